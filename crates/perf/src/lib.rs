@@ -1,0 +1,1 @@
+//! The kernel edge: opening events, rings, counters, launching and attaching.

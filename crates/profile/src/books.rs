@@ -1,0 +1,79 @@
+//! The books of a recording: samples received = samples attributed + samples unplaced.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::EventId;
+
+/// Why a sample that arrived could not be attributed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Unplaced {
+    /// The process had nothing mapped at the address.
+    NoMapping,
+    /// Nothing is known of the process.
+    TaskUnknown,
+    /// It was taken in a guest or in the hypervisor.
+    GuestMode,
+    /// The record was malformed, or OProfile dropped it for a reason of its own.
+    Other,
+}
+
+/// How many events happened, beside how many the samples stand for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// The event's final count.
+    pub counted: u64,
+    /// The samples received in the same runs, times the period.
+    pub sampled: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Books {
+    pub received: u64,
+    pub unplaced: BTreeMap<Unplaced, u64>,
+    /// Records that the kernel dropped because a ring was full.
+    pub lost_by_kernel: u64,
+    /// Buffer overflows of the kernel driver that OProfile used before 1.0.
+    pub driver_overflows: u64,
+    /// Names of the events that the kernel throttled.
+    pub throttled: BTreeSet<String>,
+    pub coverage: BTreeMap<EventId, Coverage>,
+}
+
+impl Books {
+    pub fn unplaced_total(&self) -> u64 {
+        self.unplaced
+            .values()
+            .fold(0, |sum, &count| sum.saturating_add(count))
+    }
+
+    /// Whether losses exceed 0.01% of the samples, from where OProfile warns.
+    pub fn losses_matter(&self) -> bool {
+        self.unplaced_total().saturating_add(self.lost_by_kernel) > self.received / 10_000
+    }
+
+    /// Adds `other`, whose event `i` is `events[i]` here.
+    pub(crate) fn add(&mut self, other: &Books, events: &[EventId]) {
+        let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
+        add(&mut self.received, other.received);
+        add(&mut self.lost_by_kernel, other.lost_by_kernel);
+        add(&mut self.driver_overflows, other.driver_overflows);
+        for (&reason, &count) in &other.unplaced {
+            add(self.unplaced.entry(reason).or_default(), count);
+        }
+        self.throttled.extend(other.throttled.iter().cloned());
+        for (event, more) in &other.coverage {
+            let sum = self.coverage.entry(events[event.0 as usize]).or_default();
+            add(&mut sum.counted, more.counted);
+            add(&mut sum.sampled, more.sampled);
+        }
+    }
+}
+
+impl Coverage {
+    /// Whether so much went unsampled that the profile misleads. An inherited event restarts its
+    /// period in each new task, so tasks shorter than the period are missed with no loss reported.
+    pub fn falls_short(&self, period: u64) -> bool {
+        let missing = self.counted.saturating_sub(self.sampled);
+        missing > self.counted / 5 && missing / period.max(1) >= 20
+    }
+}

@@ -1,0 +1,167 @@
+//! Adding one profile to another: checkpoints, `--append`, lists of sessions, fleets.
+
+use crate::{Arc, Context, Frame, Profile, Run, StackId};
+
+impl Profile {
+    /// Adds all of `other`. Events, images and runs that both have become one.
+    pub fn merge(&mut self, other: &Profile) {
+        let images: Vec<_> = other
+            .images()
+            .map(|(_, i)| self.add_image(i.clone()))
+            .collect();
+        let image = |id: crate::ImageId| images[id.0 as usize];
+        self.merge_with(
+            other,
+            |_, frame| Frame {
+                image: image(frame.image),
+                ..frame
+            },
+            |_, context, _| {
+                Some(Context {
+                    app: image(context.app),
+                    ..context
+                })
+            },
+        );
+    }
+
+    /// Adds `other`, but for its images: `place` says what each of its frames is here, and `file`
+    /// what the context of a sample or an arc is, given its (calling) frame, or `None` to leave it
+    /// out. Both add the images that they use; events are translated afterwards.
+    pub fn merge_with(
+        &mut self,
+        other: &Profile,
+        mut place: impl FnMut(&mut Profile, Frame) -> Frame,
+        mut file: impl FnMut(&mut Profile, Context, Frame) -> Option<Context>,
+    ) {
+        let events: Vec<_> = other
+            .events()
+            .map(|(_, e)| self.add_event(e.clone()))
+            .collect();
+        let mut file = |this: &mut Profile, context, frame| {
+            let context: Context = file(this, context, frame)?;
+            Some(Context {
+                event: events[context.event.0 as usize],
+                ..context
+            })
+        };
+
+        let mut stacks = vec![None; other.stacks.id_count()];
+        for empty in [StackId::ROOT, StackId::CUT] {
+            stacks[empty.index()] = Some(empty);
+        }
+        let mut missing = Vec::new();
+        for sample in other.samples() {
+            let Some(context) = file(self, sample.context, sample.leaf) else {
+                continue;
+            };
+            let mut theirs = sample.stack;
+            let mut ours = loop {
+                if let Some(known) = stacks[theirs.index()] {
+                    break known;
+                }
+                let (callers, frame) = other.stacks.split(theirs).expect("empty stacks are known");
+                missing.push((theirs, frame));
+                theirs = callers;
+            };
+            while let Some((theirs, frame)) = missing.pop() {
+                let frame = place(self, frame);
+                ours = self.stacks.push(ours, frame);
+                stacks[theirs.index()] = Some(ours);
+            }
+            self.add_samples(context, ours, sample.count);
+        }
+
+        for (arc, count) in other.loose_arcs() {
+            let Some(context) = file(self, arc.context, arc.caller) else {
+                continue;
+            };
+            let (caller, callee) = (place(self, arc.caller), place(self, arc.callee));
+            self.add_loose_arc(
+                Arc {
+                    context,
+                    caller,
+                    callee,
+                },
+                count,
+            );
+        }
+        self.books.add(&other.books, &events);
+        other.runs.iter().for_each(|run| self.add_run(run));
+    }
+
+    fn add_run(&mut self, run: &Run) {
+        match self
+            .runs
+            .iter_mut()
+            .rfind(|r| (r.started, &r.host) == (run.started, &run.host))
+        {
+            Some(known) if (known.finished, known.ended) > (run.finished, run.ended) => {}
+            Some(known) => *known = run.clone(),
+            None => self.runs.push(run.clone()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::*;
+
+    /// A profile of one program, from stacks of offsets given outermost first.
+    fn profile(build_id: u8, stacks: &[(&[u64], u64)]) -> Profile {
+        let mut profile = Profile::default();
+        let event = profile.add_event(Event::default());
+        let identity = Identity::BuildId(vec![build_id]);
+        let image = profile.add_image(Image::new("/bin/a", ImageKind::File, identity));
+        for &(offsets, count) in stacks {
+            let stack = offsets.iter().fold(StackId::ROOT, |callers, &offset| {
+                profile.stacks.push(
+                    callers,
+                    Frame {
+                        image,
+                        offset: Offset(offset),
+                    },
+                )
+            });
+            profile.add_samples(Context::new(event, image), stack, count);
+        }
+        profile
+    }
+
+    #[test]
+    fn equal_stacks_add_up_only_in_the_same_build() {
+        let mut sum = profile(1, &[(&[1, 2], 3)]);
+        sum.merge(&profile(1, &[(&[1, 3], 1), (&[1, 2], 4)]));
+        sum.merge(&profile(2, &[(&[1, 2], 5)]));
+        let counts: Vec<_> = sum.samples().map(|s| (s.leaf.image.0, s.count)).collect();
+        assert_eq!(counts, [(0, 7), (0, 1), (1, 5)]);
+    }
+
+    #[test]
+    fn an_arc_counts_once_for_each_pair_of_frames() {
+        let profile = profile(1, &[(&[1, 2, 2, 2, 3], 10), (&[1, 2], 1), (&[9], 5)]);
+        let mut arcs: Vec<_> = profile
+            .arcs()
+            .map(|(arc, n)| (arc.caller.offset.0, arc.callee.offset.0, n))
+            .collect();
+        arcs.sort_unstable();
+        assert_eq!(arcs, [(1, 2, 11), (2, 2, 20), (2, 3, 10)]);
+    }
+
+    #[test]
+    fn the_latest_state_of_a_run_wins() {
+        let at = |ended, finished| {
+            let mut profile = Profile::default();
+            profile.runs.push(Run {
+                ended,
+                finished,
+                ..Run::default()
+            });
+            profile
+        };
+        let mut sum = at(1, false);
+        sum.merge(&at(2, true));
+        sum.merge(&at(1, false));
+        assert_eq!(sum.runs, at(2, true).runs);
+    }
+}

@@ -1,0 +1,79 @@
+//! Call stacks, stored as a tree so that they share their outer frames.
+//!
+//! A stack's id is always greater than that of its callers' stack, so one pass in either
+//! direction folds the whole tree in linear time.
+
+use crate::{ImageId, IndexSet, Offset};
+
+/// A place in the code. In a caller it lies inside the call instruction, not after it, so
+/// every frame is looked up the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Frame {
+    pub image: ImageId,
+    pub offset: Offset,
+}
+
+/// A frame with all its callers, or one of the two empty stacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StackId(u32);
+
+impl StackId {
+    /// What an outermost frame is pushed on. A sample without callers is one such frame.
+    pub const ROOT: Self = Self(0);
+    /// Takes the place of [`ROOT`](Self::ROOT) in a stack known to lack its outer frames.
+    pub const CUT: Self = Self(1);
+    const EMPTY_STACKS: usize = 2;
+
+    /// The position in a table of [`StackTree::id_count`] entries.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StackTree {
+    /// Flattened, because a nested `Frame` would add eight bytes of padding to each node.
+    nodes: IndexSet<(StackId, ImageId, Offset)>,
+}
+
+impl StackTree {
+    /// The stack in which `callers` called `frame`.
+    #[inline]
+    pub fn push(&mut self, callers: StackId, frame: Frame) -> StackId {
+        let (index, _) = self.nodes.insert_full((callers, frame.image, frame.offset));
+        id_of(index)
+    }
+
+    /// The callers and the innermost frame of `stack`, unless it is empty.
+    pub fn split(&self, stack: StackId) -> Option<(StackId, Frame)> {
+        let index = stack.index().checked_sub(StackId::EMPTY_STACKS)?;
+        let &(callers, image, offset) = self.nodes.get_index(index)?;
+        Some((callers, Frame { image, offset }))
+    }
+
+    /// The frames of `stack`, innermost first.
+    pub fn frames(&self, mut stack: StackId) -> impl Iterator<Item = Frame> {
+        std::iter::from_fn(move || {
+            let (callers, frame) = self.split(stack)?;
+            stack = callers;
+            Some(frame)
+        })
+    }
+
+    /// Each stack that is not empty, as (id, callers, innermost frame), callers first.
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (StackId, StackId, Frame)> + ExactSizeIterator {
+        let nodes = self.nodes.iter().enumerate();
+        nodes.map(|(i, &(callers, image, offset))| (id_of(i), callers, Frame { image, offset }))
+    }
+
+    /// The number of ids in use, those of the empty stacks included.
+    pub fn id_count(&self) -> usize {
+        self.nodes.len() + StackId::EMPTY_STACKS
+    }
+}
+
+fn id_of(node: usize) -> StackId {
+    StackId(u32::try_from(node + StackId::EMPTY_STACKS).expect("memory ends before 2^32 stacks"))
+}

@@ -1,0 +1,3 @@
+//! Kernel records to profile: ordering, address spaces, unwinding, counting.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Selecting samples, computing views of them and printing those.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,1 @@
+//! From an image and an offset to a function, a line and an inline chain.

@@ -1,0 +1,5 @@
+//! `op-check-perfevents`.
+
+pub fn run() -> anyhow::Result<std::process::ExitCode> {
+    anyhow::bail!("not implemented")
+}

@@ -1,0 +1,75 @@
+//! What every tool does alike: the version line, failures and exit statuses.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+/// A failure whose text and status scripts rely on. It is printed as it stands.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    status: u8,
+    message: String,
+}
+
+impl Failure {
+    /// A failure with status 1.
+    pub fn new(message: impl ToString) -> Self {
+        Self {
+            status: 1,
+            message: message.to_string(),
+        }
+    }
+
+    pub fn with_status(self, status: u8) -> Self {
+        Self { status, ..self }
+    }
+}
+
+/// Runs a tool, prints its error and picks the exit status. A closed pipe is no failure.
+pub fn main(run: fn() -> Result<ExitCode>) -> ExitCode {
+    run().unwrap_or_else(|error| {
+        let mut causes = error
+            .chain()
+            .filter_map(|cause| cause.downcast_ref::<io::Error>());
+        if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        let failure = error
+            .downcast()
+            .unwrap_or_else(|error| Failure::new(format!("{} error: {error:#}", argv0())));
+        tell(&failure);
+        ExitCode::from(failure.status)
+    })
+}
+
+/// Prints a message and a newline on stderr, with control characters spelled out. Unlike
+/// `eprintln!`, it survives a terminal that has hung up.
+pub fn tell(message: impl std::fmt::Display) {
+    let message = message.to_string();
+    let lines = message
+        .split('\n')
+        .map(|line| profile::printable(line) + "\n");
+    let _ = io::stderr().write_all(lines.collect::<String>().as_bytes());
+}
+
+/// The name that the tool was called by.
+pub fn argv0() -> String {
+    std::env::args_os()
+        .next()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// Prints the version line, in the form that scripts match.
+pub fn print_version() -> Result<ExitCode> {
+    let (date, version) = (env!("BUILD_DATE"), env!("CARGO_PKG_VERSION"));
+    let name = argv0();
+    writeln!(
+        io::stdout(),
+        "{name}: oprofile 1.5.0 compiled on {date} (oprofile-rs {version})"
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
