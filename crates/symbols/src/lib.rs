@@ -1,1 +1,3 @@
 //! From an image and an offset to a function, a line and an inline chain.
+
+pub mod jit;

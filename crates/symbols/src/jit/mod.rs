@@ -1,0 +1,1 @@
+//! Code that was compiled at run time.
