@@ -54,7 +54,7 @@ pub enum Identity {
 }
 
 /// Where to look for an image's files. The reader of a session sets it; it is not stored.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Whereabouts {
     /// At its path on this machine.
     #[default]
@@ -101,6 +101,8 @@ impl Functions {
     }
 }
 
+pub(crate) type ImageKey = (PathBuf, ImageKind, Identity, Option<Whereabouts>);
+
 /// Code that samples fall in. Two images are the same if path, kind and identity agree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
@@ -144,6 +146,22 @@ impl Image {
             last,
         };
         Self::new(name, kind, Identity::Unrecorded)
+    }
+
+    /// Without an identity, the files at one path in two archives may well differ.
+    pub(crate) fn key(&self) -> ImageKey {
+        let has_file = !matches!(
+            self.kind,
+            ImageKind::NoVmlinux | ImageKind::Anonymous { .. }
+        );
+        let place =
+            (has_file && self.identity == Identity::Unrecorded).then_some(&self.whereabouts);
+        (
+            self.path.clone(),
+            self.kind.clone(),
+            self.identity.clone(),
+            place.cloned(),
+        )
     }
 
     pub fn is_kernel(&self) -> bool {

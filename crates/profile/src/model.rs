@@ -1,11 +1,7 @@
 //! The profile itself: how often each stack was sampled, and in what context.
 
-use std::path::PathBuf;
-
-use crate::{
-    Books, Event, EventId, Frame, Function, Identity, Image, ImageId, ImageKind, IndexMap, StackId,
-    StackTree,
-};
+use crate::image::ImageKey;
+use crate::{Books, Event, EventId, Frame, Function, Image, ImageId, IndexMap, StackId, StackTree};
 
 /// What a sample is filed under. A field is `None` unless the user separated by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -65,7 +61,7 @@ pub struct Run {
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
     events: Vec<Event>,
-    images: IndexMap<(PathBuf, ImageKind, Identity), Image>,
+    images: IndexMap<ImageKey, Image>,
     samples: IndexMap<(Context, StackId), u64>,
     loose_arcs: IndexMap<Arc, u64>,
     pub stacks: StackTree,
@@ -149,8 +145,10 @@ impl Profile {
 
     /// Sets where each image's files are to be looked for.
     pub fn set_whereabouts(&mut self, mut of: impl FnMut(&Image) -> crate::Whereabouts) {
-        for image in self.images.values_mut() {
-            image.whereabouts = of(image);
+        for index in 0..self.images.len() {
+            self.images[index].whereabouts = of(&self.images[index]);
+            // Two images that become the same keep their old keys, and so their ids.
+            let _ = self.images.replace_index(index, self.images[index].key());
         }
     }
 
