@@ -84,12 +84,7 @@ impl Profile {
 
     /// The id of `image`. If it is known already, only its functions are added.
     pub fn add_image(&mut self, image: Image) -> ImageId {
-        let key = (
-            image.path.clone(),
-            image.kind.clone(),
-            image.identity.clone(),
-        );
-        let entry = self.images.entry(key);
+        let entry = self.images.entry(image.key());
         let id = ImageId(entry.index() as u32);
         match entry {
             indexmap::map::Entry::Occupied(mut known) => {
