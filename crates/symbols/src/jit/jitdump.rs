@@ -1,0 +1,114 @@
+//! The jitdump format, which V8, CPython, .NET and LLVM write for perf.
+
+use std::io;
+
+use gimli::Reader;
+use object::elf;
+
+use super::format::{Bytes, LineEntry, Load, Machine, Record, Stamp, bytes, damaged};
+
+pub const MAGIC: u32 = 0x4A69_5444;
+
+const HEADER_LEN: usize = 40;
+/// The flag for times that are read from a counter of the processor.
+const ARCH_TIMESTAMP: u64 = 1;
+/// What V8 puts in the header's padding.
+const V8_MARK: u32 = 0xDEAD_BEEF;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    pub len: u32,
+    pub machine: Machine,
+    is_monotonic: bool,
+    /// V8 adds the size of an ELF header to the addresses of lines, to suit `perf inject`.
+    line_address_excess: u64,
+}
+
+impl Header {
+    /// `None` if `head` is not all there yet.
+    pub fn parse(head: &[u8]) -> io::Result<Option<Self>> {
+        let Some(head) = head.get(..HEADER_LEN) else {
+            return Ok(None);
+        };
+        let word = |at: usize| bytes(&head[at..]).read_u32().unwrap_or_default();
+        let (version, len, number, padding) = (word(4), word(8), word(12), word(16));
+        let flags = bytes(&head[32..]).read_u64().unwrap_or_default();
+        // The specification says 2, and nearly every writer says 1.
+        if !(1..=2).contains(&version) {
+            return Err(damaged(format!("its version, {version}, is unknown")));
+        }
+        let number = elf::Machine(number as u16);
+        let is_64 = ![elf::EM_386, elf::EM_ARM, elf::EM_PPC].contains(&number);
+        Ok(Some(Self {
+            len,
+            machine: Machine { number, is_64 },
+            is_monotonic: flags & ARCH_TIMESTAMP == 0,
+            line_address_excess: match (padding, is_64) {
+                (V8_MARK, true) => 0x40,
+                (V8_MARK, false) => 0x34,
+                _ => 0,
+            },
+        }))
+    }
+
+    pub fn parse_record<'a>(&self, mut record: Bytes<'a>) -> gimli::Result<(Stamp, Record<'a>)> {
+        let (kind, _len, time) = (record.read_u32()?, record.read_u32()?, record.read_u64()?);
+        let stamp = if self.is_monotonic {
+            Stamp::Monotonic(time)
+        } else {
+            Stamp::Unknown
+        };
+        // A load and a move begin with the pid, the tid and an address that repeats a later one.
+        const UNUSED: usize = 16;
+        let record = match kind {
+            0 => {
+                record.skip(UNUSED)?;
+                Record::Load(parse_load(record)?)
+            }
+            1 => {
+                record.skip(UNUSED)?;
+                let (from, to) = (record.read_u64()?, record.read_u64()?);
+                Record::Move { from, to }
+            }
+            2 => Record::LinesOfNext {
+                key: record.read_u64()?,
+            },
+            _ => Record::Other,
+        };
+        Ok((stamp, record))
+    }
+
+    pub fn parse_lines<'a>(&self, mut record: Bytes<'a>) -> gimli::Result<Vec<LineEntry<'a>>> {
+        const SAME_FILE: &[u8] = b"\xff";
+        record.skip(24)?;
+        let count = record.read_u64()?;
+        let mut file: &[u8] = b"";
+        let entry = |_| {
+            let address = record.read_u64()?.wrapping_sub(self.line_address_excess);
+            let (line, _column) = (record.read_u32()?, record.read_u32()?);
+            match record.read_null_terminated_slice()?.slice() {
+                SAME_FILE => {}
+                name => file = name,
+            }
+            Ok(LineEntry {
+                address,
+                line,
+                file,
+            })
+        };
+        (0..count).map(entry).collect()
+    }
+}
+
+fn parse_load(mut body: Bytes<'_>) -> gimli::Result<Load<'_>> {
+    let (address, size, _index) = (body.read_u64()?, body.read_u64()?, body.read_u64()?);
+    let name = body.read_null_terminated_slice()?.slice();
+    let size = u32::try_from(size).map_err(|_| gimli::Error::AddressOverflow)?;
+    Ok(Load {
+        address,
+        size,
+        name,
+        code: body.slice().get(..size as usize),
+        key: address,
+    })
+}

@@ -1,0 +1,106 @@
+//! The code in a `PID.jo`: each piece has addresses and a name of its own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use profile::{Function, LinkAddr, Offset};
+
+/// Code whose addresses are taken goes here and upwards, where few compilers put any.
+const FIRST_SPARE_ADDRESS: u64 = 0x1_0000;
+/// Displaced code keeps its place within a cache line.
+const ALIGNMENT: u64 = 64;
+
+/// The source line of some code, up to the next entry.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Line {
+    /// From the start of the code.
+    pub offset: u32,
+    pub line: u32,
+    pub file: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Code {
+    /// Where it ran.
+    pub start: u64,
+    pub size: u32,
+    pub name: String,
+    pub bytes: Option<Vec<u8>>,
+    /// In ascending order.
+    pub lines: Vec<Line>,
+}
+
+pub struct Placed {
+    pub function: Function,
+    pub code: Arc<Code>,
+}
+
+#[derive(Default)]
+pub struct Layout {
+    placed: BTreeMap<u64, Placed>,
+    addresses: HashMap<Arc<Code>, u64>,
+    namesakes: HashMap<String, u32>,
+    /// No displaced code ends above this.
+    spare: u64,
+}
+
+impl Layout {
+    /// Gives `code` its run-time address if that is free. Code that is here already, as when a
+    /// map is written anew, stays where it is.
+    pub fn add(&mut self, code: Code) -> Option<&Function> {
+        if let Some(address) = self.addresses.get(&code) {
+            return Some(&self.placed[address].function);
+        }
+        let size = u64::from(code.size);
+        let address = match self.end_of_obstacle(code.start, code.start.checked_add(size)?) {
+            None => code.start,
+            Some(_) => self.take_spare(size, code.start % ALIGNMENT)?,
+        };
+        let namesakes = self.namesakes.entry(code.name.clone()).or_default();
+        let function = Function {
+            start: Offset(address),
+            size,
+            address: LinkAddr(address),
+            name: match *namesakes {
+                0 => code.name.clone(),
+                count => format!("{}~{count}", code.name),
+            },
+        };
+        *namesakes += 1;
+        let code = Arc::new(code);
+        self.addresses.insert(code.clone(), address);
+        let placed = self
+            .placed
+            .entry(address)
+            .or_insert(Placed { function, code });
+        Some(&placed.function)
+    }
+
+    /// In ascending order of addresses.
+    pub fn iter(&self) -> impl Iterator<Item = &Placed> {
+        self.placed.values()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.placed.is_empty()
+    }
+
+    fn take_spare(&mut self, size: u64, misalignment: u64) -> Option<u64> {
+        let mut from = self.spare.max(FIRST_SPARE_ADDRESS);
+        loop {
+            let address = from.checked_next_multiple_of(ALIGNMENT)? + misalignment;
+            self.spare = address.checked_add(size)?;
+            match self.end_of_obstacle(address, self.spare) {
+                Some(end) => from = end,
+                None => return Some(address),
+            }
+        }
+    }
+
+    /// The end of the last code that overlaps `start..end`.
+    fn end_of_obstacle(&self, start: u64, end: u64) -> Option<u64> {
+        let (address, placed) = self.placed.range(..end).next_back()?;
+        Some(address + placed.function.size).filter(|&its_end| its_end > start)
+    }
+}

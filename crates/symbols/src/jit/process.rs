@@ -1,0 +1,194 @@
+//! Names the samples in one process's compiled code, from all the files that describe it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use profile::{Function, Identity, Image, ImageKind, Offset, RuntimeAddr};
+use rustix::time::ClockId;
+
+use super::files::{Entry, agent_dumps, is_same_file};
+use super::format::Machine;
+use super::layout::Layout;
+use super::origin::Origin;
+use super::source::Source;
+use super::timeline::Span;
+use super::{Time, now, object_file};
+
+/// A process has one jitdump for each compiler in it.
+const MAX_JITDUMPS: usize = 8;
+
+/// Whether a process that maps this file announces a jitdump, as `jit-PID.dump`.
+pub fn is_dump(mapped_path: &Path) -> bool {
+    let name = mapped_path.file_name().and_then(|name| name.to_str());
+    name.and_then(|name| name.strip_prefix("jit-")?.strip_suffix(".dump"))
+        .is_some_and(|middle| middle.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+/// A path at which the process may describe its code.
+struct Feed {
+    /// As the process sees it.
+    path: PathBuf,
+    source: Option<Source>,
+    /// The function of each record and address that was placed since the last refresh.
+    placed: HashMap<(Span, u64), Function>,
+    problem: Option<io::Error>,
+}
+
+pub struct JitProcess {
+    tgid: u32,
+    /// Tells this process's image from that of another process with the same id.
+    build_id: Vec<u8>,
+    origin: Origin,
+    /// Those with times, code and lines come first.
+    feeds: Vec<Feed>,
+    jitdumps: usize,
+    has_ended: bool,
+    layout: Layout,
+    machine: Machine,
+}
+
+impl JitProcess {
+    /// Notes who the process is, which can only be done well while it lives.
+    pub fn watch(tgid: u32) -> Self {
+        let origin = Origin::of(tgid);
+        let map = format!("perf-{}.map", origin.pid).into();
+        let paths = agent_dumps(origin.pid).into_iter().chain([map]);
+        let seen = now(ClockId::Realtime);
+        Self {
+            tgid,
+            build_id: [seen, tgid.into()].map(i64::to_be_bytes).concat(),
+            feeds: paths
+                .map(|path| Feed::new(Path::new("/tmp").join(path)))
+                .collect(),
+            origin,
+            jitdumps: 0,
+            has_ended: false,
+            layout: Layout::default(),
+            machine: Machine::host(),
+        }
+    }
+
+    /// Opens a jitdump that the process has mapped.
+    pub fn add_dump(&mut self, mapped_path: &Path) {
+        let is_known = self.feeds.iter().any(|feed| feed.path == mapped_path);
+        if is_known || self.jitdumps == MAX_JITDUMPS {
+            return;
+        }
+        let mut feed = Feed::new(mapped_path.to_owned());
+        feed.problem = feed.open(&mut self.origin).err();
+        self.feeds.insert(0, feed);
+        self.jitdumps += 1;
+    }
+
+    /// Reads what is new in all sources.
+    pub fn refresh(&mut self) {
+        // What appears under its id after its end is another process's.
+        if self.has_ended {
+            return;
+        }
+        self.has_ended = !self.origin.is_alive();
+        for feed in &mut self.feeds {
+            feed.placed.clear();
+            let opened = feed.open(&mut self.origin);
+            let read = feed.source.as_mut().map_or(Ok(()), Source::read_on);
+            feed.problem = read.and(opened).err();
+        }
+    }
+
+    /// Whether the process had ended before the last refresh, so that there is no more to learn.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// The place in [`image`](Self::image) of the code that ran at `address` at `time`, which is
+    /// in nanoseconds of `CLOCK_MONOTONIC`. With no time, an address that several pieces of timed
+    /// code have had is not placed.
+    pub fn place(&mut self, address: RuntimeAddr, time: Option<u64>) -> Option<(Offset, Function)> {
+        let time = time.and_then(|time| Time::try_from(time).ok());
+        let (source, placed, piece) = self.feeds.iter_mut().find_map(|feed| {
+            let source = feed.source.as_ref()?;
+            Some((source, &mut feed.placed, source.find(address.0, time)?))
+        })?;
+        let function = match placed.get(&(piece.record, piece.start)) {
+            Some(function) => function.clone(),
+            None => {
+                let code = source.code(&piece)?;
+                if code.bytes.is_some() {
+                    self.machine = source.machine();
+                }
+                let function = self.layout.add(code)?;
+                placed.insert((piece.record, piece.start), function.clone());
+                function.clone()
+            }
+        };
+        Some((
+            Offset(function.start.0 + (address.0 - piece.start)),
+            function,
+        ))
+    }
+
+    /// The image that samples are placed in, without its functions.
+    pub fn image(&self) -> Image {
+        Image::new(
+            format!("{}.jo", self.tgid),
+            ImageKind::Jit { tgid: self.tgid },
+            Identity::BuildId(self.build_id.clone()),
+        )
+    }
+
+    /// The `PID.jo` of the code that was placed, if there is any.
+    pub fn object(&self) -> Option<Vec<u8>> {
+        object_file::write(&self.layout, self.machine, Some(&self.build_id))
+    }
+
+    /// A line for the user about each file that was refused or could not be read to its end.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.feeds.iter().filter_map(|feed| {
+            let (path, problem) = (feed.path.display(), feed.problem.as_ref()?);
+            Some(format!(
+                "warning: JIT code may lack its names from {path}: {problem}"
+            ))
+        })
+    }
+
+    /// Removes the agent's dump that was read, if the process has ended. Maps and jitdumps are
+    /// left, for they were not written for us.
+    pub fn clean_up(self) {
+        if self.origin.is_alive() {
+            return;
+        }
+        for feed in &self.feeds {
+            if let Ok(Some(entry)) = self.origin.find(&feed.path)
+                && feed.holds(&entry)
+                && feed.source.as_ref().is_some_and(Source::is_agent_dump)
+            {
+                let _ = entry.remove();
+            }
+        }
+    }
+}
+
+impl Feed {
+    fn new(path: PathBuf) -> Self {
+        Self {
+            path,
+            source: None,
+            placed: HashMap::default(),
+            problem: None,
+        }
+    }
+
+    /// Opens the file if it is new. One that was deleted is kept.
+    fn open(&mut self, origin: &mut Origin) -> io::Result<()> {
+        if let Some(entry) = origin.find(&self.path)?.filter(|entry| !self.holds(entry)) {
+            self.source = Some(Source::new(origin.open(&entry)?, origin.clock_lead));
+        }
+        Ok(())
+    }
+
+    fn holds(&self, entry: &Entry) -> bool {
+        let held = self.source.as_ref().map(|s| rustix::fs::fstat(s.file()));
+        matches!(held, Some(Ok(held)) if is_same_file(&held, &entry.stat))
+    }
+}

@@ -1,0 +1,156 @@
+//! Which code had an address at a given time.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{SECOND, Time};
+
+/// A JVM announces code from a thread of its own, after the code has started to run. A sample in
+/// no known code belongs to the next code there, if that is announced within this time.
+const ANNOUNCEMENT_DELAY: Time = 2 * SECOND;
+
+/// A record's place in its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub position: u64,
+    pub len: u32,
+}
+
+/// One stay of some code at one address. Its name, bytes and lines are left in the file until it
+/// is sampled, which most code never is.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub start: u64,
+    pub size: u32,
+    pub loaded: Time,
+    /// `Time::MAX` while it stays.
+    pub unloaded: Time,
+    pub record: Span,
+    pub lines: Option<Span>,
+}
+
+impl Piece {
+    pub fn covers(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) < self.size.into()
+    }
+}
+
+/// Pieces are numbered in the order of their loads, whose times never decrease.
+pub type PieceId = u32;
+
+#[derive(Default)]
+pub struct Timeline {
+    /// How much later than its stated time something may have happened.
+    uncertainty: Time,
+    pieces: Vec<Piece>,
+    /// For each `n`, the pieces of up to 2^n bytes, under each block of that size that they touch.
+    blocks: BTreeMap<u32, HashMap<u64, Vec<PieceId>>>,
+    by_start: HashMap<u64, PieceId>,
+    /// Where code without a size was loaded last; its unload must not end other code.
+    empty: HashSet<u64>,
+}
+
+impl Timeline {
+    pub fn new(uncertainty: Time) -> Self {
+        Self {
+            uncertainty,
+            ..Self::default()
+        }
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
+    pub fn piece(&self, id: PieceId) -> &Piece {
+        &self.pieces[id as usize]
+    }
+
+    /// `None` if the piece has no addresses.
+    pub fn load(&mut self, mut piece: Piece) -> Option<PieceId> {
+        if piece.size == 0 {
+            self.empty.insert(piece.start);
+            return None;
+        }
+        let last = piece.start.checked_add(piece.size.into())? - 1;
+        let id = self.pieces.len() as PieceId;
+        if let Some(previous) = self.pieces.last() {
+            piece.loaded = piece.loaded.max(previous.loaded);
+        }
+        let order = u64::from(piece.size).next_power_of_two().ilog2();
+        let blocks = self.blocks.entry(order).or_default();
+        for block in piece.start >> order..=last >> order {
+            blocks.entry(block).or_default().push(id);
+        }
+        self.empty.remove(&piece.start);
+        self.by_start.insert(piece.start, id);
+        self.pieces.push(piece);
+        Some(id)
+    }
+
+    /// Ends the stay of the code at `start`, and returns it as it was.
+    pub fn unload(&mut self, start: u64, time: Time) -> Option<Piece> {
+        if self.empty.remove(&start) {
+            return None;
+        }
+        let piece = &mut self.pieces[self.by_start.remove(&start)? as usize];
+        let before = *piece;
+        piece.unloaded = time;
+        Some(before)
+    }
+
+    pub fn set_lines(&mut self, id: PieceId, lines: Span) {
+        self.pieces[id as usize].lines = Some(lines);
+    }
+
+    /// The code that ran at `address` at `time`; `None` also if the times are too coarse to tell.
+    pub fn at(&self, address: u64, time: Time) -> Option<PieceId> {
+        let has_stayed =
+            |&id: &PieceId| time < self.piece(id).unloaded.saturating_add(self.uncertainty);
+        let later = self.pieces.partition_point(|piece| piece.loaded <= time) as PieceId;
+        let Some(id) = self.last_before(later, address).filter(has_stayed) else {
+            let deadline = time.saturating_add(ANNOUNCEMENT_DELAY);
+            let next = self.first_from(later, address)?;
+            return (self.piece(next).loaded <= deadline).then_some(next);
+        };
+        let may_be_later = time < self.piece(id).loaded.saturating_add(self.uncertainty);
+        let is_in_doubt = may_be_later
+            && self
+                .last_before(id, address)
+                .is_some_and(|id| has_stayed(&id));
+        (!is_in_doubt).then_some(id)
+    }
+
+    pub fn latest(&self, address: u64) -> Option<PieceId> {
+        self.last_before(PieceId::MAX, address)
+    }
+
+    /// The code at `address`, if no other ever had it.
+    pub fn only(&self, address: u64) -> Option<PieceId> {
+        let id = self.latest(address)?;
+        self.last_before(id, address).is_none().then_some(id)
+    }
+
+    fn last_before(&self, limit: PieceId, address: u64) -> Option<PieceId> {
+        let covers = |&id: &PieceId| self.piece(id).covers(address);
+        self.near(address, limit)
+            .filter_map(|(before, _)| before.iter().copied().rfind(covers))
+            .max()
+    }
+
+    fn first_from(&self, limit: PieceId, address: u64) -> Option<PieceId> {
+        let covers = |&id: &PieceId| self.piece(id).covers(address);
+        self.near(address, limit)
+            .filter_map(|(_, from)| from.iter().copied().find(covers))
+            .min()
+    }
+
+    /// The lists of the pieces that may cover `address`, each split at `limit`.
+    fn near(&self, address: u64, limit: PieceId) -> impl Iterator<Item = (&[PieceId], &[PieceId])> {
+        self.blocks.iter().filter_map(move |(order, blocks)| {
+            let ids = blocks.get(&(address >> order))?;
+            Some(ids.split_at(ids.partition_point(|&id| id < limit)))
+        })
+    }
+}
