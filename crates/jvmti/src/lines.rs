@@ -1,0 +1,145 @@
+//! The source lines of a compiled method.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::rc::Rc;
+
+use crate::env::{Env, LineNumber, Method, array};
+use crate::opagent::Line;
+
+/// `jvmtiAddrLocationMap`: the code from this address on comes from this bytecode.
+#[repr(C)]
+pub struct Location {
+    address: usize,
+    bytecode: i64,
+}
+
+/// How each of the records begins in which HotSpot says more about a method (`jvmticmlr.h`).
+#[repr(C)]
+pub struct CompileInfo {
+    kind: i32,
+    major_version: i32,
+    minor_version: i32,
+    next: *const CompileInfo,
+}
+
+#[repr(C)]
+struct InlineInfo {
+    header: CompileInfo,
+    count: i32,
+    stacks: *const InlineStack,
+}
+
+/// The methods, innermost first, that the code *up to* an address comes from.
+#[repr(C)]
+struct InlineStack {
+    end: usize,
+    depth: i32,
+    methods: *const Method,
+    bytecodes: *const i32,
+}
+
+/// The code from `address` on comes from this bytecode of this method.
+pub struct Origin {
+    address: usize,
+    method: Method,
+    bytecode: i64,
+}
+
+/// Where each stretch of the code at `start` comes from: the innermost inlined method if the JVM
+/// tells it, else `method` itself.
+///
+/// # Safety
+/// `info` is what the JVM passed with the event, and `map` likewise.
+pub unsafe fn origins(
+    method: Method,
+    start: usize,
+    map: &[Location],
+    mut info: *const CompileInfo,
+) -> Vec<Origin> {
+    const INLINE_INFO: i32 = 2;
+    // A function's position is that of its first byte, so that byte is always the method's own.
+    let mut origins = vec![Origin {
+        address: start,
+        method,
+        bytecode: 0,
+    }];
+    // SAFETY: the records are chained, and one of this kind and version is an `InlineInfo`.
+    unsafe {
+        while let Some(record) = info.as_ref() {
+            if (record.kind, record.major_version) == (INLINE_INFO, 1) {
+                let record = &*info.cast::<InlineInfo>();
+                let mut address = start + 1;
+                for stack in array(record.stacks, record.count) {
+                    if stack.depth > 0 && stack.end > address {
+                        origins.push(Origin {
+                            address,
+                            method: *stack.methods,
+                            bytecode: (*stack.bytecodes).into(),
+                        });
+                        address = stack.end;
+                    }
+                }
+                return origins;
+            }
+            info = record.next;
+        }
+    }
+    origins.extend(map.iter().map(|location| Origin {
+        address: location.address.max(start + 1),
+        method,
+        bytecode: location.bytecode,
+    }));
+    origins
+}
+
+/// Empty if the class of the method has no line numbers; inlined code of such a class gets line 0.
+pub fn lines(env: Env, origins: &[Origin]) -> Vec<Line> {
+    let mut sources = HashMap::new();
+    let mut lines: Vec<Line> = Vec::new();
+    for origin in origins {
+        let source = sources
+            .entry(origin.method)
+            .or_insert_with(|| Source::of(env, origin.method));
+        let (number, file) = match (source, lines.last()) {
+            (Some(source), _) => (source.line_of(origin.bytecode), source.file.clone()),
+            (None, Some(last)) => (0, last.file.clone()),
+            (None, None) => return lines,
+        };
+        if lines
+            .last()
+            .is_none_or(|last| (last.number, &last.file) != (number, &file))
+        {
+            lines.push(Line {
+                address: origin.address,
+                number,
+                file,
+            });
+        }
+    }
+    lines
+}
+
+struct Source {
+    file: Rc<CString>,
+    /// In ascending order of bytecodes, which JVMTI does not promise.
+    numbers: Vec<LineNumber>,
+}
+
+impl Source {
+    fn of(env: Env, method: Method) -> Option<Self> {
+        let mut numbers = env.line_numbers(method)?;
+        numbers.sort_by_key(|number| number.first_bytecode);
+        let file = Rc::new(env.source_file(env.class_of(method)?)?);
+        Some(Self { file, numbers })
+    }
+
+    /// A method's entry has the bytecode -1, and gets the first line.
+    fn line_of(&self, bytecode: i64) -> u32 {
+        let after = self
+            .numbers
+            .partition_point(|number| number.first_bytecode <= bytecode);
+        let number = self.numbers.get(after.saturating_sub(1));
+        number.map_or(0, |number| number.line as u32)
+    }
+}

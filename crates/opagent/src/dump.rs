@@ -1,0 +1,100 @@
+//! The process's dump file, in a `/tmp` that it shares with other users.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+
+use rustix::fs::{AtFlags, Mode, OFlags, fchmod, mkdirat, open, openat, unlinkat};
+
+use crate::record::{Record, header};
+
+pub struct Dump {
+    file: File,
+    /// The device and the inode.
+    identity: (u64, u64),
+    /// The end of the last whole record.
+    len: u64,
+    pid: u32,
+}
+
+impl Dump {
+    pub fn create() -> io::Result<Self> {
+        let mut dump = Self::create_empty()?;
+        dump.write(&header())?;
+        Ok(dump)
+    }
+
+    pub fn is_open(&self) -> bool {
+        identity(&self.file).is_ok_and(|identity| identity == self.identity)
+    }
+
+    pub fn append(&mut self, record: Record) -> io::Result<()> {
+        if self.pid != std::process::id() {
+            *self = self.copy_for_child()?;
+        }
+        self.write(&record.finish()?)
+    }
+
+    /// A forked child has its parent's code, but what it compiles next is its own.
+    fn copy_for_child(&self) -> io::Result<Self> {
+        let mut copy = Self::create_empty()?;
+        let mut buffer = vec![0; 64 << 10];
+        while copy.len < self.len {
+            let len = (self.len - copy.len).min(buffer.len() as u64) as usize;
+            self.file.read_exact_at(&mut buffer[..len], copy.len)?;
+            copy.write(&buffer[..len])?;
+        }
+        Ok(copy)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if let Err(error) = self.file.write_all_at(bytes, self.len) {
+            // On a full disk, half a record would hide all that follow it.
+            let _ = self.file.set_len(self.len);
+            return Err(error);
+        }
+        self.len += bytes.len() as u64;
+        Ok(())
+    }
+
+    fn create_empty() -> io::Result<Self> {
+        let pid = std::process::id();
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let tmp = open("/tmp", flags, Mode::empty())?;
+        // OProfile's library leaves the directories closed to all but their first user.
+        let file = shared_directory(&tmp, ".oprofile")
+            .and_then(|directory| shared_directory(&directory, "jitdump"))
+            .and_then(|directory| create_file(&directory, &format!("{pid}.dump")))
+            .or_else(|_| create_file(&tmp, &format!(".oprofile-{pid}.dump")))?;
+        Ok(Self {
+            identity: identity(&file)?,
+            file,
+            len: 0,
+            pid,
+        })
+    }
+}
+
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|file| (file.dev(), file.ino()))
+}
+
+/// Opens a directory that is no link. A new one gets the permissions of `/tmp`.
+fn shared_directory(parent: &OwnedFd, name: &str) -> io::Result<OwnedFd> {
+    let mode = Mode::from_raw_mode(0o1777);
+    let is_new = mkdirat(parent, name, mode).is_ok();
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let directory = openat(parent, name, flags, Mode::empty())?;
+    if is_new {
+        fchmod(&directory, mode)?;
+    }
+    Ok(directory)
+}
+
+/// Never writes to what is there already, which another user may have put there.
+fn create_file(directory: &OwnedFd, name: &str) -> io::Result<File> {
+    let _ = unlinkat(directory, name, AtFlags::empty());
+    let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    Ok(openat(directory, name, flags, Mode::RUSR | Mode::WUSR)?.into())
+}

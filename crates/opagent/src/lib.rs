@@ -1,0 +1,151 @@
+//! libopagent: the C interface of `include/opagent.h`.
+//!
+//! It runs inside other people's programs, so it prints nothing and lets no panic out.
+
+#![allow(unsafe_code)]
+
+mod dump;
+mod record;
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
+use std::panic::{UnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
+use std::{io, ptr, slice};
+
+use dump::Dump;
+use record::Record;
+
+/// All handles of a process share one dump, which stays open so that a later handle adds to it.
+static DUMP: Mutex<Option<Dump>> = Mutex::new(None);
+
+/// `struct debug_line_info`.
+#[repr(C)]
+pub struct LineInfo {
+    vma: c_ulong,
+    lineno: c_uint,
+    filename: *const c_char,
+}
+
+fn handle() -> *mut c_void {
+    (&raw const DUMP).cast_mut().cast()
+}
+
+/// Turns a failure or a panic into -1 and `errno`.
+fn status(work: impl FnOnce() -> io::Result<()> + UnwindSafe) -> c_int {
+    let errno = match catch_unwind(work) {
+        Ok(Ok(())) => return 0,
+        Ok(Err(error)) => error.raw_os_error().unwrap_or(libc::EIO),
+        Err(_) => libc::EIO,
+    };
+    // SAFETY: the C library gives each thread a valid place for its errno.
+    unsafe { *libc::__errno_location() = errno };
+    -1
+}
+
+fn require(condition: bool) -> io::Result<()> {
+    let invalid = || io::Error::from_raw_os_error(libc::EINVAL);
+    condition.then_some(()).ok_or_else(invalid)
+}
+
+fn append(agent: *mut c_void, record: impl FnOnce() -> io::Result<Record> + UnwindSafe) -> c_int {
+    status(|| {
+        require(agent == handle())?;
+        let record = record()?;
+        let mut dump = DUMP.lock().unwrap_or_else(PoisonError::into_inner);
+        match &mut *dump {
+            Some(dump) => dump.append(record),
+            None => require(false),
+        }
+    })
+}
+
+/// # Safety
+/// `text` is null or a C string.
+unsafe fn c_string<'a>(text: *const c_char) -> &'a CStr {
+    if text.is_null() {
+        return c"";
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn op_open_agent() -> *mut c_void {
+    let opened = status(|| {
+        let mut dump = DUMP.lock().unwrap_or_else(PoisonError::into_inner);
+        // A program that has closed all its descriptors may have put ours to another use.
+        std::mem::forget(dump.take_if(|dump| !dump.is_open()));
+        if dump.is_none() {
+            *dump = Some(Dump::create()?);
+        }
+        Ok(())
+    });
+    match opened {
+        0 => handle(),
+        _ => ptr::null_mut(),
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn op_close_agent(agent: *mut c_void) -> c_int {
+    status(|| require(agent == handle()))
+}
+
+/// # Safety
+/// `name` is null or a C string, and `code` is null or points to `size` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_write_native_code(
+    agent: *mut c_void,
+    name: *const c_char,
+    vma: u64,
+    code: *const c_void,
+    size: c_uint,
+) -> c_int {
+    append(agent, || {
+        // SAFETY: the caller's promise.
+        let (name, code) = unsafe {
+            let bytes = || slice::from_raw_parts(code.cast(), size as usize);
+            (c_string(name), (!code.is_null()).then(bytes))
+        };
+        Ok(Record::load(name, vma, size, code))
+    })
+}
+
+/// # Safety
+/// `lines` is null or points to `count` entries, whose file names are null or C strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn op_write_debug_line_info(
+    agent: *mut c_void,
+    code: *const c_void,
+    count: usize,
+    lines: *const LineInfo,
+) -> c_int {
+    if count == 0 {
+        return status(|| require(agent == handle()));
+    }
+    append(agent, || {
+        require(!lines.is_null())?;
+        // SAFETY: the caller's promise.
+        let lines = unsafe { slice::from_raw_parts(lines, count) };
+        let lines = lines.iter().map(|line| {
+            // SAFETY: the caller's promise.
+            (line.vma, line.lineno, unsafe { c_string(line.filename) })
+        });
+        Ok(Record::lines(code.addr(), lines))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn op_unload_native_code(agent: *mut c_void, vma: u64) -> c_int {
+    append(agent, || Ok(Record::unload(vma)))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn op_major_version() -> c_int {
+    1
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn op_minor_version() -> c_int {
+    0
+}
