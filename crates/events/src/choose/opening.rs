@@ -1,0 +1,196 @@
+//! Opens one event on trial, with the fallbacks, and says what was changed or why it failed.
+
+use super::{Choice, Purpose, naming, round_count};
+use crate::cpu::Vendor;
+use crate::encode::core_pmus;
+use crate::probe::{self, Refusal};
+use crate::{Encoding, Error, Host, Opener, Resolved, Spec, explain_refusal, generic};
+
+const USER_SPACE_ONLY: &str = "Measuring user space only: the kernel's share needs root, or \
+                               /proc/sys/kernel/perf_event_paranoid at 1 or less.";
+
+/// The trials of one command line.
+pub(super) struct Session<'a> {
+    pub purpose: Purpose,
+    pub host: &'a Host,
+    opener: &'a dyn Opener,
+    notices: Vec<String>,
+}
+
+pub(super) enum Failure {
+    /// The machine cannot measure the event in the way asked; with the cause, if it is known.
+    Unsupported(String),
+    Other(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl<'a> Session<'a> {
+    pub fn new(purpose: Purpose, host: &'a Host, opener: &'a dyn Opener) -> Self {
+        Self {
+            purpose,
+            host,
+            opener,
+            notices: Vec::new(),
+        }
+    }
+
+    pub fn into_notices(self) -> Vec<String> {
+        self.notices
+    }
+
+    /// The timer stands in for cycles that cannot be sampled.
+    pub fn open_or_stand_in(&mut self, spec: &Spec, event: &Resolved) -> Result<Choice, Error> {
+        let cause = match self.open(spec, event) {
+            Ok(choice) => return Ok(choice),
+            Err(Failure::Other(error)) => return Err(error),
+            Err(Failure::Unsupported(cause)) => cause,
+        };
+        let Some(cycles) = spec.count.filter(|_| event.is(&generic::CYCLES)) else {
+            return Err(self.refuse(spec, &cause));
+        };
+        let nanoseconds = cycles as f64 * 1e9 / self.host.cycles_per_second();
+        let count = round_count(nanoseconds).clamp(generic::TIMER.min_count, i64::MAX as u64);
+        let timer = Spec {
+            name: "TIMER".to_owned(),
+            count: Some(count),
+            mask: None,
+            ..spec.clone()
+        };
+        let mut choice = self.open_or_stand_in(&timer, &Resolved::generic(&generic::TIMER))?;
+        let asked = &spec.name;
+        choice.event.stands_in_for = Some(naming::file_name(asked));
+        self.notice(format!(
+            "Sampling TIMER:{count} in place of {asked}:{cycles}, at about the same rate: {cause}."
+        ));
+        Ok(choice)
+    }
+
+    pub fn open(&mut self, spec: &Spec, event: &Resolved) -> Result<Choice, Failure> {
+        if self.host.cpu_type().vendor() == Vendor::S390 && !event.is_software() {
+            self.check_s390(spec, event)?;
+        }
+        let wanted = event.encode(self.host)?;
+        let mut encodings = Vec::new();
+        for on_pmu in &wanted {
+            let encoding = Encoding {
+                exclude_kernel: spec.excludes_kernel(),
+                exclude_user: spec.excludes_user(),
+                ..on_pmu.encoding.clone()
+            };
+            let accepted = probe::accept(&encoding, spec.count, self.opener);
+            encodings.push(accepted.map_err(|refusal| self.explain(spec, event, refusal))?);
+        }
+
+        let name = &spec.name;
+        let lost_kernel = encodings[0].exclude_kernel && !spec.excludes_kernel();
+        if lost_kernel && probe::is_kernel_only(event) {
+            return Err(Failure::Unsupported(
+                "it happens only in the kernel, and measuring that needs root, or \
+                 /proc/sys/kernel/perf_event_paranoid at 1 or less"
+                    .to_owned(),
+            ));
+        }
+        if spec.count.is_none() && event.is(&generic::TIMER) {
+            if spec.excludes_kernel() || spec.excludes_user() {
+                self.notice(format!("{name} counts user and kernel time alike."));
+            }
+        } else if lost_kernel {
+            self.notice(USER_SPACE_ONLY.to_owned());
+        }
+        let mut pairs = wanted.iter().zip(&encodings);
+        let is_vaguer = pairs.any(|(wanted, got)| got.precise_ip < wanted.encoding.precise_ip);
+        if spec.count.is_some() && is_vaguer {
+            self.notice(format!(
+                "{name} cannot be sampled precisely here: samples may fall a few instructions late."
+            ));
+        }
+        let is_on_some_cores = encodings[0].cpus.is_some() && !name.contains('/');
+        if is_on_some_cores && wanted.len() < core_pmus(self.host)?.len() {
+            let pmus: Vec<&str> = wanted.iter().map(|on| on.pmu_name.as_str()).collect();
+            self.notice(format!(
+                "{name} exists only on the {} cores: work on the others is not measured.",
+                pmus.join(" and ")
+            ));
+        }
+        Ok(naming::choice(spec, event, encodings, self.host))
+    }
+
+    /// The sampling facility samples only cycles and records no stacks. The counter facility
+    /// has counters for all states and for the problem state, but none for the kernel alone.
+    fn check_s390(&self, spec: &Spec, event: &Resolved) -> Result<(), Failure> {
+        let is_cycles = event.is(&generic::CYCLES);
+        let is_from_sampler = spec.name.starts_with("cpum_sf/");
+        match self.purpose {
+            Purpose::Sample { .. } if !is_cycles && !is_from_sampler => {
+                let first = format!("Profiling with {} is not supported.", spec.name);
+                Err(Error::bad(first)
+                    .and("Only CPU_CYCLES is allowed to use with operf.")
+                    .and("Software events such as TIMER work too; ocount counts the others.")
+                    .into())
+            }
+            Purpose::Sample { callgraph: true } => Err(Failure::Unsupported(
+                "the sampling facility records no call chains".to_owned(),
+            )),
+            Purpose::Count if spec.excludes_user() => {
+                Err(Error::bad("Counting for just the kernel is not supported.").into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn explain(&self, spec: &Spec, event: &Resolved, refusal: Refusal) -> Failure {
+        let error = match refusal {
+            Refusal::Forbidden(error) => return Error::unavailable(explain_refusal(&error)).into(),
+            Refusal::Exclusion => {
+                let part = if spec.excludes_kernel() {
+                    "the kernel"
+                } else {
+                    "user space"
+                };
+                let name = &spec.name;
+                return Error::unavailable(format!(
+                    "Cannot count {name} without {part}: this PMU does not tell the two apart.\n\
+                     Leave out the kernel and user fields."
+                ))
+                .into();
+            }
+            Refusal::Unsupported(error) => error,
+        };
+        let counts = |event: &Resolved| probe::works(event, None, self.host, self.opener);
+        Failure::Unsupported(if spec.count.is_some() && counts(event) {
+            "this machine can count it with ocount, but not sample it at that count".to_owned()
+        } else if !event.is_software() && !counts(&Resolved::generic(&generic::CYCLES)) {
+            "this machine exposes no hardware counters".to_owned()
+        } else {
+            format!("the kernel does not take it here: {error}")
+        })
+    }
+
+    fn refuse(&self, spec: &Spec, cause: &str) -> Error {
+        let (verb, period) = match self.purpose {
+            Purpose::Sample { .. } => ("sample", Some(10_000_000)),
+            Purpose::Count => ("count", None),
+        };
+        let working = probe::working_generics(period, self.host, self.opener);
+        let names: Vec<&str> = working.iter().map(|generic| generic.names[0]).collect();
+        let error = Error::unavailable(format!("Cannot {verb} {}: {cause}.", spec.name));
+        if names.is_empty() {
+            return error;
+        }
+        error.and(format!(
+            "Events that work here: {} (see ophelp).",
+            names.join(", ")
+        ))
+    }
+
+    fn notice(&mut self, text: String) {
+        if !self.notices.contains(&text) {
+            self.notices.push(text);
+        }
+    }
+}

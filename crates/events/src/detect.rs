@@ -1,0 +1,176 @@
+//! Tells the CPU type from what the machine says about itself.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::FileExt;
+
+use crate::CpuType;
+
+/// What a machine says about its processor.
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    pub cpuinfo: String,
+    /// `AT_PLATFORM`: on POWER, the processor that programs see.
+    pub platform: Option<String>,
+    /// `AT_BASE_PLATFORM`: on POWER, the processor that the kernel knows it to be.
+    pub base_platform: Option<String>,
+    /// EAX and EBX of CPUID leaf 0xA, which describes Intel's counters.
+    pub perfmon_leaf: Option<(u32, u32)>,
+    pub max_khz: Option<u64>,
+}
+
+impl Machine {
+    pub(crate) fn this() -> Self {
+        let max_khz = fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+        let on_power = |key| cfg!(target_arch = "powerpc64").then(|| auxiliary_text(key));
+        Self {
+            cpuinfo: read_cpuinfo(),
+            platform: on_power(libc::AT_PLATFORM).flatten(),
+            base_platform: on_power(libc::AT_BASE_PLATFORM).flatten(),
+            perfmon_leaf: perfmon_leaf(),
+            max_khz: max_khz.ok().and_then(|text| text.trim().parse().ok()),
+        }
+    }
+
+    pub(crate) fn cpu_type(&self) -> CpuType {
+        let (vendor, numbers) = match self.field("vendor_id") {
+            Some("GenuineIntel") => ("intel", self.x86_numbers()),
+            Some("AuthenticAMD" | "HygonGenuine") => ("amd", self.x86_numbers()),
+            Some("IBM/S390") => ("s390", Vec::from_iter(self.s390_machine())),
+            _ if self.field("CPU implementer").is_some() => ("arm", self.arm_numbers()),
+            _ => match self.field("cpu").and_then(power_generation) {
+                Some(shown) => ("power", Vec::from_iter(self.power_table(shown))),
+                None => ("unknown", Vec::new()),
+            },
+        };
+        CpuType::with_signature(vendor, &numbers)
+    }
+
+    /// The clock speed, or 0.
+    pub(crate) fn mhz(&self) -> f64 {
+        let stated = ["cpu MHz", "cpu MHz static", "clock"]
+            .into_iter()
+            .find_map(|key| self.field(key)?.trim_end_matches("MHz").parse().ok());
+        let mhz = self.max_khz.map(|khz| khz as f64 / 1e3).or(stated);
+        mhz.filter(|mhz| mhz.is_normal() && *mhz > 0.0)
+            .unwrap_or(0.0)
+    }
+
+    fn fields<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        self.cpuinfo.lines().filter_map(move |line| {
+            let (name, value) = line.split_once(':')?;
+            (name.trim() == key).then(|| value.trim())
+        })
+    }
+
+    fn field<'a>(&'a self, key: &'a str) -> Option<&'a str> {
+        self.fields(key).next()
+    }
+
+    /// The kernel's reading of CPUID leaf 1, with the extended fields added in.
+    fn x86_numbers(&self) -> Vec<u32> {
+        let keys = ["cpu family", "model", "stepping"].into_iter();
+        keys.map_while(|key| self.field(key)?.parse().ok())
+            .collect()
+    }
+
+    fn s390_machine(&self) -> Option<u32> {
+        let (_, rest) = self.cpuinfo.split_once("machine = ")?;
+        hex(rest.split(|c: char| !c.is_ascii_hexdigit()).next()?)
+    }
+
+    /// Cores of several kinds share only the architected events.
+    fn arm_numbers(&self) -> Vec<u32> {
+        let common = |key| {
+            let first = self.field(key)?;
+            hex(first).filter(|_| self.fields(key).all(|value| value == first))
+        };
+        let keys = ["CPU implementer", "CPU part"].into_iter();
+        keys.map_while(common).collect()
+    }
+
+    /// The generation whose own events can be used, or `None` for the architected ones.
+    fn power_table(&self, shown: u32) -> Option<u32> {
+        let generation = |name: &Option<String>| name.as_deref().and_then(power_generation);
+        let platform = generation(&self.platform).unwrap_or(shown);
+        let base = generation(&self.base_platform).unwrap_or(platform);
+        // A kernel that is older than the chip drives it with the architected events alone.
+        let chip = self.power_chip().unwrap_or(Some(base))?;
+        match (platform, base, chip) {
+            (0x10 | 0x11, 0x11, 0x11) => Some(0x11),
+            (7, 8, 8) | (8, 9, 9) => Some(base),
+            _ => (platform == base && base == chip).then_some(base),
+        }
+    }
+
+    /// The generation that the processor version register tells, if that is shown at all.
+    fn power_chip(&self) -> Option<Option<u32>> {
+        let (_, register) = self.field("revision")?.split_once("(pvr ")?;
+        Some(match hex(register.get(..4)?)? {
+            0x3f | 0x4a => Some(7),
+            0x4b..=0x4d | 0x66 => Some(8),
+            0x4e => Some(9),
+            0x80 => Some(0x10),
+            0x82 => Some(0x11),
+            _ => None,
+        })
+    }
+}
+
+/// The digits of `POWER9, altivec supported` or `power7+`, read as signatures have them.
+fn power_generation(name: &str) -> Option<u32> {
+    let name = name.to_ascii_lowercase();
+    let mut words = name
+        .strip_prefix("power")?
+        .split(|c: char| !c.is_ascii_digit());
+    hex(words.next()?)
+}
+
+fn hex(text: &str) -> Option<u32> {
+    u32::from_str_radix(text.trim_start_matches("0x"), 16).ok()
+}
+
+/// On x86 the first processor is enough, and the kernel takes time over each.
+fn read_cpuinfo() -> String {
+    let Ok(file) = File::open("/proc/cpuinfo") else {
+        return String::new();
+    };
+    let lines = BufReader::new(file).lines().map_while(Result::ok);
+    lines
+        .take_while(|line| !(cfg!(target_arch = "x86_64") && line.is_empty()))
+        .map(|line| line + "\n")
+        .collect()
+}
+
+/// The auxiliary vector holds the text's address, which is read without `unsafe` through /proc.
+fn auxiliary_text(key: libc::c_ulong) -> Option<String> {
+    let vector = fs::read("/proc/self/auxv").ok()?;
+    let words = vector
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(usize::from_ne_bytes);
+    let words: Vec<usize> = words.collect();
+    let entry = words
+        .chunks_exact(2)
+        .find(|entry| entry[0] == key as usize)?;
+    let mut text = [0; 32];
+    let memory = File::open("/proc/self/mem").ok()?;
+    memory.read_at(&mut text, entry[1] as u64).ok()?;
+    let text = std::ffi::CStr::from_bytes_until_nul(&text).ok()?;
+    Some(text.to_string_lossy().into_owned())
+}
+
+#[cfg(target_arch = "x86_64")]
+fn perfmon_leaf() -> Option<(u32, u32)> {
+    use std::arch::x86_64::__cpuid;
+    let leaf = (__cpuid(0).eax >= 0xa).then(|| __cpuid(0xa))?;
+    let has_version = leaf.eax & 0xff != 0;
+    has_version.then_some((leaf.eax, leaf.ebx))
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn perfmon_leaf() -> Option<(u32, u32)> {
+    None
+}
