@@ -1,0 +1,198 @@
+//! What goes into a new archive, and where.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use profile::{Image, Profile, Whereabouts};
+
+use super::unpack::confine;
+use super::{ARCHIVED_SESSION_DIR, SOURCES_MARKER};
+use crate::file::Chain;
+use crate::session::jit_object;
+use crate::tree::abi::{self, ABI};
+use crate::tree::stats::{self, STATS};
+use crate::tree::{self, TOPS, TreeFile};
+use crate::{Location, PROFILE_FILE, SAMPLES, Session};
+
+const LOGS: [&str; 2] = ["oprofiled.log", "operf.log"];
+
+#[derive(Debug)]
+pub(super) enum Data {
+    /// A file that the user's options or the profile name.
+    File,
+    /// A file of a session, where no link is followed.
+    SessionFile,
+    /// Derived from a profile.
+    Bytes(Vec<u8>),
+}
+
+#[derive(Debug)]
+pub(super) struct Member {
+    /// Relative to the archive's root.
+    pub name: PathBuf,
+    /// The file that it is, or stands for.
+    pub origin: Option<PathBuf>,
+    pub data: Data,
+}
+
+/// The files of an archive that is yet to be written.
+#[derive(Debug, Default)]
+pub struct Contents {
+    pub(super) members: Vec<Member>,
+    /// Each member's index, by its name.
+    names: BTreeMap<PathBuf, usize>,
+    /// The directories of the sessions that are read, and their places in the archive.
+    pub(super) sessions: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Contents {
+    /// Adds the file `origin` under the absolute path `name`. If another file has that name
+    /// already, that one stays and is returned.
+    pub fn add_file(&mut self, origin: &Path, name: &Path) -> Option<&Path> {
+        let name = confine(name).filter(|name| name.file_name().is_some())?;
+        // A forged profile must not plant files in the archive's sessions.
+        if name.starts_with(ARCHIVED_SESSION_DIR) {
+            return None;
+        }
+        let index = self.add(name, Some(origin.to_owned()), Data::File);
+        self.members[index]
+            .origin
+            .as_deref()
+            .filter(|&first| first != origin)
+    }
+
+    /// Says that the source files were added.
+    pub fn mark_sources(&mut self) {
+        let name = Path::new(ARCHIVED_SESSION_DIR).join(SOURCES_MARKER);
+        self.add(name, None, Data::Bytes(Vec::new()));
+    }
+
+    /// Adds the sample files of `session` that are `selected`, as they are.
+    pub fn add_tree(
+        &mut self,
+        name: &OsStr,
+        session: &Session,
+        selected: impl Fn(&TreeFile) -> bool,
+    ) {
+        let place = self.place(name, &[session]);
+        self.add_stats(&place, session, &session.profile);
+        for file in session.tree_files.iter().filter(|file| selected(file)) {
+            let images = [Some(file.image), file.callee].into_iter().flatten();
+            let objects = images.filter_map(|id| object_of(session.profile.image(id)));
+            let objects = objects.filter_map(|object| object.strip_prefix(&session.path).ok());
+            for path in objects.chain([file.path.as_path()]) {
+                self.add(
+                    place.join(path),
+                    Some(session.path.join(path)),
+                    Data::SessionFile,
+                );
+            }
+        }
+    }
+
+    /// Adds a session that holds `profile`, which was selected from `sessions`. It has a tree if
+    /// one of them has.
+    pub fn add_profile(&mut self, name: &OsStr, sessions: &[&Session], profile: &Profile) {
+        let place = self.place(name, sessions);
+        let Some(first) = sessions.first() else {
+            return;
+        };
+        self.add_stats(&place, first, profile);
+        self.add_derived(
+            &place,
+            first,
+            PROFILE_FILE.as_ref(),
+            Chain::start(profile).0,
+        );
+        let images = profile.images();
+        let mut objects: Vec<_> = images
+            .filter_map(|(id, i)| Some((jit_object(i)?, id)))
+            .collect();
+        let has_tree = |session: &&Session| TOPS.iter().any(|top| session.path.join(top).exists());
+        if sessions.iter().any(has_tree) {
+            let tree = tree::derive(profile);
+            for (path, file) in tree.sample_files {
+                self.add_derived(&place, first, &path, file.to_bytes());
+            }
+            objects.extend(tree.jit_objects);
+        }
+        for (path, image) in objects {
+            if let Some(object) = object_of(profile.image(image)).filter(|file| file.exists()) {
+                self.add(place.join(path), Some(object.to_owned()), Data::SessionFile);
+            }
+        }
+    }
+
+    /// Adds what the sessions of `location` share: `abi` and the logs.
+    pub fn add_shared_files(&mut self, location: &Location) {
+        let (from, to) = (location.session_dir(), Path::new(ARCHIVED_SESSION_DIR));
+        // A tree that was derived just now is in this machine's layout.
+        let mut sessions = self.sessions.iter();
+        if sessions.any(|(_, place)| self.names.contains_key(&place.join(PROFILE_FILE))) {
+            let origin = Some(from.join(ABI)).filter(|file| file.exists());
+            self.add(to.join(ABI), origin, Data::Bytes(abi::native_text().into()));
+        }
+        let logs = LOGS.map(|log| Path::new(SAMPLES).join(log));
+        for path in std::iter::once(PathBuf::from(ABI)).chain(logs) {
+            if from.join(&path).exists() {
+                self.add(to.join(&path), Some(from.join(&path)), Data::SessionFile);
+            }
+        }
+    }
+
+    /// The files that the archive is made from, each once, in order.
+    pub fn origins(&self) -> impl Iterator<Item = &Path> {
+        let mut seen = foldhash::HashSet::default();
+        let origins = self
+            .members
+            .iter()
+            .filter_map(|member| member.origin.as_deref());
+        origins.filter(move |&origin| seen.insert(origin))
+    }
+
+    fn has(&self, name: &Path) -> bool {
+        self.names.contains_key(name)
+    }
+
+    fn place(&mut self, name: &OsStr, sessions: &[&Session]) -> PathBuf {
+        let place = Path::new(ARCHIVED_SESSION_DIR).join(SAMPLES).join(name);
+        let places = sessions
+            .iter()
+            .map(|session| (session.path.clone(), place.clone()));
+        self.sessions.extend(places);
+        place
+    }
+
+    fn add_stats(&mut self, place: &Path, session: &Session, profile: &Profile) {
+        for (path, text) in stats::derive(&profile.books) {
+            self.add_derived(place, session, &path, text.into());
+        }
+    }
+
+    fn add_derived(&mut self, place: &Path, session: &Session, path: &Path, bytes: Vec<u8>) {
+        let origin = Some(session.path.join(path)).filter(|file| file.exists());
+        self.add(place.join(path), origin, Data::Bytes(bytes));
+    }
+
+    fn add(&mut self, name: PathBuf, origin: Option<PathBuf>, data: Data) -> usize {
+        *self.names.entry(name.clone()).or_insert_with(|| {
+            self.members.push(Member { name, origin, data });
+            self.members.len() - 1
+        })
+    }
+
+    /// What an earlier archive in the same place may have left that would speak for this one.
+    pub(super) fn superseded(&self) -> impl Iterator<Item = PathBuf> {
+        let places = self.sessions.iter().map(|(_, place)| place);
+        let files = places.flat_map(|place| [place.join(STATS), place.join(PROFILE_FILE)]);
+        files.filter(|name| !self.has(name))
+    }
+}
+
+fn object_of(image: &Image) -> Option<&Path> {
+    match &image.whereabouts {
+        Whereabouts::InSession(object) => Some(object),
+        _ => None,
+    }
+}

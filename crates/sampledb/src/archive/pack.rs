@@ -1,0 +1,168 @@
+//! Writing an archive, as a directory or as a `.tar.gz`. A file that cannot be read costs only
+//! itself; one that cannot be written fails the archive.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use rustix::fs::{Mode, OFlags};
+
+use super::contents::{Contents, Data, Member};
+use crate::dir::{Dir, Filler, SHARED_FILE};
+use crate::{Error, Result};
+
+/// Debug files run to gigabytes; higher levels take three times as long to save a tenth.
+const COMPRESSION: Compression = Compression::new(2);
+const DRAFT: &str = ".oparchive.new";
+
+/// What became of the files that were to be copied.
+#[derive(Debug, Default)]
+pub struct Packed {
+    /// A line for each file that was left out.
+    pub warnings: Vec<String>,
+    /// Whether some file is not for everyone to read.
+    pub holds_private_files: bool,
+}
+
+struct Opened<'a> {
+    contents: Box<dyn Read + 'a>,
+    size: u64,
+    mode: u32,
+    /// In whole seconds, which is what samples are checked against.
+    mtime: u64,
+}
+
+impl Contents {
+    /// Writes the files below `root`, in place of any with the same names.
+    pub fn write_directory(&self, root: &Path) -> Result<Packed> {
+        let identity = |path: &Path| path.metadata().map(|m| (m.dev(), m.ino())).ok();
+        for (session, place) in &self.sessions {
+            if identity(session).is_some_and(|id| identity(&root.join(place)) == Some(id)) {
+                return Err(Error::invalid(
+                    root,
+                    "the archive would overwrite its own source",
+                ));
+            }
+        }
+        let top = Dir::open_or_make(root)?.confined();
+        for name in self.superseded() {
+            if let Some(dir) = top.dir_if_any(name.parent().unwrap_or(&name))? {
+                dir.remove(name.file_name().unwrap_or_default())?;
+            }
+        }
+        let mut filler = Filler::new(top);
+        self.pack(|name, mut source| {
+            let (dir, name) = filler.parent_of(name)?;
+            dir.remove(DRAFT)?;
+            let mut file = dir.create(DRAFT, &[], source.mode)?;
+            let mtime = SystemTime::UNIX_EPOCH + Duration::from_secs(source.mtime);
+            let copied = io::copy(&mut source.contents, &mut file);
+            if let Err(error) = copied.and_then(|_| file.set_modified(mtime)) {
+                let _ = dir.remove(DRAFT);
+                return Err(dir.error("write", name, error));
+            }
+            dir.rename(DRAFT, dir, name)
+        })
+    }
+
+    /// Writes a `.tar.gz` to `output`, which messages call `shown`.
+    pub fn write_tar_gz(&self, output: impl Write, shown: &Path) -> Result<Packed> {
+        let failed = |error| Error::io("write", shown, error);
+        let compressor = GzEncoder::new(output, COMPRESSION);
+        let mut tar = tar::Builder::new(BufWriter::with_capacity(1 << 16, compressor));
+        let packed = self.pack(|name, source| {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(source.size);
+            header.set_mode(source.mode);
+            header.set_mtime(source.mtime);
+            header.set_uid(0);
+            header.set_gid(0);
+            let mut contents = source.contents.take(source.size);
+            tar.append_data(&mut header, name, &mut contents)
+                .map_err(failed)?;
+            match contents.limit() {
+                0 => Ok(()),
+                _ => Err(Error::invalid(name, "it shrank while it was copied")),
+            }
+        })?;
+        let compressor = tar.into_inner().and_then(|buffer| Ok(buffer.into_inner()?));
+        let output = compressor.and_then(GzEncoder::finish);
+        output
+            .and_then(|mut output| output.flush())
+            .map_err(failed)?;
+        Ok(packed)
+    }
+
+    fn pack(&self, mut write: impl FnMut(&Path, Opened) -> Result<()>) -> Result<Packed> {
+        let mut packed = Packed::default();
+        for member in &self.members {
+            match open(member) {
+                Ok(source) => {
+                    packed.holds_private_files |= source.mode & 0o004 == 0;
+                    write(&member.name, source)?;
+                }
+                Err(error) => {
+                    let error = error.with_cause();
+                    packed
+                        .warnings
+                        .push(format!("warning: {error}; left out of the archive"));
+                }
+            }
+        }
+        Ok(packed)
+    }
+}
+
+fn open(member: &Member) -> Result<Opened<'_>> {
+    let path = member.origin.as_deref().unwrap_or(&member.name);
+    let flags = match &member.data {
+        Data::Bytes(bytes) => {
+            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+            return Ok(Opened {
+                contents: Box::new(&bytes[..]),
+                size: bytes.len() as u64,
+                mode: SHARED_FILE,
+                mtime: now.as_secs(),
+            });
+        }
+        Data::File => OFlags::empty(),
+        Data::SessionFile => OFlags::NOFOLLOW,
+    };
+    let failed = |error| Error::io("read", path, error);
+    let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let opened = rustix::fs::open(path, flags, Mode::empty());
+    let file = File::from(opened.map_err(|errno| failed(errno.into()))?);
+    let metadata = file.metadata().map_err(failed)?;
+    if !metadata.is_file() {
+        return Err(Error::invalid(path, "not a regular file"));
+    }
+    // Never set-user-id: the copy has another owner.
+    let mut mode = metadata.mode() & 0o777 | 0o200;
+    let (contents, size): (Box<dyn Read>, _) = if metadata.len() > 0 {
+        (Box::new(file), metadata.len())
+    } else {
+        // The files of /proc have no size, and show each user something else.
+        let mut bytes = Vec::new();
+        file.take(MAX_UNSIZED)
+            .read_to_end(&mut bytes)
+            .map_err(failed)?;
+        if !bytes.is_empty() {
+            mode &= 0o700;
+        }
+        let size = bytes.len() as u64;
+        (Box::new(io::Cursor::new(bytes)), size)
+    };
+    Ok(Opened {
+        contents,
+        size,
+        mode,
+        mtime: metadata.mtime().try_into().unwrap_or(0),
+    })
+}
+
+/// Several times the largest `/proc/kallsyms`.
+const MAX_UNSIZED: u64 = 128 << 20;

@@ -1,0 +1,320 @@
+//! An open directory, through which all files of a session are reached.
+//!
+//! Root may work in a directory that another user owns. So each name is opened relative to a
+//! descriptor, a link is followed only if it can be trusted, and nothing blocks on a FIFO.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{DirBuilder, File};
+use std::io::{ErrorKind, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::error::IfPresent;
+use crate::{Error, Result};
+
+/// Modes before the umask.
+pub const SHARED_DIR: u32 = 0o775;
+pub const PRIVATE_DIR: u32 = 0o700;
+pub const SHARED_FILE: u32 = 0o644;
+pub const PRIVATE_FILE: u32 = 0o600;
+
+/// How deep directories are followed; each level holds a descriptor.
+pub const MAX_DIRECTORY_DEPTH: usize = 256;
+
+#[derive(Debug)]
+pub struct Dir {
+    fd: OwnedFd,
+    path: PathBuf,
+    follows_links: bool,
+}
+
+impl Dir {
+    /// Opens a directory that the user named. Only its last component is under suspicion.
+    pub fn open(path: &Path) -> Result<Self> {
+        let plain: PathBuf = path.components().collect();
+        let fd = open_at(fs::CWD, &plain, OFlags::DIRECTORY, true, path)?;
+        Ok(Self {
+            fd,
+            path: plain,
+            follows_links: true,
+        })
+    }
+
+    /// Like [`open`](Self::open), but makes the directory and its parents if need be.
+    pub fn open_or_make(path: &Path) -> Result<Self> {
+        if let Some(dir) = Self::open(path).if_present()? {
+            return Ok(dir);
+        }
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(SHARED_DIR)
+            .create(path);
+        made.map_err(|error| Error::io("create", path, error))?;
+        Self::open(path)
+    }
+
+    /// The same directory, below which no link is followed at all.
+    pub fn confined(self) -> Self {
+        Self {
+            follows_links: false,
+            ..self
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Opens a directory below this one, checking each component.
+    pub fn dir(&self, relative: impl AsRef<Path>) -> Result<Self> {
+        let mut names = relative.as_ref().iter();
+        let first = self.child(names.next().unwrap_or(".".as_ref()))?;
+        names.try_fold(first, |dir, name| dir.child(name))
+    }
+
+    fn child(&self, name: &OsStr) -> Result<Self> {
+        let (path, follows_links) = (self.path.join(name), self.follows_links);
+        let fd = open_at(self.as_fd(), name, OFlags::DIRECTORY, follows_links, &path)?;
+        Ok(Self {
+            fd,
+            path,
+            follows_links,
+        })
+    }
+
+    /// Opens the directory `name`, making it if need be.
+    pub fn make_dir(&self, name: impl AsRef<Path>, mode: u32) -> Result<Self> {
+        match fs::mkdirat(self, name.as_ref(), Mode::from_raw_mode(mode)) {
+            Ok(()) | Err(Errno::EXIST) => self.dir(name),
+            Err(errno) => Err(self.error("create", name, errno)),
+        }
+    }
+
+    /// Opens a regular file for reading, and tells its size.
+    pub fn file(&self, name: impl AsRef<Path>) -> Result<(File, u64)> {
+        let (path, flags) = (self.path.join(&name), OFlags::NONBLOCK | OFlags::NOCTTY);
+        let file = File::from(open_at(
+            self.as_fd(),
+            name,
+            flags,
+            self.follows_links,
+            &path,
+        )?);
+        let metadata = file.metadata().map_err(|e| Error::io("read", &path, e))?;
+        if !metadata.is_file() {
+            return Err(Error::invalid(&path, "not a regular file"));
+        }
+        Ok((file, metadata.len()))
+    }
+
+    /// Like [`file`](Self::file), for a path of several components.
+    pub fn file_below(&self, relative: &Path) -> Result<(File, u64)> {
+        let parent = self.dir(relative.parent().unwrap_or(relative))?;
+        parent.file(relative.file_name().unwrap_or_default())
+    }
+
+    /// The contents of a file of at most `limit` bytes.
+    pub fn read(&self, name: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
+        let (file, size) = self.file(&name)?;
+        if size > limit {
+            let problem = format!("larger than the limit of {limit} bytes");
+            return Err(Error::invalid(&self.path.join(name), problem));
+        }
+        let mut bytes = Vec::new();
+        let read = file.take(size).read_to_end(&mut bytes);
+        read.map_err(|e| self.error("read", name, e))?;
+        Ok(bytes)
+    }
+
+    /// Makes a new file with these contents. It fails if the name is taken, even by a link.
+    pub fn create(&self, name: impl AsRef<Path>, contents: &[u8], mode: u32) -> Result<File> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let opened = fs::openat(self, name.as_ref(), flags, Mode::from_raw_mode(mode));
+        let mut file = File::from(opened.map_err(|e| self.error("create", &name, e))?);
+        if let Err(error) = file.write_all(contents) {
+            let _ = self.remove(&name);
+            return Err(self.error("write", name, error));
+        }
+        Ok(file)
+    }
+
+    /// Puts a file in place of `name`, whole or not at all. With `sync` that holds even if the
+    /// machine crashes.
+    pub fn replace(&self, name: &str, contents: &[u8], mode: u32, sync: bool) -> Result<File> {
+        let draft = format!(".{name}.new");
+        self.remove(&draft)?;
+        let file = self.create(&draft, contents, mode)?;
+        if sync {
+            file.sync_data().map_err(|e| self.error("write", name, e))?;
+        }
+        self.rename(&draft, self, name)?;
+        Ok(file)
+    }
+
+    /// Adds to the end of a file, unless it is a link of either kind.
+    pub fn append(&self, name: &str, contents: &[u8]) -> Result<()> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND | OFlags::CLOEXEC;
+        let wary = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY;
+        let not_plain = || Error::invalid(&self.path.join(name), "not a regular file of its own");
+        let mut file = match fs::openat(self, name, flags | wary, SHARED_FILE.into()) {
+            Ok(fd) => File::from(fd),
+            Err(Errno::LOOP | Errno::NXIO) => return Err(not_plain()),
+            Err(errno) => return Err(self.error("write", name, errno)),
+        };
+        let failed = |error| self.error("write", name, error);
+        let metadata = file.metadata().map_err(failed)?;
+        if !metadata.is_file() || metadata.nlink() > 1 {
+            return Err(not_plain());
+        }
+        file.write_all(contents).map_err(failed)
+    }
+
+    pub fn has(&self, name: impl AsRef<Path>) -> bool {
+        fs::statat(self, name.as_ref(), AtFlags::SYMLINK_NOFOLLOW).is_ok()
+    }
+
+    pub fn rename(&self, from: impl AsRef<Path>, dir: &Dir, to: impl AsRef<Path>) -> Result<()> {
+        fs::renameat(self, from.as_ref(), dir, to.as_ref())
+            .map_err(|errno| self.error("rename", from, errno))
+    }
+
+    /// Removes a file, a link or a whole directory, if it is there.
+    pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
+        self.remove_below(name.as_ref(), MAX_DIRECTORY_DEPTH * 2)
+    }
+
+    fn remove_below(&self, name: &Path, levels: usize) -> Result<()> {
+        let removed = match fs::unlinkat(self, name, AtFlags::empty()) {
+            Err(Errno::ISDIR) if levels > 0 => {
+                let path = self.path.join(name);
+                let dir = Self {
+                    fd: open_at(self.as_fd(), name, OFlags::DIRECTORY, false, &path)?,
+                    path,
+                    follows_links: false,
+                };
+                for entry in dir.entries()? {
+                    dir.remove_below(entry.as_ref(), levels - 1)?;
+                }
+                fs::unlinkat(self, name, AtFlags::REMOVEDIR)
+            }
+            other => other,
+        };
+        match removed {
+            Ok(()) | Err(Errno::NOENT) => Ok(()),
+            Err(errno) => Err(self.error("remove", name, errno)),
+        }
+    }
+
+    /// The names in the directory, in byte order.
+    pub fn entries(&self) -> Result<Vec<OsString>> {
+        let failed = |errno| Error::io("list", &self.path, errno);
+        let mut names = Vec::new();
+        for entry in fs::Dir::read_from(self).map_err(failed)? {
+            let entry = entry.map_err(failed)?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if name != "." && name != ".." {
+                names.push(name.to_owned());
+            }
+        }
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// Like [`dir`](Self::dir), but `None` if nothing is there, or something else than a
+    /// directory.
+    pub fn dir_if_any(&self, relative: impl AsRef<Path>) -> Result<Option<Self>> {
+        match self.dir(relative) {
+            Err(error) if error.is(ErrorKind::NotADirectory) => Ok(None),
+            other => other.if_present(),
+        }
+    }
+
+    pub fn error(
+        &self,
+        action: &'static str,
+        name: impl AsRef<Path>,
+        source: impl Into<std::io::Error>,
+    ) -> Error {
+        Error::io(action, &self.path.join(name), source)
+    }
+}
+
+impl AsFd for Dir {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}
+
+/// Opens `name` for reading. Root follows a link there only if it is root's own.
+fn open_at(
+    dir: BorrowedFd,
+    name: impl AsRef<Path>,
+    flags: OFlags,
+    follows_links: bool,
+    shown: &Path,
+) -> Result<OwnedFd> {
+    let failed = |errno| Error::io("open", shown, errno);
+    let open = |name: &Path, flags| fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty());
+    let name = name.as_ref();
+    let refusal = match open(name, flags | OFlags::NOFOLLOW) {
+        Err(errno @ (Errno::LOOP | Errno::NOTDIR)) => errno,
+        other => return other.map_err(failed),
+    };
+    // The link is held open, so that its owner and its target are those of one and the same link.
+    let link = open(name, OFlags::PATH | OFlags::NOFOLLOW).map_err(failed)?;
+    let stat = fs::fstat(&link).map_err(failed)?;
+    if FileType::from_raw_mode(stat.st_mode) != FileType::Symlink {
+        return Err(failed(refusal));
+    }
+    if !follows_links {
+        return Err(Error::invalid(
+            shown,
+            "a symbolic link, which is not followed here",
+        ));
+    }
+    if rustix::process::geteuid().is_root() && stat.st_uid != 0 {
+        let problem = "another user's symbolic link, which root does not follow; name its target";
+        return Err(Error::invalid(shown, problem));
+    }
+    let target = fs::readlinkat(&link, "", Vec::new()).map_err(failed)?;
+    let target = Path::new(OsStr::from_bytes(target.as_bytes()));
+    let beside = name.parent().unwrap_or(name);
+    open(&beside.join(target), flags).map_err(failed)
+}
+
+/// Writes many files below one directory. Files given in path order share the opening of their
+/// directories.
+pub struct Filler {
+    /// The top directory, and those of the last file.
+    chain: Vec<Dir>,
+}
+
+impl Filler {
+    pub fn new(top: Dir) -> Self {
+        Self {
+            chain: vec![top.confined()],
+        }
+    }
+
+    /// The directory that is to hold the file `relative`, and the file's name there.
+    pub fn parent_of<'a>(&mut self, relative: &'a Path) -> Result<(&Dir, &'a OsStr)> {
+        let mut names = relative.iter();
+        let file_name = names.next_back().unwrap_or_default();
+        let mut depth = 0;
+        for name in names {
+            let is_open = |dir: &Dir| dir.path.file_name() == Some(name);
+            if !self.chain.get(depth + 1).is_some_and(is_open) {
+                self.chain.truncate(depth + 1);
+                let dir = self.chain[depth].make_dir(name, SHARED_DIR)?;
+                self.chain.push(dir);
+            }
+            depth += 1;
+        }
+        Ok((&self.chain[depth], file_name))
+    }
+}

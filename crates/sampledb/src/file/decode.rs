@@ -1,0 +1,230 @@
+//! The body of one block as a profile. A checksum is no sign of good will, so every index is
+//! checked here, and no id in the result can be out of range.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use profile::{
+    Arc, Context, Coverage, Cpu, Event, EventId, Frame, Function, Identity, Image, ImageId,
+    ImageKind, LinkAddr, MAX_STACK_DEPTH, Offset, Profile, Run, RuntimeAddr, StackId, Unplaced,
+};
+
+use super::wire::{OUT_OF_RANGE, Reader};
+use super::{Defect, MAX_EVENTS, MAX_RUNS, tag, within};
+
+type Result<T = ()> = std::result::Result<T, Defect>;
+
+/// The profile so far, and what the block's indexes stand for in it.
+struct Block {
+    profile: Profile,
+    events: Vec<EventId>,
+    images: Vec<ImageId>,
+    /// Each with its depth.
+    stacks: Vec<(StackId, u32)>,
+}
+
+const EMPTY_STACKS: [(StackId, u32); 2] = [(StackId::ROOT, 0), (StackId::CUT, 0)];
+
+pub fn block(body: &[u8]) -> Result<Profile> {
+    let mut block = Block {
+        profile: Profile::default(),
+        events: Vec::new(),
+        images: Vec::new(),
+        stacks: EMPTY_STACKS.to_vec(),
+    };
+    let mut sections = Reader(body);
+    while !sections.0.is_empty() {
+        let (tag, mut input) = sections.section()?;
+        match tag {
+            tag::EVENTS => input.list(|input| block.event(input))?,
+            tag::IMAGES => input.list(|input| block.image(input))?,
+            tag::STACKS => input.list(|input| block.stack(input))?,
+            tag::SAMPLES => input.list(|input| block.samples(input))?,
+            tag::ARCS => input.list(|input| block.arc(input))?,
+            tag::RUNS => input.list(|input| block.run(input))?,
+            tag::BOOKS => block.books(&mut input)?,
+            optional if optional % 2 == 0 => continue,
+            required => return Err(Defect::NewerSection(required)),
+        }
+        if !input.0.is_empty() {
+            return Err(Defect::Malformed("a section is longer than its contents"));
+        }
+    }
+    Ok(block.profile)
+}
+
+impl Block {
+    fn event(&mut self, input: &mut Reader) -> Result {
+        let event = Event {
+            name: input.text()?,
+            count: input.number()?,
+            unit_mask: input.narrow()?,
+            code: input.optional()?,
+            description: input.text()?,
+            mask_description: input.text()?,
+            stands_in_for: Some(input.text()?).filter(|name| !name.is_empty()),
+            excludes_kernel: input.number()? != 0,
+            excludes_user: input.number()? != 0,
+            cpu: Cpu {
+                id: input.text()?,
+                name: input.text()?,
+                mhz: f64::from_bits(input.number()?),
+            },
+        };
+        self.events.push(self.profile.add_event(event));
+        within("events", self.events.len(), MAX_EVENTS)
+    }
+
+    fn image(&mut self, input: &mut Reader) -> Result {
+        let path = OsStr::from_bytes(input.bytes()?);
+        let mut image = Image::new(path, kind(input)?, identity(input)?);
+        image.mtime = input.number()?;
+        let mut start = 0u64;
+        input.list(|input| {
+            start = start.checked_add(input.number()?).ok_or(OUT_OF_RANGE)?;
+            image.functions.insert(Function {
+                start: Offset(start),
+                size: input.number()?.min(u64::MAX - start),
+                address: LinkAddr(input.number()?),
+                name: input.text()?,
+            });
+            Ok(())
+        })?;
+        self.images.push(self.profile.add_image(image));
+        Ok(())
+    }
+
+    fn stack(&mut self, input: &mut Reader) -> Result {
+        let index = match input.narrow::<usize>()? {
+            empty @ 0..2 => Some(empty),
+            distance => self.stacks.len().checked_sub(distance - 1),
+        };
+        let (callers, depth) = self.stacks[index.ok_or(OUT_OF_RANGE)?];
+        within("frames in a stack", depth as usize + 1, MAX_STACK_DEPTH)?;
+        let frame = self.frame(input)?;
+        let stack = self.profile.stacks.push(callers, frame);
+        self.stacks.push((stack, depth + 1));
+        Ok(())
+    }
+
+    fn samples(&mut self, input: &mut Reader) -> Result {
+        let context = self.context(input)?;
+        let mut index = 0usize;
+        input.list(|input| {
+            index = index.saturating_add(input.narrow()?);
+            let Some(&(stack, 1..)) = self.stacks.get(index) else {
+                return Err(OUT_OF_RANGE);
+            };
+            self.profile.add_samples(context, stack, input.number()?);
+            Ok(())
+        })
+    }
+
+    fn arc(&mut self, input: &mut Reader) -> Result {
+        let arc = Arc {
+            context: self.context(input)?,
+            caller: self.frame(input)?,
+            callee: self.frame(input)?,
+        };
+        self.profile.add_loose_arc(arc, input.number()?);
+        Ok(())
+    }
+
+    fn run(&mut self, input: &mut Reader) -> Result {
+        let mut run = Run {
+            started: input.number()?,
+            ended: input.number()?,
+            finished: input.number()? != 0,
+            host: input.text()?,
+            settings: Vec::new(),
+        };
+        input.list(|input| {
+            run.settings.push((input.text()?, input.text()?));
+            within("settings of a run", run.settings.len(), MAX_SETTINGS)
+        })?;
+        self.profile.runs.push(run);
+        within("runs", self.profile.runs.len(), MAX_RUNS)
+    }
+
+    fn books(&mut self, input: &mut Reader) -> Result {
+        let books = &mut self.profile.books;
+        books.received = input.number()?;
+        books.lost_by_kernel = input.number()?;
+        books.driver_overflows = input.number()?;
+        input.list(|input| {
+            let reason = match input.number()? {
+                1 => Unplaced::NoMapping,
+                2 => Unplaced::TaskUnknown,
+                3 => Unplaced::GuestMode,
+                // Also the reasons that later releases add.
+                _ => Unplaced::Other,
+            };
+            let sum = books.unplaced.entry(reason).or_default();
+            *sum = sum.saturating_add(input.number()?);
+            Ok(())
+        })?;
+        input.list(|input| {
+            books.throttled.insert(input.text()?);
+            within("events", books.throttled.len(), MAX_EVENTS)
+        })?;
+        input.list(|input| {
+            let event = input.entry(&self.events)?;
+            let (counted, sampled) = (input.number()?, input.number()?);
+            books.coverage.insert(event, Coverage { counted, sampled });
+            Ok(())
+        })
+    }
+
+    fn frame(&self, input: &mut Reader) -> Result<Frame> {
+        Ok(Frame {
+            image: input.entry(&self.images)?,
+            offset: Offset(input.number()?),
+        })
+    }
+
+    fn context(&self, input: &mut Reader) -> Result<Context> {
+        Ok(Context {
+            event: input.entry(&self.events)?,
+            app: input.entry(&self.images)?,
+            tgid: input.optional()?,
+            tid: input.optional()?,
+            cpu: input.optional()?,
+        })
+    }
+}
+
+const MAX_SETTINGS: usize = 256;
+
+fn kind(input: &mut Reader) -> Result<ImageKind> {
+    Ok(match input.number()? {
+        0 => ImageKind::File,
+        1 => ImageKind::Vmlinux,
+        2 => ImageKind::Kallsyms,
+        3 => ImageKind::Module,
+        4 => ImageKind::NoVmlinux,
+        5 => ImageKind::Vdso,
+        6 => ImageKind::Anonymous {
+            label: input.text()?,
+            tgid: input.narrow()?,
+            start: RuntimeAddr(input.number()?),
+            last: RuntimeAddr(input.number()?),
+        },
+        7 => ImageKind::Jit {
+            tgid: input.narrow()?,
+        },
+        _ => return Err(Defect::Malformed("an image is of no known kind")),
+    })
+}
+
+fn identity(input: &mut Reader) -> Result<Identity> {
+    Ok(match input.number()? {
+        0 => Identity::BuildId(input.bytes()?.to_vec()),
+        1 => Identity::SizeAndTime {
+            size: input.number()?,
+            mtime: input.number()?,
+        },
+        2 => Identity::Unrecorded,
+        3 => Identity::Unavailable,
+        _ => return Err(Defect::Malformed("an identity is of no known kind")),
+    })
+}

@@ -1,0 +1,169 @@
+//! Where sessions are looked for: a session directory, or an archive.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use profile::Whereabouts;
+use tempfile::TempDir;
+
+use crate::archive::{self, ARCHIVED_SESSION_DIR, SOURCES_MARKER};
+use crate::dir::Dir;
+use crate::error::IfPresent;
+use crate::lock::{self, Phase, Recorder};
+use crate::{CURRENT, LOCAL_SESSION_DIR, PREVIOUS, Result, SAMPLES, Session, rotation};
+
+/// opcontrol's session directory. Scripts match messages that show its last slash.
+pub const SYSTEM_SESSION_DIR: &str = "/var/lib/oprofile/";
+
+#[derive(Clone, Debug)]
+pub struct Location {
+    session_dir: PathBuf,
+    archive_root: Option<PathBuf>,
+    /// Keeps an unpacked archive on disk.
+    _unpacked: Option<Arc<TempDir>>,
+    /// A live recorder is waited for until it has stored the samples up to here.
+    asked: SystemTime,
+}
+
+impl Location {
+    pub fn directory(path: impl AsRef<Path>) -> Self {
+        Self {
+            session_dir: path.as_ref().to_owned(),
+            archive_root: None,
+            _unpacked: None,
+            asked: SystemTime::now(),
+        }
+    }
+
+    /// `oprofile_data` in the working directory if that exists, else the system's.
+    pub fn default_directory() -> Self {
+        match std::path::absolute(LOCAL_SESSION_DIR) {
+            Ok(local) if local.is_dir() => Self::directory(local),
+            _ => Self::directory(SYSTEM_SESSION_DIR),
+        }
+    }
+
+    /// An archive: a directory, or a `.tar.gz` file, which is unpacked for as long as the value
+    /// or a clone of it lives.
+    pub fn archive(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let (root, unpacked) = if path.is_dir() {
+            (path.to_owned(), None)
+        } else {
+            let unpacked = archive::unpack(path)?;
+            (archive::root_in(unpacked.path()), Some(Arc::new(unpacked)))
+        };
+        let session_dir = archive::session_dir_in(&root);
+        Ok(Self {
+            session_dir: session_dir.unwrap_or_else(|| root.join(ARCHIVED_SESSION_DIR)),
+            archive_root: Some(root),
+            _unpacked: unpacked,
+            asked: SystemTime::now(),
+        })
+    }
+
+    pub fn session_dir(&self) -> &Path {
+        &self.session_dir
+    }
+
+    pub fn archive_root(&self) -> Option<&Path> {
+        self.archive_root.as_deref()
+    }
+
+    /// Whether this is an archive that was made with `--sources`.
+    pub fn holds_sources(&self) -> bool {
+        self.archive_root.is_some() && self.session_dir.join(SOURCES_MARKER).exists()
+    }
+
+    /// The sessions that there are, in order.
+    pub fn session_names(&self) -> Vec<String> {
+        let Ok(Some(samples)) = self.samples() else {
+            return Vec::new();
+        };
+        let names = samples.entries().unwrap_or_default().into_iter();
+        names
+            .filter(|name| !is_path(name) && samples.dir(name).is_ok())
+            .map(|name| name.to_string_lossy().into_owned())
+            .collect()
+    }
+
+    /// Reads the session `name`, which is a path if it starts with `.` or `/`. A session that is
+    /// not there is empty.
+    pub fn open(&self, name: &OsStr) -> Result<Session> {
+        let mut session = if is_path(name) {
+            self.open_path(Path::new(name))?
+        } else if let Some(samples) = self.samples()? {
+            self.open_in(&samples, name)?
+        } else {
+            Session::empty(&self.session_dir.join(SAMPLES).join(name))
+        };
+        if let Some(root) = &self.archive_root {
+            session
+                .profile
+                .set_whereabouts(|image| match &image.whereabouts {
+                    Whereabouts::Host => Whereabouts::Archive(root.clone()),
+                    in_session => in_session.clone(),
+                });
+        }
+        Ok(session)
+    }
+
+    fn open_path(&self, path: &Path) -> Result<Session> {
+        if let (Some(parent), Some(name)) = (path.parent(), path.file_name())
+            && let Ok(samples) = Dir::open(parent)
+        {
+            return self.open_in(&samples, name);
+        }
+        match Dir::open(path).if_present()? {
+            Some(dir) => Session::read(&dir, false),
+            None => Ok(Session::empty(path)),
+        }
+    }
+
+    fn open_in(&self, samples: &Dir, mut name: &OsStr) -> Result<Session> {
+        let mut recorder = Recorder::Absent;
+        if name == CURRENT {
+            recorder = lock::await_recorder(samples, self.asked, false);
+        } else if name == PREVIOUS {
+            lock::await_recorder(samples, self.asked, true);
+            name = rotation::previous(samples).as_ref();
+        }
+        let (is_live, stall) = match recorder {
+            Recorder::Absent => (false, None),
+            Recorder::Live => (true, None),
+            Recorder::Stalled {
+                pid,
+                phase: Phase::Starting,
+            } => (false, Some((pid, "the profile from before it started"))),
+            Recorder::Stalled { pid, .. } => (true, Some((pid, "its last checkpoint"))),
+        };
+        let mut session = match samples.dir_if_any(name)? {
+            Some(dir) => Session::read(&dir, is_live)?,
+            None => Session::empty(&samples.path().join(name)),
+        };
+        session.warnings.extend(stall.map(|(pid, what)| {
+            format!("warning: the profiler (pid {pid}) is making no progress; this is {what}")
+        }));
+        Ok(session)
+    }
+
+    /// The session directory, unless it is missing.
+    pub(crate) fn top(&self) -> Result<Option<Dir>> {
+        let Some(root) = &self.archive_root else {
+            return Dir::open(&self.session_dir).if_present();
+        };
+        let inside = self.session_dir.strip_prefix(root).unwrap_or(root);
+        Dir::open(root)?.confined().dir_if_any(inside)
+    }
+
+    fn samples(&self) -> Result<Option<Dir>> {
+        self.top()?.map_or(Ok(None), |top| top.dir_if_any(SAMPLES))
+    }
+}
+
+pub(crate) fn is_path(name: &OsStr) -> bool {
+    matches!(name.as_bytes().first(), Some(b'.' | b'/'))
+}

@@ -1,0 +1,59 @@
+//! Putting a new session in the place of `current`, so that being killed at any step loses none.
+//!
+//! The new session is first made under a hidden name, so a full disk is found before anything
+//! has moved. Three renames follow. Between the first two, the hidden names tell that `previous`
+//! has only been moved aside.
+
+use std::ffi::OsStr;
+
+use crate::dir::{Dir, SHARED_DIR};
+use crate::{CURRENT, PREVIOUS, Result};
+
+const NEXT: &str = ".next";
+/// The former `previous`, and a former `current` that is not kept.
+const DISCARDED: &str = ".discarded";
+const DROPPED: &str = ".dropped";
+
+/// The name that the session `previous` has now.
+pub fn previous(samples: &Dir) -> &'static str {
+    let is_aside = !samples.has(PREVIOUS) && samples.has(NEXT) && samples.has(DISCARDED);
+    if is_aside { DISCARDED } else { PREVIOUS }
+}
+
+/// What becomes of the session that was `current`.
+#[derive(Clone, Copy)]
+pub enum Old<'a> {
+    BecomesPrevious,
+    IsSavedAs(&'a OsStr),
+    IsDropped,
+}
+
+/// Makes a session with `fill`, and then makes it `current`.
+pub fn rotate<T>(samples: &Dir, old: Old, fill: impl FnOnce(&Dir) -> Result<T>) -> Result<T> {
+    if previous(samples) == DISCARDED {
+        samples.rename(DISCARDED, samples, PREVIOUS)?;
+    }
+    samples.remove(DISCARDED)?;
+    samples.remove(DROPPED)?;
+    samples.remove(NEXT)?;
+
+    let filled = fill(&samples.make_dir(NEXT, SHARED_DIR)?).inspect_err(|_| {
+        let _ = samples.remove(NEXT);
+    })?;
+    if samples.has(CURRENT) {
+        let new_name = match old {
+            Old::BecomesPrevious if samples.has(PREVIOUS) => {
+                samples.rename(PREVIOUS, samples, DISCARDED)?;
+                PREVIOUS.as_ref()
+            }
+            Old::BecomesPrevious => PREVIOUS.as_ref(),
+            Old::IsSavedAs(name) => name,
+            Old::IsDropped => DROPPED.as_ref(),
+        };
+        samples.rename(CURRENT, samples, new_name)?;
+    }
+    samples.rename(NEXT, samples, CURRENT)?;
+    // The new session is in place. If these stay, the next rotation says why.
+    let _ = (samples.remove(DISCARDED), samples.remove(DROPPED));
+    Ok(filled)
+}

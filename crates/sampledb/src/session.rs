@@ -1,0 +1,141 @@
+//! Reading one session: from its profile file, or else from its tree.
+
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use profile::{Image, ImageKind, Profile, Whereabouts};
+
+use crate::dir::Dir;
+use crate::error::IfPresent;
+use crate::file::{self, Contents, Defect, MAX_FILE_SIZE};
+use crate::tree::stats::{self, STATS};
+use crate::tree::{self, TOPS, TreeFile};
+use crate::{Error, PROFILE_FILE, Result, log};
+
+#[derive(Debug, Default)]
+pub struct Session {
+    /// Absolute.
+    pub path: PathBuf,
+    pub profile: Profile,
+    /// Whole lines for stderr: damaged or stray files, a recording that was cut short or stalls.
+    pub warnings: Vec<String>,
+    /// The sample files that `profile` was read from; none if it is the profile file's.
+    pub tree_files: Vec<TreeFile>,
+    /// Whether a file that could not be read may hold more samples.
+    pub(crate) is_damaged: bool,
+}
+
+/// The directory that holds a session's JIT objects. The tree has links to them.
+pub(crate) const JIT: &str = "jit";
+
+/// Where a session keeps the code of `image`, if that is JIT code. Process ids get used again,
+/// so each object has a directory of its own.
+pub(crate) fn jit_object(image: &Image) -> Option<PathBuf> {
+    let ImageKind::Jit { tgid } = image.kind else {
+        return None;
+    };
+    Some(format!("{JIT}/{:08x}/{tgid}.jo", file::image_key(image)).into())
+}
+
+impl Session {
+    pub(crate) fn empty(path: &Path) -> Self {
+        Self {
+            path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
+            ..Self::default()
+        }
+    }
+
+    /// Reads the session in `dir`. If `is_live`, its last run is still going on.
+    pub(crate) fn read(dir: &Dir, is_live: bool) -> Result<Self> {
+        let mut session = Self::empty(dir.path());
+        let path = dir.path().join(PROFILE_FILE);
+        let has_tree = || TOPS.iter().any(|top| dir.has(top));
+        match read_profile_file(dir).if_present() {
+            Ok(None) => session.read_tree(dir)?,
+            Ok(Some(Ok(contents))) => session.take(contents, dir, is_live),
+            Ok(Some(Err(
+                refusal
+                @ (Defect::NewerVersion(_) | Defect::NewerSection(_) | Defect::Limit { .. }),
+            ))) => return Err(Error::invalid(&path, refusal)),
+            Ok(Some(Err(defect))) if !has_tree() => return Err(Error::invalid(&path, defect)),
+            Err(error) if !has_tree() => return Err(error),
+            Ok(Some(Err(defect))) => session.fall_back(Error::invalid(&path, defect), dir)?,
+            Err(error) => session.fall_back(error, dir)?,
+        }
+        Ok(session)
+    }
+
+    fn take(&mut self, contents: Contents, dir: &Dir, is_live: bool) {
+        self.profile = contents.profile;
+        let runs = &self.profile.runs;
+        // A recorder that is killed, or still writing, leaves half a block behind.
+        let is_open = runs.last().is_some_and(|run| !run.finished);
+        if let Some(defect) = contents.defect
+            && !(is_open && matches!(defect, Defect::Truncated))
+        {
+            self.is_damaged = true;
+            self.warnings.push(format!(
+                "warning: {}: {defect}; only the samples before that place are used",
+                self.path.join(PROFILE_FILE).display()
+            ));
+        }
+        let over = &runs[..runs.len().saturating_sub(is_live.into())];
+        for run in over.iter().filter(|run| !run.finished) {
+            self.warnings.push(format!(
+                "warning: the profile in {} was cut short: the recording has no samples after {}",
+                self.path.display(),
+                log::local_time(run.ended)
+            ));
+        }
+        self.profile
+            .set_whereabouts(|image| match jit_object(image) {
+                Some(object) if !has_link(dir, &object) => {
+                    Whereabouts::InSession(self.path.join(object))
+                }
+                // Nothing can be opened below a plain file.
+                Some(object) => Whereabouts::InSession(self.path.join(PROFILE_FILE).join(object)),
+                None => Whereabouts::Host,
+            });
+    }
+
+    fn fall_back(&mut self, error: Error, dir: &Dir) -> Result<()> {
+        self.is_damaged = true;
+        self.warnings.push(format!(
+            "warning: {}; using the session's sample files, which hold no names and no stacks",
+            error.with_cause()
+        ));
+        self.read_tree(dir)
+    }
+
+    fn read_tree(&mut self, dir: &Dir) -> Result<()> {
+        tree::read(dir, self)?;
+        self.is_damaged |= !self.warnings.is_empty();
+        let attributed = self.profile.total();
+        self.profile.books.received = attributed;
+        let books = dir
+            .dir(STATS)
+            .and_then(|stats| stats::read(&stats, attributed, &mut self.warnings));
+        match books.if_present() {
+            Ok(Some(books)) => self.profile.books = books,
+            Ok(None) => {}
+            Err(error) => self
+                .warnings
+                .push(format!("warning: {}; ignored", error.with_cause())),
+        }
+        Ok(())
+    }
+}
+
+/// Whether the way to a file leads through a link that is not to be followed, or to no plain file.
+fn has_link(dir: &Dir, file: &Path) -> bool {
+    matches!(dir.file_below(file), Err(Error::Invalid { .. }))
+}
+
+fn read_profile_file(dir: &Dir) -> Result<Result<Contents, Defect>> {
+    let (file, size) = dir.file(PROFILE_FILE)?;
+    if size > MAX_FILE_SIZE {
+        let (what, limit) = ("bytes", MAX_FILE_SIZE);
+        return Ok(Err(Defect::Limit { what, limit }));
+    }
+    Ok(file::read(BufReader::new(file)))
+}

@@ -1,0 +1,225 @@
+//! A recording on its way to disk. After each call the profile file is one that can be read.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, Instant};
+
+use profile::{Image, Profile};
+
+use crate::dir::{Dir, SHARED_FILE};
+use crate::file::Chain;
+use crate::lock::Phase;
+use crate::log::{self, Tally};
+use crate::rotation::{self, Old};
+use crate::{CURRENT, Claim, Error, PROFILE_FILE, Result, location, publish};
+
+/// The file is rewritten as one block when it has grown to this many times its size as one
+/// block, and by at least the slack. So rewriting costs a constant share of the appending.
+const GROWTH: usize = 4;
+const SLACK: usize = 256 << 10;
+
+/// A file that replaces another can be empty after a crash unless it was synced first. That is
+/// worth its time only if the old one holds more work than this.
+const WORTH_SYNCING: Duration = Duration::from_secs(10);
+
+/// The profile file, open at its end.
+#[derive(Debug)]
+struct Journal {
+    file: File,
+    chain: Chain,
+    /// How much may still be appended before it is rewritten.
+    room: usize,
+}
+
+impl Journal {
+    fn write(session: &Dir, profile: &Profile, sync: bool) -> Result<Self> {
+        let (bytes, chain) = Chain::start(profile);
+        Ok(Self {
+            file: session.replace(PROFILE_FILE, &bytes, SHARED_FILE, sync)?,
+            chain,
+            room: bytes.len() * (GROWTH - 1) + SLACK,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct SessionWriter {
+    claim: Claim,
+    session: Dir,
+    classic: bool,
+    profile: Profile,
+    /// `None` while the file lags behind `profile`, or ends in a write that failed.
+    journal: Option<Journal>,
+    /// What the session held before this recording.
+    before: Tally,
+    holds_earlier_runs: bool,
+    since: Instant,
+    is_paused: bool,
+}
+
+impl SessionWriter {
+    pub(crate) fn begin(
+        claim: Claim,
+        append: bool,
+        classic: bool,
+        first: &Profile,
+    ) -> Result<Self> {
+        let samples = &claim.lock.samples;
+        let old = if append {
+            samples.dir_if_any(CURRENT)?
+        } else {
+            None
+        };
+        let mut profile = match old {
+            Some(_) => claim.current()?,
+            None => Profile::default(),
+        };
+        let before = Tally::of(&profile);
+        profile.merge(first);
+        let start = |session: &Dir| {
+            publish::adopt_jit_objects(session, &profile)?;
+            Journal::write(session, &profile, old.is_some())
+        };
+        let journal = match &old {
+            Some(session) => start(session)?,
+            None => rotation::rotate(samples, Old::BecomesPrevious, start)?,
+        };
+        let writer = Self {
+            session: samples.dir(CURRENT)?,
+            claim,
+            classic,
+            profile,
+            journal: Some(journal),
+            before,
+            holds_earlier_runs: old.is_some(),
+            since: Instant::now(),
+            is_paused: false,
+        };
+        writer.announce()?;
+        Ok(writer)
+    }
+
+    /// Adds what is new since the last checkpoint. Its run's `ended` says when this one began.
+    pub fn checkpoint(&mut self, new: &Profile) -> Result<()> {
+        self.profile.merge(new);
+        match self.journal.take().filter(|journal| journal.room > 0) {
+            Some(mut journal) => {
+                let mut block = Vec::new();
+                journal.chain.push_block(&mut block, new);
+                let written = journal.file.write_all(&block);
+                written.map_err(|error| self.session.error("write", PROFILE_FILE, error))?;
+                journal.room = journal.room.saturating_sub(block.len());
+                self.journal = Some(journal);
+            }
+            None => self.compact()?,
+        }
+        self.announce()
+    }
+
+    /// The sum so far.
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    /// Puts `whole` in the place of the sum so far. It reaches the disk with the next call.
+    pub fn replace(&mut self, whole: Profile) {
+        self.profile = whole;
+        self.journal = None;
+    }
+
+    /// Says whether sampling has paused with everything checkpointed. Readers do not wait then.
+    pub fn set_paused(&mut self, is_paused: bool) -> Result<()> {
+        self.is_paused = is_paused;
+        self.announce()
+    }
+
+    /// Stores the `PID.jo` of a JIT image, in place of an earlier one.
+    pub fn add_jit_object(&mut self, image: &Image, elf: &[u8]) -> Result<()> {
+        publish::store_jit_object(&self.session, image, elf)
+    }
+
+    /// Brings all files up to date. Recording can go on.
+    pub fn publish(&mut self) -> Result<()> {
+        self.compact()?;
+        self.derive_files()
+    }
+
+    /// Drops all samples, and goes on with the events and the run in `first`.
+    pub fn reset(&mut self, first: &Profile) -> Result<()> {
+        self.start_over(Old::IsDropped, first)
+    }
+
+    /// Ends the session under `name`, and goes on like [`reset`](Self::reset).
+    pub fn save_as(&mut self, name: &OsStr, first: &Profile) -> Result<()> {
+        let samples = &self.claim.lock.samples;
+        let path = samples.path().join(name);
+        if name.is_empty() || location::is_path(name) || name.as_bytes().contains(&b'/') {
+            let problem = "a session's name cannot be empty, start with a dot or hold a slash";
+            return Err(Error::invalid(&path, problem));
+        }
+        if samples.has(name) {
+            return Err(Error::SessionExists(path));
+        }
+        // Unless sampling had stopped for good, the run is over only in the saved session.
+        let open = self.profile.runs.last_mut().filter(|run| !run.finished);
+        let was_open = open.map(|run| run.finished = true).is_some();
+        let saved = self.publish();
+        let saved = saved.and_then(|()| self.start_over(Old::IsSavedAs(name), first));
+        if let Some(run) = self
+            .profile
+            .runs
+            .last_mut()
+            .filter(|_| was_open && saved.is_err())
+        {
+            run.finished = false;
+            self.journal = None;
+        }
+        saved
+    }
+
+    /// Publishes the session, adds an entry to `samples/<log_name>` and unlocks the directory.
+    pub fn finish(mut self, log_name: &str) -> Result<Profile> {
+        self.claim.lock.announce(Phase::Finishing, 0)?;
+        self.compact()?;
+        self.claim.lock.announce(Phase::Tidying, 0)?;
+        self.derive_files()?;
+        let entry = log::entry(&self.profile, &self.before);
+        self.claim.lock.samples.append(log_name, entry.as_bytes())?;
+        Ok(self.profile)
+    }
+
+    fn start_over(&mut self, old: Old, first: &Profile) -> Result<()> {
+        let samples = &self.claim.lock.samples;
+        let journal = rotation::rotate(samples, old, |dir| Journal::write(dir, first, false))?;
+        self.session = samples.dir(CURRENT)?;
+        self.journal = Some(journal);
+        self.profile = first.clone();
+        self.before = Tally::default();
+        self.announce()
+    }
+
+    fn compact(&mut self) -> Result<()> {
+        let sync = self.holds_earlier_runs || self.since.elapsed() > WORTH_SYNCING;
+        self.journal = Some(Journal::write(&self.session, &self.profile, sync)?);
+        Ok(())
+    }
+
+    fn derive_files(&self) -> Result<()> {
+        publish::derive_files(&self.session, &self.profile, self.classic)?;
+        self.claim.write_abi()
+    }
+
+    fn announce(&self) -> Result<()> {
+        let run = self.profile.runs.last();
+        let phase = match run {
+            _ if self.is_paused => Phase::Paused,
+            Some(run) if run.finished => Phase::Finishing,
+            _ => Phase::Sampling,
+        };
+        self.claim
+            .lock
+            .announce(phase, run.map_or(0, |run| run.ended))
+    }
+}
