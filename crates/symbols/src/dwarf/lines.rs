@@ -1,0 +1,106 @@
+//! The line table of one unit.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::units::RangeMap;
+use super::{Dwarf, Reader, SourceLine, as_path};
+
+/// Longer paths cannot be opened, and a hostile file could repeat one for every entry.
+const MAX_PATH_LEN: usize = 4096;
+
+struct Row {
+    address: u64,
+    file: u32,
+    line: u32,
+}
+
+pub(super) struct LineTable {
+    /// The first row of each sequence, and the one after its last.
+    sequences: RangeMap<(usize, usize)>,
+    rows: Vec<Row>,
+    /// Those that a row refers to.
+    files: Vec<Option<Arc<Path>>>,
+}
+
+impl LineTable {
+    pub fn parse(
+        dwarf: &Dwarf,
+        mut unit: gimli::Unit<Reader>,
+        has_code_at_0: bool,
+    ) -> gimli::Result<Self> {
+        let (mut rows, mut sequences, mut files) = (Vec::<Row>::new(), Vec::new(), Vec::new());
+        if let Some(program) = unit.line_program.take() {
+            let mut program = program.rows();
+            let mut first = 0;
+            while let Some((_, row)) = program.next_row()? {
+                // Of several rows for one address, the last describes the instruction.
+                let address = row.address();
+                if rows[first..]
+                    .last()
+                    .is_some_and(|last| last.address == address)
+                {
+                    rows.pop();
+                }
+                if !row.end_sequence() {
+                    rows.push(Row {
+                        address,
+                        file: row.file_index() as u32,
+                        line: row.line().map_or(0, |line| line.get() as u32),
+                    });
+                } else if let Some(start) = rows.get(first) {
+                    sequences.push((start.address..address, (first, rows.len())));
+                    first = rows.len();
+                }
+            }
+            let header = program.header();
+            files.resize(header.file_names().len() + 1, None);
+            for row in &rows {
+                if let Some(file @ None) = files.get_mut(row.file as usize) {
+                    *file = file_path(dwarf, &unit, header, row.file);
+                }
+            }
+        }
+        rows.shrink_to_fit();
+        Ok(Self {
+            sequences: RangeMap::new(sequences, has_code_at_0),
+            rows,
+            files,
+        })
+    }
+
+    pub fn ranges(&self) -> Vec<Range<u64>> {
+        self.sequences.ranges().collect()
+    }
+
+    pub fn at(&self, address: u64) -> Option<SourceLine> {
+        let (first, end) = self.sequences.at(address)?;
+        let rows = &self.rows[first..end];
+        let row = rows[..rows.partition_point(|row| row.address <= address)].last()?;
+        Some(SourceLine {
+            file: self.files.get(row.file as usize)?.clone()?,
+            line: row.line,
+        })
+    }
+}
+
+fn file_path(
+    dwarf: &Dwarf,
+    unit: &gimli::Unit<Reader>,
+    header: &gimli::LineProgramHeader<Reader>,
+    index: u32,
+) -> Option<Arc<Path>> {
+    let file = header.file(index.into())?;
+    let mut path = PathBuf::new();
+    // Directory 0 is the unit's own.
+    if file.directory_index() != 0 {
+        path.extend(unit.comp_dir.as_ref().map(as_path));
+    }
+    for part in [file.directory(header), Some(file.path_name())] {
+        if let Some(part) = part {
+            path.push(as_path(&dwarf.attr_string(unit, part).ok()?));
+        }
+    }
+    (path.as_os_str().len() <= MAX_PATH_LEN).then(|| path.into())
+}

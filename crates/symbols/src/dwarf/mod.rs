@@ -1,0 +1,150 @@
+//! Source lines and inlined functions. A unit is parsed when an address in it is asked for.
+
+mod lines;
+mod sections;
+mod split;
+mod units;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use addr2line::LookupContinuation;
+use addr2line::LookupResult;
+use profile::LinkAddr;
+
+use crate::Problem;
+use crate::bytes::Bytes;
+use crate::locate::{Finder, Located};
+use crate::root::Place;
+use split::SplitUnits;
+use units::Units;
+
+type Reader = gimli::EndianReader<gimli::RunTimeEndian, Bytes>;
+type Dwarf = gimli::Dwarf<Reader>;
+
+/// How far past an instruction without a line one with a line is sought, as in OProfile.
+const LINE_SEARCH_BYTES: u64 = 15;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    /// As the debug information spells it.
+    pub file: Arc<Path>,
+    /// 0 if only the file is known.
+    pub line: u32,
+}
+
+pub(crate) struct DebugInfo {
+    dwarf: Arc<Dwarf>,
+    units: Units,
+    inlines: OnceLock<Option<Mutex<addr2line::Context<Reader>>>>,
+    split: SplitUnits,
+    path: PathBuf,
+    /// The first thing that could not be read.
+    fault: OnceLock<String>,
+}
+
+impl DebugInfo {
+    /// The DWARF in `holder`, which describes the binary at `binary`.
+    pub fn new(holder: &Located, binary: Place, finder: Finder) -> Self {
+        let fault = OnceLock::new();
+        let load = |file: &Located| {
+            let loaded = sections::load(&file.elf, |id| Some(id.name()));
+            loaded
+                .map_err(|cause| fault.set(cause))
+                .unwrap_or_else(|_| sections::empty())
+        };
+        let mut dwarf = load(holder);
+        if let Some((path, id)) = holder.elf.supplement_link() {
+            match finder.supplement(&holder.place, &path, &id) {
+                Some(supplement) => dwarf.set_sup(load(&supplement)),
+                None => _ = fault.set(format!("its part {} is missing", path.display())),
+            }
+        }
+        let mut code = holder.elf.headers.code_sections();
+        Self {
+            units: Units::new(&dwarf, code.any(|section| section.address == 0)),
+            dwarf: Arc::new(dwarf),
+            inlines: OnceLock::new(),
+            split: SplitUnits::new(binary, finder),
+            path: holder.place.path(),
+            fault,
+        }
+    }
+
+    pub fn line_at(&self, LinkAddr(address): LinkAddr) -> Option<SourceLine> {
+        let at = |address| self.units.line_at(&self.dwarf, address, &self.fault);
+        let own = at(address)?;
+        if own.line != 0 {
+            return Some(own);
+        }
+        let mut following = (1..=LINE_SEARCH_BYTES).filter_map(|n| at(address.checked_add(n)?));
+        following.find(|found| found.line != 0).or(Some(own))
+    }
+
+    /// The functions that are inlined at `address`, innermost first.
+    pub fn inlined_at(&self, LinkAddr(address): LinkAddr) -> Vec<Arc<str>> {
+        let context = self.inlines.get_or_init(|| {
+            let context = addr2line::Context::from_arc_dwarf(self.dwarf.clone());
+            self.noting(context).map(Mutex::new)
+        });
+        let context = context.as_ref().and_then(|context| context.lock().ok());
+        let names = context.filter(|_| address < u64::MAX);
+        let names = names.and_then(|context| self.noting(self.functions_at(&context, address)));
+        let mut names = names.unwrap_or_default();
+        names.pop();
+        names
+    }
+
+    fn functions_at(
+        &self,
+        context: &addr2line::Context<Reader>,
+        address: u64,
+    ) -> gimli::Result<Vec<Arc<str>>> {
+        let mut lookup = context.find_frames(address);
+        let mut frames = loop {
+            match lookup {
+                LookupResult::Output(frames) => break frames?,
+                LookupResult::Load { load, continuation } => {
+                    let name = split::name_of(load.comp_dir.as_ref(), load.path.as_ref());
+                    let unit = self.split.load(load.dwo_id, &name, &load.parent);
+                    if unit.is_none() {
+                        _ = self
+                            .fault
+                            .set(format!("its part {} is missing", name.display()));
+                    }
+                    lookup = continuation.resume(unit.map(Arc::new));
+                }
+            }
+        };
+        let mut names = Vec::new();
+        while let Some(frame) = frames.next()? {
+            let name = frame.function.as_ref().map(|function| function.raw_name());
+            names.push(name.transpose()?.as_deref().unwrap_or("?").into());
+        }
+        Ok(names)
+    }
+
+    /// The `.dwo` or `.dwp` files, each with its path in an archive that has the binary at `binary`.
+    pub fn split_files(&self, binary: &Place) -> Vec<(Place, PathBuf)> {
+        self.split.files(&self.dwarf, binary)
+    }
+
+    pub fn problem(&self) -> Option<Problem> {
+        Some(Problem::BadDebugInfo {
+            path: self.path.clone(),
+            cause: self.fault.get()?.clone(),
+        })
+    }
+
+    fn noting<T>(&self, result: gimli::Result<T>) -> Option<T> {
+        result
+            .map_err(|error| self.fault.set(error.to_string()))
+            .ok()
+    }
+}
+
+fn as_path(name: &Reader) -> &Path {
+    Path::new(OsStr::from_bytes(name.bytes()))
+}

@@ -1,0 +1,90 @@
+//! Split DWARF: a unit's functions are in a `.dwo` file, or in a `.dwp` package of such files.
+//! Its lines stay in the binary.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use gimli::{DwarfPackage, DwoId, SectionId};
+
+use super::{Dwarf, Reader, as_path, sections};
+use crate::locate::Finder;
+use crate::root::Place;
+
+pub(super) struct SplitUnits {
+    binary: Place,
+    finder: Finder,
+    package: OnceLock<Option<(Place, DwarfPackage<Reader>)>>,
+}
+
+/// The path that the compiler wrote the `.dwo` file to.
+pub(super) fn name_of(directory: Option<&Reader>, name: Option<&Reader>) -> PathBuf {
+    directory.into_iter().chain(name).map(as_path).collect()
+}
+
+impl SplitUnits {
+    pub fn new(binary: Place, finder: Finder) -> Self {
+        Self {
+            binary,
+            finder,
+            package: OnceLock::new(),
+        }
+    }
+
+    pub fn load(&self, id: DwoId, name: &Path, parent: &Dwarf) -> Option<Dwarf> {
+        let packaged = self.packaged(id, parent);
+        let (_, unit) = packaged.or_else(|| self.loose(id, name, parent))?;
+        Some(unit)
+    }
+
+    /// Each file that holds a unit of `parent`, with its path beside the binary at `archived`.
+    pub fn files(&self, parent: &Dwarf, archived: &Place) -> Vec<(Place, PathBuf)> {
+        let mut headers = parent.units();
+        let headers = std::iter::from_fn(|| headers.next().ok()?);
+        let files = headers.filter_map(|header| {
+            let unit = parent.unit(header).ok()?;
+            let id = unit.dwo_id?;
+            if let Some((place, _)) = self.packaged(id, parent) {
+                return Some((place, package_of(archived).inside));
+            }
+            let name = parent.attr_string(&unit, unit.dwo_name().ok()??).ok()?;
+            let name = name_of(unit.comp_dir.as_ref(), Some(&name));
+            let (place, _) = self.loose(id, &name, parent)?;
+            Some((place, archived.beside(archived_name(id)).inside))
+        });
+        let mut files: Vec<_> = files.collect();
+        files.sort();
+        files.dedup();
+        files
+    }
+
+    fn packaged(&self, id: DwoId, parent: &Dwarf) -> Option<(Place, Dwarf)> {
+        let package = self.package.get_or_init(|| {
+            let places = self.finder.everywhere(package_of(&self.binary));
+            let file = self.finder.first(places, |_| true)?;
+            Some((file.place, sections::load_package(&file.elf)?))
+        });
+        let (place, package) = package.as_ref()?;
+        Some((place.clone(), package.find_cu(id, parent).ok()??))
+    }
+
+    fn loose(&self, id: DwoId, name: &Path, parent: &Dwarf) -> Option<(Place, Dwarf)> {
+        let names = [name, Path::new(name.file_name()?), &archived_name(id)];
+        let places = names.map(|name| self.finder.everywhere(self.binary.beside(name)));
+        places.iter().flatten().find_map(|place| {
+            let file = self.finder.open(place).ok()?;
+            let mut dwarf = sections::load(&file.elf, SectionId::dwo_name).ok()?;
+            dwarf.make_dwo(parent);
+            let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+            (unit.dwo_id == Some(id)).then_some((file.place, dwarf))
+        })
+    }
+}
+
+fn package_of(binary: &Place) -> Place {
+    Place::new(&binary.root, binary.inside.with_added_extension("dwp"))
+}
+
+/// In an archive a unit goes by its id, because the names of several may be alike or relative.
+fn archived_name(id: DwoId) -> PathBuf {
+    format!(".debug/{:016x}.dwo", id.0).into()
+}

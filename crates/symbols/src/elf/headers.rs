@@ -1,0 +1,192 @@
+//! The file, section and program headers, in one shape for both classes.
+
+use std::io;
+
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
+use object::{Endianness, Pod};
+
+use super::{Source, string_at};
+use crate::bytes::Bytes;
+
+/// Where a module's sections other than `.text` are taken to be. In the file all are at 0.
+const SPARE_ADDRESSES: u64 = 1 << 30;
+const MAX_NOTES_SIZE: u64 = 1 << 16;
+const MAX_SECTIONS: u64 = 1 << 20;
+
+pub(crate) struct Headers {
+    pub is_64: bool,
+    pub endian: Endianness,
+    pub machine: elf::Machine,
+    pub is_relocatable: bool,
+    pub sections: Vec<Section>,
+    /// The loadable ones.
+    pub segments: Vec<Segment>,
+    pub build_id: Option<Vec<u8>>,
+}
+
+pub(crate) struct Section {
+    names: Bytes,
+    name: u32,
+    pub index: usize,
+    pub kind: elf::SectionType,
+    pub flags: elf::SectionFlags,
+    pub address: u64,
+    /// Whether `address` was made up, because only loading a module gives the section one.
+    pub is_unplaced: bool,
+    pub offset: u64,
+    pub size: u64,
+    pub link: u32,
+    pub info: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Segment {
+    pub offset: u64,
+    pub address: u64,
+    pub file_size: u64,
+    pub memory_size: u64,
+    pub alignment: u64,
+    pub is_code: bool,
+}
+
+impl Section {
+    pub fn name(&self) -> &[u8] {
+        string_at(&self.names, self.name)
+    }
+
+    pub fn end(&self) -> u64 {
+        self.address.saturating_add(self.size)
+    }
+
+    pub fn is_code(&self) -> bool {
+        self.flags.contains(elf::SHF_EXECINSTR) && !self.is_unplaced
+    }
+
+    pub fn has_contents(&self) -> bool {
+        self.kind != elf::SHT_NOBITS && self.size > 0
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.flags.contains(elf::SHF_COMPRESSED) || self.name().starts_with(b".zdebug_")
+    }
+}
+
+impl Headers {
+    pub fn parse(source: &Source) -> io::Result<Self> {
+        match *source.read(0, 5)? {
+            [.., 2] => Self::parse_class::<FileHeader64<Endianness>>(source),
+            _ => Self::parse_class::<FileHeader32<Endianness>>(source),
+        }
+    }
+
+    pub fn code_sections(&self) -> impl Iterator<Item = &Section> {
+        self.sections.iter().filter(|section| section.is_code())
+    }
+
+    fn parse_class<H: FileHeader<Endian = Endianness>>(source: &Source) -> io::Result<Self> {
+        let not_elf = |_| io::Error::other("it is not an ELF file");
+        let head = source.read(0, size_of::<H>() as u64)?;
+        let header = H::parse(&*head).map_err(not_elf)?;
+        let endian = header.endian().map_err(not_elf)?;
+        let programs: Vec<H::ProgramHeader> = read_array(
+            source,
+            header.e_phoff(endian).into(),
+            header.e_phnum(endian).into(),
+        )?;
+        let of_type = |kind| programs.iter().filter(move |p| p.p_type(endian) == kind);
+        let segments = of_type(elf::PT_LOAD).map(|program| Segment {
+            offset: program.p_offset(endian).into(),
+            address: program.p_vaddr(endian).into(),
+            file_size: program.p_filesz(endian).into(),
+            memory_size: program.p_memsz(endian).into(),
+            alignment: program.p_align(endian).into(),
+            is_code: program.p_flags(endian).contains(elf::PF_X),
+        });
+        // A program runs without section headers, so it may have broken ones.
+        let mut sections = read_sections(source, header, endian).unwrap_or_default();
+        let is_relocatable = header.e_type(endian) == elf::ET_REL;
+        if is_relocatable {
+            place_apart(&mut sections);
+        }
+        let note_sections = sections.iter().filter(|s| s.kind == elf::SHT_NOTE);
+        let build_id = note_sections
+            .map(|section| (section.offset, section.size))
+            .chain(of_type(elf::PT_NOTE).map(|program| program.file_range(endian)))
+            .filter(|&(_, size)| size <= MAX_NOTES_SIZE)
+            .find_map(|(offset, size)| build_id_in(&source.read(offset, size).ok()?, endian));
+        Ok(Self {
+            is_64: header.is_class_64(),
+            endian,
+            machine: header.e_machine(endian),
+            is_relocatable,
+            sections,
+            segments: segments.collect(),
+            build_id,
+        })
+    }
+}
+
+/// The build-id among `notes`, which have the same layout in both classes.
+pub(crate) fn build_id_in(notes: &[u8], endian: Endianness) -> Option<Vec<u8>> {
+    let notes = NoteIterator::<FileHeader32<Endianness>>::new(endian, 4, notes).ok()?;
+    let note = notes.map_while(Result::ok).find(|note| {
+        note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID
+    })?;
+    // Some build systems reserve the note and never fill it in.
+    let id = note.desc();
+    id.iter().any(|&byte| byte != 0).then(|| id.to_vec())
+}
+
+fn read_array<T: Pod>(source: &Source, offset: u64, count: u64) -> io::Result<Vec<T>> {
+    let bytes = source.read(offset, count * size_of::<T>() as u64)?;
+    let array = object::pod::slice_from_all_bytes(&bytes);
+    Ok(array.unwrap_or_default().to_vec())
+}
+
+fn read_sections<H: FileHeader<Endian = Endianness>>(
+    source: &Source,
+    header: &H,
+    endian: Endianness,
+) -> Option<Vec<Section>> {
+    let offset = Some(header.e_shoff(endian).into()).filter(|&offset| offset != 0)?;
+    let read = |count| read_array::<H::SectionHeader>(source, offset, count).ok();
+    // Numbers too large for the file header are in the first section header.
+    let count = match header.e_shnum(endian) {
+        0 => read(1)?.first()?.sh_size(endian).into(),
+        count => u64::from(count),
+    };
+    let all = read(count.min(MAX_SECTIONS))?;
+    let names = match header.e_shstrndx(endian) {
+        elf::SHN_XINDEX => all.first()?.sh_link(endian) as usize,
+        index => index.0.into(),
+    };
+    let (names_offset, names_size) = all.get(names)?.file_range(endian)?;
+    let names = source.read(names_offset, names_size).ok()?;
+    let sections = all.iter().enumerate().map(|(index, section)| Section {
+        names: names.clone(),
+        name: section.sh_name(endian),
+        index,
+        kind: section.sh_type(endian),
+        flags: section.sh_flags(endian),
+        address: section.sh_addr(endian).into(),
+        is_unplaced: false,
+        offset: section.sh_offset(endian).into(),
+        size: section.sh_size(endian).into(),
+        link: section.sh_link(endian),
+        info: section.sh_info(endian),
+    });
+    Some(sections.collect())
+}
+
+/// Keeps the lines of a module's `.init.text` and the like from overlapping those of `.text`.
+fn place_apart(sections: &mut [Section]) {
+    let mut next = SPARE_ADDRESSES;
+    for section in sections {
+        let is_loaded = section.flags.contains(elf::SHF_ALLOC);
+        if is_loaded && section.address == 0 && section.name() != b".text" {
+            (section.address, section.is_unplaced) = (next, true);
+            next = section.end();
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The sections by which one file names another that holds its debug information.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::Elf;
+
+const CRC_CHUNK: u64 = 1 << 20;
+
+impl Elf {
+    /// The name of the debug file, and its CRC.
+    pub fn debuglink(&self) -> Option<(PathBuf, u32)> {
+        let link = self.contents_of(".gnu_debuglink")?;
+        let (name, _) = split_name(&link)?;
+        let crc_offset = (name.as_os_str().len() + 1).next_multiple_of(4);
+        Some((name, self.number(&link, crc_offset as u64, 4)? as u32))
+    }
+
+    pub fn crc(&self) -> Option<u32> {
+        let mut crc = crc32fast::Hasher::new();
+        let size = self.source.size();
+        for offset in (0..size).step_by(CRC_CHUNK as usize) {
+            let chunk = self.source.read(offset, CRC_CHUNK.min(size - offset));
+            crc.update(&chunk.ok()?);
+        }
+        Some(crc.finalize())
+    }
+
+    /// The path and id of the file to which dwz moved what several debug files share.
+    pub fn supplement_link(&self) -> Option<(PathBuf, Vec<u8>)> {
+        let Some(link) = self.contents_of(".gnu_debugaltlink") else {
+            return self.debug_sup();
+        };
+        split_name(&link).map(|(name, id)| (name, id.to_vec()))
+    }
+
+    /// The id by which other files link to this one.
+    pub fn supplement_id(&self) -> Option<Vec<u8>> {
+        let standard = self.debug_sup().map(|(_, id)| id);
+        standard.or_else(|| self.headers.build_id.clone())
+    }
+
+    /// DWARF 5's form: a version, a flag, the name, and the id with its length.
+    fn debug_sup(&self) -> Option<(PathBuf, Vec<u8>)> {
+        let section = self.contents_of(".debug_sup")?;
+        let (name, rest) = split_name(section.get(3..)?)?;
+        let (&length, id) = rest.split_first()?;
+        Some((name, id.get(..length.into())?.to_vec()))
+    }
+}
+
+fn split_name(bytes: &[u8]) -> Option<(PathBuf, &[u8])> {
+    let end = memchr::memchr(0, bytes)?;
+    Some((OsStr::from_bytes(&bytes[..end]).into(), &bytes[end + 1..]))
+}

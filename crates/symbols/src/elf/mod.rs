@@ -1,0 +1,182 @@
+//! An ELF file of any class and byte order, whose parts are read when they are asked for.
+
+mod headers;
+mod links;
+mod relocate;
+mod tables;
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use object::elf::{self, CompressionHeader32, CompressionHeader64};
+use object::read::elf::CompressionHeader;
+use object::{Endian, Endianness};
+
+use crate::bytes::Bytes;
+use crate::compression::Compression;
+
+pub(crate) use headers::{Headers, Section, build_id_in};
+pub(crate) use tables::{RawSymbol, string_at};
+
+/// The most that is read into memory in one piece. A sparse file can claim any size.
+const MAX_READ_MIB: u64 = 512;
+
+/// How a file's bytes are reached.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// By reading, which survives a file that is truncated meanwhile.
+    Recording,
+    /// By mapping, which costs only the pages that are used.
+    Reporting,
+}
+
+pub(crate) enum Source {
+    File { file: File, size: u64 },
+    Memory(Bytes),
+}
+
+impl Source {
+    pub fn of_file(file: File, access: Access) -> io::Result<Self> {
+        let size = file.metadata()?.len();
+        Ok(match access {
+            Access::Reporting if size > 0 => Self::Memory(Bytes::map(&file)?),
+            _ => Self::File { file, size },
+        })
+    }
+
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::File { size, .. } => *size,
+            Self::Memory(bytes) => bytes.len() as u64,
+        }
+    }
+
+    pub fn read(&self, offset: u64, size: u64) -> io::Result<Bytes> {
+        let cut_short = || io::Error::other("it is cut short");
+        match self {
+            Self::Memory(bytes) => bytes.part(offset, size).ok_or_else(cut_short),
+            Self::File { .. } if offset.saturating_add(size) > self.size() => Err(cut_short()),
+            Self::File { .. } if size > MAX_READ_MIB << 20 => Err(io::Error::other(format!(
+                "a part of it is larger than the limit of {MAX_READ_MIB} MiB"
+            ))),
+            Self::File { file, .. } => {
+                let mut bytes = vec![0; size as usize];
+                file.read_exact_at(&mut bytes, offset)?;
+                Ok(bytes.into())
+            }
+        }
+    }
+}
+
+pub(crate) struct Elf {
+    pub source: Source,
+    pub headers: Headers,
+    /// Whether `source` was unpacked from a compressed file.
+    pub is_unpacked: bool,
+}
+
+impl Elf {
+    pub fn parse(source: Source) -> io::Result<Self> {
+        Ok(Self {
+            headers: Headers::parse(&source)?,
+            source,
+            is_unpacked: false,
+        })
+    }
+
+    /// Also takes a compressed file, as kernels, modules and MiniDebugInfo are.
+    pub fn unpack(source: Source) -> io::Result<Self> {
+        let Some(compression) = Compression::of_file(&source.read(0, 4)?) else {
+            return Self::parse(source);
+        };
+        let unpacked = compression.unpack_elf(&source.read(0, source.size())?)?;
+        Ok(Self {
+            is_unpacked: true,
+            ..Self::parse(Source::Memory(unpacked.into()))?
+        })
+    }
+
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.headers.build_id.as_deref()
+    }
+
+    pub fn section(&self, name: &str) -> Option<&Section> {
+        let mut sections = self.headers.sections.iter();
+        sections.find(|section| section.name() == name.as_bytes())
+    }
+
+    /// A DWARF section that has contents, under its name or that of its old compressed form.
+    pub fn debug_section(&self, name: &str) -> Option<&Section> {
+        let old = || self.section(&name.replacen(".debug_", ".zdebug_", 1));
+        let section = self.section(name).or_else(old);
+        section.filter(|section| section.has_contents())
+    }
+
+    pub fn has_dwarf(&self) -> bool {
+        self.debug_section(".debug_info").is_some()
+    }
+
+    /// False for a debug file, which keeps only the headers of the code's sections.
+    pub fn has_code(&self) -> bool {
+        self.headers.sections.is_empty() || self.headers.code_sections().any(Section::has_contents)
+    }
+
+    /// The contents of `section`: unpacked, and relocated if this is a module.
+    pub fn contents(&self, section: &Section) -> io::Result<Bytes> {
+        if !section.has_contents() {
+            return Ok(Bytes::default());
+        }
+        let stored = self.source.read(section.offset, section.size)?;
+        let contents = if section.is_compressed() {
+            self.unpack_section(section, &stored)?.into()
+        } else {
+            stored
+        };
+        self.relocate(section, contents)
+    }
+
+    pub fn contents_of(&self, name: &str) -> Option<Bytes> {
+        self.contents(self.section(name)?).ok()
+    }
+
+    fn unpack_section(&self, section: &Section, stored: &[u8]) -> io::Result<Vec<u8>> {
+        let endian = self.headers.endian;
+        let header = if !section.flags.contains(elf::SHF_COMPRESSED) {
+            let rest = stored.strip_prefix(b"ZLIB");
+            let parts = rest.and_then(|rest| rest.split_first_chunk());
+            parts.map(|(size, packed)| (Compression::Zlib, u64::from_be_bytes(*size), packed))
+        } else if self.headers.is_64 {
+            compression_header::<CompressionHeader64<_>>(stored, endian)
+        } else {
+            compression_header::<CompressionHeader32<_>>(stored, endian)
+        };
+        let (compression, size, packed) =
+            header.ok_or_else(|| io::Error::other("its compression is unknown"))?;
+        compression.unpack_section(packed, size)
+    }
+
+    /// The unsigned number of `size` bytes, at most 8, at `offset` of `bytes`.
+    pub fn number(&self, bytes: &[u8], offset: u64, size: usize) -> Option<u64> {
+        let field = bytes.get(offset.try_into().ok()?..)?.get(..size)?.iter();
+        let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
+        Some(if self.headers.endian.is_big_endian() {
+            field.fold(0, append)
+        } else {
+            field.rev().fold(0, append)
+        })
+    }
+}
+
+fn compression_header<H: CompressionHeader<Endian = Endianness>>(
+    stored: &[u8],
+    endian: Endianness,
+) -> Option<(Compression, u64, &[u8])> {
+    let (header, packed) = object::pod::from_bytes::<H>(stored).ok()?;
+    let compression = match header.ch_type(endian) {
+        elf::ELFCOMPRESS_ZLIB => Compression::Zlib,
+        elf::ELFCOMPRESS_ZSTD => Compression::Zstd,
+        _ => return None,
+    };
+    Some((compression, header.ch_size(endian).into(), packed))
+}

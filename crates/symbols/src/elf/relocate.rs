@@ -1,0 +1,58 @@
+//! A module is not linked: its DWARF and descriptors mean nothing until they are relocated.
+
+use std::io;
+
+use object::{Endian, elf};
+
+use super::{Elf, Section};
+use crate::bytes::Bytes;
+
+impl Elf {
+    pub(super) fn relocate(&self, section: &Section, contents: Bytes) -> io::Result<Bytes> {
+        let mut tables = self.relocation_sections();
+        let table = tables
+            .find(|table| self.headers.is_relocatable && table.info as usize == section.index);
+        let Some((table, symbols)) = table.and_then(|t| Some((t, self.symbols(elf::SHT_SYMTAB)?)))
+        else {
+            return Ok(contents);
+        };
+        let mut contents = contents.to_vec();
+        self.each_relocation(table, |relocation| {
+            let mut apply = || {
+                let size = absolute_size(self.headers.machine, relocation.r_type)?;
+                let in_place = self.number(&contents, relocation.r_offset, size)?;
+                let addend = match table.kind {
+                    elf::SHT_RELA => relocation.r_addend as u64,
+                    _ => in_place,
+                };
+                let symbol = symbols.get(relocation.r_sym as usize)?;
+                let field = &mut contents[relocation.r_offset as usize..][..size];
+                field.copy_from_slice(&symbol.address.wrapping_add(addend).to_le_bytes()[..size]);
+                if self.headers.endian.is_big_endian() {
+                    field.reverse();
+                }
+                Some(())
+            };
+            apply();
+        })?;
+        Ok(contents.into())
+    }
+}
+
+/// The size of the field, for a relocation that stores a symbol's address plus an addend.
+fn absolute_size(machine: elf::Machine, kind: elf::RelocationType) -> Option<usize> {
+    match (machine, kind) {
+        (elf::EM_X86_64, elf::R_X86_64_64)
+        | (elf::EM_AARCH64, elf::R_AARCH64_ABS64)
+        | (elf::EM_PPC64, elf::R_PPC64_ADDR64)
+        | (elf::EM_S390, elf::R_390_64) => Some(8),
+        (elf::EM_X86_64, elf::R_X86_64_32)
+        | (elf::EM_386, elf::R_386_32)
+        | (elf::EM_AARCH64, elf::R_AARCH64_ABS32)
+        | (elf::EM_ARM, elf::R_ARM_ABS32)
+        | (elf::EM_PPC64, elf::R_PPC64_ADDR32)
+        | (elf::EM_PPC, elf::R_PPC_ADDR32)
+        | (elf::EM_S390, elf::R_390_32) => Some(4),
+        _ => None,
+    }
+}

@@ -1,0 +1,131 @@
+//! Symbol, string and relocation tables.
+
+use std::io;
+
+use object::Endianness;
+use object::elf::{self, Rel32, Rel64, Rela32, Rela64, Sym32, Sym64};
+use object::read::elf::{Crel, Sym};
+
+use super::{Elf, Section};
+use crate::bytes::Bytes;
+
+/// The string at `offset` of a string table, cut at the longest name that a profile holds.
+pub(crate) fn string_at(table: &[u8], offset: u32) -> &[u8] {
+    let rest = table.get(offset as usize..).unwrap_or_default();
+    let rest = &rest[..rest.len().min(profile::MAX_NAME_LEN)];
+    &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+}
+
+pub(crate) struct RawSymbol<'a> {
+    /// An offset into [`Symbols::names`].
+    pub name: u32,
+    pub address: u64,
+    pub size: u64,
+    pub kind: elf::SymbolType,
+    pub binding: elf::SymbolBind,
+    pub section: Option<&'a Section>,
+}
+
+pub(crate) struct Symbols<'a> {
+    elf: &'a Elf,
+    entries: Bytes,
+    pub names: Bytes,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn get(&self, index: usize) -> Option<RawSymbol<'a>> {
+        if self.elf.headers.is_64 {
+            self.decode::<Sym64<_>>(index)
+        } else {
+            self.decode::<Sym32<_>>(index)
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = RawSymbol<'a>> {
+        (0..).map_while(|index| self.get(index))
+    }
+
+    fn decode<S: Sym<Endian = Endianness>>(&self, index: usize) -> Option<RawSymbol<'a>> {
+        let entry = self.entries.get(index.checked_mul(size_of::<S>())?..)?;
+        let (symbol, _) = object::pod::from_bytes::<S>(entry).ok()?;
+        let headers = &self.elf.headers;
+        let section = Some(symbol.st_shndx(headers.endian).0)
+            .filter(|index| (1..elf::SHN_LORESERVE).contains(index))
+            .and_then(|index| headers.sections.get(usize::from(index)));
+        let base = section.filter(|_| headers.is_relocatable);
+        let value: u64 = symbol.st_value(headers.endian).into();
+        Some(RawSymbol {
+            name: symbol.st_name(headers.endian),
+            address: value.wrapping_add(base.map_or(0, |section| section.address)),
+            size: symbol.st_size(headers.endian).into(),
+            kind: symbol.st_type(),
+            binding: symbol.st_bind(),
+            section,
+        })
+    }
+}
+
+impl Elf {
+    /// The table of type `SHT_SYMTAB` or `SHT_DYNSYM`, if there is one and it can be read.
+    pub fn symbols(&self, kind: elf::SectionType) -> Option<Symbols<'_>> {
+        let sections = &self.headers.sections;
+        let table = sections.iter().find(|section| section.kind == kind)?;
+        let names = sections.get(table.link as usize)?;
+        Some(Symbols {
+            elf: self,
+            entries: self.source.read(table.offset, table.size).ok()?,
+            names: self.source.read(names.offset, names.size).ok()?,
+        })
+    }
+
+    pub fn has_symtab(&self) -> bool {
+        let mut sections = self.headers.sections.iter();
+        sections.any(|section| section.kind == elf::SHT_SYMTAB)
+    }
+
+    /// The addresses of those of `names` that are in `.symtab`.
+    pub fn addresses_of<const N: usize>(&self, names: [&str; N]) -> [Option<u64>; N] {
+        let mut addresses = [None; N];
+        if let Some(symbols) = self.symbols(elf::SHT_SYMTAB) {
+            for symbol in symbols.iter() {
+                let name = string_at(&symbols.names, symbol.name);
+                if let Some(i) = names.iter().position(|wanted| wanted.as_bytes() == name) {
+                    addresses[i] = Some(symbol.address);
+                }
+            }
+        }
+        addresses
+    }
+
+    pub fn relocation_sections(&self) -> impl Iterator<Item = &Section> {
+        let sections = self.headers.sections.iter();
+        sections.filter(|section| matches!(section.kind, elf::SHT_REL | elf::SHT_RELA))
+    }
+
+    /// Visits the entries of one of the relocation sections.
+    pub fn each_relocation(
+        &self,
+        section: &Section,
+        mut visit: impl FnMut(Crel),
+    ) -> io::Result<()> {
+        fn entries<T: object::Pod>(bytes: &[u8]) -> impl Iterator<Item = &T> {
+            let entries = object::pod::slice_from_all_bytes(bytes);
+            entries.unwrap_or_default().iter()
+        }
+        let bytes = self.source.read(section.offset, section.size)?;
+        let endian = self.headers.endian;
+        match (self.headers.is_64, section.kind == elf::SHT_RELA) {
+            (true, true) => entries::<Rela64<_>>(&bytes)
+                .for_each(|entry| visit(Crel::from_rela(entry, endian, false))),
+            (false, true) => entries::<Rela32<_>>(&bytes)
+                .for_each(|entry| visit(Crel::from_rela(entry, endian, false))),
+            (true, false) => {
+                entries::<Rel64<_>>(&bytes).for_each(|entry| visit(Crel::from_rel(entry, endian)));
+            }
+            (false, false) => {
+                entries::<Rel32<_>>(&bytes).for_each(|entry| visit(Crel::from_rel(entry, endian)));
+            }
+        }
+        Ok(())
+    }
+}

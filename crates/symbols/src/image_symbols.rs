@@ -1,0 +1,269 @@
+//! Everything that a report can learn about the offsets of one image.
+//!
+//! The names stored with the profile come first, and need no file. Files are opened for code
+//! that has no stored name, for lines and for the code itself.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, RwLock};
+
+use profile::{Function, Identity, Image, ImageKind, LinkAddr, Offset};
+
+use crate::kernel::kallsyms::Kallsyms;
+use crate::object_files::ObjectFiles;
+use crate::{Binary, Locator, Problem, Rules, SourceLine, hint};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Symbol {
+    /// Not demangled.
+    pub name: Arc<str>,
+    pub start: Offset,
+    pub end: Offset,
+    pub address: LinkAddr,
+    /// Whether it stands for all the code of its image that has no name. Its range then starts at
+    /// 0 and encloses the other symbols.
+    pub is_placeholder: bool,
+}
+
+pub struct ImageSymbols {
+    image: Image,
+    locator: Locator,
+    rules: Rules,
+    files: OnceLock<ObjectFiles>,
+    /// The kernel's list of symbols, for a sample tree.
+    kallsyms: OnceLock<Result<Kallsyms, Problem>>,
+    /// The names handed out so far, so that each is allocated once.
+    names: RwLock<BTreeMap<Offset, Arc<str>>>,
+    placeholder_name: OnceLock<Arc<str>>,
+    /// Whether more than names was asked for.
+    needed_files: AtomicBool,
+}
+
+impl ImageSymbols {
+    pub fn open(image: &Image, locator: &Locator, rules: Rules) -> Self {
+        Self {
+            image: image.clone(),
+            locator: locator.clone(),
+            rules,
+            files: OnceLock::new(),
+            kallsyms: OnceLock::new(),
+            names: RwLock::default(),
+            placeholder_name: OnceLock::new(),
+            needed_files: AtomicBool::new(false),
+        }
+    }
+
+    /// `None` only under [`Rules::OProfile`], which drops samples outside symbols.
+    pub fn symbol_at(&self, offset: Offset) -> Option<Symbol> {
+        if let Some(function) = self.stored_at(offset) {
+            return Some(self.symbol_of(function));
+        }
+        if let Some(function) = self.found_at(offset) {
+            return Some(self.symbol_of(&function));
+        }
+        let mut end = u64::MAX;
+        if self.rules == Rules::OProfile {
+            if self.has_found_symbols() {
+                return None;
+            }
+            let binary = self.files().and_then(|files| files.binary.as_ref().ok());
+            if let (Some(binary), ImageKind::File) = (binary, &self.image.kind) {
+                end = Some(binary.size).filter(|&size| offset.0 < size)?;
+            }
+        }
+        let name = || self.locator.resolve(&self.image).to_string_lossy().into();
+        Some(Symbol {
+            name: self.placeholder_name.get_or_init(name).clone(),
+            start: Offset(0),
+            end: Offset(end),
+            address: LinkAddr(0),
+            is_placeholder: true,
+        })
+    }
+
+    /// What `objdump` calls the place, or the offset itself if nothing tells.
+    pub fn address_of(&self, offset: Offset) -> LinkAddr {
+        let within = |function: &Function| {
+            let distance = offset.0.wrapping_sub(function.start.0);
+            LinkAddr(self.address_of_function(function).0.wrapping_add(distance))
+        };
+        let address = match self.stored_at(offset) {
+            Some(function) => Some(within(function)),
+            None if self.rules == Rules::Full && self.kallsyms().is_none() => self.linked(offset),
+            None => self.found_at(offset).as_ref().map(within),
+        };
+        address.unwrap_or(LinkAddr(offset.0))
+    }
+
+    /// The innermost source line, so that of an inlined function where there is one.
+    pub fn line_at(&self, offset: Offset) -> Option<SourceLine> {
+        let files = self.needed_files()?;
+        let line = || files.debug_info()?.line_at(self.linked(offset)?);
+        line().or_else(|| {
+            let table = (self.rules == Rules::OProfile).then(|| files.table())??;
+            let file = Path::new(&table.file_at(offset)?).into();
+            Some(SourceLine { file, line: 0 })
+        })
+    }
+
+    /// The functions inlined into the symbol at `offset`, innermost first and not demangled.
+    pub fn inlined_at(&self, offset: Offset) -> Vec<Arc<str>> {
+        let debug_info = self.needed_files().and_then(ObjectFiles::debug_info);
+        let inlined = debug_info.zip(self.linked(offset));
+        inlined.map_or_else(Vec::new, |(debug_info, at)| debug_info.inlined_at(at))
+    }
+
+    /// The machine code of `symbol`.
+    pub fn bytes(&self, symbol: &Symbol) -> Option<Vec<u8>> {
+        let size = symbol.end.0.checked_sub(symbol.start.0)?;
+        let files = self.needed_files().filter(|_| !symbol.is_placeholder)?;
+        files.code(self.linked(symbol.start)?, size)
+    }
+
+    /// For `/proc/kallsyms` it is the kernel's ELF file, if one with its build-id was found.
+    pub fn binary(&self) -> Option<&Binary> {
+        let files = self.needed_files().filter(|files| files.layout.is_some());
+        files?.describe()
+    }
+
+    pub fn has_debug_info(&self) -> bool {
+        let holder = self.needed_files().and_then(ObjectFiles::dwarf_holder);
+        holder.is_some()
+    }
+
+    /// What got in the way of the questions asked so far, so ask for it last, and once.
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        if let Some(Err(problem)) = self.kallsyms_or_problem() {
+            problems.push(problem.clone());
+        }
+        let is_nameless = self.image.functions.is_empty();
+        if (is_nameless || self.needed_files.load(Ordering::Relaxed))
+            && let Some(files) = self.files()
+        {
+            match &files.binary {
+                Ok(binary) if files.layout.is_none() => {
+                    problems.push(Problem::Replaced(binary.place.path()));
+                }
+                Ok(binary) => problems.extend(self.locator.check_mtime(&self.image, binary)),
+                Err(problem) if self.is_worth_telling(files) => problems.push(problem.clone()),
+                Err(_) => {}
+            }
+            problems.extend(files.debug_info_problem());
+        }
+        problems.extend(self.locator.debuginfod_problem());
+        problems
+    }
+
+    /// What to install for the names that the image lacks. `None` if it has all its symbols.
+    pub fn debuginfo_hint(&self) -> Option<String> {
+        let files = self
+            .files()
+            .filter(|_| self.image.kind == ImageKind::File)?;
+        let is_complete = files.table().is_some_and(|table| table.is_complete);
+        let binary = files.binary.as_ref().ok();
+        (!is_complete).then(|| hint::for_image(&self.image, binary))?
+    }
+
+    /// Nobody expects a file for the vDSO or a BPF program, and a debug file can stand in.
+    fn is_worth_telling(&self, files: &ObjectFiles) -> bool {
+        let is_named = !self.image.functions.is_empty();
+        match self.image.kind {
+            ImageKind::Vdso | ImageKind::Kallsyms => false,
+            ImageKind::Jit { .. } => !is_named,
+            _ if self.image.identity == Identity::Unavailable => !is_named,
+            _ => files.layout.is_none(),
+        }
+    }
+
+    fn files(&self) -> Option<&ObjectFiles> {
+        let has_id = matches!(self.image.identity, Identity::BuildId(_));
+        let may_have_files = match self.image.kind {
+            ImageKind::NoVmlinux | ImageKind::Anonymous { .. } => false,
+            ImageKind::Kallsyms | ImageKind::Vdso => has_id && self.rules == Rules::Full,
+            _ => true,
+        };
+        let find = || ObjectFiles::find(&self.image, &self.locator, self.rules);
+        may_have_files.then(|| self.files.get_or_init(find))
+    }
+
+    fn needed_files(&self) -> Option<&ObjectFiles> {
+        self.needed_files.store(true, Ordering::Relaxed);
+        self.files()
+    }
+
+    fn kallsyms_or_problem(&self) -> Option<&Result<Kallsyms, Problem>> {
+        let image = &self.image;
+        let is_from_tree = image.kind == ImageKind::Kallsyms
+            && image.identity == Identity::Unrecorded
+            && image.functions.is_empty();
+        let read = || {
+            let path = self.locator.expected_path(image);
+            let place = self.locator.at_its_path(image).next();
+            let place = place.ok_or_else(|| Problem::NotFound(path.clone()))?;
+            let file = place.follow().and_then(|target| target.open());
+            let file = file.map_err(|_| Problem::Unreadable(path))?;
+            Ok(Kallsyms::read_whole(file, self.rules))
+        };
+        is_from_tree.then(|| self.kallsyms.get_or_init(read))
+    }
+
+    fn kallsyms(&self) -> Option<&Kallsyms> {
+        self.kallsyms_or_problem()?.as_ref().ok()
+    }
+
+    fn stored_at(&self, offset: Offset) -> Option<&Function> {
+        let function = self.image.functions.at(offset)?;
+        // The recorder named by the full rules, so OProfile's need the binary if it is still there.
+        let is_overruled = self.rules == Rules::OProfile
+            && match self.image.kind {
+                ImageKind::Vdso => true,
+                ImageKind::Jit { .. } => false,
+                _ => self.files().is_some_and(|files| files.layout.is_some()),
+            };
+        (!is_overruled).then_some(function)
+    }
+
+    fn found_at(&self, offset: Offset) -> Option<Function> {
+        match self.kallsyms() {
+            Some(kallsyms) => kallsyms.function_at(offset),
+            None => self.files()?.table()?.at(offset),
+        }
+    }
+
+    fn has_found_symbols(&self) -> bool {
+        let table = self.files().and_then(ObjectFiles::table);
+        self.kallsyms().is_some() || table.is_some_and(|table| !table.is_empty())
+    }
+
+    /// The address that the image's files have for `offset`.
+    fn linked(&self, offset: Offset) -> Option<LinkAddr> {
+        self.files()?.layout.as_ref()?.address_of(offset)
+    }
+
+    /// kallsyms cannot tell link-time addresses, but a vmlinux that was found for it can.
+    fn address_of_function(&self, function: &Function) -> LinkAddr {
+        let is_kallsyms = self.image.kind == ImageKind::Kallsyms;
+        let linked = is_kallsyms.then(|| self.linked(function.start)).flatten();
+        linked.unwrap_or(function.address)
+    }
+
+    fn symbol_of(&self, function: &Function) -> Symbol {
+        let known = || self.names.read().ok()?.get(&function.start).cloned();
+        let name = known().unwrap_or_else(|| {
+            let name = Arc::<str>::from(&*function.name);
+            if let Ok(mut names) = self.names.write() {
+                names.insert(function.start, name.clone());
+            }
+            name
+        });
+        Symbol {
+            name,
+            start: function.start,
+            end: Offset(function.start.0.saturating_add(function.size)),
+            address: self.address_of_function(function),
+            is_placeholder: false,
+        }
+    }
+}

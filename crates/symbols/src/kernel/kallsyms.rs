@@ -1,0 +1,308 @@
+//! The kernel's list of its symbols: those of its core in ascending order, then those of modules
+//! and BPF programs in no order. The kernel is slow to print it, so it is read only as needed.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
+use std::path::Path;
+
+use profile::{Function, LinkAddr, Offset};
+
+use crate::Rules;
+
+/// A real list has some 20 MiB, and names of at most 512 bytes.
+const MAX_SIZE: u64 = 256 << 20;
+const MAX_LINE: u64 = 4096;
+/// If this many functions are all at 0, addresses are hidden. On s390x the first few really are.
+const HIDDEN_AFTER: usize = 32;
+/// Where [`without_base`] puts the kernel.
+const NEUTRAL_BASE: u64 = 0x1000_0000;
+
+/// One line, as in `ffffffffc0a01000 t xfs_iget\t[xfs]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Line<'a> {
+    pub address: u64,
+    pub kind: u8,
+    pub name: &'a [u8],
+    pub module: Option<&'a [u8]>,
+}
+
+impl<'a> Line<'a> {
+    pub fn parse(line: &'a [u8]) -> Option<Self> {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let (address, rest) = line.split_at(memchr::memchr(b' ', line)?);
+        let [b' ', kind, b' ', rest @ ..] = rest.trim_ascii_end() else {
+            return None;
+        };
+        let (name, rest) = rest.split_at(memchr::memchr2(b'\t', b' ', rest).unwrap_or(rest.len()));
+        let module = rest.trim_ascii_start().strip_prefix(b"[");
+        Some(Self {
+            address: super::modules::parse_hex(address)?,
+            kind: *kind,
+            name,
+            module: module.and_then(|module| module.strip_suffix(b"]")),
+        })
+    }
+
+    fn is_code(&self) -> bool {
+        matches!(self.kind, b't' | b'T' | b'w' | b'W')
+    }
+}
+
+/// A copy of `list` that names the same samples, but does not tell where the kernel was.
+pub fn without_base(list: &[u8]) -> Vec<u8> {
+    let lines = list.split(|&byte| byte == b'\n').filter_map(Line::parse);
+    let mut copy = Vec::new();
+    let mut base = None;
+    for line in lines.filter(|line| line.module.is_none()) {
+        if line.is_code() && base.is_none() {
+            base = Some(line.address);
+        }
+        let Some(base) = base else { continue };
+        let address = match line.address {
+            0 => 0,
+            address => address.wrapping_sub(base).wrapping_add(NEUTRAL_BASE),
+        };
+        copy.extend(format!("{address:016x} {} ", char::from(line.kind)).bytes());
+        copy.extend(line.name.iter().chain(b"\n"));
+        if line.name == b"_etext" {
+            break;
+        }
+    }
+    copy
+}
+
+/// A range of [`Kallsyms::names`].
+type Name = Range<u32>;
+
+struct OuterSymbol {
+    address: u64,
+    /// `None` for data, which only ends the function before it.
+    name: Option<Name>,
+    owner: Name,
+}
+
+/// A function outside the core.
+pub(super) struct Listed {
+    pub start: u64,
+    /// The start of the next symbol.
+    pub end: u64,
+    pub name: String,
+    pub owner: String,
+}
+
+impl Listed {
+    pub fn is_program(&self) -> bool {
+        self.owner == "bpf" || self.owner.starts_with("__builtin__")
+    }
+}
+
+pub struct Kallsyms {
+    /// `None` once it has been read to its end.
+    reader: Option<Box<dyn BufRead + Send + Sync>>,
+    line: Vec<u8>,
+    rules: Rules,
+    names: Vec<u8>,
+    /// One for each address up to `_etext`, in ascending order.
+    core: Vec<(u64, Name)>,
+    outer: Vec<OuterSymbol>,
+    text: Option<u64>,
+    stext: Option<u64>,
+    etext: Option<u64>,
+    functions_at_0: usize,
+}
+
+impl Kallsyms {
+    fn new(list: impl Read + Send + Sync + 'static, rules: Rules) -> Self {
+        Self {
+            reader: Some(Box::new(BufReader::new(list.take(MAX_SIZE)))),
+            line: Vec::new(),
+            rules,
+            names: Vec::new(),
+            core: Vec::new(),
+            outer: Vec::new(),
+            text: None,
+            stext: None,
+            etext: None,
+            functions_at_0: 0,
+        }
+    }
+
+    /// The list of the kernel whose `/proc` is below `root`, unless it hides its addresses.
+    pub(super) fn open(root: &Path) -> Option<Self> {
+        let mut list = Self::new(File::open(root.join("proc/kallsyms")).ok()?, Rules::Full);
+        list.read_until(|list| list.shows_addresses() || list.functions_at_0 >= HIDDEN_AFTER);
+        list.shows_addresses().then_some(list)
+    }
+
+    pub fn read_whole(list: impl Read + Send + Sync + 'static, rules: Rules) -> Self {
+        let mut list = Self::new(list, rules);
+        list.read_until(|_| false);
+        list
+    }
+
+    fn shows_addresses(&self) -> bool {
+        self.core.last().is_some_and(|(address, _)| *address != 0)
+    }
+
+    pub(super) fn read_until(&mut self, is_enough: impl Fn(&Self) -> bool) {
+        let mut line = std::mem::take(&mut self.line);
+        while !is_enough(self)
+            && let Some(reader) = &mut self.reader
+        {
+            line.clear();
+            match reader.take(MAX_LINE).read_until(b'\n', &mut line) {
+                Ok(0) | Err(_) => {
+                    self.reader = None;
+                    self.outer
+                        .sort_by_key(|symbol| (symbol.address, symbol.name.is_some()));
+                }
+                Ok(_) => match Line::parse(&line) {
+                    Some(line @ Line { module: None, .. }) => self.add_to_core(line),
+                    Some(line) => self.add_to_outer(line),
+                    None => {}
+                },
+            }
+        }
+        self.line = line;
+    }
+
+    fn add_to_core(&mut self, line: Line) {
+        if self.etext.is_some() {
+            return;
+        }
+        match line.name {
+            b"_text" => self.text = Some(line.address),
+            b"_stext" => self.stext = Some(line.address),
+            b"_etext" => return self.etext = Some(line.address),
+            // Per-CPU variables come first.
+            _ if self.core.is_empty() && !line.is_code() => return,
+            // The padding before each function never runs, and is half of the list.
+            name if self.rules == Rules::Full && name.starts_with(b"__pfx_") => return,
+            _ => {}
+        }
+        self.functions_at_0 += usize::from(line.address == 0);
+        if let Some((address, name)) = self.core.last() {
+            let is_alias = *address == line.address;
+            let is_worse = || self.rules == Rules::Full && rank(line.name) > rank(self.name(name));
+            if *address > line.address || (is_alias && is_worse()) {
+                return;
+            }
+            self.core.pop_if(|_| is_alias);
+        }
+        let name = self.keep(line.name);
+        self.core.push((line.address, name));
+    }
+
+    fn add_to_outer(&mut self, line: Line) {
+        let owner = line.module.unwrap_or_default();
+        let previous = self.outer.last().map(|symbol| symbol.owner.clone());
+        let known = previous.filter(|previous| self.name(previous) == owner);
+        // Arm's marks between code and data, and assemblers' labels, are no functions.
+        if !line.name.starts_with(b"$") && !line.name.starts_with(b".L") {
+            let symbol = OuterSymbol {
+                address: line.address,
+                owner: known.unwrap_or_else(|| self.keep(owner)),
+                name: line.is_code().then(|| self.keep(line.name)),
+            };
+            self.outer.push(symbol);
+        }
+    }
+
+    fn keep(&mut self, name: &[u8]) -> Name {
+        let start = self.names.len() as u32;
+        self.names.extend_from_slice(name);
+        start..self.names.len() as u32
+    }
+
+    fn name(&self, name: &Name) -> &[u8] {
+        &self.names[name.start as usize..name.end as usize]
+    }
+
+    fn string(&self, name: &Name) -> String {
+        String::from_utf8_lossy(self.name(name)).into_owned()
+    }
+
+    /// What offsets count from.
+    fn origin(&self) -> Option<u64> {
+        self.stext.or(self.text).filter(|_| self.shows_addresses())
+    }
+
+    /// The addresses of `_stext` and `_text`.
+    pub(super) fn starts(&mut self) -> [Option<u64>; 2] {
+        self.read_until(|list| list.stext.and(list.text).or(list.etext).is_some());
+        [self.stext, self.text]
+    }
+
+    pub(super) fn etext(&mut self) -> Option<u64> {
+        self.read_until(|list| list.etext.is_some());
+        self.etext
+    }
+
+    /// The offset and the function of `address`, if it is in the core.
+    pub(super) fn place(&mut self, address: u64) -> Option<(Offset, Option<Function>)> {
+        self.starts();
+        self.read_until(|list| {
+            list.etext.is_some() || list.core.last().is_some_and(|(last, _)| *last > address)
+        });
+        let offset = Offset(address.wrapping_sub(self.origin()?));
+        Some((offset, Some(self.function_at(offset)?)))
+    }
+
+    /// The function of the core at `offset` from `_stext`.
+    pub fn function_at(&self, offset: Offset) -> Option<Function> {
+        let origin = self.origin()?;
+        let address = origin.wrapping_add(offset.0);
+        let count = self.core.partition_point(|(start, _)| *start <= address);
+        let (start, name) = self.core[..count].last()?;
+        let end = self.core.get(count).map(|(next, _)| *next).or(self.etext)?;
+        (address < end).then(|| Function {
+            start: Offset(start.wrapping_sub(origin)),
+            size: end - start,
+            address: LinkAddr(start.wrapping_sub(self.text.unwrap_or(origin))),
+            name: self.string(name),
+        })
+    }
+
+    /// The last symbol of a module or a program at or before `address`, if that is a function.
+    pub(super) fn beyond_core(&self, address: u64) -> Option<Listed> {
+        let count = self.outer.partition_point(|s| s.address <= address);
+        let start = self.outer[..count].last()?.address;
+        let aliases = self.outer[..count].iter().rev();
+        let aliases = aliases.take_while(|symbol| symbol.address == start);
+        let named = aliases.filter_map(|symbol| Some((symbol.name.as_ref()?, &symbol.owner)));
+        let (name, owner) = named.min_by_key(|(name, _)| rank(self.name(name)))?;
+        Some(Listed {
+            start,
+            end: self.outer.get(count).map_or(u64::MAX, |next| next.address),
+            name: self.string(name),
+            owner: self.string(owner),
+        })
+    }
+
+    /// The first function of `module` at or after `address`.
+    pub(super) fn first_function(&self, module: &str, address: u64) -> Option<u64> {
+        let after = &self.outer[self.outer.partition_point(|s| s.address < address)..];
+        let is_it = |s: &&OuterSymbol| s.name.is_some() && self.name(&s.owner) == module.as_bytes();
+        after.iter().find(is_it).map(|symbol| symbol.address)
+    }
+}
+
+/// Of aliases the lowest names the function: not the linker's mark of a region's edge, nor the
+/// name that every module's entry points have, and with the fewest leading underscores.
+fn rank(name: &[u8]) -> (bool, usize) {
+    const MARKS: [&str; 7] = [
+        "_text",
+        "_stext",
+        "_text_start",
+        "_text_end",
+        "_text_begin",
+        "init_module",
+        "cleanup_module",
+    ];
+    let is_mark = MARKS.iter().any(|mark| name.ends_with(mark.as_bytes()));
+    (
+        is_mark,
+        name.iter().take_while(|&&byte| byte == b'_').count(),
+    )
+}

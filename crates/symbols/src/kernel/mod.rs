@@ -1,0 +1,212 @@
+//! Places the addresses of the running kernel in its core, its modules and its BPF programs.
+//!
+//! What comes out is relative to one of those, so a profile never tells where the kernel is.
+
+pub mod kallsyms;
+pub mod modules;
+#[cfg(test)]
+mod tests;
+mod vmlinux;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use profile::{Function, Identity, Image, ImageKind, LinkAddr, Offset, RuntimeAddr};
+
+use crate::Error;
+use kallsyms::Kallsyms;
+use modules::Modules;
+use vmlinux::Vmlinux;
+
+type Placed = (Image, Offset, Option<Function>);
+
+/// The most that is credited to a program for which kallsyms gives a start and nothing after it.
+const MAX_UNSIZED_PROGRAM: u64 = 64 << 10;
+
+pub struct RunningKernel {
+    /// What `/proc` and `/sys` are below.
+    root: PathBuf,
+    image: Image,
+    /// `None` if addresses are hidden or names are not wanted.
+    kallsyms: Option<Kallsyms>,
+    hides_addresses: bool,
+    vmlinux: Option<Vmlinux>,
+    modules: Modules,
+    /// BPF programs and trampolines that the kernel announced, by their start.
+    programs: BTreeMap<u64, Program>,
+    /// Whether kallsyms may be read again before the next refresh, for code that it lacked.
+    may_reread: bool,
+}
+
+struct Program {
+    size: u64,
+    name: String,
+    /// How many refreshes ago it was unloaded. Its last samples may be placed after that.
+    unloaded: Option<u8>,
+}
+
+impl RunningKernel {
+    /// With a `vmlinux`, checks that it is the running kernel's.
+    pub fn new(vmlinux: Option<&Path>) -> Result<Self, Error> {
+        Self::below(Path::new("/"), vmlinux)
+    }
+
+    /// A kernel that is all `no-vmlinux`.
+    pub fn without_names() -> Self {
+        Self {
+            root: PathBuf::new(),
+            image: Image::no_vmlinux(),
+            kallsyms: None,
+            hides_addresses: false,
+            vmlinux: None,
+            modules: Modules::default(),
+            programs: BTreeMap::new(),
+            may_reread: false,
+        }
+    }
+
+    fn below(root: &Path, vmlinux: Option<&Path>) -> Result<Self, Error> {
+        let id = build_id_in(&root.join("sys/kernel/notes"));
+        let mut kallsyms = Kallsyms::open(root);
+        let vmlinux = vmlinux.map(|path| Vmlinux::open(path, id.as_deref(), kallsyms.as_mut()));
+        let vmlinux = vmlinux.transpose()?;
+        if kallsyms.is_none() {
+            return Ok(Self {
+                hides_addresses: true,
+                ..Self::without_names()
+            });
+        }
+        let identity = id.map_or(Identity::Unrecorded, Identity::BuildId);
+        Ok(Self {
+            root: root.to_owned(),
+            image: match &vmlinux {
+                Some(vmlinux) => vmlinux.image.clone(),
+                None => Image::new(Image::KALLSYMS, ImageKind::Kallsyms, identity),
+            },
+            kallsyms,
+            vmlinux,
+            modules: Modules::new(root),
+            ..Self::without_names()
+        })
+    }
+
+    /// Whether `kptr_restrict` or `perf_event_paranoid` keeps this user from naming anything.
+    pub fn hides_addresses(&self) -> bool {
+        self.hides_addresses
+    }
+
+    /// The kernel's core, which is also the application of kernel threads.
+    pub fn image(&self) -> Image {
+        self.image.clone()
+    }
+
+    /// Reads kallsyms only as far as it must. What has no place is `no-vmlinux`, at 0.
+    pub fn place(&mut self, RuntimeAddr(address): RuntimeAddr) -> Placed {
+        let placed = self.kallsyms.is_some().then(|| {
+            self.announced(address)
+                .or_else(|| self.in_core(address))
+                .or_else(|| self.beyond_core(address))
+        });
+        placed
+            .flatten()
+            .unwrap_or_else(|| (Image::no_vmlinux(), Offset(0), None))
+    }
+
+    /// Reads kallsyms until `stop` is set, so that [`place`](Self::place) need not.
+    pub fn read_ahead(&mut self, stop: &AtomicBool) {
+        if let Some(kallsyms) = &mut self.kallsyms {
+            kallsyms.read_until(|_| stop.load(Ordering::Relaxed));
+        }
+    }
+
+    /// Takes note of a `PERF_RECORD_KSYMBOL`.
+    pub fn add_symbol(&mut self, RuntimeAddr(start): RuntimeAddr, size: u64, name: &str) {
+        let end = start.saturating_add(size);
+        while let Some((&other, program)) = self.programs.range(..end).next_back()
+            && other.saturating_add(program.size) > start
+        {
+            self.programs.remove(&other);
+        }
+        let program = Program {
+            size,
+            name: name.to_owned(),
+            unloaded: None,
+        };
+        self.programs.insert(start, program);
+    }
+
+    pub fn remove_symbol(&mut self, RuntimeAddr(start): RuntimeAddr) {
+        if let Some(program) = self.programs.get_mut(&start) {
+            program.unloaded = Some(0);
+        }
+    }
+
+    /// Notices the modules that have come and gone. To be called once a checkpoint.
+    pub fn refresh(&mut self) {
+        if self.kallsyms.is_some() {
+            self.programs.retain(|_, program| {
+                program.unloaded = program.unloaded.map(|age| age + 1);
+                program.unloaded < Some(2)
+            });
+            self.modules.age();
+            self.may_reread |= self.modules.update();
+        }
+    }
+
+    fn announced(&self, address: u64) -> Option<Placed> {
+        let (start, program) = self.programs.range(..=address).next_back()?;
+        let offset = address - start;
+        (offset < program.size).then(|| in_program(&program.name, offset, program.size))
+    }
+
+    fn in_core(&mut self, address: u64) -> Option<Placed> {
+        let (offset, function) = match &self.vmlinux {
+            Some(vmlinux) => vmlinux.place(address)?,
+            None => self.kallsyms.as_mut()?.place(address)?,
+        };
+        Some((self.image(), offset, function))
+    }
+
+    fn beyond_core(&mut self, address: u64) -> Option<Placed> {
+        if self.modules.at(address).is_none() {
+            self.may_reread |= self.modules.update();
+        }
+        if std::mem::take(&mut self.may_reread) {
+            self.kallsyms = Kallsyms::open(&self.root).or(self.kallsyms.take());
+        }
+        let kallsyms = self.kallsyms.as_mut()?;
+        kallsyms.read_until(|_| false);
+        let listed = kallsyms.beyond_core(address);
+        // The sizes in /proc/modules include data that lies elsewhere, so a symbol knows better.
+        if let Some(symbol) = &listed
+            && symbol.is_program()
+            && address - symbol.start < MAX_UNSIZED_PROGRAM
+            && self
+                .modules
+                .at(address)
+                .is_none_or(|m| m.start < symbol.start)
+        {
+            let size = (symbol.end - symbol.start).min(MAX_UNSIZED_PROGRAM);
+            return Some(in_program(&symbol.name, address - symbol.start, size));
+        }
+        self.modules.place(address, listed, kallsyms)
+    }
+}
+
+/// A program is an image of its own, whose name holds a hash of its code.
+fn in_program(name: &str, offset: u64, size: u64) -> Placed {
+    let path = format!("/{}", name.replace('/', "_"));
+    let function = Function {
+        start: Offset(0),
+        size,
+        address: LinkAddr(0),
+        name: name.to_owned(),
+    };
+    let image = Image::new(path, ImageKind::Module, Identity::Unavailable);
+    (image, Offset(offset), Some(function))
+}
+
+fn build_id_in(notes: &Path) -> Option<Vec<u8>> {
+    crate::elf::build_id_in(&std::fs::read(notes).ok()?, object::Endianness::default())
+}

@@ -1,0 +1,179 @@
+//! The modules that are loaded, from `/proc/modules` and `/sys/module`.
+
+use std::path::{Path, PathBuf};
+
+use profile::{Function, Identity, Image, ImageKind, LinkAddr, Offset};
+
+use super::Placed;
+use super::kallsyms::{Kallsyms, Listed};
+
+/// One line, as in `xfs 1949696 1 - Live 0xffffffffc0a00000 (E)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    pub name: String,
+    pub start: u64,
+    pub size: u64,
+}
+
+/// The modules in the text of `/proc/modules`, but for those whose address is hidden.
+pub fn parse(list: &[u8]) -> Vec<Module> {
+    let list = String::from_utf8_lossy(list);
+    let modules = list.lines().filter_map(|line| {
+        let mut fields = line.split_ascii_whitespace();
+        let name = fields.next().filter(|name| !name.contains(['/', '.']))?;
+        Some(Module {
+            name: name.to_owned(),
+            size: fields.next()?.parse().ok()?,
+            start: parse_pointer(fields.nth(3)?)?,
+        })
+    });
+    modules.collect()
+}
+
+pub(super) fn parse_hex(digits: &[u8]) -> Option<u64> {
+    let mut values = digits.iter().map(|&digit| char::from(digit).to_digit(16));
+    let number = values.try_fold(0, |number: u64, value| {
+        Some(number << 4 | u64::from(value?))
+    });
+    number.filter(|_| (1..=16).contains(&digits.len()))
+}
+
+fn parse_pointer(text: &str) -> Option<u64> {
+    parse_hex(text.trim().strip_prefix("0x")?.as_bytes()).filter(|&address| address != 0)
+}
+
+impl Module {
+    fn end(&self) -> u64 {
+        self.start.saturating_add(self.size)
+    }
+}
+
+struct Loaded {
+    module: Module,
+    /// Read when it is first sampled, or at once if it was loaded during the run.
+    details: Option<Details>,
+    /// How many refreshes ago it was unloaded. Its last samples may be placed after that.
+    unloaded: Option<u8>,
+}
+
+struct Details {
+    /// Where `.text` is. On s390x and others, that is not the start of the module.
+    text: Option<u64>,
+    identity: Identity,
+}
+
+#[derive(Default)]
+pub(super) struct Modules {
+    root: PathBuf,
+    /// By their start.
+    all: Vec<Loaded>,
+}
+
+impl Modules {
+    pub fn new(root: &Path) -> Self {
+        let all = read(root).into_iter().map(|module| Loaded {
+            module,
+            details: None,
+            unloaded: None,
+        });
+        Self {
+            root: root.to_owned(),
+            all: all.collect(),
+        }
+    }
+
+    /// Reads the list again, and returns whether it has a new module.
+    pub fn update(&mut self) -> bool {
+        let mut current = read(&self.root);
+        for known in self.all.iter_mut().filter(|known| known.unloaded.is_none()) {
+            // The size shrinks when a module's start-up code is freed.
+            let is_it = |m: &Module| (&m.name, m.start) == (&known.module.name, known.module.start);
+            match current.iter().position(is_it) {
+                Some(index) => known.module = current.swap_remove(index),
+                None => known.unloaded = Some(0),
+            }
+        }
+        let has_new = !current.is_empty();
+        for module in current {
+            let overlaps = |old: &Module| old.start < module.end() && module.start < old.end();
+            self.all
+                .retain(|old| old.unloaded.is_none() || !overlaps(&old.module));
+            self.all.push(Loaded {
+                details: Some(Details::read(&self.root, &module.name)),
+                module,
+                unloaded: None,
+            });
+        }
+        self.all.sort_by_key(|loaded| loaded.module.start);
+        has_new
+    }
+
+    /// Forgets the modules that were unloaded more than a checkpoint ago.
+    pub fn age(&mut self) {
+        self.all.retain_mut(|loaded| {
+            loaded.unloaded = loaded.unloaded.map(|age| age + 1);
+            loaded.unloaded < Some(2)
+        });
+    }
+
+    pub fn at(&self, address: u64) -> Option<&Module> {
+        self.index_at(address).map(|index| &self.all[index].module)
+    }
+
+    fn index_at(&self, address: u64) -> Option<usize> {
+        let count = self.all.partition_point(|m| m.module.start <= address);
+        let index = count.checked_sub(1)?;
+        (address < self.all[index].module.end()).then_some(index)
+    }
+
+    /// `listed` is the function before `address`, whoever's it is.
+    pub fn place(
+        &mut self,
+        address: u64,
+        listed: Option<Listed>,
+        kallsyms: &Kallsyms,
+    ) -> Option<Placed> {
+        let index = self.index_at(address)?;
+        let Loaded {
+            module, details, ..
+        } = &mut self.all[index];
+        let details = details.get_or_insert_with(|| Details::read(&self.root, &module.name));
+        // Only root may read a module's section addresses.
+        let first_function = || kallsyms.first_function(&module.name, module.start);
+        let text = *details
+            .text
+            .get_or_insert_with(|| first_function().unwrap_or(module.start));
+        let own =
+            listed.filter(|listed| listed.owner == module.name && listed.start >= module.start);
+        let function = own.map(|listed| Function {
+            start: Offset(listed.start.wrapping_sub(text)),
+            size: listed.end.min(module.end()) - listed.start,
+            address: LinkAddr(listed.start.wrapping_sub(text)),
+            name: listed.name,
+        });
+        let path = format!("/{}", module.name);
+        let image = Image::new(path, ImageKind::Module, details.identity.clone());
+        Some((image, Offset(address.wrapping_sub(text)), function))
+    }
+}
+
+fn read(root: &Path) -> Vec<Module> {
+    let mut modules = parse(&std::fs::read(root.join("proc/modules")).unwrap_or_default());
+    modules.sort_by_key(|module| module.start);
+    modules
+}
+
+impl Details {
+    fn read(root: &Path, name: &str) -> Self {
+        let directory = root.join("sys/module").join(name);
+        let text = std::fs::read_to_string(directory.join("sections/.text"));
+        Self {
+            text: text.ok().as_deref().and_then(parse_pointer),
+            identity: match super::build_id_in(&directory.join("notes/.note.gnu.build-id")) {
+                Some(id) => Identity::BuildId(id),
+                None if directory.exists() => Identity::Unrecorded,
+                None => Identity::Unavailable,
+            },
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The kernel's ELF file, checked against the running kernel and shifted to where that is.
+
+use std::ops::Range;
+use std::path::Path;
+
+use profile::{Function, Image, ImageKind, LinkAddr, Offset};
+
+use super::kallsyms::Kallsyms;
+use crate::elf::Access;
+use crate::layout::Layout;
+use crate::locate::{Finder, Located, hex};
+use crate::root::Place;
+use crate::table::SymbolTable;
+use crate::{Error, Rules};
+
+pub(super) struct Vmlinux {
+    pub image: Image,
+    table: SymbolTable,
+    layout: Layout,
+    /// The link-time addresses of the code that stays after booting.
+    code: Range<u64>,
+    /// How far KASLR moved it.
+    shift: u64,
+}
+
+impl Vmlinux {
+    /// `id` is the running kernel's build-id.
+    pub fn open(
+        path: &Path,
+        id: Option<&[u8]>,
+        kallsyms: Option<&mut Kallsyms>,
+    ) -> Result<Self, Error> {
+        let invalid = |cause: &str| Error::BadVmlinux {
+            path: path.to_owned(),
+            cause: cause.to_owned(),
+        };
+        let other = |difference| Error::OtherKernel {
+            path: path.to_owned(),
+            difference,
+        };
+        let file = Place::on_host(path).follow().and_then(|target| {
+            Located::new(target.place.clone(), target.open()?, Access::Recording)
+        });
+        let file = file.map_err(|error| invalid(&error.to_string()))?;
+        let identity = file.identity();
+        let find = || {
+            let finder = Finder::for_recording(Path::new("/"));
+            finder.debug_file(&file.place, Some(&file.elf), &identity)
+        };
+        let debug = (!file.elf.has_symtab()).then(find).flatten();
+        let debug = debug.as_ref().map(|debug| &debug.file.elf);
+        let symbols = debug.unwrap_or(&file.elf);
+        let [stext, text, etext] = symbols.addresses_of(["_stext", "_text", "_etext"]);
+        let layout = Layout::new(&ImageKind::Vmlinux, &file.elf);
+        let (Some(layout), Some(start), Some(end)) = (layout, text.or(stext), etext) else {
+            return Err(invalid("it lacks a kernel's symbols"));
+        };
+
+        let ids = id.zip(file.elf.build_id());
+        if let Some((running, own)) = ids.filter(|(running, own)| running != own) {
+            let (running, own) = (hex(running), hex(own));
+            return Err(other(format!("its build-id is {own}, not {running}")));
+        }
+        let mut shift = 0;
+        if let Some(kallsyms) = kallsyms {
+            let mut pairs = kallsyms.starts().into_iter().zip([stext, text]);
+            shift = pairs
+                .find_map(|(running, own)| Some(running?.wrapping_sub(own?)))
+                .ok_or_else(|| other("they have no start symbol in common".into()))?;
+            if ids.is_none() && kallsyms.etext() != Some(end.wrapping_add(shift)) {
+                return Err(other("its code has another size".into()));
+            }
+        }
+        Ok(Self {
+            table: SymbolTable::new(&file.elf, debug, layout.clone(), Rules::Full),
+            image: Image {
+                mtime: file.mtime,
+                ..Image::new(&file.place.inside, ImageKind::Vmlinux, identity)
+            },
+            layout,
+            code: start..end,
+            shift,
+        })
+    }
+
+    pub fn place(&self, address: u64) -> Option<(Offset, Option<Function>)> {
+        let linked = Some(address.wrapping_sub(self.shift)).filter(|a| self.code.contains(a))?;
+        let offset = self.layout.offset_of(LinkAddr(linked))?;
+        Some((offset, self.table.at(offset)))
+    }
+}

@@ -1,0 +1,106 @@
+//! The files that an archive needs for an image, and where in it they are found again.
+
+use std::path::{Path, PathBuf};
+
+use profile::{Identity, Image, ImageKind};
+
+use super::finder::debug_path;
+use super::{Located, Locator};
+use crate::Problem;
+use crate::dwarf::DebugInfo;
+use crate::root::Place;
+
+#[derive(Debug, Default)]
+pub struct ImageFiles {
+    /// Regular files, as (path on this machine, absolute path inside an archive). The binary, if
+    /// there is one, comes first.
+    pub files: Vec<(PathBuf, PathBuf)>,
+    /// Why the binary is not among them.
+    pub problem: Option<Problem>,
+}
+
+impl Locator {
+    /// Compiled code has none: its `.jo` file is part of the session.
+    pub fn files(&self, image: &Image) -> ImageFiles {
+        let mut found = ImageFiles::default();
+        match image.kind {
+            ImageKind::File | ImageKind::Vmlinux | ImageKind::Module => {
+                self.add_files(image, &mut found);
+            }
+            ImageKind::Kallsyms if image.identity == Identity::Unrecorded => {
+                found.add_as_it_is(self.only_place(image));
+            }
+            _ => {}
+        }
+        found
+    }
+
+    fn add_files(&self, image: &Image, found: &mut ImageFiles) {
+        let binary = match self.binary(image) {
+            Ok(binary) => Some(binary),
+            Err(Problem::NotBinary { .. }) if image.identity == Identity::Unrecorded => {
+                return found.add_as_it_is(self.only_place(image));
+            }
+            // BPF programs have no file.
+            Err(_) if image.identity == Identity::Unavailable && image.is_kernel() => return,
+            Err(problem) => {
+                found.problem = Some(problem);
+                None
+            }
+        };
+        // With an identity, a binary from anywhere is safe at the recorded path, and needs no `-p`.
+        let archived = match &binary {
+            Some(binary) if image.identity == Identity::Unrecorded => binary.place.inside.clone(),
+            _ => image.path.clone(),
+        };
+        let archived = Place::new("/", archived);
+        let mut add = |file: &Place, inside: PathBuf| found.files.push((file.path(), inside));
+        if let Some(binary) = &binary {
+            add(&binary.place, archived.inside.clone());
+        }
+        let finder = self.finder(image);
+        let place = self.place_of(image, binary.as_ref());
+        let debug = finder.debug_file(&place, binary.as_ref().map(|b| &b.elf), &image.identity);
+        if let Some(debug) = &debug {
+            let inside = archived
+                .beside(Path::new(".debug").join(&debug.name))
+                .inside;
+            add(&debug.file.place, inside);
+        }
+        let has_dwarf = |file: &&Located| file.elf.has_dwarf();
+        let holders = [binary.as_ref(), debug.as_ref().map(|debug| &debug.file)];
+        let Some(holder) = holders.into_iter().flatten().find(has_dwarf) else {
+            return;
+        };
+        if let Some((path, id)) = holder.elf.supplement_link()
+            && let Some(supplement) = finder.supplement(&holder.place, &path, &id)
+        {
+            add(&supplement.place, debug_path(&id));
+        }
+        // Split DWARF cannot do without this section, which spares unpacking most others.
+        if holder.elf.debug_section(".debug_addr").is_some() {
+            for (file, inside) in DebugInfo::new(holder, place, finder).split_files(&archived) {
+                add(&file, inside);
+            }
+        }
+    }
+
+    /// Where the binary of `image` is, or would be.
+    pub(crate) fn place_of(&self, image: &Image, binary: Option<&Located>) -> Place {
+        let found = binary.map(|binary| binary.place.clone());
+        let expected = || self.places(image).next();
+        found.or_else(expected).unwrap_or(Place::new("/", "/"))
+    }
+}
+
+impl ImageFiles {
+    fn add_as_it_is(&mut self, place: Result<Place, Problem>) {
+        match place {
+            Ok(place) if place.follow().and_then(|target| target.open()).is_ok() => {
+                self.files.push((place.path(), place.inside));
+            }
+            Ok(place) => self.problem = Some(Problem::Unreadable(place.path())),
+            Err(problem) => self.problem = Some(problem),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The `-p` directories, which are searched by file name.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use profile::{Image, ImageKind};
+
+use crate::Error;
+use crate::root::Place;
+
+const MODULE_SUFFIXES: [&str; 4] = [".ko", ".ko.gz", ".ko.xz", ".ko.zst"];
+
+/// For each entry, the directories that it names below the archives, the root and `/`.
+pub(super) struct ImagePath(Vec<Vec<Tree>>);
+
+struct Tree {
+    top: Place,
+    files: OnceLock<HashMap<Key, Vec<PathBuf>>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    File(Vec<u8>),
+    /// A module's name in the kernel.
+    Module(Vec<u8>),
+    Kernel,
+}
+
+impl ImagePath {
+    pub fn new(directories: &[PathBuf], roots: &[&Path]) -> Result<Self, Error> {
+        let entries = directories.iter().map(|directory| {
+            let below_roots = roots.iter().map(|root| Place::new(root, directory));
+            let places: Vec<_> = below_roots.chain([Place::on_host(directory)]).collect();
+            let targets = places.iter().filter_map(|place| place.follow().ok());
+            let trees = targets
+                .filter(|target| target.is_directory())
+                .map(|target| Tree {
+                    top: target.place,
+                    files: OnceLock::new(),
+                });
+            let trees: Vec<_> = trees.collect();
+            if trees.is_empty() {
+                return Err(Error::BadImagePath(places[0].path()));
+            }
+            Ok(trees)
+        });
+        entries.collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The files that have the name of `image`, below the first of `roots` that has any. An entry
+    /// that is below none of them is a directory of this machine.
+    pub fn find(&self, image: &Image, roots: &[PathBuf]) -> Vec<Place> {
+        let name = image.path.file_name().unwrap_or_default().as_bytes();
+        let keys = match image.kind {
+            ImageKind::Kallsyms => vec![Key::Kernel],
+            _ => vec![Key::File(name.to_vec()), module_key(name)],
+        };
+        let below = |root: &Path| {
+            let trees = self.0.iter().flatten();
+            trees.filter(|tree| tree.top.root == root).collect()
+        };
+        let is_below_roots = |trees: &[Tree]| trees.iter().any(|t| roots.contains(&t.top.root));
+        let on_host = self.0.iter().filter(|trees| !is_below_roots(trees));
+        let on_host = on_host.flatten().filter(|t| t.top.root == Path::new("/"));
+        let mut groups: Vec<Vec<&Tree>> = roots.iter().map(|root| below(root)).collect();
+        groups.push(on_host.collect());
+        for key in &keys {
+            for trees in &groups {
+                let mut hits: Vec<_> = trees.iter().flat_map(|tree| tree.find(key)).collect();
+                hits.sort();
+                hits.dedup();
+                if !hits.is_empty() {
+                    return hits;
+                }
+            }
+        }
+        Vec::new()
+    }
+}
+
+impl Tree {
+    fn find(&self, key: &Key) -> impl Iterator<Item = Place> {
+        let files = self.files.get_or_init(|| self.list());
+        let paths = files.get(key).into_iter().flatten();
+        let targets = paths.filter_map(|path| Place::new(&self.top.root, path).follow().ok());
+        let files = targets.filter(|target| !target.is_directory());
+        files.map(|target| target.place)
+    }
+
+    fn list(&self) -> HashMap<Key, Vec<PathBuf>> {
+        let mut files: HashMap<_, Vec<_>> = HashMap::new();
+        let top = self.top.path();
+        for entry in walkdir::WalkDir::new(&top).into_iter().flatten() {
+            let Ok(relative) = entry.path().strip_prefix(&top) else {
+                continue;
+            };
+            let name = entry.file_name().as_bytes();
+            let mut suffixes = MODULE_SUFFIXES.iter();
+            let module = suffixes.find_map(|suffix| name.strip_suffix(suffix.as_bytes()));
+            let keys = [
+                Some(Key::File(name.to_vec())),
+                module.map(module_key),
+                name.starts_with(b"vmlinux").then_some(Key::Kernel),
+            ];
+            for key in keys.into_iter().flatten() {
+                let path = self.top.inside.join(relative);
+                files.entry(key).or_default().push(path);
+            }
+        }
+        files
+    }
+}
+
+fn module_key(name: &[u8]) -> Key {
+    let as_in_kernel = |&byte| {
+        if matches!(byte, b'-' | b',') {
+            b'_'
+        } else {
+            byte
+        }
+    };
+    Key::Module(name.iter().map(as_in_kernel).collect())
+}

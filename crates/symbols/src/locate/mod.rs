@@ -1,0 +1,182 @@
+//! Finds an image's binary: at its path, in an archive or a root, or in the `-p` directories.
+
+mod archived;
+mod debuginfod;
+mod finder;
+mod image_path;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use profile::{Identity, Image, ImageKind, Whereabouts};
+
+use crate::elf::Access;
+use crate::root::Place;
+use crate::{Error, Problem};
+
+pub use archived::ImageFiles;
+use debuginfod::Debuginfod;
+pub(crate) use finder::{Finder, Located, hex};
+use image_path::ImagePath;
+
+/// Where the user said that binaries are.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    pub root: Option<PathBuf>,
+    pub image_dirs: Vec<PathBuf>,
+    pub debuginfod: bool,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Locator(Arc<Shared>);
+
+struct Shared {
+    root: Option<PathBuf>,
+    image_path: ImagePath,
+    debuginfod: Option<Arc<Debuginfod>>,
+    has_explained_mtime: AtomicBool,
+}
+
+impl Locator {
+    pub fn new(search: Search, archives: &[&Path]) -> Result<Self, Error> {
+        let mut roots = archives.to_vec();
+        roots.extend(search.root.as_deref());
+        Ok(Self(Arc::new(Shared {
+            image_path: ImagePath::new(&search.image_dirs, &roots)?,
+            root: search.root,
+            debuginfod: search.debuginfod.then(Arc::default),
+            has_explained_mtime: AtomicBool::new(false),
+        })))
+    }
+
+    /// The path that specifications match and symbol reports print. It opens no file.
+    pub fn resolve(&self, image: &Image) -> PathBuf {
+        use ImageKind::{File, Module, Vmlinux};
+        if !matches!(image.kind, File | Module | Vmlinux) {
+            return image.path.clone();
+        }
+        let is_recorded = image.identity != Identity::Unrecorded;
+        if is_recorded && self.0.image_path.is_empty() {
+            return image.path.clone();
+        }
+        let place = match self.at_its_path(image).next() {
+            // What is a link here may have been a file where the process ran.
+            Some(_) if is_recorded => None,
+            Some(place) => Some(place),
+            None => <[Place; 1]>::try_from(self.in_image_path(image))
+                .ok()
+                .map(|[place]| place),
+        };
+        place.map_or_else(|| image.path.clone(), |place| place.inside)
+    }
+
+    /// The directories that stand for `/` when the files of `image` are sought.
+    fn roots(&self, image: &Image) -> Vec<PathBuf> {
+        let mut roots = match &image.whereabouts {
+            Whereabouts::Host => Vec::new(),
+            Whereabouts::Archive(archive) => vec![archive.clone()],
+            Whereabouts::InSession(file) => return Vec::from_iter(file.parent().map(Into::into)),
+        };
+        roots.extend(self.0.root.clone());
+        if roots.is_empty() {
+            roots.push("/".into());
+        }
+        roots
+    }
+
+    pub(crate) fn finder(&self, image: &Image) -> Finder {
+        Finder {
+            roots: self.roots(image),
+            access: Access::Reporting,
+            debuginfod: self.0.debuginfod.clone(),
+        }
+    }
+
+    fn places(&self, image: &Image) -> impl Iterator<Item = Place> {
+        let inside = match &image.whereabouts {
+            Whereabouts::InSession(file) => Path::new(file.file_name().unwrap_or_default()),
+            _ => &image.path,
+        };
+        let roots = self.roots(image).into_iter();
+        roots.map(move |root| Place::new(root, inside))
+    }
+
+    pub(crate) fn at_its_path(&self, image: &Image) -> impl Iterator<Item = Place> {
+        self.places(image).filter_map(|place| match place.follow() {
+            Ok(target) => (!target.is_directory()).then_some(target.place),
+            Err(error) => (error.kind() == io::ErrorKind::PermissionDenied).then_some(place),
+        })
+    }
+
+    fn in_image_path(&self, image: &Image) -> Vec<Place> {
+        self.0.image_path.find(image, &self.roots(image))
+    }
+
+    /// The path that warnings name.
+    pub(crate) fn expected_path(&self, image: &Image) -> PathBuf {
+        let first = self.places(image).next();
+        first.map_or_else(|| image.path.clone(), |place| place.path())
+    }
+
+    /// The one file that an image without an identity stands for.
+    fn only_place(&self, image: &Image) -> Result<Place, Problem> {
+        if let Some(place) = self.at_its_path(image).next() {
+            return Ok(place);
+        }
+        let mut hits = self.in_image_path(image);
+        match hits.pop() {
+            Some(place) if hits.is_empty() => Ok(place),
+            Some(_) => Err(Problem::Ambiguous(self.expected_path(image))),
+            None => Err(Problem::NotFound(self.expected_path(image))),
+        }
+    }
+
+    /// The binary of `image`. If an identity was recorded, the file has it.
+    pub(crate) fn binary(&self, image: &Image) -> Result<Located, Problem> {
+        let finder = self.finder(image);
+        let mut problem = None;
+        match image.identity {
+            Identity::Unrecorded => return finder.open(&self.only_place(image)?),
+            Identity::Unavailable => return Err(Problem::Unreadable(self.expected_path(image))),
+            Identity::BuildId(_) | Identity::SizeAndTime { .. } => {}
+        }
+        let own = self.at_its_path(image);
+        let own = own.filter(|_| image.kind != ImageKind::Kallsyms);
+        let elsewhere = std::iter::once_with(|| self.in_image_path(image)).flatten();
+        for place in own.chain(elsewhere) {
+            match finder.open(&place) {
+                Ok(located) if located.has_identity(&image.identity) => return Ok(located),
+                Ok(_) => problem.get_or_insert(Problem::Replaced(place.path())),
+                Err(error) => problem.get_or_insert(error),
+            };
+        }
+        let fetched = match &image.identity {
+            Identity::BuildId(id) => finder.binary_by_id(id),
+            _ => None,
+        };
+        fetched.ok_or_else(|| problem.unwrap_or(Problem::NotFound(self.expected_path(image))))
+    }
+
+    /// The doubt about a binary that can be checked only by its modification time.
+    pub(crate) fn check_mtime(&self, image: &Image, binary: &Located) -> Option<Problem> {
+        let path = binary.place.path();
+        let is_exempt =
+            image.identity != Identity::Unrecorded || matches!(image.kind, ImageKind::Jit { .. });
+        if is_exempt || (image.mtime == binary.mtime && image.mtime != 0) {
+            None
+        } else if image.mtime == 0 {
+            Some(Problem::Unchecked(path))
+        } else {
+            let is_first = !self.0.has_explained_mtime.swap(true, Ordering::Relaxed);
+            Some(Problem::Modified { path, is_first })
+        }
+    }
+
+    /// Why `--debuginfod` could not work. It is told once.
+    pub(crate) fn debuginfod_problem(&self) -> Option<Problem> {
+        self.0.debuginfod.as_ref()?.take_problem()
+    }
+}

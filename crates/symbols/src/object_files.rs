@@ -1,0 +1,156 @@
+//! The binary and the debug file of one image, and what has been read from them so far.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use object::{Architecture, Endian, elf};
+use profile::{Identity, Image, ImageKind, LinkAddr};
+use tempfile::TempPath;
+
+use crate::dwarf::DebugInfo;
+use crate::layout::Layout;
+use crate::locate::{Finder, Located, Locator};
+use crate::root::Place;
+use crate::table::SymbolTable;
+use crate::{Problem, Rules};
+
+/// A file that holds an image's code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Binary {
+    /// On this machine. For a compressed file it is that of an unpacked copy, which lasts as long
+    /// as the [`ImageSymbols`](crate::ImageSymbols).
+    pub path: PathBuf,
+    /// In bytes.
+    pub address_size: u8,
+    pub big_endian: bool,
+    pub architecture: Architecture,
+}
+
+pub(crate) struct ObjectFiles {
+    pub binary: Result<Located, Problem>,
+    debug: Option<Located>,
+    /// `None` if neither file is there.
+    pub layout: Option<Layout>,
+    place: Place,
+    finder: Finder,
+    rules: Rules,
+    table: OnceLock<Option<SymbolTable>>,
+    debug_info: OnceLock<Option<DebugInfo>>,
+    described: OnceLock<Option<(Binary, Option<TempPath>)>>,
+}
+
+impl ObjectFiles {
+    pub fn find(image: &Image, locator: &Locator, rules: Rules) -> Self {
+        let binary = locator.binary(image);
+        let place = locator.place_of(image, binary.as_ref().ok());
+        let finder = locator.finder(image);
+        let elf = binary.as_ref().ok().map(|binary| &binary.elf);
+        let debug = match elf {
+            Some(elf) if elf.has_dwarf() && elf.has_symtab() => None,
+            _ => finder.debug_file(&place, elf, &image.identity),
+        };
+        let debug = debug.map(|debug| debug.file);
+        let mut files = elf.into_iter().chain(debug.as_ref().map(|file| &file.elf));
+        let layout = files.find_map(|elf| Layout::new(&image.kind, elf));
+        Self {
+            layout: layout.filter(|layout| agrees_with_recording(layout, image)),
+            binary,
+            debug,
+            place,
+            finder,
+            rules,
+            table: OnceLock::new(),
+            debug_info: OnceLock::new(),
+            described: OnceLock::new(),
+        }
+    }
+
+    /// Those of the binary and the debug file that were found, in that order.
+    fn found(&self) -> impl Iterator<Item = &Located> {
+        self.binary.iter().chain(&self.debug)
+    }
+
+    pub fn table(&self) -> Option<&SymbolTable> {
+        let table = self.table.get_or_init(|| {
+            let mut files = self.found().map(|file| &file.elf);
+            let layout = self.layout.clone()?;
+            Some(SymbolTable::new(
+                files.next()?,
+                files.next(),
+                layout,
+                self.rules,
+            ))
+        });
+        table.as_ref()
+    }
+
+    pub fn dwarf_holder(&self) -> Option<&Located> {
+        self.found().find(|file| file.elf.has_dwarf())
+    }
+
+    pub fn debug_info(&self) -> Option<&DebugInfo> {
+        let debug_info = self.debug_info.get_or_init(|| {
+            let (place, finder) = (self.place.clone(), self.finder.clone());
+            Some(DebugInfo::new(self.dwarf_holder()?, place, finder))
+        });
+        debug_info.as_ref()
+    }
+
+    pub fn debug_info_problem(&self) -> Option<Problem> {
+        self.debug_info.get()?.as_ref()?.problem()
+    }
+
+    /// A kernel's or a module's debug file is often the whole of it.
+    fn code_holder(&self) -> Option<&Located> {
+        self.found().find(|file| file.elf.has_code())
+    }
+
+    pub fn code(&self, address: LinkAddr, size: u64) -> Option<Vec<u8>> {
+        let elf = &self.code_holder()?.elf;
+        let offset = Layout::of_file(elf).offset_of(address)?;
+        Some(elf.source.read(offset.0, size).ok()?.to_vec())
+    }
+
+    pub fn describe(&self) -> Option<&Binary> {
+        let described = self.described.get_or_init(|| {
+            let Located { place, elf, .. } = self.code_holder()?;
+            let mut copy = None;
+            if elf.is_unpacked {
+                let mut file = tempfile::NamedTempFile::new().ok()?;
+                let contents = elf.source.read(0, elf.source.size()).ok()?;
+                file.write_all(&contents).ok()?;
+                copy = Some(file.into_temp_path());
+            }
+            let binary = Binary {
+                path: copy.as_deref().map_or_else(|| place.path(), Into::into),
+                address_size: if elf.headers.is_64 { 8 } else { 4 },
+                big_endian: elf.headers.endian.is_big_endian(),
+                architecture: architecture(elf.headers.machine),
+            };
+            Some((binary, copy))
+        });
+        described.as_ref().map(|(binary, _)| binary)
+    }
+}
+
+/// Tools such as patchelf and prelink move a binary's code and keep its build-id.
+fn agrees_with_recording(layout: &Layout, image: &Image) -> bool {
+    let mut functions = image.functions.iter();
+    image.kind != ImageKind::File
+        || image.identity == Identity::Unrecorded
+        || functions.all(|function| layout.address_of(function.start) == Some(function.address))
+}
+
+fn architecture(machine: elf::Machine) -> Architecture {
+    match machine {
+        elf::EM_X86_64 => Architecture::X86_64,
+        elf::EM_386 => Architecture::I386,
+        elf::EM_AARCH64 => Architecture::Aarch64,
+        elf::EM_ARM => Architecture::Arm,
+        elf::EM_PPC64 => Architecture::PowerPc64,
+        elf::EM_PPC => Architecture::PowerPc,
+        elf::EM_S390 => Architecture::S390x,
+        _ => Architecture::Unknown,
+    }
+}

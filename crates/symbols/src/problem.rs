@@ -1,0 +1,109 @@
+//! What can go wrong, in the words that OProfile's users and their scripts know.
+
+use std::fmt;
+use std::path::PathBuf;
+
+/// Ends a run before it has begun.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{} isn't a valid directory", .0.display())]
+    BadImagePath(PathBuf),
+    #[error(
+        "The specified vmlinux file ({}) does not seem to be valid.\nCause: {cause}.",
+        path.display()
+    )]
+    BadVmlinux { path: PathBuf, cause: String },
+    #[error(
+        "The specified vmlinux file ({}) is not that of the running kernel: {difference}.\n\
+         Give the running kernel's file, or none: kernel functions are named without one.",
+        path.display()
+    )]
+    OtherKernel { path: PathBuf, difference: String },
+}
+
+/// Costs an image its names or lines, or puts them in doubt. It prints as a warning.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Problem {
+    NotFound(PathBuf),
+    Unreadable(PathBuf),
+    NotBinary {
+        path: PathBuf,
+        cause: String,
+    },
+    Ambiguous(PathBuf),
+    /// The file at the path has another identity, and was not used.
+    Replaced(PathBuf),
+    /// The profile has no identity for the file, and its modification time has changed.
+    Modified {
+        path: PathBuf,
+        is_first: bool,
+    },
+    /// The profile has neither an identity nor a time for the file.
+    Unchecked(PathBuf),
+    BadDebugInfo {
+        path: PathBuf,
+        cause: String,
+    },
+    NoDebuginfod {
+        cause: String,
+    },
+}
+
+impl Problem {
+    /// Whether the image's binary is not to be had.
+    pub fn is_missing_binary(&self) -> bool {
+        use Problem::{Ambiguous, NotBinary, NotFound, Replaced, Unreadable};
+        matches!(
+            self,
+            NotFound(_) | Unreadable(_) | NotBinary { .. } | Ambiguous(_) | Replaced(_)
+        )
+    }
+
+    /// The message without its `warning: `.
+    pub fn text(&self) -> String {
+        match self {
+            Self::NotFound(path) => format!("{} could not be found.", path.display()),
+            Self::Unreadable(path) => format!("{} could not be read.", path.display()),
+            Self::NotBinary { path, cause } => format!(
+                "{} is not in a usable binary format.\nCause: {cause}.",
+                path.display()
+            ),
+            Self::Ambiguous(path) => format!(
+                "{} matches more than one file: detailed profile will not be provided.",
+                path.display()
+            ),
+            Self::Replaced(path) => format!(
+                "{} is not the file that was profiled, and was not used. For source lines and \
+                 assembly, name a directory that holds the original with --image-path.",
+                path.display()
+            ),
+            Self::Modified { path, is_first } => format!(
+                "the last modified time of the binary file does not match that of the sample \
+                 file for {}{}",
+                path.display(),
+                if *is_first {
+                    "\nEither this is the wrong binary or the binary has been modified since the \
+                     sample file was created."
+                } else {
+                    ""
+                }
+            ),
+            Self::Unchecked(path) => format!(
+                "could not check that the binary file {} has not been modified since the profile \
+                 was taken. Results may be inaccurate.",
+                path.display()
+            ),
+            Self::BadDebugInfo { path, cause } => format!(
+                "debug information in {} could not be read: {cause}.",
+                path.display()
+            ),
+            Self::NoDebuginfod { cause } => format!("--debuginfod has no effect: {cause}."),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "warning: {}", self.text())
+    }
+}

@@ -1,0 +1,81 @@
+//! What the recorder learns from a binary. Nothing here maps a file or reads DWARF.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use profile::{Function, Identity, Image, ImageKind, Offset};
+
+use crate::Rules;
+use crate::elf::{Access, Elf, Source};
+use crate::layout::Layout;
+use crate::locate::Finder;
+use crate::root::Place;
+use crate::table::SymbolTable;
+
+/// The identity of a regular file, and its modification time in seconds.
+pub fn identify(file: &File) -> io::Result<(Identity, u64)> {
+    let (identity, mtime, _) = inspect(file)?;
+    Ok((identity, mtime))
+}
+
+/// The identity of the vDSO.
+pub fn identify_bytes(elf: &[u8]) -> Identity {
+    let elf = Elf::parse(Source::Memory(elf.to_vec().into()));
+    let id = elf.ok().and_then(|elf| elf.headers.build_id);
+    id.map_or(Identity::Unavailable, Identity::BuildId)
+}
+
+fn inspect(file: &File) -> io::Result<(Identity, u64, Option<Elf>)> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let (size, mtime) = (metadata.len(), metadata.mtime().try_into().unwrap_or(0));
+    let elf = Elf::parse(Source::of_file(file.try_clone()?, Access::Recording)?).ok();
+    let id = elf.as_ref().and_then(|elf| elf.headers.build_id.clone());
+    let identity = id.map_or(Identity::SizeAndTime { size, mtime }, Identity::BuildId);
+    Ok((identity, mtime, elf))
+}
+
+/// The functions of one image. It holds no file open.
+#[derive(Default)]
+pub struct FunctionTable(Option<SymbolTable>);
+
+impl FunctionTable {
+    /// Empty if `file` has been overwritten since `image` was identified. Debug files are sought
+    /// below `root`, the root directory of a process that mapped it, and then on this machine.
+    pub fn of_file(file: &File, image: &Image, root: &Path) -> Self {
+        let Ok((identity, _, Some(elf))) = inspect(file) else {
+            return Self::default();
+        };
+        let table = Self::of_elf(&elf, &Place::new(root, &image.path), &identity);
+        // Checked afterwards too, because it may have been overwritten while it was read.
+        let is_same = |identity| image.identity == identity;
+        if is_same(identity) && identify(file).is_ok_and(|(identity, _)| is_same(identity)) {
+            table
+        } else {
+            Self::default()
+        }
+    }
+
+    pub fn of_bytes(vdso: &[u8]) -> Self {
+        let elf = Elf::parse(Source::Memory(vdso.to_vec().into()));
+        let place = Place::new("/", Image::VDSO);
+        elf.map(|elf| Self::of_elf(&elf, &place, &identify_bytes(vdso)))
+            .unwrap_or_default()
+    }
+
+    fn of_elf(elf: &Elf, place: &Place, identity: &Identity) -> Self {
+        let find = || Finder::for_recording(&place.root).debug_file(place, Some(elf), identity);
+        let debug = (!elf.has_symtab()).then(find).flatten();
+        let debug = debug.as_ref().map(|debug| &debug.file.elf);
+        let layout = Layout::new(&ImageKind::File, elf);
+        Self(layout.map(|layout| SymbolTable::new(elf, debug, layout, Rules::Full)))
+    }
+
+    pub fn at(&self, offset: Offset) -> Option<Function> {
+        self.0.as_ref()?.at(offset)
+    }
+}

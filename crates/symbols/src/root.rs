@@ -1,0 +1,144 @@
+//! Paths that are resolved below a directory as if it were `/`, so that no name or link in an
+//! archive or a container leads out of it. Only regular files are ever opened.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+
+/// The kernel's own limit for one look-up.
+const MAX_LINKS: usize = 40;
+
+/// The regular file that `path` names below `root`, if there is one.
+pub fn inside(root: &Path, path: &Path) -> Option<PathBuf> {
+    let target = Place::new(root, path).follow().ok()?;
+    target.open().ok().map(|_| target.place.path())
+}
+
+/// A path below a root.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub root: PathBuf,
+    pub inside: PathBuf,
+}
+
+/// Where a [`Place`] leads.
+pub(crate) struct Target {
+    /// Absolute, and free of links and `..`.
+    pub place: Place,
+    directory: OwnedFd,
+    name: OsString,
+    stat: Stat,
+    link_owners: Vec<u32>,
+}
+
+impl Place {
+    pub fn new(root: impl Into<PathBuf>, inside: impl Into<PathBuf>) -> Self {
+        Self {
+            root: root.into(),
+            inside: inside.into(),
+        }
+    }
+
+    /// A path of this machine, which the user or a trusted program gave.
+    pub fn on_host(path: &Path) -> Self {
+        Self::new("/", std::path::absolute(path).unwrap_or(path.to_owned()))
+    }
+
+    /// The path on this machine. Only that of a [`Target`] is sure to stay below the root.
+    pub fn path(&self) -> PathBuf {
+        self.root
+            .join(self.inside.strip_prefix("/").unwrap_or(&self.inside))
+    }
+
+    /// The place of `name`, taken from this file's directory unless it is absolute.
+    pub fn beside(&self, name: impl AsRef<Path>) -> Self {
+        let directory = self.inside.parent().unwrap_or(Path::new("/"));
+        Self::new(&self.root, directory.join(name))
+    }
+
+    /// Walks by descriptor, so that swapping a directory for a link meanwhile gains nothing.
+    pub fn follow(&self) -> io::Result<Target> {
+        let handle = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let open_root = || rustix::fs::open(&self.root, handle, Mode::empty());
+        let mut directory = open_root()?;
+        let mut inside = PathBuf::from("/");
+        let mut link_owners = Vec::new();
+        let mut pending: Vec<OsString> = steps(&self.inside).collect();
+        loop {
+            let name = pending.pop().unwrap_or_else(|| ".".into());
+            if name == ".." {
+                // The kernel's `..` would leave the root if the directory had been moved out.
+                inside.pop();
+                pending.extend(steps(&inside));
+                (directory, inside) = (open_root()?, "/".into());
+                continue;
+            }
+            let stat = rustix::fs::statat(&directory, &name, AtFlags::SYMLINK_NOFOLLOW)?;
+            if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink {
+                link_owners.push(stat.st_uid);
+                if link_owners.len() > MAX_LINKS {
+                    return Err(Errno::LOOP.into());
+                }
+                let link = rustix::fs::readlinkat(&directory, &name, Vec::new())?;
+                let link = Path::new(OsStr::from_bytes(link.as_bytes()));
+                if link.is_absolute() {
+                    (directory, inside) = (open_root()?, "/".into());
+                }
+                pending.extend(steps(link));
+                continue;
+            }
+            if name != "." {
+                inside.push(&name);
+            }
+            if pending.is_empty() {
+                return Ok(Target {
+                    place: Self::new(&self.root, inside),
+                    directory,
+                    name,
+                    stat,
+                    link_owners,
+                });
+            }
+            let flags = handle | OFlags::NOFOLLOW;
+            directory = rustix::fs::openat(&directory, &name, flags, Mode::empty())?;
+        }
+    }
+}
+
+/// The names in `path`, last first.
+fn steps(path: &Path) -> impl Iterator<Item = OsString> {
+    let is_step = |part: &Component| matches!(part, Component::Normal(_) | Component::ParentDir);
+    let parts = path.components().rev().filter(is_step);
+    parts.map(|part| part.as_os_str().to_owned())
+}
+
+impl Target {
+    pub fn is_directory(&self) -> bool {
+        FileType::from_raw_mode(self.stat.st_mode) == FileType::Directory
+    }
+
+    /// Whether the way here took another user's link to a file that is not that user's.
+    pub fn is_planted(&self) -> bool {
+        let trusted = [0, rustix::process::geteuid().as_raw(), self.stat.st_uid];
+        !self.link_owners.iter().all(|owner| trusted.contains(owner))
+    }
+
+    pub fn open(&self) -> io::Result<File> {
+        // Merely opening a device can have effects, so the type is checked before and after.
+        if FileType::from_raw_mode(self.stat.st_mode) == FileType::RegularFile {
+            let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+            let file = rustix::fs::openat(&self.directory, &self.name, flags, Mode::empty())?;
+            let file = File::from(file);
+            if file.metadata()?.is_file() {
+                return Ok(file);
+            }
+        }
+        Err(io::Error::other("it is not a regular file"))
+    }
+}

@@ -1,0 +1,202 @@
+//! Collects the symbols of code from every table that the rules allow.
+
+use object::elf;
+use profile::LinkAddr;
+
+use super::{Candidate, Name, plt};
+use crate::Rules;
+use crate::bytes::Bytes;
+use crate::elf::{Elf, RawSymbol, Section, Source, string_at};
+use crate::layout::Layout;
+
+/// The table of the names that are made here, such as `puts@plt`.
+const MADE_NAMES: u8 = 0;
+
+pub(super) struct Gathered {
+    pub candidates: Vec<Candidate>,
+    pub strings: Vec<Bytes>,
+    pub is_complete: bool,
+}
+
+pub(super) fn all(binary: &Elf, debug: Option<&Elf>, layout: &Layout, rules: Rules) -> Gathered {
+    let mut gatherer = Gatherer {
+        binary,
+        layout,
+        rules,
+        descriptors: Descriptors::of(binary),
+        candidates: Vec::new(),
+        strings: vec![Bytes::default()],
+        made_names: vec![0],
+    };
+    let mut is_complete = gatherer.add_table(binary, elf::SHT_SYMTAB);
+    if rules == Rules::Full && !is_complete {
+        gatherer.add_table(binary, elf::SHT_DYNSYM);
+    }
+    is_complete |= debug.is_some_and(|debug| gatherer.add_table(debug, elf::SHT_SYMTAB));
+    if rules == Rules::Full {
+        if !is_complete && let Some(mini) = mini_debug_info(binary) {
+            is_complete = gatherer.add_table(&mini, elf::SHT_SYMTAB);
+        }
+        gatherer.add_stubs();
+    }
+    gatherer.strings[usize::from(MADE_NAMES)] = gatherer.made_names.into();
+    Gathered {
+        candidates: gatherer.candidates,
+        strings: gatherer.strings,
+        is_complete,
+    }
+}
+
+/// RHEL keeps the functions that `.dynsym` lacks in a compressed ELF file inside the binary.
+fn mini_debug_info(binary: &Elf) -> Option<Elf> {
+    Elf::unpack(Source::Memory(binary.contents_of(".gnu_debugdata")?)).ok()
+}
+
+struct Gatherer<'a> {
+    binary: &'a Elf,
+    layout: &'a Layout,
+    rules: Rules,
+    descriptors: Option<Descriptors>,
+    candidates: Vec<Candidate>,
+    strings: Vec<Bytes>,
+    made_names: Vec<u8>,
+}
+
+impl Gatherer<'_> {
+    /// Returns whether `file` has such a table.
+    fn add_table(&mut self, file: &Elf, kind: elf::SectionType) -> bool {
+        let Some(symbols) = file.symbols(kind) else {
+            return false;
+        };
+        self.strings.push(symbols.names.clone());
+        let mut source_file = 0;
+        for symbol in symbols.iter() {
+            if symbol.kind == elf::STT_FILE {
+                source_file = symbol.name;
+            } else if symbol.kind != elf::STT_SECTION {
+                self.add_symbol(&symbol, &symbols.names, source_file);
+            }
+        }
+        true
+    }
+
+    fn add_symbol(&mut self, symbol: &RawSymbol, names: &[u8], source_file: u32) -> Option<()> {
+        let section = symbol.section?;
+        // The rest of the table, to spare finding the end of every name.
+        let text = names.get(symbol.name as usize..)?;
+        let mut candidate = if !section.is_code() {
+            let entry = self
+                .descriptors
+                .as_ref()?
+                .entry(self.binary, symbol, section)?;
+            let name = self.make_name(&[b".", string_at(text, 0)]);
+            self.candidate(entry, self.code_section_at(entry)?, name)?
+        } else if is_marker(text) {
+            return None;
+        } else if text.starts_with(b"\0") {
+            if self.rules == Rules::Full {
+                return None;
+            }
+            let name = self.make_name(&[b"??", section.name()]);
+            self.candidate(symbol.address, section, name)?
+        } else {
+            let name = Name {
+                table: (self.strings.len() - 1) as u8,
+                offset: symbol.name,
+            };
+            let is_thumb = self.binary.headers.machine == elf::EM_ARM;
+            let is_local = symbol.binding == elf::STB_LOCAL;
+            Candidate {
+                file: if is_local { source_file } else { 0 },
+                ..self.candidate(symbol.address & !u64::from(is_thumb), section, name)?
+            }
+        };
+        (candidate.size, candidate.rank) = (symbol.size, rank(symbol, text));
+        // A label at the very end of its section, such as `_etext`, names no code.
+        if self.rules == Rules::OProfile || candidate.start < candidate.section_end {
+            self.candidates.push(candidate);
+        }
+        Some(())
+    }
+
+    fn add_stubs(&mut self) {
+        for stub in plt::stubs(self.binary) {
+            let name = self.make_name(&[&stub.target, b"@plt"]);
+            if let Some(candidate) = self.candidate(stub.address, stub.section, name) {
+                self.candidates.push(Candidate {
+                    size: stub.size,
+                    ..candidate
+                });
+            }
+        }
+    }
+
+    fn candidate(&self, address: u64, section: &Section, name: Name) -> Option<Candidate> {
+        let start = self.layout.offset_of(LinkAddr(address))?.0;
+        Some(Candidate {
+            start,
+            size: 0,
+            section_end: start.saturating_add(section.end().checked_sub(address)?),
+            name,
+            file: 0,
+            rank: 0,
+        })
+    }
+
+    fn code_section_at(&self, address: u64) -> Option<&Section> {
+        let mut sections = self.binary.headers.code_sections();
+        sections.find(|section| (section.address..section.end()).contains(&address))
+    }
+
+    /// Past the limit, which only a hostile file reaches, the name is empty.
+    fn make_name(&mut self, parts: &[&[u8]]) -> Name {
+        const MAX_TOTAL: usize = 64 << 20;
+        let mut offset = 0;
+        if self.made_names.len() < MAX_TOTAL {
+            offset = self.made_names.len() as u32;
+            self.made_names.extend(parts.iter().copied().flatten());
+            self.made_names.push(0);
+        }
+        Name {
+            table: MADE_NAMES,
+            offset,
+        }
+    }
+}
+
+/// Assemblers' local labels, and Arm's marks between code and data.
+fn is_marker(text: &[u8]) -> bool {
+    matches!(
+        text,
+        [b'.', b'L', ..] | [b'$', b'a' | b't' | b'd' | b'x', 0 | b'.', ..]
+    ) || text.starts_with(b"gcc2_compiled.\0")
+}
+
+/// The drawbacks of a name among its aliases, the worst in the highest bit.
+fn rank(symbol: &RawSymbol, text: &[u8]) -> u8 {
+    let drawbacks = [
+        text.starts_with(b"Letext\0"),
+        text.starts_with(b"\0"),
+        symbol.binding == elf::STB_LOCAL,
+        text.starts_with(b"_"),
+        symbol.binding == elf::STB_WEAK,
+    ];
+    let bits = drawbacks.into_iter().map(u8::from);
+    bits.fold(0, |rank, drawback| rank << 1 | drawback)
+}
+
+/// On big-endian ppc64 (ELFv1) a function's symbol is that of a descriptor, whose first word is
+/// the address of the code. Only the binary has their contents, not its debug file.
+struct Descriptors(Bytes);
+
+impl Descriptors {
+    fn of(binary: &Elf) -> Option<Self> {
+        let is_ppc64 = binary.headers.machine == elf::EM_PPC64;
+        is_ppc64.then(|| binary.contents_of(".opd").map(Self))?
+    }
+
+    fn entry(&self, binary: &Elf, symbol: &RawSymbol, section: &Section) -> Option<u64> {
+        let offset = symbol.address.checked_sub(section.address)?;
+        (section.name() == b".opd").then(|| binary.number(&self.0, offset, 8))?
+    }
+}

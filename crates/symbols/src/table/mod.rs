@@ -1,0 +1,156 @@
+//! An image's functions as sorted ranges that do not overlap. Names stay in their string tables
+//! until they are asked for.
+
+mod gather;
+mod plt;
+
+use std::ops::Range;
+
+use profile::{Function, Offset};
+
+use crate::Rules;
+use crate::bytes::Bytes;
+use crate::elf::{Elf, string_at};
+use crate::layout::Layout;
+
+/// A string in one of [`SymbolTable::strings`].
+#[derive(Clone, Copy)]
+struct Name {
+    table: u8,
+    offset: u32,
+}
+
+/// A symbol as its file gives it, at an offset of the image.
+#[derive(Clone, Copy)]
+struct Candidate {
+    start: u64,
+    size: u64,
+    section_end: u64,
+    name: Name,
+    /// The `STT_FILE` name of a local symbol, in the table of `name`, or 0.
+    file: u32,
+    /// Of several symbols at one offset, the lowest gives the name.
+    rank: u8,
+}
+
+struct Entry {
+    range: Range<u64>,
+    name: Name,
+    file: u32,
+}
+
+pub(crate) struct SymbolTable {
+    entries: Vec<Entry>,
+    strings: Vec<Bytes>,
+    layout: Layout,
+    rules: Rules,
+    /// Whether it has the functions that are not exported too.
+    pub is_complete: bool,
+}
+
+impl SymbolTable {
+    /// The symbols of `binary` and of its debug file.
+    pub fn new(binary: &Elf, debug: Option<&Elf>, layout: Layout, rules: Rules) -> Self {
+        let mut found = gather::all(binary, debug, &layout, rules);
+        found.candidates.sort_by_key(|candidate| candidate.start);
+        let aliases = found.candidates.chunk_by(|a, b| a.start == b.start);
+        let symbols: Vec<_> = aliases.filter_map(best_alias).collect();
+        Self {
+            entries: match rules {
+                Rules::Full => by_size(&symbols, found.is_complete),
+                Rules::OProfile => up_to_the_next(&symbols),
+            },
+            strings: found.strings,
+            layout,
+            rules,
+            is_complete: found.is_complete,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn at(&self, offset: Offset) -> Option<Function> {
+        let entry = self.entry_at(offset)?;
+        let start = Offset(entry.range.start);
+        let mut name = self.string(entry.name);
+        name.truncate(name.floor_char_boundary(profile::MAX_NAME_LEN));
+        Some(Function {
+            start,
+            size: entry.range.end - entry.range.start,
+            address: self.layout.address_of(start)?,
+            name,
+        })
+    }
+
+    /// The source file that the symbol table gives for a local symbol.
+    pub fn file_at(&self, offset: Offset) -> Option<String> {
+        let entry = self.entry_at(offset)?;
+        let file = self.string(Name {
+            offset: entry.file,
+            ..entry.name
+        });
+        (entry.file != 0 && !file.is_empty()).then_some(file)
+    }
+
+    fn entry_at(&self, Offset(offset): Offset) -> Option<&Entry> {
+        let count = self.entries.partition_point(|e| e.range.start <= offset);
+        let entry = self.entries[..count].last()?;
+        let takes_the_rest = self.rules == Rules::OProfile && count == self.entries.len();
+        (offset < entry.range.end || takes_the_rest).then_some(entry)
+    }
+
+    fn string(&self, name: Name) -> String {
+        let table = &self.strings[usize::from(name.table)];
+        String::from_utf8_lossy(string_at(table, name.offset)).into_owned()
+    }
+}
+
+fn best_alias(aliases: &[Candidate]) -> Option<Candidate> {
+    Some(Candidate {
+        size: aliases.iter().map(|alias| alias.size).max()?,
+        ..*aliases.iter().min_by_key(|alias| alias.rank)?
+    })
+}
+
+impl Candidate {
+    fn entry(&self, range: Range<u64>) -> Entry {
+        Entry {
+            range,
+            name: self.name,
+            file: self.file,
+        }
+    }
+
+    fn end_before(&self, next: Option<&Self>) -> u64 {
+        next.map_or(self.section_end, |next| next.start.min(self.section_end))
+    }
+}
+
+fn up_to_the_next(symbols: &[Candidate]) -> Vec<Entry> {
+    let entries = symbols.iter().enumerate();
+    entries
+        .map(|(i, symbol)| symbol.entry(symbol.start..symbol.end_before(symbols.get(i + 1))))
+        .collect()
+}
+
+/// A symbol that starts inside another is a label or a second entry point of that function, and
+/// names only what lies beyond it. One without a size runs to the next, unless the table is
+/// incomplete: then other functions may lie in between.
+fn by_size(symbols: &[Candidate], is_complete: bool) -> Vec<Entry> {
+    let mut entries = Vec::with_capacity(symbols.len());
+    let mut covered = 0;
+    for (i, symbol) in symbols.iter().enumerate() {
+        let end = match symbol.size {
+            0 if is_complete => symbol.end_before(symbols.get(i + 1)),
+            size => symbol.start.saturating_add(size).min(symbol.section_end),
+        };
+        let range = symbol.start.max(covered)..end;
+        if !range.is_empty() {
+            covered = range.end;
+            entries.push(symbol.entry(range));
+        }
+    }
+    entries
+}
