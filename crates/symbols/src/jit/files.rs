@@ -92,32 +92,3 @@ impl Entry {
         Ok(unlinkat(&self.directory, &self.name, AtFlags::empty())?)
     }
 }
-
-/// An agent's dump in this machine's `/tmp`.
-pub struct AgentDump {
-    pub path: PathBuf,
-    entry: Entry,
-}
-
-impl AgentDump {
-    /// The newest dump that is named after `pid`.
-    pub fn find(pid: u32) -> io::Result<Option<Self>> {
-        let mut found = Vec::new();
-        for path in agent_dumps(pid) {
-            let entry = Entry::find(open_directory("/tmp")?, &path)?;
-            let path = Path::new("/tmp").join(path);
-            found.extend(entry.map(|entry| Self { path, entry }));
-        }
-        Ok(found
-            .into_iter()
-            .max_by_key(|dump| dump.entry.stat.st_mtime))
-    }
-
-    pub fn open(&self) -> io::Result<File> {
-        self.entry.open()
-    }
-
-    pub fn remove(&self) -> io::Result<()> {
-        self.entry.remove()
-    }
-}

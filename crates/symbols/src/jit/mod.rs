@@ -10,6 +10,7 @@ mod files;
 mod format;
 mod jitdump;
 mod layout;
+mod left_dump;
 mod line_table;
 mod object_file;
 mod origin;
@@ -18,8 +19,11 @@ mod process;
 mod source;
 mod timeline;
 
+#[cfg(test)]
+mod tests;
+
 pub use convert::{Conversion, convert};
-pub use files::AgentDump;
+pub use left_dump::LeftDump;
 pub use process::{JitProcess, is_dump};
 
 use rustix::time::{ClockId, clock_gettime};

@@ -81,8 +81,7 @@ impl Origin {
         let owner = entry.stat.st_uid;
         // A server may have changed its user since it was first seen.
         if !self.users.contains(&owner) {
-            let status = read_proc(self.tgid, "status");
-            if !(numbers(&status, "Uid:").any(|user: u32| user == owner) && self.is_alive()) {
+            if !(runs_as(self.tgid, owner) && self.is_alive()) {
                 return Err(io::Error::other(format!(
                     "it belongs to user {owner}, who does not run process {}",
                     self.tgid
@@ -112,7 +111,11 @@ fn numbers<N: std::str::FromStr>(text: &str, key: &str) -> impl Iterator<Item = 
     words.filter_map(|word| word.parse().ok())
 }
 
-fn start_ticks_if_alive(tgid: u32) -> Option<u64> {
+pub fn runs_as(tgid: u32, user: u32) -> bool {
+    numbers(&read_proc(tgid, "status"), "Uid:").any(|id: u32| id == user)
+}
+
+pub fn start_ticks_if_alive(tgid: u32) -> Option<u64> {
     let stat = read_proc(tgid, "stat");
     let (_, after_name) = stat.rsplit_once(") ")?;
     let fields: Vec<_> = after_name.split(' ').collect();
