@@ -1,5 +1,172 @@
-//! `opjitconv`.
+//! `opjitconv`: makes `PID.jo` files for a sample tree from the dumps that agents have left.
+//!
+//! operf names JIT code while it records. This tool is for trees whose samples are still filed
+//! under anonymous regions, such as OProfile's.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+use profile::Identity;
+use symbols::jit::{self, LeftDump};
+
+use crate::cli;
+
+/// Make PID.jo files for a session from the dumps of JIT agents.
+#[derive(Parser)]
+#[command(name = "opjitconv", infer_long_args = true, args_override_self = true)]
+struct Flags {
+    /// Say what is done with each dump
+    #[arg(short, long)]
+    debug: bool,
+    /// Accepted for old scripts; no special account is ever used
+    #[arg(short, long)]
+    non_root: bool,
+    /// Delete each converted dump whose process has ended
+    #[arg(short = 'j', long)]
+    delete_jitdumps: bool,
+    /// The directory that holds samples/current
+    #[arg(short, long, value_name = "DIR", required_unless_present = "version")]
+    session_dir: Option<PathBuf>,
+    /// Print the version
+    #[arg(short, long)]
+    version: bool,
+    /// When the recording began, in seconds since 1970
+    #[arg(required_unless_present = "version")]
+    start: Option<u64>,
+    /// When it ended
+    #[arg(required_unless_present = "version")]
+    end: Option<u64>,
+}
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}
+
+pub fn run() -> Result<ExitCode> {
+    let flags = match Flags::try_parse() {
+        Ok(flags) => flags,
+        Err(error) if error.use_stderr() => {
+            return Err(cli::Failure::new(error.to_string().trim_end()).into());
+        }
+        Err(help) => return Ok(help.print().map(|()| ExitCode::SUCCESS)?),
+    };
+    let (false, Some(session_dir), Some(start), Some(end)) =
+        (flags.version, &flags.session_dir, flags.start, flags.end)
+    else {
+        return cli::print_version();
+    };
+    anyhow::ensure!(start <= end, "START, {start}, is later than END, {end}");
+    let session = fs::metadata(session_dir)
+        .with_context(|| format!("cannot open {}", session_dir.display()))?;
+    let job = Job {
+        flags: &flags,
+        run: start..=end,
+        trusted_users: [rustix::process::geteuid().as_raw(), session.uid()],
+    };
+
+    let current = session_dir.join("samples/current");
+    let mut processes = Processes::new();
+    if current.is_dir() {
+        find_anonymous_regions(&current, &mut processes)
+            .with_context(|| format!("cannot read {}", current.display()))?;
+    }
+    let mut status = ExitCode::SUCCESS;
+    for (&pid, directories) in &processes {
+        let Some(dump) = LeftDump::find(pid)? else {
+            continue;
+        };
+        // One bad dump costs only itself.
+        if let Err(error) = job.convert(&dump, pid, directories) {
+            let (tool, dump) = (cli::argv0(), dump.path.display());
+            cli::tell(format!("{tool} error: {dump}: {error:#}"));
+            status = ExitCode::FAILURE;
+        }
+    }
+    Ok(status)
+}
+
+/// For each process, the `{anon:...}` directories that hold samples of it.
+type Processes = BTreeMap<u32, BTreeSet<PathBuf>>;
+
+fn find_anonymous_regions(directory: &Path, processes: &mut Processes) -> io::Result<()> {
+    let holds_regions = ["{dep}/{anon:anon}", "{dep}/{anon:[heap]}"]
+        .iter()
+        .any(|end| directory.ends_with(end));
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if !entry.file_type()?.is_dir() {
+            continue;
+        } else if !holds_regions {
+            find_anonymous_regions(&entry.path(), processes)?;
+        } else if let Some((pid, _range)) = name.to_string_lossy().split_once(".0x")
+            && let Ok(pid) = pid.parse()
+        {
+            processes.entry(pid).or_default().insert(directory.into());
+        }
+    }
+    Ok(())
+}
+
+struct Job<'a> {
+    flags: &'a Flags,
+    run: std::ops::RangeInclusive<u64>,
+    trusted_users: [u32; 2],
+}
+
+impl Job<'_> {
+    fn convert(&self, dump: &LeftDump, pid: u32, directories: &BTreeSet<PathBuf>) -> Result<()> {
+        let file = dump.open(&self.trusted_users)?;
+        let metadata = file.metadata()?;
+        let conversion = jit::convert(file, self.run.clone());
+        for directory in directories {
+            let path = directory.join(format!("{pid}.jo"));
+            let outcome = match &conversion.object {
+                None => "has no code for",
+                Some(_) if is_up_to_date(&path, &metadata) => "has nothing to add to",
+                Some(object) => {
+                    write_for_owner(directory, &path, object, metadata.uid())
+                        .with_context(|| format!("cannot write {}", path.display()))?;
+                    "was converted to"
+                }
+            };
+            if self.flags.debug {
+                let line = format!("{} {outcome} {}", dump.path.display(), path.display());
+                writeln!(io::stdout(), "{}", profile::printable(&line))?;
+            }
+        }
+        if let Some(damage) = conversion.damage {
+            return Err(damage).context("cannot read it to its end");
+        }
+        if self.flags.delete_jitdumps && conversion.object.is_some() {
+            dump.remove_if_finished().context("cannot delete it")?;
+        }
+        Ok(())
+    }
+}
+
+/// A file with a build-id is operf's, which knew the time of each sample: it is never replaced.
+fn is_up_to_date(object: &Path, dump: &fs::Metadata) -> bool {
+    let Some(metadata) = fs::symlink_metadata(object).ok().filter(|m| m.is_file()) else {
+        return false;
+    };
+    let identity = File::open(object).and_then(|file| symbols::identify(&file));
+    metadata.modified().ok() > dump.modified().ok()
+        || matches!(identity, Ok((Identity::BuildId(_), _)))
+}
+
+/// The code is a process's memory, which is for its user alone.
+fn write_for_owner(directory: &Path, path: &Path, object: &[u8], owner: u32) -> io::Result<()> {
+    // Readers of the tree pass over a file with this ending, should we be killed.
+    let mut file = tempfile::NamedTempFile::with_suffix_in(".jo", directory)?;
+    file.write_all(object)?;
+    fchown(file.as_file(), Some(owner), None)?;
+    file.persist(path)?;
+    Ok(())
 }
