@@ -1,5 +1,124 @@
-//! `opannotate`.
+//! `opannotate`: source and assembly with the samples of each line.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+mod assembly;
+mod flags;
+mod source;
+
+use std::ops::ControlFlow;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::CommandFactory;
+use report::text::{self, Annotator};
+use report::view::{Order, SymbolList};
+use report::{Choice, Merge, Naming, Objdump};
+
+use crate::cli::{self, Failure};
+use crate::reporting::{self, Announce, Subject, list, with_progress};
+use flags::Flags;
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}
+
+pub fn run() -> Result<ExitCode> {
+    let flags: Flags = match reporting::parse_flags()? {
+        ControlFlow::Continue(flags) => flags,
+        ControlFlow::Break(status) => return Ok(status),
+    };
+    let spec = reporting::one_specification(&flags.words)?;
+    flags.check()?;
+    let threshold = reporting::threshold(&flags.threshold)?;
+    let merge = reporting::merge(&flags.merge, Some("unknown merge option: lib"))?;
+    let choice = Choice {
+        merge: Merge { lib: true, ..merge },
+        exclude_dependent: flags.naming.exclude_dependent,
+        ..Choice::default()
+    };
+    let naming = Naming {
+        by_build: true,
+        ..flags.naming.naming()?
+    };
+    let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir)?;
+    let subject = Subject::select(loaded, &spec, &[choice])?;
+    let columns = &subject.selection.columns;
+    let header = text::header_lines(columns, columns.axis()?);
+    let sources = (subject.sources())
+        .with_directories(list(&flags.search_dirs), list(&flags.base_dirs))
+        .with_filters(&list(&flags.include_file), &list(&flags.exclude_file));
+
+    let code = subject.code(&naming);
+    let mut list = SymbolList::new(&code);
+    if flags.assembly {
+        list.apply_threshold(threshold);
+        list.sort(&Order::default());
+    }
+    list.add_details(&code);
+    if !flags.assembly {
+        with_progress("Reading source lines", || list.add_lines());
+    }
+    // Stored names hide that a binary is gone until something needs it.
+    for row in &list.rows {
+        row.function.symbols().binary();
+    }
+    subject.warn_of_images(&code, flags.source);
+    if list.rows.is_empty() {
+        bail!(Failure::new(
+            "selected image set doesn't contain any of the selected symbol"
+        ));
+    }
+
+    let annotator = Annotator {
+        totals: &list.totals,
+        columns: columns.len(),
+        banner: banner(&flags, threshold, header),
+    };
+    if flags.assembly {
+        let objdump = Objdump {
+            source: flags.source,
+            params: flags.objdump_params(),
+        };
+        assembly::annotate(&subject.selection, &list, &objdump, &sources, &annotator)
+    } else {
+        let directory = flags.output_dir.as_deref();
+        source::annotate(
+            &subject.selection,
+            &list,
+            threshold,
+            directory,
+            &sources,
+            &annotator,
+        )
+    }
+}
+
+fn banner(flags: &Flags, threshold: f64, header: Vec<String>) -> Vec<String> {
+    let mut lines = vec![
+        format!("Command line: {}", reporting::command_line(&cli::argv0())),
+        String::new(),
+        "Interpretation of command line:".to_owned(),
+    ];
+    if flags.assembly {
+        lines.push("Output annotated assembly listing with samples".to_owned());
+        let params: String = flags
+            .objdump_params()
+            .iter()
+            .map(|p| format!("{} ", p.display()))
+            .collect();
+        if !params.is_empty() {
+            lines.push(format!(
+                "Passing the following additional arguments to objdump ; \"{params}\""
+            ));
+        }
+    } else {
+        lines.push("Output annotated source file with samples".to_owned());
+        let percent = text::significant(threshold, false);
+        lines.push(match threshold > 0.0 {
+            true => format!("Output files where samples count reach {percent}% of the samples"),
+            false => "Output all files".to_owned(),
+        });
+    }
+    lines.push(String::new());
+    lines.extend(header);
+    lines
 }

@@ -1,1 +1,19 @@
-//! What the report tools share.
+//! What opreport, opannotate, opgprof and oparchive share: flags, reading the sessions that a
+//! specification names, and what to tell the user on the way.
+
+mod flags;
+mod load;
+mod no_match;
+mod output;
+mod progress;
+mod subject;
+mod warnings;
+
+pub use flags::{
+    CommonFlags, HelpFlags, SymbolFlags, command_line, list, merge, parse_flags, threshold,
+};
+pub use load::{Announce, Loaded, load, one_specification, request};
+pub use output::Output;
+pub use progress::with_progress;
+pub use subject::{Subject, rules};
+pub use warnings::shortcomings;

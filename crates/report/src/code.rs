@@ -1,0 +1,335 @@
+//! The functions that a selection's frames lie in.
+//!
+//! Each image is opened once, all of them in parallel, and each distinct frame is looked up once.
+//! Names are demangled, and source lines found, only when something asks for them.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use profile::{Frame, ImageId, LinkAddr, Offset};
+use rayon::prelude::*;
+use symbols::{Demangling, ImageSymbols, Locator, Rules, SourceLine, Symbol};
+
+use crate::{HashMap, HashSet, ImageName, Selected, Selection};
+
+/// Which frames get names. Those of selected arcs always do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// The frames that samples fell in.
+    Leaves,
+    /// Their callers too.
+    Stacks,
+}
+
+/// `--include-symbols` and `--exclude-symbols`, as mangled names.
+#[derive(Clone, Debug, Default)]
+pub struct SymbolFilter {
+    included: HashSet<String>,
+    excluded: HashSet<String>,
+}
+
+impl SymbolFilter {
+    pub fn new(included: Vec<String>, excluded: Vec<String>) -> Self {
+        Self {
+            included: included.into_iter().collect(),
+            excluded: excluded.into_iter().collect(),
+        }
+    }
+
+    fn admits(&self, name: &str) -> bool {
+        (self.included.is_empty() || self.included.contains(name)) && !self.excluded.contains(name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Naming {
+    pub rules: Rules,
+    pub demangling: Demangling,
+    pub filter: SymbolFilter,
+    pub reach: Reach,
+    /// Makes a frame of each inlined call.
+    pub inline: bool,
+    /// Keeps the builds of a path apart, as a view that shows addresses must. Otherwise their
+    /// functions of one name are one function.
+    pub by_build: bool,
+}
+
+/// An index into [`Code::functions`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(pub u32);
+
+pub struct Function<'a> {
+    pub id: FunctionId,
+    pub image: ImageId,
+    pub image_name: &'a ImageName,
+    /// For a function that was only met inlined, the range is empty and starts at such a place.
+    pub symbol: Symbol,
+    /// Whether the [`SymbolFilter`] lets it through.
+    pub is_selected: bool,
+    /// Which of its path's builds it is from, counting from 1, if several are kept apart.
+    pub build: Option<usize>,
+    symbols: Arc<ImageSymbols>,
+    demangling: Demangling,
+    name: OnceLock<String>,
+    line: OnceLock<Option<SourceLine>>,
+}
+
+impl Function<'_> {
+    /// The demangled name. It can hold any character.
+    pub fn name(&self) -> &str {
+        self.name.get_or_init(|| match self.symbol.is_placeholder {
+            true => self.symbol.name.to_string(),
+            false => symbols::demangle(&self.symbol.name, self.demangling).into_owned(),
+        })
+    }
+
+    /// The source position of its first byte.
+    pub fn line(&self) -> Option<&SourceLine> {
+        let find = || match self.symbol.is_placeholder {
+            true => None,
+            false => self.symbols.line_at(self.symbol.start),
+        };
+        self.line.get_or_init(find).as_ref()
+    }
+
+    /// Its image's symbols, lines and bytes.
+    pub fn symbols(&self) -> &ImageSymbols {
+        &self.symbols
+    }
+}
+
+/// A selection with names for its frames. Every view but the summary starts from one.
+pub struct Code<'a> {
+    pub selection: &'a Selection,
+    /// By image path, then by offset; those that were only met inlined come last.
+    pub functions: Vec<Function<'a>>,
+    images: Vec<Option<Arc<ImageSymbols>>>,
+    /// For each image, its frames in order, each with its part of `chains`.
+    frames: Vec<Vec<(Offset, Range<u32>)>>,
+    chains: Vec<FunctionId>,
+}
+
+/// What one image's symbols say about its frames.
+struct Lookup {
+    image: ImageId,
+    symbols: Arc<ImageSymbols>,
+    /// Adjacent frames share an entry.
+    found: Vec<Symbol>,
+    /// With an index into `found`, and the functions inlined there, innermost first.
+    frames: Vec<(Offset, usize, Vec<Arc<str>>)>,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(selection: &'a Selection, locator: &Locator, naming: &Naming) -> Self {
+        let offsets = offsets_by_image(selection, naming.reach);
+        let image_count = offsets.len();
+        let mut lookups: Vec<_> = (offsets.into_par_iter().enumerate())
+            .filter(|(_, offsets)| !offsets.is_empty())
+            .map(|(index, offsets)| {
+                let image = ImageId(index as u32);
+                let recorded = selection.profile.image(image);
+                let symbols = ImageSymbols::open(recorded, locator, naming.rules);
+                Lookup::new(image, symbols, offsets, naming.inline)
+            })
+            .collect();
+        lookups.sort_by_key(|lookup| selection.name_of(lookup.image).id);
+
+        let mut registry = Registry::new(selection, naming, &lookups);
+        let outermost: Vec<Vec<_>> = (lookups.iter())
+            .map(|lookup| {
+                lookup
+                    .found
+                    .iter()
+                    .map(|s| registry.add(lookup, s))
+                    .collect()
+            })
+            .collect();
+        let (mut images, mut frames) = (vec![None; image_count], vec![Vec::new(); image_count]);
+        let mut chains = Vec::new();
+        for (lookup, outermost) in lookups.iter().zip(outermost) {
+            let index = lookup.image.0 as usize;
+            images[index] = Some(lookup.symbols.clone());
+            for (offset, symbol, inlined) in &lookup.frames {
+                let start = chains.len() as u32;
+                chains.push(outermost[*symbol]);
+                for name in inlined.iter().rev() {
+                    chains.push(registry.add_inlined(lookup, name, *offset));
+                }
+                frames[index].push((*offset, start..chains.len() as u32));
+            }
+        }
+        Self {
+            selection,
+            functions: registry.functions,
+            images,
+            frames,
+            chains,
+        }
+    }
+
+    pub fn function(&self, id: FunctionId) -> &Function<'a> {
+        &self.functions[id.0 as usize]
+    }
+
+    /// The function that `frame` lies in, then those inlined there, outermost first. There is
+    /// none for a frame beyond the [`Reach`], or outside every symbol under OProfile's rules.
+    pub fn functions_at(&self, frame: Frame) -> &[FunctionId] {
+        let frames = &self.frames[frame.image.0 as usize];
+        match frames.binary_search_by_key(&frame.offset, |&(offset, _)| offset) {
+            Ok(at) => &self.chains[frames[at].1.start as usize..frames[at].1.end as usize],
+            Err(_) => &[],
+        }
+    }
+
+    /// The samples that fell in a function which the [`SymbolFilter`] lets through.
+    pub fn samples(&self) -> impl Iterator<Item = (&'a Selected, &Function<'a>)> {
+        self.all_samples()
+            .filter(|(_, function)| function.is_selected)
+    }
+
+    pub(crate) fn all_samples(&self) -> impl Iterator<Item = (&'a Selected, &Function<'a>)> {
+        self.selection.samples.iter().filter_map(|sample| {
+            let innermost = self.functions_at(sample.leaf).last()?;
+            Some((sample, self.function(*innermost)))
+        })
+    }
+
+    /// The images that were opened.
+    pub fn images(&self) -> impl Iterator<Item = (ImageId, &ImageSymbols)> {
+        let images = self.images.iter().enumerate();
+        images.filter_map(|(index, symbols)| Some((ImageId(index as u32), symbols.as_deref()?)))
+    }
+}
+
+fn offsets_by_image(selection: &Selection, reach: Reach) -> Vec<Vec<Offset>> {
+    let stacks = &selection.profile.stacks;
+    let mut offsets = vec![Vec::new(); selection.profile.images().len()];
+    let mut add = |frame: Frame| offsets[frame.image.0 as usize].push(frame.offset);
+    let mut is_needed = vec![false; stacks.id_count()];
+    for sample in &selection.samples {
+        is_needed[sample.stack.index()] = true;
+    }
+    for (stack, callers, frame) in stacks.iter().rev() {
+        if is_needed[stack.index()] {
+            is_needed[callers.index()] |= reach == Reach::Stacks;
+            add(frame);
+        }
+    }
+    for arc in &selection.arcs {
+        add(arc.caller);
+        add(arc.callee);
+    }
+    offsets
+}
+
+impl Lookup {
+    fn new(image: ImageId, symbols: ImageSymbols, mut offsets: Vec<Offset>, inline: bool) -> Self {
+        offsets.sort_unstable();
+        offsets.dedup();
+        let (mut found, mut frames) = (Vec::<Symbol>::new(), Vec::new());
+        for offset in offsets {
+            let Some(symbol) = symbols.symbol_at(offset) else {
+                continue;
+            };
+            let key = |symbol: &Symbol| (symbol.start, symbol.is_placeholder);
+            if found.last().map(key) != Some(key(&symbol)) {
+                found.push(symbol);
+            }
+            let inlined = inline.then(|| symbols.inlined_at(offset));
+            frames.push((offset, found.len() - 1, inlined.unwrap_or_default()));
+        }
+        Self {
+            image,
+            symbols: Arc::new(symbols),
+            found,
+            frames,
+        }
+    }
+}
+
+/// Decides which symbols are one function.
+struct Registry<'a, 'n> {
+    selection: &'a Selection,
+    naming: &'n Naming,
+    /// For each image that shares its path with other opened ones: the first, and its own rank.
+    builds: HashMap<ImageId, (ImageId, usize)>,
+    /// A function is entered with its address and, for inlined calls to find it, without.
+    ids: HashMap<(ImageId, Arc<str>, Option<LinkAddr>), FunctionId>,
+    functions: Vec<Function<'a>>,
+}
+
+impl<'a, 'n> Registry<'a, 'n> {
+    fn new(selection: &'a Selection, naming: &'n Naming, lookups: &[Lookup]) -> Self {
+        let name = |lookup: &Lookup| selection.name_of(lookup.image).id;
+        let mut builds = HashMap::default();
+        for same in lookups
+            .chunk_by(|a, b| name(a) == name(b))
+            .filter(|same| same.len() > 1)
+        {
+            builds.extend((same.iter().zip(1..)).map(|(l, n)| (l.image, (same[0].image, n))));
+        }
+        Self {
+            selection,
+            naming,
+            builds,
+            ids: HashMap::default(),
+            functions: Vec::new(),
+        }
+    }
+
+    /// The image that stands for all builds of `image`'s path, if they are taken together.
+    fn merged_into(&self, image: ImageId) -> Option<ImageId> {
+        let builds = self.builds.get(&image).filter(|_| !self.naming.by_build);
+        builds.map(|&(first, _)| first)
+    }
+
+    fn add(&mut self, lookup: &Lookup, symbol: &Symbol) -> FunctionId {
+        let name = symbol.name.clone();
+        let id = match self.merged_into(lookup.image) {
+            Some(first) => self.intern((first, name, None), lookup, symbol),
+            None => self.intern((lookup.image, name, Some(symbol.address)), lookup, symbol),
+        };
+        if self.naming.inline {
+            let by_name = (lookup.image, symbol.name.clone(), None);
+            self.ids.entry(by_name).or_insert(id);
+        }
+        id
+    }
+
+    fn add_inlined(&mut self, lookup: &Lookup, name: &Arc<str>, at: Offset) -> FunctionId {
+        let symbol = Symbol {
+            name: name.clone(),
+            start: at,
+            end: at,
+            address: lookup.symbols.address_of(at),
+            is_placeholder: false,
+        };
+        let image = self.merged_into(lookup.image).unwrap_or(lookup.image);
+        self.intern((image, name.clone(), None), lookup, &symbol)
+    }
+
+    fn intern(
+        &mut self,
+        key: (ImageId, Arc<str>, Option<LinkAddr>),
+        lookup: &Lookup,
+        symbol: &Symbol,
+    ) -> FunctionId {
+        *self.ids.entry(key).or_insert_with(|| {
+            let id = FunctionId(self.functions.len() as u32);
+            let build = self.builds.get(&lookup.image).map(|&(_, rank)| rank);
+            self.functions.push(Function {
+                id,
+                image: lookup.image,
+                image_name: self.selection.name_of(lookup.image),
+                symbol: symbol.clone(),
+                is_selected: self.naming.filter.admits(&symbol.name),
+                build: build.filter(|_| self.naming.by_build),
+                symbols: lookup.symbols.clone(),
+                demangling: self.naming.demangling,
+                name: OnceLock::new(),
+                line: OnceLock::new(),
+            });
+            id
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! A row's sample counts, one for each column.
+
+/// Only the columns with samples are stored: a profile by thread can have thousands of columns,
+/// and most rows are in few of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counts(Vec<(usize, u64)>);
+
+impl Counts {
+    pub fn get(&self, column: usize) -> u64 {
+        self.position(column).map_or(0, |at| self.0[at].1)
+    }
+
+    pub fn add(&mut self, column: usize, count: u64) {
+        match self.position(column) {
+            Ok(at) => self.0[at].1 = self.0[at].1.saturating_add(count),
+            Err(at) if count > 0 => self.0.insert(at, (column, count)),
+            Err(_) => {}
+        }
+    }
+
+    pub fn add_all(&mut self, other: &Counts) {
+        for (column, count) in other.iter() {
+            self.add(column, count);
+        }
+    }
+
+    /// Each column that has samples, in order, with its count.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, u64)> {
+        self.0.iter().copied()
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The highest share of `totals` in any column.
+    pub fn highest_share(&self, totals: &Counts) -> f64 {
+        let shares = self.iter().map(|(c, count)| share(count, totals.get(c)));
+        shares.fold(0.0, f64::max)
+    }
+
+    /// Whether any column has `percent` of its total.
+    pub fn reaches(&self, percent: f64, totals: &Counts) -> bool {
+        self.highest_share(totals) >= percent / 100.0
+    }
+
+    fn position(&self, column: usize) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&column, |&(column, _)| column)
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Counts> for Counts {
+    fn sum<I: Iterator<Item = &'a Counts>>(all: I) -> Self {
+        let mut sum = Self::default();
+        all.for_each(|counts| sum.add_all(counts));
+        sum
+    }
+}
+
+/// `count` as a fraction of `total`, or 0 if that is 0.
+pub fn share(count: u64, total: u64) -> f64 {
+    if total == 0 {
+        0.0
+    } else {
+        count as f64 / total as f64
+    }
+}

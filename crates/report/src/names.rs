@@ -1,0 +1,60 @@
+//! What images are called in a report. All builds that had one path share one name.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use profile::{ImageId, Profile};
+
+/// Stands for an [`ImageName`]. Ids are in the order of the recorded paths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NameId(pub(crate) usize);
+
+#[derive(Clone, Debug)]
+pub struct ImageName {
+    pub id: NameId,
+    /// The path that the process saw.
+    pub recorded: PathBuf,
+    /// Where the file was found, less any archive or root.
+    pub resolved: PathBuf,
+    /// The images that had the path: several, if it was rebuilt or differs between hosts.
+    pub builds: Vec<ImageId>,
+}
+
+pub(crate) struct Names {
+    pub list: Vec<ImageName>,
+    of_image: Vec<NameId>,
+}
+
+impl Names {
+    pub fn new(profile: &Profile, resolved: &[PathBuf]) -> Self {
+        let mut images: Vec<_> = profile.images().collect();
+        images.sort_by_key(|(_, image)| image.path.as_os_str());
+        let mut of_image = vec![NameId(0); images.len()];
+        let mut list = Vec::new();
+        for builds in images.chunk_by(|(_, a), (_, b)| a.path == b.path) {
+            let id = NameId(list.len());
+            for (image, _) in builds {
+                of_image[image.0 as usize] = id;
+            }
+            list.push(ImageName {
+                id,
+                recorded: builds[0].1.path.clone(),
+                resolved: resolved[builds[0].0.0 as usize].clone(),
+                builds: builds.iter().map(|&(image, _)| image).collect(),
+            });
+        }
+        Self { list, of_image }
+    }
+
+    pub fn of(&self, image: ImageId) -> &ImageName {
+        &self.list[self.of_image[image.0 as usize].0]
+    }
+}
+
+/// All of `path` if `long`, else what follows its last slash.
+pub(crate) fn shown(path: &Path, long: bool) -> &OsStr {
+    let bytes = path.as_os_str().as_bytes();
+    let slash = bytes.iter().rposition(|&byte| byte == b'/' && !long);
+    OsStr::from_bytes(&bytes[slash.map_or(0, |at| at + 1)..])
+}

@@ -1,0 +1,160 @@
+//! The samples that a report is about, each with its column and its application.
+
+use profile::{Context, Frame, ImageId, Profile, StackId};
+use symbols::Locator;
+
+use crate::names::Names;
+use crate::{Columns, Filter, ImageName, IndexMap, IndexSet, Merge, NameId, Specification};
+
+/// The flags that, beside a specification, decide what is selected.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Choice {
+    pub merge: Merge,
+    pub exclude_dependent: bool,
+    /// Also select call arcs. An arc goes by its caller's image, wherever its sample fell.
+    pub arcs: bool,
+    /// Orders the columns by CPU last instead of first, as XML has them.
+    pub cpu_last: bool,
+}
+
+/// All selected samples of one stack in one context.
+#[derive(Clone, Copy, Debug)]
+pub struct Selected {
+    pub column: usize,
+    pub app: NameId,
+    pub stack: StackId,
+    pub leaf: Frame,
+    pub count: u64,
+}
+
+pub(crate) struct SelectedArc {
+    pub column: usize,
+    app: NameId,
+    pub caller: Frame,
+    pub callee: Frame,
+    pub count: u64,
+}
+
+/// What a profile knows of its samples' callers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stacks {
+    Recorded,
+    /// Some or all of it has only pairs of caller and callee, as OProfile stores them.
+    ArcsOnly,
+    Absent,
+}
+
+pub struct Selection {
+    /// Everything that was read, selected or not.
+    pub profile: Profile,
+    pub columns: Columns,
+    pub merge: Merge,
+    pub samples: Vec<Selected>,
+    pub(crate) arcs: Vec<SelectedArc>,
+    names: Names,
+}
+
+impl Selection {
+    pub fn new(profile: Profile, spec: &Specification, choice: Choice, locator: &Locator) -> Self {
+        let filter = Filter::new(spec, choice.exclude_dependent, &profile, locator);
+        let names = Names::new(&profile, &filter.resolved);
+        let mut verdicts = IndexMap::default();
+        let mut admits = |context, frame: Frame| {
+            let verdict = verdicts.entry((context, frame.image));
+            *verdict.or_insert_with(|| filter.admits(context, frame.image))
+        };
+        let samples = profile.samples();
+        let samples: Vec<_> =
+            (samples.filter(|s| s.count > 0 && admits(s.context, s.leaf))).collect();
+        let mut arcs = Vec::new();
+        if choice.arcs {
+            arcs.extend(profile.arcs().filter(|(arc, _)| {
+                admits(arc.context, arc.caller) && filter.keeps(arc.context, arc.callee.image)
+            }));
+        }
+        let admitted = verdicts.iter().filter(|(_, admitted)| **admitted);
+        let contexts: IndexSet<Context> = admitted.map(|(&(context, _), _)| context).collect();
+        let columns = Columns::new(&profile, contexts.into_iter(), choice);
+
+        let samples = samples.into_iter().map(|sample| {
+            let app = match choice.merge.lib {
+                true => sample.leaf.image,
+                false => sample.context.app,
+            };
+            Selected {
+                column: columns.of(sample.context),
+                app: names.of(app).id,
+                stack: sample.stack,
+                leaf: sample.leaf,
+                count: sample.count,
+            }
+        });
+        let arcs = arcs.into_iter().map(|(arc, count)| SelectedArc {
+            column: columns.of(arc.context),
+            app: names.of(arc.context.app).id,
+            caller: arc.caller,
+            callee: arc.callee,
+            count,
+        });
+        Self {
+            samples: samples.collect(),
+            arcs: arcs.collect(),
+            merge: choice.merge,
+            profile,
+            columns,
+            names,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.columns.is_empty()
+    }
+
+    pub fn name(&self, id: NameId) -> &ImageName {
+        &self.names.list[id.0]
+    }
+
+    pub fn name_of(&self, image: ImageId) -> &ImageName {
+        self.names.of(image)
+    }
+
+    pub fn has_several_apps(&self) -> bool {
+        (self.samples.iter()).any(|sample| sample.app != self.samples[0].app)
+    }
+
+    pub fn stacks(&self) -> Stacks {
+        let mut stacks = self.profile.stacks.iter();
+        if self.profile.loose_arcs().len() > 0 {
+            Stacks::ArcsOnly
+        } else if stacks.any(|(_, callers, _)| callers != StackId::ROOT) {
+            Stacks::Recorded
+        } else {
+            Stacks::Absent
+        }
+    }
+
+    /// The share of the samples whose stacks lack their outer frames.
+    pub fn share_of_cut_stacks(&self) -> f64 {
+        let mut is_cut = vec![false; self.profile.stacks.id_count()];
+        is_cut[StackId::CUT.index()] = true;
+        for (stack, callers, _) in self.profile.stacks.iter() {
+            is_cut[stack.index()] = is_cut[callers.index()];
+        }
+        let total = |only_cut: bool| {
+            let samples = self
+                .samples
+                .iter()
+                .filter(|s| !only_cut || is_cut[s.stack.index()]);
+            samples.fold(0u64, |sum, sample| sum.saturating_add(sample.count))
+        };
+        crate::share(total(true), total(false))
+    }
+
+    /// The application that `frame`, an end of `arc`, is listed under.
+    pub(crate) fn app_at(&self, arc: &SelectedArc, frame: Frame) -> NameId {
+        match self.merge.lib {
+            true => self.name_of(frame.image).id,
+            false => arc.app,
+        }
+    }
+}

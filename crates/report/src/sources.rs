@@ -1,0 +1,135 @@
+//! Finding the source files that debug information names.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use profile::{Image, Whereabouts};
+
+use crate::pattern::Pattern;
+
+/// Where sources are looked for, and which of them are wanted.
+///
+/// An archive is not trusted: the names in its debug information lead only to files inside it,
+/// or below a search directory that the user gave.
+#[derive(Debug, Default)]
+pub struct SourceSearch {
+    search_dirs: Vec<PathBuf>,
+    base_dirs: Vec<PathBuf>,
+    included: Vec<Pattern>,
+    excluded: Vec<Pattern>,
+    /// The roots of the archives that are read, each with whether it was made with its sources.
+    archives: Vec<(PathBuf, bool)>,
+}
+
+pub struct SourceFile {
+    /// Where it was found, less any archive's root; else its name.
+    pub path: PathBuf,
+    /// Where to read it, unless that would be outside an archive.
+    pub on_this_machine: Option<PathBuf>,
+}
+
+impl SourceFile {
+    pub fn read(&self) -> io::Result<Vec<u8>> {
+        let Some(path) = &self.on_this_machine else {
+            return Err(io::Error::other(
+                "not in the archive; give --search-dirs, or make it with oparchive --sources",
+            ));
+        };
+        // A device or a FIFO might never end.
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        std::fs::read(path)
+    }
+}
+
+impl SourceSearch {
+    pub fn new(archives: Vec<(PathBuf, bool)>) -> Self {
+        Self {
+            archives,
+            ..Self::default()
+        }
+    }
+
+    /// Looks below `search_dirs` first, for names less the first of `base_dirs` that they start with.
+    pub fn with_directories(self, search_dirs: Vec<OsString>, base_dirs: Vec<OsString>) -> Self {
+        let both_forms = |dir: OsString| [canonical(dir.clone().into()), dir.into()];
+        Self {
+            search_dirs: search_dirs.into_iter().map(PathBuf::from).collect(),
+            base_dirs: base_dirs.into_iter().flat_map(both_forms).collect(),
+            ..self
+        }
+    }
+
+    pub fn with_filters(self, included: &[OsString], excluded: &[OsString]) -> Self {
+        let patterns = |globs: &[OsString]| globs.iter().map(|glob| Pattern::new(glob)).collect();
+        Self {
+            included: patterns(included),
+            excluded: patterns(excluded),
+            ..self
+        }
+    }
+
+    pub(crate) fn has_directories(&self) -> bool {
+        !self.search_dirs.is_empty()
+    }
+
+    /// Whether `image` may have come with an archive, so that its source names are not trusted.
+    pub(crate) fn is_archived(&self, image: &Image) -> bool {
+        image.whereabouts != Whereabouts::Host && !self.archives.is_empty()
+    }
+
+    /// Finds the file that the debug information of `image` calls `name`.
+    pub fn locate(&self, name: &Path, image: &Image) -> SourceFile {
+        let here = |path: PathBuf| {
+            let path = canonical(path);
+            SourceFile {
+                on_this_machine: Some(path.clone()),
+                path,
+            }
+        };
+        let bytes = name.as_os_str().as_bytes();
+        let mut bases = self.base_dirs.iter().map(|dir| dir.as_os_str().as_bytes());
+        let rest = bases
+            .find_map(|base| bytes.strip_prefix(base))
+            .unwrap_or(bytes);
+        let rest = Path::new(OsStr::from_bytes(rest));
+        let rest = rest.strip_prefix("/").unwrap_or(rest);
+        let mut candidates = self.search_dirs.iter().map(|dir| dir.join(rest));
+        if let Some(found) = candidates.find(|path| path.is_file()) {
+            return here(found);
+        }
+        if !self.is_archived(image) {
+            return here(name.to_owned());
+        }
+        let holds_image = |root: &Path| match &image.whereabouts {
+            Whereabouts::Archive(path) | Whereabouts::InSession(path) => path.starts_with(root),
+            Whereabouts::Host => false,
+        };
+        let mut roots = self
+            .archives
+            .iter()
+            .filter(|(root, sources)| *sources && holds_image(root));
+        SourceFile {
+            path: name.to_owned(),
+            on_this_machine: roots.find_map(|(root, _)| symbols::inside(root, name)),
+        }
+    }
+
+    /// Whether the filters keep `file`. They match its whole path or any one component.
+    pub fn wants(&self, file: &SourceFile) -> bool {
+        let any = |patterns: &[Pattern]| {
+            let mut parts = file.path.iter().map(Path::new).chain([&*file.path]);
+            parts.any(|part| patterns.iter().any(|pattern| pattern.matches(part)))
+        };
+        (self.included.is_empty() || any(&self.included)) && !any(&self.excluded)
+    }
+}
+
+fn canonical(path: PathBuf) -> PathBuf {
+    path.canonicalize()
+        .or_else(|_| std::path::absolute(&path))
+        .unwrap_or(path)
+}

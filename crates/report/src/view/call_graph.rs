@@ -1,0 +1,173 @@
+//! The call graph: each function with its direct callers and callees.
+
+use std::cmp::Reverse;
+
+use super::{Order, Row, SymbolList};
+use crate::{Code, Counts, Function, FunctionId, ImageName, IndexMap, IndexSet, NameId};
+
+type Key = (FunctionId, NameId);
+
+pub struct CallGraph<'a> {
+    pub totals: Counts,
+    pub entries: Vec<Entry<'a>>,
+    pub has_several_apps: bool,
+}
+
+pub struct Entry<'a> {
+    pub row: Row<'a>,
+    /// The lightest first.
+    pub callers: Neighbours<'a>,
+    /// The heaviest first. One of them is the function's own time.
+    pub callees: Neighbours<'a>,
+}
+
+#[derive(Default)]
+pub struct Neighbours<'a> {
+    /// Includes the lines that a threshold removed.
+    pub totals: Counts,
+    pub lines: Vec<Neighbour<'a>>,
+}
+
+pub struct Neighbour<'a> {
+    pub function: &'a Function<'a>,
+    pub app: &'a ImageName,
+    /// How often the pair of frames was seen, which in a recursion is several times a sample.
+    pub counts: Counts,
+    pub is_self: bool,
+}
+
+impl<'a> CallGraph<'a> {
+    /// Adds the arcs to `list`, which must not be sorted or cut yet. The selection must have arcs.
+    pub fn new(code: &'a Code<'a>, list: SymbolList<'a>, threshold: f64, order: &Order) -> Self {
+        let arcs = arcs_by_function(code);
+        let ranks = Ranks::new(code, &list.rows, &arcs);
+        let entry = |row| Entry {
+            row,
+            callers: Neighbours::default(),
+            callees: Neighbours::default(),
+        };
+        let rows = list.rows.into_iter();
+        let mut entries: IndexMap<_, _> = rows.map(|row| (row.key(), entry(row))).collect();
+        for ((caller, callee), counts) in arcs {
+            for (key, other, is_caller) in [(caller, callee, true), (callee, caller, false)] {
+                if !code.function(key.0).is_selected {
+                    continue;
+                }
+                let entry = entries
+                    .entry(key)
+                    .or_insert_with(|| entry(Row::new(code, key)));
+                let side = if is_caller {
+                    &mut entry.callees
+                } else {
+                    &mut entry.callers
+                };
+                side.add(&Row::new(code, other), counts.clone(), false);
+            }
+        }
+
+        let mut entries: Vec<_> = entries.into_values().collect();
+        entries.retain(|entry| entry.row.weight().reaches(threshold, &list.totals));
+        for Entry {
+            row,
+            callers,
+            callees,
+        } in &mut entries
+        {
+            callees.add(row, row.counts.clone(), true);
+            callers
+                .lines
+                .sort_by_cached_key(|line| (line.counts.get(0), ranks.of(line)));
+            (callees.lines).sort_by_cached_key(|line| {
+                (Reverse(line.counts.get(0)), line.is_self, ranks.of(line))
+            });
+            if (callers.lines.iter()).any(|line| line.counts.reaches(threshold, &callers.totals)) {
+                callers.apply_threshold(threshold);
+            }
+            callees.apply_threshold(threshold);
+        }
+        order.sort(&mut entries, |entry| &entry.row);
+        Self {
+            totals: list.totals,
+            entries,
+            has_several_apps: list.has_several_apps,
+        }
+    }
+}
+
+impl<'a> Neighbours<'a> {
+    fn add(&mut self, row: &Row<'a>, counts: Counts, is_self: bool) {
+        self.totals.add_all(&counts);
+        self.lines.push(Neighbour {
+            function: row.function,
+            app: row.app,
+            counts,
+            is_self,
+        });
+    }
+
+    fn apply_threshold(&mut self, percent: f64) {
+        self.lines
+            .retain(|line| line.counts.reaches(percent, &self.totals));
+    }
+}
+
+/// The counts of each (caller, callee), by image path and offset of the caller.
+fn arcs_by_function(code: &Code) -> IndexMap<(Key, Key), Counts> {
+    let selection = code.selection;
+    let mut arcs = IndexMap::<_, Counts>::default();
+    let mut add = |caller, callee, column, count| {
+        arcs.entry((caller, callee)).or_default().add(column, count);
+    };
+    // A frame is seen once for each sample in it and each call from it, and so are the
+    // inlined calls that it stands for.
+    for sample in &selection.samples {
+        for pair in code.functions_at(sample.leaf).windows(2) {
+            add(
+                (pair[0], sample.app),
+                (pair[1], sample.app),
+                sample.column,
+                sample.count,
+            );
+        }
+    }
+    for arc in &selection.arcs {
+        let [callers, callees] = [arc.caller, arc.callee].map(|frame| code.functions_at(frame));
+        let [app, callee_app] = [arc.caller, arc.callee].map(|frame| selection.app_at(arc, frame));
+        for pair in callers.windows(2) {
+            add((pair[0], app), (pair[1], app), arc.column, arc.count);
+        }
+        if let (Some(&caller), Some(&callee)) = (callers.last(), callees.first()) {
+            add((caller, app), (callee, callee_app), arc.column, arc.count);
+        }
+    }
+    arcs.sort_unstable_keys();
+    arcs
+}
+
+/// OProfile orders tied lines by when it first met their image, application and name.
+#[derive(Default)]
+struct Ranks<'a> {
+    paths: IndexSet<NameId>,
+    names: IndexSet<&'a str>,
+}
+
+impl<'a> Ranks<'a> {
+    fn new(code: &'a Code<'a>, sampled: &[Row], arcs: &IndexMap<(Key, Key), Counts>) -> Self {
+        let mut ranks = Self::default();
+        let in_arcs = arcs.keys().flat_map(|&(caller, callee)| [caller, callee]);
+        for (function, app) in sampled.iter().map(Row::key).chain(in_arcs) {
+            let function = code.function(function);
+            ranks.paths.extend([function.image_name.id, app]);
+            ranks.names.insert(&function.symbol.name);
+        }
+        ranks
+    }
+
+    fn of(&self, line: &Neighbour) -> [Option<usize>; 3] {
+        [
+            self.paths.get_index_of(&line.function.image_name.id),
+            self.paths.get_index_of(&line.app.id),
+            self.names.get_index_of(&*line.function.symbol.name),
+        ]
+    }
+}

@@ -1,0 +1,85 @@
+//! The image summary: each application, and the images that it spent its time in.
+
+use std::cmp::Ordering;
+
+use profile::ImageKind;
+
+use crate::{Counts, HashMap, ImageName, NameId, Selection};
+
+pub struct Summary<'a> {
+    pub totals: Counts,
+    pub applications: Vec<Application<'a>>,
+}
+
+pub struct Application<'a> {
+    pub name: &'a ImageName,
+    pub counts: Counts,
+    /// Each image with samples, its own too.
+    pub images: Vec<(&'a ImageName, Counts)>,
+}
+
+impl Application<'_> {
+    pub fn has_dependents(&self) -> bool {
+        self.images
+            .iter()
+            .any(|(image, _)| image.id != self.name.id)
+    }
+}
+
+impl<'a> Summary<'a> {
+    /// The applications that reach `threshold` percent, the hottest first unless `reverse`.
+    pub fn new(selection: &'a Selection, threshold: f64, reverse: bool) -> Self {
+        let mut cells = HashMap::<(NameId, NameId), Counts>::default();
+        for sample in &selection.samples {
+            let image = selection.name_of(sample.leaf.image).id;
+            let counts = cells.entry((sample.app, image)).or_default();
+            counts.add(sample.column, sample.count);
+        }
+        let mut cells: Vec<_> = cells.into_iter().collect();
+        // Ties stay in the order in which OProfile meets the images' sample files.
+        cells.sort_by_cached_key(|&((app, image), ref counts)| {
+            let first_column = counts.iter().next().map(|(column, _)| column);
+            let file = sample_file_name(selection, selection.name(image));
+            (app, image != app, first_column, file)
+        });
+        let by_heat = |a: &Counts, b: &Counts| -> Ordering {
+            let ascending = a.get(0).cmp(&b.get(0));
+            if reverse {
+                ascending
+            } else {
+                ascending.reverse()
+            }
+        };
+
+        let mut applications = Vec::new();
+        for cells in cells.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
+            let named =
+                |((_, image), counts): &(_, Counts)| (selection.name(*image), counts.clone());
+            let mut images: Vec<_> = cells.iter().map(named).collect();
+            images.sort_by(|(_, a), (_, b)| by_heat(a, b));
+            applications.push(Application {
+                name: selection.name(cells[0].0.0),
+                counts: images.iter().map(|(_, counts)| counts).sum(),
+                images,
+            });
+        }
+        let totals = applications.iter().map(|app| &app.counts).sum();
+        applications.retain(|app| app.counts.reaches(threshold, &totals));
+        applications.sort_by(|a, b| by_heat(&a.counts, &b.counts));
+        Self {
+            totals,
+            applications,
+        }
+    }
+}
+
+/// Sorts as the image's part of a sample file's path does: anonymous, kernel, then other images.
+fn sample_file_name(selection: &Selection, name: &ImageName) -> (u8, String) {
+    let path = name.recorded.display();
+    match &selection.profile.image(name.builds[0]).kind {
+        ImageKind::Jit { tgid } => (0, format!("anon (tgid:{tgid} ")),
+        ImageKind::Anonymous { .. } | ImageKind::Vdso => (0, path.to_string()),
+        ImageKind::Module | ImageKind::NoVmlinux => (1, format!("{path}/")),
+        _ => (2, format!("{path}/")),
+    }
+}

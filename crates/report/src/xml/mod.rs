@@ -1,0 +1,285 @@
+//! The XML report, as `schemas/opreport.xsd` describes it.
+
+mod setup;
+mod tables;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use tables::Tables;
+use writer::{Tag, Writer};
+
+use crate::view::{CallGraph, Entry, Neighbours, Row, SymbolList};
+use crate::{Column, Counts, ImageName, IndexMap};
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub title: String,
+    /// The attributes of the `options` element.
+    pub given: Vec<(&'static str, String)>,
+    pub debug_info: bool,
+    pub details: bool,
+}
+
+/// The rows keep their order within each image.
+pub fn symbols(
+    out: &mut dyn Write,
+    list: &SymbolList,
+    columns: &[Column],
+    options: &Options,
+) -> io::Result<()> {
+    let items: Vec<_> = list
+        .rows
+        .iter()
+        .map(|row| Item { row, entry: None })
+        .collect();
+    write(out, &items, columns, options)
+}
+
+pub fn call_graph(
+    out: &mut dyn Write,
+    graph: &CallGraph,
+    columns: &[Column],
+    options: &Options,
+) -> io::Result<()> {
+    let entries = graph.entries.iter();
+    let items: Vec<_> = entries
+        .map(|entry| Item {
+            row: &entry.row,
+            entry: Some(entry),
+        })
+        .collect();
+    write(out, &items, columns, options)
+}
+
+#[derive(Clone, Copy)]
+struct Item<'a> {
+    row: &'a Row<'a>,
+    entry: Option<&'a Entry<'a>>,
+}
+
+impl Item<'_> {
+    /// The columns in which it has samples or arcs.
+    fn columns(&self) -> impl Iterator<Item = usize> {
+        let arcs = self
+            .entry
+            .into_iter()
+            .flat_map(|e| [&e.callers.totals, &e.callees.totals]);
+        arcs.chain([&self.row.counts])
+            .flat_map(Counts::iter)
+            .map(|(column, _)| column)
+    }
+}
+
+fn write(
+    out: &mut dyn Write,
+    items: &[Item],
+    columns: &[Column],
+    options: &Options,
+) -> io::Result<()> {
+    let mut xml = Writer::new(out)?;
+    let classes = setup::write_head(&mut xml, columns, options)?;
+    let mut body = Body {
+        xml,
+        columns,
+        classes,
+        thread: None,
+        tables: Tables::new(options),
+    };
+    if columns[0].tgid.is_some() {
+        body.processes(items)?;
+    } else {
+        body.binaries(items)?;
+    }
+    let rows: Vec<_> = items.iter().map(|item| item.row).collect();
+    body.tables
+        .write(&mut body.xml, &rows, body.classes.as_deref())?;
+    body.xml.close()
+}
+
+/// A process and a thread, which is `None` where they were merged.
+type Thread = (Option<u32>, Option<u32>);
+
+struct Body<'a, 'o> {
+    xml: Writer<'o>,
+    columns: &'a [Column],
+    classes: Option<Vec<String>>,
+    /// The thread whose element is open: only its columns are written.
+    thread: Option<Thread>,
+    tables: Tables<'a>,
+}
+
+impl<'a> Body<'a, '_> {
+    fn binaries(&mut self, items: &[Item<'a>]) -> io::Result<()> {
+        for (app, items) in grouped(items, |item| item.row.app) {
+            self.xml
+                .open(Tag::new("binary").with_path("name", &app.recorded))?;
+            let is_own = |item: &Item| item.row.function.image_name.id == app.id;
+            let (own, others): (Vec<_>, Vec<_>) = items.into_iter().partition(is_own);
+            self.symbols(&own, false)?;
+            self.modules(&others)?;
+            self.xml.close()?;
+        }
+        Ok(())
+    }
+
+    fn processes(&mut self, items: &[Item<'a>]) -> io::Result<()> {
+        // A process that calls exec is listed once for each of its programs.
+        let mut processes = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+        for &item in items {
+            let mut threads: Vec<_> = item
+                .columns()
+                .map(|column| self.thread_of(column))
+                .collect();
+            threads.sort_unstable();
+            threads.dedup();
+            for (tgid, tid) in threads {
+                let process = processes.entry((tgid, &item.row.app.recorded)).or_default();
+                process.entry(tid).or_default().push(item);
+            }
+        }
+        let number = |id: Option<u32>| id.map_or("all".to_owned(), |id| id.to_string());
+        for ((tgid, name), threads) in processes {
+            self.xml.open(
+                Tag::new("process")
+                    .with("pid", number(tgid))
+                    .with_path("name", name),
+            )?;
+            for (&tid, items) in &threads {
+                self.thread = Some((tgid, tid));
+                self.total(items)?;
+            }
+            for (tid, items) in threads {
+                self.thread = Some((tgid, tid));
+                self.xml.open(Tag::new("thread").with("tid", number(tid)))?;
+                self.total(&items)?;
+                self.modules(&items)?;
+                self.xml.close()?;
+            }
+            self.xml.close()?;
+        }
+        Ok(())
+    }
+
+    fn modules(&mut self, items: &[Item<'a>]) -> io::Result<()> {
+        for (image, items) in grouped(items, |item| item.row.function.image_name) {
+            self.xml.open(module(image))?;
+            self.symbols(&items, true)?;
+            self.xml.close()?;
+        }
+        Ok(())
+    }
+
+    fn symbols(&mut self, items: &[Item<'a>], in_module: bool) -> io::Result<()> {
+        self.total(items)?;
+        for &Item { row, entry } in items {
+            let id = self.tables.id(row.function);
+            let mut tag = Tag::new("symbol").with("idref", id);
+            let details = row
+                .details
+                .iter()
+                .map(|detail| (detail, self.shown(&detail.counts)));
+            if let Some(ids) = self.tables.add_details(id, details.collect()) {
+                tag = tag
+                    .with("detaillo", ids.start())
+                    .with("detailhi", ids.end());
+            }
+            self.xml.open(tag)?;
+            if let Some(entry) = entry {
+                self.neighbours("callers", &entry.callers, in_module)?;
+                self.neighbours("callees", &entry.callees, in_module)?;
+            }
+            self.counts(&row.counts)?;
+            self.xml.close()?;
+        }
+        Ok(())
+    }
+
+    fn neighbours(
+        &mut self,
+        element: &'static str,
+        neighbours: &Neighbours<'a>,
+        in_module: bool,
+    ) -> io::Result<()> {
+        self.xml.open(Tag::new(element))?;
+        for line in &neighbours.lines {
+            if !line.is_self && self.shown(&line.counts).is_zero() {
+                continue;
+            }
+            if in_module {
+                self.xml.open(module(line.function.image_name))?;
+            }
+            let tag = Tag::new("symbol").with("idref", self.tables.id(line.function));
+            self.xml
+                .open(tag.with_some("self", line.is_self.then_some(true)))?;
+            self.counts(&line.counts)?;
+            self.xml.close()?;
+            if in_module {
+                self.xml.close()?;
+            }
+        }
+        self.xml.close()
+    }
+
+    fn total(&mut self, items: &[Item]) -> io::Result<()> {
+        let mut total = Counts::default();
+        items
+            .iter()
+            .for_each(|item| total.add_all(&self.shown(&item.row.counts)));
+        self.counts(&total)
+    }
+
+    fn counts(&mut self, counts: &Counts) -> io::Result<()> {
+        for (column, count) in self.shown(counts).iter() {
+            let class = self.classes.as_ref().map(|classes| &*classes[column]);
+            write_count(&mut self.xml, class, count)?;
+        }
+        Ok(())
+    }
+
+    /// The part of `counts` that belongs in the open element.
+    fn shown(&self, counts: &Counts) -> Counts {
+        let mut shown = Counts::default();
+        for (column, count) in counts.iter() {
+            if self
+                .thread
+                .is_none_or(|thread| thread == self.thread_of(column))
+            {
+                shown.add(column, count);
+            }
+        }
+        shown
+    }
+
+    fn thread_of(&self, column: usize) -> Thread {
+        (self.columns[column].tgid, self.columns[column].tid)
+    }
+}
+
+fn module(image: &ImageName) -> Tag {
+    Tag::new("module").with_path("name", &image.recorded)
+}
+
+fn write_count(xml: &mut Writer, class: Option<&str>, count: u64) -> io::Result<()> {
+    xml.open(Tag::new("count").with_some("class", class))?;
+    write!(xml.out, "{count}")?;
+    xml.close()
+}
+
+/// The items of each image, in the order of the first ones.
+fn grouped<'a>(
+    items: &[Item<'a>],
+    image: impl Fn(&Item<'a>) -> &'a ImageName,
+) -> Vec<(&'a ImageName, Vec<Item<'a>>)> {
+    let mut groups = IndexMap::default();
+    for item in items {
+        let name = image(item);
+        groups
+            .entry(name.id)
+            .or_insert((name, Vec::new()))
+            .1
+            .push(*item);
+    }
+    groups.into_values().collect()
+}

@@ -1,0 +1,136 @@
+//! The tables at the end of an XML report, which its `symbol` elements refer to by id.
+
+use std::io;
+use std::ops::RangeInclusive;
+
+use profile::ImageId;
+
+use super::writer::{Tag, Writer};
+use super::{Options, write_count};
+use crate::text::{address, has_wide_addresses};
+use crate::view::{Detail, Row};
+use crate::{Counts, Function, IndexMap, IndexSet};
+
+struct Symbol<'a> {
+    function: &'a Function<'a>,
+    /// With a column and its count.
+    details: Vec<(&'a Detail, usize, u64)>,
+}
+
+pub(super) struct Tables<'a> {
+    options: &'a Options,
+    /// In the order of first mention, which gives the ids.
+    symbols: IndexMap<(ImageId, &'a str), Symbol<'a>>,
+}
+
+impl<'a> Tables<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        let symbols = IndexMap::default();
+        Self { options, symbols }
+    }
+
+    pub fn id(&mut self, function: &'a Function<'a>) -> usize {
+        let entry = self.symbols.entry((function.image, &function.symbol.name));
+        let id = entry.index();
+        let details = Vec::new();
+        entry.or_insert(Symbol { function, details });
+        id
+    }
+
+    /// Returns the ids that the details get among those of the symbol, if there are any.
+    pub fn add_details(
+        &mut self,
+        id: usize,
+        details: Vec<(&'a Detail, Counts)>,
+    ) -> Option<RangeInclusive<usize>> {
+        let known = &mut self.symbols[id].details;
+        let first = known.len();
+        for (detail, counts) in details {
+            known.extend(counts.iter().map(|(column, count)| (detail, column, count)));
+        }
+        (known.len() > first).then(|| first..=known.len() - 1)
+    }
+
+    pub fn write(
+        &mut self,
+        xml: &mut Writer,
+        rows: &[&'a Row<'a>],
+        classes: Option<&[String]>,
+    ) -> io::Result<()> {
+        let wide = has_wide_addresses(rows.iter().map(|row| row.function));
+        // The listed symbols come first, then those that are only their callers or callees.
+        let mut ids: IndexSet<_> = rows.iter().map(|row| self.id(row.function)).collect();
+        ids.extend(0..self.symbols.len());
+        xml.open(Tag::new("symboltable"))?;
+        for &id in &ids {
+            let function = self.symbols[id].function;
+            let mut tag = Tag::new("symboldata")
+                .with("id", id)
+                .gap(" ")
+                .with("name", function.name());
+            if let Some(at) = self.options.debug_info.then(|| function.line()).flatten() {
+                tag = tag.with_path("file", &*at.file).with("line", at.line);
+            }
+            xml.empty(
+                tag.gap(" ")
+                    .with("startingaddr", address(function.symbol.address, wide)),
+            )?;
+        }
+        xml.close()?;
+        if self.options.details {
+            self.write_details(xml, classes, wide)?;
+            self.write_bytes(xml, &ids)?;
+        }
+        Ok(())
+    }
+
+    fn write_details(
+        &self,
+        xml: &mut Writer,
+        classes: Option<&[String]>,
+        wide: bool,
+    ) -> io::Result<()> {
+        xml.open(Tag::new("detailtable"))?;
+        for (id, symbol) in self.symbols.values().enumerate() {
+            xml.open(Tag::new("symboldetails").with("id", id))?;
+            for (id, &(detail, column, count)) in symbol.details.iter().enumerate() {
+                let tag = Tag::new("detaildata").with("id", id).gap(" ");
+                let mut tag = tag.with("vmaoffset", address(detail.address, wide));
+                if let Some(at) = &detail.line {
+                    if symbol
+                        .function
+                        .line()
+                        .is_none_or(|start| start.file != at.file)
+                    {
+                        tag = tag.with_path("file", &*at.file);
+                    }
+                    tag = tag.with("line", at.line);
+                }
+                xml.open(tag)?;
+                write_count(
+                    xml,
+                    Some(classes.map_or("", |classes| &classes[column])),
+                    count,
+                )?;
+                xml.close()?;
+            }
+            xml.close()?;
+        }
+        xml.close()
+    }
+
+    fn write_bytes(&self, xml: &mut Writer, ids: &IndexSet<usize>) -> io::Result<()> {
+        xml.open(Tag::new("bytestable"))?;
+        for &id in ids {
+            let function = self.symbols[id].function;
+            if let Some(bytes) = function.symbols().bytes(&function.symbol) {
+                xml.open(Tag::new("bytes").with("id", id))?;
+                bytes
+                    .iter()
+                    .try_for_each(|byte| write!(xml.out, "{byte:02X}"))?;
+                xml.close()?;
+            }
+        }
+        xml.close()
+    }
+}

@@ -1,0 +1,77 @@
+//! XML in OProfile's layout: no indentation, and a newline after each tag.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+/// A start tag that is being put together.
+pub(super) struct Tag {
+    name: &'static str,
+    attributes: String,
+}
+
+impl Tag {
+    pub fn new(name: &'static str) -> Self {
+        Self {
+            name,
+            attributes: String::new(),
+        }
+    }
+
+    pub fn with(mut self, name: &str, value: impl Display) -> Self {
+        self.attributes += &format!(" {name}=\"{}\"", escape(&value.to_string()));
+        self
+    }
+
+    pub fn with_path(self, name: &str, path: impl AsRef<OsStr>) -> Self {
+        self.with(name, path.as_ref().display())
+    }
+
+    pub fn with_some(self, name: &str, value: Option<impl Display>) -> Self {
+        match value {
+            Some(value) => self.with(name, value),
+            None => self,
+        }
+    }
+
+    /// White space that OProfile has before the next attribute.
+    pub fn gap(mut self, space: &str) -> Self {
+        self.attributes += space;
+        self
+    }
+}
+
+pub(super) struct Writer<'a> {
+    pub out: &'a mut dyn Write,
+    open: Vec<&'static str>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(out: &'a mut dyn Write) -> io::Result<Self> {
+        writeln!(out, "<?xml version=\"1.0\" ?>")?;
+        let open = Vec::new();
+        Ok(Self { out, open })
+    }
+
+    pub fn open(&mut self, tag: Tag) -> io::Result<()> {
+        self.open.push(tag.name);
+        let space = if tag.attributes.is_empty() { "" } else { " " };
+        writeln!(self.out, "<{}{space}{}>", tag.name, tag.attributes)
+    }
+
+    pub fn close(&mut self) -> io::Result<()> {
+        let name = self.open.pop().expect("each close follows an open");
+        writeln!(self.out, "</{name}>")
+    }
+
+    pub fn empty(&mut self, tag: Tag) -> io::Result<()> {
+        writeln!(self.out, "<{} {}/>", tag.name, tag.attributes)
+    }
+}
+
+/// Control characters are spelled out, since XML 1.0 has no way to hold most of them.
+fn escape(text: &str) -> String {
+    quick_xml::escape::partial_escape(profile::printable(text))
+        .replace('"', "&quot;")
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}

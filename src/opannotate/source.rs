@@ -1,0 +1,106 @@
+//! `opannotate --source`.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use report::text::Annotator;
+use report::view::{SourceCosts, SymbolList};
+use report::{Selection, SourceFile, SourceSearch};
+
+use crate::cli::{self, Failure};
+use crate::reporting::Output;
+
+/// Writes the files that reach `threshold` percent to stdout, or each below `directory`.
+pub fn annotate(
+    selection: &Selection,
+    list: &SymbolList,
+    threshold: f64,
+    directory: Option<&Path>,
+    sources: &SourceSearch,
+    annotator: &Annotator,
+) -> Result<ExitCode> {
+    let directory = directory.map(prepare).transpose()?;
+    let files = SourceCosts::of_rows(&list.rows, &list.totals);
+    if files.is_empty() {
+        bail!(Failure::new(
+            "opannotate (warning): no debug information available for any binary selected, and \
+             --assembly not requested."
+        ));
+    }
+    let mut stdout = Output::stdout();
+    if directory.is_none() {
+        stdout.write(|out| annotator.banner(out))?;
+    }
+    let mut is_empty = true;
+    for costs in files
+        .iter()
+        .filter(|file| file.counts.reaches(threshold, &list.totals))
+    {
+        let file = sources.locate(&costs.name, selection.profile.image(costs.image));
+        if !sources.wants(&file) {
+            continue;
+        }
+        is_empty = false;
+        let text = file.read().inspect_err(|cause| {
+            let path = file.path.display();
+            cli::tell(format!(
+                "opannotate (warning): unable to open for reading: {path} ({cause})"
+            ));
+        });
+        let text = text.as_deref().ok();
+        match &directory {
+            None => stdout.write(|out| {
+                annotator.file_block(out, costs)?;
+                annotator.source(out, costs, text)
+            })?,
+            // The comments come last here, so that the lines keep their numbers.
+            Some(directory) => create(directory, &file)?.write(|out| {
+                annotator.source(out, costs, text)?;
+                annotator.file_block(out, costs)?;
+                annotator.banner(out)
+            })?,
+        }
+    }
+    if is_empty {
+        cli::tell("opannotate (warning): the threshold and the file filters leave no source file.");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn prepare(directory: &Path) -> Result<PathBuf> {
+    let created = std::fs::create_dir_all(directory).and_then(|()| directory.canonicalize());
+    let created =
+        created.with_context(|| format!("unable to create {} directory", directory.display()))?;
+    if created.parent().is_none() {
+        bail!(Failure::new(
+            "Output path of / would over-write the source files"
+        ));
+    }
+    Ok(created)
+}
+
+/// The annotated copy of `file`, which lies below `directory` whatever the file's name is.
+fn create(directory: &Path, file: &SourceFile) -> Result<Output> {
+    let mut relative = PathBuf::new();
+    for component in file.path.components() {
+        match component {
+            Component::Normal(name) => relative.push(name),
+            Component::ParentDir => drop(relative.pop()),
+            _ => {}
+        }
+    }
+    let path = directory.join(relative);
+    let inode = |path: &Path| path.metadata().ok().map(|meta| (meta.dev(), meta.ino()));
+    if inode(&path).is_some() && inode(&path) == file.on_this_machine.as_deref().and_then(inode) {
+        bail!(Failure::new(format!(
+            "input and output files are identical: {}",
+            path.display()
+        )));
+    }
+    let parent = path.parent().unwrap_or(directory);
+    std::fs::create_dir_all(parent)
+        .with_context(|| format!("unable to create {}", parent.display()))?;
+    Output::file(&path)
+}

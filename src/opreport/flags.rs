@@ -1,0 +1,84 @@
+//! opreport's command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::reporting::{CommonFlags, SymbolFlags};
+
+/// Report where a profile's samples fell: by image, by function, or with callers and callees
+#[derive(Debug, clap::Parser)]
+#[command(name = "opreport")]
+pub struct Flags {
+    /// List functions instead of images
+    #[arg(short = 'l', long)]
+    pub symbols: bool,
+    /// Also list each sampled address; implies --symbols and --show-address
+    #[arg(short, long)]
+    pub details: bool,
+    /// List each function with its callers and callees; implies --symbols
+    #[arg(short, long)]
+    pub callgraph: bool,
+    /// Add the samples of each function and all that it calls; implies --symbols
+    #[arg(long)]
+    pub inclusive: bool,
+    /// Show inlined functions as if they had been called; implies --symbols
+    #[arg(long)]
+    pub inline: bool,
+    /// The output format
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+    /// The same as --format=xml
+    #[arg(short = 'X', long, conflicts_with = "format")]
+    pub xml: bool,
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output_file: Option<PathBuf>,
+    /// Add source files and lines
+    #[arg(short = 'g', long)]
+    pub debug_info: bool,
+    /// Add each function's address
+    #[arg(short = 'w', long)]
+    pub show_address: bool,
+    /// Add running sums
+    #[arg(short, long)]
+    pub accumulated: bool,
+    /// Print the whole paths of images and sources
+    #[arg(short = 'f', long)]
+    pub long_filenames: bool,
+    /// Leave out the header and the column titles
+    #[arg(short, long)]
+    pub no_header: bool,
+    /// Make nested lines relative to the total instead of their parent
+    #[arg(short = '%', long)]
+    pub global_percent: bool,
+    /// Leave out what has less than PERCENT of every column
+    #[arg(short, long, value_name = "PERCENT")]
+    pub threshold: Option<String>,
+    /// Sort by sample, image, app-name, symbol, debug or vma
+    #[arg(short, long, value_name = "LIST")]
+    pub sort: Option<OsString>,
+    /// Reverse the order
+    #[arg(short, long)]
+    pub reverse_sort: bool,
+    /// Add up the samples of each cpu, lib, tid, tgid or unitmask, or all of these
+    #[arg(short, long, value_name = "LIST")]
+    pub merge: Option<OsString>,
+    #[command(flatten)]
+    pub naming: SymbolFlags,
+    #[command(flatten)]
+    pub common: CommonFlags,
+    /// Which samples, such as /bin/ls, event:TIMER, archive:FILE or { session:previous } { }
+    #[arg(value_name = "SPECIFICATION")]
+    pub words: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Xml,
+    Json,
+    Folded,
+    Flamegraph,
+    Pprof,
+    Html,
+}

@@ -1,0 +1,170 @@
+//! What opreport was asked for, once its flags have been checked against each other.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+use report::text::Style;
+use report::view::{Order, SortKey};
+use report::{Choice, Naming, Reach, Request, xml};
+
+use super::flags::{Flags, Format};
+use crate::cli::{self, Failure};
+use crate::reporting::{self, list};
+
+pub struct Plan {
+    pub flags: Flags,
+    pub format: Format,
+    pub request: Request,
+    /// Whether text lists functions. Every other format does.
+    pub by_symbol: bool,
+    pub choice: Choice,
+    pub naming: Naming,
+    /// In percent.
+    pub threshold: f64,
+    pub order: Order,
+    pub style: Style,
+}
+
+impl Plan {
+    pub fn resolve(flags: Flags) -> Result<Self> {
+        let format = if flags.xml { Format::Xml } else { flags.format };
+        let request = reporting::request(&flags.words)?;
+        let threshold = reporting::threshold(&flags.threshold)?;
+        let exclude_dependent = flags.naming.exclude_dependent;
+        let lib_refusal = "--merge=lib is meaningless with --exclude-dependent";
+        let choice = Choice {
+            merge: reporting::merge(&flags.merge, exclude_dependent.then_some(lib_refusal))?,
+            exclude_dependent,
+            arcs: flags.callgraph,
+            cpu_last: format == Format::Xml,
+        };
+        let is_export = !matches!(format, Format::Text | Format::Xml);
+        let by_symbol = flags.symbols
+            || flags.details
+            || flags.callgraph
+            || flags.inclusive
+            || flags.inline
+            || is_export;
+        let style = Style {
+            titles: !flags.no_header,
+            long_names: flags.long_filenames,
+            address: flags.show_address || flags.details,
+            accumulated: flags.accumulated,
+            debug_info: flags.debug_info,
+            global_percent: flags.global_percent,
+        };
+        let naming = Naming {
+            reach: if flags.inclusive {
+                Reach::Stacks
+            } else {
+                Reach::Leaves
+            },
+            inline: flags.inline,
+            by_build: style.address,
+            ..flags.naming.naming()?
+        };
+        let order = Order {
+            keys: list(&flags.sort)
+                .iter()
+                .map(sort_key)
+                .collect::<Result<_>>()?,
+            reverse: flags.reverse_sort,
+            long_names: flags.long_filenames,
+            debug_info: flags.debug_info,
+        };
+        let mut plan = Self {
+            flags,
+            format,
+            request,
+            by_symbol,
+            choice,
+            naming,
+            threshold,
+            order,
+            style,
+        };
+        plan.check()?;
+        if format == Format::Xml {
+            if !plan.order.keys.is_empty() {
+                cli::tell("warning: sort options ignored because they are incompatible with --xml");
+            }
+            plan.order.keys = vec![SortKey::App, SortKey::Image];
+        }
+        Ok(plan)
+    }
+
+    /// Fails with every conflict that there is.
+    fn check(&self) -> Result<()> {
+        let flags = &self.flags;
+        let (xml, diff) = (self.format == Format::Xml, self.request.second.is_some());
+        let by_image = !self.by_symbol;
+        let filters =
+            flags.naming.include_symbols.is_some() || flags.naming.exclude_symbols.is_some();
+        #[rustfmt::skip]
+        let conflicts = [
+            (flags.callgraph && flags.details, "--callgraph is incompatible with --details"),
+            (flags.callgraph && diff, "differential profiles are incompatible with --callgraph"),
+            (xml && flags.accumulated, "--accumulated is incompatible with --xml"),
+            (xml && flags.global_percent, "--global_percent is incompatible with --xml"),
+            (xml && flags.inclusive, "--inclusive is incompatible with --xml"),
+            (flags.details && diff, "differential profiles are incompatible with --details"),
+            (by_image && diff, "different profiles are meaningless without --symbols"),
+            (by_image && flags.show_address, "--show-address is meaningless without --symbols"),
+            (by_image && (flags.debug_info || flags.accumulated),
+                "--debug-info and --accumulated are meaningless without --symbols"),
+            (by_image && filters,
+                "--exclude-symbols and --include-symbols are meaningless without --symbols"),
+            (by_image && self.order.keys.contains(&SortKey::Address),
+                "--sort=vma is meaningless without --symbols"),
+            (!by_image && flags.global_percent && !flags.details && !flags.callgraph,
+                "--global-percent is meaningless with --symbols and without --details or --callgraph"),
+            (xml && diff, "differential profiles are incompatible with --xml"),
+        ];
+        let found = conflicts.iter().filter(|(applies, _)| *applies);
+        match found.map(|(_, message)| *message).collect::<Vec<_>>() {
+            messages if messages.is_empty() => Ok(()),
+            messages => bail!(Failure::new(messages.join("\n"))),
+        }
+    }
+
+    pub fn xml_options(&self) -> xml::Options {
+        let flags = &self.flags;
+        let joined = |items: &[OsString]| items.join(",".as_ref()).display().to_string();
+        let switch = |is_on| if is_on { "true" } else { "" }.to_owned();
+        let mut given = vec![
+            ("session", joined(&flags.words)),
+            ("debuginfo", switch(flags.debug_info)),
+            ("details", switch(flags.details)),
+            ("imagepath", joined(&list(&flags.common.image_path))),
+            ("merge", joined(&list(&flags.merge))),
+            ("excludedependent", switch(flags.naming.exclude_dependent)),
+            (
+                "excludesymbols",
+                joined(&list(&flags.naming.exclude_symbols)),
+            ),
+            (
+                "includesymbols",
+                joined(&list(&flags.naming.include_symbols)),
+            ),
+        ];
+        given.retain(|(_, value)| !value.is_empty());
+        xml::Options {
+            title: reporting::command_line("opreport"),
+            given,
+            debug_info: flags.debug_info,
+            details: flags.details,
+        }
+    }
+}
+
+fn sort_key(name: &OsString) -> Result<SortKey> {
+    Ok(match &*name.to_string_lossy() {
+        "sample" => SortKey::Sample,
+        "image" => SortKey::Image,
+        "app-name" => SortKey::App,
+        "symbol" => SortKey::Symbol,
+        "debug" => SortKey::Debug,
+        "vma" => SortKey::Address,
+        other => bail!("unknown sort option: {other}"),
+    })
+}

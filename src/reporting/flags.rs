@@ -1,0 +1,187 @@
+//! The flags that the report tools have in common, and OProfile's way of parsing them.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::ArgAction;
+use clap::error::{ContextKind, ErrorKind};
+use report::{Merge, Naming, Reach, SymbolFilter};
+use symbols::Demangling;
+
+use crate::cli::{self, Failure};
+
+#[derive(Debug, clap::Args)]
+#[command(version, disable_help_flag = true, disable_version_flag = true)]
+pub struct HelpFlags {
+    /// Print the version
+    #[arg(short = 'v', long, action = ArgAction::Version)]
+    version: (),
+    /// Print this help
+    #[arg(short = '?', long, action = ArgAction::Help)]
+    help: (),
+    /// The same as --help
+    #[arg(long, action = ArgAction::HelpShort)]
+    usage: (),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct CommonFlags {
+    /// Read the sessions in DIR [default: ./oprofile_data, else /var/lib/oprofile]
+    #[arg(long, value_name = "DIR")]
+    pub session_dir: Option<PathBuf>,
+    /// Search these directories for binaries and modules that are not at their paths
+    #[arg(short = 'p', long, value_name = "LIST")]
+    pub image_path: Option<OsString>,
+    /// Look for binaries below DIR
+    #[arg(short = 'R', long, value_name = "DIR")]
+    pub root: Option<PathBuf>,
+    /// Ask debuginfod-find for missing debug files
+    #[arg(long)]
+    pub debuginfod: bool,
+    /// List what was read (LIST: all, debug, bfd, level1, sfile, stats, xml)
+    #[arg(short = 'V', long, value_name = "LIST")]
+    verbose: Option<OsString>,
+    #[command(flatten)]
+    help: HelpFlags,
+}
+
+impl CommonFlags {
+    pub(super) fn is_verbose(&self) -> Result<bool> {
+        const TOPICS: [&str; 7] = ["all", "debug", "bfd", "level1", "sfile", "stats", "xml"];
+        let topics = list(&self.verbose);
+        if !topics
+            .iter()
+            .all(|topic| TOPICS.iter().any(|known| topic == known))
+        {
+            bail!(Failure::new("unknown --verbose= options"));
+        }
+        Ok(!topics.is_empty())
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct SymbolFlags {
+    /// Keep only these symbols, by their mangled names
+    #[arg(short, long, value_name = "LIST")]
+    pub include_symbols: Option<OsString>,
+    /// Leave out these symbols, by their mangled names
+    #[arg(short, long, value_name = "LIST")]
+    pub exclude_symbols: Option<OsString>,
+    /// How to print C++, Rust and Java names: none, normal or smart
+    #[arg(short = 'D', long, value_name = "MODE", default_value = "normal")]
+    demangle: String,
+    /// Leave out each application's libraries and kernel time
+    #[arg(short = 'x', long)]
+    pub exclude_dependent: bool,
+}
+
+impl SymbolFlags {
+    /// How to name the frames that samples fell in.
+    pub fn naming(&self) -> Result<Naming> {
+        let names = |flag| {
+            list(flag)
+                .iter()
+                .map(|name| name.display().to_string())
+                .collect()
+        };
+        let demangling = match &*self.demangle {
+            "none" => Demangling::None,
+            "normal" => Demangling::Normal,
+            "smart" => Demangling::Smart,
+            other => bail!("invalid option --demangle={other}"),
+        };
+        Ok(Naming {
+            rules: super::rules(),
+            demangling,
+            filter: SymbolFilter::new(names(&self.include_symbols), names(&self.exclude_symbols)),
+            reach: Reach::Leaves,
+            inline: false,
+            by_build: false,
+        })
+    }
+}
+
+/// Parses the command line, or answers it if it asks for help or the version. A repeated option
+/// keeps its last value, and a value may start with a dash.
+pub fn parse_flags<F: clap::Parser>() -> Result<ControlFlow<ExitCode, F>> {
+    let mut command = F::command().args_override_self(true).mut_args(|arg| {
+        let is_option = !arg.is_positional() && arg.get_action().takes_values();
+        arg.allow_hyphen_values(is_option)
+    });
+    let error = match command.try_get_matches_from_mut(std::env::args_os()) {
+        Ok(matches) => return Ok(ControlFlow::Continue(F::from_arg_matches(&matches)?)),
+        Err(error) => error,
+    };
+    match (error.kind(), error.get(ContextKind::InvalidArg)) {
+        (ErrorKind::DisplayVersion, _) => cli::print_version().map(ControlFlow::Break),
+        (ErrorKind::DisplayHelp, _) => {
+            write!(io::stdout(), "{}", command.render_help()).context("cannot write the help")?;
+            Ok(ControlFlow::Break(ExitCode::SUCCESS))
+        }
+        (ErrorKind::UnknownArgument, Some(word)) => {
+            let help = command.render_help().to_string();
+            let tool = command.get_name();
+            bail!(Failure::new(format!(
+                "{tool}: {word}: unknown option\n{}",
+                help.trim_end()
+            )))
+        }
+        _ => bail!(Failure::new(format!(
+            "{}: {}",
+            command.get_name(),
+            error.to_string().trim_end()
+        ))),
+    }
+}
+
+/// The items of a flag that takes a list.
+pub fn list(flag: &Option<OsString>) -> Vec<OsString> {
+    flag.as_deref().map(report::split_list).unwrap_or_default()
+}
+
+/// The percentage that `--threshold` starts with, so that `5%` is 5.
+pub fn threshold(flag: &Option<String>) -> Result<f64> {
+    let Some(text) = flag.as_deref().map(str::trim) else {
+        return Ok(0.0);
+    };
+    let mut prefixes = (1..=text.len()).rev().filter_map(|end| text.get(..end));
+    let percent = prefixes.find_map(|prefix| prefix.parse().ok());
+    let illegal = || {
+        Failure::new(format!(
+            "illegal threshold value: {text} allowed range: [0-100]"
+        ))
+    };
+    Ok(percent
+        .filter(|percent| (0.0..=100.0).contains(percent))
+        .ok_or_else(illegal)?)
+}
+
+/// `--merge`. `lib_refusal` is the reason, if any, why `lib` cannot be asked for by name.
+pub fn merge(flag: &Option<OsString>, lib_refusal: Option<&str>) -> Result<Merge> {
+    let mut merge = Merge::default();
+    for item in list(flag) {
+        match (&*item.to_string_lossy(), lib_refusal) {
+            ("cpu", _) => merge.cpu = true,
+            ("tid", _) => merge.tid = true,
+            ("tgid", _) => merge.tgid = true,
+            ("unitmask", _) => merge.unit_mask = true,
+            ("all", _) => merge = Merge::ALL,
+            ("lib" | "library", None) => merge.lib = true,
+            ("lib" | "library", Some(reason)) => bail!(Failure::new(reason)),
+            (other, _) => bail!(Failure::new(format!("unknown merge option: {other}"))),
+        }
+    }
+    Ok(merge)
+}
+
+/// `program` and this run's arguments, each followed by a space.
+pub fn command_line(program: &str) -> String {
+    let arguments = std::env::args_os()
+        .skip(1)
+        .map(|word| format!("{} ", word.display()));
+    format!("{program} {}", arguments.collect::<String>())
+}

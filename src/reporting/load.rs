@@ -1,0 +1,168 @@
+//! Reading the sessions and archives that a specification names.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use report::{Request, Specification, SpecificationError};
+use sampledb::{Location, Session};
+use symbols::{Locator, Search};
+
+use super::{CommonFlags, list, no_match, shortcomings, with_progress};
+use crate::cli::{self, Failure};
+
+/// How a tool says which session directory it chose, when none was given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Announce {
+    SamplesDirectory,
+    SessionDir,
+    Nothing,
+}
+
+pub struct Loaded {
+    pub locator: Locator,
+    pub locations: Vec<Location>,
+    /// Those that hold samples; there is at least one.
+    pub sessions: Vec<LoadedSession>,
+}
+
+pub struct LoadedSession {
+    pub name: OsString,
+    /// An index into [`Loaded::locations`].
+    pub location: usize,
+    /// All of it, whatever the specification selects.
+    pub session: Session,
+}
+
+pub fn request(words: &[OsString]) -> Result<Request> {
+    Request::parse(words).map_err(|error| match error {
+        SpecificationError::Braces(_) => Failure::new(error).into(),
+        _ => error.into(),
+    })
+}
+
+/// For the tools that cannot compare profiles.
+pub fn one_specification(words: &[OsString]) -> Result<Specification> {
+    match request(words)? {
+        Request {
+            first,
+            second: None,
+        } => Ok(first),
+        _ => bail!(Failure::new("differential profiles not allowed")),
+    }
+}
+
+/// Reads the sessions of `spec`, and warns of what is wrong with them.
+pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Result<Loaded> {
+    let is_verbose = flags.is_verbose()?;
+    for tag in &spec.unknown_tags {
+        cli::tell(format!(
+            "warning: {tag}: is taken as part of an image's name. The tags are archive, session, \
+             session-exclude, image, lib-image, image-exclude, event, count, unit-mask, tgid, tid \
+             and cpu."
+        ));
+    }
+    let locations = locations(spec, flags)?;
+    let search = Search {
+        root: flags.root.clone(),
+        image_dirs: list(&flags.image_path)
+            .into_iter()
+            .map(PathBuf::from)
+            .collect(),
+        debuginfod: flags.debuginfod,
+    };
+    let archives: Vec<_> = locations
+        .iter()
+        .filter_map(Location::archive_root)
+        .collect();
+    let locator = Locator::new(search, &archives).map_err(|error| {
+        cli::tell(error);
+        anyhow::anyhow!("invalid --image-path= options")
+    })?;
+
+    let (mut sessions, mut empty) = (Vec::new(), Vec::new());
+    for (index, location) in locations.iter().enumerate() {
+        let dir = location.session_dir().display();
+        match announce {
+            _ if flags.session_dir.is_some() => {}
+            Announce::SamplesDirectory => {
+                cli::tell(format!("Using {dir}/samples/ for samples directory."))
+            }
+            Announce::SessionDir => cli::tell(format!("Using {dir}/samples/ for session-dir")),
+            Announce::Nothing => {}
+        }
+        for name in &spec.sessions {
+            let session = with_progress("Reading samples", || location.open(name))?;
+            session.warnings.iter().for_each(cli::tell);
+            shortcomings(&session.profile, location.session_dir())
+                .iter()
+                .for_each(cli::tell);
+            if is_verbose {
+                describe(&session).context("cannot write to standard output")?;
+            }
+            match session.profile.total() > 0 || session.profile.loose_arcs().len() > 0 {
+                true => sessions.push(LoadedSession {
+                    name: name.clone(),
+                    location: index,
+                    session,
+                }),
+                false => empty.push(session),
+            }
+        }
+    }
+    if sessions.is_empty() {
+        return Err(no_match::no_samples(&empty, &locations));
+    }
+    for session in empty {
+        cli::tell(format!(
+            "warning: {} holds no samples",
+            session.path.display()
+        ));
+    }
+    Ok(Loaded {
+        locator,
+        locations,
+        sessions,
+    })
+}
+
+impl Loaded {
+    /// The error for a specification that selects none of the samples.
+    pub fn no_match(&self) -> anyhow::Error {
+        let profiles: Vec<_> = self
+            .sessions
+            .iter()
+            .map(|loaded| &loaded.session.profile)
+            .collect();
+        no_match::too_strict(&profiles, &self.locations)
+    }
+}
+
+fn locations(spec: &Specification, flags: &CommonFlags) -> Result<Vec<Location>> {
+    if spec.archives.is_empty() {
+        let named = flags.session_dir.as_ref().map(Location::directory);
+        return Ok(vec![named.unwrap_or_else(Location::default_directory)]);
+    }
+    let open = |path| {
+        Ok(with_progress("Unpacking the archive", || {
+            Location::archive(path)
+        })?)
+    };
+    spec.archives.iter().map(open).collect()
+}
+
+fn describe(Session { path, profile, .. }: &Session) -> io::Result<()> {
+    let mut lines = vec![
+        format!("session {}: {} samples", path.display(), profile.total()),
+        format!("  {:?}", profile.books),
+    ];
+    for (_, image) in profile.images() {
+        lines.push(format!(
+            "  image {}: {:02x?}",
+            image.path.display(),
+            image.identity
+        ));
+    }
+    (lines.iter()).try_for_each(|line| writeln!(io::stdout(), "{}", profile::printable(line)))
+}

@@ -1,0 +1,105 @@
+//! What to say when there is nothing to report: what there is instead.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::anyhow;
+use profile::Profile;
+use sampledb::{Location, Session};
+
+use crate::cli::Failure;
+
+const MOST_LISTED: usize = 12;
+
+/// The `sessions` hold no sample at all.
+pub(super) fn no_samples(sessions: &[Session], locations: &[Location]) -> anyhow::Error {
+    let mut lines = Vec::new();
+    for Session { path, profile, .. } in sessions {
+        let shown = path.display();
+        lines.push(match profile.events().next() {
+            Some(_) if !profile.runs.is_empty() => format!(
+                "{shown} holds a run with no samples of {}.\nThe run was too short or idle: \
+                 profile more work, or give operf --events with a smaller count.",
+                listed(
+                    profile
+                        .events()
+                        .map(|(_, e)| format!("{}:{}", e.name, e.count))
+                )
+            ),
+            _ if path.exists() => format!("{shown} holds no samples."),
+            _ => format!("{shown} does not exist."),
+        });
+    }
+    lines.extend(locations.iter().map(sessions_line));
+    anyhow!(
+        "No sample found: Please specify a session containing \nsample data.\n{}",
+        lines.join("\n")
+    )
+}
+
+/// The `profiles` hold samples, but the specification selects none.
+pub(super) fn too_strict(profiles: &[&Profile], locations: &[Location]) -> anyhow::Error {
+    let mut events = BTreeSet::new();
+    let mut images = BTreeMap::<_, u64>::new();
+    let mut separated = BTreeMap::<_, BTreeSet<_>>::new();
+    for profile in profiles {
+        let mut by_image = vec![0u64; profile.images().len()];
+        let mut contexts = BTreeSet::new();
+        for sample in profile.samples() {
+            contexts.insert(sample.context);
+            for image in [sample.context.app, sample.leaf.image] {
+                let count = &mut by_image[image.0 as usize];
+                *count = count.saturating_add(sample.count);
+            }
+        }
+        for ((_, image), count) in profile.images().zip(by_image).filter(|&(_, n)| n > 0) {
+            let most = images.entry(&image.path).or_default();
+            *most = count.max(*most);
+        }
+        for context in contexts {
+            let event = profile.event(context.event);
+            let (name, count, mask) = (&event.name, event.count, event.unit_mask);
+            events.insert(format!("event:{name} count:{count} unit-mask:{mask:#x}"));
+            for (tag, value) in [
+                ("tgid", context.tgid),
+                ("tid", context.tid),
+                ("cpu", context.cpu),
+            ] {
+                separated.entry(tag).or_default().extend(value);
+            }
+        }
+    }
+    let mut images: Vec<_> = images.into_iter().collect();
+    images.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+
+    let mut lines =
+        vec!["error: no sample files found: profile specification too strict ?".to_owned()];
+    lines.extend(locations.iter().map(sessions_line));
+    lines.push(format!("Events: {}", listed(events.into_iter())));
+    let paths = images.iter().map(|(path, _)| path.display().to_string());
+    lines.push(format!(
+        "Images (a pattern must match the whole path): {}",
+        listed(paths)
+    ));
+    for (tag, values) in separated.iter().filter(|(_, values)| !values.is_empty()) {
+        lines.push(format!(
+            "Values of {tag}: {}",
+            listed(values.iter().map(u32::to_string))
+        ));
+    }
+    Failure::new(lines.join("\n")).into()
+}
+
+fn sessions_line(location: &Location) -> String {
+    let names = listed(location.session_names().into_iter());
+    format!("Sessions in {}: {names}", location.session_dir().display())
+}
+
+fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
+    let count = items.len();
+    let shown = items.take(MOST_LISTED).collect::<Vec<_>>().join(", ");
+    match count {
+        0 => "none".to_owned(),
+        1..=MOST_LISTED => shown,
+        _ => format!("{shown} and {} more", count - MOST_LISTED),
+    }
+}

@@ -1,0 +1,42 @@
+//! Where a report goes. A write that fails is an error that names the place.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::cli::Failure;
+
+pub struct Output {
+    name: String,
+    writer: BufWriter<Box<dyn Write>>,
+}
+
+impl Output {
+    pub fn stdout() -> Self {
+        Self::new("standard output".to_owned(), Box::new(io::stdout()))
+    }
+
+    /// Creates or truncates the file.
+    pub fn file(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        match File::create(path) {
+            Ok(file) => Ok(Self::new(name, Box::new(file))),
+            Err(cause) => {
+                Err(Failure::new(format!("Couldn't open \"{name}\" for writing. {cause}")).into())
+            }
+        }
+    }
+
+    fn new(name: String, writer: Box<dyn Write>) -> Self {
+        let writer = BufWriter::with_capacity(1 << 16, writer);
+        Self { name, writer }
+    }
+
+    /// Lets `print` write, and flushes.
+    pub fn write(&mut self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let written = print(&mut self.writer).and_then(|()| self.writer.flush());
+        written.with_context(|| format!("cannot write to {}", self.name))
+    }
+}

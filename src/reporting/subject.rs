@@ -1,0 +1,113 @@
+//! What a report is about: the selected samples of all sessions, and the means to name them.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use report::{Choice, Code, Counts, Naming, Selection, SourceSearch, Specification};
+use sampledb::Location;
+use symbols::{Locator, Rules};
+
+use super::{Loaded, no_match, with_progress};
+use crate::cli;
+
+/// The share of a column, in percent, from which an image is worth its debug information.
+const HOT_PERCENT: f64 = 5.0;
+
+pub struct Subject {
+    pub selection: Selection,
+    locator: Locator,
+    locations: Vec<Location>,
+}
+
+/// The rules for attributing samples to symbols that the environment asks for.
+pub fn rules() -> Rules {
+    match std::env::var_os("OPROFILE_COMPAT") {
+        Some(value) if !value.is_empty() && value != "0" => Rules::OProfile,
+        _ => Rules::Full,
+    }
+}
+
+impl Subject {
+    /// Merges the sessions, and selects by the first of `choices` that leaves any samples.
+    pub fn select(loaded: Loaded, spec: &Specification, choices: &[Choice]) -> Result<Self> {
+        let Loaded {
+            locator,
+            locations,
+            sessions,
+        } = loaded;
+        let mut profiles = sessions.into_iter().map(|loaded| loaded.session.profile);
+        let mut profile = profiles.next().unwrap_or_default();
+        with_progress("Merging sessions", || {
+            profiles.for_each(|more| profile.merge(&more))
+        });
+        for &choice in choices {
+            let select = || Selection::new(profile, spec, choice, &locator);
+            let selection = with_progress("Selecting samples", select);
+            if !selection.is_empty() {
+                return Ok(Self {
+                    selection,
+                    locator,
+                    locations,
+                });
+            }
+            profile = selection.profile;
+        }
+        Err(no_match::too_strict(&[&profile], &locations))
+    }
+
+    /// Names the selection's frames. Call [`Subject::warn_of_images`] once the report has
+    /// looked up all that it needs.
+    pub fn code(&self, naming: &Naming) -> Code<'_> {
+        with_progress("Reading symbols", || {
+            Code::new(&self.selection, &self.locator, naming)
+        })
+    }
+
+    /// Says which binaries were missing or changed and, on a terminal, how to get better names.
+    pub fn warn_of_images(&self, code: &Code, needs_lines: bool) {
+        let mut images: Vec<_> = code.images().collect();
+        images.sort_by_key(|&(image, _)| self.selection.name_of(image).id);
+        let problems = images.iter().flat_map(|(_, symbols)| symbols.problems());
+        let mut told = std::collections::HashSet::new();
+        for problem in problems.map(|problem| problem.to_string()) {
+            for line in problem.lines().filter(|&line| told.insert(line.to_owned())) {
+                cli::tell(line);
+            }
+        }
+        if io::stderr().is_terminal() {
+            debuginfo_hints(code, needs_lines).for_each(cli::tell);
+        }
+    }
+
+    pub fn sources(&self) -> SourceSearch {
+        let archives = self.locations.iter().filter_map(|location| {
+            Some((
+                location.archive_root()?.to_owned(),
+                location.holds_sources(),
+            ))
+        });
+        SourceSearch::new(archives.collect())
+    }
+}
+
+/// For each image in which much time has no name, or no line, what to install.
+fn debuginfo_hints(code: &Code, needs_lines: bool) -> impl Iterator<Item = String> {
+    let mut totals = Counts::default();
+    let mut wanting = BTreeMap::new();
+    for (sample, function) in code.samples() {
+        totals.add(sample.column, sample.count);
+        if needs_lines || function.symbol.is_placeholder {
+            let (_, counts) = wanting
+                .entry(function.image)
+                .or_insert((function, Counts::default()));
+            counts.add(sample.column, sample.count);
+        }
+    }
+    let hot = wanting
+        .into_values()
+        .filter(move |(_, counts)| counts.reaches(HOT_PERCENT, &totals));
+    hot.map(|(function, _)| function.symbols())
+        .filter(|symbols| !symbols.has_debug_info())
+        .filter_map(|symbols| symbols.debuginfo_hint())
+}

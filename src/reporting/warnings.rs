@@ -1,0 +1,66 @@
+//! The ways in which a recording can fall short of what happened.
+
+use std::path::Path;
+
+use profile::Profile;
+
+/// Warnings for stderr about `profile`, which is stored in `session_dir`. Scripts match the words
+/// up to each one's first full stop.
+pub fn shortcomings(profile: &Profile, session_dir: &Path) -> Vec<String> {
+    let books = &profile.books;
+    let mut warnings = Vec::new();
+    if books.driver_overflows > 0 {
+        warnings.push(
+            "WARNING! The OProfile kernel driver reports sample buffer overflows.\n\
+             Samples may be missing or misplaced; record again with a larger count."
+                .to_owned(),
+        );
+    }
+    if !books.throttled.is_empty() {
+        let names: Vec<_> = books.throttled.iter().map(String::as_str).collect();
+        warnings.push(format!(
+            "WARNING! Some of the events were throttled. The kernel paused the sampling of {} \
+             because its rate was too high, so the busiest code has too few samples; record \
+             again with a larger count.",
+            names.join(", ")
+        ));
+    }
+    if books.losses_matter() {
+        warnings.push(format!(
+            "WARNING: Lost samples detected! See {}/samples/operf.log for details.\n\
+             The kernel dropped {} records, and {} of the {} samples received could not be placed.",
+            session_dir.display(),
+            books.lost_by_kernel,
+            books.unplaced_total(),
+            books.received
+        ));
+    }
+    for (&event, coverage) in &books.coverage {
+        let event = profile.event(event);
+        // Losses and throttling also leave a gap, but a smaller count would widen theirs.
+        let is_explained = books.throttled.contains(&event.name)
+            || books.lost_by_kernel.saturating_mul(event.count) > coverage.counted / 10;
+        if coverage.falls_short(event.count) && !is_explained {
+            let percent = 100.0 * report::share(coverage.sampled, coverage.counted);
+            warnings.push(format!(
+                "WARNING: The samples of {name} cover only {percent:.0}% of what was counted. \
+                 Threads and processes that end before {count} events go unsampled; record again \
+                 with a smaller count, such as --events={name}:{smaller}.",
+                name = event.name,
+                count = event.count,
+                smaller = smaller_count(event.count),
+            ));
+        }
+    }
+    warnings
+}
+
+/// A tenth of `count`, but not below the timer's minimum unless it was already.
+fn smaller_count(count: u64) -> u64 {
+    const TIMER_MINIMUM: u64 = 10_000;
+    (count / 10).max(if count > TIMER_MINIMUM {
+        TIMER_MINIMUM
+    } else {
+        1
+    })
+}
