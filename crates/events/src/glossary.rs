@@ -92,6 +92,7 @@ fn compose(name: &str) -> String {
         words.join(" ")
     });
     let mut text = clauses.collect::<Vec<_>>().join(", ");
+    text.truncate(text.trim_end_matches([':', ',']).len());
     if let Some(first) = text.get_mut(..1) {
         first.make_ascii_uppercase();
     }

@@ -37,7 +37,7 @@ impl Mask {
 
 impl Selection {
     /// `typed` is a name or a number; without it the event's default is taken.
-    pub(crate) fn of(event: &Event, typed: Option<&str>) -> Result<Self, Error> {
+    pub fn of(event: &Event, typed: Option<&str>) -> Result<Self, Error> {
         let Some(typed) = typed else {
             return Self::default_of(event);
         };
