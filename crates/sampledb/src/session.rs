@@ -126,9 +126,10 @@ impl Session {
     }
 }
 
-/// Whether the way to a file leads through a link that is not to be followed, or to no plain file.
+/// Whether the way to a file leads through a link, or to no plain file.
 fn has_link(dir: &Dir, file: &Path) -> bool {
-    matches!(dir.file_below(file), Err(Error::Invalid { .. }))
+    let opened = dir.dir(".").and_then(|dir| dir.confined().file_below(file));
+    matches!(opened, Err(Error::Invalid { .. }))
 }
 
 fn read_profile_file(dir: &Dir) -> Result<Result<Contents, Defect>> {

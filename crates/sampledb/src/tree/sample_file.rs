@@ -72,6 +72,19 @@ impl SampleFile {
         Ok((Self { header, nodes }, layout))
     }
 
+    /// Gives a file that was read in `layout` today's number for its CPU. `event` is its event's
+    /// name, if that is known. A CPU that has no number any more becomes the timer.
+    pub fn renumber(&mut self, layout: Layout, event: &str) {
+        if let Some(cpu) = events::cpu_of_number(self.header.cpu_type, layout.version, event) {
+            let event = profile::Event {
+                code: Some(self.header.code),
+                cpu,
+                ..Default::default()
+            };
+            self.header.cpu_type = events::classic_type(&event).0;
+        }
+    }
+
     /// Adds a count, over several nodes if it needs more than 32 bits.
     pub(super) fn push(&mut self, key: u64, mut count: u64) {
         // No recording comes near this, but a forged count must not fill the disk.

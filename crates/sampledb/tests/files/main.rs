@@ -1,0 +1,8 @@
+//! Sessions as they are on disk, written and read through the crate's interface.
+
+mod archives;
+mod common;
+mod hostile;
+mod profile_file;
+mod recording;
+mod tree;
