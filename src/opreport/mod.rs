@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use report::view::{CallGraph, Summary, SymbolList};
-use report::{Code, Selection, Stacks, text, xml};
+use report::{Code, Selection, Specification, Stacks, text, xml};
 
 use crate::cli::{self, Failure};
 use crate::reporting::{self, Announce, Output, Subject, with_progress};
@@ -36,8 +36,7 @@ pub fn run() -> Result<ExitCode> {
         .into_iter()
         .chain(&plan.request.second)
     {
-        let loaded = reporting::load(spec, &plan.flags.common, Announce::SamplesDirectory)?;
-        subjects.push(Subject::select(loaded, spec, &[plan.choice])?);
+        subjects.push(select(&plan, spec)?);
     }
     match plan.format {
         Format::Text if !plan.by_symbol => write_summary(&plan, &subjects, &mut output)?,
@@ -52,6 +51,22 @@ pub fn run() -> Result<ExitCode> {
             .collect::<Vec<_>>(),
     );
     Ok(ExitCode::SUCCESS)
+}
+
+fn select(plan: &Plan, spec: &Specification) -> Result<Subject> {
+    let loaded = reporting::load(spec, &plan.flags.common, Announce::SamplesDirectory)?;
+    let mut subject = Subject::select(loaded, spec, &[plan.choice])?;
+    if plan.style.long_names {
+        // The place where an archive file was unpacked is of no use to the reader.
+        let roots = spec
+            .archives
+            .iter()
+            .chain(&plan.flags.common.root)
+            .filter(|root| root.is_dir());
+        let roots: Vec<_> = roots.filter_map(|root| root.canonicalize().ok()).collect();
+        subject.selection.show_roots(&roots);
+    }
+    Ok(subject)
 }
 
 fn write_summary(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<()> {

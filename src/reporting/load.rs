@@ -64,6 +64,18 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
         ));
     }
     let locations = locations(spec, flags)?;
+    let dir = match locations[0].archive_root() {
+        Some(_) => sampledb::SYSTEM_SESSION_DIR.to_owned(),
+        None => locations[0].session_dir().display().to_string(),
+    };
+    match announce {
+        _ if flags.session_dir.is_some() => {}
+        Announce::SamplesDirectory => {
+            cli::tell(format!("Using {dir}/samples/ for samples directory."))
+        }
+        Announce::SessionDir => cli::tell(format!("Using {dir}/samples/ for session-dir")),
+        Announce::Nothing => {}
+    }
     let search = Search {
         root: flags.root.clone(),
         image_dirs: list(&flags.image_path)
@@ -83,15 +95,6 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
 
     let (mut sessions, mut empty) = (Vec::new(), Vec::new());
     for (index, location) in locations.iter().enumerate() {
-        let dir = location.session_dir().display();
-        match announce {
-            _ if flags.session_dir.is_some() => {}
-            Announce::SamplesDirectory => {
-                cli::tell(format!("Using {dir}/samples/ for samples directory."))
-            }
-            Announce::SessionDir => cli::tell(format!("Using {dir}/samples/ for session-dir")),
-            Announce::Nothing => {}
-        }
         for name in &spec.sessions {
             let session = with_progress("Reading samples", || location.open(name))?;
             session.warnings.iter().for_each(cli::tell);

@@ -31,6 +31,8 @@ impl Merge {
 pub struct Column {
     /// With merged unit masks, it has the bits of them all.
     pub event: Event,
+    /// This and the following are `None` where they were merged or never separated.
+    pub unit_mask: Option<u32>,
     pub tgid: Option<u32>,
     pub tid: Option<u32>,
     pub cpu: Option<u32>,
@@ -100,6 +102,7 @@ impl Columns {
                 let event = event.clone();
                 let column = Column {
                     event,
+                    unit_mask: mask,
                     tgid,
                     tid,
                     cpu,

@@ -15,7 +15,7 @@ pub struct ImageName {
     pub id: NameId,
     /// The path that the process saw.
     pub recorded: PathBuf,
-    /// Where the file was found, less any archive or root.
+    /// Where the file was found, less any archive or root unless those are shown.
     pub resolved: PathBuf,
     /// The images that had the path: several, if it was rebuilt or differs between hosts.
     pub builds: Vec<ImageId>,

@@ -1,5 +1,7 @@
 //! The samples that a report is about, each with its column and its application.
 
+use std::path::PathBuf;
+
 use profile::{Context, Frame, ImageId, Profile, StackId};
 use symbols::Locator;
 
@@ -103,6 +105,18 @@ impl Selection {
             profile,
             columns,
             names,
+        }
+    }
+
+    /// Makes each resolved path begin with the first of `roots` that the file lies below.
+    pub fn show_roots(&mut self, roots: &[PathBuf]) {
+        for name in &mut self.names.list {
+            let mut found = roots
+                .iter()
+                .filter_map(|root| symbols::inside(root, &name.resolved));
+            if let Some(path) = found.next() {
+                name.resolved = path;
+            }
         }
     }
 

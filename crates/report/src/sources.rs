@@ -34,7 +34,7 @@ impl SourceFile {
     pub fn read(&self) -> io::Result<Vec<u8>> {
         let Some(path) = &self.on_this_machine else {
             return Err(io::Error::other(
-                "not in the archive; give --search-dirs, or make it with oparchive --sources",
+                "not in the archive: name your copy with --search-dirs, which may be /",
             ));
         };
         // A device or a FIFO might never end.

@@ -68,12 +68,14 @@ impl Request {
                 (_, None) => common.push(word.as_os_str()),
             }
         }
-        if open.is_some() || sides.len() > 2 {
+        if open.is_some() || !matches!(sides.len(), 0 | 2) {
             return Err(malformed());
         }
-        let is_comparison = sides.len() == 2 && sides.iter().any(|side| !side.is_empty());
+        let is_comparison = sides
+            .iter()
+            .any(|side| !side.is_empty() || !common.is_empty());
         sides.resize(2, Vec::new());
-        if is_comparison && sides[0].is_empty() {
+        if sides[0].is_empty() && !sides[1].is_empty() {
             return Err(malformed());
         }
         let second = is_comparison.then(|| Specification::parse(&common, &sides[1]));

@@ -140,6 +140,10 @@ impl<'a> Line<'a> {
         self.row?.change.as_ref()
     }
 
+    fn has_samples(&self, column: usize) -> bool {
+        self.inclusive(column).unwrap_or(self.counts.get(column)) > 0
+    }
+
     fn inclusive(&self, column: usize) -> Option<u64> {
         Some(self.row?.inclusive.as_ref()?.get(column))
     }
@@ -228,8 +232,8 @@ impl<'o> Table<'o> {
         use Field::*;
         let of_total = |count, column| percent(count, line.totals.get(column));
         Some(match (field, line.subject) {
-            (SamplesSoFar(_) | Percent(_) | PercentSoFar(_) | InclusivePercent(_), _)
-                if line.change() == Some(&Change::Removed) =>
+            (SamplesSoFar(c) | Percent(c) | PercentSoFar(c) | InclusivePercent(c), _)
+                if line.change() == Some(&Change::Removed) && line.has_samples(c) =>
             {
                 "---".to_owned()
             }
@@ -240,6 +244,7 @@ impl<'o> Table<'o> {
             (Inclusive(column), _) => line.inclusive(column)?.to_string(),
             (InclusivePercent(column), _) => of_total(line.inclusive(column)?, column),
             (Growth(column), _) => match line.change()? {
+                Change::Added | Change::Removed if !line.has_samples(column) => growth(0.0),
                 Change::Added => "+++".to_owned(),
                 Change::Removed => "---".to_owned(),
                 Change::Grew(fractions) => growth(fractions[column]),

@@ -11,7 +11,7 @@ use tables::Tables;
 use writer::{Tag, Writer};
 
 use crate::view::{CallGraph, Entry, Neighbours, Row, SymbolList};
-use crate::{Column, Counts, ImageName, IndexMap};
+use crate::{Column, Counts, Function, ImageName, IndexMap};
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -59,7 +59,18 @@ struct Item<'a> {
     entry: Option<&'a Entry<'a>>,
 }
 
-impl Item<'_> {
+impl<'a> Item<'a> {
+    /// Its function, then that one's callers and callees.
+    fn functions(&self) -> impl Iterator<Item = &'a Function<'a>> {
+        let neighbours = self
+            .entry
+            .into_iter()
+            .flat_map(|e| e.callers.lines.iter().chain(&e.callees.lines));
+        [self.row.function]
+            .into_iter()
+            .chain(neighbours.map(|line| line.function))
+    }
+
     /// The columns in which it has samples or arcs.
     fn columns(&self) -> impl Iterator<Item = usize> {
         let arcs = self
@@ -92,9 +103,9 @@ fn write(
     } else {
         body.binaries(items)?;
     }
-    let rows: Vec<_> = items.iter().map(|item| item.row).collect();
+
     body.tables
-        .write(&mut body.xml, &rows, body.classes.as_deref())?;
+        .write(&mut body.xml, items, body.classes.as_deref())?;
     body.xml.close()
 }
 

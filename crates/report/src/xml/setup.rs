@@ -59,13 +59,13 @@ pub(super) fn write_head(
     xml.close()?;
     writeln!(xml.out)?;
 
-    let has_masks = columns.iter().any(|column| column.event.unit_mask != 0);
+    let has_masks = columns.iter().any(|column| column.unit_mask > Some(0));
     if separated_cpus.is_none() && events.len() == 1 && !has_masks {
         return Ok(None);
     }
     let mut classes = IndexSet::default();
     let names = columns.iter().zip(event_ids).map(|(column, event)| {
-        let (class, _) = classes.insert_full((column.cpu, event, column.event.unit_mask));
+        let (class, _) = classes.insert_full((column.cpu, event, column.unit_mask));
         format!("c{class}")
     });
     let names = names.collect();
@@ -75,7 +75,7 @@ pub(super) fn write_head(
             .with("name", format!("c{class}"))
             .with_some("cpu", separated_cpus.and(cpu))
             .with_some("event", (events.len() > 1).then_some(event))
-            .with_some("mask", has_masks.then_some(mask));
+            .with_some("mask", mask.filter(|_| has_masks));
         xml.empty(tag)?;
     }
     xml.close()?;

@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use profile::ImageId;
 
 use super::writer::{Tag, Writer};
-use super::{Options, write_count};
+use super::{Item, Options, write_count};
 use crate::text::{address, has_wide_addresses};
-use crate::view::{Detail, Row};
+use crate::view::Detail;
 use crate::{Counts, Function, IndexMap, IndexSet};
 
 struct Symbol<'a> {
@@ -54,13 +54,13 @@ impl<'a> Tables<'a> {
     pub fn write(
         &mut self,
         xml: &mut Writer,
-        rows: &[&'a Row<'a>],
+        items: &[Item<'a>],
         classes: Option<&[String]>,
     ) -> io::Result<()> {
-        let wide = has_wide_addresses(rows.iter().map(|row| row.function));
-        // The listed symbols come first, then those that are only their callers or callees.
-        let mut ids: IndexSet<_> = rows.iter().map(|row| self.id(row.function)).collect();
-        ids.extend(0..self.symbols.len());
+        let wide = has_wide_addresses(items.iter().map(|item| item.row.function));
+
+        let functions = items.iter().flat_map(Item::functions);
+        let ids: IndexSet<_> = functions.map(|function| self.id(function)).collect();
         xml.open(Tag::new("symboltable"))?;
         for &id in &ids {
             let function = self.symbols[id].function;
