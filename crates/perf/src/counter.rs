@@ -1,0 +1,118 @@
+//! Counting events without sampling them.
+
+use events::Encoding;
+
+use crate::descriptor::Descriptor;
+use crate::{Error, Process, Reading, attributes};
+
+const ATTACH_TRIES: usize = 10;
+
+/// What a counter counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// A child from its exec on, with all that it starts.
+    Child(u32),
+    /// A thread with all that it starts from now on.
+    Family(u32),
+    Thread(u32),
+    Cpu(u32),
+}
+
+impl Subject {
+    /// The number of the task or the CPU.
+    pub fn id(self) -> u32 {
+        let (Self::Child(id) | Self::Family(id) | Self::Thread(id) | Self::Cpu(id)) = self;
+        id
+    }
+}
+
+/// The counters of several events on one subject.
+#[derive(Debug)]
+pub struct Counters {
+    pub subject: Subject,
+    /// For each event, a descriptor for each PMU that has it.
+    events: Vec<Vec<Descriptor>>,
+}
+
+impl Counters {
+    /// Opens `events` on `subject`. They count from [`start`](Self::start), or from a child's exec.
+    pub fn open(subject: Subject, events: &[Vec<Encoding>]) -> Result<Self, Error> {
+        let (task, cpu) = match subject {
+            Subject::Child(id) | Subject::Family(id) | Subject::Thread(id) => (Some(id), None),
+            Subject::Cpu(cpu) => (None, Some(cpu)),
+        };
+        let applies = |encoding: &&Encoding| {
+            cpu.zip(encoding.cpus.as_ref())
+                .is_none_or(|(cpu, cpus)| cpus.contains(&cpu))
+        };
+        let open = |encoding| {
+            let mut attr = attributes::counting(encoding);
+            attr.set_inherit(matches!(subject, Subject::Child(_) | Subject::Family(_)).into());
+            attr.set_enable_on_exec(matches!(subject, Subject::Child(_)).into());
+            Descriptor::open(attr, task, cpu).map_err(|error| match task {
+                Some(id) if error.is_task_gone() => Error::NoProcess(id),
+                _ => error,
+            })
+        };
+        let events = events
+            .iter()
+            .map(|event| event.iter().filter(applies).map(open).collect());
+        Ok(Self {
+            subject,
+            events: events.collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Opens every thread of a process. A thread born meanwhile may or may not have inherited
+    /// the counters, so the whole is tried again; it is never opened as well, and counted twice.
+    pub fn open_process(pid: u32, events: &[Vec<Encoding>]) -> Result<Vec<Self>, Error> {
+        let mut opened = Vec::new();
+        for _ in 0..ATTACH_TRIES {
+            opened.clear();
+            let threads = Process::threads_of(pid);
+            for &tid in &threads {
+                match Self::open(Subject::Family(tid), events) {
+                    Err(Error::NoProcess(_)) => {}
+                    counters => opened.push(counters?),
+                }
+            }
+            if Process::threads_of(pid)
+                .iter()
+                .all(|tid| threads.binary_search(tid).is_ok())
+            {
+                break;
+            }
+        }
+        if opened.is_empty() {
+            Err(Error::NoProcess(pid))
+        } else {
+            Ok(opened)
+        }
+    }
+
+    pub fn start(&self) -> Result<(), Error> {
+        self.events
+            .iter()
+            .flatten()
+            .try_for_each(|descriptor| descriptor.switch(true))
+    }
+
+    /// One reading for each event.
+    pub fn read(&self) -> Result<Vec<Reading>, Error> {
+        let read = |pmus: &Vec<Descriptor>| {
+            let parts = pmus
+                .iter()
+                .map(Descriptor::read)
+                .collect::<Result<Vec<_>, _>>()?;
+            // On a hybrid CPU each core type is enabled all the time, and runs part of it.
+            let enabled = parts.iter().map(|part| part.enabled).max().unwrap_or(0);
+            let sum: Reading = parts.into_iter().sum();
+            Ok(Reading {
+                enabled,
+                running: sum.running.min(enabled),
+                ..sum
+            })
+        };
+        self.events.iter().map(read).collect()
+    }
+}

@@ -1,0 +1,137 @@
+//! One open event.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+use events::{Encoding, Opener};
+use perf_event_open_sys::bindings::perf_event_attr;
+use perf_event_open_sys::{ioctls, perf_event_open};
+
+use crate::{Error, Features, Stacks, attributes};
+
+/// An event's state, with what the tasks that inherited it have added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reading {
+    pub count: u64,
+    /// Nanoseconds for which it was meant to count, and for which it had a counter.
+    pub enabled: u64,
+    pub running: u64,
+    /// Records that found the ring full; 0 below [`Features::LossCounts`].
+    pub lost: u64,
+}
+
+impl Reading {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            count: self.count.saturating_sub(earlier.count),
+            enabled: self.enabled.saturating_sub(earlier.enabled),
+            running: self.running.saturating_sub(earlier.running),
+            lost: self.lost.saturating_sub(earlier.lost),
+        }
+    }
+}
+
+impl std::iter::Sum for Reading {
+    fn sum<I: Iterator<Item = Self>>(readings: I) -> Self {
+        readings.fold(Self::default(), |sum, more| Self {
+            count: sum.count + more.count,
+            enabled: sum.enabled + more.enabled,
+            running: sum.running + more.running,
+            lost: sum.lost + more.lost,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Descriptor(OwnedFd);
+
+impl Descriptor {
+    /// Opens an event on one task (0 is the caller) or on all, and on one CPU or on all.
+    pub fn open(attr: perf_event_attr, task: Option<u32>, cpu: Option<u32>) -> Result<Self, Error> {
+        Self::open_raw(attr, task, cpu).map_err(Error::Open)
+    }
+
+    fn open_raw(
+        mut attr: perf_event_attr,
+        task: Option<u32>,
+        cpu: Option<u32>,
+    ) -> io::Result<Self> {
+        let or_all = |id: Option<u32>| id.map_or(-1, u32::cast_signed);
+        // SAFETY: `attr` is initialised, and as large as its `size` says.
+        let fd = check(unsafe { perf_event_open(&mut attr, or_all(task), or_all(cpu), -1, 0) })?;
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+        let fd = unsafe { OwnedFd::from_raw_fd(fd) };
+        // `PERF_FLAG_FD_CLOEXEC` needs Linux 3.14.
+        rustix::io::ioctl_fioclex(&fd)?;
+        Ok(Self(fd))
+    }
+
+    /// Starts or stops the event, also in the tasks that inherited it.
+    pub fn switch(&self, on: bool) -> Result<(), Error> {
+        let request = if on { ioctls::ENABLE } else { ioctls::DISABLE };
+        // SAFETY: the descriptor is an event, and neither request takes a pointer.
+        let status = unsafe { request(self.0.as_raw_fd(), 0) };
+        check(status)
+            .map(drop)
+            .map_err(Error::during("start or stop an event"))
+    }
+
+    pub fn write_to(&self, ring: BorrowedFd<'_>) -> Result<(), Error> {
+        // SAFETY: both descriptors are events, and the request takes no pointer.
+        let status = unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), ring.as_raw_fd()) };
+        check(status)
+            .map(drop)
+            .map_err(Error::during("connect an event to its buffer"))
+    }
+
+    pub fn read(&self) -> Result<Reading, Error> {
+        let [count, enabled, running, _, lost] = self.read_words()?;
+        Ok(Reading {
+            count,
+            enabled,
+            running,
+            lost,
+        })
+    }
+
+    /// The id in a sampling event's records. (`PERF_EVENT_IOC_ID` needs Linux 3.12.)
+    pub fn id(&self) -> Result<u64, Error> {
+        Ok(self.read_words()?[3])
+    }
+
+    /// The fields that the event's `read_format` lacks come last, and stay 0.
+    fn read_words(&self) -> Result<[u64; 5], Error> {
+        let mut words = [[0; 8]; 5];
+        rustix::io::read(&self.0, words.as_flattened_mut())
+            .map_err(Error::during("read an event"))?;
+        Ok(words.map(u64::from_ne_bytes))
+    }
+}
+
+impl AsFd for Descriptor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// Turns the -1 of a C call into its error.
+pub(crate) fn check(status: i32) -> io::Result<i32> {
+    if status < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(status)
+    }
+}
+
+/// Asks the running kernel whether it takes an event.
+pub struct Probe;
+
+impl Opener for Probe {
+    fn try_open(&self, encoding: &Encoding, period: Option<u64>) -> io::Result<()> {
+        let attr = match period {
+            Some(period) => Features::Basic.sampling(encoding, period, Stacks::None),
+            None => attributes::counting(encoding),
+        };
+        Descriptor::open_raw(attr, Some(0), None).map(drop)
+    }
+}

@@ -1,0 +1,29 @@
+//! What can go wrong at the kernel edge, with the cure.
+
+use std::io;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("perf_event_open failed with {0}\n{cure}", cure = events::explain_refusal(.0))]
+    Open(io::Error),
+    #[error(
+        "cannot map a sample buffer for each CPU: {0}\n\
+         Raise the locked-memory limit (ulimit -l) or kernel.perf_event_mlock_kb."
+    )]
+    Map(io::Error),
+    #[error("Unable to find process information for process {0}.")]
+    NoProcess(u32),
+    #[error("cannot {0}: {1}")]
+    System(&'static str, io::Error),
+}
+
+impl Error {
+    pub(crate) fn during<E: Into<io::Error>>(action: &'static str) -> impl Fn(E) -> Self {
+        move |error| Self::System(action, error.into())
+    }
+
+    /// Whether the task ended before its event could be opened.
+    pub(crate) fn is_task_gone(&self) -> bool {
+        matches!(self, Self::Open(error) if error.raw_os_error() == Some(libc::ESRCH))
+    }
+}

@@ -1,0 +1,140 @@
+//! Running processes, as `/proc` shows them.
+
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::process::{Pid, PidfdFlags, Resource, Rlimit};
+
+/// A process at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: u32,
+    pub(crate) parent: u32,
+    /// In clock ticks since boot. It tells a process from a later one with its pid.
+    pub(crate) started: u64,
+    pub(crate) ended: bool,
+    /// Its own and that of the children it has waited for.
+    pub user_time: Duration,
+}
+
+impl Process {
+    pub fn find(pid: u32) -> Option<Self> {
+        Self::parse(pid, &std::fs::read(format!("/proc/{pid}/stat")).ok()?)
+    }
+
+    fn parse(pid: u32, stat: &[u8]) -> Option<Self> {
+        // The command's name comes second, in parentheses, and may hold anything.
+        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let fields: Vec<_> = after_name.split_whitespace().collect();
+        let number = |field_in_proc5: usize| fields.get(field_in_proc5 - 3)?.parse::<u64>().ok();
+        let ticks = number(14)? + number(16)?;
+        Some(Self {
+            pid,
+            parent: number(4)? as u32,
+            started: number(22)?,
+            // A main thread that has exited is a zombie while other threads still run.
+            ended: matches!(fields[0], "Z" | "X") && number(20)? <= 1,
+            user_time: Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32,
+        })
+    }
+
+    /// The process that `tid` is a thread of.
+    pub fn owning(tid: u32) -> Option<Self> {
+        let status = std::fs::read(format!("/proc/{tid}/status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let pid = status.lines().find_map(|line| line.strip_prefix("Tgid:"))?;
+        Self::find(pid.trim().parse().ok()?)
+    }
+
+    /// The same process as it is now, until its parent has waited for it.
+    pub fn now(&self) -> Option<Self> {
+        Self::find(self.pid).filter(|now| now.started == self.started)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.now().is_none_or(|now| now.ended)
+    }
+
+    /// A descriptor that becomes readable when the process ends. There is none before Linux 5.3.
+    pub fn end_notice(&self) -> Option<OwnedFd> {
+        rustix::process::pidfd_open(self.raw_pid()?, PidfdFlags::empty()).ok()
+    }
+
+    pub(crate) fn raw_pid(&self) -> Option<Pid> {
+        Pid::from_raw(self.pid.cast_signed())
+    }
+
+    /// The processes that are `chosen` and all their descendants, as far as they still run.
+    pub fn descendants(chosen: impl Fn(&Self) -> bool) -> Vec<Self> {
+        let mut others: Vec<_> = all_processes().into_iter().filter_map(Self::find).collect();
+        let mut family: Vec<_> = others.extract_if(.., |process| chosen(process)).collect();
+        let mut next = 0;
+        while let Some(&parent) = family.get(next) {
+            family.extend(others.extract_if(.., |process| process.parent == parent.pid));
+            next += 1;
+        }
+        family.retain(|member| !member.ended);
+        family
+    }
+
+    /// In ascending order; none if the process has gone.
+    pub fn threads_of(pid: u32) -> Vec<u32> {
+        numbered_entries(format!("/proc/{pid}/task"))
+    }
+}
+
+pub fn all_processes() -> Vec<u32> {
+    numbered_entries("/proc")
+}
+
+pub(crate) fn numbered_entries(directory: impl AsRef<Path>) -> Vec<u32> {
+    let entries = std::fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .map_while(Result::ok);
+    let mut ids: Vec<_> = entries
+        .filter_map(|e| e.file_name().to_str()?.parse().ok())
+        .collect();
+    ids.sort_unstable();
+    ids
+}
+
+/// Allows as many descriptors as may be had. Call it after the command is forked, so that the
+/// command keeps its own limit.
+pub fn raise_descriptor_limit() {
+    let limit = rustix::process::getrlimit(Resource::Nofile);
+    // If this fails, running out later names the limit.
+    let _ = rustix::process::setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: limit.maximum,
+            ..limit
+        },
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stat(state: &str, threads: u32) -> Process {
+        let fields = format!("{state} 5 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 {threads} 0 777 0");
+        Process::parse(9, &[b"9 (a) R 1 \xff) ", fields.as_bytes()].concat()).unwrap()
+    }
+
+    #[test]
+    fn a_name_cannot_pose_as_fields() {
+        let process = stat("S", 1);
+        assert_eq!(
+            (process.parent, process.started, process.ended),
+            (5, 777, false)
+        );
+    }
+
+    #[test]
+    fn a_process_outlives_its_main_thread() {
+        assert!(!stat("Z", 2).ended);
+        assert!(stat("Z", 1).ended);
+    }
+}

@@ -1,0 +1,153 @@
+//! The buffers that the kernel writes records to, one for each CPU.
+//!
+//! A ring belongs to a silent event of this process. If a profiled thread's event owned it, the
+//! ring would report `POLLHUP` for ever once that thread exits, while others still write there.
+
+use std::ffi::c_void;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use perf_event_open_sys::bindings::perf_event_mmap_page;
+use rustix::io::Errno;
+use rustix::mm::{MapFlags, ProtFlags};
+use rustix::param::page_size;
+
+use crate::descriptor::Descriptor;
+use crate::{Error, Features};
+
+#[derive(Debug)]
+pub struct Ring {
+    pub cpu: u32,
+    owner: Descriptor,
+    /// The control page, which the data follows.
+    base: *mut c_void,
+    size: usize,
+}
+
+// SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
+unsafe impl Send for Ring {}
+
+impl Ring {
+    fn map(cpu: u32, size: usize, features: Features) -> Result<Self, Error> {
+        let mut attr = features.silent();
+        attr.set_watermark(1);
+        attr.wakeup_watermark = (size / 4) as u32;
+        let owner = Descriptor::open(attr, Some(std::process::id()), Some(cpu))?;
+        let (access, len) = (ProtFlags::READ | ProtFlags::WRITE, page_size() + size);
+        // SAFETY: the kernel chooses the address, so no other memory is affected.
+        let base = unsafe {
+            rustix::mm::mmap(
+                std::ptr::null_mut(),
+                len,
+                access,
+                MapFlags::SHARED,
+                &owner,
+                0,
+            )
+        };
+        Ok(Self {
+            cpu,
+            owner,
+            base: base.map_err(|errno| Error::Map(errno.into()))?,
+            size,
+        })
+    }
+
+    /// Appends all waiting records to `out`, whole and in one piece, and frees their space.
+    pub fn drain(&mut self, out: &mut Vec<u8>) {
+        let control = self.base.cast::<perf_event_mmap_page>();
+        // SAFETY: the control page stays mapped as long as `self`, and both words are aligned.
+        let (head, tail) = unsafe {
+            let (head, tail) = (&raw mut (*control).data_head, &raw mut (*control).data_tail);
+            (AtomicU64::from_ptr(head), AtomicU64::from_ptr(tail))
+        };
+        let (from, to) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
+        for part in waiting(from, to, self.size) {
+            // SAFETY: the part lies in the data area, and the kernel leaves the bytes between
+            // tail and head alone until the tail moves.
+            out.extend_from_slice(unsafe {
+                let data = self.base.cast::<u8>().add(page_size());
+                std::slice::from_raw_parts(data.add(part.start), part.len())
+            });
+        }
+        tail.store(to, Ordering::Release);
+    }
+}
+
+/// Where the bytes from position `tail` to `head` lie in a ring of `size` bytes.
+fn waiting(tail: u64, head: u64, size: usize) -> [std::ops::Range<usize>; 2] {
+    let start = (tail % size as u64) as usize;
+    let end = start + head.wrapping_sub(tail).min(size as u64) as usize;
+    [start..end.min(size), 0..end.saturating_sub(size)]
+}
+
+impl AsFd for Ring {
+    /// Readable when the ring is a quarter full.
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.owner.as_fd()
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping made in `map`, and no borrow of it outlives `drain`.
+        let _ = unsafe { rustix::mm::munmap(self.base, page_size() + self.size) };
+    }
+}
+
+/// One ring for each CPU, all of one size.
+#[derive(Debug)]
+pub struct Rings {
+    pub rings: Vec<Ring>,
+    pub size: usize,
+}
+
+impl Rings {
+    /// Rings of `wanted` bytes (a power of two), or the largest that may be locked in memory.
+    pub fn map(cpus: &[u32], wanted: usize, features: Features) -> Result<Self, Error> {
+        let over_limit = [Errno::PERM, Errno::NOMEM].map(Some);
+        let mut size = wanted.max(page_size());
+        loop {
+            match cpus
+                .iter()
+                .map(|&cpu| Ring::map(cpu, size, features))
+                .collect()
+            {
+                Err(Error::Map(error))
+                    if size > page_size() && over_limit.contains(&Errno::from_io_error(&error)) =>
+                {
+                    size /= 2;
+                }
+                rings => {
+                    return Ok(Self {
+                        rings: rings?,
+                        size,
+                    });
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_come_out_in_order_across_the_wrap_around() {
+        let mut ring = [0; 64];
+        let (mut tail, mut next) = (u64::MAX - 200, 0_u8);
+        for len in [0, 24, 64, 40, 8, 56, 64, 48, 1, 63] {
+            let written: Vec<_> = (0..len).map(|i| next.wrapping_add(i)).collect();
+            for (i, &byte) in written.iter().enumerate() {
+                ring[(tail.wrapping_add(i as u64) % 64) as usize] = byte;
+            }
+            let head = tail.wrapping_add(len.into());
+            assert_eq!(
+                waiting(tail, head, 64).map(|part| &ring[part]).concat(),
+                written
+            );
+            (tail, next) = (head, next.wrapping_add(len));
+        }
+    }
+}
