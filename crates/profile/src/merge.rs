@@ -86,8 +86,17 @@ impl Profile {
                 count,
             );
         }
-        self.books.add(&other.books, &events);
+        self.add_books(other);
         other.runs.iter().for_each(|run| self.add_run(run));
+    }
+
+    /// Adds the events and the books of `other`, and nothing else.
+    pub fn add_books(&mut self, other: &Profile) {
+        let events: Vec<_> = other
+            .events()
+            .map(|(_, e)| self.add_event(e.clone()))
+            .collect();
+        self.books.add(&other.books, &events);
     }
 
     fn add_run(&mut self, run: &Run) {

@@ -88,6 +88,10 @@ impl Profile {
         let id = ImageId(entry.index() as u32);
         match entry {
             indexmap::map::Entry::Occupied(mut known) => {
+                // The first sighting may have come too late to read the file.
+                if known.get().mtime == 0 {
+                    known.get_mut().mtime = image.mtime;
+                }
                 for function in image.functions.iter() {
                     known.get_mut().functions.insert(function.clone());
                 }

@@ -1,3 +1,29 @@
 //! Kernel records to profile: ordering, address spaces, unwinding, counting.
+//!
+//! [`Recorder`] takes records as values and asks the kernel nothing, so a recording can be
+//! replayed. [`Decoder`] makes those values from the bytes of a ring.
 
 #![forbid(unsafe_code)]
+
+mod batch;
+mod code;
+mod decode;
+mod maps;
+mod queue;
+mod recorder;
+mod records;
+mod space;
+mod stack;
+mod tasks;
+mod unwind;
+
+pub use batch::{Batch, Moment, Namer, Place};
+pub use code::{Backing, Code, Contents, Region};
+pub use decode::{Decoder, Layout, Record};
+pub use maps::{FileId, Mapped, MappedKind, parse_maps};
+pub use recorder::{Options, Recorder};
+pub use records::{Change, KernelSymbol, Mode, Sample, UserState};
+pub use space::Mapping;
+pub use unwind::register_mask;
+
+type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -1,0 +1,154 @@
+//! The samples of one checkpoint, counted but not yet named.
+//!
+//! Naming reads files, so it happens later and on another thread. Until then a frame's image id
+//! is a position in the batch's own list of code.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use profile::{Context, Event, Frame, Image, ImageId, Offset, Profile, RuntimeAddr};
+
+use crate::{Backing, Code, HashMap, Mapping, Region};
+
+/// As an image, its offsets are addresses; as an application, it stands for kernel threads.
+pub(crate) const KERNEL: ImageId = ImageId(u32::MAX);
+
+/// Where a frame is, as far as the recorder can tell.
+#[derive(Clone, Copy, Debug)]
+pub enum Place<'a> {
+    Kernel(RuntimeAddr),
+    Image {
+        code: &'a Arc<Code>,
+        image: &'a Image,
+        offset: Offset,
+    },
+    Anonymous(Moment<'a>),
+}
+
+/// JIT compilers reuse addresses, so it takes the time to tell what was at one.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment<'a> {
+    pub region: &'a Region,
+    pub mapped_by: u32,
+    pub pid: u32,
+    pub address: RuntimeAddr,
+    pub time: u64,
+}
+
+/// Turns places into frames of a profile, adding the images and functions that they need.
+pub trait Namer {
+    fn frame(&mut self, profile: &mut Profile, place: Place<'_>) -> Frame;
+
+    /// The application of kernel threads.
+    fn kernel(&mut self, profile: &mut Profile) -> ImageId;
+}
+
+#[derive(Debug)]
+pub struct Batch {
+    serial: u32,
+    /// One for each event, each with its own books.
+    pub(crate) profiles: Vec<Profile>,
+    code: Vec<Arc<Code>>,
+    /// The pid, address and time of each frame in anonymous memory; its offset is an index here.
+    moments: Vec<(u32, RuntimeAddr, u64)>,
+}
+
+impl Batch {
+    pub(crate) fn new(events: &[Event]) -> Self {
+        static NEXT_SERIAL: AtomicU32 = AtomicU32::new(1);
+        let of_event = |event: &Event| {
+            let mut profile = Profile::default();
+            profile.add_event(event.clone());
+            profile
+        };
+        Self {
+            serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
+            profiles: events.iter().map(of_event).collect(),
+            code: Vec::new(),
+            moments: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn image(&mut self, code: &Arc<Code>) -> ImageId {
+        let slot = code.slot.load(Ordering::Relaxed);
+        if (slot >> 32) as u32 == self.serial {
+            return ImageId(slot as u32);
+        }
+        let index = self.code.len() as u32;
+        self.code.push(code.clone());
+        code.slot.store(
+            u64::from(self.serial) << 32 | u64::from(index),
+            Ordering::Relaxed,
+        );
+        ImageId(index)
+    }
+
+    #[inline]
+    pub(crate) fn frame(&mut self, mapping: &Mapping, moment: (u32, RuntimeAddr, u64)) -> Frame {
+        let offset = match mapping.code.backing {
+            Backing::Image(..) => mapping.offset_of(moment.1),
+            Backing::Anonymous(_) => {
+                self.moments.push(moment);
+                Offset(self.moments.len() as u64 - 1)
+            }
+        };
+        Frame {
+            image: self.image(&mapping.code),
+            offset,
+        }
+    }
+
+    fn place(&self, frame: Frame) -> Place<'_> {
+        if frame.image == KERNEL {
+            return Place::Kernel(RuntimeAddr(frame.offset.0));
+        }
+        let code = &self.code[frame.image.0 as usize];
+        match &code.backing {
+            Backing::Image(image, _) => Place::Image {
+                code,
+                image,
+                offset: frame.offset,
+            },
+            Backing::Anonymous(region) => {
+                let (pid, address, time) = self.moments[frame.offset.0 as usize];
+                Place::Anonymous(Moment {
+                    region,
+                    mapped_by: code.pid,
+                    pid,
+                    address,
+                    time,
+                })
+            }
+        }
+    }
+
+    /// Adds the samples and the books of the recorder's `event`th event to `profile`.
+    pub fn add_to(&self, profile: &mut Profile, event: usize, namer: &mut impl Namer) {
+        let unnamed = &self.profiles[event];
+        let mut apps = HashMap::default();
+        for app in unnamed.samples().map(|sample| sample.context.app) {
+            apps.entry(app).or_insert_with(|| {
+                match self.code.get(app.0 as usize).and_then(|code| code.image()) {
+                    Some(image) => profile.add_image(image.clone()),
+                    None => namer.kernel(profile),
+                }
+            });
+        }
+        let mut frames = HashMap::default();
+        profile.merge_with(
+            unnamed,
+            |profile, at| {
+                *frames
+                    .entry(at)
+                    .or_insert_with(|| namer.frame(profile, self.place(at)))
+            },
+            |_, context, _| {
+                Some(Context {
+                    app: apps[&context.app],
+                    ..context
+                })
+            },
+        );
+    }
+}

@@ -1,0 +1,230 @@
+//! Counts samples by what was mapped at their time.
+//!
+//! In each batch, samples received = samples attributed + samples unplaced.
+
+use profile::{Context, Event, EventId, ImageId, StackId, Unplaced};
+
+use crate::batch::{Batch, KERNEL};
+use crate::queue::{Item, Queue};
+use crate::stack::StackWalker;
+use crate::tasks::{App, Tasks};
+use crate::{Change, HashMap, Mode, Sample};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub separate_thread: bool,
+    pub separate_cpu: bool,
+    /// Whether a thread may be sampled by two sources of one event, of which one must count.
+    pub sources_overlap: bool,
+    /// `kernel.perf_event_max_stack`.
+    pub chain_limit: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            separate_thread: false,
+            separate_cpu: false,
+            sources_overlap: false,
+            chain_limit: 127,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Recorder {
+    queue: Queue,
+    latest: u64,
+    counter: Counter,
+}
+
+impl Recorder {
+    /// `sources` gives the index in `events` for each id that samples carry.
+    pub fn new(
+        events: Vec<Event>,
+        sources: impl IntoIterator<Item = (u64, usize)>,
+        options: Options,
+    ) -> Self {
+        let counter = Counter {
+            sources: sources.into_iter().collect(),
+            tasks: Tasks::default(),
+            walker: StackWalker::new(options.chain_limit),
+            first_sources: HashMap::default(),
+            loading: HashMap::default(),
+            taken: vec![0; events.len()],
+            batch: Batch::new(&events),
+            events,
+            options,
+        };
+        Self {
+            queue: Queue::default(),
+            latest: 0,
+            counter,
+        }
+    }
+
+    #[inline]
+    pub fn sample(&mut self, sample: &Sample<'_>) {
+        self.latest = self.latest.max(sample.time);
+        self.queue.push_sample(sample);
+    }
+
+    pub fn change(&mut self, time: u64, change: Change) {
+        self.latest = self.latest.max(time);
+        self.queue.push_change(time, change);
+    }
+
+    /// Notes a record that cannot be read. It may have been a sample.
+    pub fn malformed(&mut self) {
+        self.counter.unplaced(0, Unplaced::Other);
+    }
+
+    pub fn throttled(&mut self, source: u64) {
+        if let Some(&event) = self.counter.sources.get(&source) {
+            let name = self.counter.events[event].name.clone();
+            self.counter.batch.profiles[event]
+                .books
+                .throttled
+                .insert(name);
+        }
+    }
+
+    /// The time of the newest record so far.
+    pub fn latest(&self) -> u64 {
+        self.latest
+    }
+
+    /// Counts what is waiting, up to `horizon`: no older record may be left in any ring.
+    pub fn settle(&mut self, horizon: u64) {
+        self.queue.release(horizon, |item| match item {
+            Item::Sample(sample) => self.counter.count(&sample),
+            Item::Change(time, change) => self.counter.apply(time, change),
+        });
+    }
+
+    /// For each event, all samples settled so far, also those that a second source repeated.
+    pub fn taken(&self) -> &[u64] {
+        &self.counter.taken
+    }
+
+    /// What has been counted since the last call.
+    pub fn take_batch(&mut self) -> Batch {
+        let counter = &mut self.counter;
+        for (_, samples) in std::mem::take(&mut counter.loading) {
+            counter.file_under(KERNEL, samples);
+        }
+        counter.walker.forget_unmapped_code();
+        std::mem::replace(&mut counter.batch, Batch::new(&counter.events))
+    }
+}
+
+/// A sample that has its stack and waits for its application: (event, context, stack).
+type Unfiled = (usize, Context, StackId);
+
+/// Takes records in the order in which they happened.
+#[derive(Debug)]
+struct Counter {
+    events: Vec<Event>,
+    options: Options,
+    sources: HashMap<u64, usize>,
+    tasks: Tasks,
+    walker: StackWalker,
+    /// For each thread, the source that counts for each event and CPU: the first one seen.
+    first_sources: HashMap<u32, HashMap<(usize, u32), u64>>,
+    /// The samples of processes that have begun an exec. They belong to the program to come.
+    loading: HashMap<u32, Vec<Unfiled>>,
+    taken: Vec<u64>,
+    batch: Batch,
+}
+
+impl Counter {
+    fn apply(&mut self, time: u64, change: Change) {
+        let mapped_in = match change {
+            Change::Map { pid, .. } => Some(pid),
+            Change::Fork { tid, .. } | Change::Exit { tid, .. } => {
+                self.first_sources.remove(&tid);
+                None
+            }
+            _ => None,
+        };
+        self.tasks.apply(time, change);
+        if let Some(pid) = mapped_in
+            && let Some(App::Program(code)) = self.tasks.process(pid).map(|process| &process.app)
+            && let Some(samples) = self.loading.remove(&pid)
+        {
+            let app = self.batch.image(code);
+            self.file_under(app, samples);
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, sample: &Sample<'_>) {
+        let Some(&event) = self.sources.get(&sample.source) else {
+            return self.unplaced(0, Unplaced::Other);
+        };
+        self.taken[event] += 1;
+        if self.options.sources_overlap {
+            let of_thread = self.first_sources.entry(sample.tid).or_default();
+            if *of_thread
+                .entry((event, sample.cpu))
+                .or_insert(sample.source)
+                != sample.source
+            {
+                return;
+            }
+        }
+        let process = self.tasks.process(sample.pid);
+        match (sample.mode, process) {
+            (Mode::Guest, _) => return self.unplaced(event, Unplaced::GuestMode),
+            (Mode::User, None) => return self.unplaced(event, Unplaced::TaskUnknown),
+            _ => {}
+        }
+        let empty = self
+            .walker
+            .walk(sample, process.map(|p| &p.space), &mut self.batch);
+        if self.walker.frames.is_empty() {
+            return self.unplaced(event, Unplaced::NoMapping);
+        }
+        let stacks = &mut self.batch.profiles[event].stacks;
+        let stack = self
+            .walker
+            .frames
+            .iter()
+            .rfold(empty, |callers, &f| stacks.push(callers, f));
+
+        // A task in the last steps of its exit has no id any more, and reports -1.
+        let id = |id: u32| {
+            self.options
+                .separate_thread
+                .then_some(if id == u32::MAX { 0 } else { id })
+        };
+        let context = Context {
+            tgid: id(sample.pid),
+            tid: id(sample.tid),
+            cpu: self.options.separate_cpu.then_some(sample.cpu),
+            ..Context::new(EventId(0), KERNEL)
+        };
+        let unfiled = (event, context, stack);
+        let app = match process.map(|process| &process.app) {
+            Some(App::Program(code)) => self.batch.image(code),
+            Some(App::Loading) => return self.loading.entry(sample.pid).or_default().push(unfiled),
+            Some(App::Kernel) | None => KERNEL,
+        };
+        self.file_under(app, [unfiled]);
+    }
+
+    #[inline]
+    fn file_under(&mut self, app: ImageId, samples: impl IntoIterator<Item = Unfiled>) {
+        for (event, context, stack) in samples {
+            let profile = &mut self.batch.profiles[event];
+            profile.books.received += 1;
+            profile.add_samples(Context { app, ..context }, stack, 1);
+        }
+    }
+
+    fn unplaced(&mut self, event: usize, reason: Unplaced) {
+        let books = &mut self.batch.profiles[event].books;
+        books.received += 1;
+        *books.unplaced.entry(reason).or_default() += 1;
+    }
+}

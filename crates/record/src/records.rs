@@ -1,0 +1,82 @@
+//! What the kernel tells a recorder, as plain values.
+
+use std::sync::Arc;
+
+use profile::RuntimeAddr;
+
+use crate::{Code, Mapping};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    User,
+    Kernel,
+    /// In a virtual machine's guest, or in the hypervisor.
+    Guest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sample<'a> {
+    pub time: u64,
+    /// The id of the open event that took it.
+    pub source: u64,
+    pub pid: u32,
+    pub tid: u32,
+    pub cpu: u32,
+    pub mode: Mode,
+    pub ip: RuntimeAddr,
+    /// The kernel's call chain, innermost first, with its `PERF_CONTEXT_*` markers.
+    pub chain: &'a [u64],
+    pub user: Option<UserState<'a>>,
+}
+
+/// What it takes to unwind the user's stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UserState<'a> {
+    pub is_32_bit: bool,
+    /// Those of [`register_mask`](crate::register_mask), lowest bit first.
+    pub registers: &'a [u64],
+    /// The memory from the stack pointer up.
+    pub stack: &'a [u8],
+}
+
+/// Something that changes what later samples mean. A change may be reported twice in a row.
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// The process was there before the recording. Its mappings follow.
+    Running {
+        pid: u32,
+        threads: Vec<u32>,
+        app: Option<Arc<Code>>,
+    },
+    /// A new thread if `pid` is `parent`, else a new process.
+    Fork {
+        pid: u32,
+        tid: u32,
+        parent: u32,
+    },
+    Exec {
+        pid: u32,
+    },
+    /// Before Linux 3.16, this is all that shows of an exec, and of a mere change of name.
+    Rename {
+        pid: u32,
+    },
+    Map {
+        pid: u32,
+        mapping: Mapping,
+    },
+    Exit {
+        pid: u32,
+        tid: u32,
+    },
+}
+
+/// Kernel code that comes and goes, such as a BPF program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelSymbol {
+    pub start: RuntimeAddr,
+    pub size: u64,
+    pub name: String,
+    pub removed: bool,
+}

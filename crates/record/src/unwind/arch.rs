@@ -1,0 +1,152 @@
+//! What differs between architectures in unwinding: registers, and how frames are chained.
+//!
+//! Registers are kept in slots. DWARF numbers below 32 are their own slots.
+
+pub(super) const SLOTS: usize = 34;
+/// The program counter's slot.
+pub(super) const PC: u8 = 33;
+
+#[derive(Debug)]
+pub(super) struct Arch {
+    /// For each register that is sampled: its bit in the kernel's mask, and its slot. Ascending.
+    pub sampled: &'static [(u8, u8)],
+    /// Slots for DWARF numbers from 32 up.
+    pub high_registers: &'static [(u16, u8)],
+    pub word: u64,
+    pub sp: u8,
+    /// How far the canonical frame address lies above the caller's stack pointer.
+    pub cfa_above_sp: u64,
+    /// The bits of a return address that are not its signature.
+    pub address_mask: u64,
+    pub chain: Chain,
+}
+
+/// How to find the caller of code that has no call-frame information.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Chain {
+    /// The register in this slot points at its caller's value, and the return address follows.
+    FramePointer(u8),
+    /// The stack pointer points at its caller's value. The return address lies this far up in
+    /// the caller's frame.
+    Back(u64),
+}
+
+/// Registers 0 to `N - 3` in their own slots, and two more.
+const fn in_order_then<const N: usize>(last: [(u8, u8); 2]) -> [(u8, u8); N] {
+    let mut sampled = [(0, 0); N];
+    let mut i = 0;
+    while i < N {
+        sampled[i] = if i < N - 2 {
+            (i as u8, i as u8)
+        } else {
+            last[i + 2 - N]
+        };
+        i += 1;
+    }
+    sampled
+}
+
+#[rustfmt::skip]
+pub(super) const X86_64: Arch = Arch {
+    sampled: &[
+        (0, 0), (1, 3), (2, 2), (3, 1), (4, 4), (5, 5), (6, 6), (7, 7), (8, PC),
+        (16, 8), (17, 9), (18, 10), (19, 11), (20, 12), (21, 13), (22, 14), (23, 15),
+    ],
+    high_registers: &[],
+    word: 8,
+    sp: 7,
+    cfa_above_sp: 0,
+    address_mask: u64::MAX,
+    chain: Chain::FramePointer(6),
+};
+
+const I386: Arch = Arch {
+    sampled: &[
+        (0, 0),
+        (1, 3),
+        (2, 1),
+        (3, 2),
+        (4, 6),
+        (5, 7),
+        (6, 5),
+        (7, 4),
+        (8, PC),
+    ],
+    word: 4,
+    sp: 4,
+    address_mask: u32::MAX as u64,
+    chain: Chain::FramePointer(5),
+    ..X86_64
+};
+
+const AARCH64: Arch = Arch {
+    sampled: &in_order_then::<33>([(31, 31), (32, PC)]),
+    sp: 31,
+    address_mask: (1 << 48) - 1,
+    chain: Chain::FramePointer(29),
+    ..X86_64
+};
+
+/// The link register is 65, or 108 in older `.debug_frame`. Signal frames return through 67.
+const POWERPC64: Arch = Arch {
+    sampled: &in_order_then::<34>([(32, PC), (36, 32)]),
+    high_registers: &[(65, 32), (108, 32), (67, PC)],
+    sp: 1,
+    chain: Chain::Back(16),
+    ..X86_64
+};
+
+/// Compilers save general registers in floating-point ones, which DWARF numbers evens first.
+/// Signal frames return through 65.
+#[rustfmt::skip]
+const S390X: Arch = Arch {
+    sampled: &[
+        (0, 0), (1, 1), (2, 2), (3, 3), (4, 4), (5, 5), (6, 6), (7, 7),
+        (8, 8), (9, 9), (10, 10), (11, 11), (12, 12), (13, 13), (14, 14), (15, 15),
+        (16, 16), (17, 20), (18, 17), (19, 21), (20, 18), (21, 22), (22, 19), (23, 23),
+        (24, 24), (25, 28), (26, 25), (27, 29), (28, 26), (29, 30), (30, 27), (31, 31), (33, PC),
+    ],
+    high_registers: &[(65, PC)],
+    sp: 15,
+    cfa_above_sp: 160,
+    chain: Chain::Back(112),
+    ..X86_64
+};
+
+impl Arch {
+    /// The architecture of a process on this machine, if its stacks can be unwound.
+    pub fn of_process(is_32_bit: bool) -> Option<&'static Self> {
+        match (std::env::consts::ARCH, is_32_bit) {
+            ("x86_64", false) => Some(&X86_64),
+            ("x86_64", true) => Some(&I386),
+            ("aarch64", false) => Some(&AARCH64),
+            ("powerpc64", false) => Some(&POWERPC64),
+            ("s390x", false) => Some(&S390X),
+            _ => None,
+        }
+    }
+
+    pub fn slot(&self, register: gimli::Register) -> Option<u8> {
+        let high = || {
+            self.high_registers
+                .iter()
+                .find(|&&(number, _)| number == register.0)
+        };
+        if register.0 < 32 {
+            Some(register.0 as u8)
+        } else {
+            high().map(|&(_, slot)| slot)
+        }
+    }
+}
+
+/// The user registers that samples must hold, if stacks can be unwound on this machine.
+pub fn register_mask() -> Option<u64> {
+    Some(
+        Arch::of_process(false)?
+            .sampled
+            .iter()
+            .map(|&(bit, _)| 1 << bit)
+            .sum(),
+    )
+}

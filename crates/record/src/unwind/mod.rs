@@ -1,0 +1,129 @@
+//! Unwinds a copy of the user's stack from call-frame information.
+//!
+//! The copy lives only in memory. Each image's table is read once, and each address's rule is
+//! worked out once.
+
+mod arch;
+mod frame;
+mod table;
+
+use std::sync::{Arc, Weak};
+
+use gimli::UnwindContext;
+use profile::{Offset, RuntimeAddr};
+
+pub use arch::register_mask;
+
+use self::arch::Arch;
+use self::frame::Frame;
+use self::table::{CallFrameTable, Step};
+use crate::space::AddressSpace;
+use crate::{Backing, Code, HashMap, Mapping, UserState};
+
+#[derive(Debug)]
+struct KnownImage {
+    code: Weak<Code>,
+    table: CallFrameTable,
+    steps: HashMap<Offset, Step>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Unwinder {
+    images: HashMap<usize, KnownImage>,
+    context: UnwindContext<usize>,
+}
+
+impl Unwinder {
+    pub fn forget_unmapped_code(&mut self) {
+        self.images.retain(|_, image| image.code.strong_count() > 0);
+    }
+
+    /// Gives each frame to `push`, innermost first, while that returns true. Returns whether the
+    /// outermost was reached. `sampled` replaces the innermost frame's address.
+    pub fn unwind(
+        &mut self,
+        state: &UserState<'_>,
+        mut sampled: Option<RuntimeAddr>,
+        space: &AddressSpace,
+        mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
+    ) -> bool {
+        let arch = Arch::of_process(state.is_32_bit);
+        let Some((arch, mut frame)) = arch.and_then(|a| Some((a, Frame::innermost(a, state)?)))
+        else {
+            sampled.and_then(|address| Some(push(space.find(address)?, address)));
+            return false;
+        };
+        let mut interrupted = true;
+        while let Some(pc) = frame.pc() {
+            if pc == 0 {
+                return true;
+            }
+            let address = RuntimeAddr(if interrupted { pc } else { pc - 1 });
+            let Some(mapping) = space.find(address) else {
+                break;
+            };
+            let (step, table) = self.step_at(mapping, address, arch);
+            let is_signal_frame = matches!(step, Step::Rule(rule) if rule.is_signal_frame);
+            // Nothing called a signal trampoline: the handler returns to its first byte.
+            let shown = sampled.take().unwrap_or(if is_signal_frame {
+                RuntimeAddr(pc)
+            } else {
+                address
+            });
+            if !space
+                .find(shown)
+                .is_some_and(|mapping| push(mapping, shown))
+            {
+                break;
+            }
+            let caller = match (step, table) {
+                (Step::Outermost, _) => return true,
+                (Step::Rule(rule), Some(table)) => frame.caller_by_rule(rule, table),
+                (Step::FollowChain, _) => frame.caller_by_chain(),
+                // The bottom of a thread's stack has no call-frame information on POWER.
+                _ => {
+                    return frame
+                        .caller_by_chain()
+                        .is_some_and(|caller| caller.sp() == Some(0));
+                }
+            };
+            // Only an interrupted function can be without a frame of its own.
+            let advances = |caller: &Frame<'_>| {
+                let in_place =
+                    interrupted && caller.sp() == frame.sp() && caller.pc() != frame.pc();
+                caller.sp() > frame.sp() || in_place || is_signal_frame || caller.pc() == Some(0)
+            };
+            let Some(caller) = caller.filter(advances) else {
+                break;
+            };
+            (frame, interrupted) = (caller, is_signal_frame);
+        }
+        // The sample itself counts, whatever its registers are worth.
+        sampled.and_then(|address| Some(push(space.find(address)?, address)));
+        false
+    }
+
+    fn step_at(
+        &mut self,
+        mapping: &Mapping,
+        address: RuntimeAddr,
+        arch: &Arch,
+    ) -> (&Step, Option<&CallFrameTable>) {
+        let Backing::Image(_, contents) = &mapping.code.backing else {
+            return (&Step::FollowChain, None);
+        };
+        let KnownImage { table, steps, .. } =
+            self.images
+                .entry(mapping.code.key())
+                .or_insert_with(|| KnownImage {
+                    code: Arc::downgrade(&mapping.code),
+                    table: CallFrameTable::load(contents),
+                    steps: HashMap::default(),
+                });
+        let offset = mapping.offset_of(address);
+        let step = steps
+            .entry(offset)
+            .or_insert_with(|| table.step_at(offset, arch, &mut self.context));
+        (step, Some(table))
+    }
+}
