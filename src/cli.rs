@@ -65,8 +65,11 @@ pub fn argv0() -> String {
 
 /// Prints the version line, in the form that scripts match.
 pub fn print_version() -> Result<ExitCode> {
+    print_version_as(&argv0())
+}
+
+pub fn print_version_as(name: &str) -> Result<ExitCode> {
     let (date, version) = (env!("BUILD_DATE"), env!("CARGO_PKG_VERSION"));
-    let name = argv0();
     writeln!(
         io::stdout(),
         "{name}: oprofile 1.5.0 compiled on {date} (oprofile-rs {version})"

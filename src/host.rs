@@ -1,1 +1,47 @@
-//! This machine.
+//! This machine's settings, and the events that it gives for what the user asked.
+
+use std::io;
+
+use anyhow::Result;
+use events::{Choice, Host, Purpose};
+
+use crate::cli::{Failure, tell};
+
+/// The status when the kernel will not open the events.
+pub const CANNOT_OPEN: u8 = 2;
+
+/// The events for the words of `--events`. Any fallback is announced on stderr.
+pub fn choose_events(tool: &str, specs: &[String], purpose: Purpose) -> Result<Vec<Choice>> {
+    let choices = events::choose(specs, purpose, &Host::detect(), &perf::Probe).map_err(
+        |error| match error.is_bad_specification() {
+            true => Failure::new(error),
+            false => Failure::new(error).with_status(CANNOT_OPEN),
+        },
+    )?;
+    choices
+        .notices
+        .iter()
+        .for_each(|notice| tell(format_args!("{tool}: {notice}")));
+    Ok(choices.events)
+}
+
+/// The number of frames at which the kernel stops following a call chain.
+pub fn chain_limit() -> Option<usize> {
+    std::fs::read_to_string("/proc/sys/kernel/perf_event_max_stack")
+        .ok()?
+        .trim()
+        .parse()
+        .ok()
+}
+
+pub fn is_lack_of_privilege(error: &perf::Error) -> bool {
+    matches!(error, perf::Error::Open(error) if error.kind() == io::ErrorKind::PermissionDenied)
+}
+
+/// OProfile's words for a user who may not do `what` on whole CPUs.
+pub fn needs_privilege(what: &str) -> Failure {
+    Failure::new(format!(
+        "To do {what}, either you must be root or\n\
+         /proc/sys/kernel/perf_event_paranoid must be set to 0 or -1."
+    ))
+}

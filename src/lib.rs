@@ -19,6 +19,7 @@ pub mod opreport;
 pub mod oprofiled;
 
 mod host;
+mod launcher;
 mod recording;
 mod reporting;
 

@@ -1,5 +1,216 @@
-//! `ocount`.
+//! `ocount`: counts events without sampling them.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+mod flags;
+mod table;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use events::{Choice, Encoding, Purpose};
+use perf::{Child, Counters, Process, Reading, Signals, Stop, Subject};
+
+use self::flags::{Flags, Intervals, Mode};
+use self::table::{Row, Span, Table};
+use crate::cli::{Failure, tell};
+use crate::{host, launcher};
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}
+
+pub fn run() -> Result<ExitCode> {
+    let signals = Signals::take_over()?;
+    let flags: Flags = launcher::parse()?;
+    if let Some(answer) = flags.shared.answer::<Flags>() {
+        return answer;
+    }
+    let (mode, intervals) = (flags.mode()?, flags.intervals()?);
+    let events = host::choose_events("ocount", &flags.events, Purpose::Count)?;
+    let encodings: Vec<_> = events
+        .iter()
+        .map(|choice| choice.encodings.clone())
+        .collect();
+    if flags.verbose {
+        writeln!(std::io::stdout(), "{mode:?}\n{encodings:#x?}")?;
+    }
+    let pending = match &mode {
+        Mode::Command(command) => Some((command, command.fork(&signals)?)),
+        _ => None,
+    };
+    perf::raise_descriptor_limit();
+    let counters = open(
+        &mode,
+        pending.as_ref().map(|(_, child)| child.process.pid),
+        &encodings,
+    )?;
+    let output: Box<dyn Write> = match &flags.output_file {
+        Some(path) => Box::new(
+            File::create(path).with_context(|| format!("cannot write {}", path.display()))?,
+        ),
+        None => Box::new(std::io::stdout()),
+    };
+    let table = Table {
+        subject: mode.subject(),
+        label_width: events
+            .iter()
+            .map(|choice| choice.label_width)
+            .max()
+            .unwrap_or(0),
+        id_title: flags
+            .separate_cpu
+            .then_some("CPU")
+            .or(flags.separate_thread.then_some("Task ID")),
+        brief: flags.brief_format,
+    };
+    let mut results = Results {
+        events,
+        counters,
+        table,
+        output,
+        printed: BTreeMap::new(),
+    };
+
+    let began = Instant::now();
+    let mut child = pending
+        .map(|(command, pending)| command.release(pending))
+        .transpose()?;
+    if child.is_none() {
+        results.counters.iter().try_for_each(Counters::start)?;
+        launcher::announce_stop_command("ocount", "counting");
+    }
+    let ended = count(&mut results, began, intervals, child.as_mut(), &signals);
+    let status = match (&mut child, &ended) {
+        (None, _) => None,
+        (Some(child), Ok(None)) => child
+            .status()
+            .inspect(|&s| launcher::tell_failure("app process", s)),
+        (Some(child), Ok(Some(stop))) => child.end(*stop, &signals)?,
+        (Some(child), Err(_)) => child.end(Stop::BY_ITSELF, &signals)?,
+    };
+    ended.map(|_| launcher::exit_code(status.filter(|_| flags.shared.exit_status)))
+}
+
+/// Prints the counts at each interval and at the end. Returns what stopped the run, unless the
+/// command ended by itself.
+fn count(
+    results: &mut Results,
+    began: Instant,
+    intervals: Option<Intervals>,
+    mut child: Option<&mut Child>,
+    signals: &Signals,
+) -> Result<Option<Stop>> {
+    let span = || match intervals {
+        Some(Intervals { length, .. }) => Span::Interval {
+            length,
+            ended: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        },
+        None => Span::Whole(began.elapsed()),
+    };
+    let mut blocks = 0;
+    loop {
+        let stop = signals.take();
+        if stop.is_some() || child.as_mut().is_some_and(|child| child.status().is_some()) {
+            results.print(span())?;
+            return Ok(stop);
+        }
+        let left = intervals.map(|i| (i.length * (blocks + 1)).saturating_sub(began.elapsed()));
+        if left.is_none_or(|left| !left.is_zero()) {
+            perf::wait_for_any([signals.as_fd()], left)?;
+            continue;
+        }
+        results.print(span())?;
+        blocks += 1;
+        if intervals.and_then(|intervals| intervals.limit) == Some(blocks) {
+            return Ok(Some(Stop::BY_ITSELF));
+        }
+    }
+}
+
+fn open(
+    mode: &Mode,
+    child: Option<u32>,
+    events: &[Vec<Encoding>],
+) -> Result<Vec<Counters>, Failure> {
+    let one = |subject| Counters::open(subject, events).map(|counters| vec![counters]);
+    let attempts: Vec<_> = match mode {
+        Mode::Command(_) => child.into_iter().map(Subject::Child).map(one).collect(),
+        Mode::System(cpus) | Mode::Cpus(cpus) => {
+            cpus.iter().map(|&cpu| one(Subject::Cpu(cpu))).collect()
+        }
+        Mode::Threads(tids) => tids.iter().map(|&tid| one(Subject::Thread(tid))).collect(),
+        Mode::Processes(ids) => {
+            // Two ids of one process must not count it twice.
+            let pids = ids
+                .iter()
+                .map(|&id| Process::owning(id).map_or(id, |process| process.pid));
+            let pids: std::collections::BTreeSet<_> = pids.collect();
+            pids.into_iter()
+                .map(|pid| Counters::open_process(pid, events))
+                .collect()
+        }
+    };
+    let failure = |cause: &dyn std::fmt::Display| {
+        Failure::new(format!("{cause}\nError running ocount")).with_status(host::CANNOT_OPEN)
+    };
+    let mut opened = Vec::new();
+    for attempt in attempts {
+        match (attempt, mode) {
+            (Ok(counters), _) => opened.extend(counters),
+            (Err(missing @ perf::Error::NoProcess(_)), _) => tell(missing),
+            (Err(error), Mode::System(_)) if host::is_lack_of_privilege(&error) => {
+                return Err(host::needs_privilege("system-wide event counting"));
+            }
+            (Err(error), Mode::Cpus(_)) if host::is_lack_of_privilege(&error) => {
+                return Err(host::needs_privilege("cpu-list event counting"));
+            }
+            (Err(error), _) => return Err(failure(&error)),
+        }
+    }
+    if opened.is_empty() {
+        Err(failure(&"No valid tasks to monitor -- quitting."))
+    } else {
+        Ok(opened)
+    }
+}
+
+struct Results {
+    events: Vec<Choice>,
+    counters: Vec<Counters>,
+    table: Table,
+    output: Box<dyn Write>,
+    /// The readings at the last block, by CPU or thread and then by event.
+    printed: BTreeMap<(Option<u32>, usize), Reading>,
+}
+
+impl Results {
+    /// Prints what has been counted since the last block.
+    fn print(&mut self, span: Span) -> Result<()> {
+        let mut now: BTreeMap<_, Reading> = BTreeMap::new();
+        for counters in &self.counters {
+            let id = self.table.id_title.map(|_| counters.subject.id());
+            for (event, reading) in counters.read()?.into_iter().enumerate() {
+                let sum = now.entry((id, event)).or_default();
+                *sum = [*sum, reading].into_iter().sum();
+            }
+        }
+        let rows = now.iter().map(|(key @ &(id, event), reading)| {
+            let reading = reading.since(self.printed.get(key).copied().unwrap_or_default());
+            Row {
+                label: &self.events[event].label,
+                id,
+                reading,
+            }
+        });
+        let block = self.table.block(span, &rows.collect::<Vec<_>>());
+        self.printed = now;
+        self.output
+            .write_all(block.as_bytes())
+            .context("cannot write the counts")
+    }
 }

@@ -1,5 +1,181 @@
-//! `operf`.
+//! `operf`: records a profile.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+mod flags;
+mod outcome;
+mod subject;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::CommandFactory;
+use events::{Choice, Purpose};
+use perf::{Signals, Target};
+use profile::Profile;
+use sampledb::Claim;
+use symbols::RunningKernel;
+
+use self::flags::Flags;
+use self::subject::{Subject, Wait, Watch};
+use crate::cli::{Failure, tell};
+use crate::recording::{Filing, Opened, Plan, Unwind};
+use crate::{host, launcher};
+
+const CANNOT_WRITE: u8 = 4;
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}
+
+pub fn run() -> Result<ExitCode> {
+    // First of all, so that an early SIGINT is neither lost nor fatal.
+    let signals = Signals::take_over()?;
+    let flags: Flags = launcher::parse()?;
+    if let Some(answer) = flags.shared.answer::<Flags>() {
+        return answer;
+    }
+    let subject = Subject::of(&flags)?;
+    let mut plan = plan(&flags, &subject)?;
+    let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
+    let claim = Claim::new(flags.session_dir.as_deref()).map_err(Failure::new)?;
+    if flags.append {
+        keep_default_count(&mut plan.events, &claim.current().map_err(Failure::new)?);
+    }
+    if plan
+        .events
+        .iter()
+        .any(|choice| !choice.event.excludes_kernel)
+        && kernel.hides_addresses()
+    {
+        tell(
+            "Kernel profiling is not possible with current system config.\n\
+             Set /proc/sys/kernel/kptr_restrict to 0 to collect kernel samples.",
+        );
+    }
+    let verbose = !flags.verbose.is_empty();
+    if verbose {
+        writeln!(std::io::stdout(), "{plan:#?}")?;
+    }
+    let session_dir = claim.session_dir().to_owned();
+
+    let mut delay = flags.delay.filter(|delay| !delay.is_zero());
+    let mut watch = Watch::new(&subject, &signals);
+    let (target, pending) = match &subject {
+        Subject::Command(command) => {
+            let pending = command.fork(&signals)?;
+            let target = Target::Child {
+                pid: pending.process.pid,
+                from_exec: delay.is_none(),
+            };
+            (target, Some((command, pending)))
+        }
+        Subject::Process(process) => {
+            // Attaching later is the same as starting later, and costs the target nothing.
+            if delay.is_some() && watch.wait(delay.take(), None)? != Wait::TimeIsUp {
+                bail!("the run ended during --delay, so nothing was recorded");
+            }
+            (Target::Process(process.pid), None)
+        }
+        Subject::System => (Target::System, None),
+    };
+    let opened = Opened::new(plan, target).map_err(|error| cannot_open(error, target))?;
+    opened
+        .notices
+        .iter()
+        .for_each(|notice| tell(format_args!("operf: {notice}")));
+    let started = || tell("operf: Profiler started");
+    let from_exec = matches!(
+        target,
+        Target::Child {
+            from_exec: true,
+            ..
+        }
+    );
+    if from_exec {
+        started();
+    }
+    if let Some((command, pending)) = pending {
+        watch.child = Some(command.release(pending)?);
+    }
+
+    let mut end = Wait::Failed;
+    let recorded = opened.begin(claim, kernel).and_then(|recording| {
+        if watch.child.is_none() && delay.is_some() {
+            launcher::announce_stop_command("operf", "profiling");
+        }
+        end = delay.map_or(Ok(Wait::TimeIsUp), |_| watch.wait(delay, Some(&recording)))?;
+        let user_time_before = watch.user_time().filter(|_| !from_exec).unwrap_or_default();
+        if end == Wait::TimeIsUp {
+            if !from_exec {
+                recording.resume()?;
+                started();
+            }
+            if watch.child.is_none() && delay.is_none() {
+                launcher::announce_stop_command("operf", "profiling");
+            }
+            end = watch.wait(flags.duration, Some(&recording))?;
+        }
+        recording.finish(
+            watch
+                .user_time()
+                .map(|time| time.saturating_sub(user_time_before)),
+        )
+    });
+    let status = watch.conclude(end)?;
+    let finished = recorded.map_err(|error| {
+        let key_text = "Error converting operf sample data to oprofile sample format";
+        Failure::new(format!("{error:#}\n{key_text}")).with_status(CANNOT_WRITE)
+    })?;
+    if verbose {
+        writeln!(std::io::stdout(), "{:#?}", finished.this_run.books)?;
+    }
+    outcome::tell_warnings(&finished, &session_dir);
+    tell("\nProfiling done.");
+    Ok(launcher::exit_code(
+        status.filter(|_| flags.shared.exit_status),
+    ))
+}
+
+fn plan(flags: &Flags, subject: &Subject) -> Result<Plan> {
+    let unwind = flags.unwind.or(flags.callgraph.then_some(Unwind::Auto));
+    let purpose = Purpose::Sample {
+        callgraph: unwind.is_some(),
+    };
+    Ok(Plan {
+        events: host::choose_events("operf", &flags.events, purpose)?,
+        unwind,
+        separate_thread: flags.separate_thread,
+        separate_cpu: flags.separate_cpu,
+        filing: Filing::default(),
+        adapt_count: !flags.append,
+        append: flags.append,
+        classic: !flags.no_classic,
+        log: "operf.log",
+        subject: subject.to_string(),
+    })
+}
+
+/// Lets the default event add to the column that an earlier run gave it.
+fn keep_default_count(choices: &mut [Choice], current: &Profile) {
+    for choice in choices
+        .iter_mut()
+        .filter(|choice| choice.is_default && choice.is_timer())
+    {
+        let earlier = current.events().map(|(_, event)| event);
+        let earlier = earlier.filter(|event| event.name == choice.event.name);
+        let counts = earlier
+            .map(|event| event.count)
+            .filter(|&count| count >= choice.event.count);
+        choice.event.count = counts.min().unwrap_or(choice.event.count);
+    }
+}
+
+fn cannot_open(error: anyhow::Error, target: Target) -> anyhow::Error {
+    match error.downcast::<perf::Error>() {
+        Ok(error) if target == Target::System && host::is_lack_of_privilege(&error) => {
+            host::needs_privilege("system-wide profiling").into()
+        }
+        Ok(error) => subject::cannot_profile(&error).into(),
+        Err(other) => other,
+    }
 }

@@ -29,7 +29,7 @@ INLINE void burn(long steps) {
 /* Spins in the calling function, reading the clock too rarely for that to show. */
 INLINE void burn_until(long long deadline) {
     while (thread_time() < deadline)
-        burn(40000);
+        burn(200000);
 }
 
 #endif

@@ -1,0 +1,178 @@
+//! What operf and ocount do alike: GNU-style flags, and running a command.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::Result;
+use clap::CommandFactory;
+use perf::{Child, Pending, Signals};
+use rustix::fs::Access;
+
+use crate::cli::{self, Failure, tell};
+
+/// The flags that both tools have.
+#[derive(Debug, clap::Args)]
+pub struct SharedFlags {
+    /// Exit with the command's status instead of 0
+    #[arg(long)]
+    pub exit_status: bool,
+    /// Print the version
+    #[arg(short, long)]
+    version: bool,
+    /// Print this help
+    #[arg(short, long)]
+    help: bool,
+    /// Print the usage line
+    #[arg(short, long, alias = "u")]
+    usage: bool,
+    /// The command to run, and its arguments
+    #[arg(trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+/// `message`, followed by the usage lines of the tool whose flags are `F`.
+pub fn usage_error<F: CommandFactory>(message: impl std::fmt::Display) -> Failure {
+    Failure::new(format!("{message}\n{}", usage::<F>()))
+}
+
+fn usage<F: CommandFactory>() -> String {
+    let command = F::command();
+    let line = command
+        .get_overridden_usage()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    format!(
+        "usage: {line}\nSee {} man page for details.",
+        command.get_name()
+    )
+}
+
+pub fn parse<F: clap::Parser>() -> Result<F> {
+    let command = F::command().infer_long_args(true).args_override_self(true);
+    let flags = command
+        .try_get_matches()
+        .and_then(|matches| F::from_arg_matches(&matches));
+    Ok(flags.map_err(|error| {
+        let text = error.to_string();
+        let cause = text.split("\nUsage:").next().unwrap_or_default().trim_end();
+        usage_error::<F>(format_args!(
+            "{}: {}",
+            cli::argv0(),
+            cause.trim_start_matches("error: ")
+        ))
+    })?)
+}
+
+impl SharedFlags {
+    /// Answers `--version`, `--help` or `--usage`. OProfile gives help on stderr, with status 1.
+    pub fn answer<F: CommandFactory>(&self) -> Option<Result<ExitCode>> {
+        if self.version {
+            return Some(cli::print_version());
+        }
+        let options = F::command()
+            .help_template("\n\n{options}")
+            .render_help()
+            .to_string();
+        let options = if self.help {
+            format!("\n\n{}", options.trim_matches('\n'))
+        } else {
+            String::new()
+        };
+        (self.help || self.usage).then(|| Err(Failure::new(usage::<F>() + &options).into()))
+    }
+}
+
+/// Tells scripts how to stop `activity`. They poll for this line, so it is flushed at once.
+pub fn announce_stop_command(tool: &str, activity: &str) {
+    let pid = std::process::id();
+    let line = format!("{tool}: Press Ctl-c or 'kill -SIGINT {pid}' to stop {activity}\n");
+    // The run is worth more than this line.
+    let _ = io::stdout().write_all(line.as_bytes());
+}
+
+#[derive(Debug)]
+pub struct Command {
+    /// Absolute, with links and `..` kept.
+    pub program: PathBuf,
+    /// The first is the program's base name.
+    words: Vec<OsString>,
+}
+
+impl Command {
+    /// Finds the program of a command, or says why there is none.
+    pub fn find(name: &OsString, arguments: &[OsString]) -> Result<Self, String> {
+        let (path, shown) = (Path::new(name), name.display());
+        let program = if name.as_encoded_bytes().contains(&b'/') {
+            let exists = path.metadata().map(|_| path.to_owned());
+            exists.map_err(|error| format!("Non-existent app name \"{shown}\": {error}"))?
+        } else {
+            let directories = std::env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+            let runnable = |file: &PathBuf| {
+                file.is_file() && rustix::fs::access(file, Access::EXEC_OK).is_ok()
+            };
+            let found = std::env::split_paths(&directories)
+                .map(|d| d.join(name))
+                .find(runnable);
+            found.ok_or_else(|| {
+                format!(
+                    "Problem finding app name {shown}. Aborting.\n\
+                     No directory in PATH has such a program; give its path instead."
+                )
+            })?
+        };
+        let base_name = program.file_name().unwrap_or(name).to_owned();
+        let program = std::path::absolute(&program).map_err(|error| format!("{shown}: {error}"))?;
+        Ok(Self {
+            program,
+            words: [base_name].into_iter().chain(arguments.to_vec()).collect(),
+        })
+    }
+
+    pub fn fork(&self, signals: &Signals) -> Result<Pending, perf::Error> {
+        Pending::fork(&self.program, &self.words, signals)
+    }
+
+    pub fn release(&self, pending: Pending) -> Result<Child, Failure> {
+        pending.release().map_err(|error| {
+            let cure = match error.raw_os_error() {
+                Some(libc::EACCES) => "\nIt must be a file that you may execute (chmod +x).",
+                Some(libc::ENOEXEC) => "\nIt must be a program for this machine, or start with #!.",
+                Some(libc::ENOENT) => "\nThe interpreter or the loader that it names is missing.",
+                _ => "",
+            };
+            Failure::new(format!("Failed to exec {self}: {error}{cure}"))
+        })
+    }
+}
+
+impl std::fmt::Display for Command {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.program.display())?;
+        self.words[1..]
+            .iter()
+            .try_for_each(|word| write!(f, " {}", word.display()))
+    }
+}
+
+/// Says how the command failed, if it did. `subject` is the tool's name for it.
+pub fn tell_failure(subject: &str, status: ExitStatus) {
+    match (status.code(), status.signal()) {
+        (Some(code @ 1..), _) => tell(format_args!(
+            "{subject} exited with the following status: {code}"
+        )),
+        (_, Some(signal)) if signal != libc::SIGKILL => {
+            tell(format_args!("{subject} killed by signal {signal}"));
+        }
+        _ => {}
+    }
+}
+
+/// The command's status as a shell gives it, or success if there is none.
+pub fn exit_code(status: Option<ExitStatus>) -> ExitCode {
+    let code =
+        status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
+    ExitCode::from(code.unwrap_or(0) as u8)
+}

@@ -1,0 +1,175 @@
+//! ocount's command line, and the run mode that it comes to.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::cli::Failure;
+use crate::launcher::{Command, SharedFlags, usage_error};
+
+/// Count events in a command, in processes or threads, or on CPUs
+#[derive(Debug, clap::Parser)]
+#[command(
+    name = "ocount",
+    override_usage = "ocount [ options ] [ --system-wide | -p <pids> | -r <tids> | -C <cpus> | [ command [ args ] ] ]",
+    disable_help_flag = true
+)]
+pub struct Flags {
+    /// Events to count, each NAME[:UNITMASK[:KERNEL[:USER]]]; see ophelp
+    #[arg(short, long, alias = "e", value_name = "SPEC", value_delimiter = ',')]
+    pub events: Vec<String>,
+    /// Count on all CPUs, until interrupted
+    #[arg(short, long)]
+    system_wide: bool,
+    /// Count on these CPUs, such as 0,2-5, until interrupted
+    #[arg(short = 'C', long, value_name = "CPUS")]
+    cpu_list: Option<String>,
+    /// Count in these processes and what they start, until interrupted
+    #[arg(short, long, value_name = "PIDS")]
+    process_list: Option<String>,
+    /// Count in exactly these threads, until interrupted
+    #[arg(short = 'r', long, value_name = "TIDS")]
+    thread_list: Option<String>,
+    /// Print a row for each CPU
+    #[arg(short = 'c', long)]
+    pub separate_cpu: bool,
+    /// Print a row for each thread
+    #[arg(short = 't', long)]
+    pub separate_thread: bool,
+    /// Print comma-separated values
+    #[arg(short, long)]
+    pub brief_format: bool,
+    /// Print the counts of every MS milliseconds, and stop after N times
+    #[arg(short = 'i', long, value_name = "MS[:N]")]
+    time_interval: Option<String>,
+    /// Write the results to this file instead of stdout
+    #[arg(short = 'f', long, value_name = "FILE")]
+    pub output_file: Option<PathBuf>,
+    /// Print the events' encodings on stdout
+    #[arg(short = 'V', long)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub shared: SharedFlags,
+}
+
+#[derive(Debug)]
+pub enum Mode {
+    Command(Command),
+    System(Vec<u32>),
+    Cpus(Vec<u32>),
+    Processes(Vec<u32>),
+    Threads(Vec<u32>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Intervals {
+    pub length: Duration,
+    pub limit: Option<u32>,
+}
+
+impl Flags {
+    pub fn mode(&self) -> anyhow::Result<Mode> {
+        let given = [
+            ("system-wide", self.system_wide),
+            ("cpu-list", self.cpu_list.is_some()),
+            ("process-list", self.process_list.is_some()),
+            ("thread-list", self.thread_list.is_some()),
+            ("command", !self.shared.command.is_empty()),
+        ];
+        let mut given = given
+            .into_iter()
+            .filter(|&(_, given)| given)
+            .map(|(name, _)| name);
+        if let (Some(first), Some(second)) = (given.next(), given.next()) {
+            return Err(usage(format!("Run mode {first} is incompatible with {second}")).into());
+        }
+        let mode = if let [name, arguments @ ..] = self.shared.command.as_slice() {
+            Mode::Command(Command::find(name, arguments).map_err(usage)?)
+        } else if let Some(list) = &self.process_list {
+            Mode::Processes(ids(list, "--process-list")?)
+        } else if let Some(list) = &self.thread_list {
+            Mode::Threads(ids(list, "--thread-list")?)
+        } else if let Some(list) = &self.cpu_list {
+            let cpus =
+                perf::parse_cpu_list(list).ok_or_else(|| not_a_number("--cpu-list", list))?;
+            let online = perf::online_cpus()?;
+            if let Some(cpu) = cpus.iter().find(|cpu| !online.contains(cpu)) {
+                return Err(usage(format!("Specified CPU {cpu} is not valid")).into());
+            }
+            Mode::Cpus(cpus)
+        } else if self.system_wide {
+            Mode::System(perf::online_cpus()?)
+        } else {
+            let message =
+                "You must either pass in the name of a command or app to run or specify a run mode";
+            return Err(usage(message).into());
+        };
+        let misplaced = if self.separate_cpu && !matches!(mode, Mode::System(_) | Mode::Cpus(_)) {
+            "The --separate-cpu option is only valid with --system-wide or --cpu-list."
+        } else if self.separate_thread && !matches!(mode, Mode::Processes(_) | Mode::Threads(_)) {
+            "The --separate-thread option is only valid with --process_list or --thread_list."
+        } else {
+            return Ok(mode);
+        };
+        Err(usage(misplaced).into())
+    }
+
+    pub fn intervals(&self) -> Result<Option<Intervals>, Failure> {
+        let Some(text) = &self.time_interval else {
+            return Ok(None);
+        };
+        let number = |field: &str| {
+            field
+                .parse::<u32>()
+                .map_err(|_| not_a_number("--time-interval", text))
+        };
+        let (length, limit) = text.split_once(':').unwrap_or((text, "0"));
+        let (milliseconds, limit) = (u64::from(number(length)?), number(limit)?);
+        let length = Duration::from_millis(((milliseconds + 50) / 100).max(1) * 100);
+        Ok((milliseconds > 0).then_some(Intervals {
+            length,
+            limit: (limit > 0).then_some(limit),
+        }))
+    }
+}
+
+impl Mode {
+    /// What the heading says was counted.
+    pub fn subject(&self) -> String {
+        match self {
+            Self::Command(command) => {
+                return profile::printable(&command.program.to_string_lossy()).into_owned();
+            }
+            Self::System(_) => "the whole system",
+            Self::Cpus(_) => "the specified CPU(s)",
+            Self::Processes(_) => "the specified process(es)",
+            Self::Threads(_) => "the specified thread(s)",
+        }
+        .to_owned()
+    }
+}
+
+fn usage(message: impl std::fmt::Display) -> Failure {
+    usage_error::<Flags>(message)
+}
+
+fn not_a_number(flag: &str, value: &str) -> Failure {
+    usage(format_args!(
+        "ocount: Invalid numeric value for {flag} option: {value}"
+    ))
+}
+
+/// Ascending, and each once.
+fn ids(list: &str, flag: &str) -> Result<Vec<u32>, Failure> {
+    let id = |text: &str| {
+        text.trim()
+            .parse::<i32>()
+            .ok()
+            .filter(|&id| id > 0)
+            .map(i32::cast_unsigned)
+    };
+    let ids: Option<std::collections::BTreeSet<_>> = list.split(',').map(id).collect();
+    Ok(ids
+        .ok_or_else(|| not_a_number(flag, list))?
+        .into_iter()
+        .collect())
+}

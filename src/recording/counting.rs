@@ -1,0 +1,320 @@
+//! Feeds drained records to the recorder, and hands its counts on at each checkpoint.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use perf::{Ring, Sampler, Target};
+use profile::{Coverage, Event};
+use record::{Change, Decoder, Mapped, Record, Recorder};
+
+use super::checkpoints::{Action, Job, Then, now};
+use super::drain::{Drains, Pass};
+use super::images::Images;
+use super::jit::Spotter;
+use super::naming::News;
+use super::plan::{Plan, Setup};
+use super::running::Running;
+use super::trial::{DENSE, SPARSE};
+
+/// With the wait for the next pass, this keeps checkpoints less than a second apart.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(750);
+/// When so many passes wait, draining stops, and the kernel counts what it has to drop.
+const WAITING_PASSES: usize = 32;
+/// How far the kernel's split of CPU time into user and system, by clock ticks, may be off.
+const USER_TIME_ERROR: Duration = Duration::from_millis(50);
+
+pub(super) enum Message {
+    Pass(Pass),
+    Request(Request),
+}
+
+pub(super) enum Request {
+    Act(Action, Sender<Result<()>>),
+    Finish { user_time: Option<Duration> },
+}
+
+/// How a recording is going.
+#[derive(Debug, Default)]
+pub struct Progress {
+    samples: AtomicU64,
+    lost: AtomicU64,
+}
+
+impl Progress {
+    pub fn samples(&self) -> u64 {
+        self.samples.load(Ordering::Relaxed)
+    }
+
+    pub fn lost(&self) -> u64 {
+        self.lost.load(Ordering::Relaxed)
+    }
+}
+
+pub(super) struct Counting {
+    setup: Setup,
+    sampler: Arc<Sampler>,
+    decoder: Decoder,
+    intake: Intake,
+    /// The events that go in the profile.
+    kept: Vec<usize>,
+    /// The losses that have been handed on.
+    lost_before: u64,
+    jobs: Sender<Job>,
+}
+
+/// Where each kind of record goes.
+struct Intake {
+    recorder: Recorder,
+    images: Images,
+    jit: Spotter,
+    news: News,
+    saw_child: bool,
+    progress: Arc<Progress>,
+}
+
+impl Counting {
+    pub fn new(plan: &Plan, setup: &Setup, sampler: Arc<Sampler>, jobs: Sender<Job>) -> Self {
+        let defaults = record::Options::default();
+        let options = record::Options {
+            separate_thread: plan.separate_thread,
+            separate_cpu: plan.separate_cpu,
+            sources_overlap: sampler.may_overlap,
+            chain_limit: crate::host::chain_limit().unwrap_or(defaults.chain_limit),
+        };
+        let sources = sampler.sources().map(|source| (source.id, source.event));
+        let intake = Intake {
+            recorder: Recorder::new(setup.events.clone(), sources, options),
+            images: Images::new(setup.has_monotonic_times()),
+            jit: Spotter::default(),
+            news: News::default(),
+            saw_child: false,
+            progress: Arc::default(),
+        };
+        let kept = if setup.trial.is_some() {
+            vec![DENSE]
+        } else {
+            (0..setup.events.len()).collect()
+        };
+        let decoder = Decoder::new(setup.layout());
+        Self {
+            setup: setup.clone(),
+            sampler,
+            decoder,
+            intake,
+            kept,
+            lost_before: 0,
+            jobs,
+        }
+    }
+
+    pub fn progress(&self) -> Arc<Progress> {
+        self.intake.progress.clone()
+    }
+
+    pub fn start(mut self, rings: Vec<Ring>, target: Target) -> Result<SyncSender<Message>> {
+        let (sender, messages) = mpsc::sync_channel(WAITING_PASSES);
+        let drains = Drains::start(rings, &sender)?;
+        // Tracking is on by now, so what these miss is in the rings.
+        let running = match target {
+            Target::Child { pid, .. } => {
+                self.intake.recorder.change(0, Change::Exec { pid });
+                Vec::new()
+            }
+            Target::Process(pid) => Running::with_children(pid),
+            Target::System => perf::all_processes()
+                .into_iter()
+                .filter_map(Running::read)
+                .collect(),
+        };
+        std::thread::Builder::new()
+            .name("counting".into())
+            .spawn(move || {
+                running
+                    .iter()
+                    .for_each(|process| self.intake.running(process));
+                drop(running);
+                self.run(drains, &messages)
+            })?;
+        Ok(sender)
+    }
+
+    /// Ends after the last checkpoint, or when the next stage has ended.
+    fn run(mut self, mut drains: Drains, messages: &Receiver<Message>) -> Option<()> {
+        let mut requests = VecDeque::new();
+        let take_message = |this: &mut Self, drains: &mut Drains, requests: &mut VecDeque<_>| {
+            match messages.recv().ok()? {
+                Message::Pass(pass) => this.take(pass, drains),
+                Message::Request(request) => requests.push_back(request),
+            }
+            Some(())
+        };
+        loop {
+            let due = Instant::now() + CHECKPOINT_INTERVAL;
+            while requests.is_empty() && Instant::now() < due {
+                take_message(&mut self, &mut drains, &mut requests)?;
+            }
+            let (request, began) = (requests.pop_front(), now());
+            // One pass to read all records up to now, and one to be sure of their order.
+            for _ in 0..2 {
+                drains.request();
+                while !drains.have_answered() {
+                    take_message(&mut self, &mut drains, &mut requests)?;
+                }
+            }
+            let then = match request {
+                None => Then::GoOn,
+                Some(Request::Act(action, reply)) => Then::Act(action, reply),
+                Some(Request::Finish { user_time }) => {
+                    let coverage = self.close_books(user_time);
+                    return self.hand_on(began, Then::Finish(coverage));
+                }
+            };
+            self.hand_on(began, then)?;
+        }
+    }
+
+    fn take(&mut self, pass: Pass, drains: &mut Drains) {
+        let mut start = 0;
+        for &(cpu, end) in &pass.rings {
+            let mut bytes = &pass.bytes[start..end];
+            while let Some(record) = self.decoder.next(&mut bytes, cpu) {
+                self.intake.take(record);
+            }
+            start = end;
+        }
+        let Intake {
+            recorder,
+            saw_child,
+            progress,
+            ..
+        } = &mut self.intake;
+        recorder.settle(drains.done_with(pass, recorder.latest()));
+        if let Some(winner) = self
+            .setup
+            .trial
+            .as_ref()
+            .and_then(|t| t.verdict(recorder.taken(), *saw_child))
+        {
+            (self.kept, self.setup.trial) = (vec![winner], None);
+            // If this fails, the other rate's samples are still left out.
+            let _ = self
+                .sampler
+                .retire(if winner == DENSE { SPARSE } else { DENSE });
+        }
+        let samples = self.kept.iter().map(|&event| recorder.taken()[event]).sum();
+        progress.samples.store(samples, Ordering::Relaxed);
+    }
+
+    /// Reads each event's final count, and the losses that no later record came to report.
+    fn close_books(&mut self, user_time: Option<Duration>) -> Vec<(usize, Coverage)> {
+        let readings = self
+            .kept
+            .iter()
+            .filter_map(|&i| Some((i, self.sampler.read(i).ok()?)));
+        let readings: Vec<_> = readings.collect();
+        let lost = readings.iter().map(|(_, reading)| reading.lost).sum();
+        self.intake.progress.lost.fetch_max(lost, Ordering::Relaxed);
+        let coverage = readings.into_iter().filter_map(|(i, reading)| {
+            let Event {
+                count,
+                excludes_kernel,
+                excludes_user,
+                ..
+            } = self.setup.events[i];
+            // The timer counts all CPU time, whichever part of it may be sampled.
+            let counted = match (self.setup.timers[i], excludes_kernel, excludes_user) {
+                (true, true, _) => user_time?.saturating_sub(USER_TIME_ERROR).as_nanos() as u64,
+                (true, _, true) => return None,
+                _ => reading.count,
+            };
+            let samples = self.intake.recorder.taken()[i] + reading.lost;
+            Some((
+                i,
+                Coverage {
+                    counted,
+                    sampled: samples.saturating_mul(count),
+                },
+            ))
+        });
+        // Only events that tasks inherit start their periods anew.
+        coverage
+            .filter(|_| self.setup.target != Target::System)
+            .collect()
+    }
+
+    fn hand_on(&mut self, began: u64, then: Then) -> Option<()> {
+        let Intake {
+            recorder,
+            images,
+            news,
+            progress,
+            ..
+        } = &mut self.intake;
+        images.release_unmapped();
+        let lost = progress.lost();
+        let job = Job {
+            batch: recorder.take_batch(),
+            kept: self.kept.clone(),
+            on_trial: self.setup.trial.is_some(),
+            lost: lost - std::mem::replace(&mut self.lost_before, lost),
+            news: std::mem::take(news),
+            began,
+            then,
+        };
+        self.jobs.send(job).ok()
+    }
+}
+
+impl Intake {
+    #[inline]
+    fn take(&mut self, record: Record<'_>) {
+        match record {
+            Record::Sample(sample) => self.recorder.sample(&sample),
+            Record::Mapped { time, mapped } => self.mapped(time, &mapped),
+            Record::Change { time, change } => {
+                match change {
+                    Change::Fork { pid, parent, .. } if pid != parent => {
+                        self.saw_child = true;
+                        self.images.note_parent(pid, parent);
+                        self.jit.forget(pid, time);
+                    }
+                    Change::Exec { pid } => self.jit.forget(pid, time),
+                    Change::Exit { pid, tid } if pid == tid => self.jit.forget(pid, time),
+                    _ => {}
+                }
+                self.recorder.change(time, change);
+            }
+            Record::Lost(records) => drop(self.progress.lost.fetch_add(records, Ordering::Relaxed)),
+            Record::Throttled { source } => self.recorder.throttled(source),
+            Record::KernelSymbol(symbol) => self.news.kernel_symbols.push(symbol),
+            Record::Malformed => self.recorder.malformed(),
+            Record::Other => {}
+        }
+    }
+
+    fn mapped(&mut self, time: u64, mapped: &Mapped<'_>) {
+        let code = self.images.code(mapped, time);
+        self.jit.notice(mapped, &code, time, &mut self.news.jit);
+        self.recorder.change(
+            time,
+            Change::Map {
+                pid: mapped.pid,
+                mapping: mapped.of(code),
+            },
+        );
+    }
+
+    fn running(&mut self, process: &Running) {
+        let app = process.program().map(|mapped| self.images.code(&mapped, 0));
+        let (pid, threads) = (process.pid, process.threads.clone());
+        self.recorder
+            .change(0, Change::Running { pid, threads, app });
+        process
+            .mappings()
+            .for_each(|mapped| self.mapped(0, &mapped));
+    }
+}

@@ -1,0 +1,157 @@
+//! Empties the rings, and does nothing else: a full ring loses samples.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::time::Duration;
+
+use anyhow::Result;
+use perf::Ring;
+use rustix::event::{EventfdFlags, eventfd};
+
+use super::counting::Message;
+
+const RINGS_PER_THREAD: usize = 32;
+/// Rings are read this often even if they are not filling, so that a new mapping's file is
+/// opened while its process probably still lives. A short command is looked at sooner.
+const FIRST_INTERVAL: Duration = Duration::from_millis(5);
+const INTERVAL: Duration = Duration::from_millis(100);
+
+/// One pass over one thread's rings.
+#[derive(Debug, Default)]
+pub(super) struct Pass {
+    pub bytes: Vec<u8>,
+    /// Each ring's CPU, and where its records end in `bytes`.
+    pub rings: Vec<(u32, usize)>,
+    thread: usize,
+    began: Marks,
+}
+
+/// What had happened before a pass began.
+#[derive(Clone, Copy, Debug, Default)]
+struct Marks {
+    /// A record of this time had been read. So once this pass is in, no older one is left in
+    /// its rings.
+    latest_record: u64,
+    requests: u64,
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    latest_record: AtomicU64,
+    requests: AtomicU64,
+}
+
+struct Thread {
+    wake: OwnedFd,
+    spare_passes: Sender<Pass>,
+    last_pass: Marks,
+}
+
+/// The draining threads, as the thread that takes their passes sees them. They end with it.
+pub(super) struct Drains {
+    shared: Arc<Shared>,
+    threads: Vec<Thread>,
+}
+
+impl Drains {
+    pub fn start(mut rings: Vec<Ring>, passes: &SyncSender<Message>) -> Result<Self> {
+        let mut drains = Self {
+            shared: Arc::default(),
+            threads: Vec::new(),
+        };
+        while !rings.is_empty() {
+            let (spare_passes, spare) = mpsc::channel();
+            let wake = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+            let drain = Drain {
+                rings: rings.split_off(rings.len().saturating_sub(RINGS_PER_THREAD)),
+                thread: drains.threads.len(),
+                wake: wake.try_clone()?,
+                shared: drains.shared.clone(),
+                spare,
+                passes: passes.clone(),
+            };
+            std::thread::Builder::new()
+                .name("drain".into())
+                .spawn(|| drain.run())?;
+            drains.threads.push(Thread {
+                wake,
+                spare_passes,
+                last_pass: Marks::default(),
+            });
+        }
+        Ok(drains)
+    }
+
+    /// Takes back a pass whose records have been read; `latest_record` is the newest time so far.
+    /// Returns the time up to which all rings have been read.
+    pub fn done_with(&mut self, pass: Pass, latest_record: u64) -> u64 {
+        self.shared
+            .latest_record
+            .store(latest_record, Ordering::SeqCst);
+        let thread = &mut self.threads[pass.thread];
+        thread.last_pass = pass.began;
+        let _ = thread.spare_passes.send(pass);
+        self.threads
+            .iter()
+            .map(|thread| thread.last_pass.latest_record)
+            .min()
+            .unwrap_or(0)
+    }
+
+    /// Asks every thread for a pass now.
+    pub fn request(&self) {
+        self.shared.requests.fetch_add(1, Ordering::SeqCst);
+        for thread in &self.threads {
+            let _ = rustix::io::write(&thread.wake, &1_u64.to_ne_bytes());
+        }
+    }
+
+    pub fn have_answered(&self) -> bool {
+        let requests = self.shared.requests.load(Ordering::SeqCst);
+        self.threads
+            .iter()
+            .all(|thread| thread.last_pass.requests == requests)
+    }
+}
+
+struct Drain {
+    rings: Vec<Ring>,
+    thread: usize,
+    wake: OwnedFd,
+    shared: Arc<Shared>,
+    spare: Receiver<Pass>,
+    passes: SyncSender<Message>,
+}
+
+impl Drain {
+    fn run(mut self) {
+        let mut interval = FIRST_INTERVAL;
+        loop {
+            let descriptors = self
+                .rings
+                .iter()
+                .map(Ring::as_fd)
+                .chain([self.wake.as_fd()]);
+            // After a failed wait there is still nothing better to do than to drain.
+            let _ = perf::wait_for_any(descriptors, Some(interval));
+            let _ = rustix::io::read(&self.wake, &mut [0; 8]);
+            interval = INTERVAL.min(interval * 2);
+
+            let mut pass = self.spare.try_recv().unwrap_or_default();
+            pass.thread = self.thread;
+            pass.began.requests = self.shared.requests.load(Ordering::SeqCst);
+            pass.began.latest_record = self.shared.latest_record.load(Ordering::SeqCst);
+            pass.bytes.clear();
+            pass.rings.clear();
+            for ring in &mut self.rings {
+                ring.drain(&mut pass.bytes);
+                pass.rings.push((ring.cpu, pass.bytes.len()));
+            }
+            if self.passes.send(Message::Pass(pass)).is_err() {
+                return;
+            }
+        }
+    }
+}
