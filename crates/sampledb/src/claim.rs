@@ -1,14 +1,20 @@
 //! A session directory that has been checked and locked, but whose profiles are untouched.
 
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use profile::Profile;
 
 use crate::dir::{Dir, PRIVATE_DIR, SHARED_DIR, SHARED_FILE};
+use crate::error::IfPresent;
 use crate::file::MAX_RUNS;
 use crate::lock::Lock;
+use crate::rotation::{self, Old};
 use crate::tree::abi::{self, ABI};
-use crate::{CURRENT, Error, LOCAL_SESSION_DIR, Result, SAMPLES, Session, SessionWriter};
+use crate::{CURRENT, Error, LOCAL_SESSION_DIR, Result, SAMPLES, Session, SessionWriter, location};
 
 #[derive(Debug)]
 pub struct Claim {
@@ -21,15 +27,25 @@ impl Claim {
     /// Takes `session_dir`, or else `oprofile_data` in the working directory, making it if need
     /// be. As with OProfile, `samples` in a named directory is made for its owner only.
     pub fn new(session_dir: Option<&Path>) -> Result<Self> {
-        let (path, mode) = match session_dir {
-            Some(path) => (path, PRIVATE_DIR),
-            None => (Path::new(LOCAL_SESSION_DIR), SHARED_DIR),
-        };
-        let path = std::path::absolute(path).map_err(|e| Error::io("find", path, e))?;
-        let top = Dir::open_or_make(&path)?;
+        match session_dir {
+            Some(path) => Self::take(path, PRIVATE_DIR),
+            None => {
+                let local = Path::new(LOCAL_SESSION_DIR);
+                Self::shared(&std::path::absolute(local).map_err(|e| Error::io("find", local, e))?)
+            }
+        }
+    }
+
+    /// Like [`new`](Self::new), for profiles that other users are to read.
+    pub fn shared(session_dir: &Path) -> Result<Self> {
+        Self::take(session_dir, SHARED_DIR)
+    }
+
+    fn take(session_dir: &Path, mode: u32) -> Result<Self> {
+        let top = Dir::open_or_make(session_dir)?;
         Ok(Self {
             lock: Lock::take(top.make_dir(SAMPLES, mode)?)?,
-            session_dir: session_dir.map_or(path, Path::to_owned),
+            session_dir: session_dir.to_owned(),
             top,
         })
     }
@@ -38,13 +54,50 @@ impl Claim {
         &self.session_dir
     }
 
+    /// The session directory, for files that its owner keeps beside the samples.
+    pub fn directory(&self) -> BorrowedFd<'_> {
+        self.top.as_fd()
+    }
+
+    /// Opens `samples/<name>` for appending.
+    pub fn open_log(&self, name: &str) -> Result<File> {
+        self.lock.samples.open_to_append(name)
+    }
+
+    /// Empties `current`.
+    pub fn reset(&self) -> Result<()> {
+        rotation::rotate(&self.lock.samples, Old::IsDropped, |_| Ok(()))
+    }
+
+    /// Renames `current`, and tells whether there was one.
+    pub fn save_as(&self, name: &OsStr) -> Result<bool> {
+        self.check_new_name(name)?;
+        let samples = &self.lock.samples;
+        Ok(samples
+            .rename(CURRENT, samples, name)
+            .if_present()?
+            .is_some())
+    }
+
+    pub(crate) fn check_new_name(&self, name: &OsStr) -> Result<()> {
+        let path = self.lock.samples.path().join(name);
+        if name.is_empty() || location::is_path(name) || name.as_bytes().contains(&b'/') {
+            let problem = "a session's name cannot be empty, start with a dot or hold a slash";
+            return Err(Error::invalid(&path, problem));
+        }
+        if self.lock.samples.has(name) {
+            return Err(Error::SessionExists(path));
+        }
+        Ok(())
+    }
+
     /// What `--append` would add to. It fails unless all of that can be read, because the rest
     /// would be lost for good.
     pub fn current(&self) -> Result<Profile> {
         let Some(dir) = self.lock.samples.dir_if_any(CURRENT)? else {
             return Ok(Profile::default());
         };
-        let session = Session::read(&dir, false)?;
+        let session = Session::read(&dir, false, None)?;
         let obstacle = match session.warnings.first() {
             Some(warning) if session.is_damaged => format!("it cannot be read whole ({warning})"),
             _ if session.profile.runs.len() >= MAX_RUNS => format!("it holds {MAX_RUNS} runs"),

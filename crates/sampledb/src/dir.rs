@@ -156,22 +156,21 @@ impl Dir {
         Ok(file)
     }
 
-    /// Adds to the end of a file, unless it is a link of either kind.
-    pub fn append(&self, name: &str, contents: &[u8]) -> Result<()> {
+    /// Opens a file to add to its end, unless it is a link of either kind.
+    pub fn open_to_append(&self, name: &str) -> Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND | OFlags::CLOEXEC;
         let wary = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY;
         let not_plain = || Error::invalid(&self.path.join(name), "not a regular file of its own");
-        let mut file = match fs::openat(self, name, flags | wary, SHARED_FILE.into()) {
+        let file = match fs::openat(self, name, flags | wary, SHARED_FILE.into()) {
             Ok(fd) => File::from(fd),
             Err(Errno::LOOP | Errno::NXIO) => return Err(not_plain()),
             Err(errno) => return Err(self.error("write", name, errno)),
         };
-        let failed = |error| self.error("write", name, error);
-        let metadata = file.metadata().map_err(failed)?;
+        let metadata = file.metadata().map_err(|e| self.error("write", name, e))?;
         if !metadata.is_file() || metadata.nlink() > 1 {
             return Err(not_plain());
         }
-        file.write_all(contents).map_err(failed)
+        Ok(file)
     }
 
     pub fn has(&self, name: impl AsRef<Path>) -> bool {

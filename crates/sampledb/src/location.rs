@@ -118,7 +118,7 @@ impl Location {
             return self.open_in(&samples, name);
         }
         match Dir::open(path).if_present()? {
-            Some(dir) => Session::read(&dir, false),
+            Some(dir) => Session::read(&dir, false, self.archive_root()),
             None => Ok(Session::empty(path)),
         }
     }
@@ -141,7 +141,7 @@ impl Location {
             Recorder::Stalled { pid, .. } => (true, Some((pid, "its last checkpoint"))),
         };
         let mut session = match samples.dir_if_any(name)? {
-            Some(dir) => Session::read(&dir, is_live)?,
+            Some(dir) => Session::read(&dir, is_live, self.archive_root())?,
             None => Session::empty(&samples.path().join(name)),
         };
         session.warnings.extend(stall.map(|(pid, what)| {
@@ -151,7 +151,7 @@ impl Location {
     }
 
     /// The session directory, unless it is missing.
-    pub(crate) fn top(&self) -> Result<Option<Dir>> {
+    fn top(&self) -> Result<Option<Dir>> {
         let Some(root) = &self.archive_root else {
             return Dir::open(&self.session_dir).if_present();
         };

@@ -21,6 +21,8 @@ pub struct Session {
     pub warnings: Vec<String>,
     /// The sample files that `profile` was read from; none if it is the profile file's.
     pub tree_files: Vec<TreeFile>,
+    /// `path`, less the root of the archive that the session is in.
+    pub(crate) recorded_path: PathBuf,
     /// Whether a file that could not be read may hold more samples.
     pub(crate) is_damaged: bool,
 }
@@ -46,8 +48,11 @@ impl Session {
     }
 
     /// Reads the session in `dir`. If `is_live`, its last run is still going on.
-    pub(crate) fn read(dir: &Dir, is_live: bool) -> Result<Self> {
+    pub(crate) fn read(dir: &Dir, is_live: bool, archive_root: Option<&Path>) -> Result<Self> {
         let mut session = Self::empty(dir.path());
+        let inside = archive_root.and_then(|root| dir.path().strip_prefix(root).ok());
+        session.recorded_path =
+            inside.map_or(session.path.clone(), |path| Path::new("/").join(path));
         let path = dir.path().join(PROFILE_FILE);
         let has_tree = || TOPS.iter().any(|top| dir.has(top));
         match read_profile_file(dir).if_present() {

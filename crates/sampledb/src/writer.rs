@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
 use profile::{Image, Profile};
@@ -13,7 +12,7 @@ use crate::file::Chain;
 use crate::lock::Phase;
 use crate::log::{self, Tally};
 use crate::rotation::{self, Old};
-use crate::{CURRENT, Claim, Error, PROFILE_FILE, Result, location, publish};
+use crate::{CURRENT, Claim, PROFILE_FILE, Result, publish};
 
 /// The file is rewritten as one block when it has grown to this many times its size as one
 /// block, and by at least the slack. So rewriting costs a constant share of the appending.
@@ -153,16 +152,8 @@ impl SessionWriter {
 
     /// Ends the session under `name`, and goes on like [`reset`](Self::reset).
     pub fn save_as(&mut self, name: &OsStr, first: &Profile) -> Result<()> {
-        let samples = &self.claim.lock.samples;
-        let path = samples.path().join(name);
-        if name.is_empty() || location::is_path(name) || name.as_bytes().contains(&b'/') {
-            let problem = "a session's name cannot be empty, start with a dot or hold a slash";
-            return Err(Error::invalid(&path, problem));
-        }
-        if samples.has(name) {
-            return Err(Error::SessionExists(path));
-        }
-        // Unless sampling had stopped for good, the run is over only in the saved session.
+        self.claim.check_new_name(name)?;
+        // The run is over only if the session does get saved.
         let open = self.profile.runs.last_mut().filter(|run| !run.finished);
         let was_open = open.map(|run| run.finished = true).is_some();
         let saved = self.publish();
@@ -186,7 +177,8 @@ impl SessionWriter {
         self.claim.lock.announce(Phase::Tidying, 0)?;
         self.derive_files()?;
         let entry = log::entry(&self.profile, &self.before);
-        self.claim.lock.samples.append(log_name, entry.as_bytes())?;
+        let written = self.claim.open_log(log_name)?.write_all(entry.as_bytes());
+        written.map_err(|error| self.claim.lock.samples.error("write", log_name, error))?;
         Ok(self.profile)
     }
 

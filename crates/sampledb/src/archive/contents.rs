@@ -50,16 +50,19 @@ impl Contents {
     /// Adds the file `origin` under the absolute path `name`. If another file has that name
     /// already, that one stays and is returned.
     pub fn add_file(&mut self, origin: &Path, name: &Path) -> Option<&Path> {
-        let name = confine(name).filter(|name| name.file_name().is_some())?;
-        // A forged profile must not plant files in the archive's sessions.
-        if name.starts_with(ARCHIVED_SESSION_DIR) {
-            return None;
-        }
+        let name = outside_sessions(name)?;
         let index = self.add(name, Some(origin.to_owned()), Data::File);
         self.members[index]
             .origin
             .as_deref()
             .filter(|&first| first != origin)
+    }
+
+    /// Adds `bytes`, which were made from the file `origin`, under the absolute path `name`.
+    pub fn add_rewritten(&mut self, origin: &Path, name: &Path, bytes: Vec<u8>) {
+        if let Some(name) = outside_sessions(name) {
+            self.add(name, Some(origin.to_owned()), Data::Bytes(bytes));
+        }
     }
 
     /// Says that the source files were added.
@@ -188,6 +191,12 @@ impl Contents {
         let files = places.flat_map(|place| [place.join(STATS), place.join(PROFILE_FILE)]);
         files.filter(|name| !self.has(name))
     }
+}
+
+/// `name` below the archive's root. A forged profile must not plant files in the sessions there.
+fn outside_sessions(name: &Path) -> Option<PathBuf> {
+    let sessions = Path::new(ARCHIVED_SESSION_DIR).join(SAMPLES);
+    confine(name).filter(|name| !name.starts_with(&sessions) && !sessions.starts_with(name))
 }
 
 fn object_of(image: &Image) -> Option<&Path> {

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 pub use contents::Contents;
-pub use pack::Packed;
 pub(crate) use unpack::unpack;
 
 use crate::SAMPLES;

@@ -1,5 +1,5 @@
 //! Writing an archive, as a directory or as a `.tar.gz`. A file that cannot be read costs only
-//! itself; one that cannot be written fails the archive.
+//! itself, and a line among the warnings that are returned; one that cannot be written fails all.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -19,15 +19,6 @@ use crate::{Error, Result};
 const COMPRESSION: Compression = Compression::new(2);
 const DRAFT: &str = ".oparchive.new";
 
-/// What became of the files that were to be copied.
-#[derive(Debug, Default)]
-pub struct Packed {
-    /// A line for each file that was left out.
-    pub warnings: Vec<String>,
-    /// Whether some file is not for everyone to read.
-    pub holds_private_files: bool,
-}
-
 struct Opened<'a> {
     contents: Box<dyn Read + 'a>,
     size: u64,
@@ -37,8 +28,14 @@ struct Opened<'a> {
 }
 
 impl Contents {
+    /// Whether some file is not for everyone to read.
+    pub fn holds_private_files(&self) -> bool {
+        let mut files = self.members.iter().flat_map(open);
+        files.any(|file| file.mode & 0o004 == 0)
+    }
+
     /// Writes the files below `root`, in place of any with the same names.
-    pub fn write_directory(&self, root: &Path) -> Result<Packed> {
+    pub fn write_directory(&self, root: &Path) -> Result<Vec<String>> {
         let identity = |path: &Path| path.metadata().map(|m| (m.dev(), m.ino())).ok();
         for (session, place) in &self.sessions {
             if identity(session).is_some_and(|id| identity(&root.join(place)) == Some(id)) {
@@ -70,11 +67,11 @@ impl Contents {
     }
 
     /// Writes a `.tar.gz` to `output`, which messages call `shown`.
-    pub fn write_tar_gz(&self, output: impl Write, shown: &Path) -> Result<Packed> {
+    pub fn write_tar_gz(&self, output: impl Write, shown: &Path) -> Result<Vec<String>> {
         let failed = |error| Error::io("write", shown, error);
         let compressor = GzEncoder::new(output, COMPRESSION);
         let mut tar = tar::Builder::new(BufWriter::with_capacity(1 << 16, compressor));
-        let packed = self.pack(|name, source| {
+        let warnings = self.pack(|name, source| {
             let mut header = tar::Header::new_gnu();
             header.set_size(source.size);
             header.set_mode(source.mode);
@@ -94,26 +91,21 @@ impl Contents {
         output
             .and_then(|mut output| output.flush())
             .map_err(failed)?;
-        Ok(packed)
+        Ok(warnings)
     }
 
-    fn pack(&self, mut write: impl FnMut(&Path, Opened) -> Result<()>) -> Result<Packed> {
-        let mut packed = Packed::default();
+    fn pack(&self, mut write: impl FnMut(&Path, Opened) -> Result<()>) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
         for member in &self.members {
             match open(member) {
-                Ok(source) => {
-                    packed.holds_private_files |= source.mode & 0o004 == 0;
-                    write(&member.name, source)?;
-                }
+                Ok(source) => write(&member.name, source)?,
                 Err(error) => {
                     let error = error.with_cause();
-                    packed
-                        .warnings
-                        .push(format!("warning: {error}; left out of the archive"));
+                    warnings.push(format!("warning: {error}; left out of the archive"));
                 }
             }
         }
-        Ok(packed)
+        Ok(warnings)
     }
 }
 
@@ -140,29 +132,11 @@ fn open(member: &Member) -> Result<Opened<'_>> {
     if !metadata.is_file() {
         return Err(Error::invalid(path, "not a regular file"));
     }
-    // Never set-user-id: the copy has another owner.
-    let mut mode = metadata.mode() & 0o777 | 0o200;
-    let (contents, size): (Box<dyn Read>, _) = if metadata.len() > 0 {
-        (Box::new(file), metadata.len())
-    } else {
-        // The files of /proc have no size, and show each user something else.
-        let mut bytes = Vec::new();
-        file.take(MAX_UNSIZED)
-            .read_to_end(&mut bytes)
-            .map_err(failed)?;
-        if !bytes.is_empty() {
-            mode &= 0o700;
-        }
-        let size = bytes.len() as u64;
-        (Box::new(io::Cursor::new(bytes)), size)
-    };
     Ok(Opened {
-        contents,
-        size,
-        mode,
+        contents: Box::new(file),
+        size: metadata.len(),
+        // Never set-user-id: the copy has another owner.
+        mode: metadata.mode() & 0o777 | 0o200,
         mtime: metadata.mtime().try_into().unwrap_or(0),
     })
 }
-
-/// Several times the largest `/proc/kallsyms`.
-const MAX_UNSIZED: u64 = 128 << 20;

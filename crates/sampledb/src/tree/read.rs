@@ -50,7 +50,7 @@ pub fn read(dir: &Dir, session: &mut Session) -> Result<()> {
         walk.visit(&dir, Path::new(top), 0);
     }
     session.warnings.append(&mut walk.warnings);
-    let images = Images::of(&walk, &session.path, &mut session.warnings);
+    let images = Images::of(&walk, session);
     let mut events = HashMap::default();
     for found in &walk.files {
         let (profile, leaf) = (&mut session.profile, &found.name.leaf);
@@ -108,7 +108,8 @@ impl Walk {
 
 /// What the tree as a whole says about its images; no single file says all of it.
 struct Images<'a> {
-    session: &'a Path,
+    session: PathBuf,
+    recorded_session: PathBuf,
     jit_objects: &'a HashSet<PathBuf>,
     kernels: HashSet<&'a ImageName>,
     mtimes: HashMap<&'a ImageName, u64>,
@@ -117,9 +118,10 @@ struct Images<'a> {
 }
 
 impl<'a> Images<'a> {
-    fn of(walk: &'a Walk, session: &'a Path, warnings: &mut Vec<String>) -> Self {
+    fn of(walk: &'a Walk, session: &mut Session) -> Self {
         let mut images = Self {
-            session,
+            session: session.path.clone(),
+            recorded_session: session.recorded_path.clone(),
             jit_objects: &walk.jit_objects,
             kernels: HashSet::default(),
             mtimes: HashMap::default(),
@@ -145,7 +147,7 @@ impl<'a> Images<'a> {
                 images.labels.insert((*tgid, *start), label);
             }
         }
-        warnings.extend(mixed.iter().map(|path| {
+        session.warnings.extend(mixed.iter().map(|path| {
             let path = path.display();
             format!("warning: the samples of {path} come from more than one version of that file")
         }));
@@ -186,9 +188,9 @@ impl<'a> Images<'a> {
     ) -> (Image, u64) {
         let object = name::jit_object(app, label, tgid);
         if self.jit_objects.contains(&object) {
-            let path = self.session.join(object);
-            let mut image = Image::new(&path, ImageKind::Jit { tgid }, Identity::Unrecorded);
-            image.whereabouts = Whereabouts::InSession(path);
+            let path = self.recorded_session.join(&object);
+            let mut image = Image::new(path, ImageKind::Jit { tgid }, Identity::Unrecorded);
+            image.whereabouts = Whereabouts::InSession(self.session.join(object));
             (image, start)
         } else if (label, tgid) == (Image::VDSO, 0) {
             let image = Image::new(Image::VDSO, ImageKind::Vdso, Identity::Unrecorded);

@@ -45,8 +45,8 @@ fn packed() -> Vec<u8> {
     let store = Store::with(&varied());
     let (session, mut contents, mut bytes) = (store.open("current"), Contents::default(), vec![]);
     contents.add_profile("current".as_ref(), &[&session], &session.profile);
-    let packed = contents.write_tar_gz(&mut bytes, Path::new("-")).unwrap();
-    assert!(packed.warnings.is_empty() && packed.holds_private_files);
+    let warnings = contents.write_tar_gz(&mut bytes, Path::new("-")).unwrap();
+    assert!(warnings.is_empty() && contents.holds_private_files());
     bytes
 }
 

@@ -227,3 +227,13 @@ fn previous_is_whole_after_each_step_of_a_rotation() {
         );
     }
 }
+
+#[test]
+fn a_session_is_saved_or_reset_without_a_recorder() {
+    let store = Store::with(&flat(1, 1, true));
+    assert!(store.claim().save_as("kept".as_ref()).unwrap());
+    assert!(!store.claim().save_as("nothing".as_ref()).unwrap());
+    store.record(true, &flat(2, 2, true));
+    store.claim().reset().unwrap();
+    assert_eq!([store.total("kept"), store.total("current")], [1, 0]);
+}
