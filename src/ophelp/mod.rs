@@ -1,5 +1,80 @@
-//! `ophelp`.
+//! `ophelp`: lists events, and answers scripts' questions about event specifications.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+mod flags;
+mod queries;
+mod search;
+mod text;
+mod xml;
+
+use std::io::{self, BufWriter, Write};
+use std::ops::ControlFlow;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use events::{CpuType, Host, Listing, Opener};
+
+use crate::cli::Failure;
+use flags::Flags;
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}
+
+pub fn run() -> Result<ExitCode> {
+    let flags: Flags = match crate::reporting::parse_flags()? {
+        ControlFlow::Continue(flags) => flags,
+        ControlFlow::Break(status) => return Ok(status),
+    };
+    let (host, opener) = match &flags.cpu_type {
+        Some(id) => (Host::of_type(cpu_type(id)?), None),
+        None => (Host::detect(), Some(&perf::Probe as &dyn Opener)),
+    };
+    let mut out = BufWriter::new(io::stdout().lock());
+    match queries::answer(&flags, &host, opener).map_err(Failure::new)? {
+        Some(lines) => lines.iter().try_for_each(|line| writeln!(out, "{line}"))?,
+        None => list(&mut out, &flags, &host, opener)?,
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn cpu_type(id: &str) -> Result<CpuType, Failure> {
+    CpuType::find(id).ok_or_else(|| {
+        Failure::new(format!(
+            "cpu_type '{id}' is not valid\nRun ophelp --list-cpu-types for those that are."
+        ))
+    })
+}
+
+fn list(
+    out: &mut impl Write,
+    flags: &Flags,
+    host: &Host,
+    opener: Option<&dyn Opener>,
+) -> Result<()> {
+    let listing = match opener {
+        Some(opener) => Listing::of_machine(host, opener),
+        None => Listing::of_type(host),
+    };
+    let mut listing = listing.map_err(Failure::new)?;
+    if let Some(words) = &flags.search {
+        listing.events = search::matching(listing.events, words);
+        if listing.events.is_empty() {
+            let remarks = listing.remarks.join("\n");
+            return Err(Failure::new(format!("No event matches '{words}'.\n{remarks}")).into());
+        }
+    }
+    if flags.xml {
+        xml::write(out, &listing, host)?;
+    } else {
+        text::write(out, &listing, host)?;
+    }
+    Ok(())
+}
+
+/// The first line of a listing.
+fn title(host: &Host) -> String {
+    let name = host.cpu_type().name;
+    format!("oprofile: available events for CPU type \"{name}\"")
 }

@@ -1,5 +1,7 @@
 //! The events that need no table: the kernel's software events and its portable hardware events.
 
+use crate::describe_event;
+use crate::glossary::NO_MASK;
 use crate::table::Event;
 
 pub(crate) const PERF_TYPE_HARDWARE: u32 = 0;
@@ -91,7 +93,29 @@ pub(crate) static ALL: [Generic; 11] = [
     CPU_MIGRATIONS,
 ];
 
+/// The software or portable event that perf spells so, by its listed name and with no count.
+pub fn portable_event(spelling: &str) -> Option<profile::Event> {
+    let event = Generic::named(spelling)?.event();
+    Some(profile::Event {
+        description: describe_event(&event),
+        mask_description: NO_MASK.to_owned(),
+        name: event.name,
+        ..profile::Event::default()
+    })
+}
+
 impl Generic {
+    /// By any of its spellings, in any case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        let is_name = |known: &&str| known.eq_ignore_ascii_case(name);
+        ALL.iter().find(|generic| generic.names.iter().any(is_name))
+    }
+
+    /// In the shape of a table's entry.
+    pub fn event(&self) -> Event {
+        Event::plain(self.names[0], self.config, self.min_count)
+    }
+
     pub fn is_software(&self) -> bool {
         self.pmu == PERF_TYPE_SOFTWARE
     }

@@ -34,6 +34,7 @@ pub use detect::Machine;
 pub use encode::PmuEncoding;
 pub use encoding::{Encoding, Opener};
 pub use error::Error;
+pub use generic::portable_event;
 pub use glossary::{describe_event, describe_mask};
 pub use host::Host;
 pub use listing::Listing;

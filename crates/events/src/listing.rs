@@ -21,7 +21,7 @@ impl Listing {
             let has_counters = host.cpu_type().default_event.is_some();
             let generics = generic::ALL.iter();
             let generics = generics.filter(|generic| has_counters || generic.is_software());
-            events.extend(generics.map(entry));
+            events.extend(generics.map(Generic::event));
             "There is no table for this CPU type; these events need none."
         } else {
             "Without --cpu-type, ophelp lists what works on this machine, software events included."
@@ -57,13 +57,12 @@ impl Listing {
                 events.push(new);
             }
         };
-        generics.into_iter().map(entry).for_each(&mut add_new);
-        let is_generic = |name: &str| {
-            let mut names = generic::ALL.iter().flat_map(|generic| generic.names);
-            names.any(|known| known.eq_ignore_ascii_case(name))
-        };
+        generics
+            .into_iter()
+            .map(Generic::event)
+            .for_each(&mut add_new);
         for name in host.core_pmus().flat_map(Pmu::event_names) {
-            if let Some(found) = in_sysfs(&name, host).filter(|_| !is_generic(&name))
+            if let Some(found) = in_sysfs(&name, host).filter(|_| Generic::named(&name).is_none())
                 && works(&found)
             {
                 add_new(found.event.into_owned());
@@ -83,17 +82,13 @@ impl Listing {
             events.clone_from(&host.table()?.events);
         }
         let software = generic::ALL.iter().filter(|generic| generic.is_software());
-        events.extend(software.map(entry));
+        events.extend(software.map(Generic::event));
         let remarks = ["None of these events can be opened now:", refusal];
         Ok(Self {
             events,
             remarks: remarks.map(str::to_owned).into(),
         })
     }
-}
-
-fn entry(generic: &'static Generic) -> Event {
-    Resolved::generic(generic).event.into_owned()
 }
 
 fn any_mask_works(event: &Event, works: &impl Fn(&Resolved) -> bool) -> bool {

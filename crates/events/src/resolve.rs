@@ -107,8 +107,7 @@ impl<'a> Resolved<'a> {
     }
 
     pub(crate) fn generic(generic: &'static Generic) -> Self {
-        let event = Event::plain(generic.names[0], generic.config, generic.min_count);
-        Self::new(Cow::Owned(event), Source::Generic(generic))
+        Self::new(Cow::Owned(generic.event()), Source::Generic(generic))
     }
 
     /// The kernel picks the encoding, but the table's code lets OProfile's reports name it.
@@ -125,10 +124,7 @@ impl<'a> Resolved<'a> {
 
 fn candidates<'a>(name: &str, host: &'a Host) -> Result<Vec<Resolved<'a>>, Error> {
     let table = host.table()?;
-    let generic = generic::ALL.iter().find(|generic| {
-        let mut names = generic.names.iter();
-        names.any(|known| known.eq_ignore_ascii_case(name))
-    });
+    let generic = Generic::named(name);
     let is_named = |event: &&Event| {
         event.name.eq_ignore_ascii_case(name) || event.stem().eq_ignore_ascii_case(name)
     };

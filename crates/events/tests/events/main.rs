@@ -1,0 +1,10 @@
+//! The crate's rules, on sample machines and a fake kernel.
+
+mod classic;
+mod detection;
+mod encoding;
+mod fallbacks;
+mod grammar;
+mod machines;
+mod s390;
+mod tables;

@@ -1,0 +1,3 @@
+//! ophelp, and the event tables against an outside encoder.
+
+mod ophelp;
