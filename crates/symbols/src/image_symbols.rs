@@ -101,7 +101,8 @@ impl ImageSymbols {
         let files = self.needed_files()?;
         let line = || files.debug_info()?.line_at(self.linked(offset)?);
         line().or_else(|| {
-            let table = (self.rules == Rules::OProfile).then(|| files.table())??;
+            let has_fallback = self.rules == Rules::OProfile && files.dwarf_holder().is_some();
+            let table = has_fallback.then(|| files.table())??;
             let file = Path::new(&table.file_at(offset)?).into();
             Some(SourceLine { file, line: 0 })
         })

@@ -61,10 +61,15 @@ impl FunctionTable {
     }
 
     pub fn of_bytes(vdso: &[u8]) -> Self {
-        let elf = Elf::parse(Source::Memory(vdso.to_vec().into()));
-        let place = Place::new("/", Image::VDSO);
-        elf.map(|elf| Self::of_elf(&elf, &place, &identify_bytes(vdso)))
-            .unwrap_or_default()
+        let Ok(elf) = Elf::parse(Source::Memory(vdso.to_vec().into())) else {
+            return Self::default();
+        };
+        let mut functions =
+            Self::of_elf(&elf, &Place::new("/", Image::VDSO), &identify_bytes(vdso));
+        if let Some(table) = &mut functions.0 {
+            table.name_jump_targets(&elf);
+        }
+        functions
     }
 
     fn of_elf(elf: &Elf, place: &Place, identity: &Identity) -> Self {

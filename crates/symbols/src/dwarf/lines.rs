@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::units::RangeMap;
+use super::range_map::RangeMap;
 use super::{Dwarf, Reader, SourceLine, as_path};
 
 /// Longer paths cannot be opened, and a hostile file could repeat one for every entry.
@@ -25,13 +25,15 @@ pub(super) struct LineTable {
 }
 
 impl LineTable {
+    /// `directory` is that of the compilation.
     pub fn parse(
         dwarf: &Dwarf,
-        mut unit: gimli::Unit<Reader>,
+        program: Option<gimli::IncompleteLineProgram<Reader>>,
+        directory: Option<Reader>,
         has_code_at_0: bool,
     ) -> gimli::Result<Self> {
         let (mut rows, mut sequences, mut files) = (Vec::<Row>::new(), Vec::new(), Vec::new());
-        if let Some(program) = unit.line_program.take() {
+        if let Some(program) = program {
             let mut program = program.rows();
             let mut first = 0;
             while let Some((_, row)) = program.next_row()? {
@@ -58,7 +60,7 @@ impl LineTable {
             files.resize(header.file_names().len() + 1, None);
             for row in &rows {
                 if let Some(file @ None) = files.get_mut(row.file as usize) {
-                    *file = file_path(dwarf, &unit, header, row.file);
+                    *file = file_path(dwarf, directory.as_ref(), header, row.file);
                 }
             }
         }
@@ -87,7 +89,7 @@ impl LineTable {
 
 fn file_path(
     dwarf: &Dwarf,
-    unit: &gimli::Unit<Reader>,
+    directory: Option<&Reader>,
     header: &gimli::LineProgramHeader<Reader>,
     index: u32,
 ) -> Option<Arc<Path>> {
@@ -95,11 +97,11 @@ fn file_path(
     let mut path = PathBuf::new();
     // Directory 0 is the unit's own.
     if file.directory_index() != 0 {
-        path.extend(unit.comp_dir.as_ref().map(as_path));
+        path.extend(directory.map(as_path));
     }
     for part in [file.directory(header), Some(file.path_name())] {
         if let Some(part) = part {
-            path.push(as_path(&dwarf.attr_string(unit, part).ok()?));
+            path.push(as_path(&dwarf.attr_line_string(part).ok()?));
         }
     }
     (path.as_os_str().len() <= MAX_PATH_LEN).then(|| path.into())

@@ -1,6 +1,7 @@
 //! Source lines and inlined functions. A unit is parsed when an address in it is asked for.
 
 mod lines;
+mod range_map;
 mod sections;
 mod split;
 mod units;

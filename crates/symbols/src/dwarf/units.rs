@@ -4,46 +4,20 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use gimli::{DebugInfoOffset, UnitType};
+use gimli::{DebugInfoOffset, DebugLineOffset, UnitType};
 
 use super::lines::LineTable;
-use super::{Dwarf, SourceLine};
+use super::range_map::RangeMap;
+use super::{Dwarf, Reader, SourceLine};
 
-/// Ranges of addresses, which may overlap, each with a value.
-pub(super) struct RangeMap<T> {
-    /// By start, each with the highest end so far.
-    ranges: Vec<(Range<u64>, u64, T)>,
-}
-
-impl<T: Copy + Ord> RangeMap<T> {
-    /// Linkers move the ranges of code that they discarded to 0, or to 1 where 0 would end a list.
-    pub fn new(ranges: Vec<(Range<u64>, T)>, has_code_at_0: bool) -> Self {
-        let kept = ranges.into_iter();
-        let kept =
-            kept.filter(|(range, _)| !range.is_empty() && (range.start > 1 || has_code_at_0));
-        let mut ranges: Vec<_> = kept.map(|(range, value)| (range, 0, value)).collect();
-        ranges.sort_unstable_by_key(|(range, ..)| range.start);
-        let mut highest = 0;
-        for (range, reach, _) in &mut ranges {
-            highest = range.end.max(highest);
-            *reach = highest;
-        }
-        Self { ranges }
-    }
-
-    /// The lowest value at `address`. Of several copies of a function, linkers keep the first.
-    pub fn at(&self, address: u64) -> Option<T> {
-        let count = self.ranges.partition_point(|(r, ..)| r.start <= address);
-        let before = self.ranges[..count].iter().rev();
-        let near = before.take_while(|(_, reach, _)| *reach > address);
-        let around = near.filter(|(range, ..)| range.end > address);
-        around.map(|&(.., value)| value).min()
-    }
+struct Unit {
+    offset: DebugInfoOffset,
+    lines: OnceLock<Option<LineTable>>,
 }
 
 struct Index {
     ranges: RangeMap<usize>,
-    units: Vec<(DebugInfoOffset, OnceLock<Option<LineTable>>)>,
+    units: Vec<Unit>,
 }
 
 pub(super) struct Units {
@@ -54,17 +28,17 @@ pub(super) struct Units {
     has_code_at_0: bool,
 }
 
-type UnitRanges = Vec<(DebugInfoOffset, Vec<Range<u64>>)>;
+type Ranged = (Unit, Vec<Range<u64>>);
 
 impl Units {
     pub fn new(dwarf: &Dwarf, has_code_at_0: bool) -> Self {
-        let mut listed = UnitRanges::new();
+        let mut listed = Vec::new();
         let mut headers = dwarf.debug_aranges.headers();
         while let Ok(Some(header)) = headers.next() {
             let mut entries = header.entries();
             let entries = std::iter::from_fn(|| entries.next().ok()?);
             let ranges = entries.map(|entry| entry.range().begin..entry.range().end);
-            listed.push((header.debug_info_offset(), ranges.collect()));
+            listed.push((Unit::unread(header.debug_info_offset()), ranges.collect()));
         }
         Self {
             listed: Index::new(listed, has_code_at_0),
@@ -79,22 +53,27 @@ impl Units {
         address: u64,
         fault: &OnceLock<String>,
     ) -> Option<SourceLine> {
-        let (offset, lines) = self.listed.at(address).or_else(|| {
+        let unit = self.listed.at(address).or_else(|| {
             let unlisted = self.unlisted.get_or_init(|| self.scan(dwarf, fault));
             unlisted.at(address)
         })?;
-        let lines = lines.get_or_init(|| {
-            let unit = dwarf.unit_header(*offset).and_then(|unit| dwarf.unit(unit));
-            let lines = unit.and_then(|unit| LineTable::parse(dwarf, unit, self.has_code_at_0));
+        let lines = unit.lines.get_or_init(|| {
+            let header = dwarf.unit_header(unit.offset);
+            let lines = header.and_then(|header| self.lines_of(dwarf, dwarf.unit(header)?));
             lines.map_err(|error| fault.set(error.to_string())).ok()
         });
         lines.as_ref()?.at(address)
     }
 
+    fn lines_of(&self, dwarf: &Dwarf, unit: gimli::Unit<Reader>) -> gimli::Result<LineTable> {
+        LineTable::parse(dwarf, unit.line_program, unit.comp_dir, self.has_code_at_0)
+    }
+
     fn scan(&self, dwarf: &Dwarf, fault: &OnceLock<String>) -> Index {
-        let listed: HashSet<_> = self.listed.units.iter().map(|unit| unit.0).collect();
-        let mut found = UnitRanges::new();
+        let listed: HashSet<_> = self.listed.units.iter().map(|unit| unit.offset).collect();
+        let mut found = Vec::new();
         let mut headers = dwarf.units();
+        let mut next_program = DebugLineOffset(0);
         let note = |error: gimli::Error| fault.set(error.to_string());
         while let Ok(Some(header)) = headers.next().map_err(note) {
             let has_code = matches!(
@@ -103,18 +82,29 @@ impl Units {
             );
             let offset = header.debug_info_offset();
             if let Some(offset) = offset.filter(|offset| has_code && !listed.contains(offset)) {
-                let ranges = dwarf.unit(header).and_then(|unit| self.ranges(dwarf, unit));
-                found.push((offset, ranges.map_err(note).unwrap_or_default()));
+                let address_size = header.address_size();
+                let ranged = match dwarf.unit(header) {
+                    Ok(unit) => self.ranged(dwarf, offset, unit),
+                    // The `.jo` files of OProfile's opjitconv have malformed abbreviations, and a
+                    // sound line program for each unit, in the same order.
+                    Err(error) if listed.is_empty() => {
+                        let lines = self.bare_lines(dwarf, &mut next_program, address_size);
+                        lines.map(|lines| Unit::read(offset, lines)).or(Err(error))
+                    }
+                    Err(error) => Err(error),
+                };
+                found.extend(ranged.map_err(note));
             }
         }
         Index::new(found, self.has_code_at_0)
     }
 
-    fn ranges(
+    fn ranged(
         &self,
         dwarf: &Dwarf,
-        unit: gimli::Unit<super::Reader>,
-    ) -> gimli::Result<Vec<Range<u64>>> {
+        offset: DebugInfoOffset,
+        unit: gimli::Unit<Reader>,
+    ) -> gimli::Result<Ranged> {
         let mut ranges = Vec::new();
         let mut declared = dwarf.unit_ranges(&unit)?;
         while let Some(range) = declared.next()? {
@@ -123,30 +113,52 @@ impl Units {
         // DWARF 2 has no way to declare several ranges.
         let root = unit.entry(unit.header.root_offset())?;
         if ranges.is_empty() && root.tag() == gimli::DW_TAG_compile_unit {
-            ranges = LineTable::parse(dwarf, unit, self.has_code_at_0)?.ranges();
+            return Ok(Unit::read(offset, self.lines_of(dwarf, unit)?));
         }
-        Ok(ranges)
+        Ok((Unit::unread(offset), ranges))
+    }
+
+    /// The lines of the program at `offset`, which is moved past it.
+    fn bare_lines(
+        &self,
+        dwarf: &Dwarf,
+        offset: &mut DebugLineOffset,
+        address_size: u8,
+    ) -> gimli::Result<LineTable> {
+        let program = dwarf
+            .debug_line
+            .program(*offset, address_size, None, None)?;
+        let header = program.header();
+        offset.0 += usize::from(header.format().initial_length_size()) + header.unit_length();
+        LineTable::parse(dwarf, Some(program), None, self.has_code_at_0)
+    }
+}
+
+impl Unit {
+    fn unread(offset: DebugInfoOffset) -> Self {
+        let lines = OnceLock::new();
+        Self { offset, lines }
+    }
+
+    fn read(offset: DebugInfoOffset, lines: LineTable) -> Ranged {
+        let ranges = lines.ranges();
+        let lines = Some(lines).into();
+        (Self { offset, lines }, ranges)
     }
 }
 
 impl Index {
-    fn new(mut units: UnitRanges, has_code_at_0: bool) -> Self {
-        units.sort_by_key(|(offset, _)| *offset);
+    fn new(mut units: Vec<Ranged>, has_code_at_0: bool) -> Self {
+        units.sort_by_key(|(unit, _)| unit.offset);
         let numbered = units.iter().enumerate();
         let ranges = numbered.flat_map(|(i, (_, all))| all.iter().map(move |r| (r.clone(), i)));
         Self {
             ranges: RangeMap::new(ranges.collect(), has_code_at_0),
-            units: units.iter().map(|unit| (unit.0, OnceLock::new())).collect(),
+            units: units.into_iter().map(|(unit, _)| unit).collect(),
         }
     }
 
-    fn at(&self, address: u64) -> Option<&(DebugInfoOffset, OnceLock<Option<LineTable>>)> {
+    fn at(&self, address: u64) -> Option<&Unit> {
         self.units.get(self.ranges.at(address)?)
-    }
-}
-
-impl<T> RangeMap<T> {
-    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        self.ranges.iter().map(|(range, ..)| range.clone())
     }
 }

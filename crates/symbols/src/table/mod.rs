@@ -3,6 +3,7 @@
 
 mod gather;
 mod plt;
+mod tail_jumps;
 
 use std::ops::Range;
 
@@ -65,6 +66,26 @@ impl SymbolTable {
             rules,
             is_complete: found.is_complete,
         }
+    }
+
+    /// See [`tail_jumps`].
+    pub fn name_jump_targets(&mut self, vdso: &Elf) {
+        let bodies = self.entries.iter().filter_map(|entry| {
+            let range = tail_jumps::body(vdso, &entry.range, &self.layout)?;
+            let mut others = self.entries.iter().map(|other| &other.range);
+            let is_named = others.any(|other| other.start < range.end && range.start < other.end);
+            (!is_named).then_some((range, entry.name))
+        });
+        let bodies: Vec<_> = bodies.collect();
+        for (range, name) in bodies {
+            self.entries.push(Entry {
+                range,
+                name,
+                file: 0,
+            });
+        }
+        self.entries.sort_by_key(|entry| entry.range.start);
+        self.entries.dedup_by_key(|entry| entry.range.start);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,0 +1,38 @@
+//! In many x86 kernels `clock_gettime` and other functions of the vDSO are just a jump to code
+//! that has no symbol. That code is the function, and its call-frame information tells its size.
+
+use std::ops::Range;
+
+use gimli::{BaseAddresses, EhFrame, LittleEndian, UnwindSection};
+use object::elf;
+use profile::{LinkAddr, Offset};
+
+use crate::elf::Elf;
+use crate::layout::Layout;
+
+/// The offsets of the code to which the function at the offsets `function` only jumps.
+pub(super) fn body(vdso: &Elf, function: &Range<u64>, layout: &Layout) -> Option<Range<u64>> {
+    const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+    if vdso.headers.machine != elf::EM_X86_64 {
+        return None;
+    }
+    let code = vdso
+        .source
+        .read(function.start, function.end - function.start)
+        .ok()?;
+    let distance = match *code.strip_prefix(ENDBR64).unwrap_or(&code) {
+        [0xe9, a, b, c, d] => i32::from_le_bytes([a, b, c, d]),
+        [0xeb, short] => short.cast_signed().into(),
+        _ => return None,
+    };
+    let target = function.end.checked_add_signed(distance.into())?;
+    let section = vdso.section(".eh_frame")?;
+    let frames = vdso.contents(section).ok()?;
+    let frames = EhFrame::new(&frames, LittleEndian);
+    let bases = BaseAddresses::default().set_eh_frame(section.address);
+    let LinkAddr(address) = layout.address_of(Offset(target))?;
+    let frame = frames
+        .fde_for_address(&bases, address, EhFrame::cie_from_offset)
+        .ok()?;
+    (frame.initial_address() == address).then(|| target..target.saturating_add(frame.len()))
+}
