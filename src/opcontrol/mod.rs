@@ -1,5 +1,135 @@
-//! `opcontrol`.
+//! `opcontrol`: keeps the settings for profiling the whole system, and drives the daemon.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+mod actions;
+mod flags;
+mod setup;
+mod state;
+mod status;
+
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{PathBuf, absolute};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+
+use crate::cli::{self, Failure};
+use crate::oprofiled::daemonrc::Settings;
+use crate::oprofiled::{DAEMONRC, chosen_state_directory, state_directory};
+use actions::Daemon;
+pub use flags::command;
+use flags::{Action, Flags, Invocation, Setting};
+use state::State;
+
+pub fn run() -> Result<ExitCode> {
+    let flags = match flags::parse(std::env::args_os().skip(1))? {
+        Invocation::Version => return cli::print_version_as("opcontrol"),
+        Invocation::Help => {
+            cli::tell(command().render_help().to_string().trim_end());
+            return Ok(ExitCode::SUCCESS);
+        }
+        Invocation::Work(flags) => flags,
+    };
+    let is_root = rustix::process::geteuid().is_root();
+    match flags.action().filter(|_| !flags.status) {
+        Some(Action::ListEvents) => return list_events(),
+        Some(Action::Dump) if !is_root => dump_as_guest(&flags)?,
+        _ if is_root || chosen_state_directory().is_some() => control(&flags)?,
+        _ => {
+            let limit = "Normal users are limited to either '--dump' or '--list-events'.";
+            return Err(Failure::new(limit).into());
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn control(flags: &Flags) -> Result<()> {
+    let state = State::lock()?;
+    let mut daemon = Daemon::find(state.active()?.session_dir)?;
+    if daemon.status.is_none() {
+        state.activate_pending()?;
+    }
+    let sets_up = !flags.status && (flags.starts() || flags.action.is_none());
+    if sets_up && !flags.settings.is_empty() {
+        save_settings(flags, &state, daemon.status.is_some())?;
+    }
+    let mut settings = state.active()?;
+    if let Some(directory) = typed_session_dir(flags)?.filter(|_| !sets_up) {
+        settings.session_dir = directory;
+    }
+    if settings.session_dir != daemon.session_dir {
+        daemon = Daemon::find(settings.session_dir.clone())?;
+    }
+
+    if flags.status {
+        let lines = status::lines(daemon.status, &settings, state.pending()?.as_ref());
+        return lines.iter().try_for_each(say);
+    }
+    let Some(action) = &flags.action else {
+        return Ok(());
+    };
+    match action.what {
+        Action::StartDaemon => daemon.launch(&settings, flags.verbose),
+        Action::Start => {
+            daemon.launch(&settings, flags.verbose)?;
+            daemon.start()
+        }
+        Action::Dump => daemon.dump(),
+        Action::Stop => daemon.stop(),
+        Action::Shutdown => daemon.shut_down(),
+        Action::Reset => daemon.reset(),
+        Action::Save => daemon.save(&action.value),
+        Action::Deinit => daemon.deinit(),
+        Action::Init | Action::ListEvents => Ok(()),
+    }
+}
+
+fn save_settings(flags: &Flags, state: &State, has_daemon: bool) -> Result<()> {
+    let active = state.active()?;
+    let pending = state.pending()?;
+    let mut settings = pending.clone().unwrap_or_else(|| active.clone());
+    setup::apply(&flags.settings, &mut settings)?;
+    if !has_daemon {
+        return state.save_active(&settings);
+    }
+    if settings != active || pending.is_some() {
+        state.save_pending(&settings)?;
+    }
+    if settings != active {
+        say("The profiling daemon is currently active, so changes to the configuration")?;
+        say("will be used the next time you restart oprofile after a --shutdown or --deinit.")?;
+    }
+    Ok(())
+}
+
+fn typed_session_dir(flags: &Flags) -> io::Result<Option<PathBuf>> {
+    let mut settings = flags.settings.iter();
+    let typed = settings.rfind(|setting| setting.what == Setting::SessionDir);
+    typed.map(|setting| absolute(&setting.value)).transpose()
+}
+
+/// Any user may ask for a dump, though root's settings are usually hidden from them.
+fn dump_as_guest(flags: &Flags) -> Result<()> {
+    let saved = Settings::read(&state_directory().join(DAEMONRC));
+    let saved = saved.ok().flatten().unwrap_or_default();
+    actions::dump_as_guest(&typed_session_dir(flags)?.unwrap_or(saved.session_dir))
+}
+
+fn list_events() -> Result<ExitCode> {
+    let ophelp = beside_us("ophelp")?;
+    let error = Command::new(&ophelp).exec();
+    Err(error).with_context(|| format!("cannot run {}", ophelp.display()))
+}
+
+/// Another of the tools. It is never looked for on the `PATH`, where it might be OProfile's.
+fn beside_us(tool: &str) -> io::Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(tool))
+}
+
+/// Prints a line. A closed pipe must not keep an action from being done, so it is no error.
+fn say(line: impl AsRef<str>) -> Result<()> {
+    match writeln!(io::stdout(), "{}", profile::printable(line.as_ref())) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
 }

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -16,10 +17,16 @@ use profile::Identity;
 use symbols::jit::{self, LeftDump};
 
 use crate::cli;
+use crate::reporting::parse_flags;
 
 /// Make PID.jo files for a session from the dumps of JIT agents.
 #[derive(Parser)]
-#[command(name = "opjitconv", infer_long_args = true, args_override_self = true)]
+#[command(
+    name = "opjitconv",
+    infer_long_args = true,
+    version,
+    disable_version_flag = true
+)]
 struct Flags {
     /// Say what is done with each dump
     #[arg(short, long)]
@@ -31,17 +38,15 @@ struct Flags {
     #[arg(short = 'j', long)]
     delete_jitdumps: bool,
     /// The directory that holds samples/current
-    #[arg(short, long, value_name = "DIR", required_unless_present = "version")]
-    session_dir: Option<PathBuf>,
+    #[arg(short, long, value_name = "DIR")]
+    session_dir: PathBuf,
     /// Print the version
-    #[arg(short, long)]
-    version: bool,
+    #[arg(short, long, action = clap::ArgAction::Version)]
+    version: Option<bool>,
     /// When the recording began, in seconds since 1970
-    #[arg(required_unless_present = "version")]
-    start: Option<u64>,
+    start: u64,
     /// When it ended
-    #[arg(required_unless_present = "version")]
-    end: Option<u64>,
+    end: u64,
 }
 
 pub fn command() -> clap::Command {
@@ -49,24 +54,17 @@ pub fn command() -> clap::Command {
 }
 
 pub fn run() -> Result<ExitCode> {
-    let flags = match Flags::try_parse() {
-        Ok(flags) => flags,
-        Err(error) if error.use_stderr() => {
-            return Err(cli::Failure::new(error.to_string().trim_end()).into());
-        }
-        Err(help) => return Ok(help.print().map(|()| ExitCode::SUCCESS)?),
+    let flags: Flags = match parse_flags()? {
+        ControlFlow::Continue(flags) => flags,
+        ControlFlow::Break(status) => return Ok(status),
     };
-    let (false, Some(session_dir), Some(start), Some(end)) =
-        (flags.version, &flags.session_dir, flags.start, flags.end)
-    else {
-        return cli::print_version();
-    };
+    let (session_dir, start, end) = (&flags.session_dir, flags.start, flags.end);
     anyhow::ensure!(start <= end, "START, {start}, is later than END, {end}");
     let session = fs::metadata(session_dir)
         .with_context(|| format!("cannot open {}", session_dir.display()))?;
     let job = Job {
         flags: &flags,
-        run: start..=end,
+
         trusted_users: [rustix::process::geteuid().as_raw(), session.uid()],
     };
 
@@ -116,7 +114,7 @@ fn find_anonymous_regions(directory: &Path, processes: &mut Processes) -> io::Re
 
 struct Job<'a> {
     flags: &'a Flags,
-    run: std::ops::RangeInclusive<u64>,
+
     trusted_users: [u32; 2],
 }
 
@@ -124,7 +122,7 @@ impl Job<'_> {
     fn convert(&self, dump: &LeftDump, pid: u32, directories: &BTreeSet<PathBuf>) -> Result<()> {
         let file = dump.open(&self.trusted_users)?;
         let metadata = file.metadata()?;
-        let conversion = jit::convert(file, self.run.clone());
+        let conversion = jit::convert(file, self.flags.start..=self.flags.end);
         for directory in directories {
             let path = directory.join(format!("{pid}.jo"));
             let outcome = match &conversion.object {

@@ -1,5 +1,100 @@
-//! `oprofiled`.
+//! `oprofiled`: the recorder as a daemon, which samples the whole system when opcontrol says so.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+pub(crate) mod channel;
+pub(crate) mod daemonrc;
+mod plan;
+mod serve;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+use perf::{Signals, Target};
+use sampledb::Claim;
+
+use crate::cli::{Failure, tell};
+use crate::host;
+use crate::recording::Opened;
+use crate::reporting::parse_flags;
+use channel::Channel;
+use daemonrc::Settings;
+
+pub(crate) const LOG: &str = "oprofiled.log";
+pub(crate) const DAEMONRC: &str = "daemonrc";
+
+/// The directory for the settings, if the user has chosen one.
+pub(crate) fn chosen_state_directory() -> Option<PathBuf> {
+    let chosen = std::env::var_os("OPCONTROL_STATE_DIR");
+    chosen.filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+pub(crate) fn state_directory() -> PathBuf {
+    chosen_state_directory().unwrap_or_else(|| "/root/.oprofile".into())
+}
+
+/// The daemon that samples the whole system for opcontrol, which starts it. It takes its
+/// settings from opcontrol's state file, and begins paused.
+#[derive(Parser)]
+#[command(name = "oprofiled", version, disable_version_flag = true)]
+struct Flags {
+    /// Leave the terminal's session, and once started write to the log instead of stderr
+    #[arg(long)]
+    detach: bool,
+    /// Log each request
+    #[arg(short = 'V', long)]
+    verbose: bool,
+    /// Print the version
+    #[arg(short, long, action = clap::ArgAction::Version)]
+    version: Option<bool>,
+}
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}
+
+pub fn run() -> Result<ExitCode> {
+    perf::become_daemon();
+    let flags: Flags = match parse_flags()? {
+        ControlFlow::Continue(flags) => flags,
+        ControlFlow::Break(status) => return Ok(status),
+    };
+    let signals = Signals::take_over()?;
+    if flags.detach {
+        rustix::process::setsid().context("cannot leave the terminal's session")?;
+    }
+    let settings = Settings::read(&state_directory().join(DAEMONRC))?.unwrap_or_default();
+    let (plan, kernel) = plan::resolve(&settings)?;
+    let session_dir = std::path::absolute(&settings.session_dir)?;
+    // It must not keep anyone's working directory from being unmounted.
+    std::env::set_current_dir("/")?;
+
+    let claim = Claim::shared(&session_dir).map_err(Failure::new)?;
+    plan::warn_of_other_events(&plan, &claim.current()?);
+    let log = claim.open_log(LOG)?;
+    let listener = Channel::new(claim.directory().try_clone_to_owned()?)
+        .listen()
+        .with_context(|| format!("cannot make a socket in {}", session_dir.display()))?;
+    let opened = Opened::new(plan, Target::System).map_err(explain)?;
+    opened
+        .notices
+        .iter()
+        .for_each(|notice| tell(format_args!("oprofiled: {notice}")));
+    let recording = opened.begin(claim, kernel)?;
+    recording.pause()?;
+    if flags.detach {
+        rustix::stdio::dup2_stderr(log)?;
+    }
+    serve::serve(recording, listener, &signals, flags.verbose)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn explain(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(cause) if host::is_lack_of_privilege(cause) => {
+            host::needs_privilege("system-wide profiling").into()
+        }
+        _ => error,
+    }
 }

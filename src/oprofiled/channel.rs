@@ -1,0 +1,260 @@
+//! How opcontrol reaches the daemon: two Unix sockets in the session directory.
+//!
+//! The control socket is its owner's alone; it takes a request and gives a reply. The dump socket
+//! is open to all, so the daemon reads nothing from it: to connect is to ask for a dump. A daemon
+//! lives if its socket answers. The pid in `lock` is only for scripts, and is never signalled.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rustix::fs::{Mode, OFlags};
+use rustix::net::sockopt::socket_peercred;
+use rustix::process::{Uid, geteuid, umask};
+
+use crate::cli::Failure;
+
+const CONTROL: &str = "opd_control";
+const DUMP: &str = "opd_dump";
+const LOCK: &str = "lock";
+const DUMP_MARK: &str = "complete_dump";
+
+/// How long the daemon waits for the request of a client that has connected.
+const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_MESSAGE_LEN: u64 = 64 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    Status,
+    Start,
+    Stop,
+    Dump,
+    Reset,
+    Save(OsString),
+    Shutdown,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Status {
+    pub pid: u32,
+    pub is_sampling: bool,
+}
+
+impl Request {
+    fn encode(&self) -> Vec<u8> {
+        let word = match self {
+            Self::Status => "status",
+            Self::Start => "start",
+            Self::Stop => "stop",
+            Self::Dump => "dump",
+            Self::Reset => "reset",
+            Self::Shutdown => "shutdown",
+            Self::Save(name) => return [b"save ", name.as_bytes()].concat(),
+        };
+        word.into()
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        use Request::{Dump, Reset, Save, Shutdown, Start, Status, Stop};
+        let save = bytes
+            .strip_prefix(b"save ")
+            .map(|name| Save(OsStr::from_bytes(name).into()));
+        let mut requests = [Status, Start, Stop, Dump, Reset, Shutdown]
+            .into_iter()
+            .chain(save);
+        requests.find(|request| request.encode() == bytes)
+    }
+}
+
+/// A session directory, held open.
+pub struct Channel(OwnedFd);
+
+impl Channel {
+    pub fn new(session_dir: OwnedFd) -> Self {
+        Self(session_dir)
+    }
+
+    /// `None` if there is no such directory.
+    pub fn open(session_dir: &Path) -> Result<Option<Self>> {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        match rustix::fs::open(session_dir, flags, Mode::empty()) {
+            Err(rustix::io::Errno::NOENT | rustix::io::Errno::NOTDIR) => Ok(None),
+            opened => {
+                let cannot = || format!("cannot open {}", session_dir.display());
+                Ok(Some(Self(
+                    opened.map_err(io::Error::from).with_context(cannot)?,
+                )))
+            }
+        }
+    }
+
+    /// Short, however long the directory's own path is: a socket's may have only 107 bytes.
+    fn path(&self, name: &str) -> PathBuf {
+        format!("/proc/self/fd/{}/{name}", self.0.as_raw_fd()).into()
+    }
+
+    /// Has the daemon do something, and returns its state from before that; `None` if there is no
+    /// daemon. It returns when the work is done, and after a shutdown when the daemon has exited.
+    pub fn ask(&self, request: &Request) -> Result<Option<Status>> {
+        let Some(mut stream) = self.connect(CONTROL)? else {
+            return Ok(None);
+        };
+        let peer = socket_peercred(&stream)?.uid;
+        if !is_trusted(peer) {
+            bail!(
+                "the daemon in the session directory belongs to user {}",
+                peer.as_raw()
+            );
+        }
+        stream.write_all(&request.encode()).map_err(ended)?;
+        stream.shutdown(Shutdown::Write).map_err(ended)?;
+        read_reply(&stream).map(Some)
+    }
+
+    /// Like [`ask`](Self::ask) for a dump, but open to all users.
+    pub fn ask_for_dump(&self) -> Result<Option<Status>> {
+        self.connect(DUMP)?.as_ref().map(read_reply).transpose()
+    }
+
+    fn connect(&self, socket: &str) -> Result<Option<UnixStream>> {
+        let path = self.path(socket);
+        if path.is_symlink() {
+            return Ok(None);
+        }
+        match UnixStream::connect(path) {
+            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
+                Ok(None)
+            }
+            stream => Ok(Some(stream.context("cannot reach the daemon")?)),
+        }
+    }
+
+    /// Removes what a daemon keeps here while it lives, and tells whether there was a lock.
+    pub fn clear(&self) -> bool {
+        [LOCK, CONTROL, DUMP].map(|name| fs::remove_file(self.path(name)).is_ok())[0]
+    }
+
+    /// Makes the sockets and the lock. It changes the umask for a moment, so call it before any
+    /// thread is started.
+    pub fn listen(self) -> io::Result<Listener> {
+        self.clear();
+        let bind = |name, mask| {
+            let usual = umask(Mode::from_raw_mode(mask));
+            let socket = UnixListener::bind(self.path(name));
+            umask(usual);
+            socket.and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
+        };
+        let listener = Listener {
+            control: bind(CONTROL, 0o177)?,
+            dump: bind(DUMP, 0o111)?,
+            channel: self,
+        };
+        listener.write(LOCK, &std::process::id().to_string())?;
+        Ok(listener)
+    }
+}
+
+fn is_trusted(user: Uid) -> bool {
+    user.is_root() || user == geteuid()
+}
+
+/// Not an `io::Error`, lest a broken socket pass for a closed stdout, which is no failure.
+fn ended(cause: impl std::fmt::Display) -> anyhow::Error {
+    anyhow::anyhow!(
+        "the daemon has ended ({cause}); see samples/oprofiled.log in the session directory"
+    )
+}
+
+fn read_all(stream: &UnixStream) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream.take(MAX_MESSAGE_LEN).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn read_reply(stream: &UnixStream) -> Result<Status> {
+    let reply = read_all(stream).map_err(ended)?;
+    let reply = String::from_utf8_lossy(&reply);
+    match reply.split_once(' ') {
+        Some(("failed", message)) => Err(Failure::new(message).into()),
+        Some((state, pid)) => Ok(Status {
+            pid: pid.parse().map_err(ended)?,
+            is_sampling: state == "sampling",
+        }),
+        None => Err(ended("it gave no reply")),
+    }
+}
+
+/// The daemon's end. Its files go with it.
+pub struct Listener {
+    channel: Channel,
+    control: UnixListener,
+    dump: UnixListener,
+}
+
+/// Someone who waits for a reply, and then until this is dropped.
+pub struct Client(UnixStream);
+
+impl Listener {
+    pub fn control_socket(&self) -> BorrowedFd<'_> {
+        self.control.as_fd()
+    }
+
+    pub fn dump_socket(&self) -> BorrowedFd<'_> {
+        self.dump.as_fd()
+    }
+
+    /// A request of the owner's, if a good one is waiting.
+    pub fn accept(&self) -> Option<(Client, Request)> {
+        let (stream, _) = self.control.accept().ok()?;
+        socket_peercred(&stream)
+            .ok()
+            .filter(|peer| is_trusted(peer.uid))?;
+        stream.set_read_timeout(Some(PATIENCE)).ok()?;
+        let request = Request::decode(&read_all(&stream).ok()?)?;
+        Some((Client(stream), request))
+    }
+
+    /// Those who are waiting for a dump; one dump serves them all.
+    pub fn accept_dump_clients(&self) -> Vec<Client> {
+        let waiting = self.dump.incoming().map_while(Result::ok);
+        waiting.map(Client).take(128).collect()
+    }
+
+    /// Scripts that did not trust `opcontrol --dump` wait for this file.
+    pub fn mark_dump(&self) -> io::Result<()> {
+        self.write(DUMP_MARK, "1\n")
+    }
+
+    /// Makes a new file, so as not to write through a link.
+    fn write(&self, name: &str, text: &str) -> io::Result<()> {
+        let path = self.channel.path(name);
+        let _ = fs::remove_file(&path);
+        File::create_new(path)?.write_all(text.as_bytes())
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.channel.clear();
+    }
+}
+
+impl Client {
+    pub fn reply(&mut self, was_sampling: bool, outcome: &Result<()>) {
+        let pid = std::process::id();
+        let reply = match outcome {
+            Ok(()) if was_sampling => format!("sampling {pid}"),
+            Ok(()) => format!("paused {pid}"),
+            Err(error) => format!("failed {error:#}"),
+        };
+        // A client that has gone away needs no reply.
+        let _ = self.0.write_all(reply.as_bytes());
+    }
+}

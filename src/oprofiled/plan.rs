@@ -1,0 +1,93 @@
+//! From the saved settings to what the recorder is to do.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use events::Purpose;
+use profile::{Image, Profile};
+use symbols::RunningKernel;
+
+use super::LOG;
+use super::daemonrc::{Kernel, Settings};
+use crate::cli::{Failure, tell};
+use crate::host;
+use crate::recording::{Filing, Plan, Unwind};
+
+pub fn resolve(settings: &Settings) -> Result<(Plan, RunningKernel)> {
+    let callgraph = settings.callgraph > 0;
+    let separate = settings.separate;
+    let plan = Plan {
+        events: host::choose_events("oprofiled", &settings.events, Purpose::Sample { callgraph })?,
+        unwind: callgraph.then_some(Unwind::Auto),
+        separate_thread: separate.thread,
+        separate_cpu: separate.cpu,
+        filing: Filing {
+            separate_library: separate.library || separate.kernel,
+            separate_kernel: separate.kernel,
+            only_images: settings
+                .images
+                .iter()
+                .flat_map(|path| spellings(path))
+                .collect(),
+            depth: callgraph.then_some(settings.callgraph as usize),
+        },
+        adapt_count: false,
+        append: true,
+        classic: true,
+        log: LOG,
+        subject: "the whole system, by opcontrol".to_owned(),
+    };
+    Ok((plan, kernel(&settings.kernel)?))
+}
+
+fn kernel(choice: &Kernel) -> Result<RunningKernel> {
+    let Kernel::File(path) = choice else {
+        return Ok(RunningKernel::without_names());
+    };
+    let vmlinux = Some(path.as_path()).filter(|path| *path != Image::KALLSYMS);
+    let kernel = RunningKernel::new(vmlinux).map_err(|error| {
+        let key_text = format!(
+            "The specified file {} does not seem to be valid",
+            path.display()
+        );
+        Failure::new(format!("{key_text}\n{error}"))
+    })?;
+    if kernel.hides_addresses() {
+        tell(
+            "oprofiled: the kernel hides its addresses, so its samples go under no-vmlinux.\n\
+              Set /proc/sys/kernel/kptr_restrict to 0 or 1 to have them named.",
+        );
+    }
+    Ok(kernel)
+}
+
+/// The paths that a profile may have for an image of the filter. A module is there as `/NAME`.
+fn spellings(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let module = match name.split_once(".ko") {
+        Some((module, _compression)) => Some(module),
+        None => path.is_relative().then_some(&*name),
+    };
+    let module = module.map(|module| Path::new("/").join(module.replace('-', "_")));
+    [Some(path.to_owned()), path.canonicalize().ok(), module]
+        .into_iter()
+        .flatten()
+}
+
+pub fn warn_of_other_events(plan: &Plan, current: &Profile) {
+    let is_chosen = |old| {
+        plan.events
+            .iter()
+            .any(|new| new.event.measures_same_as(old))
+    };
+    let mut sampled = current
+        .samples()
+        .map(|sample| current.event(sample.context.event));
+    if let Some(old) = sampled.find(|old| !is_chosen(old)) {
+        tell(format_args!(
+            "oprofiled: the current session also holds samples of {}:{}, which reports show in a \
+             column of their own; opcontrol --reset deletes them.",
+            old.name, old.count
+        ));
+    }
+}

@@ -1,0 +1,119 @@
+//! The daemon's life: it does what opcontrol asks, one request at a time.
+
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use perf::Signals;
+
+use super::channel::{Client, Listener, Request};
+use crate::cli::tell;
+use crate::recording::Recording;
+
+/// Any user may ask for a dump, but not so often that the daemon does nothing else.
+const REST_AFTER_OPEN_DUMP: Duration = Duration::from_secs(1);
+
+struct Server<'a> {
+    recording: &'a Recording,
+    listener: &'a Listener,
+    is_sampling: bool,
+    verbose: bool,
+}
+
+/// Returns with the session complete, after a shutdown, a signal or a failure of the recorder.
+pub fn serve(
+    recording: Recording,
+    listener: Listener,
+    signals: &Signals,
+    verbose: bool,
+) -> Result<()> {
+    let mut server = Server {
+        recording: &recording,
+        listener: &listener,
+        is_sampling: false,
+        verbose,
+    };
+    let last_client = server.run(signals);
+    let was_sampling = server.is_sampling;
+    // First, because the next daemon may make its own sockets once the session is unlocked.
+    drop(listener);
+    let outcome = recording
+        .finish(None)
+        .map(|finished| finished.warnings.iter().for_each(tell));
+    if let Some(mut client) = last_client? {
+        client.reply(was_sampling, &outcome);
+        // It waits for the connection to close, which our exit then does.
+        std::mem::forget(client);
+    }
+    outcome
+}
+
+impl Server<'_> {
+    /// Returns the client that is to hear how the recording ended, if there is one.
+    fn run(&mut self, signals: &Signals) -> Result<Option<Client>> {
+        let mut rested = Instant::now();
+        loop {
+            let rest = rested.checked_duration_since(Instant::now());
+            let always = [
+                signals.as_fd(),
+                self.recording.as_fd(),
+                self.listener.control_socket(),
+            ];
+            let open_dumps = rest.is_none().then(|| self.listener.dump_socket());
+            perf::wait_for_any(always.into_iter().chain(open_dumps), rest)?;
+            if signals.take().is_some() || self.recording.has_failed() {
+                return Ok(None);
+            }
+            if let Some((mut client, request)) = self.listener.accept() {
+                let was_sampling = self.is_sampling;
+                let outcome = self.carry_out(&request);
+                if request == Request::Shutdown || self.recording.has_failed() {
+                    return Ok(Some(client));
+                }
+                client.reply(was_sampling, &outcome);
+            }
+            if rest.is_none() && self.serve_open_dumps() {
+                rested = Instant::now() + REST_AFTER_OPEN_DUMP;
+            }
+        }
+    }
+
+    /// Tells whether anyone had asked for one.
+    fn serve_open_dumps(&mut self) -> bool {
+        let clients = self.listener.accept_dump_clients();
+        if clients.is_empty() {
+            return false;
+        }
+        let outcome = self.carry_out(&Request::Dump);
+        for mut client in clients {
+            client.reply(self.is_sampling, &outcome);
+        }
+        true
+    }
+
+    fn carry_out(&mut self, request: &Request) -> Result<()> {
+        if self.verbose && *request != Request::Status {
+            tell(format_args!("{:.3}: {request:?}", jiff::Timestamp::now()));
+        }
+        match request {
+            Request::Status | Request::Shutdown => {}
+            Request::Start if self.is_sampling => {}
+            Request::Start => {
+                self.recording.resume()?;
+                self.is_sampling = true;
+            }
+            Request::Stop => {
+                self.is_sampling = false;
+                self.recording.pause()?;
+                self.listener.mark_dump()?;
+            }
+            Request::Dump => {
+                self.recording.dump()?;
+                self.listener.mark_dump()?;
+            }
+            Request::Reset => self.recording.reset()?,
+            Request::Save(name) => self.recording.save(name.clone())?,
+        }
+        Ok(())
+    }
+}

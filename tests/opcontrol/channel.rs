@@ -1,0 +1,106 @@
+//! Who can make the daemon do what, and what a dead daemon's files can make opcontrol do.
+
+use std::os::unix::net::UnixStream;
+
+use test_support::{is_root, need_programs, wait_until};
+
+use crate::{AS_NOBODY, Control, MILLISECONDS};
+
+#[test]
+fn a_stale_lock_gets_no_process_signalled() {
+    let control = Control::fresh();
+    control
+        .scratch
+        .write("state/daemonrc", "SESSION_DIR=session\n");
+    control.sh("cp $(type -p sleep) oprofiled");
+    let mut bystander = control.scratch.start("./oprofiled 600");
+    for action in ["--shutdown", "--stop", "--reset", "--deinit", "--status"] {
+        control
+            .scratch
+            .write("session/lock", bystander.0.id().to_string());
+        let ran = control.sh(&format!("opcontrol {action}"));
+        assert!(
+            ran.stderr
+                .starts_with("Detected stale lock file. Removing.\n"),
+            "{ran:?}"
+        );
+        assert!(!control.scratch.path("session/lock").exists());
+    }
+    assert_eq!(bystander.0.try_wait().unwrap(), None);
+}
+
+#[test]
+fn a_killed_daemon_keeps_what_it_dumped_and_can_be_replaced() {
+    let Some(control) = Control::for_daemon() else {
+        return;
+    };
+    control.sh(&format!(
+        "opcontrol --start {MILLISECONDS}; ./spin 200; opcontrol --dump; kill -9 $(cat session/lock)"
+    ));
+    let socket = control.scratch.path("session/opd_control");
+    wait_until("it is dead", || UnixStream::connect(&socket).is_err());
+    let ran = control.sh("opcontrol --start; ./spin 100; opcontrol --shutdown");
+    assert_eq!(ran.stderr, "Detected stale lock file. Removing.\n");
+    control.assert_spun("current", 300);
+}
+
+#[test]
+fn another_user_can_dump_and_read_but_change_nothing() {
+    let Some(control) = Control::for_daemon() else {
+        return;
+    };
+    if !need_programs(&["setpriv"]) {
+        return;
+    }
+    control.lend_tools();
+    control.sh(&format!(
+        "umask 022; opcontrol --start {MILLISECONDS}; ./spin 200"
+    ));
+    let report = control.output(&format!(
+        "{AS_NOBODY} opcontrol --dump; ls session/complete_dump
+         {AS_NOBODY} opreport --session-dir=session --symbols $PWD/spin 2>&1"
+    ));
+    assert!(report.contains(" half\n"), "{report}");
+
+    // With settings of their own, which name root's session.
+    control.sh("mkdir theirs; cp state/daemonrc theirs; chown -R 65534 theirs");
+    for action in ["--stop", "--reset", "--save=x", "--shutdown"] {
+        let script = format!("{AS_NOBODY} OPCONTROL_STATE_DIR=theirs opcontrol {action}");
+        control.assert_fails(&script, "cannot reach the daemon: Permission denied");
+    }
+    assert!(
+        control
+            .output("opcontrol --status")
+            .starts_with("Daemon running")
+    );
+    control.assert_spun("current", 200);
+}
+
+#[test]
+fn roots_settings_are_not_for_ordinary_users() {
+    let control = Control::fresh();
+    if is_root() && !need_programs(&["setpriv"]) {
+        return;
+    }
+    control.lend_tools();
+    let user = if is_root() { AS_NOBODY } else { "" };
+    let script = format!("unset OPCONTROL_STATE_DIR; {user} opcontrol --status");
+    control.assert_fails(
+        &script,
+        "Normal users are limited to either '--dump' or '--list-events'.",
+    );
+}
+
+#[test]
+fn a_long_path_and_starts_at_the_same_time_give_one_daemon() {
+    let Some(control) = Control::for_daemon() else {
+        return;
+    };
+    let started = control.output(&format!(
+        "opcontrol --session-dir='{}/a b' {MILLISECONDS}
+         for _ in 1 2 3; do opcontrol --start & done; wait",
+        "d".repeat(150)
+    ));
+    assert_eq!(started.matches("Daemon started.").count(), 1, "{started}");
+    assert_eq!(started.matches("Profiler running.").count(), 3, "{started}");
+}
