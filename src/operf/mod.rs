@@ -5,6 +5,7 @@ mod outcome;
 mod subject;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -37,6 +38,11 @@ pub fn run() -> Result<ExitCode> {
     let subject = Subject::of(&flags)?;
     let mut plan = plan(&flags, &subject)?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
+    flags
+        .session_dir
+        .as_deref()
+        .map(check_directory)
+        .transpose()?;
     let claim = Claim::new(flags.session_dir.as_deref()).map_err(Failure::new)?;
     if flags.append {
         keep_default_count(&mut plan.events, &claim.current().map_err(Failure::new)?);
@@ -153,6 +159,20 @@ fn plan(flags: &Flags, subject: &Subject) -> Result<Plan> {
         log: "operf.log",
         subject: subject.to_string(),
     })
+}
+
+/// A mistyped directory must not quietly become a new session.
+fn check_directory(path: &Path) -> Result<(), Failure> {
+    let shown = path.display();
+    match path.metadata() {
+        Ok(metadata) if metadata.is_dir() => Ok(()),
+        Ok(_) => Err(Failure::new(format!(
+            "Passed session-dir {shown} is not a directory"
+        ))),
+        Err(error) => Err(Failure::new(format!(
+            "stat operation on passed session-dir failed: {error}\nCreate {shown} first, or name another directory."
+        ))),
+    }
 }
 
 /// Lets the default event add to the column that an earlier run gave it.

@@ -77,6 +77,8 @@ impl Features {
             | sys::PERF_SAMPLE_ID;
         if stacks != Stacks::None {
             fields |= sys::PERF_SAMPLE_CALLCHAIN;
+            // Recent kernels refuse their own chain to users who may not sample them.
+            attr.set_exclude_callchain_kernel(event.exclude_kernel.into());
         }
         if let Stacks::Copy { mask, bytes } = stacks {
             fields |= sys::PERF_SAMPLE_REGS_USER | sys::PERF_SAMPLE_STACK_USER;

@@ -4,7 +4,7 @@ use std::io;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("perf_event_open failed with {0}\n{cure}", cure = events::explain_refusal(.0))]
+    #[error("{}", events::explain_refusal(.0))]
     Open(io::Error),
     #[error(
         "cannot map a sample buffer for each CPU: {0}\n\

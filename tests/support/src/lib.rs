@@ -71,6 +71,16 @@ pub struct Ran {
     pub stderr: String,
 }
 
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Self {
+        Self {
+            status: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+}
+
 /// A child process that does not outlive its test.
 pub struct Running(pub Child);
 
@@ -132,16 +142,11 @@ impl Scratch {
 
     /// Runs a bash script, which stops at its first failing command.
     pub fn try_sh(&self, script: &str) -> Ran {
-        let output = self
-            .command("bash")
+        self.command("bash")
             .args(["-eo", "pipefail", "-c", script])
             .output()
-            .unwrap();
-        Ran {
-            status: output.status.code(),
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-        }
+            .unwrap()
+            .into()
     }
 
     /// Runs a bash script that must succeed.

@@ -1,0 +1,138 @@
+//! Records as the kernel lays them out.
+
+use oprofile_record::{Decoder, FileId, Layout, Mode, Record, UserState};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const UNWINDING: Layout = Layout {
+    chain: true,
+    registers: 2,
+    marks_exec: true,
+};
+
+fn words(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_ne_bytes()).collect()
+}
+
+fn ids(pid: u32, tid: u32) -> Vec<u8> {
+    [pid.to_ne_bytes(), tid.to_ne_bytes()].concat()
+}
+
+fn record(kind: u32, misc: u16, parts: &[Vec<u8>]) -> Vec<u8> {
+    let body = parts.concat();
+    let size = 8 + body.len() as u16;
+    [
+        &kind.to_ne_bytes()[..],
+        &misc.to_ne_bytes(),
+        &size.to_ne_bytes(),
+        &body,
+    ]
+    .concat()
+}
+
+fn sample_with_stack() -> Vec<u8> {
+    let (time_and_id, chain, registers) = (words(&[50, 1]), words(&[1, 0xa0]), words(&[2, 11, 12]));
+    let stack = [words(&[16]), b"used....unused..".to_vec(), words(&[8])].concat();
+    record(
+        9,
+        1,
+        &[
+            words(&[0xa0]),
+            ids(7, 8),
+            time_and_id,
+            chain,
+            registers,
+            stack,
+        ],
+    )
+}
+
+fn mapping_with_build_id() -> Vec<u8> {
+    let id = [&[3, 0, 0, 0, 0xa, 0xb, 0xc][..], &[0; 25]].concat();
+    let (place, trailer) = (
+        words(&[0x1000, 0x500, 0x40]),
+        [ids(7, 8), words(&[60, 1])].concat(),
+    );
+    record(
+        10,
+        1 << 14,
+        &[ids(7, 8), place, id, b"/bin/a\0\0".to_vec(), trailer],
+    )
+}
+
+#[test]
+fn each_field_is_found() {
+    let ring = [sample_with_stack(), mapping_with_build_id()].concat();
+    let (mut decoder, mut bytes) = (Decoder::new(UNWINDING), ring.as_slice());
+
+    let Some(Record::Sample(sample)) = decoder.next(&mut bytes, 3) else {
+        panic!("no sample")
+    };
+    let user = Some(UserState {
+        is_32_bit: false,
+        registers: &[11, 12],
+        stack: b"used....",
+    });
+    let (mode, chain) = (Mode::Kernel, &[0xa0]);
+    assert_eq!(
+        sample,
+        Sample {
+            time: 50,
+            tid: 8,
+            cpu: 3,
+            mode,
+            chain,
+            user,
+            ..at(7, 0xa0)
+        }
+    );
+
+    let Some(Record::Mapped { time, mapped }) = decoder.next(&mut bytes, 3) else {
+        panic!("no mapping")
+    };
+    assert_eq!(
+        (time, mapped.pid, mapped.end.0, mapped.offset.0),
+        (60, 7, 0x1500, 0x40)
+    );
+    assert_eq!(
+        (mapped.id, mapped.name),
+        (FileId::BuildId(&[0xa, 0xb, 0xc]), &b"/bin/a"[..])
+    );
+    assert!(decoder.next(&mut bytes, 3).is_none());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        cases: 2000,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn damaged_records_are_accounted_for(
+        damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..6)
+    ) {
+        let mut ring = [mapping_with_build_id(), sample_with_stack(), sample_with_stack()].concat();
+        damage.into_iter().for_each(|(at, byte)| *at.get_mut(&mut ring) = byte);
+        let (mut recorder, mut profile) = (recorder(Options::default()), Profile::default());
+        let (mut decoder, mut bytes, mut received) = (Decoder::new(UNWINDING), ring.as_slice(), 0);
+        feed(&mut recorder, 0, exec(7));
+        while let Some(record) = decoder.next(&mut bytes, 0) {
+            received += u64::from(matches!(record, Record::Sample(_) | Record::Malformed));
+            match record {
+                Record::Sample(sample) => recorder.sample(&sample),
+                Record::Malformed => recorder.malformed(),
+                Record::Mapped { time, mapped } => {
+                    recorder.change(time, Change::Map { pid: 7, mapping: mapped.of(mapped.anonymous()) });
+                }
+                _ => {}
+            }
+        }
+        recorder.settle(u64::MAX);
+        checkpoint(&mut recorder, &mut profile);
+        prop_assert_eq!(profile.books.received, received);
+    }
+}

@@ -1,0 +1,156 @@
+//! Recordings replayed without a kernel.
+
+mod bytes;
+mod model;
+mod scenes;
+mod stacks;
+
+use std::collections::BTreeMap;
+
+use oprofile_record::{
+    Backing, Change, Code, Contents, Mapping, Namer, Options, Place, Recorder, Sample,
+};
+use profile::{Event, Frame, Identity, Image, ImageId, ImageKind, Offset, Profile, RuntimeAddr};
+
+const SOURCE: u64 = 1;
+
+#[derive(Clone, Debug)]
+enum Step {
+    Sample(Sample<'static>),
+    Change(Change),
+}
+
+fn sample(pid: u32, ip: u64) -> Step {
+    Step::Sample(at(pid, ip))
+}
+
+fn at(pid: u32, ip: u64) -> Sample<'static> {
+    Sample {
+        source: SOURCE,
+        pid,
+        tid: pid,
+        ip: RuntimeAddr(ip),
+        ..Sample::default()
+    }
+}
+
+fn map(pid: u32, addresses: std::ops::Range<u64>, name: &str) -> Step {
+    let kind = if name == Image::VDSO {
+        ImageKind::Vdso
+    } else {
+        ImageKind::File
+    };
+    let image = Image::new(name, kind, Identity::Unrecorded);
+    let code = Code::new(Backing::Image(image, Contents::Unavailable), pid);
+    let (start, end) = (RuntimeAddr(addresses.start), RuntimeAddr(addresses.end));
+    Step::Change(Change::Map {
+        pid,
+        mapping: Mapping {
+            start,
+            end,
+            offset: Offset(0),
+            code,
+        },
+    })
+}
+
+fn exec(pid: u32) -> Step {
+    Step::Change(Change::Exec { pid })
+}
+
+fn fork(parent: u32, pid: u32) -> Step {
+    Step::Change(Change::Fork {
+        pid,
+        tid: pid,
+        parent,
+    })
+}
+
+fn exit(pid: u32, tid: u32) -> Step {
+    Step::Change(Change::Exit { pid, tid })
+}
+
+fn recorder(options: Options) -> Recorder {
+    Recorder::new(
+        vec![Event::default()],
+        [(SOURCE, 0), (SOURCE + 1, 0)],
+        options,
+    )
+}
+
+fn feed(recorder: &mut Recorder, time: u64, step: Step) {
+    match step {
+        Step::Sample(sample) => recorder.sample(&Sample { time, ..sample }),
+        Step::Change(change) => recorder.change(time, change),
+    }
+}
+
+/// The profile of `steps`, which happen in this order.
+fn replay(steps: impl IntoIterator<Item = Step>) -> Profile {
+    replay_timed(Options::default(), (1..).zip(steps))
+}
+
+fn replay_timed(options: Options, steps: impl IntoIterator<Item = (u64, Step)>) -> Profile {
+    let (mut recorder, mut profile) = (recorder(options), Profile::default());
+    steps
+        .into_iter()
+        .for_each(|(time, step)| feed(&mut recorder, time, step));
+    recorder.settle(u64::MAX);
+    checkpoint(&mut recorder, &mut profile);
+    profile
+}
+
+fn checkpoint(recorder: &mut Recorder, profile: &mut Profile) {
+    recorder.take_batch().add_to(profile, 0, &mut Nameless);
+    let books = &profile.books;
+    assert_eq!(
+        books.received,
+        profile.total() + books.unplaced_total(),
+        "the books must balance"
+    );
+}
+
+/// The samples for each `APPLICATION IMAGE+OFFSET`.
+fn counts(profile: &Profile) -> BTreeMap<String, u64> {
+    let mut counts = BTreeMap::new();
+    for sample in profile.samples() {
+        let app = profile.image(sample.context.app).path.display();
+        *counts
+            .entry(format!("{app} {}", show(profile, sample.leaf)))
+            .or_default() += sample.count;
+    }
+    counts
+}
+
+fn show(profile: &Profile, frame: Frame) -> String {
+    format!(
+        "{}+{:x}",
+        profile.image(frame.image).path.display(),
+        frame.offset.0
+    )
+}
+
+struct Nameless;
+
+impl Namer for Nameless {
+    fn frame(&mut self, profile: &mut Profile, place: Place<'_>) -> Frame {
+        let (image, offset) = match place {
+            Place::Kernel(address) => (self.kernel(profile), Offset(address.0)),
+            Place::Image { image, offset, .. } => (profile.add_image(image.clone()), offset),
+            Place::Anonymous(moment) => {
+                let name = format!("anon@{}", moment.time);
+                let image = Image::new(name, ImageKind::File, Identity::Unrecorded);
+                (profile.add_image(image), Offset(moment.address.0))
+            }
+        };
+        Frame { image, offset }
+    }
+
+    fn kernel(&mut self, profile: &mut Profile) -> ImageId {
+        profile.add_image(Image::new(
+            "kernel",
+            ImageKind::Kallsyms,
+            Identity::Unrecorded,
+        ))
+    }
+}

@@ -1,0 +1,118 @@
+//! Tight limits, overflowing rings, vanishing files and long runs.
+
+use std::time::{Duration, Instant};
+
+use test_support::need;
+
+use super::*;
+
+#[test]
+fn samples_lost_while_the_recorder_is_stopped_are_counted_and_shown() {
+    let scratch = with("spin", "");
+    // Each sample takes tens of kilobytes of the ring. The command lives on until the ring has
+    // room again, for an older kernel reports a loss only with the next record.
+    scratch.write(
+        "job",
+        "kill -STOP $PPID; ./spin 1000; kill -CONT $PPID; sleep 1; ./spin 100 2",
+    );
+    let ran = scratch.sh("operf --unwind=dwarf -e TIMER:1000000 sh job; opreport -l");
+    let books = current(&scratch).books;
+    assert!(books.lost_by_kernel > 500, "{books:?}");
+    assert_near((books.received + books.lost_by_kernel) as f64, 1200.0, 0.2);
+    assert_has(
+        &ran.stderr,
+        &format!(
+            " * * * ATTENTION: The kernel lost {} samples. * * *",
+            books.lost_by_kernel
+        ),
+    );
+    assert_eq!(
+        ran.stderr
+            .matches("WARNING: Lost samples detected!")
+            .count(),
+        2,
+        "{}",
+        ran.stderr
+    );
+}
+
+#[test]
+fn without_lockable_memory_the_rings_shrink() {
+    if !need("perf events for ordinary users", paranoia() <= 2) {
+        return;
+    }
+    let scratch = with("spin", "-fno-omit-frame-pointer");
+    let ran = as_user(
+        &scratch,
+        "ulimit -l 0; operf -g ./spin 500 >/dev/null; opreport -l",
+    );
+    // The allowance is shared by all of the user's profilers, and others may have used it up.
+    if ran.status == Some(0) {
+        SymbolReport::parse(&ran.stdout).assert_shares(&SPIN_SHARES, 5.0);
+    } else {
+        assert_has(&ran.stderr, "ulimit -l");
+    }
+}
+
+#[test]
+fn the_descriptor_limit_is_raised_or_named() {
+    let scratch = with("spin", "");
+    let target = scratch.start("./spin 600000 40");
+    let threads = format!("/proc/{}/task", target.0.id());
+    wait_until("all threads run", || {
+        std::fs::read_dir(&threads).unwrap().count() == 40
+    });
+    signal(&scratch, "STOP", &target);
+    let operf = format!("operf --duration 0.1 --pid {}", target.0.id());
+    scratch.sh(&format!("ulimit -Sn 40; {operf}"));
+    let ran = scratch.try_sh(&format!("ulimit -n 40; {operf}"));
+    assert_eq!(ran.status, Some(2));
+    assert_has(&ran.stderr, "ulimit -n");
+}
+
+#[test]
+fn a_binary_that_is_truncated_or_becomes_a_fifo_does_no_harm() {
+    let scratch = with("spin", "");
+    let job = "for i in 1 2 3 4 5; do cp spin a$i; cp spin b$i; ./a$i 20; : >a$i; ./b$i 20; rm b$i; mkfifo b$i; done";
+    scratch.sh(&format!("operf -g sh -c '{job}; ./spin 200'"));
+    assert!(symbols(&scratch, "image:./spin").samples("half") > 0);
+    assert_eq!(symbols(&scratch, "").total(), current(&scratch).total());
+}
+
+/// Processes, threads and binaries come and go for `SOAK_SECONDS`, or for 24 seconds.
+#[test]
+fn memory_and_descriptors_stay_flat_under_churn() {
+    let seconds = std::env::var("SOAK_SECONDS").map_or(24, |text| text.parse().unwrap());
+    let scratch = with("short_threads", "");
+    let job = "while :; do cp short_threads copy; ./copy 20; rm copy; ls / | sort; done >/dev/null";
+    let mut operf = start_operf(&scratch, &format!("operf -e TIMER:500000 sh -c '{job}'"));
+    let process = format!("/proc/{}", operf.0.id());
+    let peaks_of_a_third = || {
+        let (began, mut peaks) = (Instant::now(), (0, 0));
+        while began.elapsed() < Duration::from_secs(seconds) / 3 {
+            let status = scratch.read(format!("{process}/status"));
+            let kilobytes = status
+                .split_once("RssAnon:")
+                .unwrap()
+                .1
+                .split_whitespace()
+                .next()
+                .unwrap();
+            let descriptors = std::fs::read_dir(format!("{process}/fd")).unwrap().count();
+            peaks = (
+                peaks.0.max(kilobytes.parse::<u64>().unwrap()),
+                peaks.1.max(descriptors),
+            );
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        peaks
+    };
+    let [_warming_up, middle, last] = [(); 3].map(|()| peaks_of_a_third());
+    signal(&scratch, "INT", &operf);
+    assert_eq!(status_of(&mut operf), Some(0));
+    println!("peak (kB, descriptors): {middle:?}, then {last:?}");
+    assert!(
+        last.0 <= middle.0 + middle.0 / 5 + 1024 && last.1 <= middle.1 + 4,
+        "{middle:?}, then {last:?}"
+    );
+}

@@ -1,0 +1,271 @@
+//! Programs with known shares get them.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use test_support::need;
+
+use super::*;
+
+const TIMER: &str = "--events=TIMER:200000";
+
+#[track_caller]
+fn assert_covers(samples: u64, nanoseconds: &str) {
+    assert_near(
+        samples as f64 * 200_000.0,
+        nanoseconds.trim().parse().unwrap(),
+        0.1,
+    );
+}
+
+#[test]
+fn a_launched_program_gets_its_shares_and_its_cpu_time() {
+    let scratch = with("spin", "");
+    for threads in [1, 4] {
+        let cpu_time = scratch
+            .sh(&format!("operf {TIMER} ./spin 500 {threads}"))
+            .stdout;
+        let report = symbols(&scratch, "");
+        report.assert_shares(&SPIN_SHARES, 3.0);
+        assert_covers(report.total(), &cpu_time);
+    }
+}
+
+#[test]
+fn an_attached_program_gets_them_too_and_ends_the_run() {
+    let scratch = with("spin", "");
+    for threads in [1, 4] {
+        // It stops itself before it has done any work.
+        scratch.write(
+            "stop.c",
+            "#include <signal.h>\n__attribute__((constructor)) void stop(void) { raise(SIGSTOP); }",
+        );
+        scratch.sh("cc -O2 -pthread -o spin stop.c \"$WORKLOADS/spin.c\"");
+        let spin = scratch.start(&format!("./spin 500 {threads} >time"));
+        let stat = format!("/proc/{}/stat", spin.0.id());
+        wait_until("spin has stopped", || {
+            scratch.read(&stat).contains("(spin) T")
+        });
+        let mut operf = start_operf(
+            &scratch,
+            &format!("operf {TIMER} --pid {} >out", spin.0.id()),
+        );
+        signal(&scratch, "CONT", &spin);
+        assert_eq!(status_of(&mut operf), Some(0));
+        let stop = format!(
+            "operf: Press Ctl-c or 'kill -SIGINT {}' to stop profiling\n",
+            operf.0.id()
+        );
+        assert_eq!(scratch.read("out"), stop);
+        let report = symbols(&scratch, "");
+        report.assert_shares(&SPIN_SHARES, 3.0);
+        assert_covers(report.total(), &scratch.read("time"));
+    }
+}
+
+#[test]
+fn threads_that_start_during_the_attach_count_once() {
+    let scratch = with("late_threads", "");
+    let mut command = scratch.command("./late_threads");
+    let mut target = Running(
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
+    let mut input = target.0.stdin.take().unwrap();
+    let mut output = BufReader::new(target.0.stdout.take().unwrap()).lines();
+    assert_eq!(output.next().unwrap().unwrap(), "ready");
+
+    scratch.write("log", "");
+    let mut operf = scratch.start(&format!(
+        "operf {TIMER} -p {} >/dev/null 2>log",
+        target.0.id()
+    ));
+    writeln!(input, "{}", operf.0.id()).unwrap();
+    wait_until("operf has started", || {
+        scratch.read("log").contains("started")
+    });
+    writeln!(input, "go").unwrap();
+    let cpu_time = output.next().unwrap().unwrap();
+    assert_eq!(status_of(&mut operf), Some(0));
+    assert_covers(symbols(&scratch, "").samples("work"), &cpu_time);
+}
+
+#[test]
+fn libraries_loaded_in_turn_at_one_address_get_their_own_shares() {
+    let scratch = with("plugins", "");
+    scratch.sh("for p in first second; do cc -O2 -shared -fPIC -DPLUGIN=$p -o $p.so \"$WORKLOADS/plugins.c\"; done");
+    scratch.sh(&format!("operf --exit-status {TIMER} ./plugins"));
+    symbols(&scratch, "").assert_shares(&[("first", 75.0), ("second", 25.0)], 3.0);
+}
+
+#[test]
+fn seven_thousand_short_processes_lose_next_to_nothing() {
+    let scratch = Scratch::default();
+    scratch.sh("operf -e TIMER:100000 bash -c 'for ((i = 0; i < 7000; i++)); do /bin/true; done'");
+    let books = current(&scratch).books;
+    assert!(books.received > 2000, "{books:?}");
+    assert!(
+        (books.lost_by_kernel + books.unplaced_total()) * 1000 < books.received,
+        "{books:?}"
+    );
+}
+
+#[test]
+fn after_wrappers_the_application_is_the_last_program() {
+    let scratch = with("spin", "");
+    scratch.sh("operf env nice sh -c 'exec ./spin 300'");
+    let (all, spin) = (symbols(&scratch, ""), symbols(&scratch, "image:./spin"));
+    spin.assert_shares(&SPIN_SHARES, 3.0);
+    assert!(spin.total() * 10 > all.total() * 9, "{all:#?}");
+}
+
+#[test]
+fn each_thread_and_each_cpu_keeps_its_own_samples() {
+    let scratch = with("spin", "");
+    scratch.sh(&format!("operf {TIMER} --separate-thread ./spin 300 3"));
+    let threads: std::collections::BTreeSet<_> =
+        current(&scratch).samples().map(|s| s.context.tid).collect();
+    assert_eq!(threads.len(), 3);
+    for tid in threads {
+        assert_covers(
+            symbols(&scratch, &format!("tid:{}", tid.unwrap())).total(),
+            "300000000",
+        );
+    }
+
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap();
+    let cpu = (0..rustix::thread::CpuSet::MAX_CPU)
+        .rfind(|&cpu| allowed.is_set(cpu))
+        .unwrap();
+    let mut only = rustix::thread::CpuSet::new();
+    only.set(cpu);
+    rustix::thread::sched_setaffinity(None, &only).unwrap();
+    scratch.sh(&format!("operf {TIMER} --separate-cpu ./spin 100"));
+    rustix::thread::sched_setaffinity(None, &allowed).unwrap();
+    assert_eq!(
+        symbols(&scratch, &format!("cpu:{cpu}")).total(),
+        current(&scratch).total()
+    );
+}
+
+#[test]
+fn several_events_get_a_column_each() {
+    let scratch = with("spin", "");
+    let time = scratch
+        .sh(&format!(
+            "operf {TIMER} -e page-faults:1,TIMER:200000:0:1:1 ./spin 300"
+        ))
+        .stdout;
+    assert_covers(symbols(&scratch, "event:TIMER").total(), &time);
+    let profile = current(&scratch);
+    let (faults, _) = profile
+        .events()
+        .find(|(_, event)| event.count == 1)
+        .unwrap();
+    let samples = profile
+        .samples()
+        .filter(|sample| sample.context.event == faults);
+    assert_eq!(
+        samples.map(|s| s.count).sum::<u64>(),
+        profile.books.coverage[&faults].counted
+    );
+}
+
+#[test]
+fn the_default_count_suits_the_run_and_is_the_true_one() {
+    let scratch = with("spin", "");
+    let record = |command: &str| {
+        let time: f64 = scratch
+            .sh(&format!("operf {command}"))
+            .stdout
+            .trim()
+            .parse()
+            .unwrap();
+        let profile = current(&scratch);
+        let events: Vec<_> = profile.events().map(|(_, event)| event.clone()).collect();
+        assert_eq!(events.len(), 1);
+        if events[0].name == "TIMER" {
+            assert_near((profile.total() * events[0].count) as f64, time, 0.15);
+            return Some(events[0].count);
+        }
+        assert_eq!(
+            scratch.sh("ophelp -d").stdout.split(':').next(),
+            Some(events[0].name.as_str())
+        );
+        None
+    };
+    let counts = [
+        record("./spin 80"),
+        record("./spin 1200"),
+        record("sh -c './spin 600; true'"),
+    ];
+    assert!(
+        counts == [Some(100_000), Some(1_000_000), Some(100_000)] || counts == [None; 3],
+        "{counts:?}"
+    );
+}
+
+#[test]
+fn tasks_shorter_than_the_period_draw_a_warning() {
+    let scratch = with("short_threads", "");
+    let missed = scratch.sh("operf -e TIMER:2000000 ./short_threads 2000; opreport 2>&1 || true");
+    assert_has(&missed.stderr, "--events=TIMER:200000");
+    let caught = scratch.sh("operf -e TIMER:20000 ./short_threads 300; opreport");
+    assert!(!caught.stderr.contains("cover only"), "{}", caught.stderr);
+}
+
+#[test]
+fn a_directory_listing_gets_samples_for_anyone() {
+    let script = "operf ls -lR /usr/include >/dev/null; opreport --symbols";
+    let scratch = Scratch::default();
+    assert!(SymbolReport::parse(&scratch.sh(script).stdout).total() > 0);
+    if need("perf events for ordinary users", paranoia() <= 2) {
+        let ran = as_user(&Scratch::default(), script);
+        assert!(SymbolReport::parse(&ran.stdout).total() > 0, "{ran:?}");
+        assert_eq!(
+            ran.stderr.matches("perf_event_paranoid").count(),
+            usize::from(paranoia() == 2)
+        );
+    }
+}
+
+#[test]
+fn kernel_samples_are_named_and_the_user_field_is_obeyed() {
+    if !need("root", is_root()) {
+        return;
+    }
+    let scratch = Scratch::default();
+    scratch.sh("operf -e TIMER:100000:0:1:0 dd if=/dev/urandom of=/dev/null bs=64k count=1000");
+    let report = symbols(&scratch, "");
+    assert_eq!(
+        symbols(&scratch, "lib-image:/proc/kallsyms").total(),
+        report.total()
+    );
+    let hottest = report.0[0].1.split(' ').next_back().unwrap();
+    assert_has(&scratch.read("/proc/kallsyms"), &format!(" {hottest}\n"));
+}
+
+#[test]
+fn the_whole_system_includes_programs_old_and_new() {
+    if !need("root", is_root()) {
+        return;
+    }
+    let scratch = with("spin", "");
+    scratch.sh("cp spin old");
+    let _old = scratch.start("./old 100000");
+    let mut operf = start_operf(&scratch, &format!("operf --system-wide {TIMER} >/dev/null"));
+    let time = scratch.sh("./spin 500").stdout;
+    signal(&scratch, "INT", &operf);
+    let report = symbols(&scratch, "image:./spin");
+    report.assert_shares(&SPIN_SHARES, 3.0);
+    assert_near(
+        report.total() as f64 * 200_000.0,
+        time.trim().parse().unwrap(),
+        0.2,
+    );
+    assert!(symbols(&scratch, "image:./old").samples("half") > 0);
+    assert_eq!(status_of(&mut operf), Some(0));
+}
