@@ -70,6 +70,8 @@ pub struct Function<'a> {
     pub build: Option<usize>,
     symbols: Arc<ImageSymbols>,
     demangling: Demangling,
+    /// Whether the line at the start of `symbol` is its own.
+    has_line: bool,
     name: OnceLock<String>,
     line: OnceLock<Option<SourceLine>>,
 }
@@ -83,11 +85,11 @@ impl Function<'_> {
         })
     }
 
-    /// The source position of its first byte.
+    /// The source position of its first byte or, if it was only met inlined, of a frame in it.
     pub fn line(&self) -> Option<&SourceLine> {
-        let find = || match self.symbol.is_placeholder {
-            true => None,
-            false => self.symbols.line_at(self.symbol.start),
+        let find = || {
+            self.has_line
+                .then(|| self.symbols.line_at(self.symbol.start))?
         };
         self.line.get_or_init(find).as_ref()
     }
@@ -149,6 +151,13 @@ impl<'a> Code<'a> {
         for (lookup, outermost) in lookups.iter().zip(outermost) {
             let index = lookup.image.0 as usize;
             images[index] = Some(lookup.symbols.clone());
+            // The line at a frame is one of its innermost function, and says nothing of the others.
+            for (offset, _, inlined) in &lookup.frames {
+                if let Some(innermost) = inlined.first() {
+                    let id = registry.add_inlined(lookup, innermost, *offset);
+                    registry.functions[id.0 as usize].has_line = true;
+                }
+            }
             for (offset, symbol, inlined) in &lookup.frames {
                 let start = chains.len() as u32;
                 chains.push(outermost[*symbol]);
@@ -326,6 +335,7 @@ impl<'a, 'n> Registry<'a, 'n> {
                 build: build.filter(|_| self.naming.by_build),
                 symbols: lookup.symbols.clone(),
                 demangling: self.naming.demangling,
+                has_line: !symbol.is_placeholder && symbol.start != symbol.end,
                 name: OnceLock::new(),
                 line: OnceLock::new(),
             });

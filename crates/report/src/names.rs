@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use profile::{ImageId, Profile};
+use profile::{ImageId, ImageKind, Profile};
 
 /// Stands for an [`ImageName`]. Ids are in the order of the recorded paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,6 +19,8 @@ pub struct ImageName {
     pub resolved: PathBuf,
     /// The images that had the path: several, if it was rebuilt or differs between hosts.
     pub builds: Vec<ImageId>,
+    /// Whether it is one process's compiled code, whose path is new in every run.
+    pub is_jit: bool,
 }
 
 pub(crate) struct Names {
@@ -41,6 +43,7 @@ impl Names {
                 id,
                 recorded: builds[0].1.path.clone(),
                 resolved: resolved[builds[0].0.0 as usize].clone(),
+                is_jit: matches!(builds[0].1.kind, ImageKind::Jit { .. }),
                 builds: builds.iter().map(|&(image, _)| image).collect(),
             });
         }

@@ -147,18 +147,21 @@ impl Selection {
         }
     }
 
-    /// The share of the samples whose stacks lack their outer frames.
+    /// The share of the samples whose stacks lack their outer frames, or have no caller at all.
     pub fn share_of_cut_stacks(&self) -> f64 {
         let mut is_cut = vec![false; self.profile.stacks.id_count()];
         is_cut[StackId::CUT.index()] = true;
         for (stack, callers, _) in self.profile.stacks.iter() {
             is_cut[stack.index()] = is_cut[callers.index()];
         }
+        let lacks_callers = |stack: StackId| {
+            is_cut[stack.index()] || self.profile.stacks.frames(stack).nth(1).is_none()
+        };
         let total = |only_cut: bool| {
             let samples = self
                 .samples
                 .iter()
-                .filter(|s| !only_cut || is_cut[s.stack.index()]);
+                .filter(|s| !only_cut || lacks_callers(s.stack));
             samples.fold(0u64, |sum, sample| sum.saturating_add(sample.count))
         };
         crate::share(total(true), total(false))

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use super::{Row, SymbolList};
-use crate::{IndexMap, share};
+use crate::{ImageName, IndexMap, share};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -25,26 +25,44 @@ impl Change {
     }
 }
 
-/// What stays the same when a program is rebuilt.
-fn pairing_key<'a>(row: &Row<'a>) -> (&'a Path, &'a Path, &'a str) {
-    let function = row.function;
-    (
-        &function.image_name.recorded,
-        &row.app.recorded,
-        &function.symbol.name,
-    )
+/// What stays the same when a program is rebuilt and run again.
+fn pairing_key<'a>(row: &Row<'a>) -> ([Option<&'a Path>; 2], &'a str) {
+    let lasting_path = |name: &'a ImageName| (!name.is_jit).then_some(&*name.recorded);
+    let paths = [row.function.image_name, row.app].map(lasting_path);
+    (paths, &row.function.symbol.name)
+}
+
+/// A JIT compiles a method several times, and differently in each run: only the sum compares.
+fn with_compiled_code_summed(rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
+    let (compiled, mut rows): (Vec<_>, Vec<_>) = rows
+        .into_iter()
+        .partition(|row| row.function.image_name.is_jit);
+    let mut sums = IndexMap::<_, Row>::default();
+    for row in compiled {
+        let Some(sum) = sums.get_mut(&pairing_key(&row)) else {
+            sums.insert(pairing_key(&row), row);
+            continue;
+        };
+        sum.counts.add_all(&row.counts);
+        if let (Some(sum), Some(more)) = (&mut sum.inclusive, &row.inclusive) {
+            sum.add_all(more);
+        }
+    }
+    rows.extend(sums.into_values());
+    rows
 }
 
 impl<'a> SymbolList<'a> {
     /// The rows of `second`, then those that only `first` has, each with its [`Change`].
     pub fn difference(first: Self, mut second: Self, columns: usize) -> Self {
         let mut unpaired = IndexMap::<_, VecDeque<_>>::default();
-        for row in first.rows {
+        for row in with_compiled_code_summed(first.rows) {
             unpaired
                 .entry(pairing_key(&row))
                 .or_default()
                 .push_back(row);
         }
+        second.rows = with_compiled_code_summed(second.rows);
         for row in &mut second.rows {
             let earlier = unpaired
                 .get_mut(&pairing_key(row))

@@ -1,0 +1,15 @@
+//! opreport, opannotate and opgprof, on sessions whose every count is known.
+
+mod annotation;
+mod call_graphs;
+mod clients;
+mod columns;
+mod comparisons;
+mod fixture;
+mod gprof;
+mod messages;
+mod odd_input;
+mod specifications;
+mod stacks;
+mod tables;
+mod xml;
