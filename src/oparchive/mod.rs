@@ -1,5 +1,158 @@
-//! `oparchive`.
+//! `oparchive`: sessions, with all that their reports need, for another machine or another day.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+mod gather;
+mod sources;
+
+use std::ffi::OsString;
+use std::fs::Permissions;
+use std::io::{self, IsTerminal, Write};
+use std::ops::ControlFlow;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::CommandFactory;
+use sampledb::SYSTEM_SESSION_DIR;
+use sampledb::archive::Contents;
+
+use crate::cli::{self, Failure};
+use crate::reporting::{self, Announce, CommonFlags, with_progress};
+
+/// Copy sessions with their binaries and debug files, to be read elsewhere as archive:NAME
+#[derive(Debug, clap::Parser)]
+#[command(name = "oparchive")]
+struct Flags {
+    /// The archive to write: a directory, a FILE.tar.gz, or - for a .tar.gz on standard output
+    #[arg(short, long, value_name = "DIR")]
+    output_directory: Option<PathBuf>,
+    /// Only list the files that would be copied
+    #[arg(short, long)]
+    list_files: bool,
+    /// Leave out each application's libraries and kernel time
+    #[arg(short = 'x', long)]
+    exclude_dependent: bool,
+    /// Add the source files of the code that was sampled
+    #[arg(long)]
+    sources: bool,
+    #[command(flatten)]
+    common: CommonFlags,
+    /// Which samples
+    #[arg(value_name = "SPECIFICATION")]
+    words: Vec<OsString>,
+}
+
+enum Destination<'a> {
+    List,
+    Directory(&'a Path),
+    TarGz(&'a Path),
+    Stdout,
+}
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}
+
+pub fn run() -> Result<ExitCode> {
+    let flags: Flags = match reporting::parse_flags()? {
+        ControlFlow::Continue(flags) => flags,
+        ControlFlow::Break(status) => return Ok(status),
+    };
+    let spec = reporting::one_specification(&flags.words)?;
+    let destination = Destination::of(&flags)?;
+    let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir)?;
+    for location in &loaded.locations {
+        if !location.session_dir().starts_with(SYSTEM_SESSION_DIR) {
+            cli::tell(format!(
+                "NOTE: The sample data in this archive is located at {}\n\
+                 and is being moved to the standard location of {SYSTEM_SESSION_DIR}.",
+                location.session_dir().display()
+            ));
+        }
+    }
+    let contents = gather::contents(&loaded, &spec, &flags)?;
+    let warnings = destination.write(&contents)?;
+    warnings.iter().for_each(cli::tell);
+    Ok(ExitCode::SUCCESS)
+}
+
+impl<'a> Destination<'a> {
+    fn of(flags: &'a Flags) -> Result<Self> {
+        if flags.list_files {
+            return Ok(Self::List);
+        }
+        let path = flags.output_directory.as_deref();
+        let Some(path) = path.filter(|path| !path.as_os_str().is_empty()) else {
+            bail!(Failure::new("Requires --output-directory option."));
+        };
+        let name = path.as_os_str().as_bytes();
+        if name == b"-" {
+            if io::stdout().is_terminal() {
+                bail!("-o - writes a .tar.gz; redirect it to a file (with ssh, leave out -t)");
+            }
+            Ok(Self::Stdout)
+        } else if (name.ends_with(b".tar.gz") || name.ends_with(b".tgz")) && !path.is_dir() {
+            Ok(Self::TarGz(path))
+        } else if path.canonicalize().is_ok_and(|path| path == Path::new("/")) {
+            bail!(Failure::new("Invalid --output-directory: /"))
+        } else {
+            Ok(Self::Directory(path))
+        }
+    }
+
+    /// Returns a warning for each file that had to be left out.
+    fn write(&self, contents: &Contents) -> Result<Vec<String>> {
+        let step = "Writing the archive";
+        match *self {
+            Self::List => {
+                list(contents).context("cannot write to standard output")?;
+                Ok(Vec::new())
+            }
+            Self::Directory(root) => Ok(with_progress(step, || contents.write_directory(root))?),
+            Self::TarGz(path) => with_progress(step, || write_tar_gz(contents, path)),
+            Self::Stdout => {
+                let shown = Path::new("to standard output");
+                Ok(with_progress(step, || {
+                    contents.write_tar_gz(io::stdout(), shown)
+                })?)
+            }
+        }
+    }
+}
+
+fn list(contents: &Contents) -> io::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    let is_terminal = io::stdout().is_terminal();
+    for path in contents.origins() {
+        let path = std::path::absolute(path)?;
+        // A script needs the very bytes.
+        if is_terminal {
+            writeln!(out, "{}", profile::printable(&path.to_string_lossy()))?;
+        } else {
+            out.write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
+        }
+    }
+    out.flush()
+}
+
+/// An archive that is there already stays until the new one is whole.
+fn write_tar_gz(contents: &Contents, path: &Path) -> Result<Vec<String>> {
+    let failed = || format!("cannot write {}", path.display());
+    let mode = if contents.holds_private_files() {
+        0o600
+    } else {
+        0o666
+    };
+    let draft = tempfile::Builder::new()
+        .prefix(".oparchive-")
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(path.parent().unwrap_or(path))
+        .with_context(failed)?;
+    let warnings = contents.write_tar_gz(draft.as_file(), path)?;
+    draft
+        .persist(path)
+        .map_err(|e| e.error)
+        .with_context(failed)?;
+    Ok(warnings)
 }

@@ -1,5 +1,91 @@
-//! `opimport`.
+//! `opimport`: profiles from other machines, other releases and perf.
 
-pub fn run() -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not implemented")
+mod one_file;
+mod perf_data;
+mod session;
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::CommandFactory;
+use profile::Profile;
+use sampledb::Claim;
+
+use crate::cli::{self, Failure};
+use crate::reporting::{self, HelpFlags, with_progress};
+
+/// Import a perf.data file or a whole session, or convert one sample file of another machine
+#[derive(Debug, clap::Parser)]
+#[command(name = "opimport")]
+struct Flags {
+    /// Make INPUT the current session of DIR; the one that was current becomes previous
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["abi", "output", "force"])]
+    session_dir: Option<PathBuf>,
+    /// The abi file of the machine that wrote the sample file INPUT
+    #[arg(short, long, value_name = "FILE")]
+    abi: Option<PathBuf>,
+    /// The sample file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Convert even if the ABI is this machine's
+    #[arg(short, long)]
+    force: bool,
+    /// Describe the input on standard error
+    #[arg(short = 'V', long)]
+    verbose: bool,
+    #[command(flatten)]
+    help: HelpFlags,
+    /// A sample file; with --session-dir a perf.data, a session, a session directory or an archive
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+}
+
+pub fn command() -> clap::Command {
+    Flags::command()
+}
+
+pub fn run() -> Result<ExitCode> {
+    let flags: Flags = match reporting::parse_flags()? {
+        ControlFlow::Continue(flags) => flags,
+        ControlFlow::Break(status) => return Ok(status),
+    };
+    let [input] = &flags.inputs[..] else {
+        bail!(Failure::new("error: must specify exactly 1 input file"));
+    };
+    let Some(session_dir) = &flags.session_dir else {
+        one_file::convert(input, &flags)?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    // Each keeps the temporary files that its profile refers to.
+    if perf_data::is_one(input) {
+        let imported = with_progress("Reading samples", || perf_data::import(input))?;
+        imported.notices.iter().for_each(cli::tell);
+        store(&imported.profile, input, session_dir, flags.verbose)?;
+    } else {
+        let (profile, _location) = session::read(input)?;
+        store(&profile, input, session_dir, flags.verbose)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn store(profile: &Profile, input: &Path, session_dir: &Path, verbose: bool) -> Result<()> {
+    if verbose {
+        for (_, image) in profile.images() {
+            cli::tell(format!("{}: {:02x?}", image.path.display(), image.identity));
+        }
+    }
+    if profile.total() == 0 {
+        bail!("{} holds no samples", input.display());
+    }
+    let writer = Claim::new(Some(session_dir))?.begin(false, true, profile)?;
+    writer.finish("operf.log")?;
+    let current = session_dir.join("samples/current");
+    cli::tell(format!(
+        "Imported {} samples into {}",
+        profile.total(),
+        current.display()
+    ));
+    Ok(())
 }

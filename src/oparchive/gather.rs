@@ -1,0 +1,150 @@
+//! Choosing the files of an archive.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::Result;
+use profile::{Image, ImageId, ImageKind, Offset, Profile};
+use rayon::prelude::*;
+use report::{Filter, Specification};
+use sampledb::Session;
+use sampledb::archive::Contents;
+use sampledb::tree::TreeFile;
+use symbols::Locator;
+use symbols::kernel::kallsyms;
+
+use super::{Flags, sources};
+use crate::cli;
+use crate::reporting::Loaded;
+
+/// Several times the largest `/proc/kallsyms`.
+const MAX_KALLSYMS: u64 = 128 << 20;
+
+/// An image that a report will look into, and where.
+pub struct Needed<'a> {
+    pub image: &'a Image,
+    pub offsets: BTreeSet<Offset>,
+}
+
+/// The sessions that become one of the archive, and what is selected of them.
+#[derive(Default)]
+struct Part<'a> {
+    sessions: Vec<(&'a Session, Filter<'a>)>,
+    selected: Profile,
+}
+
+pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<Contents> {
+    let mut parts: BTreeMap<OsString, Part> = BTreeMap::new();
+    let mut all = Profile::default();
+    for named in &loaded.sessions {
+        let session = &named.session;
+        let filter = Filter::new(
+            spec,
+            flags.exclude_dependent,
+            &session.profile,
+            &loaded.locator,
+        );
+        let selected = filter.extract();
+        if selected.images().len() > 0 {
+            // A session that was named by its path keeps the last component.
+            let name = Path::new(&named.name)
+                .file_name()
+                .unwrap_or("current".as_ref());
+            let part = parts.entry(name.to_owned()).or_default();
+            part.sessions.push((session, filter));
+            part.selected.merge(&selected);
+            all.merge(&selected);
+        }
+    }
+    if parts.is_empty() {
+        return Err(loaded.no_match());
+    }
+
+    let mut contents = Contents::default();
+    let needed = needed_images(&all, flags.exclude_dependent);
+    add_images(&mut contents, &needed, &loaded.locator);
+    if flags.sources {
+        sources::add(&mut contents, &needed, loaded, flags.common.root.as_deref());
+    }
+    for (name, part) in &parts {
+        match &part.sessions[..] {
+            [(session, filter)] if !session.tree_files.is_empty() => {
+                let path = |image| &session.profile.image(image).path;
+                contents.add_tree(name, session, |file: &TreeFile| {
+                    let is_own = |callee| path(callee) == path(file.context.app);
+                    filter.admits(file.context, file.image)
+                        && (!flags.exclude_dependent || file.callee.is_none_or(is_own))
+                });
+            }
+            sessions => {
+                let sessions: Vec<_> = sessions.iter().map(|&(session, _)| session).collect();
+                contents.add_profile(name, &sessions, &part.selected);
+            }
+        }
+    }
+    contents.add_shared_files(&loaded.locations[loaded.sessions[0].location]);
+    Ok(contents)
+}
+
+/// The images of all frames, in path order.
+fn needed_images(profile: &Profile, only_applications: bool) -> Vec<Needed<'_>> {
+    let in_stacks = profile.stacks.iter().map(|(_, _, frame)| frame);
+    let in_arcs = profile
+        .loose_arcs()
+        .flat_map(|(arc, _)| [arc.caller, arc.callee]);
+    let mut offsets: BTreeMap<ImageId, BTreeSet<Offset>> = BTreeMap::new();
+    for frame in in_stacks.chain(in_arcs) {
+        offsets.entry(frame.image).or_default().insert(frame.offset);
+    }
+    let apps: BTreeSet<_> = profile.samples().map(|sample| sample.context.app).collect();
+    let mut needed: Vec<_> = (offsets.into_iter())
+        .filter(|(image, _)| !only_applications || apps.contains(image))
+        .map(|(image, offsets)| Needed {
+            image: profile.image(image),
+            offsets,
+        })
+        .collect();
+    needed.sort_by_key(|needed| needed.image.path.as_os_str());
+    needed
+}
+
+fn add_images(contents: &mut Contents, needed: &[Needed], locator: &Locator) {
+    let found: Vec<_> = needed.par_iter().map(|n| locator.files(n.image)).collect();
+    for (Needed { image, .. }, found) in needed.iter().zip(found) {
+        found.problem.iter().for_each(cli::tell);
+        for (origin, name) in &found.files {
+            if image.kind != ImageKind::Kallsyms {
+                add_file(contents, origin, name);
+                continue;
+            }
+            match read_kallsyms(origin) {
+                Ok(list) => contents.add_rewritten(origin, name, kallsyms::without_base(&list)),
+                Err(error) => cli::tell(format!(
+                    "warning: cannot read {}: {error}",
+                    origin.display()
+                )),
+            }
+        }
+    }
+}
+
+pub fn add_file(contents: &mut Contents, origin: &Path, name: &Path) {
+    if let Some(first) = contents.add_file(origin, name) {
+        cli::tell(format!(
+            "warning: {} is left out, because {} has its place in the archive",
+            origin.display(),
+            first.display()
+        ));
+    }
+}
+
+fn read_kallsyms(path: &Path) -> io::Result<Vec<u8>> {
+    let mut list = Vec::new();
+    File::open(path)?
+        .take(MAX_KALLSYMS)
+        .read_to_end(&mut list)?;
+    Ok(list)
+}
