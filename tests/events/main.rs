@@ -1,3 +1,4 @@
 //! ophelp, and the event tables against an outside encoder.
 
+mod libpfm;
 mod ophelp;
