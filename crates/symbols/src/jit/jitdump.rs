@@ -96,7 +96,10 @@ impl Header {
                 file,
             })
         };
-        (0..count).map(entry).collect()
+        let entries = (0..count).map(entry).collect::<gimli::Result<_>>()?;
+        // node 20 writes file names from freed memory, whose stray NULs put the entries out of step.
+        let is_in_step = record.iter().all(|&padding| padding == 0);
+        Ok(if is_in_step { entries } else { Vec::new() })
     }
 }
 

@@ -91,6 +91,7 @@ fn assemble(sections: &[Section<'_>], machine: Machine) -> object::write::Result
     writer.reserve_null_symbol_index();
     let mut reserved = Vec::new();
     let mut symbols = Vec::new();
+    let mut end_without_bytes = None;
     for section in sections {
         let index = writer.reserve_section_index();
         let name = writer.add_section_name(section.name.as_bytes());
@@ -100,8 +101,16 @@ fn assemble(sections: &[Section<'_>], machine: Machine) -> object::write::Result
             writer.reserve_symbol_index(Some(index));
             let name = writer.add_string(function.name.as_bytes());
             let value = function.address.0 - section.header.sh_addr;
-            symbols.push((name, index, value, function.size));
+            symbols.push((name, index, elf::STT_FUNC, value, function.size));
         }
+        if section.header.sh_type == elf::SHT_NOBITS {
+            end_without_bytes = Some((index, section.header.sh_size));
+        }
+    }
+    // OProfile lets the last symbol run to the end of the file, which these sections lie beyond.
+    if let Some((index, end)) = end_without_bytes {
+        writer.reserve_symbol_index(Some(index));
+        symbols.push((writer.add_string(b"_etext"), index, elf::STT_NOTYPE, end, 0));
     }
     writer.reserve_symtab_section_index();
     writer.reserve_symtab();
@@ -127,11 +136,11 @@ fn assemble(sections: &[Section<'_>], machine: Machine) -> object::write::Result
         writer.write(&section.data);
     }
     writer.write_null_symbol();
-    for (name, section, st_value, st_size) in symbols {
+    for (name, section, kind, st_value, st_size) in symbols {
         writer.write_symbol(&Sym {
             section: Some(section.0),
             st_name: writer.string_offset(Some(name)),
-            st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, elf::STT_FUNC),
+            st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, kind),
             st_value,
             st_size,
             st_other: elf::SymbolOther(0),

@@ -119,6 +119,13 @@ fn jitdump_lines_come_first_and_follow_code_that_moves() {
 }
 
 #[test]
+fn jitdump_lines_that_do_not_fill_their_record_are_not_believed() {
+    let entry = [&longs(&[0x1000])[..], &words(&[5, 0]), b"\x14\0\0rest.js\0"].concat();
+    let dump = Dump::jitdump(0, 0).record(2, 1, &[&longs(&[0x1000, 1]), &entry]);
+    assert!(lines(&read(&dump.jitdump_load(1, "f", 0x1000, 16).0), 0x1000).is_empty());
+}
+
+#[test]
 fn a_jitdump_with_another_clock_is_read_like_a_map() {
     for (flags, time) in [(1, 100), (0, 1 << 62)] {
         let dump = Dump::jitdump(0, flags).jitdump_load(time, "old", 0x1000, 16);

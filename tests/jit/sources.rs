@@ -1,0 +1,154 @@
+//! A small JIT compiler with known shares, in each way that it can describe its code.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use symbols::jit::LeftDump;
+use test_support::{Scratch, wait_until};
+
+use crate::{SHARES, symbols, with_program};
+
+/// Profiles `jit` with these arguments, asserts the shares, and returns its pid.
+#[track_caller]
+fn profile(scratch: &Scratch, arguments: &str) -> u32 {
+    let ran = scratch.sh(&format!("operf --exit-status ./jit {arguments}"));
+    let pid = ran.stdout.trim().parse().unwrap();
+    assert!(!ran.stderr.contains("JIT"), "{}", ran.stderr);
+    let _ = std::fs::remove_file(format!("/tmp/perf-{pid}.map"));
+    symbols(scratch, "").assert_shares(&SHARES, 4.0);
+    pid
+}
+
+#[test]
+fn an_agents_code_gets_names_lines_and_an_object_file() {
+    let scratch = with_program("jit");
+    let pid = profile(&scratch, "400 agent");
+    assert!(LeftDump::find(pid).unwrap().is_none());
+
+    let report = scratch.sh("opreport --symbols --debug-info").stdout;
+    for (name, line) in SHARES {
+        let row = report.lines().find(|row| row.ends_with(name)).unwrap();
+        let columns: Vec<_> = row.split_whitespace().skip(2).collect();
+        assert_eq!(
+            columns,
+            [&format!("script.txt:{line}"), &format!("{pid}.jo"), name]
+        );
+    }
+
+    let in_tree = format!("find oprofile_data -path '*{{anon:anon}}/{pid}.jo'");
+    let object = scratch.sh(&in_tree).stdout;
+    let object = object.trim_end();
+    assert_eq!(scratch.path(object).metadata().unwrap().mode() & 0o077, 0);
+    let read = scratch.sh(&format!("readelf --all --debug-dump '{object}'"));
+    assert_eq!(read.stderr, "");
+    let listing = scratch.sh(&format!("objdump --disassemble --line-numbers '{object}'"));
+    assert_eq!(listing.stderr, "");
+    assert!(
+        listing
+            .stdout
+            .contains("<third>:\nthird():\nscript.txt:30\n"),
+        "{listing:?}"
+    );
+}
+
+#[test]
+fn jit_code_is_annotated_and_archived() {
+    let scratch = with_program("jit");
+    profile(&scratch, "300 agent reuse");
+    let assembly = scratch
+        .sh("opannotate --assembly --include-symbols third")
+        .stdout;
+    let has_samples = |line: &str| {
+        line.trim_start().starts_with(|c: char| c.is_ascii_digit()) && line.contains('\t')
+    };
+    assert!(
+        assembly.contains("<third>:") && assembly.lines().any(has_samples),
+        "{assembly}"
+    );
+
+    scratch.sh("oparchive -o run.tar.gz; rm -r oprofile_data");
+    let report = scratch
+        .sh("opreport --symbols --debug-info archive:run.tar.gz")
+        .stdout;
+    assert!(report.contains("script.txt:30"), "{report}");
+}
+
+#[test]
+fn code_at_one_address_is_told_apart_by_time() {
+    let scratch = with_program("jit");
+    // Long enough to cross a checkpoint.
+    profile(&scratch, "1200 agent reuse");
+    assert!(!scratch.sh("opreport --symbols").stdout.contains('~'));
+    profile(&scratch, "400 jitdump reuse");
+}
+
+#[test]
+fn the_sample_tree_alone_tells_such_code_apart_too() {
+    let scratch = with_program("jit");
+    profile(&scratch, "400 agent reuse");
+    scratch.sh("find oprofile_data/samples/current -maxdepth 1 -type f -delete");
+    symbols(&scratch, "").assert_shares(&SHARES, 4.0);
+}
+
+#[test]
+fn a_perf_map_gives_names_but_no_made_up_code() {
+    let scratch = with_program("jit");
+    let pid = profile(&scratch, "300 map");
+    let inspect = format!(
+        "object=$(find oprofile_data -name {pid}.jo -print -quit)
+         readelf --all \"$object\"; objdump --disassemble \"$object\""
+    );
+    let ran = scratch.sh(&inspect);
+    assert_eq!(ran.stderr, "");
+    assert!(
+        ran.stdout.contains(" third\n") && !ran.stdout.contains("<third>:"),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_program_linked_statically_to_oprofiles_library_is_understood() {
+    let scratch = with_program("jit");
+    // Our own agent makes the directory.
+    scratch.sh("operf ./jit 1 agent");
+    let ran = scratch.sh("DUMPS=/tmp/.oprofile/jitdump operf --exit-status ./jit 300 oprofile");
+    symbols(&scratch, "").assert_shares(&SHARES, 4.0);
+    let dump = format!("/tmp/.oprofile/jitdump/{}.dump", ran.stdout.trim());
+    assert!(!Path::new(&dump).exists());
+}
+
+#[test]
+fn odd_code_and_odd_memory_are_named() {
+    let scratch = with_program("jit");
+    for options in ["odd", "memfd", "split", "fork"] {
+        let pid = profile(&scratch, &format!("300 agent {options}"));
+        if let Some(unsampled_parents) = LeftDump::find(pid).unwrap() {
+            unsampled_parents.remove_if_finished().unwrap();
+        }
+    }
+}
+
+#[test]
+fn code_from_before_attaching_is_named() {
+    for how in ["agent", "jitdump"] {
+        let scratch = with_program("jit");
+        let jit = scratch.start(&format!("./jit 400 {how} wait > pid"));
+        wait_until("it has started", || {
+            scratch.path("pid").metadata().is_ok_and(|m| m.len() > 0)
+        });
+        let mut operf = scratch.start(&format!("operf --pid {} &> log", jit.0.id()));
+        wait_until("operf has started", || {
+            scratch.path("log").exists() && scratch.read("log").contains("Profiler started")
+        });
+        scratch.write("go", "");
+        assert!(operf.0.wait().unwrap().success());
+        symbols(&scratch, "").assert_shares(&SHARES, 4.0);
+    }
+}
+
+#[test]
+fn appending_keeps_the_names_of_both_runs() {
+    let scratch = with_program("jit");
+    scratch.sh("operf ./jit 200 agent; operf --append ./jit 200 agent reuse");
+    symbols(&scratch, "").assert_shares(&SHARES, 4.0);
+}
