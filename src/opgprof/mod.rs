@@ -53,7 +53,7 @@ pub fn run() -> Result<ExitCode> {
         merge: Merge::ALL,
         exclude_dependent,
         arcs: true,
-        cpu_last: false,
+        ..Choice::default()
     });
     let loaded = reporting::load(&spec, &flags.common, Announce::Nothing)?;
     let subject = Subject::select(loaded, &spec, &choices)?;

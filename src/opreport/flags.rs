@@ -63,6 +63,12 @@ pub struct Flags {
     /// Add up the samples of each cpu, lib, tid, tgid or unitmask, or all of these
     #[arg(short, long, value_name = "LIST")]
     pub merge: Option<OsString>,
+    /// For --format=html, look for source files below these directories first
+    #[arg(long, value_name = "LIST")]
+    pub search_dirs: Option<OsString>,
+    /// Remove these prefixes from the names of source files before searching
+    #[arg(long, value_name = "LIST", requires = "search_dirs")]
+    pub base_dirs: Option<OsString>,
     #[command(flatten)]
     pub naming: SymbolFlags,
     #[command(flatten)]
@@ -81,4 +87,11 @@ pub enum Format {
     Flamegraph,
     Pprof,
     Html,
+}
+
+impl Format {
+    /// Whether it is one that OProfile does not have.
+    pub fn is_export(self) -> bool {
+        !matches!(self, Self::Text | Self::Xml)
+    }
 }

@@ -27,10 +27,12 @@ pub fn run() -> Result<ExitCode> {
         ControlFlow::Continue(flags) => Plan::resolve(flags)?,
         ControlFlow::Break(status) => return Ok(status),
     };
-    let mut output = match &plan.flags.output_file {
-        Some(path) => Output::file(path)?,
-        None => Output::stdout(),
+    let open = || match &plan.flags.output_file {
+        Some(path) => Output::file(path),
+        None => Ok(Output::stdout()),
     };
+    // OProfile empties the file at once, so a script never parses the report of an earlier run.
+    let early = (!plan.format.is_export()).then(open).transpose()?;
     let mut subjects = Vec::new();
     for spec in [&plan.request.first]
         .into_iter()
@@ -38,6 +40,7 @@ pub fn run() -> Result<ExitCode> {
     {
         subjects.push(select(&plan, spec)?);
     }
+    let mut output = early.map_or_else(open, Ok)?;
     match plan.format {
         Format::Text if !plan.by_symbol => write_summary(&plan, &subjects, &mut output)?,
         Format::Text | Format::Xml => write_symbols(&plan, &subjects, &mut output)?,

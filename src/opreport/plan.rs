@@ -36,15 +36,16 @@ impl Plan {
             merge: reporting::merge(&flags.merge, exclude_dependent.then_some(lib_refusal))?,
             exclude_dependent,
             arcs: flags.callgraph,
+            loose_arcs: matches!(format, Format::Json | Format::Html),
             cpu_last: format == Format::Xml,
         };
-        let is_export = !matches!(format, Format::Text | Format::Xml);
+
         let by_symbol = flags.symbols
             || flags.details
             || flags.callgraph
             || flags.inclusive
             || flags.inline
-            || is_export;
+            || format.is_export();
         let style = Style {
             titles: !flags.no_header,
             long_names: flags.long_filenames,

@@ -15,6 +15,8 @@ pub struct Choice {
     pub exclude_dependent: bool,
     /// Also select call arcs. An arc goes by its caller's image, wherever its sample fell.
     pub arcs: bool,
+    /// The same, but only from a profile that has arcs in place of stacks.
+    pub loose_arcs: bool,
     /// Orders the columns by CPU last instead of first, as XML has them.
     pub cpu_last: bool,
 }
@@ -69,7 +71,7 @@ impl Selection {
         let samples: Vec<_> =
             (samples.filter(|s| s.count > 0 && admits(s.context, s.leaf))).collect();
         let mut arcs = Vec::new();
-        if choice.arcs {
+        if choice.arcs || choice.loose_arcs && profile.loose_arcs().len() > 0 {
             arcs.extend(profile.arcs().filter(|(arc, _)| {
                 admits(arc.context, arc.caller) && filter.keeps(arc.context, arc.callee.image)
             }));

@@ -45,10 +45,8 @@ impl CallTree {
         Self::of_samples(code, code.samples().map(|(sample, _)| sample))
     }
 
-    pub(super) fn of_samples<'s>(
-        code: &Code,
-        samples: impl Iterator<Item = &'s Selected>,
-    ) -> Vec<Self> {
+    /// A tree for each column, of `samples`.
+    pub fn of_samples<'s>(code: &Code, samples: impl Iterator<Item = &'s Selected>) -> Vec<Self> {
         let selection = code.selection;
         let stacks = &selection.profile.stacks;
         let group = |s: &Selected| (s.column, Some(s.app).filter(|_| !selection.merge.lib));
