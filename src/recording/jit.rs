@@ -12,6 +12,7 @@ use record::{Backing, Code, Mapped, MappedKind, Moment};
 use sampledb::SessionWriter;
 use symbols::jit::{JitProcess, is_dump};
 
+use super::checkpoints::now;
 use super::naming::{Named, frame_in};
 
 pub(super) enum Sighting {
@@ -77,8 +78,8 @@ struct Watched {
     since: u64,
     process: JitProcess,
     is_fresh: bool,
-    /// Whether it had gone before the last checkpoint, so that all its samples are in by now.
-    is_gone: bool,
+    /// When it was first found to be gone, in nanoseconds since 1970.
+    gone: Option<u64>,
     /// The first and the last time at which each address could not be named.
     unnamed: HashMap<RuntimeAddr, (u64, u64)>,
 }
@@ -89,7 +90,7 @@ impl Watched {
             since,
             process,
             is_fresh: false,
-            is_gone: false,
+            gone: None,
             unnamed: HashMap::new(),
         }
     }
@@ -185,17 +186,19 @@ impl Jit {
 
     /// Completes the names of the processes that have ended, and lets go of them.
     pub fn retire_ended(&mut self, writer: &mut SessionWriter) -> Result<()> {
+        // On a busy machine the checkpoints can be far behind, with samples of it still to come.
+        let written_up_to = writer.profile().runs.last().map_or(0, |run| run.ended);
+        let is_complete =
+            |watched: &mut Watched| watched.gone.is_some_and(|gone| gone < written_up_to);
         let mut ended = Vec::new();
         self.watched.retain(|&pid, programs| {
-            ended.extend(
-                programs
-                    .extract_if(.., |watched| watched.is_gone)
-                    .map(|w| (pid, w)),
-            );
+            ended.extend(programs.extract_if(.., is_complete).map(|w| (pid, w)));
             let replaced = programs.len().saturating_sub(1);
-            let has_ended = perf::Process::find(pid).is_none_or(|process| process.has_ended());
+
             for (i, watched) in programs.iter_mut().enumerate() {
-                watched.is_gone = has_ended || i < replaced;
+                if watched.gone.is_none() && (i < replaced || !watched.process.is_alive()) {
+                    watched.gone = Some(now());
+                }
             }
             !programs.is_empty()
         });

@@ -147,6 +147,21 @@ fn code_from_before_attaching_is_named() {
 }
 
 #[test]
+fn a_recorder_that_has_fallen_behind_still_names_a_process_that_is_gone() {
+    let scratch = with_program("jit");
+    // The last wait lets checkpoints retire the process before the recording ends.
+    scratch.write(
+        "behind",
+        "./jit 400 agent wait > pid & until [ -s pid ]; do sleep 0.01; done
+         sleep 1.1; kill -STOP $PPID; touch go; wait; kill -CONT $PPID; sleep 2.2",
+    );
+    scratch.sh("operf --events=TIMER:1000000 bash behind");
+    let report = symbols(&scratch, "'lib-image:*.jo'");
+    report.assert_shares(&SHARES, 4.0);
+    assert!(report.0.len() == 3 && report.total() > 300, "{report:#?}");
+}
+
+#[test]
 fn appending_keeps_the_names_of_both_runs() {
     let scratch = with_program("jit");
     scratch.sh("operf ./jit 200 agent; operf --append ./jit 200 agent reuse");

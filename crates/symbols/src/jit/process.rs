@@ -87,7 +87,7 @@ impl JitProcess {
         if self.has_ended {
             return;
         }
-        self.has_ended = !self.origin.is_alive();
+        self.has_ended = !self.is_alive();
         for feed in &mut self.feeds {
             feed.placed.clear();
             let opened = feed.open(&mut self.origin);
@@ -96,9 +96,8 @@ impl JitProcess {
         }
     }
 
-    /// Whether the process had ended before the last refresh, so that there is no more to learn.
-    pub fn has_ended(&self) -> bool {
-        self.has_ended
+    pub fn is_alive(&self) -> bool {
+        self.origin.is_alive()
     }
 
     /// The place in [`image`](Self::image) of the code that ran at `address` at `time`, which is
@@ -155,7 +154,7 @@ impl JitProcess {
     /// Removes the agent's dump that was read, if the process has ended. Maps and jitdumps are
     /// left, for they were not written for us.
     pub fn clean_up(self) {
-        if self.origin.is_alive() {
+        if self.is_alive() {
             return;
         }
         for feed in &self.feeds {

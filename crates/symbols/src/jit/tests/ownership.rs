@@ -64,7 +64,7 @@ fn its_own_map_is_read_up_to_its_end_and_no_further() {
     target.child.0.kill().unwrap();
     target.child.0.wait().unwrap();
     process.refresh();
-    assert!(process.has_ended());
+    assert!(!process.is_alive());
     assert_eq!(name_at_1000(&mut process).as_deref(), Some("planted"));
 
     fs::remove_file(&target.map).unwrap();
