@@ -14,6 +14,32 @@ use super::Bounded;
 const OPEN: char = '\u{1}';
 const CLOSE: char = '\u{2}';
 
+const SPELLINGS: [(&str, &str); 10] = [
+    ("std::nullptr_t", "decltype(nullptr)"),
+    (
+        "std::basic_istream<char, std::char_traits<char> > >",
+        "std::istream>",
+    ),
+    (
+        "std::basic_istream<char, std::char_traits<char> >",
+        "std::istream",
+    ),
+    (
+        "std::basic_iostream<char, std::char_traits<char> > >",
+        "std::iostream>",
+    ),
+    (
+        "std::basic_iostream<char, std::char_traits<char> >",
+        "std::iostream",
+    ),
+    // What an empty pack leaves. After one, binutils does not keep two closing brackets apart.
+    (", , ", ", "),
+    (", >", ">"),
+    (", )", ")"),
+    ("<, ", "<"),
+    ("(, ", "("),
+];
+
 const LITERALS: [(&str, &str); 5] = [
     ("(unsigned int)", "u"),
     ("(long)", "l"),
@@ -32,8 +58,7 @@ pub(super) fn demangle(name: &str) -> Option<String> {
     while let Some(close) = text.find(CLOSE) {
         expand_parameter(&mut text, close)?;
     }
-    let text = spell_out_constructors(respell_arguments(&drop_empty_packs(text)));
-    Some(text.replace("std::nullptr_t", "decltype(nullptr)"))
+    Some(spell_out_constructors(respell_arguments(&respell(text))))
 }
 
 fn print(name: &str) -> Option<String> {
@@ -177,22 +202,13 @@ fn split_list(list: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn drop_empty_packs(text: String) -> String {
-    // After an empty pack binutils does not keep two closing brackets apart.
-    let spellings = [
-        (", , ", ", "),
-        (", >", ">"),
-        (", )", ")"),
-        ("<, ", "<"),
-        ("(, ", "("),
-    ];
-    spellings.iter().fold(text, |text, (from, to)| {
+fn respell(mut text: String) -> String {
+    for (from, to) in SPELLINGS {
         if text.contains(from) {
-            text.replace(from, to)
-        } else {
-            text
+            text = text.replace(from, to);
         }
-    })
+    }
+    text
 }
 
 /// An abbreviation such as `std::ostream` is not the name of a constructor or a destructor.
@@ -220,15 +236,15 @@ fn spell_out_constructors(text: String) -> String {
     spelled_out.unwrap_or(text)
 }
 
-/// Mends each template argument as its end is reached, so inner ones first.
+/// Mends each template argument and array size as its end is reached, so inner ones first.
 fn respell_arguments(text: &str) -> String {
     let mut mended = String::with_capacity(text.len());
     // For each open bracket: what it is, and where its current item starts.
     let mut open: Vec<(char, usize)> = Vec::new();
     for (at, c) in text.char_indices() {
         let is_bracket = !matches!(c, '<' | '>') || !is_in_operator(&text[..at]);
-        if let Some(('<', start)) = open.last_mut()
-            && matches!(c, ',' | '>')
+        if let Some(('<' | '[', start)) = open.last_mut()
+            && matches!(c, ',' | '>' | ']')
             && is_bracket
         {
             respell_argument(&mut mended, *start);

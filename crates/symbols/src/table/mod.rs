@@ -164,7 +164,7 @@ fn by_size(symbols: &[Candidate], is_complete: bool) -> Vec<Entry> {
     let mut covered = 0;
     for (i, symbol) in symbols.iter().enumerate() {
         let end = match symbol.size {
-            0 if is_complete => symbol.end_before(symbols.get(i + 1)),
+            0 if is_complete && symbol.start >= covered => symbol.end_before(symbols.get(i + 1)),
             size => symbol.start.saturating_add(size).min(symbol.section_end),
         };
         let range = symbol.start.max(covered)..end;

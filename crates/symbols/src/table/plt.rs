@@ -109,6 +109,10 @@ fn x86(binary: &Elf, code: &[u8], address: u64) -> Vec<Decoded> {
         let base = match (opcode, binary.headers.machine) {
             ([0xff, 0x25], elf::EM_X86_64) => address.wrapping_add((at + jump + 6) as u64),
             ([0xff, 0x25], _) => 0,
+            // Relative to %ebx, which mold, whose stubs end in traps, points at another table.
+            ([0xff, 0xa3], _) if stub.starts_with(ENDBR) && stub.ends_with(&[0xcc]) => {
+                binary.section(".got")?.address
+            }
             ([0xff, 0xa3], _) => got?.address,
             _ => return None,
         };
