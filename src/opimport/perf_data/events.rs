@@ -78,7 +78,9 @@ fn describe(attributes: &AttributeDescription) -> Event {
         Some((plain, letters)) if is_modifier(letters) => plain,
         _ => perf_name,
     };
-    let known = ::events::portable_event(plain).unwrap_or_else(|| Event {
+    // Terms may follow, as in `cpu-clock/period=1000/`.
+    let stem = plain.split('/').next().unwrap_or(plain);
+    let known = ::events::portable_event(stem).unwrap_or_else(|| Event {
         name: plain
             .trim_end_matches('/')
             .replace(|c: char| !c.is_ascii_alphanumeric(), "_"),

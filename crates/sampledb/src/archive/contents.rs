@@ -25,6 +25,7 @@ pub(super) enum Data {
     SessionFile,
     /// Derived from a profile.
     Bytes(Vec<u8>),
+    Directory,
 }
 
 #[derive(Debug)]
@@ -50,6 +51,11 @@ impl Contents {
     /// Adds the file `origin` under the absolute path `name`. If another file has that name
     /// already, that one stays and is returned.
     pub fn add_file(&mut self, origin: &Path, name: &Path) -> Option<&Path> {
+        // Sources are named like `/build/obj/../src/a.c`, which leads nowhere without `obj`.
+        let on_the_way = name.ancestors().filter(|path| path.ends_with(".."));
+        for directory in on_the_way.filter_map(|path| outside_sessions(path.parent()?)) {
+            self.add(directory, None, Data::Directory);
+        }
         let name = outside_sessions(name)?;
         let index = self.add(name, Some(origin.to_owned()), Data::File);
         self.members[index]

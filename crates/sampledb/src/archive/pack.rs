@@ -9,10 +9,10 @@ use std::time::{Duration, SystemTime};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{FileType, Mode, OFlags};
 
 use super::contents::{Contents, Data, Member};
-use crate::dir::{Dir, Filler, SHARED_FILE};
+use crate::dir::{Dir, Filler, SHARED_DIR, SHARED_FILE};
 use crate::{Error, Result};
 
 /// Debug files run to gigabytes; higher levels take three times as long to save a tenth.
@@ -25,6 +25,12 @@ struct Opened<'a> {
     mode: u32,
     /// In whole seconds, which is what samples are checked against.
     mtime: u64,
+}
+
+impl Opened<'_> {
+    fn is_directory(&self) -> bool {
+        FileType::from_raw_mode(self.mode) == FileType::Directory
+    }
 }
 
 impl Contents {
@@ -54,6 +60,9 @@ impl Contents {
         let mut filler = Filler::new(top);
         self.pack(|name, mut source| {
             let (dir, name) = filler.parent_of(name)?;
+            if source.is_directory() {
+                return dir.make_dir(name, SHARED_DIR).map(drop);
+            }
             dir.remove(DRAFT)?;
             let mut file = dir.create(DRAFT, &[], source.mode)?;
             let mtime = SystemTime::UNIX_EPOCH + Duration::from_secs(source.mtime);
@@ -73,8 +82,11 @@ impl Contents {
         let mut tar = tar::Builder::new(BufWriter::with_capacity(1 << 16, compressor));
         let warnings = self.pack(|name, source| {
             let mut header = tar::Header::new_gnu();
+            if source.is_directory() {
+                header.set_entry_type(tar::EntryType::Directory);
+            }
             header.set_size(source.size);
-            header.set_mode(source.mode);
+            header.set_mode(source.mode & 0o777);
             header.set_mtime(source.mtime);
             header.set_uid(0);
             header.set_gid(0);
@@ -112,14 +124,12 @@ impl Contents {
 fn open(member: &Member) -> Result<Opened<'_>> {
     let path = member.origin.as_deref().unwrap_or(&member.name);
     let flags = match &member.data {
-        Data::Bytes(bytes) => {
-            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-            return Ok(Opened {
-                contents: Box::new(&bytes[..]),
-                size: bytes.len() as u64,
-                mode: SHARED_FILE,
-                mtime: now.as_secs(),
-            });
+        Data::Bytes(bytes) => return Ok(made_now(bytes, SHARED_FILE)),
+        Data::Directory => {
+            return Ok(made_now(
+                &[],
+                FileType::Directory.as_raw_mode() | SHARED_DIR,
+            ));
         }
         Data::File => OFlags::empty(),
         Data::SessionFile => OFlags::NOFOLLOW,
@@ -139,4 +149,14 @@ fn open(member: &Member) -> Result<Opened<'_>> {
         mode: metadata.mode() & 0o777 | 0o200,
         mtime: metadata.mtime().try_into().unwrap_or(0),
     })
+}
+
+fn made_now(bytes: &[u8], mode: u32) -> Opened<'_> {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Opened {
+        contents: Box::new(bytes),
+        size: bytes.len() as u64,
+        mode,
+        mtime: now.as_secs(),
+    }
 }

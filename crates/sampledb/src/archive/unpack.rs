@@ -86,6 +86,7 @@ fn unpack_into(file: File, root: &Path) -> io::Result<()> {
                         .unwrap_or(SystemTime::UNIX_EPOCH),
                 )?;
             }
+            EntryType::Directory => fs::create_dir_all(root.join(inside))?,
             kind @ (EntryType::Link | EntryType::Symlink) => {
                 let target = entry.link_name()?.unwrap_or_default();
                 let beside = inside.parent().filter(|_| kind == EntryType::Symlink);

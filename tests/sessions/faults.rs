@@ -1,0 +1,171 @@
+//! A recorder that is killed, or cannot write: nothing that was on disk is lost.
+
+use test_support::{Scratch, is_root, need, need_programs, wait_until};
+
+use crate::common::*;
+
+/// The samples of the earlier recordings in a session, and whether it was cut short.
+fn earlier(scratch: &Scratch, name: &str) -> (u64, bool) {
+    let session = read(scratch, name);
+    let profile = &session.profile;
+    let old = profile
+        .samples()
+        .filter(|s| profile.image(s.leaf.image).path.ends_with("old"));
+    assert!(
+        session.warnings.iter().all(|w| w.contains("cut short")),
+        "{:?}",
+        session.warnings
+    );
+    (
+        old.map(|sample| sample.count).sum(),
+        !session.warnings.is_empty(),
+    )
+}
+
+/// Kills operf at each call of each kind that changes a session, and checks what is left.
+fn kill_at_every_step(flags: &str, check: impl Fn(u64, (u64, bool))) {
+    if !need_programs(&["strace"]) {
+        return;
+    }
+    let scratch = Scratch::default();
+    if !need(
+        "ptrace",
+        scratch.try_sh("strace -o /dev/null true").status == Some(0),
+    ) {
+        return;
+    }
+    let mut cut_short = 0;
+    for (calls, stride) in [
+        ("renameat,renameat2", 1),
+        ("mkdirat", 7),
+        ("unlinkat", 9),
+        ("pwrite64", 1),
+    ] {
+        for nth in (1..).step_by(stride) {
+            // Recording over what the last kill left shows that this is no obstacle either.
+            store(&scratch, &invented(&[(gone("/old"), 1)]), b"");
+            store(&scratch, &invented(&[(gone("/old"), 20)]), b"");
+            let ran = scratch.try_sh(&format!(
+                "strace -f -b execve -o /dev/null -e trace={calls} -e inject={calls}:signal=KILL:when={nth} \
+                 operf {flags} -e PAGE_FAULTS:1:0:0:1 true"
+            ));
+            let (previous, current) = (earlier(&scratch, "previous"), earlier(&scratch, "current"));
+            assert!(!previous.1);
+            check(previous.0, current);
+            cut_short += usize::from(current.1);
+            if ran.status == Some(0) {
+                assert!(nth > 1 && !current.1, "operf never calls {calls}");
+                break;
+            }
+            assert!(matches!(ran.status, None | Some(137)), "{ran:?}");
+        }
+    }
+    assert!(cut_short > 0);
+}
+
+#[test]
+fn kill_9_during_rotation_or_finishing_leaves_previous_whole() {
+    kill_at_every_step("", |previous, (current, _)| {
+        assert!(
+            [(1, 20), (20, 0)].contains(&(previous, current)),
+            "{previous} {current}"
+        );
+    });
+}
+
+#[test]
+fn kill_9_during_an_append_loses_nothing_older() {
+    kill_at_every_step("--append", |previous, (current, _)| {
+        assert_eq!((previous, current), (1, 20))
+    });
+}
+
+#[test]
+fn kill_9_while_sampling_keeps_the_checkpoints_and_says_so() {
+    let scratch = with_spin();
+    let spin = scratch.start("./spin 100000");
+    let operf = scratch.start(&format!(
+        "operf -e TIMER:1000000 --pid {} >log 2>&1",
+        spin.0.id()
+    ));
+    let mut seen = 0;
+    wait_until("a checkpoint holds samples", || {
+        seen = read(&scratch, "current").profile.total();
+        seen > 0
+    });
+    drop(operf);
+    let ran = scratch.sh("opreport -l");
+    assert!(ran.stderr.contains("was cut short"), "{ran:?}");
+    assert!(test_support::SymbolReport::parse(&ran.stdout).total() >= seen);
+}
+
+/// Runs `script` where `disk` is a file system of 1 MB with a session of 20 samples.
+fn on_a_small_disk(script: &str) -> Option<test_support::Ran> {
+    let scratch = with_spin();
+    let unshare = if is_root() {
+        "unshare -m"
+    } else {
+        "unshare -rm"
+    };
+    let mount = "mount -t tmpfs -o size=1m none disk";
+    let can_mount = scratch
+        .try_sh(&format!("mkdir disk; {unshare} {mount}"))
+        .status
+        == Some(0);
+    store(&scratch, &invented(&[(gone("/old"), 20)]), b"");
+    scratch.write(
+        "script",
+        format!("{mount}; cp -r oprofile_data/* disk\n{script}"),
+    );
+    need("a private mount namespace", can_mount)
+        .then(|| scratch.sh(&format!("{unshare} bash -e script")))
+}
+
+#[test]
+fn a_disk_that_is_full_from_the_start_keeps_its_sessions() {
+    let script = "cat /dev/zero > disk/filler 2>/dev/null || true
+        for append in '' --append; do
+            if operf -d disk $append ./spin 10; then exit 1; fi
+        done
+        if oparchive --session-dir=disk -o disk/copy; then exit 1; fi
+        if oparchive --session-dir=disk -o disk/copy.tar.gz; then exit 1; fi
+        test ! -e disk/copy.tar.gz; opreport -l --session-dir=disk";
+    let Some(ran) = on_a_small_disk(script) else {
+        return;
+    };
+    assert_eq!(
+        ran.stderr.matches("No space left on device").count(),
+        4,
+        "{ran:?}"
+    );
+    assert_eq!(test_support::SymbolReport::parse(&ran.stdout).total(), 20);
+}
+
+#[test]
+fn a_disk_that_fills_keeps_what_was_checkpointed() {
+    let script = "if operf -d disk -e TIMER:500000 sh -c '
+            ./spin 200 >/dev/null
+            until opreport -l --session-dir=disk 2>/dev/null | grep -q half; do sleep 0.1; done
+            cat /dev/zero > disk/filler 2>/dev/null'; then exit 1; fi
+        opreport -l --session-dir=disk; opreport -l --session-dir=disk session:previous";
+    let Some(ran) = on_a_small_disk(script) else {
+        return;
+    };
+    assert!(ran.stderr.contains("No space left on device"), "{ran:?}");
+    let reports = test_support::SymbolReport::parse(&ran.stdout);
+    assert!(
+        reports.samples("half") > 0 && reports.0.last().unwrap().0 == 20,
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_read_only_directory_is_named_and_can_still_be_read() {
+    let script = "mount -o remount,ro disk; if operf -d disk touch ran; then exit 1; fi
+        test ! -e ran; opreport -l --session-dir=disk";
+    let Some(ran) = on_a_small_disk(script) else {
+        return;
+    };
+    assert!(ran.stderr.contains("Read-only file system"), "{ran:?}");
+    assert_eq!(test_support::SymbolReport::parse(&ran.stdout).total(), 20);
+}

@@ -1,0 +1,8 @@
+//! Sessions end to end: archives, imports, and what happens when things go wrong.
+
+mod archive;
+mod common;
+mod damage;
+mod faults;
+mod import;
+mod perf_data;
