@@ -138,12 +138,12 @@ fn default_event(session: &mut Session) -> Result<Choice, Error> {
         ..Spec::named(name)
     };
     let timer = spec("TIMER", TIMER_COUNT, 1e9);
-    let cycles = host.cpu_type().default_event.map(|default| {
+    let mut cycles = None;
+    if let Some(default) = host.cpu_type().default_event {
         let spec = spec(default.name, default.count, host.cycles_per_second());
-        let resolved = Resolved::find(&spec, host).ok()?;
-        session.open(&spec, &resolved).ok()
-    });
-    let mut choice = match cycles.flatten() {
+        cycles = session.open(&spec, &Resolved::find(&spec, host)?).ok();
+    }
+    let mut choice = match cycles {
         Some(choice) => choice,
         None => session.open_or_stand_in(&timer, &Resolved::generic(&generic::TIMER))?,
     };
