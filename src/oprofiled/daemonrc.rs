@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
+use std::iter::repeat;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -84,7 +85,10 @@ impl Settings {
         let mut events = BTreeMap::new();
         let mut event_count = u32::MAX;
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        for (line, number) in text.split(|&byte| byte == b'\n').zip(1..) {
+        let lines = text.split(|&byte| byte == b'\n').zip(1..);
+        let lines =
+            lines.flat_map(|(line, number)| line.split(|&byte| byte == b'\r').zip(repeat(number)));
+        for (line, number) in lines {
             let line = line.trim_ascii();
             if line.is_empty() || line.starts_with(b"#") {
                 continue;

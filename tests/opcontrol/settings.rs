@@ -108,7 +108,11 @@ fn a_state_file_reads_the_same_however_it_was_saved() {
     assert!(expected.contains("Event 0: TIMER:200000") && expected.contains("depth: 3"));
     let edited = "# ours\n\nexport SESSION_DIR=\"s\"\nCHOSEN_EVENTS[0]='TIMER:200000:0:1:1'\n\
                   CHOSEN_EVENTS[1]=OLD:1\nNR_CHOSEN=1\nNOTE_SIZE=5\n VMLINUX = none # for now\nCALLGRAPH=3";
-    for text in [edited, &format!("\u{feff}{}", clean.replace('\n', "\r\n"))] {
+    for text in [
+        edited,
+        &clean.replace('\n', "\r"),
+        &format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+    ] {
         assert_eq!(status(text), expected);
     }
     control
