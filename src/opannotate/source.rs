@@ -43,13 +43,8 @@ pub fn annotate(
             continue;
         }
         is_empty = false;
-        let text = file.read().inspect_err(|cause| {
-            let path = file.path.display();
-            cli::tell(format!(
-                "opannotate (warning): unable to open for reading: {path} ({cause})"
-            ));
-        });
-        let text = text.as_deref().ok();
+        let text = read(&file, costs);
+        let text = text.as_deref();
         match &directory {
             None => stdout.write(|out| {
                 annotator.file_block(out, costs)?;
@@ -67,6 +62,29 @@ pub fn annotate(
         cli::tell("opannotate (warning): the threshold and the file filters leave no source file.");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The text of `file`, with a warning if there is none or it cannot be what was compiled.
+fn read(file: &SourceFile, costs: &SourceCosts) -> Option<Vec<u8>> {
+    let path = file.path.display();
+    let text = file.read().inspect_err(|cause| {
+        cli::tell(format!(
+            "opannotate (warning): unable to open for reading: {path} ({cause})"
+        ));
+    });
+    let text = text.ok()?;
+    let length = report::source_lines(&text).count();
+    if let Some((&line, _)) = costs
+        .lines
+        .last_key_value()
+        .filter(|&(&line, _)| line as usize > length)
+    {
+        cli::tell(format!(
+            "opannotate (warning): {path} is not the file that was compiled: it has {length} \
+     lines, and there are samples on line {line}"
+        ));
+    }
+    Some(text)
 }
 
 fn prepare(directory: &Path) -> Result<PathBuf> {

@@ -53,6 +53,31 @@ fn source_passes_through_as_bytes() {
 }
 
 #[test]
+fn lines_end_where_the_compiler_ends_them() {
+    let scratch = layers();
+    scratch.sh(r"tr '\n' '\r' <$WORKLOADS/layers.c >src/layers.c; cc -g -o again src/layers.c");
+    assert_holds(
+        &scratch
+            .sh("addr2line -e again $(nm again | awk '/ leaf/ { print $1 }')")
+            .stdout,
+        &["layers.c:8"],
+    );
+    assert_holds(
+        &scratch.sh("opannotate -s").stdout,
+        &[&format!("\n{HOT_LINE}\r\n")],
+    );
+}
+
+#[test]
+fn a_source_that_is_too_short_draws_a_warning() {
+    let ran = layers().sh("sed -i '10,$d' src/layers.c; opannotate -s");
+    assert_holds(
+        &ran.stderr,
+        &["it has 9 lines, and there are samples on line 15"],
+    );
+}
+
+#[test]
 fn large_counts_do_not_run_together() {
     let scratch = Scratch::default();
     let program = Program::layers(&scratch);

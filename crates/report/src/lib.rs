@@ -33,7 +33,7 @@ pub use filter::Filter;
 pub use names::{ImageName, NameId};
 pub use objdump::{Objdump, ObjdumpError};
 pub use selection::{Choice, Selected, Selection, Stacks};
-pub use sources::{SourceFile, SourceSearch};
+pub use sources::{SourceFile, SourceSearch, source_lines};
 pub use specification::{Request, Specification, SpecificationError, split_list};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

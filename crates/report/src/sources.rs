@@ -128,6 +128,22 @@ impl SourceSearch {
     }
 }
 
+/// The lines of a source file, each with whether a carriage return ends it. Compilers count a
+/// lone one as the end of a line too.
+pub fn source_lines(text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
+    let lines = text
+        .split_inclusive(|&byte| byte == b'\n')
+        .flat_map(|line| {
+            let line = line.strip_suffix(b"\n").unwrap_or(line);
+            let parts = line.split_inclusive(|&byte| byte == b'\r');
+            parts.chain(line.is_empty().then_some(line))
+        });
+    lines.map(|line| {
+        line.strip_suffix(b"\r")
+            .map_or((line, false), |line| (line, true))
+    })
+}
+
 fn canonical(path: PathBuf) -> PathBuf {
     path.canonicalize()
         .or_else(|_| std::path::absolute(&path))

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::number::percent;
 use super::printable;
-use crate::Counts;
 use crate::view::{Assembly, LineKind, Row, SourceCosts};
+use crate::{Counts, source_lines};
 
 pub struct Annotator<'a> {
     /// Percentages are of these.
@@ -49,19 +49,13 @@ impl Annotator<'_> {
         text: Option<&[u8]>,
     ) -> io::Result<()> {
         let Some(text) = text else {
-            let mut starts = file
-                .lines
-                .values()
-                .filter(|line| !line.functions.is_empty());
-            return starts.try_for_each(|line| writeln!(out, "{}", self.note(&line.functions)));
+            let mut rows = file.lines.values().flat_map(|line| &line.functions);
+            return rows.try_for_each(|row| writeln!(out, "{}", self.note(&[row])));
         };
         let blank = self.prefix(&Counts::default());
-        for (line, number) in text.split_inclusive(|&byte| byte == b'\n').zip(1..) {
-            let line = line.strip_suffix(b"\n").unwrap_or(line);
+        for ((line, has_return), number) in source_lines(text).zip(1..) {
             // A note after a carriage return would overwrite its line on a terminal.
-            let (line, end) = line
-                .strip_suffix(b"\r")
-                .map_or((line, "\n"), |line| (line, "\r\n"));
+            let end = if has_return { "\r\n" } else { "\n" };
             let costs = file.lines.get(&number);
             match costs {
                 Some(costs) => out.write_all(self.prefix(&costs.counts).as_bytes())?,

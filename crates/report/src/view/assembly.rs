@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use symbols::Binary;
 
 use super::{Detail, Row};
-use crate::{Counts, HashMap, Objdump, ObjdumpError, SourceSearch};
+use crate::{Counts, HashMap, Objdump, ObjdumpError, SourceSearch, source_lines};
 
 /// With more pieces than this, one run over the image is quicker than a run for each.
 const MOST_RUNS: usize = 50;
@@ -279,7 +279,7 @@ impl<'s> SourceLines<'s> {
                 .locate(&at.file, self.image)
                 .read()
                 .unwrap_or_default();
-            text.split(|&byte| byte == b'\n').map(Vec::from).collect()
+            source_lines(&text).map(|(line, _)| line.to_vec()).collect()
         });
         let text = lines
             .get((at.line as usize).checked_sub(1)?)
