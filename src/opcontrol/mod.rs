@@ -14,7 +14,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 
 use crate::cli::{self, Failure};
-use crate::oprofiled::daemonrc::Settings;
+use crate::oprofiled::daemonrc::{Kernel, Settings};
 use crate::oprofiled::{DAEMONRC, chosen_state_directory, state_directory};
 use actions::Daemon;
 pub use flags::command;
@@ -45,16 +45,24 @@ pub fn run() -> Result<ExitCode> {
 
 fn control(flags: &Flags) -> Result<()> {
     let state = State::lock()?;
-    let mut daemon = Daemon::find(state.active()?.session_dir)?;
+    let (saved, typed_dir) = (state.active()?, typed_session_dir(flags)?);
+    // No daemon was ever started without a kernel choice, so one in the usual place is another's.
+    let is_new = saved.kernel == Kernel::NotChosen;
+    let mut daemon = Daemon::find(
+        typed_dir
+            .clone()
+            .filter(|_| is_new)
+            .unwrap_or(saved.session_dir),
+    )?;
     if daemon.status.is_none() {
         state.activate_pending()?;
     }
     let sets_up = !flags.status && (flags.starts() || flags.action.is_none());
     if sets_up && !flags.settings.is_empty() {
-        save_settings(flags, &state, daemon.status.is_some())?;
+        save_settings(flags, &state, daemon.status.is_some() && !is_new)?;
     }
     let mut settings = state.active()?;
-    if let Some(directory) = typed_session_dir(flags)?.filter(|_| !sets_up) {
+    if let Some(directory) = typed_dir.filter(|_| !sets_up) {
         settings.session_dir = directory;
     }
     if settings.session_dir != daemon.session_dir {

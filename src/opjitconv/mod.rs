@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -14,6 +15,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use profile::Identity;
+use rustix::fs::{Mode, OFlags};
 use symbols::jit::{self, LeftDump};
 
 use crate::cli;
@@ -70,7 +72,7 @@ pub fn run() -> Result<ExitCode> {
 
     let current = session_dir.join("samples/current");
     let mut processes = Processes::new();
-    if current.is_dir() {
+    if let Ok(current) = current.canonicalize() {
         find_anonymous_regions(&current, &mut processes)
             .with_context(|| format!("cannot read {}", current.display()))?;
     }
@@ -124,12 +126,14 @@ impl Job<'_> {
         let metadata = file.metadata()?;
         let conversion = jit::convert(file, self.flags.start..=self.flags.end);
         for directory in directories {
-            let path = directory.join(format!("{pid}.jo"));
+            let name = format!("{pid}.jo");
+            let path = directory.join(&name);
+            let (_held, place) = hold(directory)?;
             let outcome = match &conversion.object {
                 None => "has no code for",
-                Some(_) if is_up_to_date(&path, &metadata) => "has nothing to add to",
+                Some(_) if is_up_to_date(&place.join(&name), &metadata) => "has nothing to add to",
                 Some(object) => {
-                    write_for_owner(directory, &path, object, metadata.uid())
+                    write_for_owner(&place, &name, object, metadata.uid())
                         .with_context(|| format!("cannot write {}", path.display()))?;
                     "was converted to"
                 }
@@ -149,6 +153,15 @@ impl Job<'_> {
     }
 }
 
+/// Opens a directory, and gives a path that leads to it even if a link is now put in its way.
+fn hold(directory: &Path) -> Result<(OwnedFd, PathBuf)> {
+    let held = rustix::fs::open(directory, OFlags::PATH | OFlags::DIRECTORY, Mode::empty())?;
+    let place = PathBuf::from(format!("/proc/self/fd/{}", held.as_raw_fd()));
+    let is_unmoved = place.read_link()? == directory;
+    anyhow::ensure!(is_unmoved, "{} has just been moved", directory.display());
+    Ok((held, place))
+}
+
 /// A file with a build-id is operf's, which knew the time of each sample: it is never replaced.
 fn is_up_to_date(object: &Path, dump: &fs::Metadata) -> bool {
     let Some(metadata) = fs::symlink_metadata(object).ok().filter(|m| m.is_file()) else {
@@ -160,11 +173,11 @@ fn is_up_to_date(object: &Path, dump: &fs::Metadata) -> bool {
 }
 
 /// The code is a process's memory, which is for its user alone.
-fn write_for_owner(directory: &Path, path: &Path, object: &[u8], owner: u32) -> io::Result<()> {
+fn write_for_owner(directory: &Path, name: &str, object: &[u8], owner: u32) -> io::Result<()> {
     // Readers of the tree pass over a file with this ending, should we be killed.
     let mut file = tempfile::NamedTempFile::with_suffix_in(".jo", directory)?;
     file.write_all(object)?;
     fchown(file.as_file(), Some(owner), None)?;
-    file.persist(path)?;
+    file.persist(directory.join(name))?;
     Ok(())
 }

@@ -52,7 +52,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            session_dir: "/var/lib/oprofile".into(),
+            session_dir: sampledb::SYSTEM_SESSION_DIR.trim_end_matches('/').into(),
             events: Vec::new(),
             separate: Separate::default(),
             kernel: Kernel::NotChosen,

@@ -49,14 +49,14 @@ fn python_functions_appear_in_stacks() {
         return;
     }
     scratch.sh(&format!(
-        "pid=$(operf --exit-status -g '{}' -X perf \"$WORKLOADS/shares.py\" 2000)
+        "pid=$(operf --exit-status -g '{}' -X perf \"$WORKLOADS/shares.py\" 1000)
          rm /tmp/perf-$pid.map",
         python.trim_end()
     ));
-    let folded = scratch.sh("opreport --format=folded").stdout;
-    let stacks = folded.lines().map(|line| {
-        let (stack, count) = line.rsplit_once(' ').unwrap();
-        (count.parse().unwrap(), stack.to_owned())
-    });
-    assert_shares_of_versions(&SymbolReport(stacks.collect()), "py::{}:");
+    let with_callees = symbols(&scratch, "--inclusive")
+        .0
+        .into_iter()
+        .map(|(_, rest)| rest);
+    let report = SymbolReport::parse(&with_callees.collect::<Vec<_>>().join("\n"));
+    assert_shares_of_versions(&report, "py::{}:");
 }

@@ -1,6 +1,6 @@
 //! What the settings do to the samples.
 
-use test_support::need;
+use test_support::{SymbolReport, need, wait_until};
 
 use crate::{Control, MILLISECONDS, SHARES};
 
@@ -78,20 +78,21 @@ fn call_graphs_stop_at_their_depth() {
     let Some(control) = Control::for_daemon() else {
         return;
     };
-    for (depth, stack) in [(1, ";outer;half "), (2, ";main;outer;half ")] {
-        let folded = control.sh(&format!(
-            "opcontrol --reset; opcontrol --start {MILLISECONDS} --callgraph={depth}
-             ./spin 100; opcontrol --shutdown
-             opreport --session-dir=session --format=folded $PWD/spin"
+    for (depth, expected) in [(1, [true, false, false]), (2, [true, true, false])] {
+        control.sh(&format!(
+            "opcontrol --reset; opcontrol --start {MILLISECONDS} --callgraph={depth} --separate=lib
+             ./spin 100; opcontrol --shutdown"
         ));
-        let line = folded
-            .stdout
-            .lines()
-            .find(|line| line.contains(stack))
-            .unwrap();
-        assert!(
-            !line.contains("libc") && line.contains("main") == (depth == 2),
-            "{line}"
+        let rows = control.symbols("--inclusive $PWD/spin").0;
+        let with_callees: Vec<_> = rows.into_iter().map(|(_, rest)| rest).collect();
+        let report = SymbolReport::parse(&with_callees.join("\n"));
+        let is_caller = |name| report.samples(name) > report.samples("half");
+        let in_libc = report.0.iter().filter(|(_, row)| row.starts_with("libc"));
+        let libc_is_caller = in_libc.map(|&(count, _)| count).max() > Some(report.samples("half"));
+        assert_eq!(
+            [is_caller("outer"), is_caller("main"), libc_is_caller],
+            expected,
+            "{report:#?}"
         );
     }
 }
@@ -148,7 +149,7 @@ fn a_dump_names_jit_code_while_its_process_runs() {
     let jit = control
         .scratch
         .start("./jit 400 jitdump reuse linger > out");
-    test_support::wait_until("it lingers", || control.scratch.path("lingering").exists());
+    wait_until("it lingers", || control.scratch.path("lingering").exists());
     control.sh(&format!(
         "opcontrol --dump; find session -name {}.jo | grep -q anon",
         jit.0.id()

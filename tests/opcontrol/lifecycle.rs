@@ -74,7 +74,7 @@ fn autotests_sequence_gives_the_known_shares() {
     );
     control.symbols("$PWD/spin").assert_shares(&SHARES, 3.0);
     control.sh(
-        "oparchive --session-dir=session -p /lib/modules -o archive $PWD/spin
+        "mkdir modules; oparchive --session-dir=session -p modules -o archive $PWD/spin
          opcontrol --shutdown; opcontrol --reset",
     );
     control
@@ -190,6 +190,23 @@ fn the_daemon_holds_nothing_of_its_starter_and_ends_well_on_sigterm() {
             .output("opcontrol --status")
             .starts_with("Daemon not running\n")
     );
+}
+
+#[test]
+fn samples_that_cannot_be_written_fail_the_dump() {
+    let Some(control) = Control::for_daemon() else {
+        return;
+    };
+    control.sh(&format!(
+        "(ulimit -f 2; opcontrol --start {MILLISECONDS} > /dev/null); ./spin 50"
+    ));
+    // The daemon may have met the limit first, and left the cause in its log.
+    let ran = control.try_sh("opcontrol --dump");
+    let told = ran.stderr + &control.sh("opcontrol --shutdown || true").stderr;
+    assert_eq!(ran.status, Some(1));
+    wait_until("the cause is told", || {
+        (control.scratch.read("session/samples/oprofiled.log") + &told).contains("File too large")
+    });
 }
 
 #[test]
