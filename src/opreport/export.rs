@@ -1,11 +1,137 @@
 //! The formats beyond OProfile's text and XML.
 
-use anyhow::{Result, bail};
+use std::io::{self, IsTerminal};
+use std::path::Path;
 
+use anyhow::{Result, bail};
+use report::export::{self, Export, Fields, Input, Page};
+use report::view::SymbolList;
+use report::{Code, Naming, Reach};
+
+use super::flags::Format;
 use super::plan::Plan;
-use crate::reporting::{Output, Subject};
+use crate::cli;
+use crate::reporting::{Output, Subject, list, shortcomings, with_progress};
+
+/// Fails if the format cannot hold `subjects`.
+pub fn check(plan: &Plan, subjects: &[Subject]) -> Result<()> {
+    let selections: Vec<_> = subjects.iter().map(|subject| &subject.selection).collect();
+    let events: Vec<_> = selections.iter().map(|s| export::events(s)).collect();
+    let titles = |side: usize| {
+        let titles = events[side].iter().map(|event| export::event_title(event));
+        titles.collect::<Vec<_>>().join(", ")
+    };
+    if matches!(plan.format, Format::Folded | Format::Flamegraph)
+        && let Some(side) = events.iter().position(|events| events.len() > 1)
+    {
+        bail!(
+            "this format holds one event, and the profile has {}. Choose one with event:, count: \
+             or unit-mask:.",
+            titles(side)
+        );
+    }
+    if let [before, after] = selections[..] {
+        let kinds = |side: usize| events[side].iter().map(|e| (&e.name, e.unit_mask));
+        if plan.format == Format::Pprof {
+            bail!(
+                "a pprof file holds one profile. Write one for each side, and compare them with \
+                 pprof -diff_base."
+            );
+        } else if !kinds(0).eq(kinds(1)) {
+            let (before, after) = (titles(0), titles(1));
+            bail!("cannot compare {before} with {after}. Choose the same events with event:.");
+        } else if plan.threshold > 0.0 && !before.columns.are_comparable_with(&after.columns) {
+            bail!("--threshold compares column by column: give both sides the same with --merge.");
+        }
+    }
+    if plan.format == Format::Pprof
+        && plan.flags.output_file.is_none()
+        && io::stdout().is_terminal()
+    {
+        bail!("a pprof file is binary, and is not written to a terminal. Use -o FILE.");
+    }
+    if plan.flags.inclusive {
+        selections.into_iter().try_for_each(super::check_stacks)?;
+    }
+    Ok(())
+}
 
 /// Writes `subjects`, which are one profile or the two sides of a comparison.
-pub fn write(plan: &Plan, _subjects: &[Subject], _output: &mut Output) -> Result<()> {
-    bail!("the format {:?} is not implemented", plan.format)
+pub fn write(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<()> {
+    check(plan, subjects)?;
+    let flags = &plan.flags;
+    let needs_lines = plan.format == Format::Html || flags.debug_info;
+    let naming = Naming {
+        reach: Reach::Stacks,
+        by_build: plan.naming.by_build || needs_lines && plan.format != Format::Json,
+        ..plan.naming.clone()
+    };
+    let codes: Vec<_> = subjects.iter().map(|side| side.code(&naming)).collect();
+    let listed = (plan.threshold > 0.0).then(|| super::symbol_list(plan, &codes));
+    let inputs = subjects.iter().zip(&codes).map(|(subject, code)| Input {
+        code,
+        sources: (subject.sources())
+            .with_directories(list(&flags.search_dirs), list(&flags.base_dirs)),
+        warnings: warnings(subject),
+    });
+    let export = Export::new(inputs.collect(), listed.as_ref(), flags.long_filenames);
+
+    let shows_only_stacks = !matches!(plan.format, Format::Json | Format::Html);
+    if let Some(lack) = export.lack_of_stacks().filter(|_| shows_only_stacks) {
+        cli::tell(format!(
+            "warning: {lack}. Record with operf --callgraph to see them."
+        ));
+    }
+    if plan.format == Format::Flamegraph && export.is_empty() {
+        bail!("the filters leave no samples to draw.");
+    }
+    match plan.format {
+        Format::Folded => output.write(|out| export::folded(out, &export)),
+        Format::Flamegraph => output.write(|out| export::flame_graph(out, &export)),
+        Format::Pprof => output.write(|out| export::pprof(out, &export, flags.debug_info)),
+        Format::Json => {
+            let lists = || codes.iter().map(|code| symbols(plan, code)).collect();
+            let lists: Vec<_> = with_progress("Building the report", lists);
+            let fields = Fields {
+                address: plan.style.address,
+                debug_info: flags.debug_info,
+            };
+            output.write(|out| export::json(out, &export, &lists, fields))
+        }
+        Format::Html => {
+            let page = with_progress("Reading sources and code", || Page::new(&export));
+            output.write(|out| page.write(out))
+        }
+        Format::Text | Format::Xml => unreachable!("these are not exports"),
+    }?;
+    for (subject, code) in subjects.iter().zip(&codes) {
+        subject.warn_of_images(code, needs_lines);
+    }
+    Ok(())
+}
+
+/// One side's flat profile, whole: the export leaves out what is below the threshold.
+fn symbols<'a>(plan: &Plan, code: &'a Code<'a>) -> SymbolList<'a> {
+    let mut list = super::flat_profile(plan, code);
+    if plan.flags.details {
+        list.add_details(code);
+    }
+    if plan.flags.debug_info {
+        list.add_lines();
+    }
+    list.sort(&plan.order);
+    list
+}
+
+/// These go into the file, whose reader sees neither stderr nor the session's directory.
+fn warnings(Subject { selection, .. }: &Subject) -> Vec<String> {
+    let mut warnings = shortcomings(&selection.profile, Path::new("SESSION_DIR"));
+    let percent = 100.0 * selection.share_of_cut_stacks();
+    if percent >= 1.0 {
+        warnings.push(format!(
+            "{percent:.0}% of the stacks were cut short, so the totals of outer functions are too \
+             low."
+        ));
+    }
+    warnings
 }

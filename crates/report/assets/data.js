@@ -1,0 +1,110 @@
+// The profile that the page holds: opreport's JSON document, and listings in place of `symbols`.
+
+import { byId } from "./dom.js";
+
+/**
+ * @typedef {object} Frame
+ * @property {"root" | "cut" | "application" | "function" | "unnamed"} kind
+ * @property {string} name
+ * @property {number | null} image
+ *
+ * @typedef {{ path: string, name: string, origin: "user" | "kernel" | "jit" }} Image
+ *
+ * @typedef {object} SampledEvent
+ * @property {string} title
+ * @property {string} name
+ * @property {number} count
+ * @property {"nanoseconds" | "events"} unit
+ * @property {string} description
+ * @property {string | null} stands_in_for
+ * @property {boolean} kernel
+ * @property {boolean} user
+ * @property {string} processor
+ *
+ * @typedef {object} SampleColumn
+ * @property {number} event
+ * @property {number | null} tgid
+ * @property {number | null} tid
+ * @property {number | null} cpu
+ * @property {number} total
+ * @property {number[]} stacks
+ * @property {number[]} samples
+ *
+ * @typedef {object} Run
+ * @property {string} host
+ * @property {number} started_ms
+ * @property {number} ended_ms
+ * @property {boolean} finished
+ * @property {Record<string, string>} settings
+ *
+ * @typedef {object} Books
+ * @property {number} received
+ * @property {Record<"no_mapping" | "task_unknown" | "guest_mode" | "other", number>} unplaced
+ * @property {number} lost_by_kernel
+ * @property {number} driver_overflows
+ * @property {string[]} throttled
+ *
+ * @typedef {object} Profile
+ * @property {Run[]} runs
+ * @property {Books} books
+ * @property {string[]} warnings
+ * @property {"stacks" | "arcs" | "none"} callers
+ * @property {SampledEvent[]} events
+ * @property {SampleColumn[]} columns
+ * @property {{ application: number | null, caller: number, callee: number, samples: number[] }[]} arcs
+ */
+
+/**
+ * A `cost` has two numbers for each event: the samples in the place, and those in its calls.
+ * @typedef {{ at: string, text: string, cost?: number[], from?: string }} Line
+ * @typedef {{ title: string, note: string | null, lines: (Line | null)[] }} Block
+ * @typedef {{ source: Block[], assembly: Block | null }} Blocks
+ * @typedef {Blocks & { frame: number, versions: number, cost: number[] }} Listing
+ */
+
+/**
+ * @type {{
+ *   profiles: Profile[], images: Image[], frames: Frame[], listings: Listing[][],
+ *   stacks: { parent: number[], frame: number[] }
+ * }}
+ */
+const report = JSON.parse(byId("data").textContent);
+
+export const { profiles, images, frames, listings } = report;
+export const isComparison = profiles.length > 1;
+export const SIDE_NAMES = ["Before", "After"];
+/** The profile that speaks for a comparison. */
+export const LATEST = profiles.length - 1;
+export const hasStacks = profiles.every((profile) => profile.callers === "stacks");
+
+// Each stack is followed by all that extend it, up to its end. So one pass over a range of
+// stacks visits a subtree, callers first.
+export const parentOf = Int32Array.from(report.stacks.parent);
+export const frameOf = Int32Array.from(report.stacks.frame);
+export const depthOf = new Int32Array(parentOf.length);
+export const endOf = Int32Array.from(parentOf, (_, stack) => stack + 1);
+for (let stack = 1; stack < parentOf.length; stack++) depthOf[stack] = depthOf[parentOf[stack]] + 1;
+for (let stack = parentOf.length - 1; stack > 0; stack--) {
+  endOf[parentOf[stack]] = Math.max(endOf[parentOf[stack]], endOf[stack]);
+}
+
+/** @param {number} frame */
+export function isCode(frame) {
+  return frames[frame].kind === "function" || frames[frame].kind === "unnamed";
+}
+
+/** @param {number} frame */
+export function imageOf(frame) {
+  const { image } = frames[frame];
+  return image === null ? undefined : images[image];
+}
+
+/**
+ * `stack` and its callers, from the root down.
+ * @param {number} stack
+ */
+export function pathTo(stack) {
+  const path = [stack];
+  while (stack > 0) path.push((stack = parentOf[stack]));
+  return path.reverse();
+}

@@ -1,0 +1,166 @@
+// The flame graphs: pointing, zooming and searching, on both sides at once.
+
+import { costOfFrames, weights } from "./costs.js";
+import {
+  SIDE_NAMES,
+  frameOf,
+  frames,
+  hasStacks,
+  imageOf,
+  isCode,
+  isComparison,
+  parentOf,
+  pathTo,
+  profiles,
+} from "./data.js";
+import { describeSamples } from "./detail.js";
+import { byId, element, onKeys } from "./dom.js";
+import { FlameCanvas } from "./flame-canvas.js";
+import { matcher } from "./format.js";
+import { legend } from "./palette.js";
+import { NONE, SCOPE, choose, state, watch } from "./state.js";
+
+/** How many of a zoomed stack's inner frames the trail names. */
+const TRAIL_LENGTH = 3;
+
+const graphs = profiles.map((_, side) => new FlameCanvas(side));
+let restingStatus = "";
+
+export function setUpFlameGraphs() {
+  graphs.forEach((graph, side) => {
+    const title = isComparison ? [element("h3", {}, SIDE_NAMES[side])] : [];
+    byId("flame-graphs").append(element("div", { class: "side" }, ...title, graph.scroller));
+    graph.scroller.ariaLabel = "Flame graph: move with the arrow keys, and zoom with Enter";
+    listenToPointer(graph);
+    listenToKeys(graph, side);
+  });
+  if (!hasStacks) {
+    const hasArcs = profiles.some(({ callers }) => callers === "arcs");
+    byId("flame-note").textContent =
+      `This session has ${hasArcs ? "only call arcs, not whole stacks" : "no stacks"}, so its ` +
+      "functions are shown without callers. Record with operf --callgraph to see them.";
+  }
+  watch([...SCOPE, "search", "image"], highlight);
+  watch(["zoom"], () => {
+    showTrail();
+    graphs.forEach(({ scroller }) => (scroller.scrollTop = 0));
+  });
+  watch(SCOPE, () => graphs.forEach((graph) => graph.layOut()));
+  watch(["selected", "search", "image", "theme"], () => {
+    for (const graph of graphs) {
+      const isStale =
+        isCode(frameOf[graph.cursor] ?? 0) && frameOf[graph.cursor] !== state.selected;
+      if (isStale) graph.cursor = NONE;
+      graph.paint();
+    }
+  });
+  watch(["theme"], () => {
+    const entries = legend().flatMap(([name, colour]) => [
+      element("i", { style: `background: ${colour}` }),
+      name,
+    ]);
+    byId("flame-legend").replaceChildren(...entries);
+  });
+}
+
+/** @param {FlameCanvas} graph */
+function listenToPointer(graph) {
+  const { scroller } = graph;
+  scroller.addEventListener("mousemove", (event) => showStatus(graph.stackAt(event)));
+  scroller.addEventListener("mouseleave", () => showStatus(NONE));
+  scroller.addEventListener("click", (event) => pointAt(graph.stackAt(event)));
+  scroller.addEventListener("dblclick", (event) => zoomTo(graph.stackAt(event)));
+  scroller.addEventListener("scroll", () => {
+    // The shallower graph must not hold the other back.
+    if (!scroller.matches(":hover, :focus")) return;
+    for (const other of graphs) other.scroller.scrollTop = scroller.scrollTop;
+  });
+}
+
+/**
+ * @param {FlameCanvas} graph
+ * @param {number} side
+ */
+function listenToKeys(graph, side) {
+  const here = () =>
+    graph.stacksNear(graph.cursor, 0).includes(graph.cursor) ? graph.cursor : state.zoom;
+  const go = (/** @type {number | undefined} */ stack) => {
+    if (stack !== undefined && stack < state.zoom) choose({ zoom: stack });
+    pointAt(stack ?? here());
+    graph.reveal(here());
+  };
+  const sideways = (/** @type {number} */ step) => {
+    const level = graph.stacksNear(here(), 0);
+    go(level[level.indexOf(here()) + step]);
+  };
+  onKeys(graph.scroller, {
+    ArrowLeft: () => sideways(-1),
+    ArrowRight: () => sideways(1),
+    ArrowUp: () => go(parentOf[here()]),
+    ArrowDown: () => {
+      const [caller, { total }] = [here(), weights[side]];
+      const callees = graph.stacksNear(caller, 1).filter((stack) => parentOf[stack] === caller);
+      go(callees.sort((a, b) => total[b] - total[a])[0]);
+    },
+    Enter: () => choose({ zoom: here() }),
+  });
+}
+
+/** @param {number} stack */
+function pointAt(stack) {
+  if (stack === NONE) return;
+  for (const graph of graphs) graph.cursor = stack;
+  if (isCode(frameOf[stack])) choose({ selected: frameOf[stack] });
+  for (const graph of graphs) graph.paint();
+  showStatus(stack);
+}
+
+/**
+ * The stack that is zoomed to already leads back out.
+ * @param {number} stack
+ */
+function zoomTo(stack) {
+  if (stack !== NONE) choose({ zoom: stack === state.zoom ? parentOf[stack] : stack });
+}
+
+/** @param {number} stack */
+function showStatus(stack) {
+  const status = byId("flame-status");
+  if (stack === NONE) return status.replaceChildren(restingStatus);
+  const frame = frameOf[stack];
+  const total = describeSamples(weights.map(({ total }) => total[stack]));
+  const own = describeSamples(weights.map(({ own }) => own[stack]));
+  // The name comes last, because it can be longer than the line.
+  const facts = isCode(frame) ? [total, `self ${own}`, imageOf(frame)?.name] : [total];
+  status.replaceChildren(`${facts.join(" · ")} · `, element("b", {}, frames[frame].name));
+}
+
+function highlight() {
+  const matches = matcher(state.search);
+  const found =
+    state.search === "" && state.image === NONE
+      ? undefined
+      : frames.map(
+          ({ name, image }, id) =>
+            isCode(id) && [NONE, image].includes(state.image) && matches(name),
+        );
+  for (const graph of graphs) graph.found = found;
+  restingStatus = found
+    ? `Found in ${describeSamples(costOfFrames((frame) => found[frame]).total)}`
+    : "Click a frame to select its function; double-click to zoom.";
+  showStatus(NONE);
+}
+
+function showTrail() {
+  const path = state.zoom === 0 ? [] : pathTo(state.zoom);
+  const isLong = path.length > TRAIL_LENGTH + 2;
+  const shown = isLong ? [...path.slice(0, 2), NONE, ...path.slice(-TRAIL_LENGTH)] : path;
+  const steps = shown.map((zoom) => {
+    if (zoom === NONE) return "…";
+    const { name } = frames[frameOf[zoom]];
+    const button = element("button", { title: name }, name);
+    button.addEventListener("click", () => choose({ zoom }));
+    return button;
+  });
+  byId("trail").replaceChildren(...steps.flatMap((step) => ["›", step]).slice(1));
+}

@@ -1,0 +1,52 @@
+// Numbers and searches as people read and type them.
+
+const INTEGERS = new Intl.NumberFormat("en");
+
+/** @param {number} number */
+export function formatCount(number) {
+  return INTEGERS.format(number);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function formatMany(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {number} share */
+export function formatShare(share) {
+  return share > 0 && share < 0.00005 ? "<0.01%" : `${(100 * share).toFixed(2)}%`;
+}
+
+/**
+ * Three digits, and a unit that grows in steps of a thousand.
+ * @param {number} amount
+ * @param {"nanoseconds" | "events"} unit
+ */
+export function formatAmount(amount, unit) {
+  const units = unit === "events" ? ["", " k", " M", " G", " T"] : [" ns", " µs", " ms", " s"];
+  let step = 0;
+  while (step < units.length - 1 && amount >= 999.5 * 1000 ** step) step++;
+  const scaled = amount / 1000 ** step;
+  return (step === 0 || scaled >= 99.95 ? scaled.toFixed(0) : scaled.toPrecision(3)) + units[step];
+}
+
+/**
+ * A test for names: `/regex/`, or else text that they contain. Case does not matter.
+ * @param {string} search
+ * @returns {(name: string) => boolean}
+ */
+export function matcher(search) {
+  if (/^\/.+\/$/.test(search)) {
+    try {
+      const pattern = new RegExp(search.slice(1, -1), "i");
+      return (name) => pattern.test(name);
+    } catch {
+      // While it is being typed, a pattern is often not one yet.
+    }
+  }
+  const text = search.toLowerCase();
+  return (name) => name.toLowerCase().includes(text);
+}

@@ -1,0 +1,92 @@
+// The header: what was profiled, and the choices of event, task, search and theme.
+
+import { amountOf, weights } from "./costs.js";
+import { LATEST, SIDE_NAMES, isComparison, profiles } from "./data.js";
+import { byId, controlById, element } from "./dom.js";
+import { formatAmount, formatCount, formatMany } from "./format.js";
+import { formatDuration } from "./recording.js";
+import { NONE, choose, state, watch } from "./state.js";
+
+export function setUpHeader() {
+  const commands = new Set(profiles.flatMap(({ runs }) => runs.map((run) => run.settings.command)));
+  const title = [...commands].filter(Boolean).join(isComparison ? " → " : "; ") || "Profile";
+  document.title = byId("title").title = byId("title").textContent = title;
+  watch(["event", "task"], () => {
+    byId("summary").textContent = profiles.map(summary).join("   →   ");
+  });
+
+  const events = profiles[LATEST].events.map(({ name, title }) => (isComparison ? name : title));
+  fillSelect("event", [...events.entries()], 1);
+  onInput("event", (value) => choose({ event: Number(value), task: NONE }));
+  watch(["event"], () => fillSelect("task", [[NONE, "all tasks"], ...tasks()], 3));
+  onInput("task", (value) => choose({ task: Number(value) }));
+  labelOf("basis").hidden = !isComparison;
+  onInput("basis", (basis) => choose({ basis }));
+  onInput("search", (search) => choose({ search }));
+  watch(["search"], () => (controlById("search").value = state.search));
+
+  const dark = matchMedia("(prefers-color-scheme: dark)");
+  const followSystem = () => choose({ theme: dark.matches ? "dark" : "light" });
+  dark.addEventListener("change", followSystem);
+  followSystem();
+  watch(["theme"], () => (document.documentElement.dataset.theme = state.theme));
+  byId("theme").addEventListener("click", toggleTheme);
+}
+
+export function toggleTheme() {
+  choose({ theme: state.theme === "dark" ? "light" : "dark" });
+}
+
+/**
+ * @param {import("./data.js").Profile} profile
+ * @param {number} side
+ */
+function summary({ runs }, side) {
+  const { whole, total, event } = weights[side];
+  const facts = [formatMany(whole, "sample")];
+  if (total[0] < whole) facts[0] += ` (${formatCount(whole - total[0])} below the threshold)`;
+  const unit = event.unit === "events" ? "events" : "of CPU time";
+  if (event.count > 0) facts.push(`${formatAmount(amountOf(side, whole), event.unit)} ${unit}`);
+  if (runs.length > 0) {
+    facts.push(runs.length > 1 ? `${runs.length} runs` : `${formatDuration(runs[0])} elapsed`);
+  }
+  return (isComparison ? `${SIDE_NAMES[side]}: ` : "") + facts.join(" · ");
+}
+
+/**
+ * The columns of the chosen event. Another run has other ids, so a comparison offers none.
+ * @returns {[number, string][]}
+ */
+function tasks() {
+  const columns = isComparison ? [] : [...profiles[0].columns.entries()];
+  const ofEvent = columns.filter(([, { event }]) => event === state.event);
+  return ofEvent.map(([index, { tgid, tid, cpu, total }]) => {
+    const ids = Object.entries({ process: tgid, thread: tid, CPU: cpu });
+    const name = ids.filter(([, id]) => id !== null).map((pair) => pair.join(" "));
+    return [index, `${name.join(", ") || "not separated"} (${formatCount(total)})`];
+  });
+}
+
+/**
+ * @param {string} id
+ * @param {[number, string][]} options
+ * @param {number} fewest With fewer options than this it is hidden.
+ */
+function fillSelect(id, options, fewest) {
+  const made = options.map(([value, text]) => element("option", { value: String(value) }, text));
+  byId(id).replaceChildren(...made);
+  labelOf(id).hidden = options.length < fewest;
+}
+
+/** @param {string} id */
+function labelOf(id) {
+  return /** @type {HTMLElement} */ (byId(id).parentElement);
+}
+
+/**
+ * @param {string} id
+ * @param {(value: string) => void} react
+ */
+function onInput(id, react) {
+  byId(id).addEventListener("input", () => react(controlById(id).value));
+}

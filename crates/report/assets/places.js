@@ -1,0 +1,74 @@
+// The tables of applications and of images, which narrow the other panes.
+
+import { costColumns, limitFields, selfAndTotalColumns, textColumn } from "./columns.js";
+import { costsBy, weights } from "./costs.js";
+import { endOf, frameOf, frames, hasStacks, imageOf, images, isCode, pathTo } from "./data.js";
+import { byId, element } from "./dom.js";
+import { matcher } from "./format.js";
+import { NONE, SCOPE, choose, state, watch } from "./state.js";
+import { Table } from "./table.js";
+
+export function setUpPlaces() {
+  /** @type {number[]} The stacks that are only an application. */
+  const applications = [];
+  for (let stack = 1; stack < endOf[0]; stack = endOf[stack]) {
+    if (frames[frameOf[stack]].kind === "application") applications.push(stack);
+  }
+  if (applications.length > 0) setUpApplications(applications);
+  setUpImages();
+}
+
+/** @param {number[]} stacks */
+function setUpApplications(stacks) {
+  const pathOf = (/** @type {number} */ stack) => imageOf(frameOf[stack])?.path ?? "";
+  const columns = [...costColumns("total", "Total"), textColumn("Application", pathOf, "name")];
+  const table = new Table("Applications", columns, {
+    open: (stack) => choose({ zoom: stack === state.zoom ? 0 : stack, image: NONE }),
+  });
+  const costs = () => {
+    const totals = stacks.map((id) => ({ id, total: weights.map(({ total }) => total[id]) }));
+    return totals.map((cost) => ({ ...cost, own: cost.total })).filter((c) => c.own.some(Boolean));
+  };
+  addPlaceTable("Applications", table, costs, pathOf, false);
+  watch(["zoom"], () => table.mark(pathTo(state.zoom)[1] ?? NONE));
+}
+
+function setUpImages() {
+  const pathOf = (/** @type {number} */ image) => images[image].path;
+  const table = new Table(
+    "Images",
+    [...selfAndTotalColumns(), textColumn("Image", pathOf, "name")],
+    {
+      open: (image) => choose({ image: image === state.image ? NONE : image }),
+    },
+  );
+  const ofFrame = Int32Array.from(frames, ({ image }, id) => (isCode(id) ? Number(image) : NONE));
+  const costs = () => costsBy(images.length, (stack) => ofFrame[frameOf[stack]]);
+  addPlaceTable("Images", table, costs, pathOf, hasStacks);
+  watch(["image"], () => table.mark(state.image));
+}
+
+/**
+ * Adds `table` to the panel, below a search field and limits of its own.
+ * @param {string} title
+ * @param {Table} table
+ * @param {() => import("./costs.js").Cost[]} costs
+ * @param {(id: number) => string} pathOf
+ * @param {boolean} hasTotals
+ */
+function addPlaceTable(title, table, costs, pathOf, hasTotals) {
+  const label = `Search ${title.toLowerCase()}`;
+  const search = element("input", { type: "search", placeholder: "Search", "aria-label": label });
+  const limits = limitFields(refresh, hasTotals);
+  function refresh() {
+    if (state.overview !== "places") return;
+    const matches = matcher(search.value);
+    const shown = limits.apply(costs()).filter(({ id }) => matches(pathOf(id)));
+    table.show(shown, "Nothing passes the search and the filters.");
+  }
+  search.addEventListener("input", refresh);
+  const fields = element("span", { class: "limits" }, search, ...limits.fields);
+  const bar = element("div", { class: "bar" }, element("h2", {}, title), fields);
+  byId("places").append(element("div", { class: "side" }, bar, table.root));
+  watch([...SCOPE, "overview"], refresh);
+}

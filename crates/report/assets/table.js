@@ -1,0 +1,116 @@
+// A table of costs that sorts by any of its columns.
+
+import { element, onKeys } from "./dom.js";
+import { RowList } from "./rows.js";
+import { NONE } from "./state.js";
+
+export class Table {
+  /** @type {import("./costs.js").Cost[]} */
+  #costs = [];
+  #columns;
+  #titles;
+  #sortedBy = 0;
+  #isDescending = true;
+  #marked = NONE;
+  #rows;
+  #nothing = element("p", { class: "nothing" });
+
+  /**
+   * @param {string} label
+   * @param {import("./columns.js").Column[]} columns
+   * @param {object} actions What to do with the id of a row.
+   * @param {(id: number) => void} actions.open On Enter, and on a click unless that selects.
+   * @param {(id: number) => void} [actions.select] When the cursor comes to it.
+   */
+  constructor(label, columns, { open, select }) {
+    this.#columns = columns;
+    this.#rows = new RowList(
+      (index) => this.#row(index),
+      (index) => select?.(this.#costs[index].id),
+    );
+    this.#titles = columns.map(({ title, isNumber }, index) => {
+      const button = element("button", {}, title);
+      button.addEventListener("click", () => this.#sortBy(index));
+      return element("span", { role: "columnheader", class: isNumber ? "number" : "" }, button);
+    });
+    const { scroller } = this.#rows;
+    const titles = element("div", { class: "titles", role: "row" }, ...this.#titles);
+    this.root = element("div", { class: "table", role: "grid", "aria-label": label });
+    this.root.append(titles, this.#nothing, scroller);
+    this.root.style.setProperty("--columns", columns.map(({ width }) => width).join(" "));
+
+    const openCursor = () => this.#rows.cursor === NONE || open(this.#costs[this.#rows.cursor].id);
+    scroller.role = "rowgroup";
+    onKeys(scroller, { Enter: openCursor });
+    scroller.addEventListener("scroll", () => (titles.scrollLeft = scroller.scrollLeft));
+    scroller.addEventListener("click", (event) => {
+      const index = this.#rows.rowAt(event);
+      if (index === NONE) return;
+      this.#rows.moveTo(index);
+      if (!select || event.detail > 1) openCursor();
+    });
+  }
+
+  /**
+   * @param {import("./costs.js").Cost[]} costs
+   * @param {string} nothing What to say if there are none.
+   */
+  show(costs, nothing) {
+    this.#costs = costs;
+    this.#nothing.textContent = nothing;
+    this.#nothing.hidden = costs.length > 0;
+    this.#sort();
+  }
+
+  /**
+   * Puts the cursor on the row of `id`.
+   * @param {number} id
+   * @param {"near" | "anywhere"} where
+   */
+  mark(id, where = "near") {
+    this.#marked = id;
+    const index = this.#costs.findIndex((cost) => cost.id === id);
+    this.#rows.place(index, where);
+  }
+
+  /** Takes the focus, with the cursor on a row. */
+  focus() {
+    this.#rows.scroller.focus();
+    this.#rows.moveTo(this.#rows.cursor);
+  }
+
+  get firstId() {
+    return this.#costs[0]?.id ?? NONE;
+  }
+
+  /** @param {number} index */
+  #sortBy(index) {
+    const isAgain = index === this.#sortedBy;
+    this.#isDescending = isAgain ? !this.#isDescending : this.#columns[index].isNumber;
+    this.#sortedBy = index;
+    this.#sort();
+  }
+
+  #sort() {
+    const { value } = this.#columns[this.#sortedBy];
+    const sign = this.#isDescending ? -1 : 1;
+    const keyed = this.#costs.map((cost) => ({ cost, key: value(cost) }));
+    keyed.sort((a, b) => {
+      if (a.key !== b.key) return a.key < b.key ? -sign : sign;
+      return b.cost.total[0] - a.cost.total[0] || a.cost.id - b.cost.id;
+    });
+    this.#costs = keyed.map(({ cost }) => cost);
+    const order = this.#isDescending ? "descending" : "ascending";
+    this.#titles.forEach((title, at) => (title.ariaSort = at === this.#sortedBy ? order : null));
+    this.root.ariaRowCount = String(this.#costs.length + 1);
+    this.#rows.reset(this.#costs.length);
+    this.mark(this.#marked, "anywhere");
+  }
+
+  /** @param {number} index */
+  #row(index) {
+    const cells = this.#columns.map(({ cell }) => cell(this.#costs[index]));
+    for (const cell of cells) cell.role = "gridcell";
+    return element("div", { role: "row", "aria-rowindex": String(index + 2) }, ...cells);
+  }
+}

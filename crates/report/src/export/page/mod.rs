@@ -1,0 +1,82 @@
+//! The HTML page: the JSON document, the listings of hot functions, and the code that shows them.
+
+mod costs;
+mod listing;
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::Export;
+use super::json::Document;
+use listing::Listing;
+
+macro_rules! assets {
+    ($($name:literal),*) => { [$(include_str!(concat!("../../../assets/", $name))),*] };
+}
+
+const TEMPLATE: &str = include_str!("../../../assets/page.html");
+const STYLES: [&str; 3] = assets!["theme.css", "layout.css", "tables.css"];
+/// Each comes after those that it imports.
+#[rustfmt::skip]
+const MODULES: [&str; 18] = assets![
+    "dom.js", "format.js", "data.js", "state.js", "costs.js", "rows.js", "columns.js", "table.js",
+    "functions.js", "places.js", "listing.js", "detail.js", "palette.js", "flame-canvas.js",
+    "flame.js", "recording.js", "header.js", "main.js"
+];
+
+#[derive(Serialize)]
+pub struct Page {
+    #[serde(flatten)]
+    document: Document,
+    /// By side.
+    listings: Vec<Vec<Listing>>,
+}
+
+impl Page {
+    /// Reads sources and runs objdump. The export's code must keep builds apart.
+    pub fn new(export: &Export) -> Self {
+        let sides = 0..export.sides.len();
+        Self {
+            document: Document::new(export),
+            listings: sides.map(|side| listing::of_side(export, side)).collect(),
+        }
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        // Only a string can hold a `<`, and without one nothing can end the element.
+        let data = serde_json::to_string(self)?.replace('<', "\\u003c");
+        let script: String = MODULES.into_iter().flat_map(without_imports).collect();
+        let (style, mut rest) = (STYLES.concat(), TEMPLATE);
+        for (mark, text) in [
+            ("<!-- style -->", ["<style>\n", &style, "</style>"]),
+            (
+                "<!-- data -->",
+                [
+                    r#"<script id="data" type="application/json">"#,
+                    &data,
+                    "</script>",
+                ],
+            ),
+            (
+                "<!-- script -->",
+                ["<script type=\"module\">\n", &script, "</script>"],
+            ),
+        ] {
+            let before;
+            (before, rest) = rest.split_once(mark).expect("the template has each mark");
+            write!(out, "{before}{}", text.concat())?;
+        }
+        out.write_all(rest.as_bytes())
+    }
+}
+
+/// The modules become one, in which their names are all in scope.
+fn without_imports(module: &str) -> impl Iterator<Item = &str> {
+    let mut in_import = false;
+    module.split_inclusive('\n').filter(move |line| {
+        let is_import = in_import || line.starts_with("import ");
+        in_import = is_import && !line.trim_end().ends_with(';');
+        !is_import
+    })
+}
