@@ -54,20 +54,23 @@ pub(super) fn demangle(name: &str) -> Option<String> {
         return None;
     }
     let name = mark_packs(name);
-    let mut text = as_template_constructor(&name).or_else(|| print(&name))?;
+    let mut text = as_template_constructor(&name)
+        .or_else(|| as_local_name(&name))
+        .or_else(|| print(&name, DemangleOptions::new()))
+        .or_else(|| print(&with_plain_traits(&name)?, DemangleOptions::new()))?;
     while let Some(close) = text.find(CLOSE) {
         expand_parameter(&mut text, close)?;
     }
     Some(spell_out_constructors(respell_arguments(&respell(text))))
 }
 
-fn print(name: &str) -> Option<String> {
+fn print(name: &str, options: DemangleOptions) -> Option<String> {
     let mut printer = Printer {
         marks_parameters: name.contains("DpU2$"),
         ..Printer::default()
     };
     let symbol = Symbol::new(name.as_bytes()).ok()?;
-    let printed = symbol.structured_demangle(&mut printer, &DemangleOptions::new());
+    let printed = symbol.structured_demangle(&mut printer, &options);
     printed.ok().map(|()| printer.text.0)
 }
 
@@ -107,8 +110,26 @@ fn as_template_constructor(name: &str) -> Option<String> {
     let (head, parameters) = name.split_at_checked(name.len() - parameters.len())?;
     let text = head
         .ends_with("EE")
-        .then(|| print(&format!("{head}v{parameters}")))?;
+        .then(|| print(&format!("{head}v{parameters}"), DemangleOptions::new()))?;
     text.filter(|text| !text.starts_with("void "))
+}
+
+/// The function around a lambda or a local class is printed without its return type.
+fn as_local_name(name: &str) -> Option<String> {
+    let options = DemangleOptions::new().no_return_type();
+    let text = name.starts_with("_ZZ").then(|| print(name, options))??;
+    let (parameters, _) = outermost(&text).filter(|&(_, c)| c == '(').last()?;
+    let is_template = text[..parameters].ends_with('>');
+    (!is_template).then_some(text)
+}
+
+/// cpp_demangle cannot parse GCC's form of `trait<T>::value`, which libstdc++'s `enable_if`s are
+/// full of. As the name of a variable it has the same back references.
+fn with_plain_traits(name: &str) -> Option<String> {
+    static TRAIT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"Xsr((?:St)?\d.*?valueE)").unwrap());
+    name.contains("Xsr")
+        .then(|| TRAIT.replace_all(name, "L_ZN${1}E").into_owned())
 }
 
 /// cpp_demangle does not apply the `const&` of `const Args&...` to each type. As vendor qualifiers
@@ -219,6 +240,7 @@ fn spell_out_constructors(text: String) -> String {
             let (before, member) = text.split_once("std::")?;
             let member = member.strip_prefix(class)?.strip_prefix("::")?;
             let (tilde, name) = member.split_at(usize::from(member.starts_with('~')));
+            let name = name.strip_prefix("basic_").unwrap_or(name);
             let rest = name
                 .strip_prefix(class)
                 .filter(|rest| rest.starts_with(['(', '<']))?;

@@ -1,0 +1,141 @@
+//! A file is used only for the image that it is.
+
+use std::fs::File;
+use std::path::Path;
+
+use oprofile_symbols::{FunctionTable, Locator, Rules};
+use profile::{Image, Offset};
+use test_support::Scratch;
+
+use crate::support::*;
+
+const REBUILD: &str = "-Dhidden=impostor -o app";
+
+/// Builds `app`, and names its landmark as the recorder does.
+fn recorded(scratch: &Scratch, flags: &str) -> (Image, Offset) {
+    run(
+        scratch,
+        &format!("{CC} {flags} -o app; touch -d 2001-02-03 app"),
+    );
+    let landmark = offset(scratch, "app", "landmark");
+    let mut image = image(&scratch.path("app"));
+    image
+        .functions
+        .insert(recorder_table(&image.path).at(landmark).unwrap());
+    (image, landmark)
+}
+
+#[test]
+fn a_touched_binary_is_still_used() {
+    let scratch = Scratch::default();
+    let (image, landmark) = recorded(&scratch, "");
+    run(&scratch, "touch app");
+    assert_landmark(&open(&image), landmark, "touched");
+}
+
+#[test]
+fn a_rebuilt_binary_is_not_and_the_original_is_found_elsewhere() {
+    for flags in ["", "-Wl,--build-id=none"] {
+        let scratch = Scratch::default();
+        let (image, landmark) = recorded(&scratch, flags);
+        let exported = offset(&scratch, "app", "exported");
+        let copies = "put app old/a/app; mkdir old/b";
+        run(
+            &scratch,
+            &format!("{copies}; {CC} {flags} {REBUILD}; cp app old/b"),
+        );
+        let symbols = open(&image);
+        assert_eq!(name_at(&symbols, landmark).unwrap(), "hidden");
+        assert_eq!(name_at(&symbols, exported), None);
+        assert_eq!(warnings(&symbols), "");
+        assert_eq!((symbols.line_at(landmark), symbols.binary()), (None, None));
+        assert!(warnings(&symbols).contains("app is not the file that was profiled"));
+
+        let symbols = open_with(&image, image_path(scratch.path("old")), Rules::Full);
+        assert_landmark(&symbols, landmark, flags);
+    }
+}
+
+#[test]
+fn the_recorder_takes_no_names_from_a_file_overwritten_since() {
+    let scratch = Scratch::default();
+    let (image, landmark) = recorded(&scratch, "");
+    let file = File::open(&image.path).unwrap();
+    let table = FunctionTable::of_file(&file, &image, Path::new("/"));
+    run(&scratch, &format!("{CC} {REBUILD}2; cat app2 >app"));
+    assert_eq!(
+        FunctionTable::of_file(&file, &image, Path::new("/")).at(landmark),
+        None
+    );
+    run(&scratch, ": >app");
+    assert_eq!(table.at(landmark).unwrap().name, "hidden");
+}
+
+#[test]
+fn a_binary_whose_code_was_moved_under_the_same_build_id_is_not_used() {
+    let scratch = Scratch::default();
+    let id = "-Wl,--build-id=0x0123456789abcdef";
+    let (image, landmark) = recorded(&scratch, id);
+    run(&scratch, &format!("{CC} {id} -no-pie -o app"));
+    let symbols = open(&image);
+    assert_eq!(symbols.line_at(landmark), None);
+    assert!(warnings(&symbols).contains("is not the file that was profiled"));
+}
+
+#[test]
+fn a_sample_tree_can_only_warn() {
+    let scratch = Scratch::default();
+    run(&scratch, &format!("{CC} -o app"));
+    let image = from_tree(image(&scratch.path("app")));
+    let path = image.path.display();
+    assert_eq!(warnings(&open(&image)), "");
+    let unchecked = warnings(&open(&Image {
+        mtime: 0,
+        ..image.clone()
+    }));
+    assert!(unchecked.starts_with(&format!(
+        "warning: could not check that the binary file {path} "
+    )));
+
+    run(&scratch, "touch -d 2001-02-03 app");
+    let locator = locator(&image, Default::default());
+    let lines = [(); 2].map(|()| {
+        let symbols = oprofile_symbols::ImageSymbols::open(&image, &locator, Rules::Full);
+        warnings(&symbols).lines().count()
+    });
+    assert_eq!(lines, [2, 1]);
+
+    run(
+        &scratch,
+        "put app a/app; mkdir b; cp a/app b; mkdir c; ln -s ../a/app c/app",
+    );
+    assert_eq!(
+        warnings(&open(&image)),
+        format!("warning: {path} could not be found.\n")
+    );
+    let search = image_path(scratch.dir());
+    assert!(
+        warnings(&open_with(&image, search.clone(), Rules::Full)).contains("more than one file")
+    );
+    run(&scratch, "rm b/app");
+    assert_eq!(
+        Locator::new(search, &[]).unwrap().resolve(&image),
+        scratch.path("a/app")
+    );
+
+    run(&scratch, "echo text >app");
+    assert!(warnings(&open(&image)).contains("app is not in a usable binary format.\n"));
+}
+
+#[test]
+fn a_bad_image_path_is_refused() {
+    let scratch = Scratch::default();
+    let error = Locator::new(image_path("/no/such"), &[scratch.dir()])
+        .err()
+        .unwrap();
+    let expected = format!(
+        "{}/no/such isn't a valid directory",
+        scratch.dir().display()
+    );
+    assert_eq!(error.to_string(), expected);
+}

@@ -1,0 +1,11 @@
+//! Binaries are built in every way that users' are, and known places in them are looked up.
+
+mod debug_files;
+mod demangling;
+mod dwarf;
+mod hostile;
+mod identity;
+mod modules;
+mod names;
+mod peers;
+mod support;

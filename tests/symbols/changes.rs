@@ -1,0 +1,53 @@
+//! A binary keeps the names that it had when it was sampled.
+
+use test_support::Scratch;
+
+use crate::{CC, IMPOSTOR, OPERF, assert_lines, assert_spin, report};
+
+#[test]
+fn touched_rebuilt_and_deleted_after_the_run() {
+    for id in ["", "-Wl,--build-id=none"] {
+        let scratch = Scratch::default();
+        scratch.sh(&format!(
+            "{CC} {id} -o spin; touch -d 2001-02-03 spin; {OPERF} ./spin 200"
+        ));
+        scratch.sh("mkdir kept; cp -p spin kept");
+        let rebuild = format!("{CC} {id} {IMPOSTOR} -o spin");
+        for change in ["touch spin", &rebuild, "rm spin"] {
+            scratch.sh(change);
+            assert_spin(&report(&scratch, ""));
+            assert!(
+                !scratch.sh("opreport -l -t 10").stderr.contains("warning"),
+                "{change}"
+            );
+            if id.is_empty() && change == "touch spin" {
+                assert_lines(&scratch, "");
+            } else {
+                let ran = scratch.sh("opreport -lg -i half");
+                assert!(ran.stdout.contains("(no location information)"), "{ran:?}");
+                assert!(
+                    ran.stderr
+                        .contains(&format!("warning: {}", scratch.path("spin").display()))
+                );
+            }
+        }
+        assert_lines(&scratch, "-p kept");
+    }
+}
+
+#[test]
+fn replaced_and_deleted_during_the_run() {
+    let scratch = Scratch::default();
+    scratch.sh(&format!(
+        "{CC} -o spin; {CC} {IMPOSTOR} -o next
+         {OPERF} sh -c './spin 200; mv next spin; ./spin 200; rm spin'"
+    ));
+    let shares = [
+        ("half", 25.0),
+        ("third", 15.0),
+        ("wrong1", 25.0),
+        ("wrong2", 15.0),
+    ];
+    let shares = [&shares[..], &[("fifth", 10.0), ("wrong3", 10.0)]].concat();
+    report(&scratch, "").assert_shares(&shares, 6.0);
+}
