@@ -43,6 +43,8 @@ struct Flags {
     words: Vec<OsString>,
 }
 
+const STDOUT_FAILED: &str = "cannot write to standard output";
+
 enum Destination<'a> {
     List,
     Directory(&'a Path),
@@ -106,16 +108,18 @@ impl<'a> Destination<'a> {
         let step = "Writing the archive";
         match *self {
             Self::List => {
-                list(contents).context("cannot write to standard output")?;
+                list(contents).context(STDOUT_FAILED)?;
                 Ok(Vec::new())
             }
             Self::Directory(root) => Ok(with_progress(step, || contents.write_directory(root))?),
             Self::TarGz(path) => with_progress(step, || write_tar_gz(contents, path)),
             Self::Stdout => {
-                let shown = Path::new("to standard output");
-                Ok(with_progress(step, || {
-                    contents.write_tar_gz(io::stdout(), shown)
-                })?)
+                let write = || contents.write_tar_gz(io::stdout(), Path::new("-"));
+                match with_progress(step, write) {
+                    // Bare, so that a closed pipe is known for what it is.
+                    Err(sampledb::Error::Io { cause, .. }) => Err(cause).context(STDOUT_FAILED),
+                    other => Ok(other?),
+                }
             }
         }
     }

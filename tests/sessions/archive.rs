@@ -180,3 +180,11 @@ fn what_cannot_be_written_is_refused_with_its_cause() {
     }
     assert_eq!(symbols(&scratch, "archive:out").total(), 7);
 }
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let scratch = Scratch::default();
+    store(&scratch, &invented(&[(gone("/lib/a"), 3)]), b"");
+    let ran = scratch.sh("exec 3> >(true); wait $!; oparchive -o - >&3; oparchive -l >&3");
+    assert!(!ran.stderr.contains("error"), "{ran:?}");
+}

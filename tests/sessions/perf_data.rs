@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use profile::{Identity, ImageKind};
 use test_support::{Scratch, need, need_programs};
 
 use crate::common::*;
@@ -49,8 +50,7 @@ fn assert_counts_are_perfs(scratch: &Scratch) {
         let found = match &name[..] {
             "" => ours.total() + profile.books.unplaced_total(),
             "kernel" => {
-                let is_core =
-                    |image| matches!(profile.image(image).kind, profile::ImageKind::Kallsyms);
+                let is_core = |image| matches!(profile.image(image).kind, ImageKind::Kallsyms);
                 let in_core = profile
                     .samples()
                     .filter(|sample| is_core(sample.leaf.image));
@@ -166,4 +166,52 @@ fn a_damaged_file_is_imported_or_refused_but_never_crashes() {
         let ran = scratch.try_sh(&import);
         assert!(matches!(ran.status, Some(0 | 1)), "at {at}: {ran:?}");
     }
+}
+
+#[test]
+fn another_kernel_is_named_from_perfs_cache_or_not_at_all() {
+    let Some(scratch) = with_perf() else { return };
+    scratch.sh(&format!(
+        "{RECORD} -e cpu-clock dd if=/dev/zero of=/dev/null bs=64k count=20000; {IMPORT}"
+    ));
+    let profile = read(&scratch, "current").profile;
+    let kernel = profile
+        .images()
+        .find(|(_, image)| image.kind == ImageKind::Kallsyms);
+    let kernel = kernel.map(|(_, image)| &image.identity);
+    let Some(Identity::BuildId(id)) = kernel else {
+        assert!(!need("the kernel's symbols", false));
+        return;
+    };
+    let rows = || symbols(&scratch, "lib-image:/proc/kallsyms").0;
+    let as_running = rows();
+
+    let mut data = std::fs::read(scratch.path("perf.data")).unwrap();
+    while let Some(at) = data.windows(id.len()).position(|bytes| bytes == id) {
+        data[at..at + id.len()].fill(0xaa);
+    }
+    scratch.write("perf.data", data);
+    assert!(scratch.sh(IMPORT).stderr.contains("under no-vmlinux"));
+    assert_eq!(symbols(&scratch, "").total(), profile.total());
+
+    // This list is also of another boot: it puts the kernel somewhere else.
+    let list = symbols::kernel::kallsyms::without_base(&std::fs::read("/proc/kallsyms").unwrap());
+    scratch.write(
+        format!(".debug/.build-id/aa/{}/kallsyms", "aa".repeat(id.len() - 1)),
+        list,
+    );
+    scratch.sh(IMPORT);
+    assert_eq!(rows(), as_running);
+}
+
+#[test]
+fn compiled_code_keeps_the_names_of_its_perf_map() {
+    let Some(scratch) = with_perf() else { return };
+    let headers = test_support::repo_path("crates/opagent/include");
+    scratch.sh(&format!(
+        "cc -O1 -I '{}' $WORKLOADS/jit.c -o jit; pid=$({RECORD} -e cpu-clock ./jit 300 map)
+         trap 'rm /tmp/perf-$pid.map' EXIT; {IMPORT}",
+        headers.display()
+    ));
+    symbols(&scratch, "lib-image:'*.jo'").assert_shares(&SHARES, 10.0);
 }

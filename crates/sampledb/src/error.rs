@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Its text includes the cause, because it is as often a warning as a failure.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {action} {}", path.display())]
+    #[error("cannot {action} {}: {cause}", path.display())]
     Io {
         action: &'static str,
         path: PathBuf,
-        source: io::Error,
+        cause: io::Error,
     },
     #[error("{}: {problem}", path.display())]
     Invalid { path: PathBuf, problem: String },
@@ -26,11 +27,11 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn io(action: &'static str, path: &Path, source: impl Into<io::Error>) -> Self {
+    pub(crate) fn io(action: &'static str, path: &Path, cause: impl Into<io::Error>) -> Self {
         Self::Io {
             action,
             path: path.to_owned(),
-            source: source.into(),
+            cause: cause.into(),
         }
     }
 
@@ -42,15 +43,7 @@ impl Error {
     }
 
     pub(crate) fn is(&self, kind: io::ErrorKind) -> bool {
-        matches!(self, Self::Io { source, .. } if source.kind() == kind)
-    }
-
-    /// The message and its cause, for an error that is only warned of.
-    pub(crate) fn with_cause(&self) -> String {
-        match self {
-            Self::Io { source, .. } => format!("{self}: {source}"),
-            _ => self.to_string(),
-        }
+        matches!(self, Self::Io { cause, .. } if cause.kind() == kind)
     }
 }
 

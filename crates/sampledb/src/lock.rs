@@ -107,7 +107,9 @@ impl Lock {
             }
             std::thread::sleep(POLL);
         }
-        samples.remove(STATUS_FILE)?;
+        if samples.has(STATUS_FILE) {
+            samples.remove(STATUS_FILE)?;
+        }
         let line = status_line(Phase::Starting, 0);
         let status = samples.create(STATUS_FILE, line.as_bytes(), SHARED_FILE)?;
         Ok(Self { samples, status })

@@ -106,8 +106,7 @@ impl Session {
     fn fall_back(&mut self, error: Error, dir: &Dir) -> Result<()> {
         self.is_damaged = true;
         self.warnings.push(format!(
-            "warning: {}; using the session's sample files, which hold no names and no stacks",
-            error.with_cause()
+            "warning: {error}; using the session's sample files, which hold no names and no stacks"
         ));
         self.read_tree(dir)
     }
@@ -123,9 +122,7 @@ impl Session {
         match books.if_present() {
             Ok(Some(books)) => self.profile.books = books,
             Ok(None) => {}
-            Err(error) => self
-                .warnings
-                .push(format!("warning: {}; ignored", error.with_cause())),
+            Err(error) => self.warnings.push(format!("warning: {error}; ignored")),
         }
         Ok(())
     }

@@ -112,7 +112,6 @@ impl Contents {
             match open(member) {
                 Ok(source) => write(&member.name, source)?,
                 Err(error) => {
-                    let error = error.with_cause();
                     warnings.push(format!("warning: {error}; left out of the archive"));
                 }
             }

@@ -69,7 +69,6 @@ impl Walk {
     /// Reads what is at `path` in the session, whose last component is in `parent`.
     fn visit(&mut self, parent: &Dir, path: &Path, depth: usize) {
         if let Err(error) = self.try_visit(parent, path, depth) {
-            let error = error.with_cause();
             self.warnings.push(format!("warning: {error}; ignored"));
         }
     }

@@ -336,14 +336,6 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) {
     std::fs::write(path, contents).unwrap();
 }
 
-/// An error with all its causes.
 pub fn message<T>(result: oprofile_sampledb::Result<T>) -> String {
-    let Err(error) = result else {
-        panic!("it was not refused")
-    };
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
-    causes
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    result.err().expect("it was not refused").to_string()
 }
