@@ -16,7 +16,7 @@ fn hot_line(method: &str) -> String {
 fn compiled() -> Option<Scratch> {
     need_programs(&["java", "javac"]).then(|| {
         let scratch = with_agents();
-        scratch.sh("javac -Xlint:all -Werror -d . \"$WORKLOADS/Shares.java\"");
+        scratch.sh("javac -Xlint:all -Werror -d . \"$WORKLOADS\"/{Shares,Reload}.java");
         scratch
     })
 }
@@ -67,6 +67,22 @@ fn inlined_methods_keep_their_lines() {
         "{report:#?}"
     );
     assert_shares_of_lines(&scratch, hot_line);
+}
+
+#[test]
+fn methods_that_take_over_each_others_addresses_get_their_shares() {
+    let Some(scratch) = compiled() else { return };
+    scratch.sh(
+        "operf --exit-status java -agentpath:$PWD/lib/libjvmti_oprofile.so -Xbatch \
+         -XX:ReservedCodeCacheSize=3m -XX:-SegmentedCodeCache Reload 1500",
+    );
+    assert_shares_of_versions(&symbols(&scratch, ""), " long Shares.{}(long, int)");
+    let report = scratch.sh("opreport --symbols --show-address").stdout;
+    let is_displaced = |row: &str| row.starts_with("00000000000") && row.contains(".jo ");
+    assert!(
+        report.lines().any(is_displaced),
+        "no address was reused in {report}"
+    );
 }
 
 #[test]

@@ -57,7 +57,8 @@ fn symbols(scratch: &Scratch, flags: &str) -> SymbolReport {
     let ran = scratch.sh(&format!(
         "opreport --session-dir=oprofile_data --symbols {flags}"
     ));
-    assert_eq!(ran.stderr, "");
+    // A busy machine can draw a warning about missed samples, but none may be about JIT code.
+    assert!(!ran.stderr.contains(".jo"), "{ran:?}");
     SymbolReport::parse(&ran.stdout)
 }
 
