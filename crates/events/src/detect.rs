@@ -6,6 +6,8 @@ use std::os::unix::fs::FileExt;
 
 use crate::CpuType;
 
+const QEMU_ICE_LAKE: &str = "Intel Xeon Processor (Icelake)";
+
 /// What a machine says about its processor.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
@@ -34,6 +36,10 @@ impl Machine {
 
     pub(crate) fn cpu_type(&self) -> CpuType {
         let (vendor, numbers) = match self.field("vendor_id") {
+            // QEMU's Ice Lake server has the model number of a Tremont.
+            Some("GenuineIntel") if self.field("model name") == Some(QEMU_ICE_LAKE) => {
+                ("intel", vec![6, 0x6a])
+            }
             Some("GenuineIntel") => ("intel", self.x86_numbers()),
             Some("AuthenticAMD" | "HygonGenuine") => ("amd", self.x86_numbers()),
             Some("IBM/S390") => ("s390", Vec::from_iter(self.s390_machine())),

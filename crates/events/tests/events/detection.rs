@@ -26,6 +26,13 @@ fn intel_by_model_and_stepping() {
         assert_eq!(id(&machine), format!("i386/{expected}"));
     }
     assert_eq!(id(&x86("GenuineIntel", 19, 0x55, 4)), "i386/arch_perfmon");
+
+    let mut machine = x86("GenuineIntel", 6, 0x86, 0);
+    assert_eq!(id(&machine), "i386/snowridgex");
+    machine
+        .cpuinfo
+        .insert_str(0, "model name\t: Intel Xeon Processor (Icelake)\n");
+    assert_eq!(id(&machine), "i386/icelakex");
 }
 
 #[test]
