@@ -1,0 +1,49 @@
+//! Measures the tools beside perf, and checks each report that it measures.
+
+mod harness;
+mod naming;
+mod recording;
+mod reports;
+
+use anyhow::Result;
+
+use self::harness::Bench;
+
+type Group = (&'static str, fn(&Bench) -> Result<()>);
+
+const GROUPS: [Group; 13] = [
+    ("start", recording::start),
+    ("cost", recording::cost),
+    ("sample", recording::each_further_sample),
+    ("dwarf", recording::unwinding),
+    ("slowdown", recording::slowdown),
+    ("growth", recording::growth),
+    ("replay", recording::replay),
+    ("report", reports::beside_perf_report),
+    ("python", reports::python_lines),
+    ("jvm", reports::libjvm),
+    ("stacks", reports::many_stacks),
+    ("names", naming::names),
+    ("whole", naming::whole_stacks),
+];
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// How many times each command runs; the median counts
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    /// Run only these groups
+    #[arg(value_parser = GROUPS.map(|(name, _)| name))]
+    groups: Vec<String>,
+}
+
+/// Prints a Markdown table. A missed target is a row like any other; a wrong report is an error.
+pub fn run(flags: &Flags) -> Result<()> {
+    let bench = Bench::new(flags.rounds.max(1))?;
+    println!("| Work | Ours | Compared with | Ratio | Target |\n|---|---|---|---|---|");
+    let chosen = |name: &str| flags.groups.is_empty() || flags.groups.iter().any(|g| g == name);
+    GROUPS
+        .iter()
+        .filter(|(name, _)| chosen(name))
+        .try_for_each(|(_, group)| group(&bench))
+}

@@ -1,0 +1,62 @@
+//! How many samples get a name, and how many stacks are whole, on a distribution's own programs.
+
+use anyhow::Result;
+
+use super::harness::Target::AtLeast;
+use super::harness::Unit::Percent;
+use super::harness::{Bench, row, total};
+use super::recording::COMPILE;
+use super::reports::record_for_both;
+
+const PROGRAMS: [(&str, &str); 3] = [
+    ("python3", "/usr/bin/python3 script.py"),
+    ("xz", "xz -c /usr/bin/python3.11"),
+    ("g++", COMPILE),
+];
+
+pub fn names(bench: &Bench) -> Result<()> {
+    for (program, command) in PROGRAMS {
+        let samples = record_for_both(bench, command)?;
+        // Code without a name goes under its image's path.
+        let ours = total(
+            &bench.sh("opreport -l -n -D none --session-dir=imported | awk '$NF !~ /^[\\/[]/'")?,
+        );
+        let perf = bench.number("perf script -F ip,sym | grep -vcF '[unknown]'")?;
+        row(
+            &format!("Samples with a name, {program}"),
+            Percent,
+            ours / samples,
+            ("perf", perf / samples),
+            AtLeast(1.0),
+        );
+    }
+    Ok(())
+}
+
+pub fn whole_stacks(bench: &Bench) -> Result<()> {
+    // A process's or a thread's first functions have names even where the program is stripped.
+    const OUTERMOST: &str = "/__libc_start_main|start_thread|_dl_start/";
+    for (program, command) in PROGRAMS {
+        bench.sh(&format!(
+            "operf --unwind=dwarf -e TIMER:1000000 {command} >/dev/null"
+        ))?;
+        let share =
+            format!("{{ all += $NF }} {OUTERMOST} {{ whole += $NF }} END {{ print whole / all }}");
+        let ours = bench.number(&format!("opreport --format=folded | awk '{share}'"))?;
+        bench.sh(&format!(
+            "perf record -q --call-graph dwarf -e cpu-clock -c 1000000 {command} >/dev/null"
+        ))?;
+        let share = format!("{OUTERMOST} {{ whole++ }} END {{ print whole / NR }}");
+        let perf = bench.number(&format!(
+            "perf script --no-inline -F period,ip,sym | awk -v RS= '{share}'"
+        ))?;
+        row(
+            &format!("Whole stacks, {program}"),
+            Percent,
+            ours,
+            ("perf", perf),
+            AtLeast(1.0),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,229 @@
+//! What recording costs.
+
+use anyhow::{Result, ensure};
+
+use super::harness::Target::{AtLeast, AtMost};
+use super::harness::Unit::{Bytes, PerSecond, Percent, Seconds};
+use super::harness::{Bench, LEAN_PERF, row};
+
+const OPERF_10_KHZ: &str = "operf -e TIMER:100000";
+const SESSION: &str = "oprofile_data";
+pub const COMPILE: &str = "g++ -O2 -c compile.cc";
+
+fn lean_perf(count: u32, command: &str) -> String {
+    format!("{LEAN_PERF} -c {count} {command}")
+}
+
+pub fn start(bench: &Bench) -> Result<()> {
+    let [ours, perf] = bench.race_times(5, ["operf true", &format!("{LEAN_PERF} true")])?;
+    ensure!(bench.verified_samples(SESSION, "kallsyms")? > 0.0);
+    row(
+        "`operf true`, wall time",
+        Seconds,
+        ours.wall,
+        ("lean perf", perf.wall),
+        AtMost(0.35),
+    );
+    Ok(())
+}
+
+pub fn cost(bench: &Bench) -> Result<()> {
+    for (work, command, hot) in [
+        ("two-thread loop", "./spin 4000 2", "half"),
+        ("3,000 processes", "bash processes 3000", "kallsyms"),
+        ("g++ compile", COMPILE, "cc1plus"),
+    ] {
+        let [ours, perf] = bench.race([
+            &format!("{OPERF_10_KHZ} {command}"),
+            &lean_perf(100_000, command),
+        ])?;
+        let samples = bench.verified_samples(SESSION, hot)?;
+        let lost = "tail -n 13 oprofile_data/samples/operf.log | awk '/lost/ { n += $NF } END { print n }'";
+        let lost = bench.number(lost)?;
+        ensure!(
+            lost < samples / 1000.0,
+            "{lost} of {samples} samples were lost"
+        );
+        row(
+            &format!("Recorder CPU at 10 kHz, {work}"),
+            Seconds,
+            ours.cpu,
+            ("lean perf", perf.cpu),
+            AtMost(0.5),
+        );
+        let limit = if hot == "half" {
+            ("lean perf", perf.memory)
+        } else {
+            ("limit", 32e6)
+        };
+        row(
+            &format!("Recorder peak memory, {work}"),
+            Bytes,
+            ours.memory,
+            limit,
+            AtMost(1.0),
+        );
+    }
+    Ok(())
+}
+
+pub fn each_further_sample(bench: &Bench) -> Result<()> {
+    // At 50 kHz, so that the samples cost more than the runs differ.
+    let [short, long] = ["./spin 500 2", "./spin 10500 2"];
+    let ours = |command| format!("operf -e TIMER:20000 {command}");
+    let [ours_short, ours_long, perf_short, perf_long] = bench.race([
+        &ours(short),
+        &ours(long),
+        &lean_perf(20_000, short),
+        &lean_perf(20_000, long),
+    ])?;
+    let samples = bench.verified_samples(SESSION, "half")? * 10_000.0 / 10_500.0;
+    let (ours, perf) = (
+        ours_long.cpu - ours_short.cpu,
+        perf_long.cpu - perf_short.cpu,
+    );
+    row(
+        "Recorder CPU for each further sample",
+        Seconds,
+        ours / samples,
+        ("lean perf", perf / samples),
+        AtMost(3.0),
+    );
+    Ok(())
+}
+
+pub fn unwinding(bench: &Bench) -> Result<()> {
+    let [ours, perf] = bench.race([
+        &format!("operf --unwind=dwarf -e TIMER:1000000 {COMPILE}"),
+        &format!("perf record -q --call-graph dwarf -e cpu-clock -c 1000000 {COMPILE}"),
+    ])?;
+    bench.verified_samples(SESSION, "cc1plus")?;
+    ensure!(
+        bench.sh("opreport -c")?.contains("toplev::main"),
+        "the stacks do not reach main"
+    );
+    row(
+        "`--unwind=dwarf` at 1 kHz, g++ compile: CPU",
+        Seconds,
+        ours.cpu,
+        ("perf", perf.cpu),
+        AtMost(0.5),
+    );
+    let sizes = (
+        profile_size(bench, SESSION)?,
+        bench.number("stat -c %s perf.data")?,
+    );
+    row(
+        "The same: profile file",
+        Bytes,
+        sizes.0,
+        ("perf.data", sizes.1),
+        AtMost(0.01),
+    );
+    Ok(())
+}
+
+fn profile_size(bench: &Bench, dir: &str) -> Result<f64> {
+    bench.number(&format!("stat -c %s {dir}/samples/current/profile"))
+}
+
+pub fn slowdown(bench: &Bench) -> Result<()> {
+    let millions = (5.0 * 1000.0 / bench.number("./work loop 1000")?).round();
+    let work = format!("./work loop {millions}");
+    let [bare, ours, perf] = bench.race([
+        &work,
+        &format!("operf {work}"),
+        &format!("perf record -q {work}"),
+    ])?;
+    bench.verified_samples(SESSION, "loop")?;
+    let [ours, perf] = [ours, perf].map(|cost| cost.printed / bare.printed - 1.0);
+    row(
+        "Slowdown of a 5 s loop under plain `operf`",
+        Percent,
+        ours,
+        ("plain perf", perf),
+        AtMost(0.5),
+    );
+    bench.sh("operf ls -l ~")?;
+    ensure!(
+        bench.verified_samples(SESSION, "")? >= 5.0,
+        "`operf ls -l ~` has too few samples"
+    );
+    Ok(())
+}
+
+pub fn growth(bench: &Bench) -> Result<()> {
+    for (work, [small, large], hot, limit) in [
+        (
+            "A steady run 10 times longer",
+            ["./spin 1000", "./spin 10000"],
+            "half",
+            1.2,
+        ),
+        (
+            "10 times as many processes",
+            ["bash processes 3000", "bash processes 30000"],
+            "kallsyms",
+            1.2,
+        ),
+        (
+            "Fibonacci with `-g`, 10 times longer",
+            ["-g ./work fibonacci 10", "-g ./work fibonacci 100"],
+            "fibonacci",
+            10.0,
+        ),
+    ] {
+        bench.sh("mkdir -p small large")?;
+        let [small, large] = bench.race([
+            &format!("{OPERF_10_KHZ} -d small {small}"),
+            &format!("{OPERF_10_KHZ} -d large {large}"),
+        ])?;
+        let more = bench.verified_samples("large", hot)? / bench.verified_samples("small", hot)?;
+        ensure!(
+            more > 7.0,
+            "the longer run has only {more} times the samples"
+        );
+        let disk = |dir| bench.number(&format!("du -s -B1 {dir}/samples/current | cut -f1"));
+        row(
+            &format!("{work}: CPU"),
+            Seconds,
+            large.cpu,
+            ("shorter run", small.cpu),
+            AtMost(10.0),
+        );
+        row(
+            "The same: memory",
+            Bytes,
+            large.memory,
+            ("shorter run", small.memory),
+            AtMost(limit),
+        );
+        row(
+            "The same: disk",
+            Bytes,
+            disk("large")?,
+            ("shorter run", disk("small")?),
+            AtMost(limit),
+        );
+    }
+    Ok(())
+}
+
+pub fn replay(bench: &Bench) -> Result<()> {
+    let [flat, deep] = bench.race(["synthetic replay 1", "synthetic replay 16"])?;
+    row(
+        "Replay of 256 rings, 10,000 processes: flat samples",
+        PerSecond,
+        flat.printed,
+        ("goal", 5e6),
+        AtLeast(1.0),
+    );
+    row(
+        "The same: 16-frame stacks",
+        PerSecond,
+        deep.printed,
+        ("goal", 1.5e6),
+        AtLeast(1.0),
+    );
+    Ok(())
+}

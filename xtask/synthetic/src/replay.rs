@@ -1,0 +1,167 @@
+//! The rings of a large host, through the decoder and the recorder on one core.
+//!
+//! 256 CPUs sample at 10 kHz. Each runs one of 10,000 processes for 4 ms at a time, and in each
+//! pass of 100 ms a hundred processes are replaced. The processes run 20 programs with 8 mappings
+//! each, and a program has 500 hot addresses, or as many stacks.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use profile::{Event, Frame, Identity, Image, ImageId, ImageKind, Offset, Profile, RuntimeAddr};
+use record::{
+    Backing, Change, Code, Contents, Decoder, Layout, Mapping, Namer, Options, Place, Record,
+    Recorder,
+};
+
+use crate::Dice;
+
+const CPUS: u32 = 256;
+const PROCESSES: u64 = 10_000;
+const PROGRAMS: u64 = 20;
+const MAPPINGS: u64 = 8;
+const MAPPING_SIZE: u64 = 1 << 20;
+const HOT_PLACES: u64 = 500;
+const PERIOD: u64 = 100_000;
+const SAMPLES_A_SLICE: u64 = 40;
+const SAMPLES_A_PASS: u64 = 1000;
+const PASSES: u64 = 24;
+const PASSES_A_CHECKPOINT: u64 = 8;
+
+/// Samples have `depth` frames.
+pub fn samples_a_second(depth: u64) -> Result<f64> {
+    let mut recorder = Recorder::new(vec![Event::default()], [(1, 0)], Options::default());
+    let mut decoder = Decoder::new(Layout {
+        chain: depth > 1,
+        registers: 0,
+        marks_exec: true,
+    });
+    let code = (0..PROGRAMS * MAPPINGS).map(|i| {
+        let image = Image::new(format!("/lib{i}"), ImageKind::File, Identity::Unrecorded);
+        Code::new(Backing::Image(image, Contents::Unavailable), 0)
+    });
+    let code: Vec<_> = code.collect();
+    let start = |recorder: &mut Recorder, time, pid: u64| {
+        recorder.change(time, Change::Exec { pid: pid as u32 });
+        for i in 0..MAPPINGS {
+            let start = base(pid) + i * MAPPING_SIZE;
+            let (start, end) = (RuntimeAddr(start), RuntimeAddr(start + MAPPING_SIZE));
+            let code = code[(pid % PROGRAMS * MAPPINGS + i) as usize].clone();
+            let mapping = Mapping {
+                start,
+                end,
+                offset: Offset(0),
+                code,
+            };
+            recorder.change(
+                time,
+                Change::Map {
+                    pid: pid as u32,
+                    mapping,
+                },
+            );
+        }
+    };
+    (1..=PROCESSES).for_each(|pid| start(&mut recorder, 0, pid));
+
+    let (mut dice, mut profile, mut spent) = (Dice(1), Profile::default(), Duration::ZERO);
+    for pass in 0..PASSES {
+        let from = 1 + pass * SAMPLES_A_PASS * PERIOD;
+        let rings: Vec<_> = (0..CPUS).map(|_| ring(from, depth, &mut dice)).collect();
+        let began = Instant::now();
+        let seen_before = recorder.latest();
+        for _ in 0..100 {
+            start(
+                &mut recorder,
+                from + dice.below(SAMPLES_A_PASS * PERIOD),
+                1 + dice.below(PROCESSES),
+            );
+        }
+        for (cpu, ring) in (0..).zip(&rings) {
+            let mut bytes = ring.as_slice();
+            while let Some(Record::Sample(sample)) = decoder.next(&mut bytes, cpu) {
+                recorder.sample(&sample);
+            }
+        }
+        recorder.settle(if pass + 1 == PASSES {
+            u64::MAX
+        } else {
+            seen_before
+        });
+        if (pass + 1) % PASSES_A_CHECKPOINT == 0 {
+            recorder.take_batch().add_to(&mut profile, 0, &mut Nameless);
+        }
+        spent += began.elapsed();
+    }
+    let samples = PASSES * SAMPLES_A_PASS * u64::from(CPUS);
+    ensure!(
+        profile.total() == samples,
+        "{} of {samples} samples were counted",
+        profile.total()
+    );
+    let depths = profile
+        .samples()
+        .map(|sample| profile.stacks.frames(sample.stack).count());
+    ensure!(
+        depths.into_iter().all(|found| found as u64 == depth),
+        "a stack has another depth"
+    );
+    Ok(samples as f64 / spent.as_secs_f64())
+}
+
+fn base(pid: u64) -> u64 {
+    pid << 32
+}
+
+fn ring(from: u64, depth: u64, dice: &mut Dice) -> Vec<u8> {
+    const CONTEXT_USER: u64 = -512_i64 as u64;
+    let (mut bytes, mut pid, phase) = (Vec::new(), 0, dice.below(PERIOD));
+    for i in 0..SAMPLES_A_PASS {
+        if i % SAMPLES_A_SLICE == 0 {
+            pid = 1 + dice.below(PROCESSES);
+        }
+        // Two stacks share more of their frames the further out these are.
+        let place = dice.below(HOT_PLACES);
+        let frame = |outward: u64| {
+            base(pid)
+                + 1
+                + ((place >> outward) * 16 + outward) * 7919 % (MAPPINGS * MAPPING_SIZE - 1)
+        };
+        let mut words = vec![frame(0), pid << 32 | pid, from + phase + i * PERIOD, 1];
+        if depth > 1 {
+            words.extend(
+                [depth + 1, CONTEXT_USER]
+                    .into_iter()
+                    .chain((0..depth).map(frame)),
+            );
+        }
+        let (kind, user_mode, size) = (9_u32, 2_u16, 8 + 8 * words.len() as u16);
+        bytes.extend(
+            [
+                &kind.to_ne_bytes()[..],
+                &user_mode.to_ne_bytes(),
+                &size.to_ne_bytes(),
+            ]
+            .concat(),
+        );
+        bytes.extend(words.into_iter().flat_map(u64::to_ne_bytes));
+    }
+    bytes
+}
+
+struct Nameless;
+
+impl Namer for Nameless {
+    fn frame(&mut self, profile: &mut Profile, place: Place<'_>) -> Frame {
+        let Place::Image { image, offset, .. } = place else {
+            panic!("only files are mapped")
+        };
+        Frame {
+            image: profile.add_image(image.clone()),
+            offset,
+        }
+    }
+
+    fn kernel(&mut self, profile: &mut Profile) -> ImageId {
+        profile.add_image(Image::no_vmlinux())
+    }
+}
