@@ -43,7 +43,7 @@ export function formatChange(change) {
 export function textColumn(title, textOf, style) {
   return {
     title,
-    width: style === "name" ? "minmax(8em, 3fr)" : "minmax(0, 1fr)",
+    width: style === "name" ? "minmax(8em, 2fr)" : "minmax(0, 1fr)",
     isNumber: false,
     value: ({ id }) => textOf(id),
     cell: ({ id }) => element("span", { class: style, title: textOf(id) }, textOf(id)),

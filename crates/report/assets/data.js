@@ -71,6 +71,14 @@ import { byId } from "./dom.js";
 const report = JSON.parse(byId("data").textContent);
 
 export const { profiles, images, frames, listings } = report;
+// A row has one line, and would hide what follows a line break.
+for (const frame of frames) frame.name = frame.name.replace(/\p{Cc}/gu, spellOut);
+
+/** @param {string} control */
+function spellOut(control) {
+  return JSON.stringify(control).slice(1, -1);
+}
+
 export const isComparison = profiles.length > 1;
 export const SIDE_NAMES = ["Before", "After"];
 /** The profile that speaks for a comparison. */

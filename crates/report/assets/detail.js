@@ -24,7 +24,7 @@ export function setUpDetail() {
   for (const kind of /** @type {const} */ (["source", "assembly"])) {
     const views = profiles.map((_, side) => new ListingView(side, kind));
     byId(kind).append(...views.map(({ root }) => root));
-    watch(["event", "selected", "detail"], () => {
+    watch(["event", "selected", "detail", "enlarged"], () => {
       if (state.detail === kind) views.forEach((view) => view.refresh());
     });
   }

@@ -124,6 +124,11 @@ export class FlameCanvas {
     return boxes.map((box) => box.stack).filter((other) => other !== NONE);
   }
 
+  /** @param {number} level */
+  scrollToLevel(level) {
+    this.scroller.scrollTop = level * LEVEL_HEIGHT;
+  }
+
   /** @param {number} stack */
   reveal(stack) {
     const top = (depthOf[stack] - depthOf[state.zoom]) * LEVEL_HEIGHT;

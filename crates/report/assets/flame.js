@@ -2,7 +2,9 @@
 
 import { costOfFrames, weights } from "./costs.js";
 import {
+  LATEST,
   SIDE_NAMES,
+  depthOf,
   frameOf,
   frames,
   hasStacks,
@@ -22,6 +24,7 @@ import { NONE, SCOPE, choose, state, watch } from "./state.js";
 
 /** How many of a zoomed stack's inner frames the trail names. */
 const TRAIL_LENGTH = 3;
+const TRUNK_SHARE = 0.95;
 
 const graphs = profiles.map((_, side) => new FlameCanvas(side));
 let restingStatus = "";
@@ -41,11 +44,11 @@ export function setUpFlameGraphs() {
       "functions are shown without callers. Record with operf --callgraph to see them.";
   }
   watch([...SCOPE, "search", "image"], highlight);
+  watch(SCOPE, () => graphs.forEach((graph) => graph.layOut()));
   watch(["zoom"], () => {
     showTrail();
-    graphs.forEach(({ scroller }) => (scroller.scrollTop = 0));
+    graphs.forEach((graph) => graph.scrollToLevel(state.zoom === 0 ? endOfTrunk() : 0));
   });
-  watch(SCOPE, () => graphs.forEach((graph) => graph.layOut()));
   watch(["selected", "search", "image", "theme"], () => {
     for (const graph of graphs) {
       const isStale =
@@ -61,6 +64,21 @@ export function setUpFlameGraphs() {
     ]);
     byId("flame-legend").replaceChildren(...entries);
   });
+}
+
+export function zoomToSelected() {
+  const { total } = weights[LATEST];
+  let heaviest = NONE;
+  frameOf.forEach((frame, stack) => {
+    if (frame === state.selected && total[stack] > (total[heaviest] ?? 0)) heaviest = stack;
+  });
+  if (heaviest !== NONE) choose({ zoom: heaviest, overview: "flame" });
+}
+
+/** The last level of the outer frames that nearly all samples share, which say little. */
+function endOfTrunk() {
+  const { total } = weights[LATEST];
+  return depthOf[total.findLastIndex((samples) => samples >= TRUNK_SHARE * total[0])];
 }
 
 /** @param {FlameCanvas} graph */

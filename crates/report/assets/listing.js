@@ -3,7 +3,7 @@
 import { barCell } from "./columns.js";
 import { SIDE_NAMES, isComparison, listings, profiles } from "./data.js";
 import { element, onKeys } from "./dom.js";
-import { formatCount, formatShare } from "./format.js";
+import { formatCount, formatMany, formatShare } from "./format.js";
 import { RowList } from "./rows.js";
 import { NONE, state } from "./state.js";
 
@@ -56,6 +56,11 @@ export class ListingView {
     this.#entries = listing ? this.#entriesOf(listing) : [{ caption: NOT_LISTED }];
 
     const costs = this.#entries.map((entry) => costNow("cost" in entry ? entry.cost : []));
+    const unlisted = costs.reduce((rest, [own]) => rest - own, this.#cost[0]);
+    if (unlisted > 0 && unlisted < this.#cost[0]) {
+      const caption = `Not shown here: ${formatMany(unlisted, "sample")} of its own.`;
+      this.#entries.push({ caption, isNote: true });
+    }
     const heat = (/** @type {number} */ index) => costs[index][0] + costs[index][1];
     this.#hottest = [...costs.keys()].filter((index) => heat(index) > 0);
     this.#hottest.sort((a, b) => heat(b) - heat(a));

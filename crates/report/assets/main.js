@@ -3,7 +3,7 @@
 import { hasStacks } from "./data.js";
 import { setUpDetail } from "./detail.js";
 import { byId, onKeys } from "./dom.js";
-import { setUpFlameGraphs } from "./flame.js";
+import { setUpFlameGraphs, zoomToSelected } from "./flame.js";
 import { setUpFunctions } from "./functions.js";
 import { setUpHeader, toggleTheme } from "./header.js";
 import { setUpPlaces } from "./places.js";
@@ -34,18 +34,18 @@ function setUpTabs(choice) {
 
 const sections = [...document.querySelectorAll("section")];
 
-/** @param {Element | null | undefined} section The one to fill the window, if any. */
-function enlarge(section) {
-  for (const each of sections) {
-    each.classList.toggle("enlarged", each === section);
-    each.hidden = Boolean(section) && each !== section;
-    each.querySelector(".enlarge")?.setAttribute("aria-pressed", String(each === section));
+function showEnlarged() {
+  for (const section of sections) {
+    const isEnlarged = section.id === state.enlarged;
+    section.classList.toggle("enlarged", isEnlarged);
+    section.hidden = state.enlarged !== "" && !isEnlarged;
+    section.querySelector(".enlarge")?.setAttribute("aria-pressed", String(isEnlarged));
   }
 }
 
 /** @param {Element} section */
-function toggleEnlarged(section) {
-  enlarge(section.classList.contains("enlarged") ? null : section);
+function toggleEnlarged({ id }) {
+  choose({ enlarged: id === state.enlarged ? "" : id });
 }
 
 /**
@@ -54,7 +54,7 @@ function toggleEnlarged(section) {
  * @param {string} id
  */
 function goToPanel(choice, id) {
-  if (byId(choice).hidden) enlarge(null);
+  if (byId(choice).hidden) choose({ enlarged: "" });
   choose({ [choice]: id });
   const panel = byId(id);
   const target = /** @type {HTMLElement | null} */ (panel.querySelector("[tabindex]"));
@@ -62,7 +62,7 @@ function goToPanel(choice, id) {
 }
 
 function goToFunctions() {
-  if (byId("functions").hidden) enlarge(null);
+  if (byId("functions").hidden) choose({ enlarged: "" });
   functionTable.focus();
 }
 
@@ -71,11 +71,12 @@ function undoOneChoice() {
   else if (document.activeElement?.matches("input, select")) goToFunctions();
   else if (state.image !== NONE) choose({ image: NONE });
   else if (state.zoom !== 0) choose({ zoom: 0 });
-  else enlarge(null);
+  else choose({ enlarged: "" });
 }
 
 if (!hasStacks) choose({ overview: "places" });
-// The tabs watch before the panes, which can scroll only while they are visible.
+// These watch before the panes, which can scroll only while they are visible.
+watch(["enlarged"], showEnlarged);
 setUpTabs("overview");
 setUpTabs("detail");
 setUpHeader();
@@ -102,6 +103,7 @@ onKeys(document.documentElement, {
   s: () => goToPanel("detail", "source"),
   a: () => goToPanel("detail", "assembly"),
   m: () => toggleEnlarged(document.activeElement?.closest("section") ?? sections[0]),
+  z: zoomToSelected,
   t: toggleTheme,
   Escape: undoOneChoice,
 });

@@ -4,7 +4,7 @@ import { changeOf, costsBy, measure, weights } from "./costs.js";
 import { frameOf, frames, images, isCode, isComparison } from "./data.js";
 import { NONE, state } from "./state.js";
 
-const USER_HUES = [24, 46, 354, 172, 300, 78, 262];
+const USER_HUES = [26, 48, 350, 168, 290, 80, 255];
 const HUE_OF_ORIGIN = { kernel: 210, jit: 125 };
 const [GREW, SHRANK] = [4, 215];
 const LEGEND_LENGTH = 4;
@@ -25,9 +25,11 @@ const userRanks = new Map(
  * @param {number} shade A small change of lightness.
  */
 function tint(hue, strength, shade = 0) {
+  // Greens glare at a saturation that suits the other hues.
+  const vividness = strength * (hue > 60 && hue < 190 ? 0.55 : 1);
   return state.theme === "dark"
-    ? `hsl(${hue} ${6 + 46 * strength}% ${25 + 11 * strength + shade}%)`
-    : `hsl(${hue} ${8 + 78 * strength}% ${89 - 14 * strength + shade}%)`;
+    ? `hsl(${hue} ${6 + 46 * vividness}% ${25 + 11 * strength + shade}%)`
+    : `hsl(${hue} ${8 + 76 * vividness}% ${90 - 11 * strength + shade}%)`;
 }
 
 /** @param {number} image */

@@ -2,7 +2,7 @@
 
 import { costColumns, limitFields, selfAndTotalColumns, textColumn } from "./columns.js";
 import { costsBy, weights } from "./costs.js";
-import { endOf, frameOf, frames, hasStacks, imageOf, images, isCode, pathTo } from "./data.js";
+import { endOf, frameOf, frames, hasStacks, images, isCode, pathTo } from "./data.js";
 import { byId, element } from "./dom.js";
 import { matcher } from "./format.js";
 import { NONE, SCOPE, choose, state, watch } from "./state.js";
@@ -20,8 +20,8 @@ export function setUpPlaces() {
 
 /** @param {number[]} stacks */
 function setUpApplications(stacks) {
-  const pathOf = (/** @type {number} */ stack) => imageOf(frameOf[stack])?.path ?? "";
-  const columns = [...costColumns("total", "Total"), textColumn("Application", pathOf, "name")];
+  const image = (/** @type {number} */ stack) => images[Number(frames[frameOf[stack]].image)];
+  const columns = [...costColumns("total", "Total"), ...pathColumns("Application", image)];
   const table = new Table("Applications", columns, {
     open: (stack) => choose({ zoom: stack === state.zoom ? 0 : stack, image: NONE }),
   });
@@ -29,23 +29,30 @@ function setUpApplications(stacks) {
     const totals = stacks.map((id) => ({ id, total: weights.map(({ total }) => total[id]) }));
     return totals.map((cost) => ({ ...cost, own: cost.total })).filter((c) => c.own.some(Boolean));
   };
-  addPlaceTable("Applications", table, costs, pathOf, false);
+  addPlaceTable("Applications", table, costs, image, false);
   watch(["zoom"], () => table.mark(pathTo(state.zoom)[1] ?? NONE));
 }
 
 function setUpImages() {
-  const pathOf = (/** @type {number} */ image) => images[image].path;
-  const table = new Table(
-    "Images",
-    [...selfAndTotalColumns(), textColumn("Image", pathOf, "name")],
-    {
-      open: (image) => choose({ image: image === state.image ? NONE : image }),
-    },
-  );
+  const image = (/** @type {number} */ id) => images[id];
+  const table = new Table("Images", [...selfAndTotalColumns(), ...pathColumns("Image", image)], {
+    open: (id) => choose({ image: id === state.image ? NONE : id }),
+  });
   const ofFrame = Int32Array.from(frames, ({ image }, id) => (isCode(id) ? Number(image) : NONE));
   const costs = () => costsBy(images.length, (stack) => ofFrame[frameOf[stack]]);
-  addPlaceTable("Images", table, costs, pathOf, hasStacks);
+  addPlaceTable("Images", table, costs, image, hasStacks);
   watch(["image"], () => table.mark(state.image));
+}
+
+/**
+ * @param {string} title
+ * @param {(id: number) => import("./data.js").Image} image
+ */
+function pathColumns(title, image) {
+  return [
+    textColumn(title, (id) => image(id).name, "name"),
+    textColumn("Path", (id) => image(id).path, "quiet"),
+  ];
 }
 
 /**
@@ -53,17 +60,17 @@ function setUpImages() {
  * @param {string} title
  * @param {Table} table
  * @param {() => import("./costs.js").Cost[]} costs
- * @param {(id: number) => string} pathOf
+ * @param {(id: number) => import("./data.js").Image} image
  * @param {boolean} hasTotals
  */
-function addPlaceTable(title, table, costs, pathOf, hasTotals) {
+function addPlaceTable(title, table, costs, image, hasTotals) {
   const label = `Search ${title.toLowerCase()}`;
   const search = element("input", { type: "search", placeholder: "Search", "aria-label": label });
   const limits = limitFields(refresh, hasTotals);
   function refresh() {
     if (state.overview !== "places") return;
     const matches = matcher(search.value);
-    const shown = limits.apply(costs()).filter(({ id }) => matches(pathOf(id)));
+    const shown = limits.apply(costs()).filter(({ id }) => matches(image(id).path));
     table.show(shown, "Nothing passes the search and the filters.");
   }
   search.addEventListener("input", refresh);

@@ -19,6 +19,8 @@ export const state = {
   /** The ids of the two panels that are open. */
   overview: "flame",
   detail: "calls",
+  /** The id of the section that fills the window, if one does. */
+  enlarged: "",
   theme: "light",
 };
 

@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 
 use inferno::flamegraph::color::{BackgroundColor, MultiPalette, Palette};
-use inferno::flamegraph::{Options, TextTruncateDirection};
+use inferno::flamegraph::{Direction, Options, TextTruncateDirection};
 
 use super::folded::Lines;
 use super::forest::Forest;
@@ -119,6 +119,8 @@ fn options(export: &Export) -> Options<'static> {
     options.subtitle = (!notes.is_empty()).then(|| notes.join("; "));
     options.colors = Palette::Multi(MultiPalette::Java);
     options.bgcolors = Some(BackgroundColor::Grey);
+    // A browser starts at the top, where an upright graph has only its few deepest stacks.
+    options.direction = Direction::Inverted;
     options.deterministic = true;
     options.min_width = NARROWEST_PERCENT;
     options.text_truncate_direction = TextTruncateDirection::Right;
