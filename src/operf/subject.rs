@@ -1,6 +1,5 @@
 //! What operf profiles, and waiting for the end of it.
 
-use std::io::IsTerminal;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
@@ -89,10 +88,7 @@ impl<'a> Watch<'a> {
             None
         };
         let process_ended = process.and_then(|process| process.end_notice());
-        let stderr = std::io::stderr();
-        let in_foreground = rustix::termios::tcgetpgrp(&stderr) == Ok(rustix::process::getpgrp());
-        let shows_status =
-            !matches!(subject, Subject::Command(_)) && stderr.is_terminal() && in_foreground;
+        let shows_status = !matches!(subject, Subject::Command(_)) && perf::is_in_foreground();
         Self {
             signals,
             child: None,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use perf::{Ring, Sampler, Target};
-use profile::{Coverage, Event};
+use profile::Coverage;
 use record::{Change, Decoder, Mapped, Record, Recorder};
 
 use super::checkpoints::{Action, Job, Then, now};
@@ -18,14 +18,13 @@ use super::jit::Spotter;
 use super::naming::News;
 use super::plan::{Plan, Setup};
 use super::running::Running;
+use super::timer;
 use super::trial::{DENSE, SPARSE};
 
 /// With the wait for the next pass, this keeps checkpoints less than a second apart.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(750);
 /// When so many passes wait, draining stops, and the kernel counts what it has to drop.
 const WAITING_PASSES: usize = 32;
-/// How far the kernel's split of CPU time into user and system, by clock ticks, may be off.
-const USER_TIME_ERROR: Duration = Duration::from_millis(50);
 
 pub(super) enum Message {
     Pass(Pass),
@@ -73,6 +72,8 @@ struct Intake {
     jit: Spotter,
     news: News,
     saw_child: bool,
+    /// Of threads and of processes.
+    forks: u64,
     progress: Arc<Progress>,
 }
 
@@ -92,6 +93,7 @@ impl Counting {
             jit: Spotter::default(),
             news: News::default(),
             saw_child: false,
+            forks: 0,
             progress: Arc::default(),
         };
         let kept = if setup.trial.is_some() {
@@ -219,26 +221,22 @@ impl Counting {
         let lost = readings.iter().map(|(_, reading)| reading.lost).sum();
         self.intake.progress.lost.fetch_max(lost, Ordering::Relaxed);
         let coverage = readings.into_iter().filter_map(|(i, reading)| {
-            let Event {
-                count,
-                excludes_kernel,
-                excludes_user,
-                ..
-            } = self.setup.events[i];
-            // The timer counts all CPU time, whichever part of it may be sampled.
-            let counted = match (self.setup.timers[i], excludes_kernel, excludes_user) {
-                (true, true, _) => user_time?.saturating_sub(USER_TIME_ERROR).as_nanos() as u64,
-                (true, _, true) => return None,
-                _ => reading.count,
+            let event = &self.setup.events[i];
+            let sampled =
+                (self.intake.recorder.taken()[i] + reading.lost).saturating_mul(event.count);
+            let counted = match self.setup.timers[i] {
+                true => {
+                    let opened = self
+                        .sampler
+                        .sources()
+                        .filter(|source| source.event == i)
+                        .count();
+                    let periods = opened as u64 + self.intake.forks * self.setup.cpus as u64;
+                    timer::counted(event, reading.count, user_time, sampled, periods)?
+                }
+                false => reading.count,
             };
-            let samples = self.intake.recorder.taken()[i] + reading.lost;
-            Some((
-                i,
-                Coverage {
-                    counted,
-                    sampled: samples.saturating_mul(count),
-                },
-            ))
+            Some((i, Coverage { counted, sampled }))
         });
         // Only events that tasks inherit start their periods anew.
         coverage
@@ -276,6 +274,7 @@ impl Intake {
             Record::Sample(sample) => self.recorder.sample(&sample),
             Record::Mapped { time, mapped } => self.mapped(time, &mapped),
             Record::Change { time, change } => {
+                self.forks += u64::from(matches!(change, Change::Fork { .. }));
                 match change {
                     Change::Fork { pid, parent, .. } if pid != parent => {
                         self.saw_child = true;

@@ -4,15 +4,17 @@
 //! file may have the path. So a file is used only if it is the one that the kernel described.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use profile::{Identity, Image, ImageKind};
-use record::{Backing, Code, Contents, FileId, Mapped, MappedKind};
+use record::{Backing, Code, Container, Contents, FileId, Mapped, MappedKind};
 use rustix::fs::{Mode, OFlags};
 
 /// A program that a build runs again and again stays open for so many checkpoints in between.
@@ -131,12 +133,12 @@ impl Images {
                 .modified()
                 .ok()
                 .filter(|_| matches!(key, Key::Inode(..)));
-            self.hold(
-                key,
-                Backing::Image(image, Contents::Open(file)),
-                mapped.pid,
-                modified,
-            )
+            let backing = Backing::Image(image, Contents::Open(file));
+            let code = self.hold(key, backing, mapped.pid, modified);
+            if let Some(container) = self.family(mapped.pid).find_map(container_of).flatten() {
+                code.container.get_or_init(|| container);
+            }
+            code
         })
     }
 
@@ -173,6 +175,11 @@ impl Images {
         code
     }
 
+    /// A process, and the ancestors that may still be there when it has gone.
+    fn family(&self, pid: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(pid), |pid| self.parents.get(pid).copied()).take(1 + ANCESTORS)
+    }
+
     /// Where the file may be, best first, each with whether it is looked up there by its path.
     fn places(&self, mapped: &Mapped<'_>, path: &Path) -> impl Iterator<Item = (PathBuf, bool)> {
         let pid = mapped.pid;
@@ -182,16 +189,12 @@ impl Images {
             format!("/proc/{pid}/map_files/{start:x}-{end:x}"),
             format!("/proc/{pid}/exe"),
         ];
-        let name =
-            Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(mapped.name));
+        let name = Path::new(OsStr::from_bytes(mapped.name));
         let checkable = mapped.id != FileId::Unknown;
         let links = links.into_iter().map(PathBuf::from).filter(move |link| {
             checkable || std::fs::read_link(link).is_ok_and(|target| target == name)
         });
-        let family = std::iter::successors(Some(pid), |pid| self.parents.get(pid).copied());
-        let roots = family
-            .take(1 + ANCESTORS)
-            .map(|pid| format!("/proc/{pid}/root"));
+        let roots = self.family(pid).map(|pid| format!("/proc/{pid}/root"));
         let relative = path.strip_prefix("/").unwrap_or(path);
         let paths = roots
             .chain(["/".to_owned()])
@@ -254,6 +257,16 @@ impl Images {
             }
         }
     }
+}
+
+/// `None` if the process has gone, and `Some(None)` if it sees the files that we see.
+fn container_of(pid: u32) -> Option<Option<Container>> {
+    let open = |entry| File::open(format!("/proc/{pid}/{entry}")).ok();
+    let (root, namespace) = (open("root")?, open("ns/mnt")?);
+    let inode = |metadata: std::io::Result<Metadata>| metadata.ok().map(|m| (m.dev(), m.ino()));
+    let is_ours = |file: &File, ours| inode(file.metadata()) == inode(std::fs::metadata(ours));
+    let is_outside = is_ours(&root, "/") && is_ours(&namespace, "/proc/self/ns/mnt");
+    Some((!is_outside).then_some(Container { root, namespace }))
 }
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";

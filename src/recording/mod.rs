@@ -13,6 +13,7 @@ mod jit;
 mod naming;
 mod plan;
 mod running;
+mod timer;
 mod trial;
 
 use std::cell::Cell;

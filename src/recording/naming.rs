@@ -1,7 +1,7 @@
 //! Gives each sampled place its image and function, so that a report needs no binary.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::os::fd::AsRawFd;
 use std::sync::{Arc, Weak};
 
 use profile::{Frame, Function, Image, ImageId, Offset, Profile};
@@ -120,14 +120,11 @@ pub(super) fn frame_in(profile: &mut Profile, (image, offset, function): Named) 
 fn functions_of(code: &Code) -> Option<FunctionTable> {
     match &code.backing {
         Backing::Image(image, Contents::Open(file)) => {
-            let root = Some(PathBuf::from(format!("/proc/{}/root", code.pid)));
-            let root = root
-                .filter(|root| root.exists())
-                .unwrap_or_else(|| "/".into());
-            let table = FunctionTable::of_file(file, image, &root);
-            // Holding a file does not keep `cp` from overwriting it.
-            let (identity, _) = symbols::identify(file).ok()?;
-            (identity == image.identity).then_some(table)
+            let root = match code.container.get() {
+                Some(container) => format!("/proc/self/fd/{}", container.root.as_raw_fd()),
+                None => "/".to_owned(),
+            };
+            Some(FunctionTable::of_file(file, image, root.as_ref()))
         }
         Backing::Image(_, Contents::Bytes(bytes)) => Some(FunctionTable::of_bytes(bytes)),
         _ => None,

@@ -61,6 +61,7 @@ pub(super) struct Setup {
     pub stacks: Stacks,
     pub features: Features,
     pub target: Target,
+    pub cpus: usize,
 }
 
 impl Setup {
@@ -123,6 +124,7 @@ impl Setup {
                 stacks,
                 features,
                 target,
+                cpus: cpus.len(),
             },
             rings.rings,
             notices,

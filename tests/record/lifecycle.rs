@@ -213,6 +213,15 @@ fn a_delay_leaves_out_the_start_and_a_duration_the_end() {
 }
 
 #[test]
+fn a_recorder_works_as_the_first_process_of_a_container() {
+    if test_support::need("root", is_root()) && need_programs(&["unshare"]) {
+        let scratch = with("spin", "");
+        scratch.sh("unshare --pid --fork --mount-proc operf ./spin 300");
+        symbols(&scratch, "").assert_shares(&SPIN_SHARES, 3.0);
+    }
+}
+
+#[test]
 fn a_terminal_gets_a_status_line() {
     if !need_programs(&["script"]) {
         return;

@@ -39,7 +39,7 @@ fn the_debug_file_is_inside_too() {
         scratch.sh(&format!(
             "mkdir bin; {CC} -o spin; objcopy --only-keep-debug spin spin.debug
              objcopy -S --add-gnu-debuglink=spin.debug spin
-             {OPERF} {UNSHARE} sh -ec 'mount -t tmpfs none bin; mv spin* bin; bin/spin 2000'"
+             {OPERF} {UNSHARE} sh -ec 'mount -t tmpfs none bin; mv spin* bin; bin/spin 300'"
         ));
         assert_spin(&report(&scratch, ""));
     }

@@ -24,4 +24,4 @@ pub use launch::{Child, Pending};
 pub use process::{Process, all_processes, raise_descriptor_limit};
 pub use ring::{Ring, Rings};
 pub use sampler::{Sampler, Source, Stream, Target};
-pub use signals::{Signals, Stop, become_daemon, wait_for_any};
+pub use signals::{Signals, Stop, become_daemon, is_in_foreground, wait_for_any};

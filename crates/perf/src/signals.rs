@@ -88,6 +88,12 @@ pub fn become_daemon() {
     }
 }
 
+/// Whether stderr is a terminal, and this process is not a background job on it.
+pub fn is_in_foreground() -> bool {
+    // SAFETY: neither call touches memory. (rustix panics on a group outside our pid namespace.)
+    unsafe { libc::tcgetpgrp(libc::STDERR_FILENO) == libc::getpgrp() }
+}
+
 pub struct Signals {
     descriptor: OwnedFd,
     original_mask: libc::sigset_t,

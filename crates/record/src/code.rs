@@ -1,8 +1,8 @@
 //! The code behind a mapping, shared by all processes that map it.
 
 use std::fs::File;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use profile::{Image, ImageKind, RuntimeAddr};
 
@@ -29,11 +29,20 @@ pub enum Backing {
     Anonymous(Region),
 }
 
+/// A container's file system, which stays mounted for as long as its namespace is held open.
+#[derive(Debug)]
+pub struct Container {
+    pub root: File,
+    pub namespace: File,
+}
+
 #[derive(Debug)]
 pub struct Code {
     pub backing: Backing,
     /// The first process that mapped it.
     pub pid: u32,
+    /// Where its debug files are, if not in our own file system.
+    pub container: OnceLock<Container>,
     /// A batch's serial number and the code's position in that batch, which saves each frame a
     /// hash look-up.
     pub(crate) slot: AtomicU64,
@@ -44,6 +53,7 @@ impl Code {
         Arc::new(Self {
             backing,
             pid,
+            container: OnceLock::new(),
             slot: AtomicU64::new(0),
         })
     }

@@ -18,7 +18,7 @@ mod tasks;
 mod unwind;
 
 pub use batch::{Batch, Moment, Namer, Place};
-pub use code::{Backing, Code, Contents, Region};
+pub use code::{Backing, Code, Container, Contents, Region};
 pub use decode::{Decoder, Layout, Record};
 pub use maps::{FileId, Mapped, MappedKind, parse_maps};
 pub use recorder::{Options, Recorder};
