@@ -80,12 +80,19 @@ pub struct Flags {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
+    /// OProfile's tables
     Text,
+    /// OProfile's XML
     Xml,
+    /// JSON, for scripts
     Json,
+    /// One line for each stack
     Folded,
+    /// A flame graph, as SVG
     Flamegraph,
+    /// pprof's profile.proto
     Pprof,
+    /// One page to explore in a browser
     Html,
 }
 

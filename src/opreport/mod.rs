@@ -40,6 +40,9 @@ pub fn run() -> Result<ExitCode> {
     {
         subjects.push(select(&plan, spec)?);
     }
+    if plan.format.is_export() {
+        export::check(&plan, &subjects)?;
+    }
     let mut output = early.map_or_else(open, Ok)?;
     match plan.format {
         Format::Text if !plan.by_symbol => write_summary(&plan, &subjects, &mut output)?,

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use profile::{Frame, ImageId, LinkAddr, Offset};
+use profile::{Frame, ImageId, LinkAddr, Offset, StackId};
 use rayon::prelude::*;
 use symbols::{Demangling, ImageSymbols, Locator, Rules, SourceLine, Symbol};
 
@@ -108,6 +108,8 @@ pub struct Code<'a> {
     images: Vec<Option<Arc<ImageSymbols>>>,
     /// For each image, its frames in order, each with its part of `chains`.
     frames: Vec<Vec<(Offset, Range<u32>)>>,
+    /// The same parts, by the stack whose innermost frame it is. This spares a search per sample.
+    stacks: Vec<Range<u32>>,
     chains: Vec<FunctionId>,
 }
 
@@ -119,6 +121,8 @@ struct Lookup {
     found: Vec<Symbol>,
     /// With an index into `found`, and the functions inlined there, innermost first.
     frames: Vec<(Offset, usize, Vec<Arc<str>>)>,
+    /// Each stack that ends in the image, with an index into `frames`.
+    stacks: Vec<(StackId, u32)>,
 }
 
 impl<'a> Code<'a> {
@@ -147,6 +151,7 @@ impl<'a> Code<'a> {
             })
             .collect();
         let (mut images, mut frames) = (vec![None; image_count], vec![Vec::new(); image_count]);
+        let mut stacks = vec![0..0; selection.profile.stacks.id_count()];
         let mut chains = Vec::new();
         for (lookup, outermost) in lookups.iter().zip(outermost) {
             let index = lookup.image.0 as usize;
@@ -166,12 +171,16 @@ impl<'a> Code<'a> {
                 }
                 frames[index].push((*offset, start..chains.len() as u32));
             }
+            for &(stack, frame) in &lookup.stacks {
+                stacks[stack.index()] = frames[index][frame as usize].1.clone();
+            }
         }
         Self {
             selection,
             functions: registry.functions,
             images,
             frames,
+            stacks,
             chains,
         }
     }
@@ -185,9 +194,18 @@ impl<'a> Code<'a> {
     pub fn functions_at(&self, frame: Frame) -> &[FunctionId] {
         let frames = &self.frames[frame.image.0 as usize];
         match frames.binary_search_by_key(&frame.offset, |&(offset, _)| offset) {
-            Ok(at) => &self.chains[frames[at].1.start as usize..frames[at].1.end as usize],
+            Ok(at) => self.chain(&frames[at].1),
             Err(_) => &[],
         }
+    }
+
+    /// The same for the innermost frame of `stack`.
+    pub fn functions_on(&self, stack: StackId) -> &[FunctionId] {
+        self.chain(&self.stacks[stack.index()])
+    }
+
+    fn chain(&self, part: &Range<u32>) -> &[FunctionId] {
+        &self.chains[part.start as usize..part.end as usize]
     }
 
     /// The samples that fell in a function which the [`SymbolFilter`] lets through.
@@ -198,7 +216,7 @@ impl<'a> Code<'a> {
 
     pub(crate) fn all_samples(&self) -> impl Iterator<Item = (&'a Selected, &Function<'a>)> {
         self.selection.samples.iter().filter_map(|sample| {
-            let innermost = self.functions_at(sample.leaf).last()?;
+            let innermost = self.functions_on(sample.stack).last()?;
             Some((sample, self.function(*innermost)))
         })
     }
@@ -210,10 +228,13 @@ impl<'a> Code<'a> {
     }
 }
 
-fn offsets_by_image(selection: &Selection, reach: Reach) -> Vec<Vec<Offset>> {
+/// A frame's offset, and the stack that ends in it unless it is the end of an arc.
+type Place = (Offset, Option<StackId>);
+
+fn offsets_by_image(selection: &Selection, reach: Reach) -> Vec<Vec<Place>> {
     let stacks = &selection.profile.stacks;
     let mut offsets = vec![Vec::new(); selection.profile.images().len()];
-    let mut add = |frame: Frame| offsets[frame.image.0 as usize].push(frame.offset);
+    let mut add = |frame: Frame, stack| offsets[frame.image.0 as usize].push((frame.offset, stack));
     let mut is_needed = vec![false; stacks.id_count()];
     for sample in &selection.samples {
         is_needed[sample.stack.index()] = true;
@@ -221,22 +242,23 @@ fn offsets_by_image(selection: &Selection, reach: Reach) -> Vec<Vec<Offset>> {
     for (stack, callers, frame) in stacks.iter().rev() {
         if is_needed[stack.index()] {
             is_needed[callers.index()] |= reach == Reach::Stacks;
-            add(frame);
+            add(frame, Some(stack));
         }
     }
     for arc in &selection.arcs {
-        add(arc.caller);
-        add(arc.callee);
+        add(arc.caller, None);
+        add(arc.callee, None);
     }
     offsets
 }
 
 impl Lookup {
-    fn new(image: ImageId, symbols: ImageSymbols, mut offsets: Vec<Offset>, inline: bool) -> Self {
-        offsets.sort_unstable();
-        offsets.dedup();
+    fn new(image: ImageId, symbols: ImageSymbols, mut places: Vec<Place>, inline: bool) -> Self {
+        places.sort_unstable_by_key(|&(offset, _)| offset);
+        let mut stacks = Vec::new();
         let (mut found, mut frames) = (Vec::<Symbol>::new(), Vec::new());
-        for offset in offsets {
+        for same in places.chunk_by(|a, b| a.0 == b.0) {
+            let offset = same[0].0;
             let Some(symbol) = symbols.symbol_at(offset) else {
                 continue;
             };
@@ -244,6 +266,10 @@ impl Lookup {
             if found.last().map(key) != Some(key(&symbol)) {
                 found.push(symbol);
             }
+            stacks.extend(
+                same.iter()
+                    .filter_map(|&(_, stack)| Some((stack?, frames.len() as u32))),
+            );
             let inlined = inline.then(|| symbols.inlined_at(offset));
             frames.push((offset, found.len() - 1, inlined.unwrap_or_default()));
         }
@@ -252,6 +278,7 @@ impl Lookup {
             symbols: Arc::new(symbols),
             found,
             frames,
+            stacks,
         }
     }
 }

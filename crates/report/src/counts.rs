@@ -3,7 +3,7 @@
 /// Only the columns with samples are stored: a profile by thread can have thousands of columns,
 /// and most rows are in few of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Counts(Vec<(usize, u64)>);
+pub struct Counts(smallvec::SmallVec<[(usize, u64); 1]>);
 
 impl Counts {
     pub fn get(&self, column: usize) -> u64 {
@@ -55,6 +55,22 @@ impl<'a> std::iter::Sum<&'a Counts> for Counts {
         all.for_each(|counts| sum.add_all(counts));
         sum
     }
+}
+
+/// Adds up the (key, column, count) items of each key, in the order of the keys. Sorting walks
+/// memory in order, and so beats a hash table once there are more keys than fit in a cache.
+pub(crate) fn sum_by_key<K: Ord + Copy>(
+    items: impl Iterator<Item = (K, usize, u64)>,
+) -> Vec<(K, Counts)> {
+    let mut items: Vec<_> = items.collect();
+    items.sort_unstable_by_key(|&(key, column, _)| (key, column));
+    let sums = items.chunk_by(|a, b| a.0 == b.0).map(|same| {
+        let mut counts = Counts::default();
+        same.iter()
+            .for_each(|&(_, column, count)| counts.add(column, count));
+        (same[0].0, counts)
+    });
+    sums.collect()
 }
 
 /// `count` as a fraction of `total`, or 0 if that is 0.

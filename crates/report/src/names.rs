@@ -8,7 +8,7 @@ use profile::{ImageId, ImageKind, Profile};
 
 /// Stands for an [`ImageName`]. Ids are in the order of the recorded paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NameId(pub(crate) usize);
+pub struct NameId(pub(crate) u32);
 
 #[derive(Clone, Debug)]
 pub struct ImageName {
@@ -35,7 +35,7 @@ impl Names {
         let mut of_image = vec![NameId(0); images.len()];
         let mut list = Vec::new();
         for builds in images.chunk_by(|(_, a), (_, b)| a.path == b.path) {
-            let id = NameId(list.len());
+            let id = NameId(list.len() as u32);
             for (image, _) in builds {
                 of_image[image.0 as usize] = id;
             }
@@ -51,7 +51,7 @@ impl Names {
     }
 
     pub fn of(&self, image: ImageId) -> &ImageName {
-        &self.list[self.of_image[image.0 as usize].0]
+        &self.list[self.of_image[image.0 as usize].0 as usize]
     }
 }
 

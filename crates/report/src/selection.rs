@@ -127,7 +127,7 @@ impl Selection {
     }
 
     pub fn name(&self, id: NameId) -> &ImageName {
-        &self.names.list[id.0]
+        &self.names.list[id.0 as usize]
     }
 
     pub fn name_of(&self, image: ImageId) -> &ImageName {

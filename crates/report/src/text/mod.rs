@@ -29,8 +29,10 @@ pub struct Style {
 }
 
 impl Style {
-    fn file_name(&self, path: &Path) -> String {
-        printable(crate::names::shown(path, self.long_names))
+    fn file_name<'a>(&self, path: &'a Path) -> Cow<'a, str> {
+        let name = crate::names::shown(path, self.long_names);
+        name.to_str()
+            .map_or_else(|| printable(name).into(), profile::printable)
     }
 }
 

@@ -1,12 +1,13 @@
 //! Symbol lists, details and call graphs as text. They share one set of fields.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use profile::LinkAddr;
 use symbols::SourceLine;
 
+use super::Style;
 use super::number::{self, growth, percent};
-use super::{Style, printable};
 use crate::view::{CallGraph, Change, Neighbours, Row, SymbolList};
 use crate::{Counts, Function, ImageName};
 
@@ -140,6 +141,32 @@ impl<'a> Line<'a> {
         self.row?.change.as_ref()
     }
 
+    /// The text of one of a column's fields.
+    fn figure(&self, field: Field, sums: &Counts) -> Option<String> {
+        use Field::*;
+        let of_total = |count, column| percent(count, self.totals.get(column));
+        Some(match field {
+            SamplesSoFar(c) | Percent(c) | PercentSoFar(c) | InclusivePercent(c)
+                if self.change() == Some(&Change::Removed) && self.has_samples(c) =>
+            {
+                "---".to_owned()
+            }
+            Samples(column) => self.counts.get(column).to_string(),
+            SamplesSoFar(column) => sums.get(column).to_string(),
+            Percent(column) => of_total(self.counts.get(column), column),
+            PercentSoFar(column) => of_total(sums.get(column), column),
+            Inclusive(column) => self.inclusive(column)?.to_string(),
+            InclusivePercent(column) => of_total(self.inclusive(column)?, column),
+            Growth(column) => match self.change()? {
+                Change::Added | Change::Removed if !self.has_samples(column) => growth(0.0),
+                Change::Added => "+++".to_owned(),
+                Change::Removed => "---".to_owned(),
+                Change::Grew(fractions) => growth(fractions[column]),
+            },
+            Address | Position | Image | App | Symbol => return None,
+        })
+    }
+
     fn has_samples(&self, column: usize) -> bool {
         self.inclusive(column).unwrap_or(self.counts.get(column)) > 0
     }
@@ -151,6 +178,8 @@ impl<'a> Line<'a> {
 
 struct Table<'o> {
     out: &'o mut dyn Write,
+    /// Reused for every line.
+    line: Vec<u8>,
     fields: Vec<Field>,
     style: Style,
     wide_addresses: bool,
@@ -185,8 +214,9 @@ impl<'o> Table<'o> {
             (Field::App, has_several_apps),
             (Field::Symbol, true),
         ]);
-        let table = Self {
+        let mut table = Self {
             out,
+            line: Vec::new(),
             fields: fields
                 .into_iter()
                 .filter_map(|(f, shown)| shown.then_some(f))
@@ -195,8 +225,7 @@ impl<'o> Table<'o> {
             wide_addresses: number::has_wide_addresses(rows.map(|row| row.function)),
         };
         if style.titles {
-            let titles = table.lay_out("", |field| Some(field.title_and_width().0.to_owned()));
-            writeln!(table.out, "{titles}")?;
+            table.lay_out(0, |_, field| Some(field.title_and_width().0.into()))?;
         }
         Ok(table)
     }
@@ -206,73 +235,66 @@ impl<'o> Table<'o> {
         if self.style.accumulated && line.change() != Some(&Change::Removed) {
             sums.add_all(line.counts);
         }
-        let indent = if line.row.is_some() { "" } else { "  " };
-        let text = self.lay_out(indent, |field| self.text(field, line, sums));
-        writeln!(self.out, "{text}")
+        let indent = if line.row.is_some() { 0 } else { 2 };
+        self.lay_out(indent, |table, field| table.text(field, line, sums))
     }
 
-    /// Pads each field but the last one that has any text.
-    fn lay_out(&self, indent: &str, text: impl Fn(Field) -> Option<String>) -> String {
-        let mut line = indent.to_owned();
-        let mut padding = 0;
+    /// Writes a line, padding each field but the last one that has any text.
+    fn lay_out<'t>(
+        &mut self,
+        indent: usize,
+        text: impl Fn(&Self, Field) -> Option<Cow<'t, str>>,
+    ) -> io::Result<()> {
+        let mut line = std::mem::take(&mut self.line);
+        line.clear();
+        let mut padding = indent;
         for &field in &self.fields {
             let (_, width) = field.title_and_width();
-            let Some(text) = text(field) else {
+            let Some(text) = text(self, field) else {
                 padding += width;
                 continue;
             };
-            line.extend(std::iter::repeat_n(' ', padding));
-            line += &text;
+            line.resize(line.len() + padding, b' ');
+            line.extend(text.as_bytes());
             padding = width.saturating_sub(text.len()).max(1);
         }
-        line
+        line.push(b'\n');
+        self.line = line;
+        self.out.write_all(&self.line)
     }
 
-    fn text(&self, field: Field, line: &Line, sums: &Counts) -> Option<String> {
-        use Field::*;
-        let of_total = |count, column| percent(count, line.totals.get(column));
+    fn text<'a>(&self, field: Field, line: &Line<'a>, sums: &Counts) -> Option<Cow<'a, str>> {
+        use Field::{Address, App, Image, Position, Symbol};
+        let (address, function) = match line.subject {
+            Subject::Address(address, _) => (address, None),
+            Subject::Function(function, ..) => (function.symbol.address, Some(function)),
+        };
         Some(match (field, line.subject) {
-            (SamplesSoFar(c) | Percent(c) | PercentSoFar(c) | InclusivePercent(c), _)
-                if line.change() == Some(&Change::Removed) && line.has_samples(c) =>
-            {
-                "---".to_owned()
-            }
-            (Samples(column), _) => line.counts.get(column).to_string(),
-            (SamplesSoFar(column), _) => sums.get(column).to_string(),
-            (Percent(column), _) => of_total(line.counts.get(column), column),
-            (PercentSoFar(column), _) => of_total(sums.get(column), column),
-            (Inclusive(column), _) => line.inclusive(column)?.to_string(),
-            (InclusivePercent(column), _) => of_total(line.inclusive(column)?, column),
-            (Growth(column), _) => match line.change()? {
-                Change::Added | Change::Removed if !line.has_samples(column) => growth(0.0),
-                Change::Added => "+++".to_owned(),
-                Change::Removed => "---".to_owned(),
-                Change::Grew(fractions) => growth(fractions[column]),
-            },
-            (Address, Subject::Address(address, _)) => {
-                number::address(address, self.wide_addresses)
-            }
-            (Address, Subject::Function(function, ..)) => {
-                number::address(function.symbol.address, self.wide_addresses)
-            }
+            (Address, _) => number::address(address, self.wide_addresses).into(),
             (Position, Subject::Address(_, at)) => self.position(at),
-            (Position, Subject::Function(function, ..)) => self.position(function.line()),
-            (Image | App | Symbol, Subject::Address(..)) => return None,
-            (Image, Subject::Function(function, ..)) => {
-                let name = self.style.file_name(&function.image_name.resolved);
-                name + &function
-                    .build
-                    .map_or(String::new(), |n| format!("(build-{n})"))
+            (Position, _) => self.position(function?.line()),
+            (Image, _) => {
+                let name = self.style.file_name(&function?.image_name.resolved);
+                match function?.build {
+                    Some(rank) => format!("{name}(build-{rank})").into(),
+                    None => name,
+                }
             }
             (App, Subject::Function(_, app, _)) => self.style.file_name(&app.resolved),
-            (Symbol, Subject::Function(function, _, suffix)) => printable(function.name()) + suffix,
+            (Symbol, Subject::Function(function, _, suffix)) => {
+                match profile::printable(function.name()) {
+                    name if suffix.is_empty() => name,
+                    name => name + suffix,
+                }
+            }
+            _ => line.figure(field, sums)?.into(),
         })
     }
 
-    fn position(&self, at: Option<&SourceLine>) -> String {
+    fn position(&self, at: Option<&SourceLine>) -> Cow<'static, str> {
         match at {
-            Some(at) => format!("{}:{}", self.style.file_name(&at.file), at.line),
-            None => "(no location information)".to_owned(),
+            Some(at) => format!("{}:{}", self.style.file_name(&at.file), at.line).into(),
+            None => "(no location information)".into(),
         }
     }
 }

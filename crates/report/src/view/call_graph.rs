@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{Order, Row, SymbolList};
+use crate::counts::sum_by_key;
 use crate::{Code, Counts, Function, FunctionId, ImageName, IndexMap, IndexSet, NameId};
 
 type Key = (FunctionId, NameId);
@@ -112,62 +113,65 @@ impl<'a> Neighbours<'a> {
 }
 
 /// The counts of each (caller, callee), by image path and offset of the caller.
-fn arcs_by_function(code: &Code) -> IndexMap<(Key, Key), Counts> {
+fn arcs_by_function(code: &Code) -> Vec<((Key, Key), Counts)> {
     let selection = code.selection;
-    let mut arcs = IndexMap::<_, Counts>::default();
-    let mut add = |caller, callee, column, count| {
-        arcs.entry((caller, callee)).or_default().add(column, count);
-    };
+    let mut arcs = Vec::new();
     // A frame is seen once for each sample in it and each call from it, and so are the
     // inlined calls that it stands for.
     for sample in &selection.samples {
-        for pair in code.functions_at(sample.leaf).windows(2) {
-            add(
-                (pair[0], sample.app),
-                (pair[1], sample.app),
+        for pair in code.functions_on(sample.stack).windows(2) {
+            arcs.push((
+                ((pair[0], sample.app), (pair[1], sample.app)),
                 sample.column,
                 sample.count,
-            );
+            ));
         }
     }
     for arc in &selection.arcs {
+        let mut add = |caller, callee| arcs.push(((caller, callee), arc.column, arc.count));
         let [callers, callees] = [arc.caller, arc.callee].map(|frame| code.functions_at(frame));
         let [app, callee_app] = [arc.caller, arc.callee].map(|frame| selection.app_at(arc, frame));
         for pair in callers.windows(2) {
-            add((pair[0], app), (pair[1], app), arc.column, arc.count);
+            add((pair[0], app), (pair[1], app));
         }
         if let (Some(&caller), Some(&callee)) = (callers.last(), callees.first()) {
-            add((caller, app), (callee, callee_app), arc.column, arc.count);
+            add((caller, app), (callee, callee_app));
         }
     }
-    arcs.sort_unstable_keys();
-    arcs
+    sum_by_key(arcs.into_iter())
 }
 
 /// OProfile orders tied lines by when it first met their image, application and name.
-#[derive(Default)]
-struct Ranks<'a> {
+struct Ranks {
     paths: IndexSet<NameId>,
-    names: IndexSet<&'a str>,
+    /// For each function that was met, the ranks of its image and its name.
+    functions: Vec<Option<(usize, usize)>>,
 }
 
-impl<'a> Ranks<'a> {
-    fn new(code: &'a Code<'a>, sampled: &[Row], arcs: &IndexMap<(Key, Key), Counts>) -> Self {
-        let mut ranks = Self::default();
-        let in_arcs = arcs.keys().flat_map(|&(caller, callee)| [caller, callee]);
-        for (function, app) in sampled.iter().map(Row::key).chain(in_arcs) {
-            let function = code.function(function);
-            ranks.paths.extend([function.image_name.id, app]);
-            ranks.names.insert(&function.symbol.name);
+impl Ranks {
+    fn new(code: &Code, sampled: &[Row], arcs: &[((Key, Key), Counts)]) -> Self {
+        let (mut paths, mut names) = (IndexSet::default(), IndexSet::default());
+        let mut functions = vec![None; code.functions.len()];
+        let in_arcs = arcs
+            .iter()
+            .flat_map(|&((caller, callee), _)| [caller, callee]);
+        for (id, app) in sampled.iter().map(Row::key).chain(in_arcs) {
+            functions[id.0 as usize].get_or_insert_with(|| {
+                let Function {
+                    image_name, symbol, ..
+                } = code.function(id);
+                (
+                    paths.insert_full(image_name.id).0,
+                    names.insert_full(&symbol.name).0,
+                )
+            });
+            paths.insert(app);
         }
-        ranks
+        Self { paths, functions }
     }
 
     fn of(&self, line: &Neighbour) -> [Option<usize>; 3] {
-        [
-            self.paths.get_index_of(&line.function.image_name.id),
-            self.paths.get_index_of(&line.app.id),
-            self.names.get_index_of(&*line.function.symbol.name),
-        ]
+        let (image, name) = self.functions[line.function.id.0 as usize].unzip();
+        [image, self.paths.get_index_of(&line.app.id), name]
     }
 }

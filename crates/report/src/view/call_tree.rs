@@ -68,16 +68,16 @@ impl CallTree {
                 let mut node = loop {
                     match (known[stack.index()], stacks.split(stack)) {
                         ((met_by, node), _) if met_by == stamp => break node,
-                        (_, Some((callers, frame))) => {
-                            unknown.push((stack, frame));
+                        (_, Some((callers, _))) => {
+                            unknown.push(stack);
                             stack = callers;
                         }
                         _ if stack == StackId::CUT => break tree.child(top, Label::Cut),
                         _ => break top,
                     }
                 };
-                while let Some((stack, frame)) = unknown.pop() {
-                    for &function in code.functions_at(frame) {
+                while let Some(stack) = unknown.pop() {
+                    for &function in code.functions_on(stack) {
                         node = tree.child(node, Label::Function(function));
                     }
                     known[stack.index()] = (stamp, node);

@@ -1,13 +1,15 @@
 //! The order of a report's rows.
 
-use std::cmp::Ordering;
-
 use rayon::prelude::*;
 
 use super::Row;
 use crate::names::shown;
+use crate::{Function, IndexMap, IndexSet};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One for each key, and one for own samples beside inclusive ones.
+const MOST_FIELDS: usize = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SortKey {
     Sample,
     Image,
@@ -29,37 +31,75 @@ pub struct Order {
 }
 
 impl Order {
-    pub(super) fn sort<T: Send>(&self, items: &mut [T], row: impl Fn(&T) -> &Row + Sync) {
+    /// Names are ranked once, so that the sort itself compares only numbers.
+    pub(super) fn sort<T>(&self, items: &mut Vec<T>, row: impl Fn(&T) -> &Row) {
         use SortKey::{Address, App, Debug, Image, Sample, Symbol};
-        let keys = [
-            &self.keys[..],
-            &[Sample, Image, App, Symbol, Debug, Address],
-        ]
-        .concat();
-        items.par_sort_by(|a, b| {
-            let mut orderings = keys.iter().map(|&key| self.compare(key, row(a), row(b)));
-            let ordering = orderings.find(|o| o.is_ne()).unwrap_or(Ordering::Equal);
-            if self.reverse {
-                ordering.reverse()
-            } else {
-                ordering
+        let rows = || items.iter().map(&row);
+        let functions = || rows().map(|row| row.function);
+        let name = |path| shown(path, self.long_names);
+        let defaults = [Sample, Image, App, Symbol, Debug, Address];
+        let keys: IndexSet<_> = self.keys.iter().copied().chain(defaults).collect();
+        let mut fields: Vec<Vec<u64>> = Vec::new();
+        for key in keys {
+            fields.push(match key {
+                Sample => rows().map(|row| !row.weight().get(0)).collect(),
+                Image => ranks(functions().map(|f| f.image_name), |image| {
+                    name(&image.resolved)
+                }),
+                App => ranks(rows().map(|row| row.app), |app| name(&app.resolved)),
+                Symbol => ranks(functions(), Function::name),
+                Debug if !self.debug_info => continue,
+                Debug => ranks(functions(), |f| {
+                    f.line().map(|at| (name(&at.file), at.line))
+                }),
+                Address => functions().map(|f| f.symbol.address.0).collect(),
+            });
+            if key == Sample && rows().any(|row| row.inclusive.is_some()) {
+                fields.push(rows().map(|row| !row.counts.get(0)).collect());
             }
-        });
-    }
-
-    fn compare<'a>(&self, key: SortKey, a: &'a Row, b: &'a Row) -> Ordering {
-        let name = |path: &'a std::path::Path| shown(path, self.long_names);
-        let image = |row: &'a Row| name(&row.function.image_name.resolved);
-        let position = |row: &'a Row| row.function.line().map(|at| (name(&at.file), at.line));
-        let heat = |row: &Row| (row.weight().get(0), row.counts.get(0));
-        match key {
-            SortKey::Sample => heat(b).cmp(&heat(a)),
-            SortKey::Image => image(a).cmp(image(b)),
-            SortKey::App => name(&a.app.resolved).cmp(name(&b.app.resolved)),
-            SortKey::Symbol => a.function.name().cmp(b.function.name()),
-            SortKey::Debug if self.debug_info => position(a).cmp(&position(b)),
-            SortKey::Debug => Ordering::Equal,
-            SortKey::Address => a.function.symbol.address.cmp(&b.function.symbol.address),
         }
+
+        let mut order: Vec<_> = (0..items.len())
+            .map(|index| {
+                let mut values = [0; MOST_FIELDS];
+                for (value, field) in values.iter_mut().zip(&fields) {
+                    *value = if self.reverse {
+                        !field[index]
+                    } else {
+                        field[index]
+                    };
+                }
+                (values, index)
+            })
+            .collect();
+        order.par_sort_unstable();
+        let mut unsorted: Vec<_> = items.drain(..).map(Some).collect();
+        items.extend(
+            order
+                .iter()
+                .filter_map(|&(_, index)| unsorted[index].take()),
+        );
     }
+}
+
+/// For each of `values`, the rank of its `key`, which is worked out once for each distinct value.
+fn ranks<'a, T: Sync + 'a, K: Ord + Send>(
+    values: impl Iterator<Item = &'a T>,
+    key: impl Fn(&'a T) -> K + Sync,
+) -> Vec<u64> {
+    let mut distinct = IndexMap::default();
+    let indices = values.map(|value| distinct.insert_full(std::ptr::from_ref(value), value).0);
+    let indices: Vec<_> = indices.collect();
+    let distinct: Vec<_> = distinct.into_values().collect();
+    let mut keys: Vec<_> = distinct
+        .par_iter()
+        .map(|value| key(value))
+        .zip(0..distinct.len())
+        .collect();
+    keys.par_sort_unstable();
+    let mut ranks = vec![0; keys.len()];
+    for (equal, rank) in keys.chunk_by(|a, b| a.0 == b.0).zip(0..) {
+        equal.iter().for_each(|&(_, index)| ranks[index] = rank);
+    }
+    indices.into_iter().map(|index| ranks[index]).collect()
 }

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use symbols::SourceLine;
 
 use super::{CallTree, Change, Order};
+use crate::counts::sum_by_key;
 use crate::{Code, Counts, Function, FunctionId, HashMap, ImageName, IndexMap, NameId};
 
 #[derive(Clone)]
@@ -75,18 +76,20 @@ impl<'a> SymbolList<'a> {
     }
 
     pub(super) fn unfiltered(code: &'a Code<'a>) -> Self {
-        let mut rows = IndexMap::default();
-        let mut totals = Counts::default();
-        for (sample, function) in code.all_samples() {
-            let key = (function.id, sample.app);
-            let row = rows.entry(key).or_insert_with(|| Row::new(code, key));
-            row.counts.add(sample.column, sample.count);
-            totals.add(sample.column, sample.count);
-        }
-        rows.sort_unstable_keys();
+        let samples = code.selection.samples.iter().filter_map(|sample| {
+            let function = *code.functions_on(sample.stack).last()?;
+            Some(((function, sample.app), sample.column, sample.count))
+        });
+        let rows = sum_by_key(samples).into_iter();
+        let rows: Vec<_> = rows
+            .map(|(key, counts)| Row {
+                counts,
+                ..Row::new(code, key)
+            })
+            .collect();
         Self {
-            totals,
-            rows: rows.into_values().collect(),
+            totals: rows.iter().map(|row| &row.counts).sum(),
+            rows,
             has_several_apps: code.selection.has_several_apps(),
         }
     }
@@ -96,23 +99,25 @@ impl<'a> SymbolList<'a> {
     /// `code` must reach the stacks.
     pub fn inclusive(code: &'a Code<'a>) -> Self {
         let mut list = Self::unfiltered(code);
-        let mut rows: IndexMap<_, _> = list.rows.drain(..).map(|row| (row.key(), row)).collect();
         let trees = CallTree::of_samples(code, code.all_samples().map(|(sample, _)| sample));
-        for (column, tree) in trees.iter().enumerate() {
-            for (function, app, count) in tree.inclusive() {
-                let key = (
-                    function,
-                    app.unwrap_or(code.function(function).image_name.id),
-                );
-                let row = rows.entry(key).or_insert_with(|| Row::new(code, key));
-                row.inclusive.get_or_insert_default().add(column, count);
-            }
+        let calls = trees.iter().enumerate().flat_map(|(column, tree)| {
+            tree.inclusive()
+                .into_iter()
+                .map(move |(function, app, count)| {
+                    let app = app.unwrap_or_else(|| code.function(function).image_name.id);
+                    ((function, app), column, count)
+                })
+        });
+        // Both are in the order of their keys, and each row with samples is on some stack.
+        let mut sampled = std::mem::take(&mut list.rows).into_iter().peekable();
+        for (key, inclusive) in sum_by_key(calls) {
+            let row = sampled.next_if(|row| row.key() == key);
+            list.rows.push(Row {
+                inclusive: Some(inclusive),
+                ..row.unwrap_or_else(|| Row::new(code, key))
+            });
         }
-        rows.sort_unstable_keys();
-        list.rows = rows
-            .into_values()
-            .filter(|row| row.function.is_selected)
-            .collect();
+        list.rows.retain(|row| row.function.is_selected);
         list
     }
 
@@ -138,19 +143,16 @@ impl<'a> SymbolList<'a> {
             }
         }
         for row in &mut self.rows {
-            let mut samples = samples.remove(&row.key()).unwrap_or_default();
-            samples.sort_unstable();
-            for same in samples.chunk_by(|a, b| a.0 == b.0) {
-                let mut counts = Counts::default();
-                same.iter()
-                    .for_each(|&(_, column, n)| counts.add(column, n));
-                row.details.push(Detail {
-                    offset: same[0].0,
-                    address: row.function.symbols().address_of(same[0].0),
+            let samples = samples.remove(&row.key()).unwrap_or_default();
+            let details = sum_by_key(samples.into_iter())
+                .into_iter()
+                .map(|(offset, counts)| Detail {
+                    offset,
+                    address: row.function.symbols().address_of(offset),
                     counts,
                     line: None,
                 });
-            }
+            row.details = details.collect();
         }
     }
 
