@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use report::export::{self, Export, Fields, Input, Page};
 use report::view::SymbolList;
-use report::{Code, Naming, Reach};
+use report::{Code, Naming, Reach, Stacks};
 
 use super::flags::Format;
 use super::plan::Plan;
@@ -127,9 +127,9 @@ fn symbols<'a>(plan: &Plan, code: &'a Code<'a>) -> SymbolList<'a> {
 fn warnings(Subject { selection, .. }: &Subject) -> Vec<String> {
     let mut warnings = shortcomings(&selection.profile, Path::new("SESSION_DIR"));
     let percent = 100.0 * selection.share_of_cut_stacks();
-    if percent >= 1.0 {
+    if selection.stacks() == Stacks::Recorded && percent >= 1.0 {
         warnings.push(format!(
-            "{percent:.0}% of the stacks were cut short, so the totals of outer functions are too \
+            "{percent:.0}% of the stacks lack their outer frames, so the totals of outer functions are too \
              low."
         ));
     }

@@ -1,7 +1,7 @@
 // The columns of tables, and the filters by count and percentage.
 
 import { changeOf, formatMeasure, measure, shareOf } from "./costs.js";
-import { SIDE_NAMES, frames, hasStacks, imageOf, isComparison } from "./data.js";
+import { SIDE_NAMES, frames, hasStacks, imageOf, isComparison, labelOf } from "./data.js";
 import { element } from "./dom.js";
 import { formatCount, formatShare } from "./format.js";
 
@@ -38,22 +38,23 @@ export function formatChange(change) {
  * @param {string} title
  * @param {(id: number) => string} textOf
  * @param {"name" | "quiet"} style
+ * @param {(id: number) => string} wholeText For pointing at a cell.
  * @returns {Column}
  */
-export function textColumn(title, textOf, style) {
+export function textColumn(title, textOf, style, wholeText = textOf) {
   return {
     title,
     width: style === "name" ? "minmax(8em, 2fr)" : "minmax(0, 1fr)",
     isNumber: false,
     value: ({ id }) => textOf(id),
-    cell: ({ id }) => element("span", { class: style, title: textOf(id) }, textOf(id)),
+    cell: ({ id }) => element("span", { class: style, title: wholeText(id) }, textOf(id)),
   };
 }
 
 /** @param {string} title */
 export function frameColumns(title) {
   return [
-    textColumn(title, (id) => frames[id].name, "name"),
+    textColumn(title, labelOf, "name", (id) => frames[id].name),
     textColumn("Image", (id) => imageOf(id)?.name ?? "", "quiet"),
   ];
 }

@@ -1,7 +1,17 @@
 // Folds over the table of stacks, for the event, task and zoom that are chosen. Each takes one
 // pass, and counts a sample once however deep its recursion.
 
-import { endOf, frameOf, frames, isCode, parentOf, pathTo, profiles } from "./data.js";
+import {
+  endOf,
+  frameOf,
+  frames,
+  hasArcs,
+  hasStacks,
+  isCode,
+  parentOf,
+  pathTo,
+  profiles,
+} from "./data.js";
 import { formatAmount, formatShare } from "./format.js";
 import { NONE, state, watch } from "./state.js";
 
@@ -124,7 +134,7 @@ export function costOfFrames(test) {
  * @param {"caller" | "callee"} role
  */
 export function neighbours(frame, role) {
-  if (profiles.some((profile) => profile.callers === "arcs")) return arcNeighbours(frame, role);
+  if (!hasStacks) return hasArcs ? arcNeighbours(frame, role) : [];
   const costs = costsBy(frames.length, (stack) => {
     const caller = frameOf[parentOf[stack]];
     if (role === "caller") return frameOf[stack] === frame ? caller : NONE;

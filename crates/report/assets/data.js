@@ -1,6 +1,7 @@
 // The profile that the page holds: opreport's JSON document, and listings in place of `symbols`.
 
 import { byId } from "./dom.js";
+import { abbreviate } from "./format.js";
 
 /**
  * @typedef {object} Frame
@@ -83,14 +84,15 @@ export const isComparison = profiles.length > 1;
 export const SIDE_NAMES = ["Before", "After"];
 /** The profile that speaks for a comparison. */
 export const LATEST = profiles.length - 1;
-export const hasStacks = profiles.every((profile) => profile.callers === "stacks");
+export const hasStacks = profiles.every(({ callers }) => callers === "stacks");
+export const hasArcs = profiles.every(({ callers }) => callers === "arcs");
 
 // Each stack is followed by all that extend it, up to its end. So one pass over a range of
 // stacks visits a subtree, callers first.
-export const parentOf = Int32Array.from(report.stacks.parent);
-export const frameOf = Int32Array.from(report.stacks.frame);
+export const parentOf = new Int32Array(report.stacks.parent);
+export const frameOf = new Int32Array(report.stacks.frame);
 export const depthOf = new Int32Array(parentOf.length);
-export const endOf = Int32Array.from(parentOf, (_, stack) => stack + 1);
+export const endOf = parentOf.map((_, stack) => stack + 1);
 for (let stack = 1; stack < parentOf.length; stack++) depthOf[stack] = depthOf[parentOf[stack]] + 1;
 for (let stack = parentOf.length - 1; stack > 0; stack--) {
   endOf[parentOf[stack]] = Math.max(endOf[parentOf[stack]], endOf[stack]);
@@ -99,6 +101,17 @@ for (let stack = parentOf.length - 1; stack > 0; stack--) {
 /** @param {number} frame */
 export function isCode(frame) {
   return frames[frame].kind === "function" || frames[frame].kind === "unnamed";
+}
+
+/** @type {string[]} */
+const labels = [];
+
+/**
+ * The frame's name where there is little room.
+ * @param {number} frame
+ */
+export function labelOf(frame) {
+  return (labels[frame] ??= abbreviate(frames[frame].name));
 }
 
 /** @param {number} frame */

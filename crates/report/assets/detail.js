@@ -11,7 +11,7 @@ import {
   shareOf,
   weights,
 } from "./costs.js";
-import { frames, hasStacks, imageOf, isCode, isComparison, profiles } from "./data.js";
+import { frames, hasArcs, hasStacks, imageOf, isCode, isComparison, profiles } from "./data.js";
 import { byId, element } from "./dom.js";
 import { formatAmount, formatMany, formatShare } from "./format.js";
 import { ListingView } from "./listing.js";
@@ -47,8 +47,8 @@ export function describeSamples(samples) {
 
 function describeSelected() {
   const { selected } = state;
-  byId("detail-name").textContent = frames[selected]?.name ?? "No function is selected";
   if (selected === NONE) return;
+  byId("detail-name").textContent = frames[selected].name;
   const { own, total } = costOfFrames((frame) => frame === selected);
   const facts = [`Self ${describeSamples(own)}`];
   if (hasStacks) facts.push(`total ${describeSamples(total)}`);
@@ -60,7 +60,6 @@ function describeSelected() {
 }
 
 function setUpNeighbours() {
-  const hasArcs = profiles.some(({ callers }) => callers === "arcs");
   if (hasArcs) {
     const note = "From call arcs: a recursion counts several times in one sample.";
     byId("calls").append(element("p", { class: "note" }, note));

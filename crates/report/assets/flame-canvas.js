@@ -1,7 +1,7 @@
 // One side's flame graph, with callers above their callees. Only the levels in view are painted.
 
 import { measure, weights } from "./costs.js";
-import { depthOf, endOf, frameOf, frames } from "./data.js";
+import { depthOf, endOf, frameOf, labelOf } from "./data.js";
 import { element } from "./dom.js";
 import { colourOf, neutralColour } from "./palette.js";
 import { NONE, state } from "./state.js";
@@ -18,14 +18,19 @@ export class FlameCanvas {
   #canvas = element("canvas", {});
   #content = element("div", {}, this.#canvas);
   #side;
+  #onLayout;
   scroller = element("div", { class: "graph", tabindex: "0", role: "application" }, this.#content);
   /** The stack that the keys move from. */
   cursor = NONE;
   /** @type {boolean[] | undefined} For each frame, whether it stands out. */
   found;
 
-  /** @param {number} side */
-  constructor(side) {
+  /**
+   * @param {number} side
+   * @param {() => void} onLayout Has to make room for the levels.
+   */
+  constructor(side, onLayout) {
+    this.#onLayout = onLayout;
     this.#side = side;
     this.scroller.addEventListener("scroll", () => this.paint());
     new ResizeObserver(() => this.layOut()).observe(this.scroller);
@@ -55,8 +60,17 @@ export class FlameCanvas {
       stack = endOf[stack];
     }
     this.#levels = levels;
-    this.#content.style.height = `${levels.length * LEVEL_HEIGHT}px`;
+    this.#onLayout();
     this.paint();
+  }
+
+  get levelCount() {
+    return this.#levels.length;
+  }
+
+  /** @param {number} levels */
+  makeRoom(levels) {
+    this.#content.style.height = `${levels * LEVEL_HEIGHT}px`;
   }
 
   paint() {
@@ -97,7 +111,7 @@ export class FlameCanvas {
     }
     const room = Math.floor((width - 8) / letter);
     if (room < 3) return;
-    const { name } = frames[frame];
+    const name = labelOf(frame);
     context.globalAlpha = isDimmed ? 0.55 : 1;
     const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
     context.fillText(label, x + 4, y + LEVEL_HEIGHT / 2, width - 6);

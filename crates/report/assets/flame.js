@@ -7,10 +7,12 @@ import {
   depthOf,
   frameOf,
   frames,
+  hasArcs,
   hasStacks,
   imageOf,
   isCode,
   isComparison,
+  labelOf,
   parentOf,
   pathTo,
   profiles,
@@ -26,7 +28,7 @@ import { NONE, SCOPE, choose, state, watch } from "./state.js";
 const TRAIL_LENGTH = 3;
 const TRUNK_SHARE = 0.95;
 
-const graphs = profiles.map((_, side) => new FlameCanvas(side));
+const graphs = profiles.map((_, side) => new FlameCanvas(side, evenOutHeights));
 let restingStatus = "";
 
 export function setUpFlameGraphs() {
@@ -38,7 +40,6 @@ export function setUpFlameGraphs() {
     listenToKeys(graph, side);
   });
   if (!hasStacks) {
-    const hasArcs = profiles.some(({ callers }) => callers === "arcs");
     byId("flame-note").textContent =
       `This session has ${hasArcs ? "only call arcs, not whole stacks" : "no stacks"}, so its ` +
       "functions are shown without callers. Record with operf --callgraph to see them.";
@@ -66,6 +67,12 @@ export function setUpFlameGraphs() {
   });
 }
 
+/** The sides scroll together, which takes equal heights. */
+function evenOutHeights() {
+  const levels = Math.max(...graphs.map((graph) => graph.levelCount));
+  for (const graph of graphs) graph.makeRoom(levels);
+}
+
 export function zoomToSelected() {
   const { total } = weights[LATEST];
   let heaviest = NONE;
@@ -89,8 +96,6 @@ function listenToPointer(graph) {
   scroller.addEventListener("click", (event) => pointAt(graph.stackAt(event)));
   scroller.addEventListener("dblclick", (event) => zoomTo(graph.stackAt(event)));
   scroller.addEventListener("scroll", () => {
-    // The shallower graph must not hold the other back.
-    if (!scroller.matches(":hover, :focus")) return;
     for (const other of graphs) other.scroller.scrollTop = scroller.scrollTop;
   });
 }
@@ -176,7 +181,7 @@ function showTrail() {
   const steps = shown.map((zoom) => {
     if (zoom === NONE) return "…";
     const { name } = frames[frameOf[zoom]];
-    const button = element("button", { title: name }, name);
+    const button = element("button", { title: name }, labelOf(frameOf[zoom]));
     button.addEventListener("click", () => choose({ zoom }));
     return button;
   });

@@ -50,3 +50,27 @@ export function matcher(search) {
   const text = search.toLowerCase();
   return (name) => name.toLowerCase().includes(text);
 }
+
+/** A name up to this long is shown whole. */
+const SHORT_NAME = 40;
+
+/**
+ * A long name without its template arguments and parameters, which would crowd out the rest.
+ * @param {string} name
+ */
+export function abbreviate(name) {
+  if (name.length <= SHORT_NAME) return name;
+  let [label, copiedUpTo, depth, opened] = ["", 0, 0, 0];
+  // Operators are matched only so that their signs do not count as brackets.
+  for (const { 0: sign, index } of name.matchAll(/operator(\(\)|[-<>=]+)|->|[<(>)]/g)) {
+    if (sign === "<" || sign === "(") {
+      // One that follows no name is part of one, as in `<T as Trait>::f`.
+      if (depth === 0 && /[ .[{]/.test(name[index - 1] ?? " ")) continue;
+      if (depth++ === 0) opened = index;
+    } else if (sign.length === 1 && depth > 0 && --depth === 0 && index - opened > 2) {
+      label += `${name.slice(copiedUpTo, opened + 1)}…`;
+      copiedUpTo = index;
+    }
+  }
+  return label + name.slice(copiedUpTo);
+}

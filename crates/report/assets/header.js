@@ -9,8 +9,10 @@ import { NONE, choose, state, watch } from "./state.js";
 
 export function setUpHeader() {
   const commands = new Set(profiles.flatMap(({ runs }) => runs.map((run) => run.settings.command)));
-  const title = [...commands].filter(Boolean).join(isComparison ? " → " : "; ") || "Profile";
-  document.title = byId("title").title = byId("title").textContent = title;
+  const paths = [...commands].filter(Boolean);
+  const names = paths.map((command) => command.replace(/^\S*\//, ""));
+  document.title = byId("title").textContent = names.join(isComparison ? " → " : "; ") || "Profile";
+  byId("title").title = paths.join("\n");
   watch(["event", "task"], () => {
     byId("summary").textContent = profiles.map(summary).join("   →   ");
   });
@@ -20,7 +22,7 @@ export function setUpHeader() {
   onInput("event", (value) => choose({ event: Number(value), task: NONE }));
   watch(["event"], () => fillSelect("task", [[NONE, "all tasks"], ...tasks()], 3));
   onInput("task", (value) => choose({ task: Number(value) }));
-  labelOf("basis").hidden = !isComparison;
+  labelAround("basis").hidden = !isComparison;
   onInput("basis", (basis) => choose({ basis }));
   onInput("search", (search) => choose({ search }));
   watch(["search"], () => (controlById("search").value = state.search));
@@ -47,7 +49,7 @@ function summary({ runs }, side) {
   if (total[0] < whole) facts[0] += ` (${formatCount(whole - total[0])} below the threshold)`;
   const unit = event.unit === "events" ? "events" : "of CPU time";
   if (event.count > 0) facts.push(`${formatAmount(amountOf(side, whole), event.unit)} ${unit}`);
-  if (runs.length > 0) {
+  if (runs.length > 0 && !isComparison) {
     facts.push(runs.length > 1 ? `${runs.length} runs` : `${formatDuration(runs[0])} elapsed`);
   }
   return (isComparison ? `${SIDE_NAMES[side]}: ` : "") + facts.join(" · ");
@@ -75,11 +77,11 @@ function tasks() {
 function fillSelect(id, options, fewest) {
   const made = options.map(([value, text]) => element("option", { value: String(value) }, text));
   byId(id).replaceChildren(...made);
-  labelOf(id).hidden = options.length < fewest;
+  labelAround(id).hidden = options.length < fewest;
 }
 
 /** @param {string} id */
-function labelOf(id) {
+function labelAround(id) {
   return /** @type {HTMLElement} */ (byId(id).parentElement);
 }
 

@@ -1,7 +1,8 @@
 // A function's source or assembly on one side, with the cost of each line.
 
 import { barCell } from "./columns.js";
-import { SIDE_NAMES, isComparison, listings, profiles } from "./data.js";
+import { weights } from "./costs.js";
+import { SIDE_NAMES, frameOf, isComparison, listings, profiles } from "./data.js";
 import { element, onKeys } from "./dom.js";
 import { formatCount, formatMany, formatShare } from "./format.js";
 import { RowList } from "./rows.js";
@@ -19,6 +20,7 @@ export class ListingView {
   /** What percentages are of. */
   #whole = 0;
   #rows = new RowList((index) => this.#row(this.#entries[index]));
+  #nothing = element("p", { class: "nothing" });
   #side;
   #kind;
   #hasCalls;
@@ -43,7 +45,7 @@ export class ListingView {
     const { scroller } = this.#rows;
     scroller.role = "listbox";
     scroller.ariaLabel = kind;
-    this.root = element("div", { class: "side table listing" }, titles, scroller);
+    this.root = element("div", { class: "side table listing" }, titles, this.#nothing, scroller);
     onKeys(scroller, { n: () => this.#stepByHeat(1), p: () => this.#stepByHeat(-1) });
   }
 
@@ -53,7 +55,10 @@ export class ListingView {
     const columns = profiles[this.#side].columns.filter(({ event }) => event === state.event);
     this.#whole = columns.reduce((sum, { total }) => sum + total, 0);
     this.#cost = costNow(listing?.cost);
-    this.#entries = listing ? this.#entriesOf(listing) : [{ caption: NOT_LISTED }];
+    const entries = this.#entriesOf(listing);
+    this.#entries = typeof entries === "string" ? [] : entries;
+    this.#nothing.hidden = typeof entries !== "string";
+    this.#nothing.textContent = typeof entries === "string" ? entries : "";
 
     const costs = this.#entries.map((entry) => costNow("cost" in entry ? entry.cost : []));
     const unlisted = costs.reduce((rest, [own]) => rest - own, this.#cost[0]);
@@ -76,13 +81,23 @@ export class ListingView {
   }
 
   /**
-   * @param {import("./data.js").Listing} listing
-   * @returns {Entry[]}
+   * The lines, or why there are none.
+   * @param {import("./data.js").Listing | undefined} listing
+   * @returns {Entry[] | string}
    */
-  #entriesOf({ source, assembly, versions }) {
-    const blocks = this.#kind === "source" ? source : assembly && [assembly];
-    if (!blocks) return [{ caption: NOT_LISTED }];
-    if (blocks.length === 0) return [{ caption: "Its image has no line numbers for it." }];
+  #entriesOf(listing) {
+    const blocks =
+      this.#kind === "source" ? listing?.source : listing?.assembly && [listing.assembly];
+    if (!listing || !blocks) {
+      return frameOf.some(
+        (frame, stack) => frame === state.selected && weights[this.#side].total[stack] > 0,
+      )
+        ? "Only the hottest functions are listed. For this one, use opreport -i or opannotate."
+        : "It was not sampled.";
+    }
+    if (blocks.every(({ lines }) => lines.length === 0))
+      return blocks.map(({ note }) => note).join("\n");
+    const { versions } = listing;
     const version = versions > 1 ? ` (only the hottest of its ${versions} versions)` : "";
     return blocks.flatMap(({ title, note, lines }) => [
       { caption: title + version },
@@ -121,8 +136,6 @@ export class ListingView {
     );
   }
 }
-
-const NOT_LISTED = "Only hot functions are listed. For this one, use opannotate or opreport -i.";
 
 /** @param {number[] | undefined} cost */
 function costNow(cost = []) {

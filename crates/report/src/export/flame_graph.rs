@@ -4,7 +4,7 @@
 
 use std::io::{self, Write};
 
-use inferno::flamegraph::color::{BackgroundColor, MultiPalette, Palette};
+use inferno::flamegraph::color::{BackgroundColor, MultiPalette, Palette, StrokeColor};
 use inferno::flamegraph::{Direction, Options, TextTruncateDirection};
 
 use super::folded::Lines;
@@ -121,6 +121,11 @@ fn options(export: &Export) -> Options<'static> {
     options.bgcolors = Some(BackgroundColor::Grey);
     // A browser starts at the top, where an upright graph has only its few deepest stacks.
     options.direction = Direction::Inverted;
+    // Frames that did not change are white.
+    options.stroke_color = match export.sides.len() {
+        1 => StrokeColor::None,
+        _ => "#cccccc".parse().expect("it is a colour"),
+    };
     options.deterministic = true;
     options.min_width = NARROWEST_PERCENT;
     options.text_truncate_direction = TextTruncateDirection::Right;

@@ -24,6 +24,8 @@ const ASSEMBLY_CONTEXT: usize = 40;
 /// Code without a name is shown around this many of its hottest addresses, and this far.
 const MOST_STRETCHES: usize = 8;
 const STRETCH_BYTES: u64 = 256;
+const NO_BINARY: &str = "No file with this code was found. If you have the one that was profiled, \
+                         name its directory with --image-path.";
 
 #[derive(Serialize)]
 pub struct Listing {
@@ -104,7 +106,10 @@ pub fn of_side(export: &Export, index: usize) -> Vec<Listing> {
             frame,
             versions: versions[&frame],
             cost: lister.dense(&totals[id]),
-            source: files.iter().map(|(f, l)| lister.source(f, l)).collect(),
+            source: match files.is_empty() {
+                true => vec![lister.no_source()],
+                false => files.iter().map(|(f, l)| lister.source(f, l)).collect(),
+            },
             assembly: (rank < MOST_DISASSEMBLIES).then(|| lister.assembly(&by_offset[id])),
         }
     });
@@ -183,6 +188,17 @@ impl Lister<'_> {
         }
     }
 
+    fn no_source(&self) -> Block {
+        let note = match self.function.symbols().binary() {
+            Some(_) => "It has no line numbers: build with -g, or install its debug information.",
+            None => NO_BINARY,
+        };
+        Block {
+            note: Some(note.to_owned()),
+            ..Block::default()
+        }
+    }
+
     fn assembly(&self, costs: &BTreeMap<Offset, &Cost>) -> Block {
         let title = self.function.image_name.resolved.display().to_string();
         let (lines, note) = match self.instructions(costs) {
@@ -194,8 +210,7 @@ impl Lister<'_> {
 
     fn instructions(&self, costs: &BTreeMap<Offset, &Cost>) -> Result<Vec<Option<Line>>, String> {
         let symbols = self.function.symbols();
-        let binary = symbols.binary();
-        let binary = binary.ok_or("No file with this code was found to disassemble.")?;
+        let binary = symbols.binary().ok_or(NO_BINARY)?;
         let row = Row {
             function: self.function,
             app: self.function.image_name,
