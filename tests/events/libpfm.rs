@@ -79,7 +79,11 @@ fn encodings_agree_with_libpfm4_or_the_difference_is_explained() {
         assert!(compared > 0, "libpfm4 knew {compared} events of {id}");
     }
     differences.retain(|line| !explained.contains(line.as_str()));
-    assert!(differences.is_empty(), "\n{}", Vec::from_iter(differences).join("\n"));
+    assert!(
+        differences.is_empty(),
+        "\n{}",
+        Vec::from_iter(differences).join("\n")
+    );
 }
 
 /// Each named mask, and each event that has only one form. Defaults are a matter of choice.

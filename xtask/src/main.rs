@@ -1,15 +1,32 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod cross;
+mod dist;
+mod download;
+mod guests;
+mod process;
 mod tables;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
+
+use cross::Architecture;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build the packages into target/dist
+    Dist {
+        /// Only these architectures
+        architectures: Vec<Architecture>,
+    },
+    /// Cross-build the tools, and test them in QEMU guests
+    Guests {
+        /// Only these architectures
+        architectures: Vec<Architecture>,
+    },
     /// Generate the event tables of current CPUs
     Tables {
         /// A Linux source tree, of which only tools/perf/pmu-events/arch is read
@@ -19,7 +36,16 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Dist { architectures } => dist::build(or_all(&architectures)),
+        Task::Guests { architectures } => guests::test(or_all(&architectures)),
         Task::Tables { kernel_source } => tables::generate(&kernel_source),
+    }
+}
+
+fn or_all(architectures: &[Architecture]) -> &[Architecture] {
+    match architectures {
+        [] => Architecture::value_variants(),
+        some => some,
     }
 }
 

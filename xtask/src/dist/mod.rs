@@ -1,0 +1,115 @@
+//! Builds a tarball for each architecture and an RPM for x86-64, in OProfile's layout.
+
+mod glibc;
+mod rpm;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::cross::{self, Architecture};
+use crate::process::{Run, cargo, copy_into, empty_directory};
+use glibc::Glibc;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn build(architectures: &[Architecture]) -> Result<()> {
+    let out = crate::root().join("target/dist");
+    let common = out.join("common");
+    empty_directory(&common)?;
+    add_common_files(&common)?;
+
+    for &architecture in architectures {
+        let name = format!("oprofile-rs-{VERSION}-{}", architecture.name());
+        let prefix = out.join(&name);
+        empty_directory(&prefix)?;
+        Command::new("cp")
+            .arg("-rT")
+            .args([&common, &prefix])
+            .run()?;
+        let glibc = Glibc::oldest(architecture)?;
+        add_tools(architecture, &glibc, &prefix.join("bin"))?;
+        add_agents(architecture, &glibc, &prefix.join("lib64/oprofile"))?;
+        glibc.check(&[files_in(&prefix.join("bin"))?, shared_libraries(&prefix)?].concat())?;
+
+        let tarball = out.join(format!("{name}.tar.gz"));
+        Command::new("tar")
+            .args([
+                "--create",
+                "--gzip",
+                "--sort=name",
+                "--owner=root:0",
+                "--group=root:0",
+            ])
+            .args(["--mode=u+rw,go=u-w", "--file"])
+            .args([&tarball, Path::new(&name)])
+            .current_dir(&out)
+            .run()?;
+        println!("{}", tarball.display());
+        if architecture == Architecture::X86_64 {
+            println!("{}", rpm::build(&prefix, &out)?.display());
+        }
+    }
+    Ok(())
+}
+
+/// What is the same on every architecture.
+fn add_common_files(prefix: &Path) -> Result<()> {
+    let root = crate::root();
+    cargo("run")
+        .args(["--package=xtask", "--features=manuals", "--bin=manuals"])
+        .arg(prefix.join("share"))
+        .run()?;
+    copy_into(
+        &root.join("crates/opagent/include/opagent.h"),
+        &prefix.join("include"),
+    )?;
+    for file in ["LICENSE", "schemas/ophelp.xsd", "schemas/opreport.xsd"] {
+        copy_into(&root.join(file), &prefix.join("share/doc/oprofile"))?;
+    }
+    Ok(())
+}
+
+fn add_tools(architecture: Architecture, glibc: &Glibc, bin: &Path) -> Result<()> {
+    let rustflags = match architecture {
+        Architecture::X86_64 => glibc.rustflags(),
+        _ => cross::STATIC.to_owned(),
+    };
+    let mut build = cargo("build");
+    architecture.configure(&mut build, &cross::directory(), &rustflags)?;
+    build.args(["--release", "--bins"]).run()?;
+
+    let built = cross::directory()
+        .join(architecture.target())
+        .join("release");
+    for source in files_in(&crate::root().join("src/bin"))? {
+        copy_into(&built.join(source.file_stem().unwrap()), bin)?;
+    }
+    Ok(())
+}
+
+/// The agents are loaded into other programs, and so cannot be static.
+fn add_agents(architecture: Architecture, glibc: &Glibc, lib: &Path) -> Result<()> {
+    let mut build = Command::new(crate::root().join("crates/opagent/build-agents"));
+    architecture.configure(&mut build, &cross::directory().join("agents"), "")?;
+    build
+        .env("CC", architecture.tool("gcc"))
+        .env("LDFLAGS", glibc.linker_flags().join(" "))
+        .arg(lib)
+        .arg(architecture.target())
+        .run()
+}
+
+fn shared_libraries(prefix: &Path) -> Result<Vec<PathBuf>> {
+    let mut libraries = files_in(&prefix.join("lib64/oprofile"))?;
+    libraries.retain(|path| path.extension().is_some_and(|end| end == "so"));
+    Ok(libraries)
+}
+
+fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
+    fs::read_dir(directory)?
+        .map(|entry| Ok(entry?.path()))
+        .collect()
+}

@@ -1,0 +1,29 @@
+//! Wraps the files of the x86-64 tarball as an RPM.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::VERSION;
+use crate::process::Run;
+
+pub fn build(prefix: &Path, out: &Path) -> Result<PathBuf> {
+    let scratch = tempfile::tempdir_in(out)?;
+    let name = format!("oprofile-rs-{VERSION}-1.x86_64.rpm");
+    let mut rpmbuild = Command::new("rpmbuild");
+    for definition in [
+        format!("_topdir {}", scratch.path().display()),
+        format!("_rpmdir {}", out.display()),
+        format!("_rpmfilename {name}"),
+        format!("package_version {VERSION}"),
+        format!("built_files {}", prefix.display()),
+    ] {
+        rpmbuild.args(["--define", &definition]);
+    }
+    rpmbuild
+        .args(["-bb", "--quiet", "--target=x86_64"])
+        .arg(crate::root().join("xtask/oprofile-rs.spec"))
+        .run()?;
+    Ok(out.join(name))
+}

@@ -1,0 +1,123 @@
+//! Packages from Debian and conda-forge, unpacked under `target/` and kept there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use crate::cross::{self, Architecture};
+use crate::process::{Run, empty_directory};
+
+/// The directory `name`, which `fill` has filled on this run or an earlier one.
+pub fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let directory = cross::directory().join("downloads").join(name);
+    let marker = directory.join(".complete");
+    if !marker.exists() {
+        println!("fetching {name}");
+        empty_directory(&directory)?;
+        fill(&directory)?;
+        fs::write(marker, "")?;
+    }
+    Ok(directory)
+}
+
+pub fn conda(package: &str, version: &str) -> Result<PathBuf> {
+    cached(&format!("{package}-{version}"), |directory| {
+        fs::remove_dir(directory)?;
+        Command::new("micromamba")
+            .args([
+                "create",
+                "--quiet",
+                "--yes",
+                "--no-deps",
+                "--override-channels",
+            ])
+            .args(["--channel", "conda-forge", "--prefix"])
+            .arg(directory)
+            .arg(format!("{package}={version}"))
+            .run()
+    })
+}
+
+/// Unpacks the first file that matches each of `patterns` into `directory`, without its path.
+pub fn debian_files(
+    package: &str,
+    architecture: Architecture,
+    patterns: &[&str],
+    directory: &Path,
+) -> Result<()> {
+    let download = tempfile::tempdir_in(directory)?;
+    apt("apt-get", &package_lists()?)
+        .args([
+            "download",
+            &format!("{package}:{}", architecture.debian_name()),
+        ])
+        .current_dir(&download)
+        .run()?;
+    let archive = fs::read_dir(&download)?
+        .next()
+        .context("nothing was downloaded")??;
+    // tar stops at the last file that it wants, and dpkg-deb then complains of the closed pipe.
+    let mut contents = Command::new("dpkg-deb")
+        .arg("--fsys-tarfile")
+        .arg(archive.path())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let unpacked = Command::new("tar")
+        .args([
+            "--extract",
+            "--occurrence",
+            "--transform=s,.*/,,",
+            "--wildcards",
+        ])
+        .args(patterns)
+        .current_dir(directory)
+        .stdin(contents.stdout.take().unwrap())
+        .run();
+    contents.wait()?;
+    unpacked
+}
+
+/// The package that a kernel's meta-package stands for today.
+pub fn kernel_package(meta_package: &str, architecture: Architecture) -> Result<String> {
+    let depends = apt("apt-cache", &package_lists()?)
+        .args([
+            "depends",
+            &format!("{meta_package}:{}", architecture.debian_name()),
+        ])
+        .read()?;
+    let mut words = depends.split([' ', ':', '\n']);
+    let package = words.find(|word| word.starts_with("linux-image-") && *word != meta_package);
+    Ok(package.context(depends.clone())?.to_owned())
+}
+
+/// apt's state for all four architectures, apart from the system's.
+fn package_lists() -> Result<PathBuf> {
+    cached("debian-lists", |state| {
+        fs::create_dir_all(state.join("lists/partial"))?;
+        fs::write(state.join("status"), "")?;
+        apt("apt-get", state).arg("update").run()
+    })
+}
+
+fn apt(program: &str, state: &Path) -> Command {
+    let all = Architecture::value_variants().iter();
+    let names: Vec<&str> = all.map(|architecture| architecture.debian_name()).collect();
+    let state = state.display();
+    let mut apt = Command::new(program);
+    for option in [
+        format!("Dir::State::Lists={state}/lists"),
+        format!("Dir::State::status={state}/status"),
+        format!("Dir::Cache={state}"),
+        "Dir::Cache::pkgcache=pkgcache.bin".to_owned(),
+        format!("APT::Architectures={}", names.join(",")),
+        "APT::Sandbox::User=root".to_owned(),
+        "quiet=2".to_owned(),
+    ] {
+        apt.args(["-o", &option]);
+    }
+    apt
+}

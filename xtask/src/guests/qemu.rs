@@ -1,0 +1,46 @@
+//! Boots a guest under software emulation.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::cross::Architecture;
+use crate::process::Run;
+
+const TIME_LIMIT: &str = "15m";
+
+/// Runs the guest until it powers off, and returns what it printed.
+pub fn boot(architecture: Architecture, kernel: &Path, directory: &Path) -> Result<String> {
+    let (emulator, machine, console) = match architecture {
+        Architecture::S390x => ("s390x", "-M s390-ccw-virtio -cpu max", "ttysclp0"),
+        Architecture::Ppc64le => ("ppc64", "-M pseries,x-vof=on -cpu power10", "hvc0"),
+        Architecture::Aarch64 => ("aarch64", "-M virt -cpu neoverse-n1", "ttyAMA0"),
+        Architecture::X86_64 => ("x86_64", "-M q35 -cpu Icelake-Server -smp 3", "ttyS0"),
+    };
+    // The guest's clock follows its instructions, so that a busy host does not disturb its shares.
+    // Arm's instruction counter is right only at one a nanosecond.
+    let shift = if architecture == Architecture::Aarch64 {
+        0
+    } else {
+        2
+    };
+    let log = directory.join("console");
+    Command::new("timeout")
+        .args([TIME_LIMIT, &format!("qemu-system-{emulator}")])
+        .args(machine.split(' '))
+        .args("-accel tcg -m 1024 -nic none -nodefaults -display none -no-reboot".split(' '))
+        .args(["-icount", &format!("shift={shift},sleep=off")])
+        .args(["-serial", "stdio", "-kernel"])
+        .arg(kernel.join("kernel"))
+        .arg("-initrd")
+        .arg(directory.join("initramfs"))
+        .args(["-append", &format!("console={console} quiet panic=-1")])
+        .stdin(Stdio::null())
+        .stdout(File::create(&log)?)
+        .stderr(File::create(directory.join("qemu.log"))?)
+        .run()
+        .with_context(|| format!("see the logs in {}", directory.display()))?;
+    Ok(String::from_utf8_lossy(&fs::read(log)?).replace('\r', ""))
+}
