@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod bench;
 mod cross;
 mod dist;
 mod download;
@@ -17,6 +18,8 @@ use cross::Architecture;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Measure the tools beside perf; run it as root on a quiet machine
+    Bench(bench::Flags),
     /// Build the packages into target/dist
     Dist {
         /// Only these architectures
@@ -36,6 +39,7 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Bench(flags) => bench::run(&flags),
         Task::Dist { architectures } => dist::build(or_all(&architectures)),
         Task::Guests { architectures } => guests::test(or_all(&architectures)),
         Task::Tables { kernel_source } => tables::generate(&kernel_source),
