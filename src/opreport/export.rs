@@ -58,7 +58,6 @@ pub fn check(plan: &Plan, subjects: &[Subject]) -> Result<()> {
 
 /// Writes `subjects`, which are one profile or the two sides of a comparison.
 pub fn write(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<()> {
-    check(plan, subjects)?;
     let flags = &plan.flags;
     let needs_lines = plan.format == Format::Html || flags.debug_info;
     let naming = Naming {

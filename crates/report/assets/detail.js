@@ -49,10 +49,10 @@ function describeSelected() {
   const { selected } = state;
   if (selected === NONE) return;
   byId("detail-name").textContent = frames[selected].name;
+  byId("detail-image").textContent = imageOf(selected)?.name ?? "";
   const { own, total } = costOfFrames((frame) => frame === selected);
   const facts = [`Self ${describeSamples(own)}`];
   if (hasStacks) facts.push(`total ${describeSamples(total)}`);
-  facts.push(imageOf(selected)?.name ?? "");
   if (state.detail !== "calls" && (state.zoom > 0 || state.task !== NONE)) {
     facts.push("the lines below count all stacks of all tasks");
   }

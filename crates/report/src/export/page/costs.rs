@@ -20,8 +20,8 @@ pub struct Walk<'a> {
 }
 
 struct Step {
-    /// `None` for an empty stack, and for one that is part of no selected sample.
-    frame: Option<Frame>,
+    /// With its innermost frame. `None` if it is empty, or part of no selected sample.
+    stack: Option<(StackId, Frame)>,
     /// The first step that does not extend this one.
     end: usize,
 }
@@ -45,14 +45,14 @@ impl<'a> Walk<'a> {
         }
         let mut steps = Vec::new();
         steps.resize_with(ranges.len(), || Step {
-            frame: None,
+            stack: None,
             end: 0,
         });
         for (stack, _, frame) in stacks.iter() {
             let std::ops::Range { start, end } = ranges[stack.index()];
             let is_sampled = running_sums.iter().any(|sums| sums[end] > sums[start]);
-            let frame = is_sampled.then_some(frame);
-            steps[start] = Step { frame, end };
+            let stack = is_sampled.then_some((stack, frame));
+            steps[start] = Step { stack, end };
         }
         Self {
             side,
@@ -69,8 +69,10 @@ impl<'a> Walk<'a> {
         // With the step up to which each place's calls have been counted.
         let mut costs = HashMap::<_, (Cost, usize)>::default();
         for (index, step) in self.steps.iter().enumerate() {
-            let Some(frame) = step.frame else { continue };
-            let chain = self.side.code.functions_at(frame);
+            let Some((stack, frame)) = step.stack else {
+                continue;
+            };
+            let chain = self.side.code.functions_on(stack);
             for (depth, &function) in chain.iter().enumerate() {
                 let Some(place) = place(function, frame) else {
                     continue;

@@ -57,7 +57,7 @@ impl Writer<'_> {
         let mut add = |location| location_id.push(id(self.locations.insert_full(location).0));
         let mut stack = sample.stack;
         while let Some((callers, frame)) = selection.profile.stacks.split(stack) {
-            if !code.functions_at(frame).is_empty() {
+            if !code.functions_on(stack).is_empty() {
                 add(Some(frame));
             }
             stack = callers;

@@ -1,0 +1,28 @@
+import assert from "node:assert/strict";
+import { read } from "./reader.js";
+
+await read(async (reader, page) => {
+  const cursor = async (/** @type {string} */ panel) =>
+    (await reader.rows(`#${panel} [aria-selected=true]`))[0];
+
+  await reader.press("f Enter");
+  assert.equal(
+    await cursor("source"),
+    "80.00%|1,600||10|        sink += i; /* hot */ // </script><b>|",
+  );
+  await reader.press("s n");
+  assert.equal(await cursor("source"), "5.00%|100||5|    sink = n * 7; /* inlined */|");
+  await reader.press("Home");
+  const [file, note, first] = await reader.rows("#source .row");
+  assert.match(file, /src\/layers.c$/);
+  assert.match(note, /newer than the binary/);
+  assert.match(first, /^\|\|\|1\|\/\* Never run/);
+
+  await reader.press("a");
+  assert.match(await cursor("assembly"), /^80.00%\|1,600\|\|[0-9a-f]+\|\w.*\|layers.c:10$/);
+
+  await page.locator("#functions").getByText("middle").dblclick();
+  assert.equal(await cursor("source"), "||85.00%|16|    leaf(n); /* calls leaf */|");
+  await reader.press("s n");
+  assert.match(await cursor("source"), /^15.00%\|300\|\|15\|/);
+});
