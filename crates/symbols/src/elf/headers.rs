@@ -11,8 +11,14 @@ use crate::bytes::Bytes;
 
 /// Where a module's sections other than `.text` are taken to be. In the file all are at 0.
 const SPARE_ADDRESSES: u64 = 1 << 30;
+
+// Far above what linkers write. Any user can have the recorder read a file, and these keep the
+// work for one linear in its size.
+const MAX_SECTIONS: u64 = 1 << 17;
+const MAX_SECTION_NAME_LEN: usize = 256;
+const MAX_SEGMENTS: usize = 256;
+const MAX_NOTES: usize = 256;
 const MAX_NOTES_SIZE: u64 = 1 << 16;
-const MAX_SECTIONS: u64 = 1 << 20;
 
 pub(crate) struct Headers {
     pub is_64: bool,
@@ -52,7 +58,8 @@ pub(crate) struct Segment {
 
 impl Section {
     pub fn name(&self) -> &[u8] {
-        string_at(&self.names, self.name)
+        let rest = self.names.get(self.name as usize..).unwrap_or_default();
+        string_at(&rest[..rest.len().min(MAX_SECTION_NAME_LEN)], 0)
     }
 
     pub fn end(&self) -> u64 {
@@ -114,6 +121,7 @@ impl Headers {
             .map(|section| (section.offset, section.size))
             .chain(of_type(elf::PT_NOTE).map(|program| program.file_range(endian)))
             .filter(|&(_, size)| size <= MAX_NOTES_SIZE)
+            .take(MAX_NOTES)
             .find_map(|(offset, size)| build_id_in(&source.read(offset, size).ok()?, endian));
         Ok(Self {
             is_64: header.is_class_64(),
@@ -121,7 +129,7 @@ impl Headers {
             machine: header.e_machine(endian),
             is_relocatable,
             sections,
-            segments: segments.collect(),
+            segments: segments.take(MAX_SEGMENTS).collect(),
             build_id,
         })
     }

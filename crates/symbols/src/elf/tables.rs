@@ -88,8 +88,13 @@ impl Elf {
         let mut addresses = [None; N];
         if let Some(symbols) = self.symbols(elf::SHT_SYMTAB) {
             for symbol in symbols.iter() {
-                let name = string_at(&symbols.names, symbol.name);
-                if let Some(i) = names.iter().position(|wanted| wanted.as_bytes() == name) {
+                let text = symbols
+                    .names
+                    .get(symbol.name as usize..)
+                    .unwrap_or_default();
+                let is_it =
+                    |name: &&str| matches!(text.strip_prefix(name.as_bytes()), Some([0, ..]));
+                if let Some(i) = names.iter().position(is_it) {
                     addresses[i] = Some(symbol.address);
                 }
             }

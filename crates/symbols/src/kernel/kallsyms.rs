@@ -59,10 +59,13 @@ pub fn without_base(list: &[u8]) -> Vec<u8> {
             base = Some(line.address);
         }
         let Some(base) = base else { continue };
-        let address = match line.address {
-            0 => 0,
-            address => address.wrapping_sub(base).wrapping_add(NEUTRAL_BASE),
+        // A list that starts at 0 has hidden addresses, or a kernel that is always there.
+        let shift = if base == 0 {
+            0
+        } else {
+            NEUTRAL_BASE.wrapping_sub(base)
         };
+        let address = line.address.wrapping_add(shift);
         copy.extend(format!("{address:016x} {} ", char::from(line.kind)).bytes());
         copy.extend(line.name.iter().chain(b"\n"));
         if line.name == b"_etext" {
@@ -142,7 +145,8 @@ impl Kallsyms {
     }
 
     fn shows_addresses(&self) -> bool {
-        self.core.last().is_some_and(|(address, _)| *address != 0)
+        let last = self.etext.or(self.core.last().map(|(address, _)| *address));
+        last.is_some_and(|address| address != 0)
     }
 
     pub(super) fn read_until(&mut self, is_enough: impl Fn(&Self) -> bool) {

@@ -308,7 +308,7 @@ proptest! {
 
     #[test]
     fn every_function_is_found_also_in_a_copy_without_the_base(
-        base in 0x2000_0000..u64::MAX / 2,
+        base in prop_oneof![Just(0), 0x2000_0000..u64::MAX / 2],
         sizes in prop::collection::vec(1..5000u64, 1..40),
     ) {
         let mut list = listing(base, &[(0, "T _text")]);
@@ -322,8 +322,7 @@ proptest! {
         }
         list += &listing(base, &[(start, "T _etext"), (start + 8, "t in_module\t[m]")]);
         let copy = kallsyms::without_base(list.as_bytes());
-        let moved = listing(base + 4096, &[(0, "T _text")]);
-        prop_assert!(copy.starts_with(&kallsyms::without_base(moved.as_bytes())));
+        prop_assert!(base == 0 || copy.starts_with(b"0000000010000000 T _text\n"));
         for list in [list.into_bytes(), copy] {
             let list = Kallsyms::read_whole(std::io::Cursor::new(list), Rules::Full);
             for function in &functions {

@@ -89,7 +89,7 @@ impl Gatherer<'_> {
                 .descriptors
                 .as_ref()?
                 .entry(self.binary, symbol, section)?;
-            let name = self.make_name(&[b".", string_at(text, 0)]);
+            let name = self.make_name(".", text, "");
             self.candidate(entry, self.code_section_at(entry)?, name)?
         } else if is_marker(text) {
             return None;
@@ -97,7 +97,7 @@ impl Gatherer<'_> {
             if self.rules == Rules::Full {
                 return None;
             }
-            let name = self.make_name(&[b"??", section.name()]);
+            let name = self.make_name("??", section.name(), "");
             self.candidate(symbol.address, section, name)?
         } else {
             let name = Name {
@@ -121,7 +121,7 @@ impl Gatherer<'_> {
 
     fn add_stubs(&mut self) {
         for stub in plt::stubs(self.binary) {
-            let name = self.make_name(&[&stub.target, b"@plt"]);
+            let name = self.make_name("", &stub.target, "@plt");
             if let Some(candidate) = self.candidate(stub.address, stub.section, name) {
                 self.candidates.push(Candidate {
                     size: stub.size,
@@ -148,14 +148,20 @@ impl Gatherer<'_> {
         sections.find(|section| (section.address..section.end()).contains(&address))
     }
 
-    /// Past the limit, which only a hostile file reaches, the name is empty.
-    fn make_name(&mut self, parts: &[&[u8]]) -> Name {
+    /// `text` ends at its first NUL. Past the limit, which only a hostile file reaches, the name
+    /// is empty.
+    fn make_name(&mut self, prefix: &str, text: &[u8], suffix: &str) -> Name {
         const MAX_TOTAL: usize = 64 << 20;
         let mut offset = 0;
         if self.made_names.len() < MAX_TOTAL {
             offset = self.made_names.len() as u32;
-            self.made_names.extend(parts.iter().copied().flatten());
-            self.made_names.push(0);
+            let parts = [
+                prefix.as_bytes(),
+                string_at(text, 0),
+                suffix.as_bytes(),
+                b"\0",
+            ];
+            self.made_names.extend(parts.concat());
         }
         Name {
             table: MADE_NAMES,

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use object::elf;
 
 use crate::bytes::Bytes;
-use crate::elf::{Elf, Section, string_at};
+use crate::elf::{Elf, Section};
 
 const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
@@ -17,6 +17,7 @@ pub(super) struct Stub<'a> {
     pub section: &'a Section,
     pub address: u64,
     pub size: u64,
+    /// The string table, from the name of the function on.
     pub target: Bytes,
 }
 
@@ -65,12 +66,12 @@ fn name_slots(binary: &Elf, targets: &mut Targets) -> Option<()> {
             .iter()
             .filter(|s| s.kind == elf::STT_GNU_IFUNC)
             .collect();
-        all.sort_by_key(|symbol| string_at(&symbols.names, symbol.name).starts_with(b"_"));
+        all.sort_by_key(|symbol| symbols.names.get(symbol.name as usize) == Some(&b'_'));
         let worst_first = all.iter().rev().map(|symbol| (symbol.address, symbol.name));
         worst_first.collect::<HashMap<_, _>>()
     });
     let name_at = |name: u32| {
-        let length = string_at(&symbols.names, name).len();
+        let length = symbols.names.len().checked_sub(name as usize)?;
         symbols.names.part(name.into(), length as u64)
     };
     let is_loaded = |section: &&Section| section.flags.contains(elf::SHF_ALLOC);
