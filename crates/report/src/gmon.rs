@@ -122,7 +122,7 @@ impl Gmon {
         out.number(bins.end - bins.start, 4)?;
         // The rate, the unit's name and its abbreviation.
         out.number(1, 4)?;
-        out.out.write_all(b"samples\0\0\0\0\0\0\0\01")?;
+        write!(out.out, "{:\0<15}1", "samples")?;
         for bin in bins {
             let count = self.bins.get(&bin).map_or(0, |count| count - written);
             out.number(count.min(FULL_BIN), 2)?;
