@@ -17,7 +17,7 @@ use crate::bytes::Bytes;
 use crate::compression::Compression;
 
 pub(crate) use headers::{Headers, Section, build_id_in};
-pub(crate) use tables::{RawSymbol, string_at};
+pub(crate) use tables::{RawSymbol, Symbols, string_at};
 
 /// The most that is read into memory in one piece. A sparse file can claim any size.
 const MAX_READ_MIB: u64 = 512;

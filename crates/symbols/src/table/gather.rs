@@ -6,7 +6,7 @@ use profile::LinkAddr;
 use super::{Candidate, Name, plt};
 use crate::Rules;
 use crate::bytes::Bytes;
-use crate::elf::{Elf, RawSymbol, Section, Source, string_at};
+use crate::elf::{Elf, RawSymbol, Section, Source, Symbols, string_at};
 use crate::layout::Layout;
 
 /// The table of the names that are made here, such as `puts@plt`.
@@ -28,22 +28,37 @@ pub(super) fn all(binary: &Elf, debug: Option<&Elf>, layout: &Layout, rules: Rul
         strings: vec![Bytes::default()],
         made_names: vec![0],
     };
-    let mut is_complete = gatherer.add_table(binary, elf::SHT_SYMTAB);
-    if rules == Rules::Full && !is_complete {
-        gatherer.add_table(binary, elf::SHT_DYNSYM);
+    let symtab = binary.symbols(elf::SHT_SYMTAB);
+    let dynsym = (rules == Rules::Full)
+        .then(|| binary.symbols(elf::SHT_DYNSYM))
+        .flatten();
+    let mut complete = debug.and_then(|debug| debug.symbols(elf::SHT_SYMTAB));
+    let mini;
+    if rules == Rules::Full && symtab.is_none() && complete.is_none() {
+        mini = mini_debug_info(binary);
+        complete = mini.as_ref().and_then(|mini| mini.symbols(elf::SHT_SYMTAB));
     }
-    is_complete |= debug.is_some_and(|debug| gatherer.add_table(debug, elf::SHT_SYMTAB));
-    if rules == Rules::Full {
-        if !is_complete && let Some(mini) = mini_debug_info(binary) {
-            is_complete = gatherer.add_table(&mini, elf::SHT_SYMTAB);
-        }
-        gatherer.add_stubs();
+    for symbols in symtab
+        .as_ref()
+        .or(dynsym.as_ref())
+        .into_iter()
+        .chain(&complete)
+    {
+        gatherer.add_table(symbols);
+    }
+    // A static program has stubs too, for the functions that are chosen at start-up.
+    let linked = dynsym
+        .as_ref()
+        .filter(|symbols| symbols.get(1).is_some())
+        .or(symtab.as_ref());
+    if let Some(symbols) = linked.filter(|_| rules == Rules::Full) {
+        gatherer.add_stubs(symbols);
     }
     gatherer.strings[usize::from(MADE_NAMES)] = gatherer.made_names.into();
     Gathered {
         candidates: gatherer.candidates,
         strings: gatherer.strings,
-        is_complete,
+        is_complete: symtab.is_some() || complete.is_some(),
     }
 }
 
@@ -63,11 +78,7 @@ struct Gatherer<'a> {
 }
 
 impl Gatherer<'_> {
-    /// Returns whether `file` has such a table.
-    fn add_table(&mut self, file: &Elf, kind: elf::SectionType) -> bool {
-        let Some(symbols) = file.symbols(kind) else {
-            return false;
-        };
+    fn add_table(&mut self, symbols: &Symbols) {
         self.strings.push(symbols.names.clone());
         let mut source_file = 0;
         for symbol in symbols.iter() {
@@ -77,7 +88,6 @@ impl Gatherer<'_> {
                 self.add_symbol(&symbol, &symbols.names, source_file);
             }
         }
-        true
     }
 
     fn add_symbol(&mut self, symbol: &RawSymbol, names: &[u8], source_file: u32) -> Option<()> {
@@ -119,8 +129,8 @@ impl Gatherer<'_> {
         Some(())
     }
 
-    fn add_stubs(&mut self) {
-        for stub in plt::stubs(self.binary) {
+    fn add_stubs(&mut self, symbols: &Symbols) {
+        for stub in plt::stubs(self.binary, symbols) {
             let name = self.make_name("", &stub.target, "@plt");
             if let Some(candidate) = self.candidate(stub.address, stub.section, name) {
                 self.candidates.push(Candidate {

@@ -53,13 +53,19 @@ impl SymbolTable {
     /// The symbols of `binary` and of its debug file.
     pub fn new(binary: &Elf, debug: Option<&Elf>, layout: Layout, rules: Rules) -> Self {
         let mut found = gather::all(binary, debug, &layout, rules);
-        found.candidates.sort_by_key(|candidate| candidate.start);
-        let aliases = found.candidates.chunk_by(|a, b| a.start == b.start);
-        let symbols: Vec<_> = aliases.filter_map(best_alias).collect();
+        let symbols = &mut found.candidates;
+        symbols.sort_by_key(|candidate| (candidate.start, candidate.rank));
+        symbols.dedup_by(|alias, best| {
+            let is_alias = alias.start == best.start;
+            if is_alias {
+                best.size = best.size.max(alias.size);
+            }
+            is_alias
+        });
         Self {
             entries: match rules {
-                Rules::Full => by_size(&symbols, found.is_complete),
-                Rules::OProfile => up_to_the_next(&symbols),
+                Rules::Full => by_size(symbols, found.is_complete),
+                Rules::OProfile => up_to_the_next(symbols),
             },
             strings: found.strings,
             layout,
@@ -126,13 +132,6 @@ impl SymbolTable {
         let table = &self.strings[usize::from(name.table)];
         String::from_utf8_lossy(string_at(table, name.offset)).into_owned()
     }
-}
-
-fn best_alias(aliases: &[Candidate]) -> Option<Candidate> {
-    Some(Candidate {
-        size: aliases.iter().map(|alias| alias.size).max()?,
-        ..*aliases.iter().min_by_key(|alias| alias.rank)?
-    })
 }
 
 impl Candidate {

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use object::elf;
 
 use crate::bytes::Bytes;
-use crate::elf::{Elf, Section};
+use crate::elf::{Elf, Section, Symbols};
 
 const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
@@ -24,7 +24,8 @@ pub(super) struct Stub<'a> {
 /// A stub's position in its section, its size, and the address of its slot.
 type Decoded = (usize, usize, u64);
 
-pub(super) fn stubs(binary: &Elf) -> Vec<Stub<'_>> {
+/// `symbols` is the table that the relocations refer to.
+pub(super) fn stubs<'a>(binary: &'a Elf, symbols: &Symbols) -> Vec<Stub<'a>> {
     let mut decoded = Vec::new();
     for section in SECTIONS.iter().filter_map(|name| binary.section(name)) {
         let code = binary.contents(section).unwrap_or_default();
@@ -37,7 +38,7 @@ pub(super) fn stubs(binary: &Elf) -> Vec<Stub<'_>> {
         decoded.extend(stubs.into_iter().map(|stub| (section, stub)));
     }
     let mut targets = decoded.iter().map(|(_, stub)| (stub.2, None)).collect();
-    name_slots(binary, &mut targets);
+    name_slots(binary, symbols, &mut targets);
     let stubs = decoded
         .into_iter()
         .filter_map(|(section, (at, size, slot))| {
@@ -53,13 +54,9 @@ pub(super) fn stubs(binary: &Elf) -> Vec<Stub<'_>> {
 
 type Targets = HashMap<u64, Option<Bytes>, foldhash::fast::RandomState>;
 
-fn name_slots(binary: &Elf, targets: &mut Targets) -> Option<()> {
+fn name_slots(binary: &Elf, symbols: &Symbols, targets: &mut Targets) -> Option<()> {
     let (first, last) = (*targets.keys().min()?, *targets.keys().max()?);
-    let static_table = || binary.symbols(elf::SHT_SYMTAB);
-    let dynamic = binary
-        .symbols(elf::SHT_DYNSYM)
-        .filter(|s| s.get(1).is_some());
-    let symbols = dynamic.or_else(static_table)?;
+
     // A slot that a resolver fills at start-up has that resolver's address instead of a symbol.
     let resolvers = std::cell::LazyCell::new(|| {
         let mut all: Vec<_> = symbols
