@@ -128,9 +128,14 @@ impl SessionWriter {
         self.journal = None;
     }
 
-    /// Says whether sampling has paused with everything checkpointed. Readers do not wait then.
+    /// Says whether sampling has paused with everything checkpointed. Readers do not wait then,
+    /// and the run counts as finished: no sample is missing, whatever happens to the recorder.
     pub fn set_paused(&mut self, is_paused: bool) -> Result<()> {
-        self.is_paused = is_paused;
+        if std::mem::replace(&mut self.is_paused, is_paused) != is_paused {
+            mark_last_run(&mut self.profile, is_paused);
+            self.journal = None;
+            self.compact()?;
+        }
         self.announce()
     }
 
@@ -154,17 +159,11 @@ impl SessionWriter {
     pub fn save_as(&mut self, name: &OsStr, first: &Profile) -> Result<()> {
         self.claim.check_new_name(name)?;
         // The run is over only if the session does get saved.
-        let open = self.profile.runs.last_mut().filter(|run| !run.finished);
-        let was_open = open.map(|run| run.finished = true).is_some();
+        mark_last_run(&mut self.profile, true);
         let saved = self.publish();
         let saved = saved.and_then(|()| self.start_over(Old::IsSavedAs(name), first));
-        if let Some(run) = self
-            .profile
-            .runs
-            .last_mut()
-            .filter(|_| was_open && saved.is_err())
-        {
-            run.finished = false;
+        if saved.is_err() {
+            mark_last_run(&mut self.profile, self.is_paused);
             self.journal = None;
         }
         saved
@@ -184,10 +183,12 @@ impl SessionWriter {
 
     fn start_over(&mut self, old: Old, first: &Profile) -> Result<()> {
         let samples = &self.claim.lock.samples;
-        let journal = rotation::rotate(samples, old, |dir| Journal::write(dir, first, false))?;
+        let mut first = first.clone();
+        mark_last_run(&mut first, self.is_paused);
+        let journal = rotation::rotate(samples, old, |dir| Journal::write(dir, &first, false))?;
         self.session = samples.dir(CURRENT)?;
         self.journal = Some(journal);
-        self.profile = first.clone();
+        self.profile = first;
         self.before = Tally::default();
         self.announce()
     }
@@ -213,5 +214,11 @@ impl SessionWriter {
         self.claim
             .lock
             .announce(phase, run.map_or(0, |run| run.ended))
+    }
+}
+
+fn mark_last_run(profile: &mut Profile, finished: bool) {
+    if let Some(run) = profile.runs.last_mut() {
+        run.finished = finished;
     }
 }

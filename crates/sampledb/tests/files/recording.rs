@@ -237,3 +237,22 @@ fn a_session_is_saved_or_reset_without_a_recorder() {
     store.claim().reset().unwrap();
     assert_eq!([store.total("kept"), store.total("current")], [1, 0]);
 }
+
+#[test]
+fn a_recorder_that_dies_is_cut_short_only_if_it_was_sampling() {
+    for (resets, resumes) in [(false, false), (true, false), (false, true), (true, true)] {
+        let store = Store::new();
+        let mut writer = store
+            .claim()
+            .begin(false, true, &flat(1, 1, false))
+            .unwrap();
+        writer.set_paused(true).unwrap();
+        if resets {
+            writer.reset(&begun(1, false)).unwrap();
+        }
+        writer.set_paused(!resumes).unwrap();
+        writer.checkpoint(&flat(1, 2, false)).unwrap();
+        drop(writer);
+        assert_eq!(store.open("current").warnings.len(), usize::from(resumes));
+    }
+}
