@@ -39,6 +39,7 @@ export function describeSamples(samples) {
     const [before, after] = samples.map((count, side) => formatMeasure(measure(side, count)));
     return `${before} → ${after} (${formatChange(changeOf(samples))})`;
   }
+  if (samples[0] === 0) return "0";
   const [{ event }] = weights;
   const figures = [formatMany(samples[0], "sample")];
   if (event.count > 1) figures.push(formatAmount(amountOf(0, samples[0]), event.unit));

@@ -149,6 +149,7 @@ function zoomTo(stack) {
 /** @param {number} stack */
 function showStatus(stack) {
   const status = byId("flame-status");
+  byId("flame-legend").hidden = stack !== NONE;
   if (stack === NONE) return status.replaceChildren(restingStatus);
   const frame = frameOf[stack];
   const total = describeSamples(weights.map(({ total }) => total[stack]));

@@ -4,7 +4,7 @@
 
 use std::io::{self, Write};
 
-use inferno::flamegraph::color::{BackgroundColor, MultiPalette, Palette, StrokeColor};
+use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{Direction, Options, TextTruncateDirection};
 
 use super::folded::Lines;
@@ -45,7 +45,9 @@ pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
     // Namesakes in two images are one box, and inferno takes a box's change from one line only.
     let mut by_path = HashMap::<_, [u64; 2]>::default();
     let frames = export.frames.list.values();
-    let names: Vec<_> = frames.map(|frame| annotated(export, frame)).collect();
+    let mut colours = PaletteMap::default();
+    let names = frames.map(|frame| coloured(export, frame, &mut colours));
+    let names: Vec<_> = names.collect();
     for ((task, (stack, is_deeper)), counts) in by_part {
         let mut path: Vec<_> = lines.tasks[task].iter().map(|id| fenced(id)).collect();
         path.extend(forest.path(stack).map(|frame| names[frame].clone()));
@@ -57,7 +59,7 @@ pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
 
     let mut svg = Vec::new();
     let folded = folded.iter().map(String::as_str);
-    inferno::flamegraph::from_lines(&mut options(export), folded, &mut svg)?;
+    inferno::flamegraph::from_lines(&mut options(export, &mut colours), folded, &mut svg)?;
     let svg = String::from_utf8_lossy(&svg);
     out.write_all(svg.replace(FENCE, "").replace(SEMICOLON, ";").as_bytes())
 }
@@ -86,14 +88,19 @@ fn drawn_parts(forest: &Forest, lines: &Lines) -> Vec<(usize, bool)> {
     drawn
 }
 
-fn annotated(export: &Export, frame: &Frame) -> String {
+/// The frame's name for inferno. Kernel and JIT code get the page's blue and green, under an
+/// annotation that inferno does not show.
+fn coloured(export: &Export, frame: &Frame, colours: &mut PaletteMap) -> String {
     let image = frame.image.filter(|_| frame.kind != Kind::Application);
-    let annotation = match image.map(|image| export.frames.images[image].origin) {
-        Some(Origin::Kernel) => "_[k]",
-        Some(Origin::Jit) => "_[j]",
-        _ => "",
+    let shade = 5 * (frame.name.len() % 7) as u8;
+    let (annotation, colour) = match image.map(|image| export.frames.images[image].origin) {
+        Some(Origin::Kernel) => ("_[k]", Color::new(125 + shade, 175 + shade, 245)),
+        Some(Origin::Jit) => ("_[j]", Color::new(110 + shade, 210, 120 + shade)),
+        _ => return fenced(&frame.name),
     };
-    fenced(&frame.name) + annotation
+    let name = fenced(&frame.name) + annotation;
+    colours.insert(&name, colour);
+    name
 }
 
 fn fenced(name: &str) -> String {
@@ -105,19 +112,18 @@ fn xml_text(text: &str) -> String {
     profile::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-fn options(export: &Export) -> Options<'static> {
+fn options<'a>(export: &Export, colours: &'a mut PaletteMap) -> Options<'a> {
     let events = export.sides.iter().flat_map(|side| &side.events);
     let events: Vec<_> = events.map(|(event, _)| event_title(event)).collect();
-    let colours = "Widths are the later profile's; red frames grew in their own share, blue shrank";
+    let legend = "Widths are the later profile's; red frames grew in their own share, blue shrank";
     let notes = [
-        (export.sides.len() > 1).then_some(colours),
+        (export.sides.len() > 1).then_some(legend),
         export.lack_of_stacks(),
     ];
     let notes: Vec<_> = notes.into_iter().flatten().collect();
     let mut options = Options::default();
     options.title = xml_text(&events.join(" \u{2192} "));
     options.subtitle = (!notes.is_empty()).then(|| notes.join("; "));
-    options.colors = Palette::Multi(MultiPalette::Java);
     options.bgcolors = Some(BackgroundColor::Grey);
     // A browser starts at the top, where an upright graph has only its few deepest stacks.
     options.direction = Direction::Inverted;
@@ -127,6 +133,7 @@ fn options(export: &Export) -> Options<'static> {
         _ => "#cccccc".parse().expect("it is a colour"),
     };
     options.deterministic = true;
+    options.palette_map = Some(colours);
     options.min_width = NARROWEST_PERCENT;
     options.text_truncate_direction = TextTruncateDirection::Right;
     options
