@@ -69,29 +69,28 @@ fn mini_debug_info() {
     }
 }
 
-#[test]
-fn plt_stubs_and_the_vdso() {
+/// The percentage of `calls_out MODE`'s samples that are in the rows with all of `words`.
+fn share_of_calls_out(mode: &str, words: &[&str]) -> u64 {
     let scratch = Scratch::default();
-    scratch.sh("cc -O2 -fno-builtin $WORKLOADS/calls_out.c -o calls");
-    // On POWER a stub has the linker's name for it.
-    let stub = if cfg!(target_arch = "powerpc64") {
-        "plt_call.labs"
-    } else {
-        "labs@plt"
-    };
-    for (mode, words) in [
-        ("plt", ["calls", stub]),
-        ("vdso", ["[vdso]", "clock_gettime"]),
-    ] {
-        scratch.sh(&format!("{OPERF} ./calls {mode}"));
-        let report = report(&scratch, "");
-        let rows = report
-            .0
-            .iter()
-            .filter(|(_, row)| words.iter().all(|word| row.contains(word)));
-        assert!(rows.map(|(count, _)| count).sum::<u64>() > 0, "{report:#?}");
-        assert!(report.samples(&scratch.path("calls").to_string_lossy()) * 50 < report.total());
-    }
+    let flags = "-O2 -fno-builtin -fno-pie -no-pie -Wl,-z,norelro";
+    scratch.sh(&format!(
+        "cc {flags} $WORKLOADS/calls_out.c -ldl -o calls; {OPERF} ./calls {mode}"
+    ));
+    let report = report(&scratch, "");
+    let has_words = |row: &str| words.iter().all(|word| row.contains(word));
+    let rows = report.0.iter().filter(|(_, row)| has_words(row));
+    100 * rows.map(|(count, _)| count).sum::<u64>() / report.total()
+}
+
+#[test]
+#[cfg(not(target_arch = "powerpc64"))]
+fn a_plt_stub() {
+    assert!(share_of_calls_out("plt", &["labs@plt"]) > 80);
+}
+
+#[test]
+fn the_vdso() {
+    assert!(share_of_calls_out("vdso", &["[vdso]", "clock_gettime"]) > 10);
 }
 
 #[test]

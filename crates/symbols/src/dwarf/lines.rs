@@ -99,10 +99,8 @@ fn file_path(
     if file.directory_index() != 0 {
         path.extend(directory.map(as_path));
     }
-    for part in [file.directory(header), Some(file.path_name())] {
-        if let Some(part) = part {
-            path.push(as_path(&dwarf.attr_line_string(part).ok()?));
-        }
+    for part in file.directory(header).into_iter().chain([file.path_name()]) {
+        path.push(as_path(&dwarf.attr_line_string(part).ok()?));
     }
     (path.as_os_str().len() <= MAX_PATH_LEN).then(|| path.into())
 }
