@@ -21,7 +21,7 @@ pub fn all(architecture: Architecture, guest: &Results) -> Vec<(&'static str, Ve
     let (cpu, default, named) = match architecture {
         Architecture::S390x => ("IBM z15", "TIMER", None),
         Architecture::Ppc64le => ("ppc64 POWER10", "CYCLES", Some("PM_RUN_INST_CMPL")),
-        Architecture::Aarch64 => ("ARM Neoverse N1", "CPU_CYCLES", Some("INST_RETIRED")),
+        Architecture::Aarch64 => ("ARM Neoverse N1", "CPU_CYCLES", Some("CPU_CYCLES")),
         Architecture::X86_64 => ("Intel Ice Lake server", "TIMER", None),
     };
     let mut verdicts = vec![
