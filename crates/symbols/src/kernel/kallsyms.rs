@@ -260,7 +260,9 @@ impl Kallsyms {
         let count = self.core.partition_point(|(start, _)| *start <= address);
         let (start, name) = self.core[..count].last()?;
         let end = self.core.get(count).map(|(next, _)| *next).or(self.etext)?;
-        (address < end).then(|| Function {
+        // In a list that is out of order, a function could start before the origin and end after it.
+        let wraps = *start < origin && origin < end;
+        (address < end && !wraps).then(|| Function {
             start: Offset(start.wrapping_sub(origin)),
             size: end - start,
             address: LinkAddr(start.wrapping_sub(self.text.unwrap_or(origin))),

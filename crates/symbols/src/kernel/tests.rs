@@ -276,6 +276,13 @@ fn a_list_saved_on_another_system_reads_the_same() {
     assert_eq!(plain[1].name, "__idle");
 }
 
+#[test]
+fn no_function_spans_the_origin() {
+    let lines = [(0, "t early"), (0x200, "t late"), (0x100, "T _stext")];
+    let list = Kallsyms::read_whole(std::io::Cursor::new(listing(BASE, &lines)), Rules::Full);
+    assert_eq!(list.function_at(Offset(4)), None);
+}
+
 fn garbage() -> impl Strategy<Value = Vec<u8>> {
     let parts = [
         "ffffffffffffffff",
