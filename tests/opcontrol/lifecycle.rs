@@ -1,6 +1,6 @@
 //! The sequences that runbooks and monitoring scripts go through.
 
-use test_support::wait_until;
+use test_support::{SymbolReport, wait_until};
 
 use crate::{Control, MILLISECONDS, SHARES};
 
@@ -77,9 +77,9 @@ fn autotests_sequence_gives_the_known_shares() {
         "mkdir modules; oparchive --session-dir=session -p modules -o archive $PWD/spin
          opcontrol --shutdown; opcontrol --reset",
     );
-    control
-        .symbols("archive:archive $PWD/spin")
-        .assert_shares(&SHARES, 3.0);
+    let archived = control.sh("opreport --symbols archive:archive $PWD/spin");
+    SymbolReport::parse(&archived.stdout).assert_shares(&SHARES, 3.0);
+    assert!(!archived.stderr.contains("cut short"), "{archived:?}");
 }
 
 #[test]
