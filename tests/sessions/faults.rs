@@ -161,7 +161,7 @@ fn a_disk_that_fills_keeps_what_was_checkpointed() {
 
 #[test]
 fn a_read_only_directory_is_named_and_can_still_be_read() {
-    let script = "mount -o remount,ro disk; if operf -d disk touch ran; then exit 1; fi
+    let script = "mount -o remount,bind,ro disk; if operf -d disk touch ran; then exit 1; fi
         test ! -e ran; opreport -l --session-dir=disk";
     let Some(ran) = on_a_small_disk(script) else {
         return;

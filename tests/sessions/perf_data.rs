@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use profile::{Identity, ImageKind};
-use test_support::{Scratch, need, need_programs};
+use test_support::{Scratch, is_root, need, need_programs};
 
 use crate::common::*;
 
@@ -78,9 +78,11 @@ fn a_flat_recording_of_several_processes_has_perfs_counts() {
 #[test]
 fn call_chains_become_stacks() {
     let Some(scratch) = with_perf() else { return };
+    // Others than root may not be allowed the kernel's part of a chain.
+    let only_user = if is_root() { "" } else { "--user-callchains" };
     for method in ["fp", "dwarf"] {
         scratch.sh(&format!(
-            "{RECORD} -e cpu-clock -F 500 --call-graph {method} ./spin 200; {IMPORT}"
+            "{RECORD} -e cpu-clock -F 500 --call-graph {method} {only_user} ./spin 200; {IMPORT}"
         ));
         assert_counts_are_perfs(&scratch);
         let profile = read(&scratch, "current").profile;
@@ -149,7 +151,9 @@ fn events_stay_apart() {
 #[test]
 fn a_damaged_file_is_imported_or_refused_but_never_crashes() {
     let Some(scratch) = with_perf() else { return };
-    scratch.sh(&format!("{RECORD} -e cpu-clock:u -g -F 200 ./spin 50"));
+    scratch.sh(&format!(
+        "{RECORD} -e cpu-clock:u -g --user-callchains -F 200 ./spin 50"
+    ));
     let whole = std::fs::read(scratch.path("perf.data")).unwrap();
     let import = format!("ulimit -v 1000000; {IMPORT}");
     scratch.write("perf.data", &whole[..whole.len() / 2]);
