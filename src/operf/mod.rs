@@ -2,6 +2,7 @@
 
 mod flags;
 mod outcome;
+mod read_ahead;
 mod subject;
 
 use std::io::Write;
@@ -17,6 +18,7 @@ use sampledb::Claim;
 use symbols::RunningKernel;
 
 use self::flags::Flags;
+use self::read_ahead::ReadAhead;
 use self::subject::{Subject, Wait, Watch};
 use crate::cli::{Failure, tell};
 use crate::recording::{Filing, Opened, Plan, Unwind};
@@ -36,8 +38,10 @@ pub fn run() -> Result<ExitCode> {
         return answer;
     }
     let subject = Subject::of(&flags)?;
-    let mut plan = plan(&flags, &subject)?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
+    let hides_addresses = kernel.hides_addresses();
+    let kernel = ReadAhead::start(kernel)?;
+    let mut plan = plan(&flags, &subject)?;
     flags
         .session_dir
         .as_deref()
@@ -51,7 +55,7 @@ pub fn run() -> Result<ExitCode> {
         .events
         .iter()
         .any(|choice| !choice.event.excludes_kernel)
-        && kernel.hides_addresses()
+        && hides_addresses
     {
         tell(
             "Kernel profiling is not possible with current system config.\n\
@@ -105,7 +109,7 @@ pub fn run() -> Result<ExitCode> {
     }
 
     let mut end = Wait::Failed;
-    let recorded = opened.begin(claim, kernel).and_then(|recording| {
+    let recorded = opened.begin(claim, kernel.stop()).and_then(|recording| {
         if watch.child.is_none() && delay.is_some() {
             launcher::announce_stop_command("operf", "profiling");
         }

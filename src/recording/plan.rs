@@ -67,7 +67,7 @@ pub(super) struct Setup {
 impl Setup {
     /// Also returns the rings, whose size decides how stacks are taken, and notices for the user.
     pub fn new(plan: &Plan, target: Target) -> Result<(Self, Vec<Ring>, Vec<String>)> {
-        let mut choices = distinct(&plan.events)?;
+        let mut choices = plan.events.clone();
         let adapts = plan.adapt_count && plan.unwind.is_none();
         let trial = if adapts {
             trial::propose(&mut choices, target)
@@ -147,31 +147,6 @@ impl Setup {
     pub fn has_monotonic_times(&self) -> bool {
         self.features >= Features::MonotonicClock
     }
-}
-
-/// `choices` without repeats. Two that share a column must not both count the same sample.
-fn distinct(choices: &[Choice]) -> Result<Vec<Choice>> {
-    let mut distinct: Vec<Choice> = Vec::new();
-    for choice in choices {
-        let new = &choice.event;
-        let overlaps = |old: &&Choice| {
-            let old = &old.event;
-            old.measures_same_as(new)
-                && !(old.excludes_kernel && new.excludes_user
-                    || old.excludes_user && new.excludes_kernel)
-        };
-        match distinct.iter().find(overlaps) {
-            None => distinct.push(choice.clone()),
-            Some(old) if old.encodings == choice.encodings => {}
-            Some(_) => bail!(
-                "{}:{} is given twice, and would count some samples twice. \
-                 Give it once, or with two different counts.",
-                new.name,
-                new.count
-            ),
-        }
-    }
-    Ok(distinct)
 }
 
 /// The set-up for copying stacks, or the reason that there is none. `forced` accepts a rate at

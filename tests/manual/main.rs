@@ -6,14 +6,19 @@ use test_support::{Scratch, SymbolReport, is_root, need, need_programs, repo_pat
 fn examples(page: &str) -> Vec<String> {
     let text = std::fs::read_to_string(repo_path(page)).unwrap();
     let blocks = text.split("```sh\n").skip(1);
-    blocks.map(|block| block.split_once("```").unwrap().0.to_owned()).collect()
+    blocks
+        .map(|block| block.split_once("```").unwrap().0.to_owned())
+        .collect()
 }
 
 #[test]
 fn the_readme_makes_a_page() {
     let [_install, tests, page] = examples("README.md").try_into().unwrap();
     let ci = std::fs::read_to_string(repo_path(".ci/run")).unwrap();
-    assert!(ci.contains(&format!("\n{tests}")), "CI must run the README's test command");
+    assert!(
+        ci.contains(&format!("\n{tests}")),
+        "CI must run the README's test command"
+    );
     let scratch = Scratch::default();
     scratch.sh(&page);
     assert!(scratch.read("report.html").contains("libc.so"));
@@ -51,7 +56,11 @@ fn every_task_works() {
     assert!(tasks.len() >= 10);
     for task in tasks {
         let shown = scratch.sh(&format!("{setting}\n{task}")).stdout;
-        let expected = if task.contains("PAGE_FAULTS") { "Counted PAGE_FAULTS" } else { "hot_spot" };
+        let expected = if task.contains("PAGE_FAULTS") {
+            "Counted PAGE_FAULTS"
+        } else {
+            "hot_spot"
+        };
         assert!(shown.contains(expected), "{task}\n{shown}");
     }
 }

@@ -4,7 +4,7 @@ use crate::image::ImageKey;
 use crate::{Books, Event, EventId, Frame, Function, Image, ImageId, IndexMap, StackId, StackTree};
 
 /// What a sample is filed under. A field is `None` unless the user separated by it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Context {
     pub event: EventId,
     /// The process's executable; for kernel threads and the idle task, the kernel.
@@ -12,6 +12,20 @@ pub struct Context {
     pub tgid: Option<u32>,
     pub tid: Option<u32>,
     pub cpu: Option<u32>,
+}
+
+impl std::hash::Hash for Context {
+    /// Two words where the derived hash writes eight; each sample pays for them.
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        state.write_u64(pair(self.event.0, self.app.0));
+        // A thread belongs to one process at a time.
+        state.write_u64(pair(
+            self.tid.or(self.tgid).unwrap_or(0),
+            self.cpu.unwrap_or(0),
+        ));
+    }
 }
 
 impl Context {

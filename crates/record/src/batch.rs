@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use profile::{Context, Event, Frame, Image, ImageId, Offset, Profile, RuntimeAddr};
+use profile::{Context, Event, Frame, Image, ImageId, Offset, Profile, RuntimeAddr, StackId};
 
 use crate::{Backing, Code, HashMap, Mapping, Region};
 
@@ -48,6 +48,8 @@ pub struct Batch {
     serial: u32,
     /// One for each event, each with its own books.
     pub(crate) profiles: Vec<Profile>,
+    /// For each event, the last sample's frames, outermost first, as (callers, frame, stack).
+    last_stacks: Vec<Vec<(StackId, Frame, StackId)>>,
     code: Vec<Arc<Code>>,
     /// The pid, address and time of each frame in anonymous memory; its offset is an index here.
     moments: Vec<(u32, RuntimeAddr, u64)>,
@@ -64,6 +66,7 @@ impl Batch {
         Self {
             serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
             profiles: events.iter().map(of_event).collect(),
+            last_stacks: vec![Vec::new(); events.len()],
             code: Vec::new(),
             moments: Vec::new(),
         }
@@ -97,6 +100,29 @@ impl Batch {
             image: self.image(&mapping.code),
             offset,
         }
+    }
+
+    /// The stack of `frames`, which come innermost first and stand on `empty`.
+    #[inline]
+    pub(crate) fn stack(&mut self, event: usize, empty: StackId, frames: &[Frame]) -> StackId {
+        let (tree, last) = (
+            &mut self.profiles[event].stacks,
+            &mut self.last_stacks[event],
+        );
+        let mut stack = empty;
+        for (depth, &frame) in frames.iter().rev().enumerate() {
+            stack = match last.get(depth) {
+                // One sample mostly has the outer frames of the one before.
+                Some(&(callers, known, next)) if (callers, known) == (stack, frame) => next,
+                _ => {
+                    let next = tree.push(stack, frame);
+                    last.truncate(depth);
+                    last.push((stack, frame, next));
+                    next
+                }
+            };
+        }
+        stack
     }
 
     fn place(&self, frame: Frame) -> Place<'_> {
@@ -135,7 +161,8 @@ impl Batch {
                 }
             });
         }
-        let mut frames = HashMap::default();
+        let mut frames =
+            HashMap::with_capacity_and_hasher(unnamed.stacks.id_count(), Default::default());
         profile.merge_with(
             unnamed,
             |profile, at| {

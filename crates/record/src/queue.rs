@@ -1,13 +1,16 @@
 //! Holds records back until they can be put in order.
 //!
 //! A thread can map a library on one CPU and be sampled in it on another, and each CPU has its
-//! own ring. Samples need no order among themselves, only against the changes.
+//! own ring. Samples need no order among themselves, only against their process's changes.
+
+use std::collections::HashSet;
+use std::ops::Range;
 
 use profile::RuntimeAddr;
 
 use crate::{Change, Mode, Sample, UserState};
 
-/// A [`Sample`] in few bytes. Only those with a stack have a `payload`.
+/// A [`Sample`] in few bytes.
 #[derive(Clone, Copy, Debug)]
 struct Waiting {
     time: u64,
@@ -17,16 +20,84 @@ struct Waiting {
     tid: u32,
     cpu: u32,
     mode: Mode,
-    payload: Option<u32>,
+    /// Which [`Store`] has its stack, and the stack's position there.
+    stack: Option<(u16, u32)>,
 }
 
+#[derive(Debug)]
+struct StoredStack {
+    chain: Range<usize>,
+    /// Whether the process has 32 bits, its registers and its stack's bytes.
+    user: Option<(bool, Range<usize>, Range<usize>)>,
+}
+
+/// The stacks that arrived between two releases. Its buffers are reused once all have left, so
+/// that a sample allocates nothing.
 #[derive(Debug, Default)]
-struct Payload {
-    chain: Vec<u64>,
-    /// Whether the user's state is that of a 32-bit process, if there is any.
-    user: Option<bool>,
-    registers: Vec<u64>,
-    stack: Vec<u8>,
+struct Store {
+    stacks: Vec<StoredStack>,
+    words: Vec<u64>,
+    bytes: Vec<u8>,
+    released: usize,
+}
+
+impl Store {
+    fn put(&mut self, sample: &Sample<'_>) -> u32 {
+        fn append<T: Copy>(to: &mut Vec<T>, more: &[T]) -> Range<usize> {
+            to.extend_from_slice(more);
+            to.len() - more.len()..to.len()
+        }
+        let chain = append(&mut self.words, sample.chain);
+        let user = sample.user.map(|user| {
+            let registers = append(&mut self.words, user.registers);
+            (
+                user.is_32_bit,
+                registers,
+                append(&mut self.bytes, user.stack),
+            )
+        });
+        self.stacks.push(StoredStack { chain, user });
+        self.stacks.len() as u32 - 1
+    }
+
+    fn take(&mut self, index: u32) -> (&[u64], Option<UserState<'_>>) {
+        self.released += 1;
+        let StoredStack { chain, user } = &self.stacks[index as usize];
+        let user = user.clone().map(|(is_32_bit, registers, stack)| UserState {
+            is_32_bit,
+            registers: &self.words[registers],
+            stack: &self.bytes[stack],
+        });
+        (&self.words[chain.clone()], user)
+    }
+
+    fn clear(&mut self) {
+        self.stacks.clear();
+        self.words.clear();
+        self.bytes.clear();
+        self.released = 0;
+    }
+}
+
+impl Waiting {
+    #[inline]
+    fn into_sample(self, stores: &mut [Store]) -> Sample<'_> {
+        let (chain, user) = match self.stack {
+            Some((store, index)) => stores[usize::from(store)].take(index),
+            None => (&[][..], None),
+        };
+        Sample {
+            time: self.time,
+            source: self.source,
+            pid: self.pid,
+            tid: self.tid,
+            cpu: self.cpu,
+            mode: self.mode,
+            ip: self.ip,
+            chain,
+            user,
+        }
+    }
 }
 
 pub(crate) enum Item<'a> {
@@ -34,20 +105,31 @@ pub(crate) enum Item<'a> {
     Change(u64, Change),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Queue {
     samples: Vec<Waiting>,
     changes: Vec<(u64, Change)>,
-    /// Reused with their buffers, so that a sample allocates nothing.
-    payloads: Vec<Payload>,
-    free_payloads: Vec<u32>,
+    stores: Vec<Store>,
+    filling: u16,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self {
+            samples: Vec::new(),
+            changes: Vec::new(),
+            stores: vec![Store::default()],
+            filling: 0,
+        }
+    }
 }
 
 impl Queue {
     #[inline]
     pub fn push_sample(&mut self, sample: &Sample<'_>) {
         let has_stack = !sample.chain.is_empty() || sample.user.is_some();
-        let payload = has_stack.then(|| self.store(sample));
+        let store = &mut self.stores[usize::from(self.filling)];
+        let stack = has_stack.then(|| (self.filling, store.put(sample)));
         let &Sample {
             time,
             source,
@@ -66,23 +148,8 @@ impl Queue {
             tid,
             cpu,
             mode,
-            payload,
+            stack,
         });
-    }
-
-    fn store(&mut self, sample: &Sample<'_>) -> u32 {
-        let index = self.free_payloads.pop().unwrap_or_else(|| {
-            self.payloads.push(Payload::default());
-            self.payloads.len() as u32 - 1
-        });
-        let payload = &mut self.payloads[index as usize];
-        sample.chain.clone_into(&mut payload.chain);
-        payload.user = sample.user.map(|user| {
-            user.registers.clone_into(&mut payload.registers);
-            user.stack.clone_into(&mut payload.stack);
-            user.is_32_bit
-        });
-        index
     }
 
     pub fn push_change(&mut self, time: u64, change: Change) {
@@ -93,56 +160,45 @@ impl Queue {
     pub fn release(&mut self, horizon: u64, mut take: impl FnMut(Item<'_>)) {
         self.changes.sort_by_key(|&(time, _)| time);
         let due = self.changes.partition_point(|&(time, _)| time <= horizon);
-        if due > 0 {
-            // A stable sort merges each ring's samples, which are in order already.
-            self.samples.sort_by_key(|sample| sample.time);
-        }
-        let mut changes = self.changes.drain(..due).peekable();
-        self.samples.retain(|waiting| {
-            let &Waiting {
-                time,
-                source,
-                ip,
-                pid,
-                tid,
-                cpu,
-                mode,
-                payload,
-            } = waiting;
-            if time > horizon {
-                return true;
+        let changing = self.changes[..due].iter().map(|(_, change)| change.pid());
+        let changing: HashSet<_, foldhash::fast::RandomState> = changing.collect();
+
+        // Most processes do not change. Their samples stay in the order of the rings, in which
+        // one process follows itself and its mappings are still in the cache.
+        let mut to_order = Vec::new();
+        for waiting in self
+            .samples
+            .extract_if(.., |waiting| waiting.time <= horizon)
+        {
+            if changing.contains(&waiting.pid) {
+                to_order.push(waiting);
+            } else {
+                take(Item::Sample(waiting.into_sample(&mut self.stores)));
             }
-            while let Some((time, change)) = changes.next_if(|change| change.0 <= time) {
+        }
+        to_order.sort_by_key(|waiting| waiting.time);
+        let mut changes = self.changes.drain(..due).peekable();
+        for waiting in to_order {
+            while let Some((time, change)) = changes.next_if(|change| change.0 <= waiting.time) {
                 take(Item::Change(time, change));
             }
-            let mut sample = Sample {
-                time,
-                source,
-                ip,
-                pid,
-                tid,
-                cpu,
-                mode,
-                ..Sample::default()
-            };
-            if let Some(index) = payload {
-                let Payload {
-                    chain,
-                    user,
-                    registers,
-                    stack,
-                } = &self.payloads[index as usize];
-                sample.chain = chain;
-                sample.user = user.map(|is_32_bit| UserState {
-                    is_32_bit,
-                    registers,
-                    stack,
-                });
-                self.free_payloads.push(index);
-            }
-            take(Item::Sample(sample));
-            false
-        });
+            take(Item::Sample(waiting.into_sample(&mut self.stores)));
+        }
         changes.for_each(|(time, change)| take(Item::Change(time, change)));
+        self.start_next_store();
+    }
+
+    fn start_next_store(&mut self) {
+        let free = self
+            .stores
+            .iter()
+            .position(|store| store.released == store.stacks.len());
+        if let Ok(next) = u16::try_from(free.unwrap_or(self.stores.len())) {
+            match self.stores.get_mut(usize::from(next)) {
+                Some(store) => store.clear(),
+                None => self.stores.push(Store::default()),
+            }
+            self.filling = next;
+        }
     }
 }

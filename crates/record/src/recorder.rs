@@ -185,12 +185,7 @@ impl Counter {
         if self.walker.frames.is_empty() {
             return self.unplaced(event, Unplaced::NoMapping);
         }
-        let stacks = &mut self.batch.profiles[event].stacks;
-        let stack = self
-            .walker
-            .frames
-            .iter()
-            .rfold(empty, |callers, &f| stacks.push(callers, f));
+        let stack = self.batch.stack(event, empty, &self.walker.frames);
 
         // A task in the last steps of its exit has no id any more, and reports -1.
         let id = |id: u32| {

@@ -72,6 +72,20 @@ pub enum Change {
     },
 }
 
+impl Change {
+    /// The process whose samples it affects.
+    pub(crate) fn pid(&self) -> u32 {
+        use Change::{Exec, Exit, Fork, Map, Rename, Running};
+        let (Running { pid, .. }
+        | Fork { pid, .. }
+        | Exec { pid }
+        | Rename { pid }
+        | Map { pid, .. }
+        | Exit { pid, .. }) = self;
+        *pid
+    }
+}
+
 /// Kernel code that comes and goes, such as a BPF program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelSymbol {

@@ -103,6 +103,26 @@ fn each_field_is_found() {
     assert!(decoder.next(&mut bytes, 3).is_none());
 }
 
+#[test]
+fn losses_and_throttling_reach_the_books() {
+    let trailer = [ids(7, 8), words(&[60, SOURCE])].concat();
+    let lost = record(2, 0, &[words(&[SOURCE, 33]), trailer.clone()]);
+    let ring = [lost, record(5, 0, &[words(&[60, SOURCE, 99]), trailer])].concat();
+    let (mut decoder, mut bytes) = (Decoder::new(UNWINDING), ring.as_slice());
+    assert!(matches!(
+        decoder.next(&mut bytes, 0),
+        Some(Record::Lost(33))
+    ));
+
+    let Some(Record::Throttled { source }) = decoder.next(&mut bytes, 0) else {
+        panic!("no throttling")
+    };
+    let (mut recorder, mut profile) = (recorder(Options::default()), Profile::default());
+    recorder.throttled(source);
+    checkpoint(&mut recorder, &mut profile);
+    assert_eq!(profile.books.throttled.len(), 1);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(3),

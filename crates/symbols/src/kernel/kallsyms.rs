@@ -102,7 +102,7 @@ impl Listed {
 
 pub struct Kallsyms {
     /// `None` once it has been read to its end.
-    reader: Option<Box<dyn BufRead + Send + Sync>>,
+    reader: Option<BufReader<Box<dyn Read + Send + Sync>>>,
     line: Vec<u8>,
     rules: Rules,
     names: Vec<u8>,
@@ -118,7 +118,7 @@ pub struct Kallsyms {
 impl Kallsyms {
     fn new(list: impl Read + Send + Sync + 'static, rules: Rules) -> Self {
         Self {
-            reader: Some(Box::new(BufReader::new(list.take(MAX_SIZE)))),
+            reader: Some(BufReader::new(Box::new(list.take(MAX_SIZE)))),
             line: Vec::new(),
             rules,
             names: Vec::new(),
@@ -155,12 +155,13 @@ impl Kallsyms {
             && let Some(reader) = &mut self.reader
         {
             line.clear();
-            match reader.take(MAX_LINE).read_until(b'\n', &mut line) {
+            match reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut line) {
                 Ok(0) | Err(_) => {
                     self.reader = None;
                     self.outer
                         .sort_by_key(|symbol| (symbol.address, symbol.name.is_some()));
                 }
+                Ok(_) if self.rules == Rules::Full && is_padding(&line) => {}
                 Ok(_) => match Line::parse(&line) {
                     Some(line @ Line { module: None, .. }) => self.add_to_core(line),
                     Some(line) => self.add_to_outer(line),
@@ -181,8 +182,6 @@ impl Kallsyms {
             b"_etext" => return self.etext = Some(line.address),
             // Per-CPU variables come first.
             _ if self.core.is_empty() && !line.is_code() => return,
-            // The padding before each function never runs, and is half of the list.
-            name if self.rules == Rules::Full && name.starts_with(b"__pfx_") => return,
             _ => {}
         }
         self.functions_at_0 += usize::from(line.address == 0);
@@ -292,6 +291,14 @@ impl Kallsyms {
         let is_it = |s: &&OuterSymbol| s.name.is_some() && self.name(&s.owner) == module.as_bytes();
         after.iter().find(is_it).map(|symbol| symbol.address)
     }
+}
+
+/// The padding before each function of the core never runs, and is half of the list.
+fn is_padding(line: &[u8]) -> bool {
+    const NAME_COLUMN: usize = "ffffffff81000000 t ".len();
+    line.get(NAME_COLUMN..)
+        .is_some_and(|name| name.starts_with(b"__pfx_"))
+        && !line.ends_with(b"]\n")
 }
 
 /// Of aliases the lowest names the function: not the linker's mark of a region's edge, nor the
