@@ -28,4 +28,3 @@ pub const MAX_STACK_DEPTH: usize = 65_536;
 pub const MAX_NAME_LEN: usize = 1 << 20;
 
 type IndexMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
-type IndexSet<K> = indexmap::IndexSet<K, foldhash::fast::RandomState>;

@@ -3,7 +3,9 @@
 //! A stack's id is always greater than that of its callers' stack, so one pass in either
 //! direction folds the whole tree in linear time.
 
-use crate::{ImageId, IndexSet, Offset};
+use std::collections::HashMap;
+
+use crate::{ImageId, Offset};
 
 /// A place in the code. In a caller it lies inside the call instruction, not after it, so
 /// every frame is looked up the same way.
@@ -30,24 +32,31 @@ impl StackId {
     }
 }
 
+/// Callers and innermost frame. A nested `Frame` would add eight bytes of padding.
+type Node = (StackId, ImageId, Offset);
+
 #[derive(Clone, Debug, Default)]
 pub struct StackTree {
-    /// Flattened, because a nested `Frame` would add eight bytes of padding to each node.
-    nodes: IndexSet<(StackId, ImageId, Offset)>,
+    nodes: Vec<Node>,
+    /// With the nodes as its own keys, a look-up misses the cache once instead of twice.
+    ids: HashMap<Node, StackId, foldhash::fast::RandomState>,
 }
 
 impl StackTree {
     /// The stack in which `callers` called `frame`.
     #[inline]
     pub fn push(&mut self, callers: StackId, frame: Frame) -> StackId {
-        let (index, _) = self.nodes.insert_full((callers, frame.image, frame.offset));
-        id_of(index)
+        let node = (callers, frame.image, frame.offset);
+        *self.ids.entry(node).or_insert_with(|| {
+            self.nodes.push(node);
+            id_of(self.nodes.len() - 1)
+        })
     }
 
     /// The callers and the innermost frame of `stack`, unless it is empty.
     pub fn split(&self, stack: StackId) -> Option<(StackId, Frame)> {
         let index = stack.index().checked_sub(StackId::EMPTY_STACKS)?;
-        let &(callers, image, offset) = self.nodes.get_index(index)?;
+        let &(callers, image, offset) = self.nodes.get(index)?;
         Some((callers, Frame { image, offset }))
     }
 

@@ -6,8 +6,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use profile::{Context, Event, Frame, Image, ImageId, Offset, Profile, RuntimeAddr, StackId};
+use profile::{Context, Event, Frame, Image, ImageId, Offset, Profile, RuntimeAddr};
 
+use crate::tally::Tally;
 use crate::{Backing, Code, HashMap, Mapping, Region};
 
 /// As an image, its offsets are addresses; as an application, it stands for kernel threads.
@@ -46,10 +47,8 @@ pub trait Namer {
 #[derive(Debug)]
 pub struct Batch {
     serial: u32,
-    /// One for each event, each with its own books.
-    pub(crate) profiles: Vec<Profile>,
-    /// For each event, the last sample's frames, outermost first, as (callers, frame, stack).
-    last_stacks: Vec<Vec<(StackId, Frame, StackId)>>,
+    /// One for each event.
+    pub(crate) tallies: Vec<Tally>,
     code: Vec<Arc<Code>>,
     /// The pid, address and time of each frame in anonymous memory; its offset is an index here.
     moments: Vec<(u32, RuntimeAddr, u64)>,
@@ -58,15 +57,9 @@ pub struct Batch {
 impl Batch {
     pub(crate) fn new(events: &[Event]) -> Self {
         static NEXT_SERIAL: AtomicU32 = AtomicU32::new(1);
-        let of_event = |event: &Event| {
-            let mut profile = Profile::default();
-            profile.add_event(event.clone());
-            profile
-        };
         Self {
             serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
-            profiles: events.iter().map(of_event).collect(),
-            last_stacks: vec![Vec::new(); events.len()],
+            tallies: events.iter().map(Tally::new).collect(),
             code: Vec::new(),
             moments: Vec::new(),
         }
@@ -102,29 +95,6 @@ impl Batch {
         }
     }
 
-    /// The stack of `frames`, which come innermost first and stand on `empty`.
-    #[inline]
-    pub(crate) fn stack(&mut self, event: usize, empty: StackId, frames: &[Frame]) -> StackId {
-        let (tree, last) = (
-            &mut self.profiles[event].stacks,
-            &mut self.last_stacks[event],
-        );
-        let mut stack = empty;
-        for (depth, &frame) in frames.iter().rev().enumerate() {
-            stack = match last.get(depth) {
-                // One sample mostly has the outer frames of the one before.
-                Some(&(callers, known, next)) if (callers, known) == (stack, frame) => next,
-                _ => {
-                    let next = tree.push(stack, frame);
-                    last.truncate(depth);
-                    last.push((stack, frame, next));
-                    next
-                }
-            };
-        }
-        stack
-    }
-
     fn place(&self, frame: Frame) -> Place<'_> {
         if frame.image == KERNEL {
             return Place::Kernel(RuntimeAddr(frame.offset.0));
@@ -151,7 +121,7 @@ impl Batch {
 
     /// Adds the samples and the books of the recorder's `event`th event to `profile`.
     pub fn add_to(&self, profile: &mut Profile, event: usize, namer: &mut impl Namer) {
-        let unnamed = &self.profiles[event];
+        let unnamed = &self.tallies[event].profile;
         let mut apps = HashMap::default();
         for app in unnamed.samples().map(|sample| sample.context.app) {
             apps.entry(app).or_insert_with(|| {

@@ -14,6 +14,7 @@ mod recorder;
 mod records;
 mod space;
 mod stack;
+mod tally;
 mod tasks;
 mod unwind;
 

@@ -7,6 +7,7 @@ use profile::{Context, Event, EventId, ImageId, StackId, Unplaced};
 use crate::batch::{Batch, KERNEL};
 use crate::queue::{Item, Queue};
 use crate::stack::StackWalker;
+use crate::tally::Tally;
 use crate::tasks::{App, Tasks};
 use crate::{Change, HashMap, Mode, Sample};
 
@@ -82,7 +83,8 @@ impl Recorder {
     pub fn throttled(&mut self, source: u64) {
         if let Some(&event) = self.counter.sources.get(&source) {
             let name = self.counter.events[event].name.clone();
-            self.counter.batch.profiles[event]
+            self.counter.batch.tallies[event]
+                .profile
                 .books
                 .throttled
                 .insert(name);
@@ -113,6 +115,7 @@ impl Recorder {
         for (_, samples) in std::mem::take(&mut counter.loading) {
             counter.file_under(KERNEL, samples);
         }
+        counter.batch.tallies.iter_mut().for_each(Tally::close);
         counter.walker.forget_unmapped_code();
         std::mem::replace(&mut counter.batch, Batch::new(&counter.events))
     }
@@ -185,7 +188,7 @@ impl Counter {
         if self.walker.frames.is_empty() {
             return self.unplaced(event, Unplaced::NoMapping);
         }
-        let stack = self.batch.stack(event, empty, &self.walker.frames);
+        let stack = self.batch.tallies[event].stack(empty, &self.walker.frames);
 
         // A task in the last steps of its exit has no id any more, and reports -1.
         let id = |id: u32| {
@@ -211,14 +214,12 @@ impl Counter {
     #[inline]
     fn file_under(&mut self, app: ImageId, samples: impl IntoIterator<Item = Unfiled>) {
         for (event, context, stack) in samples {
-            let profile = &mut self.batch.profiles[event];
-            profile.books.received += 1;
-            profile.add_samples(Context { app, ..context }, stack, 1);
+            self.batch.tallies[event].count(Context { app, ..context }, stack);
         }
     }
 
     fn unplaced(&mut self, event: usize, reason: Unplaced) {
-        let books = &mut self.batch.profiles[event].books;
+        let books = &mut self.batch.tallies[event].profile.books;
         books.received += 1;
         *books.unplaced.entry(reason).or_default() += 1;
     }
