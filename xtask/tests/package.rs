@@ -66,6 +66,7 @@ fn each_tool_has_its_man_page_and_completions() {
              echo $tool
          done
          cd share/doc/oprofile
+         grep -q '^==== inferno .*CDDL' THIRD-PARTY-LICENSES
          ls ophelp.xsd opreport.xsd ../../../include/opagent.h >&2
          grep -q '<section id=\"events\">' oprofile.html
          grep -q '<section id=\"architecture\">' internals.html");

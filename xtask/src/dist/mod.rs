@@ -1,6 +1,7 @@
 //! Builds a tarball for each architecture and an RPM for x86-64, in OProfile's layout.
 
 mod glibc;
+mod licences;
 mod rpm;
 
 use std::fs;
@@ -69,6 +70,10 @@ fn add_common_files(prefix: &Path) -> Result<()> {
     for file in ["LICENSE", "schemas/ophelp.xsd", "schemas/opreport.xsd"] {
         copy_into(&root.join(file), &prefix.join("share/doc/oprofile"))?;
     }
+    fs::write(
+        prefix.join("share/doc/oprofile/THIRD-PARTY-LICENSES"),
+        licences::third_party()?,
+    )?;
     Ok(())
 }
 

@@ -65,6 +65,7 @@ pub fn all(architecture: Architecture, guest: &Results) -> Vec<(&'static str, Ve
             ("kernel source lines", kernel_lines(guest)),
             ("a module loaded during the run", module(guest)),
             ("kptr_restrict", hidden_kernel(guest)),
+            ("throttling", throttled(guest)),
             ("an offline CPU", offline_cpu(guest)),
         ]);
     }
@@ -276,6 +277,18 @@ fn hidden_kernel(guest: &Results) -> Verdict {
         "{:.0}% kept under no-vmlinux",
         percent(unnamed, report.total())
     ))
+}
+
+/// The kernel allows a tenth of the rate that is asked for.
+fn throttled(guest: &Results) -> Verdict {
+    let told = guest.step("throttled")?.stderr;
+    let by_operf = told.contains("Profiling rate was throttled back by the kernel");
+    let (_, by_opreport) = told.split_once("Profiling done.").unwrap_or_default();
+    ensure!(
+        by_operf && by_opreport.contains("events were throttled"),
+        "{told}"
+    );
+    Ok("told by operf and opreport".to_owned())
 }
 
 /// CPU 1 of three is offline, and `spin` runs on CPU 2.
