@@ -109,7 +109,7 @@ pub fn run() -> Result<ExitCode> {
     }
 
     let mut end = Wait::Failed;
-    let recorded = opened.begin(claim, kernel.stop()).and_then(|recording| {
+    let recorded = opened.begin(claim, || kernel.stop()).and_then(|recording| {
         if watch.child.is_none() && delay.is_some() {
             launcher::announce_stop_command("operf", "profiling");
         }

@@ -81,7 +81,7 @@ pub fn run() -> Result<ExitCode> {
         .notices
         .iter()
         .for_each(|notice| tell(format_args!("oprofiled: {notice}")));
-    let recording = opened.begin(claim, kernel)?;
+    let recording = opened.begin(claim, || kernel)?;
     recording.pause()?;
     if flags.detach {
         rustix::stdio::dup2_stderr(log)?;

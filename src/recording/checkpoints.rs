@@ -65,10 +65,15 @@ pub(super) struct Checkpointer {
 }
 
 impl Checkpointer {
-    pub fn begin(claim: Claim, kernel: RunningKernel, plan: Plan, setup: Setup) -> Result<Self> {
+    pub fn begin(
+        claim: Claim,
+        kernel: impl FnOnce() -> RunningKernel,
+        plan: Plan,
+        setup: Setup,
+    ) -> Result<Self> {
         let run = describe_run(&plan, &setup);
         let writer = claim.begin(plan.append, plan.classic, &opening(&setup, &run))?;
-        let names = Names::new(kernel, Jit::new(setup.has_monotonic_times()));
+        let names = Names::new(kernel(), Jit::new(setup.has_monotonic_times()));
         let sparse = setup.trial.as_ref().map(|_| Profile::default());
         Ok(Self {
             plan,

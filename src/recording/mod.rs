@@ -79,8 +79,8 @@ impl Opened {
         })
     }
 
-    /// Starts writing to the session.
-    pub fn begin(self, claim: Claim, kernel: RunningKernel) -> Result<Recording> {
+    /// Starts writing to the session, and only then asks for the `kernel`.
+    pub fn begin(self, claim: Claim, kernel: impl FnOnce() -> RunningKernel) -> Result<Recording> {
         let checkpointer = Checkpointer::begin(claim, kernel, self.plan, self.setup)?;
         let (ended, running) = std::io::pipe()?;
         let checkpoints = std::thread::Builder::new()

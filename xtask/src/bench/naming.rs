@@ -43,12 +43,13 @@ pub fn whole_stacks(bench: &Bench) -> Result<()> {
         let share =
             format!("{{ all += $NF }} {OUTERMOST} {{ whole += $NF }} END {{ print whole / all }}");
         let ours = bench.number(&format!("opreport --format=folded | awk '{share}'"))?;
-        bench.sh(&format!(
-            "perf record -q --call-graph dwarf -e cpu-clock -c 1000000 {command} >/dev/null"
-        ))?;
         let share = format!("{OUTERMOST} {{ whole++ }} END {{ print whole / NR }}");
+        // Now and then perf unwinds next to nothing, so it gets the better of two tries.
         let perf = bench.number(&format!(
-            "perf script --no-inline -F period,ip,sym | awk -v RS= '{share}'"
+            "for try in 1 2; do
+                perf record -q --call-graph dwarf -e cpu-clock -c 1000000 {command} >/dev/null
+                perf script --no-inline -F period,ip,sym | awk -v RS= '{share}'
+            done | sort -g | tail -n 1"
         ))?;
         row(
             &format!("Whole stacks, {program}"),

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::harness::Target::AtMost;
 use super::harness::Unit::{Bytes, Seconds};
-use super::harness::{Bench, LEAN_PERF, row, total};
+use super::harness::{Bench, row, total};
 
 const PYTHON: &str = "python3.11-dbg script.py";
 const OPREPORT: &str = "opreport --session-dir=imported";
@@ -12,7 +12,10 @@ const PERF_REPORT: &str = "perf report --stdio -n --sort dso,sym";
 
 /// Records `command` with perf, and imports that, so that both tools report the same samples.
 pub fn record_for_both(bench: &Bench, command: &str) -> Result<f64> {
-    bench.sh(&format!("{LEAN_PERF} -c 100000 {command} >/dev/null"))?;
+    // With build-ids, without which the kernel's names are not trusted.
+    bench.sh(&format!(
+        "perf record -q -N -e cpu-clock -c 100000 {command} >/dev/null"
+    ))?;
     bench.sh("rm -rf imported; mkdir imported; opimport --session-dir=imported perf.data")?;
     bench.number("perf script -G -F period | grep -c .")
 }
