@@ -1,17 +1,25 @@
-/* Usage: work loop MILLIONS | work fibonacci ROUNDS. Does a fixed amount of work, and prints the
- * seconds that it took. */
+/* Usage: work loop SECONDS | work fibonacci ROUNDS */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "../../tests/workloads/burn.h"
 
-/* A chain of multiplications, whose speed does not depend on the state of caches or predictors. */
-KEEP unsigned long loop(long steps) {
-    unsigned long state = 1;
-    while (steps-- > 0)
-        state = state * state + 12345;
-    return state;
+/* A step takes a few hundred nanoseconds. One that takes longer than this was interrupted. */
+enum { STEP_LIMIT_NS = 1500 };
+
+/* Returns the time that it ran, as a multiple of the time that it was not interrupted. A virtual
+ * CPU's speed drifts by more than a profiler costs, so timing a fixed amount of work shows nothing. */
+KEEP double loop(long long nanoseconds) {
+    long long began = clock_ns(CLOCK_MONOTONIC), last = began, working = 0;
+    while (last - began < nanoseconds) {
+        burn(300);
+        long long now = clock_ns(CLOCK_MONOTONIC);
+        if (now - last < STEP_LIMIT_NS)
+            working += now - last;
+        last = now;
+    }
+    return (double)(last - began) / working;
 }
 
 KEEP long fibonacci(int n) {
@@ -20,14 +28,12 @@ KEEP long fibonacci(int n) {
 }
 
 int main(int argc, char **argv) {
-    long long began = clock_ns(CLOCK_MONOTONIC);
     if (argc != 3)
         return 2;
     if (strcmp(argv[1], "loop") == 0)
-        loop(atol(argv[2]) * 1000000);
+        printf("%f\n", loop(atol(argv[2]) * 1000000000LL));
     else
         for (long round = atol(argv[2]); round > 0; round--)
             fibonacci(36);
-    printf("%f\n", (clock_ns(CLOCK_MONOTONIC) - began) / 1e9);
     return 0;
 }

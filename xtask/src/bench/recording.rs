@@ -128,10 +128,9 @@ fn profile_size(bench: &Bench, dir: &str) -> Result<f64> {
 }
 
 pub fn slowdown(bench: &Bench) -> Result<()> {
-    let millions = (5.0 * 1000.0 / bench.number("./work loop 1000")?).round();
-    let work = format!("./work loop {millions}");
+    let work = "./work loop 5";
     let [bare, ours, perf] = bench.race([
-        &work,
+        work,
         &format!("operf {work}"),
         &format!("perf record -q {work}"),
     ])?;
