@@ -55,6 +55,20 @@ fn without_lockable_memory_the_rings_shrink() {
 }
 
 #[test]
+fn a_kernel_without_the_newer_attributes_gives_the_same_profile() {
+    let scratch = with("spin", "-fomit-frame-pointer");
+    scratch.sh("cc -shared -fPIC -o old.so \"$WORKLOADS/old_kernel.c\" -ldl");
+    let ran =
+        scratch.sh("LD_PRELOAD=./old.so operf -g env -u LD_PRELOAD nice sh -c 'exec ./spin 600'");
+    assert_has(&ran.stderr, "old kernel: refused");
+    symbols(&scratch, "image:./spin").assert_shares(&SPIN_SHARES, 3.0);
+    assert_has(
+        &scratch.sh("opreport --format=folded").stdout,
+        ";main;outer;half ",
+    );
+}
+
+#[test]
 fn the_descriptor_limit_is_raised_or_named() {
     let scratch = with("spin", "");
     let target = scratch.start("./spin 600000 40");
