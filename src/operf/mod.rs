@@ -8,6 +8,7 @@ mod subject;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::CommandFactory;
@@ -21,9 +22,10 @@ use self::flags::Flags;
 use self::read_ahead::ReadAhead;
 use self::subject::{Subject, Wait, Watch};
 use crate::cli::{Failure, tell};
-use crate::recording::{Filing, Opened, Plan, Unwind};
+use crate::recording::{Filing, Finished, Opened, Plan, Recording, Unwind};
 use crate::{host, launcher};
 
+const STARTED: &str = "operf: Profiler started";
 const CANNOT_WRITE: u8 = 4;
 
 pub fn command() -> clap::Command {
@@ -93,7 +95,6 @@ pub fn run() -> Result<ExitCode> {
         .notices
         .iter()
         .for_each(|notice| tell(format_args!("operf: {notice}")));
-    let started = || tell("operf: Profiler started");
     let from_exec = matches!(
         target,
         Target::Child {
@@ -102,37 +103,18 @@ pub fn run() -> Result<ExitCode> {
         }
     );
     if from_exec {
-        started();
+        tell(STARTED);
     }
     if let Some((command, pending)) = pending {
         watch.child = Some(command.release(pending)?);
     }
 
-    let mut end = Wait::Failed;
-    let recorded = opened.begin(claim, || kernel.stop()).and_then(|recording| {
-        if watch.child.is_none() && delay.is_some() {
-            launcher::announce_stop_command("operf", "profiling");
-        }
-        end = delay.map_or(Ok(Wait::TimeIsUp), |_| watch.wait(delay, Some(&recording)))?;
-        let user_time_before = watch.user_time().filter(|_| !from_exec).unwrap_or_default();
-        if end == Wait::TimeIsUp {
-            if !from_exec {
-                recording.resume()?;
-                started();
-            }
-            if watch.child.is_none() && delay.is_none() {
-                launcher::announce_stop_command("operf", "profiling");
-            }
-            end = watch.wait(flags.duration, Some(&recording))?;
-        }
-        recording.finish(
-            watch
-                .user_time()
-                .map(|time| time.saturating_sub(user_time_before)),
-        )
-    });
+    let recorded = opened.begin(claim, || kernel.stop());
+    let recorded = recorded
+        .and_then(|recording| sample(recording, &mut watch, from_exec, delay, flags.duration));
+    let end = recorded.as_ref().map_or(Wait::Failed, |&(_, end)| end);
     let status = watch.conclude(end)?;
-    let finished = recorded.map_err(|error| {
+    let (finished, _) = recorded.map_err(|error| {
         let key_text = "Error converting operf sample data to oprofile sample format";
         Failure::new(format!("{error:#}\n{key_text}")).with_status(CANNOT_WRITE)
     })?;
@@ -144,6 +126,39 @@ pub fn run() -> Result<ExitCode> {
     Ok(launcher::exit_code(
         status.filter(|_| flags.shared.exit_status),
     ))
+}
+
+/// Samples from `delay` until the run ends, and says what ended it.
+fn sample(
+    recording: Recording,
+    watch: &mut Watch<'_>,
+    is_sampling: bool,
+    delay: Option<Duration>,
+    duration: Option<Duration>,
+) -> Result<(Finished, Wait)> {
+    let mut end = match delay {
+        Some(_) => watch.wait(delay, Some(&recording))?,
+        None => Wait::TimeIsUp,
+    };
+    let user_time_before = watch
+        .user_time()
+        .filter(|_| !is_sampling)
+        .unwrap_or_default();
+    if end == Wait::TimeIsUp {
+        if !is_sampling {
+            recording.resume()?;
+            tell(STARTED);
+        }
+        // Scripts start their load on this line too, so it waits for the delay.
+        if watch.child.is_none() {
+            launcher::announce_stop_command("operf", "profiling");
+        }
+        end = watch.wait(duration, Some(&recording))?;
+    }
+    let user_time = watch
+        .user_time()
+        .map(|time| time.saturating_sub(user_time_before));
+    Ok((recording.finish(user_time)?, end))
 }
 
 fn plan(flags: &Flags, subject: &Subject) -> Result<Plan> {

@@ -2,20 +2,18 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use perf::{Ring, Sampler, Target};
 use profile::Coverage;
-use record::{Change, Decoder, Mapped, Record, Recorder};
+use record::{Change, Decoder};
 
 use super::checkpoints::{Action, Job, Then, now};
 use super::drain::{Drains, Pass};
-use super::images::Images;
-use super::jit::Spotter;
-use super::naming::News;
+use super::intake::{Intake, Progress};
 use super::plan::{Plan, Setup};
 use super::running::Running;
 use super::timer;
@@ -36,23 +34,6 @@ pub(super) enum Request {
     Finish { user_time: Option<Duration> },
 }
 
-/// How a recording is going.
-#[derive(Debug, Default)]
-pub struct Progress {
-    samples: AtomicU64,
-    lost: AtomicU64,
-}
-
-impl Progress {
-    pub fn samples(&self) -> u64 {
-        self.samples.load(Ordering::Relaxed)
-    }
-
-    pub fn lost(&self) -> u64 {
-        self.lost.load(Ordering::Relaxed)
-    }
-}
-
 pub(super) struct Counting {
     setup: Setup,
     sampler: Arc<Sampler>,
@@ -65,37 +46,9 @@ pub(super) struct Counting {
     jobs: Sender<Job>,
 }
 
-/// Where each kind of record goes.
-struct Intake {
-    recorder: Recorder,
-    images: Images,
-    jit: Spotter,
-    news: News,
-    saw_child: bool,
-    /// Of threads and of processes.
-    forks: u64,
-    progress: Arc<Progress>,
-}
-
 impl Counting {
     pub fn new(plan: &Plan, setup: &Setup, sampler: Arc<Sampler>, jobs: Sender<Job>) -> Self {
-        let defaults = record::Options::default();
-        let options = record::Options {
-            separate_thread: plan.separate_thread,
-            separate_cpu: plan.separate_cpu,
-            sources_overlap: sampler.may_overlap,
-            chain_limit: crate::host::chain_limit().unwrap_or(defaults.chain_limit),
-        };
-        let sources = sampler.sources().map(|source| (source.id, source.event));
-        let intake = Intake {
-            recorder: Recorder::new(setup.events.clone(), sources, options),
-            images: Images::new(setup.has_monotonic_times()),
-            jit: Spotter::default(),
-            news: News::default(),
-            saw_child: false,
-            forks: 0,
-            progress: Arc::default(),
-        };
+        let intake = Intake::new(plan, setup, &sampler);
         let kept = if setup.trial.is_some() {
             vec![DENSE]
         } else {
@@ -264,56 +217,5 @@ impl Counting {
             then,
         };
         self.jobs.send(job).ok()
-    }
-}
-
-impl Intake {
-    #[inline]
-    fn take(&mut self, record: Record<'_>) {
-        match record {
-            Record::Sample(sample) => self.recorder.sample(&sample),
-            Record::Mapped { time, mapped } => self.mapped(time, &mapped),
-            Record::Change { time, change } => {
-                self.forks += u64::from(matches!(change, Change::Fork { .. }));
-                match change {
-                    Change::Fork { pid, parent, .. } if pid != parent => {
-                        self.saw_child = true;
-                        self.images.note_parent(pid, parent);
-                        self.jit.forget(pid, time);
-                    }
-                    Change::Exec { pid } => self.jit.forget(pid, time),
-                    Change::Exit { pid, tid } if pid == tid => self.jit.forget(pid, time),
-                    _ => {}
-                }
-                self.recorder.change(time, change);
-            }
-            Record::Lost(records) => drop(self.progress.lost.fetch_add(records, Ordering::Relaxed)),
-            Record::Throttled { source } => self.recorder.throttled(source),
-            Record::KernelSymbol(symbol) => self.news.kernel_symbols.push(symbol),
-            Record::Malformed => self.recorder.malformed(),
-            Record::Other => {}
-        }
-    }
-
-    fn mapped(&mut self, time: u64, mapped: &Mapped<'_>) {
-        let code = self.images.code(mapped, time);
-        self.jit.notice(mapped, &code, time, &mut self.news.jit);
-        self.recorder.change(
-            time,
-            Change::Map {
-                pid: mapped.pid,
-                mapping: mapped.of(code),
-            },
-        );
-    }
-
-    fn running(&mut self, process: &Running) {
-        let app = process.program().map(|mapped| self.images.code(&mapped, 0));
-        let (pid, threads) = (process.pid, process.threads.clone());
-        self.recorder
-            .change(0, Change::Running { pid, threads, app });
-        process
-            .mappings()
-            .for_each(|mapped| self.mapped(0, &mapped));
     }
 }

@@ -17,18 +17,17 @@ use profile::{Identity, Image, ImageKind};
 use record::{Backing, Code, Container, Contents, FileId, Mapped, MappedKind};
 use rustix::fs::{Mode, OFlags};
 
+use super::vdso::Vdsos;
+
 /// A program that a build runs again and again stays open for so many checkpoints in between.
 const IDLE_CHECKPOINTS: u32 = 8;
 /// How many ancestors of a process that has gone are asked for their view of the file system.
 const ANCESTORS: usize = 4;
-const LARGEST_VDSO: u64 = 1 << 20;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Key {
     BuildId(PathBuf, Vec<u8>),
     Inode(PathBuf, (u32, u32), u64, u64),
-    /// Its size, and whether it is that of 32-bit processes.
-    Vdso(u64, bool),
 }
 
 struct Held {
@@ -40,6 +39,7 @@ struct Held {
 
 pub(super) struct Images {
     held: HashMap<Key, Held>,
+    vdsos: Vdsos,
     parents: HashMap<u32, u32>,
     has_monotonic_times: bool,
 }
@@ -48,6 +48,7 @@ impl Images {
     pub fn new(has_monotonic_times: bool) -> Self {
         Self {
             held: HashMap::new(),
+            vdsos: Vdsos::default(),
             parents: HashMap::new(),
             has_monotonic_times,
         }
@@ -71,7 +72,7 @@ impl Images {
     pub fn code(&mut self, mapped: &Mapped<'_>, time: u64) -> Arc<Code> {
         match mapped.kind() {
             MappedKind::Anonymous => mapped.anonymous(),
-            MappedKind::Vdso => self.vdso(mapped),
+            MappedKind::Vdso => self.vdsos.code(mapped),
             MappedKind::Memory(path) => {
                 let is_program = |code: &Arc<Code>| match (&code.backing, mapped.id) {
                     (_, FileId::BuildId(_)) => true,
@@ -215,48 +216,6 @@ impl Images {
             .and_then(|modified| modified.elapsed().ok());
         self.has_monotonic_times && time != 0 && age_of_file.is_some_and(|age| age < age_of_mapping)
     }
-
-    fn vdso(&mut self, mapped: &Mapped<'_>) -> Arc<Code> {
-        let size = mapped
-            .end
-            .0
-            .saturating_sub(mapped.start.0)
-            .min(LARGEST_VDSO);
-        let is_32_bit = mapped.end.0 <= 1 << 32;
-        let key = Key::Vdso(size, is_32_bit);
-        if let Some(code) = self.still_held(&key) {
-            return code;
-        }
-        let read = |process: &str, start: u64| {
-            let mut bytes = vec![0; size as usize];
-            let memory = File::open(format!("/proc/{process}/mem")).ok()?;
-            memory.read_exact_at(&mut bytes, start).ok().map(|()| bytes)
-        };
-        // All 64-bit processes have the same one, and ours is sure to be there.
-        let bytes = if is_32_bit {
-            read(&mapped.pid.to_string(), mapped.start.0)
-        } else {
-            let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-            let ours = record::parse_maps(0, &maps).find(|ours| ours.kind() == MappedKind::Vdso);
-            ours.and_then(|ours| read("self", ours.start.0))
-        };
-        let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
-        match bytes.filter(|bytes| bytes.starts_with(ELF_MAGIC)) {
-            Some(bytes) => {
-                let image = image(symbols::identify_bytes(&bytes));
-                self.hold(
-                    key,
-                    Backing::Image(image, Contents::Bytes(bytes)),
-                    mapped.pid,
-                    None,
-                )
-            }
-            None => {
-                let backing = Backing::Image(image(Identity::Unavailable), Contents::Unavailable);
-                Code::new(backing, mapped.pid)
-            }
-        }
-    }
 }
 
 /// `None` if the process has gone, and `Some(None)` if it sees the files that we see.
@@ -269,7 +228,7 @@ fn container_of(pid: u32) -> Option<Option<Container>> {
     Some((!is_outside).then_some(Container { root, namespace }))
 }
 
-const ELF_MAGIC: &[u8] = b"\x7fELF";
+pub(super) const ELF_MAGIC: &[u8] = b"\x7fELF";
 
 fn is_elf(file: &File) -> bool {
     let mut magic = [0; 4];

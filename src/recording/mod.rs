@@ -9,12 +9,14 @@ mod counting;
 mod drain;
 mod filing;
 mod images;
+mod intake;
 mod jit;
 mod naming;
 mod plan;
 mod running;
 mod timer;
 mod trial;
+mod vdso;
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -32,9 +34,9 @@ use sampledb::Claim;
 use symbols::RunningKernel;
 
 use self::checkpoints::{Action, Checkpointer, Job};
-pub use self::counting::Progress;
 use self::counting::{Counting, Message, Request};
 pub use self::filing::Filing;
+pub use self::intake::Progress;
 use self::plan::Setup;
 pub use self::plan::{Plan, Unwind};
 
