@@ -25,6 +25,7 @@ use crate::cli::{Failure, tell};
 use crate::recording::{Filing, Finished, Opened, Plan, Recording, Unwind};
 use crate::{host, launcher};
 
+const ENDED_EARLY: &str = "the run ended during --delay, so nothing was sampled";
 const STARTED: &str = "operf: Profiler started";
 const CANNOT_WRITE: u8 = 4;
 
@@ -84,7 +85,7 @@ pub fn run() -> Result<ExitCode> {
         Subject::Process(process) => {
             // Attaching later is the same as starting later, and costs the target nothing.
             if delay.is_some() && watch.wait(delay.take(), None)? != Wait::TimeIsUp {
-                bail!("the run ended during --delay, so nothing was recorded");
+                bail!(ENDED_EARLY);
             }
             (Target::Process(process.pid), None)
         }
@@ -154,6 +155,8 @@ fn sample(
             launcher::announce_stop_command("operf", "profiling");
         }
         end = watch.wait(duration, Some(&recording))?;
+    } else {
+        tell(format_args!("operf: {ENDED_EARLY}"));
     }
     let user_time = watch
         .user_time()

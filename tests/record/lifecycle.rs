@@ -195,6 +195,11 @@ fn a_delay_leaves_out_the_start_and_a_duration_the_end() {
     symbols(&scratch, "image:./late").assert_shares(&SPIN_SHARES, 5.0);
     assert_eq!(scratch.try_sh("opreport image:./early").status, Some(1));
 
+    assert_has(
+        &scratch.sh("operf --delay=600 true").stderr,
+        "ended during --delay",
+    );
+
     let mut target = scratch.start("./spin 600000");
     let pid = format!("--pid {}", target.0.id());
     let mut subjects = vec!["./spin 600000", &pid];
