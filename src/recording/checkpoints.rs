@@ -111,11 +111,11 @@ impl Checkpointer {
     }
 
     fn name(&mut self, job: &mut Job) -> Profile {
-        self.names.update(std::mem::take(&mut job.news));
-        let mut new = self
-            .plan
-            .filing
-            .apply(self.names.profile(&job.batch, &job.kept));
+        let named = self.writer.while_working(|| {
+            self.names.update(std::mem::take(&mut job.news));
+            self.names.profile(&job.batch, &job.kept)
+        });
+        let mut new = self.plan.filing.apply(named);
         if let Some(sparse) = self.sparse.as_mut().filter(|_| job.on_trial) {
             sparse.merge(&self.names.profile(&job.batch, &[SPARSE]));
             sparse.books.lost_by_kernel += job.lost;

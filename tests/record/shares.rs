@@ -260,6 +260,13 @@ fn the_whole_system_includes_programs_old_and_new() {
     let time = scratch.sh("./spin 500").stdout;
     signal(&scratch, "INT", &operf);
     let report = symbols(&scratch, "image:./spin");
+    assert_eq!(status_of(&mut operf), Some(0));
+    assert_eq!(
+        symbols(&scratch, "image:./spin").total(),
+        report.total(),
+        "the first report was early"
+    );
+    println!("{}", scratch.read("log"));
     report.assert_shares(&SPIN_SHARES, 3.0);
     assert_near(
         report.total() as f64 * 200_000.0,
@@ -267,5 +274,4 @@ fn the_whole_system_includes_programs_old_and_new() {
         0.2,
     );
     assert!(symbols(&scratch, "image:./old").samples("half") > 0);
-    assert_eq!(status_of(&mut operf), Some(0));
 }

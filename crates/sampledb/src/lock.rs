@@ -19,6 +19,9 @@ const STATUS_SIZE: usize = 64;
 
 /// How long a recorder may show no progress before a reader goes on without it.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// A busy recorder writes checkpoints long after they began, and several in a row. If they are
+/// still behind after moving on by this much, its clock is not the reader's, or has been set.
+const LONGEST_BACKLOG: Duration = Duration::from_secs(30);
 /// How long a recorder waits for one that is only tidying up, or for a reader's glance.
 const HANDOVER: Duration = Duration::from_secs(30);
 /// A reader may have no right to the recorder's process, and the session may be on NFS, so there
@@ -52,6 +55,8 @@ struct Status {
     phase: Phase,
     /// When the last checkpoint began, in nanoseconds since 1970.
     checkpoint: u64,
+    /// Rises while the next checkpoint is being worked on.
+    beats: u16,
 }
 
 impl Status {
@@ -63,6 +68,7 @@ impl Status {
             pid: pid.parse().ok()?,
             phase: PHASES.iter().find(|(_, name)| *name == phase)?.0,
             checkpoint: checkpoint.parse().ok()?,
+            beats: words.next()?.parse().ok()?,
         })
     }
 
@@ -75,9 +81,9 @@ impl Status {
     }
 }
 
-fn status_line(phase: Phase, checkpoint: u64) -> String {
+fn status_line(phase: Phase, checkpoint: u64, beats: u16) -> String {
     let (pid, phase) = (std::process::id(), PHASES[phase as usize].1);
-    let line = format!("{pid} {phase} {checkpoint}");
+    let line = format!("{pid} {phase} {checkpoint} {beats}");
     format!("{line:width$}\n", width = STATUS_SIZE - 1)
 }
 
@@ -110,13 +116,17 @@ impl Lock {
         if samples.has(STATUS_FILE) {
             samples.remove(STATUS_FILE)?;
         }
-        let line = status_line(Phase::Starting, 0);
+        let line = status_line(Phase::Starting, 0, 0);
         let status = samples.create(STATUS_FILE, line.as_bytes(), SHARED_FILE)?;
         Ok(Self { samples, status })
     }
 
     pub fn announce(&self, phase: Phase, checkpoint: u64) -> Result<()> {
-        let line = status_line(phase, checkpoint);
+        self.beat(phase, checkpoint, 0)
+    }
+
+    pub fn beat(&self, phase: Phase, checkpoint: u64, beats: u16) -> Result<()> {
+        let line = status_line(phase, checkpoint, beats);
         let written = self.status.write_all_at(line.as_bytes(), 0);
         written.map_err(|error| self.samples.error("write", STATUS_FILE, error))
     }
@@ -143,17 +153,19 @@ pub enum Recorder {
 pub fn await_recorder(samples: &Dir, moment: SystemTime, only_rotation: bool) -> Recorder {
     let moment = moment.duration_since(SystemTime::UNIX_EPOCH);
     let moment = moment.unwrap_or_default().as_nanos();
-    let (mut last, mut progressed, mut checkpoints) = (None, Instant::now(), 0);
+    let (mut last, mut progressed, mut first_checkpoint) = (None, Instant::now(), None);
     while let Some(status) = Status::of_live_recorder(samples) {
         if last.replace(status) != Some(status) {
             progressed = Instant::now();
-            checkpoints += usize::from(status.phase == Phase::Sampling);
         }
         let is_ready = match status.phase {
             Phase::Starting => false,
             _ if only_rotation => true,
-            // The third checkpoint seen began after the first, whatever was done to the clock.
-            Phase::Sampling => u128::from(status.checkpoint) >= moment || checkpoints >= 3,
+            Phase::Sampling => {
+                let first = *first_checkpoint.get_or_insert(status.checkpoint);
+                let passed = Duration::from_nanos(status.checkpoint.abs_diff(first));
+                u128::from(status.checkpoint) >= moment || passed > LONGEST_BACKLOG
+            }
             Phase::Finishing => false,
             Phase::Paused | Phase::Tidying => true,
         };

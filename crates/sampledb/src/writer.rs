@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Write;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use profile::{Image, Profile};
@@ -22,6 +23,10 @@ const SLACK: usize = 256 << 10;
 /// A file that replaces another can be empty after a crash unless it was synced first. That is
 /// worth its time only if the old one holds more work than this.
 const WORTH_SYNCING: Duration = Duration::from_secs(10);
+
+/// Work that takes longer than all beats is probably stuck, as on a file server that has gone.
+const BEAT: Duration = Duration::from_millis(500);
+const MOST_BEATS: u16 = 60;
 
 /// The profile file, open at its end.
 #[derive(Debug)]
@@ -117,6 +122,25 @@ impl SessionWriter {
         self.announce()
     }
 
+    /// Does `work` towards the next checkpoint, and keeps readers waiting for it: naming the
+    /// samples of large programs can take longer than they wait for a silent recorder.
+    pub fn while_working<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (working, done) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            // Without this thread, readers only give up sooner.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                for beats in 1..=MOST_BEATS {
+                    if done.recv_timeout(BEAT) != Err(RecvTimeoutError::Timeout) {
+                        break;
+                    }
+                    let _ = self.beat(beats);
+                }
+            });
+            let _working = working;
+            work()
+        })
+    }
+
     /// The sum so far.
     pub fn profile(&self) -> &Profile {
         &self.profile
@@ -205,6 +229,10 @@ impl SessionWriter {
     }
 
     fn announce(&self) -> Result<()> {
+        self.beat(0)
+    }
+
+    fn beat(&self, beats: u16) -> Result<()> {
         let run = self.profile.runs.last();
         let phase = match run {
             _ if self.is_paused => Phase::Paused,
@@ -213,7 +241,7 @@ impl SessionWriter {
         };
         self.claim
             .lock
-            .announce(phase, run.map_or(0, |run| run.ended))
+            .beat(phase, run.map_or(0, |run| run.ended), beats)
     }
 }
 

@@ -189,6 +189,37 @@ fn a_reader_waits_for_the_last_changes_of_a_recorder_that_is_finishing() {
 }
 
 #[test]
+fn a_reader_waits_for_a_recorder_that_is_slow_at_naming() {
+    let store = Store::new();
+    let mut writer = store
+        .claim()
+        .begin(false, true, &flat(1, 8, false))
+        .unwrap();
+    let read = read_during(&store, || {
+        writer.while_working(|| thread::sleep(Duration::from_secs(4)));
+        writer.checkpoint(&flat(1, 2, true)).unwrap();
+        writer.finish("operf.log").unwrap();
+    });
+    assert_eq!(read, (10, Vec::new()));
+}
+
+#[test]
+fn a_reader_waits_out_a_backlog_of_checkpoints() {
+    let store = Store::new();
+    let [first, backlog @ ..] = [(); 5].map(|()| checkpoint(1, false));
+    let mut writer = store.claim().begin(false, true, &first).unwrap();
+    let read = read_during(&store, || {
+        for old in &backlog {
+            writer.checkpoint(old).unwrap();
+            thread::sleep(Duration::from_millis(30));
+        }
+        writer.checkpoint(&checkpoint(1, true)).unwrap();
+        writer.finish("operf.log").unwrap();
+    });
+    assert_eq!(read, (6, Vec::new()));
+}
+
+#[test]
 fn a_reader_gives_up_on_a_recorder_that_stalls() {
     let store = Store::new();
     let _writer = store
