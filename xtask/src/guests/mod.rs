@@ -92,6 +92,8 @@ fn big_endian_tests() -> Result<String> {
     cargo.env(architecture.variable("RUNNER"), "qemu-s390x");
     cargo.args(["--tests", "--no-fail-fast"]);
     cargo.args(PORTABLE_TESTS.map(|name| format!("--package=oprofile-{name}")));
+    // These compare with a library and tools of this machine's architecture.
+    cargo.args(["--", "--skip", "peers::"]);
     let output = cargo.output()?;
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));

@@ -1,6 +1,6 @@
 //! Where names come from: each table, each linker's layout, stubs and descriptors.
 
-use oprofile_symbols::{FunctionTable, Rules, Search};
+use oprofile_symbols::{Rules, Search};
 use profile::{LinkAddr, Offset};
 use test_support::{Scratch, need_programs};
 
@@ -263,7 +263,8 @@ fn a_vdso_function_that_only_jumps_names_its_body() {
         &scratch,
         "cc -shared -nostdlib vdso.s -o whole; strip whole -o vdso",
     );
-    let table = FunctionTable::of_bytes(&std::fs::read(scratch.path("vdso")).unwrap());
+    let table =
+        oprofile_symbols::FunctionTable::of_bytes(&std::fs::read(scratch.path("vdso")).unwrap());
     let other = offset(&scratch, "whole", "other");
     assert_eq!(table.at(Offset(other.0 - 1)).unwrap().name, "clock_gettime");
     assert_eq!(table.at(other), None);
