@@ -166,7 +166,9 @@ fn a_reader_waits_for_a_checkpoint_that_began_after_it() {
     let (claim, early) = (store.claim(), checkpoint(1, false));
     let mut still_recording = None;
     let read = read_during(&store, || {
-        let mut writer = claim.begin(false, true, &begun(1, false)).unwrap();
+        let mut first = begun(1, false);
+        first.runs = early.runs.clone();
+        let mut writer = claim.begin(false, true, &first).unwrap();
         writer.checkpoint(&early).unwrap();
         thread::sleep(Duration::from_millis(50));
         writer.checkpoint(&checkpoint(2, false)).unwrap();
