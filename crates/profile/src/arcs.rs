@@ -6,7 +6,7 @@ use crate::{Context, Frame, IndexMap, Profile, StackId, StackTree};
 
 /// Two adjacent frames of sampled stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Arc {
+pub struct CallArc {
     pub context: Context,
     pub caller: Frame,
     pub callee: Frame,
@@ -14,7 +14,7 @@ pub struct Arc {
 
 impl Profile {
     /// Every arc once, with the number of times that its pair of frames was seen.
-    pub fn arcs(&self) -> impl Iterator<Item = (Arc, u64)> + use<> {
+    pub fn arcs(&self) -> impl Iterator<Item = (CallArc, u64)> + use<> {
         let mut loose: IndexMap<_, _> = self.loose_arcs().collect();
         let mut arcs = Vec::new();
         if self
@@ -25,7 +25,7 @@ impl Profile {
             let mut sums = vec![None; self.stacks.id_count()];
             for (context, counts) in self.samples_by_context() {
                 for ((caller, callee), count) in pairs(&self.stacks, &counts, &mut sums) {
-                    let arc = Arc {
+                    let arc = CallArc {
                         context,
                         caller,
                         callee,

@@ -76,6 +76,10 @@ pub struct Function {
     pub name: String,
 }
 
+/// A frame that is not part of a profile yet: its image, its offset there, and its function if
+/// that is known.
+pub type NamedFrame = (Image, Offset, Option<Function>);
+
 /// An image's sampled functions. They do not overlap.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Functions(BTreeMap<Offset, Function>);

@@ -2,6 +2,23 @@
 //!
 //! A profile stores facts only. Flat reports, call arcs and flame graphs are all folds over its
 //! one table of stacks.
+//!
+//! ```
+//! use oprofile_profile::*;
+//!
+//! let mut profile = Profile::default();
+//! let event = profile.add_event(Event::default());
+//! let image = profile.add_image(Image::new("/bin/app", ImageKind::File, Identity::Unrecorded));
+//! let frame = |offset| Frame { image, offset: Offset(offset) };
+//!
+//! // The code at offset 0x10 called that at 0x80, which was sampled three times.
+//! let caller = profile.stacks.push(StackId::ROOT, frame(0x10));
+//! let stack = profile.stacks.push(caller, frame(0x80));
+//! profile.add_samples(Context::new(event, image), stack, 3);
+//!
+//! let (arc, count) = profile.arcs().next().unwrap();
+//! assert_eq!((arc.caller, arc.callee, count), (frame(0x10), frame(0x80), 3));
+//! ```
 
 #![forbid(unsafe_code)]
 
@@ -13,18 +30,25 @@ mod event;
 mod image;
 mod merge;
 mod model;
+mod rewrite;
 mod stack;
 mod text;
 
 pub use address::{LinkAddr, Offset, RuntimeAddr};
-pub use arcs::Arc;
+pub use arcs::CallArc;
 pub use books::{Books, Coverage, Unplaced};
 pub use counts::Context;
 pub use event::{Cpu, Event, EventId};
-pub use image::{Function, Functions, Identity, Image, ImageId, ImageKind, Whereabouts};
+pub use image::{
+    Function, Functions, Identity, Image, ImageId, ImageKind, NamedFrame, Whereabouts,
+};
 pub use model::{Profile, Run, Sample};
+pub use rewrite::Rewrite;
 pub use stack::{Frame, StackId, StackTree};
 pub use text::printable;
+
+#[doc(hidden)]
+pub use arcs::CallArc as Arc;
 
 /// The deepest stack that is recorded or read back.
 pub const MAX_STACK_DEPTH: usize = 65_536;

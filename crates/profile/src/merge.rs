@@ -1,6 +1,6 @@
 //! Adding one profile to another: checkpoints, `--append`, lists of sessions, fleets.
 
-use crate::{Arc, Context, Frame, Profile, Run, StackId};
+use crate::{CallArc, Context, Frame, Profile, Run, StackId, StackTree};
 
 impl Profile {
     /// Adds all of `other`. Events, images and runs that both have become one.
@@ -22,12 +22,26 @@ impl Profile {
         );
     }
 
-    /// Adds `other`, but for its images: `place` says what each of its frames is here, and `file`
-    /// what the context of a sample or an arc is, given its (calling) frame, or `None` to leave it
-    /// out. Both add the images that they use; events are translated afterwards.
+    /// Adds `other`, and leaves it to two functions to add its images. `place` returns the frame
+    /// here for a frame of `other`. `file` returns the context here for that of a sample and its
+    /// leaf, or of an arc and its caller, or `None` to leave it out.
+    ///
+    /// [`rewritten`](Self::rewritten) is easier to use.
     pub fn merge_with(
         &mut self,
         other: &Profile,
+        place: impl FnMut(&mut Profile, Frame) -> Frame,
+        file: impl FnMut(&mut Profile, Context, Frame) -> Option<Context>,
+    ) {
+        self.add_mapped(other, usize::MAX, place, file);
+    }
+
+    /// The one way in which samples get from one profile to another. Each stack keeps its
+    /// innermost `depth` frames.
+    pub(crate) fn add_mapped(
+        &mut self,
+        other: &Profile,
+        depth: usize,
         mut place: impl FnMut(&mut Profile, Frame) -> Frame,
         mut file: impl FnMut(&mut Profile, Context, Frame) -> Option<Context>,
     ) {
@@ -47,11 +61,21 @@ impl Profile {
         for empty in [StackId::ROOT, StackId::CUT] {
             stacks[empty.index()] = Some(empty);
         }
+        let too_deep = deeper_than(depth, &other.stacks);
         let mut missing = Vec::new();
         for sample in other.samples() {
             let Some(context) = file(self, sample.context, sample.leaf) else {
                 continue;
             };
+            if too_deep.get(sample.stack.index()) == Some(&true) {
+                let kept: Vec<_> = other.stacks.frames(sample.stack).take(depth).collect();
+                let ours = kept.into_iter().rfold(StackId::CUT, |callers, frame| {
+                    let frame = place(self, frame);
+                    self.stacks.push(callers, frame)
+                });
+                self.add_samples(context, ours, sample.count);
+                continue;
+            }
             let mut theirs = sample.stack;
             let mut ours = loop {
                 if let Some(known) = stacks[theirs.index()] {
@@ -75,7 +99,7 @@ impl Profile {
             };
             let (caller, callee) = (place(self, arc.caller), place(self, arc.callee));
             self.add_loose_arc(
-                Arc {
+                CallArc {
                     context,
                     caller,
                     callee,
@@ -109,12 +133,24 @@ impl Profile {
     }
 }
 
+/// For each stack id, whether it has more than `depth` frames. Empty if none can have.
+fn deeper_than(depth: usize, stacks: &StackTree) -> Vec<bool> {
+    if depth >= stacks.id_count() {
+        return Vec::new();
+    }
+    let mut depths = vec![0_u32; stacks.id_count()];
+    for (stack, callers, _) in stacks.iter() {
+        depths[stack.index()] = depths[callers.index()] + 1;
+    }
+    Vec::from_iter(depths.iter().map(|&frames| frames as usize > depth))
+}
+
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use crate::*;
 
     /// A profile of one program, from stacks of offsets given outermost first.
-    fn profile(build_id: u8, stacks: &[(&[u64], u64)]) -> Profile {
+    pub fn profile(build_id: u8, stacks: &[(&[u64], u64)]) -> Profile {
         let mut profile = Profile::default();
         let event = profile.add_event(Event::default());
         let identity = Identity::BuildId(vec![build_id]);

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use crate::counts::Counts;
 use crate::image::ImageKey;
 use crate::{
-    Arc, Books, Context, Event, EventId, Frame, Function, Image, ImageId, IndexMap, StackId,
-    StackTree,
+    Books, CallArc, Context, Event, EventId, Frame, Function, Image, ImageId, IndexMap, NamedFrame,
+    StackId, StackTree,
 };
 
 /// All samples of one stack in one context.
@@ -38,7 +38,7 @@ pub struct Profile {
     events: Vec<Event>,
     images: IndexMap<ImageKey, Image>,
     counts: Counts,
-    loose_arcs: IndexMap<Arc, u64>,
+    loose_arcs: IndexMap<CallArc, u64>,
     pub stacks: StackTree,
     pub runs: Vec<Run>,
     pub books: Books,
@@ -80,6 +80,15 @@ impl Profile {
         self.images[image.0 as usize].functions.insert(function);
     }
 
+    /// Adds the image and the function of a frame.
+    pub fn add_frame(&mut self, (image, offset, function): NamedFrame) -> Frame {
+        let image = self.add_image(image);
+        if let Some(function) = function {
+            self.add_function(image, function);
+        }
+        Frame { image, offset }
+    }
+
     /// Counts samples of `stack`, which must not be empty.
     #[inline]
     pub fn add_samples(&mut self, context: Context, stack: StackId, count: u64) {
@@ -87,7 +96,7 @@ impl Profile {
     }
 
     /// Counts an arc whose stacks are not known, as in OProfile's sample tree.
-    pub fn add_loose_arc(&mut self, arc: Arc, count: u64) {
+    pub fn add_loose_arc(&mut self, arc: CallArc, count: u64) {
         let sum = self.loose_arcs.entry(arc).or_default();
         *sum = sum.saturating_add(count);
     }
@@ -146,7 +155,7 @@ impl Profile {
     }
 
     /// The arcs that came without stacks.
-    pub fn loose_arcs(&self) -> impl ExactSizeIterator<Item = (Arc, u64)> {
+    pub fn loose_arcs(&self) -> impl ExactSizeIterator<Item = (CallArc, u64)> {
         self.loose_arcs.iter().map(|(&arc, &count)| (arc, count))
     }
 }

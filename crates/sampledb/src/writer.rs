@@ -6,7 +6,7 @@ use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use profile::{Image, Profile};
+use profile::{Image, Profile, Rewrite};
 
 use crate::dir::{Dir, SHARED_FILE};
 use crate::file::Chain;
@@ -150,6 +150,11 @@ impl SessionWriter {
     pub fn replace(&mut self, whole: Profile) {
         self.profile = whole;
         self.journal = None;
+    }
+
+    /// Changes the samples so far. That reaches the disk with the next call.
+    pub fn rewrite(&mut self, rewrite: &(impl Rewrite + ?Sized)) {
+        self.replace(self.profile.rewritten(rewrite));
     }
 
     /// Says whether sampling has paused with everything checkpointed. Readers do not wait then,
