@@ -2,20 +2,26 @@
 //!
 //! In each batch, samples received = samples attributed + samples unplaced.
 
+use std::num::NonZeroU64;
+
 use profile::{Context, Event, EventId, Frame, ImageId, RuntimeAddr, StackId, Unplaced};
 
 use crate::batch::{Batch, KERNEL};
+use crate::fast_path::FastPath;
 use crate::stack::StackWalker;
-use crate::streak::Streak;
 use crate::tasks::{App, Tasks};
+use crate::weight::Remainders;
 use crate::{Change, HashMap, Mode, Options, Sample};
 
-/// A sample that has its stack and waits for its application: (event, context, stack).
-type Unfiled = (usize, Context, StackId);
+/// A sample that has its stack and waits for its application: (event, context, stack, counts).
+type Unfiled = (usize, Context, StackId, u64);
 
 #[derive(Debug)]
 pub(crate) struct Counter {
     events: Vec<Event>,
+    /// For each event, the period of its samples, if that is not its count.
+    pub periods: Vec<Option<NonZeroU64>>,
+    remainders: Remainders,
     options: Options,
     sources: HashMap<u64, usize>,
     pub tasks: Tasks,
@@ -31,6 +37,8 @@ pub(crate) struct Counter {
 impl Counter {
     pub fn new(events: Vec<Event>, sources: HashMap<u64, usize>, options: Options) -> Self {
         Self {
+            periods: vec![None; events.len()],
+            remainders: Remainders::default(),
             sources,
             tasks: Tasks::default(),
             walker: StackWalker::new(options.chain_limit),
@@ -59,13 +67,12 @@ impl Counter {
         }
     }
 
-    /// Counts a further sample of `streak`.
     #[inline]
-    pub fn extend(&mut self, streak: &Streak, frame: Frame) {
-        self.taken[streak.event] += 1;
-        let tally = &mut self.batch.tallies[streak.event];
+    pub fn count_fast(&mut self, path: &FastPath, frame: Frame) {
+        self.taken[path.event] += 1;
+        let tally = &mut self.batch.tallies[path.event];
         let stack = tally.profile.stacks.push(StackId::ROOT, frame);
-        tally.count(streak.context, stack);
+        tally.count(path.context, stack, self.remainders.counts(path.weight));
     }
 
     pub fn apply(&mut self, time: u64, change: Change) {
@@ -89,7 +96,7 @@ impl Counter {
 
     /// Returns how to count the samples that differ from this one only in address and time.
     #[inline]
-    pub fn count(&mut self, sample: &Sample<'_>) -> Option<Streak> {
+    pub fn count(&mut self, sample: &Sample<'_>, period: Option<NonZeroU64>) -> Option<FastPath> {
         let Some(&event) = self.sources.get(&sample.source) else {
             return self.unplaced(0, Unplaced::Other);
         };
@@ -131,7 +138,11 @@ impl Counter {
             cpu: self.options.separate_cpu.then_some(sample.cpu),
             ..Context::new(EventId(0), KERNEL)
         };
-        let unfiled = (event, context, stack);
+        let weight = period.or(self.periods[event]).and_then(|period| {
+            let count = self.events[event].count;
+            self.remainders.weight((event, sample.tid), period, count)
+        });
+        let unfiled = (event, context, stack, self.remainders.counts(weight));
         let app = match process.map(|process| &process.app) {
             Some(App::Program(code)) => self.batch.image(code),
             Some(App::Loading) => {
@@ -150,9 +161,10 @@ impl Counter {
                 .map(|mapping| mapping.start..mapping.end),
         };
         self.file_under(app, [unfiled]);
-        Some(Streak {
+        Some(FastPath {
             event,
             context: Context { app, ..context },
+            weight,
             addresses: addresses?,
             first: (sample.ip, self.walker.frames[0]),
         })
@@ -160,12 +172,12 @@ impl Counter {
 
     #[inline]
     fn file_under(&mut self, app: ImageId, samples: impl IntoIterator<Item = Unfiled>) {
-        for (event, context, stack) in samples {
-            self.batch.tallies[event].count(Context { app, ..context }, stack);
+        for (event, context, stack, counts) in samples {
+            self.batch.tallies[event].count(Context { app, ..context }, stack, counts);
         }
     }
 
-    pub fn unplaced(&mut self, event: usize, reason: Unplaced) -> Option<Streak> {
+    pub fn unplaced(&mut self, event: usize, reason: Unplaced) -> Option<FastPath> {
         let books = &mut self.batch.tallies[event].profile.books;
         books.received += 1;
         *books.unplaced.entry(reason).or_default() += 1;

@@ -1,21 +1,23 @@
-//! The shortcut for samples without callers that are like the one before them, as most are.
+//! Most samples without callers differ from the one before only in address and time. They skip
+//! the search for their process, mapping and context.
 
 use std::ops::Range;
 
 use profile::{Context, Frame, Offset, RuntimeAddr};
 
-/// How to count one thread's samples in one piece of code, until anything changes.
+/// How to count one thread's samples in one mapping, until anything changes.
 #[derive(Debug)]
-pub(crate) struct Streak {
+pub(crate) struct FastPath {
     pub event: usize,
     pub context: Context,
-    /// Those of the code.
+    pub weight: Option<crate::weight::Weight>,
+    /// The addresses of the mapping.
     pub addresses: Range<RuntimeAddr>,
     /// The first sample's address and frame.
     pub first: (RuntimeAddr, Frame),
 }
 
-impl Streak {
+impl FastPath {
     #[inline]
     pub fn frame_at(&self, address: RuntimeAddr) -> Option<Frame> {
         let (first, frame) = self.first;

@@ -4,6 +4,7 @@
 //! own ring. Samples need no order among themselves, only against their process's changes.
 
 use std::collections::HashSet;
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use profile::RuntimeAddr;
@@ -20,6 +21,7 @@ struct Waiting {
     tid: u32,
     cpu: u32,
     mode: Mode,
+    period: Option<NonZeroU64>,
     /// Which [`Store`] has its stack, and the stack's position there.
     stack: Option<(u16, u32)>,
 }
@@ -81,12 +83,12 @@ impl Store {
 
 impl Waiting {
     #[inline]
-    fn into_sample(self, stores: &mut [Store]) -> Sample<'_> {
+    fn into_item(self, stores: &mut [Store]) -> Item<'_> {
         let (chain, user) = match self.stack {
             Some((store, index)) => stores[usize::from(store)].take(index),
             None => (&[][..], None),
         };
-        Sample {
+        let sample = Sample {
             time: self.time,
             source: self.source,
             pid: self.pid,
@@ -96,12 +98,14 @@ impl Waiting {
             ip: self.ip,
             chain,
             user,
-        }
+        };
+        Item::Sample(sample, self.period)
     }
 }
 
 pub(crate) enum Item<'a> {
-    Sample(Sample<'a>),
+    /// A sample, with its own period if it has one.
+    Sample(Sample<'a>, Option<NonZeroU64>),
     Change(u64, Change),
 }
 
@@ -138,7 +142,7 @@ impl Queue {
     }
 
     #[inline]
-    pub fn push_sample(&mut self, sample: &Sample<'_>) {
+    pub fn push_sample(&mut self, sample: &Sample<'_>, period: Option<NonZeroU64>) {
         let store = &mut self.stores[usize::from(self.filling)];
         let stack = sample
             .has_stack()
@@ -161,6 +165,7 @@ impl Queue {
             tid,
             cpu,
             mode,
+            period,
             stack,
         });
     }
@@ -195,7 +200,7 @@ impl Queue {
             if self.changing.contains(&waiting.pid) {
                 to_order.push(waiting);
             } else {
-                take(Item::Sample(waiting.into_sample(&mut self.stores)));
+                take(waiting.into_item(&mut self.stores));
             }
         }
         to_order.sort_by_key(|waiting| waiting.time);
@@ -204,7 +209,7 @@ impl Queue {
             while let Some((time, change)) = changes.next_if(|change| change.0 <= waiting.time) {
                 take(Item::Change(time, change));
             }
-            take(Item::Sample(waiting.into_sample(&mut self.stores)));
+            take(waiting.into_item(&mut self.stores));
         }
         changes.for_each(|(time, change)| take(Item::Change(time, change)));
         self.horizon = 0;

@@ -1,10 +1,12 @@
 //! Takes records as the rings give them, and has them counted in order.
 
+use std::num::NonZeroU64;
+
 use profile::{Event, Unplaced};
 
 use crate::counter::Counter;
+use crate::fast_path::FastPath;
 use crate::queue::{Item, Queue};
-use crate::streak::Streak;
 use crate::{Batch, Change, Decoder, Sample, raw_records};
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +51,12 @@ impl Recorder {
         }
     }
 
+    /// Says that the `event`th event is sampled every `period` events instead of at its count.
+    /// Its samples are turned into counts that stand for the same amount.
+    pub fn set_period(&mut self, event: usize, period: u64) {
+        self.counter.periods[event] = NonZeroU64::new(period);
+    }
+
     /// Takes the records in `bytes`, from the ring of `cpu`, that have a sample's time.
     pub fn samples_in(&mut self, bytes: &[u8], cpu: u32, decoder: &mut Decoder) {
         let mut records = raw_records(bytes).peekable();
@@ -57,14 +65,14 @@ impl Recorder {
                 self.malformed();
                 continue;
             };
-            let Some(streak) = self.count_or_queue(&sample) else {
+            let Some(fast_path) = self.count_or_queue(&sample, None) else {
                 continue;
             };
             while let Some((address, time)) = records.peek().and_then(|next| next.like(&raw))
                 && time < self.queue.horizon
-                && let Some(frame) = streak.frame_at(address)
+                && let Some(frame) = fast_path.frame_at(address)
             {
-                self.counter.extend(&streak, frame);
+                self.counter.count_fast(&fast_path, frame);
                 self.latest = self.latest.max(time);
                 records.next();
             }
@@ -72,16 +80,25 @@ impl Recorder {
     }
 
     pub fn sample(&mut self, sample: &Sample<'_>) {
-        self.count_or_queue(sample);
+        self.count_or_queue(sample, None);
+    }
+
+    /// Takes a sample that stands for `period` events, whatever its event's count is.
+    pub fn sample_with_period(&mut self, sample: &Sample<'_>, period: u64) {
+        self.count_or_queue(sample, NonZeroU64::new(period.max(1)));
     }
 
     #[inline]
-    fn count_or_queue(&mut self, sample: &Sample<'_>) -> Option<Streak> {
+    fn count_or_queue(
+        &mut self,
+        sample: &Sample<'_>,
+        period: Option<NonZeroU64>,
+    ) -> Option<FastPath> {
         self.latest = self.latest.max(sample.time);
         if self.queue.lets_pass(sample) {
-            return self.counter.count(sample);
+            return self.counter.count(sample, period);
         }
-        self.queue.push_sample(sample);
+        self.queue.push_sample(sample, period);
         None
     }
 
@@ -113,7 +130,7 @@ impl Recorder {
     /// Counts what is waiting, up to `horizon`: no older record may be left in any ring.
     pub fn settle(&mut self, horizon: u64) {
         self.queue.release(horizon, |item| match item {
-            Item::Sample(sample) => drop(self.counter.count(&sample)),
+            Item::Sample(sample, period) => drop(self.counter.count(&sample, period)),
             Item::Change(time, change) => self.counter.apply(time, change),
         });
     }

@@ -38,9 +38,12 @@ impl Tally {
         stack
     }
 
+    /// Adds one sample that is worth `counts`.
     #[inline]
-    pub fn count(&mut self, context: Context, stack: StackId) {
+    pub fn count(&mut self, context: Context, stack: StackId, counts: u64) {
         self.profile.books.received += 1;
-        self.profile.add_samples(context, stack, 1);
+        if counts > 0 {
+            self.profile.add_samples(context, stack, counts);
+        }
     }
 }

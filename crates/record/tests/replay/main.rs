@@ -2,6 +2,7 @@
 
 mod bytes;
 mod model;
+mod periods;
 mod scenes;
 mod stacks;
 

@@ -1,0 +1,78 @@
+//! Turns samples of any period into counts, each of which stands for the event's own count.
+//!
+//! What is left over goes to the next sample of the same event and thread, so a thread's counts
+//! are off by less than one however its periods vary.
+
+use std::num::NonZeroU64;
+
+use indexmap::IndexMap;
+
+/// Beyond so many threads, most have ended, and all remainders start anew.
+const MOST_THREADS: usize = 1 << 12;
+/// 2^64 divided by the golden ratio. Its multiples spread evenly from the first few on.
+const GOLDEN_FRACTION: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// What one thread's samples of one period are worth.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Weight {
+    /// An index into [`Remainders::by_thread`].
+    thread: usize,
+    count: u64,
+    /// The period, as whole counts and the rest.
+    whole: u64,
+    rest: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Remainders {
+    /// By event and thread.
+    by_thread: IndexMap<(usize, u32), u64, foldhash::fast::RandomState>,
+    threads_seen: u64,
+}
+
+impl Remainders {
+    /// The weight of `period` for an event of `count`, or `None` if each sample counts once. It
+    /// holds until the next call.
+    pub fn weight(
+        &mut self,
+        event_and_thread: (usize, u32),
+        period: NonZeroU64,
+        count: u64,
+    ) -> Option<Weight> {
+        if period.get() == count || count == 0 {
+            return None;
+        }
+        if self.by_thread.len() > MOST_THREADS {
+            self.by_thread.clear();
+        }
+        let entry = self.by_thread.entry(event_and_thread);
+        let thread = entry.index();
+        // If all started from 0, threads with less than one count would never get any.
+        entry.or_insert_with(|| {
+            self.threads_seen += 1;
+            let fraction = self.threads_seen.wrapping_mul(GOLDEN_FRACTION);
+            ((u128::from(fraction) * u128::from(count)) >> 64) as u64
+        });
+        Some(Weight {
+            thread,
+            count,
+            whole: period.get() / count,
+            rest: period.get() % count,
+        })
+    }
+
+    /// The counts for one more sample.
+    #[inline]
+    pub fn counts(&mut self, weight: Option<Weight>) -> u64 {
+        let Some(weight) = weight else { return 1 };
+        let remainder = &mut self.by_thread[weight.thread];
+        let room = weight.count - *remainder;
+        if weight.rest < room {
+            *remainder += weight.rest;
+            weight.whole
+        } else {
+            *remainder = weight.rest - room;
+            weight.whole + 1
+        }
+    }
+}
