@@ -13,11 +13,11 @@ mod launch;
 mod process;
 mod ring;
 mod sampler;
-mod signals;
+pub mod signals;
 mod unused_stack;
 
 pub use attributes::{Features, Stacks};
-pub use counter::{Counters, Subject};
+pub use counter::*;
 pub use cpus::{online_cpus, parse_cpu_list};
 pub use descriptor::{Probe, Reading};
 pub use error::Error;

@@ -1,8 +1,7 @@
 //! What the end-to-end tests share: a scratch directory, the tools, and a way to skip.
 
-#![forbid(unsafe_code)]
-
 use std::ffi::OsStr;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -47,6 +46,26 @@ pub fn need_programs(programs: &[&str]) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = |program| std::env::split_paths(&path).any(|dir| dir.join(program).is_file());
     programs.iter().all(|program| need(program, found(program)))
+}
+
+/// [`need`] for perf events, which a container's seccomp filter or a kernel setting may forbid.
+#[must_use]
+pub fn need_perf_events() -> bool {
+    use perf_event_open_sys::bindings::{PERF_TYPE_SOFTWARE, perf_event_attr};
+    // Asked without the tools, so that a fault of theirs cannot turn a failure into a skip.
+    let mut clock = perf_event_attr {
+        type_: PERF_TYPE_SOFTWARE,
+        size: size_of::<perf_event_attr>() as u32,
+        ..perf_event_attr::default()
+    };
+    clock.set_exclude_kernel(1);
+    #[allow(unsafe_code)]
+    // SAFETY: `clock` is as large as its `size` says, and nothing else owns the new descriptor.
+    let opened = unsafe {
+        let fd = perf_event_open_sys::perf_event_open(&mut clock, 0, -1, -1, 0);
+        (fd >= 0).then(|| OwnedFd::from_raw_fd(fd))
+    };
+    need("permission to open perf events", opened.is_some())
 }
 
 pub fn is_root() -> bool {

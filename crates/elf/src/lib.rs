@@ -1,0 +1,1 @@
+//! Bounded reading of ELF files, for the unwinder and the symbolizer alike.

@@ -1,0 +1,1 @@
+//! Guarded opening of files that other users control.

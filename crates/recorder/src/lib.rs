@@ -1,0 +1,1 @@
+//! The running recorder: draining, holding images, naming, checkpoints.
