@@ -8,9 +8,10 @@ use std::fs::{DirBuilder, File};
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use guard::Links;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -30,19 +31,20 @@ pub const MAX_DIRECTORY_DEPTH: usize = 256;
 pub struct Dir {
     fd: OwnedFd,
     path: PathBuf,
-    follows_links: bool,
+    links: Links,
 }
 
 impl Dir {
     /// Opens a directory that the user named. Only its last component is under suspicion.
     pub fn open(path: &Path) -> Result<Self> {
-        let plain: PathBuf = path.components().collect();
-        let fd = open_at(fs::CWD, &plain, OFlags::DIRECTORY, true, path)?;
-        Ok(Self {
-            fd,
-            path: plain,
-            follows_links: true,
-        })
+        Self::open_at(fs::CWD, path, path.components().collect(), Links::Trusted)
+    }
+
+    fn open_at(parent: BorrowedFd, name: &Path, path: PathBuf, links: Links) -> Result<Self> {
+        match guard::open_at(parent, name, OFlags::DIRECTORY, links) {
+            Ok(fd) => Ok(Self { fd, path, links }),
+            Err(error) => Err(Error::guarded("open", &path, error)),
+        }
     }
 
     /// Like [`open`](Self::open), but makes the directory and its parents if need be.
@@ -61,7 +63,7 @@ impl Dir {
     /// The same directory, below which no link is followed at all.
     pub fn confined(self) -> Self {
         Self {
-            follows_links: false,
+            links: Links::Never,
             ..self
         }
     }
@@ -78,13 +80,12 @@ impl Dir {
     }
 
     fn child(&self, name: &OsStr) -> Result<Self> {
-        let (path, follows_links) = (self.path.join(name), self.follows_links);
-        let fd = open_at(self.as_fd(), name, OFlags::DIRECTORY, follows_links, &path)?;
-        Ok(Self {
-            fd,
-            path,
-            follows_links,
-        })
+        Self::open_at(
+            self.as_fd(),
+            name.as_ref(),
+            self.path.join(name),
+            self.links,
+        )
     }
 
     /// Opens the directory `name`, making it if need be.
@@ -97,18 +98,8 @@ impl Dir {
 
     /// Opens a regular file for reading, and tells its size.
     pub fn file(&self, name: impl AsRef<Path>) -> Result<(File, u64)> {
-        let (path, flags) = (self.path.join(&name), OFlags::NONBLOCK | OFlags::NOCTTY);
-        let file = File::from(open_at(
-            self.as_fd(),
-            name,
-            flags,
-            self.follows_links,
-            &path,
-        )?);
-        let metadata = file.metadata().map_err(|e| Error::io("read", &path, e))?;
-        if !metadata.is_file() {
-            return Err(Error::invalid(&path, "not a regular file"));
-        }
+        let (file, metadata) = guard::open_regular(self, name.as_ref(), self.links)
+            .map_err(|error| Error::guarded("open", &self.path.join(name), error))?;
         Ok((file, metadata.len()))
     }
 
@@ -158,23 +149,18 @@ impl Dir {
 
     /// Opens a file to add to its end, unless it is a link of either kind.
     pub fn open_to_append(&self, name: &str, mode: u32) -> Result<File> {
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND | OFlags::CLOEXEC;
-        let wary = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let not_plain = || Error::invalid(&self.path.join(name), "not a regular file of its own");
-        let file = match fs::openat(self, name, flags | wary, mode.into()) {
-            Ok(fd) => File::from(fd),
-            Err(Errno::LOOP | Errno::NXIO) => return Err(not_plain()),
-            Err(errno) => return Err(self.error("write", name, errno)),
-        };
-        let metadata = file.metadata().map_err(|e| self.error("write", name, e))?;
-        if !metadata.is_file() || metadata.nlink() > 1 {
-            return Err(not_plain());
-        }
-        Ok(file)
+        guard::open_to_append(self, name.as_ref(), mode)
+            .map_err(|error| Error::guarded("write", &self.path.join(name), error))
     }
 
     pub fn has(&self, name: impl AsRef<Path>) -> bool {
         fs::statat(self, name.as_ref(), AtFlags::SYMLINK_NOFOLLOW).is_ok()
+    }
+
+    /// Whether `name` is a directory, and not merely a link to one.
+    pub fn has_directory(&self, name: impl AsRef<Path>) -> bool {
+        fs::statat(self, name.as_ref(), AtFlags::SYMLINK_NOFOLLOW)
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Directory)
     }
 
     pub fn rename(&self, from: impl AsRef<Path>, dir: &Dir, to: impl AsRef<Path>) -> Result<()> {
@@ -190,12 +176,7 @@ impl Dir {
     fn remove_below(&self, name: &Path, levels: usize) -> Result<()> {
         let removed = match fs::unlinkat(self, name, AtFlags::empty()) {
             Err(Errno::ISDIR) if levels > 0 => {
-                let path = self.path.join(name);
-                let dir = Self {
-                    fd: open_at(self.as_fd(), name, OFlags::DIRECTORY, false, &path)?,
-                    path,
-                    follows_links: false,
-                };
+                let dir = Self::open_at(self.as_fd(), name, self.path.join(name), Links::Never)?;
                 for entry in dir.entries()? {
                     dir.remove_below(entry.as_ref(), levels - 1)?;
                 }
@@ -252,48 +233,11 @@ impl AsFd for Dir {
 /// A handle for names in a session directory, which need not be readable; `None` if there is no
 /// such directory. Root does not follow another user's link to it.
 pub fn find_session_dir(path: &Path) -> Result<Option<OwnedFd>> {
-    let plain: PathBuf = path.components().collect();
-    match open_at(fs::CWD, plain, OFlags::PATH | OFlags::DIRECTORY, true, path) {
+    let opened = guard::open_at(fs::CWD, path, guard::DIRECTORY, Links::Trusted);
+    match opened.map_err(|error| Error::guarded("open", path, error)) {
         Err(error) if error.is(ErrorKind::NotADirectory) => Ok(None),
         other => other.if_present(),
     }
-}
-
-/// Opens `name` for reading. Root follows a link there only if it is root's own.
-fn open_at(
-    dir: BorrowedFd,
-    name: impl AsRef<Path>,
-    flags: OFlags,
-    follows_links: bool,
-    shown: &Path,
-) -> Result<OwnedFd> {
-    let failed = |errno| Error::io("open", shown, errno);
-    let open = |name: &Path, flags| fs::openat(dir, name, flags | OFlags::CLOEXEC, Mode::empty());
-    let name = name.as_ref();
-    let refusal = match open(name, flags | OFlags::NOFOLLOW) {
-        Err(errno @ (Errno::LOOP | Errno::NOTDIR)) => errno,
-        other => return other.map_err(failed),
-    };
-    // The link is held open, so that its owner and its target are those of one and the same link.
-    let link = open(name, OFlags::PATH | OFlags::NOFOLLOW).map_err(failed)?;
-    let stat = fs::fstat(&link).map_err(failed)?;
-    if FileType::from_raw_mode(stat.st_mode) != FileType::Symlink {
-        return Err(failed(refusal));
-    }
-    if !follows_links {
-        return Err(Error::invalid(
-            shown,
-            "a symbolic link, which is not followed here",
-        ));
-    }
-    if rustix::process::geteuid().is_root() && stat.st_uid != 0 {
-        let problem = "another user's symbolic link, which root does not follow; name its target";
-        return Err(Error::invalid(shown, problem));
-    }
-    let target = fs::readlinkat(&link, "", Vec::new()).map_err(failed)?;
-    let target = Path::new(OsStr::from_bytes(target.as_bytes()));
-    let beside = name.parent().unwrap_or(name);
-    open(&beside.join(target), flags).map_err(failed)
 }
 
 /// Writes many files below one directory. Files given in path order share the opening of their

@@ -42,6 +42,14 @@ impl Error {
         }
     }
 
+    /// Names the file that `guard` refused or failed to open.
+    pub(crate) fn guarded(action: &'static str, path: &Path, error: guard::Error) -> Self {
+        match error {
+            guard::Error::Io(cause) => Self::io(action, path, cause),
+            refusal => Self::invalid(path, refusal),
+        }
+    }
+
     pub(crate) fn is(&self, kind: io::ErrorKind) -> bool {
         matches!(self, Self::Io { cause, .. } if cause.kind() == kind)
     }

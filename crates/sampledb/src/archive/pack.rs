@@ -1,7 +1,6 @@
 //! Writing an archive, as a directory or as a `.tar.gz`. A file that cannot be read costs only
 //! itself, and a line among the warnings that are returned; one that cannot be written fails all.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -9,7 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use rustix::fs::{FileType, Mode, OFlags};
+use guard::Links;
+use rustix::fs::{CWD, FileType};
 
 use super::contents::{Contents, Data, Member};
 use crate::dir::{Dir, Filler, SHARED_DIR, SHARED_FILE};
@@ -122,7 +122,7 @@ impl Contents {
 
 fn open(member: &Member) -> Result<Opened<'_>> {
     let path = member.origin.as_deref().unwrap_or(&member.name);
-    let flags = match &member.data {
+    let links = match &member.data {
         Data::Bytes(bytes) => return Ok(made_now(bytes, SHARED_FILE)),
         Data::Directory => {
             return Ok(made_now(
@@ -130,17 +130,11 @@ fn open(member: &Member) -> Result<Opened<'_>> {
                 FileType::Directory.as_raw_mode() | SHARED_DIR,
             ));
         }
-        Data::File => OFlags::empty(),
-        Data::SessionFile => OFlags::NOFOLLOW,
+        Data::File => Links::Any,
+        Data::SessionFile => Links::Never,
     };
-    let failed = |error| Error::io("read", path, error);
-    let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let opened = rustix::fs::open(path, flags, Mode::empty());
-    let file = File::from(opened.map_err(|errno| failed(errno.into()))?);
-    let metadata = file.metadata().map_err(failed)?;
-    if !metadata.is_file() {
-        return Err(Error::invalid(path, "not a regular file"));
-    }
+    let (file, metadata) =
+        guard::open_regular(CWD, path, links).map_err(|e| Error::guarded("read", path, e))?;
     Ok(Opened {
         contents: Box::new(file),
         size: metadata.len(),

@@ -2,6 +2,7 @@
 //! files `stats/` and `abi` that go with it.
 
 pub mod abi;
+mod anonymous;
 mod layout;
 pub mod name;
 mod read;
@@ -9,6 +10,7 @@ pub mod sample_file;
 pub(crate) mod stats;
 mod write;
 
+pub use anonymous::{AnonymousRegions, JitObjectFile};
 pub use layout::Layout;
 pub use read::TreeFile;
 pub(crate) use read::read;

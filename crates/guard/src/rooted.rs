@@ -1,0 +1,159 @@
+//! Paths that are resolved below a directory as if it were `/`, so that no name or link in an
+//! archive or a container leads out of it. Only regular files are ever opened.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+
+use crate::trust::{self, Purpose};
+use crate::{DIRECTORY, Error, Links};
+
+/// The most links that one look-up follows, as in the kernel.
+const MAX_LINKS: usize = 40;
+
+/// A path below a root.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RootedPath {
+    pub root: PathBuf,
+    pub inside: PathBuf,
+}
+
+/// The file or directory that a [`RootedPath`] leads to.
+#[derive(Debug)]
+pub struct ResolvedPath {
+    /// Its path, which is absolute and free of links and `..`.
+    pub place: RootedPath,
+    directory: OwnedFd,
+    name: OsString,
+    stat: Stat,
+    link_owners: Vec<u32>,
+}
+
+impl RootedPath {
+    pub fn new(root: impl Into<PathBuf>, inside: impl Into<PathBuf>) -> Self {
+        Self {
+            root: root.into(),
+            inside: inside.into(),
+        }
+    }
+
+    /// A path of this machine, which the user or a trusted program gave.
+    pub fn on_host(path: &Path) -> Self {
+        Self::new("/", std::path::absolute(path).unwrap_or(path.to_owned()))
+    }
+
+    /// The path on this machine. Only that of a [`ResolvedPath`] is sure to stay below the root.
+    pub fn path(&self) -> PathBuf {
+        self.root
+            .join(self.inside.strip_prefix("/").unwrap_or(&self.inside))
+    }
+
+    /// The path of `name`, taken from this file's directory unless it is absolute.
+    pub fn beside(&self, name: impl AsRef<Path>) -> Self {
+        let directory = self.inside.parent().unwrap_or(Path::new("/"));
+        Self::new(&self.root, directory.join(name))
+    }
+
+    /// Resolves the path. It walks by descriptor, so swapping a directory for a link meanwhile
+    /// gains nothing.
+    pub fn follow(&self) -> io::Result<ResolvedPath> {
+        let open_root = || rustix::fs::open(&self.root, DIRECTORY, Mode::empty());
+        let mut directory = open_root()?;
+        let mut inside = PathBuf::from("/");
+        let mut link_owners = Vec::new();
+        let mut pending: Vec<OsString> = steps(&self.inside).collect();
+        loop {
+            let name = pending.pop().unwrap_or_else(|| ".".into());
+            if name == ".." {
+                // The kernel's `..` would leave the root if the directory had been moved out.
+                inside.pop();
+                pending.extend(steps(&inside));
+                (directory, inside) = (open_root()?, "/".into());
+                continue;
+            }
+            let stat = rustix::fs::statat(&directory, &name, AtFlags::SYMLINK_NOFOLLOW)?;
+            if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink {
+                link_owners.push(stat.st_uid);
+                if link_owners.len() > MAX_LINKS {
+                    return Err(Errno::LOOP.into());
+                }
+                let link = rustix::fs::readlinkat(&directory, &name, Vec::new())?;
+                let link = Path::new(OsStr::from_bytes(link.as_bytes()));
+                if link.is_absolute() {
+                    (directory, inside) = (open_root()?, "/".into());
+                }
+                pending.extend(steps(link));
+                continue;
+            }
+            if name != "." {
+                inside.push(&name);
+            }
+            if pending.is_empty() {
+                return Ok(ResolvedPath {
+                    place: Self::new(&self.root, inside),
+                    directory,
+                    name,
+                    stat,
+                    link_owners,
+                });
+            }
+            let flags = DIRECTORY | OFlags::NOFOLLOW;
+            directory = rustix::fs::openat(&directory, &name, flags, Mode::empty())?;
+        }
+    }
+}
+
+/// The names in `path`, last first.
+fn steps(path: &Path) -> impl Iterator<Item = OsString> {
+    let is_step = |part: &Component| matches!(part, Component::Normal(_) | Component::ParentDir);
+    let parts = path.components().rev().filter(is_step);
+    parts.map(|part| part.as_os_str().to_owned())
+}
+
+impl ResolvedPath {
+    pub fn is_directory(&self) -> bool {
+        FileType::from_raw_mode(self.stat.st_mode) == FileType::Directory
+    }
+
+    /// Whether the way here took another user's link to a file that is not that user's.
+    pub fn is_planted(&self) -> bool {
+        let file_owner = self.stat.st_uid;
+        let is_trusted = |&owner| trust::is_trusted(owner, Purpose::Read { file_owner });
+        !self.link_owners.iter().all(is_trusted)
+    }
+
+    /// Whether it is planted and we are root. Then the file may be used only if its build-id, or
+    /// its size and time, show that it is the one that was looked for.
+    pub fn may_mislead_root(&self) -> bool {
+        self.is_planted() && trust::is_root()
+    }
+
+    pub fn open_directory(&self) -> io::Result<OwnedFd> {
+        let flags = DIRECTORY | OFlags::NOFOLLOW;
+        Ok(rustix::fs::openat(
+            &self.directory,
+            &self.name,
+            flags,
+            Mode::empty(),
+        )?)
+    }
+
+    /// Opens it for reading if it is a regular file.
+    pub fn open(&self) -> io::Result<File> {
+        // Merely opening a device can have effects, so the type is checked before and after.
+        if FileType::from_raw_mode(self.stat.st_mode) == FileType::RegularFile {
+            match crate::open_regular(&self.directory, self.name.as_ref(), Links::Never) {
+                Ok((file, _)) => return Ok(file),
+                Err(Error::Io(error)) => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Err(io::Error::other("it is not a regular file"))
+    }
+}

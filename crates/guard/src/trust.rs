@@ -1,0 +1,68 @@
+//! The rule that says which symbolic links can be trusted.
+
+const ROOT: u32 = 0;
+
+/// What is to be done at the far end of a link.
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    /// Reading one file.
+    Read { file_owner: u32 },
+    /// Reading, making and deleting files with names of our choice, as in a session directory.
+    Manage,
+    /// Truncating a file. `directory_owner` owns the directory that holds the link.
+    Overwrite { directory_owner: u32 },
+}
+
+/// Whether this process can trust a link of `link_owner`.
+pub fn is_trusted(link_owner: u32, purpose: Purpose) -> bool {
+    is_trusted_by(rustix::process::geteuid().as_raw(), link_owner, purpose)
+}
+
+/// Whether this process has rights that the maker of a link may lack, whoever that is.
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+fn is_trusted_by(user: u32, link_owner: u32, purpose: Purpose) -> bool {
+    let is_trusted = |owner| owner == ROOT || owner == user;
+    match purpose {
+        // The file's owner could as well have put a copy in the link's place.
+        Purpose::Read { file_owner } => is_trusted(link_owner) || link_owner == file_owner,
+        Purpose::Manage => is_trusted(link_owner),
+        // A directory's owner can rename the links in it, and exchange one that was just checked.
+        Purpose::Overwrite { directory_owner } => {
+            is_trusted(link_owner) && is_trusted(directory_owner)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ALICE: u32 = 1000;
+    const BOB: u32 = 1001;
+
+    #[test]
+    fn another_users_link_leads_only_to_a_file_of_theirs_and_only_for_reading() {
+        for user in [ROOT, ALICE] {
+            let trusts = |purpose| is_trusted_by(user, BOB, purpose);
+            assert!(trusts(Purpose::Read { file_owner: BOB }));
+            assert!(!trusts(Purpose::Read { file_owner: user }));
+            assert!(!trusts(Purpose::Manage));
+            for directory_owner in [ROOT, BOB] {
+                assert!(!trusts(Purpose::Overwrite { directory_owner }));
+            }
+        }
+    }
+
+    #[test]
+    fn ones_own_links_and_roots_are_trusted_but_for_output_in_another_users_directory() {
+        for (user, link_owner) in [(ROOT, ROOT), (ALICE, ROOT), (ALICE, ALICE)] {
+            let trusts = |purpose| is_trusted_by(user, link_owner, purpose);
+            let overwrites_in = |directory_owner| trusts(Purpose::Overwrite { directory_owner });
+            assert!(trusts(Purpose::Read { file_owner: BOB }) && trusts(Purpose::Manage));
+            assert!(overwrites_in(user) && !overwrites_in(BOB));
+        }
+    }
+}
