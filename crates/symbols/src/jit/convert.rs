@@ -7,10 +7,11 @@ use std::fs::File;
 use std::io;
 use std::ops::{Range, RangeInclusive};
 
+use super::clock::{Time, from_seconds};
 use super::layout::{Code, Layout, Line};
+use super::object_file;
 use super::source::Source;
 use super::timeline::Piece;
-use super::{Time, from_seconds, object_file};
 
 /// What came of a JIT file.
 pub struct Conversion {

@@ -20,6 +20,11 @@ pub fn agent_dumps(pid: u32) -> [PathBuf; 2] {
     ]
 }
 
+/// Where a perf map lies below `/tmp`.
+pub fn perf_map(pid: u32) -> PathBuf {
+    format!("perf-{pid}.map").into()
+}
+
 pub fn open_directory(path: impl AsRef<Path>) -> io::Result<OwnedFd> {
     Ok(rustix::fs::open(path.as_ref(), DIRECTORY, Mode::empty())?)
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::files::{Entry, agent_dumps, open_directory};
-use super::origin::{runs_as, start_ticks_if_alive};
+use super::proc_entry::ProcEntry;
 
 pub struct LeftDump {
     pub path: PathBuf,
@@ -29,7 +29,12 @@ impl LeftDump {
     /// Opens it if it belongs to one of `users`, or to the user of its process, should that live.
     pub fn open(&self, users: &[u32]) -> io::Result<File> {
         let owner = self.entry.stat.st_uid;
-        if !users.contains(&owner) && !runs_as(self.pid, owner) {
+        let runs_as_owner = || {
+            ProcEntry::in_our_namespace(self.pid)
+                .users()
+                .contains(&owner)
+        };
+        if !users.contains(&owner) && !runs_as_owner() {
             return Err(io::Error::other(format!(
                 "nothing shows that its owner, user {owner}, ran process {}; \
                  if you trust the file, make it yours with chown",
@@ -41,9 +46,9 @@ impl LeftDump {
 
     /// Removes it, unless its process may still add to it.
     pub fn remove_if_finished(&self) -> io::Result<()> {
-        match start_ticks_if_alive(self.pid) {
-            Some(_) => Ok(()),
-            None => self.entry.remove(),
+        if ProcEntry::in_our_namespace(self.pid).exists() {
+            return Ok(());
         }
+        self.entry.remove()
     }
 }

@@ -5,6 +5,7 @@
 //! Code that is sampled is copied to the process's `Layout`, from which `PID.jo` is written.
 
 mod agent_dump;
+mod clock;
 mod convert;
 mod files;
 mod format;
@@ -13,11 +14,13 @@ mod layout;
 mod left_dump;
 mod line_table;
 mod object_file;
-mod origin;
+mod owner;
 mod perf_map;
+mod proc_entry;
 mod process;
 mod source;
 mod timeline;
+mod trust;
 
 #[cfg(test)]
 mod tests;
@@ -25,27 +28,4 @@ mod tests;
 pub use convert::{Conversion, convert};
 pub use left_dump::LeftDump;
 pub use process::{JitProcess, is_dump};
-
-use rustix::time::{ClockId, clock_gettime};
-
-/// Nanoseconds on `CLOCK_MONOTONIC`. Times from before the boot are negative.
-type Time = i64;
-
-const SECOND: Time = 1_000_000_000;
-
-// A 32-bit host has narrower fields.
-#[allow(clippy::useless_conversion)]
-fn now(clock: ClockId) -> i64 {
-    let now = clock_gettime(clock);
-    i64::from(now.tv_sec) * SECOND + i64::from(now.tv_nsec)
-}
-
-/// What to add to nanoseconds since 1970 to get a [`Time`].
-fn epoch() -> Time {
-    now(ClockId::Monotonic) - now(ClockId::Realtime)
-}
-
-fn from_seconds(since_1970: u64, epoch: Time) -> Time {
-    let seconds = Time::try_from(since_1970).unwrap_or(Time::MAX);
-    seconds.saturating_mul(SECOND).saturating_add(epoch)
-}
+pub use trust::open_perf_map;

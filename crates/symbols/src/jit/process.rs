@@ -7,13 +7,15 @@ use foldhash::HashMap;
 use profile::{Function, Identity, Image, ImageKind, Offset, RuntimeAddr};
 use rustix::time::ClockId;
 
-use super::files::{Entry, agent_dumps, is_same_file};
+use super::clock::{Time, now};
+use super::files::{Entry, agent_dumps, is_same_file, perf_map};
 use super::format::Machine;
 use super::layout::Layout;
-use super::origin::Origin;
+use super::object_file;
+use super::owner::FileOwner;
+use super::proc_entry::ProcEntry;
 use super::source::Source;
 use super::timeline::Span;
-use super::{Time, now, object_file};
 
 /// A process has one jitdump for each compiler in it.
 const MAX_JITDUMPS: usize = 8;
@@ -39,7 +41,7 @@ pub struct JitProcess {
     tgid: u32,
     /// Tells this process's image from that of another process with the same id.
     build_id: Vec<u8>,
-    origin: Origin,
+    owner: FileOwner,
     /// Those with times, code and lines come first.
     feeds: Vec<Feed>,
     jitdumps: usize,
@@ -51,9 +53,21 @@ pub struct JitProcess {
 impl JitProcess {
     /// Notes who the process is, which can only be done well while it lives.
     pub fn watch(tgid: u32) -> Self {
-        let origin = Origin::of(tgid);
-        let map = format!("perf-{}.map", origin.pid).into();
-        let paths = agent_dumps(origin.pid).into_iter().chain([map]);
+        Self::of(ProcEntry::in_our_namespace(tgid))
+    }
+
+    /// Like [`watch`](Self::watch), for a process whose directory in `/proc` is named `proc_id`.
+    /// That differs from `tgid` in a pid namespace that still has the outer `/proc`. With `None`,
+    /// nothing is read from `/proc`, and only recent files of our own user are believed.
+    pub fn watch_with_proc_id(tgid: u32, proc_id: Option<u32>) -> Self {
+        Self::of(ProcEntry::new(tgid, proc_id))
+    }
+
+    fn of(entry: ProcEntry) -> Self {
+        let (tgid, owner) = (entry.tgid, FileOwner::of(entry));
+        let paths = agent_dumps(owner.pid)
+            .into_iter()
+            .chain([perf_map(owner.pid)]);
         let seen = now(ClockId::Realtime);
         Self {
             tgid,
@@ -61,7 +75,7 @@ impl JitProcess {
             feeds: paths
                 .map(|path| Feed::new(Path::new("/tmp").join(path)))
                 .collect(),
-            origin,
+            owner,
             jitdumps: 0,
             has_ended: false,
             layout: Layout::default(),
@@ -76,7 +90,7 @@ impl JitProcess {
             return;
         }
         let mut feed = Feed::new(mapped_path.to_owned());
-        feed.problem = feed.open(&mut self.origin).err();
+        feed.problem = feed.open(&mut self.owner).err();
         self.feeds.insert(0, feed);
         self.jitdumps += 1;
     }
@@ -90,14 +104,14 @@ impl JitProcess {
         self.has_ended = !self.is_alive();
         for feed in &mut self.feeds {
             feed.placed.clear();
-            let opened = feed.open(&mut self.origin);
+            let opened = feed.open(&mut self.owner);
             let read = feed.source.as_mut().map_or(Ok(()), Source::read_on);
             feed.problem = read.and(opened).err();
         }
     }
 
     pub fn is_alive(&self) -> bool {
-        self.origin.is_alive()
+        self.owner.is_alive()
     }
 
     /// The place in [`image`](Self::image) of the code that ran at `address` at `time`, which is
@@ -158,7 +172,7 @@ impl JitProcess {
             return;
         }
         for feed in &self.feeds {
-            if let Ok(Some(entry)) = self.origin.find(&feed.path)
+            if let Ok(Some(entry)) = self.owner.find(&feed.path)
                 && feed.holds(&entry)
                 && feed.source.as_ref().is_some_and(Source::is_agent_dump)
             {
@@ -179,9 +193,9 @@ impl Feed {
     }
 
     /// Opens the file if it is new. One that was deleted is kept.
-    fn open(&mut self, origin: &mut Origin) -> io::Result<()> {
-        if let Some(entry) = origin.find(&self.path)?.filter(|entry| !self.holds(entry)) {
-            self.source = Some(Source::new(origin.open(&entry)?, origin.clock_lead));
+    fn open(&mut self, owner: &mut FileOwner) -> io::Result<()> {
+        if let Some(entry) = owner.find(&self.path)?.filter(|entry| !self.holds(entry)) {
+            self.source = Some(Source::new(owner.open(&entry)?, owner.clock_lead));
         }
         Ok(())
     }

@@ -7,10 +7,10 @@ use std::os::unix::fs::FileExt;
 use foldhash::HashMap;
 use rustix::time::ClockId;
 
+use super::clock::{SECOND, Time, epoch, from_seconds, now};
 use super::format::{Format, LineEntry, Load, Machine, Record, Stamp, damaged};
 use super::layout::{Code, Line};
 use super::timeline::{Piece, PieceId, Span, Timeline};
-use super::{SECOND, Time, epoch, from_seconds, now};
 
 /// These bound the time and the memory that one file can cost.
 const MAX_FILE_LEN: u64 = 16 << 30;

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{SECOND, Time};
+use super::clock::{SECOND, Time};
 
 /// A JVM announces code from a thread of its own, after the code has started to run. A sample in
 /// no known code belongs to the next code there, if that is announced within this time.

@@ -9,7 +9,8 @@ use std::fs::File;
 use std::io::Write;
 
 use super::source::Source;
-use super::{Time, agent_dump, jitdump};
+use super::{agent_dump, jitdump};
+use crate::jit::clock::Time;
 
 /// A dump under construction.
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use profile::RuntimeAddr;
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 use test_support::{Running, Scratch, is_root, need};
 
-use super::super::{JitProcess, is_dump};
+use super::super::{JitProcess, is_dump, open_perf_map};
 use super::*;
 
 const MAP: &str = "1000 10 planted\n";
@@ -131,4 +131,52 @@ fn another_users_map_is_refused() {
     fs::write(&target.map, MAP).unwrap();
     std::os::unix::fs::chown(&target.map, Some(65534), None).unwrap();
     target.assert_refused("belongs to user 65534");
+    let refusal = open_perf_map(target.child.0.id(), 0).unwrap_err();
+    assert!(refusal.to_string().contains("belongs to user 65534"));
+}
+
+#[test]
+fn a_finished_recording_believes_no_older_map_and_no_link() {
+    let mut target = Target::start();
+    let pid = target.child.0.id();
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let refusal = |began| open_perf_map(pid, began).unwrap_err().to_string();
+    assert!(open_perf_map(pid, now).unwrap().is_none());
+    fs::write(&target.map, MAP).unwrap();
+    // While the process runs, a map from before the recording is still its own.
+    assert!(open_perf_map(pid, now + 600).unwrap().is_some());
+    target.child.0.kill().unwrap();
+    target.child.0.wait().unwrap();
+    assert!(open_perf_map(pid, now).unwrap().is_some());
+    assert!(refusal(now + 600).contains("older than process"));
+
+    fs::remove_file(&target.map).unwrap();
+    std::os::unix::fs::symlink("/etc/passwd", &target.map).unwrap();
+    assert!(refusal(0).contains("not a regular file"));
+}
+
+#[test]
+fn a_process_that_proc_does_not_show_is_followed_to_its_end() {
+    let mut target = Target::start();
+    let mut process = JitProcess::watch_with_proc_id(target.child.0.id(), None);
+    process.refresh();
+    assert!(process.is_alive());
+    fs::write(&target.map, MAP).unwrap();
+    target.child.0.kill().unwrap();
+    target.child.0.wait().unwrap();
+    process.refresh();
+    assert!(!process.is_alive());
+    assert_eq!(name_at_1000(&mut process).as_deref(), Some("planted"));
+}
+
+#[test]
+fn a_process_is_looked_up_by_its_id_in_proc() {
+    let (target, namesake) = (Target::start(), Target::start());
+    let (tgid, proc_id) = (namesake.child.0.id(), target.child.0.id());
+    fs::write(&target.map, MAP).unwrap();
+    let mut process = JitProcess::watch_with_proc_id(tgid, Some(proc_id));
+    process.refresh();
+    assert_eq!(name_at_1000(&mut process).as_deref(), Some("planted"));
+    drop(target);
+    assert!(!process.is_alive());
 }

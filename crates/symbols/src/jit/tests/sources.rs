@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::FileExt;
 
-use super::super::SECOND;
 use super::*;
+use crate::jit::clock::SECOND;
 
 fn lines(source: &Source, address: u64) -> Vec<String> {
     let code = source.code(&source.find(address, None).unwrap()).unwrap();

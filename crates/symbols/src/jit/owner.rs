@@ -1,0 +1,100 @@
+//! The process that JIT files belong to: where it puts them, and which files it can have written.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::time::ClockId;
+
+use super::clock::{SECOND, Time, now};
+use super::files::{Entry, is_same_file, open_directory};
+use super::proc_entry::{ProcEntry, start_second};
+use super::trust::Trust;
+use crate::root::Place;
+
+/// How long a process is taken to have run if `/proc` did not show it.
+const BRIEF_LIFE_SECONDS: i64 = 11;
+
+pub struct FileOwner {
+    entry: ProcEntry,
+    /// `None` if `/proc` did not show the process.
+    start_ticks: Option<u64>,
+    existed: bool,
+    /// Its id in its own namespace, after which it names its files.
+    pub pid: u32,
+    trust: Trust,
+    /// Its `/tmp` if that is not ours. Holding it keeps it readable after its namespace is gone.
+    private_tmp: Option<OwnedFd>,
+    /// How far the monotonic clock of its time namespace is ahead of the kernel's.
+    pub clock_lead: Time,
+}
+
+impl FileOwner {
+    pub fn of(entry: ProcEntry) -> Self {
+        let start_ticks = entry.start_ticks();
+        let lately = || now(ClockId::Realtime) / SECOND - BRIEF_LIFE_SECONDS;
+        let mut users = entry.users();
+        if users.is_empty() {
+            users.push(rustix::process::geteuid().as_raw());
+        }
+        let lead = entry.numbers::<Time>("timens_offsets", "monotonic");
+        let lead = lead.into_iter().zip([SECOND, 1]);
+        Self {
+            entry,
+            start_ticks,
+            existed: start_ticks.is_some() || entry.exists(),
+            pid: (entry.numbers("status", "NSpid:").pop()).unwrap_or(entry.tgid),
+            trust: Trust {
+                tgid: entry.tgid,
+                users,
+                started: start_ticks.map_or_else(lately, start_second),
+            },
+            private_tmp: private_tmp(entry),
+            clock_lead: lead.map(|(count, unit)| count * unit).sum(),
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        match self.start_ticks {
+            Some(ticks) => self.entry.start_ticks() == Some(ticks),
+            None => self.existed && self.entry.exists(),
+        }
+    }
+
+    fn find_in_tmp(&self, path: &Path) -> io::Result<Option<Entry>> {
+        let tmp = match &self.private_tmp {
+            Some(tmp) => tmp.try_clone()?,
+            None => open_directory("/tmp")?,
+        };
+        Entry::find(tmp, path)
+    }
+
+    /// Looks for the file that the process knows by `path`.
+    pub fn find(&self, path: &Path) -> io::Result<Option<Entry>> {
+        if let Ok(below_tmp) = path.strip_prefix("/tmp") {
+            return self.find_in_tmp(below_tmp);
+        }
+        let root = self.entry.root().and_then(|root| open_directory(root).ok());
+        Entry::find(root.map_or_else(|| open_directory("/"), Ok)?, path)
+    }
+
+    /// Opens a file if the process can have written it.
+    pub fn open(&mut self, file: &Entry) -> io::Result<File> {
+        let (user, known) = (file.stat.st_uid, &self.trust.users);
+        // A server may have changed its user since it was first seen.
+        if !known.contains(&user) && self.entry.users().contains(&user) && self.is_alive() {
+            self.trust.users.push(user);
+        }
+        self.trust.open(file)
+    }
+}
+
+fn private_tmp(entry: ProcEntry) -> Option<OwnedFd> {
+    let theirs = Place::new(entry.root()?, "/tmp").follow();
+    let theirs = theirs.ok().filter(|tmp| !tmp.is_planted())?;
+    let theirs = theirs.open_directory().ok()?;
+    let stat = rustix::fs::fstat(&theirs).ok()?;
+    let is_ours = rustix::fs::stat("/tmp").is_ok_and(|ours| is_same_file(&ours, &stat));
+    (!is_ours).then_some(theirs)
+}
