@@ -2,6 +2,7 @@
 
 use events::Encoding;
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
+use record::SampleLayout;
 
 use crate::descriptor::Descriptor;
 use crate::{Error, Stream};
@@ -66,27 +67,31 @@ impl Features {
         try_level(Basic).map(|()| Basic)
     }
 
-    /// All events that share a ring get the same layout, so a record can be parsed before its
-    /// event is known. (`PERF_SAMPLE_IDENTIFIER` would allow others, but needs Linux 3.12.)
+    /// The layout of the records of events that are opened at this level.
+    pub fn layout(self, stacks: Stacks) -> SampleLayout {
+        SampleLayout {
+            chain: stacks != Stacks::None,
+            registers: match stacks {
+                Stacks::Copy { mask, .. } => mask.count_ones() as usize,
+                _ => 0,
+            },
+            marks_exec: self >= Self::ExecMarks,
+        }
+    }
+
     pub(crate) fn sampling(self, event: &Encoding, period: u64, stacks: Stacks) -> perf_event_attr {
         let mut attr = counting(event);
         attr.sample_period = period;
-        let mut fields = sys::PERF_SAMPLE_IP
-            | sys::PERF_SAMPLE_TID
-            | sys::PERF_SAMPLE_TIME
-            | sys::PERF_SAMPLE_ID;
         if stacks != Stacks::None {
-            fields |= sys::PERF_SAMPLE_CALLCHAIN;
             // Recent kernels refuse their own chain to users who may not sample them.
             attr.set_exclude_callchain_kernel(event.exclude_kernel.into());
         }
         if let Stacks::Copy { mask, bytes } = stacks {
-            fields |= sys::PERF_SAMPLE_REGS_USER | sys::PERF_SAMPLE_STACK_USER;
             attr.sample_regs_user = mask;
             attr.sample_stack_user = bytes;
             attr.set_exclude_callchain_user(1);
         }
-        attr.sample_type = fields.into();
+        attr.sample_type = self.layout(stacks).sample_type();
         attr.read_format |= u64::from(sys::PERF_FORMAT_ID);
         attr.set_precise_ip(event.precise_ip.into());
         attr.set_sample_id_all(1);

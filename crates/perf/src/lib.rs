@@ -1,6 +1,15 @@
 //! The kernel edge: opening events, rings, counters, launching and attaching.
 //!
-//! Records leave this crate as bytes; nothing here looks inside one.
+//! Records leave this crate as bytes. Their layout is known to the `record` crate alone.
+//!
+//! ```
+//! use oprofile_perf::{Process, online_cpus};
+//!
+//! let this = Process::find(std::process::id()).unwrap();
+//! assert!(Process::threads_of(this.pid).contains(&this.pid));
+//! assert!(!online_cpus()?.is_empty());
+//! # Ok::<(), oprofile_perf::Error>(())
+//! ```
 
 #![allow(unsafe_code)]
 
@@ -14,7 +23,6 @@ mod process;
 mod ring;
 mod sampler;
 pub mod signals;
-mod unused_stack;
 
 pub use attributes::{Features, Stacks};
 pub use counter::*;
@@ -24,5 +32,9 @@ pub use error::Error;
 pub use launch::{Child, Pending};
 pub use process::{Process, all_processes, raise_descriptor_limit};
 pub use ring::{Ring, Rings};
-pub use sampler::{Sampler, Source, Stream, Target};
+pub use sampler::{SampleSource, Sampler, Stream, Target};
 pub use signals::{Signals, Stop, become_daemon, is_in_foreground, wait_for_any};
+
+// Programs that were written against earlier releases use this name.
+#[doc(hidden)]
+pub use SampleSource as Source;

@@ -13,7 +13,6 @@ use rustix::mm::{MapFlags, ProtFlags};
 use rustix::param::page_size;
 
 use crate::descriptor::Descriptor;
-use crate::unused_stack::Records;
 use crate::{Error, Features, Stacks};
 
 #[derive(Debug)]
@@ -58,7 +57,8 @@ impl Ring {
         self.size
     }
 
-    /// Appends all waiting records to `out`, each in one piece, and frees their space.
+    /// Appends all waiting records to `out`, each in one piece, and frees their space. The room
+    /// that a copy of a stack did not use is left out.
     pub fn drain(&mut self, stacks: Stacks, out: &mut Vec<u8>) {
         let control = self.base.cast::<perf_event_mmap_page>();
         // SAFETY: the control page stays mapped as long as `self`, and both words are aligned.
@@ -76,7 +76,9 @@ impl Ring {
             }
         });
         match stacks {
-            Stacks::Copy { bytes, .. } => Records(parts).copy_without_unused(bytes as usize, out),
+            Stacks::Copy { bytes, .. } => {
+                record::copy_without_unused_stack(parts, bytes as usize, out)
+            }
             _ => parts.iter().for_each(|part| out.extend_from_slice(part)),
         }
         tail.store(to, Ordering::Release);

@@ -36,22 +36,22 @@ pub enum Target {
 
 /// What the id in a record stands for.
 #[derive(Clone, Copy, Debug)]
-pub struct Source {
+pub struct SampleSource {
     pub id: u64,
     pub event: usize,
 }
 
 #[derive(Debug)]
-struct Opened {
+struct OpenEvent {
     descriptor: Descriptor,
     /// `None` for an event that only tracks mappings and tasks.
-    source: Option<Source>,
+    source: Option<SampleSource>,
     tracks: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Sampler {
-    opened: Vec<Opened>,
+    opened: Vec<OpenEvent>,
     /// Whether a thread may have inherited an event and also been opened, so that it is sampled
     /// by two sources at once.
     pub may_overlap: bool,
@@ -126,8 +126,8 @@ impl Sampler {
         attr.set_inherit(task.is_some().into());
         let descriptor = Descriptor::open(attr, task, Some(ring.cpu))?;
         descriptor.write_to(ring.as_fd())?;
-        let source = event.map(|event| descriptor.id().map(|id| Source { id, event }));
-        self.opened.push(Opened {
+        let source = event.map(|event| descriptor.id().map(|id| SampleSource { id, event }));
+        self.opened.push(OpenEvent {
             descriptor,
             source: source.transpose()?,
             tracks,
@@ -135,7 +135,7 @@ impl Sampler {
         Ok(())
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = Source> {
+    pub fn sources(&self) -> impl Iterator<Item = SampleSource> {
         self.opened.iter().filter_map(|opened| opened.source)
     }
 
@@ -157,7 +157,7 @@ impl Sampler {
         self.switch(false, |_| true)
     }
 
-    fn switch(&self, on: bool, chosen: impl Fn(&Opened) -> bool) -> Result<(), Error> {
+    fn switch(&self, on: bool, chosen: impl Fn(&OpenEvent) -> bool) -> Result<(), Error> {
         // Twice, because a task that is being forked copies the state before it can be reached.
         let twice = self.opened.iter().chain(&self.opened);
         twice
@@ -172,7 +172,7 @@ impl Sampler {
     }
 }
 
-impl Opened {
+impl OpenEvent {
     fn samples(&self, event: usize) -> bool {
         self.source.is_some_and(|source| source.event == event)
     }

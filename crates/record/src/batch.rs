@@ -14,48 +14,51 @@ use profile::{
 use crate::tally::Tally;
 use crate::{Backing, Code, Mapping, Region};
 
-/// As an image, its offsets are addresses; as an application, it stands for kernel threads.
+/// The kernel's id in a batch. The offsets of its frames are addresses, and as an application it
+/// stands for kernel threads.
 pub(crate) const KERNEL: ImageId = ImageId(u32::MAX);
 
-/// Where a frame is, as far as the recorder can tell.
+/// A frame as the recorder knows it, before its function has been looked up.
 #[derive(Clone, Copy, Debug)]
-pub enum Place<'a> {
+pub enum UnnamedFrame<'a> {
     Kernel(RuntimeAddr),
     Image {
         code: &'a Arc<Code>,
         image: &'a Image,
         offset: Offset,
     },
-    Anonymous(Moment<'a>),
+    Anonymous(AnonymousFrame<'a>),
 }
 
-/// JIT compilers reuse addresses, so it takes the time to tell what was at one.
+/// A frame in anonymous memory. It has a time, because JIT compilers reuse addresses.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment<'a> {
+pub struct AnonymousFrame<'a> {
     pub region: &'a Region,
+    /// The process that mapped the region, which may be an ancestor of `pid`.
     pub mapped_by: u32,
     pub pid: u32,
     pub address: RuntimeAddr,
     pub time: u64,
 }
 
-/// Turns places into frames of a profile, adding the images and functions that they need. It is
-/// given an image's places one after the other, in ascending order.
+/// Turns unnamed frames into frames of a profile, and adds the images and functions that they need.
+/// It is given an image's frames one after the other, in ascending order.
 pub trait Namer {
-    fn frame(&mut self, profile: &mut Profile, place: Place<'_>) -> Frame;
+    fn frame(&mut self, profile: &mut Profile, place: UnnamedFrame<'_>) -> Frame;
 
     /// The application of kernel threads.
     fn kernel(&mut self, profile: &mut Profile) -> ImageId;
 }
 
+/// The samples that were counted between two checkpoints.
 #[derive(Debug)]
 pub struct Batch {
     serial: u32,
-    /// One for each event.
+    /// The samples of each event.
     pub(crate) tallies: Vec<Tally>,
     code: Vec<Arc<Code>>,
     /// The pid, address and time of each frame in anonymous memory; its offset is an index here.
-    moments: Vec<(u32, RuntimeAddr, u64)>,
+    anonymous_frames: Vec<(u32, RuntimeAddr, u64)>,
 }
 
 impl Batch {
@@ -65,7 +68,7 @@ impl Batch {
             serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
             tallies: events.iter().map(Tally::new).collect(),
             code: Vec::new(),
-            moments: Vec::new(),
+            anonymous_frames: Vec::new(),
         }
     }
 
@@ -98,8 +101,8 @@ impl Batch {
         let offset = match mapping.code.backing {
             Backing::Image(..) => mapping.offset_of(moment.1),
             Backing::Anonymous(_) => {
-                self.moments.push(moment);
-                Offset(self.moments.len() as u64 - 1)
+                self.anonymous_frames.push(moment);
+                Offset(self.anonymous_frames.len() as u64 - 1)
             }
         };
         Frame {
@@ -108,20 +111,20 @@ impl Batch {
         }
     }
 
-    fn place(&self, frame: Frame) -> Place<'_> {
+    fn place(&self, frame: Frame) -> UnnamedFrame<'_> {
         if frame.image == KERNEL {
-            return Place::Kernel(RuntimeAddr(frame.offset.0));
+            return UnnamedFrame::Kernel(RuntimeAddr(frame.offset.0));
         }
         let code = &self.code[frame.image.0 as usize];
         match &code.backing {
-            Backing::Image(image, _) => Place::Image {
+            Backing::Image(image, _) => UnnamedFrame::Image {
                 code,
                 image,
                 offset: frame.offset,
             },
             Backing::Anonymous(region) => {
-                let (pid, address, time) = self.moments[frame.offset.0 as usize];
-                Place::Anonymous(Moment {
+                let (pid, address, time) = self.anonymous_frames[frame.offset.0 as usize];
+                UnnamedFrame::Anonymous(AnonymousFrame {
                     region,
                     mapped_by: code.pid,
                     pid,

@@ -4,11 +4,25 @@ use std::fs::File;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use profile::{Image, ImageKind, RuntimeAddr};
+use profile::{Function, Image, ImageKind, Offset, RuntimeAddr};
 
-/// Where an image's bytes can be read while recording.
+use crate::CallFrameTable;
+
+/// What an image's file can tell. The owner of the [`Recorder`](crate::Recorder) implements it,
+/// and decides when the file is read.
+pub trait ImageReader: std::fmt::Debug + Send + Sync {
+    /// The call-frame information, which is empty if the file cannot be read.
+    fn call_frames(&self) -> Arc<CallFrameTable>;
+
+    fn function_at(&self, offset: Offset) -> Option<Function>;
+
+    /// Why the image has no functions, if that is because its file could not be read.
+    fn failure(&self) -> Option<&str>;
+}
+
+/// An image's bytes. Code that has an [`ImageReader`] needs them only if it is the vDSO.
 #[derive(Debug)]
-pub enum Contents {
+pub enum ImageBytes {
     /// Held open, because the path may soon lead to another file or to none.
     Open(File),
     Bytes(Vec<u8>),
@@ -23,9 +37,10 @@ pub struct Region {
     pub last: RuntimeAddr,
 }
 
+/// What is behind a mapping.
 #[derive(Debug)]
 pub enum Backing {
-    Image(Image, Contents),
+    Image(Image, ImageBytes),
     Anonymous(Region),
 }
 
@@ -36,13 +51,16 @@ pub struct Container {
     pub namespace: File,
 }
 
+/// An image or an anonymous region, as processes have mapped it.
 #[derive(Debug)]
 pub struct Code {
     pub backing: Backing,
     /// The first process that mapped it.
     pub pid: u32,
-    /// Where its debug files are, if not in our own file system.
+    /// A place to keep the container that has its debug files. This crate does not use it.
+    #[doc(hidden)]
     pub container: OnceLock<Container>,
+    reader: Option<Arc<dyn ImageReader>>,
     /// A batch's serial number and the code's position in that batch, which saves each frame a
     /// hash look-up.
     pub(crate) slot: AtomicU64,
@@ -50,8 +68,17 @@ pub struct Code {
 
 impl Code {
     pub fn new(backing: Backing, pid: u32) -> Arc<Self> {
+        Self::with_reader(backing, pid, None)
+    }
+
+    pub fn with_reader(
+        backing: Backing,
+        pid: u32,
+        reader: Option<Arc<dyn ImageReader>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             backing,
+            reader,
             pid,
             container: OnceLock::new(),
             slot: AtomicU64::new(0),
@@ -63,6 +90,10 @@ impl Code {
             Backing::Image(image, _) => Some(image),
             Backing::Anonymous(_) => None,
         }
+    }
+
+    pub fn reader(&self) -> Option<&dyn ImageReader> {
+        self.reader.as_deref()
     }
 
     pub(crate) fn is(&self, kind: &ImageKind) -> bool {

@@ -1,6 +1,6 @@
 //! Counts samples by what was mapped at their time, taking records in the order that they happened.
 //!
-//! In each batch, samples received = samples attributed + samples unplaced.
+//! Each sample that is received is either attributed, or entered in the books as unplaced.
 
 use std::num::NonZeroU64;
 
@@ -11,7 +11,7 @@ use crate::fast_path::FastPath;
 use crate::stack::StackWalker;
 use crate::tasks::{App, Tasks};
 use crate::weight::Remainders;
-use crate::{Change, HashMap, Mode, Options, Sample};
+use crate::{Change, CountingOptions, HashMap, Mode, SampleRecord};
 
 /// A sample that has its stack and waits for its application: (event, context, stack, counts).
 type Unfiled = (usize, Context, StackId, u64);
@@ -22,7 +22,7 @@ pub(crate) struct Counter {
     /// For each event, the period of its samples, if that is not its count.
     pub periods: Vec<Option<NonZeroU64>>,
     remainders: Remainders,
-    options: Options,
+    options: CountingOptions,
     sources: HashMap<u64, usize>,
     pub tasks: Tasks,
     walker: StackWalker,
@@ -35,7 +35,7 @@ pub(crate) struct Counter {
 }
 
 impl Counter {
-    pub fn new(events: Vec<Event>, sources: HashMap<u64, usize>, options: Options) -> Self {
+    pub fn new(events: Vec<Event>, sources: HashMap<u64, usize>, options: CountingOptions) -> Self {
         Self {
             periods: vec![None; events.len()],
             remainders: Remainders::default(),
@@ -96,7 +96,11 @@ impl Counter {
 
     /// Returns how to count the samples that differ from this one only in address and time.
     #[inline]
-    pub fn count(&mut self, sample: &Sample<'_>, period: Option<NonZeroU64>) -> Option<FastPath> {
+    pub fn count(
+        &mut self,
+        sample: &SampleRecord<'_>,
+        period: Option<NonZeroU64>,
+    ) -> Option<FastPath> {
         let Some(&event) = self.sources.get(&sample.source) else {
             return self.unplaced(0, Unplaced::Other);
         };

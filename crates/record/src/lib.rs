@@ -1,7 +1,29 @@
-//! Kernel records to profile: ordering, address spaces, unwinding, counting.
+//! Kernel records to counts: ordering, address spaces, unwinding.
 //!
 //! [`Recorder`] takes records as values and asks the kernel nothing, so a recording can be
-//! replayed. [`Decoder`] makes those values from the bytes of a ring.
+//! replayed. [`Decoder`] makes those values from the bytes of a ring. What the unwinder needs from
+//! an image's file comes through that image's [`ImageReader`].
+//!
+//! ```
+//! use oprofile_record::*;
+//! use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
+//!
+//! let image = Image::new("/bin/app", ImageKind::File, Identity::Unrecorded);
+//! let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), 7);
+//! let (start, end) = (RuntimeAddr(0x1000), RuntimeAddr(0x2000));
+//! let mapping = Mapping { start, end, offset: Offset(0), code };
+//!
+//! // The sample arrives first, from another CPU, but is counted after the mapping.
+//! let mut recorder = Recorder::new(vec![Event::default()], [(0, 0)], CountingOptions::default());
+//! recorder.sample(&SampleRecord { time: 3, pid: 7, ip: RuntimeAddr(0x1010), ..Default::default() });
+//! recorder.change(1, Change::Exec { pid: 7 });
+//! recorder.change(2, Change::Map { pid: 7, mapping });
+//! recorder.settle(3);
+//!
+//! let mut profile = Profile::default();
+//! recorder.take_batch().add_to(&mut profile, 0, &mut Nameless);
+//! assert_eq!(profile.samples().next().unwrap().leaf.offset, Offset(0x10));
+//! ```
 
 #![forbid(unsafe_code)]
 
@@ -10,9 +32,11 @@ mod code;
 mod counter;
 mod decode;
 mod fast_path;
+mod layout;
 mod maps;
 mod nameless;
 mod queue;
+mod raw;
 mod recorder;
 mod records;
 mod space;
@@ -22,14 +46,23 @@ mod tasks;
 mod unwind;
 mod weight;
 
-pub use batch::{Batch, Moment, Namer, Place};
-pub use code::{Backing, Code, Container, Contents, Region};
-pub use decode::{Decoder, Layout, RawRecord, Record, raw_records};
+pub use batch::{AnonymousFrame, Batch, Namer, UnnamedFrame};
+pub use code::{Backing, Code, Container, ImageBytes, ImageReader, Region};
+pub use decode::{Decoder, Record};
+pub use layout::{SampleLayout, copy_without_unused_stack};
 pub use maps::{FileId, Mapped, MappedKind, parse_maps};
 pub use nameless::Nameless;
-pub use recorder::{Options, Recorder};
-pub use records::{Change, KernelSymbol, Mode, Sample, UserState};
+pub use raw::{RawRecord, raw_records};
+pub use recorder::{CountingOptions, Recorder};
+pub use records::{Change, KernelSymbol, Mode, SampleRecord, UserState};
 pub use space::Mapping;
-pub use unwind::register_mask;
+pub use unwind::{CallFrameTable, register_mask};
+
+// Programs that were written against earlier releases use these names.
+#[doc(hidden)]
+pub use {
+    AnonymousFrame as Moment, CountingOptions as Options, ImageBytes as Contents,
+    SampleLayout as Layout, SampleRecord as Sample, UnnamedFrame as Place,
+};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

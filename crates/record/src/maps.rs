@@ -21,6 +21,7 @@ pub enum FileId<'a> {
     Unknown,
 }
 
+/// A mapping whose code has not been looked for yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mapped<'a> {
     pub pid: u32,
@@ -79,6 +80,7 @@ impl<'a> Mapped<'a> {
         Code::new(Backing::Anonymous(region), self.pid)
     }
 
+    /// This mapping with its `code`.
     pub fn of(&self, code: Arc<Code>) -> Mapping {
         // The offset of a mapping without a file is its address, or anything else.
         let offset = if self.kind() == MappedKind::Vdso {

@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use profile::RuntimeAddr;
 
-use crate::{Change, Mode, Sample, UserState};
+use crate::{Change, Mode, SampleRecord, UserState};
 
-/// A [`Sample`] in few bytes.
+/// A [`SampleRecord`] in few bytes.
 #[derive(Clone, Copy, Debug)]
 struct Waiting {
     time: u64,
@@ -44,7 +44,7 @@ struct Store {
 }
 
 impl Store {
-    fn put(&mut self, sample: &Sample<'_>) -> u32 {
+    fn put(&mut self, sample: &SampleRecord<'_>) -> u32 {
         fn append<T: Copy>(to: &mut Vec<T>, more: &[T]) -> Range<usize> {
             to.extend_from_slice(more);
             to.len() - more.len()..to.len()
@@ -88,7 +88,7 @@ impl Waiting {
             Some((store, index)) => stores[usize::from(store)].take(index),
             None => (&[][..], None),
         };
-        let sample = Sample {
+        let sample = SampleRecord {
             time: self.time,
             source: self.source,
             pid: self.pid,
@@ -105,7 +105,7 @@ impl Waiting {
 
 pub(crate) enum Item<'a> {
     /// A sample, with its own period if it has one.
-    Sample(Sample<'a>, Option<NonZeroU64>),
+    Sample(SampleRecord<'a>, Option<NonZeroU64>),
     Change(u64, Change),
 }
 
@@ -115,7 +115,7 @@ pub(crate) struct Queue {
     changes: Vec<(u64, Change)>,
     /// All changes up to this time have arrived.
     pub horizon: u64,
-    /// The processes that have such a change waiting.
+    /// The processes that have a change waiting from before the horizon.
     changing: HashSet<u32, foldhash::fast::RandomState>,
     stores: Vec<Store>,
     filling: u16,
@@ -137,17 +137,17 @@ impl Default for Queue {
 impl Queue {
     /// Whether `sample` can be counted now, without a copy of it being kept.
     #[inline]
-    pub fn lets_pass(&self, sample: &Sample<'_>) -> bool {
+    pub fn lets_pass(&self, sample: &SampleRecord<'_>) -> bool {
         sample.time < self.horizon && !self.changing.contains(&sample.pid)
     }
 
     #[inline]
-    pub fn push_sample(&mut self, sample: &Sample<'_>, period: Option<NonZeroU64>) {
+    pub fn push_sample(&mut self, sample: &SampleRecord<'_>, period: Option<NonZeroU64>) {
         let store = &mut self.stores[usize::from(self.filling)];
         let stack = sample
             .has_stack()
             .then(|| (self.filling, store.put(sample)));
-        let &Sample {
+        let &SampleRecord {
             time,
             source,
             ip,

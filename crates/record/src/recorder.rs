@@ -7,19 +7,19 @@ use profile::{Event, Unplaced};
 use crate::counter::Counter;
 use crate::fast_path::FastPath;
 use crate::queue::{Item, Queue};
-use crate::{Batch, Change, Decoder, Sample, raw_records};
+use crate::{Batch, Change, Decoder, SampleRecord, raw_records};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Options {
+pub struct CountingOptions {
     pub separate_thread: bool,
     pub separate_cpu: bool,
     /// Whether a thread may be sampled by two sources of one event, of which one must count.
     pub sources_overlap: bool,
-    /// `kernel.perf_event_max_stack`.
+    /// The number of frames at which the kernel stops following a call chain.
     pub chain_limit: usize,
 }
 
-impl Default for Options {
+impl Default for CountingOptions {
     fn default() -> Self {
         Self {
             separate_thread: false,
@@ -30,6 +30,7 @@ impl Default for Options {
     }
 }
 
+/// Puts samples in order with the changes of their processes, and counts them.
 #[derive(Debug)]
 pub struct Recorder {
     queue: Queue,
@@ -42,7 +43,7 @@ impl Recorder {
     pub fn new(
         events: Vec<Event>,
         sources: impl IntoIterator<Item = (u64, usize)>,
-        options: Options,
+        options: CountingOptions,
     ) -> Self {
         Self {
             queue: Queue::default(),
@@ -57,7 +58,7 @@ impl Recorder {
         self.counter.periods[event] = NonZeroU64::new(period);
     }
 
-    /// Takes the records in `bytes`, from the ring of `cpu`, that have a sample's time.
+    /// Takes the samples in `bytes`, which come from the ring of `cpu`, and skips all other records.
     pub fn samples_in(&mut self, bytes: &[u8], cpu: u32, decoder: &mut Decoder) {
         let mut records = raw_records(bytes).peekable();
         while let Some(raw) = records.find(|raw| raw.sample_time().is_some()) {
@@ -68,7 +69,9 @@ impl Recorder {
             let Some(fast_path) = self.count_or_queue(&sample, None) else {
                 continue;
             };
-            while let Some((address, time)) = records.peek().and_then(|next| next.like(&raw))
+            while let Some((address, time)) = records
+                .peek()
+                .and_then(|next| next.address_and_time_if_like(&raw))
                 && time < self.queue.horizon
                 && let Some(frame) = fast_path.frame_at(address)
             {
@@ -79,19 +82,19 @@ impl Recorder {
         }
     }
 
-    pub fn sample(&mut self, sample: &Sample<'_>) {
+    pub fn sample(&mut self, sample: &SampleRecord<'_>) {
         self.count_or_queue(sample, None);
     }
 
     /// Takes a sample that stands for `period` events, whatever its event's count is.
-    pub fn sample_with_period(&mut self, sample: &Sample<'_>, period: u64) {
+    pub fn sample_with_period(&mut self, sample: &SampleRecord<'_>, period: u64) {
         self.count_or_queue(sample, NonZeroU64::new(period.max(1)));
     }
 
     #[inline]
     fn count_or_queue(
         &mut self,
-        sample: &Sample<'_>,
+        sample: &SampleRecord<'_>,
         period: Option<NonZeroU64>,
     ) -> Option<FastPath> {
         self.latest = self.latest.max(sample.time);
@@ -140,7 +143,7 @@ impl Recorder {
         self.counter.tasks.living().collect()
     }
 
-    /// For each event, all samples settled so far, also those that a second source repeated.
+    /// The number of samples of each event so far, including those that a second source repeated.
     pub fn taken(&self) -> &[u64] {
         &self.counter.taken
     }

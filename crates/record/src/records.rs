@@ -6,6 +6,7 @@ use profile::RuntimeAddr;
 
 use crate::{Code, Mapping};
 
+/// What the CPU was running when it was sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
     #[default]
@@ -16,8 +17,9 @@ pub enum Mode {
     Unknown,
 }
 
+/// One sample, as the kernel took it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sample<'a> {
+pub struct SampleRecord<'a> {
     pub time: u64,
     /// The id of the open event that took it.
     pub source: u64,
@@ -31,18 +33,18 @@ pub struct Sample<'a> {
     pub user: Option<UserState<'a>>,
 }
 
-impl Sample<'_> {
+impl SampleRecord<'_> {
     #[inline]
     pub(crate) fn has_stack(&self) -> bool {
         !self.chain.is_empty() || self.user.is_some()
     }
 }
 
-/// What it takes to unwind the user's stack.
+/// The registers and the copy of the stack from which the user's stack is unwound.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct UserState<'a> {
     pub is_32_bit: bool,
-    /// Those of [`register_mask`](crate::register_mask), lowest bit first.
+    /// The registers in [`register_mask`](crate::register_mask), lowest bit first.
     pub registers: &'a [u64],
     /// The memory from the stack pointer up.
     pub stack: &'a [u8],

@@ -6,6 +6,7 @@ use profile::{Offset, RuntimeAddr};
 
 use crate::Code;
 
+/// A range of addresses, and the code that is there.
 #[derive(Clone, Debug)]
 pub struct Mapping {
     pub start: RuntimeAddr,
@@ -21,7 +22,8 @@ impl Mapping {
     }
 }
 
-/// Ascending and without overlaps. Parent and child share them until either maps something.
+/// Mappings in ascending order, without overlaps. Parent and child share the list until either
+/// maps something.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AddressSpace(Arc<Vec<Mapping>>);
 

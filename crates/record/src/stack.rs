@@ -1,19 +1,16 @@
 //! From a sample's addresses to its frames.
 
+use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER};
 use profile::{Frame, MAX_STACK_DEPTH, Offset, RuntimeAddr, StackId};
 
 use crate::batch::{Batch, KERNEL};
 use crate::space::AddressSpace;
 use crate::unwind::Unwinder;
-use crate::{Mapping, Mode, Sample};
-
-const CONTEXT_KERNEL: u64 = -128_i64 as u64;
-const CONTEXT_USER: u64 = -512_i64 as u64;
-const FIRST_CONTEXT: u64 = -4095_i64 as u64;
+use crate::{Mapping, Mode, SampleRecord};
 
 #[derive(Debug)]
 pub(crate) struct StackWalker {
-    /// Innermost first.
+    /// The last sample's frames, innermost first.
     pub frames: Vec<Frame>,
     /// The number of frames at which the kernel stops following a chain.
     chain_limit: usize,
@@ -38,13 +35,16 @@ impl StackWalker {
     #[inline]
     pub fn walk(
         &mut self,
-        sample: &Sample<'_>,
+        sample: &SampleRecord<'_>,
         space: Option<&AddressSpace>,
         batch: &mut Batch,
     ) -> StackId {
         let frames = &mut self.frames;
         frames.clear();
-        let user_starts = sample.chain.iter().position(|&entry| entry == CONTEXT_USER);
+        let user_starts = sample
+            .chain
+            .iter()
+            .position(|&entry| entry == PERF_CONTEXT_USER);
         let (kernel, user) = sample
             .chain
             .split_at(user_starts.unwrap_or(sample.chain.len()));
@@ -52,7 +52,9 @@ impl StackWalker {
 
         // The chain starts with the interrupted address, of which `ip` is the precise form.
         let innermost_user = if sample.mode == Mode::Kernel {
-            let callers = kernel.strip_prefix(&[CONTEXT_KERNEL]).unwrap_or_default();
+            let callers = kernel
+                .strip_prefix(&[PERF_CONTEXT_KERNEL])
+                .unwrap_or_default();
             let chain = [sample.ip]
                 .into_iter()
                 .chain(addresses(callers).skip(1).map(call_site));
@@ -92,7 +94,7 @@ fn addresses(chain: &[u64]) -> impl Iterator<Item = u64> {
     chain
         .iter()
         .copied()
-        .filter(|entry| (1..FIRST_CONTEXT).contains(entry))
+        .filter(|entry| (1..PERF_CONTEXT_MAX).contains(entry))
 }
 
 /// A return address can be the first byte of the next function; the byte before it cannot.

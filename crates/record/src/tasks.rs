@@ -10,7 +10,7 @@ use crate::{Change, Code, HashMap, Mapping};
 
 /// Nanoseconds for which a process is remembered after its exit record. The kernel still has
 /// its memory to free then, and is sampled doing so.
-const AFTERLIFE: u64 = 250_000_000;
+const KEPT_AFTER_EXIT: u64 = 250_000_000;
 /// An exec maps at most its stack, the program and the loader, in a few pieces, before the vDSO.
 const MAPPINGS_OF_AN_EXEC: usize = 8;
 
@@ -64,7 +64,7 @@ impl Process {
 #[derive(Debug, Default)]
 pub(crate) struct Tasks {
     processes: HashMap<u32, Process>,
-    /// When which process exited, oldest first.
+    /// The time and the pid of each exit, oldest first.
     exits: VecDeque<(u64, u32)>,
 }
 
@@ -80,7 +80,7 @@ impl Tasks {
     }
 
     pub fn apply(&mut self, time: u64, change: Change) {
-        self.forget_exited_before(time.saturating_sub(AFTERLIFE));
+        self.forget_exited_before(time.saturating_sub(KEPT_AFTER_EXIT));
         match change {
             // Every task outside our pid namespace has pid 0, so none can be followed.
             Change::Fork { pid: 0, .. } | Change::Exec { pid: 0 } | Change::Map { pid: 0, .. } => {}

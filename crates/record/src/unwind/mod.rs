@@ -1,7 +1,7 @@
 //! Unwinds a copy of the user's stack from call-frame information.
 //!
-//! The copy lives only in memory. Each image's table is read once, and each address's rule is
-//! worked out once.
+//! The copy lives only in memory. Each image's table is asked for once, and each address's rule
+//! is worked out once.
 
 mod arch;
 mod elf;
@@ -18,20 +18,21 @@ use indexmap::IndexSet;
 use profile::{Offset, RuntimeAddr};
 
 pub use arch::register_mask;
+pub use table::CallFrameTable;
 
 use self::arch::Arch;
 use self::frame::{Frame, Reached};
-use self::table::{CallFrameTable, Step};
+use self::table::Step;
 use crate::space::AddressSpace;
-use crate::{Backing, Code, Contents, HashMap, Mapping, UserState};
+use crate::{Backing, Code, HashMap, ImageBytes, Mapping, UserState};
 
-/// Beyond so many, most are those of programs that have gone.
+/// The cache of steps is emptied at this size, when most belong to programs that have ended.
 const MOST_STEPS: usize = 1 << 16;
 
 #[derive(Debug)]
 struct KnownImage {
     code: Weak<Code>,
-    table: CallFrameTable,
+    table: Arc<CallFrameTable>,
     /// Indexes into [`KnownSteps::steps`].
     steps: HashMap<Offset, u32>,
 }
@@ -45,7 +46,7 @@ pub(crate) struct Unwinder {
 #[derive(Debug, Default)]
 struct KnownSteps {
     images: HashMap<usize, KnownImage>,
-    /// Thousands of addresses share a few hundred steps, which so stay in the cache.
+    /// Thousands of addresses share a few hundred steps, which are few enough to stay in the CPU's cache.
     steps: IndexSet<Step, foldhash::fast::RandomState>,
     context: UnwindContext<usize>,
 }
@@ -134,13 +135,16 @@ impl KnownSteps {
                 .entry(mapping.code.key())
                 .or_insert_with(|| KnownImage {
                     code: Arc::downgrade(&mapping.code),
-                    table: CallFrameTable::load(contents),
+                    table: match mapping.code.reader() {
+                        Some(reader) => reader.call_frames(),
+                        None => Arc::new(CallFrameTable::load(contents)),
+                    },
                     steps: HashMap::default(),
                 });
         let offset = mapping.offset_of(address);
         let index = *steps.entry(offset).or_insert_with(|| {
             let rule = match contents {
-                Contents::Bytes(vdso) => undescribed::at_signal_return(arch, vdso, offset),
+                ImageBytes::Bytes(vdso) => undescribed::at_signal_return(arch, vdso, offset),
                 _ => None,
             };
             let described = || table.step_at(offset, arch, &mut self.context);

@@ -12,7 +12,7 @@ use profile::Offset;
 use super::arch::Arch;
 use super::elf::ElfParts;
 use super::undescribed;
-use crate::{Contents, HashMap};
+use crate::{HashMap, ImageBytes};
 
 pub(super) type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 
@@ -68,8 +68,9 @@ pub(super) enum Section {
     DebugFrame,
 }
 
+/// An image's call-frame information, indexed by address.
 #[derive(Debug, Default)]
-pub(super) struct CallFrameTable {
+pub struct CallFrameTable {
     elf: ElfParts,
     /// The addresses of each described function and where its entry is, ascending.
     functions: Vec<(Range<u64>, Section, usize)>,
@@ -80,7 +81,7 @@ pub(super) struct CallFrameTable {
 
 impl CallFrameTable {
     /// A file that cannot be read has an empty table.
-    pub fn load(contents: &Contents) -> Self {
+    pub fn load(contents: &ImageBytes) -> Self {
         let mut table = Self {
             elf: ElfParts::read(contents).unwrap_or_default(),
             ..Self::default()
@@ -139,7 +140,12 @@ impl CallFrameTable {
             .collect()
     }
 
-    pub fn step_at(&self, offset: Offset, arch: &Arch, context: &mut UnwindContext<usize>) -> Step {
+    pub(super) fn step_at(
+        &self,
+        offset: Offset,
+        arch: &Arch,
+        context: &mut UnwindContext<usize>,
+    ) -> Step {
         let segment = self
             .elf
             .segments
@@ -210,7 +216,7 @@ impl CallFrameTable {
     }
 
     /// The code of an expression in `rule`.
-    pub fn expression(&self, rule: &Rule, at: UnwindExpression<usize>) -> Option<Bytes<'_>> {
+    pub(super) fn expression(&self, rule: &Rule, at: UnwindExpression<usize>) -> Option<Bytes<'_>> {
         let section = match rule.section {
             Section::EhFrame => &self.elf.eh_frame,
             Section::DebugFrame => &self.elf.debug_frame,

@@ -1,12 +1,12 @@
 //! Records as the kernel lays them out.
 
-use oprofile_record::{Decoder, FileId, Layout, Mode, Record, UserState, raw_records};
+use oprofile_record::{Decoder, FileId, Mode, Record, SampleLayout, UserState, raw_records};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const UNWINDING: Layout = Layout {
+const UNWINDING: SampleLayout = SampleLayout {
     chain: true,
     registers: 2,
     marks_exec: true,
@@ -78,7 +78,7 @@ fn each_field_is_found() {
     let (mode, chain) = (Mode::Kernel, &[0xa0]);
     assert_eq!(
         sample,
-        Sample {
+        SampleRecord {
             time: 50,
             tid: 8,
             cpu: 3,
@@ -119,7 +119,7 @@ fn losses_and_throttling_reach_the_books() {
     let Record::Throttled { source } = decoder.decode(records.next().unwrap(), 0) else {
         panic!("no throttling")
     };
-    let (mut recorder, mut profile) = (recorder(Options::default()), Profile::default());
+    let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
     recorder.throttled(source);
     checkpoint(&mut recorder, &mut profile);
     assert_eq!(profile.books.throttled.len(), 1);
@@ -151,7 +151,7 @@ proptest! {
         });
         let ring: Vec<_> = ring.collect();
         let [whole, one_by_one] = [true, false].map(|as_a_whole| {
-            let options = Options { separate_thread: true, sources_overlap: true, ..Options::default() };
+            let options = CountingOptions { separate_thread: true, sources_overlap: true, ..CountingOptions::default() };
             let (mut recorder, mut profile) = (recorder(options), Profile::default());
             for step in [exec(7), map(7, 4..16, "a"), map(7, 16..30, "b"), fork(7, 8)] {
                 feed(&mut recorder, 0, step);
@@ -159,7 +159,7 @@ proptest! {
             recorder.settle(0);
             feed(&mut recorder, remapped, map(8, 10..20, "c"));
             recorder.has_all_changes(horizon);
-            let mut decoder = Decoder::new(Layout::default());
+            let mut decoder = Decoder::new(SampleLayout::default());
             if as_a_whole {
                 recorder.samples_in(&ring, 0, &mut decoder);
             } else {
@@ -182,7 +182,7 @@ proptest! {
     ) {
         let mut ring = [mapping_with_build_id(), sample_with_stack(), sample_with_stack()].concat();
         damage.into_iter().for_each(|(at, byte)| *at.get_mut(&mut ring) = byte);
-        let (mut recorder, mut profile) = (recorder(Options::default()), Profile::default());
+        let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
         let (mut decoder, mut received) = (Decoder::new(UNWINDING), 0);
         feed(&mut recorder, 0, exec(7));
         for raw in raw_records(&ring) {

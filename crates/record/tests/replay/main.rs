@@ -9,7 +9,7 @@ mod stacks;
 use std::collections::BTreeMap;
 
 use oprofile_record::{
-    Backing, Change, Code, Contents, Mapping, Nameless, Options, Recorder, Sample,
+    Backing, Change, Code, CountingOptions, ImageBytes, Mapping, Nameless, Recorder, SampleRecord,
 };
 use profile::{Event, Frame, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 
@@ -17,7 +17,7 @@ const SOURCE: u64 = 1;
 
 #[derive(Clone, Debug)]
 enum Step {
-    Sample(Sample<'static>),
+    Sample(SampleRecord<'static>),
     Change(Change),
 }
 
@@ -25,13 +25,13 @@ fn sample(pid: u32, ip: u64) -> Step {
     Step::Sample(at(pid, ip))
 }
 
-fn at(pid: u32, ip: u64) -> Sample<'static> {
-    Sample {
+fn at(pid: u32, ip: u64) -> SampleRecord<'static> {
+    SampleRecord {
         source: SOURCE,
         pid,
         tid: pid,
         ip: RuntimeAddr(ip),
-        ..Sample::default()
+        ..SampleRecord::default()
     }
 }
 
@@ -42,7 +42,7 @@ fn map(pid: u32, addresses: std::ops::Range<u64>, name: &str) -> Step {
         ImageKind::File
     };
     let image = Image::new(name, kind, Identity::Unrecorded);
-    let code = Code::new(Backing::Image(image, Contents::Unavailable), pid);
+    let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), pid);
     let (start, end) = (RuntimeAddr(addresses.start), RuntimeAddr(addresses.end));
     Step::Change(Change::Map {
         pid,
@@ -71,7 +71,7 @@ fn exit(pid: u32, tid: u32) -> Step {
     Step::Change(Change::Exit { pid, tid })
 }
 
-fn recorder(options: Options) -> Recorder {
+fn recorder(options: CountingOptions) -> Recorder {
     Recorder::new(
         vec![Event::default()],
         [(SOURCE, 0), (SOURCE + 1, 0)],
@@ -81,17 +81,17 @@ fn recorder(options: Options) -> Recorder {
 
 fn feed(recorder: &mut Recorder, time: u64, step: Step) {
     match step {
-        Step::Sample(sample) => recorder.sample(&Sample { time, ..sample }),
+        Step::Sample(sample) => recorder.sample(&SampleRecord { time, ..sample }),
         Step::Change(change) => recorder.change(time, change),
     }
 }
 
 /// The profile of `steps`, which happen in this order.
 fn replay(steps: impl IntoIterator<Item = Step>) -> Profile {
-    replay_timed(Options::default(), (1..).zip(steps))
+    replay_timed(CountingOptions::default(), (1..).zip(steps))
 }
 
-fn replay_timed(options: Options, steps: impl IntoIterator<Item = (u64, Step)>) -> Profile {
+fn replay_timed(options: CountingOptions, steps: impl IntoIterator<Item = (u64, Step)>) -> Profile {
     let (mut recorder, mut profile) = (recorder(options), Profile::default());
     steps
         .into_iter()

@@ -36,7 +36,7 @@ fn sort_everything<'a>(in_order: impl Iterator<Item = &'a Step>) -> (BTreeMap<St
                     .and_modify(|(_, mappings)| mappings.push(mapping));
             }
             Step::Change(_) => {}
-            Step::Sample(Sample { pid, ip, mode, .. }) => {
+            Step::Sample(SampleRecord { pid, ip, mode, .. }) => {
                 assert_eq!(mode, Mode::User);
                 let (has_program, mappings) = processes.get(&pid).cloned().unwrap_or_default();
                 let Some(found) = mappings.iter().rfind(|m| (m.start..m.end).contains(&ip)) else {
@@ -70,7 +70,7 @@ proptest! {
         steps in prop::collection::vec((step(), 0..CPUS, prop::bool::weighted(0.3), any::<bool>()), 0..300),
         changes_first: bool,
     ) {
-        let (mut recorder, mut profile) = (recorder(Options::default()), Profile::default());
+        let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
         let mut rings: [Vec<(u64, Step)>; CPUS] = Default::default();
         let (mut next_ring, mut seen_before_pass, mut samples) = (0, 0, Vec::new());
         let mut read = |rings: &mut [Vec<_>; CPUS], recorder: &mut Recorder| {

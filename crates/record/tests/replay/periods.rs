@@ -9,7 +9,7 @@ fn recorder_in_one_program() -> Recorder {
         count: COUNT,
         ..Event::default()
     };
-    let mut recorder = Recorder::new(vec![event], [(SOURCE, 0)], Options::default());
+    let mut recorder = Recorder::new(vec![event], [(SOURCE, 0)], CountingOptions::default());
     feed(&mut recorder, 0, exec(7));
     feed(&mut recorder, 0, map(7, 0..0x1000, "a"));
     recorder
@@ -44,7 +44,7 @@ fn few_long_periods_outweigh_many_short_ones() {
 fn threads_with_a_fraction_of_a_count_each_keep_their_share() {
     let mut recorder = recorder_in_one_program();
     for tid in 0..20_000 {
-        recorder.sample_with_period(&Sample { tid, ..at(7, 0x10) }, COUNT / 20);
+        recorder.sample_with_period(&SampleRecord { tid, ..at(7, 0x10) }, COUNT / 20);
     }
     let total = finish(recorder).total();
     assert!((995..=1005).contains(&total), "{total}");

@@ -15,7 +15,7 @@ fn assert_counts(profile: &Profile, expected: &[(&str, u64)]) {
 }
 
 fn in_kernel(pid: u32, ip: u64) -> Step {
-    Step::Sample(Sample {
+    Step::Sample(SampleRecord {
         mode: Mode::Kernel,
         ..at(pid, ip)
     })
@@ -23,7 +23,7 @@ fn in_kernel(pid: u32, ip: u64) -> Step {
 
 #[test]
 fn a_sample_waits_for_a_mapping_made_on_another_cpu() {
-    let (mut recorder, mut profile) = (recorder(Options::default()), Profile::default());
+    let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
     feed(&mut recorder, 1, exec(7));
     feed(&mut recorder, 2, map(7, 0x1000..0x2000, "old"));
     feed(&mut recorder, 3, sample(7, 0x1010));
@@ -97,7 +97,7 @@ fn a_reused_pid_is_a_new_process_and_is_not_freed_with_the_old_one() {
         (5_000_000_001, sample(7, 0x1002)),
     ];
     let steps = (1..).zip(start.into_iter().chain(old)).chain(late);
-    let profile = replay_timed(Options::default(), steps);
+    let profile = replay_timed(CountingOptions::default(), steps);
     assert_counts(&profile, &[("old old+1", 1), ("init init+2", 1)]);
 }
 
@@ -124,7 +124,7 @@ fn a_process_lives_as_long_as_its_last_thread_and_is_freed_after_it() {
         (2 * SECOND, exec(21)),
         (2 * SECOND + 1, sample(7, 0x1001)),
     ];
-    let profile = replay_timed(Options::default(), (1..).zip(start).chain(rest));
+    let profile = replay_timed(CountingOptions::default(), (1..).zip(start).chain(rest));
     assert_counts(&profile, &[("a a+1", 1), ("a kernel+f", 1)]);
     assert_eq!(profile.books.unplaced, [(Unplaced::TaskUnknown, 1)].into());
 }
@@ -148,7 +148,7 @@ fn a_mapping_splits_the_one_that_it_lands_in() {
 
 #[test]
 fn an_exiting_task_without_a_pid_counts_and_a_guest_is_accounted_for() {
-    let guest = Step::Sample(Sample {
+    let guest = Step::Sample(SampleRecord {
         mode: Mode::Guest,
         ..at(7, 1)
     });
@@ -160,7 +160,7 @@ fn an_exiting_task_without_a_pid_counts_and_a_guest_is_accounted_for() {
 #[test]
 fn a_thread_that_was_both_inherited_and_opened_counts_once() {
     let from = |source, cpu| {
-        Step::Sample(Sample {
+        Step::Sample(SampleRecord {
             source,
             cpu,
             ..at(7, 0x1001)
@@ -170,9 +170,9 @@ fn a_thread_that_was_both_inherited_and_opened_counts_once() {
     let steps = [exec(7), map(7, 0x1000..0x2000, "a"), from(SOURCE + 1, 1)]
         .into_iter()
         .chain(twice);
-    let options = Options {
+    let options = CountingOptions {
         sources_overlap: true,
-        ..Options::default()
+        ..CountingOptions::default()
     };
     assert_counts(&replay_timed(options, (1..).zip(steps)), &[("a a+1", 6)]);
 }

@@ -10,16 +10,16 @@ const USER: u64 = -512_i64 as u64;
 
 /// The frames of a sample with this chain, innermost first, and whether they were cut short.
 fn frames(mode: Mode, chain: &'static [u64]) -> (String, bool) {
-    let sample = Step::Sample(Sample {
+    let sample = Step::Sample(SampleRecord {
         mode,
         chain,
         ..at(7, chain[1])
     });
     let steps = (1..).zip([exec(7), map(7, 0x1000..0x2000, "a"), sample]);
     let profile = replay_timed(
-        Options {
+        CountingOptions {
             chain_limit: 5,
-            ..Options::default()
+            ..CountingOptions::default()
         },
         steps,
     );

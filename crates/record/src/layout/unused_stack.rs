@@ -4,13 +4,17 @@ use perf_event_open_sys::bindings::PERF_RECORD_SAMPLE;
 
 const WORD: usize = 8;
 
-/// Records, in the two parts that a ring's wrap-around can cut them into, between two words.
-pub(crate) struct Records<'a>(pub [&'a [u8]; 2]);
+/// Appends the records in `parts` to `out`. The parts are those that a ring's wrap-around cuts its
+/// bytes into, always between two words. A sample that ends with `room` bytes for a stack, and
+/// the size of their used part, becomes one that has no more room than it used.
+pub fn copy_without_unused_stack(parts: [&[u8]; 2], room: usize, out: &mut Vec<u8>) {
+    Records(parts).copy_without_unused(room, out);
+}
+
+struct Records<'a>([&'a [u8]; 2]);
 
 impl Records<'_> {
-    /// Appends them to `out`. A sample that ends with `room` bytes for a stack, and the size of
-    /// their used part, becomes one that has no more room than it used.
-    pub fn copy_without_unused(&self, room: usize, out: &mut Vec<u8>) {
+    fn copy_without_unused(&self, room: usize, out: &mut Vec<u8>) {
         let (mut start, len) = (0, self.0[0].len() + self.0[1].len());
         while let Some([a, b, c, d, _, _, e, f]) = self.word(start) {
             let size = usize::from(u16::from_ne_bytes([e, f]));
