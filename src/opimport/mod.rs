@@ -1,7 +1,6 @@
 //! `opimport`: profiles from other machines, other releases and perf.
 
 mod one_file;
-mod perf_data;
 mod session;
 
 use std::path::{Path, PathBuf};
@@ -58,8 +57,10 @@ fn import(flags: Flags) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     // Each keeps the temporary files that its profile refers to.
-    if perf_data::is_one(input) {
-        let imported = with_progress("Reading samples", || perf_data::import(input))?;
+    if perfdata::is_one(input) {
+        // Each binary is held open, as when recording.
+        perf::raise_descriptor_limit();
+        let imported = with_progress("Reading samples", || perfdata::import(input))?;
         imported.notices.iter().for_each(cli::tell);
         store(&imported.profile, input, session_dir, flags.verbose)?;
     } else {

@@ -9,7 +9,7 @@ use record::Mapped;
 use symbols::kernel::kallsyms::{Kallsyms, Line};
 use symbols::{Rules, RunningKernel};
 
-use super::binaries::{self, Binaries};
+use crate::binaries::{self, Binaries};
 
 /// The name of the core's mapping. A symbol's name follows, and its address is the offset.
 const CORE: &[u8] = b"[kernel.kallsyms]";

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use linux_perf_data::linux_perf_event_reader::{EventRecord, SampleFormat};
 use linux_perf_data::{PerfFile, PerfFileReader, PerfFileRecord};
 
-use super::framing::{Corrected, DAMAGED, Framing, MAGIC};
+use crate::framing::{Corrected, DAMAGED, Framing, MAGIC};
 
 pub fn is_one(path: &Path) -> bool {
     let mut magic = [0; 8];

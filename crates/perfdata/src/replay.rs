@@ -9,10 +9,10 @@ use linux_perf_data::linux_perf_event_reader::{
 use profile::{Offset, RuntimeAddr};
 use record::{Batch, Change, FileId, Mapped, Mode, Options, Recorder, Sample, UserState};
 
-use super::binaries::Binaries;
-use super::events::Sampled;
-use super::file::Source;
-use super::kernel;
+use crate::binaries::Binaries;
+use crate::events::Sampled;
+use crate::file::Source;
+use crate::kernel;
 
 const PROT_EXEC: u32 = libc::PROT_EXEC as u32;
 

@@ -5,7 +5,7 @@ use linux_perf_data::AttributeDescription;
 use linux_perf_data::linux_perf_event_reader::{AttrFlags, EventRecord, SamplingPolicy};
 use profile::{Cpu, Event};
 
-use super::file::PerfData;
+use crate::file::PerfData;
 
 /// An event that has samples, and its index in the file.
 pub struct Sampled {

@@ -9,7 +9,7 @@ use profile::{Frame, Function, Identity, Image, ImageId, ImageKind, Offset, Prof
 use record::{Backing, Code, Contents, Moment, Namer, Place};
 use symbols::{FunctionTable, ImageSymbols, Locator, Rules, Search};
 
-use super::kernel::{Kernel, Recorded};
+use crate::kernel::{Kernel, Recorded};
 
 pub struct Names<'a> {
     recorded_kernel: Recorded,
