@@ -6,15 +6,17 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use profile::Profile;
+use profile::{Event, Profile};
 
 use crate::dir::{Dir, PRIVATE_DIR, SHARED_DIR, SHARED_FILE};
 use crate::error::IfPresent;
-use crate::file::MAX_RUNS;
+use crate::file::{MAX_EVENTS, MAX_RUNS};
 use crate::lock::Lock;
 use crate::rotation::{self, Old};
 use crate::tree::abi::{self, ABI};
-use crate::{CURRENT, Error, LOCAL_SESSION_DIR, Result, SAMPLES, Session, SessionWriter, location};
+use crate::{
+    CURRENT, Error, LOCAL_SESSION_DIR, Result, SAMPLES, Session, SessionWriter, location, modes,
+};
 
 #[derive(Debug)]
 pub struct Claim {
@@ -94,17 +96,27 @@ impl Claim {
     /// What `--append` would add to. It fails unless all of that can be read, because the rest
     /// would be lost for good.
     pub fn current(&self) -> Result<Profile> {
+        self.current_for(&[])
+    }
+
+    /// Checks that samples of `events` can be appended to `current`, and changes nothing. An event
+    /// that differs from a stored one only in its user and kernel modes cannot.
+    pub fn check_append(&self, events: &[Event]) -> Result<()> {
+        self.current_for(events).map(drop)
+    }
+
+    /// `current`, ready for samples of `events` to be added to it.
+    pub(crate) fn current_for(&self, events: &[Event]) -> Result<Profile> {
         let Some(dir) = self.lock.samples.dir_if_any(CURRENT)? else {
             return Ok(Profile::default());
         };
-        let session = Session::read(&dir, false, None)?;
-        let obstacle = match session.warnings.first() {
-            Some(warning) if session.is_damaged => format!("it cannot be read whole ({warning})"),
-            _ if session.profile.runs.len() >= MAX_RUNS => format!("it holds {MAX_RUNS} runs"),
-            _ => return Ok(session.profile),
-        };
-        let problem = format!("cannot add to this session, because {obstacle}; start a new one");
-        Err(Error::invalid(dir.path(), problem))
+        let mut session = Session::read(&dir, false, None)?;
+        if let Some(obstacle) = obstacle_to_appending(&session, events) {
+            let problem = format!("cannot add to this session, because {obstacle}");
+            return Err(Error::invalid(dir.path(), problem));
+        }
+        modes::adopt(&mut session.profile, events);
+        Ok(session.profile)
     }
 
     /// Starts a recording whose events and run are in `first`. Unless it is to `append`,
@@ -121,4 +133,21 @@ impl Claim {
         }
         Ok(())
     }
+}
+
+fn obstacle_to_appending(session: &Session, events: &[Event]) -> Option<String> {
+    let (profile, is_tree) = (&session.profile, !session.tree_files.is_empty());
+    let is_new = |new: &&Event| !profile.events().any(|(_, old)| old.measures_same_as(new));
+    let obstacle = match session.warnings.first() {
+        Some(warning) if session.is_damaged => format!("it cannot be read whole ({warning})"),
+        _ if profile.runs.len() >= MAX_RUNS => format!("it holds {MAX_RUNS} runs"),
+        _ if profile.events().len() + events.iter().filter(is_new).count() > MAX_EVENTS => {
+            format!("it would hold more than {MAX_EVENTS} events")
+        }
+        _ => {
+            let refusal = |new| Some(modes::refusal(modes::conflict(profile, is_tree, new)?, new));
+            return events.iter().find_map(refusal);
+        }
+    };
+    Some(format!("{obstacle}; start a new one"))
 }

@@ -14,6 +14,7 @@ mod key;
 mod location;
 mod lock;
 mod log;
+mod modes;
 mod publish;
 mod rotation;
 mod session;

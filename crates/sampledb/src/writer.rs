@@ -61,6 +61,7 @@ pub struct SessionWriter {
     holds_earlier_runs: bool,
     since: Instant,
     is_paused: bool,
+    warnings: Vec<String>,
 }
 
 impl SessionWriter {
@@ -76,8 +77,9 @@ impl SessionWriter {
         } else {
             None
         };
+        let events: Vec<_> = first.events().map(|(_, event)| event.clone()).collect();
         let mut profile = match old {
-            Some(_) => claim.current()?,
+            Some(_) => claim.current_for(&events)?,
             None => Profile::default(),
         };
         let before = Tally::of(&profile);
@@ -100,6 +102,7 @@ impl SessionWriter {
             holds_earlier_runs: old.is_some(),
             since: Instant::now(),
             is_paused: false,
+            warnings: Vec::new(),
         };
         writer.announce(0)?;
         Ok(writer)
@@ -199,7 +202,22 @@ impl SessionWriter {
     }
 
     /// Publishes the session, adds an entry to `samples/<log_name>` and unlocks the directory.
-    pub fn finish(mut self, log_name: &str) -> Result<Profile> {
+    /// [`complete`](Self::complete) does the same and tells what fell short.
+    pub fn finish(self, log_name: &str) -> Result<Profile> {
+        Ok(self.close(log_name)?.0)
+    }
+
+    /// Like [`finish`](Self::finish), but returns the warnings that have not been taken yet.
+    pub fn complete(self, log_name: &str) -> Result<Vec<String>> {
+        Ok(self.close(log_name)?.1)
+    }
+
+    /// Whole lines for stderr about what has fallen short since the last call.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    fn close(mut self, log_name: &str) -> Result<(Profile, Vec<String>)> {
         self.claim.lock.announce(Phase::Finishing, 0, 0)?;
         self.compact()?;
         self.claim.lock.announce(Phase::Tidying, 0, 0)?;
@@ -207,7 +225,7 @@ impl SessionWriter {
         let entry = log::entry(&self.profile, &self.before);
         let written = self.claim.open_log(log_name)?.write_all(entry.as_bytes());
         written.map_err(|error| self.claim.lock.samples.error("write", log_name, error))?;
-        Ok(self.profile)
+        Ok((self.profile, self.warnings))
     }
 
     fn start_over(&mut self, old: Old, first: &Profile) -> Result<()> {

@@ -4,6 +4,7 @@ mod archives;
 mod common;
 mod hostile;
 mod locks;
+mod modes;
 mod profile_file;
 mod recording;
 mod tree;
