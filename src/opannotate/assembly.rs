@@ -7,14 +7,15 @@ use anyhow::Result;
 use profile::ImageKind;
 use report::text::Annotator;
 use report::view::{Assembly, SymbolList};
-use report::{Objdump, Selection, SourceSearch};
+use report::{Objdump, SampleSelection, SourceSearch};
 
 use crate::cli;
 use crate::reporting::{Output, with_progress};
 
-/// An image that cannot be disassembled costs only itself; it is a failure if none can.
+/// Writes the disassembly of each image. One that cannot be disassembled is skipped with a message,
+/// and the status is a failure only if all are.
 pub fn annotate(
-    selection: &Selection,
+    selection: &SampleSelection,
     list: &SymbolList,
     objdump: &Objdump,
     sources: &SourceSearch,

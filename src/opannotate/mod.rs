@@ -11,10 +11,10 @@ use anyhow::{Result, bail};
 use clap::CommandFactory;
 use report::text::{self, Annotator};
 use report::view::{Order, SymbolList};
-use report::{Choice, Merge, Naming, Objdump};
+use report::{Merge, Naming, Objdump, SelectionOptions};
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, Subject, list, with_progress};
+use crate::reporting::{self, Announce, SelectedProfile, list, with_progress};
 use flags::Flags;
 
 pub fn command() -> clap::Command {
@@ -30,24 +30,24 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
     flags.check()?;
     let threshold = reporting::threshold(&flags.threshold)?;
     let merge = reporting::merge(&flags.merge, Some("unknown merge option: lib"))?;
-    let choice = Choice {
+    let options = SelectionOptions {
         merge: Merge { lib: true, ..merge },
         exclude_dependent: flags.naming.exclude_dependent,
-        ..Choice::default()
+        ..SelectionOptions::default()
     };
     let naming = Naming {
         by_build: true,
         ..flags.naming.naming()?
     };
     let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir)?;
-    let subject = Subject::select(loaded, &spec, &[choice])?;
-    let columns = &subject.selection.columns;
+    let selected = SelectedProfile::select(loaded, &spec, &[options])?;
+    let columns = &selected.selection.columns;
     let header = text::header_lines(columns, columns.axis()?);
-    let sources = (subject.sources())
+    let sources = (selected.sources())
         .with_directories(list(&flags.search_dirs), list(&flags.base_dirs))
         .with_filters(&list(&flags.include_file), &list(&flags.exclude_file));
 
-    let code = subject.code(&naming);
+    let code = selected.code(&naming);
     let mut list = SymbolList::new(&code);
     if flags.assembly {
         list.apply_threshold(threshold);
@@ -61,7 +61,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
     for row in &list.rows {
         row.function.symbols().binary();
     }
-    subject.warn_of_images(&code, flags.source);
+    selected.warn_of_images(&code, flags.source);
     if list.rows.is_empty() {
         bail!(Failure::new(
             "selected image set doesn't contain any of the selected symbol"
@@ -80,11 +80,11 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
             params: flags.objdump_params(),
             is_root: rustix::process::geteuid().is_root(),
         };
-        assembly::annotate(&subject.selection, &list, &objdump, &sources, &annotator)
+        assembly::annotate(&selected.selection, &list, &objdump, &sources, &annotator)
     } else {
         let directory = flags.output_dir.as_deref();
         source::annotate(
-            &subject.selection,
+            &selected.selection,
             &list,
             threshold,
             directory,

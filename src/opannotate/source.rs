@@ -7,14 +7,14 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use report::text::Annotator;
 use report::view::{SourceCosts, SymbolList};
-use report::{Selection, SourceFile, SourceSearch};
+use report::{SampleSelection, SourceFile, SourceSearch};
 
 use crate::cli::{self, Failure};
 use crate::reporting::Output;
 
 /// Writes the files that reach `threshold` percent to stdout, or each below `directory`.
 pub fn annotate(
-    selection: &Selection,
+    selection: &SampleSelection,
     list: &SymbolList,
     threshold: f64,
     directory: Option<&Path>,

@@ -10,13 +10,14 @@ use clap::CommandFactory;
 use profile::ImageId;
 use report::gmon::Gmon;
 use report::view::SymbolList;
-use report::{Choice, Code, Merge, Naming, Reach, SymbolFilter};
+use report::{Merge, NamedCode, Naming, SelectionOptions};
 use symbols::{Binary, Demangling};
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, CommonFlags, Output, Subject};
+use crate::reporting::{self, Announce, CommonFlags, Output, SelectedProfile};
 
-/// The histogram covers all code between the first sample and the last, sampled or not.
+/// The most bytes between the first sample and the last. The histogram covers all that code,
+/// sampled or not.
 const WIDEST_SPAN: u64 = 1 << 31;
 
 /// Write one binary's profile as a gmon.out file, for gprof
@@ -48,24 +49,22 @@ fn write_gmon(flags: Flags) -> Result<ExitCode> {
     let spec = reporting::one_specification(&flags.words)?;
     let threshold = reporting::threshold(&flags.threshold)?;
     // An executable wins over its libraries.
-    let choices = [true, false].map(|exclude_dependent| Choice {
+    let attempts = [true, false].map(|exclude_dependent| SelectionOptions {
         merge: Merge::ALL,
         exclude_dependent,
         arcs: true,
-        ..Choice::default()
+        ..SelectionOptions::default()
     });
     let loaded = reporting::load(&spec, &flags.common, Announce::Nothing)?;
-    let subject = Subject::select(loaded, &spec, &choices)?;
-    let code = subject.code(&Naming {
+    let selected = SelectedProfile::select(loaded, &spec, &attempts)?;
+    let code = selected.code(&Naming {
         rules: reporting::rules(),
         demangling: Demangling::None,
-        filter: SymbolFilter::default(),
-        reach: Reach::Leaves,
-        inline: false,
         by_build: true,
+        ..Naming::default()
     });
     let chosen = the_binary(&code);
-    subject.warn_of_images(&code, false);
+    selected.warn_of_images(&code, false);
     let (image, binary) = chosen?;
 
     let mut list = SymbolList::new(&code);
@@ -85,7 +84,7 @@ fn write_gmon(flags: Flags) -> Result<ExitCode> {
 }
 
 /// The one image that was selected. Of a path's builds it is the one whose file is still there.
-fn the_binary<'a>(code: &'a Code) -> Result<(ImageId, &'a Binary)> {
+fn the_binary<'a>(code: &'a NamedCode) -> Result<(ImageId, &'a Binary)> {
     let selection = code.selection;
     let sampled: BTreeSet<_> = selection
         .samples

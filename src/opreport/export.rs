@@ -4,18 +4,19 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use report::export::{self, Export, Fields, Input, Page};
+use report::export::{self, Export, ExportInput, JsonFields, Page};
 use report::view::SymbolList;
-use report::{Code, Naming, Reach, Stacks};
+use report::{CallerInfo, NamedCode, Naming, Reach};
 
 use super::flags::Format;
 use super::plan::Plan;
+use super::rows;
 use crate::cli;
-use crate::reporting::{Output, Subject, list, shortcomings, with_progress};
+use crate::reporting::{Output, SelectedProfile, list, shortcomings, with_progress};
 
-/// Fails if the format cannot hold `subjects`.
-pub fn check(plan: &Plan, subjects: &[Subject]) -> Result<()> {
-    let selections: Vec<_> = subjects.iter().map(|subject| &subject.selection).collect();
+/// Fails if the format cannot hold `sides`.
+pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
+    let selections: Vec<_> = sides.iter().map(|side| &side.selection).collect();
     let events: Vec<_> = selections.iter().map(|s| export::events(s)).collect();
     let titles = |side: usize| {
         let titles = events[side].iter().map(|event| export::event_title(event));
@@ -51,13 +52,13 @@ pub fn check(plan: &Plan, subjects: &[Subject]) -> Result<()> {
         bail!("a pprof file is binary, and is not written to a terminal. Use -o FILE.");
     }
     if plan.flags.inclusive {
-        selections.into_iter().try_for_each(super::check_stacks)?;
+        selections.into_iter().try_for_each(rows::check_stacks)?;
     }
     Ok(())
 }
 
-/// Writes `subjects`, which are one profile or the two sides of a comparison.
-pub fn write(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<()> {
+/// Writes `sides`, which are one profile or the two of a comparison.
+pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Result<()> {
     let flags = &plan.flags;
     let needs_lines = plan.format == Format::Html || flags.debug_info;
     let naming = Naming {
@@ -65,13 +66,13 @@ pub fn write(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<(
         by_build: plan.naming.by_build || needs_lines && plan.format != Format::Json,
         ..plan.naming.clone()
     };
-    let codes: Vec<_> = subjects.iter().map(|side| side.code(&naming)).collect();
-    let listed = (plan.threshold > 0.0).then(|| super::symbol_list(plan, &codes));
-    let inputs = subjects.iter().zip(&codes).map(|(subject, code)| Input {
+    let codes: Vec<_> = sides.iter().map(|side| side.code(&naming)).collect();
+    let listed = (plan.threshold > 0.0).then(|| rows::symbol_list(plan, &codes));
+    let inputs = sides.iter().zip(&codes).map(|(side, code)| ExportInput {
         code,
-        sources: (subject.sources())
+        sources: (side.sources())
             .with_directories(list(&flags.search_dirs), list(&flags.base_dirs)),
-        warnings: warnings(subject),
+        warnings: warnings(side),
     });
     let export = Export::new(inputs.collect(), listed.as_ref(), flags.long_filenames);
 
@@ -91,7 +92,7 @@ pub fn write(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<(
         Format::Json => {
             let lists = || codes.iter().map(|code| symbols(plan, code)).collect();
             let lists: Vec<_> = with_progress("Building the report", lists);
-            let fields = Fields {
+            let fields = JsonFields {
                 address: plan.style.address,
                 debug_info: flags.debug_info,
             };
@@ -103,15 +104,15 @@ pub fn write(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<(
         }
         Format::Text | Format::Xml => unreachable!("these are not exports"),
     }?;
-    for (subject, code) in subjects.iter().zip(&codes) {
-        subject.warn_of_images(code, needs_lines);
+    for (side, code) in sides.iter().zip(&codes) {
+        side.warn_of_images(code, needs_lines);
     }
     Ok(())
 }
 
 /// One side's flat profile, whole: the export leaves out what is below the threshold.
-fn symbols<'a>(plan: &Plan, code: &'a Code<'a>) -> SymbolList<'a> {
-    let mut list = super::flat_profile(plan, code);
+fn symbols<'a>(plan: &Plan, code: &'a NamedCode<'a>) -> SymbolList<'a> {
+    let mut list = rows::flat_profile(plan, code);
     if plan.flags.details {
         list.add_details(code);
     }
@@ -122,11 +123,11 @@ fn symbols<'a>(plan: &Plan, code: &'a Code<'a>) -> SymbolList<'a> {
     list
 }
 
-/// These go into the file, whose reader sees neither stderr nor the session's directory.
-fn warnings(Subject { selection, .. }: &Subject) -> Vec<String> {
+/// The warnings to put into the file, whose reader sees neither stderr nor the session's directory.
+fn warnings(SelectedProfile { selection, .. }: &SelectedProfile) -> Vec<String> {
     let mut warnings = shortcomings(&selection.profile, Path::new("SESSION_DIR"));
     let percent = 100.0 * selection.share_of_cut_stacks();
-    if selection.stacks() == Stacks::Recorded && percent >= 1.0 {
+    if selection.stacks() == CallerInfo::Recorded && percent >= 1.0 {
         warnings.push(format!(
             "{percent:.0}% of the stacks lack their outer frames, so the totals of outer functions are too \
              low."

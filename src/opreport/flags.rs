@@ -97,7 +97,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// Whether it is one that OProfile does not have.
+    /// Whether this is a format that OProfile does not have.
     pub fn is_export(self) -> bool {
         !matches!(self, Self::Text | Self::Xml)
     }

@@ -3,19 +3,21 @@
 mod export;
 mod flags;
 mod plan;
+mod rows;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::CommandFactory;
-use report::view::{CallGraph, Summary, SymbolList};
-use report::{Code, Selection, Specification, Stacks, text, xml};
+use report::view::{CallGraph, Summary};
+use report::{Specification, text, xml};
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, Output, Subject, with_progress};
+use crate::reporting::{self, Announce, Output, SelectedProfile, with_progress};
 use flags::{Flags, Format};
 use plan::Plan;
+use rows::{check_stacks, flat_profile, symbol_list};
 
 pub fn command() -> clap::Command {
     Flags::command()
@@ -33,35 +35,35 @@ fn report(flags: Flags) -> Result<ExitCode> {
     };
     // OProfile empties the file at once, so a script never parses the report of an earlier run.
     let early = (!plan.format.is_export()).then(open).transpose()?;
-    let mut subjects = Vec::new();
+    let mut sides = Vec::new();
     for spec in [&plan.request.first]
         .into_iter()
         .chain(&plan.request.second)
     {
-        subjects.push(select(&plan, spec)?);
+        sides.push(select(&plan, spec)?);
     }
     if plan.format.is_export() {
-        export::check(&plan, &subjects)?;
+        export::check(&plan, &sides)?;
     }
     let mut output = early.map_or_else(open, Ok)?;
     match plan.format {
-        Format::Text if !plan.by_symbol => write_summary(&plan, &subjects, &mut output)?,
-        Format::Text | Format::Xml => write_symbols(&plan, &subjects, &mut output)?,
-        _ => export::write(&plan, &subjects, &mut output)?,
+        Format::Text if !plan.by_symbol => write_summary(&plan, &sides, &mut output)?,
+        Format::Text | Format::Xml => write_symbols(&plan, &sides, &mut output)?,
+        _ => export::write(&plan, &sides, &mut output)?,
     }
     // Freeing a large profile piece by piece takes a good part of the time of its report.
     std::mem::forget(
-        subjects
+        sides
             .into_iter()
-            .map(|subject| subject.selection)
+            .map(|side| side.selection)
             .collect::<Vec<_>>(),
     );
     Ok(ExitCode::SUCCESS)
 }
 
-fn select(plan: &Plan, spec: &Specification) -> Result<Subject> {
+fn select(plan: &Plan, spec: &Specification) -> Result<SelectedProfile> {
     let loaded = reporting::load(spec, &plan.flags.common, Announce::SamplesDirectory)?;
-    let mut subject = Subject::select(loaded, spec, &[plan.choice])?;
+    let mut side = SelectedProfile::select(loaded, spec, &[plan.selection])?;
     if plan.style.long_names {
         // The place where an archive file was unpacked is of no use to the reader.
         let roots = spec
@@ -70,14 +72,14 @@ fn select(plan: &Plan, spec: &Specification) -> Result<Subject> {
             .chain(&plan.flags.common.root)
             .filter(|root| root.is_dir());
         let roots: Vec<_> = roots.filter_map(|root| root.canonicalize().ok()).collect();
-        subject.selection.show_roots(&roots);
+        side.selection.show_roots(&roots);
     }
-    Ok(subject)
+    Ok(side)
 }
 
-fn write_summary(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<()> {
-    let selection = &subjects[0].selection;
-    let header = header(plan, subjects)?;
+fn write_summary(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Result<()> {
+    let selection = &sides[0].selection;
+    let header = header(plan, sides)?;
     let summary = Summary::new(selection, plan.threshold, plan.order.reverse);
     let axis = selection.columns.axis()?;
     output.write(|out| {
@@ -86,26 +88,23 @@ fn write_summary(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Resu
     })
 }
 
-fn write_symbols(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Result<()> {
-    let columns = &subjects[0].selection.columns;
+fn write_symbols(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Result<()> {
+    let columns = &sides[0].selection.columns;
     let xml_options = (plan.format == Format::Xml).then(|| plan.xml_options());
     let header = if xml_options.is_some() {
         String::new()
     } else {
-        header(plan, subjects)?
+        header(plan, sides)?
     };
     if plan.flags.inclusive {
-        subjects
+        sides
             .iter()
-            .try_for_each(|subject| check_stacks(&subject.selection))?;
+            .try_for_each(|side| check_stacks(&side.selection))?;
     }
-    let codes: Vec<_> = subjects
-        .iter()
-        .map(|subject| subject.code(&plan.naming))
-        .collect();
+    let codes: Vec<_> = sides.iter().map(|side| side.code(&plan.naming)).collect();
     let write = |output: &mut Output, print: &dyn Fn(&mut dyn Write) -> std::io::Result<()>| {
-        for (subject, code) in subjects.iter().zip(&codes) {
-            subject.warn_of_images(code, plan.flags.debug_info);
+        for (side, code) in sides.iter().zip(&codes) {
+            side.warn_of_images(code, plan.flags.debug_info);
         }
         output.write(|out| out.write_all(header.as_bytes()).and_then(|()| print(out)))
     };
@@ -131,39 +130,11 @@ fn write_symbols(plan: &Plan, subjects: &[Subject], output: &mut Output) -> Resu
     }
 }
 
-fn flat_profile<'a>(plan: &Plan, code: &'a Code<'a>) -> SymbolList<'a> {
-    match plan.flags.inclusive {
-        true => SymbolList::inclusive(code),
-        false => SymbolList::new(code),
-    }
-}
-
-/// The rows to print, of one profile or of the comparison of two.
-fn symbol_list<'a>(plan: &Plan, codes: &'a [Code<'a>]) -> SymbolList<'a> {
-    let mut list = flat_profile(plan, &codes[0]);
-    if let Some(second) = codes.get(1) {
-        list = SymbolList::difference(
-            list,
-            flat_profile(plan, second),
-            second.selection.columns.len(),
-        );
-    }
-    list.apply_threshold(plan.threshold);
-    if plan.flags.details {
-        list.add_details(&codes[0]);
-    }
-    if plan.flags.debug_info {
-        list.add_lines();
-    }
-    list.sort(&plan.order);
-    list
-}
-
 /// The lines above a text report. It fails if the columns do not fit in one table.
-fn header(plan: &Plan, subjects: &[Subject]) -> Result<String> {
-    let columns = &subjects[0].selection.columns;
+fn header(plan: &Plan, sides: &[SelectedProfile]) -> Result<String> {
+    let columns = &sides[0].selection.columns;
     let mut lines = text::header_lines(columns, columns.axis()?);
-    if let Some(second) = subjects.get(1).map(|subject| &subject.selection.columns) {
+    if let Some(second) = sides.get(1).map(|side| &side.selection.columns) {
         second.axis()?;
         if !columns.are_comparable_with(second) {
             bail!(Failure::new(
@@ -178,28 +149,4 @@ fn header(plan: &Plan, subjects: &[Subject]) -> Result<String> {
         .filter(|_| plan.style.titles)
         .map(|line| format!("{line}\n"))
         .collect())
-}
-
-/// Inclusive counts take whole stacks; made from anything less they would only look right.
-fn check_stacks(selection: &Selection) -> Result<()> {
-    match selection.stacks() {
-        Stacks::Recorded => {}
-        Stacks::ArcsOnly => bail!(
-            "--inclusive needs whole stacks, and this session has only call arcs. See them with \
-             --callgraph, or record again with operf --callgraph."
-        ),
-        Stacks::Absent => {
-            bail!(
-                "--inclusive needs stacks, and this session has none. Record with operf --callgraph."
-            )
-        }
-    }
-    let percent = 100.0 * selection.share_of_cut_stacks();
-    if percent >= 1.0 {
-        cli::tell(format!(
-            "warning: {percent:.0}% of the stacks were cut short, so the inclusive counts of \
-             outer functions are too low."
-        ));
-    }
-    Ok(())
 }

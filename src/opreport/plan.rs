@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use report::text::Style;
 use report::view::{Order, SortKey};
-use report::{Choice, Naming, Reach, Request, xml};
+use report::{Naming, Reach, Request, SelectionOptions, xml};
 
 use super::flags::{Flags, Format};
 use crate::cli::{self, Failure};
@@ -15,11 +15,11 @@ pub struct Plan {
     pub flags: Flags,
     pub format: Format,
     pub request: Request,
-    /// Whether text lists functions. Every other format does.
+    /// Whether the report lists functions instead of images.
     pub by_symbol: bool,
-    pub choice: Choice,
+    pub selection: SelectionOptions,
     pub naming: Naming,
-    /// In percent.
+    /// The least share that a row must have, in percent.
     pub threshold: f64,
     pub order: Order,
     pub style: Style,
@@ -32,7 +32,7 @@ impl Plan {
         let threshold = reporting::threshold(&flags.threshold)?;
         let exclude_dependent = flags.naming.exclude_dependent;
         let lib_refusal = "--merge=lib is meaningless with --exclude-dependent";
-        let choice = Choice {
+        let selection = SelectionOptions {
             merge: reporting::merge(&flags.merge, exclude_dependent.then_some(lib_refusal))?,
             exclude_dependent,
             arcs: flags.callgraph,
@@ -78,7 +78,7 @@ impl Plan {
             format,
             request,
             by_symbol,
-            choice,
+            selection,
             naming,
             threshold,
             order,
@@ -128,7 +128,7 @@ impl Plan {
         }
     }
 
-    pub fn xml_options(&self) -> xml::Options {
+    pub fn xml_options(&self) -> xml::XmlOptions {
         let flags = &self.flags;
         let joined = |items: &[OsString]| items.join(",".as_ref()).display().to_string();
         let switch = |is_on| if is_on { "true" } else { "" }.to_owned();
@@ -149,7 +149,7 @@ impl Plan {
             ),
         ];
         given.retain(|(_, value)| !value.is_empty());
-        xml::Options {
+        xml::XmlOptions {
             title: reporting::command_line("opreport"),
             given,
             debug_info: flags.debug_info,

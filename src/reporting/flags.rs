@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::ArgAction;
-use report::{Merge, Naming, Reach, SymbolFilter};
-use symbols::Demangling;
+use report::{Merge, Naming, SymbolFilter};
+use symbols::{Demangling, Rules};
 
 use crate::cli::Failure;
 
@@ -91,13 +91,19 @@ impl SymbolFlags {
             other => bail!("invalid option --demangle={other}"),
         };
         Ok(Naming {
-            rules: super::rules(),
+            rules: rules(),
             demangling,
             filter: SymbolFilter::new(names(&self.include_symbols), names(&self.exclude_symbols)),
-            reach: Reach::Leaves,
-            inline: false,
-            by_build: false,
+            ..Naming::default()
         })
+    }
+}
+
+/// The rules for attributing samples to symbols that the environment asks for.
+pub fn rules() -> Rules {
+    match std::env::var_os("OPROFILE_COMPAT") {
+        Some(value) if !value.is_empty() && value != "0" => Rules::OProfile,
+        _ => Rules::Full,
     }
 }
 
@@ -123,7 +129,7 @@ pub fn threshold(flag: &Option<String>) -> Result<f64> {
         .ok_or_else(illegal)?)
 }
 
-/// `--merge`. `lib_refusal` is the reason, if any, why `lib` cannot be asked for by name.
+/// Parses `--merge`. If there is a `lib_refusal`, asking for `lib` by name fails with it.
 pub fn merge(flag: &Option<OsString>, lib_refusal: Option<&str>) -> Result<Merge> {
     let mut merge = Merge::default();
     for item in list(flag) {

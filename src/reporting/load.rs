@@ -23,7 +23,7 @@ pub enum Announce {
 pub struct Loaded {
     pub locator: Locator,
     pub locations: Vec<Location>,
-    /// Those that hold samples; there is at least one.
+    /// The sessions that hold samples. There is at least one.
     pub sessions: Vec<LoadedSession>,
 }
 
@@ -31,7 +31,7 @@ pub struct LoadedSession {
     pub name: OsString,
     /// An index into [`Loaded::locations`].
     pub location: usize,
-    /// All of it, whatever the specification selects.
+    /// The whole session, whatever the specification selects of it.
     pub session: Session,
 }
 
@@ -42,7 +42,7 @@ pub fn request(words: &[OsString]) -> Result<Request> {
     })
 }
 
-/// For the tools that cannot compare profiles.
+/// Parses the words of a tool that cannot compare profiles.
 pub fn one_specification(words: &[OsString]) -> Result<Specification> {
     match request(words)? {
         Request {

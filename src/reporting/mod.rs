@@ -6,14 +6,14 @@ mod load;
 mod no_match;
 mod output;
 mod progress;
-mod subject;
+mod selected;
 mod temporary;
 mod warnings;
 
-pub use flags::{CommonFlags, HelpFlags, SymbolFlags, command_line, list, merge, threshold};
+pub use flags::{CommonFlags, HelpFlags, SymbolFlags, command_line, list, merge, rules, threshold};
 pub use load::{Announce, Loaded, load, one_specification, request, source_search};
 pub use output::Output;
 pub use progress::with_progress;
-pub use subject::{Subject, rules};
+pub use selected::SelectedProfile;
 pub use temporary::{removed_on_signal, with_temporary_directory};
 pub use warnings::shortcomings;

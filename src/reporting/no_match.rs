@@ -1,4 +1,4 @@
-//! What to say when there is nothing to report: what there is instead.
+//! The errors for when there is nothing to report. They list what the sessions do hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use crate::cli::Failure;
 
 const MOST_LISTED: usize = 12;
 
-/// The `sessions` hold no sample at all.
+/// The error for `sessions` that hold no sample at all.
 pub(super) fn no_samples(sessions: &[Session], locations: &[Location]) -> anyhow::Error {
     let mut lines = Vec::new();
     for Session { path, profile, .. } in sessions {
@@ -36,7 +36,7 @@ pub(super) fn no_samples(sessions: &[Session], locations: &[Location]) -> anyhow
     )
 }
 
-/// The `profiles` hold samples, but the specification selects none.
+/// The error for `profiles` that hold samples, of which the specification selects none.
 pub(super) fn too_strict(profiles: &[&Profile], locations: &[Location]) -> anyhow::Error {
     let mut events = BTreeSet::new();
     let mut images = BTreeMap::<_, u64>::new();

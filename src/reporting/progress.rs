@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 const PATIENCE: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 
-/// Runs `work`, which must print nothing. From its second second on, a terminal shows `step`.
+/// Runs `work`, which must print nothing. If it takes more than a second, a terminal shows `step`.
 pub fn with_progress<T>(step: &'static str, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();

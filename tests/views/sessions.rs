@@ -1,6 +1,6 @@
 //! The sessions that several formats are tried on, and ways to read those back.
 
-use profile::{Arc, Context, StackId};
+use profile::{CallArc, Context, StackId};
 use serde_json::Value;
 use test_support::Scratch;
 
@@ -50,7 +50,7 @@ pub fn only_arcs() -> Recording {
     let mut recording = Recording::new();
     recording.add("old", "work", 90).add("old", "main", 10);
     let app = recording.image("old");
-    let arc = Arc {
+    let arc = CallArc {
         context: Context::new(recording.profile.add_event(recording.event.clone()), app),
         caller: recording.frame(app, "main"),
         callee: recording.frame(app, "work"),

@@ -12,12 +12,12 @@ import { formatCount, formatShare } from "./format.js";
  * @property {string} title
  * @property {string} width A CSS grid track.
  * @property {boolean} isNumber
- * @property {(cost: Cost) => number | string} value What it sorts by.
+ * @property {(cost: Cost) => number | string} value The value by which the column sorts a row.
  * @property {(cost: Cost) => HTMLElement} cell
  */
 
 /**
- * A number on a bar as long as `share`.
+ * A cell that shows a number over a bar, which fills `share` of its width.
  * @param {string} text
  * @param {number} share
  * @param {"own" | "total"} part
@@ -38,7 +38,7 @@ export function formatChange(change) {
  * @param {string} title
  * @param {(id: number) => string} textOf
  * @param {"name" | "quiet"} style
- * @param {(id: number) => string} wholeText For pointing at a cell.
+ * @param {(id: number) => string} wholeText The text of the cell's tooltip.
  * @returns {Column}
  */
 export function textColumn(title, textOf, style, wholeText = textOf) {
@@ -102,7 +102,7 @@ export function costColumns(part, title) {
   return [change, ...SIDE_NAMES.map(measured)];
 }
 
-/** Self, and total where stacks tell it. */
+/** The columns for the self cost and, if stacks were recorded, for the total cost. */
 export function selfAndTotalColumns() {
   return [...costColumns("own", "Self"), ...(hasStacks ? costColumns("total", "Total") : [])];
 }

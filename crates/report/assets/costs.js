@@ -19,8 +19,8 @@ import { NONE, state, watch } from "./state.js";
  * One side's samples.
  * @typedef {object} Weights
  * @property {Float64Array} own For each stack, the samples that end there.
- * @property {Float64Array} total Those, and the samples of all stacks that extend it.
- * @property {number} whole What percentages are of.
+ * @property {Float64Array} total For each stack, its own samples and those of all that extend it.
+ * @property {number} whole The total that percentages are relative to.
  * @property {import("./data.js").SampledEvent} event
  *
  * A frame's or an image's samples on each side.
@@ -71,7 +71,8 @@ export function amountOf(side, samples) {
 }
 
 /**
- * Samples in terms that are the same on both sides, whatever their sampling counts.
+ * Converts samples to a share or an amount, which can be compared between the two sides whatever
+ * their sampling counts.
  * @param {number} side
  * @param {number} samples
  */

@@ -82,7 +82,7 @@ function spellOut(control) {
 
 export const isComparison = profiles.length > 1;
 export const SIDE_NAMES = ["Before", "After"];
-/** The profile that speaks for a comparison. */
+/** The index of the only profile, or of the later one in a comparison. */
 export const LATEST = profiles.length - 1;
 export const hasStacks = profiles.every(({ callers }) => callers === "stacks");
 export const hasArcs = profiles.every(({ callers }) => callers === "arcs");

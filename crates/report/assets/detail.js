@@ -31,7 +31,7 @@ export function setUpDetail() {
 }
 
 /**
- * Samples in words: their share, number and amount, or how they changed.
+ * Describes samples in words: their share, number and amount, or how they changed.
  * @param {number[]} samples
  */
 export function describeSamples(samples) {

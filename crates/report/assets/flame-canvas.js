@@ -7,27 +7,33 @@ import { colourOf, neutralColour } from "./palette.js";
 import { NONE, state } from "./state.js";
 
 const LEVEL_HEIGHT = 18;
-/** In pixels. Narrower frames are drawn together as one grey box, without their callees. */
+/**
+ * The least width of a box, in pixels. Narrower frames are drawn together as one grey box, without
+ * their callees.
+ */
 const NARROWEST_BOX = 1;
 
-/** @typedef {{ stack: number, x: number, width: number }} Box Its stack is NONE if it is many. */
+/**
+ * A box that stands for several narrow frames has the stack NONE.
+ * @typedef {{ stack: number, x: number, width: number }} Box
+ */
 
 export class FlameCanvas {
-  /** @type {Box[][]} From the zoomed stack down, each from left to right. */
+  /** @type {Box[][]} The boxes of each level from the zoomed stack down, from left to right. */
   #levels = [];
   #canvas = element("canvas", {});
   #content = element("div", {}, this.#canvas);
   #side;
   #onLayout;
   scroller = element("div", { class: "graph", tabindex: "0", role: "application" }, this.#content);
-  /** The stack that the keys move from. */
+  /** The stack that the keyboard's cursor is on. */
   cursor = NONE;
   /** @type {boolean[] | undefined} For each frame, whether it stands out. */
   found;
 
   /**
    * @param {number} side
-   * @param {() => void} onLayout Has to make room for the levels.
+   * @param {() => void} onLayout Called after each layout, to make room for the levels.
    */
   constructor(side, onLayout) {
     this.#onLayout = onLayout;
@@ -129,7 +135,7 @@ export class FlameCanvas {
   }
 
   /**
-   * The stacks that have boxes, some levels below `stack`'s own.
+   * The stacks that have a box on the level that is `below` levels under that of `stack`.
    * @param {number} stack
    * @param {number} below
    */

@@ -67,7 +67,7 @@ export function setUpFlameGraphs() {
   });
 }
 
-/** The sides scroll together, which takes equal heights. */
+/** Gives both graphs of a comparison the same height, so that they can scroll together. */
 function evenOutHeights() {
   const levels = Math.max(...graphs.map((graph) => graph.levelCount));
   for (const graph of graphs) graph.makeRoom(levels);
@@ -82,7 +82,7 @@ export function zoomToSelected() {
   if (heaviest !== NONE) choose({ zoom: heaviest, overview: "flame" });
 }
 
-/** The last level of the outer frames that nearly all samples share, which say little. */
+/** The deepest level that nearly all samples pass through. The frames above it say little. */
 function endOfTrunk() {
   const { total } = weights[LATEST];
   return depthOf[total.findLastIndex((samples) => samples >= TRUNK_SHARE * total[0])];
@@ -139,7 +139,7 @@ function pointAt(stack) {
 }
 
 /**
- * The stack that is zoomed to already leads back out.
+ * Zooms to `stack`, or out to its caller if the graph is zoomed to it already.
  * @param {number} stack
  */
 function zoomTo(stack) {

@@ -21,7 +21,7 @@ export function formatShare(share) {
 }
 
 /**
- * Three digits, and a unit that grows in steps of a thousand.
+ * Formats an amount with three digits, in a unit that grows in steps of a thousand.
  * @param {number} amount
  * @param {"nanoseconds" | "events"} unit
  */
@@ -44,7 +44,7 @@ export function matcher(search) {
       const pattern = new RegExp(search.slice(1, -1), "i");
       return (name) => pattern.test(name);
     } catch {
-      // While it is being typed, a pattern is often not one yet.
+      // A regular expression is often invalid while it is being typed.
     }
   }
   const text = search.toLowerCase();
@@ -64,7 +64,7 @@ export function abbreviate(name) {
   // Operators are matched only so that their signs do not count as brackets.
   for (const { 0: sign, index } of name.matchAll(/operator(\(\)|[-<>=]+)|->|[<(>)]/g)) {
     if (sign === "<" || sign === "(") {
-      // One that follows no name is part of one, as in `<T as Trait>::f`.
+      // A bracket that follows no name is itself part of the name, as in `<T as Trait>::f`.
       if (depth === 0 && /[ .[{]/.test(name[index - 1] ?? " ")) continue;
       if (depth++ === 0) opened = index;
     } else if (sign.length === 1 && depth > 0 && --depth === 0 && index - opened > 2) {

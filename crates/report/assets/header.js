@@ -56,7 +56,8 @@ function summary({ runs }, side) {
 }
 
 /**
- * The columns of the chosen event. Another run has other ids, so a comparison offers none.
+ * The threads or CPUs to choose from, which are the columns of the chosen event. A comparison
+ * offers none, because ids differ between runs.
  * @returns {[number, string][]}
  */
 function tasks() {

@@ -17,7 +17,7 @@ export class ListingView {
   #hottest = [];
   /** The function's own samples, and those in its calls. */
   #cost = [0, 0];
-  /** What percentages are of. */
+  /** The total that percentages are relative to. */
   #whole = 0;
   #rows = new RowList((index) => this.#row(this.#entries[index]));
   #nothing = element("p", { class: "nothing" });
@@ -119,7 +119,7 @@ export class ListingView {
       return element("div", { role: "option", class: style }, entry.caption.replaceAll("\n", " "));
     }
     const [own, calls] = costNow(entry.cost);
-    // The bars are relative to the function, or a lukewarm one would show no shape.
+    // The bars are relative to the function. Relative to the total, most would be too short to see.
     /** @type {(samples: number, of: number, part: "own" | "total") => HTMLElement} */
     const bar = (samples, of, part) =>
       barCell(samples > 0 ? formatShare(samples / this.#whole) : "", samples / (of || 1), part);

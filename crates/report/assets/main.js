@@ -75,7 +75,7 @@ function undoOneChoice() {
 }
 
 if (!hasStacks) choose({ overview: "places" });
-// These watch before the panes, which can scroll only while they are visible.
+// These watchers run before those of the panes, which can scroll only while they are visible.
 watch(["enlarged"], showEnlarged);
 setUpTabs("overview");
 setUpTabs("detail");

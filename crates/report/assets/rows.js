@@ -36,7 +36,7 @@ export class RowList {
   }
 
   /**
-   * Shows other rows, from their top.
+   * Replaces the rows, and scrolls to the first.
    * @param {number} length
    */
   reset(length) {
@@ -55,7 +55,7 @@ export class RowList {
   }
 
   /**
-   * Puts the cursor on a row, or on none, and says where that is to be in the view.
+   * Puts the cursor on a row, or on none. `where` says where in the view that row should be.
    * @param {number} index
    * @param {"near" | "middle" | "anywhere"} where
    */

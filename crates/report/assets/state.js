@@ -5,7 +5,7 @@ export const NONE = -1;
 
 export const state = {
   event: 0,
-  /** The one column that is shown. */
+  /** The column of the one thread or CPU that is shown, or NONE for all. */
   task: NONE,
   /** The stack that every pane is narrowed to. */
   zoom: 0,
@@ -26,7 +26,7 @@ export const state = {
 
 /** @typedef {keyof typeof state} Choice */
 
-/** @type {Choice[]} What decides which samples are counted, and how they are shown. */
+/** @type {Choice[]} The choices that decide which samples are counted, and in what unit. */
 export const SCOPE = ["event", "task", "zoom", "basis"];
 
 /** @type {{ choices: Choice[], react: () => void }[]} */

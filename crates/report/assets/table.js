@@ -19,8 +19,8 @@ export class Table {
    * @param {string} label
    * @param {import("./columns.js").Column[]} columns
    * @param {object} actions What to do with the id of a row.
-   * @param {(id: number) => void} actions.open On Enter, and on a click unless that selects.
-   * @param {(id: number) => void} [actions.select] When the cursor comes to it.
+   * @param {(id: number) => void} actions.open Called on Enter, and on a click without `select`.
+   * @param {(id: number) => void} [actions.select] Called when the cursor comes to the row.
    */
   constructor(label, columns, { open, select }) {
     this.#columns = columns;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use profile::{Context, Event, Profile};
 
-use crate::{Choice, HashMap, IndexSet};
+use crate::{HashMap, IndexSet};
 
 /// The distinctions that a report does not make. Events and counts never merge.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,11 +27,12 @@ impl Merge {
     };
 }
 
+/// The samples of one event in one process, thread or CPU.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
-    /// With merged unit masks, it has the bits of them all.
+    /// The event that was sampled. If unit masks were merged, its mask has the bits of them all.
     pub event: Event,
-    /// This and the following are `None` where they were merged or never separated.
+    /// The unit mask, the ids and the CPU are each `None` if they were merged or never separated.
     pub unit_mask: Option<u32>,
     pub tgid: Option<u32>,
     pub tid: Option<u32>,
@@ -60,7 +61,8 @@ pub struct AxisConflict {
     titles: String,
 }
 
-/// In the order of CPU, process, thread, unit mask, event and count; the CPU can come last.
+/// A report's columns, ordered by CPU, process, thread, unit mask, event and count. For XML the CPU
+/// comes last instead of first.
 #[derive(Clone, Debug)]
 pub struct Columns {
     list: Vec<Column>,
@@ -84,9 +86,8 @@ impl Columns {
     pub(crate) fn new(
         profile: &Profile,
         contexts: impl Iterator<Item = Context>,
-        Choice {
-            merge, cpu_last, ..
-        }: Choice,
+        merge: Merge,
+        cpu_last: bool,
     ) -> Self {
         let mut groups = BTreeMap::new();
         for context in contexts {
@@ -217,7 +218,7 @@ impl Axis {
     }
 }
 
-/// Whether `event` is from a sample tree that tells no more of it than a timer would.
+/// Whether `event` is OProfile's timer interrupt, of which a sample tree records no details.
 pub(crate) fn is_timer_interrupt(event: &Event) -> bool {
     event.cpu.id == "timer"
 }

@@ -1,11 +1,11 @@
 //! A row's sample counts, one for each column.
 
-/// Only the columns with samples are stored: a profile by thread can have thousands of columns,
-/// and most rows are in few of them.
+/// A count for each column of a report. Only the columns with samples are stored: a profile by
+/// thread can have thousands of columns, and most rows are in few of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Counts(smallvec::SmallVec<[(usize, u64); 1]>);
+pub struct ColumnCounts(smallvec::SmallVec<[(usize, u64); 1]>);
 
-impl Counts {
+impl ColumnCounts {
     pub fn get(&self, column: usize) -> u64 {
         self.position(column).map_or(0, |at| self.0[at].1)
     }
@@ -18,7 +18,7 @@ impl Counts {
         }
     }
 
-    pub fn add_all(&mut self, other: &Counts) {
+    pub fn add_all(&mut self, other: &ColumnCounts) {
         for (column, count) in other.iter() {
             self.add(column, count);
         }
@@ -34,13 +34,13 @@ impl Counts {
     }
 
     /// The highest share of `totals` in any column.
-    pub fn highest_share(&self, totals: &Counts) -> f64 {
+    pub fn highest_share(&self, totals: &ColumnCounts) -> f64 {
         let shares = self.iter().map(|(c, count)| share(count, totals.get(c)));
         shares.fold(0.0, f64::max)
     }
 
-    /// Whether any column has `percent` of its total.
-    pub fn reaches(&self, percent: f64, totals: &Counts) -> bool {
+    /// Whether any column has at least `percent` of its total.
+    pub fn reaches(&self, percent: f64, totals: &ColumnCounts) -> bool {
         self.highest_share(totals) >= percent / 100.0
     }
 
@@ -49,8 +49,8 @@ impl Counts {
     }
 }
 
-impl<'a> std::iter::Sum<&'a Counts> for Counts {
-    fn sum<I: Iterator<Item = &'a Counts>>(all: I) -> Self {
+impl<'a> std::iter::Sum<&'a ColumnCounts> for ColumnCounts {
+    fn sum<I: Iterator<Item = &'a ColumnCounts>>(all: I) -> Self {
         let mut sum = Self::default();
         all.for_each(|counts| sum.add_all(counts));
         sum
@@ -61,11 +61,11 @@ impl<'a> std::iter::Sum<&'a Counts> for Counts {
 /// memory in order, and so beats a hash table once there are more keys than fit in a cache.
 pub(crate) fn sum_by_key<K: Ord + Copy>(
     items: impl Iterator<Item = (K, usize, u64)>,
-) -> Vec<(K, Counts)> {
+) -> Vec<(K, ColumnCounts)> {
     let mut items: Vec<_> = items.collect();
     items.sort_unstable_by_key(|&(key, column, _)| (key, column));
     let sums = items.chunk_by(|a, b| a.0 == b.0).map(|same| {
-        let mut counts = Counts::default();
+        let mut counts = ColumnCounts::default();
         same.iter()
             .for_each(|&(_, column, count)| counts.add(column, count));
         (same[0].0, counts)

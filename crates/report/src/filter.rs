@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use profile::{Context, Frame, ImageId, Profile};
+use profile::{Context, Frame, ImageId, Profile, Rewrite};
 use rayon::prelude::*;
 use symbols::Locator;
 
@@ -18,12 +18,13 @@ struct Matches {
     excluded: bool,
 }
 
+/// Decides which of a profile's samples a specification selects.
 pub struct Filter<'a> {
     spec: &'a Specification,
     exclude_dependent: bool,
     profile: &'a Profile,
     matches: Vec<Matches>,
-    /// Where each image was found.
+    /// For each image, the path at which its file was found.
     pub(crate) resolved: Vec<PathBuf>,
 }
 
@@ -72,26 +73,13 @@ impl<'a> Filter<'a> {
 
     /// The selected samples with their whole stacks, and only the images that those use.
     pub fn extract(&self) -> Profile {
-        let copies = std::cell::RefCell::new(vec![None; self.matches.len()]);
-        let copy = |part: &mut Profile, id: ImageId| {
-            *copies.borrow_mut()[id.0 as usize]
-                .get_or_insert_with(|| part.copy_image(self.profile.image(id)))
-        };
-        let mut part = Profile::default();
-        part.merge_with(
-            self.profile,
-            |part, frame| Frame {
-                image: copy(part, frame.image),
-                ..frame
-            },
-            |part, context, frame| {
-                self.admits(context, frame.image).then(|| Context {
-                    app: copy(part, context.app),
-                    ..context
-                })
-            },
-        );
-        part
+        self.profile.rewritten(self)
+    }
+}
+
+impl Rewrite for Filter<'_> {
+    fn context(&self, _: &Profile, context: Context, leaf: Frame) -> Option<Context> {
+        self.admits(context, leaf.image).then_some(context)
     }
 }
 

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use profile::ImageId;
 use symbols::Binary;
 
-use crate::Code;
-use crate::view::{Row, SymbolList};
+use crate::NamedCode;
+use crate::view::{SymbolList, SymbolRow};
 
 const HISTOGRAM: u8 = 0;
 const ARC: u8 = 1;
@@ -27,8 +27,9 @@ pub struct Gmon {
 }
 
 impl Gmon {
-    /// `list` needs its details. Functions below `threshold` percent are left out of the bins.
-    pub fn new(code: &Code, list: &SymbolList, image: ImageId, threshold: f64) -> Self {
+    /// Bins the samples of `image`, less those of functions below `threshold` percent.
+    /// [`SymbolList::add_details`] must have run on `list`.
+    pub fn new(code: &NamedCode, list: &SymbolList, image: ImageId, threshold: f64) -> Self {
         let rows = list.rows.iter().filter(|row| row.function.image == image);
         let width = if rows.clone().all(suits_wide_bins) {
             8
@@ -79,7 +80,7 @@ impl Gmon {
 
     /// Writes in the byte order and address size of `binary`, as gprof expects.
     pub fn write(&self, out: &mut dyn Write, binary: &Binary) -> io::Result<()> {
-        let mut out = Numbers { out, binary };
+        let mut out = NumberWriter { out, binary };
         out.out.write_all(b"gmon")?;
         out.number(1, 4)?;
         out.out.write_all(&[0; 12])?;
@@ -109,10 +110,11 @@ impl Gmon {
         Ok(())
     }
 
-    /// Writes what `bins` hold beyond the `written` samples, as far as it fits.
+    /// Writes a histogram of `bins`. Each gets as much of its count as fits, less the `written`
+    /// samples that earlier histograms hold.
     fn write_histogram(
         &self,
-        out: &mut Numbers,
+        out: &mut NumberWriter,
         bins: std::ops::Range<u64>,
         written: u64,
     ) -> io::Result<()> {
@@ -133,7 +135,7 @@ impl Gmon {
 
 /// Whether the samples are aligned as fixed-size instructions are, and no bin of eight bytes
 /// would share them with a neighbouring function.
-fn suits_wide_bins(row: &Row) -> bool {
+fn suits_wide_bins(row: &SymbolRow) -> bool {
     let symbol = &row.function.symbol;
     let size = symbol.end.0.saturating_sub(symbol.start.0);
     row.details.iter().all(|detail| {
@@ -142,12 +144,12 @@ fn suits_wide_bins(row: &Row) -> bool {
     })
 }
 
-struct Numbers<'a> {
+struct NumberWriter<'a> {
     out: &'a mut dyn Write,
     binary: &'a Binary,
 }
 
-impl Numbers<'_> {
+impl NumberWriter<'_> {
     fn number(&mut self, value: u64, size: usize) -> io::Result<()> {
         match self.binary.big_endian {
             true => self.out.write_all(&value.to_be_bytes()[8 - size..]),

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use profile::{ImageId, ImageKind, Profile};
 
-/// Stands for an [`ImageName`]. Ids are in the order of the recorded paths.
+/// Identifies a [`NamedImage`]. Ids are in the order of the recorded paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameId(pub(crate) u32);
 
+/// An image as a report lists it: one path, with all the builds that had it.
 #[derive(Clone, Debug)]
-pub struct ImageName {
+pub struct NamedImage {
     pub id: NameId,
     /// The path that the process saw.
     pub recorded: PathBuf,
@@ -24,7 +25,7 @@ pub struct ImageName {
 }
 
 pub(crate) struct Names {
-    pub list: Vec<ImageName>,
+    pub list: Vec<NamedImage>,
     of_image: Vec<NameId>,
 }
 
@@ -39,7 +40,7 @@ impl Names {
             for (image, _) in builds {
                 of_image[image.0 as usize] = id;
             }
-            list.push(ImageName {
+            list.push(NamedImage {
                 id,
                 recorded: builds[0].1.path.clone(),
                 resolved: resolved[builds[0].0.0 as usize].clone(),
@@ -50,7 +51,7 @@ impl Names {
         Self { list, of_image }
     }
 
-    pub fn of(&self, image: ImageId) -> &ImageName {
+    pub fn of(&self, image: ImageId) -> &NamedImage {
         &self.list[self.of_image[image.0 as usize].0 as usize]
     }
 }

@@ -46,8 +46,8 @@ impl Objdump {
             })
     }
 
-    /// Whether `binary` is another user's, and calls something else than a regular file a source
-    /// of `range`. objdump would open that.
+    /// Whether objdump, run as root, could hang while it reads the sources of `range`: `binary` is
+    /// another user's, and names a source that is not a regular file.
     pub(crate) fn could_block(&self, binary: &Binary, range: Option<Range<u64>>) -> bool {
         if !self.is_root || binary.path.metadata().is_ok_and(|file| file.uid() == 0) {
             return false;
@@ -114,7 +114,7 @@ impl Objdump {
                 format!("{machine}-suse-linux-objdump"),
             ]
         });
-        // The plain one may have been built for all architectures.
+        // Plain `objdump` is tried last, since it may have been built for all architectures.
         for program in cross.chain(["objdump".to_owned()]) {
             let mut command = Command::new(program);
             command

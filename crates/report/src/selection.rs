@@ -6,16 +6,16 @@ use profile::{Context, Frame, ImageId, Profile, StackId};
 use symbols::Locator;
 
 use crate::names::Names;
-use crate::{Columns, Filter, ImageName, IndexMap, IndexSet, Merge, NameId, Specification};
+use crate::{Columns, Filter, IndexMap, IndexSet, Merge, NameId, NamedImage, Specification};
 
 /// The flags that, beside a specification, decide what is selected.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Choice {
+pub struct SelectionOptions {
     pub merge: Merge,
     pub exclude_dependent: bool,
-    /// Also select call arcs. An arc goes by its caller's image, wherever its sample fell.
+    /// Also selects call arcs. An arc is selected by its caller's image, wherever its sample fell.
     pub arcs: bool,
-    /// The same, but only from a profile that has arcs in place of stacks.
+    /// Also selects call arcs, but only from a profile that has arcs in place of stacks.
     pub loose_arcs: bool,
     /// Orders the columns by CPU last instead of first, as XML has them.
     pub cpu_last: bool,
@@ -23,7 +23,7 @@ pub struct Choice {
 
 /// All selected samples of one stack in one context.
 #[derive(Clone, Copy, Debug)]
-pub struct Selected {
+pub struct SelectedSample {
     pub column: usize,
     pub app: NameId,
     pub stack: StackId,
@@ -41,26 +41,32 @@ pub(crate) struct SelectedArc {
 
 /// What a profile knows of its samples' callers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stacks {
+pub enum CallerInfo {
     Recorded,
-    /// Some or all of it has only pairs of caller and callee, as OProfile stores them.
+    /// Some or all of the profile has only pairs of caller and callee, as OProfile stores them.
     ArcsOnly,
     Absent,
 }
 
-pub struct Selection {
+/// The samples of a profile that a specification selects, divided into columns.
+pub struct SampleSelection {
     /// Everything that was read, selected or not.
     pub profile: Profile,
     pub columns: Columns,
     pub merge: Merge,
-    pub samples: Vec<Selected>,
+    pub samples: Vec<SelectedSample>,
     pub(crate) arcs: Vec<SelectedArc>,
     names: Names,
 }
 
-impl Selection {
-    pub fn new(profile: Profile, spec: &Specification, choice: Choice, locator: &Locator) -> Self {
-        let filter = Filter::new(spec, choice.exclude_dependent, &profile, locator);
+impl SampleSelection {
+    pub fn new(
+        profile: Profile,
+        spec: &Specification,
+        options: SelectionOptions,
+        locator: &Locator,
+    ) -> Self {
+        let filter = Filter::new(spec, options.exclude_dependent, &profile, locator);
         let names = Names::new(&profile, &filter.resolved);
         let mut verdicts = IndexMap::default();
         let mut admits = |context, frame: Frame| {
@@ -71,23 +77,28 @@ impl Selection {
         let is_selected: Vec<_> =
             (samples.map(|s| s.count > 0 && admits(s.context, s.leaf))).collect();
         let mut arcs = Vec::new();
-        if choice.arcs || choice.loose_arcs && profile.loose_arcs().len() > 0 {
+        if options.arcs || options.loose_arcs && profile.loose_arcs().len() > 0 {
             arcs.extend(profile.arcs().filter(|(arc, _)| {
                 admits(arc.context, arc.caller) && filter.keeps(arc.context, arc.callee.image)
             }));
         }
         let admitted = verdicts.iter().filter(|(_, admitted)| **admitted);
         let contexts: IndexSet<Context> = admitted.map(|(&(context, _), _)| context).collect();
-        let columns = Columns::new(&profile, contexts.into_iter(), choice);
+        let columns = Columns::new(
+            &profile,
+            contexts.into_iter(),
+            options.merge,
+            options.cpu_last,
+        );
 
         let samples = profile.samples().zip(is_selected);
         let samples = samples.filter(|&(_, is_selected)| is_selected);
         let samples = samples.map(|(sample, _)| {
-            let app = match choice.merge.lib {
+            let app = match options.merge.lib {
                 true => sample.leaf.image,
                 false => sample.context.app,
             };
-            Selected {
+            SelectedSample {
                 column: columns.of(sample.context),
                 app: names.of(app).id,
                 stack: sample.stack,
@@ -105,7 +116,7 @@ impl Selection {
         Self {
             samples: samples.collect(),
             arcs: arcs.collect(),
-            merge: choice.merge,
+            merge: options.merge,
             profile,
             columns,
             names,
@@ -128,11 +139,11 @@ impl Selection {
         self.columns.is_empty()
     }
 
-    pub fn name(&self, id: NameId) -> &ImageName {
+    pub fn name(&self, id: NameId) -> &NamedImage {
         &self.names.list[id.0 as usize]
     }
 
-    pub fn name_of(&self, image: ImageId) -> &ImageName {
+    pub fn name_of(&self, image: ImageId) -> &NamedImage {
         self.names.of(image)
     }
 
@@ -140,14 +151,14 @@ impl Selection {
         (self.samples.iter()).any(|sample| sample.app != self.samples[0].app)
     }
 
-    pub fn stacks(&self) -> Stacks {
+    pub fn stacks(&self) -> CallerInfo {
         let mut stacks = self.profile.stacks.iter();
         if self.profile.loose_arcs().len() > 0 {
-            Stacks::ArcsOnly
+            CallerInfo::ArcsOnly
         } else if stacks.any(|(_, callers, _)| callers != StackId::ROOT) {
-            Stacks::Recorded
+            CallerInfo::Recorded
         } else {
-            Stacks::Absent
+            CallerInfo::Absent
         }
     }
 

@@ -30,7 +30,8 @@ pub struct SourceSearch {
 }
 
 pub struct SourceFile {
-    /// Where it was found, less any archive's root; else its name.
+    /// The path to show: where the file was found, less any archive's root, or else its name in the
+    /// debug information.
     pub path: PathBuf,
     /// Where to read it, unless that would be outside an archive.
     pub on_this_machine: Option<PathBuf>,
@@ -75,7 +76,8 @@ impl SourceSearch {
         }
     }
 
-    /// Looks below `search_dirs` first, for names less the first of `base_dirs` that they start with.
+    /// Makes the search look below `search_dirs` first. For that, a name loses the first of
+    /// `base_dirs` that it starts with.
     pub fn with_directories(self, search_dirs: Vec<OsString>, base_dirs: Vec<OsString>) -> Self {
         let both_forms = |dir: OsString| [canonical(dir.clone().into()), dir.into()];
         Self {

@@ -33,10 +33,11 @@ pub struct Request {
 /// The values that a tag accepts; `None` accepts all.
 type OneOf<T> = Option<Vec<T>>;
 
+/// Says which sessions to read, and which of their samples to select.
 #[derive(Clone, Debug, Default)]
 pub struct Specification {
     pub archives: Vec<PathBuf>,
-    /// Never empty.
+    /// The names or paths of the sessions to read. There is at least one.
     pub sessions: Vec<OsString>,
     /// Words that look like `tag:value`, but whose tag does not exist.
     pub unknown_tags: Vec<String>,

@@ -5,22 +5,30 @@ use std::sync::{Arc, OnceLock};
 use profile::{ImageId, LinkAddr, Offset};
 use symbols::Symbol;
 
-use super::{Function, FunctionId, Lookup, Naming};
-use crate::{HashMap, Selection};
+use super::function::{FunctionId, ResolvedFunction};
+use super::lookup::ImageLookup;
+use super::naming::Naming;
+use crate::{HashMap, SampleSelection};
 
-pub(super) struct Registry<'a, 'n> {
-    selection: &'a Selection,
+pub(super) struct FunctionRegistry<'a, 'n> {
+    selection: &'a SampleSelection,
     naming: &'n Naming,
-    /// For each image that shares its path with other opened ones: the first, and its own rank.
+    /// For each image that is one of several builds of a path: the first of those builds, and the
+    /// image's own number among them.
     builds: HashMap<ImageId, (ImageId, usize)>,
-    /// A function is entered with its address and, for inlined calls to find it, without.
+    /// Functions by image, name and address. Each is also entered without an address, so that its
+    /// inlined calls find it.
     ids: HashMap<(ImageId, Arc<str>, Option<LinkAddr>), FunctionId>,
-    pub functions: Vec<Function<'a>>,
+    pub functions: Vec<ResolvedFunction<'a>>,
 }
 
-impl<'a, 'n> Registry<'a, 'n> {
-    pub fn new(selection: &'a Selection, naming: &'n Naming, lookups: &[Lookup]) -> Self {
-        let name = |lookup: &Lookup| selection.name_of(lookup.image).id;
+impl<'a, 'n> FunctionRegistry<'a, 'n> {
+    pub fn new(
+        selection: &'a SampleSelection,
+        naming: &'n Naming,
+        lookups: &[ImageLookup],
+    ) -> Self {
+        let name = |lookup: &ImageLookup| selection.name_of(lookup.image).id;
         let mut builds = HashMap::default();
         for same in lookups
             .chunk_by(|a, b| name(a) == name(b))
@@ -43,7 +51,7 @@ impl<'a, 'n> Registry<'a, 'n> {
         builds.map(|&(first, _)| first)
     }
 
-    pub fn add(&mut self, lookup: &Lookup, symbol: &Symbol) -> FunctionId {
+    pub fn add(&mut self, lookup: &ImageLookup, symbol: &Symbol) -> FunctionId {
         let name = symbol.name.clone();
         let id = match self.merged_into(lookup.image) {
             Some(first) => self.intern((first, name, None), lookup, symbol),
@@ -56,7 +64,7 @@ impl<'a, 'n> Registry<'a, 'n> {
         id
     }
 
-    pub fn add_inlined(&mut self, lookup: &Lookup, name: &Arc<str>, at: Offset) -> FunctionId {
+    pub fn add_inlined(&mut self, lookup: &ImageLookup, name: &Arc<str>, at: Offset) -> FunctionId {
         let symbol = Symbol {
             name: name.clone(),
             start: at,
@@ -71,13 +79,13 @@ impl<'a, 'n> Registry<'a, 'n> {
     fn intern(
         &mut self,
         key: (ImageId, Arc<str>, Option<LinkAddr>),
-        lookup: &Lookup,
+        lookup: &ImageLookup,
         symbol: &Symbol,
     ) -> FunctionId {
         *self.ids.entry(key).or_insert_with(|| {
             let id = FunctionId(self.functions.len() as u32);
             let build = self.builds.get(&lookup.image).map(|&(_, rank)| rank);
-            self.functions.push(Function {
+            self.functions.push(ResolvedFunction {
                 id,
                 image: lookup.image,
                 image_name: self.selection.name_of(lookup.image),

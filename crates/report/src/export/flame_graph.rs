@@ -7,10 +7,11 @@ use std::io::{self, Write};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{Direction, Options, TextTruncateDirection};
 
-use super::folded::Lines;
+use super::event::event_title;
+use super::folded::FoldedLines;
 use super::forest::Forest;
-use super::frames::{Frame, Kind, Origin};
-use super::{Export, event_title};
+use super::frames::{CodeOrigin, ExportFrame, FrameKind};
+use super::sides::Export;
 use crate::HashMap;
 use crate::xml::xml_text;
 
@@ -29,7 +30,7 @@ const SEMICOLON: &str = "\u{2}";
 /// the later profile, and colours for the change in each frame's own share.
 pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
     let forest = Forest::new(export);
-    let lines = Lines::new(export, &forest);
+    let lines = FoldedLines::new(export, &forest);
     let drawn = drawn_parts(&forest, &lines);
     let mut by_part = HashMap::<_, [u64; 2]>::default();
     let add = |sums: &mut [u64; 2], [before, count]: [u64; 2]| {
@@ -43,7 +44,8 @@ pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
         add(sums, [line.before, line.count]);
     }
 
-    // Namesakes in two images are one box, and inferno takes a box's change from one line only.
+    // Functions of one name in two images are one box. Their lines are added up, because inferno
+    // takes a box's change from one line only.
     let mut by_path = HashMap::<_, [u64; 2]>::default();
     let frames = export.frames.list.values();
     let mut colours = PaletteMap::default();
@@ -66,7 +68,7 @@ pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
 }
 
 /// For each stack, the longest part of it that is drawn, and whether the rest is too deep.
-fn drawn_parts(forest: &Forest, lines: &Lines) -> Vec<(usize, bool)> {
+fn drawn_parts(forest: &Forest, lines: &FoldedLines) -> Vec<(usize, bool)> {
     let mut totals = vec![0.0; forest.parents.len()];
     for line in &lines.list {
         totals[line.stack] += line.count as f64;
@@ -91,12 +93,12 @@ fn drawn_parts(forest: &Forest, lines: &Lines) -> Vec<(usize, bool)> {
 
 /// The frame's name for inferno. Kernel and JIT code get the page's blue and green, under an
 /// annotation that inferno does not show.
-fn coloured(export: &Export, frame: &Frame, colours: &mut PaletteMap) -> String {
-    let image = frame.image.filter(|_| frame.kind != Kind::Application);
+fn coloured(export: &Export, frame: &ExportFrame, colours: &mut PaletteMap) -> String {
+    let image = frame.image.filter(|_| frame.kind != FrameKind::Application);
     let shade = 5 * (frame.name.len() % 7) as u8;
     let (annotation, colour) = match image.map(|image| export.frames.images[image].origin) {
-        Some(Origin::Kernel) => ("_[k]", Color::new(125 + shade, 175 + shade, 245)),
-        Some(Origin::Jit) => ("_[j]", Color::new(110 + shade, 210, 120 + shade)),
+        Some(CodeOrigin::Kernel) => ("_[k]", Color::new(125 + shade, 175 + shade, 245)),
+        Some(CodeOrigin::Jit) => ("_[j]", Color::new(110 + shade, 210, 120 + shade)),
         _ => return fenced(&frame.name),
     };
     let name = fenced(&frame.name) + annotation;

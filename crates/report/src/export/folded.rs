@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::Export;
 use super::forest::{Forest, summed};
+use super::sides::Export;
 use crate::Column;
 
 /// One stack's samples, in one thread or on one CPU if those are told apart.
-pub(super) struct Line {
-    /// An index into [`Lines::tasks`].
+pub(super) struct FoldedLine {
+    /// An index into [`FoldedLines::tasks`].
     pub task: usize,
     pub stack: usize,
     /// The count in the earlier profile, scaled to the later one's total.
@@ -17,17 +17,17 @@ pub(super) struct Line {
     pub count: u64,
 }
 
-pub(super) struct Lines {
+pub(super) struct FoldedLines {
     /// The outermost frames that tell the columns apart, such as `tid:7`.
     pub tasks: Vec<Vec<String>>,
-    pub list: Vec<Line>,
+    pub list: Vec<FoldedLine>,
     pub is_comparison: bool,
 }
 
 /// Writes the samples of one event. A comparison has two counts on each line.
 pub fn folded(out: &mut dyn Write, export: &Export) -> io::Result<()> {
     let forest = Forest::new(export);
-    let lines = Lines::new(export, &forest);
+    let lines = FoldedLines::new(export, &forest);
     let frames = export.frames.list.values();
     let names: Vec<_> = frames.map(|frame| as_frame(&frame.name)).collect();
     for line in &lines.list {
@@ -50,7 +50,7 @@ fn as_frame(name: &str) -> String {
     }
 }
 
-impl Lines {
+impl FoldedLines {
     pub fn new(export: &Export, forest: &Forest) -> Self {
         match &export.sides[..] {
             [before, after] => Self::compared(forest, before.total(), after.total()),
@@ -78,7 +78,7 @@ impl Lines {
             frames.collect()
         };
         let list = (forest.samples[0].iter().enumerate()).flat_map(|(task, samples)| {
-            samples.iter().map(move |&(stack, count)| Line {
+            samples.iter().map(move |&(stack, count)| FoldedLine {
                 task,
                 stack,
                 before: 0,
@@ -104,12 +104,14 @@ impl Lines {
             counts.entry(stack).or_default()[1] = count;
         }
         counts.retain(|_, counts| *counts != [0, 0]);
-        let list = counts.into_iter().map(|(stack, [before, count])| Line {
-            task: 0,
-            stack,
-            before,
-            count,
-        });
+        let list = counts
+            .into_iter()
+            .map(|(stack, [before, count])| FoldedLine {
+                task: 0,
+                stack,
+                before,
+                count,
+            });
         Self {
             tasks: vec![Vec::new()],
             list: list.collect(),

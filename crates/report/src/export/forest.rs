@@ -1,27 +1,28 @@
 //! The call trees of all columns and sides laid over one another, as one table of stacks.
 
-use super::frames::Frames;
-use super::{Export, preorder};
+use super::frames::FrameTable;
+use super::preorder;
+use super::sides::Export;
 use crate::IndexSet;
 use crate::view::CallTree;
 
 /// The stacks that have samples, in ascending order, each with its count.
 pub type Samples = Vec<(usize, u64)>;
 
-/// Stack 0 is the root. Each stack is followed by all that extend it, callees in the order of
-/// their names.
+/// A table of stacks. Stack 0 is the root, and each stack is followed by all that extend it, with
+/// callees in the order of their names.
 pub struct Forest {
     /// For each stack, the one without its innermost frame.
     pub parents: Vec<usize>,
     /// For each stack, its innermost frame.
     pub frames: Vec<usize>,
-    /// By side, then by column.
+    /// The samples of each column of each side.
     pub samples: Vec<Vec<Samples>>,
 }
 
 impl Forest {
     pub fn new(export: &Export) -> Self {
-        let mut stacks = IndexSet::from_iter([(0, Frames::ROOT)]);
+        let mut stacks = IndexSet::from_iter([(0, FrameTable::ROOT)]);
         let mut add_tree = |side, tree: CallTree| {
             let mut ids = vec![0; tree.nodes.len()];
             for (index, node) in tree.nodes.iter().enumerate().skip(1) {
@@ -45,7 +46,7 @@ impl Forest {
         unordered.ordered(&export.frames)
     }
 
-    fn ordered(mut self, names: &Frames) -> Self {
+    fn ordered(mut self, names: &FrameTable) -> Self {
         let rank = |stack: usize| (&names.list[self.frames[stack]].name, self.frames[stack]);
         let ranges = preorder::ranges(&self.parents, rank);
         let (mut parents, mut frames) = (vec![0; ranges.len()], vec![0; ranges.len()]);

@@ -8,8 +8,8 @@ use profile::{Image, ImageKind};
 use serde::Serialize;
 
 use crate::names::shown;
-use crate::view::Label;
-use crate::{Code, Function, FunctionId, HashMap, ImageName, IndexMap, NameId};
+use crate::view::NodeLabel;
+use crate::{FunctionId, HashMap, IndexMap, NameId, NamedCode, NamedImage, ResolvedFunction};
 
 /// Stands for the missing outer frames of a stack.
 pub const CUT_SHORT: &str = "[cut short]";
@@ -17,7 +17,7 @@ const ALL_JIT_CODE: &str = "[jit]";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum FrameKind {
     Root,
     Cut,
     Application,
@@ -28,47 +28,50 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub enum CodeOrigin {
     User,
     Kernel,
     Jit,
 }
 
-pub struct Frame<'a> {
-    pub kind: Kind,
+/// One level of an exported stack.
+pub struct ExportFrame<'a> {
+    pub kind: FrameKind,
     pub name: Cow<'a, str>,
-    /// An index into [`Frames::images`].
+    /// An index into [`FrameTable::images`].
     pub image: Option<usize>,
 }
 
 /// An image's path, with all its builds.
-pub struct Place<'a> {
+pub struct ExportImage<'a> {
     pub path: &'a Path,
     pub name: Cow<'a, str>,
-    pub origin: Origin,
+    pub origin: CodeOrigin,
 }
 
-/// The image, the symbol, and how many of that name come before it in its image.
-type Key<'a> = (Kind, usize, &'a str, usize);
+/// What makes two frames the same: the kind, the image, the symbol, and how many symbols of that
+/// name come before it in the image.
+type Key<'a> = (FrameKind, usize, &'a str, usize);
 
-pub struct Frames<'a> {
-    pub list: IndexMap<Key<'a>, Frame<'a>>,
-    /// By recorded path.
-    pub images: IndexMap<&'a Path, Place<'a>>,
+/// The frames and images of all sides. Exports refer to them by index.
+pub struct FrameTable<'a> {
+    pub list: IndexMap<Key<'a>, ExportFrame<'a>>,
+    /// The images, by their recorded paths.
+    pub images: IndexMap<&'a Path, ExportImage<'a>>,
     /// For each side, the frame of each function and of each application.
     sides: Vec<(Vec<usize>, HashMap<NameId, usize>)>,
     long_names: bool,
     is_comparison: bool,
 }
 
-impl<'a> Frames<'a> {
+impl<'a> FrameTable<'a> {
     pub const ROOT: usize = 0;
     const CUT: usize = 1;
 
-    pub fn new(codes: impl ExactSizeIterator<Item = &'a Code<'a>>, long_names: bool) -> Self {
-        let fixed = [(Kind::Root, "all"), (Kind::Cut, CUT_SHORT)].map(|(kind, name)| {
+    pub fn new(codes: impl ExactSizeIterator<Item = &'a NamedCode<'a>>, long_names: bool) -> Self {
+        let fixed = [(FrameKind::Root, "all"), (FrameKind::Cut, CUT_SHORT)].map(|(kind, name)| {
             let (name, image) = (name.into(), None);
-            ((kind, 0, "", 0), Frame { kind, name, image })
+            ((kind, 0, "", 0), ExportFrame { kind, name, image })
         });
         let mut frames = Self {
             list: fixed.into_iter().collect(),
@@ -99,7 +102,8 @@ impl<'a> Frames<'a> {
         self.sides[side].0[function.0 as usize]
     }
 
-    /// `None` for an image that only called others, and is an application by `--merge=lib`.
+    /// The frame of an application. There is none for an image without samples that is an
+    /// application only because of `--merge=lib`.
     pub fn of_app(&self, side: usize, app: NameId) -> Option<usize> {
         self.sides[side].1.get(&app).copied()
     }
@@ -108,21 +112,26 @@ impl<'a> Frames<'a> {
         (self.of_function(side, function), self.of_app(side, app))
     }
 
-    pub fn of_label(&self, side: usize, label: Label) -> usize {
+    pub fn of_label(&self, side: usize, label: NodeLabel) -> usize {
         match label {
-            Label::Root => Self::ROOT,
-            Label::Cut => Self::CUT,
-            Label::Application(app) => self.sides[side].1[&app],
-            Label::Function(function) => self.of_function(side, function),
+            NodeLabel::Root => Self::ROOT,
+            NodeLabel::Cut => Self::CUT,
+            NodeLabel::Application(app) => self.sides[side].1[&app],
+            NodeLabel::Function(function) => self.of_function(side, function),
         }
     }
 
-    fn add_function(&mut self, code: &Code, function: &'a Function, rank: usize) -> usize {
+    fn add_function(
+        &mut self,
+        code: &NamedCode,
+        function: &'a ResolvedFunction,
+        rank: usize,
+    ) -> usize {
         let image = self.add_image(code, function.image_name);
         let (kind, symbol, name) = match function.symbol.is_placeholder {
-            true => (Kind::Unnamed, "", bracketed(&self.images[image].name)),
+            true => (FrameKind::Unnamed, "", bracketed(&self.images[image].name)),
             false => (
-                Kind::Function,
+                FrameKind::Function,
                 &*function.symbol.name,
                 function.name().into(),
             ),
@@ -132,18 +141,20 @@ impl<'a> Frames<'a> {
         self.add((kind, image, symbol, rank), name)
     }
 
-    fn add_app(&mut self, code: &Code, app: &'a ImageName) -> usize {
+    fn add_app(&mut self, code: &NamedCode, app: &'a NamedImage) -> usize {
         let image = self.add_image(code, app);
         let name = self.images[image].name.clone();
-        self.add((Kind::Application, image, "", 0), name)
+        self.add((FrameKind::Application, image, "", 0), name)
     }
 
     fn add(&mut self, key: Key<'a>, name: Cow<'a, str>) -> usize {
         let (kind, image) = (key.0, Some(key.1));
-        self.list.insert_full(key, Frame { kind, name, image }).0
+        self.list
+            .insert_full(key, ExportFrame { kind, name, image })
+            .0
     }
 
-    fn add_image(&mut self, code: &Code, name: &'a ImageName) -> usize {
+    fn add_image(&mut self, code: &NamedCode, name: &'a NamedImage) -> usize {
         // The path of compiled code is new in every run.
         let (recorded, path) = match name.is_jit && self.is_comparison {
             true => (Path::new(ALL_JIT_CODE), Path::new(ALL_JIT_CODE)),
@@ -151,16 +162,16 @@ impl<'a> Frames<'a> {
         };
         let entry = self.images.entry(recorded);
         let index = entry.index();
-        entry.or_insert_with(|| Place {
+        entry.or_insert_with(|| ExportImage {
             path,
             name: shown(path, self.long_names).to_string_lossy(),
-            origin: Origin::of(code.selection.profile.image(name.builds[0])),
+            origin: CodeOrigin::of(code.selection.profile.image(name.builds[0])),
         });
         index
     }
 }
 
-impl Origin {
+impl CodeOrigin {
     fn of(image: &Image) -> Self {
         match image.kind {
             ImageKind::Jit { .. } | ImageKind::Anonymous { .. } => Self::Jit,
@@ -174,5 +185,13 @@ fn bracketed(name: &str) -> Cow<'static, str> {
     match name.starts_with('[') && name.ends_with(']') {
         true => name.to_owned().into(),
         false => format!("[{name}]").into(),
+    }
+}
+
+/// The image's build-id in hexadecimal, if it has one.
+pub fn build_id(image: &Image) -> Option<String> {
+    match &image.identity {
+        profile::Identity::BuildId(id) => Some(id.iter().map(|b| format!("{b:02x}")).collect()),
+        _ => None,
     }
 }

@@ -8,16 +8,18 @@ use profile::{Books, Event, Run, Unplaced};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::event::{counts_time, event_title};
 use super::forest::{Forest, Samples};
-use super::{Export, Side, build_id, counts_time, event_title};
-use crate::view::{CallGraph, Detail, Order, Row, SymbolList};
-use crate::{Counts, Stacks};
+use super::frames::build_id;
+use super::sides::{Export, Side};
+use crate::view::{CallGraph, Detail, Order, SymbolList, SymbolRow};
+use crate::{CallerInfo, ColumnCounts};
 
 const VERSION: u32 = 1;
 
 /// The optional keys of a row of `symbols`.
 #[derive(Clone, Copy, Debug)]
-pub struct Fields {
+pub struct JsonFields {
     pub address: bool,
     pub debug_info: bool,
 }
@@ -27,7 +29,7 @@ pub struct Fields {
 pub(super) struct Document {
     format: &'static str,
     version: u32,
-    profiles: Vec<Profile>,
+    profiles: Vec<JsonProfile>,
     images: Vec<Value>,
     frames: Vec<Value>,
     stacks: StackTable,
@@ -40,21 +42,21 @@ struct StackTable {
 }
 
 #[derive(Serialize)]
-struct Profile {
+struct JsonProfile {
     runs: Vec<Value>,
     books: Value,
     warnings: Vec<String>,
     callers: &'static str,
     builds: Vec<Value>,
     events: Vec<Value>,
-    columns: Vec<Column>,
+    columns: Vec<JsonColumn>,
     #[serde(skip_serializing_if = "Option::is_none")]
     symbols: Option<Vec<Value>>,
     arcs: Vec<Value>,
 }
 
 #[derive(Serialize)]
-struct Column {
+struct JsonColumn {
     event: usize,
     tgid: Option<u32>,
     tid: Option<u32>,
@@ -69,7 +71,7 @@ pub fn json(
     out: &mut dyn Write,
     export: &Export,
     lists: &[SymbolList],
-    fields: Fields,
+    fields: JsonFields,
 ) -> io::Result<()> {
     let mut document = Document::new(export);
     for (side, (profile, list)) in document.profiles.iter_mut().zip(lists).enumerate() {
@@ -99,7 +101,8 @@ impl Document {
         Self {
             format: "oprofile-rs",
             version: VERSION,
-            profiles: (sides.map(|(side, samples)| Profile::new(export, side, samples))).collect(),
+            profiles: (sides.map(|(side, samples)| JsonProfile::new(export, side, samples)))
+                .collect(),
             images: images.collect(),
             frames: frames.collect(),
             stacks: StackTable {
@@ -110,7 +113,7 @@ impl Document {
     }
 }
 
-impl Profile {
+impl JsonProfile {
     fn new(export: &Export, index: usize, samples: Vec<Samples>) -> Self {
         let side = &export.sides[index];
         let selection = side.code.selection;
@@ -118,7 +121,7 @@ impl Profile {
         let columns = samples.into_iter().enumerate().map(|(index, samples)| {
             let column = &selection.columns[index];
             let (stacks, samples) = samples.into_iter().unzip();
-            Column {
+            JsonColumn {
                 event: events[index],
                 tgid: column.tgid,
                 tid: column.tid,
@@ -138,9 +141,9 @@ impl Profile {
             books: books(&selection.profile.books),
             warnings: side.warnings.clone(),
             callers: match selection.stacks() {
-                Stacks::Recorded => "stacks",
-                Stacks::ArcsOnly => "arcs",
-                Stacks::Absent => "none",
+                CallerInfo::Recorded => "stacks",
+                CallerInfo::ArcsOnly => "arcs",
+                CallerInfo::Absent => "none",
             },
             builds: builds.collect(),
             events: side.events.iter().map(|(e, _)| event(e)).collect(),
@@ -197,11 +200,11 @@ fn event(event: &Event) -> Value {
 /// The arcs of a session that has no stacks to derive them from.
 fn arcs(export: &Export, index: usize, side: &Side) -> Vec<Value> {
     let code = side.code;
-    if code.selection.stacks() != Stacks::ArcsOnly {
+    if code.selection.stacks() != CallerInfo::ArcsOnly {
         return Vec::new();
     }
     let graph = CallGraph::new(code, SymbolList::new(code), 0.0, &Order::default());
-    let frame = |function: &crate::Function| export.frames.of_function(index, function.id);
+    let frame = |function: &crate::ResolvedFunction| export.frames.of_function(index, function.id);
     // An arc is in the entries of both its ends, but a filter may have left only one of them.
     let arcs = graph.entries.iter().flat_map(|entry| {
         let (this, app) = (entry.row.function, entry.row.app);
@@ -222,7 +225,7 @@ fn arcs(export: &Export, index: usize, side: &Side) -> Vec<Value> {
     arcs.collect()
 }
 
-fn symbol(row: &Row, frame: usize, name: &str, width: usize, fields: Fields) -> Value {
+fn symbol(row: &SymbolRow, frame: usize, name: &str, width: usize, fields: JsonFields) -> Value {
     let function = row.function;
     let symbol = &function.symbol;
     let mut object = json!({
@@ -262,6 +265,6 @@ fn add_line(object: &mut Value, at: Option<&symbols::SourceLine>) {
     }
 }
 
-pub(super) fn dense(counts: &Counts, width: usize) -> Vec<u64> {
+pub(super) fn dense(counts: &ColumnCounts, width: usize) -> Vec<u64> {
     (0..width).map(|column| counts.get(column)).collect()
 }

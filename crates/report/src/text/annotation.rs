@@ -4,13 +4,13 @@
 use std::io::{self, Write};
 
 use super::number::percent;
-use super::printable;
-use crate::view::{Assembly, LineKind, Row, SourceCosts};
-use crate::{Counts, source_lines};
+use super::style::printable;
+use crate::view::{Assembly, LineKind, SourceCosts, SymbolRow};
+use crate::{ColumnCounts, source_lines};
 
 pub struct Annotator<'a> {
-    /// Percentages are of these.
-    pub totals: &'a Counts,
+    /// The totals that percentages are relative to.
+    pub totals: &'a ColumnCounts,
     pub columns: usize,
     /// The lines of the comment that says how the output was made.
     pub banner: Vec<String>,
@@ -54,7 +54,7 @@ impl Annotator<'_> {
             let mut rows = file.lines.values().flat_map(|line| &line.functions);
             return rows.try_for_each(|row| writeln!(out, "{}", self.note(&[row])));
         };
-        let blank = self.prefix(&Counts::default());
+        let blank = self.prefix(&ColumnCounts::default());
         for ((line, has_return), number) in source_lines(text).zip(1..) {
             // A note after a carriage return would overwrite its line on a terminal.
             let end = if has_return { "\r\n" } else { "\n" };
@@ -94,7 +94,7 @@ impl Annotator<'_> {
         out.write_all(cells.join("\t").as_bytes())
     }
 
-    fn counts(&self, counts: &Counts) -> String {
+    fn counts(&self, counts: &ColumnCounts) -> String {
         let mut text = String::new();
         for column in 0..self.columns {
             let count = counts.get(column);
@@ -109,7 +109,7 @@ impl Annotator<'_> {
         text
     }
 
-    fn prefix(&self, counts: &Counts) -> String {
+    fn prefix(&self, counts: &ColumnCounts) -> String {
         let counts = if counts.is_zero() {
             String::new()
         } else {
@@ -119,8 +119,8 @@ impl Annotator<'_> {
     }
 
     /// The totals of the functions that begin on a line.
-    fn note(&self, rows: &[&Row]) -> String {
-        let name = |row: &Row| printable(row.function.name());
+    fn note(&self, rows: &[&SymbolRow]) -> String {
+        let name = |row: &SymbolRow| printable(row.function.name());
         let names = match rows {
             [] => return String::new(),
             [row] => name(row) + " ",

@@ -2,7 +2,8 @@
 
 use profile::Event;
 
-use super::{printable, significant};
+use super::number::significant;
+use super::style::printable;
 use crate::{Axis, Column};
 
 pub fn header_lines(columns: &[Column], axis: Axis) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use profile::LinkAddr;
 
-use crate::{Function, share};
+use crate::{ResolvedFunction, share};
 
 /// `count` as a percentage of `total`, in seven characters.
 pub(super) fn percent(count: u64, total: u64) -> String {
@@ -58,7 +58,7 @@ fn scientific(value: f64, decimals: usize) -> (String, i32) {
 
 /// Whether a report that lists `functions` prints its addresses in 16 digits.
 pub(crate) fn has_wide_addresses<'a>(
-    mut functions: impl Iterator<Item = &'a Function<'a>>,
+    mut functions: impl Iterator<Item = &'a ResolvedFunction<'a>>,
 ) -> bool {
     functions.any(|function| function.symbol.address.0 > u32::MAX.into())
 }

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use super::number::percent;
-use super::{Style, printable};
+use super::style::{Style, printable};
 use crate::view::Summary;
-use crate::{Axis, Column, Counts, ImageName};
+use crate::{Axis, Column, ColumnCounts, NamedImage};
 
 const TITLE_WIDTH: usize = 17;
 
@@ -25,13 +25,14 @@ pub fn summary(
         let mut shown = titles.iter().filter(|_| style.titles);
         shown.try_for_each(|line| writeln!(out, "{indent}{line}"))
     };
-    let write_row = |out: &mut dyn Write, name: &ImageName, counts: &Counts, totals: &Counts| {
-        for column in 0..columns.len() {
-            let count = counts.get(column);
-            write!(out, "{count:9} {} ", percent(count, totals.get(column)))?;
-        }
-        writeln!(out, "{}", style.file_name(&name.recorded))
-    };
+    let write_row =
+        |out: &mut dyn Write, name: &NamedImage, counts: &ColumnCounts, totals: &ColumnCounts| {
+            for column in 0..columns.len() {
+                let count = counts.get(column);
+                write!(out, "{count:9} {} ", percent(count, totals.get(column)))?;
+            }
+            writeln!(out, "{}", style.file_name(&name.recorded))
+        };
 
     write_titles(out, "")?;
     for app in &summary.applications {

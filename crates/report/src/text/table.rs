@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use profile::LinkAddr;
 use symbols::SourceLine;
 
-use super::Style;
 use super::number::{self, growth, percent};
-use crate::view::{CallGraph, Change, Neighbours, Row, SymbolList};
-use crate::{Counts, Function, ImageName};
+use super::style::Style;
+use crate::view::{CallGraph, Neighbours, ShareChange, SymbolList, SymbolRow};
+use crate::{ColumnCounts, NamedImage, ResolvedFunction};
 
 pub fn symbols(
     out: &mut dyn Write,
@@ -17,19 +17,22 @@ pub fn symbols(
     columns: usize,
     style: &Style,
 ) -> io::Result<()> {
-    let mut table = Table::new(out, list.rows.iter(), list.has_several_apps, columns, style)?;
-    let mut sums = Counts::default();
+    let mut table = TableWriter::new(out, list.rows.iter(), list.has_several_apps, columns, style)?;
+    let mut sums = ColumnCounts::default();
     for row in &list.rows {
-        table.write(&Line::of(row, &list.totals), &mut sums)?;
+        table.write(&TableLine::of(row, &list.totals), &mut sums)?;
         let totals = if style.global_percent {
             &list.totals
         } else {
             &row.counts
         };
-        let mut sums = Counts::default();
+        let mut sums = ColumnCounts::default();
         for detail in &row.details {
-            let subject = Subject::Address(detail.address, detail.line.as_ref());
-            table.write(&Line::nested(subject, &detail.counts, totals), &mut sums)?;
+            let subject = LineTopic::Address(detail.address, detail.line.as_ref());
+            table.write(
+                &TableLine::nested(subject, &detail.counts, totals),
+                &mut sums,
+            )?;
         }
     }
     Ok(())
@@ -43,32 +46,32 @@ pub fn call_graph(
 ) -> io::Result<()> {
     let rule = "-".repeat(79);
     let rows = graph.entries.iter().map(|entry| &entry.row);
-    let mut table = Table::new(out, rows, graph.has_several_apps, columns, style)?;
-    let write_neighbours = |table: &mut Table, neighbours: &Neighbours| {
+    let mut table = TableWriter::new(out, rows, graph.has_several_apps, columns, style)?;
+    let write_neighbours = |table: &mut TableWriter, neighbours: &Neighbours| {
         let totals = if style.global_percent {
             &graph.totals
         } else {
             &neighbours.totals
         };
-        let mut sums = Counts::default();
+        let mut sums = ColumnCounts::default();
         neighbours.lines.iter().try_for_each(|line| {
             let suffix = if line.is_self { " [self]" } else { "" };
-            let subject = Subject::Function(line.function, line.app, suffix);
-            table.write(&Line::nested(subject, &line.counts, totals), &mut sums)
+            let subject = LineTopic::Function(line.function, line.app, suffix);
+            table.write(&TableLine::nested(subject, &line.counts, totals), &mut sums)
         })
     };
     writeln!(table.out, "{rule}")?;
-    let mut sums = Counts::default();
+    let mut sums = ColumnCounts::default();
     for entry in &graph.entries {
         write_neighbours(&mut table, &entry.callers)?;
-        table.write(&Line::of(&entry.row, &graph.totals), &mut sums)?;
+        table.write(&TableLine::of(&entry.row, &graph.totals), &mut sums)?;
         write_neighbours(&mut table, &entry.callees)?;
         writeln!(table.out, "{rule}")?;
     }
     Ok(())
 }
 
-/// Those with a number are repeated for each column.
+/// A field of a line. The fields that hold a column's number are repeated for each column.
 #[derive(Clone, Copy)]
 enum Field {
     Address,
@@ -105,30 +108,30 @@ impl Field {
 }
 
 #[derive(Clone, Copy)]
-enum Subject<'a> {
-    /// In an application, with a suffix for its name.
-    Function(&'a Function<'a>, &'a ImageName, &'a str),
+enum LineTopic<'a> {
+    /// A function, its application, and a suffix for the function's name.
+    Function(&'a ResolvedFunction<'a>, &'a NamedImage, &'a str),
     Address(LinkAddr, Option<&'a SourceLine>),
 }
 
-struct Line<'a> {
-    subject: Subject<'a>,
-    counts: &'a Counts,
-    totals: &'a Counts,
-    /// Absent for the lines that are nested under a row.
-    row: Option<&'a Row<'a>>,
+struct TableLine<'a> {
+    subject: LineTopic<'a>,
+    counts: &'a ColumnCounts,
+    totals: &'a ColumnCounts,
+    /// The row that the line shows, or `None` for a line that is nested under a row.
+    row: Option<&'a SymbolRow<'a>>,
 }
 
-impl<'a> Line<'a> {
-    fn of(row: &'a Row<'a>, totals: &'a Counts) -> Self {
-        let subject = Subject::Function(row.function, row.app, "");
+impl<'a> TableLine<'a> {
+    fn of(row: &'a SymbolRow<'a>, totals: &'a ColumnCounts) -> Self {
+        let subject = LineTopic::Function(row.function, row.app, "");
         Self {
             row: Some(row),
             ..Self::nested(subject, &row.counts, totals)
         }
     }
 
-    fn nested(subject: Subject<'a>, counts: &'a Counts, totals: &'a Counts) -> Self {
+    fn nested(subject: LineTopic<'a>, counts: &'a ColumnCounts, totals: &'a ColumnCounts) -> Self {
         Self {
             subject,
             counts,
@@ -137,17 +140,17 @@ impl<'a> Line<'a> {
         }
     }
 
-    fn change(&self) -> Option<&Change> {
+    fn change(&self) -> Option<&ShareChange> {
         self.row?.change.as_ref()
     }
 
     /// The text of one of a column's fields.
-    fn figure(&self, field: Field, sums: &Counts) -> Option<String> {
+    fn figure(&self, field: Field, sums: &ColumnCounts) -> Option<String> {
         use Field::*;
         let of_total = |count, column| percent(count, self.totals.get(column));
         Some(match field {
             SamplesSoFar(c) | Percent(c) | PercentSoFar(c) | InclusivePercent(c)
-                if self.change() == Some(&Change::Removed) && self.has_samples(c) =>
+                if self.change() == Some(&ShareChange::Removed) && self.has_samples(c) =>
             {
                 "---".to_owned()
             }
@@ -158,10 +161,12 @@ impl<'a> Line<'a> {
             Inclusive(column) => self.inclusive(column)?.to_string(),
             InclusivePercent(column) => of_total(self.inclusive(column)?, column),
             Growth(column) => match self.change()? {
-                Change::Added | Change::Removed if !self.has_samples(column) => growth(0.0),
-                Change::Added => "+++".to_owned(),
-                Change::Removed => "---".to_owned(),
-                Change::Grew(fractions) => growth(fractions[column]),
+                ShareChange::Added | ShareChange::Removed if !self.has_samples(column) => {
+                    growth(0.0)
+                }
+                ShareChange::Added => "+++".to_owned(),
+                ShareChange::Removed => "---".to_owned(),
+                ShareChange::Grew(fractions) => growth(fractions[column]),
             },
             Address | Position | Image | App | Symbol => return None,
         })
@@ -176,20 +181,20 @@ impl<'a> Line<'a> {
     }
 }
 
-struct Table<'o> {
+struct TableWriter<'o> {
     out: &'o mut dyn Write,
-    /// Reused for every line.
+    /// A buffer that is reused for every line.
     line: Vec<u8>,
     fields: Vec<Field>,
     style: Style,
     wide_addresses: bool,
 }
 
-impl<'o> Table<'o> {
+impl<'o> TableWriter<'o> {
     /// Chooses the fields that `rows` need, and writes their titles.
     fn new<'a>(
         out: &'o mut dyn Write,
-        rows: impl Iterator<Item = &'a Row<'a>> + Clone,
+        rows: impl Iterator<Item = &'a SymbolRow<'a>> + Clone,
         has_several_apps: bool,
         columns: usize,
         style: &Style,
@@ -210,7 +215,7 @@ impl<'o> Table<'o> {
         }
         fields.extend([
             (Field::Position, style.debug_info),
-            (Field::Image, rows.clone().any(Row::needs_image_name)),
+            (Field::Image, rows.clone().any(SymbolRow::needs_image_name)),
             (Field::App, has_several_apps),
             (Field::Symbol, true),
         ]);
@@ -231,8 +236,8 @@ impl<'o> Table<'o> {
     }
 
     /// Writes `line`, after adding it to the running `sums`.
-    fn write(&mut self, line: &Line, sums: &mut Counts) -> io::Result<()> {
-        if self.style.accumulated && line.change() != Some(&Change::Removed) {
+    fn write(&mut self, line: &TableLine, sums: &mut ColumnCounts) -> io::Result<()> {
+        if self.style.accumulated && line.change() != Some(&ShareChange::Removed) {
             sums.add_all(line.counts);
         }
         let indent = if line.row.is_some() { 0 } else { 2 };
@@ -263,15 +268,20 @@ impl<'o> Table<'o> {
         self.out.write_all(&self.line)
     }
 
-    fn text<'a>(&self, field: Field, line: &Line<'a>, sums: &Counts) -> Option<Cow<'a, str>> {
+    fn text<'a>(
+        &self,
+        field: Field,
+        line: &TableLine<'a>,
+        sums: &ColumnCounts,
+    ) -> Option<Cow<'a, str>> {
         use Field::{Address, App, Image, Position, Symbol};
         let (address, function) = match line.subject {
-            Subject::Address(address, _) => (address, None),
-            Subject::Function(function, ..) => (function.symbol.address, Some(function)),
+            LineTopic::Address(address, _) => (address, None),
+            LineTopic::Function(function, ..) => (function.symbol.address, Some(function)),
         };
         Some(match (field, line.subject) {
             (Address, _) => number::address(address, self.wide_addresses).into(),
-            (Position, Subject::Address(_, at)) => self.position(at),
+            (Position, LineTopic::Address(_, at)) => self.position(at),
             (Position, _) => self.position(function?.line()),
             (Image, _) => {
                 let name = self.style.file_name(&function?.image_name.resolved);
@@ -280,8 +290,8 @@ impl<'o> Table<'o> {
                     None => name,
                 }
             }
-            (App, Subject::Function(_, app, _)) => self.style.file_name(&app.resolved),
-            (Symbol, Subject::Function(function, _, suffix)) => {
+            (App, LineTopic::Function(_, app, _)) => self.style.file_name(&app.resolved),
+            (Symbol, LineTopic::Function(function, _, suffix)) => {
                 match profile::printable(function.name()) {
                     name if suffix.is_empty() => name,
                     name => name + suffix,

@@ -8,8 +8,8 @@ use profile::{Image, ImageKind, Offset};
 use rayon::prelude::*;
 use symbols::Binary;
 
-use super::{Detail, Row};
-use crate::{Counts, HashMap, Objdump, ObjdumpError, SourceSearch, source_lines};
+use super::{Detail, SymbolRow};
+use crate::{ColumnCounts, HashMap, Objdump, ObjdumpError, SourceSearch, source_lines};
 
 /// With more pieces than this, one run over the image is quicker than a run for each.
 const MOST_RUNS: usize = 50;
@@ -21,31 +21,31 @@ const WIDEST_GAP: u64 = 256;
 pub struct Assembly<'a> {
     pub lines: Vec<AssemblyLine<'a>>,
     /// The samples for which objdump showed no instruction.
-    pub unplaced: Counts,
+    pub unplaced: ColumnCounts,
     /// What objdump wrote to stderr.
     pub complaint: String,
 }
 
 pub struct AssemblyLine<'a> {
-    /// Without its newline.
+    /// The line's text, without its newline.
     pub text: Vec<u8>,
     pub kind: LineKind<'a>,
-    pub counts: Counts,
+    pub counts: ColumnCounts,
 }
 
 #[derive(Clone, Copy)]
 pub enum LineKind<'a> {
-    /// With the function that it starts, if it starts one.
-    Label(Option<&'a Row<'a>>),
-    /// With its address.
+    /// A label, with the function that it starts, if it starts one.
+    Label(Option<&'a SymbolRow<'a>>),
+    /// An instruction, with its address.
     Instruction(u64),
     /// Titles, blank lines and source.
     Other,
 }
 
 /// Code to show: a function, or a stretch of unnamed code.
-struct Piece<'a> {
-    row: &'a Row<'a>,
+struct CodeRange<'a> {
+    row: &'a SymbolRow<'a>,
     addresses: Range<u64>,
     details: &'a [Detail],
 }
@@ -54,7 +54,7 @@ impl<'a> Assembly<'a> {
     /// Disassembles `rows`, which need their details and lie in `image`, found as `binary`. Up
     /// to 50 keep their order; more come in the order of their addresses.
     pub fn new(
-        rows: &[&'a Row<'a>],
+        rows: &[&'a SymbolRow<'a>],
         (image, binary): (&Image, &Binary),
         objdump: &Objdump,
         sources: &SourceSearch,
@@ -65,7 +65,7 @@ impl<'a> Assembly<'a> {
             objdump.params.push("--section=.text".into());
         }
 
-        let mut pieces: Vec<_> = rows.iter().flat_map(|row| Piece::of(row)).collect();
+        let mut pieces: Vec<_> = rows.iter().flat_map(|row| CodeRange::of(row)).collect();
         let runs: Vec<_> = if pieces.len() > MOST_RUNS {
             pieces.sort_by_key(|piece| piece.addresses.start);
             vec![(&pieces[..], None)]
@@ -83,7 +83,7 @@ impl<'a> Assembly<'a> {
                 || (runs.par_iter()).any(|(_, range)| objdump.could_block(binary, range.clone())));
         objdump.source &= !adds_source;
         let listings = runs.into_par_iter().map(|(pieces, range)| {
-            let mut listing = Listing::new(pieces);
+            let mut listing = ObjdumpOutput::new(pieces);
             let complaint = objdump.run(binary, range, |line| listing.read(line))?;
             Ok((listing, complaint))
         });
@@ -104,13 +104,13 @@ impl<'a> AssemblyLine<'a> {
         Self {
             text: text.into(),
             kind,
-            counts: Counts::default(),
+            counts: ColumnCounts::default(),
         }
     }
 }
 
-impl<'a> Piece<'a> {
-    fn of(row: &'a Row<'a>) -> Vec<Self> {
+impl<'a> CodeRange<'a> {
+    fn of(row: &'a SymbolRow<'a>) -> Vec<Self> {
         let symbol = &row.function.symbol;
         let piece = |start: u64, size: u64, details| Self {
             row,
@@ -164,17 +164,17 @@ impl<'a> Piece<'a> {
 }
 
 /// The lines of one run of objdump that belong to `pieces`.
-struct Listing<'a, 'p> {
-    /// In ascending order.
-    pieces: &'p [Piece<'a>],
-    /// With the index of the piece that each label and instruction is in.
+struct ObjdumpOutput<'a, 'p> {
+    /// The code to show, in ascending order of address.
+    pieces: &'p [CodeRange<'a>],
+    /// The lines so far. Each label and instruction has the index of its piece.
     lines: Vec<(AssemblyLine<'a>, Option<usize>)>,
     /// The last address that objdump printed, and the piece that holds it.
     position: Option<(u64, Option<usize>)>,
 }
 
-impl<'a, 'p> Listing<'a, 'p> {
-    fn new(pieces: &'p [Piece<'a>]) -> Self {
+impl<'a, 'p> ObjdumpOutput<'a, 'p> {
+    fn new(pieces: &'p [CodeRange<'a>]) -> Self {
         Self {
             pieces,
             lines: Vec::new(),
@@ -292,7 +292,7 @@ impl<'s> SourceLines<'s> {
         }
     }
 
-    fn before<'a>(&mut self, line: &AssemblyLine, piece: &Piece) -> Option<AssemblyLine<'a>> {
+    fn before<'a>(&mut self, line: &AssemblyLine, piece: &CodeRange) -> Option<AssemblyLine<'a>> {
         let LineKind::Instruction(address) = line.kind else {
             self.last_shown = None;
             return None;

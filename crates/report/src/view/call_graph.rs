@@ -2,47 +2,54 @@
 
 use std::cmp::Reverse;
 
-use super::{Order, Row, SymbolList};
+use super::{Order, SymbolList, SymbolRow};
 use crate::counts::sum_by_key;
-use crate::{Code, Counts, Function, FunctionId, ImageName, IndexMap, IndexSet, NameId};
+use crate::{
+    ColumnCounts, FunctionId, IndexMap, IndexSet, NameId, NamedCode, NamedImage, ResolvedFunction,
+};
 
 type Key = (FunctionId, NameId);
 
 pub struct CallGraph<'a> {
-    pub totals: Counts,
-    pub entries: Vec<Entry<'a>>,
+    pub totals: ColumnCounts,
+    pub entries: Vec<CallGraphEntry<'a>>,
     pub has_several_apps: bool,
 }
 
-pub struct Entry<'a> {
-    pub row: Row<'a>,
-    /// The lightest first.
+pub struct CallGraphEntry<'a> {
+    pub row: SymbolRow<'a>,
+    /// The function's callers, those with the fewest samples first.
     pub callers: Neighbours<'a>,
-    /// The heaviest first. One of them is the function's own time.
+    /// The function's callees, those with the most samples first. One line is its own time.
     pub callees: Neighbours<'a>,
 }
 
 #[derive(Default)]
 pub struct Neighbours<'a> {
-    /// Includes the lines that a threshold removed.
-    pub totals: Counts,
+    /// The sum of all lines, including those that a threshold removed.
+    pub totals: ColumnCounts,
     pub lines: Vec<Neighbour<'a>>,
 }
 
 pub struct Neighbour<'a> {
-    pub function: &'a Function<'a>,
-    pub app: &'a ImageName,
+    pub function: &'a ResolvedFunction<'a>,
+    pub app: &'a NamedImage,
     /// How often the pair of frames was seen, which in a recursion is several times a sample.
-    pub counts: Counts,
+    pub counts: ColumnCounts,
     pub is_self: bool,
 }
 
 impl<'a> CallGraph<'a> {
     /// Adds the arcs to `list`, which must not be sorted or cut yet. The selection must have arcs.
-    pub fn new(code: &'a Code<'a>, list: SymbolList<'a>, threshold: f64, order: &Order) -> Self {
+    pub fn new(
+        code: &'a NamedCode<'a>,
+        list: SymbolList<'a>,
+        threshold: f64,
+        order: &Order,
+    ) -> Self {
         let arcs = arcs_by_function(code);
         let ranks = Ranks::new(code, &list.rows, &arcs);
-        let entry = |row| Entry {
+        let entry = |row| CallGraphEntry {
             row,
             callers: Neighbours::default(),
             callees: Neighbours::default(),
@@ -56,19 +63,19 @@ impl<'a> CallGraph<'a> {
                 }
                 let entry = entries
                     .entry(key)
-                    .or_insert_with(|| entry(Row::new(code, key)));
+                    .or_insert_with(|| entry(SymbolRow::new(code, key)));
                 let side = if is_caller {
                     &mut entry.callees
                 } else {
                     &mut entry.callers
                 };
-                side.add(&Row::new(code, other), counts.clone(), false);
+                side.add(&SymbolRow::new(code, other), counts.clone(), false);
             }
         }
 
         let mut entries: Vec<_> = entries.into_values().collect();
         entries.retain(|entry| entry.row.weight().reaches(threshold, &list.totals));
-        for Entry {
+        for CallGraphEntry {
             row,
             callers,
             callees,
@@ -96,7 +103,7 @@ impl<'a> CallGraph<'a> {
 }
 
 impl<'a> Neighbours<'a> {
-    fn add(&mut self, row: &Row<'a>, counts: Counts, is_self: bool) {
+    fn add(&mut self, row: &SymbolRow<'a>, counts: ColumnCounts, is_self: bool) {
         self.totals.add_all(&counts);
         self.lines.push(Neighbour {
             function: row.function,
@@ -113,7 +120,7 @@ impl<'a> Neighbours<'a> {
 }
 
 /// The counts of each (caller, callee), by image path and offset of the caller.
-fn arcs_by_function(code: &Code) -> Vec<((Key, Key), Counts)> {
+fn arcs_by_function(code: &NamedCode) -> Vec<((Key, Key), ColumnCounts)> {
     let selection = code.selection;
     let mut arcs = Vec::new();
     // A frame is seen once for each sample in it and each call from it, and so are the
@@ -144,20 +151,20 @@ fn arcs_by_function(code: &Code) -> Vec<((Key, Key), Counts)> {
 /// OProfile orders tied lines by when it first met their image, application and name.
 struct Ranks {
     paths: IndexSet<NameId>,
-    /// For each function that was met, the ranks of its image and its name.
+    /// For each function with samples or arcs, the ranks of its image and its name.
     functions: Vec<Option<(usize, usize)>>,
 }
 
 impl Ranks {
-    fn new(code: &Code, sampled: &[Row], arcs: &[((Key, Key), Counts)]) -> Self {
+    fn new(code: &NamedCode, sampled: &[SymbolRow], arcs: &[((Key, Key), ColumnCounts)]) -> Self {
         let (mut paths, mut names) = (IndexSet::default(), IndexSet::default());
         let mut functions = vec![None; code.functions.len()];
         let in_arcs = arcs
             .iter()
             .flat_map(|&((caller, callee), _)| [caller, callee]);
-        for (id, app) in sampled.iter().map(Row::key).chain(in_arcs) {
+        for (id, app) in sampled.iter().map(SymbolRow::key).chain(in_arcs) {
             functions[id.0 as usize].get_or_insert_with(|| {
-                let Function {
+                let ResolvedFunction {
                     image_name, symbol, ..
                 } = code.function(id);
                 (

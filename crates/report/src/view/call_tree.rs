@@ -5,10 +5,11 @@
 
 use profile::StackId;
 
-use crate::{Code, FunctionId, HashMap, NameId, Selected};
+use crate::{FunctionId, HashMap, NameId, NamedCode, SelectedSample};
 
+/// What a node of a call tree stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Label {
+pub enum NodeLabel {
     /// All of the column's samples.
     Root,
     /// The root's children, unless applications were merged away with `--merge=lib`.
@@ -19,31 +20,35 @@ pub enum Label {
 }
 
 #[derive(Clone, Debug)]
-pub struct Node {
-    pub label: Label,
-    /// An index that is lower than the node's own. The root has its own.
+pub struct CallTreeNode {
+    pub label: NodeLabel,
+    /// The parent's index, which is lower than the node's. The root is its own parent.
     pub parent: usize,
     /// The samples whose stacks end here.
     pub own: u64,
-    /// Those, and the samples of all nodes below.
+    /// The node's own samples, and those of all nodes below it.
     pub total: u64,
     pub children: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
 pub struct CallTree {
-    /// The root comes first.
-    pub nodes: Vec<Node>,
+    /// All nodes, starting with the root.
+    pub nodes: Vec<CallTreeNode>,
 }
 
 impl CallTree {
     pub const ROOT: usize = 0;
 
-    /// A tree for each column, of `samples`. `code` must reach the stacks.
-    pub fn of_samples<'s>(code: &Code, samples: impl Iterator<Item = &'s Selected>) -> Vec<Self> {
+    /// Builds a tree of `samples` for each column. `code` must have been named with
+    /// [`Reach::Stacks`](crate::Reach::Stacks).
+    pub fn of_samples<'s>(
+        code: &NamedCode,
+        samples: impl Iterator<Item = &'s SelectedSample>,
+    ) -> Vec<Self> {
         let selection = code.selection;
         let stacks = &selection.profile.stacks;
-        let group = |s: &Selected| (s.column, Some(s.app).filter(|_| !selection.merge.lib));
+        let group = |s: &SelectedSample| (s.column, Some(s.app).filter(|_| !selection.merge.lib));
         let mut samples: Vec<_> = samples.collect();
         samples.sort_by_key(|sample| group(sample));
 
@@ -55,7 +60,7 @@ impl CallTree {
             let (column, app) = group(samples[0]);
             let tree = &mut trees[column];
             let top = app.map_or(Self::ROOT, |app| {
-                tree.child(Self::ROOT, Label::Application(app))
+                tree.child(Self::ROOT, NodeLabel::Application(app))
             });
             for sample in samples {
                 let mut stack = sample.stack;
@@ -66,13 +71,13 @@ impl CallTree {
                             unknown.push(stack);
                             stack = callers;
                         }
-                        _ if stack == StackId::CUT => break tree.child(top, Label::Cut),
+                        _ if stack == StackId::CUT => break tree.child(top, NodeLabel::Cut),
                         _ => break top,
                     }
                 };
                 while let Some(stack) = unknown.pop() {
                     for &function in code.functions_on(stack) {
-                        node = tree.child(node, Label::Function(function));
+                        node = tree.child(node, NodeLabel::Function(function));
                     }
                     known[stack.index()] = (stamp, node);
                 }
@@ -99,8 +104,8 @@ impl CallTree {
                 Step::Enter(index) => {
                     let node = &self.nodes[index];
                     match node.label {
-                        Label::Application(entered) => app = Some(entered),
-                        Label::Function(function) if on_stack.insert(function) => {
+                        NodeLabel::Application(entered) => app = Some(entered),
+                        NodeLabel::Function(function) if on_stack.insert(function) => {
                             calls.push((function, app, node.total));
                             steps.push(Step::Leave(function));
                         }
@@ -115,22 +120,22 @@ impl CallTree {
 }
 
 struct Builder {
-    nodes: Vec<Node>,
-    children: HashMap<(usize, Label), usize>,
+    nodes: Vec<CallTreeNode>,
+    children: HashMap<(usize, NodeLabel), usize>,
 }
 
 impl Builder {
     fn new() -> Self {
         Self {
-            nodes: vec![Node::new(Label::Root, CallTree::ROOT)],
+            nodes: vec![CallTreeNode::new(NodeLabel::Root, CallTree::ROOT)],
             children: HashMap::default(),
         }
     }
 
-    fn child(&mut self, parent: usize, label: Label) -> usize {
+    fn child(&mut self, parent: usize, label: NodeLabel) -> usize {
         *self.children.entry((parent, label)).or_insert_with(|| {
             let child = self.nodes.len();
-            self.nodes.push(Node::new(label, parent));
+            self.nodes.push(CallTreeNode::new(label, parent));
             self.nodes[parent].children.push(child);
             child
         })
@@ -139,7 +144,7 @@ impl Builder {
     fn finish(self) -> CallTree {
         let mut nodes = self.nodes;
         for index in (1..nodes.len()).rev() {
-            let Node {
+            let CallTreeNode {
                 parent, own, total, ..
             } = nodes[index];
             nodes[index].total = total.saturating_add(own);
@@ -149,8 +154,8 @@ impl Builder {
     }
 }
 
-impl Node {
-    fn new(label: Label, parent: usize) -> Self {
+impl CallTreeNode {
+    fn new(label: NodeLabel, parent: usize) -> Self {
         Self {
             label,
             parent,

@@ -3,41 +3,23 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use super::{Row, SymbolList};
-use crate::{ImageName, IndexMap, share};
+use super::{ShareChange, SymbolList, SymbolRow};
+use crate::{IndexMap, NamedImage, share};
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Change {
-    /// Only the second profile has the function.
-    Added,
-    /// Only the first has it, and the row's counts are from there.
-    Removed,
-    /// For each column, how much its share grew, as a fraction of the first share.
-    Grew(Vec<f64>),
-}
-
-impl Change {
-    pub(super) fn reaches(&self, percent: f64) -> bool {
-        match self {
-            Self::Grew(growth) => growth.iter().any(|g| (g * 100.0).abs() >= percent),
-            Self::Added | Self::Removed => true,
-        }
-    }
-}
-
-/// What stays the same when a program is rebuilt and run again.
-fn pairing_key<'a>(row: &Row<'a>) -> ([Option<&'a Path>; 2], &'a str) {
-    let lasting_path = |name: &'a ImageName| (!name.is_jit).then_some(&*name.recorded);
+/// The key by which rows of two profiles are paired. It stays the same when a program is rebuilt
+/// and run again.
+fn pairing_key<'a>(row: &SymbolRow<'a>) -> ([Option<&'a Path>; 2], &'a str) {
+    let lasting_path = |name: &'a NamedImage| (!name.is_jit).then_some(&*name.recorded);
     let paths = [row.function.image_name, row.app].map(lasting_path);
     (paths, &row.function.symbol.name)
 }
 
 /// A JIT compiles a method several times, and differently in each run: only the sum compares.
-fn with_compiled_code_summed(rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
+fn with_compiled_code_summed(rows: Vec<SymbolRow<'_>>) -> Vec<SymbolRow<'_>> {
     let (compiled, mut rows): (Vec<_>, Vec<_>) = rows
         .into_iter()
         .partition(|row| row.function.image_name.is_jit);
-    let mut sums = IndexMap::<_, Row>::default();
+    let mut sums = IndexMap::<_, SymbolRow>::default();
     for row in compiled {
         let Some(sum) = sums.get_mut(&pairing_key(&row)) else {
             sums.insert(pairing_key(&row), row);
@@ -53,7 +35,7 @@ fn with_compiled_code_summed(rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
 }
 
 impl<'a> SymbolList<'a> {
-    /// The rows of `second`, then those that only `first` has, each with its [`Change`].
+    /// The rows of `second`, then those that only `first` has, each with its [`ShareChange`].
     pub fn difference(first: Self, mut second: Self, columns: usize) -> Self {
         let mut unpaired = IndexMap::<_, VecDeque<_>>::default();
         for row in with_compiled_code_summed(first.rows) {
@@ -67,7 +49,7 @@ impl<'a> SymbolList<'a> {
             let earlier = unpaired
                 .get_mut(&pairing_key(row))
                 .and_then(VecDeque::pop_front);
-            let change = earlier.map_or(Change::Added, |earlier| {
+            let change = earlier.map_or(ShareChange::Added, |earlier| {
                 let growth = |column| {
                     let before = share(earlier.weight().get(column), first.totals.get(column));
                     let after = share(row.weight().get(column), second.totals.get(column));
@@ -77,13 +59,13 @@ impl<'a> SymbolList<'a> {
                         (after - before) / before
                     }
                 };
-                Change::Grew((0..columns).map(growth).collect())
+                ShareChange::Grew((0..columns).map(growth).collect())
             });
             row.change = Some(change);
         }
         let removed = unpaired.into_values().flatten();
-        second.rows.extend(removed.map(|row| Row {
-            change: Some(Change::Removed),
+        second.rows.extend(removed.map(|row| SymbolRow {
+            change: Some(ShareChange::Removed),
             ..row
         }));
         second.has_several_apps |= first.has_several_apps;

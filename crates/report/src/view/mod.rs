@@ -5,15 +5,23 @@ mod call_graph;
 mod call_tree;
 mod difference;
 mod order;
+mod row;
 mod source;
 mod summary;
 mod symbol_list;
 
 pub use assembly::{Assembly, AssemblyLine, LineKind};
-pub use call_graph::{CallGraph, Entry, Neighbour, Neighbours};
-pub use call_tree::{CallTree, Label, Node};
-pub use difference::Change;
+pub use call_graph::{CallGraph, CallGraphEntry, Neighbour, Neighbours};
+pub use call_tree::{CallTree, CallTreeNode, NodeLabel};
 pub use order::{Order, SortKey};
+pub use row::{Detail, ShareChange, SymbolRow};
 pub use source::{SourceCosts, SourceLineCosts};
 pub use summary::{Application, Summary};
-pub use symbol_list::{Detail, Row, SymbolList};
+pub use symbol_list::SymbolList;
+
+// Earlier names, which other programs may use.
+#[doc(hidden)]
+pub use self::{
+    CallGraphEntry as Entry, CallTreeNode as Node, NodeLabel as Label, ShareChange as Change,
+    SymbolRow as Row,
+};

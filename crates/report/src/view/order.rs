@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::Row;
+use super::SymbolRow;
 use crate::names::shown;
-use crate::{Function, IndexMap, IndexSet};
+use crate::{IndexMap, IndexSet, ResolvedFunction};
 
-/// One for each key, and one for own samples beside inclusive ones.
+/// How many numbers a row is sorted by: one for each key, and one for its own samples beside its
+/// inclusive ones.
 const MOST_FIELDS: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,18 +22,18 @@ pub enum SortKey {
 
 #[derive(Clone, Debug, Default)]
 pub struct Order {
-    /// The keys that are not among these decide ties.
+    /// The keys to sort by. The remaining keys decide ties.
     pub keys: Vec<SortKey>,
     pub reverse: bool,
     /// Whether files compare by their whole paths.
     pub long_names: bool,
-    /// Whether source positions count at all.
+    /// Whether source positions are compared. If not, [`SortKey::Debug`] has no effect.
     pub debug_info: bool,
 }
 
 impl Order {
     /// Names are ranked once, so that the sort itself compares only numbers.
-    pub(super) fn sort<T>(&self, items: &mut Vec<T>, row: impl Fn(&T) -> &Row) {
+    pub(super) fn sort<T>(&self, items: &mut Vec<T>, row: impl Fn(&T) -> &SymbolRow) {
         use SortKey::{Address, App, Debug, Image, Sample, Symbol};
         let rows = || items.iter().map(&row);
         let functions = || rows().map(|row| row.function);
@@ -47,7 +48,7 @@ impl Order {
                     name(&image.resolved)
                 }),
                 App => ranks(rows().map(|row| row.app), |app| name(&app.resolved)),
-                Symbol => ranks(functions(), Function::name),
+                Symbol => ranks(functions(), ResolvedFunction::name),
                 Debug if !self.debug_info => continue,
                 Debug => ranks(functions(), |f| {
                     f.line().map(|at| (name(&at.file), at.line))

@@ -4,18 +4,18 @@ use std::cmp::Ordering;
 
 use profile::ImageKind;
 
-use crate::{Counts, HashMap, ImageName, NameId, Selection};
+use crate::{ColumnCounts, HashMap, NameId, NamedImage, SampleSelection};
 
 pub struct Summary<'a> {
-    pub totals: Counts,
+    pub totals: ColumnCounts,
     pub applications: Vec<Application<'a>>,
 }
 
 pub struct Application<'a> {
-    pub name: &'a ImageName,
-    pub counts: Counts,
-    /// Each image with samples, its own too.
-    pub images: Vec<(&'a ImageName, Counts)>,
+    pub name: &'a NamedImage,
+    pub counts: ColumnCounts,
+    /// Each image in which the application has samples, including its own executable.
+    pub images: Vec<(&'a NamedImage, ColumnCounts)>,
 }
 
 impl Application<'_> {
@@ -28,8 +28,8 @@ impl Application<'_> {
 
 impl<'a> Summary<'a> {
     /// The applications that reach `threshold` percent, the hottest first unless `reverse`.
-    pub fn new(selection: &'a Selection, threshold: f64, reverse: bool) -> Self {
-        let mut cells = HashMap::<(NameId, NameId), Counts>::default();
+    pub fn new(selection: &'a SampleSelection, threshold: f64, reverse: bool) -> Self {
+        let mut cells = HashMap::<(NameId, NameId), ColumnCounts>::default();
         for sample in &selection.samples {
             let image = selection.name_of(sample.leaf.image).id;
             let counts = cells.entry((sample.app, image)).or_default();
@@ -42,7 +42,7 @@ impl<'a> Summary<'a> {
             let file = sample_file_name(selection, selection.name(image));
             (app, image != app, first_column, file)
         });
-        let by_heat = |a: &Counts, b: &Counts| -> Ordering {
+        let by_heat = |a: &ColumnCounts, b: &ColumnCounts| -> Ordering {
             let ascending = a.get(0).cmp(&b.get(0));
             if reverse {
                 ascending
@@ -54,7 +54,7 @@ impl<'a> Summary<'a> {
         let mut applications = Vec::new();
         for cells in cells.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
             let named =
-                |((_, image), counts): &(_, Counts)| (selection.name(*image), counts.clone());
+                |((_, image), counts): &(_, ColumnCounts)| (selection.name(*image), counts.clone());
             let mut images: Vec<_> = cells.iter().map(named).collect();
             images.sort_by(|(_, a), (_, b)| by_heat(a, b));
             applications.push(Application {
@@ -74,7 +74,7 @@ impl<'a> Summary<'a> {
 }
 
 /// Sorts as the image's part of a sample file's path does: anonymous, kernel, then other images.
-fn sample_file_name(selection: &Selection, name: &ImageName) -> (u8, String) {
+fn sample_file_name(selection: &SampleSelection, name: &NamedImage) -> (u8, String) {
     let path = name.recorded.display();
     match &selection.profile.image(name.builds[0]).kind {
         ImageKind::Jit { tgid } => (0, format!("anon (tgid:{tgid} ")),

@@ -1,90 +1,37 @@
 //! The flat profile: a row for each function in each application.
 
-use profile::{LinkAddr, Offset};
 use rayon::prelude::*;
-use symbols::SourceLine;
 
-use super::{CallTree, Change, Order};
+use super::{CallTree, Detail, Order, SymbolRow};
 use crate::counts::sum_by_key;
-use crate::{Code, Counts, Function, FunctionId, HashMap, ImageName, IndexMap, NameId};
-
-#[derive(Clone)]
-pub struct Row<'a> {
-    pub function: &'a Function<'a>,
-    pub app: &'a ImageName,
-    /// The samples that fell in the function itself.
-    pub counts: Counts,
-    /// The samples that had it anywhere on their stacks, if those were counted.
-    pub inclusive: Option<Counts>,
-    /// In ascending order, once [`SymbolList::add_details`] has run.
-    pub details: Vec<Detail>,
-    /// In a comparison, how it differs from the first profile.
-    pub change: Option<Change>,
-}
-
-/// A sampled address.
-#[derive(Clone, Debug)]
-pub struct Detail {
-    pub offset: Offset,
-    pub address: LinkAddr,
-    pub counts: Counts,
-    /// Set by [`SymbolList::add_lines`].
-    pub line: Option<SourceLine>,
-}
+use crate::{ColumnCounts, HashMap, IndexMap, NamedCode};
 
 pub struct SymbolList<'a> {
-    pub totals: Counts,
-    pub rows: Vec<Row<'a>>,
+    pub totals: ColumnCounts,
+    pub rows: Vec<SymbolRow<'a>>,
     /// Whether the selection has several applications, listed or not.
     pub has_several_apps: bool,
 }
 
-impl<'a> Row<'a> {
-    pub(super) fn new(code: &'a Code<'a>, (function, app): (FunctionId, NameId)) -> Self {
-        Self {
-            function: code.function(function),
-            app: code.selection.name(app),
-            counts: Counts::default(),
-            inclusive: None,
-            details: Vec::new(),
-            change: None,
-        }
-    }
-
-    pub(crate) fn key(&self) -> (FunctionId, NameId) {
-        (self.function.id, self.app.id)
-    }
-
-    /// The counts that it is sorted, compared and held against a threshold by.
-    pub fn weight(&self) -> &Counts {
-        self.inclusive.as_ref().unwrap_or(&self.counts)
-    }
-
-    /// Whether the application's name is not enough to tell which image it is in.
-    pub fn needs_image_name(&self) -> bool {
-        self.function.image_name.id != self.app.id || self.function.build.is_some()
-    }
-}
-
 impl<'a> SymbolList<'a> {
     /// The selected functions that have samples, by image path, then by offset.
-    pub fn new(code: &'a Code<'a>) -> Self {
+    pub fn new(code: &'a NamedCode<'a>) -> Self {
         let mut list = Self::unfiltered(code);
         list.rows.retain(|row| row.function.is_selected);
         list.totals = list.rows.iter().map(|row| &row.counts).sum();
         list
     }
 
-    pub(super) fn unfiltered(code: &'a Code<'a>) -> Self {
+    pub(super) fn unfiltered(code: &'a NamedCode<'a>) -> Self {
         let samples = code.selection.samples.iter().filter_map(|sample| {
             let function = *code.functions_on(sample.stack).last()?;
             Some(((function, sample.app), sample.column, sample.count))
         });
         let rows = sum_by_key(samples).into_iter();
         let rows: Vec<_> = rows
-            .map(|(key, counts)| Row {
+            .map(|(key, counts)| SymbolRow {
                 counts,
-                ..Row::new(code, key)
+                ..SymbolRow::new(code, key)
             })
             .collect();
         Self {
@@ -94,10 +41,10 @@ impl<'a> SymbolList<'a> {
         }
     }
 
-    /// The selected functions that are on any stack, with their inclusive counts. The totals
-    /// are of all samples, since a function that is not listed still counts in its callers.
-    /// `code` must reach the stacks.
-    pub fn inclusive(code: &'a Code<'a>) -> Self {
+    /// The selected functions that are on any stack, with their inclusive counts. The totals are of
+    /// all samples, since a function that is not listed still counts in its callers. `code` must
+    /// have been named with [`Reach::Stacks`](crate::Reach::Stacks).
+    pub fn inclusive(code: &'a NamedCode<'a>) -> Self {
         let mut list = Self::unfiltered(code);
         let trees = CallTree::of_samples(code, code.all_samples().map(|(sample, _)| sample));
         let calls = trees.iter().enumerate().flat_map(|(column, tree)| {
@@ -108,20 +55,21 @@ impl<'a> SymbolList<'a> {
                     ((function, app), column, count)
                 })
         });
-        // Both are in the order of their keys, and each row with samples is on some stack.
+        // The rows and the sums are both ordered by key, and each row has a sum.
         let mut sampled = std::mem::take(&mut list.rows).into_iter().peekable();
         for (key, inclusive) in sum_by_key(calls) {
             let row = sampled.next_if(|row| row.key() == key);
-            list.rows.push(Row {
+            list.rows.push(SymbolRow {
                 inclusive: Some(inclusive),
-                ..row.unwrap_or_else(|| Row::new(code, key))
+                ..row.unwrap_or_else(|| SymbolRow::new(code, key))
             });
         }
         list.rows.retain(|row| row.function.is_selected);
         list
     }
 
-    /// Keeps the rows that have `percent` of any column; in a comparison, that changed by it.
+    /// Keeps the rows that have at least `percent` of any column. A comparison keeps those whose
+    /// share changed by that much.
     pub fn apply_threshold(&mut self, percent: f64) {
         self.rows.retain(|row| match &row.change {
             Some(change) => change.reaches(percent),
@@ -133,8 +81,9 @@ impl<'a> SymbolList<'a> {
         order.sort(&mut self.rows, |row| row);
     }
 
-    /// Gives each row its sampled addresses. `code` must keep builds apart.
-    pub fn add_details(&mut self, code: &Code) {
+    /// Gives each row its sampled addresses. `code` must have been named with
+    /// [`Naming::by_build`](crate::Naming::by_build).
+    pub fn add_details(&mut self, code: &NamedCode) {
         let listed = self.rows.iter().map(|row| (row.key(), Vec::new()));
         let mut samples: HashMap<_, _> = listed.collect();
         for (sample, function) in code.all_samples() {

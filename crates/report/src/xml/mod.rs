@@ -1,5 +1,6 @@
 //! The XML report, as `schemas/opreport.xsd` describes it.
 
+mod item;
 mod setup;
 mod tables;
 mod writer;
@@ -7,33 +8,30 @@ mod writer;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use item::XmlItem;
+pub use setup::XmlOptions;
 use tables::Tables;
 pub(crate) use writer::xml_text;
-use writer::{Tag, Writer};
+use writer::{Tag, XmlWriter};
 
-use crate::view::{CallGraph, Entry, Neighbours, Row, SymbolList};
-use crate::{Column, Counts, Function, ImageName, IndexMap};
+use crate::view::{CallGraph, Neighbours, SymbolList};
+use crate::{Column, ColumnCounts, IndexMap, NamedImage};
 
-#[derive(Debug, Default)]
-pub struct Options {
-    pub title: String,
-    /// The attributes of the `options` element.
-    pub given: Vec<(&'static str, String)>,
-    pub debug_info: bool,
-    pub details: bool,
-}
+// An earlier name, which other programs may use.
+#[doc(hidden)]
+pub use setup::XmlOptions as Options;
 
-/// The rows keep their order within each image.
+/// Writes a flat profile. The rows are grouped by image, and keep their order within each.
 pub fn symbols(
     out: &mut dyn Write,
     list: &SymbolList,
     columns: &[Column],
-    options: &Options,
+    options: &XmlOptions,
 ) -> io::Result<()> {
     let items: Vec<_> = list
         .rows
         .iter()
-        .map(|row| Item { row, entry: None })
+        .map(|row| XmlItem { row, entry: None })
         .collect();
     write(out, &items, columns, options)
 }
@@ -42,11 +40,11 @@ pub fn call_graph(
     out: &mut dyn Write,
     graph: &CallGraph,
     columns: &[Column],
-    options: &Options,
+    options: &XmlOptions,
 ) -> io::Result<()> {
     let entries = graph.entries.iter();
     let items: Vec<_> = entries
-        .map(|entry| Item {
+        .map(|entry| XmlItem {
             row: &entry.row,
             entry: Some(entry),
         })
@@ -54,43 +52,13 @@ pub fn call_graph(
     write(out, &items, columns, options)
 }
 
-#[derive(Clone, Copy)]
-struct Item<'a> {
-    row: &'a Row<'a>,
-    entry: Option<&'a Entry<'a>>,
-}
-
-impl<'a> Item<'a> {
-    /// Its function, then that one's callers and callees.
-    fn functions(&self) -> impl Iterator<Item = &'a Function<'a>> {
-        let neighbours = self
-            .entry
-            .into_iter()
-            .flat_map(|e| e.callers.lines.iter().chain(&e.callees.lines));
-        [self.row.function]
-            .into_iter()
-            .chain(neighbours.map(|line| line.function))
-    }
-
-    /// The columns in which it has samples or arcs.
-    fn columns(&self) -> impl Iterator<Item = usize> {
-        let arcs = self
-            .entry
-            .into_iter()
-            .flat_map(|e| [&e.callers.totals, &e.callees.totals]);
-        arcs.chain([&self.row.counts])
-            .flat_map(Counts::iter)
-            .map(|(column, _)| column)
-    }
-}
-
 fn write(
     out: &mut dyn Write,
-    items: &[Item],
+    items: &[XmlItem],
     columns: &[Column],
-    options: &Options,
+    options: &XmlOptions,
 ) -> io::Result<()> {
-    let mut xml = Writer::new(out)?;
+    let mut xml = XmlWriter::new(out)?;
     let classes = setup::write_head(&mut xml, columns, options)?;
     let mut body = Body {
         xml,
@@ -114,7 +82,7 @@ fn write(
 type Thread = (Option<u32>, Option<u32>);
 
 struct Body<'a, 'o> {
-    xml: Writer<'o>,
+    xml: XmlWriter<'o>,
     columns: &'a [Column],
     classes: Option<Vec<String>>,
     /// The thread whose element is open: only its columns are written.
@@ -123,11 +91,11 @@ struct Body<'a, 'o> {
 }
 
 impl<'a> Body<'a, '_> {
-    fn binaries(&mut self, items: &[Item<'a>]) -> io::Result<()> {
+    fn binaries(&mut self, items: &[XmlItem<'a>]) -> io::Result<()> {
         for (app, items) in grouped(items, |item| item.row.app) {
             self.xml
                 .open(Tag::new("binary").with_path("name", &app.recorded))?;
-            let is_own = |item: &Item| item.row.function.image_name.id == app.id;
+            let is_own = |item: &XmlItem| item.row.function.image_name.id == app.id;
             let (own, others): (Vec<_>, Vec<_>) = items.into_iter().partition(is_own);
             self.symbols(&own, false)?;
             self.modules(&others)?;
@@ -136,7 +104,7 @@ impl<'a> Body<'a, '_> {
         Ok(())
     }
 
-    fn processes(&mut self, items: &[Item<'a>]) -> io::Result<()> {
+    fn processes(&mut self, items: &[XmlItem<'a>]) -> io::Result<()> {
         // A process that calls exec is listed once for each of its programs.
         let mut processes = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
         for &item in items {
@@ -174,7 +142,7 @@ impl<'a> Body<'a, '_> {
         Ok(())
     }
 
-    fn modules(&mut self, items: &[Item<'a>]) -> io::Result<()> {
+    fn modules(&mut self, items: &[XmlItem<'a>]) -> io::Result<()> {
         for (image, items) in grouped(items, |item| item.row.function.image_name) {
             self.xml.open(module(image))?;
             self.symbols(&items, true)?;
@@ -183,9 +151,9 @@ impl<'a> Body<'a, '_> {
         Ok(())
     }
 
-    fn symbols(&mut self, items: &[Item<'a>], in_module: bool) -> io::Result<()> {
+    fn symbols(&mut self, items: &[XmlItem<'a>], in_module: bool) -> io::Result<()> {
         self.total(items)?;
-        for &Item { row, entry } in items {
+        for &XmlItem { row, entry } in items {
             let id = self.tables.id(row.function);
             let mut tag = Tag::new("symbol").with("idref", id);
             let details = row
@@ -234,25 +202,25 @@ impl<'a> Body<'a, '_> {
         self.xml.close()
     }
 
-    fn total(&mut self, items: &[Item]) -> io::Result<()> {
-        let mut total = Counts::default();
+    fn total(&mut self, items: &[XmlItem]) -> io::Result<()> {
+        let mut total = ColumnCounts::default();
         items
             .iter()
             .for_each(|item| total.add_all(&self.shown(&item.row.counts)));
         self.counts(&total)
     }
 
-    fn counts(&mut self, counts: &Counts) -> io::Result<()> {
+    fn counts(&mut self, counts: &ColumnCounts) -> io::Result<()> {
         for (column, count) in self.shown(counts).iter() {
             let class = self.classes.as_ref().map(|classes| &*classes[column]);
-            write_count(&mut self.xml, class, count)?;
+            self.xml.count(class, count)?;
         }
         Ok(())
     }
 
     /// The part of `counts` that belongs in the open element.
-    fn shown(&self, counts: &Counts) -> Counts {
-        let mut shown = Counts::default();
+    fn shown(&self, counts: &ColumnCounts) -> ColumnCounts {
+        let mut shown = ColumnCounts::default();
         for (column, count) in counts.iter() {
             if self
                 .thread
@@ -269,21 +237,15 @@ impl<'a> Body<'a, '_> {
     }
 }
 
-fn module(image: &ImageName) -> Tag {
+fn module(image: &NamedImage) -> Tag {
     Tag::new("module").with_path("name", &image.recorded)
-}
-
-fn write_count(xml: &mut Writer, class: Option<&str>, count: u64) -> io::Result<()> {
-    xml.open(Tag::new("count").with_some("class", class))?;
-    write!(xml.out, "{count}")?;
-    xml.close()
 }
 
 /// The items of each image, in the order of the first ones.
 fn grouped<'a>(
-    items: &[Item<'a>],
-    image: impl Fn(&Item<'a>) -> &'a ImageName,
-) -> Vec<(&'a ImageName, Vec<Item<'a>>)> {
+    items: &[XmlItem<'a>],
+    image: impl Fn(&XmlItem<'a>) -> &'a NamedImage,
+) -> Vec<(&'a NamedImage, Vec<XmlItem<'a>>)> {
     let mut groups = IndexMap::default();
     for item in items {
         let name = image(item);

@@ -2,20 +2,29 @@
 
 use std::io;
 
-use super::Options;
-use super::writer::{Tag, Writer};
+use super::writer::{Tag, XmlWriter};
 use crate::columns::is_timer_interrupt;
 use crate::text::significant;
 use crate::{Column, IndexMap, IndexSet};
 
 const SCHEMA_VERSION: &str = "3.1";
 
+/// What an XML report holds beside its counts.
+#[derive(Debug, Default)]
+pub struct XmlOptions {
+    pub title: String,
+    /// The attributes of the `options` element.
+    pub given: Vec<(&'static str, String)>,
+    pub debug_info: bool,
+    pub details: bool,
+}
+
 /// Opens `profile` and writes what precedes the counts. Returns the class of each column, if
 /// the report has classes.
 pub(super) fn write_head(
-    xml: &mut Writer,
+    xml: &mut XmlWriter,
     columns: &[Column],
-    options: &Options,
+    options: &XmlOptions,
 ) -> io::Result<Option<Vec<String>>> {
     let cpu = &columns[0].event.cpu;
     let highest_cpu = columns.iter().filter_map(|column| column.cpu).max();

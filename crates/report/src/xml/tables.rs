@@ -5,35 +5,36 @@ use std::ops::RangeInclusive;
 
 use profile::ImageId;
 
-use super::writer::{Tag, Writer};
-use super::{Item, Options, write_count};
+use super::item::XmlItem;
+use super::setup::XmlOptions;
+use super::writer::{Tag, XmlWriter};
 use crate::text::{address, has_wide_addresses};
 use crate::view::Detail;
-use crate::{Counts, Function, IndexMap, IndexSet};
+use crate::{ColumnCounts, IndexMap, IndexSet, ResolvedFunction};
 
-struct Symbol<'a> {
-    function: &'a Function<'a>,
-    /// With a column and its count.
+struct SymbolEntry<'a> {
+    function: &'a ResolvedFunction<'a>,
+    /// Each sampled address, with a column and its count there.
     details: Vec<(&'a Detail, usize, u64)>,
 }
 
 pub(super) struct Tables<'a> {
-    options: &'a Options,
-    /// In the order of first mention, which gives the ids.
-    symbols: IndexMap<(ImageId, &'a str), Symbol<'a>>,
+    options: &'a XmlOptions,
+    /// The symbols in the order in which the report first mentions them. An index is an id.
+    symbols: IndexMap<(ImageId, &'a str), SymbolEntry<'a>>,
 }
 
 impl<'a> Tables<'a> {
-    pub fn new(options: &'a Options) -> Self {
+    pub fn new(options: &'a XmlOptions) -> Self {
         let symbols = IndexMap::default();
         Self { options, symbols }
     }
 
-    pub fn id(&mut self, function: &'a Function<'a>) -> usize {
+    pub fn id(&mut self, function: &'a ResolvedFunction<'a>) -> usize {
         let entry = self.symbols.entry((function.image, &function.symbol.name));
         let id = entry.index();
         let details = Vec::new();
-        entry.or_insert(Symbol { function, details });
+        entry.or_insert(SymbolEntry { function, details });
         id
     }
 
@@ -41,7 +42,7 @@ impl<'a> Tables<'a> {
     pub fn add_details(
         &mut self,
         id: usize,
-        details: Vec<(&'a Detail, Counts)>,
+        details: Vec<(&'a Detail, ColumnCounts)>,
     ) -> Option<RangeInclusive<usize>> {
         let known = &mut self.symbols[id].details;
         let first = known.len();
@@ -53,13 +54,13 @@ impl<'a> Tables<'a> {
 
     pub fn write(
         &mut self,
-        xml: &mut Writer,
-        items: &[Item<'a>],
+        xml: &mut XmlWriter,
+        items: &[XmlItem<'a>],
         classes: Option<&[String]>,
     ) -> io::Result<()> {
         let wide = has_wide_addresses(items.iter().map(|item| item.row.function));
 
-        let functions = items.iter().flat_map(Item::functions);
+        let functions = items.iter().flat_map(XmlItem::functions);
         let ids: IndexSet<_> = functions.map(|function| self.id(function)).collect();
         xml.open(Tag::new("symboltable"))?;
         for &id in &ids {
@@ -86,7 +87,7 @@ impl<'a> Tables<'a> {
 
     fn write_details(
         &self,
-        xml: &mut Writer,
+        xml: &mut XmlWriter,
         classes: Option<&[String]>,
         wide: bool,
     ) -> io::Result<()> {
@@ -107,11 +108,7 @@ impl<'a> Tables<'a> {
                     tag = tag.with("line", at.line);
                 }
                 xml.open(tag)?;
-                write_count(
-                    xml,
-                    Some(classes.map_or("", |classes| &classes[column])),
-                    count,
-                )?;
+                xml.count(Some(classes.map_or("", |classes| &classes[column])), count)?;
                 xml.close()?;
             }
             xml.close()?;
@@ -119,7 +116,7 @@ impl<'a> Tables<'a> {
         xml.close()
     }
 
-    fn write_bytes(&self, xml: &mut Writer, ids: &IndexSet<usize>) -> io::Result<()> {
+    fn write_bytes(&self, xml: &mut XmlWriter, ids: &IndexSet<usize>) -> io::Result<()> {
         xml.open(Tag::new("bytestable"))?;
         for &id in ids {
             let function = self.symbols[id].function;

@@ -34,19 +34,19 @@ impl Tag {
         }
     }
 
-    /// White space that OProfile has before the next attribute.
+    /// Adds the white space that OProfile prints before the next attribute.
     pub fn gap(mut self, space: &str) -> Self {
         self.attributes += space;
         self
     }
 }
 
-pub(super) struct Writer<'a> {
+pub(super) struct XmlWriter<'a> {
     pub out: &'a mut dyn Write,
     open: Vec<&'static str>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> XmlWriter<'a> {
     pub fn new(out: &'a mut dyn Write) -> io::Result<Self> {
         writeln!(out, "<?xml version=\"1.0\" ?>")?;
         let open = Vec::new();
@@ -62,6 +62,13 @@ impl<'a> Writer<'a> {
     pub fn close(&mut self) -> io::Result<()> {
         let name = self.open.pop().expect("each close follows an open");
         writeln!(self.out, "</{name}>")
+    }
+
+    /// Writes a `count` element.
+    pub fn count(&mut self, class: Option<&str>, count: u64) -> io::Result<()> {
+        self.open(Tag::new("count").with_some("class", class))?;
+        write!(self.out, "{count}")?;
+        self.close()
     }
 
     pub fn empty(&mut self, tag: Tag) -> io::Result<()> {

@@ -4,12 +4,13 @@ use std::hash::Hash;
 
 use profile::{Frame, StackId};
 
-use crate::export::{Side, preorder};
-use crate::{Counts, FunctionId, HashMap};
+use crate::export::preorder;
+use crate::export::sides::Side;
+use crate::{ColumnCounts, FunctionId, HashMap};
 
 /// For event `e`, column `2e` has the samples that fell in the place itself. Column `2e + 1` has
 /// those in its calls, each once however deep its recursion.
-pub type Cost = Counts;
+pub type Cost = ColumnCounts;
 
 /// The sampled stacks of one side, each followed by all that extend it.
 pub struct Walk<'a> {

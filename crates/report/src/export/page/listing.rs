@@ -11,9 +11,11 @@ use serde::Serialize;
 
 use super::costs::{Cost, Walk};
 use crate::export::json::dense;
-use crate::export::{Export, Side};
-use crate::view::{Assembly, Detail, LineKind, Row};
-use crate::{Function, FunctionId, HashMap, HashSet, IndexMap, Objdump, share, source_lines};
+use crate::export::sides::{Export, Side};
+use crate::view::{Assembly, Detail, LineKind, SymbolRow};
+use crate::{
+    FunctionId, HashMap, HashSet, IndexMap, Objdump, ResolvedFunction, share, source_lines,
+};
 
 /// A page has to be small enough to mail, and each disassembly is a run of objdump.
 const MOST_SOURCES: usize = 400;
@@ -21,20 +23,22 @@ const MOST_DISASSEMBLIES: usize = 60;
 /// How many lines are kept around each one that has a cost.
 const SOURCE_CONTEXT: usize = 12;
 const ASSEMBLY_CONTEXT: usize = 40;
-/// Code without a name is shown around this many of its hottest addresses, and this far.
+/// Code without a name is shown around this many of its hottest addresses, up to `STRETCH_BYTES`
+/// from each.
 const MOST_STRETCHES: usize = 8;
 const STRETCH_BYTES: u64 = 256;
 const NO_BINARY: &str = "No file with this code was found. If you have the one that was profiled, \
                          name its directory with --image-path.";
 
 #[derive(Serialize)]
-pub struct Listing {
+pub struct FunctionListing {
     frame: usize,
-    /// How many builds or compilations of it were sampled. The rest is of the hottest.
+    /// How many builds or compilations of the function were sampled. The other fields describe the
+    /// hottest of them.
     versions: usize,
     cost: Vec<u64>,
     source: Vec<Block>,
-    /// `None` for a function that is not hot enough.
+    /// The disassembly, or `None` if the function is not among the hottest.
     assembly: Option<Block>,
 }
 
@@ -44,24 +48,24 @@ struct Block {
     title: String,
     /// Why text is missing, or may be wrong.
     note: Option<String>,
-    /// `None` stands for lines that were left out.
-    lines: Vec<Option<Line>>,
+    /// The lines. `None` stands for some that were left out.
+    lines: Vec<Option<ListingLine>>,
 }
 
 #[derive(Serialize)]
-struct Line {
+struct ListingLine {
     /// A line number or an address.
     at: String,
     text: String,
-    /// Empty if it is all zeros.
+    /// For each event, the samples in the line and those in its calls. Empty if all are zero.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     cost: Vec<u64>,
-    /// The source line of an instruction, if the one before has another.
+    /// The source position of an instruction, if it differs from that of the one before.
     #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<String>,
 }
 
-pub fn of_side(export: &Export, index: usize) -> Vec<Listing> {
+pub fn of_side(export: &Export, index: usize) -> Vec<FunctionListing> {
     let side = &export.sides[index];
     let walk = Walk::new(side);
     let totals = walk.costs(|function, _| Some(function));
@@ -102,7 +106,7 @@ pub fn of_side(export: &Export, index: usize) -> Vec<Listing> {
         let mut files: Vec<_> = by_file.get(id).into_iter().flatten().collect();
         files.sort_by_key(|(file, _)| function.line().map(|at| &at.file) != Some(file));
         let frame = export.frames.of_function(index, *id);
-        Listing {
+        FunctionListing {
             frame,
             versions: versions[&frame],
             cost: lister.dense(&totals[id]),
@@ -138,7 +142,7 @@ fn by_heat(side: &Side, costs: &HashMap<FunctionId, Cost>) -> Vec<FunctionId> {
 
 struct Lister<'a> {
     side: &'a Side<'a>,
-    function: &'a Function<'a>,
+    function: &'a ResolvedFunction<'a>,
     image: &'a Image,
 }
 
@@ -176,7 +180,7 @@ impl Lister<'_> {
             let is_context = !is_before(number) || first_cost < start;
             has_text && is_context || u32::try_from(number).is_ok_and(|n| costs.contains_key(&n))
         });
-        let line = |number: usize| Line {
+        let line = |number: usize| ListingLine {
             at: number.to_string(),
             text: match number.checked_sub(1) {
                 Some(index) => String::from_utf8_lossy(text.get(index).unwrap_or(&&[][..])).into(),
@@ -212,10 +216,13 @@ impl Lister<'_> {
         Block { title, note, lines }
     }
 
-    fn instructions(&self, costs: &BTreeMap<Offset, &Cost>) -> Result<Vec<Option<Line>>, String> {
+    fn instructions(
+        &self,
+        costs: &BTreeMap<Offset, &Cost>,
+    ) -> Result<Vec<Option<ListingLine>>, String> {
         let symbols = self.function.symbols();
         let binary = symbols.binary().ok_or(NO_BINARY)?;
-        let row = Row {
+        let row = SymbolRow {
             function: self.function,
             app: self.function.image_name,
             counts: Cost::default(),
@@ -247,7 +254,7 @@ impl Lister<'_> {
                 format!("{file}:{}", at.line)
             });
             let text = String::from_utf8_lossy(&line.text);
-            Line {
+            ListingLine {
                 at: format!("{address:x}"),
                 text: text.split_once('\t').map_or("", |(_, t)| t).to_owned(),
                 cost: self.dense(&line.counts),
@@ -272,7 +279,7 @@ impl Lister<'_> {
             hottest.truncate(MOST_STRETCHES);
             offsets.retain(|at| hottest.iter().any(|h| h.0.abs_diff(at.0) <= STRETCH_BYTES));
         } else {
-            // It may also have been inlined elsewhere.
+            // The function may also have samples elsewhere, where it was inlined.
             offsets.retain(|at| (symbol.start..symbol.end).contains(at));
         }
         let details = offsets.into_iter().map(|offset| Detail {
@@ -301,7 +308,10 @@ fn around(anchors: impl Iterator<Item = usize>, context: usize) -> Vec<usize> {
     numbers
 }
 
-fn with_gaps(numbers: &[usize], mut line: impl FnMut(usize) -> Line) -> Vec<Option<Line>> {
+fn with_gaps(
+    numbers: &[usize],
+    mut line: impl FnMut(usize) -> ListingLine,
+) -> Vec<Option<ListingLine>> {
     let mut lines = Vec::new();
     for run in numbers.chunk_by(|a, b| a + 1 == *b) {
         lines.extend(run.iter().map(|&number| Some(line(number))));

@@ -7,9 +7,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::Export;
 use super::json::Document;
-use listing::Listing;
+use super::sides::Export;
+use listing::FunctionListing;
 
 macro_rules! assets {
     ($($name:literal),*) => { [$(include_str!(concat!("../../../assets/", $name))),*] };
@@ -17,7 +17,7 @@ macro_rules! assets {
 
 const TEMPLATE: &str = include_str!("../../../assets/page.html");
 const STYLES: [&str; 3] = assets!["theme.css", "layout.css", "tables.css"];
-/// Each comes after those that it imports.
+/// The page's scripts, each after those that it imports.
 #[rustfmt::skip]
 const MODULES: [&str; 18] = assets![
     "dom.js", "format.js", "data.js", "state.js", "costs.js", "rows.js", "columns.js", "table.js",
@@ -29,12 +29,13 @@ const MODULES: [&str; 18] = assets![
 pub struct Page {
     #[serde(flatten)]
     document: Document,
-    /// By side.
-    listings: Vec<Vec<Listing>>,
+    /// The listings of each side.
+    listings: Vec<Vec<FunctionListing>>,
 }
 
 impl Page {
-    /// Reads sources and runs objdump. The export's code must keep builds apart.
+    /// Reads sources and runs objdump. The export's code must have been named with
+    /// [`Naming::by_build`](crate::Naming::by_build).
     pub fn new(export: &Export) -> Self {
         let sides = 0..export.sides.len();
         Self {
@@ -71,7 +72,8 @@ impl Page {
     }
 }
 
-/// The modules become one, in which their names are all in scope.
+/// The lines of `module` less its imports. The page joins all modules into one script, in which all
+/// their names are in scope.
 fn without_imports(module: &str) -> impl Iterator<Item = &str> {
     let mut in_import = false;
     module.split_inclusive('\n').filter(move |line| {

@@ -11,16 +11,17 @@ use flate2::write::GzEncoder;
 use profile::{Frame, ImageId, StackId};
 use prost::Message;
 
-use super::frames::CUT_SHORT;
-use super::{Export, Side, build_id, counts_time, event_title};
-use crate::{IndexMap, IndexSet, Selected};
+use super::event::{counts_time, event_title};
+use super::frames::{CUT_SHORT, build_id};
+use super::sides::{Export, Side};
+use crate::{IndexMap, IndexSet, SelectedSample};
 
 /// Mappings start and end at multiples of this, which no page size exceeds.
 const MAPPING_ALIGNMENT: u64 = 1 << 16;
 
 /// Writes one profile, with source files and lines if `debug_info`.
 pub fn pprof(out: &mut dyn Write, export: &Export, debug_info: bool) -> io::Result<()> {
-    let mut writer = Writer {
+    let mut writer = PprofWriter {
         export,
         side: export.latest(),
         strings: IndexSet::from_iter([String::new()]),
@@ -40,18 +41,19 @@ pub fn pprof(out: &mut dyn Write, export: &Export, debug_info: bool) -> io::Resu
     out.into_inner()?.finish().map(drop)
 }
 
-struct Writer<'a> {
+struct PprofWriter<'a> {
     export: &'a Export<'a>,
     side: &'a Side<'a>,
     strings: IndexSet<String>,
-    /// `None` stands for the missing frames of a stack that was cut short.
+    /// The frames of all samples so far. `None` stands for the missing frames of a stack that was
+    /// cut short.
     locations: IndexSet<Option<Frame>>,
-    /// Name, symbol and file.
+    /// Each function's name, symbol and file, as indexes into `strings`.
     functions: IndexSet<[i64; 3]>,
 }
 
-impl Writer<'_> {
-    fn sample(&mut self, sample: &Selected, event: usize) -> proto::Sample {
+impl PprofWriter<'_> {
+    fn sample(&mut self, sample: &SelectedSample, event: usize) -> proto::Sample {
         let (code, selection) = (self.side.code, self.side.code.selection);
         let mut location_id = Vec::new();
         let mut add = |location| location_id.push(id(self.locations.insert_full(location).0));
@@ -71,7 +73,7 @@ impl Writer<'_> {
         value[2 * event] = signed(sample.count);
         value[2 * event + 1] = signed(sample.count.saturating_mul(column.event.count.max(1)));
         let app = selection.name(sample.app).resolved.display().to_string();
-        // As text, because readers drop a numeric label that is 0.
+        // The ids are written as text, because readers drop a numeric label that is 0.
         let ids = [
             ("tgid", column.tgid),
             ("tid", column.tid),
@@ -89,7 +91,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Everything but the samples.
+    /// The message that holds everything but the samples.
     fn tables(mut self, debug_info: bool) -> proto::Profile {
         let mappings = self.mappings(debug_info);
         let locations = std::mem::take(&mut self.locations).into_iter().enumerate();
@@ -141,8 +143,8 @@ impl Writer<'_> {
         }
     }
 
-    /// For each event, its samples and what they stand for. One timer has the names of a Go CPU
-    /// profile, which stores know.
+    /// Two types for each event: its samples, and the amount that they stand for. A single timer
+    /// gets the names of a Go CPU profile, which profile stores recognise.
     fn sample_types(&mut self) -> Vec<proto::ValueType> {
         let events = &self.side.events;
         let types = events.iter().flat_map(|&(event, _)| {
@@ -212,7 +214,7 @@ impl Writer<'_> {
         mappings.collect()
     }
 
-    /// Only the innermost of inlined functions has a known line.
+    /// The functions at `frame`, innermost first. Only the innermost has a known line.
     fn lines(&mut self, frame: Frame, debug_info: bool) -> Vec<proto::Line> {
         let (code, frames) = (self.side.code, &self.export.frames);
         let chain = code.functions_at(frame).iter().rev().enumerate();

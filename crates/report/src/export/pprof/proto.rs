@@ -40,7 +40,7 @@ pub struct ValueType {
 
 #[derive(prost::Message)]
 pub struct Sample {
-    /// Innermost first.
+    /// The innermost comes first.
     #[prost(uint64, repeated, tag = "1")]
     pub location_id: Vec<u64>,
     #[prost(int64, repeated, tag = "2")]
@@ -87,7 +87,7 @@ pub struct Location {
     pub mapping_id: u64,
     #[prost(uint64, tag = "3")]
     pub address: u64,
-    /// Innermost first.
+    /// The innermost comes first.
     #[prost(message, repeated, tag = "4")]
     pub line: Vec<Line>,
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
-use report::{Choice, Code, Counts, Naming, Selection, SourceSearch, Specification};
+use report::{
+    ColumnCounts, NamedCode, Naming, SampleSelection, SelectionOptions, SourceSearch, Specification,
+};
 use sampledb::Location;
-use symbols::{Locator, Rules};
+use symbols::Locator;
 
 use super::{Loaded, no_match, source_search, with_progress};
 use crate::cli;
@@ -14,23 +16,19 @@ use crate::cli;
 /// The share of a column, in percent, from which an image is worth its debug information.
 const HOT_PERCENT: f64 = 5.0;
 
-pub struct Subject {
-    pub selection: Selection,
+pub struct SelectedProfile {
+    pub selection: SampleSelection,
     locator: Locator,
     locations: Vec<Location>,
 }
 
-/// The rules for attributing samples to symbols that the environment asks for.
-pub fn rules() -> Rules {
-    match std::env::var_os("OPROFILE_COMPAT") {
-        Some(value) if !value.is_empty() && value != "0" => Rules::OProfile,
-        _ => Rules::Full,
-    }
-}
-
-impl Subject {
-    /// Merges the sessions, and selects by the first of `choices` that leaves any samples.
-    pub fn select(loaded: Loaded, spec: &Specification, choices: &[Choice]) -> Result<Self> {
+impl SelectedProfile {
+    /// Merges the sessions, and selects by the first of `attempts` that leaves any samples.
+    pub fn select(
+        loaded: Loaded,
+        spec: &Specification,
+        attempts: &[SelectionOptions],
+    ) -> Result<Self> {
         let Loaded {
             locator,
             locations,
@@ -41,8 +39,8 @@ impl Subject {
         with_progress("Merging sessions", || {
             profiles.for_each(|more| profile.merge(&more))
         });
-        for &choice in choices {
-            let select = || Selection::new(profile, spec, choice, &locator);
+        for &options in attempts {
+            let select = || SampleSelection::new(profile, spec, options, &locator);
             let selection = with_progress("Selecting samples", select);
             if !selection.is_empty() {
                 return Ok(Self {
@@ -56,16 +54,16 @@ impl Subject {
         Err(no_match::too_strict(&[&profile], &locations))
     }
 
-    /// Names the selection's frames. Call [`Subject::warn_of_images`] once the report has
+    /// Names the selection's frames. Call [`SelectedProfile::warn_of_images`] once the report has
     /// looked up all that it needs.
-    pub fn code(&self, naming: &Naming) -> Code<'_> {
+    pub fn code(&self, naming: &Naming) -> NamedCode<'_> {
         with_progress("Reading symbols", || {
-            Code::new(&self.selection, &self.locator, naming)
+            NamedCode::new(&self.selection, &self.locator, naming)
         })
     }
 
     /// Says which binaries were missing or changed and, on a terminal, how to get better names.
-    pub fn warn_of_images(&self, code: &Code, needs_lines: bool) {
+    pub fn warn_of_images(&self, code: &NamedCode, needs_lines: bool) {
         let mut images: Vec<_> = code.images().collect();
         images.sort_by_key(|&(image, _)| self.selection.name_of(image).id);
         let problems = images.iter().flat_map(|(_, symbols)| symbols.problems());
@@ -86,15 +84,15 @@ impl Subject {
 }
 
 /// For each image in which much time has no name, or no line, what to install.
-fn debuginfo_hints(code: &Code, needs_lines: bool) -> impl Iterator<Item = String> {
-    let mut totals = Counts::default();
+fn debuginfo_hints(code: &NamedCode, needs_lines: bool) -> impl Iterator<Item = String> {
+    let mut totals = ColumnCounts::default();
     let mut wanting = BTreeMap::new();
     for (sample, function) in code.samples() {
         totals.add(sample.column, sample.count);
         if needs_lines || function.symbol.is_placeholder {
             let (_, counts) = wanting
                 .entry(function.image)
-                .or_insert((function, Counts::default()));
+                .or_insert((function, ColumnCounts::default()));
             counts.add(sample.column, sample.count);
         }
     }

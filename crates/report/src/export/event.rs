@@ -1,0 +1,36 @@
+//! The events of a selection, as the exports order and name them.
+
+use profile::Event;
+
+use crate::SampleSelection;
+
+/// The distinct events, in the order of their names so that the sides of a comparison line up.
+pub fn events(selection: &SampleSelection) -> Vec<&Event> {
+    let events = columns_by_event(selection).into_iter();
+    events.map(|(event, _)| event).collect()
+}
+
+/// The same events, each with the columns that count it.
+pub(super) fn columns_by_event(selection: &SampleSelection) -> Vec<(&Event, Vec<usize>)> {
+    let mut events = std::collections::BTreeMap::new();
+    for (index, column) in selection.columns.iter().enumerate() {
+        let event = &column.event;
+        let key = (&event.name, event.unit_mask, event.count);
+        let (_, columns) = events.entry(key).or_insert((event, Vec::new()));
+        columns.push(index);
+    }
+    events.into_values().collect()
+}
+
+/// The event as operf takes it: `NAME:COUNT`, and any unit mask.
+pub fn event_title(event: &Event) -> String {
+    match event.unit_mask {
+        0 => format!("{}:{}", event.name, event.count),
+        mask => format!("{}:{}:{mask:#x}", event.name, event.count),
+    }
+}
+
+/// Whether the event's count is in nanoseconds of CPU time.
+pub(super) fn counts_time(event: &Event) -> bool {
+    event.name == "TIMER" && event.count > 0
+}

@@ -1,0 +1,35 @@
+//! What becomes one `symbol` element.
+
+use crate::view::{CallGraphEntry, SymbolRow};
+use crate::{ColumnCounts, ResolvedFunction};
+
+/// A row, with its callers and callees if the report is a call graph.
+#[derive(Clone, Copy)]
+pub(super) struct XmlItem<'a> {
+    pub row: &'a SymbolRow<'a>,
+    pub entry: Option<&'a CallGraphEntry<'a>>,
+}
+
+impl<'a> XmlItem<'a> {
+    /// The row's function, followed by its callers and callees.
+    pub fn functions(&self) -> impl Iterator<Item = &'a ResolvedFunction<'a>> {
+        let neighbours = self
+            .entry
+            .into_iter()
+            .flat_map(|e| e.callers.lines.iter().chain(&e.callees.lines));
+        [self.row.function]
+            .into_iter()
+            .chain(neighbours.map(|line| line.function))
+    }
+
+    /// The columns in which the row has samples or arcs.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        let arcs = self
+            .entry
+            .into_iter()
+            .flat_map(|e| [&e.callers.totals, &e.callees.totals]);
+        arcs.chain([&self.row.counts])
+            .flat_map(ColumnCounts::iter)
+            .map(|(column, _)| column)
+    }
+}
