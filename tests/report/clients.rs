@@ -1,6 +1,6 @@
 //! The programs that read opreport's output, on a session that operf recorded.
 
-use test_support::{Scratch, SymbolReport, need_programs};
+use test_support::{Scratch, SymbolReport, need_perf_events, need_programs};
 
 use crate::fixture::{assert_holds, layers, refusal, rows};
 use crate::xml::query;
@@ -17,6 +17,9 @@ fn samples(scratch: &Scratch, function: &str) -> u64 {
 
 #[test]
 fn gprof2dot_draws_the_call_graph() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_programs(&["gprof2dot"]) {
         return;
     }
@@ -34,6 +37,9 @@ fn gprof2dot_draws_the_call_graph() {
 
 #[test]
 fn op2calltree_gets_every_sample() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_programs(&["op2calltree"]) {
         return;
     }
@@ -48,6 +54,9 @@ fn op2calltree_gets_every_sample() {
 
 #[test]
 fn an_ide_gets_xml_and_silence() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_programs(&["xmllint"]) {
         return;
     }
@@ -64,6 +73,9 @@ fn an_ide_gets_xml_and_silence() {
 
 #[test]
 fn gprof_agrees_with_opreport() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = recorded();
     let flat = "opgprof spin; gprof -b -p spin gmon.out | awk '$NF == \"half\" { print $3 + 0 }'";
     assert_eq!(
@@ -74,6 +86,9 @@ fn gprof_agrees_with_opreport() {
 
 #[test]
 fn a_run_too_short_to_sample_says_so() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh("operf -e TIMER:2000000000 true");
     assert_holds(

@@ -2,6 +2,8 @@
 
 use profile::{Identity, Image, ImageKind};
 
+use test_support::need_perf_events;
+
 use crate::fixture::{Recording, assert_holds, refusal};
 use crate::sessions::*;
 
@@ -31,6 +33,9 @@ fn the_earlier_counts_are_scaled_to_the_later_total() {
 
 #[test]
 fn two_real_runs_of_the_same_work_differ_little_at_other_counts() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = test_support::Scratch::default();
     scratch.sh(
         "cc -O1 -pthread -o spin $WORKLOADS/spin.c; operf -g -e TIMER:2000000 ./spin 600

@@ -1,7 +1,7 @@
 //! Every format holds the samples that `opreport -l` lists, whatever selects them.
 
 use serde_json::Value;
-use test_support::{Scratch, SymbolReport, need_programs};
+use test_support::{Scratch, SymbolReport, need_perf_events, need_programs};
 
 use crate::fixture::{assert_holds, refusal};
 use crate::sessions::*;
@@ -71,6 +71,9 @@ fn specifications_and_filters_apply_to_pprof() {
 
 #[test]
 fn a_real_recording_has_one_total_and_its_stacks() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh("cc -g -O1 -pthread -o spin $WORKLOADS/spin.c; operf -g ./spin 300");
     for arguments in ["", "--inline", "--debug-info"] {
