@@ -1,6 +1,8 @@
 //! The commands in the README and on the tasks page work as they are written.
 
-use test_support::{Scratch, SymbolReport, is_root, need, need_programs, repo_path};
+use test_support::{
+    Scratch, SymbolReport, is_root, need, need_perf_events, need_programs, repo_path,
+};
 
 /// The `sh` blocks of a page.
 fn examples(page: &str) -> Vec<String> {
@@ -13,10 +15,13 @@ fn examples(page: &str) -> Vec<String> {
 
 #[test]
 fn the_readme_makes_a_page() {
+    if !need_perf_events() {
+        return;
+    }
     let [_install, tests, page] = examples("README.md").try_into().unwrap();
     let ci = std::fs::read_to_string(repo_path(".ci/run")).unwrap();
     assert!(
-        ci.contains(&format!("\n{tests}")),
+        ci.lines().any(|line| line.trim() == tests.trim()),
         "CI must run the README's test command"
     );
     let scratch = Scratch::default();
@@ -27,6 +32,9 @@ fn the_readme_makes_a_page() {
 #[test]
 #[ignore = "makes a release build; .ci/run runs it"]
 fn the_readme_installs_and_profiles() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     // The README's reader is in the checkout, where this test must leave no profile.
     let line = examples("README.md")[0].replace("--path .", "--path \"$WORKLOADS/../..\"");
@@ -38,7 +46,8 @@ fn the_readme_installs_and_profiles() {
 
 #[test]
 fn every_task_works() {
-    if !(need("root", is_root()) && need_programs(&["make", "node", "perf"])) {
+    if !(need_perf_events() && need("root", is_root()) && need_programs(&["make", "node", "perf"]))
+    {
         return;
     }
     let scratch = Scratch::default();

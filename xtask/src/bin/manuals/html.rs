@@ -1,4 +1,4 @@
-//! The Markdown pages as two HTML files: the user's manual, and the architecture page.
+//! The Markdown pages as two HTML files: the user's manual, and the pages for contributors.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-const INTERNALS: &str = "architecture";
+const INTERNALS: [&str; 2] = ["architecture", "contributing"];
 
 pub fn write(root: &Path, out: &Path) -> Result<()> {
     fs::create_dir_all(out)?;
@@ -14,7 +14,7 @@ pub fn write(root: &Path, out: &Path) -> Result<()> {
     let mut pages = Vec::new();
     for entry in fs::read_dir(root.join("docs"))? {
         let path = entry?.path();
-        if path.extension().is_some_and(|end| end == "md") && stem(&path) != INTERNALS {
+        if path.extension().is_some_and(|end| end == "md") && !is_internal(&path) {
             pages.push(path);
         }
     }
@@ -26,7 +26,7 @@ pub fn write(root: &Path, out: &Path) -> Result<()> {
         )
     });
     pages.insert(0, root.join("README.md"));
-    let internals = [root.join(format!("docs/{INTERNALS}.md"))];
+    let internals = INTERNALS.map(|name| root.join(format!("docs/{name}.md")));
 
     let site = Site { root, out };
     fs::write(
@@ -94,7 +94,7 @@ impl Site<'_> {
         Ok(events)
     }
 
-    /// `None` for a file of the checkout that the package lacks.
+    /// Where `link` leads in the package, or `None` if it is to a file that the package lacks.
     fn target(&self, page: &Path, link: &str) -> Result<Option<String>> {
         if link.contains("://") {
             return Ok(Some(link.to_owned()));
@@ -112,7 +112,7 @@ impl Site<'_> {
         let is_page = relative.extension().is_some_and(|end| end == "md")
             && (relative.starts_with("docs") || relative == Path::new("README.md"));
         let name = stem(&path);
-        let document = if name == INTERNALS {
+        let document = if is_internal(&path) {
             "internals"
         } else {
             "oprofile"
@@ -133,6 +133,10 @@ fn slug(events: &[Event]) -> String {
     });
     let text: String = texts.collect();
     text.replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
+}
+
+fn is_internal(page: &Path) -> bool {
+    INTERNALS.contains(&stem(page).as_str())
 }
 
 fn stem(path: &Path) -> String {
