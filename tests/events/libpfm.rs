@@ -41,11 +41,17 @@ const CONTROL_BITS: u64 = 0x53 << 16;
 #[test]
 fn encodings_agree_with_libpfm4_or_the_difference_is_explained() {
     let scratch = Scratch::default();
-    let built = scratch.try_sh("cc -Wall -Wextra -Werror $WORKLOADS/pfm_encode.c -lpfm -o encode");
+    // Only a missing library is a reason to skip, so it is looked for with a program of its own.
+    scratch.write(
+        "empty.c",
+        "#include <perfmon/pfmlib.h>\nint main(void) {}\n",
+    );
+    let has_libpfm = scratch.try_sh("cc empty.c -lpfm").status == Some(0);
     let is_x86 = cfg!(target_arch = "x86_64");
-    if !need("libpfm4 on x86", built.status == Some(0) && is_x86) {
+    if !need("libpfm4 on x86", has_libpfm && is_x86) {
         return;
     }
+    scratch.sh("cc -Wall -Wextra -Werror \"$WORKLOADS/pfm_encode.c\" -lpfm -o encode");
     let explained = include_str!("libpfm_differences.txt").lines();
     let explained: BTreeSet<&str> = explained.filter(|line| !line.starts_with('#')).collect();
 
@@ -86,7 +92,8 @@ fn encodings_agree_with_libpfm4_or_the_difference_is_explained() {
     );
 }
 
-/// Each named mask, and each event that has only one form. Defaults are a matter of choice.
+/// The names to compare: each named mask, and each event that has only one form. Default masks are
+/// left out, because the two encoders may choose them differently.
 fn names(host: &Host) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for event in &host.table().unwrap().events {
@@ -99,7 +106,8 @@ fn names(host: &Host) -> BTreeSet<String> {
     names
 }
 
-/// The kernel moves an offcore event to whichever of the two filter registers is free.
+/// Whether two encodings count the same. They may name different filter registers for an offcore
+/// event, because the kernel moves it to whichever of the two is free.
 fn is_equivalent(ours: (u64, u64), theirs: (u64, u64)) -> bool {
     let is_other_register = matches!((ours.0, theirs.0), (0x1b7, 0x1bb) | (0x12a, 0x12b));
     ours.1 == theirs.1 && (ours.0 == theirs.0 || is_other_register)

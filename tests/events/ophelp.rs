@@ -1,7 +1,7 @@
 //! ophelp as scripts and people use it.
 
 use events::CpuType;
-use test_support::{Scratch, need_programs, repo_path};
+use test_support::{Scratch, need_perf_events, need_programs, repo_path};
 
 fn ophelp(arguments: &str) -> String {
     let ran = Scratch::default().sh(&format!("ophelp {arguments}"));
@@ -127,6 +127,9 @@ fn the_listing_has_oprofiles_layout() {
 
 #[test]
 fn every_event_listed_for_this_machine_can_be_counted() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let listing = ophelp("");
     let names = listing

@@ -1,6 +1,6 @@
 //! ocount.
 
-use test_support::{need, need_programs};
+use test_support::{need, need_perf_events, need_programs};
 
 use super::*;
 
@@ -34,7 +34,7 @@ fn count_during(scratch: &Scratch, flags: &str, meanwhile: impl FnOnce()) -> Str
 
 #[test]
 fn page_faults_agree_with_perf() {
-    if !need_programs(&["perf"]) {
+    if !need_perf_events() || !need_programs(&["perf"]) {
         return;
     }
     let scratch = Scratch::default();
@@ -50,6 +50,9 @@ fn page_faults_agree_with_perf() {
 
 #[test]
 fn instructions_are_counted_or_refused_with_the_events_that_work() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let ran = scratch.try_sh("ocount -b -e INST_RETIRED -- sleep 1");
     if scratch.sh("ophelp -d").stdout.starts_with("TIMER") && ran.status != Some(0) {
@@ -64,6 +67,9 @@ fn instructions_are_counted_or_refused_with_the_events_that_work() {
 
 #[test]
 fn the_default_event_is_the_one_that_ophelp_names() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let name = scratch.sh("ophelp -d | cut -d: -f1").stdout;
     assert_eq!(
@@ -74,6 +80,9 @@ fn the_default_event_is_the_one_that_ophelp_names() {
 
 #[test]
 fn a_command_is_counted_with_its_threads_and_children() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     let ran = scratch.sh("ocount -b -e TIMER -f counts sh -c './spin 200 3; exit 4'");
     assert_near(
@@ -97,6 +106,9 @@ fn a_command_is_counted_with_its_threads_and_children() {
 
 #[test]
 fn intervals_add_up_and_their_limit_ends_the_command() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     let time = scratch
         .sh("ocount -b -e TIMER -i 140 -f counts ./spin 450")
@@ -132,6 +144,9 @@ fn intervals_add_up_and_their_limit_ends_the_command() {
 
 #[test]
 fn running_threads_get_a_row_each_and_a_missing_id_costs_only_itself() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     let target = scratch.start("./spin 600000 3");
     let pid = target.0.id();
@@ -162,7 +177,7 @@ fn running_threads_get_a_row_each_and_a_missing_id_costs_only_itself() {
 
 #[test]
 fn cpus_get_a_row_each() {
-    if !need("root", is_root()) {
+    if !need_perf_events() || !need("root", is_root()) {
         return;
     }
     let (scratch, online) = (Scratch::default(), perf::online_cpus().unwrap());
@@ -178,6 +193,9 @@ fn cpus_get_a_row_each() {
 
 #[test]
 fn what_cannot_be_counted_fails_with_its_cause() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     for (flags, cause) in [
         (
@@ -215,7 +233,7 @@ fn what_cannot_be_counted_fails_with_its_cause() {
 
 #[test]
 fn a_program_that_the_kernel_will_not_measure_draws_a_warning() {
-    if !need("root", is_root()) {
+    if !need_perf_events() || !need("root", is_root()) {
         return;
     }
     let scratch = with("spin", "");

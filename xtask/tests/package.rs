@@ -24,6 +24,9 @@ fn unpacked() -> Scratch {
 #[test]
 #[ignore = "needs `cargo xtask dist x86_64`"]
 fn it_profiles_a_c_program() {
+    if !need_perf_events() {
+        return;
+    }
     let ran = unpacked().sh("cc -O2 -pthread $WORKLOADS/spin.c -o spin
          PATH=\"$PWD/any prefix/bin\"
          operf --events TIMER:200000 ./spin 1000 >/dev/null
@@ -34,7 +37,7 @@ fn it_profiles_a_c_program() {
 #[test]
 #[ignore = "needs `cargo xtask dist x86_64`"]
 fn it_profiles_a_java_program() {
-    if !need_programs(&["java", "javac"]) {
+    if !need_perf_events() || !need_programs(&["java", "javac"]) {
         return;
     }
     let ran = unpacked().sh(
