@@ -51,8 +51,9 @@ pub struct Flags {
     pub shared: SharedFlags,
 }
 
+/// What ocount counts in.
 #[derive(Debug)]
-pub enum Mode {
+pub enum RunMode {
     Command(Command),
     System(Vec<u32>),
     Cpus(Vec<u32>),
@@ -60,6 +61,7 @@ pub enum Mode {
     Threads(Vec<u32>),
 }
 
+/// How often the counts are printed, and after how many times ocount stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Intervals {
     pub length: Duration,
@@ -67,7 +69,7 @@ pub struct Intervals {
 }
 
 impl Flags {
-    pub fn mode(&self) -> anyhow::Result<Mode> {
+    pub fn mode(&self) -> anyhow::Result<RunMode> {
         let given = [
             ("system-wide", self.system_wide),
             ("cpu-list", self.cpu_list.is_some()),
@@ -83,11 +85,11 @@ impl Flags {
             return Err(usage(format!("Run mode {first} is incompatible with {second}")).into());
         }
         let mode = if let [name, arguments @ ..] = self.shared.command.as_slice() {
-            Mode::Command(Command::find(name, arguments).map_err(usage)?)
+            RunMode::Command(Command::find(name, arguments).map_err(usage)?)
         } else if let Some(list) = &self.process_list {
-            Mode::Processes(ids(list, "--process-list")?)
+            RunMode::Processes(ids(list, "--process-list")?)
         } else if let Some(list) = &self.thread_list {
-            Mode::Threads(ids(list, "--thread-list")?)
+            RunMode::Threads(ids(list, "--thread-list")?)
         } else if let Some(list) = &self.cpu_list {
             let cpus =
                 perf::parse_cpu_list(list).ok_or_else(|| not_a_number("--cpu-list", list))?;
@@ -95,21 +97,24 @@ impl Flags {
             if let Some(cpu) = cpus.iter().find(|cpu| !online.contains(cpu)) {
                 return Err(usage(format!("Specified CPU {cpu} is not valid")).into());
             }
-            Mode::Cpus(cpus)
+            RunMode::Cpus(cpus)
         } else if self.system_wide {
-            Mode::System(perf::online_cpus()?)
+            RunMode::System(perf::online_cpus()?)
         } else {
             let message =
                 "You must either pass in the name of a command or app to run or specify a run mode";
             return Err(usage(message).into());
         };
-        let misplaced = if self.separate_cpu && !matches!(mode, Mode::System(_) | Mode::Cpus(_)) {
-            "The --separate-cpu option is only valid with --system-wide or --cpu-list."
-        } else if self.separate_thread && !matches!(mode, Mode::Processes(_) | Mode::Threads(_)) {
-            "The --separate-thread option is only valid with --process_list or --thread_list."
-        } else {
-            return Ok(mode);
-        };
+        let misplaced =
+            if self.separate_cpu && !matches!(mode, RunMode::System(_) | RunMode::Cpus(_)) {
+                "The --separate-cpu option is only valid with --system-wide or --cpu-list."
+            } else if self.separate_thread
+                && !matches!(mode, RunMode::Processes(_) | RunMode::Threads(_))
+            {
+                "The --separate-thread option is only valid with --process_list or --thread_list."
+            } else {
+                return Ok(mode);
+            };
         Err(usage(misplaced).into())
     }
 
@@ -132,7 +137,7 @@ impl Flags {
     }
 }
 
-impl Mode {
+impl RunMode {
     /// What the heading says was counted.
     pub fn subject(&self) -> String {
         match self {
@@ -158,7 +163,7 @@ fn not_a_number(flag: &str, value: &str) -> Failure {
     ))
 }
 
-/// Ascending, and each once.
+/// The ids in a comma-separated list, in ascending order and each once.
 fn ids(list: &str, flag: &str) -> Result<Vec<u32>, Failure> {
     let id = |text: &str| {
         text.trim()

@@ -13,10 +13,10 @@ use std::time::{Instant, SystemTime};
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 use events::{Choice, Encoding, Purpose};
-use perf::{Child, Counters, Process, Reading, Signals, Stop, Subject};
+use perf::{Child, CounterScope, Counters, Process, Reading, Signals, Stop};
 
-use self::flags::{Flags, Intervals, Mode};
-use self::table::{Row, Span, Table};
+use self::flags::{Flags, Intervals, RunMode};
+use self::table::{CountRow, CountTable, TimeSpan};
 use crate::cli::{Failure, tell};
 use crate::{host, launcher};
 
@@ -39,7 +39,7 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
         writeln!(std::io::stdout(), "{mode:?}\n{encodings:#x?}")?;
     }
     let pending = match &mode {
-        Mode::Command(command) => Some((command, command.fork(&signals)?)),
+        RunMode::Command(command) => Some((command, command.fork(&signals)?)),
         _ => None,
     };
     perf::raise_descriptor_limit();
@@ -54,7 +54,7 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
         ),
         None => Box::new(std::io::stdout()),
     };
-    let table = Table {
+    let table = CountTable {
         subject: mode.subject(),
         label_width: events
             .iter()
@@ -105,11 +105,11 @@ fn count(
     signals: &Signals,
 ) -> Result<Option<Stop>> {
     let span = || match intervals {
-        Some(Intervals { length, .. }) => Span::Interval {
+        Some(Intervals { length, .. }) => TimeSpan::Interval {
             length,
             ended: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
         },
-        None => Span::Whole(began.elapsed()),
+        None => TimeSpan::Whole(began.elapsed()),
     };
     let mut blocks = 0;
     loop {
@@ -132,18 +132,26 @@ fn count(
 }
 
 fn open(
-    mode: &Mode,
+    mode: &RunMode,
     child: Option<u32>,
     events: &[Vec<Encoding>],
 ) -> Result<Vec<Counters>, Failure> {
     let one = |subject| Counters::open(subject, events).map(|counters| vec![counters]);
     let attempts: Vec<_> = match mode {
-        Mode::Command(_) => child.into_iter().map(Subject::Child).map(one).collect(),
-        Mode::System(cpus) | Mode::Cpus(cpus) => {
-            cpus.iter().map(|&cpu| one(Subject::Cpu(cpu))).collect()
-        }
-        Mode::Threads(tids) => tids.iter().map(|&tid| one(Subject::Thread(tid))).collect(),
-        Mode::Processes(ids) => {
+        RunMode::Command(_) => child
+            .into_iter()
+            .map(CounterScope::Child)
+            .map(one)
+            .collect(),
+        RunMode::System(cpus) | RunMode::Cpus(cpus) => cpus
+            .iter()
+            .map(|&cpu| one(CounterScope::Cpu(cpu)))
+            .collect(),
+        RunMode::Threads(tids) => tids
+            .iter()
+            .map(|&tid| one(CounterScope::Thread(tid)))
+            .collect(),
+        RunMode::Processes(ids) => {
             // Two ids of one process must not count it twice.
             let pids = ids
                 .iter()
@@ -162,10 +170,10 @@ fn open(
         match (attempt, mode) {
             (Ok(counters), _) => opened.extend(counters),
             (Err(missing @ perf::Error::NoProcess(_)), _) => tell(missing),
-            (Err(error), Mode::System(_)) if host::is_lack_of_privilege(&error) => {
+            (Err(error), RunMode::System(_)) if host::is_lack_of_privilege(&error) => {
                 return Err(host::needs_privilege("system-wide event counting"));
             }
-            (Err(error), Mode::Cpus(_)) if host::is_lack_of_privilege(&error) => {
+            (Err(error), RunMode::Cpus(_)) if host::is_lack_of_privilege(&error) => {
                 return Err(host::needs_privilege("cpu-list event counting"));
             }
             (Err(error), _) => return Err(failure(&error)),
@@ -181,7 +189,7 @@ fn open(
 struct Results {
     events: Vec<Choice>,
     counters: Vec<Counters>,
-    table: Table,
+    table: CountTable,
     output: Box<dyn Write>,
     /// The readings at the last block, by CPU or thread and then by event.
     printed: BTreeMap<(Option<u32>, usize), Reading>,
@@ -189,7 +197,7 @@ struct Results {
 
 impl Results {
     /// Prints what has been counted since the last block.
-    fn print(&mut self, span: Span) -> Result<()> {
+    fn print(&mut self, span: TimeSpan) -> Result<()> {
         let mut now: BTreeMap<_, Reading> = BTreeMap::new();
         for counters in &self.counters {
             let id = self.table.id_title.map(|_| counters.subject.id());
@@ -200,7 +208,7 @@ impl Results {
         }
         let rows = now.iter().map(|(key @ &(id, event), reading)| {
             let reading = reading.since(self.printed.get(key).copied().unwrap_or_default());
-            Row {
+            CountRow {
                 label: &self.events[event].label,
                 id,
                 reading,

@@ -6,16 +6,16 @@ use std::time::Duration;
 use indicatif::HumanCount;
 use perf::Reading;
 
-/// One event on one CPU or thread, or on all together.
-pub struct Row<'a> {
+/// The count of one event on one CPU or thread, or on all together.
+pub struct CountRow<'a> {
     pub label: &'a str,
     pub id: Option<u32>,
     pub reading: Reading,
 }
 
-/// What a block of counts covers.
+/// The time that a block of counts covers.
 #[derive(Clone, Copy)]
-pub enum Span {
+pub enum TimeSpan {
     Whole(Duration),
     /// An interval of `length`, which ended at this time since 1970.
     Interval {
@@ -24,7 +24,7 @@ pub enum Span {
     },
 }
 
-pub struct Table {
+pub struct CountTable {
     pub subject: String,
     pub label_width: usize,
     /// The title of the column of ids, if there is one.
@@ -32,15 +32,15 @@ pub struct Table {
     pub brief: bool,
 }
 
-impl Table {
-    pub fn block(&self, span: Span, rows: &[Row<'_>]) -> String {
+impl CountTable {
+    pub fn block(&self, span: TimeSpan, rows: &[CountRow<'_>]) -> String {
         let scaled = rows.iter().any(|row| running_share(row.reading) < 0.99);
         let mut text = match (span, self.brief) {
-            (Span::Whole(_), true) => "\n".to_owned(),
-            (Span::Whole(time), false) => {
+            (TimeSpan::Whole(_), true) => "\n".to_owned(),
+            (TimeSpan::Whole(time), false) => {
                 format!("\nEvents were actively counted for {}.\n", spoken(time))
             }
-            (Span::Interval { length, ended }, brief) => {
+            (TimeSpan::Interval { length, ended }, brief) => {
                 let title = if brief {
                     "timestamp,"
                 } else {
@@ -60,7 +60,7 @@ impl Table {
             let _ = writeln!(text, "Event counts ({kind}) for {}:", self.subject);
             self.long_row(&mut text, "Event", self.id_title, "Count", "% time counted");
         }
-        for &Row { label, id, reading } in rows {
+        for &CountRow { label, id, reading } in rows {
             let (count, percent) = if reading.enabled > 0 && reading.running == 0 {
                 (
                     0,
@@ -115,7 +115,8 @@ impl Table {
     }
 }
 
-/// A task that slept throughout was never enabled, and nothing of it was missed.
+/// The share of the time for which the event had a counter. A task that slept throughout was never
+/// enabled, and nothing of it was missed.
 fn running_share(reading: Reading) -> f64 {
     if reading.enabled == 0 {
         1.0
@@ -124,6 +125,7 @@ fn running_share(reading: Reading) -> f64 {
     }
 }
 
+/// A duration in OProfile's words.
 fn spoken(time: Duration) -> String {
     let (minutes, seconds) = (time.as_secs() / 60, time.as_secs() % 60);
     match (minutes, seconds) {
@@ -138,15 +140,15 @@ fn spoken(time: Duration) -> String {
 mod tests {
     use super::*;
 
-    fn block(brief: bool, span: Span, id: Option<u32>, readings: &[(u64, u64, u64)]) -> String {
+    fn block(brief: bool, span: TimeSpan, id: Option<u32>, readings: &[(u64, u64, u64)]) -> String {
         let id_title = id.map(|_| "Task ID");
-        let table = Table {
+        let table = CountTable {
             subject: "/usr/bin/sleep".into(),
             label_width: 17,
             id_title,
             brief,
         };
-        let rows = readings.iter().map(|&(count, enabled, running)| Row {
+        let rows = readings.iter().map(|&(count, enabled, running)| CountRow {
             label: "CPU_CLK_UNHALTED",
             id,
             reading: Reading {
@@ -159,7 +161,7 @@ mod tests {
         table.block(span, &rows.collect::<Vec<_>>())
     }
 
-    const SECOND: Span = Span::Whole(Duration::from_secs(1));
+    const SECOND: TimeSpan = TimeSpan::Whole(Duration::from_secs(1));
 
     #[test]
     fn the_long_form_has_oprofiles_columns() {
@@ -196,7 +198,7 @@ mod tests {
         assert_eq!(spoken(Duration::from_secs(61)), " 1 minute and 1 seconds");
         assert_eq!(spoken(Duration::from_secs(125)), " 2 minutes and 5 seconds");
         let ended = Duration::from_millis(1_798_194_074_650);
-        let interval = |ms| Span::Interval {
+        let interval = |ms| TimeSpan::Interval {
             length: Duration::from_millis(ms),
             ended,
         };

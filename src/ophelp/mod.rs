@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use events::{CpuType, Host, Listing, Opener};
+use events::{CpuType, EventListing, Host, Opener};
 
 use crate::cli::{self, Failure};
 use flags::Flags;
@@ -56,8 +56,8 @@ fn list(
     opener: Option<&dyn Opener>,
 ) -> Result<()> {
     let listing = match opener {
-        Some(opener) => Listing::of_machine(host, opener),
-        None => Listing::of_type(host),
+        Some(opener) => EventListing::of_machine(host, opener),
+        None => EventListing::of_type(host),
     };
     let mut listing = listing.map_err(Failure::new)?;
     if let Some(words) = &flags.search {
@@ -73,10 +73,4 @@ fn list(
         text::write(out, &listing, host)?;
     }
     Ok(())
-}
-
-/// The first line of a listing.
-fn title(host: &Host) -> String {
-    let name = host.cpu_type().name;
-    format!("oprofile: available events for CPU type \"{name}\"")
 }

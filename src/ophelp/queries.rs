@@ -3,9 +3,9 @@
 use anyhow::{Result, anyhow, bail};
 use events::{CpuType, Host, Opener, PmuEncoding, Resolved, Spec};
 
-use super::Flags;
+use super::flags::Flags;
 
-/// The lines to print; `None` if the flags ask for a listing.
+/// The lines to print, or `None` if the flags ask for a listing.
 pub fn answer(
     flags: &Flags,
     host: &Host,
@@ -76,7 +76,7 @@ fn counters(flags: &Flags, host: &Host) -> Result<String> {
         .collect())
 }
 
-/// A line for each event and each kind of core.
+/// Shows the kernel's encoding, in a line for each event and each kind of core.
 fn encodings(flags: &Flags, host: &Host) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for (text, spec) in flags.events.iter().zip(specifications(flags)?) {
@@ -97,7 +97,7 @@ fn encodings(flags: &Flags, host: &Host) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-/// On POWER7 the registers of the event's group follow its code.
+/// The code of the event `name`. On POWER7 the registers of its group follow.
 fn code(name: &str, host: &Host) -> Result<String> {
     let table = host.table()?;
     let found = Resolved::find(&Spec::named(name), host).map_err(|_| {

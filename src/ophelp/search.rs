@@ -1,18 +1,18 @@
 //! Narrows a listing to what some words describe.
 
-use events::table::Event;
+use events::table::EventDefinition;
 use events::{describe_event, describe_mask};
 
 /// The events that have each of `words`, in any case. Where it takes a unit mask's name or
 /// description to find them all, the other masks are left out.
-pub fn matching(events: Vec<Event>, words: &str) -> Vec<Event> {
+pub fn matching(events: Vec<EventDefinition>, words: &str) -> Vec<EventDefinition> {
     let words = words.to_lowercase();
     let has_words = |text: &str| {
         let text = text.to_lowercase();
         let mut words = words.split([' ', '.', ':']);
         words.all(|word| text.contains(word))
     };
-    let narrow = |mut event: Event| {
+    let narrow = |mut event: EventDefinition| {
         let own = format!("{} {}", event.name, describe_event(&event));
         if has_words(&own) {
             return Some(event);

@@ -2,16 +2,16 @@
 
 use std::io::{self, Write};
 
-use events::table::{Event, MaskKind};
-use events::{Host, Listing, describe_event, describe_mask};
+use events::table::{EventDefinition, MaskKind};
+use events::{EventListing, Host, describe_event, describe_mask};
 use profile::printable;
 
 const LAST_COLUMN: usize = 99;
 const TAB_WIDTH: usize = 8;
 const MASK_INDENT: usize = 14;
 
-pub fn write(out: &mut impl Write, listing: &Listing, host: &Host) -> io::Result<()> {
-    writeln!(out, "{}\n", super::title(host))?;
+pub fn write(out: &mut impl Write, listing: &EventListing, host: &Host) -> io::Result<()> {
+    writeln!(out, "{}\n", title(host))?;
     for remark in &listing.remarks {
         writeln!(out, "{remark}")?;
     }
@@ -24,7 +24,17 @@ pub fn write(out: &mut impl Write, listing: &Listing, host: &Host) -> io::Result
     events.try_for_each(|event| write_event(out, event, host.counters()))
 }
 
-fn write_event(out: &mut impl Write, event: &Event, total_counters: u32) -> io::Result<()> {
+/// The first line of a listing.
+pub fn title(host: &Host) -> String {
+    let name = host.cpu_type().name;
+    format!("oprofile: available events for CPU type \"{name}\"")
+}
+
+fn write_event(
+    out: &mut impl Write,
+    event: &EventDefinition,
+    total_counters: u32,
+) -> io::Result<()> {
     let allowed = event.counters.allowed(total_counters);
     let counters = if (0..total_counters).all(|counter| allowed.contains(&counter)) {
         "all".to_owned()
@@ -57,7 +67,7 @@ fn write_event(out: &mut impl Write, event: &Event, total_counters: u32) -> io::
     Ok(())
 }
 
-/// A line that starts with a tab. Where it is broken, the space stays at the end.
+/// Writes `words` after a tab, in wrapped lines. As in OProfile, a wrapped line ends in a space.
 fn write_wrapped<'a>(
     out: &mut impl Write,
     words: impl Iterator<Item = &'a str>,

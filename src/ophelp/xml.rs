@@ -2,12 +2,14 @@
 
 use std::io::{self, Write};
 
-use events::table::{Counters, Event, MaskKind};
-use events::{Host, Listing, Selection, describe_event, describe_mask};
+use events::table::{AllowedCounters, EventDefinition, MaskKind};
+use events::{EventListing, Host, MaskSelection, describe_event, describe_mask};
 use quick_xml::escape::partial_escape;
 
-pub fn write(out: &mut impl Write, listing: &Listing, host: &Host) -> io::Result<()> {
-    let title = quoted(&(super::title(host) + "\n\n"));
+use super::text::title;
+
+pub fn write(out: &mut impl Write, listing: &EventListing, host: &Host) -> io::Result<()> {
+    let title = quoted(&(title(host) + "\n\n"));
     let doc = quoted(&(listing.remarks.join("\n") + "\n"));
     writeln!(out, "<help_events  schemaversion=\"2.0\">")?;
     writeln!(out, "<header  title={title} doc={doc}/>")?;
@@ -17,9 +19,13 @@ pub fn write(out: &mut impl Write, listing: &Listing, host: &Host) -> io::Result
     writeln!(out, "</help_events>")
 }
 
-fn write_event(out: &mut impl Write, event: &Event, total_counters: u32) -> io::Result<()> {
+fn write_event(
+    out: &mut impl Write,
+    event: &EventDefinition,
+    total_counters: u32,
+) -> io::Result<()> {
     let counters = match &event.counters {
-        Counters::Any => Vec::new(),
+        AllowedCounters::Any => Vec::new(),
         counters => counters.allowed(total_counters),
     };
     write!(
@@ -35,7 +41,7 @@ fn write_event(out: &mut impl Write, event: &Event, total_counters: u32) -> io::
     if event.mask_kind == MaskKind::None {
         return writeln!(out, "/>");
     }
-    let default = Selection::of(event, None).map_or(0, |mask| mask.value);
+    let default = MaskSelection::of(event, None).map_or(0, |mask| mask.value);
     let category = event.mask_kind.word();
     writeln!(
         out,
@@ -57,7 +63,7 @@ fn write_event(out: &mut impl Write, event: &Event, total_counters: u32) -> io::
     writeln!(out, "</unit_masks>\n</event>")
 }
 
-/// An attribute's value from a table, which a user may have replaced.
+/// Quotes text from a table. A user may have replaced the table, so it can hold anything.
 fn name(text: &str) -> String {
     quoted(&profile::printable(text))
 }

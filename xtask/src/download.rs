@@ -7,12 +7,12 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
-use crate::cross::{self, Architecture};
-use crate::process::{Run, empty_directory};
+use crate::architecture::Architecture;
+use crate::process::{RunCommand, empty_directory};
 
 /// The directory `name`, which `fill` has filled on this run or an earlier one.
 pub fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let directory = cross::directory().join("downloads").join(name);
+    let directory = crate::cross_directory().join("downloads").join(name);
     let marker = directory.join(".complete");
     if !marker.exists() {
         println!("fetching {name}");

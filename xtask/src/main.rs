@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod architecture;
 mod bench;
 mod cross;
 mod dist;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use cross::Architecture;
+use architecture::Architecture;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -59,7 +60,12 @@ fn or_all(architectures: &[Architecture]) -> &[Architecture] {
     }
 }
 
-/// The checkout.
+/// The top directory of the checkout.
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The directory for cross builds and for what was downloaded for them.
+fn cross_directory() -> PathBuf {
+    root().join("target/cross")
 }

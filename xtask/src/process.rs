@@ -1,19 +1,19 @@
 //! Running other programs, and the directories that they work in.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 
-pub trait Run {
-    /// Fails unless the program succeeds.
+pub trait RunCommand {
+    /// Runs the program, and fails unless it succeeds.
     fn run(&mut self) -> Result<()>;
     /// Like `run`, and returns what was printed on stdout.
     fn read(&mut self) -> Result<String>;
 }
 
-impl Run for Command {
+impl RunCommand for Command {
     fn run(&mut self) -> Result<()> {
         let status = self.status().with_context(|| not_started(self))?;
         ensure!(status.success(), "{self:?} failed: {status}");
@@ -33,7 +33,7 @@ fn not_started(command: &Command) -> String {
     format!("cannot run {program}; docs/packaging.md says what to install")
 }
 
-/// Cargo, in the checkout.
+/// A command that runs Cargo in the checkout.
 pub fn cargo(subcommand: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo
@@ -56,4 +56,10 @@ pub fn copy_into(file: &Path, directory: &Path) -> Result<()> {
     let copy = directory.join(file.file_name().unwrap_or_default());
     fs::copy(file, copy).with_context(|| format!("cannot copy {}", file.display()))?;
     Ok(())
+}
+
+pub fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
+    fs::read_dir(directory)?
+        .map(|entry| Ok(entry?.path()))
+        .collect()
 }

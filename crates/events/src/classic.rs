@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use crate::table::{Event, Mask, MaskKind, Table};
+use crate::table::{EventDefinition, EventTable, Mask, MaskKind};
 use crate::{CpuType, describe_event, describe_mask, glossary};
 
 const TIMER_TYPE: u32 = 4;
 /// The sample format of OProfile 1.0, which renumbered the CPU types.
 const RENUMBERED_IN: u32 = 0x13;
 
-/// What a table says about a code and a mask.
+/// The name and the descriptions that a table has for an event code and a unit mask.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Described {
+pub struct EventDescription {
     pub name: String,
     pub description: String,
     pub mask_description: String,
@@ -41,8 +41,8 @@ pub fn cpu_of_number(number: u32, format_version: u32, event_name: &str) -> Opti
     Some(cpu.in_profile(0.0))
 }
 
-/// The first event with this code and mask, else the first with the code.
-pub fn describe(cpu_id: &str, code: u32, mask: u32) -> Option<Described> {
+/// Describes the CPU type's first event with this code and mask, or else its first with the code.
+pub fn describe(cpu_id: &str, code: u32, mask: u32) -> Option<EventDescription> {
     let table = table(CpuType::find(cpu_id)?.table?);
     let event = find(&table, code, mask)?;
     let exact = event.masks.iter().rfind(|entry| entry.number() == mask);
@@ -51,7 +51,7 @@ pub fn describe(cpu_id: &str, code: u32, mask: u32) -> Option<Described> {
         None if has_mask(event, mask) => glossary::NO_MASK.to_owned(),
         None => glossary::SEVERAL_MASKS.to_owned(),
     };
-    Some(Described {
+    Some(EventDescription {
         name: event.name.clone(),
         description: describe_event(event),
         mask_description,
@@ -79,7 +79,7 @@ pub fn classic_type(event: &profile::Event) -> (u32, u32) {
     known().unwrap_or((TIMER_TYPE, 0))
 }
 
-fn find(table: &Table, code: u32, mask: u32) -> Option<&Event> {
+fn find(table: &EventTable, code: u32, mask: u32) -> Option<&EventDefinition> {
     let with_code = table
         .events
         .iter()
@@ -87,7 +87,7 @@ fn find(table: &Table, code: u32, mask: u32) -> Option<&Event> {
     with_code.min_by_key(|event| !has_mask(event, mask))
 }
 
-fn has_mask(event: &Event, mask: u32) -> bool {
+fn has_mask(event: &EventDefinition, mask: u32) -> bool {
     match event.mask_kind {
         MaskKind::None => mask == 0,
         _ => event.masks.iter().any(|entry| is_numbered(entry, mask)),
@@ -98,12 +98,12 @@ fn is_numbered(entry: &Mask, mask: u32) -> bool {
     entry.value == mask || entry.number() == mask
 }
 
-/// A session has many files, and each asks for the same table.
-fn table(name: &'static str) -> Arc<Table> {
-    static PARSED: LazyLock<Mutex<HashMap<&str, Arc<Table>>>> = LazyLock::new(Mutex::default);
+/// The built-in table `name`, parsed only once: each of a session's many files asks for it.
+fn table(name: &'static str) -> Arc<EventTable> {
+    static PARSED: LazyLock<Mutex<HashMap<&str, Arc<EventTable>>>> = LazyLock::new(Mutex::default);
     let mut parsed = PARSED.lock().unwrap();
     let table = parsed.entry(name);
     table
-        .or_insert_with(|| Table::built_in(name).into())
+        .or_insert_with(|| EventTable::built_in(name).into())
         .clone()
 }

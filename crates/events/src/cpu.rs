@@ -4,6 +4,7 @@ use crate::spec::parse_number;
 
 static CPUS: &str = include_str!("../../../events/cpus.tsv");
 
+/// A model or family of CPUs that share their events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CpuType {
     pub id: &'static str,
@@ -50,7 +51,7 @@ impl CpuType {
         Self::all().find(|cpu| cpu.id == id || (number.is_some() && cpu.number == number))
     }
 
-    /// The type whose signature matches most of `numbers`; the generic one if none matches.
+    /// The type whose signature matches most of `numbers`, or the generic type if none matches.
     pub(crate) fn with_signature(vendor: &str, numbers: &[u32]) -> Self {
         let matches = Self::all().filter_map(|cpu| {
             let signatures = cpu.signatures.split(' ');
@@ -104,7 +105,8 @@ impl CpuType {
     }
 }
 
-/// A signature is a vendor and some leading numbers or ranges, in hexadecimal: `amd:19:40-5f`.
+/// How many of `numbers` the signature names, if it matches them. A signature is a vendor and some
+/// leading numbers or ranges, in hexadecimal: `amd:19:40-5f`.
 fn matched_length(signature: &str, vendor: &str, numbers: &[u32]) -> Option<usize> {
     let mut parts = signature.split(':');
     if parts.next() != Some(vendor) {

@@ -10,7 +10,7 @@ const QEMU_ICE_LAKE: &str = "Intel Xeon Processor (Icelake)";
 
 /// What a machine says about its processor.
 #[derive(Clone, Debug, Default)]
-pub struct Machine {
+pub struct CpuInfo {
     pub cpuinfo: String,
     /// `AT_PLATFORM`: on POWER, the processor that programs see.
     pub platform: Option<String>,
@@ -21,7 +21,7 @@ pub struct Machine {
     pub max_khz: Option<u64>,
 }
 
-impl Machine {
+impl CpuInfo {
     pub(crate) fn this() -> Self {
         let max_khz = fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
         let on_power = |key| cfg!(target_arch = "powerpc64").then(|| auxiliary_text(key));
@@ -52,7 +52,7 @@ impl Machine {
         CpuType::with_signature(vendor, &numbers)
     }
 
-    /// The clock speed, or 0.
+    /// The clock speed in MHz, or 0 if the machine does not tell it.
     pub(crate) fn mhz(&self) -> f64 {
         let stated = ["cpu MHz", "cpu MHz static", "clock"]
             .into_iter()
@@ -73,7 +73,7 @@ impl Machine {
         self.fields(key).next()
     }
 
-    /// The kernel's reading of CPUID leaf 1, with the extended fields added in.
+    /// The family, model and stepping, to which the kernel has added CPUID's extended fields.
     fn x86_numbers(&self) -> Vec<u32> {
         let keys = ["cpu family", "model", "stepping"].into_iter();
         keys.map_while(|key| self.field(key)?.parse().ok())
@@ -85,7 +85,8 @@ impl Machine {
         hex(rest.split(|c: char| !c.is_ascii_hexdigit()).next()?)
     }
 
-    /// Cores of several kinds share only the architected events.
+    /// The implementer and the part, as far as all cores have the same. Cores of several kinds
+    /// share only the architected events.
     fn arm_numbers(&self) -> Vec<u32> {
         let common = |key| {
             let first = self.field(key)?;
@@ -109,7 +110,8 @@ impl Machine {
         }
     }
 
-    /// The generation that the processor version register tells, if that is shown at all.
+    /// The chip's generation according to its processor version register: `None` if the register
+    /// is not shown, and `Some(None)` for a chip that we do not know.
     fn power_chip(&self) -> Option<Option<u32>> {
         let (_, register) = self.field("revision")?.split_once("(pvr ")?;
         Some(match hex(register.get(..4)?)? {
@@ -123,7 +125,8 @@ impl Machine {
     }
 }
 
-/// The digits of `POWER9, altivec supported` or `power7+`, read as signatures have them.
+/// The generation in a name such as `POWER9, altivec supported` or `power7+`. Its digits are read
+/// as hexadecimal, like all numbers in signatures.
 fn power_generation(name: &str) -> Option<u32> {
     let name = name.to_ascii_lowercase();
     let mut words = name
@@ -136,7 +139,7 @@ fn hex(text: &str) -> Option<u32> {
     u32::from_str_radix(text.trim_start_matches("0x"), 16).ok()
 }
 
-/// On x86 the first processor is enough, and the kernel takes time over each.
+/// Reads `/proc/cpuinfo`; on x86 only its first processor, because the kernel is slow over each.
 fn read_cpuinfo() -> String {
     let Ok(file) = File::open("/proc/cpuinfo") else {
         return String::new();
@@ -148,7 +151,8 @@ fn read_cpuinfo() -> String {
         .collect()
 }
 
-/// The auxiliary vector holds the text's address, which is read without `unsafe` through /proc.
+/// A string from the auxiliary vector. The vector holds only its address, and reading that through
+/// `/proc/self/mem` needs no `unsafe`.
 fn auxiliary_text(key: libc::c_ulong) -> Option<String> {
     let vector = fs::read("/proc/self/auxv").ok()?;
     let words = vector

@@ -1,14 +1,13 @@
 //! Turns an event into what `perf_event_open` takes, for each PMU that has it.
 
+use perf_event_open_sys::bindings::{PERF_PMU_TYPE_SHIFT, PERF_TYPE_RAW};
+
 use crate::cpu::Vendor;
 use crate::generic::{self, Generic};
-use crate::resolve::Source;
-use crate::sysfs::{PERF_TYPE_RAW, Pmu};
+use crate::resolve::EventKind;
+use crate::sysfs::Pmu;
 use crate::table::{Mask, Term};
 use crate::{Encoding, Error, Host, Resolved};
-
-/// On a hybrid CPU a portable event names its PMU in the upper half of `config`.
-const PMU_TYPE_SHIFT: u32 = 32;
 
 /// An event's encoding on one PMU.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,7 +17,7 @@ pub struct PmuEncoding {
 }
 
 impl Resolved<'_> {
-    /// One encoding for each kind of core that has the event; never none.
+    /// Encodes the event for each kind of core that has it, and fails if none has.
     pub fn encode(&self, host: &Host) -> Result<Vec<PmuEncoding>, Error> {
         let vendor = host.cpu_type().vendor();
         let cores = core_pmus(host)?;
@@ -31,28 +30,28 @@ impl Resolved<'_> {
         let as_portable = [&generic::CYCLES, &generic::INSTRUCTIONS]
             .into_iter()
             .find(|generic| vendor == Vendor::S390 && self.is(generic));
-        let source = as_portable.map(Source::Generic);
+        let kind = as_portable.map(EventKind::Generic);
 
-        let encodings: Vec<PmuEncoding> = match source.as_ref().unwrap_or(&self.source) {
-            Source::Generic(generic) if generic.is_software() => vec![PmuEncoding {
+        let encodings: Vec<PmuEncoding> = match kind.as_ref().unwrap_or(&self.kind) {
+            EventKind::Generic(generic) if generic.is_software() => vec![PmuEncoding {
                 pmu_name: "software".to_owned(),
                 encoding: generic_encoding(generic),
             }],
-            Source::Generic(generic) => {
+            EventKind::Generic(generic) => {
                 let each = cores.iter().map(|pmu| encoder.portable(pmu, generic));
                 each.collect()
             }
-            Source::Raw => {
+            EventKind::Raw => {
                 let terms = [Term::new("config", self.event.code)];
                 let each = cores.iter().map(|pmu| encoder.with_terms(pmu, &terms));
                 each.collect::<Result<_, _>>()?
             }
-            Source::Sysfs(listing) => {
+            EventKind::Sysfs(listing) => {
                 let each = listing.iter();
                 let each = each.map(|(pmu, terms)| encoder.with_terms(pmu, terms));
                 each.collect::<Result<_, _>>()?
             }
-            Source::Table => {
+            EventKind::Table => {
                 let each = cores.iter().filter_map(|pmu| self.on_core(pmu, &encoder));
                 each.collect::<Result<_, _>>()?
             }
@@ -63,7 +62,7 @@ impl Resolved<'_> {
         Ok(encodings)
     }
 
-    /// `None` if this kind of core lacks the event.
+    /// Encodes a table's event for one kind of core, or gives `None` if that core lacks it.
     fn on_core(&self, pmu: &Pmu, encoder: &Encoder) -> Option<Result<PmuEncoding, Error>> {
         // With its small cores switched off, a hybrid CPU's one PMU is called `cpu`.
         let kind = if pmu.name == "cpu" {
@@ -95,7 +94,8 @@ impl Resolved<'_> {
         }))
     }
 
-    /// A few masks are listed, as in OProfile, under another value than the hardware takes.
+    /// The unit mask that the hardware takes. A few masks are listed under another value, as they
+    /// are in OProfile.
     fn umask(&self, masks: &[&Mask]) -> u64 {
         let listed = self.mask.masks.iter().fold(0, |all, mask| all | mask.value);
         let unlisted = u64::from(self.mask.value & !listed);
@@ -130,8 +130,9 @@ pub(crate) fn generic_encoding(generic: &Generic) -> Encoding {
     }
 }
 
-/// Arm's driver opens any code, and one that the core lacks counts nothing. But of these common
-/// events, all but the two that it cannot use are listed in sysfs exactly if the core has them.
+/// Whether an Arm core is known to lack an event. The driver opens any code, and one that the core
+/// lacks counts nothing. But sysfs lists those of the common events (up to 0x30) that the core has,
+/// except for two that the driver cannot use.
 fn arm_lacks(pmu: &Pmu, code: u64) -> bool {
     const SW_INCR: u64 = 0;
     const CHAIN: u64 = 0x1e;
@@ -152,8 +153,9 @@ struct Encoder<'a> {
 impl Encoder<'_> {
     fn portable(&self, pmu: &Pmu, generic: &Generic) -> PmuEncoding {
         let mut encoding = generic_encoding(generic);
+        // On a hybrid CPU a portable event names its PMU in the upper half of `config`.
         if self.is_hybrid {
-            encoding.config |= u64::from(pmu.number) << PMU_TYPE_SHIFT;
+            encoding.config |= u64::from(pmu.number) << PERF_PMU_TYPE_SHIFT;
         }
         self.on(pmu, encoding)
     }

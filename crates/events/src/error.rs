@@ -1,6 +1,6 @@
 //! Why an event cannot be used.
 
-/// The whole text for stderr.
+/// Why an event cannot be used. Its text is complete, and can go to stderr as it is.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {

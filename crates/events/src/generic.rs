@@ -1,15 +1,15 @@
 //! The events that need no table: the kernel's software events and its portable hardware events.
 
+use perf_event_open_sys::bindings::{self as sys, PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE};
+
 use crate::describe_event;
 use crate::glossary::NO_MASK;
-use crate::table::Event;
+use crate::table::EventDefinition;
 
-pub(crate) const PERF_TYPE_HARDWARE: u32 = 0;
-pub(crate) const PERF_TYPE_SOFTWARE: u32 = 1;
-
+/// An event that the kernel knows by a number of its own, whatever the CPU.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Generic {
-    /// The listed name, then other spellings.
+    /// The name that ophelp lists, followed by other spellings.
     pub names: &'static [&'static str],
     /// What the same event is called in tables, where that is none of `names`.
     table_names: &'static [&'static str],
@@ -18,12 +18,12 @@ pub(crate) struct Generic {
     pub min_count: u64,
 }
 
-const fn software(names: &'static [&'static str], config: u64, min_count: u64) -> Generic {
+const fn software(names: &'static [&'static str], config: u32, min_count: u64) -> Generic {
     Generic {
         names,
         table_names: &[],
         pmu: PERF_TYPE_SOFTWARE,
-        config,
+        config: config as u64,
         min_count,
     }
 }
@@ -31,33 +31,43 @@ const fn software(names: &'static [&'static str], config: u64, min_count: u64) -
 const fn portable(
     names: &'static [&'static str],
     table_names: &'static [&'static str],
-    config: u64,
+    config: u32,
     min_count: u64,
 ) -> Generic {
     Generic {
         names,
         table_names,
         pmu: PERF_TYPE_HARDWARE,
-        config,
+        config: config as u64,
         min_count,
     }
 }
 
-pub(crate) const TIMER: Generic = software(&["TIMER", "cpu-clock", "task-clock"], 0, 10_000);
-pub(crate) const CONTEXT_SWITCHES: Generic =
-    software(&["CONTEXT_SWITCHES", "context-switches", "cs"], 3, 1);
-pub(crate) const CPU_MIGRATIONS: Generic =
-    software(&["CPU_MIGRATIONS", "cpu-migrations", "migrations"], 4, 1);
+pub(crate) const TIMER: Generic = software(
+    &["TIMER", "cpu-clock", "task-clock"],
+    sys::PERF_COUNT_SW_CPU_CLOCK,
+    10_000,
+);
+pub(crate) const CONTEXT_SWITCHES: Generic = software(
+    &["CONTEXT_SWITCHES", "context-switches", "cs"],
+    sys::PERF_COUNT_SW_CONTEXT_SWITCHES,
+    1,
+);
+pub(crate) const CPU_MIGRATIONS: Generic = software(
+    &["CPU_MIGRATIONS", "cpu-migrations", "migrations"],
+    sys::PERF_COUNT_SW_CPU_MIGRATIONS,
+    1,
+);
 pub(crate) const CYCLES: Generic = portable(
     &["CPU_CLK_UNHALTED", "CYCLES", "CPU_CYCLES", "cpu-cycles"],
     &["PM_CYC", "PM_RUN_CYC", "ls_not_halted_cyc"],
-    0,
+    sys::PERF_COUNT_HW_CPU_CYCLES,
     6000,
 );
 pub(crate) const INSTRUCTIONS: Generic = portable(
     &["INST_RETIRED", "INSTRUCTIONS"],
     &["RETIRED_INSTRUCTIONS", "PM_RUN_INST_CMPL", "PM_INST_CMPL"],
-    1,
+    sys::PERF_COUNT_HW_INSTRUCTIONS,
     6000,
 );
 
@@ -67,7 +77,7 @@ pub(crate) static ALL: [Generic; 11] = [
     portable(
         &["BRANCHES", "branch-instructions", "BR_INST_RETIRED"],
         &["RETIRED_BRANCH_INSTRUCTIONS"],
-        4,
+        sys::PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
         500,
     ),
     portable(
@@ -76,24 +86,38 @@ pub(crate) static ALL: [Generic; 11] = [
             "RETIRED_MISPREDICTED_BRANCH_INSTRUCTIONS",
             "PM_BR_MPRED_CMPL",
         ],
-        5,
+        sys::PERF_COUNT_HW_BRANCH_MISSES,
         500,
     ),
     portable(
         &["CACHE_REFERENCES", "cache-references"],
         &["LLC_REFS"],
-        2,
+        sys::PERF_COUNT_HW_CACHE_REFERENCES,
         500,
     ),
-    portable(&["CACHE_MISSES", "cache-misses"], &["LLC_MISSES"], 3, 500),
+    portable(
+        &["CACHE_MISSES", "cache-misses"],
+        &["LLC_MISSES"],
+        sys::PERF_COUNT_HW_CACHE_MISSES,
+        500,
+    ),
     TIMER,
-    software(&["PAGE_FAULTS", "page-faults", "faults"], 2, 1),
-    software(&["MAJOR_FAULTS", "major-faults"], 6, 1),
+    software(
+        &["PAGE_FAULTS", "page-faults", "faults"],
+        sys::PERF_COUNT_SW_PAGE_FAULTS,
+        1,
+    ),
+    software(
+        &["MAJOR_FAULTS", "major-faults"],
+        sys::PERF_COUNT_SW_PAGE_FAULTS_MAJ,
+        1,
+    ),
     CONTEXT_SWITCHES,
     CPU_MIGRATIONS,
 ];
 
-/// The software or portable event that perf spells so, by its listed name and with no count.
+/// Looks up a software or portable event by perf's spelling. The result has the name that ophelp
+/// lists, and no count.
 pub fn portable_event(spelling: &str) -> Option<profile::Event> {
     let event = Generic::named(spelling)?.event();
     Some(profile::Event {
@@ -105,15 +129,15 @@ pub fn portable_event(spelling: &str) -> Option<profile::Event> {
 }
 
 impl Generic {
-    /// By any of its spellings, in any case.
+    /// Finds an event by any of its spellings, ignoring case.
     pub fn named(name: &str) -> Option<&'static Self> {
         let is_name = |known: &&str| known.eq_ignore_ascii_case(name);
         ALL.iter().find(|generic| generic.names.iter().any(is_name))
     }
 
-    /// In the shape of a table's entry.
-    pub fn event(&self) -> Event {
-        Event::plain(self.names[0], self.config, self.min_count)
+    /// This event as an entry of a table.
+    pub fn event(&self) -> EventDefinition {
+        EventDefinition::plain(self.names[0], self.config, self.min_count)
     }
 
     pub fn is_software(&self) -> bool {
@@ -121,7 +145,7 @@ impl Generic {
     }
 
     /// Whether a table's `event`, with its default mask, counts the same.
-    pub fn is_same_as(&self, event: &Event) -> bool {
+    pub fn is_same_as(&self, event: &EventDefinition) -> bool {
         let mut names = self.names.iter().chain(self.table_names);
         !self.is_software() && names.any(|name| name.eq_ignore_ascii_case(event.stem()))
     }

@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::Selection;
-use crate::table::{Event, Mask};
+use crate::MaskSelection;
+use crate::table::{EventDefinition, Mask};
 
 pub(crate) const NO_MASK: &str = "No unit mask";
 pub(crate) const SEVERAL_MASKS: &str = "multiple flags";
@@ -16,7 +16,7 @@ static WRITTEN: &str = include_str!("../../../events/descriptions.tsv");
 static GLOSSARY: LazyLock<HashMap<&str, &str>> =
     LazyLock::new(|| entries(include_str!("../../../events/glossary.tsv")).collect());
 
-/// Each line has some keys, separated by spaces, then a tab and their text.
+/// The keys and texts of a file in which each line has some keys, a tab and their text.
 fn entries(file: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let lines = file.lines().filter_map(|line| line.split_once('\t'));
     lines.flat_map(|(keys, text)| keys.split(' ').map(move |key| (key, text)))
@@ -28,7 +28,8 @@ fn written(key: &str) -> Option<String> {
     Some((*text).to_owned())
 }
 
-pub fn describe_event(event: &Event) -> String {
+/// The event's written description, or else one that spells out its name.
+pub fn describe_event(event: &EventDefinition) -> String {
     let name = event.stem();
     if let Some(digits) = name.strip_prefix('r')
         && u64::from_str_radix(digits.trim_start_matches("0x"), 16) == Ok(event.code)
@@ -38,7 +39,8 @@ pub fn describe_event(event: &Event) -> String {
     written(name).unwrap_or_else(|| compose(name))
 }
 
-pub fn describe_mask(event: &Event, mask: &Mask) -> String {
+/// The mask's description, with notes on precise sampling and on the cores that have it.
+pub fn describe_mask(event: &EventDefinition, mask: &Mask) -> String {
     let number = format!("{:#x}", mask.value);
     let key = mask.name.as_ref().unwrap_or(&number);
     let text = written(&format!("{}:{key}", event.name)).unwrap_or_else(|| match &mask.name {
@@ -57,7 +59,7 @@ pub fn describe_mask(event: &Event, mask: &Mask) -> String {
     format!("{text}; {}", notes.join(", "))
 }
 
-pub(crate) fn describe_selection(event: &Event, selection: &Selection) -> String {
+pub(crate) fn describe_selection(event: &EventDefinition, selection: &MaskSelection) -> String {
     match &selection.masks[..] {
         [] => NO_MASK.to_owned(),
         [first, rest @ ..] if first.value == selection.value => {

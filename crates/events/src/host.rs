@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::sysfs::Pmu;
-use crate::table::Table;
-use crate::{CpuType, Error, Machine};
+use crate::table::EventTable;
+use crate::{CpuInfo, CpuType, Error};
 
 /// Stands in for a clock speed that the machine does not tell.
 const TYPICAL_MHZ: f64 = 3000.0;
 
+/// This machine, or a CPU type by itself, with the events and PMUs that it has.
 #[derive(Debug)]
 pub struct Host {
     cpu_type: CpuType,
@@ -17,17 +18,17 @@ pub struct Host {
     perfmon_leaf: Option<(u32, u32)>,
     /// The directory of the kernel's PMUs; `None` for a type that is only being looked at.
     devices: Option<PathBuf>,
-    table: OnceLock<Table>,
+    table: OnceLock<EventTable>,
     pmus: OnceLock<Vec<Pmu>>,
 }
 
 impl Host {
     pub fn detect() -> Self {
-        Self::new(&Machine::this(), Path::new("/sys/bus/event_source/devices"))
+        Self::new(&CpuInfo::this(), Path::new("/sys/bus/event_source/devices"))
     }
 
-    /// `machine`, with the PMUs in the directory `devices`.
-    pub fn new(machine: &Machine, devices: &Path) -> Self {
+    /// The host that `machine` describes, whose PMUs are in the directory `devices`.
+    pub fn new(machine: &CpuInfo, devices: &Path) -> Self {
         Self {
             mhz: machine.mhz(),
             perfmon_leaf: machine.perfmon_leaf,
@@ -64,13 +65,13 @@ impl Host {
     }
 
     /// The CPU type's events, less those that CPUID says are missing.
-    pub fn table(&self) -> Result<&Table, Error> {
+    pub fn table(&self) -> Result<&EventTable, Error> {
         if let Some(table) = self.table.get() {
             return Ok(table);
         }
         let mut table = match self.cpu_type.table {
-            Some(name) => Table::load(name)?,
-            None => Table::default(),
+            Some(name) => EventTable::load(name)?,
+            None => EventTable::default(),
         };
         let absent = self.perfmon_leaf.map_or(0, |(_, ebx)| ebx);
         let is_absent = |bit| absent >> bit & 1 == 1;

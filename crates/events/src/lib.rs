@@ -2,6 +2,18 @@
 //!
 //! An event specification is parsed (`spec`), looked up on a [`Host`] (`resolve`), encoded for
 //! each of the host's PMUs (`encode`) and tried on the kernel, with fallbacks (`choose`).
+//!
+//! The tables are built in, so any CPU's events can be encoded on any machine:
+//!
+//! ```
+//! use oprofile_events::{CpuType, Host, Resolved, Spec};
+//!
+//! let host = Host::of_type(CpuType::find("i386/haswell").unwrap());
+//! let spec = Spec::parse("LLC_MISSES:100000", true)?;
+//! let on_each_pmu = Resolved::find(&spec, &host)?.encode(&host)?;
+//! assert_eq!(on_each_pmu[0].encoding.config, 0x412e);
+//! # Ok::<(), oprofile_events::Error>(())
+//! ```
 
 #![forbid(unsafe_code)]
 
@@ -27,18 +39,25 @@ mod sysfs;
 pub mod table;
 
 pub use choose::{Choice, Choices, Purpose, choose, default_specification};
-pub use classic::{Described, classic_type, cpu_of_number, describe};
+pub use classic::{EventDescription, classic_type, cpu_of_number, describe};
 pub use counters::allocate_counters;
 pub use cpu::CpuType;
-pub use detect::Machine;
+pub use detect::CpuInfo;
 pub use encode::PmuEncoding;
 pub use encoding::{Encoding, Opener};
 pub use error::Error;
 pub use generic::portable_event;
 pub use glossary::{describe_event, describe_mask};
 pub use host::Host;
-pub use listing::Listing;
-pub use mask::Selection;
+pub use listing::EventListing;
+pub use mask::MaskSelection;
 pub use refusal::explain_refusal;
 pub use resolve::{Resolved, nearest_events};
 pub use spec::Spec;
+
+// Programs that were written against earlier releases use these names.
+#[doc(hidden)]
+pub use {
+    CpuInfo as Machine, EventDescription as Described, EventListing as Listing,
+    MaskSelection as Selection,
+};

@@ -3,18 +3,19 @@
 use crate::generic::{self, Generic};
 use crate::resolve::in_sysfs;
 use crate::sysfs::Pmu;
-use crate::table::Event;
-use crate::{Error, Host, Opener, Resolved, Selection, probe};
+use crate::table::EventDefinition;
+use crate::{Error, Host, MaskSelection, Opener, Resolved, probe};
 
+/// The events that ophelp lists, and the remarks above them.
 #[derive(Debug)]
-pub struct Listing {
-    pub events: Vec<Event>,
-    /// What the reader should know about them, a line each.
+pub struct EventListing {
+    pub events: Vec<EventDefinition>,
+    /// Lines that say what the reader should know about these events.
     pub remarks: Vec<String>,
 }
 
-impl Listing {
-    /// The table of a CPU type; for a type that has none, the events that need none.
+impl EventListing {
+    /// Lists the table of a CPU type, or the portable and software events if it has no table.
     pub fn of_type(host: &Host) -> Result<Self, Error> {
         let mut events = host.table()?.events.clone();
         let remark = if events.is_empty() {
@@ -32,7 +33,7 @@ impl Listing {
         })
     }
 
-    /// What the kernel takes: the table's events, then portable, software and sysfs events.
+    /// Lists the events that the kernel accepts: the table's, then portable, software and sysfs ones.
     pub fn of_machine(host: &Host, opener: &dyn Opener) -> Result<Self, Error> {
         let timer = Resolved::generic(&generic::TIMER).encode(host)?;
         if let Err(probe::Refusal::Forbidden(error)) =
@@ -49,7 +50,7 @@ impl Listing {
             let table = host.table()?.events.iter();
             events.extend(table.filter(|event| any_mask_works(event, &works)).cloned());
         }
-        let mut add_new = |new: Event| {
+        let mut add_new = |new: EventDefinition| {
             if !events
                 .iter()
                 .any(|old| old.name.eq_ignore_ascii_case(&new.name))
@@ -74,7 +75,7 @@ impl Listing {
         })
     }
 
-    /// For a user who may not open events at all.
+    /// Lists the events without trying them, for a user who may not open any.
     fn untried(host: &Host, refusal: &str) -> Result<Self, Error> {
         let has_counters = host.core_pmus().next().is_some();
         let mut events = Vec::new();
@@ -91,11 +92,11 @@ impl Listing {
     }
 }
 
-fn any_mask_works(event: &Event, works: &impl Fn(&Resolved) -> bool) -> bool {
+fn any_mask_works(event: &EventDefinition, works: &impl Fn(&Resolved) -> bool) -> bool {
     let names = event.masks.iter().map(|mask| mask.name.as_deref());
     [None].into_iter().chain(names).any(|name| {
         let mut resolved = Resolved::in_table(event);
-        Selection::of(event, name).is_ok_and(|mask| {
+        MaskSelection::of(event, name).is_ok_and(|mask| {
             resolved.mask = mask;
             works(&resolved)
         })

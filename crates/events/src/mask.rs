@@ -3,21 +3,21 @@
 use crate::Error;
 use crate::spec::parse_number;
 use crate::suggest::suggestion;
-use crate::table::{Event, Mask, MaskKind};
+use crate::table::{EventDefinition, Mask, MaskKind};
 
 /// A checked choice of unit mask.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Selection {
+pub struct MaskSelection {
     pub value: u32,
-    /// Set if the mask was given, or is the default, by name.
+    /// The mask's name, if it was typed by name or is a default that the table gives by name.
     pub name: Option<String>,
     /// The table's lines for it: one for each kind of core, or for each part of a bit mask.
     pub(crate) masks: Vec<Mask>,
 }
 
 impl Mask {
-    /// OProfile's number for this mask when it is chosen by name: the value if there is no more
-    /// to it, else the bits of the event select register.
+    /// OProfile's number for this mask when it is chosen by name. It is the mask's value, unless
+    /// the mask sets further fields; then it is the bits of the event select register.
     pub(crate) fn number(&self) -> u32 {
         const PEBS: u32 = 1 << 19;
         const MARKER: u32 = 1 << 22;
@@ -35,9 +35,9 @@ impl Mask {
     }
 }
 
-impl Selection {
-    /// `typed` is a name or a number; without it the event's default is taken.
-    pub fn of(event: &Event, typed: Option<&str>) -> Result<Self, Error> {
+impl MaskSelection {
+    /// Selects the mask whose name or number was `typed`, or else the event's default.
+    pub fn of(event: &EventDefinition, typed: Option<&str>) -> Result<Self, Error> {
         let Some(typed) = typed else {
             return Self::default_of(event);
         };
@@ -47,7 +47,7 @@ impl Selection {
         }
     }
 
-    /// The number in sample file names.
+    /// The number that stands for this mask in the names of sample files.
     pub fn number(&self) -> u32 {
         self.named_number().unwrap_or(self.value)
     }
@@ -57,7 +57,7 @@ impl Selection {
         self.name.as_ref().and(self.masks.first()).map(Mask::number)
     }
 
-    fn default_of(event: &Event) -> Result<Self, Error> {
+    fn default_of(event: &EventDefinition) -> Result<Self, Error> {
         if event.mask_kind == MaskKind::None {
             return Ok(Self::default());
         }
@@ -67,7 +67,7 @@ impl Selection {
         }
     }
 
-    fn by_name(event: &Event, name: &str) -> Result<Self, Error> {
+    fn by_name(event: &EventDefinition, name: &str) -> Result<Self, Error> {
         let names = || event.masks.iter().filter_map(|mask| mask.name.as_deref());
         let exact = names().find(|known| *known == name);
         let found = exact.or_else(|| names().find(|known| known.eq_ignore_ascii_case(name)));
@@ -84,7 +84,7 @@ impl Selection {
         }
     }
 
-    fn by_value(event: &Event, typed: u64) -> Result<Self, Error> {
+    fn by_value(event: &EventDefinition, typed: u64) -> Result<Self, Error> {
         let invalid = || {
             let name = &event.name;
             Error::bad(format!("Invalid unit mask {typed:#x} for event {name}"))
@@ -112,8 +112,9 @@ impl Selection {
         (covered == value).then_some(selection).ok_or_else(invalid)
     }
 
-    /// The mask with this value, or those that add up to it. Of several, the one with no extras.
-    fn with_value(event: &Event, value: u32) -> Self {
+    /// Selects the mask with this value, or those that add up to it. If several masks have the
+    /// value, the one that sets no further fields is taken.
+    fn with_value(event: &EventDefinition, value: u32) -> Self {
         let sharing = event.masks.iter().filter(|mask| mask.value == value);
         if let Some(mask) = sharing.min_by_key(|mask| mask.number() != value) {
             return Self::one(event, mask);
@@ -131,8 +132,8 @@ impl Selection {
         }
     }
 
-    /// `mask`, with its namesakes for the other kinds of core.
-    fn one(event: &Event, mask: &Mask) -> Self {
+    /// Selects `mask`, and the masks of the same name for the other kinds of core.
+    fn one(event: &EventDefinition, mask: &Mask) -> Self {
         let namesakes = event.masks.iter();
         let namesakes = namesakes.filter(|other| other.name == mask.name && other.pmu != mask.pmu);
         Self {

@@ -1,4 +1,4 @@
-//! Tries an encoding on the kernel, giving up what can be given up.
+//! Tries an encoding on the kernel, and weaker forms of it if the kernel refuses.
 
 use std::io;
 

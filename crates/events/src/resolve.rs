@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use crate::generic::{self, Generic};
 use crate::suggest::suggestion;
 use crate::sysfs::Pmu;
-use crate::table::{Event, Table, Term};
-use crate::{Error, Host, Selection, Spec};
+use crate::table::{EventDefinition, EventTable, Term};
+use crate::{Error, Host, MaskSelection, Spec};
 
 /// Call graphs cost so much more that a hardware event's minimum count is multiplied.
 const CALLGRAPH_FACTOR: u64 = 15;
@@ -17,21 +17,21 @@ const CALLGRAPH_FACTOR: u64 = 15;
 /// An event and a unit mask that exist on a host.
 #[derive(Clone, Debug)]
 pub struct Resolved<'a> {
-    pub event: Cow<'a, Event>,
-    pub mask: Selection,
-    pub(crate) source: Source<'a>,
+    pub event: Cow<'a, EventDefinition>,
+    pub mask: MaskSelection,
+    pub(crate) kind: EventKind<'a>,
     /// Whether `event` is an entry of the host's table.
     pub(crate) is_in_table: bool,
     min_count: u64,
 }
 
-/// What an event is encoded from.
+/// Where an event is defined, which decides how it is encoded.
 #[derive(Clone, Debug)]
-pub(crate) enum Source<'a> {
+pub(crate) enum EventKind<'a> {
     Table,
     Generic(&'static Generic),
     Raw,
-    /// The PMUs that list it, each with its own terms.
+    /// An event in sysfs, with each PMU that lists it and that PMU's terms for it.
     Sysfs(Vec<(&'a Pmu, Vec<Term>)>),
 }
 
@@ -46,7 +46,7 @@ impl<'a> Resolved<'a> {
         };
         let mut errors = Vec::new();
         for mut candidate in candidates(name, host)? {
-            match Selection::of(&candidate.event, mask) {
+            match MaskSelection::of(&candidate.event, mask) {
                 Ok(mask) => {
                     candidate.mask = mask;
                     return Ok(candidate);
@@ -54,7 +54,7 @@ impl<'a> Resolved<'a> {
                 Err(error) => errors.push((candidate.event.masks.len(), error)),
             }
         }
-        // Of an event's namesakes, the one with most masks has the most helpful complaint.
+        // Where several events have this name, the one with most masks gives the most helpful error.
         let best = errors.into_iter().rev().max_by_key(|(masks, _)| *masks);
         let unknown = || {
             Error::bad(format!("Cannot find event {}", spec.name)).and(nearest_events(name, host))
@@ -77,45 +77,46 @@ impl<'a> Resolved<'a> {
     }
 
     pub fn is_software(&self) -> bool {
-        matches!(self.source, Source::Generic(generic) if generic.is_software())
+        matches!(self.kind, EventKind::Generic(generic) if generic.is_software())
     }
 
     /// Whether this counts the same as `generic`, under whatever name.
     pub(crate) fn is(&self, generic: &Generic) -> bool {
-        match self.source {
-            Source::Generic(own) => own == generic,
-            Source::Table => {
+        match self.kind {
+            EventKind::Generic(own) => own == generic,
+            EventKind::Table => {
                 let is_plain = self.mask.masks.iter().all(|mask| mask.terms.is_empty());
                 generic.is_same_as(&self.event) && self.mask.value == 0 && is_plain
             }
-            Source::Raw | Source::Sysfs(_) => false,
+            EventKind::Raw | EventKind::Sysfs(_) => false,
         }
     }
 
-    fn new(event: Cow<'a, Event>, source: Source<'a>) -> Self {
+    fn new(event: Cow<'a, EventDefinition>, kind: EventKind<'a>) -> Self {
         Self {
             min_count: event.min_count,
             is_in_table: matches!(event, Cow::Borrowed(_)),
             event,
-            mask: Selection::default(),
-            source,
+            mask: MaskSelection::default(),
+            kind,
         }
     }
 
-    pub(crate) fn in_table(event: &'a Event) -> Self {
-        Self::new(Cow::Borrowed(event), Source::Table)
+    pub(crate) fn in_table(event: &'a EventDefinition) -> Self {
+        Self::new(Cow::Borrowed(event), EventKind::Table)
     }
 
     pub(crate) fn generic(generic: &'static Generic) -> Self {
-        Self::new(Cow::Owned(generic.event()), Source::Generic(generic))
+        Self::new(Cow::Owned(generic.event()), EventKind::Generic(generic))
     }
 
-    /// The kernel picks the encoding, but the table's code lets OProfile's reports name it.
-    fn generic_in(generic: &'static Generic, table: &'a Table) -> Self {
+    /// A portable event, with the table's entry for it if there is one. The kernel picks the
+    /// encoding, but the table's code lets OProfile's reports name the event.
+    fn generic_in(generic: &'static Generic, table: &'a EventTable) -> Self {
         match table.events.iter().find(|event| generic.is_same_as(event)) {
             Some(event) => Self {
                 min_count: generic.min_count.min(event.min_count),
-                ..Self::new(Cow::Borrowed(event), Source::Generic(generic))
+                ..Self::new(Cow::Borrowed(event), EventKind::Generic(generic))
             },
             None => Self::generic(generic),
         }
@@ -125,7 +126,7 @@ impl<'a> Resolved<'a> {
 fn candidates<'a>(name: &str, host: &'a Host) -> Result<Vec<Resolved<'a>>, Error> {
     let table = host.table()?;
     let generic = Generic::named(name);
-    let is_named = |event: &&Event| {
+    let is_named = |event: &&EventDefinition| {
         event.name.eq_ignore_ascii_case(name) || event.stem().eq_ignore_ascii_case(name)
     };
     let mut found: Vec<Resolved> = (table.events.iter().filter(is_named))
@@ -153,19 +154,19 @@ fn candidates<'a>(name: &str, host: &'a Host) -> Result<Vec<Resolved<'a>>, Error
     Ok(found)
 }
 
-fn unlisted<'a>(name: &str, code: u64, source: Source<'a>) -> Resolved<'a> {
-    Resolved::new(Cow::Owned(Event::plain(name, code, 1)), source)
+fn unlisted<'a>(name: &str, code: u64, kind: EventKind<'a>) -> Resolved<'a> {
+    Resolved::new(Cow::Owned(EventDefinition::plain(name, code, 1)), kind)
 }
 
-/// `r01c2`, as perf writes it.
+/// Reads a raw event code as perf writes it, such as `r01c2`.
 fn raw<'a>(name: &str) -> Option<Resolved<'a>> {
     let digits = name.strip_prefix('r')?;
     let digits = digits.strip_prefix("0x").unwrap_or(digits);
     let code = u64::from_str_radix(digits, 16).ok()?;
-    (!digits.starts_with('+')).then(|| unlisted(name, code, Source::Raw))
+    (!digits.starts_with('+')).then(|| unlisted(name, code, EventKind::Raw))
 }
 
-/// `NAME` on the CPU's own PMUs, or `PMU/NAME/` on any.
+/// Looks up `NAME` among the sysfs events of the CPU's own PMUs, or `PMU/NAME/` on any PMU.
 pub(crate) fn in_sysfs<'a>(name: &str, host: &'a Host) -> Option<Resolved<'a>> {
     let qualified = name.strip_suffix('/').unwrap_or(name).split_once('/');
     let wanted = qualified.map_or(name, |(_, event)| event);
@@ -179,14 +180,14 @@ pub(crate) fn in_sysfs<'a>(name: &str, host: &'a Host) -> Option<Resolved<'a>> {
     let (_, terms) = listing.first()?;
     let code = terms.iter().find(|term| term.field == "event");
     let code = code.map_or(0, |term| term.value);
-    Some(unlisted(name, code, Source::Sysfs(listing)))
+    Some(unlisted(name, code, EventKind::Sysfs(listing)))
 }
 
 /// The line that follows "no such event": the nearest names, and where to look.
 pub fn nearest_events(name: &str, host: &Host) -> String {
     let events = host.table().map_or(&[][..], |table| &table.events);
     let in_sysfs: Vec<String> = host.core_pmus().flat_map(Pmu::event_names).collect();
-    let names = (events.iter().map(Event::stem))
+    let names = (events.iter().map(EventDefinition::stem))
         .chain(generic::ALL.iter().map(|generic| generic.names[0]))
         .chain(in_sysfs.iter().map(String::as_str));
     let line = suggestion(name, names) + " Run ophelp for a list, or ophelp --search WORD.";

@@ -7,14 +7,14 @@ use crate::Error;
 pub struct Spec {
     pub name: String,
     pub count: Option<u64>,
-    /// A mask's name, or a number.
+    /// The unit mask's name or number.
     pub mask: Option<String>,
     pub kernel: Option<bool>,
     pub user: Option<bool>,
 }
 
 impl Spec {
-    /// The form for sampling has a count; the form for counting has no such field.
+    /// Takes `text` apart. A specification for sampling `has_count`; one for counting does not.
     pub fn parse(text: &str, has_count: bool) -> Result<Self, Error> {
         let mut fields = text.split(':');
         let mut next = || fields.next().filter(|field| !field.is_empty());
@@ -69,7 +69,8 @@ impl Spec {
     }
 }
 
-/// Some masks have names that start with a digit, such as `128b_packed_double`.
+/// Whether `mask` looks like a number but is none. A leading digit does not make a number: some
+/// masks have names such as `128b_packed_double`.
 fn is_bad_number(mask: &str) -> bool {
     let is_numeric = mask.starts_with("0x") || mask.bytes().all(|byte| byte.is_ascii_digit());
     is_numeric && parse_number(mask).is_none()
@@ -84,7 +85,7 @@ pub(crate) fn parse_number(text: &str) -> Option<u64> {
     }
 }
 
-/// A count with leading zeros is decimal. The kernel takes periods of 63 bits.
+/// Reads a count, which is decimal even with leading zeros. The kernel takes periods of 63 bits.
 fn parse_count(text: &str) -> Option<u64> {
     let count = digits(text, 10).or_else(|| parse_number(text))?;
     (count <= i64::MAX as u64).then_some(count)

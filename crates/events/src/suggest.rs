@@ -3,7 +3,7 @@
 const MOST: usize = 4;
 const LEAST_SIMILARITY: f64 = 0.6;
 
-/// A line that offers the nearest of `names`; empty if none is near.
+/// A line that offers the nearest of `names`, or an empty one if none is near.
 pub(crate) fn suggestion<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> String {
     let plain = |name: &str| name.to_ascii_lowercase().replace(['-', '.'], "_");
     let typed = plain(typed);
@@ -20,7 +20,8 @@ pub(crate) fn suggestion<'a>(typed: &str, names: impl Iterator<Item = &'a str>) 
     format!("Did you mean {}?", names.join(", "))
 }
 
-/// A name that holds all that was typed is near, however much longer it is.
+/// How alike two names are, from 0 to 1. A name that contains all that was typed counts as near,
+/// however much longer it is.
 fn similarity(typed: &str, name: &str) -> f64 {
     if typed.len() > 2 * name.len() {
         return 0.0;

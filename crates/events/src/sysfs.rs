@@ -3,16 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use perf_event_open_sys::bindings::PERF_TYPE_RAW;
+
 use crate::Encoding;
 use crate::cpu::Vendor;
 use crate::table::Term;
 
-pub(crate) const PERF_TYPE_RAW: u32 = 4;
-
+/// A performance monitoring unit: a source of events that the kernel offers.
 #[derive(Clone, Debug)]
 pub(crate) struct Pmu {
     pub name: String,
-    /// The `type` that selects it.
+    /// The `type` in `perf_event_attr` that selects this PMU.
     pub number: u32,
     /// Whether it counts the events of the CPU's table.
     pub is_core: bool,
@@ -22,7 +23,7 @@ pub(crate) struct Pmu {
 }
 
 impl Pmu {
-    /// Sorted by name, but for a hybrid CPU's big cores, which come first.
+    /// The PMUs in the directory `devices`, by name, but with a hybrid CPU's big cores first.
     pub fn all(devices: &Path) -> Vec<Self> {
         let mut pmus: Vec<Self> = file_names(devices)
             .into_iter()
@@ -60,14 +61,14 @@ impl Pmu {
         }
     }
 
-    /// Files with a dot in their name hold an event's unit or scale.
+    /// The events that this PMU lists. A file with a dot in its name is only a unit or a scale.
     pub fn event_names(&self) -> Vec<String> {
         let events = self.directory.iter().map(|path| path.join("events"));
         let names = events.flat_map(|events| file_names(&events));
         names.filter(|name| !name.contains('.')).collect()
     }
 
-    /// `None` also for an event that needs parameters.
+    /// The terms of the event `name`, or `None` if it is not listed or needs parameters.
     pub fn event(&self, name: &str) -> Option<Vec<Term>> {
         let terms = read_line(&self.directory.as_ref()?.join("events").join(name))?;
         terms
@@ -95,7 +96,7 @@ impl Pmu {
     }
 }
 
-/// What the kernel's `format` files say on such a CPU.
+/// What the kernel's `format` file for `field` would say, for a PMU that sysfs does not describe.
 fn usual_format(field: &str, vendor: Vendor) -> Option<&'static str> {
     Some(match (field, vendor) {
         ("event", Vendor::Intel) => "config:0-7",

@@ -5,35 +5,42 @@ use std::path::Path;
 use crate::Error;
 use crate::spec::parse_number;
 
+// Programs that were written against earlier releases use these names.
+#[doc(hidden)]
+pub use {AllowedCounters as Counters, EventDefinition as Event, EventTable as Table};
+
 static BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
+/// All the events of one CPU type.
 #[derive(Clone, Debug, Default)]
-pub struct Table {
-    /// In listing order. A name can occur more than once.
-    pub events: Vec<Event>,
+pub struct EventTable {
+    /// The events in the order in which ophelp lists them. A name can occur more than once.
+    pub events: Vec<EventDefinition>,
     /// The MMCR0, MMCR1 and MMCRA values of POWER7's event groups, by group number.
     pub groups: Vec<[u64; 3]>,
 }
 
+/// An event that a CPU offers, with its unit masks.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Event {
+pub struct EventDefinition {
     pub name: String,
     /// The code that ophelp prints and sample files hold.
     pub code: u64,
-    pub counters: Counters,
+    pub counters: AllowedCounters,
     pub min_count: u64,
     pub mask_kind: MaskKind,
-    /// A mask's name, or a number.
+    /// The name or the number of the unit mask that is used when none is given.
     pub default_mask: String,
     pub masks: Vec<Mask>,
     /// The bit of CPUID leaf 0xA, EBX, that says that the CPU lacks this event.
     pub absent_bit: Option<u32>,
-    /// Where the encoding is not simply the code.
+    /// The fields to set where the code alone does not encode the event.
     pub terms: Vec<Term>,
 }
 
+/// The hardware counters that can count an event.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Counters {
+pub enum AllowedCounters {
     /// Each of the CPU's general counters.
     #[default]
     All,
@@ -42,24 +49,29 @@ pub enum Counters {
     Only(Vec<u32>),
 }
 
+/// How an event's unit masks may be chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MaskKind {
     #[default]
     None,
+    /// There is only one mask.
     Mandatory,
+    /// One of the masks is chosen.
     Exclusive,
+    /// Several masks can be combined with OR.
     Bitmask,
 }
 
+/// A unit mask, which narrows an event to one of its forms.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mask {
     pub name: Option<String>,
     pub value: u32,
     /// Whether samples are to be taken with PEBS.
     pub is_precise: bool,
-    /// The one core type of a hybrid CPU that this line is for.
+    /// The PMU of the one kind of core that has this mask, on a hybrid CPU.
     pub pmu: Option<String>,
-    /// Where the encoding is not simply the event's code and this value.
+    /// The fields to set where the event's code and `value` alone do not encode the mask.
     pub terms: Vec<Term>,
 }
 
@@ -94,7 +106,7 @@ impl MaskKind {
     }
 }
 
-impl Counters {
+impl AllowedCounters {
     /// The counters that can be used, on a CPU that has `total`.
     pub fn allowed(&self, total: u32) -> Vec<u32> {
         match self {
@@ -104,7 +116,7 @@ impl Counters {
     }
 }
 
-impl Table {
+impl EventTable {
     /// The table `name` from `$OPROFILE_EVENTS_DIR` if it is there, else the built-in one.
     pub(crate) fn load(name: &str) -> Result<Self, Error> {
         let replacement = std::env::var_os("OPROFILE_EVENTS_DIR")
@@ -119,7 +131,7 @@ impl Table {
             .map_err(|cause| Error::bad(format!("Cannot read {}: {cause}", path.display())))
     }
 
-    /// Empty if there is no such table.
+    /// The table that is compiled in under `name`, or an empty one if there is none.
     pub fn built_in(name: &str) -> Self {
         let found = BUILT_IN.iter().find(|(known, _)| *known == name);
         Self::parse(found.map_or("", |(_, text)| text)).expect("a test parses every table")
@@ -154,21 +166,21 @@ impl Table {
     }
 }
 
-fn parse_event(words: &[&str]) -> Option<Event> {
+fn parse_event(words: &[&str]) -> Option<EventDefinition> {
     let [name, code, counters, min_count, rest @ ..] = words else {
         return None;
     };
     let counter = |number: &str| number.parse().ok().filter(|&number| number < u32::BITS);
-    let mut event = Event {
+    let mut event = EventDefinition {
         name: (*name).to_owned(),
         code: parse_number(code)?,
         counters: match *counters {
-            "all" => Counters::All,
-            "any" => Counters::Any,
-            list => Counters::Only(list.split(',').map(counter).collect::<Option<_>>()?),
+            "all" => AllowedCounters::All,
+            "any" => AllowedCounters::Any,
+            list => AllowedCounters::Only(list.split(',').map(counter).collect::<Option<_>>()?),
         },
         min_count: min_count.parse().ok()?,
-        ..Event::default()
+        ..EventDefinition::default()
     };
     let mut rest = rest.iter();
     while let Some(&word) = rest.next() {
@@ -203,7 +215,7 @@ fn parse_mask(name: &str, value: &str, rest: &[&str]) -> Option<Mask> {
     Some(mask)
 }
 
-impl Event {
+impl EventDefinition {
     /// An event that has no unit masks.
     pub(crate) fn plain(name: &str, code: u64, min_count: u64) -> Self {
         Self {
@@ -219,6 +231,7 @@ impl Event {
         self.group().map_or(&self.name, |(stem, _)| stem)
     }
 
+    /// The two parts of a POWER7 name of the form `STEM_GRPn`.
     pub fn group(&self) -> Option<(&str, usize)> {
         let (stem, number) = self.name.rsplit_once("_GRP")?;
         Some((stem, number.parse().ok()?))

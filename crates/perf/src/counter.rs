@@ -7,18 +7,24 @@ use crate::{Error, Process, Reading, attributes};
 
 const ATTACH_TRIES: usize = 10;
 
-/// What a counter counts.
+/// The tasks or the CPU whose events a counter counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Subject {
-    /// A child from its exec on, with all that it starts.
+pub enum CounterScope {
+    /// A child process from its exec on, with the threads and processes that it starts.
     Child(u32),
-    /// A thread with all that it starts from now on.
+    /// A running thread, with the threads and processes that it starts from now on.
     Family(u32),
+    /// One thread alone.
     Thread(u32),
+    /// Whatever runs on one CPU.
     Cpu(u32),
 }
 
-impl Subject {
+// Programs that were written against earlier releases use this name.
+#[doc(hidden)]
+pub use CounterScope as Subject;
+
+impl CounterScope {
     /// The number of the task or the CPU.
     pub fn id(self) -> u32 {
         let (Self::Child(id) | Self::Family(id) | Self::Thread(id) | Self::Cpu(id)) = self;
@@ -26,26 +32,30 @@ impl Subject {
     }
 }
 
-/// The counters of several events on one subject.
+/// The counters of several events in one scope.
 #[derive(Debug)]
 pub struct Counters {
-    pub subject: Subject,
+    pub subject: CounterScope,
     /// For each event, a descriptor for each PMU that has it.
     events: Vec<Vec<Descriptor>>,
 }
 
 impl Counters {
     /// Opens `events` on `subject`. They count from [`start`](Self::start), or from a child's exec.
-    pub fn open(subject: Subject, events: &[Vec<Encoding>]) -> Result<Self, Error> {
+    pub fn open(subject: CounterScope, events: &[Vec<Encoding>]) -> Result<Self, Error> {
         let (task, cpu) = match subject {
-            Subject::Child(id) | Subject::Family(id) | Subject::Thread(id) => (Some(id), None),
-            Subject::Cpu(cpu) => (None, Some(cpu)),
+            CounterScope::Child(id) | CounterScope::Family(id) | CounterScope::Thread(id) => {
+                (Some(id), None)
+            }
+            CounterScope::Cpu(cpu) => (None, Some(cpu)),
         };
         let applies = |encoding: &&Encoding| cpu.is_none_or(|cpu| encoding.exists_on(cpu));
         let open = |encoding| {
             let mut attr = attributes::counting(encoding);
-            attr.set_inherit(matches!(subject, Subject::Child(_) | Subject::Family(_)).into());
-            attr.set_enable_on_exec(matches!(subject, Subject::Child(_)).into());
+            attr.set_inherit(
+                matches!(subject, CounterScope::Child(_) | CounterScope::Family(_)).into(),
+            );
+            attr.set_enable_on_exec(matches!(subject, CounterScope::Child(_)).into());
             Descriptor::open(attr, task, cpu).map_err(|error| match task {
                 Some(id) if error.is_task_gone() => Error::NoProcess(id),
                 _ => error,
@@ -68,7 +78,7 @@ impl Counters {
             opened.clear();
             let threads = Process::threads_of(pid);
             for &tid in &threads {
-                match Self::open(Subject::Family(tid), events) {
+                match Self::open(CounterScope::Family(tid), events) {
                     Err(Error::NoProcess(_)) => {}
                     counters => opened.push(counters?),
                 }
@@ -94,7 +104,7 @@ impl Counters {
             .try_for_each(|descriptor| descriptor.switch(true))
     }
 
-    /// One reading for each event.
+    /// Reads the counters, and gives one reading for each event.
     pub fn read(&self) -> Result<Vec<Reading>, Error> {
         let read = |pmus: &Vec<Descriptor>| {
             let parts = pmus

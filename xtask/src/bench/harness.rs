@@ -6,13 +6,13 @@ use anyhow::{Context, Result, ensure};
 
 pub const LEAN_PERF: &str = "perf record -q -B -N --no-bpf-event -e cpu-clock";
 
-/// A command's own costs, without its children's.
+/// The time and memory that a command used itself, without its children.
 #[derive(Clone, Copy, Debug)]
-pub struct Cost {
+pub struct ResourceUse {
     pub wall: f64,
     pub cpu: f64,
     pub memory: f64,
-    /// The number that it printed, or 0.
+    /// The number that the command printed, or 0 if it printed none.
     pub printed: f64,
 }
 
@@ -39,17 +39,17 @@ impl Unit {
 }
 
 #[derive(Clone, Copy)]
-pub enum Target {
+pub enum Goal {
     AtMost(f64),
     AtLeast(f64),
 }
 
 /// Prints one row: our figure, and its ratio to `base`, which is that of `name`.
-pub fn row(work: &str, unit: Unit, ours: f64, (name, base): (&str, f64), target: Target) {
+pub fn row(work: &str, unit: Unit, ours: f64, (name, base): (&str, f64), target: Goal) {
     let ratio = ours / base;
     let (target, met) = match target {
-        Target::AtMost(limit) => (format!("≤ {limit}"), ours <= limit * base),
-        Target::AtLeast(limit) => (format!("≥ {limit}"), ours >= limit * base),
+        Goal::AtMost(limit) => (format!("≤ {limit}"), ours <= limit * base),
+        Goal::AtLeast(limit) => (format!("≥ {limit}"), ours >= limit * base),
     };
     let (ours, base, missed) = (
         unit.show(ours),
@@ -110,7 +110,7 @@ impl Bench {
     }
 
     /// The median costs of `commands`, run in turn. The last stdout of the `i`th is in `out.i`.
-    pub fn race<const N: usize>(&self, commands: [&str; N]) -> Result<[Cost; N]> {
+    pub fn race<const N: usize>(&self, commands: [&str; N]) -> Result<[ResourceUse; N]> {
         self.race_times(1, commands)
     }
 
@@ -119,7 +119,7 @@ impl Bench {
         &self,
         times: usize,
         commands: [&str; N],
-    ) -> Result<[Cost; N]> {
+    ) -> Result<[ResourceUse; N]> {
         let mut runs: [Vec<Vec<f64>>; N] = [const { Vec::new() }; N];
         for _ in 0..self.rounds * times {
             for (i, command) in commands.iter().enumerate() {
@@ -137,7 +137,7 @@ impl Bench {
                 runs.sort_by(|a, b| a[figure].total_cmp(&b[figure]));
                 runs[runs.len() / 2][figure]
             });
-            Cost {
+            ResourceUse {
                 wall,
                 cpu,
                 memory,

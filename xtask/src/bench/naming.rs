@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::harness::Target::AtLeast;
+use super::harness::Goal::AtLeast;
 use super::harness::Unit::Percent;
 use super::harness::{Bench, row, total};
 use super::recording::COMPILE;

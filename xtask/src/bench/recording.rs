@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::harness::Target::{AtLeast, AtMost};
+use super::harness::Goal::{AtLeast, AtMost};
 use super::harness::Unit::{Bytes, PerSecond, Percent, Seconds};
 use super::harness::{Bench, LEAN_PERF, row};
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::harness::Target::AtMost;
+use super::harness::Goal::AtMost;
 use super::harness::Unit::{Bytes, Seconds};
 use super::harness::{Bench, row, total};
 
@@ -12,7 +12,7 @@ const PERF_REPORT: &str = "perf report --stdio -n --sort dso,sym";
 
 /// Records `command` with perf, and imports that, so that both tools report the same samples.
 pub fn record_for_both(bench: &Bench, command: &str) -> Result<f64> {
-    // With build-ids, without which the kernel's names are not trusted.
+    // The file needs build-ids, or else the kernel's names are not trusted.
     bench.sh(&format!(
         "perf record -q -N -e cpu-clock -c 100000 {command} >/dev/null"
     ))?;

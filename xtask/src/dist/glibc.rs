@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::cross::Architecture;
+use crate::architecture::Architecture;
 use crate::download;
-use crate::process::Run;
+use crate::process::RunCommand;
 
 /// The newest symbol version that may be needed: RHEL 7's `GLIBC_2.17`.
 const MINOR: u32 = 17;
@@ -21,7 +21,7 @@ pub struct Glibc {
 }
 
 impl Glibc {
-    /// RHEL 7's, but for s390x, where nothing older than Debian 11's is packaged.
+    /// Fetches RHEL 7's C library; for s390x Debian 11's, because nothing older is packaged.
     pub fn oldest(architecture: Architecture) -> Result<Self> {
         let (platform, triple) = match architecture {
             Architecture::S390x => {
@@ -47,7 +47,8 @@ impl Glibc {
         directories.map(|directory| self.sysroot.join(directory).display().to_string())
     }
 
-    /// With `--sysroot` alone, the compiler still finds its own start files and libraries first.
+    /// The flags that link against this library. With `--sysroot` alone, the compiler would still
+    /// find its own start files and libraries first.
     pub fn linker_flags(&self) -> Vec<String> {
         let mut flags = vec![
             format!("--sysroot={}", self.sysroot.display()),

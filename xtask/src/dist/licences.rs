@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::process::Run;
+use crate::process::{RunCommand, files_in};
 
 const SHIPPED: [&str; 3] = ["oprofile-rs", "oprofile-opagent", "oprofile-jvmti"];
 
@@ -60,7 +60,7 @@ pub fn third_party() -> Result<String> {
             field("license"),
             field("repository")
         );
-        let files = super::files_in(&Path::new(field("manifest_path")).with_file_name(""))?;
+        let files = files_in(&Path::new(field("manifest_path")).with_file_name(""))?;
         for file in files.into_iter().collect::<BTreeSet<_>>() {
             let name = file
                 .file_name()

@@ -10,8 +10,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::cross::{self, Architecture};
-use crate::process::{Run, cargo, copy_into, empty_directory};
+use crate::architecture::Architecture;
+use crate::cross;
+use crate::process::{RunCommand, cargo, copy_into, empty_directory, files_in};
 use glibc::Glibc;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -49,7 +50,7 @@ pub fn build(architectures: &[Architecture]) -> Result<()> {
             .run()?;
         println!("{}", tarball.display());
         if architecture == Architecture::X86_64 {
-            println!("{}", rpm::build(&prefix, &out)?.display());
+            println!("{}", rpm::build(VERSION, &prefix, &out)?.display());
         }
     }
     Ok(())
@@ -92,7 +93,7 @@ pub fn try_agents(architecture: Architecture, scratch: &Path) -> Result<String> 
     Ok(format!("{functions} functions written"))
 }
 
-/// What is the same on every architecture.
+/// Adds the files that are the same on every architecture.
 fn add_common_files(prefix: &Path) -> Result<()> {
     let root = crate::root();
     cargo("run")
@@ -119,10 +120,15 @@ fn add_tools(architecture: Architecture, glibc: &Glibc, bin: &Path) -> Result<()
         _ => cross::STATIC.to_owned(),
     };
     let mut build = cargo("build");
-    architecture.configure(&mut build, &cross::directory(), &rustflags)?;
+    cross::configure(
+        architecture,
+        &mut build,
+        &crate::cross_directory(),
+        &rustflags,
+    )?;
     build.args(["--release", "--bins"]).run()?;
 
-    let built = cross::directory()
+    let built = crate::cross_directory()
         .join(architecture.target())
         .join("release");
     for source in files_in(&crate::root().join("src/bin"))? {
@@ -131,10 +137,15 @@ fn add_tools(architecture: Architecture, glibc: &Glibc, bin: &Path) -> Result<()
     Ok(())
 }
 
-/// The agents are loaded into other programs, and so cannot be static.
+/// Builds the agents. They are loaded into other programs, and so cannot be static.
 fn add_agents(architecture: Architecture, glibc: &Glibc, lib: &Path) -> Result<()> {
     let mut build = Command::new(crate::root().join("crates/opagent/build-agents"));
-    architecture.configure(&mut build, &cross::directory().join("agents"), "")?;
+    cross::configure(
+        architecture,
+        &mut build,
+        &crate::cross_directory().join("agents"),
+        "",
+    )?;
     build
         .env("CC", architecture.tool("gcc"))
         .env("LDFLAGS", glibc.linker_flags().join(" "))
@@ -147,10 +158,4 @@ fn shared_libraries(prefix: &Path) -> Result<Vec<PathBuf>> {
     let mut libraries = files_in(&prefix.join("lib64/oprofile"))?;
     libraries.retain(|path| path.extension().is_some_and(|end| end == "so"));
     Ok(libraries)
-}
-
-fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
-    fs::read_dir(directory)?
-        .map(|entry| Ok(entry?.path()))
-        .collect()
 }

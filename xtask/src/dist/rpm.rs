@@ -5,18 +5,17 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::VERSION;
-use crate::process::Run;
+use crate::process::RunCommand;
 
-pub fn build(prefix: &Path, out: &Path) -> Result<PathBuf> {
+pub fn build(version: &str, prefix: &Path, out: &Path) -> Result<PathBuf> {
     let scratch = tempfile::tempdir_in(out)?;
-    let name = format!("oprofile-rs-{VERSION}-1.x86_64.rpm");
+    let name = format!("oprofile-rs-{version}-1.x86_64.rpm");
     let mut rpmbuild = Command::new("rpmbuild");
     for definition in [
         format!("_topdir {}", scratch.path().display()),
         format!("_rpmdir {}", out.display()),
         format!("_rpmfilename {name}"),
-        format!("package_version {VERSION}"),
+        format!("package_version {version}"),
         format!("built_files {}", prefix.display()),
     ] {
         rpmbuild.args(["--define", &definition]);

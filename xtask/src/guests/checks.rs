@@ -7,8 +7,8 @@ use test_support::SymbolReport;
 
 use super::image;
 use super::results::Results;
-use crate::cross::Architecture;
-use crate::process::Run;
+use crate::architecture::Architecture;
+use crate::process::RunCommand;
 
 const SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.0)];
 /// How far a share may be off. `spin` overruns its slices noticeably on a slow CPU.
@@ -97,7 +97,7 @@ fn detection(guest: &Results, cpu: &str, default: &str) -> Verdict {
     ))
 }
 
-/// The step's `opreport --symbols` of `spin`.
+/// Checks that the step's report of `spin` is of `event`, and gives each function its share.
 fn shares(guest: &Results, step: &str, event: &str) -> Verdict {
     let printed = guest.step(step)?.stdout;
     let is_timer =
@@ -128,7 +128,7 @@ fn user_profile(guest: &Results, event: &str) -> Verdict {
     shares(guest, "default-user", event)
 }
 
-/// The step reads /dev/urandom, which is all ChaCha.
+/// Checks that the kernel's functions are named. The step reads /dev/urandom, which runs ChaCha.
 fn kernel_symbols(guest: &Results, step: &str, image: &str) -> Verdict {
     let printed = guest.step(step)?.stdout;
     let report = SymbolReport::parse(&printed);
@@ -151,7 +151,7 @@ fn is_handling(frames: &[&str]) -> bool {
     )
 }
 
-/// `is_whole` is given the frames from some point inwards.
+/// Checks that nearly all stacks have a run of innermost frames for which `is_whole` holds.
 fn whole_stacks(guest: &Results, step: &str, is_whole: fn(&[&str]) -> bool) -> Verdict {
     guest.step(step)?;
     let folded = guest.opreport(step).arg("--format=folded").read()?;
@@ -174,7 +174,8 @@ fn whole_stacks(guest: &Results, step: &str, is_whole: fn(&[&str]) -> bool) -> V
     Ok(format!("{whole} of {all} whole down to main"))
 }
 
-/// Without the guest's kernel, and both without its binaries and with them.
+/// Checks that this machine reports the guest's sessions as the guest did, both with the guest's
+/// binaries and without them.
 fn same_reports(guest: &Results) -> Verdict {
     let steps = [
         ("default", "--symbols"),
@@ -227,7 +228,7 @@ fn sleep_count(guest: &Results) -> Verdict {
     Ok(count.to_string())
 }
 
-/// `spin` prints its own CPU time.
+/// Compares ocount's time with the CPU time that `spin` prints.
 fn cpu_time(guest: &Results, step: &str) -> Verdict {
     let printed = guest.step(step)?.stdout;
     let own: f64 = printed.lines().next().unwrap_or_default().parse()?;
@@ -254,7 +255,7 @@ fn moved_kernel(guest: &Results) -> Verdict {
     kernel_symbols(guest, "vmlinux", "vmlinux")
 }
 
-/// Here, with the vmlinux that has debug information.
+/// Checks the kernel's source lines on this machine, which has the vmlinux with debug information.
 fn kernel_lines(guest: &Results) -> Verdict {
     let debug = guest.root().with_file_name("debug");
     fs::create_dir(&debug)?;
@@ -299,7 +300,7 @@ fn hidden_kernel(guest: &Results) -> Verdict {
     ))
 }
 
-/// The kernel allows a tenth of the rate that is asked for.
+/// Checks that throttling is told. In this step the kernel allows a tenth of the rate asked for.
 fn throttled(guest: &Results) -> Verdict {
     let told = guest.step("throttled")?.stderr;
     let by_operf = told.contains("Profiling rate was throttled back by the kernel");
@@ -311,7 +312,7 @@ fn throttled(guest: &Results) -> Verdict {
     Ok("told by operf and opreport".to_owned())
 }
 
-/// CPU 1 of three is offline, and `spin` runs on CPU 2.
+/// Checks the steps in which CPU 1 of three is offline, and `spin` runs on CPU 2.
 fn offline_cpu(guest: &Results) -> Verdict {
     let counts = guest.step("offline-ocount")?.stdout;
     let rows = counts.lines().filter_map(|line| line.split_once(",TIMER,"));

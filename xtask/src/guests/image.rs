@@ -6,11 +6,13 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::cross::Architecture;
+use crate::architecture::Architecture;
 use crate::download;
-use crate::process::{Run, copy_into};
+use crate::process::{RunCommand, copy_into};
 
-/// What the x86-64 guest needs to hash in a module through a socket.
+/// The tools that a guest gets.
+pub const TOOLS: [&str; 4] = ["ocount", "operf", "ophelp", "opreport"];
+/// The kernel modules that the x86-64 guest needs in order to hash through a socket.
 const MODULES: [&str; 3] = ["af_alg.ko", "algif_hash.ko", "wp512.ko"];
 
 /// A directory with `kernel` and `busybox`; on x86-64 also with `vmlinux` and some modules.
@@ -61,7 +63,7 @@ pub fn assemble(
     let bin = root.join("bin");
     copy_into(&sources.join("guest/init"), &root)?;
     copy_into(&kernel.join("busybox"), &bin)?;
-    for tool in super::TOOLS {
+    for tool in TOOLS {
         copy_into(&tools.join(tool), &bin)?;
     }
     for source in [

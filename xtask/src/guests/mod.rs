@@ -13,19 +13,19 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::cross::{self, Architecture};
+use crate::architecture::Architecture;
+use crate::cross;
 use crate::dist;
-use crate::process::{Run, cargo, empty_directory};
+use crate::process::{RunCommand, cargo, empty_directory};
 use results::Results;
 
-const TOOLS: [&str; 4] = ["ocount", "operf", "ophelp", "opreport"];
 /// The crates whose tests of formats and parsers also run big-endian.
 const PORTABLE_TESTS: [&str; 5] = ["events", "profile", "record", "sampledb", "symbols"];
 /// The crates that take long to optimize and do no work for each sample.
 const UNOPTIMIZED: [&str; 5] = ["events", "report", "rs", "sampledb", "symbols"];
 
 pub fn test(architectures: &[Architecture], packaged: bool) -> Result<()> {
-    let bins = TOOLS.map(|tool| format!("--bin={tool}"));
+    let bins = image::TOOLS.map(|tool| format!("--bin={tool}"));
     cargo("build").args(&bins).run()?;
     let mut failures = 0;
     for &architecture in architectures {
@@ -36,10 +36,12 @@ pub fn test(architectures: &[Architecture], packaged: bool) -> Result<()> {
             Architecture::X86_64 => crate::root().join("target/debug"),
             _ => {
                 cross_cargo("build", architecture)?.args(&bins).run()?;
-                cross::directory().join(architecture.target()).join("guest")
+                crate::cross_directory()
+                    .join(architecture.target())
+                    .join("guest")
             }
         };
-        let directory = cross::directory().join("guests").join(name);
+        let directory = crate::cross_directory().join("guests").join(name);
         empty_directory(&directory)?;
         let kernel = image::kernel(architecture)?;
         image::assemble(architecture, &kernel, &tools, &directory)?;
@@ -70,7 +72,8 @@ pub fn test(architectures: &[Architecture], packaged: bool) -> Result<()> {
     Ok(())
 }
 
-/// Static, and optimized just enough to keep up with the samples under emulation.
+/// A Cargo command that builds static programs for a guest, optimized just enough to keep up with
+/// the samples under emulation.
 fn cross_cargo(subcommand: &str, architecture: Architecture) -> Result<Command> {
     let mut cargo = cargo(subcommand);
     cargo.args(["--profile", "guest"]);
@@ -82,7 +85,12 @@ fn cross_cargo(subcommand: &str, architecture: Architecture) -> Result<Command> 
             "--config=profile.guest.package.oprofile-{name}.opt-level=0"
         ));
     }
-    architecture.configure(&mut cargo, &cross::directory(), cross::STATIC)?;
+    cross::configure(
+        architecture,
+        &mut cargo,
+        &crate::cross_directory(),
+        cross::STATIC,
+    )?;
     Ok(cargo)
 }
 

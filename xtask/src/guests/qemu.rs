@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::cross::Architecture;
-use crate::process::Run;
+use crate::architecture::Architecture;
+use crate::process::RunCommand;
 
 const TIME_LIMIT: &str = "15m";
 

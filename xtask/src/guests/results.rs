@@ -7,10 +7,10 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use test_support::Ran;
 
-use crate::process::Run;
+use crate::process::RunCommand;
 
 pub struct Results {
-    /// Holds `results`, and the guest's files in `root`.
+    /// The directory that holds `results`, and the guest's files in `root`.
     directory: PathBuf,
 }
 
@@ -40,7 +40,7 @@ impl Results {
         Ok(Self { directory })
     }
 
-    /// However it ended.
+    /// What a step printed, whether it succeeded or not.
     pub fn any_step(&self, name: &str) -> Result<Ran> {
         let read = |file| {
             let path = self.directory.join("results").join(name).join(file);
@@ -53,7 +53,7 @@ impl Results {
         })
     }
 
-    /// Fails unless the step succeeded.
+    /// What a step printed. This fails unless the step succeeded.
     pub fn step(&self, name: &str) -> Result<Ran> {
         let ran = self.any_step(name)?;
         ensure!(
@@ -65,7 +65,7 @@ impl Results {
         Ok(ran)
     }
 
-    /// This machine's opreport, on a step's session.
+    /// A command that runs this machine's opreport on a step's session.
     pub fn opreport(&self, step: &str) -> Command {
         let tools = crate::root().join("target/debug");
         let mut opreport = Command::new(tools.join("opreport"));
@@ -73,7 +73,7 @@ impl Results {
         opreport
     }
 
-    /// The guest's files.
+    /// The directory that the guest's file system was made from.
     pub fn root(&self) -> PathBuf {
         self.directory.join("root")
     }

@@ -18,7 +18,8 @@ impl KernelEvent {
         self.text("EventName").unwrap_or_default()
     }
 
-    /// 0 if it is absent. Of a list of equivalent values, the first.
+    /// The number in a field, or 0 if the field is absent. If it lists several equivalent values,
+    /// the first is taken.
     pub fn number(&self, key: &str) -> Result<u64> {
         let text = self.text(key).unwrap_or("0").to_lowercase();
         let first = text.split(',').next().unwrap_or_default().trim();
@@ -29,7 +30,7 @@ impl KernelEvent {
         number.with_context(|| format!("{key} of {}", self.name()))
     }
 
-    /// The kind of core that has it, on a hybrid CPU.
+    /// The kind of core that has the event, on a hybrid CPU.
     pub fn pmu(&self) -> Option<&str> {
         self.text("Unit").filter(|unit| unit.starts_with("cpu_"))
     }

@@ -4,6 +4,7 @@
 //! OProfile offers on that CPU, as far as they exist there, so that old command lines work.
 
 mod kernel;
+mod min_counts;
 mod older;
 mod write;
 mod x86;
@@ -14,13 +15,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use events::CpuType;
-use events::table::{Counters, Event, Table};
+use events::table::{AllowedCounters, EventDefinition, EventTable};
 
 use kernel::KernelEvent;
-
-/// The minimum counts of events that can happen every cycle, and of the others.
-const FREQUENT_MIN_COUNT: u64 = 6000;
-const MIN_COUNT: u64 = 500;
+use min_counts::{FREQUENT_MIN_COUNT, MIN_COUNT, S390_MIN_COUNT};
 
 pub fn generate(kernel_source: &Path) -> Result<()> {
     let data = kernel_source.join("tools/perf/pmu-events/arch");
@@ -33,7 +31,7 @@ pub fn generate(kernel_source: &Path) -> Result<()> {
             Some(("i386" | "x86-64", _)) => x86::events(&facts, cpu.counters)?,
             _ => plain_events(&facts, &cpu)?,
         };
-        let older = cpu.taken_for.map(Table::built_in).unwrap_or_default();
+        let older = cpu.taken_for.map(EventTable::built_in).unwrap_or_default();
         let events = older::merge(older.events, current, &cpu);
         let path = crate::root().join(format!("events/{}.events", cpu.id));
         fs::write(&path, write::table(&directory, &events))?;
@@ -59,8 +57,8 @@ fn kernel_directory(id: &str) -> Option<String> {
     })
 }
 
-/// POWER, s390 and Arm events have a code and no unit masks.
-fn plain_events(facts: &[KernelEvent], cpu: &CpuType) -> Result<Vec<Event>> {
+/// The events of a POWER, s390 or Arm CPU, which have a code and no unit masks.
+fn plain_events(facts: &[KernelEvent], cpu: &CpuType) -> Result<Vec<EventDefinition>> {
     const FREQUENT: [&str; 5] = [
         "CPU_CYCLES",
         "INST_RETIRED",
@@ -68,28 +66,26 @@ fn plain_events(facts: &[KernelEvent], cpu: &CpuType) -> Result<Vec<Event>> {
         "PM_RUN_CYC",
         "PM_INST_CMPL",
     ];
-    /// OProfile's figure for the shortest interval of the sampling facility.
-    const S390_MIN_COUNT: u64 = 19264;
     let mut events = BTreeMap::new();
     for fact in facts {
         let (name, code) = (fact.name(), fact.number("EventCode")?);
         let counters = match (cpu.id.starts_with("ppc64/"), code >> 16 & 0xf) {
-            (false, _) => Counters::Any,
+            (false, _) => AllowedCounters::Any,
             // A POWER code holds its counter, from 1; without one it takes any programmable one.
-            (true, 0) => Counters::Only(vec![0, 1, 2, 3]),
-            (true, counter) => Counters::Only(vec![counter as u32 - 1]),
+            (true, 0) => AllowedCounters::Only(vec![0, 1, 2, 3]),
+            (true, counter) => AllowedCounters::Only(vec![counter as u32 - 1]),
         };
         let min_count = match FREQUENT.contains(&name) {
             _ if cpu.id.starts_with("s390/") => S390_MIN_COUNT,
             true => FREQUENT_MIN_COUNT,
             false => MIN_COUNT,
         };
-        let event = Event {
+        let event = EventDefinition {
             name: name.to_owned(),
             code,
             counters,
             min_count,
-            ..Event::default()
+            ..EventDefinition::default()
         };
         let order = if cpu.id.starts_with("ppc64/") {
             0

@@ -1,9 +1,9 @@
 //! Keeps the names that OProfile offers on a CPU which it takes for an older one.
 
-use events::table::{Counters, Event, Mask, MaskKind, Term};
-use events::{CpuType, Selection};
+use events::table::{AllowedCounters, EventDefinition, Mask, MaskKind, Term};
+use events::{CpuType, MaskSelection};
 
-use super::FREQUENT_MIN_COUNT;
+use super::min_counts::FREQUENT_MIN_COUNT;
 
 /// OProfile's generic AMD cache events have the codes of older cores. These Zen events count
 /// what their names say; the first that a core has is taken.
@@ -46,14 +46,18 @@ const ZEN_EQUIVALENTS: [(&str, &[&str]); 6] = [
 ];
 
 /// The `older` events that exist on `cpu`, then the `current` ones.
-pub fn merge(older: Vec<Event>, current: Vec<Event>, cpu: &CpuType) -> Vec<Event> {
-    let carry_over = |event: Event| match cpu.id.split_once('/') {
+pub fn merge(
+    older: Vec<EventDefinition>,
+    current: Vec<EventDefinition>,
+    cpu: &CpuType,
+) -> Vec<EventDefinition> {
+    let carry_over = |event: EventDefinition| match cpu.id.split_once('/') {
         // Intel's are architectural, or those of the same core.
         Some(("i386", _)) => Some(event),
         Some(("x86-64", _)) => on_zen(event, &current),
         _ => on_power(event, &current),
     };
-    let mut events: Vec<Event> = older.into_iter().filter_map(carry_over).collect();
+    let mut events: Vec<EventDefinition> = older.into_iter().filter_map(carry_over).collect();
     for event in &mut events {
         event.min_count = event.min_count.min(FREQUENT_MIN_COUNT);
     }
@@ -66,33 +70,34 @@ pub fn merge(older: Vec<Event>, current: Vec<Event>, cpu: &CpuType) -> Vec<Event
     events
 }
 
-fn on_zen(mut event: Event, current: &[Event]) -> Option<Event> {
-    event.counters = Counters::All;
+fn on_zen(mut event: EventDefinition, current: &[EventDefinition]) -> Option<EventDefinition> {
+    event.counters = AllowedCounters::All;
     let Some((_, equivalents)) = ZEN_EQUIVALENTS.iter().find(|(name, _)| *name == event.name)
     else {
-        let is_same = |new: &Event| new.code == event.code && new.mask_kind == MaskKind::None;
+        let is_same =
+            |new: &EventDefinition| new.code == event.code && new.mask_kind == MaskKind::None;
         return current.iter().any(is_same).then_some(event);
     };
     let terms = equivalents.iter().find_map(|equivalent| {
         let mut parts = equivalent.split(':');
         let name = parts.next()?;
         let new = current.iter().find(|new| new.name == name)?;
-        let umask = Selection::of(new, parts.next()).ok()?.value;
+        let umask = MaskSelection::of(new, parts.next()).ok()?.value;
         Some(vec![
             Term::new("event", new.code),
             Term::new("umask", umask.into()),
         ])
     })?;
     if event.mask_kind == MaskKind::None {
-        return Some(Event { terms, ..event });
+        return Some(EventDefinition { terms, ..event });
     }
-    let value = Selection::of(&event, None).ok()?.value;
+    let value = MaskSelection::of(&event, None).ok()?.value;
     let mask = Mask {
         value,
         terms,
         ..Mask::default()
     };
-    Some(Event {
+    Some(EventDefinition {
         mask_kind: MaskKind::Mandatory,
         masks: vec![mask],
         ..event
@@ -100,12 +105,12 @@ fn on_zen(mut event: Event, current: &[Event]) -> Option<Event> {
 }
 
 /// An architected event that POWER10 has under the same code, by whatever name.
-fn on_power(event: Event, current: &[Event]) -> Option<Event> {
+fn on_power(event: EventDefinition, current: &[EventDefinition]) -> Option<EventDefinition> {
     let is_renamed = !current.iter().any(|new| new.name == event.name);
     (is_renamed && current.iter().any(|new| new.code == event.code)).then_some(event)
 }
 
-fn add_masks(old: &mut Event, new: Event) {
+fn add_masks(old: &mut EventDefinition, new: EventDefinition) {
     for mut mask in new.masks {
         if old.masks.iter().any(|known| known.name == mask.name) {
             continue;

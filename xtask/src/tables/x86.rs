@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use events::table::{Counters, Event, Mask, MaskKind, Term};
+use events::table::{AllowedCounters, EventDefinition, Mask, MaskKind, Term};
 
 use super::kernel::KernelEvent;
-use super::{FREQUENT_MIN_COUNT, MIN_COUNT};
+use super::min_counts::{FREQUENT_MIN_COUNT, MIN_COUNT};
 
 /// The masks that best stand for a whole event, best first.
 const DEFAULT_MASKS: [&str; 10] = [
@@ -30,11 +30,11 @@ struct Form {
     min_count: u64,
 }
 
-pub fn events(facts: &[KernelEvent], counters: u32) -> Result<Vec<Event>> {
+pub fn events(facts: &[KernelEvent], counters: u32) -> Result<Vec<EventDefinition>> {
     let mut forms: BTreeMap<String, Vec<Form>> = BTreeMap::new();
     for fact in facts {
         let name = fact.name().to_lowercase();
-        // A thousand older spellings of the `ocr` masks.
+        // These are older spellings of the `ocr` masks, and there are a thousand of them.
         if name.starts_with("offcore_response.") && fact.text("Deprecated").is_some() {
             continue;
         }
@@ -48,7 +48,7 @@ pub fn events(facts: &[KernelEvent], counters: u32) -> Result<Vec<Event>> {
     }
     let pmus: BTreeSet<&str> = facts.iter().filter_map(KernelEvent::pmu).collect();
     let events = forms.into_iter();
-    let mut events: Vec<Event> = events
+    let mut events: Vec<EventDefinition> = events
         .map(|(name, forms)| event(name, forms, pmus.len(), counters))
         .collect();
     events.sort_by_key(|event| event.code);
@@ -110,7 +110,7 @@ fn form(fact: &KernelEvent, name: Option<&str>) -> Result<Form> {
     })
 }
 
-fn event(name: String, mut forms: Vec<Form>, pmus: usize, total_counters: u32) -> Event {
+fn event(name: String, mut forms: Vec<Form>, pmus: usize, total_counters: u32) -> EventDefinition {
     let is_small_core = |form: &Form| {
         form.mask
             .pmu
@@ -146,22 +146,22 @@ fn event(name: String, mut forms: Vec<Form>, pmus: usize, total_counters: u32) -
         _ => MaskKind::Exclusive,
     };
     masks.retain(|_| mask_kind != MaskKind::None);
-    Event {
+    EventDefinition {
         name,
         code,
         counters: match is_restricted {
-            true => Counters::Only(counters.into_iter().collect()),
-            false => Counters::All,
+            true => AllowedCounters::Only(counters.into_iter().collect()),
+            false => AllowedCounters::All,
         },
         min_count,
         mask_kind,
         default_mask,
         masks,
-        ..Event::default()
+        ..EventDefinition::default()
     }
 }
 
-/// A mask that is the same on all `pmus` kinds of core is written once.
+/// Keeps one copy of each mask that is the same on all `pmus` kinds of core.
 fn masks(forms: Vec<Form>, code: u64, pmus: usize) -> Vec<Mask> {
     let with_code = |Form {
                          code: own,

@@ -27,7 +27,7 @@ const SAMPLES_A_PASS: u64 = 1000;
 const PASSES: u64 = 24;
 const PASSES_A_CHECKPOINT: u64 = 8;
 
-/// Samples have `depth` frames.
+/// Replays the host, with `depth` frames in each sample.
 pub fn samples_a_second(depth: u64) -> Result<f64> {
     let mut recorder = Recorder::new(vec![Event::default()], [(1, 0)], Options::default());
     let mut decoder = Decoder::new(Layout {

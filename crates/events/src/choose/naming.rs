@@ -1,6 +1,6 @@
 //! What a chosen event is called: in profiles, in sample file names and by ocount.
 
-use super::Choice;
+use super::choice::Choice;
 use crate::glossary::describe_selection;
 use crate::table::Mask;
 use crate::{Encoding, Error, Host, Resolved, Spec, describe_event, generic};
@@ -43,12 +43,13 @@ pub(super) fn choice(
     }
 }
 
-/// Dots and slashes separate the parts of a sample file's path.
+/// Replaces dots and slashes, because they separate the parts of a sample file's path.
 pub(super) fn file_name(name: &str) -> String {
     name.trim_end_matches('/').replace(['.', '/'], "_")
 }
 
-/// The name as typed, with what else it takes to tell this event's samples from another's.
+/// The event's name in profiles: as it was typed, with the mask's name if the mask's number alone
+/// would not tell it from another event.
 fn profile_name(spec: &Spec, resolved: &Resolved) -> String {
     let event = &resolved.event;
     if event.group().is_some() && event.stem().eq_ignore_ascii_case(&spec.name) {
@@ -70,7 +71,8 @@ fn profile_name(spec: &Spec, resolved: &Resolved) -> String {
     }
 }
 
-/// ocount's label and the room for it, which follows OProfile's rule and not the label's length.
+/// The label in ocount's output and its width. The width follows OProfile's rule, and is not
+/// always the label's length.
 fn label(spec: &Spec, resolved: &Resolved) -> (String, usize) {
     let mask = &resolved.mask;
     let has_modes = spec.kernel.is_some() || spec.user.is_some();

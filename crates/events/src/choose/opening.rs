@@ -1,6 +1,7 @@
 //! Opens one event on trial, with the fallbacks, and says what was changed or why it failed.
 
-use super::{Choice, Purpose, naming, round_count};
+use super::choice::{Choice, Purpose};
+use super::naming;
 use crate::cpu::Vendor;
 use crate::encode::core_pmus;
 use crate::probe::{self, Refusal};
@@ -9,27 +10,27 @@ use crate::{Encoding, Error, Host, Opener, Resolved, Spec, explain_refusal, gene
 const USER_SPACE_ONLY: &str = "Measuring user space only: the kernel's share needs root, or \
                                /proc/sys/kernel/perf_event_paranoid at 1 or less.";
 
-/// The trials of one command line.
-pub(super) struct Session<'a> {
+/// Tries the events of one command line, and collects the notices about them.
+pub(super) struct Chooser<'a> {
     pub purpose: Purpose,
     pub host: &'a Host,
     opener: &'a dyn Opener,
     notices: Vec<String>,
 }
 
-pub(super) enum Failure {
-    /// The machine cannot measure the event in the way asked; with the cause, if it is known.
+pub(super) enum OpenFailure {
+    /// The machine cannot measure the event in the way asked. The text gives the cause.
     Unsupported(String),
     Other(Error),
 }
 
-impl From<Error> for Failure {
+impl From<Error> for OpenFailure {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
 }
 
-impl<'a> Session<'a> {
+impl<'a> Chooser<'a> {
     pub fn new(purpose: Purpose, host: &'a Host, opener: &'a dyn Opener) -> Self {
         Self {
             purpose,
@@ -43,12 +44,12 @@ impl<'a> Session<'a> {
         self.notices
     }
 
-    /// The timer stands in for cycles that cannot be sampled.
+    /// Opens `event`, or the timer in its place if it is cycles that cannot be sampled.
     pub fn open_or_stand_in(&mut self, spec: &Spec, event: &Resolved) -> Result<Choice, Error> {
         let cause = match self.open(spec, event) {
             Ok(choice) => return Ok(choice),
-            Err(Failure::Other(error)) => return Err(error),
-            Err(Failure::Unsupported(cause)) => cause,
+            Err(OpenFailure::Other(error)) => return Err(error),
+            Err(OpenFailure::Unsupported(cause)) => cause,
         };
         let Some(cycles) = spec.count.filter(|_| event.is(&generic::CYCLES)) else {
             return Err(self.refuse(spec, &cause));
@@ -70,7 +71,7 @@ impl<'a> Session<'a> {
         Ok(choice)
     }
 
-    pub fn open(&mut self, spec: &Spec, event: &Resolved) -> Result<Choice, Failure> {
+    pub fn open(&mut self, spec: &Spec, event: &Resolved) -> Result<Choice, OpenFailure> {
         if self.host.cpu_type().vendor() == Vendor::S390 && !event.is_software() {
             self.check_s390(spec, event)?;
         }
@@ -89,7 +90,7 @@ impl<'a> Session<'a> {
         let name = &spec.name;
         let lost_kernel = encodings[0].exclude_kernel && !spec.excludes_kernel();
         if lost_kernel && probe::is_kernel_only(event) {
-            return Err(Failure::Unsupported(
+            return Err(OpenFailure::Unsupported(
                 "it happens only in the kernel, and measuring that needs root, or \
                  /proc/sys/kernel/perf_event_paranoid at 1 or less"
                     .to_owned(),
@@ -120,9 +121,9 @@ impl<'a> Session<'a> {
         Ok(naming::choice(spec, event, encodings, self.host))
     }
 
-    /// The sampling facility samples only cycles and records no stacks. The counter facility
-    /// has counters for all states and for the problem state, but none for the kernel alone.
-    fn check_s390(&self, spec: &Spec, event: &Resolved) -> Result<(), Failure> {
+    /// Refuses what s390 cannot do. Its sampling facility samples only cycles and records no
+    /// stacks. Its counter facility can count user space or everything, but not the kernel alone.
+    fn check_s390(&self, spec: &Spec, event: &Resolved) -> Result<(), OpenFailure> {
         let is_cycles = event.is(&generic::CYCLES);
         let is_from_sampler = spec.name.starts_with("cpum_sf/");
         match self.purpose {
@@ -133,7 +134,7 @@ impl<'a> Session<'a> {
                     .and("Software events such as TIMER work too; ocount counts the others.")
                     .into())
             }
-            Purpose::Sample { callgraph: true } => Err(Failure::Unsupported(
+            Purpose::Sample { callgraph: true } => Err(OpenFailure::Unsupported(
                 "the sampling facility records no call chains".to_owned(),
             )),
             Purpose::Count if spec.excludes_user() => {
@@ -143,7 +144,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn explain(&self, spec: &Spec, event: &Resolved, refusal: Refusal) -> Failure {
+    fn explain(&self, spec: &Spec, event: &Resolved, refusal: Refusal) -> OpenFailure {
         let error = match refusal {
             Refusal::Forbidden(error) => return Error::unavailable(explain_refusal(&error)).into(),
             Refusal::Exclusion => {
@@ -162,7 +163,7 @@ impl<'a> Session<'a> {
             Refusal::Unsupported(error) => error,
         };
         let counts = |event: &Resolved| probe::works(event, None, self.host, self.opener);
-        Failure::Unsupported(if spec.count.is_some() && counts(event) {
+        OpenFailure::Unsupported(if spec.count.is_some() && counts(event) {
             "this machine can count it with ocount, but not sample it at that count".to_owned()
         } else if !event.is_software() && !counts(&Resolved::generic(&generic::CYCLES)) {
             "this machine exposes no hardware counters".to_owned()
@@ -193,4 +194,10 @@ impl<'a> Session<'a> {
             self.notices.push(text);
         }
     }
+}
+
+/// Rounds to two significant digits, so that a clock speed that wavers still gives the same count.
+pub(super) fn round_count(count: f64) -> u64 {
+    let unit = 10_u64.pow((count as u64).max(10).ilog10() - 1);
+    ((count / unit as f64).round() as u64).saturating_mul(unit)
 }

@@ -1,10 +1,10 @@
 //! From /proc/cpuinfo, the auxiliary vector and CPUID to a CPU type.
 
-use oprofile_events::Machine;
+use oprofile_events::CpuInfo;
 
 use crate::machines::*;
 
-fn id(machine: &Machine) -> String {
+fn id(machine: &CpuInfo) -> String {
     without_sysfs(machine).cpu().id
 }
 
@@ -131,7 +131,7 @@ fn power_in_native_and_compatibility_modes() {
         ("POWER10 (architected)", "0099", None, ARCHITECTED),
         ("POWER12", "0099", None, ARCHITECTED),
     ] {
-        let machine = Machine {
+        let machine = CpuInfo {
             platform: platforms.map(|(platform, _)| platform.to_owned()),
             base_platform: platforms.map(|(_, base)| base.to_owned()),
             ..with_cpuinfo(&format!(
@@ -196,7 +196,7 @@ fn an_unknown_cpu_has_the_portable_events() {
 
 #[test]
 fn cpuid_tells_the_counters_and_the_missing_events() {
-    let host = without_sysfs(&Machine {
+    let host = without_sysfs(&CpuInfo {
         perfmon_leaf: Some((0x0730_0803, 1 << 2)),
         ..x86("GenuineIntel", 6, 0x3f, 2)
     });

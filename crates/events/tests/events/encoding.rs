@@ -1,6 +1,6 @@
 //! What the kernel is asked for.
 
-use oprofile_events::{Encoding, Host, Listing, Purpose};
+use oprofile_events::{Encoding, EventListing, Host, Purpose};
 
 use crate::machines::*;
 
@@ -108,7 +108,7 @@ fn an_offcore_filter_needs_its_format() {
         false,
         "offcore_rsp",
     );
-    let listing = Listing::of_machine(&host, &takes_all()).unwrap();
+    let listing = EventListing::of_machine(&host, &takes_all()).unwrap();
     let lists = |name| listing.events.iter().any(|event| event.name == name);
     assert!(lists("mem_load_retired") && lists("TIMER") && !lists("ocr"));
 }

@@ -1,6 +1,6 @@
 //! Never refuse a machine, never fake a number.
 
-use oprofile_events::{Listing, Purpose, default_specification};
+use oprofile_events::{EventListing, Purpose, default_specification};
 
 use crate::machines::*;
 
@@ -131,7 +131,7 @@ fn forbidden_perf_events_are_not_blamed_on_the_counters() {
         let text = "perf_event_open failed with Permission denied\n";
         assert_refused(try_choose(spec, SAMPLE, &skylake(), &kernel), false, text);
     }
-    let listing = Listing::of_machine(&skylake(), &kernel).unwrap();
+    let listing = EventListing::of_machine(&skylake(), &kernel).unwrap();
     assert!(listing.remarks[0].starts_with("None of these"));
 }
 
@@ -180,7 +180,7 @@ fn guests_are_left_out_only_where_the_kernel_insists() {
 
 #[test]
 fn a_guests_listing_has_only_what_works() {
-    let listing = Listing::of_machine(&skylake(), &no_counters()).unwrap();
+    let listing = EventListing::of_machine(&skylake(), &no_counters()).unwrap();
     let names: Vec<&str> = listing
         .events
         .iter()

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use oprofile_events::{Choices, CpuType, Encoding, Error, Host, Machine, Opener, Purpose, choose};
+use oprofile_events::{Choices, CpuInfo, CpuType, Encoding, Error, Host, Opener, Purpose, choose};
 use tempfile::TempDir;
 
 pub const SAMPLE: Purpose = Purpose::Sample { callgraph: false };
@@ -49,21 +49,21 @@ pub fn paranoid(kernel: impl Opener) -> impl Opener {
     })
 }
 
-pub fn with_cpuinfo(cpuinfo: &str) -> Machine {
-    Machine {
+pub fn with_cpuinfo(cpuinfo: &str) -> CpuInfo {
+    CpuInfo {
         cpuinfo: cpuinfo.to_owned(),
-        ..Machine::default()
+        ..CpuInfo::default()
     }
 }
 
-pub fn x86(vendor: &str, family: u32, model: u32, stepping: u32) -> Machine {
+pub fn x86(vendor: &str, family: u32, model: u32, stepping: u32) -> CpuInfo {
     with_cpuinfo(&format!(
         "processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}\n\
          model name\t: A CPU @ 2.50GHz\nstepping\t: {stepping}\ncpu MHz\t\t: 2500.000\n"
     ))
 }
 
-pub fn s390(machine: &str) -> Machine {
+pub fn s390(machine: &str) -> CpuInfo {
     with_cpuinfo(&format!(
         "vendor_id       : IBM/S390\n# processors    : 2\nbogomips per cpu: 3241.00\n\
          processor 0: version = FF,  identification = 0133E8,  machine = {machine}\n\n\
@@ -71,14 +71,14 @@ pub fn s390(machine: &str) -> Machine {
     ))
 }
 
-pub fn arm(cores: &[(&str, &str)]) -> Machine {
+pub fn arm(cores: &[(&str, &str)]) -> CpuInfo {
     let core = |(implementer, part): &(&str, &str)| {
         format!("processor\t: 0\nCPU implementer\t: {implementer}\nCPU part\t: {part}\n\n")
     };
     with_cpuinfo(&cores.iter().map(core).collect::<String>())
 }
 
-pub fn without_sysfs(machine: &Machine) -> Host {
+pub fn without_sysfs(machine: &CpuInfo) -> Host {
     Host::new(machine, Path::new("/nonexistent"))
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use oprofile_events::table::{MaskKind, Table};
+use oprofile_events::table::{EventTable, MaskKind};
 use oprofile_events::{CpuType, Host, Resolved, Spec, default_specification, describe_event};
 
 use crate::machines::*;
@@ -70,8 +70,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
     let clean = "A 0x1 all 500 exclusive b\n b 0x2 cmask=0x1 pebs\n";
     let saved = "\u{feff}A 0x1 all 500 exclusive b\r\n\r\n\tb 0x2 cmask=0x1 pebs";
     assert_eq!(
-        Table::parse(saved).unwrap().events,
-        Table::parse(clean).unwrap().events
+        EventTable::parse(saved).unwrap().events,
+        EventTable::parse(clean).unwrap().events
     );
     for damaged in [
         "#\n b 0x2",
@@ -79,6 +79,10 @@ fn a_table_reads_the_same_however_it_was_saved() {
         "#\nA 0x1 99 500",
         "#\nA 1 all 5 cmask=x",
     ] {
-        assert!(Table::parse(damaged).unwrap_err().starts_with("line 2 "));
+        assert!(
+            EventTable::parse(damaged)
+                .unwrap_err()
+                .starts_with("line 2 ")
+        );
     }
 }

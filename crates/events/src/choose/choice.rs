@@ -1,0 +1,50 @@
+//! What events are chosen for, and the result of choosing them.
+
+use perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE;
+
+use crate::{Encoding, generic};
+
+/// Whether events are to be sampled or only counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Sample { callgraph: bool },
+    Count,
+}
+
+/// An event that can be opened on this machine.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub event: profile::Event,
+    /// An encoding for each kind of core that has the event.
+    pub encodings: Vec<Encoding>,
+    /// The event's name in ocount's output.
+    pub label: String,
+    /// The number of columns that ocount leaves for the label.
+    pub label_width: usize,
+    /// Whether this is the default event, chosen because none was asked for.
+    pub is_default: bool,
+    /// How often the event happens in a second on a busy CPU, if that is known.
+    pub(super) per_second: Option<f64>,
+}
+
+/// The events of one command line.
+#[derive(Clone, Debug)]
+pub struct Choices {
+    pub events: Vec<Choice>,
+    /// Lines for stderr that say what was changed to make the events work.
+    pub notices: Vec<String>,
+}
+
+impl Choice {
+    pub fn is_timer(&self) -> bool {
+        let timer = (PERF_TYPE_SOFTWARE, generic::TIMER.config);
+        let mut encodings = self.encodings.iter();
+        encodings.all(|encoding| (encoding.pmu, encoding.config) == timer)
+    }
+
+    /// How many samples the event gives in a second on a busy CPU, if that is known.
+    pub fn nominal_hz(&self) -> Option<f64> {
+        let count = self.event.count;
+        Some(self.per_second.filter(|_| count > 0)? / count as f64)
+    }
+}
