@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use test_support::{Scratch, SymbolReport, need_programs, repo_path};
+use test_support::{Scratch, SymbolReport, need_perf_events, need_programs, repo_path};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.0)];
