@@ -1,11 +1,16 @@
 //! Processes of other users and in other namespaces, profiled by root from outside.
 
+use test_support::need_perf_events;
+
 use crate::{SHARES, need_namespaces, symbols, with_program};
 
 const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
 
 #[test]
 fn a_container_is_named_after_it_has_gone() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_namespaces() {
         return;
     }
@@ -24,6 +29,9 @@ fn a_container_is_named_after_it_has_gone() {
 
 #[test]
 fn a_link_at_a_containers_tmp_is_followed_inside_it() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_namespaces() {
         return;
     }
@@ -37,6 +45,9 @@ fn a_link_at_a_containers_tmp_is_followed_inside_it() {
 
 #[test]
 fn a_process_with_a_clock_of_its_own_is_named_by_time() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     let shifted = "unshare --time --monotonic=-20 --fork";
     let works = scratch.try_sh(&format!("{shifted} true")).status == Some(0);
@@ -51,6 +62,9 @@ fn a_process_with_a_clock_of_its_own_is_named_by_time() {
 
 #[test]
 fn a_map_that_another_user_planted_names_nothing() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_namespaces() {
         return;
     }

@@ -1,6 +1,6 @@
 //! A real JVM, through the JVMTI agent and through its own perf map.
 
-use test_support::{Scratch, need_programs};
+use test_support::{Scratch, need_perf_events, need_programs};
 
 use crate::{assert_shares_of_lines, assert_shares_of_versions, line_number, symbols, with_agents};
 
@@ -23,6 +23,9 @@ fn compiled() -> Option<Scratch> {
 
 #[test]
 fn methods_and_lines_get_their_shares() {
+    if !need_perf_events() {
+        return;
+    }
     let Some(scratch) = compiled() else { return };
     let agent = "-agentpath:$PWD/lib/libjvmti_oprofile.so";
     let ran = scratch.sh(&format!(
@@ -56,6 +59,9 @@ fn methods_and_lines_get_their_shares() {
 
 #[test]
 fn inlined_methods_keep_their_lines() {
+    if !need_perf_events() {
+        return;
+    }
     let Some(scratch) = compiled() else { return };
     scratch.sh(
         "LD_LIBRARY_PATH=$PWD/lib operf --exit-status java -agentlib:jvmti_oprofile \
@@ -71,6 +77,9 @@ fn inlined_methods_keep_their_lines() {
 
 #[test]
 fn methods_that_take_over_each_others_addresses_get_their_shares() {
+    if !need_perf_events() {
+        return;
+    }
     let Some(scratch) = compiled() else { return };
     scratch.sh(
         "operf --exit-status java -agentpath:$PWD/lib/libjvmti_oprofile.so -Xbatch \
@@ -87,6 +96,9 @@ fn methods_that_take_over_each_others_addresses_get_their_shares() {
 
 #[test]
 fn a_map_that_is_written_at_exit_names_the_whole_run() {
+    if !need_perf_events() {
+        return;
+    }
     let Some(scratch) = compiled() else { return };
     let map = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
     scratch.write(

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use test_support::{Scratch, is_root, need};
+use test_support::{Scratch, is_root, need, need_perf_events};
 
 use crate::{SHARES, symbols, with_program};
 
@@ -46,6 +46,9 @@ impl Drop for Recorded {
 
 #[test]
 fn a_dump_becomes_an_object_beside_the_samples() {
+    if !need_perf_events() {
+        return;
+    }
     let recorded = Recorded::new(4_194_303);
     let (scratch, dump) = (&recorded.scratch, &recorded.dump);
     assert!(!recorded.is_named());
@@ -66,6 +69,9 @@ fn a_dump_becomes_an_object_beside_the_samples() {
 
 #[test]
 fn a_dump_that_was_cut_short_names_what_it_holds() {
+    if !need_perf_events() {
+        return;
+    }
     let recorded = Recorded::new(4_194_301);
     let dump = recorded.dump.display();
     recorded
@@ -81,6 +87,9 @@ fn a_dump_that_was_cut_short_names_what_it_holds() {
 
 #[test]
 fn a_link_is_refused_and_nothing_is_deleted() {
+    if !need_perf_events() {
+        return;
+    }
     let recorded = Recorded::new(4_194_300);
     let dump = recorded.dump.display();
     let script = format!("mv {dump} real; ln -s $PWD/real {dump}; {CONVERT} -j");
@@ -92,6 +101,9 @@ fn a_link_is_refused_and_nothing_is_deleted() {
 
 #[test]
 fn a_strangers_dump_is_refused() {
+    if !need_perf_events() {
+        return;
+    }
     if !need("root", is_root()) {
         return;
     }

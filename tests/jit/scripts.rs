@@ -1,6 +1,6 @@
 //! node, Python and LLVM, which describe their code for perf and need no agent.
 
-use test_support::{Scratch, SymbolReport, need, need_programs};
+use test_support::{Scratch, SymbolReport, need, need_perf_events, need_programs};
 
 use crate::{assert_shares_of_lines, assert_shares_of_versions, line_number, samples_at, symbols};
 
@@ -17,6 +17,9 @@ fn profile_node(flag: &str) -> Scratch {
 
 #[test]
 fn nodes_perf_map_names_its_functions() {
+    if !need_perf_events() {
+        return;
+    }
     if need_programs(&["node"]) {
         profile_node("--perf-basic-prof");
     }
@@ -24,6 +27,9 @@ fn nodes_perf_map_names_its_functions() {
 
 #[test]
 fn nodes_jitdump_gives_lines_too() {
+    if !need_perf_events() {
+        return;
+    }
     if need_programs(&["node"]) {
         assert_shares_of_lines(&profile_node("--perf-prof"), |name| {
             format!(
@@ -37,6 +43,9 @@ fn nodes_jitdump_gives_lines_too() {
 /// Python runs each function through a small piece of JIT code, which shows among the callers.
 #[test]
 fn python_functions_appear_in_stacks() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let probe = "import sysconfig; assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE')";
     let search = format!(
@@ -63,6 +72,9 @@ fn python_functions_appear_in_stacks() {
 
 #[test]
 fn llvms_jitdump_gives_the_lines_of_its_code() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_programs(&["lli"]) {
         return;
     }

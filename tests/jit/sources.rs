@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use symbols::jit::LeftDump;
-use test_support::{Scratch, wait_until};
+use test_support::{Scratch, need_perf_events, wait_until};
 
 use crate::{SHARES, symbols, with_program};
 
@@ -21,6 +21,9 @@ fn profile(scratch: &Scratch, arguments: &str) -> u32 {
 
 #[test]
 fn an_agents_code_gets_names_lines_and_an_object_file() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     let pid = profile(&scratch, "400 agent");
     assert!(LeftDump::find(pid).unwrap().is_none());
@@ -53,6 +56,9 @@ fn an_agents_code_gets_names_lines_and_an_object_file() {
 
 #[test]
 fn jit_code_is_annotated_and_archived() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     profile(&scratch, "300 agent reuse");
     let assembly = scratch
@@ -75,6 +81,9 @@ fn jit_code_is_annotated_and_archived() {
 
 #[test]
 fn code_at_one_address_is_told_apart_by_time() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     // Long enough to cross a checkpoint.
     profile(&scratch, "1200 agent reuse");
@@ -84,6 +93,9 @@ fn code_at_one_address_is_told_apart_by_time() {
 
 #[test]
 fn the_sample_tree_alone_tells_such_code_apart_too() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     profile(&scratch, "400 agent reuse");
     scratch.sh("find oprofile_data/samples/current -maxdepth 1 -type f -delete");
@@ -92,6 +104,9 @@ fn the_sample_tree_alone_tells_such_code_apart_too() {
 
 #[test]
 fn a_perf_map_gives_names_but_no_made_up_code() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     let pid = profile(&scratch, "300 map");
     let inspect = format!(
@@ -108,6 +123,9 @@ fn a_perf_map_gives_names_but_no_made_up_code() {
 
 #[test]
 fn a_program_linked_statically_to_oprofiles_library_is_understood() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     // Our own agent makes the directory.
     scratch.sh("operf ./jit 1 agent");
@@ -119,6 +137,9 @@ fn a_program_linked_statically_to_oprofiles_library_is_understood() {
 
 #[test]
 fn odd_code_and_odd_memory_are_named() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     for options in ["odd", "memfd", "split", "fork"] {
         let pid = profile(&scratch, &format!("300 agent {options}"));
@@ -130,6 +151,9 @@ fn odd_code_and_odd_memory_are_named() {
 
 #[test]
 fn code_from_before_attaching_is_named() {
+    if !need_perf_events() {
+        return;
+    }
     for how in ["agent", "jitdump"] {
         let scratch = with_program("jit");
         let jit = scratch.start(&format!("./jit 400 {how} wait > pid"));
@@ -148,6 +172,9 @@ fn code_from_before_attaching_is_named() {
 
 #[test]
 fn a_recorder_that_has_fallen_behind_still_names_a_process_that_is_gone() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     // The last wait lets checkpoints retire the process before the recording ends.
     scratch.write(
@@ -163,6 +190,9 @@ fn a_recorder_that_has_fallen_behind_still_names_a_process_that_is_gone() {
 
 #[test]
 fn appending_keeps_the_names_of_both_runs() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_program("jit");
     scratch.sh("operf ./jit 200 agent; operf --append ./jit 200 agent reuse");
     symbols(&scratch, "").assert_shares(&SHARES, 4.0);

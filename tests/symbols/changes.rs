@@ -1,11 +1,14 @@
 //! A binary keeps the names that it had when it was sampled.
 
-use test_support::Scratch;
+use test_support::{Scratch, need_perf_events};
 
 use crate::{CC, IMPOSTOR, OPERF, assert_lines, assert_spin, report};
 
 #[test]
 fn touched_rebuilt_and_deleted_after_the_run() {
+    if !need_perf_events() {
+        return;
+    }
     for id in [
         "",
         "-Wl,--build-id=none",
@@ -41,6 +44,9 @@ fn touched_rebuilt_and_deleted_after_the_run() {
 
 #[test]
 fn replaced_and_deleted_during_the_run() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh(&format!(
         "{CC} -o spin; {CC} {IMPOSTOR} -o next

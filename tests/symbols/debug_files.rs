@@ -1,6 +1,6 @@
 //! Debug information that is packed, apart from its binary, or on a server.
 
-use test_support::{Scratch, SymbolReport, need, need_programs};
+use test_support::{Scratch, SymbolReport, need, need_perf_events, need_programs};
 
 use crate::{CC, OPERF, assert_lines, assert_spin, report};
 
@@ -15,6 +15,9 @@ fn profile_stripped(scratch: &Scratch) {
 
 #[test]
 fn compressed_split_and_shared_dwarf() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_programs(&["dwz"]) {
         return;
     }
@@ -39,6 +42,9 @@ fn compressed_split_and_shared_dwarf() {
 
 #[test]
 fn a_debug_file_installed_later_names_a_binary_that_is_gone() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     profile_stripped(&scratch);
     scratch.sh(
@@ -51,6 +57,9 @@ fn a_debug_file_installed_later_names_a_binary_that_is_gone() {
 
 #[test]
 fn only_a_terminal_is_told_what_to_install() {
+    if !need_perf_events() {
+        return;
+    }
     if need_programs(&["script"]) {
         let scratch = Scratch::default();
         profile_stripped(&scratch);
@@ -90,6 +99,9 @@ const WITH_A_SERVER: &str = r"
 
 #[test]
 fn debuginfod_is_asked_only_with_the_flag() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let unshare = "unshare --map-root-user --net --pid --kill-child";
     let can_unshare = || scratch.try_sh(&format!("{unshare} true")).status == Some(0);

@@ -1,6 +1,6 @@
 //! The kernel that the tests run on. Modules and a real vmlinux are tested in a guest.
 
-use test_support::{Scratch, is_root, need};
+use test_support::{Scratch, is_root, need, need_perf_events};
 
 use crate::{CC, OPERF, report};
 
@@ -15,6 +15,9 @@ fn kernel_base() -> Option<u64> {
 
 #[test]
 fn kernel_functions_are_named_and_their_addresses_are_not_stored() {
+    if !need_perf_events() {
+        return;
+    }
     let Some(base) = kernel_base() else { return };
     let scratch = Scratch::default();
     scratch.sh(&format!(
@@ -41,6 +44,9 @@ fn kernel_functions_are_named_and_their_addresses_are_not_stored() {
 
 #[test]
 fn a_vmlinux_of_another_kernel_is_refused_before_the_command_runs() {
+    if !need_perf_events() {
+        return;
+    }
     if kernel_base().is_some() {
         let scratch = Scratch::default();
         let symbols = "-Wl,--defsym=_stext=half,--defsym=_etext=outer";
@@ -61,6 +67,9 @@ fn a_vmlinux_of_another_kernel_is_refused_before_the_command_runs() {
 
 #[test]
 fn a_bpf_program_that_came_and_went() {
+    if !need_perf_events() {
+        return;
+    }
     if kernel_base().is_none() {
         return;
     }

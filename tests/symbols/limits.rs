@@ -3,7 +3,7 @@
 use std::os::unix::fs::FileExt;
 
 use object::{Object, ObjectSection};
-use test_support::{Scratch, SymbolReport, need_programs};
+use test_support::{Scratch, SymbolReport, need_perf_events, need_programs};
 
 use crate::{CC, OPERF, assert_spin, report};
 
@@ -53,6 +53,9 @@ fn bomb(mib: u32) -> String {
 
 #[test]
 fn a_symbol_table_that_claims_to_be_huge() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh(&format!("{CC} -o spin"));
     claim(&scratch, ".symtab", 300 << 20);
@@ -63,6 +66,9 @@ fn a_symbol_table_that_claims_to_be_huge() {
 
 #[test]
 fn unwinding_reads_no_symbol_table() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh(&format!("{CC} -fomit-frame-pointer -o spin"));
     claim(&scratch, ".symtab", 3 << 30);
@@ -73,6 +79,9 @@ fn unwinding_reads_no_symbol_table() {
 
 #[test]
 fn names_that_claim_more_than_the_recorder_reads_are_left_to_the_report() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh(&format!("{CC} -o spin"));
     claim(&scratch, ".strtab", 3 << 30);
@@ -84,6 +93,9 @@ fn names_that_claim_more_than_the_recorder_reads_are_left_to_the_report() {
 
 #[test]
 fn other_sections_that_claim_to_be_huge_cost_no_names() {
+    if !need_perf_events() {
+        return;
+    }
     for section in [".shstrtab", ".plt", ".rela.plt"] {
         let scratch = Scratch::default();
         scratch.sh(&format!("{CC} -o spin"));
@@ -95,6 +107,9 @@ fn other_sections_that_claim_to_be_huge_cost_no_names() {
 
 #[test]
 fn a_debug_file_that_is_one_huge_hole_is_not_read() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh(&format!(
         "{CC} -Wl,--build-id=none -o spin; objcopy --only-keep-debug spin spin.debug
@@ -107,6 +122,9 @@ fn a_debug_file_that_is_one_huge_hole_is_not_read() {
 
 #[test]
 fn a_dwarf_section_that_claims_to_be_huge() {
+    if !need_perf_events() {
+        return;
+    }
     const PACKED_NOTHING: &[u8] = b"\x78\x9c\x03\0\0\0\0\x01";
     let scratch = Scratch::default();
     scratch.sh(&format!("{CC} -o whole; objcopy -R .debug_str whole spin"));
@@ -130,6 +148,9 @@ fn a_dwarf_section_that_claims_to_be_huge() {
 
 #[test]
 fn mini_debug_info_that_unpacks_to_too_much() {
+    if !need_perf_events() {
+        return;
+    }
     if need_programs(&["gzip"]) {
         let scratch = Scratch::default();
         scratch.sh(&format!(
@@ -145,6 +166,9 @@ fn mini_debug_info_that_unpacks_to_too_much() {
 /// Kernels and modules are the files that come compressed, but any image's may.
 #[test]
 fn a_compressed_file_is_used_up_to_the_limit() {
+    if !need_perf_events() {
+        return;
+    }
     if !need_programs(&["gzip"]) {
         return;
     }
@@ -167,6 +191,9 @@ fn a_compressed_file_is_used_up_to_the_limit() {
 
 #[test]
 fn a_name_of_two_megabytes_is_cut() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.write("name.h", format!("#define half {}\n", "x".repeat(2 << 20)));
     scratch.sh(&format!("{CC} -include name.h -o spin"));

@@ -1,6 +1,6 @@
 //! Processes in containers, profiled from outside and reported when they have gone.
 
-use test_support::{Scratch, need};
+use test_support::{Scratch, need, need_perf_events};
 
 use crate::{CC, IMPOSTOR, OPERF, assert_spin, report};
 
@@ -13,6 +13,9 @@ fn can_unshare(scratch: &Scratch) -> bool {
 
 #[test]
 fn another_file_is_at_the_path_outside() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     if !can_unshare(&scratch) {
         return;
@@ -34,6 +37,9 @@ fn another_file_is_at_the_path_outside() {
 
 #[test]
 fn the_debug_file_is_inside_too() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     if can_unshare(&scratch) {
         scratch.sh(&format!(

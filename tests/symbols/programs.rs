@@ -1,6 +1,6 @@
 //! Programs of every build, and the code in them that has no symbol of its own.
 
-use test_support::{Scratch, need, need_programs};
+use test_support::{Scratch, need, need_perf_events, need_programs};
 
 use crate::{CC, OPERF, assert_lines, assert_spin, report};
 
@@ -18,11 +18,17 @@ fn assert_linker(linker: &str) {
 
 #[test]
 fn linked_by_bfd() {
+    if !need_perf_events() {
+        return;
+    }
     assert_linker("bfd");
 }
 
 #[test]
 fn linked_by_gold_lld_and_mold() {
+    if !need_perf_events() {
+        return;
+    }
     if need_programs(&["ld.gold", "ld.lld", "ld.mold"]) {
         ["gold", "lld", "mold"].into_iter().for_each(assert_linker);
     }
@@ -31,6 +37,9 @@ fn linked_by_gold_lld_and_mold() {
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn a_32_bit_program() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh("cc -m32 -O2 -g -static -nostdlib $WORKLOADS/freestanding.c -o old");
     if need(
@@ -46,6 +55,9 @@ fn a_32_bit_program() {
 
 #[test]
 fn stripped_code_gets_a_row_of_its_image_and_no_neighbour_s_name() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.write("exports", "{ half; fifth; };");
     scratch.sh(&format!(
@@ -57,6 +69,9 @@ fn stripped_code_gets_a_row_of_its_image_and_no_neighbour_s_name() {
 
 #[test]
 fn mini_debug_info() {
+    if !need_perf_events() {
+        return;
+    }
     if need_programs(&["xz"]) {
         let scratch = Scratch::default();
         scratch.sh(&format!(
@@ -85,16 +100,25 @@ fn share_of_calls_out(mode: &str, words: &[&str]) -> u64 {
 #[test]
 #[cfg(not(target_arch = "powerpc64"))]
 fn a_plt_stub() {
+    if !need_perf_events() {
+        return;
+    }
     assert!(share_of_calls_out("plt", &["labs@plt"]) > 80);
 }
 
 #[test]
 fn the_vdso() {
+    if !need_perf_events() {
+        return;
+    }
     assert!(share_of_calls_out("vdso", &["[vdso]", "clock_gettime"]) > 10);
 }
 
 #[test]
 fn inlined_functions_become_frames() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh(&format!("{CC} -o spin; operf -g ./spin 300"));
     assert_eq!(report(&scratch, "").samples("burn"), 0);
