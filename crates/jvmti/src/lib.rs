@@ -1,6 +1,11 @@
 //! libjvmti_oprofile: describes the code that a JVM generates, through libopagent.
 //!
-//! It is silent while all is well, and lets no panic out into the JVM.
+//! It is silent while all is well, and lets no panic out into the JVM. It has no Rust
+//! interface. A JVM loads it like this:
+//!
+//! ```text
+//! java -agentpath:/usr/lib64/oprofile/libjvmti_oprofile.so Main
+//! ```
 
 #![allow(unsafe_code)]
 
@@ -15,10 +20,10 @@ use std::panic::{UnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use env::{Capability, Env, Method, Vm};
-use lines::{CompileInfo, Location};
+use lines::{AddressLocation, CompileInfo};
 
 static IS_TRACING: AtomicBool = AtomicBool::new(false);
-/// Set by the first failed write, and at the end, when writes are bound to fail.
+/// Silences errors. It is set by the first failed write, and at the end, when all writes fail.
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
 fn say(message: impl Display) {
@@ -99,7 +104,7 @@ fn guard(work: impl FnOnce() -> io::Result<()> + UnwindSafe) {
     }
 }
 
-/// No event was sent for what the JVM compiled while it started.
+/// Asks for the code that the JVM compiled while it started, for which it sent no events.
 extern "C" fn on_init(env: Env, _jni: *mut c_void, _thread: *mut c_void) {
     env.replay(env::COMPILED_METHOD_LOAD);
 }
@@ -110,7 +115,7 @@ unsafe extern "C" fn on_load(
     size: i32,
     code: *const u8,
     map_len: i32,
-    map: *const Location,
+    map: *const AddressLocation,
     info: *const CompileInfo,
 ) {
     guard(|| {
@@ -118,13 +123,14 @@ unsafe extern "C" fn on_load(
         trace(format_args!("load {name:?} at {code:p}, {size} bytes"));
         // SAFETY: the JVM keeps the code, the map and the records until the callback returns.
         unsafe {
-            let origins = lines::origins(method, code.addr(), env::array(map, map_len), info);
-            opagent::load(&name, code, size as u32, &lines::lines(env, &origins))
+            let ranges =
+                lines::bytecode_ranges(method, code.addr(), env::array(map, map_len), info);
+            opagent::load(&name, code, size as u32, &lines::lines(env, &ranges))
         }
     });
 }
 
-/// As in `Lp/q/C;m(I)V`.
+/// The class's signature, the method's name and its descriptor, as in `Lp/q/C;m(I)V`.
 fn name_of(env: Env, method: Method) -> Option<CString> {
     let class = env.signature(env.class_of(method)?)?;
     let [name, descriptor] = env.name_and_descriptor(method)?;

@@ -5,11 +5,11 @@ use std::ffi::CString;
 use std::rc::Rc;
 
 use crate::env::{Env, LineNumber, Method, array};
-use crate::opagent::Line;
+use crate::opagent::CodeLine;
 
 /// `jvmtiAddrLocationMap`: the code from this address on comes from this bytecode.
 #[repr(C)]
-pub struct Location {
+pub struct AddressLocation {
     address: usize,
     bytecode: i64,
 }
@@ -40,7 +40,7 @@ struct InlineStack {
 }
 
 /// The code from `address` on comes from this bytecode of this method.
-pub struct Origin {
+pub struct BytecodeRange {
     address: usize,
     method: Method,
     bytecode: i64,
@@ -51,15 +51,15 @@ pub struct Origin {
 ///
 /// # Safety
 /// `info` is what the JVM passed with the event, and `map` likewise.
-pub unsafe fn origins(
+pub unsafe fn bytecode_ranges(
     method: Method,
     start: usize,
-    map: &[Location],
+    map: &[AddressLocation],
     mut info: *const CompileInfo,
-) -> Vec<Origin> {
+) -> Vec<BytecodeRange> {
     const INLINE_INFO: i32 = 2;
     // A function's position is that of its first byte, so that byte is always the method's own.
-    let mut origins = vec![Origin {
+    let mut ranges = vec![BytecodeRange {
         address: start,
         method,
         bytecode: 0,
@@ -72,7 +72,7 @@ pub unsafe fn origins(
                 let mut address = start + 1;
                 for stack in array(record.stacks, record.count) {
                     if stack.depth > 0 && stack.end > address {
-                        origins.push(Origin {
+                        ranges.push(BytecodeRange {
                             address,
                             method: *stack.methods,
                             bytecode: (*stack.bytecodes).into(),
@@ -80,29 +80,30 @@ pub unsafe fn origins(
                         address = stack.end;
                     }
                 }
-                return origins;
+                return ranges;
             }
             info = record.next;
         }
     }
-    origins.extend(map.iter().map(|location| Origin {
+    ranges.extend(map.iter().map(|location| BytecodeRange {
         address: location.address.max(start + 1),
         method,
         bytecode: location.bytecode,
     }));
-    origins
+    ranges
 }
 
-/// Empty if the class of the method has no line numbers; inlined code of such a class gets line 0.
-pub fn lines(env: Env, origins: &[Origin]) -> Vec<Line> {
+/// The source line of each range. There are none if the method's class has no line numbers;
+/// inlined code of such a class gets line 0.
+pub fn lines(env: Env, ranges: &[BytecodeRange]) -> Vec<CodeLine> {
     let mut sources = HashMap::new();
-    let mut lines: Vec<Line> = Vec::new();
-    for origin in origins {
+    let mut lines: Vec<CodeLine> = Vec::new();
+    for range in ranges {
         let source = sources
-            .entry(origin.method)
-            .or_insert_with(|| Source::of(env, origin.method));
+            .entry(range.method)
+            .or_insert_with(|| MethodLines::of(env, range.method));
         let (number, file) = match (source, lines.last()) {
-            (Some(source), _) => (source.line_of(origin.bytecode), source.file.clone()),
+            (Some(source), _) => (source.line_of(range.bytecode), source.file.clone()),
             (None, Some(last)) => (0, last.file.clone()),
             (None, None) => return lines,
         };
@@ -110,8 +111,8 @@ pub fn lines(env: Env, origins: &[Origin]) -> Vec<Line> {
             .last()
             .is_none_or(|last| (last.number, &last.file) != (number, &file))
         {
-            lines.push(Line {
-                address: origin.address,
+            lines.push(CodeLine {
+                address: range.address,
                 number,
                 file,
             });
@@ -120,13 +121,13 @@ pub fn lines(env: Env, origins: &[Origin]) -> Vec<Line> {
     lines
 }
 
-struct Source {
+struct MethodLines {
     file: Rc<CString>,
-    /// In ascending order of bytecodes, which JVMTI does not promise.
+    /// Sorted here by bytecode, because JVMTI promises no order.
     numbers: Vec<LineNumber>,
 }
 
-impl Source {
+impl MethodLines {
     fn of(env: Env, method: Method) -> Option<Self> {
         let mut numbers = env.line_numbers(method)?;
         numbers.sort_by_key(|number| number.first_bytecode);

@@ -39,7 +39,7 @@ unsafe extern "C" {
 static AGENT: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 /// The source line of the code from `address` up to the next entry.
-pub struct Line {
+pub struct CodeLine {
     pub address: usize,
     pub number: u32,
     pub file: std::rc::Rc<CString>,
@@ -62,7 +62,7 @@ pub fn close() {
 
 /// # Safety
 /// `code` points to `size` bytes. It is no slice, because the JVM patches code while it runs.
-pub unsafe fn load(name: &CStr, code: *const u8, size: u32, lines: &[Line]) -> io::Result<()> {
+pub unsafe fn load(name: &CStr, code: *const u8, size: u32, lines: &[CodeLine]) -> io::Result<()> {
     let agent = AGENT.load(Ordering::Acquire);
     let lines = lines.iter().map(|line| LineInfo {
         vma: line.address as c_ulong,

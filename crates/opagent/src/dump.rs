@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use rustix::fs::{AtFlags, Mode, OFlags, fchmod, mkdirat, open, openat, unlinkat};
 use rustix::io::Errno;
 
-use crate::record::{Record, header};
+use crate::record::{DumpRecord, header};
 
 pub struct Dump {
     file: File,
@@ -26,12 +26,13 @@ impl Dump {
         Ok(dump)
     }
 
-    /// A program that has closed all its descriptors may have put ours to another use.
+    /// Whether our descriptor is still the dump's. A program that closes all its descriptors may
+    /// have put the number to another use.
     pub fn is_open(&self) -> bool {
         identity(&self.file).is_ok_and(|identity| identity == self.identity)
     }
 
-    pub fn append(&mut self, record: Record) -> io::Result<()> {
+    pub fn append(&mut self, record: DumpRecord) -> io::Result<()> {
         if !self.is_open() {
             return Err(Errno::BADF.into());
         }
@@ -97,7 +98,7 @@ fn shared_directory(parent: &OwnedFd, name: &str) -> io::Result<OwnedFd> {
     Ok(directory)
 }
 
-/// Never writes to what is there already, which another user may have put there.
+/// Makes a new file. One that is there already is never written to: it may be another user's.
 fn create_file(directory: &OwnedFd, name: &str) -> io::Result<File> {
     let _ = unlinkat(directory, name, AtFlags::empty());
     let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;

@@ -1,6 +1,13 @@
 //! libopagent: the C interface of `include/opagent.h`.
 //!
-//! It runs inside other people's programs, so it prints nothing and lets no panic out.
+//! It runs inside other people's programs, so it prints nothing and lets no panic out. It has no
+//! Rust interface. A JIT compiler uses it like this:
+//!
+//! ```c
+//! op_agent_t agent = op_open_agent();
+//! op_write_native_code(agent, "my_function", (uint64_t)code, code, size);
+//! op_close_agent(agent);
+//! ```
 
 #![allow(unsafe_code)]
 
@@ -15,7 +22,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::{io, ptr, slice};
 
 use dump::Dump;
-use record::Record;
+use record::DumpRecord;
 
 /// All handles of a process share one dump, which stays open so that a later handle adds to it.
 static DUMP: Mutex<Option<Dump>> = Mutex::new(None);
@@ -68,7 +75,10 @@ fn require(condition: bool) -> io::Result<()> {
     condition.then_some(()).ok_or_else(invalid)
 }
 
-fn append(agent: *mut c_void, record: impl FnOnce() -> io::Result<Record> + UnwindSafe) -> c_int {
+fn append(
+    agent: *mut c_void,
+    record: impl FnOnce() -> io::Result<DumpRecord> + UnwindSafe,
+) -> c_int {
     status(|| {
         require(agent == handle())?;
         let record = record()?;
@@ -132,7 +142,7 @@ pub unsafe extern "C" fn op_write_native_code(
             let bytes = || slice::from_raw_parts(code.cast(), size as usize);
             (c_string(name), (!code.is_null()).then(bytes))
         };
-        Ok(Record::load(name, vma, size, code))
+        Ok(DumpRecord::load(name, vma, size, code))
     })
 }
 
@@ -156,13 +166,13 @@ pub unsafe extern "C" fn op_write_debug_line_info(
             // SAFETY: the caller's promise.
             (line.vma, line.lineno, unsafe { c_string(line.filename) })
         });
-        Ok(Record::lines(code.addr(), lines))
+        Ok(DumpRecord::lines(code.addr(), lines))
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn op_unload_native_code(agent: *mut c_void, vma: u64) -> c_int {
-    append(agent, || Ok(Record::unload(vma)))
+    append(agent, || Ok(DumpRecord::unload(vma)))
 }
 
 #[unsafe(no_mangle)]

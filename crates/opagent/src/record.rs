@@ -24,9 +24,9 @@ fn now() -> [u8; 8] {
 }
 
 /// A record whose length and time are still to be filled in.
-pub struct Record(Vec<u8>);
+pub struct DumpRecord(Vec<u8>);
 
-impl Record {
+impl DumpRecord {
     pub fn load(name: &CStr, address: u64, size: u32, code: Option<&[u8]>) -> Self {
         let code_pointer = code.map_or(0, |code| code.as_ptr().addr() as u64);
         let mut record = Self::new(0);
@@ -45,7 +45,7 @@ impl Record {
         record
     }
 
-    /// Each entry is an address, a line and a file.
+    /// The lines of the code that was loaded with `code_pointer`: an address, a line and a file each.
     pub fn lines<'a>(
         code_pointer: usize,
         entries: impl ExactSizeIterator<Item = (c_ulong, u32, &'a CStr)>,

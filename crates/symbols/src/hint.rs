@@ -5,9 +5,10 @@ use std::process::{Command, Stdio};
 
 use profile::{Identity, Image};
 
-use crate::locate::{Located, hex};
+use crate::build_id::hex;
+use crate::locate::FoundFile;
 
-pub(crate) fn for_image(image: &Image, binary: Option<&Located>) -> Option<String> {
+pub(crate) fn for_image(image: &Image, binary: Option<&FoundFile>) -> Option<String> {
     let id = match &image.identity {
         Identity::BuildId(id) => Some(&id[..]),
         _ => binary?.elf.build_id(),
@@ -46,7 +47,7 @@ fn package_cure(path: &Path) -> Option<String> {
     })
 }
 
-/// The last line of the answer; dpkg tells of diversions before it.
+/// Asks a package manager about `path`, and returns its last line: dpkg lists diversions first.
 fn ask(program: &str, flags: &[&str], path: &Path) -> Option<String> {
     let mut command = Command::new(program);
     let output = command.args(flags).arg(path).stdin(Stdio::null()).output();

@@ -16,7 +16,7 @@ use crate::{Binary, Locator, Problem, Rules, SourceLine, hint};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol {
-    /// Not demangled.
+    /// The name as the file has it, not demangled.
     pub name: Arc<str>,
     pub start: Offset,
     pub end: Offset,
@@ -26,17 +26,18 @@ pub struct Symbol {
     pub is_placeholder: bool,
 }
 
+/// The names, lines and code of one image. Files are opened at first use.
 pub struct ImageSymbols {
     image: Image,
     locator: Locator,
     rules: Rules,
     files: OnceLock<ObjectFiles>,
-    /// The kernel's list of symbols, for a sample tree.
+    /// The kernel's list of symbols. Only a sample tree needs it, having no stored names.
     kallsyms: OnceLock<Result<Kallsyms, Problem>>,
     /// The names handed out so far, so that each is allocated once.
     names: RwLock<BTreeMap<Offset, Arc<str>>>,
     placeholder_name: OnceLock<Arc<str>>,
-    /// Whether more than names was asked for.
+    /// Whether lines, inlined functions or code were asked for, which only the files can give.
     needed_files: AtomicBool,
 }
 
@@ -54,7 +55,8 @@ impl ImageSymbols {
         }
     }
 
-    /// `None` only under [`Rules::OProfile`], which drops samples outside symbols.
+    /// The function at `offset`, or else the image's placeholder. It is `None` only under
+    /// [`Rules::OProfile`], which drops samples outside symbols.
     pub fn symbol_at(&self, offset: Offset) -> Option<Symbol> {
         if let Some(function) = self.stored_at(offset) {
             return Some(self.symbol_of(function));
@@ -82,7 +84,7 @@ impl ImageSymbols {
         })
     }
 
-    /// What `objdump` calls the place, or the offset itself if nothing tells.
+    /// The address that `objdump` shows for `offset`, or the offset itself if that is unknown.
     pub fn address_of(&self, offset: Offset) -> LinkAddr {
         let within = |function: &Function| {
             let distance = offset.0.wrapping_sub(function.start.0);
@@ -96,7 +98,7 @@ impl ImageSymbols {
         address.unwrap_or(LinkAddr(offset.0))
     }
 
-    /// The innermost source line, so that of an inlined function where there is one.
+    /// The source line at `offset`. In inlined code it is a line of the innermost function.
     pub fn line_at(&self, offset: Offset) -> Option<SourceLine> {
         let files = self.needed_files()?;
         let line = || files.debug_info()?.line_at(self.linked(offset)?);
@@ -122,9 +124,12 @@ impl ImageSymbols {
         files.code(self.linked(symbol.start)?, size)
     }
 
-    /// For `/proc/kallsyms` it is the kernel's ELF file, if one with its build-id was found.
+    /// The file that holds the image's code. For `/proc/kallsyms` it is the kernel's ELF file, if
+    /// one with its build-id was found.
     pub fn binary(&self) -> Option<&Binary> {
-        let files = self.needed_files().filter(|files| files.layout.is_some());
+        let files = self
+            .needed_files()
+            .filter(|files| files.address_map.is_some());
         files?.describe()
     }
 
@@ -133,7 +138,8 @@ impl ImageSymbols {
         holder.is_some()
     }
 
-    /// What got in the way of the questions asked so far, so ask for it last, and once.
+    /// What kept earlier calls from giving names or lines. Call it last, and only once: some
+    /// problems are returned a single time.
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
         if let Some(Err(problem)) = self.kallsyms_or_problem() {
@@ -144,7 +150,7 @@ impl ImageSymbols {
             && let Some(files) = self.files()
         {
             match &files.binary {
-                Ok(binary) if files.layout.is_none() => {
+                Ok(binary) if files.address_map.is_none() => {
                     problems.push(Problem::Replaced(binary.place.path()));
                 }
                 Ok(binary) => problems.extend(self.locator.check_mtime(&self.image, binary)),
@@ -168,14 +174,15 @@ impl ImageSymbols {
         (!is_complete).then(|| hint::for_image(&self.image, binary))?
     }
 
-    /// Nobody expects a file for the vDSO or a BPF program, and a debug file can stand in.
+    /// Whether a missing binary deserves a warning. The vDSO and BPF programs have no file, and a
+    /// debug file can stand in for a binary.
     fn is_worth_telling(&self, files: &ObjectFiles) -> bool {
         let is_named = !self.image.functions.is_empty();
         match self.image.kind {
             ImageKind::Vdso | ImageKind::Kallsyms => false,
             ImageKind::Jit { .. } => !is_named,
             _ if self.image.identity == Identity::Unavailable => !is_named,
-            _ => files.layout.is_none(),
+            _ => files.address_map.is_none(),
         }
     }
 
@@ -222,7 +229,9 @@ impl ImageSymbols {
             && match self.image.kind {
                 ImageKind::Vdso => true,
                 ImageKind::Jit { .. } => false,
-                _ => self.files().is_some_and(|files| files.layout.is_some()),
+                _ => self
+                    .files()
+                    .is_some_and(|files| files.address_map.is_some()),
             };
         (!is_overruled).then_some(function)
     }
@@ -241,7 +250,7 @@ impl ImageSymbols {
 
     /// The address that the image's files have for `offset`.
     fn linked(&self, offset: Offset) -> Option<LinkAddr> {
-        self.files()?.layout.as_ref()?.address_of(offset)
+        self.files()?.address_map.as_ref()?.address_of(offset)
     }
 
     /// kallsyms cannot tell link-time addresses, but a vmlinux that was found for it can.

@@ -3,35 +3,53 @@
 //! The recorder names what was sampled with [`FunctionTable`] and [`RunningKernel`]. Reports use
 //! [`ImageSymbols`], which adds what the files found by a [`Locator`] can tell. Every file is
 //! untrusted, and none is used for an image whose identity it does not have.
+//!
+//! This finds `main` in the running program:
+//!
+//! ```
+//! use oprofile_symbols::{ImageSymbols, Locator, Rules, Search, identify};
+//! use profile::{Image, ImageKind, Offset};
+//!
+//! let path = std::env::current_exe()?;
+//! let (identity, _) = identify(&std::fs::File::open(&path)?)?;
+//! let image = Image::new(&path, ImageKind::File, identity);
+//! let locator = Locator::new(Search::default(), &[])?;
+//! let symbols = ImageSymbols::open(&image, &locator, Rules::Full);
+//!
+//! let offsets = (0..path.metadata()?.len()).step_by(4).map(Offset);
+//! let mut functions = offsets.filter_map(|offset| symbols.symbol_at(offset));
+//! assert!(functions.any(|function| function.name.ends_with("main")));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-mod bytes;
-mod compression;
+mod address_map;
+mod build_id;
 mod demangle;
 mod dwarf;
-mod elf;
 mod hint;
+mod image_files;
 mod image_symbols;
 pub mod jit;
 pub mod kernel;
-mod layout;
-mod limits;
 mod locate;
+mod mapped;
 mod object_files;
 mod problem;
 mod recording;
-mod root;
 mod table;
 
 pub use demangle::{Demangling, demangle};
 pub use dwarf::SourceLine;
+pub use image_files::ImageFiles;
 pub use image_symbols::{ImageSymbols, Symbol};
-pub use kernel::{Placed, RunningKernel};
-pub use locate::{ImageFiles, Locator, Search};
+#[doc(hidden)]
+pub use kernel::Placed;
+pub use kernel::RunningKernel;
+pub use locate::{Locator, Search, inside};
 pub use object::Architecture;
 pub use object_files::Binary;
 pub use problem::{Error, Problem};
 pub use recording::{FunctionTable, identify, identify_bytes};
-pub use root::inside;
 
 /// How samples are attributed to symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

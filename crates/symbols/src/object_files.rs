@@ -4,36 +4,36 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use object::{Architecture, Endian, elf};
+use elf::Elf;
+use guard::RootedPath;
+use object::{Architecture, elf as abi};
 use profile::{Identity, Image, ImageKind, LinkAddr};
 use tempfile::TempPath;
 
+use crate::address_map::AddressMap;
 use crate::dwarf::DebugInfo;
-use crate::elf::Elf;
-use crate::layout::Layout;
-use crate::locate::{Finder, Located, Locator};
-use crate::root::Place;
+use crate::locate::{Finder, FoundFile, Locator};
 use crate::table::SymbolTable;
-use crate::{Problem, Rules, limits};
+use crate::{Problem, Rules};
 
 /// A file that holds an image's code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Binary {
-    /// On this machine. For a compressed file it is that of an unpacked copy, which lasts as long
-    /// as the [`ImageSymbols`](crate::ImageSymbols).
+    /// Its path on this machine. A compressed file is unpacked to a copy, which lasts as long as
+    /// the [`ImageSymbols`](crate::ImageSymbols).
     pub path: PathBuf,
-    /// In bytes.
+    /// The size of an address in bytes.
     pub address_size: u8,
     pub big_endian: bool,
     pub architecture: Architecture,
 }
 
 pub(crate) struct ObjectFiles {
-    pub binary: Result<Located, Problem>,
-    debug: Option<Located>,
-    /// `None` if neither file is there.
-    pub layout: Option<Layout>,
-    place: Place,
+    pub binary: Result<FoundFile, Problem>,
+    debug: Option<FoundFile>,
+    /// `None` if neither file was found, or if they contradict the stored functions.
+    pub address_map: Option<AddressMap>,
+    place: RootedPath,
     finder: Finder,
     rules: Rules,
     table: OnceLock<Option<SymbolTable>>,
@@ -53,9 +53,10 @@ impl ObjectFiles {
         };
         let debug = debug.map(|debug| debug.file);
         let mut files = elf.into_iter().chain(debug.as_ref().map(|file| &file.elf));
-        let layout = files.find_map(|elf| Layout::new(&image.kind, elf));
+        let address_map = files.find_map(|elf| AddressMap::new(&image.kind, elf));
         Self {
-            layout: layout.filter(|layout| agrees_with_recording(layout, image)),
+            address_map: address_map
+                .filter(|address_map| agrees_with_recording(address_map, image)),
             binary,
             debug,
             place,
@@ -68,18 +69,18 @@ impl ObjectFiles {
     }
 
     /// Those of the binary and the debug file that were found, in that order.
-    fn found(&self) -> impl Iterator<Item = &Located> {
+    fn found(&self) -> impl Iterator<Item = &FoundFile> {
         self.binary.iter().chain(&self.debug)
     }
 
     pub fn table(&self) -> Option<&SymbolTable> {
         let table = self.table.get_or_init(|| {
             let mut files = self.found().map(|file| &file.elf);
-            let layout = self.layout.clone()?;
+            let address_map = self.address_map.clone()?;
             Some(SymbolTable::new(
                 files.next()?,
                 files.next(),
-                layout,
+                address_map,
                 self.rules,
             ))
         });
@@ -90,7 +91,7 @@ impl ObjectFiles {
     pub fn table_problem(&self) -> Option<Problem> {
         let table = self.table.get()?.as_ref()?;
         let cause = |elf: &Elf| {
-            let kinds = [(".symtab", elf::SHT_SYMTAB), (".dynsym", elf::SHT_DYNSYM)];
+            let kinds = [(".symtab", abi::SHT_SYMTAB), (".dynsym", abi::SHT_DYNSYM)];
             for (name, kind) in kinds {
                 if let Err(error) = elf.try_symbols(kind) {
                     return Some(format!("{name}: {error}"));
@@ -100,7 +101,7 @@ impl ObjectFiles {
                 return None;
             }
             let error = match elf.mini_debug_info() {
-                Ok(mini) => mini?.try_symbols(elf::SHT_SYMTAB).err()?,
+                Ok(mini) => mini?.try_symbols(abi::SHT_SYMTAB).err()?,
                 Err(error) => error,
             };
             Some(format!(".gnu_debugdata: {error}"))
@@ -113,7 +114,7 @@ impl ObjectFiles {
         })
     }
 
-    pub fn dwarf_holder(&self) -> Option<&Located> {
+    pub fn dwarf_holder(&self) -> Option<&FoundFile> {
         self.found().find(|file| file.elf.has_dwarf())
     }
 
@@ -129,34 +130,31 @@ impl ObjectFiles {
         self.debug_info.get()?.as_ref()?.problem()
     }
 
-    /// A kernel's or a module's debug file is often the whole of it.
-    fn code_holder(&self) -> Option<&Located> {
+    /// The file that has the machine code. A kernel's or a module's debug file often has it too.
+    fn code_holder(&self) -> Option<&FoundFile> {
         self.found().find(|file| file.elf.has_code())
     }
 
     pub fn code(&self, address: LinkAddr, size: u64) -> Option<Vec<u8>> {
         let elf = &self.code_holder()?.elf;
-        let offset = Layout::of_file(elf).offset_of(address)?;
-        let code = elf.source.read(offset.0, size).ok()?;
-        let mut copy = limits::buffer(size).ok()?;
-        copy.extend_from_slice(&code);
-        Some(copy)
+        let offset = AddressMap::of_file(elf).offset_of(address)?;
+        elf.input.read(offset.0, size).ok().map(Vec::from)
     }
 
     pub fn describe(&self) -> Option<&Binary> {
         let described = self.described.get_or_init(|| {
-            let Located { place, elf, .. } = self.code_holder()?;
+            let FoundFile { place, elf, .. } = self.code_holder()?;
             let mut copy = None;
             if elf.is_unpacked {
                 let mut file = tempfile::NamedTempFile::new().ok()?;
-                let contents = elf.source.read(0, elf.source.size()).ok()?;
+                let contents = elf.input.read(0, elf.input.size()).ok()?;
                 file.write_all(&contents).ok()?;
                 copy = Some(file.into_temp_path());
             }
             let binary = Binary {
                 path: copy.as_deref().map_or_else(|| place.path(), Into::into),
-                address_size: if elf.headers.is_64 { 8 } else { 4 },
-                big_endian: elf.headers.endian.is_big_endian(),
+                address_size: elf.address_size(),
+                big_endian: elf.is_big_endian(),
                 architecture: architecture(elf.headers.machine),
             };
             Some((binary, copy))
@@ -166,22 +164,23 @@ impl ObjectFiles {
 }
 
 /// Tools such as patchelf and prelink move a binary's code and keep its build-id.
-fn agrees_with_recording(layout: &Layout, image: &Image) -> bool {
+fn agrees_with_recording(address_map: &AddressMap, image: &Image) -> bool {
     let mut functions = image.functions.iter();
     image.kind != ImageKind::File
         || image.identity == Identity::Unrecorded
-        || functions.all(|function| layout.address_of(function.start) == Some(function.address))
+        || functions
+            .all(|function| address_map.address_of(function.start) == Some(function.address))
 }
 
-fn architecture(machine: elf::Machine) -> Architecture {
+fn architecture(machine: abi::Machine) -> Architecture {
     match machine {
-        elf::EM_X86_64 => Architecture::X86_64,
-        elf::EM_386 => Architecture::I386,
-        elf::EM_AARCH64 => Architecture::Aarch64,
-        elf::EM_ARM => Architecture::Arm,
-        elf::EM_PPC64 => Architecture::PowerPc64,
-        elf::EM_PPC => Architecture::PowerPc,
-        elf::EM_S390 => Architecture::S390x,
+        abi::EM_X86_64 => Architecture::X86_64,
+        abi::EM_386 => Architecture::I386,
+        abi::EM_AARCH64 => Architecture::Aarch64,
+        abi::EM_ARM => Architecture::Arm,
+        abi::EM_PPC64 => Architecture::PowerPc64,
+        abi::EM_PPC => Architecture::PowerPc,
+        abi::EM_S390 => Architecture::S390x,
         _ => Architecture::Unknown,
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-/// Ends a run before it has begun.
+/// A mistake in the arguments, which keeps a tool from starting.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{} isn't a valid directory", .0.display())]
@@ -21,7 +21,7 @@ pub enum Error {
     OtherKernel { path: PathBuf, difference: String },
 }
 
-/// Costs an image its names or lines, or puts them in doubt. It prints as a warning.
+/// A reason why an image lacks names or lines, or why they are in doubt. It prints as a warning.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Problem {
     NotFound(PathBuf),
@@ -30,12 +30,14 @@ pub enum Problem {
         path: PathBuf,
         cause: String,
     },
+    /// Several files in the `-p` directories have the name, and nothing tells which is meant.
     Ambiguous(PathBuf),
     /// The file at the path has another identity, and was not used.
     Replaced(PathBuf),
     /// The profile has no identity for the file, and its modification time has changed.
     Modified {
         path: PathBuf,
+        /// Whether this is the first such warning, which alone has an explanation.
         is_first: bool,
     },
     /// The profile has neither an identity nor a time for the file.

@@ -5,13 +5,13 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use elf::{Elf, ElfInput};
+use guard::RootedPath;
 use profile::{Function, Identity, Image, ImageKind, Offset};
 
 use crate::Rules;
-use crate::elf::{Access, Elf, Source};
-use crate::layout::Layout;
+use crate::address_map::AddressMap;
 use crate::locate::Finder;
-use crate::root::Place;
 use crate::table::SymbolTable;
 
 /// The identity of a regular file, and its modification time in seconds.
@@ -22,18 +22,18 @@ pub fn identify(file: &File) -> io::Result<(Identity, u64)> {
 
 /// The identity of the vDSO.
 pub fn identify_bytes(elf: &[u8]) -> Identity {
-    let elf = Elf::parse(Source::Memory(elf.to_vec().into()));
+    let elf = Elf::parse(ElfInput::of_bytes(elf.to_vec()));
     let id = elf.ok().and_then(|elf| elf.headers.build_id);
     id.map_or(Identity::Unavailable, Identity::BuildId)
 }
 
-fn inspect(file: &File) -> io::Result<(Identity, u64, Option<Elf>)> {
+fn inspect(file: &File) -> io::Result<(Identity, u64, Option<Elf<'_>>)> {
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
     let (size, mtime) = (metadata.len(), metadata.mtime().try_into().unwrap_or(0));
-    let elf = Elf::parse(Source::of_file(file.try_clone()?, Access::Recording)?).ok();
+    let elf = Elf::parse(ElfInput::of_file(file)?).ok();
     let id = elf.as_ref().and_then(|elf| elf.headers.build_id.clone());
     let identity = id.map_or(Identity::SizeAndTime { size, mtime }, Identity::BuildId);
     Ok((identity, mtime, elf))
@@ -44,13 +44,14 @@ fn inspect(file: &File) -> io::Result<(Identity, u64, Option<Elf>)> {
 pub struct FunctionTable(Option<SymbolTable>);
 
 impl FunctionTable {
-    /// Empty if `file` has been overwritten since `image` was identified. Debug files are sought
-    /// below `root`, the root directory of a process that mapped it, and then on this machine.
+    /// Reads the functions of `file`. There are none if it has been overwritten since `image` was
+    /// identified. Debug files are sought below `root`, the root directory of a process that mapped
+    /// it, and then on this machine.
     pub fn of_file(file: &File, image: &Image, root: &Path) -> Self {
         let Ok((identity, _, Some(elf))) = inspect(file) else {
             return Self::default();
         };
-        let table = Self::of_elf(&elf, &Place::new(root, &image.path), &identity);
+        let table = Self::of_elf(&elf, &RootedPath::new(root, &image.path), &identity);
         // Checked afterwards too, because it may have been overwritten while it was read.
         let is_same = |identity| image.identity == identity;
         if is_same(identity) && identify(file).is_ok_and(|(identity, _)| is_same(identity)) {
@@ -60,24 +61,28 @@ impl FunctionTable {
         }
     }
 
+    /// Reads the functions of the vDSO.
     pub fn of_bytes(vdso: &[u8]) -> Self {
-        let Ok(elf) = Elf::parse(Source::Memory(vdso.to_vec().into())) else {
+        let Ok(elf) = Elf::parse(ElfInput::of_bytes(vdso.to_vec())) else {
             return Self::default();
         };
-        let mut functions =
-            Self::of_elf(&elf, &Place::new("/", Image::VDSO), &identify_bytes(vdso));
+        let mut functions = Self::of_elf(
+            &elf,
+            &RootedPath::new("/", Image::VDSO),
+            &identify_bytes(vdso),
+        );
         if let Some(table) = &mut functions.0 {
             table.name_jump_targets(&elf);
         }
         functions
     }
 
-    fn of_elf(elf: &Elf, place: &Place, identity: &Identity) -> Self {
+    fn of_elf(elf: &Elf, place: &RootedPath, identity: &Identity) -> Self {
         let find = || Finder::for_recording(&place.root).debug_file(place, Some(elf), identity);
         let debug = (!elf.has_symtab()).then(find).flatten();
         let debug = debug.as_ref().map(|debug| &debug.file.elf);
-        let layout = Layout::new(&ImageKind::File, elf);
-        Self(layout.map(|layout| SymbolTable::new(elf, debug, layout, Rules::Full)))
+        let address_map = AddressMap::new(&ImageKind::File, elf);
+        Self(address_map.map(|address_map| SymbolTable::new(elf, debug, address_map, Rules::Full)))
     }
 
     pub fn at(&self, offset: Offset) -> Option<Function> {

@@ -10,7 +10,7 @@ use regex_lite::{Captures, Regex};
 
 use super::Bounded;
 
-/// Enclose what a template parameter stands for. No name that is demangled has them.
+/// These marks enclose what a template parameter stands for. No name that is demangled has them.
 const OPEN: char = '\u{1}';
 const CLOSE: char = '\u{2}';
 

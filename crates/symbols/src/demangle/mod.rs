@@ -13,7 +13,7 @@ pub enum Demangling {
     /// C++ and Rust as binutils prints them, and the methods of a JVM.
     #[default]
     Normal,
-    /// Also shortens the C++ standard library's types.
+    /// Like `Normal`, and also shortens the C++ standard library's types.
     Smart,
 }
 
@@ -60,7 +60,7 @@ fn rust(name: &str) -> Option<String> {
     Some(text.0)
 }
 
-/// Back references let a short name expand exponentially.
+/// A string that refuses to grow past a limit: back references let a name expand exponentially.
 #[derive(Default)]
 struct Bounded(String);
 

@@ -1,6 +1,6 @@
 //! Shortens demangled C++ by leaving out what the standard library's templates have by default.
 
-/// Deeper names are left as they are.
+/// A name whose templates nest deeper than this is left as it is.
 const MAX_DEPTH: usize = 128;
 
 /// The `basic_` templates that have a name of their own for `char` and `wchar_t`.

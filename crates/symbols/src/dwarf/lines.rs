@@ -1,14 +1,26 @@
 //! The line table of one unit.
+//!
+//! gimli runs the line program. addr2line's table is not used, because it keeps the sequences of
+//! code that the linker discarded and moved to address 0, which then lend their lines to real code.
+//! It also turns paths into UTF-8, and a path with other bytes could then not be opened.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::range_map::RangeMap;
-use super::{Dwarf, Reader, SourceLine, as_path};
+use super::reader::{Dwarf, Reader, as_path};
 
 /// Longer paths cannot be opened, and a hostile file could repeat one for every entry.
 const MAX_PATH_LEN: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    /// The path as the debug information spells it.
+    pub file: Arc<Path>,
+    /// 0 if only the file is known.
+    pub line: u32,
+}
 
 struct Row {
     address: u64,
@@ -20,12 +32,12 @@ pub(super) struct LineTable {
     /// The first row of each sequence, and the one after its last.
     sequences: RangeMap<(usize, usize)>,
     rows: Vec<Row>,
-    /// Those that a row refers to.
+    /// The paths by file index. Only those that a row refers to are filled in.
     files: Vec<Option<Arc<Path>>>,
 }
 
 impl LineTable {
-    /// `directory` is that of the compilation.
+    /// Runs the line `program` of a unit that was compiled in `directory`.
     pub fn parse(
         dwarf: &Dwarf,
         program: Option<gimli::IncompleteLineProgram<Reader>>,

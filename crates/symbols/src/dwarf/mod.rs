@@ -1,40 +1,32 @@
 //! Source lines and inlined functions. A unit is parsed when an address in it is asked for.
+//!
+//! Inlined functions come from addr2line. Lines do not; `units.rs` and `lines.rs` say why.
 
 mod lines;
 mod range_map;
+mod reader;
 mod sections;
 mod split;
 mod units;
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use addr2line::LookupContinuation;
 use addr2line::LookupResult;
+use guard::RootedPath;
 use profile::LinkAddr;
 
 use crate::Problem;
-use crate::bytes::Bytes;
-use crate::locate::{Finder, Located};
-use crate::root::Place;
+use crate::locate::{Finder, FoundFile};
+use reader::{Dwarf, Reader};
 use split::SplitUnits;
 use units::Units;
 
-type Reader = gimli::EndianReader<gimli::RunTimeEndian, Bytes>;
-type Dwarf = gimli::Dwarf<Reader>;
+pub use lines::SourceLine;
 
-/// How far past an instruction without a line one with a line is sought, as in OProfile.
+/// An instruction with line 0 takes the next line within this many bytes, as in OProfile.
 const LINE_SEARCH_BYTES: u64 = 15;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SourceLine {
-    /// As the debug information spells it.
-    pub file: Arc<Path>,
-    /// 0 if only the file is known.
-    pub line: u32,
-}
 
 pub(crate) struct DebugInfo {
     dwarf: Arc<Dwarf>,
@@ -44,15 +36,15 @@ pub(crate) struct DebugInfo {
     inlines: OnceLock<Option<Mutex<addr2line::Context<Reader>>>>,
     split: SplitUnits,
     path: PathBuf,
-    /// The first thing that could not be read.
+    /// The first error in reading, for the warning.
     fault: OnceLock<String>,
 }
 
 impl DebugInfo {
     /// The DWARF in `holder`, which describes the binary at `binary`.
-    pub fn new(holder: &Located, binary: Place, finder: Finder) -> Self {
+    pub fn new(holder: &FoundFile, binary: RootedPath, finder: Finder) -> Self {
         let fault = OnceLock::new();
-        let load = |file: &Located| {
+        let load = |file: &FoundFile| {
             let loaded = sections::load(&file.elf, |id| Some(id.name()));
             loaded
                 .map_err(|cause| fault.set(cause))
@@ -139,7 +131,7 @@ impl DebugInfo {
     }
 
     /// The `.dwo` or `.dwp` files, each with its path in an archive that has the binary at `binary`.
-    pub fn split_files(&self, binary: &Place) -> Vec<(Place, PathBuf)> {
+    pub fn split_files(&self, binary: &RootedPath) -> Vec<(RootedPath, PathBuf)> {
         self.split.files(&self.dwarf, binary)
     }
 
@@ -155,8 +147,4 @@ impl DebugInfo {
             .map_err(|error| self.fault.set(error.to_string()))
             .ok()
     }
-}
-
-fn as_path(name: &Reader) -> &Path {
-    Path::new(OsStr::from_bytes(name.bytes()))
 }

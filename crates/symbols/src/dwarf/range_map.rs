@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 pub(super) struct RangeMap<T> {
-    /// By start, each with the highest end so far.
+    /// Sorted by their starts. Each has the highest end of all ranges up to it, and its value.
     ranges: Vec<(Range<u64>, u64, T)>,
 }
 
 impl<T: Copy + Ord> RangeMap<T> {
-    /// Linkers move the ranges of code that they discarded to 0, or to 1 where 0 would end a list.
+    /// Leaves out the ranges of discarded code. Linkers move those to 0, or to 1 where 0 would end
+    /// a list.
     pub fn new(ranges: Vec<(Range<u64>, T)>, has_code_at_0: bool) -> Self {
         let kept = ranges.into_iter();
         let kept =

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 
+use bytes::Bytes;
+use elf::Elf;
 use gimli::{RunTimeEndian, SectionId};
-use object::Endian;
 
-use super::{Dwarf, Reader};
-use crate::bytes::Bytes;
-use crate::elf::Elf;
+use super::reader::{Dwarf, Reader};
+use crate::mapped::StableBytes;
 
 const NEEDED: [SectionId; 10] = [
     SectionId::DebugInfo,
@@ -45,18 +45,18 @@ pub(super) fn load_package(elf: &Elf) -> Option<gimli::DwarfPackage<Reader>> {
 }
 
 pub(super) fn empty() -> Dwarf {
-    let nothing = Reader::new(Bytes::default(), RunTimeEndian::Little);
+    let nothing = Reader::new(StableBytes::default(), RunTimeEndian::Little);
     let Ok(dwarf) = Dwarf::load(|_| Ok::<_, Infallible>(nothing.clone()));
     dwarf
 }
 
 pub(super) fn reader(elf: &Elf, contents: Option<&Bytes>) -> Reader {
-    let endian = if elf.headers.endian.is_big_endian() {
+    let endian = if elf.is_big_endian() {
         RunTimeEndian::Big
     } else {
         RunTimeEndian::Little
     };
-    Reader::new(contents.cloned().unwrap_or_default(), endian)
+    Reader::new(StableBytes(contents.cloned().unwrap_or_default()), endian)
 }
 
 fn read(elf: &Elf, naming: Naming) -> Result<HashMap<SectionId, Bytes>, String> {

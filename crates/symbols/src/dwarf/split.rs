@@ -4,17 +4,18 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use elf::{Elf, ElfSection};
 use gimli::{DwarfPackage, DwoId, SectionId, UnitHeader, UnitType};
+use guard::RootedPath;
 
-use super::{Dwarf, Reader, as_path, sections};
-use crate::elf::{Elf, Section};
+use super::reader::{Dwarf, Reader, as_path};
+use super::sections;
 use crate::locate::Finder;
-use crate::root::Place;
 
 pub(super) struct SplitUnits {
-    binary: Place,
+    binary: RootedPath,
     finder: Finder,
-    package: OnceLock<Option<(Place, DwarfPackage<Reader>)>>,
+    package: OnceLock<Option<(RootedPath, DwarfPackage<Reader>)>>,
 }
 
 /// The path that the compiler wrote the `.dwo` file to.
@@ -23,7 +24,7 @@ pub(super) fn name_of(directory: Option<&Reader>, name: Option<&Reader>) -> Path
 }
 
 impl SplitUnits {
-    pub fn new(binary: Place, finder: Finder) -> Self {
+    pub fn new(binary: RootedPath, finder: Finder) -> Self {
         Self {
             binary,
             finder,
@@ -38,7 +39,7 @@ impl SplitUnits {
     }
 
     /// Each file that holds a unit of `parent`, with its path beside the binary at `archived`.
-    pub fn files(&self, parent: &Dwarf, archived: &Place) -> Vec<(Place, PathBuf)> {
+    pub fn files(&self, parent: &Dwarf, archived: &RootedPath) -> Vec<(RootedPath, PathBuf)> {
         let mut headers = parent.units();
         let headers = std::iter::from_fn(|| headers.next().ok()?);
         let files = headers.filter_map(|header| {
@@ -58,7 +59,7 @@ impl SplitUnits {
         files
     }
 
-    fn packaged(&self, id: DwoId, parent: &Dwarf) -> Option<(Place, Dwarf)> {
+    fn packaged(&self, id: DwoId, parent: &Dwarf) -> Option<(RootedPath, Dwarf)> {
         let package = self.package.get_or_init(|| {
             let places = self.finder.everywhere(package_of(&self.binary));
             let file = self.finder.first(places, |_| true)?;
@@ -68,7 +69,7 @@ impl SplitUnits {
         Some((place.clone(), package.find_cu(id, parent).ok()??))
     }
 
-    fn loose(&self, id: DwoId, name: &Path, parent: &Dwarf) -> Option<(Place, Dwarf)> {
+    fn loose(&self, id: DwoId, name: &Path, parent: &Dwarf) -> Option<(RootedPath, Dwarf)> {
         let names = [name, Path::new(name.file_name()?), &archived_name(id)];
         let places = names.map(|name| self.finder.everywhere(self.binary.beside(name)));
         places.iter().flatten().find_map(|place| {
@@ -85,7 +86,7 @@ impl SplitUnits {
 /// Gives `dwarf` the units from `id` on. Type units can come before it, also in other sections of
 /// the same name.
 fn start_at_unit(dwarf: &mut Dwarf, elf: &Elf, id: DwoId) -> bool {
-    let name = elf.debug_section(".debug_info.dwo").map(Section::name);
+    let name = elf.debug_section(".debug_info.dwo").map(ElfSection::name);
     let sections = elf.headers.sections.iter();
     let mut sections = sections.filter(|section| Some(section.name()) == name);
     sections.any(|section| {
@@ -105,8 +106,8 @@ fn start_at_unit(dwarf: &mut Dwarf, elf: &Elf, id: DwoId) -> bool {
     })
 }
 
-fn package_of(binary: &Place) -> Place {
-    Place::new(&binary.root, binary.inside.with_added_extension("dwp"))
+fn package_of(binary: &RootedPath) -> RootedPath {
+    RootedPath::new(&binary.root, binary.inside.with_added_extension("dwp"))
 }
 
 /// In an archive a unit goes by its id, because the names of several may be alike or relative.

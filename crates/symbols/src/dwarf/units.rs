@@ -1,4 +1,9 @@
 //! Which unit describes an address, found without parsing the others.
+//!
+//! This stands beside addr2line's own lookup for three reasons. addr2line parses the first entry
+//! and the abbreviations of every unit before its first answer, while this reads only
+//! `.debug_aranges` and the units that were sampled. Its context cannot be shared by threads. And it
+//! skips the units of OProfile's `.jo` files, whose abbreviations are malformed.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -6,9 +11,9 @@ use std::sync::OnceLock;
 
 use gimli::{DebugInfoOffset, DebugLineOffset, UnitType};
 
-use super::lines::LineTable;
+use super::lines::{LineTable, SourceLine};
 use super::range_map::RangeMap;
-use super::{Dwarf, Reader, SourceLine};
+use super::reader::{Dwarf, Reader};
 
 struct Unit {
     offset: DebugInfoOffset,
@@ -23,7 +28,7 @@ struct Index {
 pub(super) struct Units {
     /// The units in `.debug_aranges`.
     listed: Index,
-    /// The others, which only reading the head of each can tell. Clang lists none.
+    /// The other units, which are found by reading the first entry of each. Clang lists none.
     unlisted: OnceLock<Index>,
     has_code_at_0: bool,
 }

@@ -6,18 +6,18 @@ use std::io;
 
 use gimli::Reader;
 
-use super::format::{Bytes, LineEntry, Load, Record, Stamp, bytes, damaged};
+use super::record::{CodeLoad, JitRecord, LineEntry, RecordBytes, Timestamp, bytes, damaged};
 
 pub const MAGIC: u32 = 0x4F74_496A;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Header {
+pub struct AgentDumpHeader {
     pub len: u32,
     pub is_64: bool,
     pub has_whole_seconds: bool,
 }
 
-impl Header {
+impl AgentDumpHeader {
     /// `None` if `head` is not all there yet.
     pub fn parse(head: &[u8]) -> io::Result<Option<Self>> {
         // The name of the target, such as `elf32-i386`, is at 32, or at 28 on i386.
@@ -37,27 +37,33 @@ impl Header {
         }))
     }
 
-    pub fn parse_record<'a>(&self, mut record: Bytes<'a>) -> gimli::Result<(Stamp, Record<'a>)> {
+    pub fn parse_record<'a>(
+        &self,
+        mut record: RecordBytes<'a>,
+    ) -> gimli::Result<(Timestamp, JitRecord<'a>)> {
         let (kind, _len, time) = (record.read_u32()?, record.read_u32()?, record.read_u64()?);
         let stamp = if self.has_whole_seconds {
-            Stamp::SecondsSince1970(time)
+            Timestamp::SecondsSince1970(time)
         } else {
-            Stamp::Monotonic(time)
+            Timestamp::Monotonic(time)
         };
         let record = match kind {
-            0 => Record::Load(parse_load(record)?),
-            1 => Record::Unload {
+            0 => JitRecord::Load(parse_load(record)?),
+            1 => JitRecord::Unload {
                 address: record.read_u64()?,
             },
-            3 => Record::LinesOfLast {
+            3 => JitRecord::LinesOfLast {
                 key: record.read_u64()?,
             },
-            _ => Record::Other,
+            _ => JitRecord::Other,
         };
         Ok((stamp, record))
     }
 
-    pub fn parse_lines<'a>(&self, mut record: Bytes<'a>) -> gimli::Result<Vec<LineEntry<'a>>> {
+    pub fn parse_lines<'a>(
+        &self,
+        mut record: RecordBytes<'a>,
+    ) -> gimli::Result<Vec<LineEntry<'a>>> {
         record.skip(24)?;
         let count = record.read_u32()?;
         record.skip(4)?;
@@ -72,7 +78,7 @@ impl Header {
     }
 }
 
-fn parse_load(mut body: Bytes<'_>) -> gimli::Result<Load<'_>> {
+fn parse_load(mut body: RecordBytes<'_>) -> gimli::Result<CodeLoad<'_>> {
     let (address, code_pointer, size) = (body.read_u64()?, body.read_u64()?, body.read_u32()?);
     body.skip(4)?;
     let name = body.read_null_terminated_slice()?.slice();
@@ -80,7 +86,7 @@ fn parse_load(mut body: Bytes<'_>) -> gimli::Result<Load<'_>> {
         0 => None,
         _ => Some(body.split(size as usize)?.slice()),
     };
-    Ok(Load {
+    Ok(CodeLoad {
         address,
         size,
         name,

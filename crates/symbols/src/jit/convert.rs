@@ -8,12 +8,12 @@ use std::io;
 use std::ops::{Range, RangeInclusive};
 
 use super::clock::{Time, from_seconds};
-use super::layout::{Code, Layout, Line};
+use super::jit_file::JitFile;
+use super::object_code::{CodeLine, CompiledCode, ObjectCode};
 use super::object_file;
-use super::source::Source;
 use super::timeline::Piece;
 
-/// What came of a JIT file.
+/// The result of converting a JIT file.
 pub struct Conversion {
     /// `None` if no code lived during the run.
     pub object: Option<Vec<u8>>,
@@ -22,36 +22,36 @@ pub struct Conversion {
 }
 
 /// The part of a piece that longer-lived code has left to it.
-struct Share<'a> {
+struct KeptPart<'a> {
     piece: &'a Piece,
     end: u64,
     /// `#0` or `#1` for each time that it was cut to what lies below or above other code.
     cuts: &'static str,
-    /// From the first load to the last end, among itself and the code that it displaced.
+    /// If it displaced other code: the time from the first load to the last unload among them all.
     contest: Option<Range<Time>>,
 }
 
 /// Converts a dump of any kind or a perf map, for a run that lasted over these seconds since 1970.
 pub fn convert(file: File, run: RangeInclusive<u64>) -> Conversion {
-    let mut source = Source::new(file, 0);
-    let damage = source.read_on().err();
-    let epoch = source.epoch;
+    let mut jit_file = JitFile::new(file, 0);
+    let damage = jit_file.read_on().err();
+    let epoch = jit_file.epoch;
     let [start, end] = [run.start(), run.end()].map(|&seconds| from_seconds(seconds, epoch));
     let life = |piece: &Piece| piece.loaded..piece.unloaded.min(end).max(piece.loaded);
     let after_end = from_seconds(run.end().saturating_add(1), epoch);
     let lived = |piece: &&Piece| piece.unloaded >= start && piece.loaded < after_end;
     // Of two that lived equally long, the later one has replaced the other.
-    let mut pieces: Vec<_> = source.pieces().iter().rev().filter(lived).collect();
+    let mut pieces: Vec<_> = jit_file.pieces().iter().rev().filter(lived).collect();
     pieces.sort_by_key(|piece| Reverse(length(&life(piece))));
 
-    let mut layout = Layout::default();
-    let mut fetched: Option<(&Piece, Code)> = None;
+    let mut object_code = ObjectCode::default();
+    let mut fetched: Option<(&Piece, CompiledCode)> = None;
     for (start, share) in share_out(&pieces, life) {
         if !fetched
             .as_ref()
             .is_some_and(|(piece, _)| std::ptr::eq(*piece, share.piece))
         {
-            fetched = source.code(share.piece).map(|code| (share.piece, code));
+            fetched = jit_file.code(share.piece).map(|code| (share.piece, code));
         }
         let Some((_, code)) = &fetched else { continue };
         let mut part = cut(code, start..share.end);
@@ -60,10 +60,10 @@ pub fn convert(file: File, run: RangeInclusive<u64>) -> Conversion {
             let percent = (100 * length(&life(share.piece))).checked_div(length(contest));
             part.name += &format!("%{}", percent.unwrap_or(100));
         }
-        layout.add(part);
+        object_code.add(part);
     }
     Conversion {
-        object: object_file::write(&layout, source.machine(), None),
+        object: object_file::write(&object_code, jit_file.machine(), None),
         damage,
     }
 }
@@ -76,8 +76,8 @@ fn length(period: &Range<Time>) -> u128 {
 fn share_out<'a>(
     pieces: &[&'a Piece],
     life: impl Fn(&Piece) -> Range<Time>,
-) -> BTreeMap<u64, Share<'a>> {
-    let mut shares: BTreeMap<u64, Share<'a>> = BTreeMap::new();
+) -> BTreeMap<u64, KeptPart<'a>> {
+    let mut shares: BTreeMap<u64, KeptPart<'a>> = BTreeMap::new();
     for &piece in pieces {
         let end = piece.start + u64::from(piece.size);
         let mut left = Vec::new();
@@ -101,7 +101,7 @@ fn share_out<'a>(
             if free_end == end { "" } else { "#0" },
         ));
         for (range, cuts) in left.into_iter().filter(|(range, _)| !range.is_empty()) {
-            let share = Share {
+            let share = KeptPart {
                 piece,
                 end: range.end,
                 cuts,
@@ -114,16 +114,18 @@ fn share_out<'a>(
 }
 
 /// The part of `code` at these addresses.
-fn cut(code: &Code, addresses: Range<u64>) -> Code {
+fn cut(code: &CompiledCode, addresses: Range<u64>) -> CompiledCode {
     let [from, to] = [addresses.start, addresses.end].map(|at| (at - code.start) as u32);
     let first = code.lines.partition_point(|line| line.offset <= from);
     let lines = code.lines[first.saturating_sub(1)..].iter();
-    let lines = lines.take_while(|line| line.offset < to).map(|line| Line {
-        offset: line.offset.saturating_sub(from),
-        ..*line
-    });
+    let lines = lines
+        .take_while(|line| line.offset < to)
+        .map(|line| CodeLine {
+            offset: line.offset.saturating_sub(from),
+            ..*line
+        });
     let bytes = code.bytes.as_ref();
-    Code {
+    CompiledCode {
         start: addresses.start,
         size: to - from,
         name: code.name.clone(),

@@ -6,10 +6,9 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Component, Path, PathBuf};
 
+use guard::DIRECTORY;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, openat, statat, unlinkat};
 use rustix::io::Errno;
-
-use crate::root::DIRECTORY;
 
 /// Where agents put their dumps below `/tmp`: OProfile's place, and the one that our agents
 /// use when another user has closed the first to them.
@@ -34,13 +33,13 @@ pub fn is_same_file(one: &Stat, other: &Stat) -> bool {
 }
 
 /// A name in a directory that was reached without following a link.
-pub struct Entry {
+pub struct DirectoryEntry {
     directory: OwnedFd,
     name: OsString,
     pub stat: Stat,
 }
 
-impl Entry {
+impl DirectoryEntry {
     /// `None` if there is nothing at `path` below `base`.
     pub fn find(base: OwnedFd, path: &Path) -> io::Result<Option<Self>> {
         let mut names = path.components().filter_map(|part| match part {

@@ -1,107 +1,24 @@
-//! What the three kinds of JIT file have in common: they are lists of records about code.
+//! Tells the three formats of JIT file apart, and hands each record to the parser of its format.
 
 use std::io::{self, BufRead, Read};
 
-use gimli::{EndianSlice, NativeEndian};
-use object::elf;
-
-use super::{agent_dump, jitdump, perf_map};
+use super::agent_dump::{self, AgentDumpHeader};
+use super::jitdump::{self, JitdumpHeader};
+use super::perf_map;
+use super::record::{InstructionSet, JitRecord, LineEntry, Timestamp, bytes, damaged};
 
 /// A record holds one function's code, which no compiler lets grow this large.
 const MAX_RECORD_LEN: usize = 64 << 20;
 const MAX_MAP_LINE_LEN: usize = profile::MAX_NAME_LEN;
 
-pub type Bytes<'a> = EndianSlice<'a, NativeEndian>;
-
-pub fn bytes(slice: &[u8]) -> Bytes<'_> {
-    EndianSlice::new(slice, NativeEndian)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stamp {
-    /// Nanoseconds on the writer's `CLOCK_MONOTONIC`.
-    Monotonic(u64),
-    SecondsSince1970(u64),
-    Unknown,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Load<'a> {
-    pub address: u64,
-    pub size: u32,
-    pub name: &'a [u8],
-    pub code: Option<&'a [u8]>,
-    /// What the record with its lines calls it.
-    pub key: u64,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Record<'a> {
-    Load(Load<'a>),
-    Unload {
-        address: u64,
-    },
-    Move {
-        from: u64,
-        to: u64,
-    },
-    /// The lines of the latest load with this key.
-    LinesOfLast {
-        key: u64,
-    },
-    /// The lines of the next load with this key.
-    LinesOfNext {
-        key: u64,
-    },
-    Other,
-}
-
-/// The source line of the code from `address` up to the next entry.
-#[derive(Debug, PartialEq, Eq)]
-pub struct LineEntry<'a> {
-    pub address: u64,
-    pub line: u32,
-    pub file: &'a [u8],
-}
-
-/// The instruction set of the code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Machine {
-    pub number: elf::Machine,
-    pub is_64: bool,
-}
-
-impl Machine {
-    pub fn host() -> Self {
-        Self::native(cfg!(target_pointer_width = "64"))
-    }
-
-    /// This processor in its 64-bit or its 32-bit mode.
-    pub fn native(is_64: bool) -> Self {
-        let (wide, narrow) = match std::env::consts::ARCH {
-            "x86_64" | "x86" => (elf::EM_X86_64, elf::EM_386),
-            "aarch64" | "arm" => (elf::EM_AARCH64, elf::EM_ARM),
-            "powerpc64" | "powerpc" => (elf::EM_PPC64, elf::EM_PPC),
-            "s390x" => (elf::EM_S390, elf::EM_S390),
-            _ => (elf::EM_NONE, elf::EM_NONE),
-        };
-        let number = if is_64 { wide } else { narrow };
-        Self { number, is_64 }
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
-pub enum Format {
-    AgentDump(agent_dump::Header),
-    Jitdump(jitdump::Header),
+pub enum JitFormat {
+    AgentDump(AgentDumpHeader),
+    Jitdump(JitdumpHeader),
     PerfMap,
 }
 
-pub fn damaged(what: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, what.into())
-}
-
-impl Format {
+impl JitFormat {
     /// How much of a file [`detect`](Self::detect) looks at.
     pub const HEAD_LEN: usize = 64;
 
@@ -113,20 +30,18 @@ impl Format {
         };
         Ok(match magic {
             agent_dump::MAGIC => {
-                agent_dump::Header::parse(head)?.map(|h| (Self::AgentDump(h), h.len.into()))
+                AgentDumpHeader::parse(head)?.map(|h| (Self::AgentDump(h), h.len.into()))
             }
-            jitdump::MAGIC => {
-                jitdump::Header::parse(head)?.map(|h| (Self::Jitdump(h), h.len.into()))
-            }
+            jitdump::MAGIC => JitdumpHeader::parse(head)?.map(|h| (Self::Jitdump(h), h.len.into())),
             _ => Some((Self::PerfMap, 0)),
         })
     }
 
-    pub fn machine(&self) -> Machine {
+    pub fn machine(&self) -> InstructionSet {
         match self {
-            Self::AgentDump(header) => Machine::native(header.is_64),
+            Self::AgentDump(header) => InstructionSet::native(header.is_64),
             Self::Jitdump(header) => header.machine,
-            Self::PerfMap => Machine::host(),
+            Self::PerfMap => InstructionSet::host(),
         }
     }
 
@@ -155,7 +70,7 @@ impl Format {
         Ok(record.len() == len)
     }
 
-    /// Notes what a whole record shows of its writer's habits.
+    /// Lets a jitdump's parser see from a whole record whether the addresses of lines are shifted.
     pub fn learn_from(&mut self, record: &[u8]) {
         if let Self::Jitdump(header) = self {
             _ = header.learn_from(bytes(record));
@@ -163,11 +78,14 @@ impl Format {
     }
 
     /// `None` if the record is malformed, which costs only itself.
-    pub fn parse<'a>(&self, record: &'a [u8]) -> Option<(Stamp, Record<'a>)> {
+    pub fn parse<'a>(&self, record: &'a [u8]) -> Option<(Timestamp, JitRecord<'a>)> {
         match self {
             Self::AgentDump(header) => header.parse_record(bytes(record)).ok(),
             Self::Jitdump(header) => header.parse_record(bytes(record)).ok(),
-            Self::PerfMap => Some((Stamp::Unknown, Record::Load(perf_map::parse(record)?))),
+            Self::PerfMap => Some((
+                Timestamp::Unknown,
+                JitRecord::Load(perf_map::parse(record)?),
+            )),
         }
     }
 

@@ -5,7 +5,9 @@ use std::io;
 use gimli::Reader;
 use object::elf;
 
-use super::format::{Bytes, LineEntry, Load, Machine, Record, Stamp, bytes, damaged};
+use super::record::{
+    CodeLoad, InstructionSet, JitRecord, LineEntry, RecordBytes, Timestamp, bytes, damaged,
+};
 
 pub const MAGIC: u32 = 0x4A69_5444;
 
@@ -17,16 +19,16 @@ const LINES: u32 = 2;
 const V8_MARK: u32 = 0xDEAD_BEEF;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Header {
+pub struct JitdumpHeader {
     pub len: u32,
-    pub machine: Machine,
+    pub machine: InstructionSet,
     is_monotonic: bool,
     is_v8: bool,
     /// V8 and LLVM add the size of an ELF header to the addresses of lines, to suit `perf inject`.
     line_address_excess: u64,
 }
 
-impl Header {
+impl JitdumpHeader {
     /// `None` if `head` is not all there yet.
     pub fn parse(head: &[u8]) -> io::Result<Option<Self>> {
         let Some(head) = head.get(..HEADER_LEN) else {
@@ -44,7 +46,7 @@ impl Header {
         let is_v8 = padding == V8_MARK;
         Ok(Some(Self {
             len,
-            machine: Machine { number, is_64 },
+            machine: InstructionSet { number, is_64 },
             is_monotonic: flags & ARCH_TIMESTAMP == 0,
             is_v8,
             line_address_excess: if is_v8 && !is_64 { 0x34 } else { 0x40 },
@@ -53,7 +55,7 @@ impl Header {
 
     /// LLVM leaves no mark, but has a line for the first byte of every function. So the first
     /// record whose lines begin anywhere else shows that the addresses are true ones.
-    pub fn learn_from(&mut self, mut record: Bytes<'_>) -> gimli::Result<()> {
+    pub fn learn_from(&mut self, mut record: RecordBytes<'_>) -> gimli::Result<()> {
         if record.read_u32()? == LINES && !self.is_v8 {
             record.skip(12)?;
             let (code, count, first) = (record.read_u64()?, record.read_u64()?, record.read_u64()?);
@@ -64,34 +66,40 @@ impl Header {
         Ok(())
     }
 
-    pub fn parse_record<'a>(&self, mut record: Bytes<'a>) -> gimli::Result<(Stamp, Record<'a>)> {
+    pub fn parse_record<'a>(
+        &self,
+        mut record: RecordBytes<'a>,
+    ) -> gimli::Result<(Timestamp, JitRecord<'a>)> {
         let (kind, _len, time) = (record.read_u32()?, record.read_u32()?, record.read_u64()?);
         let stamp = if self.is_monotonic {
-            Stamp::Monotonic(time)
+            Timestamp::Monotonic(time)
         } else {
-            Stamp::Unknown
+            Timestamp::Unknown
         };
         // A load and a move begin with the pid, the tid and an address that repeats a later one.
         const UNUSED: usize = 16;
         let record = match kind {
             0 => {
                 record.skip(UNUSED)?;
-                Record::Load(parse_load(record)?)
+                JitRecord::Load(parse_load(record)?)
             }
             1 => {
                 record.skip(UNUSED)?;
                 let (from, to) = (record.read_u64()?, record.read_u64()?);
-                Record::Move { from, to }
+                JitRecord::Move { from, to }
             }
-            LINES => Record::LinesOfNext {
+            LINES => JitRecord::LinesOfNext {
                 key: record.read_u64()?,
             },
-            _ => Record::Other,
+            _ => JitRecord::Other,
         };
         Ok((stamp, record))
     }
 
-    pub fn parse_lines<'a>(&self, mut record: Bytes<'a>) -> gimli::Result<Vec<LineEntry<'a>>> {
+    pub fn parse_lines<'a>(
+        &self,
+        mut record: RecordBytes<'a>,
+    ) -> gimli::Result<Vec<LineEntry<'a>>> {
         const SAME_FILE: &[u8] = b"\xff";
         record.skip(24)?;
         let count = record.read_u64()?;
@@ -116,11 +124,11 @@ impl Header {
     }
 }
 
-fn parse_load(mut body: Bytes<'_>) -> gimli::Result<Load<'_>> {
+fn parse_load(mut body: RecordBytes<'_>) -> gimli::Result<CodeLoad<'_>> {
     let (address, size, _index) = (body.read_u64()?, body.read_u64()?, body.read_u64()?);
     let name = body.read_null_terminated_slice()?.slice();
     let size = u32::try_from(size).map_err(|_| gimli::Error::AddressOverflow)?;
-    Ok(Load {
+    Ok(CodeLoad {
         address,
         size,
         name,

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::files::{Entry, agent_dumps, open_directory};
+use super::files::{DirectoryEntry, agent_dumps, open_directory};
 use super::proc_entry::ProcEntry;
 
 pub struct LeftDump {
     pub path: PathBuf,
     pid: u32,
-    entry: Entry,
+    entry: DirectoryEntry,
 }
 
 impl LeftDump {
@@ -18,7 +18,7 @@ impl LeftDump {
     pub fn find(pid: u32) -> io::Result<Option<Self>> {
         let mut found = Vec::new();
         for path in agent_dumps(pid) {
-            let entry = Entry::find(open_directory("/tmp")?, &path)?;
+            let entry = DirectoryEntry::find(open_directory("/tmp")?, &path)?;
             let path = Path::new("/tmp").join(path);
             found.extend(entry.map(|entry| Self { path, pid, entry }));
         }
@@ -26,7 +26,7 @@ impl LeftDump {
         Ok(found.into_iter().max_by_key(modified))
     }
 
-    /// Opens it if it belongs to one of `users`, or to the user of its process, should that live.
+    /// Opens it if it belongs to one of `users`, or to the user of its process, if that still runs.
     pub fn open(&self, users: &[u32]) -> io::Result<File> {
         let owner = self.entry.stat.st_uid;
         let runs_as_owner = || {

@@ -5,17 +5,20 @@ use gimli::write::{
 };
 use gimli::{Encoding, Format, LineEncoding, NativeEndian};
 
-use super::layout::{Layout, Placed};
+use super::object_code::{ObjectCode, ObjectFunction};
 
-/// The names and contents of the sections; none if no code has lines.
-pub fn sections(layout: &Layout, is_64: bool) -> Result<Vec<(&'static str, Vec<u8>)>> {
+/// The names and contents of the DWARF sections. There are none if no code has lines.
+pub fn sections(object_code: &ObjectCode, is_64: bool) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let encoding = Encoding {
         format: Format::Dwarf32,
         version: 4,
         address_size: if is_64 { 8 } else { 4 },
     };
     let mut dwarf = Dwarf::new();
-    for unit in layout.iter().filter_map(|placed| unit(placed, encoding)) {
+    for unit in object_code
+        .iter()
+        .filter_map(|placed| unit(placed, encoding))
+    {
         dwarf.units.add(unit);
     }
     let mut sections = Sections::new(EndianVec::new(NativeEndian::default()));
@@ -30,7 +33,7 @@ pub fn sections(layout: &Layout, is_64: bool) -> Result<Vec<(&'static str, Vec<u
     Ok(written)
 }
 
-fn unit(Placed { function, code }: &Placed, encoding: Encoding) -> Option<Unit> {
+fn unit(ObjectFunction { function, code }: &ObjectFunction, encoding: Encoding) -> Option<Unit> {
     let string = |text: &str| LineString::String(text.into());
     let main_file = &code.files[code.lines.first()?.file];
     let start = Address::Constant(function.address.0);

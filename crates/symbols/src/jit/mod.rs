@@ -1,24 +1,25 @@
 //! Code that was compiled at run time.
 //!
 //! A JIT compiler describes its code in a file: an agent's dump, a jitdump or a perf map. A
-//! `Source` follows one such file and keeps a `Timeline` of which code had which addresses when.
-//! Code that is sampled is copied to the process's `Layout`, from which `PID.jo` is written.
+//! `JitFile` follows one such file and keeps a `Timeline` of which code had which addresses when.
+//! Code that is sampled is copied to the process's `ObjectCode`, from which `PID.jo` is written.
 
 mod agent_dump;
 mod clock;
 mod convert;
 mod files;
 mod format;
+mod jit_file;
 mod jitdump;
-mod layout;
 mod left_dump;
 mod line_table;
+mod object_code;
 mod object_file;
 mod owner;
 mod perf_map;
 mod proc_entry;
 mod process;
-mod source;
+mod record;
 mod timeline;
 mod trust;
 

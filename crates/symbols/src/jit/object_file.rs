@@ -3,9 +3,9 @@
 use object::write::elf::{FileHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, elf};
 
-use super::format::Machine;
-use super::layout::{Layout, Placed};
 use super::line_table;
+use super::object_code::{ObjectCode, ObjectFunction};
+use super::record::InstructionSet;
 
 /// A gap of this size between two pieces of code starts a new section.
 const SECTION_GAP: u64 = 4096;
@@ -15,16 +15,20 @@ struct Section<'a> {
     header: SectionHeader,
     /// Empty for code whose bytes are unknown, so that nobody disassembles made-up ones.
     data: Vec<u8>,
-    code: Vec<&'a Placed>,
+    code: Vec<&'a ObjectFunction>,
 }
 
 /// `None` if there is no code, or if it does not fit the machine's addresses.
-pub fn write(layout: &Layout, machine: Machine, build_id: Option<&[u8]>) -> Option<Vec<u8>> {
-    if layout.is_empty() {
+pub fn write(
+    object_code: &ObjectCode,
+    machine: InstructionSet,
+    build_id: Option<&[u8]>,
+) -> Option<Vec<u8>> {
+    if object_code.is_empty() {
         return None;
     }
-    let mut sections = text_sections(layout);
-    let debug = line_table::sections(layout, machine.is_64).ok()?;
+    let mut sections = text_sections(object_code);
+    let debug = line_table::sections(object_code, machine.is_64).ok()?;
     let debug = debug.into_iter();
     sections.extend(debug.map(|(name, data)| Section::new(name, elf::SHT_PROGBITS, data)));
     sections.extend(build_id.map(build_id_note));
@@ -47,9 +51,9 @@ impl Section<'_> {
     }
 }
 
-fn text_sections(layout: &Layout) -> Vec<Section<'_>> {
+fn text_sections(object_code: &ObjectCode) -> Vec<Section<'_>> {
     let mut sections: Vec<Section<'_>> = Vec::new();
-    for placed in layout.iter() {
+    for placed in object_code.iter() {
         let address = placed.function.address.0;
         let kind = match placed.code.bytes {
             Some(_) => elf::SHT_PROGBITS,
@@ -82,7 +86,7 @@ fn build_id_note(build_id: &[u8]) -> Section<'static> {
     Section::new(".note.gnu.build-id", elf::SHT_NOTE, note)
 }
 
-fn assemble(sections: &[Section<'_>], machine: Machine) -> object::write::Result<Vec<u8>> {
+fn assemble(sections: &[Section<'_>], machine: InstructionSet) -> object::write::Result<Vec<u8>> {
     let mut file = Vec::new();
     let mut writer = Writer::new(Endianness::default(), machine.is_64, &mut file);
 
@@ -97,7 +101,7 @@ fn assemble(sections: &[Section<'_>], machine: Machine) -> object::write::Result
         let name = writer.add_section_name(section.name.as_bytes());
         let offset = writer.reserve(section.data.len() as u64, section.header.sh_addralign);
         reserved.push((name, offset));
-        for Placed { function, .. } in &section.code {
+        for ObjectFunction { function, .. } in &section.code {
             writer.reserve_symbol_index(Some(index));
             let name = writer.add_string(function.name.as_bytes());
             let value = function.address.0 - section.header.sh_addr;

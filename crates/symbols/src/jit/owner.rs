@@ -5,13 +5,13 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
+use guard::RootedPath;
 use rustix::time::ClockId;
 
 use super::clock::{SECOND, Time, now};
-use super::files::{Entry, is_same_file, open_directory};
+use super::files::{DirectoryEntry, is_same_file, open_directory};
 use super::proc_entry::{ProcEntry, start_second};
 use super::trust::Trust;
-use crate::root::Place;
 
 /// How long a process is taken to have run if `/proc` did not show it.
 const BRIEF_LIFE_SECONDS: i64 = 11;
@@ -62,25 +62,25 @@ impl FileOwner {
         }
     }
 
-    fn find_in_tmp(&self, path: &Path) -> io::Result<Option<Entry>> {
+    fn find_in_tmp(&self, path: &Path) -> io::Result<Option<DirectoryEntry>> {
         let tmp = match &self.private_tmp {
             Some(tmp) => tmp.try_clone()?,
             None => open_directory("/tmp")?,
         };
-        Entry::find(tmp, path)
+        DirectoryEntry::find(tmp, path)
     }
 
     /// Looks for the file that the process knows by `path`.
-    pub fn find(&self, path: &Path) -> io::Result<Option<Entry>> {
+    pub fn find(&self, path: &Path) -> io::Result<Option<DirectoryEntry>> {
         if let Ok(below_tmp) = path.strip_prefix("/tmp") {
             return self.find_in_tmp(below_tmp);
         }
         let root = self.entry.root().and_then(|root| open_directory(root).ok());
-        Entry::find(root.map_or_else(|| open_directory("/"), Ok)?, path)
+        DirectoryEntry::find(root.map_or_else(|| open_directory("/"), Ok)?, path)
     }
 
     /// Opens a file if the process can have written it.
-    pub fn open(&mut self, file: &Entry) -> io::Result<File> {
+    pub fn open(&mut self, file: &DirectoryEntry) -> io::Result<File> {
         let (user, known) = (file.stat.st_uid, &self.trust.users);
         // A server may have changed its user since it was first seen.
         if !known.contains(&user) && self.entry.users().contains(&user) && self.is_alive() {
@@ -91,7 +91,7 @@ impl FileOwner {
 }
 
 fn private_tmp(entry: ProcEntry) -> Option<OwnedFd> {
-    let theirs = Place::new(entry.root()?, "/tmp").follow();
+    let theirs = RootedPath::new(entry.root()?, "/tmp").follow();
     let theirs = theirs.ok().filter(|tmp| !tmp.is_planted())?;
     let theirs = theirs.open_directory().ok()?;
     let stat = rustix::fs::fstat(&theirs).ok()?;

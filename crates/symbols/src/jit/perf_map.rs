@@ -1,12 +1,12 @@
 //! Perf maps: lines of `START SIZE NAME`, the numbers in hexadecimal.
 
-use super::format::Load;
+use super::record::CodeLoad;
 
-pub fn parse(line: &[u8]) -> Option<Load<'_>> {
+pub fn parse(line: &[u8]) -> Option<CodeLoad<'_>> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let (address, rest) = split_number(line)?;
     let (size, name) = split_number(rest)?;
-    Some(Load {
+    Some(CodeLoad {
         address,
         size: size.try_into().ok()?,
         name: name.trim_ascii(),

@@ -8,14 +8,14 @@ use profile::{Function, Identity, Image, ImageKind, Offset, RuntimeAddr};
 use rustix::time::ClockId;
 
 use super::clock::{Time, now};
-use super::files::{Entry, agent_dumps, is_same_file, perf_map};
-use super::format::Machine;
-use super::layout::Layout;
+use super::files::{DirectoryEntry, agent_dumps, is_same_file, perf_map};
+use super::jit_file::JitFile;
+use super::object_code::ObjectCode;
 use super::object_file;
 use super::owner::FileOwner;
 use super::proc_entry::ProcEntry;
-use super::source::Source;
-use super::timeline::Span;
+use super::record::InstructionSet;
+use super::timeline::RecordRange;
 
 /// A process has one jitdump for each compiler in it.
 const MAX_JITDUMPS: usize = 8;
@@ -28,12 +28,12 @@ pub fn is_dump(mapped_path: &Path) -> bool {
 }
 
 /// A path at which the process may describe its code.
-struct Feed {
-    /// As the process sees it.
+struct WatchedPath {
+    /// The path as the process sees it.
     path: PathBuf,
-    source: Option<Source>,
+    jit_file: Option<JitFile>,
     /// The function of each record and address that was placed since the last refresh.
-    placed: HashMap<(Span, u64), Function>,
+    placed: HashMap<(RecordRange, u64), Function>,
     problem: Option<io::Error>,
 }
 
@@ -42,16 +42,17 @@ pub struct JitProcess {
     /// Tells this process's image from that of another process with the same id.
     build_id: Vec<u8>,
     owner: FileOwner,
-    /// Those with times, code and lines come first.
-    feeds: Vec<Feed>,
+    /// The formats that have times, code and lines come first, and are asked first.
+    paths: Vec<WatchedPath>,
     jitdumps: usize,
     has_ended: bool,
-    layout: Layout,
-    machine: Machine,
+    object_code: ObjectCode,
+    machine: InstructionSet,
 }
 
 impl JitProcess {
-    /// Notes who the process is, which can only be done well while it lives.
+    /// Starts to follow a process. Call it early: the process's user, start time and `/tmp` can be
+    /// learnt only while it lives.
     pub fn watch(tgid: u32) -> Self {
         Self::of(ProcEntry::in_our_namespace(tgid))
     }
@@ -72,41 +73,41 @@ impl JitProcess {
         Self {
             tgid,
             build_id: [seen, tgid.into()].map(i64::to_be_bytes).concat(),
-            feeds: paths
-                .map(|path| Feed::new(Path::new("/tmp").join(path)))
+            paths: paths
+                .map(|path| WatchedPath::new(Path::new("/tmp").join(path)))
                 .collect(),
             owner,
             jitdumps: 0,
             has_ended: false,
-            layout: Layout::default(),
-            machine: Machine::host(),
+            object_code: ObjectCode::default(),
+            machine: InstructionSet::host(),
         }
     }
 
     /// Opens a jitdump that the process has mapped.
     pub fn add_dump(&mut self, mapped_path: &Path) {
-        let is_known = self.feeds.iter().any(|feed| feed.path == mapped_path);
+        let is_known = self.paths.iter().any(|watched| watched.path == mapped_path);
         if is_known || self.jitdumps == MAX_JITDUMPS {
             return;
         }
-        let mut feed = Feed::new(mapped_path.to_owned());
-        feed.problem = feed.open(&mut self.owner).err();
-        self.feeds.insert(0, feed);
+        let mut watched = WatchedPath::new(mapped_path.to_owned());
+        watched.problem = watched.open(&mut self.owner).err();
+        self.paths.insert(0, watched);
         self.jitdumps += 1;
     }
 
-    /// Reads what is new in all sources.
+    /// Reads what is new in all its files.
     pub fn refresh(&mut self) {
         // What appears under its id after its end is another process's.
         if self.has_ended {
             return;
         }
         self.has_ended = !self.is_alive();
-        for feed in &mut self.feeds {
-            feed.placed.clear();
-            let opened = feed.open(&mut self.owner);
-            let read = feed.source.as_mut().map_or(Ok(()), Source::read_on);
-            feed.problem = read.and(opened).err();
+        for watched in &mut self.paths {
+            watched.placed.clear();
+            let opened = watched.open(&mut self.owner);
+            let read = watched.jit_file.as_mut().map_or(Ok(()), JitFile::read_on);
+            watched.problem = read.and(opened).err();
         }
     }
 
@@ -119,18 +120,22 @@ impl JitProcess {
     /// code have had is not placed.
     pub fn place(&mut self, address: RuntimeAddr, time: Option<u64>) -> Option<(Offset, Function)> {
         let time = time.and_then(|time| Time::try_from(time).ok());
-        let (source, placed, piece) = self.feeds.iter_mut().find_map(|feed| {
-            let source = feed.source.as_ref()?;
-            Some((source, &mut feed.placed, source.find(address.0, time)?))
+        let (jit_file, placed, piece) = self.paths.iter_mut().find_map(|watched| {
+            let jit_file = watched.jit_file.as_ref()?;
+            Some((
+                jit_file,
+                &mut watched.placed,
+                jit_file.find(address.0, time)?,
+            ))
         })?;
         let function = match placed.get(&(piece.record, piece.start)) {
             Some(function) => function.clone(),
             None => {
-                let code = source.code(&piece)?;
+                let code = jit_file.code(&piece)?;
                 if code.bytes.is_some() {
-                    self.machine = source.machine();
+                    self.machine = jit_file.machine();
                 }
-                let function = self.layout.add(code)?;
+                let function = self.object_code.add(code)?;
                 placed.insert((piece.record, piece.start), function.clone());
                 function.clone()
             }
@@ -152,13 +157,13 @@ impl JitProcess {
 
     /// The `PID.jo` of the code that was placed, if there is any.
     pub fn object(&self) -> Option<Vec<u8>> {
-        object_file::write(&self.layout, self.machine, Some(&self.build_id))
+        object_file::write(&self.object_code, self.machine, Some(&self.build_id))
     }
 
     /// A line for the user about each file that was refused or could not be read to its end.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.feeds.iter().filter_map(|feed| {
-            let (path, problem) = (feed.path.display(), feed.problem.as_ref()?);
+        self.paths.iter().filter_map(|watched| {
+            let (path, problem) = (watched.path.display(), watched.problem.as_ref()?);
             Some(format!(
                 "warning: JIT code may lack its names from {path}: {problem}"
             ))
@@ -171,10 +176,13 @@ impl JitProcess {
         if self.is_alive() {
             return;
         }
-        for feed in &self.feeds {
-            if let Ok(Some(entry)) = self.owner.find(&feed.path)
-                && feed.holds(&entry)
-                && feed.source.as_ref().is_some_and(Source::is_agent_dump)
+        for watched in &self.paths {
+            if let Ok(Some(entry)) = self.owner.find(&watched.path)
+                && watched.holds(&entry)
+                && watched
+                    .jit_file
+                    .as_ref()
+                    .is_some_and(JitFile::is_agent_dump)
             {
                 let _ = entry.remove();
             }
@@ -182,11 +190,11 @@ impl JitProcess {
     }
 }
 
-impl Feed {
+impl WatchedPath {
     fn new(path: PathBuf) -> Self {
         Self {
             path,
-            source: None,
+            jit_file: None,
             placed: HashMap::default(),
             problem: None,
         }
@@ -195,13 +203,13 @@ impl Feed {
     /// Opens the file if it is new. One that was deleted is kept.
     fn open(&mut self, owner: &mut FileOwner) -> io::Result<()> {
         if let Some(entry) = owner.find(&self.path)?.filter(|entry| !self.holds(entry)) {
-            self.source = Some(Source::new(owner.open(&entry)?, owner.clock_lead));
+            self.jit_file = Some(JitFile::new(owner.open(&entry)?, owner.clock_lead));
         }
         Ok(())
     }
 
-    fn holds(&self, entry: &Entry) -> bool {
-        let held = self.source.as_ref().map(|s| rustix::fs::fstat(s.file()));
+    fn holds(&self, entry: &DirectoryEntry) -> bool {
+        let held = self.jit_file.as_ref().map(|s| rustix::fs::fstat(s.file()));
         matches!(held, Some(Ok(held)) if is_same_file(&held, &entry.stat))
     }
 }

@@ -11,24 +11,24 @@ use super::clock::{SECOND, Time};
 /// no known code belongs to the next code there, if that is announced within this time.
 const ANNOUNCEMENT_DELAY: Time = 2 * SECOND;
 
-/// A record's place in its file.
+/// Where a record is in its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Span {
+pub struct RecordRange {
     pub position: u64,
     pub len: u32,
 }
 
-/// One stay of some code at one address. Its name, bytes and lines are left in the file until it
-/// is sampled, which most code never is.
+/// A piece of code at one address, from its load to its unload. Its name, bytes and lines are left
+/// in the file until it is sampled, which most code never is.
 #[derive(Clone, Copy, Debug)]
 pub struct Piece {
     pub start: u64,
     pub size: u32,
     pub loaded: Time,
-    /// `Time::MAX` while it stays.
+    /// `Time::MAX` until it is unloaded.
     pub unloaded: Time,
-    pub record: Span,
-    pub lines: Option<Span>,
+    pub record: RecordRange,
+    pub lines: Option<RecordRange>,
 }
 
 impl Piece {
@@ -40,6 +40,7 @@ impl Piece {
 /// Pieces are numbered in the order of their loads, whose times never decrease.
 pub type PieceId = u32;
 
+/// The pieces that start in one aligned block of addresses.
 /// Most blocks have one piece, and a list for each would double the memory of a large map.
 #[derive(Clone, Copy)]
 enum Block {
@@ -77,7 +78,7 @@ impl Timeline {
         &self.pieces[id as usize]
     }
 
-    /// `None` if the piece has no addresses.
+    /// Adds a piece, unless it is empty or runs past the last address.
     pub fn load(&mut self, mut piece: Piece) -> Option<PieceId> {
         if piece.size == 0 {
             self.empty.insert(piece.start);
@@ -106,7 +107,7 @@ impl Timeline {
         Some(id)
     }
 
-    /// Ends the stay of the code at `start`, and returns it as it was.
+    /// Notes that the code at `start` was unloaded, and returns the piece as it was before.
     pub fn unload(&mut self, start: u64, time: Time) -> Option<Piece> {
         if self.empty.remove(&start) {
             return None;
@@ -117,7 +118,7 @@ impl Timeline {
         Some(before)
     }
 
-    pub fn set_lines(&mut self, id: PieceId, lines: Span) {
+    pub fn set_lines(&mut self, id: PieceId, lines: RecordRange) {
         self.pieces[id as usize].lines = Some(lines);
     }
 

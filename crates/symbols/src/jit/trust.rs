@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 
-use super::files::{Entry, open_directory, perf_map};
+use super::files::{DirectoryEntry, open_directory, perf_map};
 use super::proc_entry::{ProcEntry, start_second};
 
 /// Who may own the JIT files of a process, and how old they may be.
@@ -18,9 +18,9 @@ pub struct Trust {
 
 impl Trust {
     /// Opens a plain file that one of the users has written since the process started.
-    pub fn open(&self, entry: &Entry) -> io::Result<File> {
+    pub fn open(&self, entry: &DirectoryEntry) -> io::Result<File> {
         let tgid = self.tgid;
-        // `Entry::open` makes sure that the file which it opens has this owner.
+        // `DirectoryEntry::open` makes sure that the file which it opens has this owner.
         let owner = entry.stat.st_uid;
         if !self.users.contains(&owner) {
             return Err(io::Error::other(format!(
@@ -50,6 +50,6 @@ pub fn open_perf_map(pid: u32, began: u64) -> io::Result<Option<File>> {
         // A file's time comes from a coarse clock, which can lag into the second before.
         started: running_since.map_or(i64::MAX, start_second).min(began - 1),
     };
-    let entry = Entry::find(open_directory("/tmp")?, &perf_map(pid))?;
+    let entry = DirectoryEntry::find(open_directory("/tmp")?, &perf_map(pid))?;
     entry.map(|entry| trust.open(&entry)).transpose()
 }

@@ -2,23 +2,24 @@
 
 use std::ops::Deref;
 
+use bytes::Bytes;
+use elf::part_of;
 use profile::{Function, LinkAddr, Offset};
 
-use super::kallsyms::{Line, rank};
+use super::line::{KallsymsLine, rank};
 use crate::Rules;
-use crate::bytes::Bytes;
 
-/// An address, and where its name starts. The name ends where the next one starts.
+/// The size of an entry: an address, and where its name starts. A name ends where the next starts.
 const ENTRY: usize = 8 + 4;
-/// The padding before a function is named so, and the function's name. It is half of the list,
-/// and is stored without a name. It runs where the kernel tracks the depth of calls.
+/// The padding before a function has this prefix and the function's name. It is executed where the
+/// kernel tracks the depth of calls. Such symbols are half of the list, so their names are not kept.
 const PADDING: &str = "__pfx_";
-/// The three marks, and the size of the entries.
+/// The size of the header: `_text`, `_stext`, `_etext` and the total size of the entries.
 const HEADER: usize = 4 * 8;
 
 #[derive(Default)]
 pub(super) struct CoreSymbols<B = Vec<u8>> {
-    /// One for each address up to `_etext`, in ascending order.
+    /// An entry for each address up to `_etext`, in ascending order.
     entries: B,
     names: B,
     pub text: Option<u64>,
@@ -35,7 +36,7 @@ fn name_in(&[.., a, b, c, d]: &[u8; ENTRY]) -> usize {
 }
 
 impl CoreSymbols {
-    pub fn add(&mut self, line: Line, rules: Rules) {
+    pub fn add(&mut self, line: KallsymsLine, rules: Rules) {
         if self.etext.is_some() {
             return;
         }
@@ -69,7 +70,7 @@ impl CoreSymbols {
         }
     }
 
-    /// What [`CoreSymbols::from_bytes`] reads, on this machine.
+    /// The table as [`CoreSymbols::from_bytes`] reads it, in this machine's byte order.
     pub fn to_bytes(&self) -> Vec<u8> {
         let size = Some(self.entries.len() as u64);
         let header = [self.text, self.stext, self.etext, size];
@@ -82,10 +83,10 @@ impl CoreSymbols<Bytes> {
     pub fn from_bytes(bytes: &Bytes) -> Option<Self> {
         let (header, _) = bytes.first_chunk::<HEADER>()?.as_chunks();
         let word = |i: usize| Some(u64::from_ne_bytes(header[i])).filter(|&w| w != u64::MAX);
-        let entries = bytes.part(HEADER as u64, word(3)?)?;
+        let entries = part_of(bytes, HEADER as u64, word(3)?)?;
         let names = HEADER + entries.len();
         Some(Self {
-            names: bytes.part(names as u64, (bytes.len() - names) as u64)?,
+            names: part_of(bytes, names as u64, (bytes.len() - names) as u64)?,
             entries,
             text: word(0),
             stext: word(1),
@@ -101,7 +102,7 @@ impl<B: Deref<Target = [u8]>> CoreSymbols<B> {
         self.etext.or(last).unwrap_or(0)
     }
 
-    /// What offsets count from.
+    /// The address that offsets count from.
     fn origin(&self) -> Option<u64> {
         self.stext
             .or(self.text)

@@ -9,7 +9,12 @@ use std::path::Path;
 use profile::{Function, Offset};
 
 use super::core_symbols::CoreSymbols;
+use super::line::rank;
 use crate::Rules;
+
+pub use super::line::KallsymsLine;
+#[doc(hidden)]
+pub use super::line::KallsymsLine as Line;
 
 /// A real list has some 20 MiB in 400,000 lines, and names of at most 512 bytes.
 const MAX_SIZE: u64 = 256 << 20;
@@ -22,62 +27,11 @@ const HIDDEN_AFTER: usize = 32;
 /// Where [`without_base`] puts the kernel.
 const NEUTRAL_BASE: u64 = 0x1000_0000;
 
-/// One line, as in `ffffffffc0a01000 t xfs_iget\t[xfs]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Line<'a> {
-    pub address: u64,
-    pub kind: u8,
-    pub name: &'a [u8],
-    pub module: Option<&'a [u8]>,
-}
-
-impl<'a> Line<'a> {
-    pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        let (address, rest) = leading_hex(line)?;
-        let [b' ', kind, b' ', rest @ ..] = rest.trim_ascii_end() else {
-            return None;
-        };
-        let (name, rest) = rest.split_at(memchr::memchr2(b'\t', b' ', rest).unwrap_or(rest.len()));
-        let module = rest.trim_ascii_start().strip_prefix(b"[");
-        Some(Self {
-            address,
-            kind: *kind,
-            name,
-            module: module.and_then(|module| module.strip_suffix(b"]")),
-        })
-    }
-
-    pub(super) fn is_code(&self) -> bool {
-        matches!(self.kind, b't' | b'T' | b'w' | b'W')
-    }
-}
-
-/// The number that `text` starts with, and the rest.
-fn leading_hex(text: &[u8]) -> Option<(u64, &[u8])> {
-    // A table, because a branch on digit or letter is mispredicted several times a line.
-    const VALUES: [u8; 256] = {
-        let (mut values, mut byte) = ([u8::MAX; 256], 0);
-        while byte < 128 {
-            if let Some(value) = (byte as char).to_digit(16) {
-                values[byte as usize] = value as u8;
-            }
-            byte += 1_u8;
-        }
-        values
-    };
-    let values = text.iter().take(16).map(|&byte| VALUES[usize::from(byte)]);
-    let (number, digits) = values
-        .take_while(|&value| value != u8::MAX)
-        .fold((0, 0), |(number, digits), value| {
-            (number << 4 | u64::from(value), digits + 1)
-        });
-    (digits > 0).then(|| (number, &text[digits..]))
-}
-
 /// A copy of `list` that names the same samples, but does not tell where the kernel was.
 pub fn without_base(list: &[u8]) -> Vec<u8> {
-    let lines = list.split(|&byte| byte == b'\n').filter_map(Line::parse);
+    let lines = list
+        .split(|&byte| byte == b'\n')
+        .filter_map(KallsymsLine::parse);
     let mut copy = Vec::new();
     let mut base = None;
     for line in lines.filter(|line| line.module.is_none()) {
@@ -112,7 +66,7 @@ struct OuterSymbol {
 }
 
 /// A function outside the core.
-pub(super) struct Listed {
+pub(super) struct ListedFunction {
     pub start: u64,
     /// The start of the next symbol.
     pub end: u64,
@@ -122,7 +76,7 @@ pub(super) struct Listed {
     pub is_followed: bool,
 }
 
-impl Listed {
+impl ListedFunction {
     pub fn is_program(&self) -> bool {
         is_program(self.owner.as_bytes())
     }
@@ -134,12 +88,13 @@ fn is_program(owner: &[u8]) -> bool {
 }
 
 pub struct Kallsyms {
-    /// `None` once it has been read to its end.
+    /// `None` once the list has been read to its end.
     reader: Option<Box<dyn Read + Send + Sync>>,
-    /// The start of a line, and room for what is read next.
+    /// Holds the part of a line that has been read so far.
     buffer: Vec<u8>,
     rules: Rules,
     core: CoreSymbols,
+    /// The symbols of modules and BPF programs.
     outer: Vec<OuterSymbol>,
     names: Vec<u8>,
     lines: usize,
@@ -214,8 +169,8 @@ impl Kallsyms {
 
     fn add(&mut self, line: &[u8]) {
         self.lines += 1;
-        match Line::parse(line) {
-            Some(line @ Line { module: None, .. }) => {
+        match KallsymsLine::parse(line) {
+            Some(line @ KallsymsLine { module: None, .. }) => {
                 self.functions_at_0 += usize::from(line.address == 0 && line.is_code());
                 self.core.add(line, self.rules);
             }
@@ -224,7 +179,7 @@ impl Kallsyms {
         }
     }
 
-    fn add_to_outer(&mut self, line: Line) {
+    fn add_to_outer(&mut self, line: KallsymsLine) {
         let owner = line.module.unwrap_or_default();
         let previous = self.outer.last().map(|symbol| symbol.owner.clone());
         let known = previous.filter(|previous| self.name(previous) == owner);
@@ -276,7 +231,7 @@ impl Kallsyms {
         self.core.function_at(offset)
     }
 
-    /// A list that has the same functions of modules, and nothing else.
+    /// The lines of a list that names the functions of the modules, and nothing else.
     pub(super) fn lines_of_modules(&self) -> Vec<u8> {
         let mut lines = Vec::new();
         for symbol in &self.outer {
@@ -292,7 +247,7 @@ impl Kallsyms {
     }
 
     /// The last symbol of a module or a program at or before `address`, if that is a function.
-    pub(super) fn beyond_core(&self, address: u64) -> Option<Listed> {
+    pub(super) fn beyond_core(&self, address: u64) -> Option<ListedFunction> {
         let count = self.outer.partition_point(|s| s.address <= address);
         let start = self.outer[..count].last()?.address;
         let aliases = self.outer[..count].iter().rev();
@@ -300,7 +255,7 @@ impl Kallsyms {
         let named = aliases.filter_map(|symbol| Some((symbol.name.as_ref()?, &symbol.owner)));
         let (name, owner) = named.min_by_key(|(name, _)| rank(self.name(name)))?;
         let next = self.outer.get(count);
-        Some(Listed {
+        Some(ListedFunction {
             start,
             end: next.map_or(u64::MAX, |next| next.address),
             is_followed: next.is_some_and(|next| {
@@ -317,23 +272,4 @@ impl Kallsyms {
         let is_it = |s: &&OuterSymbol| s.name.is_some() && self.name(&s.owner) == module.as_bytes();
         after.iter().find(is_it).map(|symbol| symbol.address)
     }
-}
-
-/// Of aliases the lowest names the function: not the linker's mark of a region's edge, nor the
-/// name that every module's entry points have, and with the fewest leading underscores.
-pub(super) fn rank(name: &[u8]) -> (bool, usize) {
-    const MARKS: [&str; 7] = [
-        "_text",
-        "_stext",
-        "_text_start",
-        "_text_end",
-        "_text_begin",
-        "init_module",
-        "cleanup_module",
-    ];
-    let is_mark = MARKS.iter().any(|mark| name.ends_with(mark.as_bytes()));
-    (
-        is_mark,
-        name.iter().take_while(|&&byte| byte == b'_').count(),
-    )
 }

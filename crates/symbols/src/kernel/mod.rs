@@ -4,6 +4,7 @@
 
 mod core_symbols;
 pub mod kallsyms;
+mod line;
 pub mod modules;
 mod saved_list;
 #[cfg(test)]
@@ -14,18 +15,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use profile::{Function, Identity, Image, ImageKind, LinkAddr, Offset, RuntimeAddr};
+use profile::{Function, Identity, Image, ImageKind, LinkAddr, NamedFrame, Offset, RuntimeAddr};
 
-use crate::Error;
+use crate::{Error, build_id};
 use kallsyms::Kallsyms;
 use modules::Modules;
 use saved_list::SavedList;
 use vmlinux::Vmlinux;
 
-/// An image without its functions, a place in it, and the function there.
-pub type Placed = (Image, Offset, Option<Function>);
+#[doc(hidden)]
+pub use profile::NamedFrame as Placed;
 
-/// The most that is credited to a program for which kallsyms gives a start and nothing after it.
+/// kallsyms gives no sizes. A BPF program is taken to end at the next symbol, or after this much.
 const MAX_UNSIZED_PROGRAM: u64 = 64 << 10;
 
 /// Only programs that a profiled task loads are announced. Those of others are found by reading
@@ -33,26 +34,26 @@ const MAX_UNSIZED_PROGRAM: u64 = 64 << 10;
 const REFRESHES_BETWEEN_READS: u32 = 40;
 
 pub struct RunningKernel {
-    /// What `/proc` and `/sys` are below.
+    /// The directory that holds `proc` and `sys`.
     root: PathBuf,
     image: Image,
     /// `None` if addresses are hidden or names are not wanted.
     kallsyms: Option<Kallsyms>,
-    /// Takes the place of `kallsyms` where it can.
+    /// The copy in `/run`, which is asked before `kallsyms`.
     saved: Option<SavedList>,
-    /// What it takes to open `saved`, until a name is needed.
+    /// An address that `saved` must agree with. It is taken when the first name is needed.
     landmark: Option<u64>,
     hides_addresses: bool,
     vmlinux: Option<Vmlinux>,
     modules: Modules,
     /// BPF programs and trampolines that the kernel announced, by their start.
-    programs: BTreeMap<u64, Program>,
+    programs: BTreeMap<u64, BpfProgram>,
     /// Whether kallsyms may be read again before the next refresh, for code that it lacked.
     may_reread: bool,
     refreshes_since_read: u32,
 }
 
-struct Program {
+struct BpfProgram {
     size: u64,
     name: String,
     /// How many refreshes ago it was unloaded. Its last samples may be placed after that.
@@ -60,12 +61,12 @@ struct Program {
 }
 
 impl RunningKernel {
-    /// With a `vmlinux`, checks that it is the running kernel's.
+    /// Opens the kernel's list of symbols. A `vmlinux` is refused unless it is the running kernel's.
     pub fn new(vmlinux: Option<&Path>) -> Result<Self, Error> {
         Self::below(Path::new("/"), vmlinux)
     }
 
-    /// A kernel that is all `no-vmlinux`.
+    /// A kernel whose samples all go to the image `no-vmlinux`.
     pub fn without_names() -> Self {
         Self {
             root: PathBuf::new(),
@@ -83,7 +84,7 @@ impl RunningKernel {
     }
 
     fn below(root: &Path, vmlinux: Option<&Path>) -> Result<Self, Error> {
-        let id = build_id_in(&root.join("sys/kernel/notes"));
+        let id = build_id::in_notes_file(&root.join("sys/kernel/notes"));
         let mut kallsyms = Kallsyms::open(root);
         let landmark = kallsyms.as_ref().map(|list| list.core().last_address());
         let vmlinux = vmlinux.map(|path| Vmlinux::open(path, id.as_deref(), kallsyms.as_mut()));
@@ -119,8 +120,9 @@ impl RunningKernel {
         self.image.clone()
     }
 
-    /// Reads kallsyms only as far as it must. What has no place is `no-vmlinux`, at 0.
-    pub fn place(&mut self, RuntimeAddr(address): RuntimeAddr) -> Placed {
+    /// The image, offset and function of an address. An unknown address is offset 0 of
+    /// `no-vmlinux`. kallsyms is read only as far as is needed.
+    pub fn place(&mut self, RuntimeAddr(address): RuntimeAddr) -> NamedFrame {
         let placed = self.kallsyms.is_some().then(|| {
             self.announced(address)
                 .or_else(|| self.in_core(address))
@@ -148,7 +150,7 @@ impl RunningKernel {
         {
             self.programs.remove(&other);
         }
-        let program = Program {
+        let program = BpfProgram {
             size,
             name: name.to_owned(),
             unloaded: None,
@@ -187,13 +189,13 @@ impl RunningKernel {
         self.refreshes_since_read = 0;
     }
 
-    fn announced(&self, address: u64) -> Option<Placed> {
+    fn announced(&self, address: u64) -> Option<NamedFrame> {
         let (start, program) = self.programs.range(..=address).next_back()?;
         let offset = address - start;
         (offset < program.size).then(|| in_program(&program.name, offset, program.size))
     }
 
-    fn in_core(&mut self, address: u64) -> Option<Placed> {
+    fn in_core(&mut self, address: u64) -> Option<NamedFrame> {
         let (offset, function) = match &self.vmlinux {
             Some(vmlinux) => vmlinux.place(address)?,
             None => match self.saved() {
@@ -204,7 +206,7 @@ impl RunningKernel {
         Some((self.image(), offset, function))
     }
 
-    fn beyond_core(&mut self, address: u64) -> Option<Placed> {
+    fn beyond_core(&mut self, address: u64) -> Option<NamedFrame> {
         if std::mem::take(&mut self.may_reread) {
             self.reopen();
             (self.saved, self.landmark) = (None, None);
@@ -244,7 +246,7 @@ impl RunningKernel {
 }
 
 /// A program is an image of its own, whose name holds a hash of its code.
-fn in_program(name: &str, offset: u64, size: u64) -> Placed {
+fn in_program(name: &str, offset: u64, size: u64) -> NamedFrame {
     let path = format!("/{}", name.replace('/', "_"));
     let function = Function {
         start: Offset(0),
@@ -254,8 +256,4 @@ fn in_program(name: &str, offset: u64, size: u64) -> Placed {
     };
     let image = Image::new(path, ImageKind::Module, Identity::Unavailable);
     (image, Offset(offset), Some(function))
-}
-
-fn build_id_in(notes: &Path) -> Option<Vec<u8>> {
-    crate::elf::build_id_in(&std::fs::read(notes).ok()?, object::Endianness::default())
 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use profile::{Function, Identity, Image, ImageKind, LinkAddr, Offset};
+use profile::{Function, Identity, Image, ImageKind, LinkAddr, NamedFrame, Offset};
 
-use super::Placed;
-use super::kallsyms::{Kallsyms, Listed};
+use super::kallsyms::{Kallsyms, ListedFunction};
+use crate::build_id;
 
 /// One line, as in `xfs 1949696 1 - Live 0xffffffffc0a00000 (E)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub struct Module {
     pub size: u64,
 }
 
-/// The modules in the text of `/proc/modules`, but for those whose address is hidden.
+/// The modules in the text of `/proc/modules`, except those whose address is hidden.
 pub fn parse(list: &[u8]) -> Vec<Module> {
     let list = String::from_utf8_lossy(list);
     let modules = list.lines().filter_map(|line| {
@@ -41,15 +41,15 @@ impl Module {
     }
 }
 
-struct Loaded {
+struct LoadedModule {
     module: Module,
     /// Read when it is first sampled, or at once if it was loaded during the run.
-    details: Option<Details>,
+    details: Option<ModuleDetails>,
     /// How many refreshes ago it was unloaded. Its last samples may be placed after that.
     unloaded: Option<u8>,
 }
 
-struct Details {
+struct ModuleDetails {
     /// Where `.text` is. On s390x and others, that is not the start of the module.
     text: Option<u64>,
     identity: Identity,
@@ -58,13 +58,13 @@ struct Details {
 #[derive(Default)]
 pub(super) struct Modules {
     root: PathBuf,
-    /// By their start.
-    all: Vec<Loaded>,
+    /// The modules, in ascending order of their starts.
+    all: Vec<LoadedModule>,
 }
 
 impl Modules {
     pub fn new(root: &Path) -> Self {
-        let all = read(root).into_iter().map(|module| Loaded {
+        let all = read(root).into_iter().map(|module| LoadedModule {
             module,
             details: None,
             unloaded: None,
@@ -91,8 +91,8 @@ impl Modules {
             let overlaps = |old: &Module| old.start < module.end() && module.start < old.end();
             self.all
                 .retain(|old| old.unloaded.is_none() || !overlaps(&old.module));
-            self.all.push(Loaded {
-                details: Some(Details::read(&self.root, &module.name)),
+            self.all.push(LoadedModule {
+                details: Some(ModuleDetails::read(&self.root, &module.name)),
                 module,
                 unloaded: None,
             });
@@ -119,18 +119,19 @@ impl Modules {
         (address < self.all[index].module.end()).then_some(index)
     }
 
-    /// `listed` is the function before `address`, whoever's it is.
+    /// Places `address` in a module. `listed` is the last function before it in kallsyms, which may
+    /// be another module's.
     pub fn place(
         &mut self,
         address: u64,
-        listed: Option<Listed>,
+        listed: Option<ListedFunction>,
         kallsyms: &Kallsyms,
-    ) -> Option<Placed> {
+    ) -> Option<NamedFrame> {
         let index = self.index_at(address)?;
-        let Loaded {
+        let LoadedModule {
             module, details, ..
         } = &mut self.all[index];
-        let details = details.get_or_insert_with(|| Details::read(&self.root, &module.name));
+        let details = details.get_or_insert_with(|| ModuleDetails::read(&self.root, &module.name));
         // Only root may read a module's section addresses.
         let first_function = || kallsyms.first_function(&module.name, module.start);
         let text = *details
@@ -159,13 +160,13 @@ pub(super) fn describe_all(root: &Path) -> Option<String> {
         .then_some(())?;
     let describe = |Module { name, start, .. }| {
         let id = build_id_of(&root.join("sys/module").join(&name))?;
-        Some(format!("{name}@{start:x}={} ", crate::locate::hex(&id)))
+        Some(format!("{name}@{start:x}={} ", build_id::hex(&id)))
     };
     parse(list.as_bytes()).into_iter().map(describe).collect()
 }
 
 fn build_id_of(directory: &Path) -> Option<Vec<u8>> {
-    super::build_id_in(&directory.join("notes/.note.gnu.build-id"))
+    build_id::in_notes_file(&directory.join("notes/.note.gnu.build-id"))
 }
 
 fn read(root: &Path) -> Vec<Module> {
@@ -174,7 +175,7 @@ fn read(root: &Path) -> Vec<Module> {
     modules
 }
 
-impl Details {
+impl ModuleDetails {
     fn read(root: &Path, name: &str) -> Self {
         let directory = root.join("sys/module").join(name);
         let text = std::fs::read_to_string(directory.join("sections/.text"));

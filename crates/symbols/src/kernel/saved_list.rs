@@ -9,13 +9,14 @@ use std::io::{Cursor, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use bytes::Bytes;
+use elf::part_of;
 use rustix::fs::{Access, Mode, OFlags};
 
 use super::core_symbols::CoreSymbols;
 use super::kallsyms::Kallsyms;
 use super::modules;
-use crate::Rules;
-use crate::bytes::Bytes;
+use crate::{Rules, build_id, mapped};
 
 const DIRECTORY: &str = "run";
 const NAME: &str = "oprofile-kallsyms";
@@ -27,7 +28,7 @@ pub(super) struct SavedList {
 }
 
 impl SavedList {
-    /// The copy, which is made if it is missing or stale. `landmark` is an address from the
+    /// Opens the copy, and first makes it if it is missing or stale. `landmark` is an address from the
     /// kernel's own list, because a container can have a boot id that is not the kernel's.
     pub fn open(root: &Path, landmark: u64) -> Option<Self> {
         let directory = root.join(DIRECTORY);
@@ -49,8 +50,8 @@ impl SavedList {
     fn parse(file: &Bytes, title: &str) -> Option<Self> {
         let (size, rest) = file.strip_prefix(title.as_bytes())?.split_first_chunk()?;
         let (start, size) = ((file.len() - rest.len()) as u64, u64::from_ne_bytes(*size));
-        let core = file.part(start, size)?;
-        let modules = file.part(start + size, rest.len() as u64 - size)?;
+        let core = part_of(file, start, size)?;
+        let modules = part_of(file, start + size, rest.len() as u64 - size)?;
         Some(Self {
             core: CoreSymbols::from_bytes(&core)?,
             modules: Kallsyms::new(Cursor::new(modules), Rules::Full),
@@ -61,8 +62,8 @@ impl SavedList {
 fn title(root: &Path, landmark: u64) -> Option<String> {
     let boot = std::fs::read_to_string(root.join("proc/sys/kernel/random/boot_id")).ok()?;
     let (boot, modules) = (boot.trim(), modules::describe_all(root)?);
-    let build = super::build_id_in(&root.join("sys/kernel/notes"));
-    let build = crate::locate::hex(&build.unwrap_or_default());
+    let build = build_id::in_notes_file(&root.join("sys/kernel/notes"));
+    let build = build_id::hex(&build.unwrap_or_default());
     Some(format!("{FORMAT} {boot} {build} {landmark:x} {modules}\n"))
 }
 
@@ -81,10 +82,10 @@ fn map_if_private(path: &Path) -> Option<Bytes> {
     let metadata = file.metadata().ok()?;
     let is_ours = metadata.uid() == rustix::process::geteuid().as_raw();
     let is_private = metadata.is_file() && is_ours && metadata.mode() & 0o077 == 0;
-    is_private.then(|| Bytes::map(&file).ok())?
+    is_private.then(|| mapped::map(&file).ok())?
 }
 
-/// Whole or not at all, and for its owner only: it tells where the kernel is.
+/// Writes the copy atomically. Only its owner may read it, for it tells where the kernel is.
 fn store(directory: &Path, copy: &[u8]) -> std::io::Result<()> {
     let mut draft = tempfile::NamedTempFile::with_prefix_in(NAME, directory)?;
     draft.write_all(copy)?;

@@ -3,23 +3,23 @@
 use std::ops::Range;
 use std::path::Path;
 
+use guard::RootedPath;
 use profile::{Function, Image, ImageKind, LinkAddr, Offset};
 
 use super::kallsyms::Kallsyms;
-use crate::elf::Access;
-use crate::layout::Layout;
-use crate::locate::{Finder, Located, hex};
-use crate::root::Place;
+use crate::address_map::AddressMap;
+use crate::build_id::hex;
+use crate::locate::{Access, Finder, FoundFile};
 use crate::table::SymbolTable;
 use crate::{Error, Rules};
 
 pub(super) struct Vmlinux {
     pub image: Image,
     table: SymbolTable,
-    layout: Layout,
+    address_map: AddressMap,
     /// The link-time addresses of the code that stays after booting.
     code: Range<u64>,
-    /// How far KASLR moved it.
+    /// How far KASLR has moved the kernel.
     shift: u64,
 }
 
@@ -38,8 +38,8 @@ impl Vmlinux {
             path: path.to_owned(),
             difference,
         };
-        let file = Place::on_host(path).follow().and_then(|target| {
-            Located::new(target.place.clone(), target.open()?, Access::Recording)
+        let file = RootedPath::on_host(path).follow().and_then(|target| {
+            FoundFile::new(target.place.clone(), target.open()?, Access::Recording)
         });
         let file = file.map_err(|error| invalid(&error.to_string()))?;
         let identity = file.identity();
@@ -51,8 +51,9 @@ impl Vmlinux {
         let debug = debug.as_ref().map(|debug| &debug.file.elf);
         let symbols = debug.unwrap_or(&file.elf);
         let [stext, text, etext] = symbols.addresses_of(["_stext", "_text", "_etext"]);
-        let layout = Layout::new(&ImageKind::Vmlinux, &file.elf);
-        let (Some(layout), Some(start), Some(end)) = (layout, text.or(stext), etext) else {
+        let address_map = AddressMap::new(&ImageKind::Vmlinux, &file.elf);
+        let (Some(address_map), Some(start), Some(end)) = (address_map, text.or(stext), etext)
+        else {
             return Err(invalid("it lacks a kernel's symbols"));
         };
 
@@ -72,12 +73,12 @@ impl Vmlinux {
             }
         }
         Ok(Self {
-            table: SymbolTable::new(&file.elf, debug, layout.clone(), Rules::Full),
+            table: SymbolTable::new(&file.elf, debug, address_map.clone(), Rules::Full),
             image: Image {
                 mtime: file.mtime,
                 ..Image::new(&file.place.inside, ImageKind::Vmlinux, identity)
             },
-            layout,
+            address_map,
             code: start..end,
             shift,
         })
@@ -85,7 +86,7 @@ impl Vmlinux {
 
     pub fn place(&self, address: u64) -> Option<(Offset, Option<Function>)> {
         let linked = Some(address.wrapping_sub(self.shift)).filter(|a| self.code.contains(a))?;
-        let offset = self.layout.offset_of(LinkAddr(linked))?;
+        let offset = self.address_map.offset_of(LinkAddr(linked))?;
         Some((offset, self.table.at(offset)))
     }
 }

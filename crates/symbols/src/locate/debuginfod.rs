@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::hex;
 use crate::Problem;
+use crate::build_id::hex;
 
 #[derive(Default)]
 pub(crate) struct Debuginfod {

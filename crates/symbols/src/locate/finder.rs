@@ -1,55 +1,20 @@
 //! Finds the files that hold a binary's debug information, and checks that they are its own.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use elf::Elf;
+use guard::RootedPath;
 use profile::Identity;
 
-use super::Debuginfod;
+use super::debuginfod::Debuginfod;
+use super::found_file::{Access, FoundFile};
 use crate::Problem;
-use crate::elf::{Access, Elf, Source};
-use crate::root::Place;
-
-const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
-
-/// An ELF file that was found.
-pub(crate) struct Located {
-    pub place: Place,
-    pub elf: Elf,
-    /// Of the file as it is stored, compressed or not.
-    pub size: u64,
-    pub mtime: u64,
-}
-
-impl Located {
-    pub fn new(place: Place, file: std::fs::File, access: Access) -> std::io::Result<Self> {
-        let metadata = file.metadata()?;
-        Ok(Self {
-            place,
-            elf: Elf::open(Source::of_file(file, access)?)?,
-            size: metadata.len(),
-            mtime: metadata.mtime().try_into().unwrap_or(0),
-        })
-    }
-
-    pub fn identity(&self) -> Identity {
-        let (size, mtime) = (self.size, self.mtime);
-        let id = self.elf.headers.build_id.clone();
-        id.map_or(Identity::SizeAndTime { size, mtime }, Identity::BuildId)
-    }
-
-    pub fn has_identity(&self, identity: &Identity) -> bool {
-        match *identity {
-            Identity::SizeAndTime { size, mtime } => (self.size, self.mtime) == (size, mtime),
-            _ => self.identity() == *identity,
-        }
-    }
-}
+use crate::build_id::{DEBUG_DIRECTORY, debug_path, id_path};
 
 /// A separate debug file, with the name by which `.debug/` beside the binary would provide it.
 pub(crate) struct DebugFile {
-    pub file: Located,
+    pub file: FoundFile,
     pub name: PathBuf,
 }
 
@@ -62,7 +27,7 @@ pub(crate) struct Finder {
 }
 
 impl Finder {
-    /// For a process with the root directory `root`.
+    /// A finder for the files of a process whose root directory is `root`.
     pub fn for_recording(root: &Path) -> Self {
         let mut roots = vec![root.to_owned(), "/".into()];
         roots.dedup();
@@ -73,14 +38,14 @@ impl Finder {
         }
     }
 
-    pub fn open(&self, place: &Place) -> Result<Located, Problem> {
+    pub fn open(&self, place: &RootedPath) -> Result<FoundFile, Problem> {
         let unreadable = || Problem::Unreadable(place.path());
         let target = place.follow().map_err(|_| unreadable())?;
         if self.access == Access::Recording && target.is_planted() {
             return Err(unreadable());
         }
         let file = target.open().map_err(|_| unreadable())?;
-        Located::new(target.place, file, self.access).map_err(|error| Problem::NotBinary {
+        FoundFile::new(target.place, file, self.access).map_err(|error| Problem::NotBinary {
             path: place.path(),
             cause: error.to_string(),
         })
@@ -89,36 +54,42 @@ impl Finder {
     /// The first ELF file at one of `places` that `is_it` accepts.
     pub fn first(
         &self,
-        places: impl IntoIterator<Item = Place>,
+        places: impl IntoIterator<Item = RootedPath>,
         is_it: impl Fn(&Elf) -> bool,
-    ) -> Option<Located> {
+    ) -> Option<FoundFile> {
         let mut files = places.into_iter().filter_map(|p| self.open(&p).ok());
         files.find(|file| is_it(&file.elf))
     }
 
     /// The path of `place` below its own root, and then below the others.
-    pub fn everywhere(&self, place: Place) -> Vec<Place> {
+    pub fn everywhere(&self, place: RootedPath) -> Vec<RootedPath> {
         let others = self.roots.iter().filter(|root| **root != place.root);
-        let mut places: Vec<_> = others.map(|root| Place::new(root, &place.inside)).collect();
+        let mut places: Vec<_> = others
+            .map(|root| RootedPath::new(root, &place.inside))
+            .collect();
         places.insert(0, place);
         places
     }
 
-    /// An entry of a `.build-id` directory. This machine's serves archives too, because an id
-    /// can name nothing but a file that was installed there.
-    fn by_id(&self, path: &Path) -> Vec<Place> {
-        let mut places: Vec<_> = self.roots.iter().map(|r| Place::new(r, path)).collect();
-        places.push(Place::new("/", path));
+    /// The places of an entry of a `.build-id` directory. This machine's directory serves archives
+    /// too, because an id can name nothing but a file that was installed there.
+    fn by_id(&self, path: &Path) -> Vec<RootedPath> {
+        let mut places: Vec<_> = self
+            .roots
+            .iter()
+            .map(|r| RootedPath::new(r, path))
+            .collect();
+        places.push(RootedPath::new("/", path));
         places.dedup();
         places
     }
 
-    fn fetched(&self, what: &'static str, id: &[u8]) -> impl Iterator<Item = Place> {
+    fn fetched(&self, what: &'static str, id: &[u8]) -> impl Iterator<Item = RootedPath> {
         let client = self.debuginfod.iter();
-        client.filter_map(move |client| Some(Place::on_host(&client.fetch(what, id)?)))
+        client.filter_map(move |client| Some(RootedPath::on_host(&client.fetch(what, id)?)))
     }
 
-    pub fn binary_by_id(&self, id: &[u8]) -> Option<Located> {
+    pub fn binary_by_id(&self, id: &[u8]) -> Option<FoundFile> {
         // RHEL 8 has the first kind of link, RHEL 7 and SLES the second.
         let links = ["/usr/lib", DEBUG_DIRECTORY].map(|top| id_path(top, id, ""));
         let places = links.iter().flat_map(|link| self.by_id(link));
@@ -128,11 +99,11 @@ impl Finder {
 
     /// The debug file of a binary that is, or was, at `place`.
     ///
-    /// Only a recorded build-id spares computing the CRC of a file that a debuglink names: with a
-    /// sample tree, OProfile's rule holds.
+    /// A file that a debuglink names must have the link's CRC, as in OProfile, unless it has the
+    /// build-id that was recorded.
     pub fn debug_file(
         &self,
-        place: &Place,
+        place: &RootedPath,
         binary: Option<&Elf>,
         identity: &Identity,
     ) -> Option<DebugFile> {
@@ -141,7 +112,7 @@ impl Finder {
             _ => None,
         };
         let id = recorded.or(binary.and_then(Elf::build_id));
-        let by_id = |places: &mut dyn Iterator<Item = Place>| {
+        let by_id = |places: &mut dyn Iterator<Item = RootedPath>| {
             let file = self.first(places, |elf| elf.build_id() == id)?;
             let name = debug_path(id?).file_name()?.into();
             Some(DebugFile { file, name })
@@ -160,7 +131,7 @@ impl Finder {
                 (elf.has_dwarf() || elf.has_symtab())
                     && is_same != Some(false)
                     && ((is_same.is_some() && recorded.is_some())
-                        || elf.source.crc().ok() == Some(crc))
+                        || elf.input.crc().ok() == Some(crc))
             })?;
             Some(DebugFile { file, name })
         };
@@ -170,7 +141,7 @@ impl Finder {
         Some(found)
     }
 
-    fn debuglink_places(&self, binary: &Place, name: &Path) -> Vec<Place> {
+    fn debuglink_places(&self, binary: &RootedPath, name: &Path) -> Vec<RootedPath> {
         let beside = binary.beside(name).inside;
         let relative = beside.strip_prefix("/").unwrap_or(&beside);
         let global = Path::new(DEBUG_DIRECTORY);
@@ -183,29 +154,15 @@ impl Finder {
             Some(beside.clone()),
         ];
         let places = paths.into_iter().flatten();
-        let places = places.flat_map(|path| self.everywhere(Place::new(&binary.root, path)));
+        let places = places.flat_map(|path| self.everywhere(RootedPath::new(&binary.root, path)));
         places.collect()
     }
 
     /// The file that dwz split off `debug`, at `path` or by its `id`.
-    pub fn supplement(&self, debug: &Place, path: &Path, id: &[u8]) -> Option<Located> {
+    pub fn supplement(&self, debug: &RootedPath, path: &Path, id: &[u8]) -> Option<FoundFile> {
         let named = self.everywhere(debug.beside(path)).into_iter();
         let places = named.chain(self.by_id(&debug_path(id)));
         let places = places.chain(self.fetched("debuginfo", id));
         self.first(places, |elf| elf.supplement_id().as_deref() == Some(id))
     }
-}
-
-pub(crate) fn hex(id: &[u8]) -> String {
-    id.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Where distributions install the debug file with the build-id `id`.
-pub(super) fn debug_path(id: &[u8]) -> PathBuf {
-    id_path(DEBUG_DIRECTORY, id, ".debug")
-}
-
-fn id_path(top: &str, id: &[u8], suffix: &str) -> PathBuf {
-    let (first, rest) = id.split_at(id.len().min(1));
-    format!("{top}/.build-id/{}/{}{suffix}", hex(first), hex(rest)).into()
 }

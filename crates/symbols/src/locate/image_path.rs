@@ -5,19 +5,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use profile::{Image, ImageKind};
+use guard::{ResolvedPath, RootedPath};
+use profile::{Identity, Image, ImageKind};
 
-use super::may_be;
 use crate::Error;
-use crate::root::{Place, Target};
 
 const MODULE_SUFFIXES: [&str; 4] = [".ko", ".ko.gz", ".ko.xz", ".ko.zst"];
 
-/// For each entry, the directories that it names below the archives, the root and `/`.
+/// For each `-p` entry, the directories that it names below the archives, the root and `/`.
 pub(super) struct ImagePath(Vec<Vec<Tree>>);
 
 struct Tree {
-    top: Place,
+    top: RootedPath,
     files: OnceLock<HashMap<Key, Vec<PathBuf>>>,
 }
 
@@ -32,8 +31,10 @@ enum Key {
 impl ImagePath {
     pub fn new(directories: &[PathBuf], roots: &[&Path]) -> Result<Self, Error> {
         let entries = directories.iter().map(|directory| {
-            let below_roots = roots.iter().map(|root| Place::new(root, directory));
-            let places: Vec<_> = below_roots.chain([Place::on_host(directory)]).collect();
+            let below_roots = roots.iter().map(|root| RootedPath::new(root, directory));
+            let places: Vec<_> = below_roots
+                .chain([RootedPath::on_host(directory)])
+                .collect();
             let targets = places.iter().filter_map(|place| place.follow().ok());
             let trees = targets
                 .filter(|target| target.is_directory())
@@ -56,7 +57,7 @@ impl ImagePath {
 
     /// The files that have the name of `image`, below the first of `roots` that has any. An entry
     /// that is below none of them is a directory of this machine.
-    pub fn find(&self, image: &Image, roots: &[PathBuf]) -> Vec<Place> {
+    pub fn find(&self, image: &Image, roots: &[PathBuf]) -> Vec<RootedPath> {
         let name = image.path.file_name().unwrap_or_default().as_bytes();
         let keys = match image.kind {
             ImageKind::Kallsyms => vec![Key::Kernel],
@@ -88,10 +89,10 @@ impl ImagePath {
 }
 
 impl Tree {
-    fn find(&self, key: &Key) -> impl Iterator<Item = Target> {
+    fn find(&self, key: &Key) -> impl Iterator<Item = ResolvedPath> {
         let files = self.files.get_or_init(|| self.list());
         let paths = files.get(key).into_iter().flatten();
-        paths.filter_map(|path| Place::new(&self.top.root, path).follow().ok())
+        paths.filter_map(|path| RootedPath::new(&self.top.root, path).follow().ok())
     }
 
     fn list(&self) -> HashMap<Key, Vec<PathBuf>> {
@@ -127,4 +128,11 @@ fn module_key(name: &[u8]) -> Key {
         }
     };
     Key::Module(name.iter().map(as_in_kernel).collect())
+}
+
+/// Whether `target` can be the file of `image`. A file with no identity to check is copied to
+/// archives whatever it holds, so root must not reach it through another user's link.
+pub(super) fn may_be(image: &Image, target: &ResolvedPath) -> bool {
+    let is_unchecked = image.identity == Identity::Unrecorded;
+    !(target.is_directory() || is_unchecked && target.may_mislead_root())
 }

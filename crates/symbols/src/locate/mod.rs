@@ -1,8 +1,8 @@
 //! Finds an image's binary: at its path, in an archive or a root, or in the `-p` directories.
 
-mod archived;
 mod debuginfod;
 mod finder;
+mod found_file;
 mod image_path;
 
 use std::io;
@@ -10,16 +10,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use guard::RootedPath;
 use profile::{Identity, Image, ImageKind, Whereabouts};
 
-use crate::elf::Access;
-use crate::root::{Place, Target};
 use crate::{Error, Problem};
-
-pub use archived::ImageFiles;
 use debuginfod::Debuginfod;
-pub(crate) use finder::{Finder, Located, hex};
-use image_path::ImagePath;
+use image_path::{ImagePath, may_be};
+
+pub(crate) use finder::Finder;
+pub(crate) use found_file::{Access, FoundFile};
 
 /// Where the user said that binaries are.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +28,7 @@ pub struct Search {
     pub debuginfod: bool,
 }
 
-/// Cheap to clone.
+/// Finds the files of images. It is cheap to clone.
 #[derive(Clone)]
 pub struct Locator(Arc<Shared>);
 
@@ -66,7 +65,7 @@ impl Locator {
             // What is a link here may have been a file where the process ran.
             Some(_) if is_recorded => None,
             Some(place) => Some(place),
-            None => <[Place; 1]>::try_from(self.in_image_path(image))
+            None => <[RootedPath; 1]>::try_from(self.in_image_path(image))
                 .ok()
                 .map(|[place]| place),
         };
@@ -95,24 +94,32 @@ impl Locator {
         }
     }
 
-    fn places(&self, image: &Image) -> impl Iterator<Item = Place> {
+    fn places(&self, image: &Image) -> impl Iterator<Item = RootedPath> {
         let inside = match &image.whereabouts {
             Whereabouts::InSession(file) => Path::new(file.file_name().unwrap_or_default()),
             _ => &image.path,
         };
         let roots = self.roots(image).into_iter();
-        roots.map(move |root| Place::new(root, inside))
+        roots.map(move |root| RootedPath::new(root, inside))
     }
 
-    pub(crate) fn at_its_path(&self, image: &Image) -> impl Iterator<Item = Place> {
+    /// The files that are at the recorded path of `image`, below each of its roots.
+    pub(crate) fn at_its_path(&self, image: &Image) -> impl Iterator<Item = RootedPath> {
         self.places(image).filter_map(|place| match place.follow() {
             Ok(target) => may_be(image, &target).then_some(target.place),
             Err(error) => (error.kind() == io::ErrorKind::PermissionDenied).then_some(place),
         })
     }
 
-    fn in_image_path(&self, image: &Image) -> Vec<Place> {
+    fn in_image_path(&self, image: &Image) -> Vec<RootedPath> {
         self.0.image_path.find(image, &self.roots(image))
+    }
+
+    /// Where the binary of `image` is, or would be.
+    pub(crate) fn place_of(&self, image: &Image, binary: Option<&FoundFile>) -> RootedPath {
+        let found = binary.map(|binary| binary.place.clone());
+        let expected = || self.places(image).next();
+        found.or_else(expected).unwrap_or(RootedPath::new("/", "/"))
     }
 
     /// The path that warnings name.
@@ -122,7 +129,7 @@ impl Locator {
     }
 
     /// The one file that an image without an identity stands for.
-    fn only_place(&self, image: &Image) -> Result<Place, Problem> {
+    pub(crate) fn only_place(&self, image: &Image) -> Result<RootedPath, Problem> {
         if let Some(place) = self.at_its_path(image).next() {
             return Ok(place);
         }
@@ -135,7 +142,7 @@ impl Locator {
     }
 
     /// The binary of `image`. If an identity was recorded, the file has it.
-    pub(crate) fn binary(&self, image: &Image) -> Result<Located, Problem> {
+    pub(crate) fn binary(&self, image: &Image) -> Result<FoundFile, Problem> {
         let finder = self.finder(image);
         let mut problem = None;
         match image.identity {
@@ -160,8 +167,8 @@ impl Locator {
         fetched.ok_or_else(|| problem.unwrap_or(Problem::NotFound(self.expected_path(image))))
     }
 
-    /// The doubt about a binary that can be checked only by its modification time.
-    pub(crate) fn check_mtime(&self, image: &Image, binary: &Located) -> Option<Problem> {
+    /// Checks the modification time of a binary for which no identity was recorded.
+    pub(crate) fn check_mtime(&self, image: &Image, binary: &FoundFile) -> Option<Problem> {
         let path = binary.place.path();
         let is_exempt =
             image.identity != Identity::Unrecorded || matches!(image.kind, ImageKind::Jit { .. });
@@ -181,9 +188,8 @@ impl Locator {
     }
 }
 
-/// Whether `target` can be the file of `image`. One that has no identity to check is even copied
-/// to archives whatever it holds.
-fn may_be(image: &Image, target: &Target) -> bool {
-    let is_unchecked = image.identity == Identity::Unrecorded;
-    !(target.is_directory() || is_unchecked && target.may_mislead_root())
+/// The regular file that `path` names below `root`, if there is one.
+pub fn inside(root: &Path, path: &Path) -> Option<PathBuf> {
+    let target = RootedPath::new(root, path).follow().ok()?;
+    target.open().ok().map(|_| target.place.path())
 }

@@ -1,16 +1,36 @@
 //! Collects the symbols of code from every table that the rules allow.
 
-use object::elf;
+use bytes::Bytes;
+use elf::{Elf, ElfSection, ElfSymbol, ElfSymbols, string_at};
+use object::elf as abi;
 use profile::LinkAddr;
 
-use super::{Candidate, Name, plt};
+use super::plt;
 use crate::Rules;
-use crate::bytes::Bytes;
-use crate::elf::{Elf, RawSymbol, Section, Symbols, string_at};
-use crate::layout::Layout;
+use crate::address_map::AddressMap;
 
 /// The table of the names that are made here, such as `puts@plt`.
 const MADE_NAMES: u8 = 0;
+
+/// A string in one of [`Gathered::strings`].
+#[derive(Clone, Copy)]
+pub(super) struct Name {
+    pub table: u8,
+    pub offset: u32,
+}
+
+/// A symbol as its file gives it, at an offset of the image.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    pub start: u64,
+    pub size: u64,
+    pub section_end: u64,
+    pub name: Name,
+    /// The `STT_FILE` name of a local symbol, in the table of `name`, or 0.
+    pub file: u32,
+    /// Of several symbols at one offset, the lowest gives the name.
+    pub rank: u8,
+}
 
 pub(super) struct Gathered {
     pub candidates: Vec<Candidate>,
@@ -18,25 +38,30 @@ pub(super) struct Gathered {
     pub is_complete: bool,
 }
 
-pub(super) fn all(binary: &Elf, debug: Option<&Elf>, layout: &Layout, rules: Rules) -> Gathered {
+pub(super) fn all(
+    binary: &Elf,
+    debug: Option<&Elf>,
+    address_map: &AddressMap,
+    rules: Rules,
+) -> Gathered {
     let mut gatherer = Gatherer {
         binary,
-        layout,
+        address_map,
         rules,
         descriptors: Descriptors::of(binary),
         candidates: Vec::new(),
         strings: vec![Bytes::default()],
         made_names: vec![0],
     };
-    let symtab = binary.symbols(elf::SHT_SYMTAB);
+    let symtab = binary.symbols(abi::SHT_SYMTAB);
     let dynsym = (rules == Rules::Full)
-        .then(|| binary.symbols(elf::SHT_DYNSYM))
+        .then(|| binary.symbols(abi::SHT_DYNSYM))
         .flatten();
-    let mut complete = debug.and_then(|debug| debug.symbols(elf::SHT_SYMTAB));
+    let mut complete = debug.and_then(|debug| debug.symbols(abi::SHT_SYMTAB));
     let mini;
     if rules == Rules::Full && symtab.is_none() && complete.is_none() {
         mini = binary.mini_debug_info().ok().flatten();
-        complete = mini.as_ref().and_then(|mini| mini.symbols(elf::SHT_SYMTAB));
+        complete = mini.as_ref().and_then(|mini| mini.symbols(abi::SHT_SYMTAB));
     }
     for symbols in symtab
         .as_ref()
@@ -63,8 +88,8 @@ pub(super) fn all(binary: &Elf, debug: Option<&Elf>, layout: &Layout, rules: Rul
 }
 
 struct Gatherer<'a> {
-    binary: &'a Elf,
-    layout: &'a Layout,
+    binary: &'a Elf<'a>,
+    address_map: &'a AddressMap,
     rules: Rules,
     descriptors: Option<Descriptors<'a>>,
     candidates: Vec<Candidate>,
@@ -73,19 +98,19 @@ struct Gatherer<'a> {
 }
 
 impl Gatherer<'_> {
-    fn add_table(&mut self, symbols: &Symbols) {
+    fn add_table(&mut self, symbols: &ElfSymbols) {
         self.strings.push(symbols.names.clone());
         let mut source_file = 0;
         for symbol in symbols.iter() {
-            if symbol.kind == elf::STT_FILE {
+            if symbol.kind == abi::STT_FILE {
                 source_file = symbol.name;
-            } else if symbol.kind != elf::STT_SECTION {
+            } else if symbol.kind != abi::STT_SECTION {
                 self.add_symbol(&symbol, &symbols.names, source_file);
             }
         }
     }
 
-    fn add_symbol(&mut self, symbol: &RawSymbol, names: &[u8], source_file: u32) -> Option<()> {
+    fn add_symbol(&mut self, symbol: &ElfSymbol, names: &[u8], source_file: u32) -> Option<()> {
         let section = symbol.section?;
         // The rest of the table, to spare finding the end of every name.
         let text = names.get(symbol.name as usize..)?;
@@ -106,8 +131,8 @@ impl Gatherer<'_> {
                 table: (self.strings.len() - 1) as u8,
                 offset: symbol.name,
             };
-            let is_thumb = self.binary.headers.machine == elf::EM_ARM;
-            let is_local = symbol.binding == elf::STB_LOCAL;
+            let is_thumb = self.binary.headers.machine == abi::EM_ARM;
+            let is_local = symbol.binding == abi::STB_LOCAL;
             Candidate {
                 file: if is_local { source_file } else { 0 },
                 ..self.candidate(symbol.address & !u64::from(is_thumb), section, name)?
@@ -121,7 +146,7 @@ impl Gatherer<'_> {
         Some(())
     }
 
-    fn add_stubs(&mut self, symbols: &Symbols) {
+    fn add_stubs(&mut self, symbols: &ElfSymbols) {
         for stub in plt::stubs(self.binary, symbols) {
             let name = self.make_name("", &stub.target, "@plt");
             if let Some(candidate) = self.candidate(stub.address, stub.section, name) {
@@ -133,8 +158,8 @@ impl Gatherer<'_> {
         }
     }
 
-    fn candidate(&self, address: u64, section: &Section, name: Name) -> Option<Candidate> {
-        let start = self.layout.offset_of(LinkAddr(address))?.0;
+    fn candidate(&self, address: u64, section: &ElfSection, name: Name) -> Option<Candidate> {
+        let start = self.address_map.offset_of(LinkAddr(address))?.0;
         Some(Candidate {
             start,
             size: 0,
@@ -145,8 +170,8 @@ impl Gatherer<'_> {
         })
     }
 
-    /// `text` ends at its first NUL. Past the limit, which only a hostile file reaches, the name
-    /// is empty.
+    /// Stores a name of three parts, of which `text` ends at its first NUL. Past a limit that only
+    /// a hostile file reaches, the name is empty.
     fn make_name(&mut self, prefix: &str, text: &[u8], suffix: &str) -> Name {
         const MAX_TOTAL: usize = 64 << 20;
         let mut offset = 0;
@@ -167,7 +192,7 @@ impl Gatherer<'_> {
     }
 }
 
-/// Assemblers' local labels, and Arm's marks between code and data.
+/// Whether a name is an assembler's local label, or one of Arm's marks between code and data.
 fn is_marker(text: &[u8]) -> bool {
     matches!(
         text,
@@ -175,14 +200,14 @@ fn is_marker(text: &[u8]) -> bool {
     ) || text.starts_with(b"gcc2_compiled.\0")
 }
 
-/// The drawbacks of a name among its aliases, the worst in the highest bit.
-fn rank(symbol: &RawSymbol, text: &[u8]) -> u8 {
+/// Ranks a name among its aliases; lowest is best. Each bit is a drawback, the highest the worst.
+fn rank(symbol: &ElfSymbol, text: &[u8]) -> u8 {
     let drawbacks = [
         text.starts_with(b"Letext\0"),
         text.starts_with(b"\0"),
-        symbol.binding == elf::STB_LOCAL,
+        symbol.binding == abi::STB_LOCAL,
         text.starts_with(b"_"),
-        symbol.binding == elf::STB_WEAK,
+        symbol.binding == abi::STB_WEAK,
     ];
     let bits = drawbacks.into_iter().map(u8::from);
     bits.fold(0, |rank, drawback| rank << 1 | drawback)
@@ -191,15 +216,15 @@ fn rank(symbol: &RawSymbol, text: &[u8]) -> u8 {
 /// On big-endian ppc64 (ELFv1) a function's symbol is that of a descriptor, whose first word is
 /// the address of the code. Only the binary has their contents, not its debug file.
 struct Descriptors<'a> {
-    binary: &'a Elf,
+    binary: &'a Elf<'a>,
     contents: Bytes,
-    /// By their addresses.
-    code: Vec<&'a Section>,
+    /// The sections of code, in ascending order of their addresses.
+    code: Vec<&'a ElfSection>,
 }
 
 impl<'a> Descriptors<'a> {
-    fn of(binary: &'a Elf) -> Option<Self> {
-        let is_ppc64 = binary.headers.machine == elf::EM_PPC64;
+    fn of(binary: &'a Elf<'a>) -> Option<Self> {
+        let is_ppc64 = binary.headers.machine == abi::EM_PPC64;
         let contents = is_ppc64.then(|| binary.contents_of(".opd"))??;
         let mut code: Vec<_> = binary.headers.code_sections().collect();
         code.sort_by_key(|section| (section.address, section.size));
@@ -211,7 +236,7 @@ impl<'a> Descriptors<'a> {
     }
 
     /// The address of the code of `symbol`, and the section that it is in.
-    fn entry(&self, symbol: &RawSymbol, section: &Section) -> Option<(u64, &'a Section)> {
+    fn entry(&self, symbol: &ElfSymbol, section: &ElfSection) -> Option<(u64, &'a ElfSection)> {
         let offset = symbol.address.checked_sub(section.address)?;
         let is_descriptor = section.name() == b".opd";
         let entry = is_descriptor.then(|| self.binary.number(&self.contents, offset, 8))??;

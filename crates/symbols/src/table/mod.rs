@@ -7,32 +7,13 @@ mod tail_jumps;
 
 use std::ops::Range;
 
+use bytes::Bytes;
+use elf::{Elf, string_at};
 use profile::{Function, Offset};
 
 use crate::Rules;
-use crate::bytes::Bytes;
-use crate::elf::{Elf, string_at};
-use crate::layout::Layout;
-
-/// A string in one of [`SymbolTable::strings`].
-#[derive(Clone, Copy)]
-struct Name {
-    table: u8,
-    offset: u32,
-}
-
-/// A symbol as its file gives it, at an offset of the image.
-#[derive(Clone, Copy)]
-struct Candidate {
-    start: u64,
-    size: u64,
-    section_end: u64,
-    name: Name,
-    /// The `STT_FILE` name of a local symbol, in the table of `name`, or 0.
-    file: u32,
-    /// Of several symbols at one offset, the lowest gives the name.
-    rank: u8,
-}
+use crate::address_map::AddressMap;
+use gather::{Candidate, Name};
 
 struct Entry {
     range: Range<u64>,
@@ -43,16 +24,16 @@ struct Entry {
 pub(crate) struct SymbolTable {
     entries: Vec<Entry>,
     strings: Vec<Bytes>,
-    layout: Layout,
+    address_map: AddressMap,
     rules: Rules,
-    /// Whether it has the functions that are not exported too.
+    /// Whether it also has the functions that are not exported.
     pub is_complete: bool,
 }
 
 impl SymbolTable {
     /// The symbols of `binary` and of its debug file.
-    pub fn new(binary: &Elf, debug: Option<&Elf>, layout: Layout, rules: Rules) -> Self {
-        let mut found = gather::all(binary, debug, &layout, rules);
+    pub fn new(binary: &Elf, debug: Option<&Elf>, address_map: AddressMap, rules: Rules) -> Self {
+        let mut found = gather::all(binary, debug, &address_map, rules);
         let symbols = &mut found.candidates;
         symbols.sort_by_key(|candidate| (candidate.start, candidate.rank));
         symbols.dedup_by(|alias, best| {
@@ -68,16 +49,16 @@ impl SymbolTable {
                 Rules::OProfile => up_to_the_next(symbols),
             },
             strings: found.strings,
-            layout,
+            address_map,
             rules,
             is_complete: found.is_complete,
         }
     }
 
-    /// See [`tail_jumps`].
+    /// Gives code that a vDSO function only jumps to that function's name; see [`tail_jumps`].
     pub fn name_jump_targets(&mut self, vdso: &Elf) {
         let bodies = self.entries.iter().filter_map(|entry| {
-            let range = tail_jumps::body(vdso, &entry.range, &self.layout)?;
+            let range = tail_jumps::body(vdso, &entry.range, &self.address_map)?;
             let mut others = self.entries.iter().map(|other| &other.range);
             let is_named = others.any(|other| other.start < range.end && range.start < other.end);
             (!is_named).then_some((range, entry.name))
@@ -106,7 +87,7 @@ impl SymbolTable {
         Some(Function {
             start,
             size: entry.range.end - entry.range.start,
-            address: self.layout.address_of(start)?,
+            address: self.address_map.address_of(start)?,
             name,
         })
     }

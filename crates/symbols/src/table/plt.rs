@@ -6,15 +6,14 @@
 
 use std::collections::HashMap;
 
-use object::elf;
-
-use crate::bytes::Bytes;
-use crate::elf::{Elf, Section, Symbols};
+use bytes::Bytes;
+use elf::{Elf, ElfSection, ElfSymbols, part_of};
+use object::elf as abi;
 
 const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
 pub(super) struct Stub<'a> {
-    pub section: &'a Section,
+    pub section: &'a ElfSection,
     pub address: u64,
     pub size: u64,
     /// The string table, from the name of the function on.
@@ -24,15 +23,15 @@ pub(super) struct Stub<'a> {
 /// A stub's position in its section, its size, and the address of its slot.
 type Decoded = (usize, usize, u64);
 
-/// `symbols` is the table that the relocations refer to.
-pub(super) fn stubs<'a>(binary: &'a Elf, symbols: &Symbols) -> Vec<Stub<'a>> {
+/// The stubs of `binary`. `symbols` is the table that its relocations refer to.
+pub(super) fn stubs<'a>(binary: &'a Elf<'a>, symbols: &ElfSymbols) -> Vec<Stub<'a>> {
     let mut decoded = Vec::new();
     for section in SECTIONS.iter().filter_map(|name| binary.section(name)) {
         let code = binary.contents(section).unwrap_or_default();
         let stubs = match binary.headers.machine {
-            elf::EM_X86_64 | elf::EM_386 => x86(binary, &code, section.address),
-            elf::EM_AARCH64 => aarch64(&code, section.address),
-            elf::EM_S390 => s390x(&code, section.address),
+            abi::EM_X86_64 | abi::EM_386 => x86(binary, &code, section.address),
+            abi::EM_AARCH64 => aarch64(&code, section.address),
+            abi::EM_S390 => s390x(&code, section.address),
             _ => Vec::new(),
         };
         decoded.extend(stubs.into_iter().map(|stub| (section, stub)));
@@ -54,14 +53,14 @@ pub(super) fn stubs<'a>(binary: &'a Elf, symbols: &Symbols) -> Vec<Stub<'a>> {
 
 type Targets = HashMap<u64, Option<Bytes>, foldhash::fast::RandomState>;
 
-fn name_slots(binary: &Elf, symbols: &Symbols, targets: &mut Targets) -> Option<()> {
+fn name_slots(binary: &Elf, symbols: &ElfSymbols, targets: &mut Targets) -> Option<()> {
     let (first, last) = (*targets.keys().min()?, *targets.keys().max()?);
 
     // A slot that a resolver fills at start-up has that resolver's address instead of a symbol.
     let resolvers = std::cell::LazyCell::new(|| {
         let mut all: Vec<_> = symbols
             .iter()
-            .filter(|s| s.kind == elf::STT_GNU_IFUNC)
+            .filter(|s| s.kind == abi::STT_GNU_IFUNC)
             .collect();
         all.sort_by_key(|symbol| symbols.names.get(symbol.name as usize) == Some(&b'_'));
         let worst_first = all.iter().rev().map(|symbol| (symbol.address, symbol.name));
@@ -69,11 +68,11 @@ fn name_slots(binary: &Elf, symbols: &Symbols, targets: &mut Targets) -> Option<
     });
     let name_at = |name: u32| {
         let length = symbols.names.len().checked_sub(name as usize)?;
-        symbols.names.part(name.into(), length as u64)
+        part_of(&symbols.names, name.into(), length as u64)
     };
-    let is_loaded = |section: &&Section| section.flags.contains(elf::SHF_ALLOC);
+    let is_loaded = |section: &&ElfSection| section.flags.contains(abi::SHF_ALLOC);
     // Sections do not overlap, so a file whose headers repeat a large one gains nothing.
-    let mut unread = binary.source.size();
+    let mut unread = binary.input.size();
     for section in binary.relocation_sections().filter(is_loaded) {
         unread = unread.checked_sub(section.size)?;
         let visit = |relocation: object::read::elf::Crel| {
@@ -108,7 +107,7 @@ fn x86(binary: &Elf, code: &[u8], address: u64) -> Vec<Decoded> {
         };
         let (opcode, operand) = stub.get(jump..jump + 6)?.split_at(2);
         let base = match (opcode, binary.headers.machine) {
-            ([0xff, 0x25], elf::EM_X86_64) => address.wrapping_add((at + jump + 6) as u64),
+            ([0xff, 0x25], abi::EM_X86_64) => address.wrapping_add((at + jump + 6) as u64),
             ([0xff, 0x25], _) => 0,
             // Relative to %ebx, which mold, whose stubs end in traps, points at another table.
             ([0xff, 0xa3], _) if stub.starts_with(ENDBR) && stub.ends_with(&[0xcc]) => {
@@ -127,7 +126,8 @@ fn x86(binary: &Elf, code: &[u8], address: u64) -> Vec<Decoded> {
         .collect()
 }
 
-/// `adrp x16, page; ldr x17, [x16, #offset]; add; br`, perhaps with `bti c` and `autia1716`.
+/// Each stub is `adrp x16, page; ldr x17, [x16, #offset]; add; br`, perhaps with `bti c` and
+/// `autia1716`.
 fn aarch64(code: &[u8], address: u64) -> Vec<Decoded> {
     const BTI_C: u32 = 0xd503_245f;
     const BR_X17: u32 = 0xd61f_0220;

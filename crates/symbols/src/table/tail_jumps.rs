@@ -3,21 +3,25 @@
 
 use std::ops::Range;
 
+use elf::Elf;
 use gimli::{BaseAddresses, EhFrame, LittleEndian, UnwindSection};
-use object::elf;
+use object::elf as abi;
 use profile::{LinkAddr, Offset};
 
-use crate::elf::Elf;
-use crate::layout::Layout;
+use crate::address_map::AddressMap;
 
 /// The offsets of the code to which the function at the offsets `function` only jumps.
-pub(super) fn body(vdso: &Elf, function: &Range<u64>, layout: &Layout) -> Option<Range<u64>> {
+pub(super) fn body(
+    vdso: &Elf,
+    function: &Range<u64>,
+    address_map: &AddressMap,
+) -> Option<Range<u64>> {
     const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-    if vdso.headers.machine != elf::EM_X86_64 {
+    if vdso.headers.machine != abi::EM_X86_64 {
         return None;
     }
     let code = vdso
-        .source
+        .input
         .read(function.start, function.end - function.start)
         .ok()?;
     let distance = match *code.strip_prefix(ENDBR64).unwrap_or(&code) {
@@ -30,7 +34,7 @@ pub(super) fn body(vdso: &Elf, function: &Range<u64>, layout: &Layout) -> Option
     let frames = vdso.contents(section).ok()?;
     let frames = EhFrame::new(&frames, LittleEndian);
     let bases = BaseAddresses::default().set_eh_frame(section.address);
-    let LinkAddr(address) = layout.address_of(Offset(target))?;
+    let LinkAddr(address) = address_map.address_of(Offset(target))?;
     let frame = frames
         .fde_for_address(&bases, address, EhFrame::cie_from_offset)
         .ok()?;

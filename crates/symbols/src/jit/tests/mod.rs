@@ -1,14 +1,14 @@
 //! Tests on JIT files that are put together here, byte by byte.
 
 mod conversion;
+mod formats;
 mod ownership;
 mod properties;
-mod sources;
 
 use std::fs::File;
 use std::io::Write;
 
-use super::source::Source;
+use super::jit_file::JitFile;
 use super::{agent_dump, jitdump};
 use crate::jit::clock::Time;
 
@@ -82,14 +82,14 @@ fn file_of(bytes: &[u8]) -> File {
     file
 }
 
-fn read(bytes: &[u8]) -> Source {
-    let mut source = Source::new(file_of(bytes), 0);
+fn read(bytes: &[u8]) -> JitFile {
+    let mut source = JitFile::new(file_of(bytes), 0);
     source.read_on().unwrap();
     source
 }
 
 /// The name of the code at the address, or `-`.
-fn name(source: &Source, address: u64, time: impl Into<Option<Time>>) -> String {
+fn name(source: &JitFile, address: u64, time: impl Into<Option<Time>>) -> String {
     let piece = source.find(address, time.into());
     piece.map_or("-".into(), |piece| source.code(&piece).unwrap().name)
 }

@@ -7,7 +7,7 @@ use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
 use super::super::convert;
-use super::super::layout::{Code, Layout};
+use super::super::object_code::{CompiledCode, ObjectCode};
 use super::*;
 
 /// A load of this size at this address, or an unload there.
@@ -88,7 +88,7 @@ proptest! {
         let mut source = read(first);
         source.file().write_all_at(rest, first.len() as u64).unwrap();
         source.read_on().unwrap();
-        let codes = |source: &Source| -> Vec<_> {
+        let codes = |source: &JitFile| -> Vec<_> {
             source.pieces().iter().map(|piece| source.code(piece).unwrap()).collect()
         };
         prop_assert_eq!(codes(&source), codes(&read(&bytes)));
@@ -112,10 +112,10 @@ proptest! {
 
     #[test]
     fn placed_code_never_overlaps(steps in steps()) {
-        let mut layout = Layout::default();
+        let mut layout = ObjectCode::default();
         for (i, &(start, size)) in steps.iter().enumerate() {
             let (size, name) = (size.unwrap_or(1), format!("c{i}"));
-            let code = Code { start, size, name, bytes: None, lines: Vec::new(), files: Vec::new() };
+            let code = CompiledCode { start, size, name, bytes: None, lines: Vec::new(), files: Vec::new() };
             let first = layout.add(code.clone()).unwrap().clone();
             prop_assert_eq!(layout.add(code), Some(&first));
         }

@@ -1,42 +1,36 @@
-//! Symbol, string and relocation tables.
+//! Symbol and relocation tables.
 
 use std::io;
 
+use bytes::Bytes;
 use object::Endianness;
 use object::elf::{self, Rel32, Rel64, Rela32, Rela64, Sym32, Sym64};
 use object::read::elf::{Crel, Sym};
 
-use super::{Elf, Section};
-use crate::bytes::Bytes;
 use crate::limits;
+use crate::{Elf, ElfSection};
 
-/// The string at `offset` of a string table, cut at the longest name that a profile holds.
-pub(crate) fn string_at(table: &[u8], offset: u32) -> &[u8] {
-    let rest = table.get(offset as usize..).unwrap_or_default();
-    let rest = &rest[..rest.len().min(profile::MAX_NAME_LEN)];
-    &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
-}
-
-pub(crate) struct RawSymbol<'a> {
-    /// An offset into [`Symbols::names`].
+pub struct ElfSymbol<'a> {
+    /// An offset into [`ElfSymbols::names`].
     pub name: u32,
     pub address: u64,
     pub size: u64,
     pub kind: elf::SymbolType,
     pub binding: elf::SymbolBind,
-    pub section: Option<&'a Section>,
+    pub section: Option<&'a ElfSection>,
 }
 
-pub(crate) struct Symbols<'a> {
-    elf: &'a Elf,
+/// A symbol table with its names.
+pub struct ElfSymbols<'a> {
+    elf: &'a Elf<'a>,
     entries: Bytes,
     /// Each symbol's section, in a file that has more of them than a symbol has bits for.
     extended_indices: Bytes,
     pub names: Bytes,
 }
 
-impl<'a> Symbols<'a> {
-    pub fn get(&self, index: usize) -> Option<RawSymbol<'a>> {
+impl<'a> ElfSymbols<'a> {
+    pub fn get(&self, index: usize) -> Option<ElfSymbol<'a>> {
         if self.elf.headers.is_64 {
             self.decode::<Sym64<_>>(index)
         } else {
@@ -44,11 +38,11 @@ impl<'a> Symbols<'a> {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = RawSymbol<'a>> {
+    pub fn iter(&self) -> impl Iterator<Item = ElfSymbol<'a>> {
         (0..).map_while(|index| self.get(index))
     }
 
-    fn decode<S: Sym<Endian = Endianness>>(&self, index: usize) -> Option<RawSymbol<'a>> {
+    fn decode<S: Sym<Endian = Endianness>>(&self, index: usize) -> Option<ElfSymbol<'a>> {
         let entry = self.entries.get(index.checked_mul(size_of::<S>())?..)?;
         let (symbol, _) = object::pod::from_bytes::<S>(entry).ok()?;
         let headers = &self.elf.headers;
@@ -64,7 +58,7 @@ impl<'a> Symbols<'a> {
             None => 0,
         };
         let value: u64 = symbol.st_value(headers.endian).into();
-        Some(RawSymbol {
+        Some(ElfSymbol {
             name: symbol.st_name(headers.endian),
             address: value.wrapping_add(base),
             size: symbol.st_size(headers.endian).into(),
@@ -75,13 +69,14 @@ impl<'a> Symbols<'a> {
     }
 }
 
-impl Elf {
+impl Elf<'_> {
     /// The table of type `SHT_SYMTAB` or `SHT_DYNSYM`, if there is one and it can be read.
-    pub fn symbols(&self, kind: elf::SectionType) -> Option<Symbols<'_>> {
+    pub fn symbols(&self, kind: elf::SectionType) -> Option<ElfSymbols<'_>> {
         self.try_symbols(kind).ok()?
     }
 
-    pub fn try_symbols(&self, kind: elf::SectionType) -> io::Result<Option<Symbols<'_>>> {
+    /// Like [`symbols`](Self::symbols), but tells why a table cannot be read.
+    pub fn try_symbols(&self, kind: elf::SectionType) -> io::Result<Option<ElfSymbols<'_>>> {
         let sections = &self.headers.sections;
         let Some(table) = sections.iter().find(|section| section.kind == kind) else {
             return Ok(None);
@@ -97,12 +92,12 @@ impl Elf {
         }
         let names = sections.get(table.link as usize);
         let names = names.ok_or_else(|| io::Error::other("it has no names"))?;
-        let read = |section: &Section| self.source.read(section.offset, section.size);
-        let extends = |section: &&Section| {
+        let read = |section: &ElfSection| self.input.read(section.offset, section.size);
+        let extends = |section: &&ElfSection| {
             section.kind == elf::SHT_SYMTAB_SHNDX && section.link as usize == table.index
         };
         let extended_indices = sections.iter().find(extends).map(read).transpose()?;
-        Ok(Some(Symbols {
+        Ok(Some(ElfSymbols {
             elf: self,
             entries: read(table)?,
             extended_indices: extended_indices.unwrap_or_default(),
@@ -134,7 +129,7 @@ impl Elf {
         addresses
     }
 
-    pub fn relocation_sections(&self) -> impl Iterator<Item = &Section> {
+    pub fn relocation_sections(&self) -> impl Iterator<Item = &ElfSection> {
         let sections = self.headers.sections.iter();
         sections.filter(|section| matches!(section.kind, elf::SHT_REL | elf::SHT_RELA))
     }
@@ -142,27 +137,30 @@ impl Elf {
     /// Visits the entries of one of the relocation sections.
     pub fn each_relocation(
         &self,
-        section: &Section,
+        section: &ElfSection,
         mut visit: impl FnMut(Crel),
     ) -> io::Result<()> {
         fn entries<T: object::Pod>(bytes: &[u8]) -> impl Iterator<Item = &T> {
             let entries = object::pod::slice_from_all_bytes(bytes);
             entries.unwrap_or_default().iter()
         }
-        let bytes = self.source.read(section.offset, section.size)?;
+        let stream = self.input.stream(section.offset, section.size)?;
         let endian = self.headers.endian;
-        match (self.headers.is_64, section.kind == elf::SHT_RELA) {
-            (true, true) => entries::<Rela64<_>>(&bytes)
-                .for_each(|entry| visit(Crel::from_rela(entry, endian, false))),
-            (false, true) => entries::<Rela32<_>>(&bytes)
-                .for_each(|entry| visit(Crel::from_rela(entry, endian, false))),
-            (true, false) => {
-                entries::<Rel64<_>>(&bytes).for_each(|entry| visit(Crel::from_rel(entry, endian)));
-            }
-            (false, false) => {
-                entries::<Rel32<_>>(&bytes).for_each(|entry| visit(Crel::from_rel(entry, endian)));
-            }
-        }
-        Ok(())
+        stream.for_each_chunk(
+            |bytes| match (self.headers.is_64, section.kind == elf::SHT_RELA) {
+                (true, true) => entries::<Rela64<_>>(bytes)
+                    .for_each(|entry| visit(Crel::from_rela(entry, endian, false))),
+                (false, true) => entries::<Rela32<_>>(bytes)
+                    .for_each(|entry| visit(Crel::from_rela(entry, endian, false))),
+                (true, false) => {
+                    entries::<Rel64<_>>(bytes)
+                        .for_each(|entry| visit(Crel::from_rel(entry, endian)));
+                }
+                (false, false) => {
+                    entries::<Rel32<_>>(bytes)
+                        .for_each(|entry| visit(Crel::from_rel(entry, endian)));
+                }
+            },
+        )
     }
 }

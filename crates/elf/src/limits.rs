@@ -3,22 +3,29 @@
 
 use std::io;
 
-pub const MIB: u64 = 1 << 20;
+pub(crate) const MIB: u64 = 1 << 20;
 
-/// All that the recorder reads of one file.
+/// How many bytes the recorder reads of one file, in all.
 pub const READ: u64 = 512 * MIB;
-/// A debug file that only its CRC identifies.
+/// The size of a debug file that only its CRC identifies.
 pub const CHECKSUMMED: u64 = 8192 * MIB;
+/// The size to which a compressed kernel or module unpacks.
 pub const UNPACKED_FILE: u64 = 512 * MIB;
+/// The size to which `.gnu_debugdata` unpacks.
 pub const UNPACKED_MINI_DEBUG_INFO: u64 = 128 * MIB;
-pub const UNPACKED_DWARF_SECTION: u64 = 4096 * MIB;
-/// Stubs, descriptors, links and packed MiniDebugInfo.
+/// The size of a DWARF section that is held in memory as a whole.
+pub const DWARF_SECTION: u64 = 4096 * MIB;
+/// The size of `.eh_frame` or `.debug_frame`, for unwinding.
+pub const CALL_FRAMES: u64 = 256 * MIB;
+/// The size of a section of PLT stubs, function descriptors, links or packed MiniDebugInfo.
 pub const OTHER_SECTION: u64 = 32 * MIB;
-/// In one table.
+/// The number of symbols in one table.
 pub const SYMBOLS: u64 = 1 << 23;
+/// The length at which a name is cut.
+pub const NAME_LEN: usize = 1 << 20;
 
 /// Fails if `size` is over `limit`. `subject` is the start of the message, as in "it has".
-pub fn check(subject: &str, size: u64, limit: u64) -> io::Result<()> {
+pub(crate) fn check(subject: &str, size: u64, limit: u64) -> io::Result<()> {
     if size <= limit {
         return Ok(());
     }
@@ -27,8 +34,8 @@ pub fn check(subject: &str, size: u64, limit: u64) -> io::Result<()> {
     Err(io::Error::other(text))
 }
 
-/// An empty buffer with room for `size` bytes. Lack of memory is an error, and ends no program.
-pub fn buffer(size: u64) -> io::Result<Vec<u8>> {
+/// An empty buffer with room for `size` bytes. Lack of memory is an error, not an abort.
+pub(crate) fn buffer(size: u64) -> io::Result<Vec<u8>> {
     let mut buffer = Vec::new();
     let room = usize::try_from(size).unwrap_or(usize::MAX);
     buffer

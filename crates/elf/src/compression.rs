@@ -1,11 +1,11 @@
 //! Compressed files and sections, unpacked within limits.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 use crate::limits;
 
-/// A file's size shows only while it is unpacked. Beyond this it is measured without being kept,
-/// and unpacked again if it is within its limit.
+/// A compressed file does not state its size. One that grows beyond this is first measured without
+/// being kept, and is then unpacked again if it is within its limit.
 const UNMEASURED: u64 = 128 * limits::MIB;
 const MAX_XZ_DICTIONARY_KIB: u32 = 256 << 10;
 
@@ -28,8 +28,9 @@ impl Compression {
         }
     }
 
-    pub fn unpack_elf(self, packed: &[u8], limit: u64) -> io::Result<Vec<u8>> {
-        let mut rest = packed;
+    /// Unpacks a whole ELF file of at most `limit` bytes.
+    pub fn unpack_elf(self, packed: impl BufRead + Clone, limit: u64) -> io::Result<Vec<u8>> {
+        let mut rest = packed.clone();
         let mut decoder = self.decoder(&mut rest)?.take(limit + 1);
         let mut elf = vec![0; object::elf::ELFMAG.len()];
         decoder.read_exact(&mut elf)?;
@@ -48,13 +49,13 @@ impl Compression {
     }
 
     /// Unpacks what is said to have `size` bytes.
-    pub fn unpack(self, mut packed: &[u8], size: u64, limit: u64) -> io::Result<Vec<u8>> {
+    pub fn unpack(self, mut packed: impl BufRead, size: u64, limit: u64) -> io::Result<Vec<u8>> {
         limits::check("it unpacks to", size, limit)?;
         let mut unpacked = limits::buffer(size)?;
         // Linkers that compress in parallel write several zstd frames.
         while (unpacked.len() as u64) < size {
             let missing = size - unpacked.len() as u64;
-            if packed.is_empty()
+            if packed.fill_buf()?.is_empty()
                 || (self.decoder(&mut packed)?.take(missing)).read_to_end(&mut unpacked)? == 0
             {
                 return Err(io::Error::other("it holds less than it claims"));
@@ -63,7 +64,7 @@ impl Compression {
         Ok(unpacked)
     }
 
-    fn decoder<'a>(self, packed: &'a mut &[u8]) -> io::Result<Box<dyn Read + 'a>> {
+    fn decoder<'a>(self, packed: &'a mut dyn BufRead) -> io::Result<Box<dyn Read + 'a>> {
         use lzma_rust2::XzReader;
         use ruzstd::decoding::StreamingDecoder;
         Ok(match self {

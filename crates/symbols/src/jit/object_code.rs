@@ -13,44 +13,46 @@ const ALIGNMENT: u64 = 64;
 
 /// The source line of some code, up to the next entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Line {
-    /// From the start of the code.
+pub struct CodeLine {
+    /// The distance from the start of the code.
     pub offset: u32,
     pub line: u32,
-    /// An index into [`Code::files`].
+    /// An index into [`CompiledCode::files`].
     pub file: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Code {
-    /// Where it ran.
+pub struct CompiledCode {
+    /// The address at which it ran.
     pub start: u64,
     pub size: u32,
     pub name: String,
     pub bytes: Option<Vec<u8>>,
-    /// In ascending order.
-    pub lines: Vec<Line>,
+    /// The lines, in ascending order of their offsets.
+    pub lines: Vec<CodeLine>,
     pub files: Vec<String>,
 }
 
-pub struct Placed {
+/// A piece of code, with the address and the name that it has in the object file.
+pub struct ObjectFunction {
     pub function: Function,
-    pub code: Arc<Code>,
+    pub code: Arc<CompiledCode>,
 }
 
 #[derive(Default)]
-pub struct Layout {
-    placed: BTreeMap<u64, Placed>,
-    addresses: HashMap<Arc<Code>, u64>,
+pub struct ObjectCode {
+    placed: BTreeMap<u64, ObjectFunction>,
+    addresses: HashMap<Arc<CompiledCode>, u64>,
+    /// How many functions have each name. All but the first get a suffix, as in `f~1`.
     namesakes: HashMap<String, u32>,
     /// No displaced code ends above this.
     spare: u64,
 }
 
-impl Layout {
+impl ObjectCode {
     /// Gives `code` its run-time address if that is free. Code that is here already, as when a
     /// map is written anew, stays where it is.
-    pub fn add(&mut self, code: Code) -> Option<&Function> {
+    pub fn add(&mut self, code: CompiledCode) -> Option<&Function> {
         if let Some(address) = self.addresses.get(&code) {
             return Some(&self.placed[address].function);
         }
@@ -75,12 +77,12 @@ impl Layout {
         let placed = self
             .placed
             .entry(address)
-            .or_insert(Placed { function, code });
+            .or_insert(ObjectFunction { function, code });
         Some(&placed.function)
     }
 
-    /// In ascending order of addresses.
-    pub fn iter(&self) -> impl Iterator<Item = &Placed> {
+    /// The functions, in ascending order of their addresses.
+    pub fn iter(&self) -> impl Iterator<Item = &ObjectFunction> {
         self.placed.values()
     }
 

@@ -2,14 +2,14 @@
 
 use std::io;
 
-use object::{Endian, elf};
+use bytes::Bytes;
+use object::elf;
 
-use super::{Elf, Section};
-use crate::bytes::Bytes;
 use crate::limits;
+use crate::{Elf, ElfSection};
 
-impl Elf {
-    pub(super) fn relocate(&self, section: &Section, stored: Bytes) -> io::Result<Bytes> {
+impl Elf<'_> {
+    pub(crate) fn relocate(&self, section: &ElfSection, stored: Bytes) -> io::Result<Bytes> {
         let mut tables = self.relocation_sections();
         let table = tables
             .find(|table| self.headers.is_relocatable && table.info as usize == section.index);
@@ -17,8 +17,13 @@ impl Elf {
         else {
             return Ok(stored);
         };
-        let mut contents = limits::buffer(stored.len() as u64)?;
-        contents.extend_from_slice(&stored);
+        let mut contents = if stored.is_unique() {
+            Vec::from(stored)
+        } else {
+            let mut copy = limits::buffer(stored.len() as u64)?;
+            copy.extend_from_slice(&stored);
+            copy
+        };
         self.each_relocation(table, |relocation| {
             let mut apply = || {
                 let size = absolute_size(self.headers.machine, relocation.r_type)?;
@@ -30,7 +35,7 @@ impl Elf {
                 let symbol = symbols.get(relocation.r_sym as usize)?;
                 let field = &mut contents[relocation.r_offset as usize..][..size];
                 field.copy_from_slice(&symbol.address.wrapping_add(addend).to_le_bytes()[..size]);
-                if self.headers.endian.is_big_endian() {
+                if self.is_big_endian() {
                     field.reverse();
                 }
                 Some(())

@@ -1,50 +1,50 @@
 //! How an image's offsets and its link-time addresses correspond.
 
+use elf::Elf;
 use profile::{ImageKind, LinkAddr, Offset};
 
-use crate::elf::Elf;
-
 #[derive(Clone, Debug)]
-pub(crate) enum Layout {
-    /// Offsets are positions in the file.
-    Spans(Vec<Span>),
+pub(crate) enum AddressMap {
+    /// Offsets are positions in the file, and each segment maps a range of them.
+    Segments(Vec<Segment>),
     /// Offsets count from this address, and wrap for code before it.
-    From(u64),
+    Base(u64),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Span {
+pub(crate) struct Segment {
     offset: u64,
     address: u64,
     size: u64,
 }
 
-impl Layout {
-    /// `None` if `elf` lacks the point that the offsets of `kind` count from.
+impl AddressMap {
+    /// The map for an image of this `kind`. `None` if `elf` lacks the section or the symbol that its
+    /// offsets count from.
     pub fn new(kind: &ImageKind, elf: &Elf) -> Option<Self> {
         Some(match kind {
-            ImageKind::Vmlinux | ImageKind::Module => Self::From(elf.section(".text")?.address),
+            ImageKind::Vmlinux | ImageKind::Module => Self::Base(elf.section(".text")?.address),
             ImageKind::Kallsyms => {
                 let [stext, text] = elf.addresses_of(["_stext", "_text"]);
-                Self::From(stext.or(text)?)
+                Self::Base(stext.or(text)?)
             }
-            ImageKind::Jit { .. } => Self::From(0),
-            _ if elf.has_code() => Self::Spans(spans(elf)),
-            _ => Self::Spans(spans_before_stripping(elf)),
+            ImageKind::Jit { .. } => Self::Base(0),
+            _ if elf.has_code() => Self::Segments(segments(elf)),
+            _ => Self::Segments(segments_before_stripping(elf)),
         })
     }
 
-    /// Where the bytes of `elf` itself are.
+    /// The map whose offsets are positions in `elf` itself, whatever its image counts from.
     pub fn of_file(elf: &Elf) -> Self {
-        Self::Spans(spans(elf))
+        Self::Segments(segments(elf))
     }
 
     pub fn address_of(&self, Offset(offset): Offset) -> Option<LinkAddr> {
         let address = match self {
-            Self::From(origin) => Some(origin.wrapping_add(offset)),
-            Self::Spans(spans) => spans.iter().find_map(|span| {
-                let distance = offset.checked_sub(span.offset)?;
-                (distance < span.size).then(|| span.address.wrapping_add(distance))
+            Self::Base(origin) => Some(origin.wrapping_add(offset)),
+            Self::Segments(segments) => segments.iter().find_map(|segment| {
+                let distance = offset.checked_sub(segment.offset)?;
+                (distance < segment.size).then(|| segment.address.wrapping_add(distance))
             }),
         };
         address.map(LinkAddr)
@@ -52,18 +52,18 @@ impl Layout {
 
     pub fn offset_of(&self, LinkAddr(address): LinkAddr) -> Option<Offset> {
         let offset = match self {
-            Self::From(origin) => Some(address.wrapping_sub(*origin)),
-            Self::Spans(spans) => spans.iter().find_map(|span| {
-                let distance = address.checked_sub(span.address)?;
-                (distance < span.size).then(|| span.offset.wrapping_add(distance))
+            Self::Base(origin) => Some(address.wrapping_sub(*origin)),
+            Self::Segments(segments) => segments.iter().find_map(|segment| {
+                let distance = address.checked_sub(segment.address)?;
+                (distance < segment.size).then(|| segment.offset.wrapping_add(distance))
             }),
         };
         offset.map(Offset)
     }
 }
 
-fn spans(elf: &Elf) -> Vec<Span> {
-    let span = |offset, address, size| Span {
+fn segments(elf: &Elf) -> Vec<Segment> {
+    let placed = |offset, address, size| Segment {
         offset,
         address,
         size,
@@ -71,24 +71,24 @@ fn spans(elf: &Elf) -> Vec<Span> {
     if elf.headers.segments.is_empty() {
         let sections = elf.headers.code_sections().filter(|s| s.has_contents());
         return sections
-            .map(|s| span(s.offset, s.address, s.size))
+            .map(|s| placed(s.offset, s.address, s.size))
             .collect();
     }
     let segments = elf.headers.segments.iter();
     segments
-        .map(|s| span(s.offset, s.address, s.file_size))
+        .map(|s| placed(s.offset, s.address, s.file_size))
         .collect()
 }
 
 /// A debug file has lost its program's file offsets. Linkers put each segment, up to that of the
 /// code, at the first offset after the one before that is congruent to its address.
-fn spans_before_stripping(debug: &Elf) -> Vec<Span> {
+fn segments_before_stripping(debug: &Elf) -> Vec<Segment> {
     let mut end = 0u64;
     for segment in &debug.headers.segments {
         let padding = segment.address.wrapping_sub(end) % segment.alignment.max(1);
         let offset = end.wrapping_add(padding);
         if segment.is_code {
-            return vec![Span {
+            return vec![Segment {
                 offset,
                 address: segment.address,
                 size: segment.memory_size,

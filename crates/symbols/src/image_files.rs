@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use guard::RootedPath;
 use profile::{Identity, Image, ImageKind};
 
-use super::finder::debug_path;
-use super::{Located, Locator};
 use crate::Problem;
+use crate::build_id::debug_path;
 use crate::dwarf::DebugInfo;
-use crate::root::Place;
+use crate::locate::{FoundFile, Locator};
 
 #[derive(Debug, Default)]
 pub struct ImageFiles {
@@ -20,7 +20,7 @@ pub struct ImageFiles {
 }
 
 impl Locator {
-    /// Compiled code has none: its `.jo` file is part of the session.
+    /// The binary and debug files of `image`. JIT code has none: its `.jo` is part of the session.
     pub fn files(&self, image: &Image) -> ImageFiles {
         let mut found = ImageFiles::default();
         match image.kind {
@@ -53,8 +53,8 @@ impl Locator {
             Some(binary) if image.identity == Identity::Unrecorded => binary.place.inside.clone(),
             _ => image.path.clone(),
         };
-        let archived = Place::new("/", archived);
-        let mut add = |file: &Place, inside: PathBuf| found.files.push((file.path(), inside));
+        let archived = RootedPath::new("/", archived);
+        let mut add = |file: &RootedPath, inside: PathBuf| found.files.push((file.path(), inside));
         if let Some(binary) = &binary {
             add(&binary.place, archived.inside.clone());
         }
@@ -67,7 +67,7 @@ impl Locator {
                 .inside;
             add(&debug.file.place, inside);
         }
-        let has_dwarf = |file: &&Located| file.elf.has_dwarf();
+        let has_dwarf = |file: &&FoundFile| file.elf.has_dwarf();
         let holders = [binary.as_ref(), debug.as_ref().map(|debug| &debug.file)];
         let Some(holder) = holders.into_iter().flatten().find(has_dwarf) else {
             return;
@@ -77,24 +77,17 @@ impl Locator {
         {
             add(&supplement.place, debug_path(&id));
         }
-        // Split DWARF cannot do without this section, which spares unpacking most others.
+        // Split DWARF always has this section. Looking for it spares unpacking the others.
         if holder.elf.debug_section(".debug_addr").is_some() {
             for (file, inside) in DebugInfo::new(holder, place, finder).split_files(&archived) {
                 add(&file, inside);
             }
         }
     }
-
-    /// Where the binary of `image` is, or would be.
-    pub(crate) fn place_of(&self, image: &Image, binary: Option<&Located>) -> Place {
-        let found = binary.map(|binary| binary.place.clone());
-        let expected = || self.places(image).next();
-        found.or_else(expected).unwrap_or(Place::new("/", "/"))
-    }
 }
 
 impl ImageFiles {
-    fn add_as_it_is(&mut self, place: Result<Place, Problem>) {
+    fn add_as_it_is(&mut self, place: Result<RootedPath, Problem>) {
         match place {
             Ok(place) if place.follow().and_then(|target| target.open()).is_ok() => {
                 self.files.push((place.path(), place.inside));

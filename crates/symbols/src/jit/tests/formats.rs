@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use super::*;
 use crate::jit::clock::SECOND;
 
-fn lines(source: &Source, address: u64) -> Vec<String> {
+fn lines(source: &JitFile, address: u64) -> Vec<String> {
     let code = source.code(&source.find(address, None).unwrap()).unwrap();
     let lines = code.lines.iter();
     lines
@@ -170,7 +170,7 @@ fn times_from_a_time_namespace_are_put_back() {
     let dump = Dump::agent(2)
         .load(1100, "a", 0x1000, 8)
         .load(1200, "b", 0x1000, 8);
-    let mut source = Source::new(file_of(&dump.0), 1000);
+    let mut source = JitFile::new(file_of(&dump.0), 1000);
     source.read_on().unwrap();
     assert_eq!(
         [150, 250].map(|time| name(&source, 0x1000, time)),
@@ -218,7 +218,7 @@ fn damage_costs_only_what_follows_it() {
     let good = Dump::agent(2).load(1, "f", 0x1000, 16).0;
     for len in [0, 15, u32::MAX] {
         let bytes = [good.clone(), words(&[0, len, 0, 0])].concat();
-        let mut source = Source::new(file_of(&bytes), 0);
+        let mut source = JitFile::new(file_of(&bytes), 0);
         let error = source.read_on().unwrap_err().to_string();
         assert_eq!(error, format!("a record claims to be {len} bytes long"));
         assert_eq!(name(&source, 0x1000, 2), "f");

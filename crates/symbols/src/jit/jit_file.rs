@@ -8,50 +8,55 @@ use foldhash::HashMap;
 use rustix::time::ClockId;
 
 use super::clock::{SECOND, Time, epoch, from_seconds, now};
-use super::format::{Format, LineEntry, Load, Machine, Record, Stamp, damaged};
-use super::layout::{Code, Line};
-use super::timeline::{Piece, PieceId, Span, Timeline};
+use super::format::JitFormat;
+use super::object_code::{CodeLine, CompiledCode};
+use super::record::{CodeLoad, InstructionSet, JitRecord, LineEntry, Timestamp, damaged};
+use super::timeline::{Piece, PieceId, RecordRange, Timeline};
 
-/// These bound the time and the memory that one file can cost.
+// These two bound the time and the memory that one file can cost.
 const MAX_FILE_LEN: u64 = 16 << 30;
 const MAX_RECORDS: u32 = 4 << 20;
 /// Longer names of code and of source files are cut.
 const MAX_NAME_LEN: usize = 64 << 10;
 /// How much of what was read last is compared, to notice that a file was written anew.
-const WITNESS_LEN: u64 = 256;
+const TAIL_LEN: u64 = 256;
 
-pub struct Source {
+pub struct JitFile {
     file: File,
     /// How far the writer's `CLOCK_MONOTONIC` is ahead, in a time namespace of its own.
     clock_lead: Time,
-    /// Taken once, so that equal seconds give equal times.
+    /// The time at the start of 1970. It is taken once, so that equal seconds give equal times.
     pub epoch: Time,
-    /// `None` until the header is there.
-    contents: Option<Contents>,
+    /// `None` until the whole header has been written.
+    progress: Option<Progress>,
 }
 
-struct Contents {
-    format: Format,
+/// What has been read of the file so far.
+struct Progress {
+    format: JitFormat,
     /// The end of the last whole record.
     position: u64,
-    witness: Vec<u8>,
+    /// The bytes just before `position`.
+    tail: Vec<u8>,
     records: u32,
     timeline: Timeline,
+    /// Whether every load so far had a usable time.
     is_timed: bool,
+    /// The latest load of each key, for the record of lines that follows it in an agent's dump.
     last_loads: HashMap<u64, PieceId>,
     /// LLVM writes the lines of all functions of a module before the first of them.
-    waiting_lines: HashMap<u64, Span>,
+    waiting_lines: HashMap<u64, RecordRange>,
     /// A map's last line if it has no line end: it is either whole or still being written.
     open_line: Option<Piece>,
 }
 
-impl Source {
+impl JitFile {
     pub fn new(file: File, clock_lead: Time) -> Self {
         Self {
             file,
             clock_lead,
             epoch: epoch(),
-            contents: None,
+            progress: None,
         }
     }
 
@@ -60,68 +65,69 @@ impl Source {
     }
 
     pub fn is_agent_dump(&self) -> bool {
-        let format = self.contents.as_ref().map(|contents| contents.format);
-        matches!(format, Some(Format::AgentDump(_)))
+        let format = self.progress.as_ref().map(|progress| progress.format);
+        matches!(format, Some(JitFormat::AgentDump(_)))
     }
 
-    pub fn machine(&self) -> Machine {
-        let contents = self.contents.as_ref();
-        contents.map_or_else(Machine::host, |contents| contents.format.machine())
+    pub fn machine(&self) -> InstructionSet {
+        let progress = self.progress.as_ref();
+        progress.map_or_else(InstructionSet::host, |progress| progress.format.machine())
     }
 
     pub fn pieces(&self) -> &[Piece] {
-        let contents = self.contents.as_ref();
-        contents.map_or(&[], |contents| contents.timeline.pieces())
+        let progress = self.progress.as_ref();
+        progress.map_or(&[], |progress| progress.timeline.pieces())
     }
 
     /// Reads what is new. After an error, what came before it is still known.
     pub fn read_on(&mut self) -> io::Result<()> {
         let file = &self.file;
-        self.contents
-            .take_if(|read| witness(file, read.position) != read.witness);
-        if self.contents.is_none() {
+        self.progress
+            .take_if(|read| tail(file, read.position) != read.tail);
+        if self.progress.is_none() {
             let mut head = Vec::new();
             (&self.file).rewind()?;
-            file.take(Format::HEAD_LEN as u64).read_to_end(&mut head)?;
-            self.contents = Format::detect(&head)?.map(|(format, at)| Contents::new(format, at));
+            file.take(JitFormat::HEAD_LEN as u64)
+                .read_to_end(&mut head)?;
+            self.progress = JitFormat::detect(&head)?.map(|(format, at)| Progress::new(format, at));
         }
-        let Some(contents) = &mut self.contents else {
+        let Some(progress) = &mut self.progress else {
             return Ok(());
         };
-        let result = contents.read_on(file, self.clock_lead, self.epoch);
-        contents.witness = witness(file, contents.position);
+        let result = progress.read_on(file, self.clock_lead, self.epoch);
+        progress.tail = tail(file, progress.position);
         result
     }
 
-    /// The code that had `address` at `time`. Without a time, which is the last resort, only code
-    /// that cannot be mistaken for other code of this source.
+    /// The code that had `address` at `time`. Without a time, code is found only if no other code
+    /// in this file ever had the address.
     pub fn find(&self, address: u64, time: Option<Time>) -> Option<Piece> {
-        let contents = self.contents.as_ref()?;
-        let timeline = &contents.timeline;
+        let progress = self.progress.as_ref()?;
+        let timeline = &progress.timeline;
         let id = match time {
-            _ if !contents.is_timed => timeline.latest(address),
+            _ if !progress.is_timed => timeline.latest(address),
             Some(time) => timeline.at(address, time),
             None => timeline.only(address),
         };
-        let open_line = contents.open_line.filter(|line| line.covers(address));
+        let open_line = progress.open_line.filter(|line| line.covers(address));
         id.map(|id| *timeline.piece(id))
             .or(open_line.filter(|_| time.is_none()))
     }
 
     /// Fetches a piece's name, bytes and lines. `None` if the file no longer holds them.
-    pub fn code(&self, piece: &Piece) -> Option<Code> {
-        let format = self.contents.as_ref()?.format;
+    pub fn code(&self, piece: &Piece) -> Option<CompiledCode> {
+        let format = self.progress.as_ref()?.format;
         let record = read(&self.file, piece.record)?;
-        let (_, Record::Load(load)) = format.parse(&record)? else {
+        let (_, JitRecord::Load(load)) = format.parse(&record)? else {
             return None;
         };
         if load.size != piece.size {
             return None;
         }
-        let lines = piece.lines.and_then(|span| read(&self.file, span));
+        let lines = piece.lines.and_then(|range| read(&self.file, range));
         let entries = lines.as_deref().and_then(|lines| format.parse_lines(lines));
         let (lines, files) = lines_of(&load, &entries.unwrap_or_default());
-        Some(Code {
+        Some(CompiledCode {
             start: piece.start,
             size: piece.size,
             name: match text(load.name) {
@@ -135,13 +141,13 @@ impl Source {
     }
 }
 
-impl Contents {
-    fn new(format: Format, position: u64) -> Self {
-        let is_coarse = matches!(format, Format::AgentDump(header) if header.has_whole_seconds);
+impl Progress {
+    fn new(format: JitFormat, position: u64) -> Self {
+        let is_coarse = matches!(format, JitFormat::AgentDump(header) if header.has_whole_seconds);
         Self {
             format,
             position,
-            witness: Vec::new(),
+            tail: Vec::new(),
             records: 0,
             timeline: Timeline::new(if is_coarse { SECOND } else { 0 }),
             is_timed: true,
@@ -164,15 +170,17 @@ impl Contents {
         let mut bytes = Vec::new();
         loop {
             let is_whole = self.format.read_record(&mut reader, &mut bytes)?;
-            let span = Span {
+            let range = RecordRange {
                 position: self.position,
                 len: bytes.len() as u32,
             };
             let parsed = self.format.parse(&bytes);
             if !is_whole {
                 self.open_line = None;
-                if let (Format::PerfMap, Some((_, Record::Load(load)))) = (self.format, parsed) {
-                    self.open_line = Some(new_piece(&load, span, Time::MIN));
+                if let (JitFormat::PerfMap, Some((_, JitRecord::Load(load)))) =
+                    (self.format, parsed)
+                {
+                    self.open_line = Some(new_piece(&load, range, Time::MIN));
                 }
                 return Ok(());
             }
@@ -181,55 +189,55 @@ impl Contents {
             }
             self.format.learn_from(&bytes);
             self.records += 1;
-            self.position += u64::from(span.len);
+            self.position += u64::from(range.len);
             if let Some((stamp, record)) = parsed {
                 let time = match stamp {
                     // A time in the future is from some other clock.
-                    Stamp::Monotonic(nanoseconds) => Time::try_from(nanoseconds)
+                    Timestamp::Monotonic(nanoseconds) => Time::try_from(nanoseconds)
                         .ok()
                         .map(|time| time.saturating_sub(clock_lead))
                         .filter(|&time| time <= present + SECOND),
-                    Stamp::SecondsSince1970(seconds) => Some(from_seconds(seconds, epoch)),
-                    Stamp::Unknown => None,
+                    Timestamp::SecondsSince1970(seconds) => Some(from_seconds(seconds, epoch)),
+                    Timestamp::Unknown => None,
                 };
-                self.apply(&record, span, time);
+                self.apply(&record, range, time);
             }
         }
     }
 
-    fn apply(&mut self, record: &Record<'_>, span: Span, stated: Option<Time>) {
+    fn apply(&mut self, record: &JitRecord<'_>, range: RecordRange, stated: Option<Time>) {
         let time = stated.unwrap_or(Time::MIN);
         match *record {
-            Record::Load(ref load) => {
+            JitRecord::Load(ref load) => {
                 self.is_timed &= stated.is_some();
-                let mut piece = new_piece(load, span, time);
+                let mut piece = new_piece(load, range, time);
                 piece.lines = self.waiting_lines.remove(&load.key);
                 match (self.timeline.load(piece), self.format) {
-                    (Some(id), Format::AgentDump(_)) => self.last_loads.insert(load.key, id),
+                    (Some(id), JitFormat::AgentDump(_)) => self.last_loads.insert(load.key, id),
                     _ => self.last_loads.remove(&load.key),
                 };
             }
-            Record::Unload { address } => {
+            JitRecord::Unload { address } => {
                 self.timeline.unload(address, time);
             }
-            Record::Move { from, to } => {
+            JitRecord::Move { from, to } => {
                 if let Some(mut piece) = self.timeline.unload(from, time) {
                     (piece.start, piece.loaded) = (to, time);
                     self.timeline.load(piece);
                 }
             }
-            Record::LinesOfLast { key } => {
+            JitRecord::LinesOfLast { key } => {
                 if let Some(id) = self.last_loads.remove(&key) {
-                    self.timeline.set_lines(id, span);
+                    self.timeline.set_lines(id, range);
                 }
             }
-            Record::LinesOfNext { key } => _ = self.waiting_lines.insert(key, span),
-            Record::Other => {}
+            JitRecord::LinesOfNext { key } => _ = self.waiting_lines.insert(key, range),
+            JitRecord::Other => {}
         }
     }
 }
 
-fn new_piece(load: &Load<'_>, record: Span, loaded: Time) -> Piece {
+fn new_piece(load: &CodeLoad<'_>, record: RecordRange, loaded: Time) -> Piece {
     Piece {
         start: load.address,
         size: load.size,
@@ -241,7 +249,7 @@ fn new_piece(load: &Load<'_>, record: Span, loaded: Time) -> Piece {
 }
 
 /// The lines within the code, and the files that they refer to.
-fn lines_of(load: &Load<'_>, entries: &[LineEntry<'_>]) -> (Vec<Line>, Vec<String>) {
+fn lines_of(load: &CodeLoad<'_>, entries: &[LineEntry<'_>]) -> (Vec<CodeLine>, Vec<String>) {
     let (mut lines, mut files, mut indices) = (Vec::new(), Vec::new(), HashMap::default());
     // A jitdump repeats the last name in two bytes, however long it is, so it is looked at once.
     for run in entries.chunk_by(|a, b| std::ptr::eq(a.file, b.file)) {
@@ -253,28 +261,28 @@ fn lines_of(load: &Load<'_>, entries: &[LineEntry<'_>]) -> (Vec<Line>, Vec<Strin
         lines.extend(run.iter().filter_map(|entry| {
             let offset = u32::try_from(entry.address.checked_sub(load.address)?).ok()?;
             let line = entry.line;
-            (offset < load.size && !name.is_empty()).then_some(Line { offset, line, file })
+            (offset < load.size && !name.is_empty()).then_some(CodeLine { offset, line, file })
         }));
     }
     lines.sort_by_key(|line| line.offset);
     (lines, files)
 }
 
-/// A name as it can stand in an ELF file.
+/// Makes a name fit for an ELF file: bounded, valid UTF-8 and free of NULs.
 fn text(name: &[u8]) -> String {
     let name = &name[..name.len().min(MAX_NAME_LEN)];
     String::from_utf8_lossy(name).replace('\0', "\u{fffd}")
 }
 
-fn read(file: &File, span: Span) -> Option<Vec<u8>> {
-    let mut bytes = vec![0; span.len as usize];
-    file.read_exact_at(&mut bytes, span.position).ok()?;
+fn read(file: &File, range: RecordRange) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; range.len as usize];
+    file.read_exact_at(&mut bytes, range.position).ok()?;
     Some(bytes)
 }
 
 /// The bytes just before `end`; none if the file is shorter.
-fn witness(file: &File, end: u64) -> Vec<u8> {
-    let position = end.saturating_sub(WITNESS_LEN);
+fn tail(file: &File, end: u64) -> Vec<u8> {
+    let position = end.saturating_sub(TAIL_LEN);
     let len = (end - position) as u32;
-    read(file, Span { position, len }).unwrap_or_default()
+    read(file, RecordRange { position, len }).unwrap_or_default()
 }

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::Elf;
+use crate::Elf;
 
-impl Elf {
+impl Elf<'_> {
     /// The name of the debug file, and its CRC.
     pub fn debuglink(&self) -> Option<(PathBuf, u32)> {
         let link = self.contents_of(".gnu_debuglink")?;
@@ -29,7 +29,8 @@ impl Elf {
         standard.or_else(|| self.headers.build_id.clone())
     }
 
-    /// DWARF 5's form: a version, a flag, the name, and the id with its length.
+    /// Reads `.debug_sup`, DWARF 5's link to a supplement: a version, a flag, the name,
+    /// and the id with its length.
     fn debug_sup(&self) -> Option<(PathBuf, Vec<u8>)> {
         let section = self.contents_of(".debug_sup")?;
         let (name, rest) = split_name(section.get(3..)?)?;

@@ -2,12 +2,13 @@
 
 use std::io;
 
+use bytes::Bytes;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{Endianness, Pod};
 
-use super::{Source, string_at};
-use crate::bytes::Bytes;
+use crate::input::ElfInput;
+use crate::strings::string_at;
 
 /// Where a module's sections other than `.text` are taken to be. In the file all are at 0.
 const SPARE_ADDRESSES: u64 = 1 << 30;
@@ -20,20 +21,24 @@ const MAX_SEGMENTS: usize = 256;
 const MAX_NOTES: usize = 256;
 const MAX_NOTES_SIZE: u64 = 1 << 16;
 
-pub(crate) struct Headers {
+pub struct ElfHeaders {
     pub is_64: bool,
     pub endian: Endianness,
     pub machine: elf::Machine,
+    /// Whether it is an object file, as modules and `.jo` files are.
     pub is_relocatable: bool,
-    pub sections: Vec<Section>,
-    /// The loadable ones.
-    pub segments: Vec<Segment>,
+    /// The address at which a program starts.
+    pub entry: u64,
+    pub sections: Vec<ElfSection>,
+    /// The segments that are loaded into memory.
+    pub segments: Vec<ElfSegment>,
     pub build_id: Option<Vec<u8>>,
-    /// What was added to the addresses in `sections`, and is to be added to all others.
+    /// How far [`Elf::move_to`](crate::Elf::move_to) has moved the addresses in `sections`. Other
+    /// addresses in the file need the same added.
     pub shift: u64,
 }
 
-pub(crate) struct Section {
+pub struct ElfSection {
     names: Bytes,
     name: u32,
     pub index: usize,
@@ -49,7 +54,7 @@ pub(crate) struct Section {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Segment {
+pub struct ElfSegment {
     pub offset: u64,
     pub address: u64,
     pub file_size: u64,
@@ -58,7 +63,7 @@ pub(crate) struct Segment {
     pub is_code: bool,
 }
 
-impl Section {
+impl ElfSection {
     pub fn name(&self) -> &[u8] {
         let rest = self.names.get(self.name as usize..).unwrap_or_default();
         string_at(&rest[..rest.len().min(MAX_SECTION_NAME_LEN)], 0)
@@ -85,30 +90,30 @@ impl Section {
     }
 }
 
-impl Headers {
-    pub fn parse(source: &Source) -> io::Result<Self> {
-        match *source.read(0, 5)? {
-            [.., 2] => Self::parse_class::<FileHeader64<Endianness>>(source),
-            _ => Self::parse_class::<FileHeader32<Endianness>>(source),
+impl ElfHeaders {
+    pub(crate) fn parse(input: &ElfInput) -> io::Result<Self> {
+        match *input.read(0, 5)? {
+            [.., 2] => Self::parse_class::<FileHeader64<Endianness>>(input),
+            _ => Self::parse_class::<FileHeader32<Endianness>>(input),
         }
     }
 
-    pub fn code_sections(&self) -> impl Iterator<Item = &Section> {
+    pub fn code_sections(&self) -> impl Iterator<Item = &ElfSection> {
         self.sections.iter().filter(|section| section.is_code())
     }
 
-    fn parse_class<H: FileHeader<Endian = Endianness>>(source: &Source) -> io::Result<Self> {
+    fn parse_class<H: FileHeader<Endian = Endianness>>(input: &ElfInput) -> io::Result<Self> {
         let not_elf = |_| io::Error::other("it is not an ELF file");
-        let head = source.read(0, size_of::<H>() as u64)?;
+        let head = input.read(0, size_of::<H>() as u64)?;
         let header = H::parse(&*head).map_err(not_elf)?;
         let endian = header.endian().map_err(not_elf)?;
         let programs: Vec<H::ProgramHeader> = read_array(
-            source,
+            input,
             header.e_phoff(endian).into(),
             header.e_phnum(endian).into(),
         )?;
         let of_type = |kind| programs.iter().filter(move |p| p.p_type(endian) == kind);
-        let segments = of_type(elf::PT_LOAD).map(|program| Segment {
+        let segments = of_type(elf::PT_LOAD).map(|program| ElfSegment {
             offset: program.p_offset(endian).into(),
             address: program.p_vaddr(endian).into(),
             file_size: program.p_filesz(endian).into(),
@@ -117,7 +122,7 @@ impl Headers {
             is_code: program.p_flags(endian).contains(elf::PF_X),
         });
         // A program runs without section headers, so it may have broken ones.
-        let mut sections = read_sections(source, header, endian).unwrap_or_default();
+        let mut sections = read_sections(input, header, endian).unwrap_or_default();
         let is_relocatable = header.e_type(endian) == elf::ET_REL;
         if is_relocatable {
             place_apart(&mut sections);
@@ -128,12 +133,13 @@ impl Headers {
             .chain(of_type(elf::PT_NOTE).map(|program| program.file_range(endian)))
             .filter(|&(_, size)| size <= MAX_NOTES_SIZE)
             .take(MAX_NOTES)
-            .find_map(|(offset, size)| build_id_in(&source.read(offset, size).ok()?, endian));
+            .find_map(|(offset, size)| build_id_in(&input.read(offset, size).ok()?, endian));
         Ok(Self {
             is_64: header.is_class_64(),
             endian,
             machine: header.e_machine(endian),
             is_relocatable,
+            entry: header.e_entry(endian).into(),
             sections,
             segments: segments.take(MAX_SEGMENTS).collect(),
             build_id,
@@ -143,7 +149,7 @@ impl Headers {
 }
 
 /// The build-id among `notes`, which have the same layout in both classes.
-pub(crate) fn build_id_in(notes: &[u8], endian: Endianness) -> Option<Vec<u8>> {
+pub fn build_id_in(notes: &[u8], endian: Endianness) -> Option<Vec<u8>> {
     // The gABI pads the notes of 64-bit files to 8 bytes. Nearly all have 4, as Linux assumes.
     let note = [4, 8].into_iter().find_map(|padding| {
         let notes = NoteIterator::<FileHeader32<Endianness>>::new(endian, padding, notes).ok()?;
@@ -156,19 +162,19 @@ pub(crate) fn build_id_in(notes: &[u8], endian: Endianness) -> Option<Vec<u8>> {
     id.iter().any(|&byte| byte != 0).then(|| id.to_vec())
 }
 
-fn read_array<T: Pod>(source: &Source, offset: u64, count: u64) -> io::Result<Vec<T>> {
-    let bytes = source.read(offset, count * size_of::<T>() as u64)?;
+fn read_array<T: Pod>(input: &ElfInput, offset: u64, count: u64) -> io::Result<Vec<T>> {
+    let bytes = input.read(offset, count * size_of::<T>() as u64)?;
     let array = object::pod::slice_from_all_bytes(&bytes);
     Ok(array.unwrap_or_default().to_vec())
 }
 
 fn read_sections<H: FileHeader<Endian = Endianness>>(
-    source: &Source,
+    input: &ElfInput,
     header: &H,
     endian: Endianness,
-) -> Option<Vec<Section>> {
+) -> Option<Vec<ElfSection>> {
     let offset = Some(header.e_shoff(endian).into()).filter(|&offset| offset != 0)?;
-    let read = |count| read_array::<H::SectionHeader>(source, offset, count).ok();
+    let read = |count| read_array::<H::SectionHeader>(input, offset, count).ok();
     // Numbers too large for the file header are in the first section header.
     let count = match header.e_shnum(endian) {
         0 => read(1)?.first()?.sh_size(endian).into(),
@@ -181,8 +187,8 @@ fn read_sections<H: FileHeader<Endian = Endianness>>(
     };
     let (names_offset, names_size) = all.get(names)?.file_range(endian)?;
     let names_size = names_size.min(MAX_SECTIONS * MAX_SECTION_NAME_LEN as u64);
-    let names = source.read(names_offset, names_size).ok()?;
-    let sections = all.iter().enumerate().map(|(index, section)| Section {
+    let names = input.read(names_offset, names_size).ok()?;
+    let sections = all.iter().enumerate().map(|(index, section)| ElfSection {
         names: names.clone(),
         name: section.sh_name(endian),
         index,
@@ -199,7 +205,7 @@ fn read_sections<H: FileHeader<Endian = Endianness>>(
 }
 
 /// Keeps the lines of a module's `.init.text` and the like from overlapping those of `.text`.
-fn place_apart(sections: &mut [Section]) {
+fn place_apart(sections: &mut [ElfSection]) {
     let mut next = SPARE_ADDRESSES;
     for section in sections {
         let is_loaded = section.flags.contains(elf::SHF_ALLOC);
