@@ -1,7 +1,11 @@
-//! The signals that end a run, read from a descriptor, and the signal state that we started with.
+//! All handling of signals: those that end a recording, those that end a report, and the state that
+//! the profiled command must inherit.
 //!
-//! They are blocked instead of handled. A blocked signal is queued even if it is ignored, as
-//! SIGINT is in a script's background job, and no disposition has to be put back for the command.
+//! A recorder blocks its signals and reads them from a descriptor. A blocked signal is queued even
+//! if it is ignored, as SIGINT is in a script's background job, and no disposition has to be put
+//! back for the command. A report only has files to remove; see [`removed_on_signal`].
+
+mod cleanup;
 
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -15,10 +19,12 @@ use rustix::io::Errno;
 use crate::Error;
 use crate::descriptor::check;
 
+pub use cleanup::{removed_on_signal, wait_for_cleanup};
+
 /// A request to stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stop {
-    /// What to pass on to the command first; `None` if the terminal has told it already.
+    /// The signal to send to the command first; `None` if it has had one from the terminal.
     pub(crate) pass_on: Option<i32>,
 }
 
@@ -29,7 +35,7 @@ impl Stop {
     };
 }
 
-/// What Rust's runtime changes before `main`.
+/// What Rust's runtime changes before `main`, as it was when the process started.
 struct BeforeMain {
     ignored_sigpipe: bool,
     closed_streams: [bool; 3],
@@ -94,6 +100,7 @@ pub fn is_in_foreground() -> bool {
     unsafe { libc::tcgetpgrp(libc::STDERR_FILENO) == libc::getpgrp() }
 }
 
+/// The signals that end a recording. Its descriptor is readable when one has arrived.
 pub struct Signals {
     descriptor: OwnedFd,
     original_mask: libc::sigset_t,
@@ -101,8 +108,8 @@ pub struct Signals {
 }
 
 impl Signals {
-    /// Takes over SIGINT, SIGTERM, SIGHUP (but under `nohup`) and SIGCHLD. Call it before any
-    /// thread is started.
+    /// Takes over SIGINT, SIGTERM, SIGCHLD, and SIGHUP unless that is ignored, as under `nohup`.
+    /// Call it before any thread is started.
     pub fn take_over() -> Result<Self, Error> {
         let ignored_sigchld = is_ignored(libc::SIGCHLD);
         // Otherwise the kernel would throw the command's status away.
