@@ -1,17 +1,17 @@
 //! Choosing the files of an archive.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::Result;
-use profile::{Image, ImageId, ImageKind, Offset, Profile};
+use profile::{ImageKind, Profile};
 use rayon::prelude::*;
 use report::{Filter, Specification};
 use sampledb::Session;
-use sampledb::archive::Contents;
+use sampledb::archive::{ArchiveBuilder, NeededImage, needed_images};
 use sampledb::tree::TreeFile;
 use symbols::Locator;
 use symbols::kernel::kallsyms;
@@ -20,24 +20,18 @@ use super::{Flags, sources};
 use crate::cli;
 use crate::reporting::Loaded;
 
-/// Several times the largest `/proc/kallsyms`.
+/// The most that is read of a symbol list: several times the largest `/proc/kallsyms`.
 const MAX_KALLSYMS: u64 = 128 << 20;
 
-/// An image that a report will look into, and where.
-pub struct Needed<'a> {
-    pub image: &'a Image,
-    pub offsets: BTreeSet<Offset>,
-}
-
-/// The sessions that become one of the archive, and what is selected of them.
+/// The sessions of one name, which become one session of the archive, and their selected samples.
 #[derive(Default)]
-struct Part<'a> {
+struct MergedSession<'a> {
     sessions: Vec<(&'a Session, Filter<'a>)>,
     selected: Profile,
 }
 
-pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<Contents> {
-    let mut parts: BTreeMap<OsString, Part> = BTreeMap::new();
+pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<ArchiveBuilder> {
+    let mut parts: BTreeMap<OsString, MergedSession> = BTreeMap::new();
     let mut all = Profile::default();
     for named in &loaded.sessions {
         let session = &named.session;
@@ -63,7 +57,7 @@ pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<
         return Err(loaded.no_match());
     }
 
-    let mut contents = Contents::default();
+    let mut contents = ArchiveBuilder::default();
     let needed = needed_images(&all, flags.exclude_dependent);
     add_images(&mut contents, &needed, &loaded.locator);
     if flags.sources {
@@ -89,35 +83,13 @@ pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<
     Ok(contents)
 }
 
-/// The images of all frames, in path order.
-fn needed_images(profile: &Profile, only_applications: bool) -> Vec<Needed<'_>> {
-    let in_stacks = profile.stacks.iter().map(|(_, _, frame)| frame);
-    let in_arcs = profile
-        .loose_arcs()
-        .flat_map(|(arc, _)| [arc.caller, arc.callee]);
-    let mut offsets: BTreeMap<ImageId, BTreeSet<Offset>> = BTreeMap::new();
-    for frame in in_stacks.chain(in_arcs) {
-        offsets.entry(frame.image).or_default().insert(frame.offset);
-    }
-    let apps: BTreeSet<_> = profile.samples().map(|sample| sample.context.app).collect();
-    let mut needed: Vec<_> = (offsets.into_iter())
-        .filter(|(image, _)| !only_applications || apps.contains(image))
-        .map(|(image, offsets)| Needed {
-            image: profile.image(image),
-            offsets,
-        })
-        .collect();
-    needed.sort_by_key(|needed| needed.image.path.as_os_str());
-    needed
-}
-
-fn add_images(contents: &mut Contents, needed: &[Needed], locator: &Locator) {
+fn add_images(contents: &mut ArchiveBuilder, needed: &[NeededImage], locator: &Locator) {
     let found: Vec<_> = needed.par_iter().map(|n| locator.files(n.image)).collect();
-    for (Needed { image, .. }, found) in needed.iter().zip(found) {
+    for (NeededImage { image, .. }, found) in needed.iter().zip(found) {
         found.problem.iter().for_each(cli::tell);
         for (origin, name) in &found.files {
             if image.kind != ImageKind::Kallsyms {
-                add_file(contents, origin, name);
+                contents.add_file_or_warn(origin, name);
                 continue;
             }
             match read_kallsyms(origin) {
@@ -128,16 +100,6 @@ fn add_images(contents: &mut Contents, needed: &[Needed], locator: &Locator) {
                 )),
             }
         }
-    }
-}
-
-pub fn add_file(contents: &mut Contents, origin: &Path, name: &Path) {
-    if let Some(first) = contents.add_file(origin, name) {
-        cli::tell(format!(
-            "warning: {} is left out, because {} has its place in the archive",
-            origin.display(),
-            first.display()
-        ));
     }
 }
 

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use sampledb::SYSTEM_SESSION_DIR;
-use sampledb::archive::Contents;
+use sampledb::archive::ArchiveBuilder;
 
 use crate::cli::{self, Failure};
 use crate::reporting::{self, Announce, CommonFlags, with_progress};
@@ -72,7 +72,8 @@ fn archive(flags: Flags) -> Result<ExitCode> {
             ));
         }
     }
-    let contents = gather::contents(&loaded, &spec, &flags)?;
+    let mut contents = gather::contents(&loaded, &spec, &flags)?;
+    contents.take_warnings().iter().for_each(cli::tell);
     let warnings = destination.write(&contents)?;
     warnings.iter().for_each(cli::tell);
     Ok(ExitCode::SUCCESS)
@@ -103,7 +104,7 @@ impl<'a> Destination<'a> {
     }
 
     /// Returns a warning for each file that had to be left out.
-    fn write(&self, contents: &Contents) -> Result<Vec<String>> {
+    fn write(&self, contents: &ArchiveBuilder) -> Result<Vec<String>> {
         let step = "Writing the archive";
         match *self {
             Self::List => {
@@ -115,7 +116,7 @@ impl<'a> Destination<'a> {
             Self::Stdout => {
                 let write = || contents.write_tar_gz(io::stdout(), Path::new("-"));
                 match with_progress(step, write) {
-                    // Bare, so that a closed pipe is known for what it is.
+                    // The cause is unwrapped, so that `cli` can recognise a closed pipe.
                     Err(sampledb::Error::Io { cause, .. }) => Err(cause).context(STDOUT_FAILED),
                     other => Ok(other?),
                 }
@@ -124,12 +125,12 @@ impl<'a> Destination<'a> {
     }
 }
 
-fn list(contents: &Contents) -> io::Result<()> {
+fn list(contents: &ArchiveBuilder) -> io::Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
     let is_terminal = io::stdout().is_terminal();
     for path in contents.origins() {
         let path = std::path::absolute(path)?;
-        // A script needs the very bytes.
+        // A script needs the exact bytes; a terminal must get no control characters.
         if is_terminal {
             writeln!(out, "{}", profile::printable(&path.to_string_lossy()))?;
         } else {
@@ -139,8 +140,8 @@ fn list(contents: &Contents) -> io::Result<()> {
     out.flush()
 }
 
-/// An archive that is there already stays until the new one is whole.
-fn write_tar_gz(contents: &Contents, path: &Path) -> Result<Vec<String>> {
+/// Writes under another name first, so that an older archive stays until the new one is whole.
+fn write_tar_gz(contents: &ArchiveBuilder, path: &Path) -> Result<Vec<String>> {
     let failed = || format!("cannot write {}", path.display());
     let mode = if contents.holds_private_files() {
         0o600

@@ -5,17 +5,21 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use report::SourceSearch;
-use sampledb::archive::Contents;
+use sampledb::archive::{ArchiveBuilder, NeededImage};
 use symbols::{ImageSymbols, Locator};
 
-use super::gather::{self, Needed};
 use crate::cli;
 use crate::reporting::{self, Loaded, with_progress};
 
-/// Libraries' sources are mostly missing, and not worth a screen of warnings.
+/// How many missing files a warning names. Libraries' sources are mostly missing.
 const MOST_NAMED: usize = 5;
 
-pub fn add(contents: &mut Contents, needed: &[Needed], loaded: &Loaded, root: Option<&Path>) {
+pub fn add(
+    contents: &mut ArchiveBuilder,
+    needed: &[NeededImage],
+    loaded: &Loaded,
+    root: Option<&Path>,
+) {
     let search = reporting::source_search(&loaded.locations)
         .with_directories(root.map(Into::into).into_iter().collect(), Vec::new());
     let found: Vec<_> = with_progress("Finding sources", || {
@@ -33,7 +37,7 @@ pub fn add(contents: &mut Contents, needed: &[Needed], loaded: &Loaded, root: Op
     let mut missing = Vec::new();
     for (name, origin) in &files {
         match origin {
-            Some(origin) => gather::add_file(contents, origin, name),
+            Some(origin) => contents.add_file_or_warn(origin, name),
             None => missing.push(name.display().to_string()),
         }
     }
@@ -57,7 +61,7 @@ pub fn add(contents: &mut Contents, needed: &[Needed], loaded: &Loaded, root: Op
 
 /// The source files of one image by name, with where each is on this machine.
 fn find(
-    needed: &Needed,
+    needed: &NeededImage,
     locator: &Locator,
     search: &SourceSearch,
 ) -> Vec<(PathBuf, Option<PathBuf>)> {

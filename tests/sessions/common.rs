@@ -1,7 +1,7 @@
 //! A program to profile, and sessions of it.
 
 use profile::{Context, Event, Frame, Identity, Image, ImageKind, Offset, Profile, Run, StackId};
-use sampledb::{Claim, Location};
+use sampledb::{Claim, SessionStore};
 use test_support::{Scratch, SymbolReport};
 
 pub const SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.0)];
@@ -28,7 +28,7 @@ pub fn symbols(scratch: &Scratch, words: &str) -> SymbolReport {
 }
 
 pub fn read(scratch: &Scratch, name: &str) -> sampledb::Session {
-    let location = Location::directory(scratch.path("oprofile_data"));
+    let location = SessionStore::directory(scratch.path("oprofile_data"));
     location.open(name.as_ref()).unwrap()
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use profile::{MAX_STACK_DEPTH, Profile};
-use sampledb::file::Chain;
+use sampledb::file::ChecksumChain;
 use test_support::Scratch;
 
 use crate::common::*;
@@ -85,7 +85,7 @@ fn past_a_limit_the_refusal_is_clear_under_a_memory_cap() {
     let scratch = Scratch::default();
     let capped =
         |words: &str| refusal(&scratch, &format!("ulimit -v 1000000; opreport -l {words}"));
-    scratch.write(PROFILE, Chain::start(&too_deep()).0);
+    scratch.write(PROFILE, ChecksumChain::start(&too_deep()).0);
     assert!(capped("").contains("limit of 65536 frames"));
     scratch.sh(&format!("truncate -s 3G {PROFILE}"));
     assert!(capped("").contains("limit of 1073741824 bytes"));

@@ -12,12 +12,12 @@ use crate::dir::{Dir, PRIVATE_DIR, SHARED_DIR, SHARED_FILE};
 use crate::error::IfPresent;
 use crate::file::{MAX_EVENTS, MAX_RUNS};
 use crate::lock::Lock;
-use crate::rotation::{self, Old};
+use crate::rotation::{self, OldCurrent};
+use crate::session::is_path;
 use crate::tree::abi::{self, ABI};
-use crate::{
-    CURRENT, Error, LOCAL_SESSION_DIR, Result, SAMPLES, Session, SessionWriter, location, modes,
-};
+use crate::{CURRENT, Error, LOCAL_SESSION_DIR, Result, SAMPLES, Session, modes};
 
+/// The sole right to write in a session directory. It ends when the value is dropped.
 #[derive(Debug)]
 pub struct Claim {
     session_dir: PathBuf,
@@ -68,7 +68,7 @@ impl Claim {
 
     /// Empties `current`.
     pub fn reset(&self) -> Result<()> {
-        rotation::rotate(&self.lock.samples, Old::IsDropped, |_| Ok(()))
+        rotation::rotate(&self.lock.samples, OldCurrent::IsDropped, |_| Ok(()))
     }
 
     /// Renames `current`, and tells whether there was one.
@@ -83,7 +83,7 @@ impl Claim {
 
     pub(crate) fn check_new_name(&self, name: &OsStr) -> Result<()> {
         let path = self.lock.samples.path().join(name);
-        if name.is_empty() || location::is_path(name) || name.as_bytes().contains(&b'/') {
+        if name.is_empty() || is_path(name) || name.as_bytes().contains(&b'/') {
             let problem = "a session's name cannot be empty, start with a dot or hold a slash";
             return Err(Error::invalid(&path, problem));
         }
@@ -93,8 +93,8 @@ impl Claim {
         Ok(())
     }
 
-    /// What `--append` would add to. It fails unless all of that can be read, because the rest
-    /// would be lost for good.
+    /// The profile that `--append` would add to. It fails unless all of it can be read, because
+    /// appending would lose the rest for good.
     pub fn current(&self) -> Result<Profile> {
         self.current_for(&[])
     }
@@ -117,12 +117,6 @@ impl Claim {
         }
         modes::adopt(&mut session.profile, events);
         Ok(session.profile)
-    }
-
-    /// Starts a recording whose events and run are in `first`. Unless it is to `append`,
-    /// `current` becomes `previous`. `classic` asks for OProfile's sample tree too.
-    pub fn begin(self, append: bool, classic: bool, first: &Profile) -> Result<SessionWriter> {
-        SessionWriter::begin(self, append, classic, first)
     }
 
     pub(crate) fn write_abi(&self) -> Result<()> {

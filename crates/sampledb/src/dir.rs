@@ -18,7 +18,7 @@ use rustix::io::Errno;
 use crate::error::IfPresent;
 use crate::{Error, Result};
 
-/// Modes before the umask.
+// These modes are reduced by the umask.
 pub const SHARED_DIR: u32 = 0o775;
 pub const PRIVATE_DIR: u32 = 0o700;
 pub const SHARED_FILE: u32 = 0o644;
@@ -240,14 +240,14 @@ pub fn find_session_dir(path: &Path) -> Result<Option<OwnedFd>> {
     }
 }
 
-/// Writes many files below one directory. Files given in path order share the opening of their
-/// directories.
-pub struct Filler {
+/// Makes and opens the directories for many files below one top. If the files come in path order,
+/// each directory is opened only once.
+pub struct DirCursor {
     /// The top directory, and those of the last file.
     chain: Vec<Dir>,
 }
 
-impl Filler {
+impl DirCursor {
     pub fn new(top: Dir) -> Self {
         Self {
             chain: vec![top.confined()],

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Its text includes the cause, because it is as often a warning as a failure.
+/// An error's text includes its cause, because it is often printed alone, as a warning.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot {action} {}: {cause}", path.display())]

@@ -2,6 +2,27 @@
 //!
 //! Everything that is read here may have been written by anyone, and everything that is written
 //! may be interrupted at any moment. docs/formats.md describes the files.
+//!
+//! ```
+//! use oprofile_sampledb::{Claim, SessionStore};
+//! use profile::*;
+//!
+//! let mut profile = Profile::default();
+//! let event = profile.add_event(Event::default());
+//! let image = profile.add_image(Image::new("/bin/app", ImageKind::File, Identity::Unrecorded));
+//! let stack = profile.stacks.push(StackId::ROOT, Frame { image, offset: Offset(0x10) });
+//! profile.add_samples(Context::new(event, image), stack, 3);
+//!
+//! // Lock a session directory, start a session without a sample tree, and add a checkpoint.
+//! let directory = tempfile::tempdir()?;
+//! let mut writer = Claim::new(Some(directory.path()))?.begin(false, false, &profile)?;
+//! writer.checkpoint(&profile)?;
+//! assert!(writer.complete("operf.log")?.is_empty());
+//!
+//! let session = SessionStore::directory(directory.path()).open("current".as_ref())?;
+//! assert_eq!(session.profile.total(), 6);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![forbid(unsafe_code)]
 
@@ -10,23 +31,28 @@ mod claim;
 mod dir;
 mod error;
 pub mod file;
-mod key;
-mod location;
+mod jit;
 mod lock;
+mod lock_file;
 mod log;
 mod modes;
 mod publish;
 mod rotation;
 mod session;
+mod store;
 pub mod tree;
 mod writer;
 
 pub use claim::Claim;
 pub use dir::find_session_dir;
 pub use error::{Error, Result};
-pub use location::{Location, SYSTEM_SESSION_DIR};
 pub use session::Session;
+pub use store::{SYSTEM_SESSION_DIR, SessionStore};
 pub use writer::SessionWriter;
+
+// Programs that were written against earlier releases use this name.
+#[doc(hidden)]
+pub use SessionStore as Location;
 
 /// The session directory below the working directory, where none is named.
 const LOCAL_SESSION_DIR: &str = "oprofile_data";

@@ -1,10 +1,12 @@
 //! One recorder at a time, and readers that wait for it no longer than they must.
 //!
-//! The recorder holds the [`Key`], and says what it is doing in a status file. It holds `flock` on
-//! that file too, which the kernel releases however the process ends; without it the file is stale.
+//! The recorder holds the [`LockFile`], and says what it is doing in a status file. It holds
+//! `flock` on that file too, which the kernel releases however the process ends; without the lock
+//! the status is stale.
 //!
-//! The first release locked only the `samples` directory, as any reader can. That lock is still
-//! taken for its sake, but keeps a recorder out only together with a status of that release.
+//! Some file systems lock no files, and some versions of the tools lock only the `samples`
+//! directory, so that is locked as well. Any reader can take that lock, so it keeps a recorder out
+//! only together with a status that does not end in `locked`.
 
 use std::fs::{File, Permissions};
 use std::io::Read;
@@ -16,11 +18,11 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use crate::dir::{Dir, PRIVATE_FILE, SHARED_FILE};
-use crate::key::{Key, unlock};
+use crate::lock_file::{LockFile, unlock};
 use crate::{Error, Result};
 
 const STATUS_FILE: &str = ".recorder";
-/// Every status is as long, so that it replaces the last in one write, even on a full disk.
+/// Every status has this size, so that it replaces the last in one write, even on a full disk.
 const STATUS_SIZE: usize = 64;
 /// The last word of a status whose recorder has locked the file.
 const LOCKED: &str = "locked";
@@ -32,15 +34,16 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const LONGEST_BACKLOG: Duration = Duration::from_secs(30);
 /// How long a recorder waits for one that is only tidying up.
 const HANDOVER: Duration = Duration::from_secs(30);
-/// A recorder has a status from just after it takes its locks until just before it drops them.
+/// How long a lock can be held without a status beside it. A recorder writes its status just after
+/// it takes its locks, and removes it just before it drops them.
 const LONGEST_SILENCE: Duration = Duration::from_millis(500);
-/// A reader may have no right to the recorder's process, and the session may be on NFS, so there
-/// is no descriptor to wait on.
+/// How often the status is read while waiting. A reader may have no right to the recorder's
+/// process, and the session may be on NFS, so there is no descriptor to wait on.
 const POLL: Duration = Duration::from_millis(4);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// `current` is still the last recording's.
+    /// `current` still holds the last recording.
     Starting,
     Sampling,
     /// All samples so far are in the profile file, but more may follow.
@@ -66,7 +69,7 @@ struct Status {
     /// When the last checkpoint began, in nanoseconds since 1970.
     checkpoint: u64,
     /// Rises while the next checkpoint is being worked on.
-    beats: u16,
+    heartbeats: u16,
     has_locked_file: bool,
 }
 
@@ -80,7 +83,7 @@ impl Status {
             pid: pid.parse().ok()?,
             phase: PHASES.iter().find(|(_, name)| *name == phase)?.0,
             checkpoint: checkpoint.parse().ok()?,
-            beats: words.next()?.parse().ok()?,
+            heartbeats: words.next()?.parse().ok()?,
             has_locked_file: words.next() == Some(LOCKED),
         };
         Some((status, file))
@@ -106,13 +109,16 @@ pub struct Lock {
     pub samples: Dir,
     status: File,
     has_locked_file: bool,
-    _key: Key,
+    _lock_file: LockFile,
 }
 
 impl Lock {
     pub fn take(samples: Dir) -> Result<Self> {
-        let key = await_turn(&samples, |is_silent| Key::try_take(&samples, is_silent))?;
-        // Its recorder held the key, so it has died. A reader could make it seem alive.
+        let lock_file = await_turn(&samples, |is_silent| {
+            LockFile::try_take(&samples, is_silent)
+        })?;
+        // The writer of such a status held the lock file, so it has died. The status has to go,
+        // because a reader that locked it would make that recorder seem alive.
         if Status::read(&samples).is_some_and(|(status, _)| status.has_locked_file) {
             samples.remove(STATUS_FILE)?;
         }
@@ -133,19 +139,19 @@ impl Lock {
             samples,
             status,
             has_locked_file,
-            _key: key,
+            _lock_file: lock_file,
         };
         lock.announce(Phase::Starting, 0, 0)?;
         Ok(lock)
     }
 
     /// Tells readers what the recorder is doing.
-    pub fn announce(&self, phase: Phase, checkpoint: u64, beats: u16) -> Result<()> {
+    pub fn announce(&self, phase: Phase, checkpoint: u64, heartbeats: u16) -> Result<()> {
         // Whoever held the directory at the start may have let go of it.
         let _ = flock(&self.samples, FlockOperation::NonBlockingLockExclusive);
         let (pid, phase) = (std::process::id(), PHASES[phase as usize].1);
         let locked = if self.has_locked_file { LOCKED } else { "" };
-        let line = format!("{pid} {phase} {checkpoint} {beats} {locked}");
+        let line = format!("{pid} {phase} {checkpoint} {heartbeats} {locked}");
         let line = format!("{line:width$}\n", width = STATUS_SIZE - 1);
         let written = self.status.write_all_at(line.as_bytes(), 0);
         written.map_err(|error| self.samples.error("write", STATUS_FILE, error))
@@ -186,7 +192,7 @@ fn await_turn<T>(samples: &Dir, attempt: impl Fn(bool) -> Result<Option<T>>) -> 
 
 /// What a reader found of the recorder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Recorder {
+pub enum RecorderState {
     Absent,
     Live,
     Stalled { pid: u32, phase: Phase },
@@ -194,7 +200,7 @@ pub enum Recorder {
 
 /// Waits until `current` holds every sample that was taken before `moment`. With
 /// `only_rotation`, it waits only until `previous` is what it is going to be.
-pub fn await_recorder(samples: &Dir, moment: SystemTime, only_rotation: bool) -> Recorder {
+pub fn await_recorder(samples: &Dir, moment: SystemTime, only_rotation: bool) -> RecorderState {
     let moment = moment.duration_since(SystemTime::UNIX_EPOCH);
     let moment = moment.unwrap_or_default().as_nanos();
     let (mut last, mut progressed, mut first_checkpoint) = (None, Instant::now(), None);
@@ -214,13 +220,13 @@ pub fn await_recorder(samples: &Dir, moment: SystemTime, only_rotation: bool) ->
             Phase::Paused | Phase::Tidying => true,
         };
         if is_ready {
-            return Recorder::Live;
+            return RecorderState::Live;
         }
         if progressed.elapsed() > PATIENCE {
             let Status { pid, phase, .. } = status;
-            return Recorder::Stalled { pid, phase };
+            return RecorderState::Stalled { pid, phase };
         }
         std::thread::sleep(POLL);
     }
-    Recorder::Absent
+    RecorderState::Absent
 }

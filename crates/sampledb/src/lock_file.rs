@@ -13,22 +13,22 @@ use rustix::io::Errno;
 use crate::Result;
 use crate::dir::{Dir, PRIVATE_FILE};
 
-const KEY_FILE: &str = ".lock";
+const LOCK_FILE: &str = ".lock";
 
 #[derive(Debug)]
-pub struct Key {
+pub struct LockFile {
     samples: Dir,
     file: File,
 }
 
-impl Key {
-    /// `None` if it is taken. Another user's file cannot be asked whether it is, so that one counts
-    /// as taken unless it `seems_abandoned`.
+impl LockFile {
+    /// Locks the file, or returns `None` if someone else holds it. Another user's file cannot be
+    /// opened to find out, so that one counts as held unless it `seems_abandoned`.
     pub fn try_take(samples: &Dir, seems_abandoned: bool) -> Result<Option<Self>> {
-        let file = match samples.open_to_append(KEY_FILE, PRIVATE_FILE) {
-            Err(error) if error.is(ErrorKind::PermissionDenied) && samples.has(KEY_FILE) => {
+        let file = match samples.open_to_append(LOCK_FILE, PRIVATE_FILE) {
+            Err(error) if error.is(ErrorKind::PermissionDenied) && samples.has(LOCK_FILE) => {
                 if seems_abandoned {
-                    samples.remove(KEY_FILE)?;
+                    samples.remove(LOCK_FILE)?;
                 }
                 return Ok(None);
             }
@@ -39,8 +39,8 @@ impl Key {
             return Ok(None);
         }
         // Its last holder may have removed it since it was opened.
-        let held = fstat(&file).map_err(|errno| samples.error("lock", KEY_FILE, errno))?;
-        let named = statat(samples, KEY_FILE, AtFlags::SYMLINK_NOFOLLOW);
+        let held = fstat(&file).map_err(|errno| samples.error("lock", LOCK_FILE, errno))?;
+        let named = statat(samples, LOCK_FILE, AtFlags::SYMLINK_NOFOLLOW);
         if !named.is_ok_and(|named| named.st_ino == held.st_ino) {
             return Ok(None);
         }
@@ -49,14 +49,14 @@ impl Key {
     }
 }
 
-impl Drop for Key {
+impl Drop for LockFile {
     fn drop(&mut self) {
-        let _ = self.samples.remove(KEY_FILE);
+        let _ = self.samples.remove(LOCK_FILE);
         unlock(&self.file);
     }
 }
 
-/// A child that was forked meanwhile shares the descriptor, so closing it is not enough.
+/// Releases a lock. Closing the file is not enough: a child that was forked meanwhile shares it.
 pub fn unlock(file: impl AsFd) {
     let _ = flock(file, FlockOperation::Unlock);
 }

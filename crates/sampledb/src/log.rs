@@ -21,9 +21,9 @@ const LABELS: [&str; 12] = [
 
 /// A profile's figures, in the order of the labels.
 #[derive(Debug, Default)]
-pub struct Tally([u64; LABELS.len()]);
+pub struct LogFigures([u64; LABELS.len()]);
 
-impl Tally {
+impl LogFigures {
     pub fn of(profile: &Profile) -> Self {
         let samples = profile.samples();
         let in_kernel = samples.filter(|sample| profile.image(sample.leaf.image).is_kernel());
@@ -48,15 +48,15 @@ impl Tally {
     }
 }
 
-/// The entry for the last run of `profile`, which stood at `before` when that began.
-pub fn entry(profile: &Profile, before: &Tally) -> String {
+/// The entry for the last run of `profile`. `before` holds the figures of the earlier runs.
+pub fn entry(profile: &Profile, before: &LogFigures) -> String {
     let mut entry = String::new();
     if let Some(run) = profile.runs.last() {
         entry += &format!("Profiling started at {}\n", local_time(run.started));
         entry += &format!("Profiling stopped at {}\n", local_time(run.ended));
     }
     entry += "\n-- OProfile/operf Statistics --\n";
-    for ((label, now), before) in LABELS.iter().zip(Tally::of(profile).0).zip(before.0) {
+    for ((label, now), before) in LABELS.iter().zip(LogFigures::of(profile).0).zip(before.0) {
         entry += &format!("Nr. {label}: {}\n", now.saturating_sub(before));
     }
     entry

@@ -22,14 +22,18 @@ pub fn previous(samples: &Dir) -> &'static str {
 
 /// What becomes of the session that was `current`.
 #[derive(Clone, Copy)]
-pub enum Old<'a> {
+pub enum OldCurrent<'a> {
     BecomesPrevious,
     IsSavedAs(&'a OsStr),
     IsDropped,
 }
 
 /// Makes a session with `fill`, and then makes it `current`.
-pub fn rotate<T>(samples: &Dir, old: Old, fill: impl FnOnce(&Dir) -> Result<T>) -> Result<T> {
+pub fn rotate<T>(
+    samples: &Dir,
+    old: OldCurrent,
+    fill: impl FnOnce(&Dir) -> Result<T>,
+) -> Result<T> {
     if previous(samples) == DISCARDED {
         samples.rename(DISCARDED, samples, PREVIOUS)?;
     }
@@ -42,13 +46,13 @@ pub fn rotate<T>(samples: &Dir, old: Old, fill: impl FnOnce(&Dir) -> Result<T>) 
     })?;
     if samples.has(CURRENT) {
         let new_name = match old {
-            Old::BecomesPrevious if samples.has(PREVIOUS) => {
+            OldCurrent::BecomesPrevious if samples.has(PREVIOUS) => {
                 samples.rename(PREVIOUS, samples, DISCARDED)?;
                 PREVIOUS.as_ref()
             }
-            Old::BecomesPrevious => PREVIOUS.as_ref(),
-            Old::IsSavedAs(name) => name,
-            Old::IsDropped => DROPPED.as_ref(),
+            OldCurrent::BecomesPrevious => PREVIOUS.as_ref(),
+            OldCurrent::IsSavedAs(name) => name,
+            OldCurrent::IsDropped => DROPPED.as_ref(),
         };
         samples.rename(CURRENT, samples, new_name)?;
     }

@@ -1,25 +1,29 @@
 //! Reading one session: from its profile file, or else from its tree.
 
+use std::ffi::OsStr;
 use std::io::BufReader;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use profile::{Image, ImageKind, Profile, Whereabouts};
+use profile::{Profile, Whereabouts};
 
 use crate::dir::Dir;
 use crate::error::IfPresent;
-use crate::file::{self, Contents, Defect, MAX_FILE_SIZE};
+use crate::file::{self, Defect, MAX_FILE_SIZE, ProfileFile};
+use crate::jit::jit_object;
 use crate::tree::stats::{self, STATS};
 use crate::tree::{self, TOPS, TreeFile};
 use crate::{Error, PROFILE_FILE, Result, log};
 
+/// A session that has been read: the profile of one or more runs, and where it came from.
 #[derive(Debug, Default)]
 pub struct Session {
-    /// Absolute.
+    /// The absolute path of the session's directory.
     pub path: PathBuf,
     pub profile: Profile,
     /// Whole lines for stderr: damaged or stray files, a recording that was cut short or stalls.
     pub warnings: Vec<String>,
-    /// The sample files that `profile` was read from; none if it is the profile file's.
+    /// The sample files that `profile` was read from; empty if it came from the profile file.
     pub tree_files: Vec<TreeFile>,
     /// `path`, less the root of the archive that the session is in.
     pub(crate) recorded_path: PathBuf,
@@ -27,16 +31,9 @@ pub struct Session {
     pub(crate) is_damaged: bool,
 }
 
-/// The directory that holds a session's JIT objects. The tree has links to them.
-pub(crate) const JIT: &str = "jit";
-
-/// Where a session keeps the code of `image`, if that is JIT code. Process ids get used again,
-/// so each object has a directory of its own.
-pub(crate) fn jit_object(image: &Image) -> Option<PathBuf> {
-    let ImageKind::Jit { tgid } = image.kind else {
-        return None;
-    };
-    Some(format!("{JIT}/{:08x}/{tgid}.jo", file::image_key(image)).into())
+/// Whether a session is given by its path, and not by its name in `samples`.
+pub(crate) fn is_path(name: &OsStr) -> bool {
+    matches!(name.as_bytes().first(), Some(b'.' | b'/'))
 }
 
 impl Session {
@@ -57,7 +54,7 @@ impl Session {
         let has_tree = || TOPS.iter().any(|top| dir.has(top));
         match read_profile_file(dir).if_present() {
             Ok(None) => session.read_tree(dir)?,
-            Ok(Some(Ok(contents))) => session.take(contents, dir, is_live),
+            Ok(Some(Ok(stored))) => session.take(stored, dir, is_live),
             Ok(Some(Err(
                 refusal
                 @ (Defect::NewerVersion(_) | Defect::NewerSection(_) | Defect::Limit { .. }),
@@ -70,12 +67,12 @@ impl Session {
         Ok(session)
     }
 
-    fn take(&mut self, contents: Contents, dir: &Dir, is_live: bool) {
-        self.profile = contents.profile;
+    fn take(&mut self, stored: ProfileFile, dir: &Dir, is_live: bool) {
+        self.profile = stored.profile;
         let runs = &self.profile.runs;
         // A recorder that is killed, or still writing, leaves half a block behind.
         let is_open = runs.last().is_some_and(|run| !run.finished);
-        if let Some(defect) = contents.defect
+        if let Some(defect) = stored.defect
             && !(is_open && matches!(defect, Defect::Truncated))
         {
             self.is_damaged = true;
@@ -112,7 +109,9 @@ impl Session {
     }
 
     fn read_tree(&mut self, dir: &Dir) -> Result<()> {
-        tree::read(dir, self)?;
+        let tree = tree::read(dir, &self.path, &self.recorded_path)?;
+        (self.profile, self.tree_files) = (tree.profile, tree.files);
+        self.warnings.extend(tree.warnings);
         self.is_damaged |= !self.warnings.is_empty();
         let attributed = self.profile.total();
         self.profile.books.received = attributed;
@@ -134,7 +133,7 @@ fn has_link(dir: &Dir, file: &Path) -> bool {
     matches!(opened, Err(Error::Invalid { .. }))
 }
 
-fn read_profile_file(dir: &Dir) -> Result<Result<Contents, Defect>> {
+fn read_profile_file(dir: &Dir) -> Result<Result<ProfileFile, Defect>> {
     let (file, size) = dir.file(PROFILE_FILE)?;
     if size > MAX_FILE_SIZE {
         let (what, limit) = ("bytes", MAX_FILE_SIZE);

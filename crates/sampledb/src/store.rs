@@ -1,7 +1,6 @@
 //! Where sessions are looked for: a session directory, or an archive.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,23 +11,25 @@ use tempfile::TempDir;
 use crate::archive::{self, ARCHIVED_SESSION_DIR, SOURCES_MARKER};
 use crate::dir::Dir;
 use crate::error::IfPresent;
-use crate::lock::{self, Phase, Recorder};
+use crate::lock::{self, Phase, RecorderState};
+use crate::session::is_path;
 use crate::{CURRENT, LOCAL_SESSION_DIR, PREVIOUS, Result, SAMPLES, Session, rotation};
 
 /// opcontrol's session directory. Scripts match messages that show its last slash.
 pub const SYSTEM_SESSION_DIR: &str = "/var/lib/oprofile/";
 
+/// A session directory or an archive, from which sessions are read by name.
 #[derive(Clone, Debug)]
-pub struct Location {
+pub struct SessionStore {
     session_dir: PathBuf,
     archive_root: Option<PathBuf>,
     /// Keeps an unpacked archive on disk.
     _unpacked: Option<Arc<TempDir>>,
-    /// A live recorder is waited for until it has stored the samples up to here.
+    /// A reader waits until a running recorder has stored the samples up to this time.
     asked: SystemTime,
 }
 
-impl Location {
+impl SessionStore {
     pub fn directory(path: impl AsRef<Path>) -> Self {
         Self {
             session_dir: path.as_ref().to_owned(),
@@ -38,7 +39,7 @@ impl Location {
         }
     }
 
-    /// `oprofile_data` in the working directory if that exists, else the system's.
+    /// `oprofile_data` in the working directory if that exists, else [`SYSTEM_SESSION_DIR`].
     pub fn default_directory() -> Self {
         match std::path::absolute(LOCAL_SESSION_DIR) {
             Ok(local) if local.is_dir() => Self::directory(local),
@@ -78,7 +79,7 @@ impl Location {
         self.archive_root.is_some() && self.session_dir.join(SOURCES_MARKER).exists()
     }
 
-    /// The sessions that there are, in order.
+    /// The names of its sessions, in byte order.
     pub fn session_names(&self) -> Vec<String> {
         let Ok(Some(samples)) = self.samples() else {
             return Vec::new();
@@ -124,7 +125,7 @@ impl Location {
     }
 
     fn open_in(&self, samples: &Dir, mut name: &OsStr) -> Result<Session> {
-        let mut recorder = Recorder::Absent;
+        let mut recorder = RecorderState::Absent;
         if name == CURRENT {
             recorder = lock::await_recorder(samples, self.asked, false);
         } else if name == PREVIOUS {
@@ -132,13 +133,13 @@ impl Location {
             name = rotation::previous(samples).as_ref();
         }
         let (is_live, stall) = match recorder {
-            Recorder::Absent => (false, None),
-            Recorder::Live => (true, None),
-            Recorder::Stalled {
+            RecorderState::Absent => (false, None),
+            RecorderState::Live => (true, None),
+            RecorderState::Stalled {
                 pid,
                 phase: Phase::Starting,
             } => (false, Some((pid, "the profile from before it started"))),
-            Recorder::Stalled { pid, .. } => (true, Some((pid, "its last checkpoint"))),
+            RecorderState::Stalled { pid, .. } => (true, Some((pid, "its last checkpoint"))),
         };
         let mut session = match samples.dir_if_any(name)? {
             Some(dir) => Session::read(&dir, is_live, self.archive_root())?,
@@ -162,8 +163,4 @@ impl Location {
     fn samples(&self) -> Result<Option<Dir>> {
         self.top()?.map_or(Ok(None), |top| top.dir_if_any(SAMPLES))
     }
-}
-
-pub(crate) fn is_path(name: &OsStr) -> bool {
-    matches!(name.as_bytes().first(), Some(b'.' | b'/'))
 }

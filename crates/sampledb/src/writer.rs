@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use profile::{Image, Profile, Rewrite};
 
 use crate::dir::{Dir, SHARED_FILE};
-use crate::file::Chain;
+use crate::file::ChecksumChain;
 use crate::lock::Phase;
-use crate::log::{self, Tally};
-use crate::rotation::{self, Old};
-use crate::{CURRENT, Claim, PROFILE_FILE, Result, publish};
+use crate::log::{self, LogFigures};
+use crate::rotation::{self, OldCurrent};
+use crate::{CURRENT, Claim, PROFILE_FILE, Result, jit, publish};
 
 /// The file is rewritten as one block when it has grown to this many times its size as one
 /// block, and by at least the slack. So rewriting costs a constant share of the appending.
@@ -24,22 +24,23 @@ const SLACK: usize = 256 << 10;
 /// worth its time only if the old one holds more work than this.
 const WORTH_SYNCING: Duration = Duration::from_secs(10);
 
-/// Work that takes longer than all beats is probably stuck, as on a file server that has gone.
-const BEAT: Duration = Duration::from_millis(500);
-const MOST_BEATS: u16 = 60;
+/// While a checkpoint is prepared, readers are told this often that the recorder is alive. That
+/// ends after [`MAX_HEARTBEATS`]: the work may be stuck, as on a file server that has gone.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+const MAX_HEARTBEATS: u16 = 60;
 
 /// The profile file, open at its end.
 #[derive(Debug)]
 struct Journal {
     file: File,
-    chain: Chain,
+    chain: ChecksumChain,
     /// How much may still be appended before it is rewritten.
     room: usize,
 }
 
 impl Journal {
     fn write(session: &Dir, profile: &Profile, sync: bool) -> Result<Self> {
-        let (bytes, chain) = Chain::start(profile);
+        let (bytes, chain) = ChecksumChain::start(profile);
         Ok(Self {
             file: session.replace(PROFILE_FILE, &bytes, SHARED_FILE, sync)?,
             chain,
@@ -48,6 +49,7 @@ impl Journal {
     }
 }
 
+/// Writes the session `current`, and keeps the sum of all its checkpoints in memory.
 #[derive(Debug)]
 pub struct SessionWriter {
     claim: Claim,
@@ -57,20 +59,23 @@ pub struct SessionWriter {
     /// `None` while the file lags behind `profile`, or ends in a write that failed.
     journal: Option<Journal>,
     /// What the session held before this recording.
-    before: Tally,
+    before: LogFigures,
     holds_earlier_runs: bool,
     since: Instant,
     is_paused: bool,
     warnings: Vec<String>,
 }
 
+impl Claim {
+    /// Starts a recording whose events and run are in `first`. Unless it is to `append`,
+    /// `current` becomes `previous`. `classic` asks for OProfile's sample tree too.
+    pub fn begin(self, append: bool, classic: bool, first: &Profile) -> Result<SessionWriter> {
+        SessionWriter::begin(self, append, classic, first)
+    }
+}
+
 impl SessionWriter {
-    pub(crate) fn begin(
-        claim: Claim,
-        append: bool,
-        classic: bool,
-        first: &Profile,
-    ) -> Result<Self> {
+    fn begin(claim: Claim, append: bool, classic: bool, first: &Profile) -> Result<Self> {
         let samples = &claim.lock.samples;
         let old = if append {
             samples.dir_if_any(CURRENT)?
@@ -82,15 +87,15 @@ impl SessionWriter {
             Some(_) => claim.current_for(&events)?,
             None => Profile::default(),
         };
-        let before = Tally::of(&profile);
+        let before = LogFigures::of(&profile);
         profile.merge(first);
         let start = |session: &Dir| {
-            publish::adopt_jit_objects(session, &profile)?;
+            jit::adopt_jit_objects(session, &profile)?;
             Journal::write(session, &profile, old.is_some())
         };
         let journal = match &old {
             Some(session) => start(session)?,
-            None => rotation::rotate(samples, Old::BecomesPrevious, start)?,
+            None => rotation::rotate(samples, OldCurrent::BecomesPrevious, start)?,
         };
         let writer = Self {
             session: samples.dir(CURRENT)?,
@@ -132,11 +137,11 @@ impl SessionWriter {
         std::thread::scope(|scope| {
             // Without this thread, readers only give up sooner.
             let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-                for beats in 1..=MOST_BEATS {
-                    if done.recv_timeout(BEAT) != Err(RecvTimeoutError::Timeout) {
+                for heartbeats in 1..=MAX_HEARTBEATS {
+                    if done.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Timeout) {
                         break;
                     }
-                    let _ = self.announce(beats);
+                    let _ = self.announce(heartbeats);
                 }
             });
             let _working = working;
@@ -144,7 +149,7 @@ impl SessionWriter {
         })
     }
 
-    /// The sum so far.
+    /// The sum of all checkpoints so far, with the earlier runs that they were appended to.
     pub fn profile(&self) -> &Profile {
         &self.profile
     }
@@ -173,7 +178,7 @@ impl SessionWriter {
 
     /// Stores the `PID.jo` of a JIT image, in place of an earlier one.
     pub fn add_jit_object(&mut self, image: &Image, elf: &[u8]) -> Result<()> {
-        publish::store_jit_object(&self.session, image, elf)
+        jit::store_jit_object(&self.session, image, elf)
     }
 
     /// Brings all files up to date. Recording can go on.
@@ -184,7 +189,7 @@ impl SessionWriter {
 
     /// Drops all samples, and goes on with the events and the run in `first`.
     pub fn reset(&mut self, first: &Profile) -> Result<()> {
-        self.start_over(Old::IsDropped, first)
+        self.start_over(OldCurrent::IsDropped, first)
     }
 
     /// Ends the session under `name`, and goes on like [`reset`](Self::reset).
@@ -193,7 +198,7 @@ impl SessionWriter {
         // The run is over only if the session does get saved.
         mark_last_run(&mut self.profile, true);
         let saved = self.publish();
-        let saved = saved.and_then(|()| self.start_over(Old::IsSavedAs(name), first));
+        let saved = saved.and_then(|()| self.start_over(OldCurrent::IsSavedAs(name), first));
         if saved.is_err() {
             mark_last_run(&mut self.profile, self.is_paused);
             self.journal = None;
@@ -228,7 +233,7 @@ impl SessionWriter {
         Ok((self.profile, self.warnings))
     }
 
-    fn start_over(&mut self, old: Old, first: &Profile) -> Result<()> {
+    fn start_over(&mut self, old: OldCurrent, first: &Profile) -> Result<()> {
         let samples = &self.claim.lock.samples;
         let mut first = first.clone();
         mark_last_run(&mut first, self.is_paused);
@@ -236,7 +241,7 @@ impl SessionWriter {
         self.session = samples.dir(CURRENT)?;
         self.journal = Some(journal);
         self.profile = first;
-        self.before = Tally::default();
+        self.before = LogFigures::default();
         self.announce(0)
     }
 
@@ -251,7 +256,7 @@ impl SessionWriter {
         self.claim.write_abi()
     }
 
-    fn announce(&self, beats: u16) -> Result<()> {
+    fn announce(&self, heartbeats: u16) -> Result<()> {
         let run = self.profile.runs.last();
         let phase = match run {
             _ if self.is_paused => Phase::Paused,
@@ -260,7 +265,7 @@ impl SessionWriter {
         };
         self.claim
             .lock
-            .announce(phase, run.map_or(0, |run| run.ended), beats)
+            .announce(phase, run.map_or(0, |run| run.ended), heartbeats)
     }
 }
 

@@ -6,75 +6,92 @@ use std::path::{Path, PathBuf};
 
 use profile::{Image, Profile, Whereabouts};
 
-use super::unpack::confine;
-use super::{ARCHIVED_SESSION_DIR, SOURCES_MARKER};
-use crate::file::Chain;
-use crate::session::jit_object;
+use super::paths::{ARCHIVED_SESSION_DIR, SOURCES_MARKER, confine};
+use crate::file::ChecksumChain;
+use crate::jit::jit_object;
 use crate::tree::abi::{self, ABI};
 use crate::tree::stats::{self, STATS};
 use crate::tree::{self, TOPS, TreeFile};
-use crate::{Location, PROFILE_FILE, SAMPLES, Session};
+use crate::{PROFILE_FILE, SAMPLES, Session, SessionStore};
 
 const LOGS: [&str; 2] = ["oprofiled.log", "operf.log"];
 
 #[derive(Debug)]
-pub(super) enum Data {
+pub(super) enum MemberData {
     /// A file that the user's options or the profile name.
     File,
     /// A file of a session, where no link is followed.
     SessionFile,
-    /// Derived from a profile.
+    /// Contents that were made for the archive, such as those derived from a profile.
     Bytes(Vec<u8>),
     Directory,
 }
 
 #[derive(Debug)]
 pub(super) struct Member {
-    /// Relative to the archive's root.
+    /// Its path, relative to the archive's root.
     pub name: PathBuf,
-    /// The file that it is, or stands for.
+    /// The file on this machine that it is a copy of, or was made from.
     pub origin: Option<PathBuf>,
-    pub data: Data,
+    pub data: MemberData,
 }
 
 /// The files of an archive that is yet to be written.
 #[derive(Debug, Default)]
-pub struct Contents {
+pub struct ArchiveBuilder {
     pub(super) members: Vec<Member>,
     /// Each member's index, by its name.
     names: BTreeMap<PathBuf, usize>,
     /// The directories of the sessions that are read, and their places in the archive.
     pub(super) sessions: Vec<(PathBuf, PathBuf)>,
+    warnings: Vec<String>,
 }
 
-impl Contents {
+impl ArchiveBuilder {
     /// Adds the file `origin` under the absolute path `name`. If another file has that name
     /// already, that one stays and is returned.
     pub fn add_file(&mut self, origin: &Path, name: &Path) -> Option<&Path> {
         // Sources are named like `/build/obj/../src/a.c`, which leads nowhere without `obj`.
         let on_the_way = name.ancestors().filter(|path| path.ends_with(".."));
         for directory in on_the_way.filter_map(|path| outside_sessions(path.parent()?)) {
-            self.add(directory, None, Data::Directory);
+            self.add(directory, None, MemberData::Directory);
         }
         let name = outside_sessions(name)?;
-        let index = self.add(name, Some(origin.to_owned()), Data::File);
+        let index = self.add(name, Some(origin.to_owned()), MemberData::File);
         self.members[index]
             .origin
             .as_deref()
             .filter(|&first| first != origin)
     }
 
+    /// Like [`add_file`](Self::add_file), but a name that is taken gives a warning.
+    pub fn add_file_or_warn(&mut self, origin: &Path, name: &Path) {
+        if let Some(first) = self.add_file(origin, name) {
+            let warning = format!(
+                "warning: {} is left out, because {} has its place in the archive",
+                origin.display(),
+                first.display()
+            );
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Whole lines for stderr about what has been added since the last call.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
     /// Adds `bytes`, which were made from the file `origin`, under the absolute path `name`.
     pub fn add_rewritten(&mut self, origin: &Path, name: &Path, bytes: Vec<u8>) {
         if let Some(name) = outside_sessions(name) {
-            self.add(name, Some(origin.to_owned()), Data::Bytes(bytes));
+            self.add(name, Some(origin.to_owned()), MemberData::Bytes(bytes));
         }
     }
 
     /// Says that the source files were added.
     pub fn mark_sources(&mut self) {
         let name = Path::new(ARCHIVED_SESSION_DIR).join(SOURCES_MARKER);
-        self.add(name, None, Data::Bytes(Vec::new()));
+        self.add(name, None, MemberData::Bytes(Vec::new()));
     }
 
     /// Adds the sample files of `session` that are `selected`, as they are.
@@ -94,7 +111,7 @@ impl Contents {
                 self.add(
                     place.join(path),
                     Some(session.path.join(path)),
-                    Data::SessionFile,
+                    MemberData::SessionFile,
                 );
             }
         }
@@ -112,7 +129,7 @@ impl Contents {
             &place,
             first,
             PROFILE_FILE.as_ref(),
-            Chain::start(profile).0,
+            ChecksumChain::start(profile).0,
         );
         let images = profile.images();
         let mut objects: Vec<_> = images
@@ -128,24 +145,36 @@ impl Contents {
         }
         for (path, image) in objects {
             if let Some(object) = object_of(profile.image(image)).filter(|file| file.exists()) {
-                self.add(place.join(path), Some(object.to_owned()), Data::SessionFile);
+                self.add(
+                    place.join(path),
+                    Some(object.to_owned()),
+                    MemberData::SessionFile,
+                );
             }
         }
     }
 
-    /// Adds what the sessions of `location` share: `abi` and the logs.
-    pub fn add_shared_files(&mut self, location: &Location) {
-        let (from, to) = (location.session_dir(), Path::new(ARCHIVED_SESSION_DIR));
+    /// Adds what the sessions of `store` share: `abi` and the logs.
+    pub fn add_shared_files(&mut self, store: &SessionStore) {
+        let (from, to) = (store.session_dir(), Path::new(ARCHIVED_SESSION_DIR));
         // A tree that was derived just now is in this machine's layout.
         let mut sessions = self.sessions.iter();
         if sessions.any(|(_, place)| self.names.contains_key(&place.join(PROFILE_FILE))) {
             let origin = Some(from.join(ABI)).filter(|file| file.exists());
-            self.add(to.join(ABI), origin, Data::Bytes(abi::native_text().into()));
+            self.add(
+                to.join(ABI),
+                origin,
+                MemberData::Bytes(abi::native_text().into()),
+            );
         }
         let logs = LOGS.map(|log| Path::new(SAMPLES).join(log));
         for path in std::iter::once(PathBuf::from(ABI)).chain(logs) {
             if from.join(&path).exists() {
-                self.add(to.join(&path), Some(from.join(&path)), Data::SessionFile);
+                self.add(
+                    to.join(&path),
+                    Some(from.join(&path)),
+                    MemberData::SessionFile,
+                );
             }
         }
     }
@@ -158,10 +187,6 @@ impl Contents {
             .iter()
             .filter_map(|member| member.origin.as_deref());
         origins.filter(move |&origin| seen.insert(origin))
-    }
-
-    fn has(&self, name: &Path) -> bool {
-        self.names.contains_key(name)
     }
 
     fn place(&mut self, name: &OsStr, sessions: &[&Session]) -> PathBuf {
@@ -181,21 +206,22 @@ impl Contents {
 
     fn add_derived(&mut self, place: &Path, session: &Session, path: &Path, bytes: Vec<u8>) {
         let origin = Some(session.path.join(path)).filter(|file| file.exists());
-        self.add(place.join(path), origin, Data::Bytes(bytes));
+        self.add(place.join(path), origin, MemberData::Bytes(bytes));
     }
 
-    fn add(&mut self, name: PathBuf, origin: Option<PathBuf>, data: Data) -> usize {
+    fn add(&mut self, name: PathBuf, origin: Option<PathBuf>, data: MemberData) -> usize {
         *self.names.entry(name.clone()).or_insert_with(|| {
             self.members.push(Member { name, origin, data });
             self.members.len() - 1
         })
     }
 
-    /// What an earlier archive in the same place may have left that would speak for this one.
+    /// The files that an earlier archive in the same directory may have left, and that readers
+    /// would take for part of this one.
     pub(super) fn superseded(&self) -> impl Iterator<Item = PathBuf> {
         let places = self.sessions.iter().map(|(_, place)| place);
         let files = places.flat_map(|place| [place.join(STATS), place.join(PROFILE_FILE)]);
-        files.filter(|name| !self.has(name))
+        files.filter(|name| !self.names.contains_key(name))
     }
 }
 

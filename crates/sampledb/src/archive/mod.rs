@@ -1,52 +1,16 @@
 //! Archives: a session directory and the files that its profiles name, below one root.
 
-mod contents;
+mod builder;
+mod images;
 mod pack;
+mod paths;
 mod unpack;
 
-use std::path::{Path, PathBuf};
-
-use walkdir::WalkDir;
-
-pub use contents::Contents;
+pub use builder::ArchiveBuilder;
+pub use images::{NeededImage, needed_images};
+pub(crate) use paths::{ARCHIVED_SESSION_DIR, SOURCES_MARKER, root_in, session_dir_in};
 pub(crate) use unpack::unpack;
 
-use crate::SAMPLES;
-use crate::tree::TOPS;
-
-/// Where the sessions are, below the root.
-pub(crate) const ARCHIVED_SESSION_DIR: &str = "var/lib/oprofile/";
-/// An empty file there says that source files lie at their own paths below the root.
-pub(crate) const SOURCES_MARKER: &str = "with-sources";
-
-/// The root of an unpacked archive. `tar czf run.tar.gz DIR` puts it one level down.
-pub(crate) fn root_in(unpacked: &Path) -> PathBuf {
-    let holds_sessions = |root: &PathBuf| root.join(ARCHIVED_SESSION_DIR).join(SAMPLES).is_dir();
-    let below = std::fs::read_dir(unpacked).into_iter().flatten().flatten();
-    let mut candidates = std::iter::once(unpacked.to_owned()).chain(below.map(|e| e.path()));
-    candidates
-        .find(holds_sessions)
-        .unwrap_or_else(|| unpacked.to_owned())
-}
-
-/// The session directory of an archive that has none in the usual place: OProfile before 1.2
-/// left the sessions at their original path.
-pub(crate) fn session_dir_in(root: &Path) -> Option<PathBuf> {
-    if root.join(ARCHIVED_SESSION_DIR).join(SAMPLES).is_dir() {
-        return None;
-    }
-    let entries = WalkDir::new(root)
-        .max_depth(MAX_SEARCH_DEPTH)
-        .sort_by_file_name();
-    let entries = entries.into_iter().flatten().take(MAX_SEARCH_ENTRIES);
-    let mut tops = entries.filter(|entry| TOPS.iter().any(|&top| entry.file_name() == top));
-    tops.find_map(|top| {
-        let samples = top.path().ancestors().nth(2)?;
-        let session_dir = samples.parent().filter(|_| top.depth() >= 3)?;
-        samples.ends_with(SAMPLES).then(|| session_dir.to_owned())
-    })
-}
-
-/// A mistyped `archive:/` must not search the whole machine.
-const MAX_SEARCH_DEPTH: usize = 24;
-const MAX_SEARCH_ENTRIES: usize = 50_000;
+// Programs that were written against earlier releases use this name.
+#[doc(hidden)]
+pub use ArchiveBuilder as Contents;

@@ -11,29 +11,29 @@ use flate2::write::GzEncoder;
 use guard::Links;
 use rustix::fs::{CWD, FileType};
 
-use super::contents::{Contents, Data, Member};
-use crate::dir::{Dir, Filler, SHARED_DIR, SHARED_FILE};
+use super::builder::{ArchiveBuilder, Member, MemberData};
+use crate::dir::{Dir, DirCursor, SHARED_DIR, SHARED_FILE};
 use crate::{Error, Result};
 
 /// Debug files run to gigabytes; higher levels take three times as long to save a tenth.
 const COMPRESSION: Compression = Compression::new(2);
 const DRAFT: &str = ".oparchive.new";
 
-struct Opened<'a> {
+struct OpenMember<'a> {
     contents: Box<dyn Read + 'a>,
     size: u64,
     mode: u32,
-    /// In whole seconds, which is what samples are checked against.
+    /// The modification time in whole seconds, which is what a profile records of an image.
     mtime: u64,
 }
 
-impl Opened<'_> {
+impl OpenMember<'_> {
     fn is_directory(&self) -> bool {
         FileType::from_raw_mode(self.mode) == FileType::Directory
     }
 }
 
-impl Contents {
+impl ArchiveBuilder {
     /// Whether some file is not for everyone to read.
     pub fn holds_private_files(&self) -> bool {
         let mut files = self.members.iter().flat_map(open);
@@ -57,9 +57,9 @@ impl Contents {
                 dir.remove(name.file_name().unwrap_or_default())?;
             }
         }
-        let mut filler = Filler::new(top);
+        let mut cursor = DirCursor::new(top);
         self.pack(|name, mut source| {
-            let (dir, name) = filler.parent_of(name)?;
+            let (dir, name) = cursor.parent_of(name)?;
             if source.is_directory() {
                 return dir.make_dir(name, SHARED_DIR).map(drop);
             }
@@ -106,7 +106,7 @@ impl Contents {
         Ok(warnings)
     }
 
-    fn pack(&self, mut write: impl FnMut(&Path, Opened) -> Result<()>) -> Result<Vec<String>> {
+    fn pack(&self, mut write: impl FnMut(&Path, OpenMember) -> Result<()>) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         for member in &self.members {
             match open(member) {
@@ -120,22 +120,22 @@ impl Contents {
     }
 }
 
-fn open(member: &Member) -> Result<Opened<'_>> {
+fn open(member: &Member) -> Result<OpenMember<'_>> {
     let path = member.origin.as_deref().unwrap_or(&member.name);
     let links = match &member.data {
-        Data::Bytes(bytes) => return Ok(made_now(bytes, SHARED_FILE)),
-        Data::Directory => {
+        MemberData::Bytes(bytes) => return Ok(made_now(bytes, SHARED_FILE)),
+        MemberData::Directory => {
             return Ok(made_now(
                 &[],
                 FileType::Directory.as_raw_mode() | SHARED_DIR,
             ));
         }
-        Data::File => Links::Any,
-        Data::SessionFile => Links::Never,
+        MemberData::File => Links::Any,
+        MemberData::SessionFile => Links::Never,
     };
     let (file, metadata) =
         guard::open_regular(CWD, path, links).map_err(|e| Error::guarded("read", path, e))?;
-    Ok(Opened {
+    Ok(OpenMember {
         contents: Box::new(file),
         size: metadata.len(),
         // Never set-user-id: the copy has another owner.
@@ -144,9 +144,9 @@ fn open(member: &Member) -> Result<Opened<'_>> {
     })
 }
 
-fn made_now(bytes: &[u8], mode: u32) -> Opened<'_> {
+fn made_now(bytes: &[u8], mode: u32) -> OpenMember<'_> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Opened {
+    OpenMember {
         contents: Box::new(bytes),
         size: bytes.len() as u64,
         mode,

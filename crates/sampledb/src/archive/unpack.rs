@@ -5,14 +5,15 @@ use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 use tempfile::TempDir;
 
-use crate::dir::{MAX_DIRECTORY_DEPTH, PRIVATE_DIR, PRIVATE_FILE};
+use super::paths::confine;
+use crate::dir::{PRIVATE_DIR, PRIVATE_FILE};
 use crate::{Error, Result};
 
 /// An archive may unpack to this many times its own size, plus the allowance. Binaries and debug
@@ -21,7 +22,7 @@ const MAX_RATIO: u64 = 200;
 const ALLOWANCE: u64 = 64 << 20;
 const MAX_UNPACKED_SIZE: u64 = 64 << 30;
 const MAX_ENTRIES: usize = 1 << 20;
-/// What may lie between the contents of two files. The tar reader keeps long names in memory.
+/// The most bytes between the contents of two files. The tar reader keeps long names in memory.
 const MAX_HEADER_SIZE: u64 = 64 << 10;
 
 pub fn unpack(path: &Path) -> Result<TempDir> {
@@ -51,7 +52,7 @@ fn unpack_into(file: File, root: &Path) -> io::Result<()> {
         inner: MultiGzDecoder::new(BufReader::new(file)),
         budget: &budget,
     });
-    let mut tree = Tree {
+    let mut tree = UnpackedFiles {
         root,
         directories: 0,
     };
@@ -115,28 +116,15 @@ fn unpack_into(file: File, root: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// `name` as a plain relative path, unless it leads above the root or is too deep.
-pub(super) fn confine(name: &Path) -> Option<PathBuf> {
-    let mut inside = PathBuf::new();
-    for component in name.components() {
-        match component {
-            Component::Normal(name) => inside.push(name),
-            Component::ParentDir if !inside.pop() => return None,
-            _ => {}
-        }
-    }
-    (inside.iter().count() <= MAX_DIRECTORY_DEPTH).then_some(inside)
-}
-
 /// The unpacked files. Paths are relative to `root`.
-struct Tree<'a> {
+struct UnpackedFiles<'a> {
     root: &'a Path,
-    /// One entry can ask for hundreds.
+    /// How many directories were made. One entry can ask for hundreds.
     directories: usize,
 }
 
-impl Tree<'_> {
-    /// Never makes the root, which a signal may just have removed.
+impl UnpackedFiles<'_> {
+    /// Makes `inside` and its parents, but never the root, which a signal may just have removed.
     fn make_directories(&mut self, inside: &Path) -> io::Result<()> {
         let is_missing = |dir: &&Path| *dir != Path::new("") && !self.root.join(dir).is_dir();
         let missing: Vec<_> = inside.ancestors().take_while(is_missing).collect();

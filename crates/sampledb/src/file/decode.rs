@@ -1,16 +1,17 @@
-//! The body of one block as a profile. A checksum is no sign of good will, so every index is
+//! The body of one block as a profile. A forged file has right checksums too, so every index is
 //! checked here, and no id in the result can be out of range.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use profile::{
-    Arc, Context, Coverage, Cpu, Event, EventId, Frame, Function, Identity, Image, ImageId,
+    CallArc, Context, Coverage, Cpu, Event, EventId, Frame, Function, Identity, Image, ImageId,
     ImageKind, LinkAddr, MAX_STACK_DEPTH, Offset, Profile, Run, RuntimeAddr, StackId, Unplaced,
 };
 
-use super::wire::{OUT_OF_RANGE, Reader};
-use super::{Defect, MAX_EVENTS, MAX_RUNS, tag, within};
+use super::defect::{Defect, within};
+use super::limits::{MAX_EVENTS, MAX_RUNS, MAX_SETTINGS};
+use super::wire::{OUT_OF_RANGE, Reader, tag};
 
 type Result<T = ()> = std::result::Result<T, Defect>;
 
@@ -19,7 +20,7 @@ struct Block {
     profile: Profile,
     events: Vec<EventId>,
     images: Vec<ImageId>,
-    /// Each with its depth.
+    /// Each stack with its number of frames.
     stacks: Vec<(StackId, u32)>,
 }
 
@@ -121,7 +122,7 @@ impl Block {
     }
 
     fn arc(&mut self, input: &mut Reader) -> Result {
-        let arc = Arc {
+        let arc = CallArc {
             context: self.context(input)?,
             caller: self.frame(input)?,
             callee: self.frame(input)?,
@@ -192,8 +193,6 @@ impl Block {
         })
     }
 }
-
-const MAX_SETTINGS: usize = 256;
 
 fn kind(input: &mut Reader) -> Result<ImageKind> {
     Ok(match input.number()? {

@@ -4,8 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use profile::{Books, Context, Event, Frame, Identity, Image, ImageKind, Profile, Run, Unplaced};
 
-use super::tag;
-use super::wire::Writer;
+use super::wire::{Writer, tag};
 
 pub fn block(profile: &Profile) -> Vec<u8> {
     let mut out = Writer::default();
@@ -108,7 +107,7 @@ fn identity(out: &mut Writer, identity: &Identity) {
     }
 }
 
-/// A checksum of what tells `image` from all others.
+/// A checksum of the path and the identity of `image`.
 pub fn image_key(image: &Image) -> u32 {
     let mut out = Writer::default();
     out.bytes(image.path.as_os_str().as_bytes());

@@ -2,77 +2,39 @@
 //! profile is their sum, so a checkpoint is one `write` at the end.
 
 mod decode;
+mod defect;
 mod encode;
+mod limits;
 mod wire;
 
 use std::io::{self, Read};
 
 use profile::Profile;
 
-pub(crate) use encode::image_key;
+use defect::within;
 
-/// The newest format version, and the one that is written.
-pub const VERSION: u32 = 1;
-/// The largest profile file that is read.
-pub const MAX_FILE_SIZE: u64 = 1 << 30;
-/// The most events, and the most runs, in one profile.
-pub const MAX_EVENTS: usize = 4096;
-pub const MAX_RUNS: usize = 65_536;
+pub use defect::Defect;
+pub(crate) use encode::image_key;
+pub use limits::{MAX_EVENTS, MAX_FILE_SIZE, MAX_RUNS, VERSION};
 
 const MAGIC: [u8; 8] = *b"\x89OPROF\r\n";
 /// The size of the file's header, and of each block's. Both end in their own checksum.
 const HEADER_SIZE: usize = 16;
 
-/// The sections of a block, in their order. A reader skips an unknown section if its tag is
-/// even, and refuses the file if it is odd.
-mod tag {
-    pub const EVENTS: u64 = 1;
-    pub const IMAGES: u64 = 3;
-    pub const STACKS: u64 = 5;
-    pub const SAMPLES: u64 = 7;
-    pub const ARCS: u64 = 9;
-    pub const RUNS: u64 = 11;
-    pub const BOOKS: u64 = 13;
-}
-
-/// Why a file, or its rest, cannot be read.
-#[derive(Debug, thiserror::Error)]
-pub enum Defect {
-    #[error("not a profile file")]
-    NotAProfile,
-    #[error(
-        "written in profile format version {0}, but this release reads only up to version \
-         {VERSION}; use a newer oprofile-rs"
-    )]
-    NewerVersion(u32),
-    #[error("holds a section of type {0}, which this release cannot read; use a newer oprofile-rs")]
-    NewerSection(u64),
-    #[error("the file ends in the middle of a block")]
-    Truncated,
-    #[error("damaged: a checksum does not match")]
-    Checksum,
-    #[error("damaged: {0}")]
-    Malformed(&'static str),
-    #[error("exceeds the limit of {limit} {what}")]
-    Limit { what: &'static str, limit: u64 },
-    #[error("{0}")]
-    Io(#[from] io::Error),
-}
-
 /// What a file holds up to its first defect.
 #[derive(Debug)]
-pub struct Contents {
+pub struct ProfileFile {
     pub profile: Profile,
     /// What is wrong with the rest of the file, if there is more.
     pub defect: Option<Defect>,
 }
 
-/// The checksum of the last header. Each covers the one before it, so that blocks cannot be
-/// dropped, repeated or swapped unnoticed.
+/// The state for writing or reading a file's next block: the checksum of the last header. Each
+/// covers the one before it, so that blocks cannot be dropped, repeated or swapped unnoticed.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Chain(u32);
+pub struct ChecksumChain(u32);
 
-impl Chain {
+impl ChecksumChain {
     /// The bytes of a file that holds `profile`, and the chain to go on with.
     pub fn start(profile: &Profile) -> (Vec<u8>, Self) {
         let mut chain = Self::default();
@@ -115,8 +77,8 @@ impl Chain {
 
 /// Reads a profile file. It is an error if not even the first block can be used, or if any part
 /// needs a newer reader.
-pub fn read(mut file: impl Read) -> Result<Contents, Defect> {
-    let mut chain = Chain::default();
+pub fn read(mut file: impl Read) -> Result<ProfileFile, Defect> {
+    let mut chain = ChecksumChain::default();
     let header = read_up_to(&mut file, HEADER_SIZE as u64)?;
     if !header.starts_with(&MAGIC) {
         return Err(Defect::NotAProfile);
@@ -136,10 +98,10 @@ pub fn read(mut file: impl Read) -> Result<Contents, Defect> {
         within("events", profile.events().len(), MAX_EVENTS)?;
         within("runs", profile.runs.len(), MAX_RUNS)?;
     };
-    Ok(Contents { profile, defect })
+    Ok(ProfileFile { profile, defect })
 }
 
-fn read_block(file: &mut impl Read, chain: &mut Chain) -> Result<Option<Profile>, Defect> {
+fn read_block(file: &mut impl Read, chain: &mut ChecksumChain) -> Result<Option<Profile>, Defect> {
     let header = read_up_to(file, HEADER_SIZE as u64)?;
     if header.is_empty() {
         return Ok(None);
@@ -162,10 +124,6 @@ fn read_up_to(file: &mut impl Read, size: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn within(what: &'static str, amount: usize, limit: usize) -> Result<(), Defect> {
-    if amount > limit {
-        let limit = limit as u64;
-        return Err(Defect::Limit { what, limit });
-    }
-    Ok(())
-}
+// Programs that were written against earlier releases use these names.
+#[doc(hidden)]
+pub use self::{ChecksumChain as Chain, ProfileFile as Contents};

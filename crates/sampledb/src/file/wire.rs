@@ -2,7 +2,19 @@
 
 use profile::MAX_NAME_LEN;
 
-use super::{Defect, within};
+use super::defect::{Defect, within};
+
+/// The sections of a block, in their order. A reader skips an unknown section if its tag is
+/// even, and refuses the file if it is odd.
+pub mod tag {
+    pub const EVENTS: u64 = 1;
+    pub const IMAGES: u64 = 3;
+    pub const STACKS: u64 = 5;
+    pub const SAMPLES: u64 = 7;
+    pub const ARCS: u64 = 9;
+    pub const RUNS: u64 = 11;
+    pub const BOOKS: u64 = 13;
+}
 
 #[derive(Default)]
 pub struct Writer(pub Vec<u8>);
@@ -102,7 +114,7 @@ impl<'a> Reader<'a> {
         Ok(String::from_utf8_lossy(self.bytes()?).into_owned())
     }
 
-    /// Calls `read` for each item of a list. No memory is set aside on the word of its length.
+    /// Calls `read` for each item of a list. Its length may be forged, so no memory is reserved.
     pub fn list(
         &mut self,
         mut read: impl FnMut(&mut Self) -> Result<(), Defect>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::layout::{self, DESCRIPTOR_SIZE, Layout, NODE_SIZE};
+use super::layout::{self, DESCRIPTOR_SIZE, NODE_SIZE, SampleFileLayout};
 
 pub const ABI: &str = "abi";
 
@@ -10,7 +10,7 @@ const HEADER_SIZE: &str = "sizeof_struct_opd_header";
 const LITTLE_ENDIAN: &str = "little_endian";
 
 fn native_entries() -> [(&'static str, usize); 31] {
-    let native = Layout::NATIVE;
+    let native = SampleFileLayout::NATIVE;
     [
         ("sizeof_double", 8),
         ("sizeof_u64", 8),
@@ -46,7 +46,7 @@ fn native_entries() -> [(&'static str, usize); 31] {
     ]
 }
 
-/// This machine's file.
+/// The text of this machine's `abi` file.
 pub(crate) fn native_text() -> String {
     let lines = native_entries().map(|(name, value)| format!("{name} {value}\n"));
     lines.concat()
@@ -57,7 +57,7 @@ pub(crate) fn native_text() -> String {
 pub struct Abi(BTreeMap<String, usize>);
 
 impl Abi {
-    /// Takes pairs of a name and a number, up to the first that is none.
+    /// Reads pairs of a name and a number, and stops at the first text that is not such a pair.
     pub fn parse(text: &str) -> Self {
         let mut words = text.trim_start_matches('\u{feff}').split_whitespace();
         let pair = || Some((words.next()?.to_owned(), words.next()?.parse().ok()?));
@@ -69,7 +69,7 @@ impl Abi {
     }
 
     /// Checks that this is the ABI of a sample file that was found to have `layout`.
-    pub fn check(&self, layout: Layout) -> Result<(), String> {
+    pub fn check(&self, layout: SampleFileLayout) -> Result<(), String> {
         for (key, in_file) in [
             (HEADER_SIZE, layout.header_size()),
             (LITTLE_ENDIAN, usize::from(!layout.big_endian)),

@@ -10,7 +10,7 @@ pub const DESCRIPTOR_SIZE: usize = 32;
 pub const NODE_SIZE: usize = 16;
 pub const BUCKET_SIZE: usize = 4;
 
-/// The offsets that are the same everywhere.
+// The offsets of the header's fields that are the same in every layout.
 pub const VERSION: usize = 4;
 pub const CPU_TYPE: usize = 8;
 pub const CODE: usize = 12;
@@ -18,15 +18,16 @@ pub const UNIT_MASK: usize = 16;
 pub const COUNT: usize = 20;
 pub const IS_KERNEL: usize = 24;
 
+/// The variant of the format that a sample file is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct SampleFileLayout {
     pub version: u32,
     pub big_endian: bool,
     /// Whether 8-byte values are aligned to 4 only, as on i386.
     pub packed: bool,
 }
 
-impl Layout {
+impl SampleFileLayout {
     pub const NATIVE: Self = Self {
         version: CURRENT_VERSION,
         big_endian: cfg!(target_endian = "big"),
@@ -84,7 +85,8 @@ impl Layout {
         self.mtime() + 8
     }
 
-    /// The callee's follows it. Old headers end in a reserved word.
+    /// The offset of the anonymous range's start, which that of the callee's range follows. Headers
+    /// before version 0x13 end in a reserved word.
     pub(super) fn anon_start(self) -> usize {
         let reserved = match (self.version, self.packed) {
             (CURRENT_VERSION, _) => 0,

@@ -11,10 +11,12 @@ pub(crate) mod stats;
 mod write;
 
 pub use anonymous::{AnonymousRegions, JitObjectFile};
-pub use layout::Layout;
+pub use layout::SampleFileLayout;
+pub(crate) use name::TOPS;
 pub use read::TreeFile;
 pub(crate) use read::read;
 pub(crate) use write::derive;
 
-/// The two directories that hold all sample files.
-pub(crate) const TOPS: [&str; 2] = [name::KERN, name::ROOT];
+// Programs that were written against earlier releases use this name.
+#[doc(hidden)]
+pub use SampleFileLayout as Layout;

@@ -5,11 +5,14 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-pub(super) const ROOT: &str = "{root}";
-pub(super) const KERN: &str = "{kern}";
+const ROOT: &str = "{root}";
+const KERN: &str = "{kern}";
 const DEP: &str = "{dep}";
 const CALLEE: &str = "{cg}";
 const ANON: &str = "{anon:";
+
+/// The two directories that hold all sample files.
+pub(crate) const TOPS: [&str; 2] = [KERN, ROOT];
 
 /// OProfile takes these for its own wherever they stand in a path, so their brace is escaped.
 const MARKERS: [&str; 5] = [ROOT, KERN, DEP, CALLEE, ANON];
@@ -19,14 +22,17 @@ const ESCAPED_BRACE: &str = "%7B";
 const MAX_IMAGE_PATH: usize = 1000;
 const MAX_IMAGE_DEPTH: usize = 64;
 const MAX_COMPONENT: usize = 255;
-/// Leaves room for the numbers that follow it in a file name.
+/// The longest event name or label, which leaves room for the numbers after it in a file name.
 const MAX_LABEL: usize = 180;
 
+/// An image, as a sample file's path names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum ImageName {
+pub enum TreeImage {
+    /// A file, by its absolute path.
     Root(PathBuf),
     /// A module or `no-vmlinux`, as the path `/NAME`.
     Kern(PathBuf),
+    /// A range of memory that has no file.
     Anon {
         label: String,
         tgid: u32,
@@ -35,8 +41,9 @@ pub enum ImageName {
     },
 }
 
+/// The last component of a sample file's path. An id is `None` where the name says `all`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Leaf {
+pub struct SampleFileName {
     pub event: String,
     pub count: u64,
     pub unit_mask: u32,
@@ -45,30 +52,31 @@ pub struct Leaf {
     pub cpu: Option<u32>,
 }
 
+/// The parts of a sample file's path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Name {
-    pub app: ImageName,
+pub struct SamplePath {
+    pub app: TreeImage,
     /// Where the samples fell; for arcs, the caller.
-    pub image: ImageName,
-    pub callee: Option<ImageName>,
-    pub leaf: Leaf,
+    pub image: TreeImage,
+    pub callee: Option<TreeImage>,
+    pub leaf: SampleFileName,
 }
 
-impl Name {
+impl SamplePath {
     /// Parses a path relative to its session.
     pub fn parse(path: &Path) -> Option<Self> {
         let components: Vec<_> = path.iter().collect();
         let (leaf, components) = components.split_last()?;
         let (app, images) = split_at_marker(components, DEP)?;
         let (image, callee) = match split_at_marker(images, CALLEE) {
-            Some((caller, callee)) => (caller, Some(ImageName::parse(callee)?)),
+            Some((caller, callee)) => (caller, Some(TreeImage::parse(callee)?)),
             None => (images, None),
         };
         Some(Self {
-            app: ImageName::parse(app).filter(|app| !matches!(app, ImageName::Anon { .. }))?,
-            image: ImageName::parse(image)?,
+            app: TreeImage::parse(app).filter(|app| !matches!(app, TreeImage::Anon { .. }))?,
+            image: TreeImage::parse(image)?,
             callee,
-            leaf: Leaf::parse(leaf.to_str()?)?,
+            leaf: SampleFileName::parse(leaf.to_str()?)?,
         })
     }
 
@@ -83,7 +91,7 @@ impl Name {
 }
 
 /// Where the compiled code of `tgid` lies: beside the directories of its anonymous ranges.
-pub(super) fn jit_object(app: &ImageName, label: &str, tgid: u32) -> PathBuf {
+pub(super) fn jit_object(app: &TreeImage, label: &str, tgid: u32) -> PathBuf {
     let ranges = app.to_path().join(DEP).join(anon_directory(label));
     ranges.join(format!("{tgid}.jo"))
 }
@@ -101,7 +109,7 @@ fn split_at_marker<'a>(
     Some((&components[..at], &components[at + 1..]))
 }
 
-impl ImageName {
+impl TreeImage {
     fn parse(components: &[&OsStr]) -> Option<Self> {
         let absolute = |names: &[&OsStr]| {
             let names = names.iter().map(|name| unescape(name));
@@ -142,7 +150,7 @@ impl ImageName {
     }
 }
 
-impl Leaf {
+impl SampleFileName {
     fn parse(name: &str) -> Option<Self> {
         let fields: Vec<_> = name.split('.').collect();
         let [event, count, unit_mask, tgid, tid, cpu] = fields[..] else {
@@ -176,7 +184,7 @@ impl Leaf {
     }
 }
 
-/// OProfile gives up on a session with a number that its `int` cannot hold.
+/// Caps a number: OProfile gives up on a session with one that its `int` cannot hold.
 fn signed(number: u32) -> i32 {
     number.try_into().unwrap_or(i32::MAX)
 }
@@ -240,3 +248,7 @@ fn continues_marker(after_brace: &[u8]) -> bool {
     let mut markers = MARKERS.iter();
     markers.any(|marker| after_brace.starts_with(&marker.as_bytes()[1..]))
 }
+
+// Programs that were written against earlier releases use these names.
+#[doc(hidden)]
+pub use self::{SampleFileName as Leaf, SamplePath as Name, TreeImage as ImageName};

@@ -6,21 +6,20 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 use profile::{
-    Arc, Context, Cpu, Event, EventId, Frame, Identity, Image, ImageId, ImageKind, Offset, Profile,
-    RuntimeAddr, StackId, Whereabouts,
+    CallArc, Context, Cpu, Event, EventId, Frame, Identity, Image, ImageId, ImageKind, Offset,
+    Profile, RuntimeAddr, StackId, Whereabouts,
 };
 
-use super::TOPS;
-use super::name::{self, ImageName, Name};
+use super::name::{self, SamplePath, TOPS, TreeImage};
 use super::sample_file::SampleFile;
 use crate::dir::{Dir, MAX_DIRECTORY_DEPTH};
 use crate::file::MAX_EVENTS;
-use crate::{Error, Result, Session};
+use crate::{Error, Result};
 
 /// A sample file that was read, and whose samples it holds.
 #[derive(Clone, Debug)]
 pub struct TreeFile {
-    /// Relative to the session.
+    /// Its path, relative to the session.
     pub path: PathBuf,
     pub context: Context,
     /// Where the samples fell; for arcs, the caller.
@@ -28,44 +27,54 @@ pub struct TreeFile {
     pub callee: Option<ImageId>,
 }
 
-struct Found {
+struct FoundFile {
     path: PathBuf,
-    name: Name,
+    name: SamplePath,
     file: SampleFile,
     version: u32,
 }
 
 #[derive(Default)]
-struct Walk {
-    files: Vec<Found>,
+struct TreeWalk {
+    files: Vec<FoundFile>,
     jit_objects: HashSet<PathBuf>,
     warnings: Vec<String>,
 }
 
-/// Reads the tree in `dir` into `session`, which is empty so far.
-pub fn read(dir: &Dir, session: &mut Session) -> Result<()> {
-    let mut walk = Walk::default();
+/// What was read of a tree.
+#[derive(Default)]
+pub struct SampleTree {
+    pub profile: Profile,
+    pub files: Vec<TreeFile>,
+    pub warnings: Vec<String>,
+}
+
+/// Reads the tree in `dir`, whose absolute path is `session`. `recorded_session` is that path less
+/// the root of any archive.
+pub fn read(dir: &Dir, session: &Path, recorded_session: &Path) -> Result<SampleTree> {
+    let mut walk = TreeWalk::default();
     let dir = dir.dir(".")?.confined();
     for top in TOPS.iter().filter(|top| dir.has(top)) {
         walk.visit(&dir, Path::new(top), 0);
     }
-    session.warnings.append(&mut walk.warnings);
-    let images = Images::of(&walk, session);
+    let mut tree = SampleTree::default();
+    tree.warnings.append(&mut walk.warnings);
+    let images = TreeImages::of(&walk, session, recorded_session, &mut tree.warnings);
     let mut events = HashMap::default();
     for found in &walk.files {
-        let (profile, leaf) = (&mut session.profile, &found.name.leaf);
+        let (profile, leaf) = (&mut tree.profile, &found.name.leaf);
         let event = events.entry((&leaf.event, leaf.count, leaf.unit_mask));
         let event = *event.or_insert_with(|| profile.add_event(event_of(found)));
         if events.len() > MAX_EVENTS {
             let problem = format!("exceeds the limit of {MAX_EVENTS} events");
-            return Err(Error::invalid(&session.path, problem));
+            return Err(Error::invalid(session, problem));
         }
-        session.tree_files.push(add(profile, &images, event, found));
+        tree.files.push(add(profile, &images, event, found));
     }
-    Ok(())
+    Ok(tree)
 }
 
-impl Walk {
+impl TreeWalk {
     /// Reads what is at `path` in the session, whose last component is in `parent`.
     fn visit(&mut self, parent: &Dir, path: &Path, depth: usize) {
         if let Err(error) = self.try_visit(parent, path, depth) {
@@ -90,11 +99,12 @@ impl Walk {
             }
             self.jit_objects.insert(path.to_owned());
         } else {
-            let name = Name::parse(path).ok_or_else(|| invalid("not named like a sample file"))?;
+            let name =
+                SamplePath::parse(path).ok_or_else(|| invalid("not named like a sample file"))?;
             let (file, size) = parent.file(entry)?;
             let (file, layout) =
                 SampleFile::read(file, size).map_err(|e| invalid(&e.to_string()))?;
-            self.files.push(Found {
+            self.files.push(FoundFile {
                 path: path.to_owned(),
                 name,
                 file,
@@ -106,39 +116,45 @@ impl Walk {
 }
 
 /// What the tree as a whole says about its images; no single file says all of it.
-struct Images<'a> {
-    session: PathBuf,
-    recorded_session: PathBuf,
+struct TreeImages<'a> {
+    session: &'a Path,
+    recorded_session: &'a Path,
     jit_objects: &'a HashSet<PathBuf>,
-    kernels: HashSet<&'a ImageName>,
-    mtimes: HashMap<&'a ImageName, u64>,
-    /// By process and start. In arcs, OProfile labels every callee's region `anon`.
+    kernels: HashSet<&'a TreeImage>,
+    mtimes: HashMap<&'a TreeImage, u64>,
+    /// The label of each anonymous region, by process and start address. It is taken from the flat
+    /// files, because in arcs OProfile labels every callee's region `anon`.
     labels: HashMap<(u32, u64), &'a str>,
 }
 
-impl<'a> Images<'a> {
-    fn of(walk: &'a Walk, session: &mut Session) -> Self {
+impl<'a> TreeImages<'a> {
+    fn of(
+        walk: &'a TreeWalk,
+        session: &'a Path,
+        recorded_session: &'a Path,
+        warnings: &mut Vec<String>,
+    ) -> Self {
         let mut images = Self {
-            session: session.path.clone(),
-            recorded_session: session.recorded_path.clone(),
+            session,
+            recorded_session,
             jit_objects: &walk.jit_objects,
             kernels: HashSet::default(),
             mtimes: HashMap::default(),
             labels: HashMap::default(),
         };
         let mut mixed = BTreeSet::new();
-        for Found { name, file, .. } in &walk.files {
+        for FoundFile { name, file, .. } in &walk.files {
             let header = &file.header;
             let callee = name.callee.as_ref().filter(|_| header.callee_is_kernel);
             let image = header.is_kernel.then_some(&name.image);
             images.kernels.extend(image.into_iter().chain(callee));
             if header.mtime != 0
                 && *images.mtimes.entry(&name.image).or_insert(header.mtime) != header.mtime
-                && let ImageName::Root(path) = &name.image
+                && let TreeImage::Root(path) = &name.image
             {
                 mixed.insert(path);
             }
-            if let ImageName::Anon {
+            if let TreeImage::Anon {
                 label, tgid, start, ..
             } = &name.image
                 && name.callee.is_none()
@@ -146,7 +162,7 @@ impl<'a> Images<'a> {
                 images.labels.insert((*tgid, *start), label);
             }
         }
-        session.warnings.extend(mixed.iter().map(|path| {
+        warnings.extend(mixed.iter().map(|path| {
             let path = path.display();
             format!("warning: the samples of {path} come from more than one version of that file")
         }));
@@ -154,14 +170,14 @@ impl<'a> Images<'a> {
     }
 
     /// The image called `name` in a file of `app`, and what to add to its keys to get offsets.
-    fn image(&self, app: &ImageName, name: &ImageName, is_flat: bool) -> (Image, u64) {
+    fn image(&self, app: &TreeImage, name: &TreeImage, is_flat: bool) -> (Image, u64) {
         let (path, kind) = match name {
-            ImageName::Root(path) if !self.kernels.contains(name) => (path, ImageKind::File),
-            ImageName::Root(path) if path == Image::KALLSYMS => (path, ImageKind::Kallsyms),
-            ImageName::Root(path) => (path, ImageKind::Vmlinux),
-            ImageName::Kern(path) if path == Image::NO_VMLINUX => (path, ImageKind::NoVmlinux),
-            ImageName::Kern(path) => (path, ImageKind::Module),
-            &ImageName::Anon {
+            TreeImage::Root(path) if !self.kernels.contains(name) => (path, ImageKind::File),
+            TreeImage::Root(path) if path == Image::KALLSYMS => (path, ImageKind::Kallsyms),
+            TreeImage::Root(path) => (path, ImageKind::Vmlinux),
+            TreeImage::Kern(path) if path == Image::NO_VMLINUX => (path, ImageKind::NoVmlinux),
+            TreeImage::Kern(path) => (path, ImageKind::Module),
+            &TreeImage::Anon {
                 ref label,
                 tgid,
                 start,
@@ -179,7 +195,7 @@ impl<'a> Images<'a> {
 
     fn anonymous(
         &self,
-        app: &ImageName,
+        app: &TreeImage,
         label: &str,
         tgid: u32,
         start: u64,
@@ -201,7 +217,7 @@ impl<'a> Images<'a> {
     }
 }
 
-fn add(profile: &mut Profile, images: &Images, event: EventId, found: &Found) -> TreeFile {
+fn add(profile: &mut Profile, images: &TreeImages, event: EventId, found: &FoundFile) -> TreeFile {
     let name = &found.name;
     let mut intern = |image| {
         let (image, base) = images.image(&name.app, image, name.callee.is_none());
@@ -222,7 +238,7 @@ fn add(profile: &mut Profile, images: &Images, event: EventId, found: &Found) ->
     };
     for &(key, count) in &found.file.nodes {
         if let Some(callee) = callee {
-            let arc = Arc {
+            let arc = CallArc {
                 context,
                 caller: frame(image, key >> 32),
                 callee: frame(callee, key & u64::from(u32::MAX)),
@@ -241,7 +257,7 @@ fn add(profile: &mut Profile, images: &Images, event: EventId, found: &Found) ->
     }
 }
 
-fn event_of(found: &Found) -> Event {
+fn event_of(found: &FoundFile) -> Event {
     let (leaf, header) = (&found.name.leaf, &found.file.header);
     let cpu = events::cpu_of_number(header.cpu_type, found.version, &leaf.event);
     let mut cpu = cpu.unwrap_or_else(|| Cpu {

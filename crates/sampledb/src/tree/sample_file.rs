@@ -2,17 +2,18 @@
 
 use std::io::{self, BufReader, Read};
 
-use super::layout::{self, BUCKET_SIZE, DESCRIPTOR_SIZE, Layout, NODE_SIZE};
+use super::layout::{self, BUCKET_SIZE, DESCRIPTOR_SIZE, NODE_SIZE, SampleFileLayout};
 
 /// The largest sample file that is read: 2^25 nodes.
 const MAX_SIZE: u64 = 1 << 30;
 const MIN_CAPACITY: usize = 128;
-/// Enough for the longest header and its descriptor.
+/// How much is read to find the layout: the longest header and its descriptor.
 const START_SIZE: u64 = 120;
 
+/// The event, the CPU and the images that a sample file is about.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Header {
-    /// In the numbering of the file's format version.
+pub struct SampleFileHeader {
+    /// The CPU type's number, which depends on the file's format version.
     pub cpu_type: u32,
     pub code: u32,
     pub unit_mask: u32,
@@ -27,14 +28,14 @@ pub struct Header {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SampleFile {
-    pub header: Header,
+    pub header: SampleFileHeader,
     /// Keys and their counts. A key may come more than once.
     pub nodes: Vec<(u64, u32)>,
 }
 
 impl SampleFile {
     /// Reads a file of `size` bytes, whichever release and architecture wrote it.
-    pub fn read(file: impl Read, size: u64) -> io::Result<(Self, Layout)> {
+    pub fn read(file: impl Read, size: u64) -> io::Result<(Self, SampleFileLayout)> {
         if size > MAX_SIZE {
             let problem = format!("larger than the limit of {MAX_SIZE} bytes");
             return Err(io::Error::other(problem));
@@ -42,9 +43,9 @@ impl SampleFile {
         let mut file = BufReader::new(file);
         let mut start = Vec::new();
         file.by_ref().take(START_SIZE).read_to_end(&mut start)?;
-        let layout = Layout::of_file(&start, size).map_err(io::Error::other)?;
+        let layout = SampleFileLayout::of_file(&start, size).map_err(io::Error::other)?;
         let (mtime, callee_is_kernel) = layout.mtime_and_callee(&start);
-        let header = Header {
+        let header = SampleFileHeader {
             cpu_type: layout.word(&start, layout::CPU_TYPE),
             code: layout.word(&start, layout::CODE),
             unit_mask: layout.word(&start, layout::UNIT_MASK),
@@ -74,7 +75,7 @@ impl SampleFile {
 
     /// Gives a file that was read in `layout` today's number for its CPU. `event` is its event's
     /// name, if that is known. A CPU that has no number any more becomes the timer.
-    pub fn renumber(&mut self, layout: Layout, event: &str) {
+    pub fn renumber(&mut self, layout: SampleFileLayout, event: &str) {
         if let Some(cpu) = events::cpu_of_number(self.header.cpu_type, layout.version, event) {
             let event = profile::Event {
                 code: Some(self.header.code),
@@ -98,7 +99,7 @@ impl SampleFile {
 
     /// The file as today's OProfile would write it on this machine.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (layout, header) = (Layout::NATIVE, &self.header);
+        let (layout, header) = (SampleFileLayout::NATIVE, &self.header);
         let used = self.nodes.len() + 1;
         let capacity = used.next_power_of_two().max(MIN_CAPACITY);
         let nodes_at = layout.header_size() + DESCRIPTOR_SIZE;
@@ -143,3 +144,7 @@ impl SampleFile {
         bytes
     }
 }
+
+// Programs that were written against earlier releases use this name.
+#[doc(hidden)]
+pub use SampleFileHeader as Header;

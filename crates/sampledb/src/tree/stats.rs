@@ -15,7 +15,7 @@ const THROTTLED: &str = "throttled";
 const OVERFLOWS: &str = "event_lost_overflow";
 const CPU_OVERFLOWS: &str = "sample_lost_overflow";
 
-/// Each reason's files; the first is the one written.
+/// The files that count each kind of unplaced sample. All are read, and the first is written.
 const LOSSES: [(Unplaced, &[&str]); 4] = [
     (Unplaced::NoMapping, &["lost_no_mapping"]),
     (

@@ -6,28 +6,29 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 use profile::{Context, Frame, Image, ImageId, ImageKind, Profile};
 
-use super::name::{self, ImageName, Leaf, Name};
-use super::sample_file::{Header, SampleFile};
+use super::name::{self, SampleFileName, SamplePath, TreeImage};
+use super::sample_file::{SampleFile, SampleFileHeader};
 
-/// Files by their paths in the session.
-pub struct Derived {
+/// The files of a tree, by their paths in the session.
+pub struct DerivedTree {
     pub sample_files: BTreeMap<PathBuf, SampleFile>,
     /// Where each JIT image's `PID.jo` belongs.
     pub jit_objects: BTreeMap<PathBuf, ImageId>,
 }
 
-/// An image, or for one without a file the 4 GiB of it that an arc's 32-bit half can address.
+/// What one sample file covers of an image. An arc's key has 32 bits for each offset, so JIT code
+/// and the vDSO are divided into windows of 4 GiB. Any other image is one window.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Part {
+struct ImageWindow {
     image: ImageId,
     start: u64,
 }
 
-type Counts = HashMap<(Context, Part, Option<Part>), Vec<(u64, u64)>>;
+type Counts = HashMap<(Context, ImageWindow, Option<ImageWindow>), Vec<(u64, u64)>>;
 
 const ANON: &str = "anon";
 
-pub fn derive(profile: &Profile) -> Derived {
+pub fn derive(profile: &Profile) -> DerivedTree {
     // OProfile refuses to merge files whose times differ, so a path has one time: its latest.
     let mut mtimes = HashMap::default();
     for (_, image) in profile.images() {
@@ -39,17 +40,17 @@ pub fn derive(profile: &Profile) -> Derived {
 
     let labels = labels(profile);
 
-    let mut files: BTreeMap<PathBuf, (Header, Vec<(u64, u64)>)> = BTreeMap::new();
+    let mut files: BTreeMap<PathBuf, (SampleFileHeader, Vec<(u64, u64)>)> = BTreeMap::new();
     let mut jit_objects = BTreeMap::new();
-    for ((context, part, callee), counts) in count(profile) {
-        let name = name_of(profile, &labels, context, part, callee);
-        let (event, image) = (profile.event(context.event), profile.image(part.image));
+    for ((context, window, callee), counts) in count(profile) {
+        let name = name_of(profile, &labels, context, window, callee);
+        let (event, image) = (profile.event(context.event), profile.image(window.image));
         if let ImageKind::Jit { tgid } = image.kind {
-            let label = &labels[part.image.0 as usize];
-            jit_objects.insert(name::jit_object(&name.app, label, tgid), part.image);
+            let label = &labels[window.image.0 as usize];
+            jit_objects.insert(name::jit_object(&name.app, label, tgid), window.image);
         }
         let (cpu_type, code) = types[context.event.0 as usize];
-        let header = Header {
+        let header = SampleFileHeader {
             cpu_type,
             code,
             unit_mask: event.unit_mask,
@@ -57,10 +58,10 @@ pub fn derive(profile: &Profile) -> Derived {
             is_kernel: image.is_kernel(),
             mhz: event.cpu.mhz,
             mtime: match name.image {
-                ImageName::Anon { .. } => 0,
+                TreeImage::Anon { .. } => 0,
                 _ => mtimes[&image.path],
             },
-            callee_is_kernel: callee.is_some_and(|part| profile.image(part.image).is_kernel()),
+            callee_is_kernel: callee.is_some_and(|window| profile.image(window.image).is_kernel()),
             anon_start: anon_start(&name.image),
             callee_anon_start: name.callee.as_ref().map_or(0, anon_start),
         };
@@ -69,7 +70,7 @@ pub fn derive(profile: &Profile) -> Derived {
     }
     let sample_files = files.into_iter();
     let sample_files = sample_files.map(|(path, (header, counts))| (path, table(header, counts)));
-    Derived {
+    DerivedTree {
         sample_files: sample_files.collect(),
         jit_objects,
     }
@@ -78,8 +79,8 @@ pub fn derive(profile: &Profile) -> Derived {
 fn count(profile: &Profile) -> Counts {
     let mut counts = Counts::default();
     for sample in profile.samples() {
-        let (part, key) = locate(profile, sample.leaf);
-        let file = counts.entry((sample.context, part, None));
+        let (window, key) = locate(profile, sample.leaf);
+        let file = counts.entry((sample.context, window, None));
         file.or_default().push((key, sample.count));
     }
     for (arc, count) in profile.arcs() {
@@ -93,7 +94,7 @@ fn count(profile: &Profile) -> Counts {
     counts
 }
 
-fn table(header: Header, mut counts: Vec<(u64, u64)>) -> SampleFile {
+fn table(header: SampleFileHeader, mut counts: Vec<(u64, u64)>) -> SampleFile {
     counts.sort_unstable();
     let nodes = Vec::new();
     let mut file = SampleFile { header, nodes };
@@ -106,13 +107,13 @@ fn table(header: Header, mut counts: Vec<(u64, u64)>) -> SampleFile {
     file
 }
 
-/// The part that `frame` lies in, and its key there.
-fn locate(profile: &Profile, Frame { image, offset }: Frame) -> (Part, u64) {
+/// The window that `frame` lies in, and its key there.
+fn locate(profile: &Profile, Frame { image, offset }: Frame) -> (ImageWindow, u64) {
     let start = match profile.image(image).kind {
         ImageKind::Jit { .. } | ImageKind::Vdso => offset.0 >> 32 << 32,
         _ => 0,
     };
-    (Part { image, start }, offset.0 - start)
+    (ImageWindow { image, start }, offset.0 - start)
 }
 
 /// Each image's label, if it has no file. All ranges of one label and process are looked up in
@@ -147,21 +148,22 @@ fn name_of(
     profile: &Profile,
     labels: &[String],
     context: Context,
-    part: Part,
-    callee: Option<Part>,
-) -> Name {
-    let of_part =
-        |Part { image, start }| image_name(profile.image(image), &labels[image.0 as usize], start);
+    window: ImageWindow,
+    callee: Option<ImageWindow>,
+) -> SamplePath {
+    let of_window = |ImageWindow { image, start }| {
+        image_name(profile.image(image), &labels[image.0 as usize], start)
+    };
     let (app, event) = (profile.image(context.app), profile.event(context.event));
-    Name {
+    SamplePath {
         app: match image_name(app, "", 0) {
             // The grammar has no anonymous applications.
-            ImageName::Anon { .. } => ImageName::Root(app.path.clone()),
+            TreeImage::Anon { .. } => TreeImage::Root(app.path.clone()),
             name => name,
         },
-        image: of_part(part),
-        callee: callee.map(of_part),
-        leaf: Leaf {
+        image: of_window(window),
+        callee: callee.map(of_window),
+        leaf: SampleFileName {
             event: event.name.clone(),
             count: event.count,
             unit_mask: event.unit_mask,
@@ -172,30 +174,30 @@ fn name_of(
     }
 }
 
-fn image_name(image: &Image, label: &str, part_start: u64) -> ImageName {
-    let anon = |tgid, start, last| ImageName::Anon {
+fn image_name(image: &Image, label: &str, window_start: u64) -> TreeImage {
+    let anon = |tgid, start, last| TreeImage::Anon {
         label: label.to_owned(),
         tgid,
         start,
         last,
     };
-    let part_last = part_start | u64::from(u32::MAX);
+    let window_last = window_start | u64::from(u32::MAX);
     match &image.kind {
         ImageKind::File | ImageKind::Vmlinux | ImageKind::Kallsyms => {
-            ImageName::Root(image.path.clone())
+            TreeImage::Root(image.path.clone())
         }
-        ImageKind::Module | ImageKind::NoVmlinux => ImageName::Kern(image.path.clone()),
-        ImageKind::Vdso => anon(0, part_start, part_last),
-        ImageKind::Jit { tgid } => anon(*tgid, part_start, part_last),
+        ImageKind::Module | ImageKind::NoVmlinux => TreeImage::Kern(image.path.clone()),
+        ImageKind::Vdso => anon(0, window_start, window_last),
+        ImageKind::Jit { tgid } => anon(*tgid, window_start, window_last),
         ImageKind::Anonymous {
             tgid, start, last, ..
         } => anon(*tgid, start.0, last.0),
     }
 }
 
-fn anon_start(name: &ImageName) -> u64 {
+fn anon_start(name: &TreeImage) -> u64 {
     match name {
-        ImageName::Anon { start, .. } => *start,
+        TreeImage::Anon { start, .. } => *start,
         _ => 0,
     }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use oprofile_sampledb::Location;
-use oprofile_sampledb::archive::Contents;
+use oprofile_sampledb::SessionStore;
+use oprofile_sampledb::archive::ArchiveBuilder;
 use tar::{EntryType, Header};
 
 use crate::common::*;
@@ -36,14 +36,15 @@ fn gzip(store: &Store, mut tar: impl Read) -> PathBuf {
     path
 }
 
-fn total(location: &Location) -> u64 {
+fn total(location: &SessionStore) -> u64 {
     location.open("current".as_ref()).unwrap().profile.total()
 }
 
 /// An archive of `varied()`.
 fn packed() -> Vec<u8> {
     let store = Store::with(&varied());
-    let (session, mut contents, mut bytes) = (store.open("current"), Contents::default(), vec![]);
+    let (session, mut contents, mut bytes) =
+        (store.open("current"), ArchiveBuilder::default(), vec![]);
     contents.add_profile("current".as_ref(), &[&session], &session.profile);
     let warnings = contents.write_tar_gz(&mut bytes, Path::new("-")).unwrap();
     assert!(warnings.is_empty() && contents.holds_private_files());
@@ -54,7 +55,7 @@ fn packed() -> Vec<u8> {
 fn a_packed_session_comes_back_and_its_copy_is_removed() {
     let store = Store::new();
     write(&store.path("run.tar.gz"), packed());
-    let location = Location::archive(store.path("run.tar.gz")).unwrap();
+    let location = SessionStore::archive(store.path("run.tar.gz")).unwrap();
     assert_eq!(
         facts(&location.open("current".as_ref()).unwrap().profile),
         facts(&varied())
@@ -73,7 +74,9 @@ fn a_damaged_or_incomplete_archive_is_refused() {
         changed[at] ^= 0x55;
         for bytes in [&changed, &whole[..at]] {
             write(&store.path("run.tar.gz"), bytes);
-            assert!(message(Location::archive(store.path("run.tar.gz"))).contains("cannot unpack"));
+            assert!(
+                message(SessionStore::archive(store.path("run.tar.gz"))).contains("cannot unpack")
+            );
         }
     }
 }
@@ -94,7 +97,7 @@ fn nothing_is_written_or_reached_outside() {
         plain_file(secret),
         header(EntryType::Symlink, "door/inside", "planted", 0),
     ];
-    let location = Location::archive(gzip(&outside, &tar.concat()[..])).unwrap();
+    let location = SessionStore::archive(gzip(&outside, &tar.concat()[..])).unwrap();
     assert_eq!(files_below(&outside.path("")), [outside.path("secret")]);
     assert_eq!(fs::read(secret).unwrap(), b"secret");
     let files = files_below(location.archive_root().unwrap());
@@ -105,7 +108,7 @@ fn nothing_is_written_or_reached_outside() {
     }
 
     let climbing = gzip(&outside, &plain_file("a/../../b")[..]);
-    assert!(message(Location::archive(climbing)).contains("outside the archive"));
+    assert!(message(SessionStore::archive(climbing)).contains("outside the archive"));
 }
 
 #[test]
@@ -121,7 +124,7 @@ fn no_link_leads_out_of_a_directory_archive() {
             .collect();
         fs::create_dir_all(link.parent().unwrap()).unwrap();
         symlink(outside.dir().join(name), link).unwrap();
-        let location = Location::archive(archive.dir()).unwrap();
+        let location = SessionStore::archive(archive.dir()).unwrap();
         assert!(
             message(location.open("current".as_ref())).contains("not followed"),
             "{name}"
@@ -139,7 +142,7 @@ fn a_bomb_is_refused_before_it_is_unpacked() {
     ] {
         let start = header(kind, "big", "", 4 << 30);
         let bomb = gzip(&store, start.chain(io::repeat(b'a').take(1 << 20)));
-        let refusal = message(Location::archive(bomb));
+        let refusal = message(SessionStore::archive(bomb));
         assert!(refusal.contains(limit), "{refusal}");
     }
 }
@@ -154,5 +157,5 @@ fn sessions_are_found_where_old_releases_left_them() {
         session_dir.join("samples"),
     )
     .unwrap();
-    assert_eq!(total(&Location::archive(archive.dir()).unwrap()), 9);
+    assert_eq!(total(&SessionStore::archive(archive.dir()).unwrap()), 9);
 }

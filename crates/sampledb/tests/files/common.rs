@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use oprofile_sampledb::{Claim, Location, Session};
+use oprofile_sampledb::{Claim, Session, SessionStore};
 use profile::*;
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
@@ -161,7 +161,7 @@ pub fn varied() -> Profile {
     let cut = profile.stacks.push(StackId::CUT, callee);
     profile.add_samples(context, cut, 7);
     profile.add_loose_arc(
-        Arc {
+        CallArc {
             context,
             caller,
             callee,
@@ -304,7 +304,7 @@ impl Store {
     }
 
     pub fn try_open(&self, name: &str) -> oprofile_sampledb::Result<Session> {
-        Location::directory(self.dir()).open(OsStr::new(name))
+        SessionStore::directory(self.dir()).open(OsStr::new(name))
     }
 
     pub fn open(&self, name: &str) -> Session {

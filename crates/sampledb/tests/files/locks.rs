@@ -1,4 +1,4 @@
-//! Who can keep a recorder out: not a reader, but a recorder of any release.
+//! Who can keep a recorder out: not a reader, but any recorder.
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
@@ -64,7 +64,7 @@ fn a_recorder_that_has_no_lock_on_the_directory_is_still_seen() {
 }
 
 #[test]
-fn a_recorder_of_the_first_release_is_seen_and_respected() {
+fn a_recorder_that_locks_only_the_directory_is_seen_and_respected() {
     let store = Store::new();
     drop(store.claim().begin(false, true, &flat(1, 8, false)));
     let directory = File::open(store.path("")).unwrap();
@@ -79,7 +79,7 @@ fn a_recorder_of_the_first_release_is_seen_and_respected() {
 }
 
 #[test]
-fn the_first_release_sees_a_recorder() {
+fn a_reader_that_probes_only_the_directory_sees_a_recorder() {
     let store = Store::with(&flat(1, 1, true));
     let is_locked = || {
         File::open(store.path(""))

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use oprofile_sampledb::file::{Chain, Defect, read};
+use oprofile_sampledb::file::{ChecksumChain, Defect, read};
 use profile::{Frame, MAX_NAME_LEN, MAX_STACK_DEPTH, Profile};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -36,7 +36,7 @@ fn a_file_of_version_1_is_read_for_ever() {
 
 #[test]
 fn every_architecture_writes_the_same_bytes() {
-    assert_eq!(Chain::start(&varied()).0, VERSION_1);
+    assert_eq!(ChecksumChain::start(&varied()).0, VERSION_1);
     assert_eq!(framed(1, body_of(VERSION_1)), VERSION_1);
 }
 
@@ -62,7 +62,7 @@ fn an_unknown_section_is_skipped_only_if_it_is_optional() {
 
 /// A file as a recorder leaves it when it is killed before it compacts: where each block ends.
 fn journal() -> (Vec<u8>, Vec<usize>) {
-    let (mut bytes, mut chain) = Chain::start(&begun(1, false));
+    let (mut bytes, mut chain) = ChecksumChain::start(&begun(1, false));
     let mut ends = vec![bytes.len()];
     for (count, finished) in [(10, false), (20, false), (30, true)] {
         chain.push_block(&mut bytes, &flat(1, count, finished));
@@ -125,7 +125,8 @@ fn stacks_are_read_up_to_the_limit() {
         let sample = profile.samples().next().unwrap();
         let push = |callers, frame: Frame| profile.stacks.push(callers, frame);
         std::iter::repeat_n(sample.leaf, depth - 1).fold(sample.stack, push);
-        read(&Chain::start(&profile).0[..]).map(|contents| contents.profile.stacks.iter().len())
+        read(&ChecksumChain::start(&profile).0[..])
+            .map(|contents| contents.profile.stacks.iter().len())
     };
     assert_eq!(of_depth(MAX_STACK_DEPTH).unwrap(), MAX_STACK_DEPTH);
     let refusal = of_depth(MAX_STACK_DEPTH + 1).unwrap_err();
@@ -139,7 +140,11 @@ fn stacks_are_read_up_to_the_limit() {
 fn a_long_name_is_cut_when_written_and_refused_when_read() {
     let mut profile = begun(1, true);
     profile.runs[0].host = "€".repeat(MAX_NAME_LEN);
-    let host = &read(&Chain::start(&profile).0[..]).unwrap().profile.runs[0].host;
+    let host = &read(&ChecksumChain::start(&profile).0[..])
+        .unwrap()
+        .profile
+        .runs[0]
+        .host;
     assert_eq!(*host, "€".repeat(MAX_NAME_LEN / 3));
 
     // One event, whose name is said to have 2^28 bytes.
@@ -157,7 +162,7 @@ proptest! {
     fn blocks_add_up(blocks in vec(vec((vec((0..3usize, any::<u64>()), 1..5), 1..1u64 << 40), 0..4), 1..4)) {
         let images = ["/a", "/b", "/c"].map(file);
         let mut sum = Profile::default();
-        let (mut bytes, mut chain) = Chain::start(&sum);
+        let (mut bytes, mut chain) = ChecksumChain::start(&sum);
         for samples in blocks {
             let mut block = begun(1, false);
             for (frames, count) in samples {
@@ -180,7 +185,7 @@ proptest! {
             // Merging follows every id.
             let mut copy = Profile::default();
             copy.merge(&contents.profile);
-            let again = read(&Chain::start(&copy).0[..]).unwrap().profile;
+            let again = read(&ChecksumChain::start(&copy).0[..]).unwrap().profile;
             prop_assert_eq!(again.total(), contents.profile.total());
         }
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use oprofile_sampledb::{Claim, Location};
+use oprofile_sampledb::{Claim, SessionStore};
 use profile::{ImageKind, Profile, Whereabouts};
 
 use crate::common::*;
@@ -18,7 +18,7 @@ fn checkpoint(count: u64, finished: bool) -> Profile {
 
 /// What a reader gets that starts before `recorder` goes on.
 fn read_during(store: &Store, recorder: impl FnOnce()) -> (u64, Vec<String>) {
-    let location = Location::directory(store.dir());
+    let location = SessionStore::directory(store.dir());
     thread::scope(|scope| {
         let reader = scope.spawn(|| location.open("current".as_ref()).unwrap());
         thread::sleep(Duration::from_millis(50));
@@ -137,7 +137,7 @@ fn resetting_and_saving_leave_previous_alone() {
     writer.reset(&flat(4, 4, false)).unwrap();
     writer.checkpoint(&flat(4, 40, true)).unwrap();
     writer.finish("oprofiled.log").unwrap();
-    let names = Location::directory(store.dir()).session_names();
+    let names = SessionStore::directory(store.dir()).session_names();
     let totals: Vec<_> = names
         .iter()
         .map(|name| (&name[..], store.total(name)))

@@ -5,9 +5,9 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use oprofile_sampledb::tree::Layout;
-use oprofile_sampledb::tree::name::Name;
-use oprofile_sampledb::tree::sample_file::{Header, SampleFile};
+use oprofile_sampledb::tree::SampleFileLayout;
+use oprofile_sampledb::tree::name::SamplePath;
+use oprofile_sampledb::tree::sample_file::{SampleFile, SampleFileHeader};
 use profile::{Identity, Image, ImageKind, RuntimeAddr};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -32,13 +32,13 @@ fn the_tree_alone_gives_the_same_counts_and_losses() {
 fn chains_lead_to_every_node() {
     for keys in [0, 127, 128, 1000] {
         let nodes: Vec<_> = (0..keys).map(|i: u64| (i << 33 | (i * 8), 1)).collect();
-        let header = Header::default();
+        let header = SampleFileHeader::default();
         let bytes = SampleFile {
             header,
             nodes: nodes.clone(),
         }
         .to_bytes();
-        let table = &bytes[Layout::NATIVE.header_size()..];
+        let table = &bytes[SampleFileLayout::NATIVE.header_size()..];
         let word = |at: usize| u32::from_ne_bytes(table[at..at + 4].try_into().unwrap()) as usize;
         let capacity = word(0);
         assert!(capacity.is_power_of_two() && capacity >= 128 && word(4) <= capacity);
@@ -69,7 +69,7 @@ const LAYOUTS: [Fields; 7] = [
     (0x11, 76, 28, (36, 4), 40, 56),
 ];
 
-fn foreign(fields: Fields, big_endian: bool, header: &Header) -> Vec<u8> {
+fn foreign(fields: Fields, big_endian: bool, header: &SampleFileHeader) -> Vec<u8> {
     let (version, size, speed, (mtime, mtime_size), callee, anon) = fields;
     let mut bytes = vec![0; size + 32 + 128 * 20];
     bytes[..4].copy_from_slice(b"DAE\n");
@@ -101,7 +101,7 @@ fn foreign(fields: Fields, big_endian: bool, header: &Header) -> Vec<u8> {
 fn every_version_byte_order_and_word_size_is_read() {
     for fields in LAYOUTS {
         for variant in 0..8 {
-            let header = Header {
+            let header = SampleFileHeader {
                 cpu_type: 41,
                 code: 0x3c,
                 count: 100_000,
@@ -110,7 +110,7 @@ fn every_version_byte_order_and_word_size_is_read() {
                 callee_is_kernel: variant & 2 != 0,
                 anon_start: 0x7f00_0000_1000,
                 callee_anon_start: 0x7f00_0000_2000,
-                ..Header::default()
+                ..SampleFileHeader::default()
             };
             let bytes = foreign(fields, variant & 4 != 0, &header);
             let (file, _) = SampleFile::read(&bytes[..], bytes.len() as u64).unwrap();
@@ -131,9 +131,9 @@ fn a_cpu_is_numbered_as_in_the_release_that_wrote_the_file() {
         (LAYOUTS[0], 999, "CYCLES", "unknown"),
     ] {
         let store = Store::new();
-        let header = Header {
+        let header = SampleFileHeader {
             cpu_type,
-            ..Header::default()
+            ..SampleFileHeader::default()
         };
         write(
             &store.path(&APP_FILE.replace("TIMER", event)),
@@ -195,7 +195,7 @@ fn odd_paths_stay_in_the_tree_and_clear_of_its_markers() {
 
 #[test]
 fn a_path_that_oprofile_did_not_escape_is_still_understood() {
-    let name = Name::parse(Path::new(
+    let name = SamplePath::parse(Path::new(
         "{root}/{dep}/a/{dep}/{root}/{cg}/b/E.1.0x10.5.-1.all",
     ))
     .unwrap();
@@ -246,7 +246,8 @@ fn a_damaged_or_stray_file_costs_only_itself() {
     let good = fs::read(store.path(APP_FILE)).unwrap();
     let with_nodes_in_use = |used: u32| {
         let mut bytes = good.clone();
-        bytes[Layout::NATIVE.header_size() + 4..][..4].copy_from_slice(&used.to_ne_bytes());
+        bytes[SampleFileLayout::NATIVE.header_size() + 4..][..4]
+            .copy_from_slice(&used.to_ne_bytes());
         bytes
     };
     let bad = [
@@ -284,7 +285,7 @@ proptest! {
         layout in 0..LAYOUTS.len(),
         changes in vec((0..160usize, any::<u8>()), 1..6),
     ) {
-        let mut bytes = foreign(LAYOUTS[layout], layout % 2 == 0, &Header::default());
+        let mut bytes = foreign(LAYOUTS[layout], layout % 2 == 0, &SampleFileHeader::default());
         changes.into_iter().for_each(|(at, byte)| bytes[at] = byte);
         if let Ok((file, _)) = SampleFile::read(&bytes[..], bytes.len() as u64) {
             let bytes = file.to_bytes();
@@ -301,8 +302,8 @@ proptest! {
         ][..]), 0..8),
     ) {
         let path = format!("{{root}}/app/{}/E.1.0.all.2.3", parts.join("/"));
-        if let Some(name) = Name::parse(Path::new(&path)) {
-            prop_assert_eq!(Name::parse(&name.to_path()), Some(name));
+        if let Some(name) = SamplePath::parse(Path::new(&path)) {
+            prop_assert_eq!(SamplePath::parse(&name.to_path()), Some(name));
         }
     }
 }

@@ -1,0 +1,12 @@
+//! The most that a reader accepts.
+
+/// The newest format version, and the one that is written.
+pub const VERSION: u32 = 1;
+/// The largest profile file that is read.
+pub const MAX_FILE_SIZE: u64 = 1 << 30;
+/// The most events in one profile.
+pub const MAX_EVENTS: usize = 4096;
+/// The most runs in one profile.
+pub const MAX_RUNS: usize = 65_536;
+/// The most settings of one run.
+pub const MAX_SETTINGS: usize = 256;
