@@ -1,5 +1,6 @@
 //! A session directory that has been checked and locked, but whose profiles are untouched.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -14,6 +15,7 @@ use crate::file::{MAX_EVENTS, MAX_RUNS};
 use crate::lock::Lock;
 use crate::rotation::{self, OldCurrent};
 use crate::session::is_path;
+use crate::trash::Trash;
 use crate::tree::abi::{self, ABI};
 use crate::{CURRENT, Error, LOCAL_SESSION_DIR, Result, SAMPLES, Session, modes};
 
@@ -23,6 +25,8 @@ pub struct Claim {
     session_dir: PathBuf,
     top: Dir,
     pub(crate) lock: Lock,
+    /// It is dropped after the lock, so that the next recorder does not wait for it.
+    pub(crate) trash: Trash,
 }
 
 impl Claim {
@@ -45,8 +49,11 @@ impl Claim {
 
     fn take(session_dir: &Path, mode: u32) -> Result<Self> {
         let top = Dir::open_or_make(session_dir)?;
+        let samples = top.make_dir(SAMPLES, mode)?;
+        let trash = Trash::new(samples.dir(".")?);
         Ok(Self {
-            lock: Lock::take(top.make_dir(SAMPLES, mode)?)?,
+            lock: trash.making_room(|| Lock::take(samples.dir(".")?))?,
+            trash,
             session_dir: session_dir.to_owned(),
             top,
         })
@@ -66,9 +73,14 @@ impl Claim {
         self.lock.samples.open_to_append(name, SHARED_FILE)
     }
 
-    /// Empties `current`.
+    /// Empties `current`. Deleting its files is left to later recordings if it takes long.
     pub fn reset(&self) -> Result<()> {
-        rotation::rotate(&self.lock.samples, OldCurrent::IsDropped, |_| Ok(()))
+        rotation::rotate(
+            &self.lock.samples,
+            &self.trash,
+            OldCurrent::IsDropped,
+            |_| Ok(()),
+        )
     }
 
     /// Renames `current`, and tells whether there was one.
@@ -110,13 +122,21 @@ impl Claim {
         let Some(dir) = self.lock.samples.dir_if_any(CURRENT)? else {
             return Ok(Profile::default());
         };
-        let mut session = Session::read(&dir, false, None)?;
+        let session = Session::read(&dir, false, None)?;
         if let Some(obstacle) = obstacle_to_appending(&session, events) {
             let problem = format!("cannot add to this session, because {obstacle}");
             return Err(Error::invalid(dir.path(), problem));
         }
-        modes::adopt(&mut session.profile, events);
-        Ok(session.profile)
+        let mut profile = Cow::Owned(session.profile);
+        modes::adopt(&mut profile, events);
+        Ok(profile.into_owned())
+    }
+
+    /// Unlocks the directory, ends the deleting of old sessions, and returns its warnings.
+    pub(crate) fn release(mut self) -> Vec<String> {
+        drop(self.lock);
+        self.trash.close();
+        self.trash.take_warnings()
     }
 
     pub(crate) fn write_abi(&self) -> Result<()> {
@@ -130,7 +150,7 @@ impl Claim {
 }
 
 fn obstacle_to_appending(session: &Session, events: &[Event]) -> Option<String> {
-    let (profile, is_tree) = (&session.profile, !session.tree_files.is_empty());
+    let (profile, is_tree) = (&session.profile, session.is_tree());
     let is_new = |new: &&Event| !profile.events().any(|(_, old)| old.measures_same_as(new));
     let obstacle = match session.warnings.first() {
         Some(warning) if session.is_damaged => format!("it cannot be read whole ({warning})"),

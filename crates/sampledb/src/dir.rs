@@ -170,22 +170,34 @@ impl Dir {
 
     /// Removes a file, a link or a whole directory, if it is there.
     pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
-        self.remove_below(name.as_ref(), MAX_DIRECTORY_DEPTH * 2)
+        self.remove_while(name.as_ref(), &|| true).map(drop)
     }
 
-    fn remove_below(&self, name: &Path, levels: usize) -> Result<()> {
+    /// Like [`remove`](Self::remove), but asks `goes_on` before each entry of a directory. Returns
+    /// whether it came to the end.
+    pub fn remove_while(&self, name: &Path, goes_on: &dyn Fn() -> bool) -> Result<bool> {
+        self.remove_below(name, MAX_DIRECTORY_DEPTH * 2, goes_on)
+    }
+
+    fn remove_below(&self, name: &Path, levels: usize, goes_on: &dyn Fn() -> bool) -> Result<bool> {
         let removed = match fs::unlinkat(self, name, AtFlags::empty()) {
             Err(Errno::ISDIR) if levels > 0 => {
-                let dir = Self::open_at(self.as_fd(), name, self.path.join(name), Links::Never)?;
-                for entry in dir.entries()? {
-                    dir.remove_below(entry.as_ref(), levels - 1)?;
+                // Another process may be deleting it too.
+                let dir = Self::open_at(self.as_fd(), name, self.path.join(name), Links::Never);
+                let Some(dir) = dir.if_present()? else {
+                    return Ok(true);
+                };
+                for entry in dir.entries().if_present()?.unwrap_or_default() {
+                    if !(goes_on() && dir.remove_below(entry.as_ref(), levels - 1, goes_on)?) {
+                        return Ok(false);
+                    }
                 }
                 fs::unlinkat(self, name, AtFlags::REMOVEDIR)
             }
             other => other,
         };
         match removed {
-            Ok(()) | Err(Errno::NOENT) => Ok(()),
+            Ok(()) | Err(Errno::NOENT) => Ok(true),
             Err(errno) => Err(self.error("remove", name, errno)),
         }
     }
@@ -245,12 +257,15 @@ pub fn find_session_dir(path: &Path) -> Result<Option<OwnedFd>> {
 pub struct DirCursor {
     /// The top directory, and those of the last file.
     chain: Vec<Dir>,
+    /// How many files and directories it has come to.
+    pub names_passed: usize,
 }
 
 impl DirCursor {
     pub fn new(top: Dir) -> Self {
         Self {
             chain: vec![top.confined()],
+            names_passed: 0,
         }
     }
 
@@ -265,9 +280,11 @@ impl DirCursor {
                 self.chain.truncate(depth + 1);
                 let dir = self.chain[depth].make_dir(name, SHARED_DIR)?;
                 self.chain.push(dir);
+                self.names_passed += 1;
             }
             depth += 1;
         }
+        self.names_passed += 1;
         Ok((&self.chain[depth], file_name))
     }
 }

@@ -31,7 +31,9 @@ mod claim;
 mod dir;
 mod error;
 pub mod file;
+mod fold;
 mod jit;
+mod journal;
 mod lock;
 mod lock_file;
 mod log;
@@ -40,13 +42,14 @@ mod publish;
 mod rotation;
 mod session;
 mod store;
+mod trash;
 pub mod tree;
 mod writer;
 
 pub use claim::Claim;
 pub use dir::find_session_dir;
 pub use error::{Error, Result};
-pub use session::Session;
+pub use session::{Session, mixed_modes};
 pub use store::{SYSTEM_SESSION_DIR, SessionStore};
 pub use writer::SessionWriter;
 

@@ -12,6 +12,7 @@ use std::fs::{File, Permissions};
 use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{FlockOperation, flock};
@@ -40,6 +41,11 @@ const LONGEST_SILENCE: Duration = Duration::from_millis(500);
 /// How often the status is read while waiting. A reader may have no right to the recorder's
 /// process, and the session may be on NFS, so there is no descriptor to wait on.
 const POLL: Duration = Duration::from_millis(4);
+
+/// While a checkpoint is prepared, readers are told this often that the recorder is alive. That
+/// ends after [`MAX_HEARTBEATS`]: the work may be stuck, as on a file server that has gone.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+const MAX_HEARTBEATS: u16 = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -155,6 +161,24 @@ impl Lock {
         let line = format!("{line:width$}\n", width = STATUS_SIZE - 1);
         let written = self.status.write_all_at(line.as_bytes(), 0);
         written.map_err(|error| self.samples.error("write", STATUS_FILE, error))
+    }
+
+    /// Does `work`, and meanwhile shows readers that the recorder is making progress.
+    pub fn with_heartbeats<T>(&self, phase: Phase, checkpoint: u64, work: impl FnOnce() -> T) -> T {
+        let (working, done) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            // Without this thread, readers only give up sooner.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                for heartbeats in 1..=MAX_HEARTBEATS {
+                    if done.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Timeout) {
+                        break;
+                    }
+                    let _ = self.announce(phase, checkpoint, heartbeats);
+                }
+            });
+            let _working = working;
+            work()
+        })
     }
 }
 

@@ -1,61 +1,101 @@
-//! The files of a session that are derived from its profile: `stats/` and the sample tree.
+//! The files of a session that are derived from its profile: `stats/` and the sample tree. Only
+//! OProfile's own tools need them.
 
 use profile::Profile;
 use rustix::fs::AtFlags;
 
-use crate::Result;
 use crate::dir::{Dir, DirCursor, PRIVATE_FILE, SHARED_DIR, SHARED_FILE};
 use crate::error::IfPresent;
-use crate::file::MAX_FILE_SIZE;
 use crate::jit::jit_object;
+use crate::trash::Trash;
 use crate::tree::stats::{self, STATS};
-use crate::tree::{self, TOPS};
+use crate::tree::{self, DERIVED, TOPS};
+use crate::{Error, Result};
 
 /// The files are made here and then moved, so that OProfile never sees a part of a tree.
 const STAGING: &str = ".staging";
 
-/// Derives `stats/` from `profile`, and the tree if `classic`. An older tree is removed.
-pub fn derive_files(session: &Dir, profile: &Profile, classic: bool) -> Result<()> {
-    session.remove(STAGING)?;
-    let staging = session.make_dir(STAGING, SHARED_DIR)?.confined();
-    let moved = fill(&staging, session, profile, classic).and_then(|()| {
-        for name in TOPS.into_iter().chain([STATS]) {
-            session
-                .rename(name, &staging, format!("old {name}"))
-                .if_present()?;
-            staging.rename(name, session, name).if_present()?;
-        }
-        Ok(())
-    });
-    moved.and(session.remove(STAGING))
+pub struct Publisher<'a> {
+    pub session: &'a Dir,
+    pub profile: &'a Profile,
+    pub trash: &'a Trash,
+    pub max_file_size: u64,
 }
 
-fn fill(staging: &Dir, session: &Dir, profile: &Profile, classic: bool) -> Result<()> {
-    staging.make_dir(STATS, SHARED_DIR)?;
-    let mut cursor = DirCursor::new(staging.dir(".")?);
-    for (path, text) in stats::derive(&profile.books) {
-        let (dir, name) = cursor.parent_of(&path)?;
-        dir.create(name, text.as_bytes(), SHARED_FILE)?;
+impl Publisher<'_> {
+    /// Derives `stats/`, and the tree if `classic`, in place of older ones. Returns how many files
+    /// and directories that made, or a warning. Then the session is left without a tree.
+    pub fn publish(&self, classic: bool) -> Result<usize, String> {
+        let derive = |classic| self.trash.making_room(|| self.derive(classic));
+        derive(classic).map_err(|error| {
+            let discarded = DERIVED.map(|name| self.trash.discard(self.session, name));
+            if classic {
+                let _ = derive(false);
+            }
+            match discarded.into_iter().find_map(Result::err) {
+                None => tree::warning_of_no_tree(&error),
+                Some(obstacle) => format!(
+                    "warning: {error}; OProfile's own tools would read an outdated sample tree, \
+                     which has to be deleted ({obstacle})"
+                ),
+            }
+        })
     }
-    if !classic {
-        return Ok(());
+
+    fn derive(&self, classic: bool) -> Result<usize> {
+        let session = self.session;
+        self.trash.discard(session, STAGING)?;
+        let staging = session.make_dir(STAGING, SHARED_DIR)?.confined();
+        let moved = self.fill(&staging, classic).and_then(|made| {
+            // All of the old tree goes first, so that the two are never mixed.
+            for name in DERIVED {
+                let old = format!("old {name}");
+                session.rename(name, &staging, old).if_present()?;
+            }
+            for name in TOPS.into_iter().chain([STATS]) {
+                staging.rename(name, session, name).if_present()?;
+            }
+            Ok(made)
+        });
+        let discarded = self.trash.discard(session, STAGING);
+        moved.and_then(|made| discarded.map(|()| made))
     }
-    let tree = tree::derive(profile);
-    for (path, file) in &tree.sample_files {
-        let (dir, name) = cursor.parent_of(path)?;
-        dir.create(name, &file.to_bytes(), SHARED_FILE)?;
+
+    fn fill(&self, staging: &Dir, classic: bool) -> Result<usize> {
+        staging.make_dir(STATS, SHARED_DIR)?;
+        let mut cursor = DirCursor::new(staging.dir(".")?);
+        for (path, text) in stats::derive(&self.profile.books) {
+            let (dir, name) = cursor.parent_of(&path)?;
+            dir.create(name, text.as_bytes(), SHARED_FILE)?;
+        }
+        if classic {
+            self.write_tree(&mut cursor)?;
+        }
+        Ok(cursor.names_passed)
     }
-    for (path, &image) in &tree.jit_objects {
-        if let Some(object) = jit_object(profile.image(image))
-            && let Some(from) = session.dir_if_any(object.parent().unwrap_or(&object))?
-            && let Some(source) = object.file_name().filter(|name| from.has(name))
-        {
+
+    fn write_tree(&self, cursor: &mut DirCursor) -> Result<()> {
+        let tree = tree::derive(self.profile);
+        for (path, file) in &tree.sample_files {
+            let bytes = file.to_bytes_within(self.max_file_size);
+            let bytes = bytes.map_err(|e| Error::invalid(&self.session.path().join(path), e))?;
             let (dir, name) = cursor.parent_of(path)?;
-            // Not every file system has links.
-            if rustix::fs::linkat(&from, source, dir, name, AtFlags::empty()).is_err() {
-                dir.create(name, &from.read(source, MAX_FILE_SIZE)?, PRIVATE_FILE)?;
+            dir.create(name, &bytes, SHARED_FILE)?;
+        }
+        for (path, &image) in &tree.jit_objects {
+            if let Some(object) = jit_object(self.profile.image(image))
+                && let Some(from) = self
+                    .session
+                    .dir_if_any(object.parent().unwrap_or(&object))?
+                && let Some(source) = object.file_name().filter(|name| from.has(name))
+            {
+                let (dir, name) = cursor.parent_of(path)?;
+                // Not every file system has links.
+                if rustix::fs::linkat(&from, source, dir, name, AtFlags::empty()).is_err() {
+                    dir.create(name, &from.read(source, self.max_file_size)?, PRIVATE_FILE)?;
+                }
             }
         }
+        Ok(())
     }
-    Ok(())
 }

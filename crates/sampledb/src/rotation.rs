@@ -7,10 +7,12 @@
 use std::ffi::OsStr;
 
 use crate::dir::{Dir, SHARED_DIR};
+use crate::trash::Trash;
 use crate::{CURRENT, PREVIOUS, Result};
 
 const NEXT: &str = ".next";
-/// The former `previous`, and a former `current` that is not kept.
+/// The names of the former `previous`, and of a former `current` that is not kept, until the new
+/// session is in place. Only then do they go in the trash.
 const DISCARDED: &str = ".discarded";
 const DROPPED: &str = ".dropped";
 
@@ -31,15 +33,25 @@ pub enum OldCurrent<'a> {
 /// Makes a session with `fill`, and then makes it `current`.
 pub fn rotate<T>(
     samples: &Dir,
+    trash: &Trash,
+    old: OldCurrent,
+    mut fill: impl FnMut(&Dir) -> Result<T>,
+) -> Result<T> {
+    trash.making_room(|| try_to_rotate(samples, trash, old, &mut fill))
+}
+
+fn try_to_rotate<T>(
+    samples: &Dir,
+    trash: &Trash,
     old: OldCurrent,
     fill: impl FnOnce(&Dir) -> Result<T>,
 ) -> Result<T> {
     if previous(samples) == DISCARDED {
         samples.rename(DISCARDED, samples, PREVIOUS)?;
     }
-    samples.remove(DISCARDED)?;
-    samples.remove(DROPPED)?;
-    samples.remove(NEXT)?;
+    for name in [DISCARDED, DROPPED, NEXT] {
+        trash.discard(samples, name)?;
+    }
 
     let filled = fill(&samples.make_dir(NEXT, SHARED_DIR)?).inspect_err(|_| {
         let _ = samples.remove(NEXT);
@@ -58,6 +70,7 @@ pub fn rotate<T>(
     }
     samples.rename(NEXT, samples, CURRENT)?;
     // The new session is in place. If these stay, the next rotation says why.
-    let _ = (samples.remove(DISCARDED), samples.remove(DROPPED));
+    let _ = [DISCARDED, DROPPED].map(|name| trash.discard(samples, name));
+    trash.start_deleting();
     Ok(filled)
 }

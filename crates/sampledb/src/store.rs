@@ -13,6 +13,7 @@ use crate::dir::Dir;
 use crate::error::IfPresent;
 use crate::lock::{self, Phase, RecorderState};
 use crate::session::is_path;
+use crate::trash::is_trash;
 use crate::{CURRENT, LOCAL_SESSION_DIR, PREVIOUS, Result, SAMPLES, Session, rotation};
 
 /// opcontrol's session directory. Scripts match messages that show its last slash.
@@ -142,8 +143,8 @@ impl SessionStore {
             RecorderState::Stalled { pid, .. } => (true, Some((pid, "its last checkpoint"))),
         };
         let mut session = match samples.dir_if_any(name)? {
-            Some(dir) => Session::read(&dir, is_live, self.archive_root())?,
-            None => Session::empty(&samples.path().join(name)),
+            Some(dir) if !is_trash(name) => Session::read(&dir, is_live, self.archive_root())?,
+            _ => Session::empty(&samples.path().join(name)),
         };
         session.warnings.extend(stall.map(|(pid, what)| {
             format!("warning: the profiler (pid {pid}) is making no progress; this is {what}")

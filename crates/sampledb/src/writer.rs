@@ -1,53 +1,25 @@
 //! A recording on its way to disk. After each call the profile file is one that can be read.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io::Write;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use profile::{Image, Profile, Rewrite};
 
-use crate::dir::{Dir, SHARED_FILE};
-use crate::file::ChecksumChain;
+use crate::dir::Dir;
+use crate::file::check_counts;
+use crate::fold::{Limits, StackFolder};
+use crate::journal::{Journal, changing};
 use crate::lock::Phase;
 use crate::log::{self, LogFigures};
+use crate::publish::Publisher;
 use crate::rotation::{self, OldCurrent};
-use crate::{CURRENT, Claim, PROFILE_FILE, Result, jit, publish};
-
-/// The file is rewritten as one block when it has grown to this many times its size as one
-/// block, and by at least the slack. So rewriting costs a constant share of the appending.
-const GROWTH: usize = 4;
-const SLACK: usize = 256 << 10;
+use crate::{CURRENT, Claim, Result, jit};
 
 /// A file that replaces another can be empty after a crash unless it was synced first. That is
 /// worth its time only if the old one holds more work than this.
 const WORTH_SYNCING: Duration = Duration::from_secs(10);
-
-/// While a checkpoint is prepared, readers are told this often that the recorder is alive. That
-/// ends after [`MAX_HEARTBEATS`]: the work may be stuck, as on a file server that has gone.
-const HEARTBEAT: Duration = Duration::from_millis(500);
-const MAX_HEARTBEATS: u16 = 60;
-
-/// The profile file, open at its end.
-#[derive(Debug)]
-struct Journal {
-    file: File,
-    chain: ChecksumChain,
-    /// How much may still be appended before it is rewritten.
-    room: usize,
-}
-
-impl Journal {
-    fn write(session: &Dir, profile: &Profile, sync: bool) -> Result<Self> {
-        let (bytes, chain) = ChecksumChain::start(profile);
-        Ok(Self {
-            file: session.replace(PROFILE_FILE, &bytes, SHARED_FILE, sync)?,
-            chain,
-            room: bytes.len() * (GROWTH - 1) + SLACK,
-        })
-    }
-}
 
 /// Writes the session `current`, and keeps the sum of all its checkpoints in memory.
 #[derive(Debug)]
@@ -56,6 +28,7 @@ pub struct SessionWriter {
     session: Dir,
     classic: bool,
     profile: Profile,
+    folder: StackFolder,
     /// `None` while the file lags behind `profile`, or ends in a write that failed.
     journal: Option<Journal>,
     /// What the session held before this recording.
@@ -70,13 +43,19 @@ impl Claim {
     /// Starts a recording whose events and run are in `first`. Unless it is to `append`,
     /// `current` becomes `previous`. `classic` asks for OProfile's sample tree too.
     pub fn begin(self, append: bool, classic: bool, first: &Profile) -> Result<SessionWriter> {
-        SessionWriter::begin(self, append, classic, first)
+        SessionWriter::begin(self, append, classic, first, Limits::default())
     }
 }
 
 impl SessionWriter {
-    fn begin(claim: Claim, append: bool, classic: bool, first: &Profile) -> Result<Self> {
-        let samples = &claim.lock.samples;
+    pub(crate) fn begin(
+        claim: Claim,
+        append: bool,
+        classic: bool,
+        first: &Profile,
+        limits: Limits,
+    ) -> Result<Self> {
+        let (samples, trash) = (&claim.lock.samples, &claim.trash);
         let old = if append {
             samples.dir_if_any(CURRENT)?
         } else {
@@ -89,19 +68,22 @@ impl SessionWriter {
         };
         let before = LogFigures::of(&profile);
         profile.merge(first);
-        let start = |session: &Dir| {
+        let mut folder = StackFolder::new(limits, &profile);
+        let mut start = |session: &Dir| {
             jit::adopt_jit_objects(session, &profile)?;
-            Journal::write(session, &profile, old.is_some())
+            Journal::write(session, &mut profile, &mut folder, old.is_some())
         };
         let journal = match &old {
-            Some(session) => start(session)?,
-            None => rotation::rotate(samples, OldCurrent::BecomesPrevious, start)?,
+            Some(session) => trash.making_room(|| start(session))?,
+            None => rotation::rotate(samples, trash, OldCurrent::BecomesPrevious, start)?,
         };
+        trash.start_deleting();
         let writer = Self {
             session: samples.dir(CURRENT)?,
             claim,
             classic,
             profile,
+            folder,
             journal: Some(journal),
             before,
             holds_earlier_runs: old.is_some(),
@@ -109,44 +91,35 @@ impl SessionWriter {
             is_paused: false,
             warnings: Vec::new(),
         };
-        writer.announce(0)?;
+        writer.announce()?;
         Ok(writer)
     }
 
     /// Adds what is new since the last checkpoint. Its run's `ended` says when this one began.
+    ///
+    /// If it fails, the file keeps all earlier checkpoints, and the next call tries again to store
+    /// this one too. Past the size limit it folds stacks, which gives a warning.
     pub fn checkpoint(&mut self, new: &Profile) -> Result<()> {
-        self.profile.merge(new);
-        match self.journal.take().filter(|journal| journal.room > 0) {
-            Some(mut journal) => {
-                let mut block = Vec::new();
-                journal.chain.push_block(&mut block, new);
-                let written = journal.file.write_all(&block);
-                written.map_err(|error| self.session.error("write", PROFILE_FILE, error))?;
-                journal.room = journal.room.saturating_sub(block.len());
-                self.journal = Some(journal);
+        let mut new = Cow::Borrowed(new);
+        self.folder.cut(&mut new);
+        self.profile.merge(&new);
+        let must_fold = self.folder.is_due(&self.profile, &new);
+        self.store(Some(&new))?;
+        if must_fold {
+            let (phase, checkpoint) = self.status();
+            let fold = || changing(&mut self.profile, |sum| self.folder.fold(sum));
+            if self.claim.lock.with_heartbeats(phase, checkpoint, fold) {
+                self.compact()?;
             }
-            None => self.compact()?,
         }
-        self.announce(0)
+        self.announce()
     }
 
     /// Does `work` towards the next checkpoint, and keeps readers waiting for it: naming the
     /// samples of large programs can take longer than they wait for a silent recorder.
     pub fn while_working<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (working, done) = mpsc::channel::<()>();
-        std::thread::scope(|scope| {
-            // Without this thread, readers only give up sooner.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-                for heartbeats in 1..=MAX_HEARTBEATS {
-                    if done.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Timeout) {
-                        break;
-                    }
-                    let _ = self.announce(heartbeats);
-                }
-            });
-            let _working = working;
-            work()
-        })
+        let (phase, checkpoint) = self.status();
+        self.claim.lock.with_heartbeats(phase, checkpoint, work)
     }
 
     /// The sum of all checkpoints so far, with the earlier runs that they were appended to.
@@ -170,21 +143,23 @@ impl SessionWriter {
     pub fn set_paused(&mut self, is_paused: bool) -> Result<()> {
         if std::mem::replace(&mut self.is_paused, is_paused) != is_paused {
             mark_last_run(&mut self.profile, is_paused);
-            self.journal = None;
             self.compact()?;
         }
-        self.announce(0)
+        self.announce()
     }
 
     /// Stores the `PID.jo` of a JIT image, in place of an earlier one.
     pub fn add_jit_object(&mut self, image: &Image, elf: &[u8]) -> Result<()> {
-        jit::store_jit_object(&self.session, image, elf)
+        let store = || jit::store_jit_object(&self.session, image, elf);
+        self.claim.trash.making_room(store)
     }
 
-    /// Brings all files up to date. Recording can go on.
+    /// Brings all files up to date. Recording can go on. A sample tree that cannot be written
+    /// gives only a warning, because the profile file holds everything.
     pub fn publish(&mut self) -> Result<()> {
         self.compact()?;
-        self.derive_files()
+        self.derive_files();
+        Ok(())
     }
 
     /// Drops all samples, and goes on with the events and the run in `first`.
@@ -219,6 +194,8 @@ impl SessionWriter {
 
     /// Whole lines for stderr about what has fallen short since the last call.
     pub fn take_warnings(&mut self) -> Vec<String> {
+        self.warnings.extend(self.folder.take_warning());
+        self.warnings.extend(self.claim.trash.take_warnings());
         std::mem::take(&mut self.warnings)
     }
 
@@ -226,46 +203,85 @@ impl SessionWriter {
         self.claim.lock.announce(Phase::Finishing, 0, 0)?;
         self.compact()?;
         self.claim.lock.announce(Phase::Tidying, 0, 0)?;
-        self.derive_files()?;
+        self.derive_files();
         let entry = log::entry(&self.profile, &self.before);
-        let written = self.claim.open_log(log_name)?.write_all(entry.as_bytes());
-        written.map_err(|error| self.claim.lock.samples.error("write", log_name, error))?;
-        Ok((self.profile, self.warnings))
+        self.claim.trash.making_room(|| {
+            let written = self.claim.open_log(log_name)?.write_all(entry.as_bytes());
+            written.map_err(|error| self.claim.lock.samples.error("write", log_name, error))
+        })?;
+        let mut warnings = self.take_warnings();
+        warnings.extend(self.claim.release());
+        Ok((self.profile, warnings))
     }
 
     fn start_over(&mut self, old: OldCurrent, first: &Profile) -> Result<()> {
         let samples = &self.claim.lock.samples;
         let mut first = first.clone();
         mark_last_run(&mut first, self.is_paused);
-        let journal = rotation::rotate(samples, old, |dir| Journal::write(dir, &first, false))?;
+        let mut folder = StackFolder::new(self.folder.limits, &first);
+        let start = |session: &Dir| Journal::write(session, &mut first, &mut folder, false);
+        let journal = rotation::rotate(samples, &self.claim.trash, old, start)?;
         self.session = samples.dir(CURRENT)?;
         self.journal = Some(journal);
         self.profile = first;
+        self.warnings.extend(self.folder.take_warning());
+        self.folder = folder;
         self.before = LogFigures::default();
-        self.announce(0)
+        self.announce()
     }
 
+    /// Rewrites the profile file as one block.
     fn compact(&mut self) -> Result<()> {
+        self.store(None)
+    }
+
+    /// Brings the profile file up to date: by appending, if it lacks only `new` and has room.
+    fn store(&mut self, new: Option<&Profile>) -> Result<()> {
         let sync = self.holds_earlier_runs || self.since.elapsed() > WORTH_SYNCING;
-        self.journal = Some(Journal::write(&self.session, &self.profile, sync)?);
+        let mut journal = self.journal.take();
+        let new = new.filter(|_| check_counts(&self.profile).is_ok());
+        self.journal = Some(self.claim.trash.making_room(|| {
+            if let (Some(journal), Some(new)) = (journal.take(), new)
+                && let Some(journal) = journal.append(&self.session, new)?
+            {
+                return Ok(journal);
+            }
+            Journal::write(&self.session, &mut self.profile, &mut self.folder, sync)
+        })?);
         Ok(())
     }
 
-    fn derive_files(&self) -> Result<()> {
-        publish::derive_files(&self.session, &self.profile, self.classic)?;
-        self.claim.write_abi()
+    fn derive_files(&mut self) {
+        let publisher = Publisher {
+            session: &self.session,
+            profile: &self.profile,
+            trash: &self.claim.trash,
+            max_file_size: self.folder.limits.file_size,
+        };
+        match publisher.publish(self.classic) {
+            Ok(written) => self.claim.trash.written = written,
+            Err(warning) => self.warnings.push(warning),
+        }
+        if let Err(error) = self.claim.trash.making_room(|| self.claim.write_abi()) {
+            let warning = format!("warning: {error}; only opimport --abi needs that file");
+            self.warnings.push(warning);
+        }
     }
 
-    fn announce(&self, heartbeats: u16) -> Result<()> {
+    /// The recorder's phase, and the time at which its last checkpoint began.
+    fn status(&self) -> (Phase, u64) {
         let run = self.profile.runs.last();
         let phase = match run {
             _ if self.is_paused => Phase::Paused,
             Some(run) if run.finished => Phase::Finishing,
             _ => Phase::Sampling,
         };
-        self.claim
-            .lock
-            .announce(phase, run.map_or(0, |run| run.ended), heartbeats)
+        (phase, run.map_or(0, |run| run.ended))
+    }
+
+    fn announce(&self) -> Result<()> {
+        let (phase, checkpoint) = self.status();
+        self.claim.lock.announce(phase, checkpoint, 0)
     }
 }
 

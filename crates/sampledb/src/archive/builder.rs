@@ -1,40 +1,23 @@
 //! What goes into a new archive, and where.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use profile::{Image, Profile, Whereabouts};
+use profile::{Image, ImageId, Profile, Whereabouts};
 
+use super::member::{Member, MemberData};
 use super::paths::{ARCHIVED_SESSION_DIR, SOURCES_MARKER, confine};
-use crate::file::ChecksumChain;
+use crate::fold::{Limits, StackFolder};
 use crate::jit::jit_object;
+use crate::session::with_formats;
 use crate::tree::abi::{self, ABI};
 use crate::tree::stats::{self, STATS};
 use crate::tree::{self, TOPS, TreeFile};
-use crate::{PROFILE_FILE, SAMPLES, Session, SessionStore};
+use crate::{Error, PROFILE_FILE, Result, SAMPLES, Session, SessionStore, modes};
 
 const LOGS: [&str; 2] = ["oprofiled.log", "operf.log"];
-
-#[derive(Debug)]
-pub(super) enum MemberData {
-    /// A file that the user's options or the profile name.
-    File,
-    /// A file of a session, where no link is followed.
-    SessionFile,
-    /// Contents that were made for the archive, such as those derived from a profile.
-    Bytes(Vec<u8>),
-    Directory,
-}
-
-#[derive(Debug)]
-pub(super) struct Member {
-    /// Its path, relative to the archive's root.
-    pub name: PathBuf,
-    /// The file on this machine that it is a copy of, or was made from.
-    pub origin: Option<PathBuf>,
-    pub data: MemberData,
-}
 
 /// The files of an archive that is yet to be written.
 #[derive(Debug, Default)]
@@ -45,6 +28,9 @@ pub struct ArchiveBuilder {
     /// The directories of the sessions that are read, and their places in the archive.
     pub(super) sessions: Vec<(PathBuf, PathBuf)>,
     warnings: Vec<String>,
+    /// Why the archive cannot be written, if it cannot.
+    obstacle: Option<String>,
+    pub(crate) limits: Limits,
 }
 
 impl ArchiveBuilder {
@@ -118,30 +104,35 @@ impl ArchiveBuilder {
     }
 
     /// Adds a session that holds `profile`, which was selected from `sessions`. It has a tree if
-    /// one of them has.
+    /// one of them has. If it is too large to be read, its stacks are folded, with a warning.
     pub fn add_profile(&mut self, name: &OsStr, sessions: &[&Session], profile: &Profile) {
         let place = self.place(name, sessions);
         let Some(first) = sessions.first() else {
             return;
         };
-        self.add_stats(&place, first, profile);
-        self.add_derived(
-            &place,
-            first,
-            PROFILE_FILE.as_ref(),
-            ChecksumChain::start(profile).0,
-        );
+        let mut profile = Cow::Borrowed(profile);
+        self.warnings
+            .extend(modes::widen(&mut profile, &with_formats(sessions)));
+        let mut folder = StackFolder::new(self.limits, &profile);
+        match folder.encode(&mut profile) {
+            Ok((bytes, _)) => {
+                self.add_stats(&place, first, &profile);
+                self.add_derived(&place, first, PROFILE_FILE.as_ref(), bytes);
+            }
+            Err(defect) => {
+                let name = name.display();
+                self.obstacle = Some(format!("the session {name} {defect}; select fewer samples"));
+                return;
+            }
+        }
+        self.warnings.extend(folder.take_warning());
         let images = profile.images();
         let mut objects: Vec<_> = images
             .filter_map(|(id, i)| Some((jit_object(i)?, id)))
             .collect();
         let has_tree = |session: &&Session| TOPS.iter().any(|top| session.path.join(top).exists());
         if sessions.iter().any(has_tree) {
-            let tree = tree::derive(profile);
-            for (path, file) in tree.sample_files {
-                self.add_derived(&place, first, &path, file.to_bytes());
-            }
-            objects.extend(tree.jit_objects);
+            objects.extend(self.add_derived_tree(&place, first, &profile));
         }
         for (path, image) in objects {
             if let Some(object) = object_of(profile.image(image)).filter(|file| file.exists()) {
@@ -154,12 +145,39 @@ impl ArchiveBuilder {
         }
     }
 
+    /// Adds the sample files of `profile`, and returns where the tree's JIT objects belong.
+    fn add_derived_tree(
+        &mut self,
+        place: &Path,
+        session: &Session,
+        profile: &Profile,
+    ) -> BTreeMap<PathBuf, ImageId> {
+        let tree = tree::derive(profile);
+        let files = tree.sample_files.into_iter().map(|(path, file)| {
+            let bytes = file.to_bytes_within(self.limits.file_size);
+            let bytes = bytes.map_err(|error| Error::invalid(&place.join(&path), error))?;
+            Ok((path, bytes))
+        });
+        match files.collect::<Result<Vec<_>>>() {
+            Ok(files) => {
+                for (path, bytes) in files {
+                    self.add_derived(place, session, &path, bytes);
+                }
+                tree.jit_objects
+            }
+            Err(error) => {
+                self.warnings.push(tree::warning_of_no_tree(&error));
+                BTreeMap::new()
+            }
+        }
+    }
+
     /// Adds what the sessions of `store` share: `abi` and the logs.
     pub fn add_shared_files(&mut self, store: &SessionStore) {
         let (from, to) = (store.session_dir(), Path::new(ARCHIVED_SESSION_DIR));
         // A tree that was derived just now is in this machine's layout.
         let mut sessions = self.sessions.iter();
-        if sessions.any(|(_, place)| self.names.contains_key(&place.join(PROFILE_FILE))) {
+        if sessions.any(|(_, place)| self.has(&place.join(PROFILE_FILE))) {
             let origin = Some(from.join(ABI)).filter(|file| file.exists());
             self.add(
                 to.join(ABI),
@@ -187,6 +205,22 @@ impl ArchiveBuilder {
             .iter()
             .filter_map(|member| member.origin.as_deref());
         origins.filter(move |&origin| seen.insert(origin))
+    }
+
+    /// Whether some file is not for everyone to read.
+    pub fn holds_private_files(&self) -> bool {
+        let mut files = self.members.iter().flat_map(Member::open);
+        files.any(|file| file.mode & 0o004 == 0)
+    }
+
+    /// Fails if a session could not be added. Messages call the archive `shown`.
+    pub(super) fn check(&self, shown: &Path) -> Result<()> {
+        let obstacle = self.obstacle.as_ref();
+        obstacle.map_or(Ok(()), |obstacle| Err(Error::invalid(shown, obstacle)))
+    }
+
+    pub(super) fn has(&self, name: &Path) -> bool {
+        self.names.contains_key(name)
     }
 
     fn place(&mut self, name: &OsStr, sessions: &[&Session]) -> PathBuf {
@@ -221,7 +255,7 @@ impl ArchiveBuilder {
     pub(super) fn superseded(&self) -> impl Iterator<Item = PathBuf> {
         let places = self.sessions.iter().map(|(_, place)| place);
         let files = places.flat_map(|place| [place.join(STATS), place.join(PROFILE_FILE)]);
-        files.filter(|name| !self.names.contains_key(name))
+        files.filter(|name| !self.has(name))
     }
 }
 

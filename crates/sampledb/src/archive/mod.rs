@@ -1,9 +1,12 @@
 //! Archives: a session directory and the files that its profiles name, below one root.
 
 mod builder;
+mod directory;
 mod images;
-mod pack;
+mod limits;
+mod member;
 mod paths;
+mod tar_gz;
 mod unpack;
 
 pub use builder::ArchiveBuilder;

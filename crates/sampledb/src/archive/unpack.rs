@@ -12,18 +12,10 @@ use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 use tempfile::TempDir;
 
+use super::limits::{ALLOWANCE, MAX_ENTRIES, MAX_HEADER_SIZE, max_unpacked_size};
 use super::paths::confine;
 use crate::dir::{PRIVATE_DIR, PRIVATE_FILE};
 use crate::{Error, Result};
-
-/// An archive may unpack to this many times its own size, plus the allowance. Binaries and debug
-/// files shrink to about a third, and nearly empty sample files to a hundredth.
-const MAX_RATIO: u64 = 200;
-const ALLOWANCE: u64 = 64 << 20;
-const MAX_UNPACKED_SIZE: u64 = 64 << 30;
-const MAX_ENTRIES: usize = 1 << 20;
-/// The most bytes between the contents of two files. The tar reader keeps long names in memory.
-const MAX_HEADER_SIZE: u64 = 64 << 10;
 
 pub fn unpack(path: &Path) -> Result<TempDir> {
     let file = File::open(path).map_err(|error| Error::io("open the archive", path, error))?;
@@ -44,8 +36,7 @@ fn unpack_into(file: File, root: &Path) -> io::Result<()> {
     } else {
         u64::MAX
     };
-    let limit = size.saturating_mul(MAX_RATIO).saturating_add(ALLOWANCE);
-    let limit = limit.min(MAX_UNPACKED_SIZE);
+    let limit = max_unpacked_size(size);
 
     let budget = Cell::new(MAX_HEADER_SIZE);
     let mut archive = tar::Archive::new(Budgeted {

@@ -4,6 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use profile::{Books, Context, Event, Frame, Identity, Image, ImageKind, Profile, Run, Unplaced};
 
+use super::limits::{MAX_EVENTS, MAX_SETTINGS};
 use super::wire::{Writer, tag};
 
 pub fn block(profile: &Profile) -> Vec<u8> {
@@ -145,10 +146,13 @@ fn run(out: &mut Writer, run: &Run) {
     out.number(run.ended);
     out.number(run.finished);
     out.text(&run.host);
-    out.list(&run.settings, |out, (name, value)| {
-        out.text(name);
-        out.text(value);
-    });
+    out.list(
+        run.settings.iter().take(MAX_SETTINGS),
+        |out, (name, value)| {
+            out.text(name);
+            out.text(value);
+        },
+    );
 }
 
 fn books(out: &mut Writer, books: &Books) {
@@ -164,7 +168,8 @@ fn books(out: &mut Writer, books: &Books) {
         });
         out.number(count);
     });
-    out.list(&books.throttled, |out, name| out.text(name));
+    let throttled = books.throttled.iter().take(MAX_EVENTS);
+    out.list(throttled, |out, name| out.text(name));
     out.list(&books.coverage, |out, (event, coverage)| {
         out.number(event.0);
         out.number(coverage.counted);

@@ -15,6 +15,7 @@ use defect::within;
 
 pub use defect::Defect;
 pub(crate) use encode::image_key;
+pub(crate) use limits::MAX_SETTINGS;
 pub use limits::{MAX_EVENTS, MAX_FILE_SIZE, MAX_RUNS, VERSION};
 
 const MAGIC: [u8; 8] = *b"\x89OPROF\r\n";
@@ -95,10 +96,15 @@ pub fn read(mut file: impl Read) -> Result<ProfileFile, Defect> {
             Err(defect @ Defect::NewerSection(_)) => return Err(defect),
             Err(defect) => break Some(defect),
         }
-        within("events", profile.events().len(), MAX_EVENTS)?;
-        within("runs", profile.runs.len(), MAX_RUNS)?;
+        check_counts(&profile)?;
     };
     Ok(ProfileFile { profile, defect })
+}
+
+/// Checks the limits that hold for the sum of all blocks.
+pub(crate) fn check_counts(profile: &Profile) -> Result<(), Defect> {
+    within("events", profile.events().len(), MAX_EVENTS)?;
+    within("runs", profile.runs.len(), MAX_RUNS)
 }
 
 fn read_block(file: &mut impl Read, chain: &mut ChecksumChain) -> Result<Option<Profile>, Defect> {

@@ -17,6 +17,17 @@ pub use read::TreeFile;
 pub(crate) use read::read;
 pub(crate) use write::derive;
 
+/// The directories of a session that are derived from its profile file.
+pub(crate) const DERIVED: [&str; 3] = [TOPS[1], TOPS[0], stats::STATS];
+
+/// What the user is told when a session's tree had to be left out because of `error`.
+pub(crate) fn warning_of_no_tree(error: &crate::Error) -> String {
+    format!(
+        "warning: {error}; the sample tree is left out. The profile file is whole, and only \
+         OProfile's own tools need the tree"
+    )
+}
+
 // Programs that were written against earlier releases use this name.
 #[doc(hidden)]
 pub use SampleFileLayout as Layout;

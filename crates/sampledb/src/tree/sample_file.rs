@@ -37,8 +37,7 @@ impl SampleFile {
     /// Reads a file of `size` bytes, whichever release and architecture wrote it.
     pub fn read(file: impl Read, size: u64) -> io::Result<(Self, SampleFileLayout)> {
         if size > MAX_SIZE {
-            let problem = format!("larger than the limit of {MAX_SIZE} bytes");
-            return Err(io::Error::other(problem));
+            return Err(too_large(MAX_SIZE));
         }
         let mut file = BufReader::new(file);
         let mut start = Vec::new();
@@ -97,6 +96,12 @@ impl SampleFile {
         }
     }
 
+    /// Like [`to_bytes`](Self::to_bytes), but fails if they are more than `limit`.
+    pub(crate) fn to_bytes_within(&self, limit: u64) -> io::Result<Vec<u8>> {
+        let bytes = Some(self.to_bytes()).filter(|bytes| bytes.len() as u64 <= limit);
+        bytes.ok_or_else(|| too_large(limit))
+    }
+
     /// The file as today's OProfile would write it on this machine.
     pub fn to_bytes(&self) -> Vec<u8> {
         let (layout, header) = (SampleFileLayout::NATIVE, &self.header);
@@ -143,6 +148,10 @@ impl SampleFile {
         bytes.extend(buckets.iter().flat_map(|head| head.to_ne_bytes()));
         bytes
     }
+}
+
+fn too_large(limit: u64) -> io::Error {
+    io::Error::other(format!("larger than the limit of {limit} bytes"))
 }
 
 // Programs that were written against earlier releases use this name.

@@ -159,3 +159,63 @@ fn sessions_are_found_where_old_releases_left_them() {
     .unwrap();
     assert_eq!(total(&SessionStore::archive(archive.dir()).unwrap()), 9);
 }
+
+#[test]
+fn what_shrinks_as_much_as_a_bomb_is_still_written_so_that_it_is_read() {
+    let (store, mut archive) = (Store::new(), ArchiveBuilder::default());
+    let (zeros, packed) = (store.dir().join("zeros"), store.dir().join("run.tar.gz"));
+    fs::File::create(&zeros)
+        .unwrap()
+        .set_len(100 << 20)
+        .unwrap();
+    archive.add_file(&zeros, Path::new("/zeros"));
+    let file = fs::File::create(&packed).unwrap();
+    archive.write_tar_gz(file, &packed).unwrap();
+    let unpacked = SessionStore::archive(&packed).unwrap();
+    let zeros = unpacked.archive_root().unwrap().join("zeros");
+    assert_eq!(zeros.metadata().unwrap().len(), 100 << 20);
+}
+
+#[test]
+fn a_tree_that_cannot_be_written_is_removed_and_fails_only_an_archive_that_needs_it() {
+    for has_profile_file in [true, false] {
+        let (store, copy) = (Store::with(&varied()), Store::new());
+        let mut archive = ArchiveBuilder::default();
+        if has_profile_file {
+            let session = store.open("current");
+            archive.add_profile("current".as_ref(), &[&session], &session.profile);
+        } else {
+            store.keep_only_tree();
+            archive.add_tree("current".as_ref(), &store.open("current"), |_| true);
+        }
+        let session = copy.dir().join("var/lib/oprofile/samples/current");
+        write(
+            &session.join("{root}/bin/app/{dep}/{root}/tmp"),
+            "in the way",
+        );
+        let written = archive.write_directory(copy.dir());
+        assert!(!session.join("{root}").exists() && !session.join("{kern}").exists());
+        if has_profile_file {
+            assert!(matches!(&written.unwrap()[..], [only] if only.contains("sample tree")));
+            let copy = SessionStore::archive(copy.dir()).unwrap();
+            assert_eq!(total(&copy), varied().total());
+        } else {
+            assert!(message(written).contains("Not a directory"));
+        }
+    }
+}
+
+#[test]
+fn a_file_whose_name_the_file_system_refuses_costs_only_itself() {
+    let (store, mut archive) = (Store::new(), ArchiveBuilder::default());
+    write(&store.path("binary"), "code");
+    for name in ["x".repeat(300), "fine".into()] {
+        archive.add_file(&store.path("binary"), &Path::new("/bin").join(name));
+    }
+    let warnings = archive.write_directory(&store.path("copy")).unwrap();
+    assert!(matches!(&warnings[..], [only] if only.contains("left out of the archive")));
+    assert_eq!(
+        files_below(&store.path("copy")),
+        [store.path("copy/bin/fine")]
+    );
+}

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use oprofile_sampledb::{Claim, SessionStore};
-use profile::{ImageKind, Profile, Whereabouts};
+use profile::{ImageKind, Profile, Unplaced, Whereabouts};
 
 use crate::common::*;
 
@@ -287,5 +287,41 @@ fn a_recorder_that_dies_is_cut_short_only_if_it_was_sampling() {
         writer.checkpoint(&flat(1, 2, false)).unwrap();
         drop(writer);
         assert_eq!(store.open("current").warnings.len(), usize::from(resumes));
+    }
+}
+
+#[test]
+fn what_was_left_undeleted_is_no_session_and_goes_with_the_next_recording() {
+    let uses: [fn(&Store); 3] = [
+        |store| store.record(false, &flat(2, 2, true)),
+        |store| store.record(true, &flat(2, 2, true)),
+        |store| store.claim().reset().unwrap(),
+    ];
+    for use_again in uses {
+        let store = Store::with(&flat(1, 1, true));
+        let left = store.path(".deleted-1-1");
+        fs::rename(Store::with(&flat(9, 9, true)).path("current"), &left).unwrap();
+        let names = SessionStore::directory(store.dir()).session_names();
+        assert_eq!(names, ["current"]);
+        assert_eq!(store.total(left.to_str().unwrap()), 0);
+        use_again(&store);
+        assert!(!left.exists());
+    }
+}
+
+#[test]
+fn counts_that_are_weighed_leave_the_number_of_real_samples_alone() {
+    let mut profile = flat(1, 700, true);
+    profile.books.received = 12;
+    profile.books.unplaced.insert(Unplaced::NoMapping, 2);
+    let store = Store::with(&profile);
+    let log = fs::read_to_string(store.path("operf.log")).unwrap();
+    for line in ["non-backtrace samples: 12", "user space samples: 700"] {
+        assert!(log.contains(&format!("Nr. {line}\n")), "{log}");
+    }
+    for _from_file_then_from_tree in 0..2 {
+        let read = store.open("current").profile;
+        assert_eq!((read.total(), &read.books), (700, &profile.books));
+        let _ = fs::remove_file(store.path("current/profile"));
     }
 }
