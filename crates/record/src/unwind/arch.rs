@@ -12,16 +12,18 @@ pub(super) struct Arch {
     pub sampled: &'static [(u8, u8)],
     /// Slots for DWARF numbers from 32 up.
     pub high_registers: &'static [(u16, u8)],
+    /// The size of an address in bytes.
     pub word: u64,
+    /// The stack pointer's slot.
     pub sp: u8,
     /// How far the canonical frame address lies above the caller's stack pointer.
     pub cfa_above_sp: u64,
-    /// The bits of a return address that are not its signature.
+    /// The bits of a return address that remain without Arm's pointer-authentication signature.
     pub address_mask: u64,
     pub chain: Chain,
-    /// The link register's slot, where PLT stubs have no call-frame information.
+    /// The link register's slot, on architectures whose PLT stubs have no call-frame information.
     pub link_in_stubs: Option<u8>,
-    /// Where the vDSO has no call-frame information for them.
+    /// The signal trampolines for which the vDSO has no call-frame information.
     pub signal_returns: &'static [SignalReturn],
 }
 
@@ -38,16 +40,17 @@ pub(super) struct SignalReturn {
 pub(super) enum Chain {
     /// The register in this slot points at its caller's value, and the return address follows.
     FramePointer(u8),
-    /// The same, but the two may lie anywhere in the frame, so they do not tell where it ends.
+    /// Like `FramePointer`, but the two may lie anywhere in the frame, so they do not tell
+    /// where it ends.
     FrameRecord(u8),
     /// The stack pointer points at its caller's value. The return address lies this far up in
     /// the caller's frame.
     Back(u64),
-    /// The same, but only in code that was built for it. Other code leaves any value there.
+    /// Like `Back`, but only in code that was built for it. Other code leaves any value there.
     OptionalBack(u64),
 }
 
-/// Registers 0 to `N - 3` in their own slots, and two more.
+/// A list of sampled registers: 0 to `N - 3`, each in its own slot, and then the two in `last`.
 const fn in_order_then<const N: usize>(last: [(u8, u8); 2]) -> [(u8, u8); N] {
     let mut sampled = [(0, 0); N];
     let mut i = 0;
@@ -112,7 +115,7 @@ pub(super) const AARCH64: Arch = Arch {
     ..X86_64
 };
 
-/// The link register is 65. Signal frames return through 67.
+/// DWARF numbers the link register 65, and the return address of a signal frame 67.
 pub(super) const POWERPC64: Arch = Arch {
     sampled: &in_order_then::<34>([(32, PC), (36, 32)]),
     high_registers: &[(65, 32), (67, PC)],
@@ -122,7 +125,7 @@ pub(super) const POWERPC64: Arch = Arch {
 };
 
 /// Compilers save general registers in floating-point ones, which DWARF numbers evens first.
-/// Signal frames return through 65.
+/// The return address of a signal frame has the number 65.
 #[rustfmt::skip]
 pub(super) const S390X: Arch = Arch {
     sampled: &[

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use elf::{Elf, ElfInput, limits};
 
-use crate::Contents;
+use crate::ImageBytes;
 
 #[derive(Debug, Default)]
 pub(super) struct ElfParts {
@@ -23,11 +23,11 @@ pub(super) struct ElfParts {
 
 impl ElfParts {
     /// `None` unless it is an ELF file in this machine's byte order.
-    pub fn read(contents: &Contents) -> Option<Self> {
+    pub fn read(contents: &ImageBytes) -> Option<Self> {
         let input = match contents {
-            Contents::Open(file) => ElfInput::of_file(file).ok()?,
-            Contents::Bytes(bytes) => ElfInput::of_bytes(bytes.clone()),
-            Contents::Unavailable => return None,
+            ImageBytes::Open(file) => ElfInput::of_file(file).ok()?,
+            ImageBytes::Bytes(bytes) => ElfInput::of_bytes(bytes.clone()),
+            ImageBytes::Unavailable => return None,
         };
         let elf = Elf::parse(input).ok()?;
         let is_native = elf.is_big_endian() == cfg!(target_endian = "big");

@@ -144,7 +144,8 @@ impl<'a> Frame<'a> {
         Some(())
     }
 
-    /// The frame pointer points at the place where the rule has its caller's value.
+    /// Finds the canonical frame address from the frame pointer, which points at the place where
+    /// `rule` says that the caller's frame pointer is saved.
     fn cfa_by_frame_record(&self, pointer: u8, rule: &Rule) -> Option<u64> {
         match rule.saved.iter().find(|&&(slot, _)| slot == pointer)? {
             &(_, RegisterRule::Offset(offset)) => self.get(pointer)?.checked_sub_signed(offset),
@@ -180,7 +181,8 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// A thread's outermost frame often has no call-frame information, but ends the chain.
+    /// Whether the link to the caller's frame is 0. A thread's outermost frame often has no
+    /// call-frame information, and is recognised by this.
     pub fn is_at_end_of_chain(&self) -> bool {
         let back = || self.load(self.sp()?, self.arch.word);
         // Where a chain is optional, a zero means something only if the chain has led here.

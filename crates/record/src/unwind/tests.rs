@@ -5,6 +5,7 @@ use test_support::{Scratch, need_programs};
 
 use super::arch::{AARCH64, POWERPC64, S390X};
 use super::*;
+use crate::ImageBytes;
 
 const SP: u64 = 0x1000;
 
@@ -22,7 +23,7 @@ impl Library {
         scratch.write("a.s", assembly.to_owned() + "\n");
         scratch.sh(&format!("{compiler} -shared -nostdlib -o a.so a.s"));
         let bytes = std::fs::read(scratch.path("a.so")).unwrap();
-        let table = CallFrameTable::load(&Contents::Bytes(bytes.clone()));
+        let table = CallFrameTable::load(&ImageBytes::Bytes(bytes.clone()));
         Some(Self { bytes, table })
     }
 

@@ -24,7 +24,7 @@ fn rule(arch: &Arch, saved: Box<[(u8, RegisterRule<usize>)]>, return_address: u8
     }
 }
 
-/// A PLT stub only jumps on, so its caller's address is still in the link register.
+/// The rule in a PLT stub. It only jumps on, so its caller's address is still in the link register.
 pub(super) fn in_stub(arch: &Arch) -> Option<Rule> {
     Some(rule(arch, Box::default(), arch.link_in_stubs?))
 }
