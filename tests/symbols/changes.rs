@@ -61,3 +61,52 @@ fn replaced_and_deleted_during_the_run() {
     let shares = [&shares[..], &[("fifth", 10.0), ("wrong3", 10.0)]].concat();
     report(&scratch, "").assert_shares(&shares, 6.0);
 }
+
+#[test]
+fn another_build_of_the_same_size_and_second_lends_no_lines_and_no_code() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = Scratch::default();
+    let build =
+        |flags| format!("{CC} -Wl,--build-id=none {flags} -o spin; touch -d 2001-02-03 spin");
+    scratch.sh(&format!("{}; {OPERF} ./spin 100", build("-Dhalf=real")));
+    let size = scratch.sh("stat -c %s spin").stdout;
+    scratch.sh(&build("-Dhalf=fake"));
+    assert_eq!(scratch.sh("stat -c %s spin").stdout, size);
+    for report in ["opreport -dg", "opannotate -a", "opannotate -s"] {
+        let ran = scratch.try_sh(&format!("{report} ./spin"));
+        assert!(
+            ran.stderr
+                .contains("spin is not the file that was profiled"),
+            "{ran:?}"
+        );
+        assert!(
+            !ran.stdout.contains("fake") && !ran.stdout.contains("burn"),
+            "{ran:?}"
+        );
+    }
+}
+
+#[test]
+fn a_report_survives_a_binary_that_is_truncated_meanwhile() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = Scratch::default();
+    scratch.sh(&format!(
+        "{CC} -o whole; cp whole spin; {OPERF} ./spin 100; mkdir tmp"
+    ));
+    let whole = scratch.sh("opreport -dg ./spin").stdout;
+    for delay in 0..30 {
+        let ran = scratch.sh(&format!(
+            "cp whole spin; TMPDIR=$PWD/tmp opreport -dg ./spin &
+             sleep 0.{:03}; : >spin; wait $!; rmdir tmp; mkdir tmp",
+            delay * 2
+        ));
+        let is_told = ran
+            .stderr
+            .contains(&*scratch.path("spin").to_string_lossy());
+        assert!(ran.stdout == whole || is_told, "{ran:?}");
+    }
+}

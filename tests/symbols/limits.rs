@@ -46,6 +46,16 @@ fn claim(scratch: &Scratch, section: &str, size: u64) {
         .unwrap();
 }
 
+/// Makes the name of a symbol of `spin` start at `offset` of the string table.
+fn move_name(scratch: &Scratch, symbol: &str, offset: u32) {
+    let mut bytes = std::fs::read(scratch.path("spin")).unwrap();
+    let elf = object::read::elf::NativeElfFile::parse(&*bytes).unwrap();
+    let field = &elf.symbol_by_name(symbol).unwrap().elf_symbol().st_name;
+    let position = std::ptr::from_ref(field).addr() - bytes.as_ptr().addr();
+    bytes[position..][..4].copy_from_slice(&offset.to_ne_bytes());
+    scratch.write("spin", bytes);
+}
+
 /// A command that prints an ELF file of so many MiB, packed.
 fn bomb(mib: u32) -> String {
     format!(r"{{ printf '\177ELF'; head -c {mib}M /dev/zero; }} | gzip -1")
@@ -84,11 +94,15 @@ fn names_that_claim_more_than_the_recorder_reads_are_left_to_the_report() {
     }
     let scratch = Scratch::default();
     scratch.sh(&format!("{CC} -o spin"));
+    move_name(&scratch, "main", 512 << 20);
     claim(&scratch, ".strtab", 3 << 30);
     record(&scratch);
-    let words = "there is no memory for its 3073 MiB";
-    assert_eq!(assert_told(&scratch, "", words).samples("half"), 0);
     assert_spin(&report(&scratch, ""));
+    scratch.sh(&format!("{CC} -o spin"));
+    move_name(&scratch, "main", (3 << 30) - 1);
+    claim(&scratch, ".strtab", 3 << 30);
+    let words = ".symtab: there is no memory for its 3072 MiB";
+    assert_eq!(assert_told(&scratch, "", words).samples("half"), 0);
 }
 
 #[test]
@@ -96,7 +110,7 @@ fn other_sections_that_claim_to_be_huge_cost_no_names() {
     if !need_perf_events() {
         return;
     }
-    for section in [".shstrtab", ".plt", ".rela.plt"] {
+    for section in [".strtab", ".shstrtab", ".plt", ".rela.plt"] {
         let scratch = Scratch::default();
         scratch.sh(&format!("{CC} -o spin"));
         claim(&scratch, section, 3 << 30);

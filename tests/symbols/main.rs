@@ -3,6 +3,7 @@
 
 mod changes;
 mod debug_files;
+mod descriptors;
 mod kernel;
 mod limits;
 mod namespaces;

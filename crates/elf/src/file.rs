@@ -129,6 +129,14 @@ impl<'a> Elf<'a> {
         self.relocate(section, contents)
     }
 
+    /// Whether the contents of `section` are simply its range of the file, and are all there.
+    pub fn is_stored_as_is(&self, section: &ElfSection) -> bool {
+        section.has_contents()
+            && !section.is_compressed()
+            && self.relocations_of(section).is_none()
+            && section.offset.saturating_add(section.size) <= self.input.size()
+    }
+
     /// The contents of the section `name`, if there is one and it can be read.
     pub fn contents_of(&self, name: &str) -> Option<Bytes> {
         self.contents(self.section(name)?).ok()

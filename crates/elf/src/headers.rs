@@ -30,6 +30,8 @@ pub struct ElfHeaders {
     /// The address at which a program starts.
     pub entry: u64,
     pub sections: Vec<ElfSection>,
+    /// Whether the file ends before the end of its section headers, which come last.
+    pub is_cut_short: bool,
     /// The segments that are loaded into memory.
     pub segments: Vec<ElfSegment>,
     pub build_id: Option<Vec<u8>>,
@@ -134,7 +136,11 @@ impl ElfHeaders {
             .filter(|&(_, size)| size <= MAX_NOTES_SIZE)
             .take(MAX_NOTES)
             .find_map(|(offset, size)| build_id_in(&input.read(offset, size).ok()?, endian));
+        let table_size = u64::from(header.e_shnum(endian)) * size_of::<H::SectionHeader>() as u64;
+        let table_offset: u64 = header.e_shoff(endian).into();
         Ok(Self {
+            is_cut_short: table_offset != 0
+                && table_offset.saturating_add(table_size) > input.size(),
             is_64: header.is_class_64(),
             endian,
             machine: header.e_machine(endian),

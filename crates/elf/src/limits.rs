@@ -44,7 +44,7 @@ pub(crate) fn buffer(size: u64) -> io::Result<Vec<u8>> {
     Ok(buffer)
 }
 
-pub fn no_memory(size: u64) -> io::Error {
+fn no_memory(size: u64) -> io::Error {
     let text = format!("there is no memory for its {} MiB", size.div_ceil(MIB));
     io::Error::new(io::ErrorKind::OutOfMemory, text)
 }

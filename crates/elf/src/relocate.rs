@@ -9,10 +9,14 @@ use crate::limits;
 use crate::{Elf, ElfSection};
 
 impl Elf<'_> {
-    pub(crate) fn relocate(&self, section: &ElfSection, stored: Bytes) -> io::Result<Bytes> {
+    /// The table of the relocations that `section` needs, if this is an object file.
+    pub(crate) fn relocations_of(&self, section: &ElfSection) -> Option<&ElfSection> {
         let mut tables = self.relocation_sections();
-        let table = tables
-            .find(|table| self.headers.is_relocatable && table.info as usize == section.index);
+        tables.find(|table| self.headers.is_relocatable && table.info as usize == section.index)
+    }
+
+    pub(crate) fn relocate(&self, section: &ElfSection, stored: Bytes) -> io::Result<Bytes> {
+        let table = self.relocations_of(section);
         let Some((table, symbols)) = table.and_then(|t| Some((t, self.symbols(elf::SHT_SYMTAB)?)))
         else {
             return Ok(stored);

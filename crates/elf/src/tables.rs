@@ -86,23 +86,35 @@ impl Elf<'_> {
         } else {
             size_of::<Sym32<Endianness>>()
         };
-        if table.size / entry_size as u64 > limits::SYMBOLS {
+        let count = table.size / entry_size as u64;
+        if count > limits::SYMBOLS {
             let text = format!("it has more than the limit of {} symbols", limits::SYMBOLS);
             return Err(io::Error::other(text));
         }
         let names = sections.get(table.link as usize);
         let names = names.ok_or_else(|| io::Error::other("it has no names"))?;
-        let read = |section: &ElfSection| self.input.read(section.offset, section.size);
         let extends = |section: &&ElfSection| {
             section.kind == elf::SHT_SYMTAB_SHNDX && section.link as usize == table.index
         };
-        let extended_indices = sections.iter().find(extends).map(read).transpose()?;
-        Ok(Some(ElfSymbols {
+        let read = |section: &ElfSection, at_most: u64| {
+            self.input.read(section.offset, section.size.min(at_most))
+        };
+        let extension = sections.iter().find(extends);
+        let extended_indices = extension.map(|section| read(section, 4 * count));
+        let mut symbols = ElfSymbols {
             elf: self,
-            entries: read(table)?,
-            extended_indices: extended_indices.unwrap_or_default(),
-            names: read(names)?,
-        }))
+            entries: read(table, table.size)?,
+            extended_indices: extended_indices.transpose()?.unwrap_or_default(),
+            names: Bytes::new(),
+        };
+        // A string table can claim any size, so a large one is read only as far as it is used.
+        let mut used = names.size;
+        if used > limits::OTHER_SECTION {
+            let last = symbols.iter().map(|symbol| symbol.name).max();
+            used = u64::from(last.unwrap_or(0)) + limits::NAME_LEN as u64;
+        }
+        symbols.names = read(names, used)?;
+        Ok(Some(symbols))
     }
 
     pub fn has_symtab(&self) -> bool {

@@ -7,15 +7,16 @@ use profile::{Identity, Image, ImageKind};
 
 use crate::Problem;
 use crate::build_id::debug_path;
+use crate::descriptors::following;
 use crate::dwarf::DebugInfo;
-use crate::locate::{FoundFile, Locator};
+use crate::locate::{Finder, FoundFile, Locator};
 
 #[derive(Debug, Default)]
 pub struct ImageFiles {
     /// Regular files, as (path on this machine, absolute path inside an archive). The binary, if
     /// there is one, comes first.
     pub files: Vec<(PathBuf, PathBuf)>,
-    /// Why the binary is not among them.
+    /// Why the binary, or else a debug file, is not among them.
     pub problem: Option<Problem>,
 }
 
@@ -25,7 +26,12 @@ impl Locator {
         let mut found = ImageFiles::default();
         match image.kind {
             ImageKind::File | ImageKind::Vmlinux | ImageKind::Module => {
-                self.add_files(image, &mut found);
+                let finder = self.finder(image);
+                self.add_files(image, &finder, &mut found);
+                let unread = finder.log.problems().into_iter();
+                found.problem = found
+                    .problem
+                    .or(unread.chain(self.search_problems()).next());
             }
             ImageKind::Kallsyms if image.identity == Identity::Unrecorded => {
                 found.add_as_it_is(self.only_place(image));
@@ -35,8 +41,8 @@ impl Locator {
         found
     }
 
-    fn add_files(&self, image: &Image, found: &mut ImageFiles) {
-        let binary = match self.binary(image) {
+    fn add_files(&self, image: &Image, finder: &Finder, found: &mut ImageFiles) {
+        let binary = match self.binary(image, finder) {
             Ok(binary) => Some(binary),
             Err(Problem::NotBinary { .. }) if image.identity == Identity::Unrecorded => {
                 return found.add_as_it_is(self.only_place(image));
@@ -58,7 +64,6 @@ impl Locator {
         if let Some(binary) = &binary {
             add(&binary.place, archived.inside.clone());
         }
-        let finder = self.finder(image);
         let place = self.place_of(image, binary.as_ref());
         let debug = finder.debug_file(&place, binary.as_ref().map(|b| &b.elf), &image.identity);
         if let Some(debug) = &debug {
@@ -79,7 +84,9 @@ impl Locator {
         }
         // Split DWARF always has this section. Looking for it spares unpacking the others.
         if holder.elf.debug_section(".debug_addr").is_some() {
-            for (file, inside) in DebugInfo::new(holder, place, finder).split_files(&archived) {
+            for (file, inside) in
+                DebugInfo::new(holder, place, finder.clone()).split_files(&archived)
+            {
                 add(&file, inside);
             }
         }
@@ -89,7 +96,7 @@ impl Locator {
 impl ImageFiles {
     fn add_as_it_is(&mut self, place: Result<RootedPath, Problem>) {
         match place {
-            Ok(place) if place.follow().and_then(|target| target.open()).is_ok() => {
+            Ok(place) if following(&place, |target| target.open().map(drop)).is_ok() => {
                 self.files.push((place.path(), place.inside));
             }
             Ok(place) => self.problem = Some(Problem::Unreadable(place.path())),

@@ -8,8 +8,10 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, RwLock};
 
+use guard::ResolvedPath;
 use profile::{Function, Identity, Image, ImageKind, LinkAddr, Offset};
 
+use crate::descriptors::following;
 use crate::kernel::kallsyms::Kallsyms;
 use crate::object_files::ObjectFiles;
 use crate::{Binary, Locator, Problem, Rules, SourceLine, hint};
@@ -133,6 +135,13 @@ impl ImageSymbols {
         files?.describe()
     }
 
+    /// Checks that the file of [`binary`](Self::binary) has not changed since it was identified.
+    /// Call it after another program has read that file, and before using what it printed.
+    pub fn check_binary(&self) -> Result<(), Problem> {
+        let files = self.files.get();
+        files.map_or(Ok(()), ObjectFiles::check_described)
+    }
+
     pub fn has_debug_info(&self) -> bool {
         let holder = self.needed_files().and_then(ObjectFiles::dwarf_holder);
         holder.is_some()
@@ -157,9 +166,11 @@ impl ImageSymbols {
                 Err(problem) if self.is_worth_telling(files) => problems.push(problem.clone()),
                 Err(_) => {}
             }
-            problems.extend(files.debug_info_problem());
         }
-        problems.extend(self.files.get().and_then(ObjectFiles::table_problem));
+        if let Some(files) = self.files.get() {
+            problems.extend(files.read_problems());
+        }
+        problems.extend(self.locator.search_problems());
         problems.extend(self.locator.debuginfod_problem());
         problems
     }
@@ -211,9 +222,8 @@ impl ImageSymbols {
             let path = self.locator.expected_path(image);
             let place = self.locator.at_its_path(image).next();
             let place = place.ok_or_else(|| Problem::NotFound(path.clone()))?;
-            let file = place.follow().and_then(|target| target.open());
-            let file = file.map_err(|_| Problem::Unreadable(path))?;
-            Ok(Kallsyms::read_whole(file, self.rules))
+            let read = |target: ResolvedPath| Ok(Kallsyms::read_whole(target.open()?, self.rules));
+            following(&place, read).map_err(|_| Problem::Unreadable(path))
         };
         is_from_tree.then(|| self.kallsyms.get_or_init(read))
     }

@@ -25,6 +25,7 @@
 mod address_map;
 mod build_id;
 mod demangle;
+mod descriptors;
 mod dwarf;
 mod hint;
 mod image_files;
@@ -32,7 +33,6 @@ mod image_symbols;
 pub mod jit;
 pub mod kernel;
 mod locate;
-mod mapped;
 mod object_files;
 mod problem;
 mod recording;

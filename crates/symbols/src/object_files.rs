@@ -1,6 +1,6 @@
 //! The binary and the debug file of one image, and what has been read from them so far.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -11,6 +11,7 @@ use profile::{Identity, Image, ImageKind, LinkAddr};
 use tempfile::TempPath;
 
 use crate::address_map::AddressMap;
+use crate::descriptors;
 use crate::dwarf::DebugInfo;
 use crate::locate::{Finder, FoundFile, Locator};
 use crate::table::SymbolTable;
@@ -43,9 +44,9 @@ pub(crate) struct ObjectFiles {
 
 impl ObjectFiles {
     pub fn find(image: &Image, locator: &Locator, rules: Rules) -> Self {
-        let binary = locator.binary(image);
-        let place = locator.place_of(image, binary.as_ref().ok());
         let finder = locator.finder(image);
+        let binary = locator.binary(image, &finder);
+        let place = locator.place_of(image, binary.as_ref().ok());
         let elf = binary.as_ref().ok().map(|binary| &binary.elf);
         let debug = match elf {
             Some(elf) if elf.has_dwarf() && elf.has_symtab() => None,
@@ -87,31 +88,21 @@ impl ObjectFiles {
         table.as_ref()
     }
 
-    /// Why names were left out of the table, if that was built.
-    pub fn table_problem(&self) -> Option<Problem> {
-        let table = self.table.get()?.as_ref()?;
-        let cause = |elf: &Elf| {
-            let kinds = [(".symtab", abi::SHT_SYMTAB), (".dynsym", abi::SHT_DYNSYM)];
-            for (name, kind) in kinds {
-                if let Err(error) = elf.try_symbols(kind) {
-                    return Some(format!("{name}: {error}"));
-                }
-            }
-            if table.is_complete || self.rules == Rules::OProfile {
-                return None;
-            }
-            let error = match elf.mini_debug_info() {
-                Ok(mini) => mini?.try_symbols(abi::SHT_SYMTAB).err()?,
-                Err(error) => error,
-            };
-            Some(format!(".gnu_debugdata: {error}"))
-        };
-        self.found().find_map(|file| {
-            Some(Problem::BadDebugInfo {
-                cause: cause(&file.elf)?,
-                path: file.place.path(),
-            })
-        })
+    /// Why files, or parts of them, could not be read so far. A file gets only its first cause.
+    pub fn read_problems(&self) -> Vec<Problem> {
+        let log = &self.finder.log;
+        if let Some(Some(debug_info)) = self.debug_info.get()
+            && let Some((holder, cause)) = self.dwarf_holder().zip(debug_info.fault())
+        {
+            log.note(holder.place.path(), cause.to_owned());
+        }
+        if let Some(Some(table)) = self.table.get()
+            && let Some(fault) = &table.fault
+            && let Some(file) = self.found().nth(fault.is_in_debug_file.into())
+        {
+            log.note(file.place.path(), fault.cause.clone());
+        }
+        log.problems()
     }
 
     pub fn dwarf_holder(&self) -> Option<&FoundFile> {
@@ -124,10 +115,6 @@ impl ObjectFiles {
             Some(DebugInfo::new(self.dwarf_holder()?, place, finder))
         });
         debug_info.as_ref()
-    }
-
-    pub fn debug_info_problem(&self) -> Option<Problem> {
-        self.debug_info.get()?.as_ref()?.problem()
     }
 
     /// The file that has the machine code. A kernel's or a module's debug file often has it too.
@@ -146,10 +133,8 @@ impl ObjectFiles {
             let FoundFile { place, elf, .. } = self.code_holder()?;
             let mut copy = None;
             if elf.is_unpacked {
-                let mut file = tempfile::NamedTempFile::new().ok()?;
-                let contents = elf.input.read(0, elf.input.size()).ok()?;
-                file.write_all(&contents).ok()?;
-                copy = Some(file.into_temp_path());
+                let note = |error| self.finder.log.note_unreadable(place.path(), &error);
+                copy = Some(temporary_copy(elf).map_err(note).ok()?);
             }
             let binary = Binary {
                 path: copy.as_deref().map_or_else(|| place.path(), Into::into),
@@ -161,6 +146,21 @@ impl ObjectFiles {
         });
         described.as_ref().map(|(binary, _)| binary)
     }
+
+    /// Checks that the path which [`describe`](Self::describe) gives still has the same bytes.
+    pub fn check_described(&self) -> Result<(), Problem> {
+        let holder = self.code_holder().filter(|file| !file.elf.is_unpacked);
+        holder.map_or(Ok(()), |holder| holder.file.check_path())
+    }
+}
+
+fn temporary_copy(elf: &Elf) -> io::Result<TempPath> {
+    let contents = elf.input.read(0, elf.input.size())?;
+    descriptors::using(|| {
+        let mut file = tempfile::NamedTempFile::new()?;
+        file.write_all(&contents)?;
+        Ok(file.into_temp_path())
+    })
 }
 
 /// Tools such as patchelf and prelink move a binary's code and keep its build-id.

@@ -1,7 +1,13 @@
 //! What can go wrong, in the words that OProfile's users and their scripts know.
 
 use std::fmt;
+use std::io;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::descriptors::is_shortage;
+
+const SHORTAGE: &str = "too many files are open (see ulimit -n)";
 
 /// A mistake in the arguments, which keeps a tool from starting.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +48,8 @@ pub enum Problem {
     },
     /// The profile has neither an identity nor a time for the file.
     Unchecked(PathBuf),
+    /// Symbols or DWARF are damaged or too large, their file changed while it was being read, or
+    /// no descriptor was left to open it.
     BadDebugInfo {
         path: PathBuf,
         cause: String,
@@ -98,5 +106,43 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "warning: {}", self.text())
+    }
+}
+
+/// The files that could not be read, noted where that happens. Clones share the list.
+#[derive(Clone, Default)]
+pub(crate) struct ProblemLog(Arc<Mutex<Vec<(PathBuf, String)>>>);
+
+impl ProblemLog {
+    /// Keeps the first cause for each file, and a shortage of descriptors only for the first file.
+    pub fn note(&self, path: PathBuf, cause: String) -> Problem {
+        let mut noted = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_repeat =
+            |known: &(_, _)| known.0 == path || known.1 == SHORTAGE && cause == SHORTAGE;
+        if !noted.iter().any(is_repeat) {
+            noted.push((path.clone(), cause.clone()));
+        }
+        Problem::BadDebugInfo { path, cause }
+    }
+
+    pub fn note_unreadable(&self, path: PathBuf, error: &io::Error) -> Problem {
+        if is_shortage(error) {
+            return self.note(path, SHORTAGE.to_owned());
+        }
+        self.note(path, error.to_string())
+    }
+
+    /// Notes `error` only if it is a shortage of descriptors, which must not pass for "no file".
+    pub fn note_if_shortage(&self, path: PathBuf, error: &io::Error) {
+        if is_shortage(error) {
+            self.note_unreadable(path, error);
+        }
+    }
+
+    pub fn problems(&self) -> Vec<Problem> {
+        let noted = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let problems = noted.iter().cloned();
+        let problems = problems.map(|(path, cause)| Problem::BadDebugInfo { path, cause });
+        problems.collect()
     }
 }

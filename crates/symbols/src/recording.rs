@@ -1,4 +1,4 @@
-//! What the recorder learns from a binary. Nothing here maps a file or reads DWARF.
+//! What the recorder learns from a binary. Nothing here reads DWARF.
 
 use std::fs::File;
 use std::io;
@@ -9,10 +9,10 @@ use elf::{Elf, ElfInput};
 use guard::RootedPath;
 use profile::{Function, Identity, Image, ImageKind, Offset};
 
-use crate::Rules;
 use crate::address_map::AddressMap;
 use crate::locate::Finder;
 use crate::table::SymbolTable;
+use crate::{Problem, Rules};
 
 /// The identity of a regular file, and its modification time in seconds.
 pub fn identify(file: &File) -> io::Result<(Identity, u64)> {
@@ -41,7 +41,10 @@ fn inspect(file: &File) -> io::Result<(Identity, u64, Option<Elf<'_>>)> {
 
 /// The functions of one image. It holds no file open.
 #[derive(Default)]
-pub struct FunctionTable(Option<SymbolTable>);
+pub struct FunctionTable {
+    table: Option<SymbolTable>,
+    problem: Option<Problem>,
+}
 
 impl FunctionTable {
     /// Reads the functions of `file`. There are none if it has been overwritten since `image` was
@@ -71,21 +74,31 @@ impl FunctionTable {
             &RootedPath::new("/", Image::VDSO),
             &identify_bytes(vdso),
         );
-        if let Some(table) = &mut functions.0 {
+        if let Some(table) = &mut functions.table {
             table.name_jump_targets(&elf);
         }
         functions
     }
 
     fn of_elf(elf: &Elf, place: &RootedPath, identity: &Identity) -> Self {
-        let find = || Finder::for_recording(&place.root).debug_file(place, Some(elf), identity);
+        let finder = Finder::for_recording(&place.root);
+        let find = || finder.debug_file(place, Some(elf), identity);
         let debug = (!elf.has_symtab()).then(find).flatten();
         let debug = debug.as_ref().map(|debug| &debug.file.elf);
         let address_map = AddressMap::new(&ImageKind::File, elf);
-        Self(address_map.map(|address_map| SymbolTable::new(elf, debug, address_map, Rules::Full)))
+        Self {
+            table: address_map.map(|map| SymbolTable::new(elf, debug, map, Rules::Full)),
+            problem: finder.log.problems().into_iter().next(),
+        }
+    }
+
+    /// Why the names in a debug file may be missing: it is damaged, it changed while it was being
+    /// read, or no descriptor was left to look for it.
+    pub fn problem(&self) -> Option<&Problem> {
+        self.problem.as_ref()
     }
 
     pub fn at(&self, offset: Offset) -> Option<Function> {
-        self.0.as_ref()?.at(offset)
+        self.table.as_ref()?.at(offset)
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::range_map::RangeMap;
-use super::reader::{Dwarf, Reader, as_path};
+use super::reader::{Dwarf, Reader};
 
 /// Longer paths cannot be opened, and a hostile file could repeat one for every entry.
 const MAX_PATH_LEN: usize = 4096;
@@ -109,10 +109,10 @@ fn file_path(
     let mut path = PathBuf::new();
     // Directory 0 is the unit's own.
     if file.directory_index() != 0 {
-        path.extend(directory.map(as_path));
+        path = directory.map_or(Some(path), Reader::to_path)?;
     }
     for part in file.directory(header).into_iter().chain([file.path_name()]) {
-        path.push(as_path(&dwarf.attr_line_string(part).ok()?));
+        path.push(dwarf.attr_line_string(part).ok()?.to_path()?);
     }
     (path.as_os_str().len() <= MAX_PATH_LEN).then(|| path.into())
 }

@@ -5,6 +5,7 @@
 mod lines;
 mod range_map;
 mod reader;
+mod section_data;
 mod sections;
 mod split;
 mod units;
@@ -17,7 +18,6 @@ use addr2line::LookupResult;
 use guard::RootedPath;
 use profile::LinkAddr;
 
-use crate::Problem;
 use crate::locate::{Finder, FoundFile};
 use reader::{Dwarf, Reader};
 use split::SplitUnits;
@@ -35,7 +35,6 @@ pub(crate) struct DebugInfo {
     units: Units,
     inlines: OnceLock<Option<Mutex<addr2line::Context<Reader>>>>,
     split: SplitUnits,
-    path: PathBuf,
     /// The first error in reading, for the warning.
     fault: OnceLock<String>,
 }
@@ -65,7 +64,6 @@ impl DebugInfo {
             dwarf: Arc::new(dwarf),
             inlines: OnceLock::new(),
             split: SplitUnits::new(binary, finder),
-            path: holder.place.path(),
             fault,
         }
     }
@@ -135,11 +133,8 @@ impl DebugInfo {
         self.split.files(&self.dwarf, binary)
     }
 
-    pub fn problem(&self) -> Option<Problem> {
-        Some(Problem::BadDebugInfo {
-            path: self.path.clone(),
-            cause: self.fault.get()?.clone(),
-        })
+    pub fn fault(&self) -> Option<&str> {
+        self.fault.get().map(String::as_str)
     }
 
     fn noting<T>(&self, result: gimli::Result<T>) -> Option<T> {

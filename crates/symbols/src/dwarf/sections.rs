@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 
-use bytes::Bytes;
 use elf::Elf;
 use gimli::{RunTimeEndian, SectionId};
 
 use super::reader::{Dwarf, Reader};
-use crate::mapped::StableBytes;
+use super::section_data::SectionData;
 
 const NEEDED: [SectionId; 10] = [
     SectionId::DebugInfo,
@@ -29,49 +28,51 @@ const LARGE: u64 = 128 << 10;
 /// A section's name in the kind of file at hand.
 type Naming = fn(SectionId) -> Option<&'static str>;
 
-pub(super) fn load(elf: &Elf, naming: Naming) -> Result<Dwarf, String> {
-    let sections = read(elf, naming)?;
-    let Ok(dwarf) = Dwarf::load(|id| Ok::<_, Infallible>(reader(elf, sections.get(&id))));
+pub(super) fn load(elf: &Elf<'static>, naming: Naming) -> Result<Dwarf, String> {
+    let mut sections = read(elf, naming)?;
+    let Ok(dwarf) = Dwarf::load(|id| Ok::<_, Infallible>(reader(elf, sections.remove(&id))));
     Ok(dwarf)
 }
 
-pub(super) fn load_package(elf: &Elf) -> Option<gimli::DwarfPackage<Reader>> {
+pub(super) fn load_package(elf: &Elf<'static>) -> Option<gimli::DwarfPackage<Reader>> {
     // A package's index has ranges of every section, so none can be left out.
     let section = |id: SectionId| {
-        let contents = id.dwo_name().and_then(|name| elf.contents_of(name));
-        Ok::<_, gimli::Error>(reader(elf, contents.as_ref()))
+        let section = id.dwo_name().and_then(|name| elf.section(name));
+        let contents = section.and_then(|section| SectionData::of(elf, section).ok());
+        Ok::<_, gimli::Error>(reader(elf, contents))
     };
     gimli::DwarfPackage::load(section, reader(elf, None)).ok()
 }
 
 pub(super) fn empty() -> Dwarf {
-    let nothing = Reader::new(StableBytes::default(), RunTimeEndian::Little);
+    let nothing = Reader::new(SectionData::default(), RunTimeEndian::Little);
     let Ok(dwarf) = Dwarf::load(|_| Ok::<_, Infallible>(nothing.clone()));
     dwarf
 }
 
-pub(super) fn reader(elf: &Elf, contents: Option<&Bytes>) -> Reader {
+pub(super) fn reader(elf: &Elf, contents: Option<SectionData>) -> Reader {
     let endian = if elf.is_big_endian() {
         RunTimeEndian::Big
     } else {
         RunTimeEndian::Little
     };
-    Reader::new(StableBytes(contents.cloned().unwrap_or_default()), endian)
+    Reader::new(contents.unwrap_or_default(), endian)
 }
 
-fn read(elf: &Elf, naming: Naming) -> Result<HashMap<SectionId, Bytes>, String> {
+fn read(elf: &Elf<'static>, naming: Naming) -> Result<HashMap<SectionId, SectionData>, String> {
     std::thread::scope(|scope| {
         let present = NEEDED.map(|id| Some((id, elf.debug_section(naming(id)?)?)));
         let started = present.map(|present| {
             let (id, section) = present?;
             let is_slow = section.is_compressed() && section.size >= LARGE;
-            let spawn =
-                || std::thread::Builder::new().spawn_scoped(scope, || elf.contents(section));
+            let spawn = || {
+                std::thread::Builder::new().spawn_scoped(scope, || SectionData::of(elf, section))
+            };
             Some((id, section, is_slow.then(spawn).and_then(Result::ok)))
         });
         let finished = started.into_iter().flatten().map(|(id, section, thread)| {
             let contents = thread.and_then(|thread| thread.join().ok());
-            let contents = contents.unwrap_or_else(|| elf.contents(section));
+            let contents = contents.unwrap_or_else(|| SectionData::of(elf, section));
             Ok((id, contents.map_err(|e| format!("{}: {e}", id.name()))?))
         });
         finished.collect()

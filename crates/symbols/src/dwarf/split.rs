@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use elf::{Elf, ElfSection};
-use gimli::{DwarfPackage, DwoId, SectionId, UnitHeader, UnitType};
+use gimli::{DwarfPackage, DwoId, Reader as _, SectionId, UnitHeader, UnitType};
 use guard::RootedPath;
 
-use super::reader::{Dwarf, Reader, as_path};
+use super::reader::{Dwarf, Reader};
+use super::section_data::SectionData;
 use super::sections;
 use crate::locate::Finder;
 
@@ -20,7 +21,8 @@ pub(super) struct SplitUnits {
 
 /// The path that the compiler wrote the `.dwo` file to.
 pub(super) fn name_of(directory: Option<&Reader>, name: Option<&Reader>) -> PathBuf {
-    directory.into_iter().chain(name).map(as_path).collect()
+    let parts = directory.into_iter().chain(name);
+    parts.filter_map(Reader::to_path).collect()
 }
 
 impl SplitUnits {
@@ -85,12 +87,12 @@ impl SplitUnits {
 
 /// Gives `dwarf` the units from `id` on. Type units can come before it, also in other sections of
 /// the same name.
-fn start_at_unit(dwarf: &mut Dwarf, elf: &Elf, id: DwoId) -> bool {
+fn start_at_unit(dwarf: &mut Dwarf, elf: &Elf<'static>, id: DwoId) -> bool {
     let name = elf.debug_section(".debug_info.dwo").map(ElfSection::name);
     let sections = elf.headers.sections.iter();
     let mut sections = sections.filter(|section| Some(section.name()) == name);
     sections.any(|section| {
-        let info = sections::reader(elf, elf.contents(section).ok().as_ref());
+        let mut info = sections::reader(elf, SectionData::of(elf, section).ok());
         let mut headers = gimli::DebugInfo::from(info.clone()).units();
         let mut headers = std::iter::from_fn(|| headers.next().ok()?);
         let is_it = |header: &UnitHeader<_>| {
@@ -101,8 +103,8 @@ fn start_at_unit(dwarf: &mut Dwarf, elf: &Elf, id: DwoId) -> bool {
                     .is_ok_and(|unit| unit.dwo_id == Some(id))
         };
         let found = headers.find(is_it);
-        let found = found.map(|header| info.range_from(header.offset().0..));
-        found.map(|rest| dwarf.debug_info = rest.into()).is_some()
+        let found = found.and_then(|header| info.skip(header.offset().0).ok());
+        found.map(|()| dwarf.debug_info = info.into()).is_some()
     })
 }
 

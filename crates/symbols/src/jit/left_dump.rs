@@ -46,7 +46,7 @@ impl LeftDump {
 
     /// Removes it, unless its process may still add to it.
     pub fn remove_if_finished(&self) -> io::Result<()> {
-        if ProcEntry::in_our_namespace(self.pid).exists() {
+        if ProcEntry::in_our_namespace(self.pid).is_running(None) {
             return Ok(());
         }
         self.entry.remove()

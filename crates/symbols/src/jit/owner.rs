@@ -12,6 +12,7 @@ use super::clock::{SECOND, Time, now};
 use super::files::{DirectoryEntry, is_same_file, open_directory};
 use super::proc_entry::{ProcEntry, start_second};
 use super::trust::Trust;
+use crate::descriptors::is_shortage;
 
 /// How long a process is taken to have run if `/proc` did not show it.
 const BRIEF_LIFE_SECONDS: i64 = 11;
@@ -20,7 +21,10 @@ pub struct FileOwner {
     entry: ProcEntry,
     /// `None` if `/proc` did not show the process.
     start_ticks: Option<u64>,
+    /// Whether the process was still running when it was first looked at.
     existed: bool,
+    /// Whether it could not be looked at properly then, because descriptors had run out.
+    pub lacked_descriptors: bool,
     /// Its id in its own namespace, after which it names its files.
     pub pid: u32,
     trust: Trust,
@@ -32,7 +36,10 @@ pub struct FileOwner {
 
 impl FileOwner {
     pub fn of(entry: ProcEntry) -> Self {
-        let start_ticks = entry.start_ticks();
+        let (start_ticks, private_tmp) = (entry.start_ticks(), private_tmp(entry));
+        let lacked_descriptors =
+            start_ticks.is_err() || private_tmp.as_ref().is_err_and(is_shortage);
+        let start_ticks = start_ticks.unwrap_or_default();
         let lately = || now(ClockId::Realtime) / SECOND - BRIEF_LIFE_SECONDS;
         let mut users = entry.users();
         if users.is_empty() {
@@ -43,23 +50,21 @@ impl FileOwner {
         Self {
             entry,
             start_ticks,
-            existed: start_ticks.is_some() || entry.exists(),
+            existed: start_ticks.is_some() || entry.is_running(None),
+            lacked_descriptors,
             pid: (entry.numbers("status", "NSpid:").pop()).unwrap_or(entry.tgid),
             trust: Trust {
                 tgid: entry.tgid,
                 users,
                 started: start_ticks.map_or_else(lately, start_second),
             },
-            private_tmp: private_tmp(entry),
+            private_tmp: private_tmp.unwrap_or_default(),
             clock_lead: lead.map(|(count, unit)| count * unit).sum(),
         }
     }
 
     pub fn is_alive(&self) -> bool {
-        match self.start_ticks {
-            Some(ticks) => self.entry.start_ticks() == Some(ticks),
-            None => self.existed && self.entry.exists(),
-        }
+        self.existed && self.entry.is_running(self.start_ticks)
     }
 
     fn find_in_tmp(&self, path: &Path) -> io::Result<Option<DirectoryEntry>> {
@@ -90,11 +95,16 @@ impl FileOwner {
     }
 }
 
-fn private_tmp(entry: ProcEntry) -> Option<OwnedFd> {
-    let theirs = RootedPath::new(entry.root()?, "/tmp").follow();
-    let theirs = theirs.ok().filter(|tmp| !tmp.is_planted())?;
-    let theirs = theirs.open_directory().ok()?;
-    let stat = rustix::fs::fstat(&theirs).ok()?;
+fn private_tmp(entry: ProcEntry) -> io::Result<Option<OwnedFd>> {
+    let Some(root) = entry.root() else {
+        return Ok(None);
+    };
+    let theirs = RootedPath::new(root, "/tmp").follow()?;
+    if theirs.is_planted() {
+        return Ok(None);
+    }
+    let theirs = theirs.open_directory()?;
+    let stat = rustix::fs::fstat(&theirs)?;
     let is_ours = rustix::fs::stat("/tmp").is_ok_and(|ours| is_same_file(&ours, &stat));
-    (!is_ours).then_some(theirs)
+    Ok((!is_ours).then_some(theirs))
 }

@@ -162,12 +162,19 @@ impl JitProcess {
 
     /// A line for the user about each file that was refused or could not be read to its end.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.paths.iter().filter_map(|watched| {
+        let tgid = self.tgid;
+        let unseen = self.owner.lacked_descriptors.then(|| {
+            format!(
+                "warning: JIT code of process {tgid} may lack its names: too many files were open"
+            )
+        });
+        let unread = self.paths.iter().filter_map(|watched| {
             let (path, problem) = (watched.path.display(), watched.problem.as_ref()?);
             Some(format!(
                 "warning: JIT code may lack its names from {path}: {problem}"
             ))
-        })
+        });
+        unseen.into_iter().chain(unread)
     }
 
     /// Removes the agent's dump that was read, if the process has ended. Maps and jitdumps are

@@ -2,7 +2,7 @@
 //! and BPF programs in no order. The kernel is slow to print it, so it is read only as needed.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
@@ -118,10 +118,13 @@ impl Kallsyms {
     }
 
     /// The list of the kernel whose `/proc` is below `root`, unless it hides its addresses.
-    pub(super) fn open(root: &Path) -> Option<Self> {
-        let mut list = Self::new(File::open(root.join("proc/kallsyms")).ok()?, Rules::Full);
+    pub(super) fn open(root: &Path) -> io::Result<Option<Self>> {
+        let mut list = Self::new(File::open(root.join("proc/kallsyms"))?, Rules::Full);
         list.read_until(|list| list.shows_addresses() || list.functions_at_0 >= HIDDEN_AFTER);
-        list.shows_addresses().then_some(list)
+        if !list.shows_addresses() && list.functions_at_0 == 0 {
+            return Err(io::Error::other("it lists no functions"));
+        }
+        Ok(list.shows_addresses().then_some(list))
     }
 
     pub fn read_whole(list: impl Read + Send + Sync + 'static, rules: Rules) -> Self {

@@ -5,6 +5,7 @@
 mod core_symbols;
 pub mod kallsyms;
 mod line;
+mod mapped;
 pub mod modules;
 mod saved_list;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod tests;
 mod vmlinux;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -44,6 +46,7 @@ pub struct RunningKernel {
     /// An address that `saved` must agree with. It is taken when the first name is needed.
     landmark: Option<u64>,
     hides_addresses: bool,
+    list_error: Option<io::Error>,
     vmlinux: Option<Vmlinux>,
     modules: Modules,
     /// BPF programs and trampolines that the kernel announced, by their start.
@@ -75,6 +78,7 @@ impl RunningKernel {
             saved: None,
             landmark: None,
             hides_addresses: false,
+            list_error: None,
             vmlinux: None,
             modules: Modules::default(),
             programs: BTreeMap::new(),
@@ -85,13 +89,17 @@ impl RunningKernel {
 
     fn below(root: &Path, vmlinux: Option<&Path>) -> Result<Self, Error> {
         let id = build_id::in_notes_file(&root.join("sys/kernel/notes"));
-        let mut kallsyms = Kallsyms::open(root);
+        let (mut kallsyms, list_error) = match Kallsyms::open(root) {
+            Ok(kallsyms) => (kallsyms, None),
+            Err(error) => (None, Some(error)),
+        };
         let landmark = kallsyms.as_ref().map(|list| list.core().last_address());
         let vmlinux = vmlinux.map(|path| Vmlinux::open(path, id.as_deref(), kallsyms.as_mut()));
         let vmlinux = vmlinux.transpose()?;
         if kallsyms.is_none() {
             return Ok(Self {
-                hides_addresses: true,
+                hides_addresses: list_error.is_none(),
+                list_error,
                 ..Self::without_names()
             });
         }
@@ -113,6 +121,12 @@ impl RunningKernel {
     /// Whether `kptr_restrict` or `perf_event_paranoid` keeps this user from naming anything.
     pub fn hides_addresses(&self) -> bool {
         self.hides_addresses
+    }
+
+    /// Why `/proc/kallsyms` could not be read at all, as when `/proc` is not mounted. Nothing is
+    /// named then either, but no setting of the kernel would help.
+    pub fn list_error(&self) -> Option<&io::Error> {
+        self.list_error.as_ref()
     }
 
     /// The kernel's core, which is also the application of kernel threads.
@@ -185,7 +199,9 @@ impl RunningKernel {
     }
 
     fn reopen(&mut self) {
-        self.kallsyms = Kallsyms::open(&self.root).or(self.kallsyms.take());
+        if let Ok(Some(kallsyms)) = Kallsyms::open(&self.root) {
+            self.kallsyms = Some(kallsyms);
+        }
         self.refreshes_since_read = 0;
     }
 

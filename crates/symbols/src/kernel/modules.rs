@@ -6,6 +6,7 @@ use profile::{Function, Identity, Image, ImageKind, LinkAddr, NamedFrame, Offset
 
 use super::kallsyms::{Kallsyms, ListedFunction};
 use crate::build_id;
+use crate::descriptors::is_shortage;
 
 /// One line, as in `xfs 1949696 1 - Live 0xffffffffc0a00000 (E)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +65,7 @@ pub(super) struct Modules {
 
 impl Modules {
     pub fn new(root: &Path) -> Self {
-        let all = read(root).into_iter().map(|module| LoadedModule {
+        let all = read(root).into_iter().flatten().map(|module| LoadedModule {
             module,
             details: None,
             unloaded: None,
@@ -77,7 +78,9 @@ impl Modules {
 
     /// Reads the list again, and returns whether it has a new module.
     pub fn update(&mut self) -> bool {
-        let mut current = read(&self.root);
+        let Some(mut current) = read(&self.root) else {
+            return false;
+        };
         for known in self.all.iter_mut().filter(|known| known.unloaded.is_none()) {
             // The size shrinks when a module's start-up code is freed.
             let is_it = |m: &Module| (&m.name, m.start) == (&known.module.name, known.module.start);
@@ -154,7 +157,8 @@ impl Modules {
 /// A line that differs whenever the symbols of the loaded modules do. There is none while a module
 /// starts or ends, or if one has no build-id.
 pub(super) fn describe_all(root: &Path) -> Option<String> {
-    let list = std::fs::read_to_string(root.join("proc/modules")).unwrap_or_default();
+    let list = read_list(root)?;
+    let list = String::from_utf8_lossy(&list);
     list.lines()
         .all(|line| line.contains(" Live "))
         .then_some(())?;
@@ -169,10 +173,16 @@ fn build_id_of(directory: &Path) -> Option<Vec<u8>> {
     build_id::in_notes_file(&directory.join("notes/.note.gnu.build-id"))
 }
 
-fn read(root: &Path) -> Vec<Module> {
-    let mut modules = parse(&std::fs::read(root.join("proc/modules")).unwrap_or_default());
+/// A kernel without modules has no list, which reads as empty. `None` if descriptors ran out.
+fn read_list(root: &Path) -> Option<Vec<u8>> {
+    let list = std::fs::read(root.join("proc/modules"));
+    (!list.as_ref().is_err_and(is_shortage)).then(|| list.unwrap_or_default())
+}
+
+fn read(root: &Path) -> Option<Vec<Module>> {
+    let mut modules = parse(&read_list(root)?);
     modules.sort_by_key(|module| module.start);
-    modules
+    Some(modules)
 }
 
 impl ModuleDetails {

@@ -6,7 +6,6 @@
 
 use std::fs::File;
 use std::io::{Cursor, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -15,8 +14,9 @@ use rustix::fs::{Access, Mode, OFlags};
 
 use super::core_symbols::CoreSymbols;
 use super::kallsyms::Kallsyms;
+use super::mapped::map_if_private;
 use super::modules;
-use crate::{Rules, build_id, mapped};
+use crate::{Rules, build_id};
 
 const DIRECTORY: &str = "run";
 const NAME: &str = "oprofile-kallsyms";
@@ -34,7 +34,7 @@ impl SavedList {
         let directory = root.join(DIRECTORY);
         rustix::fs::access(&directory, Access::WRITE_OK).ok()?;
         let title = title(root, landmark)?;
-        let stored = map_if_private(&directory.join(NAME));
+        let stored = map(&directory.join(NAME));
         stored
             .and_then(|file| Self::parse(&file, &title))
             .or_else(|| {
@@ -68,21 +68,17 @@ fn title(root: &Path, landmark: u64) -> Option<String> {
 }
 
 fn make(root: &Path, title: &str) -> Option<Vec<u8>> {
-    let mut list = Kallsyms::open(root)?;
+    let mut list = Kallsyms::open(root).ok()??;
     list.read_until(|_| false);
     let core = list.is_whole().then(|| list.core().to_bytes())?;
     let size = (core.len() as u64).to_ne_bytes();
     Some([title.as_bytes(), &size, &core, &list.lines_of_modules()].concat())
 }
 
-/// Nobody else can have written such a file, and it is only ever replaced, never truncated.
-fn map_if_private(path: &Path) -> Option<Bytes> {
+fn map(path: &Path) -> Option<Bytes> {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
-    let metadata = file.metadata().ok()?;
-    let is_ours = metadata.uid() == rustix::process::geteuid().as_raw();
-    let is_private = metadata.is_file() && is_ours && metadata.mode() & 0o077 == 0;
-    is_private.then(|| mapped::map(&file).ok())?
+    map_if_private(&file).ok()?
 }
 
 /// Writes the copy atomically. Only its owner may read it, for it tells where the kernel is.

@@ -140,14 +140,19 @@ fn hidden_addresses_leave_only_no_vmlinux() {
         .lines()
         .map(|line| format!("{:016x}{}\n", 0, &line[16..]))
         .collect::<String>();
-    for scratch in [
-        machine(&zeros),
-        machine(&zeros.repeat(20)),
-        Scratch::default(),
-    ] {
+    for scratch in [machine(&zeros), machine(&zeros.repeat(20))] {
         let mut kernel = running(&scratch);
-        assert!(kernel.hides_addresses());
+        assert!(kernel.hides_addresses() && kernel.list_error().is_none());
         assert_eq!(kernel.image(), Image::no_vmlinux());
+        assert_eq!(placed(&mut kernel, BASE), "/no-vmlinux 0x0 -");
+    }
+}
+
+#[test]
+fn a_missing_or_masked_list_is_not_taken_for_hidden_addresses() {
+    for scratch in [Scratch::default(), machine("")] {
+        let mut kernel = running(&scratch);
+        assert!(!kernel.hides_addresses() && kernel.list_error().is_some());
         assert_eq!(placed(&mut kernel, BASE), "/no-vmlinux 0x0 -");
     }
 }

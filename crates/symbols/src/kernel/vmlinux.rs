@@ -9,9 +9,10 @@ use profile::{Function, Image, ImageKind, LinkAddr, Offset};
 use super::kallsyms::Kallsyms;
 use crate::address_map::AddressMap;
 use crate::build_id::hex;
-use crate::locate::{Access, Finder, FoundFile};
+use crate::descriptors::following;
+use crate::locate::{CheckedFile, Finder, FoundFile};
 use crate::table::SymbolTable;
-use crate::{Error, Rules};
+use crate::{Error, Problem, Rules};
 
 pub(super) struct Vmlinux {
     pub image: Image,
@@ -38,22 +39,27 @@ impl Vmlinux {
             path: path.to_owned(),
             difference,
         };
-        let file = RootedPath::on_host(path).follow().and_then(|target| {
-            FoundFile::new(target.place.clone(), target.open()?, Access::Recording)
-        });
+        let finder = Finder::for_recording(Path::new("/"));
+        let open = |target| CheckedFile::open(target, &finder.log);
+        let file = following(&RootedPath::on_host(path), open);
+        let file = file.and_then(|file| FoundFile::new(file, finder.access));
         let file = file.map_err(|error| invalid(&error.to_string()))?;
         let identity = file.identity();
-        let find = || {
-            let finder = Finder::for_recording(Path::new("/"));
-            finder.debug_file(&file.place, Some(&file.elf), &identity)
-        };
+        let find = || finder.debug_file(&file.place, Some(&file.elf), &identity);
         let debug = (!file.elf.has_symtab()).then(find).flatten();
         let debug = debug.as_ref().map(|debug| &debug.file.elf);
         let symbols = debug.unwrap_or(&file.elf);
         let [stext, text, etext] = symbols.addresses_of(["_stext", "_text", "_etext"]);
+        let check_reads = || match finder.log.problems().first() {
+            Some(Problem::BadDebugInfo { path, cause }) => {
+                Err(invalid(&format!("{}: {cause}", path.display())))
+            }
+            _ => Ok(()),
+        };
         let address_map = AddressMap::new(&ImageKind::Vmlinux, &file.elf);
         let (Some(address_map), Some(start), Some(end)) = (address_map, text.or(stext), etext)
         else {
+            check_reads()?;
             return Err(invalid("it lacks a kernel's symbols"));
         };
 
@@ -72,8 +78,12 @@ impl Vmlinux {
                 return Err(other("its code has another size".into()));
             }
         }
+        let table = SymbolTable::new(&file.elf, debug, address_map.clone(), Rules::Full);
+        if table.fault.is_some() {
+            check_reads()?;
+        }
         Ok(Self {
-            table: SymbolTable::new(&file.elf, debug, address_map.clone(), Rules::Full),
+            table,
             image: Image {
                 mtime: file.mtime,
                 ..Image::new(&file.place.inside, ImageKind::Vmlinux, identity)

@@ -1,5 +1,6 @@
 //! Finds the files that hold a binary's debug information, and checks that they are its own.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,10 +8,12 @@ use elf::Elf;
 use guard::RootedPath;
 use profile::Identity;
 
+use super::checked_file::CheckedFile;
 use super::debuginfod::Debuginfod;
 use super::found_file::{Access, FoundFile};
-use crate::Problem;
 use crate::build_id::{DEBUG_DIRECTORY, debug_path, id_path};
+use crate::descriptors;
+use crate::problem::{Problem, ProblemLog};
 
 /// A separate debug file, with the name by which `.debug/` beside the binary would provide it.
 pub(crate) struct DebugFile {
@@ -24,6 +27,7 @@ pub(crate) struct Finder {
     pub roots: Vec<PathBuf>,
     pub access: Access,
     pub debuginfod: Option<Arc<Debuginfod>>,
+    pub log: ProblemLog,
 }
 
 impl Finder {
@@ -35,30 +39,50 @@ impl Finder {
             roots,
             access: Access::Recording,
             debuginfod: None,
+            log: ProblemLog::default(),
         }
     }
 
     pub fn open(&self, place: &RootedPath) -> Result<FoundFile, Problem> {
-        let unreadable = || Problem::Unreadable(place.path());
-        let target = place.follow().map_err(|_| unreadable())?;
-        if self.access == Access::Recording && target.is_planted() {
-            return Err(unreadable());
-        }
-        let file = target.open().map_err(|_| unreadable())?;
-        FoundFile::new(target.place, file, self.access).map_err(|error| Problem::NotBinary {
+        let file = descriptors::following(place, |target| {
+            if self.access == Access::Recording && target.is_planted() {
+                return Err(io::ErrorKind::PermissionDenied.into());
+            }
+            CheckedFile::open(target, &self.log)
+        });
+        let file = file.map_err(|error| {
+            self.log.note_if_shortage(place.path(), &error);
+            Problem::Unreadable(place.path())
+        })?;
+        let found = FoundFile::new(file, self.access).map_err(|error| Problem::NotBinary {
             path: place.path(),
             cause: error.to_string(),
-        })
+        })?;
+        if found.elf.headers.is_cut_short {
+            self.log.note(found.place.path(), "it is cut short".into());
+        }
+        Ok(found)
     }
 
-    /// The first ELF file at one of `places` that `is_it` accepts.
+    /// The first ELF file at one of `places` that `is_it` accepts. If there is none, files at
+    /// those places that are no ELF files are noted as damaged.
     pub fn first(
         &self,
         places: impl IntoIterator<Item = RootedPath>,
         is_it: impl Fn(&Elf) -> bool,
     ) -> Option<FoundFile> {
-        let mut files = places.into_iter().filter_map(|p| self.open(&p).ok());
-        files.find(|file| is_it(&file.elf))
+        let mut damaged = Vec::new();
+        for place in places {
+            match self.open(&place) {
+                Ok(file) if is_it(&file.elf) => return Some(file),
+                Err(Problem::NotBinary { path, cause }) => damaged.push((path, cause)),
+                _ => {}
+            }
+        }
+        for (path, cause) in damaged {
+            self.log.note(path, cause);
+        }
+        None
     }
 
     /// The path of `place` below its own root, and then below the others.

@@ -1,29 +1,21 @@
 //! An ELF file that has been found and opened.
 
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use elf::{Elf, ElfInput, ReadAt};
+use elf::{Elf, ElfInput};
 use guard::RootedPath;
 use profile::Identity;
 
-/// How a file's bytes are reached.
+use super::checked_file::CheckedFile;
+
+/// Who a file is read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
-    /// By reading, which survives a file that is truncated meanwhile.
+    /// The recorder, which any user can make read a file. It reads only so much of each.
     Recording,
-    /// By mapping, which costs only the pages that are used.
     Reporting,
-}
-
-struct OwnedFile(File);
-
-impl ReadAt for OwnedFile {
-    fn read_range(&self, offset: u64, size: u64) -> io::Result<Vec<u8>> {
-        (&self.0).read_range(offset, size)
-    }
 }
 
 pub(crate) struct FoundFile {
@@ -32,25 +24,22 @@ pub(crate) struct FoundFile {
     /// The size of the file as it is stored, which may be compressed.
     pub size: u64,
     pub mtime: u64,
+    pub file: Arc<CheckedFile>,
 }
 
 impl FoundFile {
-    pub fn new(place: RootedPath, file: File, access: Access) -> io::Result<Self> {
-        let metadata = file.metadata()?;
-        let input = if access == Access::Recording || metadata.len() == 0 {
-            ElfInput::of_reader(Arc::new(OwnedFile(file)), metadata.len()).with_read_limit()
-        } else {
-            let mapped = crate::mapped::map(&file).map_err(|error| match error.kind() {
-                io::ErrorKind::OutOfMemory => elf::limits::no_memory(metadata.len()),
-                _ => error,
-            });
-            ElfInput::of_bytes(mapped?)
-        };
+    pub fn new(file: CheckedFile, access: Access) -> io::Result<Self> {
+        let (size, file) = (file.metadata.len(), Arc::new(file));
+        let mut input = ElfInput::of_reader(file.clone(), size);
+        if access == Access::Recording {
+            input = input.with_read_limit();
+        }
         Ok(Self {
-            place,
+            place: file.place.clone(),
             elf: Elf::open(input)?,
-            size: metadata.len(),
-            mtime: metadata.mtime().try_into().unwrap_or(0),
+            size,
+            mtime: file.metadata.mtime().try_into().unwrap_or(0),
+            file,
         })
     }
 

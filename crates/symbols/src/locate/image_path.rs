@@ -1,6 +1,7 @@
 //! The `-p` directories, which are searched by file name.
 
 use std::collections::HashMap;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -8,12 +9,16 @@ use std::sync::OnceLock;
 use guard::{ResolvedPath, RootedPath};
 use profile::{Identity, Image, ImageKind};
 
-use crate::Error;
+use crate::descriptors::{self, following, is_shortage};
+use crate::problem::{Error, ProblemLog};
 
 const MODULE_SUFFIXES: [&str; 4] = [".ko", ".ko.gz", ".ko.xz", ".ko.zst"];
 
-/// For each `-p` entry, the directories that it names below the archives, the root and `/`.
-pub(super) struct ImagePath(Vec<Vec<Tree>>);
+pub(super) struct ImagePath {
+    /// For each `-p` entry, the directories that it names below the archives, the root and `/`.
+    entries: Vec<Vec<Tree>>,
+    pub log: ProblemLog,
+}
 
 struct Tree {
     top: RootedPath,
@@ -35,24 +40,27 @@ impl ImagePath {
             let places: Vec<_> = below_roots
                 .chain([RootedPath::on_host(directory)])
                 .collect();
-            let targets = places.iter().filter_map(|place| place.follow().ok());
-            let trees = targets
-                .filter(|target| target.is_directory())
-                .map(|target| Tree {
-                    top: target.place,
-                    files: OnceLock::new(),
-                });
+            let tops = places.iter().filter_map(|place| {
+                following(place, |top| Ok(top.is_directory().then_some(top.place))).ok()?
+            });
+            let trees = tops.map(|top| Tree {
+                top,
+                files: OnceLock::new(),
+            });
             let trees: Vec<_> = trees.collect();
             if trees.is_empty() {
                 return Err(Error::BadImagePath(places[0].path()));
             }
             Ok(trees)
         });
-        entries.collect::<Result<_, _>>().map(Self)
+        Ok(Self {
+            entries: entries.collect::<Result<_, _>>()?,
+            log: ProblemLog::default(),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
     }
 
     /// The files that have the name of `image`, below the first of `roots` that has any. An entry
@@ -64,19 +72,20 @@ impl ImagePath {
             _ => vec![Key::File(name.to_vec()), module_key(name)],
         };
         let below = |root: &Path| {
-            let trees = self.0.iter().flatten();
+            let trees = self.entries.iter().flatten();
             trees.filter(|tree| tree.top.root == root).collect()
         };
         let is_below_roots = |trees: &[Tree]| trees.iter().any(|t| roots.contains(&t.top.root));
-        let on_host = self.0.iter().filter(|trees| !is_below_roots(trees));
+        let on_host = self.entries.iter().filter(|trees| !is_below_roots(trees));
         let on_host = on_host.flatten().filter(|t| t.top.root == Path::new("/"));
         let mut groups: Vec<Vec<&Tree>> = roots.iter().map(|root| below(root)).collect();
         groups.push(on_host.collect());
         for key in &keys {
             for trees in &groups {
-                let hits = trees.iter().flat_map(|tree| tree.find(key));
-                let hits = hits.filter(|target| may_be(image, target));
-                let mut hits: Vec<_> = hits.map(|target| target.place).collect();
+                let hits = trees
+                    .iter()
+                    .flat_map(|tree| tree.find(key, image, &self.log));
+                let mut hits: Vec<_> = hits.collect();
                 hits.sort();
                 hits.dedup();
                 if !hits.is_empty() {
@@ -89,16 +98,30 @@ impl ImagePath {
 }
 
 impl Tree {
-    fn find(&self, key: &Key) -> impl Iterator<Item = ResolvedPath> {
-        let files = self.files.get_or_init(|| self.list());
-        let paths = files.get(key).into_iter().flatten();
-        paths.filter_map(|path| RootedPath::new(&self.top.root, path).follow().ok())
+    fn find(&self, key: &Key, image: &Image, log: &ProblemLog) -> Vec<RootedPath> {
+        let files = self.files.get_or_init(|| {
+            let listed = descriptors::using(|| self.list());
+            let note = |error: &_| log.note_if_shortage(self.top.path(), error);
+            listed.inspect_err(note).unwrap_or_default()
+        });
+        let found = files.get(key).into_iter().flatten().filter_map(|path| {
+            let place = RootedPath::new(&self.top.root, path);
+            let found = following(&place, |t| Ok(may_be(image, &t).then_some(t.place)));
+            let note = |error: &_| log.note_if_shortage(place.path(), error);
+            found.inspect_err(note).ok()?
+        });
+        found.collect()
     }
 
-    fn list(&self) -> HashMap<Key, Vec<PathBuf>> {
+    fn list(&self) -> io::Result<HashMap<Key, Vec<PathBuf>>> {
         let mut files: HashMap<_, Vec<_>> = HashMap::new();
         let top = self.top.path();
-        for entry in walkdir::WalkDir::new(&top).into_iter().flatten() {
+        for entry in walkdir::WalkDir::new(&top).max_open(1) {
+            let entry = match entry.map_err(walkdir::Error::into_io_error) {
+                Ok(entry) => entry,
+                Err(Some(error)) if is_shortage(&error) => return Err(error),
+                Err(_) => continue,
+            };
             let Ok(relative) = entry.path().strip_prefix(&top) else {
                 continue;
             };
@@ -115,7 +138,7 @@ impl Tree {
                 files.entry(key).or_default().push(path);
             }
         }
-        files
+        Ok(files)
     }
 }
 

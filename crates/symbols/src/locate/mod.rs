@@ -1,9 +1,11 @@
 //! Finds an image's binary: at its path, in an archive or a root, or in the `-p` directories.
 
+mod checked_file;
 mod debuginfod;
 mod finder;
 mod found_file;
 mod image_path;
+mod stored_functions;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,12 +15,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use guard::RootedPath;
 use profile::{Identity, Image, ImageKind, Whereabouts};
 
-use crate::{Error, Problem};
+use crate::descriptors::{following, is_shortage};
+use crate::problem::{Error, Problem, ProblemLog};
 use debuginfod::Debuginfod;
+use found_file::Access;
 use image_path::{ImagePath, may_be};
 
+pub(crate) use checked_file::CheckedFile;
 pub(crate) use finder::Finder;
-pub(crate) use found_file::{Access, FoundFile};
+pub(crate) use found_file::FoundFile;
 
 /// Where the user said that binaries are.
 #[derive(Clone, Debug, Default)]
@@ -91,6 +96,7 @@ impl Locator {
             roots: self.roots(image),
             access: Access::Reporting,
             debuginfod: self.0.debuginfod.clone(),
+            log: ProblemLog::default(),
         }
     }
 
@@ -105,9 +111,13 @@ impl Locator {
 
     /// The files that are at the recorded path of `image`, below each of its roots.
     pub(crate) fn at_its_path(&self, image: &Image) -> impl Iterator<Item = RootedPath> {
-        self.places(image).filter_map(|place| match place.follow() {
-            Ok(target) => may_be(image, &target).then_some(target.place),
-            Err(error) => (error.kind() == io::ErrorKind::PermissionDenied).then_some(place),
+        self.places(image).filter_map(|place| {
+            let found = following(&place, |t| Ok(may_be(image, &t).then_some(t.place)));
+            // After these errors a file may well be there, and opening it will tell the cause.
+            found.unwrap_or_else(|error| {
+                let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
+                (is_denied || is_shortage(&error)).then_some(place)
+            })
         })
     }
 
@@ -142,8 +152,7 @@ impl Locator {
     }
 
     /// The binary of `image`. If an identity was recorded, the file has it.
-    pub(crate) fn binary(&self, image: &Image) -> Result<FoundFile, Problem> {
-        let finder = self.finder(image);
+    pub(crate) fn binary(&self, image: &Image, finder: &Finder) -> Result<FoundFile, Problem> {
         let mut problem = None;
         match image.identity {
             Identity::Unrecorded => return finder.open(&self.only_place(image)?),
@@ -153,9 +162,12 @@ impl Locator {
         let own = self.at_its_path(image);
         let own = own.filter(|_| image.kind != ImageKind::Kallsyms);
         let elsewhere = std::iter::once_with(|| self.in_image_path(image)).flatten();
+        let is_it = |file: &FoundFile| {
+            file.has_identity(&image.identity) && stored_functions::agree(image, file, finder)
+        };
         for place in own.chain(elsewhere) {
             match finder.open(&place) {
-                Ok(located) if located.has_identity(&image.identity) => return Ok(located),
+                Ok(file) if is_it(&file) => return Ok(file),
                 Ok(_) => problem.get_or_insert(Problem::Replaced(place.path())),
                 Err(error) => problem.get_or_insert(error),
             };
@@ -182,6 +194,11 @@ impl Locator {
         }
     }
 
+    /// Why the `-p` directories could not be searched to their end.
+    pub(crate) fn search_problems(&self) -> Vec<Problem> {
+        self.0.image_path.log.problems()
+    }
+
     /// Why `--debuginfod` could not work. It is told once.
     pub(crate) fn debuginfod_problem(&self) -> Option<Problem> {
         self.0.debuginfod.as_ref()?.take_problem()
@@ -190,6 +207,6 @@ impl Locator {
 
 /// The regular file that `path` names below `root`, if there is one.
 pub fn inside(root: &Path, path: &Path) -> Option<PathBuf> {
-    let target = RootedPath::new(root, path).follow().ok()?;
-    target.open().ok().map(|_| target.place.path())
+    let path = RootedPath::new(root, path);
+    following(&path, |target| target.open().map(|_| target.place.path())).ok()
 }

@@ -1,5 +1,7 @@
 //! Collects the symbols of code from every table that the rules allow.
 
+use std::io;
+
 use bytes::Bytes;
 use elf::{Elf, ElfSection, ElfSymbol, ElfSymbols, string_at};
 use object::elf as abi;
@@ -36,6 +38,13 @@ pub(super) struct Gathered {
     pub candidates: Vec<Candidate>,
     pub strings: Vec<Bytes>,
     pub is_complete: bool,
+    pub fault: Option<TableFault>,
+}
+
+/// The first table that could not be read.
+pub(crate) struct TableFault {
+    pub is_in_debug_file: bool,
+    pub cause: String,
 }
 
 pub(super) fn all(
@@ -53,15 +62,22 @@ pub(super) fn all(
         strings: vec![Bytes::default()],
         made_names: vec![0],
     };
-    let symtab = binary.symbols(abi::SHT_SYMTAB);
-    let dynsym = (rules == Rules::Full)
-        .then(|| binary.symbols(abi::SHT_DYNSYM))
-        .flatten();
-    let mut complete = debug.and_then(|debug| debug.symbols(abi::SHT_SYMTAB));
+    let mut fault = None;
+    let symtab = noting(
+        binary.try_symbols(abi::SHT_SYMTAB),
+        (".symtab", false),
+        &mut fault,
+    );
+    let dynsym = (rules == Rules::Full).then(|| binary.try_symbols(abi::SHT_DYNSYM));
+    let dynsym = dynsym.and_then(|read| noting(read, (".dynsym", false), &mut fault));
+    let complete = debug.map(|debug| debug.try_symbols(abi::SHT_SYMTAB));
+    let mut complete = complete.and_then(|read| noting(read, (".symtab", true), &mut fault));
     let mini;
     if rules == Rules::Full && symtab.is_none() && complete.is_none() {
-        mini = binary.mini_debug_info().ok().flatten();
-        complete = mini.as_ref().and_then(|mini| mini.symbols(abi::SHT_SYMTAB));
+        let section = (".gnu_debugdata", false);
+        mini = noting(binary.mini_debug_info(), section, &mut fault);
+        let read = mini.as_ref().map(|mini| mini.try_symbols(abi::SHT_SYMTAB));
+        complete = read.and_then(|read| noting(read, section, &mut fault));
     }
     for symbols in symtab
         .as_ref()
@@ -84,7 +100,23 @@ pub(super) fn all(
         candidates: gatherer.candidates,
         strings: gatherer.strings,
         is_complete: symtab.is_some() || complete.is_some(),
+        fault,
     }
+}
+
+/// What was read from the section `name`. If that failed first, the cause goes to `fault`.
+fn noting<T>(
+    read: io::Result<Option<T>>,
+    (name, is_in_debug_file): (&str, bool),
+    fault: &mut Option<TableFault>,
+) -> Option<T> {
+    read.unwrap_or_else(|error| {
+        fault.get_or_insert(TableFault {
+            is_in_debug_file,
+            cause: format!("{name}: {error}"),
+        });
+        None
+    })
 }
 
 struct Gatherer<'a> {

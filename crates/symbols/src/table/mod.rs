@@ -13,7 +13,7 @@ use profile::{Function, Offset};
 
 use crate::Rules;
 use crate::address_map::AddressMap;
-use gather::{Candidate, Name};
+use gather::{Candidate, Name, TableFault};
 
 struct Entry {
     range: Range<u64>,
@@ -28,6 +28,7 @@ pub(crate) struct SymbolTable {
     rules: Rules,
     /// Whether it also has the functions that are not exported.
     pub is_complete: bool,
+    pub fault: Option<TableFault>,
 }
 
 impl SymbolTable {
@@ -52,6 +53,7 @@ impl SymbolTable {
             address_map,
             rules,
             is_complete: found.is_complete,
+            fault: found.fault,
         }
     }
 

@@ -57,6 +57,64 @@ fn a_rebuilt_binary_is_not_and_the_original_is_found_elsewhere() {
 }
 
 #[test]
+fn another_build_of_the_same_size_and_second_is_told_by_its_functions() {
+    for finish in ["true", "strip app", "split app"] {
+        let scratch = Scratch::default();
+        let build = |name| {
+            let flags = format!("-Wl,--build-id=none -rdynamic -Dexported={name} -o app");
+            run(
+                &scratch,
+                &format!("{CC} {flags}; cp app whole; {finish}; touch -d 2001-02-03 app"),
+            );
+        };
+        build("original");
+        let (mut image, place) = (
+            image(&scratch.path("app")),
+            offset(&scratch, "whole", "original"),
+        );
+        let function = recorder_table(&image.path).at(place).unwrap();
+        image.functions.insert(function);
+        run(&scratch, "mkdir old; cp -p app* old");
+
+        build("impostor");
+        assert_eq!(self::image(&image.path).identity, image.identity);
+        let symbols = open(&image);
+        assert_eq!(name_at(&symbols, place).unwrap(), "original");
+        assert_eq!((symbols.line_at(place), symbols.binary()), (None, None));
+        assert!(warnings(&symbols).contains("app is not the file that was profiled"));
+
+        let symbols = open_with(&image, image_path(scratch.path("old")), Rules::Full);
+        assert_eq!(symbols.binary().unwrap().path, scratch.path("old/app"));
+        assert_eq!(warnings(&symbols), "");
+    }
+}
+
+#[test]
+fn a_debug_file_that_has_come_or_gone_casts_no_doubt_on_its_binary() {
+    for (before, after) in [
+        ("mv app.debug away", "mv away app.debug"),
+        ("true", "rm app.debug"),
+    ] {
+        let scratch = Scratch::default();
+        let flags = "-Wl,--build-id=none -rdynamic -o app";
+        run(
+            &scratch,
+            &format!("{CC} {flags}; cp app whole; split app; {before}"),
+        );
+        let mut image = image(&scratch.path("app"));
+        let table = recorder_table(&image.path);
+        let places = ["exported", "landmark"].map(|name| offset(&scratch, "whole", name));
+        for function in places.into_iter().filter_map(|place| table.at(place)) {
+            image.functions.insert(function);
+        }
+        run(&scratch, after);
+        let symbols = open(&image);
+        assert!(!image.functions.is_empty() && symbols.binary().is_some());
+        assert_eq!(warnings(&symbols), "");
+    }
+}
+
+#[test]
 fn the_recorder_takes_no_names_from_a_file_overwritten_since() {
     let scratch = Scratch::default();
     let (image, landmark) = recorded(&scratch, "");

@@ -1,5 +1,6 @@
 //! Binaries are built in every way that users' are, and known places in them are looked up.
 
+mod changing_files;
 mod debug_files;
 mod demangling;
 mod dwarf;
