@@ -25,15 +25,6 @@ pub fn choose_events(tool: &str, specs: &[String], purpose: Purpose) -> Result<V
     Ok(choices.events)
 }
 
-/// The number of frames at which the kernel stops following a call chain.
-pub fn chain_limit() -> usize {
-    // Before Linux 4.7 there is no setting, and a chain's two context markers count as frames.
-    const FIXED_LIMIT: usize = 127 - 2;
-    let setting = std::fs::read_to_string("/proc/sys/kernel/perf_event_max_stack");
-    let setting = setting.ok().and_then(|text| text.trim().parse().ok());
-    setting.unwrap_or(FIXED_LIMIT)
-}
-
 pub fn is_lack_of_privilege(error: &perf::Error) -> bool {
     matches!(error, perf::Error::Open(error) if error.kind() == io::ErrorKind::PermissionDenied)
 }

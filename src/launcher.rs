@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Result, bail};
+use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches};
-use perf::{Child, Pending, Signals};
+use perf::{Child, Pending, Process, Signals};
 use rustix::fs::{Access, getxattr};
 use rustix::process::{getgid, getuid};
 
@@ -59,8 +60,21 @@ pub fn with_flags<F: clap::Parser>(tool: fn(F, Signals) -> Result<ExitCode>) -> 
     // First of all, so that an early SIGINT is neither lost nor fatal.
     let signals = Signals::take_over()?;
     let command = F::command().infer_long_args(true).args_override_self(true);
-    let matches = command.try_get_matches().map_err(|error| {
-        let text = error.to_string();
+    let matches = command.clone().try_get_matches().map_err(|error| {
+        // The hidden aliases only keep abbreviations working, and must not be suggested.
+        let without_aliases = || {
+            command
+                .mut_args(|arg| arg.alias(None))
+                .try_get_matches()
+                .err()
+        };
+        let plainer = error
+            .get(ContextKind::SuggestedArg)
+            .and_then(|_| without_aliases());
+        let is_same_word = |other: &clap::Error| {
+            other.get(ContextKind::InvalidArg) == error.get(ContextKind::InvalidArg)
+        };
+        let text = plainer.filter(is_same_word).unwrap_or(error).to_string();
         let cause = text.split("\nUsage:").next().unwrap_or_default().trim_end();
         let cause = cause.trim_start_matches("error: ");
         usage_error::<F>(format_args!("{}: {cause}", cli::argv0()))
@@ -78,6 +92,7 @@ pub fn with_flags<F: clap::Parser>(tool: fn(F, Signals) -> Result<ExitCode>) -> 
     if shared.usage {
         bail!(Failure::new(usage::<F>()));
     }
+    perf::check_proc().map_err(Failure::new)?;
     tool(F::from_arg_matches(&matches)?, signals)
 }
 
@@ -93,7 +108,7 @@ pub fn announce_stop_command(tool: &str, activity: &str) {
 pub struct Command {
     /// Absolute, with links and `..` kept.
     pub program: PathBuf,
-    /// The first is the program's base name.
+    /// The command as it was typed. A program may find its files by the first word.
     words: Vec<OsString>,
 }
 
@@ -119,11 +134,10 @@ impl Command {
                 )
             })?
         };
-        let base_name = program.file_name().unwrap_or(name).to_owned();
         let program = std::path::absolute(&program).map_err(|error| format!("{shown}: {error}"))?;
         Ok(Self {
             program,
-            words: [base_name].into_iter().chain(arguments.to_vec()).collect(),
+            words: [name].into_iter().chain(arguments).cloned().collect(),
         })
     }
 
@@ -187,6 +201,35 @@ pub fn tell_failure(subject: &str, status: ExitStatus) {
             tell(format_args!("{subject} killed by signal {signal}"));
         }
         _ => {}
+    }
+}
+
+/// Says so if the command has left processes running, as a daemon does. They were not `measured`
+/// any further, and `attach` is the start of a command line that would do that.
+pub fn tell_of_survivors(child: &mut Child, measured: &str, attach: &str) {
+    let survivors = child.survivors();
+    if !survivors.is_empty() {
+        tell(format_args!(
+            "warning: the command has ended, but processes that it started still run, and are no \
+             longer {measured}.\n\
+             Keep the command in the foreground, or attach to them: {attach} {}",
+            pid_list(&survivors)
+        ));
+    }
+}
+
+/// The ids as a flag takes them. A long list is cut short.
+pub fn pid_list(processes: &[Process]) -> String {
+    const MOST: usize = 32;
+    let ids = Vec::from_iter(
+        processes
+            .iter()
+            .take(MOST)
+            .map(|process| process.pid.to_string()),
+    );
+    match processes.len().saturating_sub(MOST) {
+        0 => ids.join(","),
+        more => format!("{} and {more} more", ids.join(",")),
     }
 }
 

@@ -20,7 +20,6 @@ pub mod oprofiled;
 
 mod host;
 mod launcher;
-mod recording;
 mod reporting;
 
 pub use cli::main;

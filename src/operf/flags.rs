@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use recorder::Unwind;
+
 use crate::launcher::SharedFlags;
-use crate::recording::Unwind;
 
 /// Record a profile of a command, a running process or the whole system
 #[derive(Debug, clap::Parser)]
@@ -22,10 +23,10 @@ pub struct Flags {
     pub callgraph: bool,
     /// How user stacks are found; implies --callgraph
     #[arg(long, value_name = "METHOD")]
-    pub unwind: Option<Unwind>,
-    /// Profile a running process, until it ends or operf is interrupted
-    #[arg(short, long)]
-    pub pid: Option<u32>,
+    unwind: Option<UnwindFlag>,
+    /// Profile running processes, until they end or operf is interrupted
+    #[arg(short, long, value_delimiter = ',', value_parser = pid)]
+    pub pid: Vec<u32>,
     /// Profile every process, until operf is interrupted
     #[arg(short, long)]
     pub system_wide: bool,
@@ -62,6 +63,31 @@ pub struct Flags {
     pub verbose: Vec<String>,
     #[command(flatten)]
     pub shared: SharedFlags,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum UnwindFlag {
+    /// Like dwarf if the sampling rate allows it, else like fp
+    Auto,
+    /// The kernel follows frame pointers
+    Fp,
+    /// From call-frame information, on a copy of the top of the stack
+    Dwarf,
+}
+
+impl Flags {
+    pub fn unwind(&self) -> Option<Unwind> {
+        match self.unwind {
+            Some(UnwindFlag::Auto) => Some(Unwind::Auto),
+            Some(UnwindFlag::Fp) => Some(Unwind::FramePointers),
+            Some(UnwindFlag::Dwarf) => Some(Unwind::Dwarf),
+            None => self.callgraph.then_some(Unwind::Auto),
+        }
+    }
+}
+
+fn pid(text: &str) -> Result<u32, &'static str> {
+    (text.parse()).map_err(|_| "give the numbers of processes, such as 1234 or 1234,1240")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

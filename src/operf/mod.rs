@@ -2,31 +2,31 @@
 
 mod flags;
 mod outcome;
-mod read_ahead;
-mod subject;
+mod schedule;
+mod waiter;
+mod workload;
 
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use events::{Choice, Purpose};
-use perf::{Signals, Target};
+use perf::Signals;
 use profile::Profile;
+use recorder::{OpenRecorder, Plan, ReadAhead, Scope};
 use sampledb::Claim;
 use symbols::RunningKernel;
 
 use self::flags::Flags;
-use self::read_ahead::ReadAhead;
-use self::subject::{Subject, Wait, Watch};
+use self::schedule::{ENDED_EARLY, STARTED, Schedule, after};
+use self::waiter::{Ending, Waiter};
+use self::workload::{EarlierDescendants, Workload};
 use crate::cli::{Failure, tell};
-use crate::recording::{Filing, Finished, Opened, Plan, Recording, Unwind};
 use crate::{host, launcher};
 
-const ENDED_EARLY: &str = "the run ended during --delay, so nothing was sampled";
-const STARTED: &str = "operf: Profiler started";
 const CANNOT_WRITE: u8 = 4;
 
 pub fn command() -> clap::Command {
@@ -38,10 +38,10 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
-    let subject = Subject::of(&flags)?;
+    let workload = Workload::of(&flags)?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
     let hides_addresses = kernel.hides_addresses();
-    let mut plan = plan(&flags, &subject)?;
+    let mut plan = plan(&flags, &workload)?;
     let samples_kernel = plan.events.iter().any(|c| !c.event.excludes_kernel);
     let kernel = ReadAhead::start(kernel, samples_kernel)?;
     flags
@@ -52,6 +52,9 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let claim = Claim::new(flags.session_dir.as_deref()).map_err(Failure::new)?;
     if flags.append {
         keep_default_count(&mut plan.events, &claim.current().map_err(Failure::new)?);
+        claim
+            .check_append(&plan.profile_events())
+            .map_err(Failure::new)?;
     }
     if samples_kernel && hides_addresses {
         tell(
@@ -66,56 +69,62 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let session_dir = claim.session_dir().to_owned();
 
     let mut delay = flags.delay.filter(|delay| !delay.is_zero());
-    let mut watch = Watch::new(&subject, &signals);
-    let (target, pending) = match &subject {
-        Subject::Command(command) => {
+    let mut waiter = Waiter::new(&workload, &signals);
+    let (scope, pending) = match &workload {
+        Workload::Command(command) => {
             let pending = command.fork(&signals)?;
-            let target = Target::Child {
-                pid: pending.process.pid,
-                from_exec: delay.is_none(),
-            };
-            (target, Some((command, pending)))
+            let (pid, from_exec) = (pending.process.pid, delay.is_none());
+            (Scope::Child { pid, from_exec }, Some((command, pending)))
         }
-        Subject::Process(process) => {
+        Workload::Processes(processes) => {
             // Attaching later is the same as starting later, and costs the target nothing.
-            if delay.is_some() && watch.wait(delay.take(), None)? != Wait::TimeIsUp {
+            if delay.is_some() && waiter.wait(after(delay.take()), None)? != Ending::TimeIsUp {
                 bail!(ENDED_EARLY);
             }
-            (Target::Process(process.pid), None)
+            let pids = processes.iter().map(|process| process.pid);
+            (Scope::Processes(pids.collect()), None)
         }
-        Subject::System => (Target::System, None),
+        Workload::System => (Scope::System, None),
     };
-    let opened = Opened::new(plan, target).map_err(|error| cannot_open(error, target))?;
-    opened
-        .notices
-        .iter()
-        .for_each(|notice| tell(format_args!("operf: {notice}")));
-    let from_exec = matches!(
-        target,
-        Target::Child {
-            from_exec: true,
-            ..
-        }
-    );
-    if from_exec {
+    let left_out = EarlierDescendants::of(workload.attached());
+    plan.settings.extend(left_out.setting());
+    let opened = OpenRecorder::new(plan, scope).map_err(|error| cannot_open(error, &workload))?;
+    for notice in &opened.notices {
+        tell(format_args!("operf: {notice}"));
+    }
+    let mut schedule = Schedule {
+        is_sampling: pending.is_some() && delay.is_none(),
+        delay,
+        duration: flags.duration,
+        deadline: None,
+    };
+    if schedule.is_sampling {
         tell(STARTED);
     }
     if let Some((command, pending)) = pending {
-        watch.child = Some(command.release(pending)?);
+        waiter.child = Some(command.release(pending)?);
     }
+    schedule.deadline = after(
+        flags
+            .duration
+            .map(|length| length + delay.unwrap_or_default()),
+    );
 
-    let recorded = opened.begin(claim, || kernel.stop());
-    let recorded = recorded
-        .and_then(|recording| sample(recording, &mut watch, from_exec, delay, flags.duration));
-    let end = recorded.as_ref().map_or(Wait::Failed, |&(_, end)| end);
-    let status = watch.conclude(end)?;
-    let (finished, _) = recorded.map_err(|error| {
-        let key_text = "Error converting operf sample data to oprofile sample format";
-        Failure::new(format!("{error:#}\n{key_text}")).with_status(CANNOT_WRITE)
-    })?;
+    let recorded = match opened.begin(claim, || kernel.stop()) {
+        Ok(recording) => schedule.sample(recording, &mut waiter),
+        Err(error) => (Err(error.into()), Ending::RecorderFailed),
+    };
+    let (finished, ending) = match recorded {
+        (Ok(finished), ending) => (finished, ending),
+        (Err(error), ending) => {
+            return Err(outlast(&error, ending, schedule.deadline, waiter)?.into());
+        }
+    };
+    let status = waiter.conclude(ending)?;
     if verbose {
         writeln!(std::io::stdout(), "{:#?}", finished.this_run.books)?;
     }
+    left_out.warning().iter().for_each(tell);
     outcome::tell_warnings(&finished, &session_dir);
     tell("\nProfiling done.");
     Ok(launcher::exit_code(
@@ -123,58 +132,37 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     ))
 }
 
-/// Samples from `delay` until the run ends, and says what ended it.
-fn sample(
-    recording: Recording,
-    watch: &mut Watch<'_>,
-    is_sampling: bool,
-    delay: Option<Duration>,
-    duration: Option<Duration>,
-) -> Result<(Finished, Wait)> {
-    let mut end = match delay {
-        Some(_) => watch.wait(delay, Some(&recording))?,
-        None => Wait::TimeIsUp,
-    };
-    let user_time_before = watch
-        .user_time()
-        .filter(|_| !is_sampling)
-        .unwrap_or_default();
-    if end == Wait::TimeIsUp {
-        if !is_sampling {
-            recording.resume()?;
-            tell(STARTED);
-        }
-        // Scripts start their load on this line too, so it waits for the delay.
-        if watch.child.is_none() {
-            launcher::announce_stop_command("operf", "profiling");
-        }
-        end = watch.wait(duration, Some(&recording))?;
-    } else {
-        tell(format_args!("operf: {ENDED_EARLY}"));
+/// The recording has failed, which is no reason to harm the command: it runs to its end.
+fn outlast(
+    error: &anyhow::Error,
+    mut ending: Ending,
+    deadline: Option<Instant>,
+    mut waiter: Waiter<'_>,
+) -> Result<Failure> {
+    if ending == Ending::RecorderFailed && waiter.child.is_some() {
+        tell(format_args!(
+            "operf: {error:#}\noperf: Sampling has stopped, and the command runs on."
+        ));
+        ending = waiter.wait(deadline, None)?;
     }
-    let user_time = watch
-        .user_time()
-        .map(|time| time.saturating_sub(user_time_before));
-    Ok((recording.finish(user_time)?, end))
+    waiter.conclude(ending)?;
+    let key_text = "Error converting operf sample data to oprofile sample format";
+    Ok(Failure::new(format!("{error:#}\n{key_text}")).with_status(CANNOT_WRITE))
 }
 
-fn plan(flags: &Flags, subject: &Subject) -> Result<Plan> {
-    let unwind = flags.unwind.or(flags.callgraph.then_some(Unwind::Auto));
+fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
     let purpose = Purpose::Sample {
-        callgraph: unwind.is_some(),
+        callgraph: flags.unwind().is_some(),
     };
-    Ok(Plan {
-        events: host::choose_events("operf", &flags.events, purpose)?,
-        unwind,
-        separate_thread: flags.separate_thread,
-        separate_cpu: flags.separate_cpu,
-        filing: Filing::default(),
-        adapt_count: !flags.append,
-        append: flags.append,
-        classic: !flags.no_classic,
-        log: "operf.log",
-        subject: subject.to_string(),
-    })
+    let mut plan = Plan::new(host::choose_events("operf", &flags.events, purpose)?);
+    plan.unwind = flags.unwind();
+    plan.separate_thread = flags.separate_thread;
+    plan.separate_cpu = flags.separate_cpu;
+    plan.adapt_count = !flags.append;
+    plan.append = flags.append;
+    plan.classic = !flags.no_classic;
+    plan.subject = workload.to_string();
+    Ok(plan)
 }
 
 /// A mistyped directory must not quietly become a new session.
@@ -206,12 +194,14 @@ fn keep_default_count(choices: &mut [Choice], current: &Profile) {
     }
 }
 
-fn cannot_open(error: anyhow::Error, target: Target) -> anyhow::Error {
-    match error.downcast::<perf::Error>() {
-        Ok(error) if target == Target::System && host::is_lack_of_privilege(&error) => {
+fn cannot_open(error: recorder::Error, workload: &Workload) -> anyhow::Error {
+    match (error, workload) {
+        (recorder::Error::Kernel(error), Workload::System)
+            if host::is_lack_of_privilege(&error) =>
+        {
             host::needs_privilege("system-wide profiling").into()
         }
-        Ok(error) => subject::cannot_profile(&error).into(),
-        Err(other) => other,
+        (recorder::Error::Kernel(error), _) => workload::cannot_profile(&error).into(),
+        (other, _) => other.into(),
     }
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use recorder::Finished;
+
 use crate::cli::tell;
-use crate::recording::Finished;
 
 pub fn tell_warnings(finished: &Finished, session_dir: &Path) {
     let books = &finished.this_run.books;

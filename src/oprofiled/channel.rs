@@ -174,15 +174,19 @@ fn read_all(stream: &UnixStream) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The daemon's warnings follow its state on further lines, and are passed on to the user.
 fn read_reply(stream: &UnixStream) -> Result<Status> {
     let reply = read_all(stream).map_err(ended)?;
     let reply = String::from_utf8_lossy(&reply);
     match reply.split_once(' ') {
         Some(("failed", message)) => Err(Failure::new(message).into()),
-        Some((state, pid)) => Ok(Status {
-            pid: pid.parse().map_err(ended)?,
-            is_sampling: state == "sampling",
-        }),
+        Some((state, rest)) => {
+            let mut lines = rest.lines();
+            let pid = lines.next().unwrap_or_default().parse().map_err(ended)?;
+            lines.for_each(crate::cli::tell);
+            let is_sampling = state == "sampling";
+            Ok(Status { pid, is_sampling })
+        }
         None => Err(ended("it gave no reply")),
     }
 }
@@ -243,11 +247,15 @@ impl Drop for Listener {
 }
 
 impl Client {
-    pub fn reply(&mut self, was_sampling: bool, outcome: &Result<()>) {
+    pub fn reply(&mut self, was_sampling: bool, outcome: &Result<Vec<String>>) {
         let pid = std::process::id();
         let reply = match outcome {
-            Ok(()) if was_sampling => format!("sampling {pid}"),
-            Ok(()) => format!("paused {pid}"),
+            Ok(warnings) => {
+                let state = if was_sampling { "sampling" } else { "paused" };
+                [&[format!("{state} {pid}")], &warnings[..]]
+                    .concat()
+                    .join("\n")
+            }
             Err(error) => format!("failed {error:#}"),
         };
         // A client that has gone away needs no reply.

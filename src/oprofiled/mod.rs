@@ -10,12 +10,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
-use perf::{Signals, Target};
+use perf::Signals;
+use recorder::{OpenRecorder, Scope};
 use sampledb::Claim;
 
 use crate::cli::{self, Failure, tell};
 use crate::host;
-use crate::recording::Opened;
 use channel::Channel;
 use daemonrc::Settings;
 
@@ -62,6 +62,7 @@ fn start(flags: Flags) -> Result<ExitCode> {
     if flags.detach {
         rustix::process::setsid().context("cannot leave the terminal's session")?;
     }
+    perf::check_proc()?;
     let settings = Settings::read(&state_directory().join(DAEMONRC))?.unwrap_or_default();
     let (plan, kernel) = plan::resolve(&settings)?;
     let session_dir = std::path::absolute(&settings.session_dir)?;
@@ -69,18 +70,21 @@ fn start(flags: Flags) -> Result<ExitCode> {
     std::env::set_current_dir("/")?;
 
     let claim = Claim::shared(&session_dir).map_err(Failure::new)?;
+    claim
+        .check_append(&plan.profile_events())
+        .map_err(Failure::new)?;
     plan::warn_of_other_events(&plan, &claim.current()?);
     let log = claim.open_log(LOG)?;
     let listener = Channel::new(claim.directory().try_clone_to_owned()?)
         .listen()
         .with_context(|| format!("cannot make a socket in {}", session_dir.display()))?;
-    let opened = Opened::new(plan, Target::System).map_err(explain)?;
+    let opened = OpenRecorder::new(plan, Scope::System).map_err(explain)?;
     opened
         .notices
         .iter()
         .for_each(|notice| tell(format_args!("oprofiled: {notice}")));
     let recording = opened.begin(claim, || kernel)?;
-    recording.pause()?;
+    recording.pause()?.iter().for_each(tell);
     if flags.detach {
         rustix::stdio::dup2_stderr(log)?;
     }
@@ -88,11 +92,11 @@ fn start(flags: Flags) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn explain(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref() {
-        Some(cause) if host::is_lack_of_privilege(cause) => {
+fn explain(error: recorder::Error) -> anyhow::Error {
+    match &error {
+        recorder::Error::Kernel(cause) if host::is_lack_of_privilege(cause) => {
             host::needs_privilege("system-wide profiling").into()
         }
-        _ => error,
+        _ => error.into(),
     }
 }

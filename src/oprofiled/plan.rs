@@ -5,38 +5,31 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use events::Purpose;
 use profile::{Image, Profile};
+use recorder::{Filing, Plan, Unwind};
 use symbols::RunningKernel;
 
 use super::LOG;
 use super::daemonrc::{Kernel, Settings};
 use crate::cli::{Failure, tell};
 use crate::host;
-use crate::recording::{Filing, Plan, Unwind};
 
 pub fn resolve(settings: &Settings) -> Result<(Plan, RunningKernel)> {
     let callgraph = settings.callgraph > 0;
     let separate = settings.separate;
-    let plan = Plan {
-        events: host::choose_events("oprofiled", &settings.events, Purpose::Sample { callgraph })?,
-        unwind: callgraph.then_some(Unwind::Auto),
-        separate_thread: separate.thread,
-        separate_cpu: separate.cpu,
-        filing: Filing {
-            separate_library: separate.library || separate.kernel,
-            separate_kernel: separate.kernel,
-            only_images: settings
-                .images
-                .iter()
-                .flat_map(|path| spellings(path))
-                .collect(),
-            depth: callgraph.then_some(settings.callgraph as usize),
-        },
-        adapt_count: false,
-        append: true,
-        classic: true,
-        log: LOG,
-        subject: "the whole system, by opcontrol".to_owned(),
+    let events = host::choose_events("oprofiled", &settings.events, Purpose::Sample { callgraph })?;
+    let mut plan = Plan::new(events);
+    plan.unwind = callgraph.then_some(Unwind::Auto);
+    plan.separate_thread = separate.thread;
+    plan.separate_cpu = separate.cpu;
+    plan.filing = Filing {
+        separate_library: separate.library || separate.kernel,
+        separate_kernel: separate.kernel,
+        only_images: Vec::from_iter(settings.images.iter().flat_map(|path| spellings(path))),
+        depth: callgraph.then_some(settings.callgraph as usize),
     };
+    plan.append = true;
+    plan.log = LOG;
+    plan.subject = "the whole system, by opcontrol".to_owned();
     Ok((plan, kernel(&settings.kernel)?))
 }
 

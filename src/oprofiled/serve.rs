@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use perf::Signals;
+use recorder::Recording;
 
 use super::channel::{Client, Listener, Request};
 use crate::cli::tell;
-use crate::recording::Recording;
 
 /// Any user may ask for a dump, but not so often that the daemon does nothing else.
 const REST_AFTER_OPEN_DUMP: Duration = Duration::from_secs(1);
@@ -37,15 +37,20 @@ pub fn serve(
     let was_sampling = server.is_sampling;
     // First, because the next daemon may make its own sockets once the session is unlocked.
     drop(listener);
-    let outcome = recording
-        .finish(None)
-        .map(|finished| finished.warnings.iter().for_each(tell));
+    let outcome = recording.finish(None).map_err(Into::into);
+    let outcome = outcome
+        .map(|finished| finished.warnings)
+        .inspect(|w| log(w));
     if let Some(mut client) = last_client? {
         client.reply(was_sampling, &outcome);
         // It waits for the connection to close, which our exit then does.
         std::mem::forget(client);
     }
-    outcome
+    outcome.map(drop)
+}
+
+fn log(warnings: &[String]) {
+    warnings.iter().for_each(tell);
 }
 
 impl Server<'_> {
@@ -91,29 +96,31 @@ impl Server<'_> {
         true
     }
 
-    fn carry_out(&mut self, request: &Request) -> Result<()> {
+    /// Returns warnings for the user.
+    fn carry_out(&mut self, request: &Request) -> Result<Vec<String>> {
         if self.verbose && *request != Request::Status {
             tell(format_args!("{:.3}: {request:?}", jiff::Timestamp::now()));
         }
-        match request {
-            Request::Status | Request::Shutdown => {}
-            Request::Start if self.is_sampling => {}
+        let warnings = match request {
+            Request::Status | Request::Shutdown => Vec::new(),
+            Request::Start if self.is_sampling => Vec::new(),
             Request::Start => {
                 self.recording.resume()?;
                 self.is_sampling = true;
+                Vec::new()
             }
             Request::Stop => {
                 self.is_sampling = false;
-                self.recording.pause()?;
-                self.listener.mark_dump()?;
+                self.recording.pause()?
             }
-            Request::Dump => {
-                self.recording.dump()?;
-                self.listener.mark_dump()?;
-            }
+            Request::Dump => self.recording.dump()?,
             Request::Reset => self.recording.reset()?,
             Request::Save(name) => self.recording.save(name.clone())?,
+        };
+        if matches!(request, Request::Stop | Request::Dump) {
+            self.listener.mark_dump()?;
         }
-        Ok(())
+        log(&warnings);
+        Ok(warnings)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use profile::Profile;
+use profile::{Event, Profile};
 
 /// Warnings for stderr about `profile`, which is stored in `session_dir`. Scripts match the words
 /// up to each one's first full stop.
@@ -44,15 +44,25 @@ pub fn shortcomings(profile: &Profile, session_dir: &Path) -> Vec<String> {
             let percent = 100.0 * report::share(coverage.sampled, coverage.counted);
             warnings.push(format!(
                 "WARNING: The samples of {name} cover only {percent:.0}% of what was counted. \
-                 Threads and processes that end before {count} events go unsampled; record again \
-                 with a smaller count, such as --events={name}:{smaller}.",
+                 About {missing} went unsampled, in threads and processes that ended before their \
+                 next {period}; record again with a smaller count, such as --events={name}:{smaller}.",
                 name = event.name,
-                count = event.count,
+                missing = amount(event, coverage.counted - coverage.sampled),
+period = amount(event, event.count),
                 smaller = smaller_count(event.count),
             ));
         }
     }
     warnings
+}
+
+/// A number of events, in words.
+fn amount(event: &Event, events: u64) -> String {
+    match event.name.as_str() {
+        "TIMER" if events >= 10_000_000 => format!("{} ms", events / 1_000_000),
+        "TIMER" => format!("{} ms", events as f64 / 1e6),
+        _ => format!("{events} events"),
+    }
 }
 
 /// A tenth of `count`, but not below the timer's minimum unless it was already.

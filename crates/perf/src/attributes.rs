@@ -107,12 +107,16 @@ impl Features {
 
     /// Makes the event report mappings, execs, forks and exits as well.
     pub(crate) fn track(self, attr: &mut perf_event_attr) {
-        attr.set_mmap(1);
+        self.track_mappings(attr);
         attr.set_comm(1);
         attr.set_task(1);
-        attr.set_mmap2((self >= Self::ExecMarks).into());
         attr.set_comm_exec((self >= Self::ExecMarks).into());
         attr.set_ksymbol((self >= Self::KernelSymbols).into());
+    }
+
+    pub(crate) fn track_mappings(self, attr: &mut perf_event_attr) {
+        attr.set_mmap(1);
+        attr.set_mmap2((self >= Self::ExecMarks).into());
         attr.set_build_id((self >= Self::BuildIds).into());
     }
 

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use events::{Encoding, Opener};
 use perf_event_open_sys::bindings::perf_event_attr;
 use perf_event_open_sys::{ioctls, perf_event_open};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::{Error, Features, Stacks, attributes};
 
@@ -112,6 +113,12 @@ impl AsFd for Descriptor {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// Whether reading `descriptor` would return at once.
+pub fn is_readable(descriptor: BorrowedFd<'_>) -> bool {
+    let mut asked = [PollFd::from_borrowed_fd(descriptor, PollFlags::IN)];
+    poll(&mut asked, Some(&Timespec::default())) == Ok(1)
 }
 
 /// Turns the -1 of a C call into its error.

@@ -62,8 +62,8 @@ impl Pending {
             // SAFETY: exiting at once leaves the parent's buffers and destructors alone.
             unsafe { libc::_exit(127) };
         }
-        let process = Process::find(pid.cast_unsigned())
-            .ok_or_else(|| io::Error::other("/proc does not show it; mount /proc"))?;
+        let pid = pid.cast_unsigned();
+        let process = Process::find(pid).unwrap_or(Process::unseen_child(pid));
         Ok(Self {
             process,
             go,
@@ -94,8 +94,8 @@ pub struct Child {
     status: Option<ExitStatus>,
     /// Children that the shell which exec'd us has left to us.
     strangers: Vec<u32>,
-    /// Of the command and its orphans that have been waited for. `RUSAGE_CHILDREN` would also hold
-    /// all that this shell ran before.
+    /// The user time of the command and of its orphans, once they have been waited for.
+    /// `RUSAGE_CHILDREN` would also hold all that the shell which exec'd us ran before.
     past_user_time: Duration,
 }
 
@@ -147,18 +147,35 @@ impl Child {
         Ok(self.status())
     }
 
+    /// The descendants that still run after the command has ended.
+    pub fn survivors(&mut self) -> Vec<Process> {
+        if has_children() {
+            self.family()
+        } else {
+            Vec::new()
+        }
+    }
+
     /// The command and its descendants, as far as they still run.
-    fn family(&self) -> Vec<Process> {
+    fn family(&mut self) -> Vec<Process> {
+        if crate::check_proc_shows_others().is_err() {
+            return Vec::from_iter(self.status().is_none().then_some(self.process));
+        }
         // Older children were left to us by the shell that exec'd us.
         let birth = |process: &Process| (process.started, process.pid);
         Process::descendants(|p| p.parent == std::process::id() && birth(p) >= birth(&self.process))
     }
 }
 
-/// Those that have ended too. Mostly there are none, and `/proc` need not be searched.
-fn our_children() -> Vec<u32> {
+/// Mostly there are none, and `/proc` need not be searched.
+fn has_children() -> bool {
     let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    if rustix::process::waitid(WaitId::All, only_look).is_err() {
+    rustix::process::waitid(WaitId::All, only_look).is_ok()
+}
+
+/// The ids of our children, including those that have ended.
+fn our_children() -> Vec<u32> {
+    if !has_children() {
         return Vec::new();
     }
     let all = all_processes().into_iter().filter_map(Process::find);

@@ -13,6 +13,7 @@
 
 #![allow(unsafe_code)]
 
+mod alerts;
 mod attributes;
 mod counter;
 mod cpus;
@@ -20,17 +21,20 @@ mod descriptor;
 mod error;
 mod launch;
 mod process;
+mod procfs;
 mod ring;
 mod sampler;
 pub mod signals;
 
+pub use alerts::{MappingAlerts, ask_for_short_time_slices};
 pub use attributes::{Features, Stacks};
 pub use counter::*;
 pub use cpus::{online_cpus, parse_cpu_list};
-pub use descriptor::{Probe, Reading};
+pub use descriptor::{Probe, Reading, is_readable};
 pub use error::Error;
 pub use launch::{Child, Pending};
-pub use process::{Process, all_processes, raise_descriptor_limit};
+pub use process::{Process, all_processes, free_descriptors, raise_descriptor_limit};
+pub use procfs::{check_proc, check_proc_shows_others, proc_dir, proc_id};
 pub use ring::{Ring, Rings};
 pub use sampler::{SampleSource, Sampler, Stream, Target};
 pub use signals::{Signals, Stop, become_daemon, is_in_foreground, wait_for_any};

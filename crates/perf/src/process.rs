@@ -4,23 +4,42 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::process::{Pid, PidfdFlags, Resource, Rlimit};
+use rustix::process::{Resource, Rlimit};
+
+use crate::procfs::{self, proc_dir};
 
 /// A process at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
     pub pid: u32,
     pub(crate) parent: u32,
-    /// In clock ticks since boot. It tells a process from a later one with its pid.
+    /// When it started, in clock ticks since boot. It tells a process from a later one with its pid.
     pub(crate) started: u64,
     pub(crate) ended: bool,
-    /// Its own and that of the children it has waited for.
+    /// Its time in user space, with that of the children that it has waited for.
     pub user_time: Duration,
+    system_time: Duration,
 }
 
 impl Process {
     pub fn find(pid: u32) -> Option<Self> {
-        Self::parse(pid, &std::fs::read(format!("/proc/{pid}/stat")).ok()?)
+        let process = Self::parse(pid, &std::fs::read(proc_dir(pid)?.join("stat")).ok()?)?;
+        Some(Self {
+            parent: procfs::our_pid(process.parent).unwrap_or(0),
+            ..process
+        })
+    }
+
+    /// A child of ours that `/proc` does not show.
+    pub(crate) fn unseen_child(pid: u32) -> Self {
+        Self {
+            pid,
+            parent: std::process::id(),
+            started: 0,
+            ended: false,
+            user_time: Duration::ZERO,
+            system_time: Duration::ZERO,
+        }
     }
 
     fn parse(pid: u32, stat: &[u8]) -> Option<Self> {
@@ -28,23 +47,33 @@ impl Process {
         let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
         let fields: Vec<_> = after_name.split_whitespace().collect();
         let number = |field_in_proc5: usize| fields.get(field_in_proc5 - 3)?.parse::<u64>().ok();
-        let ticks = number(14)? + number(16)?;
+        let time =
+            |ticks| Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32;
         Some(Self {
             pid,
             parent: number(4)? as u32,
             started: number(22)?,
             // A main thread that has exited is a zombie while other threads still run.
             ended: matches!(fields[0], "Z" | "X") && number(20)? <= 1,
-            user_time: Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32,
+            user_time: time(number(14)? + number(16)?),
+            system_time: time(number(15)? + number(17)?),
         })
     }
 
     /// The process that `tid` is a thread of.
     pub fn owning(tid: u32) -> Option<Self> {
-        let status = std::fs::read(format!("/proc/{tid}/status")).ok()?;
-        let status = String::from_utf8_lossy(&status);
-        let pid = status.lines().find_map(|line| line.strip_prefix("Tgid:"))?;
-        Self::find(pid.trim().parse().ok()?)
+        let pid = match procfs::has_our_ids() {
+            true => *procfs::numbers(format!("/proc/{tid}/status"), "Tgid:").first()?,
+            false => {
+                (all_processes().into_iter()).find(|&pid| Self::threads_of(pid).contains(&tid))?
+            }
+        };
+        Self::find(pid)
+    }
+
+    /// Its time in user space and in the kernel, with that of the children that it has waited for.
+    pub fn cpu_time(&self) -> Duration {
+        self.user_time + self.system_time
     }
 
     /// The same process as it is now, until its parent has waited for it.
@@ -58,8 +87,7 @@ impl Process {
 
     /// A descriptor that becomes readable when the process ends. There is none before Linux 5.3.
     pub fn end_notice(&self) -> Option<OwnedFd> {
-        let pid = Pid::from_raw(self.pid.cast_signed())?;
-        rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()
+        procfs::pidfd(self.pid)
     }
 
     /// The processes that are `chosen` and all their descendants, as far as they still run.
@@ -75,14 +103,35 @@ impl Process {
         family
     }
 
-    /// In ascending order; none if the process has gone.
+    /// The ids of a process's threads, in ascending order. There are none if it has gone.
     pub fn threads_of(pid: u32) -> Vec<u32> {
-        numbered_entries(format!("/proc/{pid}/task"))
+        let Some(tasks) = proc_dir(pid).map(|process| process.join("task")) else {
+            return Vec::new();
+        };
+        let shown = numbered_entries(&tasks).into_iter();
+        let mut ids: Vec<_> = shown.filter_map(|id| procfs::our_id(&tasks, id)).collect();
+        ids.sort_unstable();
+        ids
     }
 }
 
+/// The ids of all processes in our pid namespace.
 pub fn all_processes() -> Vec<u32> {
-    numbered_entries("/proc")
+    let shown = numbered_entries("/proc").into_iter();
+    shown.filter_map(procfs::our_pid).collect()
+}
+
+/// How many more descriptors this process may open.
+pub fn free_descriptors() -> usize {
+    let limit = rustix::process::getrlimit(Resource::Nofile).current;
+    let limit = limit
+        .and_then(|limit| limit.try_into().ok())
+        .unwrap_or(usize::MAX);
+    match numbered_entries("/proc/self/fd").len() {
+        // There was none left to list them with.
+        0 => 0,
+        open => limit.saturating_sub(open),
+    }
 }
 
 pub(crate) fn numbered_entries(directory: impl AsRef<Path>) -> Vec<u32> {

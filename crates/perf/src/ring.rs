@@ -28,10 +28,16 @@ pub struct Ring {
 unsafe impl Send for Ring {}
 
 impl Ring {
-    fn map(cpu: u32, size: usize, features: Features) -> Result<Self, Error> {
+    /// A small ring that wakes its reader for every record.
+    pub(crate) fn for_alerts(cpu: u32, features: Features) -> Result<Self, Error> {
+        Self::map(cpu, page_size(), 1, features)
+    }
+
+    /// The ring wakes its reader whenever `wakeup` more bytes have been written.
+    fn map(cpu: u32, size: usize, wakeup: usize, features: Features) -> Result<Self, Error> {
         let mut attr = features.silent();
         attr.set_watermark(1);
-        attr.wakeup_watermark = (size / 4) as u32;
+        attr.wakeup_watermark = wakeup as u32;
         let owner = Descriptor::open(attr, Some(std::process::id()), Some(cpu))?;
         let (access, len) = (ProtFlags::READ | ProtFlags::WRITE, page_size() + size);
         // SAFETY: the kernel chooses the address, so no other memory is affected.
@@ -93,7 +99,7 @@ fn waiting(tail: u64, head: u64, size: usize) -> [std::ops::Range<usize>; 2] {
 }
 
 impl AsFd for Ring {
-    /// Readable when the ring is a quarter full.
+    /// Readable when the ring should be drained: for a main ring, when it is a quarter full.
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.owner.as_fd()
     }
@@ -121,7 +127,7 @@ impl Rings {
         loop {
             match cpus
                 .iter()
-                .map(|&cpu| Ring::map(cpu, size, features))
+                .map(|&cpu| Ring::map(cpu, size, size / 4, features))
                 .collect()
             {
                 Err(Error::Map(error))

@@ -34,7 +34,7 @@ pub enum Target {
     System,
 }
 
-/// What the id in a record stands for.
+/// The id that the samples of one descriptor carry, and the event that it belongs to.
 #[derive(Clone, Copy, Debug)]
 pub struct SampleSource {
     pub id: u64,
@@ -52,6 +52,8 @@ struct OpenEvent {
 #[derive(Debug, Default)]
 pub struct Sampler {
     opened: Vec<OpenEvent>,
+    /// Each task that was opened, or `None` for all tasks, with the target that it belongs to.
+    pub(crate) tasks: Vec<(Target, Option<u32>)>,
     /// Whether a thread may have inherited an event and also been opened, so that it is sampled
     /// by two sources at once.
     pub may_overlap: bool,
@@ -59,7 +61,7 @@ pub struct Sampler {
 
 impl Sampler {
     /// Opens `streams` on `target`, writing to `rings`. Tracking starts at once; sampling waits
-    /// for [`resume`](Self::resume), but for the first event of a running process.
+    /// for [`resume`](Self::resume), except for the first event of a running process.
     pub fn open(
         target: Target,
         streams: &[Stream],
@@ -68,22 +70,36 @@ impl Sampler {
         rings: &[Ring],
     ) -> Result<Self, Error> {
         let mut sampler = Self::default();
+        sampler.add(target, streams, stacks, features, rings)?;
+        Ok(sampler)
+    }
+
+    /// Opens a further target, in the same way as [`open`](Self::open).
+    pub fn add(
+        &mut self,
+        target: Target,
+        streams: &[Stream],
+        stacks: Stacks,
+        features: Features,
+        rings: &[Ring],
+    ) -> Result<(), Error> {
         let open = |sampler: &mut Self, task| {
             for ring in rings {
                 let events = events_on(ring.cpu, target, streams, stacks, features);
                 for (i, (attr, event)) in events.into_iter().enumerate() {
-                    sampler.add(attr, task, ring, event, i == 0)?;
+                    sampler.open_event(attr, task, ring, event, i == 0)?;
                 }
             }
+            sampler.tasks.push((target, task));
             Ok(())
         };
+        let earlier = self.opened.len();
         match target {
-            Target::Child { pid, .. } => return open(&mut sampler, Some(pid)).map(|()| sampler),
-            Target::System => open(&mut sampler, None)?,
-            Target::Process(pid) => sampler.attach(pid, open)?,
+            Target::Child { pid, .. } => return open(self, Some(pid)),
+            Target::System => open(self, None)?,
+            Target::Process(pid) => self.attach(pid, open)?,
         }
-        sampler.switch(true, |opened| opened.tracks)?;
-        Ok(sampler)
+        switch(&self.opened[earlier..], true, |opened| opened.tracks)
     }
 
     /// Opens every thread, and then those that started meanwhile: nothing tells whether their
@@ -93,14 +109,14 @@ impl Sampler {
         pid: u32,
         open: impl Fn(&mut Self, Option<u32>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let mut seen = HashSet::new();
+        let (mut seen, earlier) = (HashSet::new(), self.opened.len());
         for pass in 0..ATTACH_PASSES {
             let mut threads = Process::threads_of(pid);
             threads.retain(|&tid| seen.insert(tid));
             if threads.is_empty() {
                 break;
             }
-            self.may_overlap = pass > 0;
+            self.may_overlap |= pass > 0;
             for tid in threads {
                 match open(self, Some(tid)) {
                     Err(error) if error.is_task_gone() => {}
@@ -108,14 +124,14 @@ impl Sampler {
                 }
             }
         }
-        if self.opened.is_empty() {
+        if self.opened.len() == earlier {
             Err(Error::NoProcess(pid))
         } else {
             Ok(())
         }
     }
 
-    fn add(
+    fn open_event(
         &mut self,
         mut attr: perf_event_attr,
         task: Option<u32>,
@@ -140,29 +156,23 @@ impl Sampler {
     }
 
     pub fn resume(&self) -> Result<(), Error> {
-        self.switch(true, |opened| !opened.tracks)
+        switch(&self.opened, true, |opened| !opened.tracks)
     }
 
     pub fn pause(&self) -> Result<(), Error> {
-        self.switch(false, |opened| !opened.tracks)
+        switch(&self.opened, false, |opened| !opened.tracks)
     }
 
     /// Stops `event`, unless it is needed for tracking.
     pub fn retire(&self, event: usize) -> Result<(), Error> {
-        self.switch(false, |opened| !opened.tracks && opened.samples(event))
+        switch(&self.opened, false, |opened| {
+            !opened.tracks && opened.samples(event)
+        })
     }
 
     /// Stops sampling and tracking.
     pub fn stop(&self) -> Result<(), Error> {
-        self.switch(false, |_| true)
-    }
-
-    fn switch(&self, on: bool, chosen: impl Fn(&OpenEvent) -> bool) -> Result<(), Error> {
-        // Twice, because a task that is being forked copies the state before it can be reached.
-        let twice = self.opened.iter().chain(&self.opened);
-        twice
-            .filter(|opened| chosen(opened))
-            .try_for_each(|opened| opened.descriptor.switch(on))
+        switch(&self.opened, false, |_| true)
     }
 
     /// The sum over all descriptors of `event`.
@@ -170,6 +180,19 @@ impl Sampler {
         let opened = self.opened.iter().filter(|opened| opened.samples(event));
         opened.map(|opened| opened.descriptor.read()).sum()
     }
+}
+
+/// Starts or stops the `chosen` events.
+fn switch(
+    events: &[OpenEvent],
+    on: bool,
+    chosen: impl Fn(&OpenEvent) -> bool,
+) -> Result<(), Error> {
+    // Twice, because a task that is being forked copies the state before it can be reached.
+    let twice = events.iter().chain(events);
+    twice
+        .filter(|opened| chosen(opened))
+        .try_for_each(|opened| opened.descriptor.switch(on))
 }
 
 impl OpenEvent {

@@ -1,4 +1,7 @@
 //! The books of a recording: samples received = samples attributed + samples unplaced.
+//!
+//! They count real samples. A profile's counts differ from those where a sample's period is not
+//! its event's count.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,11 +72,15 @@ impl Books {
     }
 }
 
+/// From this amount on, even a small share is worth a warning. It is 20 ms of the timer.
+const NOTICEABLE: u64 = 20_000_000;
+
 impl Coverage {
     /// Whether so much went unsampled that the profile misleads. An inherited event restarts its
     /// period in each new task, so tasks shorter than the period are missed with no loss reported.
     pub fn falls_short(&self, period: u64) -> bool {
         let missing = self.counted.saturating_sub(self.sampled);
-        missing > self.counted / 5 && missing / period.max(1) >= 20
+        let one_in = if missing >= NOTICEABLE { 33 } else { 5 };
+        missing > self.counted / one_in && missing / period.max(1) >= 20
     }
 }

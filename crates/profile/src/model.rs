@@ -33,6 +33,11 @@ pub struct Run {
     pub settings: Vec<(String, String)>,
 }
 
+impl Run {
+    /// The setting that names processes which the user may expect in the profile, but are not.
+    pub const NOT_PROFILED: &str = "not profiled";
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
     events: Vec<Event>,

@@ -7,16 +7,21 @@ use std::thread::JoinHandle;
 
 use symbols::RunningKernel;
 
+use crate::Result;
+use crate::error::spawn;
+
+/// A thread that reads the kernel's symbols.
 pub struct ReadAhead {
     stop: Arc<AtomicBool>,
     reader: JoinHandle<RunningKernel>,
 }
 
 impl ReadAhead {
-    pub fn start(mut kernel: RunningKernel, is_sampled: bool) -> std::io::Result<Self> {
+    /// Nothing is read unless the kernel `is_sampled`.
+    pub fn start(mut kernel: RunningKernel, is_sampled: bool) -> Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = stop.clone();
-        let reader = std::thread::Builder::new().spawn(move || {
+        let reader = spawn("kallsyms", move || {
             if is_sampled {
                 kernel.read_ahead(&stopped);
             }
@@ -25,7 +30,8 @@ impl ReadAhead {
         Ok(Self { stop, reader })
     }
 
-    /// Waits for a saved list that is being made. Of any other, the rest is read only if needed.
+    /// Waits if the symbols are being saved for later runs. Otherwise the unread ones are left
+    /// until they are needed.
     pub fn stop(self) -> RunningKernel {
         self.stop.store(true, Ordering::Relaxed);
         self.reader

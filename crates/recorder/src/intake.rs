@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use perf::Sampler;
-use record::{Change, Code, Mapped, Record, Recorder};
+use perf::Stacks;
+use record::{Change, Code, CountingOptions, Mapped, Record, Recorder};
 
-use super::images::Images;
-use super::jit::Spotter;
-use super::naming::News;
-use super::plan::{Plan, Setup};
-use super::running::Running;
+use crate::images::Images;
+use crate::jit::JitDetector;
+use crate::messages::CodeUpdates;
+use crate::setup::Setup;
+use crate::{ImageFiles, Plan, RingSource, RunningProcess};
 
 /// How a recording is going.
 #[derive(Debug, Default)]
 pub struct Progress {
-    pub(super) samples: AtomicU64,
-    pub(super) lost: AtomicU64,
+    pub(crate) samples: AtomicU64,
+    pub(crate) lost: AtomicU64,
 }
 
 impl Progress {
@@ -29,43 +29,57 @@ impl Progress {
     }
 }
 
-pub(super) struct Intake {
+pub(crate) struct Intake {
     pub recorder: Recorder,
     pub images: Images,
-    jit: Spotter,
-    pub news: News,
+    jit: JitDetector,
+    pub updates: CodeUpdates,
+    /// Whether a process has been forked.
     pub saw_child: bool,
-    /// Of threads and of processes.
+    /// How many threads and processes have been forked.
     pub forks: u64,
     pub progress: Arc<Progress>,
+    has_monotonic_times: bool,
 }
 
 impl Intake {
-    pub fn new(plan: &Plan, setup: &Setup, sampler: &Sampler) -> Self {
-        let options = record::Options {
+    pub fn new(plan: &Plan, setup: &Setup, source: &dyn RingSource) -> Self {
+        let options = CountingOptions {
             separate_thread: plan.separate_thread,
             separate_cpu: plan.separate_cpu,
-            sources_overlap: sampler.may_overlap,
-            chain_limit: crate::host::chain_limit(),
+            sources_overlap: source.may_overlap(),
+            chain_limit: source.chain_limit(),
         };
-        let sources = sampler.sources().map(|source| (source.id, source.event));
+        let events = Vec::from_iter(setup.events.iter().map(|e| e.choice.event.clone()));
+        let sources = source
+            .sources()
+            .into_iter()
+            .map(|source| (source.id, source.event));
+        let sources = sources.filter(|&(_, event)| event < setup.events.len());
+        let mut recorder = Recorder::new(events, sources, options);
+        for (event, sampled) in setup.events.iter().enumerate() {
+            recorder.set_period(event, sampled.period);
+        }
         Self {
-            recorder: Recorder::new(setup.events.clone(), sources, options),
-            images: Images::new(setup.has_monotonic_times()),
-            jit: Spotter::default(),
-            news: News::default(),
+            recorder,
+            images: Images::new(ImageFiles::new(matches!(setup.stacks, Stacks::Copy { .. }))),
+            jit: JitDetector::default(),
+            updates: CodeUpdates::default(),
             saw_child: false,
             forks: 0,
             progress: Arc::default(),
+            has_monotonic_times: setup.has_monotonic_times(),
         }
     }
 
-    /// Samples of a ring are better given to the recorder all at once.
+    /// Takes any record, though a ring's samples are counted faster by [`Recorder::samples_in`].
     pub fn take(&mut self, record: Record<'_>) {
         match record {
             Record::Sample(sample) => self.recorder.sample(&sample),
             Record::Mapped { time, mapped } => {
-                let code = self.images.code(&mapped, time);
+                let code = self
+                    .images
+                    .newly_mapped(&mapped, self.has_monotonic_times.then_some(time));
                 self.mapped(time, &mapped, code);
             }
             Record::Change { time, change } => {
@@ -84,14 +98,14 @@ impl Intake {
             }
             Record::Lost(records) => drop(self.progress.lost.fetch_add(records, Ordering::Relaxed)),
             Record::Throttled { source } => self.recorder.throttled(source),
-            Record::KernelSymbol(symbol) => self.news.kernel_symbols.push(symbol),
+            Record::KernelSymbol(symbol) => self.updates.kernel_symbols.push(symbol),
             Record::Malformed => self.recorder.malformed(),
             Record::Other => {}
         }
     }
 
     fn mapped(&mut self, time: u64, mapped: &Mapped<'_>, code: Arc<Code>) {
-        self.jit.notice(mapped, &code, time, &mut self.news.jit);
+        self.jit.notice(mapped, &code, time, &mut self.updates.jit);
         self.recorder.change(
             time,
             Change::Map {
@@ -101,14 +115,16 @@ impl Intake {
         );
     }
 
-    /// From `time` on, `process` is as it was read.
-    pub fn running(&mut self, process: &Running, time: u64) {
-        let app = process.program().map(|mapped| self.images.code(&mapped, 0));
+    /// Replaces what is known of `process`, from `time` on, with what was read from `/proc`.
+    pub fn running(&mut self, process: &RunningProcess, time: u64) {
+        let app = process
+            .program()
+            .map(|mapped| self.images.already_mapped(&mapped));
         let (pid, threads) = (process.pid, process.threads.clone());
         self.recorder
             .change(time, Change::Running { pid, threads, app });
         for mapped in process.mappings() {
-            let code = self.images.code(&mapped, 0);
+            let code = self.images.already_mapped(&mapped);
             self.mapped(time, &mapped, code);
         }
     }

@@ -1,27 +1,29 @@
-//! A default count that suits both a 2 ms command and an hour's run.
+//! The rate trial, which finds a default count that suits both a 2 ms command and an hour's run.
 //!
 //! The timer starts at two rates at once. A short run keeps the dense samples. Once there are
 //! enough of those, one rate is kept for good, and the other's samples are all dropped: the
 //! profile has one count, and it is the true one.
 
 use events::Choice;
-use perf::Target;
 
-/// Nanoseconds. In a virtual machine a timer interrupt can cost 25 microseconds.
+use crate::Scope;
+
+/// The sparse count, in nanoseconds. In a virtual machine a timer interrupt can cost 25 microseconds.
 const SPARSE_COUNT: u64 = 1_000_000;
+/// The trial is decided after so many dense samples.
 const DENSE_SAMPLES: u64 = 1500;
 
 /// The positions of the two rates among a recording's events.
-pub(super) const SPARSE: usize = 0;
-pub(super) const DENSE: usize = 1;
+pub(crate) const SPARSE: usize = 0;
+pub(crate) const DENSE: usize = 1;
 
 #[derive(Clone, Debug)]
-pub(super) struct Trial {
+pub(crate) struct Trial {
     dense_count: u64,
 }
 
 /// If `choices` is the default timer, adds the sparse rate before it.
-pub(super) fn propose(choices: &mut Vec<Choice>, target: Target) -> Option<Trial> {
+pub(crate) fn propose(choices: &mut Vec<Choice>, scope: &Scope) -> Option<Trial> {
     let [dense] = choices.as_slice() else {
         return None;
     };
@@ -30,7 +32,7 @@ pub(super) fn propose(choices: &mut Vec<Choice>, target: Target) -> Option<Trial
     }
     let (mut sparse, dense_count) = (dense.clone(), dense.event.count);
     sparse.event.count = SPARSE_COUNT;
-    if target == Target::System {
+    if *scope == Scope::System {
         // A CPU's timer runs on from task to task, and misses none for being short.
         *choices = vec![sparse];
         return None;

@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use profile::{Identity, Image, ImageKind};
-use record::{Backing, Code, Contents, Mapped, MappedKind};
+use record::{Backing, Code, ImageBytes, Mapped, MappedKind};
 
-use super::images::ELF_MAGIC;
+use super::files::ImageFiles;
 
+pub(super) const ELF_MAGIC: &[u8] = b"\x7fELF";
 const LARGEST: u64 = 1 << 20;
 
-/// By their size, and by whether they are for 32-bit processes.
+/// The vDSOs that have been copied, by their size and by whether they are for 32-bit processes.
 #[derive(Default)]
 pub(super) struct Vdsos(HashMap<(u64, bool), Arc<Code>>);
 
@@ -25,18 +27,16 @@ impl Vdsos {
         }
         // All 64-bit processes have the same one, and ours is sure to be there.
         let bytes = if is_32_bit {
-            copy(&mapped.pid.to_string(), mapped.start.0, size)
+            perf::proc_dir(mapped.pid).and_then(|process| copy(&process, mapped.start.0, size))
         } else {
             copy_ours(size)
         };
-        let code = |identity, contents| {
-            let image = Image::new(Image::VDSO, ImageKind::Vdso, identity);
-            Code::new(Backing::Image(image, contents), mapped.pid)
-        };
+        let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
         let Some(bytes) = bytes else {
-            return code(Identity::Unavailable, Contents::Unavailable);
+            let backing = Backing::Image(image(Identity::Unavailable), ImageBytes::Unavailable);
+            return Code::new(backing, mapped.pid);
         };
-        let code = code(symbols::identify_bytes(&bytes), Contents::Bytes(bytes));
+        let code = ImageFiles::vdso(image(symbols::identify_bytes(&bytes)), bytes, mapped.pid);
         self.0.insert((size, is_32_bit), code.clone());
         code
     }
@@ -45,12 +45,12 @@ impl Vdsos {
 fn copy_ours(size: u64) -> Option<Vec<u8>> {
     let maps = std::fs::read("/proc/self/maps").ok()?;
     let ours = record::parse_maps(0, &maps).find(|ours| ours.kind() == MappedKind::Vdso)?;
-    copy("self", ours.start.0, size)
+    copy(Path::new("/proc/self"), ours.start.0, size)
 }
 
-fn copy(process: &str, start: u64, size: u64) -> Option<Vec<u8>> {
+fn copy(process: &Path, start: u64, size: u64) -> Option<Vec<u8>> {
     let mut bytes = vec![0; size as usize];
-    let memory = File::open(format!("/proc/{process}/mem")).ok()?;
+    let memory = File::open(process.join("mem")).ok()?;
     memory.read_exact_at(&mut bytes, start).ok()?;
     bytes.starts_with(ELF_MAGIC).then_some(bytes)
 }

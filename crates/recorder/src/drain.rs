@@ -3,14 +3,13 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use anyhow::Result;
-use perf::{Ring, Stacks};
 use rustix::event::{EventfdFlags, eventfd};
 
-use super::counting::Message;
+use crate::error::spawn;
+use crate::{Error, Result, RingReader};
 
 const RINGS_PER_THREAD: usize = 32;
 /// Rings are read this often even if they are not filling, so that a new mapping's file is
@@ -23,15 +22,19 @@ const INTERVAL: Duration = Duration::from_millis(100);
 const WAITING_BYTES: usize = 256 << 20;
 
 /// How many passes over `rings` may wait to be counted.
-pub(super) fn waiting_passes(rings: &[Ring]) -> usize {
-    let pass: usize = rings.iter().take(RINGS_PER_THREAD).map(Ring::size).sum();
+pub(crate) fn waiting_passes(rings: &[Box<dyn RingReader>]) -> usize {
+    let pass: usize = rings
+        .iter()
+        .take(RINGS_PER_THREAD)
+        .map(|ring| ring.size())
+        .sum();
     (WAITING_BYTES / pass.max(1)).clamp(2, 32)
 }
 
 /// One pass over one thread's rings. It reads them all twice: whatever a sample of the first
 /// round depends on was written before that sample, so the pass has it.
 #[derive(Debug, Default)]
-pub(super) struct Pass {
+pub(crate) struct Pass {
     bytes: Vec<u8>,
     /// Each ring's CPU, and where its records end in `bytes`.
     rings: Vec<(u32, usize)>,
@@ -59,32 +62,33 @@ struct Marks {
     /// A record of this time had been read. So once this pass is in, no older one is left in
     /// its rings.
     latest_record: u64,
+    /// The number of passes that had been asked for.
     requests: u64,
 }
 
 #[derive(Debug, Default)]
-struct Shared {
+struct SharedMarks {
     latest_record: AtomicU64,
     requests: AtomicU64,
 }
 
-struct Thread {
-    wake: OwnedFd,
+struct DrainHandle {
+    wake: Arc<OwnedFd>,
     spare_passes: Sender<Pass>,
     last_pass: Marks,
 }
 
 /// The draining threads, as the thread that takes their passes sees them. They end with it.
-pub(super) struct Drains {
-    shared: Arc<Shared>,
-    threads: Vec<Thread>,
+pub(crate) struct Drains {
+    shared: Arc<SharedMarks>,
+    threads: Vec<DrainHandle>,
 }
 
 impl Drains {
+    /// Each pass is given to `deliver`, until that returns false.
     pub fn start(
-        mut rings: Vec<Ring>,
-        stacks: Stacks,
-        passes: &SyncSender<Message>,
+        mut rings: Vec<Box<dyn RingReader>>,
+        deliver: impl Fn(Pass) -> bool + Clone + Send + 'static,
     ) -> Result<Self> {
         let mut drains = Self {
             shared: Arc::default(),
@@ -92,20 +96,18 @@ impl Drains {
         };
         while !rings.is_empty() {
             let (spare_passes, spare) = mpsc::channel();
-            let wake = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+            let wake = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
+            let wake = Arc::new(wake.map_err(|errno| Error::Threads(errno.into()))?);
             let drain = Drain {
                 rings: rings.split_off(rings.len().saturating_sub(RINGS_PER_THREAD)),
-                stacks,
                 thread: drains.threads.len(),
-                wake: wake.try_clone()?,
+                wake: wake.clone(),
                 shared: drains.shared.clone(),
                 spare,
-                passes: passes.clone(),
             };
-            std::thread::Builder::new()
-                .name("drain".into())
-                .spawn(|| drain.run())?;
-            drains.threads.push(Thread {
+            let deliver = deliver.clone();
+            spawn("drain", || drain.run(deliver))?;
+            drains.threads.push(DrainHandle {
                 wake,
                 spare_passes,
                 last_pass: Marks::default(),
@@ -154,23 +156,21 @@ impl Drains {
 }
 
 struct Drain {
-    rings: Vec<Ring>,
-    stacks: Stacks,
+    rings: Vec<Box<dyn RingReader>>,
     thread: usize,
-    wake: OwnedFd,
-    shared: Arc<Shared>,
+    wake: Arc<OwnedFd>,
+    shared: Arc<SharedMarks>,
     spare: Receiver<Pass>,
-    passes: SyncSender<Message>,
 }
 
 impl Drain {
-    fn run(mut self) {
+    fn run(mut self, deliver: impl Fn(Pass) -> bool) {
         let mut interval = FIRST_INTERVAL;
         loop {
             let descriptors = self
                 .rings
                 .iter()
-                .map(Ring::as_fd)
+                .filter_map(|ring| ring.wakeup())
                 .chain([self.wake.as_fd()]);
             // After a failed wait there is still nothing better to do than to drain.
             let _ = perf::wait_for_any(descriptors, Some(interval));
@@ -185,11 +185,11 @@ impl Drain {
             pass.rings.clear();
             for _round in 0..2 {
                 for ring in &mut self.rings {
-                    ring.drain(self.stacks, &mut pass.bytes);
-                    pass.rings.push((ring.cpu, pass.bytes.len()));
+                    ring.drain(&mut pass.bytes);
+                    pass.rings.push((ring.cpu(), pass.bytes.len()));
                 }
             }
-            if self.passes.send(Message::Pass(pass)).is_err() {
+            if !deliver(pass) {
                 return;
             }
         }
@@ -198,24 +198,19 @@ impl Drain {
 
 #[cfg(test)]
 mod tests {
-    use perf::{Features, Rings};
-
     use super::*;
+    use crate::RingSource;
+    use crate::replay::Replay;
 
-    /// No test machine has that many CPUs, but one CPU can have many rings.
     #[test]
     fn a_large_host_is_read_by_several_threads_and_only_as_far_as_the_slowest() {
-        const RINGS: usize = 2 * RINGS_PER_THREAD + 1;
-        let cpus = [perf::online_cpus().unwrap()[0]; RINGS];
-        let rings = Rings::map(&cpus, 0, Features::Basic).unwrap().rings;
-        let (sender, messages) = mpsc::sync_channel(8);
-        let mut drains = Drains::start(rings, Stacks::None, &sender).unwrap();
+        let rings = Replay::new(2 * RINGS_PER_THREAD + 1).take_rings();
+        let (sender, passes) = mpsc::sync_channel(8);
+        let mut drains = Drains::start(rings, move |pass| sender.send(pass).is_ok()).unwrap();
         drains.request();
         let mut rings_read = [0; 3];
         while !drains.have_answered() {
-            let Ok(Message::Pass(pass)) = messages.recv() else {
-                panic!("a thread has ended")
-            };
+            let pass = passes.recv().unwrap();
             let [first, second] = pass.rounds().map(Iterator::count);
             assert_eq!(first, second);
             rings_read[pass.thread] = first;

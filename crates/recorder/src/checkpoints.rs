@@ -1,0 +1,214 @@
+//! Names each batch of samples and hands it to the sink.
+
+use std::sync::mpsc::Receiver;
+
+use perf::Stacks;
+use profile::{Profile, Run};
+use symbols::RunningKernel;
+
+use crate::jit::Jit;
+use crate::messages::{Action, Checkpoint, CodeUpdates, NextStep};
+use crate::setup::Setup;
+use crate::trial::SPARSE;
+use crate::{CheckpointSink, Error, Plan, Result, SymbolNamer, clock};
+
+/// So many files without names are listed one by one.
+const MOST_LISTED: usize = 5;
+
+/// A finished recording.
+#[non_exhaustive]
+pub struct Finished {
+    /// The events and the books of this run alone, which the session may have been appended to.
+    pub this_run: Profile,
+    pub warnings: Vec<String>,
+}
+
+type LiveNamer = SymbolNamer<RunningKernel, Jit>;
+
+pub(crate) struct Checkpointer<S> {
+    plan: Plan,
+    setup: Setup,
+    run: Run,
+    namer: LiveNamer,
+    sink: S,
+    is_paused: bool,
+    /// The sparse samples, while the dense ones are being written.
+    sparse: Option<Profile>,
+    /// The events and the books of this run, without its samples.
+    this_run: Profile,
+}
+
+impl<S: CheckpointSink> Checkpointer<S> {
+    pub fn new(plan: Plan, setup: Setup, run: Run, sink: S, kernel: RunningKernel) -> Self {
+        Self {
+            namer: SymbolNamer::new(kernel, Jit::new(setup.has_monotonic_times())),
+            sparse: setup.trial.as_ref().map(|_| Profile::default()),
+            plan,
+            setup,
+            run,
+            sink,
+            is_paused: false,
+            this_run: Profile::default(),
+        }
+    }
+
+    pub fn run(mut self, checkpoints: &Receiver<Checkpoint>) -> Result<Finished> {
+        for mut checkpoint in checkpoints {
+            let new = self.name(&mut checkpoint);
+            self.this_run.add_books(&new);
+            let is_routine = matches!(checkpoint.next_step, NextStep::GoOn);
+            if !(self.is_paused && new.books.received == 0 && is_routine) {
+                self.sink.checkpoint(&new)?;
+            }
+            match checkpoint.next_step {
+                // Sparse samples that are set aside would miss the late names.
+                NextStep::GoOn if checkpoint.on_trial => {}
+                NextStep::GoOn => self
+                    .namer
+                    .jit
+                    .retire_ended(self.run.ended, &mut self.sink)?,
+                NextStep::Act(action, reply) => {
+                    let outcome = self.act(action).map(|()| self.sink.take_warnings());
+                    drop(reply.send(outcome));
+                }
+                NextStep::Finish(_) => return self.finish(),
+            }
+        }
+        Err(Error::Crashed)
+    }
+
+    fn finish(mut self) -> Result<Finished> {
+        self.namer.jit.retire_all(&mut self.sink)?;
+        let unread = self.namer.take_unread_files();
+        let mut warnings = self.namer.jit.warnings;
+        warnings.extend(unread.iter().take(MOST_LISTED).map(|(path, reason)| {
+            format!(
+                "warning: samples in {} lack their names and callers: {reason}.",
+                path.display()
+            )
+        }));
+        if let Some(more @ 1..) = unread.len().checked_sub(MOST_LISTED) {
+            warnings.push(format!("warning: {more} more files could not be read."));
+        }
+        warnings.extend(self.sink.complete(self.plan.log)?);
+        Ok(Finished {
+            this_run: self.this_run,
+            warnings,
+        })
+    }
+
+    fn name(&mut self, checkpoint: &mut Checkpoint) -> Profile {
+        let named = self.sink.while_working(|| {
+            apply(std::mem::take(&mut checkpoint.updates), &mut self.namer);
+            self.namer.profile(&checkpoint.batch, &checkpoint.kept)
+        });
+        let mut new = self.plan.filing.apply(named);
+        if let Some(sparse) = self.sparse.as_mut().filter(|_| checkpoint.on_trial) {
+            sparse.merge(&self.namer.profile(&checkpoint.batch, &[SPARSE]));
+            sparse.books.lost_by_kernel += checkpoint.lost;
+        } else if let Some(sparse) = self.sparse.take().filter(|_| checkpoint.kept == [SPARSE]) {
+            self.this_run = Profile::default();
+            self.this_run.add_books(&sparse);
+            self.sink.replace(sparse);
+        }
+        new.books.lost_by_kernel = checkpoint.lost;
+        self.run.ended = checkpoint.began;
+        if let NextStep::Finish(coverage) = &checkpoint.next_step {
+            self.run.finished = true;
+            for &(event, coverage) in coverage {
+                let event = new.add_event(self.setup.event(event).clone());
+                let sum = new.books.coverage.entry(event).or_default();
+                sum.counted += coverage.counted;
+                sum.sampled += coverage.sampled;
+            }
+        }
+        new.runs.push(self.run.clone());
+        new
+    }
+
+    fn set_paused(&mut self, is_paused: bool) -> Result<()> {
+        self.is_paused = is_paused;
+        self.sink.set_paused(is_paused)
+    }
+
+    fn act(&mut self, action: Action) -> Result<()> {
+        let next_run = Run {
+            started: self.run.ended,
+            ..self.run.clone()
+        };
+        match action {
+            Action::Publish => {
+                self.namer.jit.publish(&mut self.sink)?;
+                return self.sink.publish();
+            }
+            Action::Pause => {
+                self.act(Action::Publish)?;
+                return self.set_paused(true);
+            }
+            Action::Resume => return self.set_paused(false),
+            Action::Reset => self.sink.reset(&opening(&self.setup, &next_run))?,
+            Action::Save(name) => {
+                self.namer.jit.publish(&mut self.sink)?;
+                self.sink.save_as(&name, &opening(&self.setup, &next_run))?;
+            }
+        }
+        self.run = next_run;
+        Ok(())
+    }
+}
+
+/// Gets `namer` ready for the next batch.
+fn apply(mut updates: CodeUpdates, namer: &mut LiveNamer) {
+    namer.kernel.refresh();
+    // They come ring by ring, and a program often gets the address of the one before.
+    updates.kernel_symbols.sort_by_key(|symbol| symbol.time);
+    for symbol in updates.kernel_symbols {
+        if symbol.removed {
+            namer.kernel.remove_symbol(symbol.start);
+        } else {
+            (namer.kernel).add_symbol(symbol.start, symbol.size, &symbol.name);
+        }
+    }
+    namer.jit.update(updates.jit);
+}
+
+/// A profile with the run and its events, and no samples yet.
+pub(crate) fn opening(setup: &Setup, run: &Run) -> Profile {
+    let mut profile = Profile::default();
+    for event in setup.first_events() {
+        profile.add_event(setup.event(event).clone());
+    }
+    profile.runs.push(run.clone());
+    profile
+}
+
+pub(crate) fn describe_run(plan: &Plan, setup: &Setup) -> Run {
+    let system = rustix::system::uname();
+    let text = |field: &std::ffi::CStr| field.to_string_lossy().into_owned();
+    let stacks = match setup.stacks {
+        Stacks::None => "none".to_owned(),
+        Stacks::Chain => "frame pointers".to_owned(),
+        Stacks::Copy { bytes, .. } => format!("unwound from the top {} KiB", bytes >> 10),
+    };
+    let settings = [
+        ("command", plan.subject.clone()),
+        (
+            "kernel",
+            format!("{} {}", text(system.release()), text(system.machine())),
+        ),
+        ("stacks", stacks),
+    ];
+    let settings = settings
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .chain(plan.settings.iter().cloned())
+        .collect();
+    let started = clock::wall();
+    Run {
+        started,
+        ended: started,
+        finished: false,
+        host: text(system.nodename()),
+        settings,
+    }
+}

@@ -1,0 +1,222 @@
+//! Feeds drained records to the recorder, and hands its counts on at each checkpoint.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{Receiver, Sender, SyncSender};
+use std::time::{Duration, Instant};
+
+use profile::Coverage;
+use record::{Change, Decoder, raw_records};
+
+use crate::coverage::Totals;
+use crate::drain::{Drains, Pass};
+use crate::error::spawn;
+use crate::intake::{Intake, Progress};
+use crate::messages::{Checkpoint, Message, NextStep, Request};
+use crate::recovery::Recovery;
+use crate::setup::Setup;
+use crate::trial::{DENSE, SPARSE};
+use crate::{Plan, Result, RingReader, RingSource, Scope, clock};
+
+/// With the wait for the next pass, this keeps checkpoints less than a second apart.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(750);
+
+pub(crate) struct Counting {
+    setup: Setup,
+    source: Arc<dyn RingSource>,
+    cpus: usize,
+    decoder: Decoder,
+    intake: Intake,
+    /// The events that go in the profile.
+    kept: Vec<usize>,
+    /// The losses that have been handed on.
+    lost_before: u64,
+    recovery: Recovery,
+    requests: VecDeque<Request>,
+    checkpoints: Sender<Checkpoint>,
+}
+
+impl Counting {
+    pub fn new(
+        plan: &Plan,
+        setup: &Setup,
+        source: Arc<dyn RingSource>,
+        cpus: usize,
+        checkpoints: Sender<Checkpoint>,
+    ) -> Self {
+        Self {
+            setup: setup.clone(),
+            cpus,
+            decoder: Decoder::new(setup.features.layout(setup.stacks)),
+            intake: Intake::new(plan, setup, &*source),
+            source,
+            kept: setup.first_events(),
+            lost_before: 0,
+            recovery: Recovery::default(),
+            requests: VecDeque::new(),
+            checkpoints,
+        }
+    }
+
+    pub fn progress(&self) -> Arc<Progress> {
+        self.intake.progress.clone()
+    }
+
+    /// Starts the threads that drain `rings` into `messages`, and the one that counts from `inbox`.
+    pub fn start(
+        mut self,
+        rings: Vec<Box<dyn RingReader>>,
+        messages: &SyncSender<Message>,
+        inbox: Receiver<Message>,
+    ) -> Result<()> {
+        let messages = messages.clone();
+        let drains = Drains::start(rings, move |pass| {
+            messages.send(Message::Pass(pass)).is_ok()
+        })?;
+        // Tracking is on by now, so what these miss is in the rings.
+        let running = match self.setup.scope {
+            Scope::Child { pid, .. } => {
+                self.intake.recorder.change(0, Change::Exec { pid });
+                Vec::new()
+            }
+            _ => self.source.running(&[]),
+        };
+        spawn("counting", move || {
+            for process in running {
+                self.intake.running(&process, 0);
+            }
+            self.run(drains, &inbox)
+        })?;
+        Ok(())
+    }
+
+    /// Ends after the last checkpoint, or when the next stage has ended.
+    fn run(mut self, mut drains: Drains, inbox: &Receiver<Message>) -> Option<()> {
+        loop {
+            let due = Instant::now() + CHECKPOINT_INTERVAL;
+            while self.requests.is_empty() && Instant::now() < due {
+                self.receive(inbox.recv().ok()?, &mut drains);
+            }
+            let (request, began) = (self.requests.pop_front(), clock::wall());
+            // One pass to read all records up to now, and at most one to be sure of their order.
+            for _ in 0..2 {
+                drains.request();
+                while !drains.have_answered() {
+                    self.receive(inbox.recv().ok()?, &mut drains);
+                }
+                if drains.horizon() >= self.intake.recorder.latest() {
+                    break;
+                }
+            }
+            let next_step = match request {
+                None => NextStep::GoOn,
+                Some(Request::Act(action, reply)) => NextStep::Act(action, reply),
+                Some(Request::Finish { user_time }) => {
+                    let coverage = self.close_books(user_time);
+                    return self.hand_on(began, NextStep::Finish(coverage));
+                }
+            };
+            self.hand_on(began, next_step)?;
+        }
+    }
+
+    fn receive(&mut self, message: Message, drains: &mut Drains) {
+        match message {
+            Message::Pass(pass) => self.take(pass, drains),
+            Message::File(file) => self.intake.images.adopt(*file),
+            Message::Request(request) => self.requests.push_back(request),
+        }
+    }
+
+    fn take(&mut self, pass: Pass, drains: &mut Drains) {
+        // The changes go first, so that most samples can be counted where they lie.
+        let [first_round, _] = pass.rounds().map(|round| self.take_all_but_samples(round));
+        let horizon = drains.horizon_with(&pass, first_round);
+        self.intake.recorder.has_all_changes(horizon);
+        for (cpu, bytes) in pass.rounds().into_iter().flatten() {
+            self.intake
+                .recorder
+                .samples_in(bytes, cpu, &mut self.decoder);
+        }
+        let Intake {
+            recorder,
+            saw_child,
+            progress,
+            ..
+        } = &mut self.intake;
+        recorder.settle(horizon);
+        drains.done_with(pass, recorder.latest());
+        if let Some(winner) = self
+            .setup
+            .trial
+            .as_ref()
+            .and_then(|t| t.verdict(recorder.taken(), *saw_child))
+        {
+            (self.kept, self.setup.trial) = (vec![winner], None);
+            // If this fails, the other rate's samples are still left out.
+            let _ = self
+                .source
+                .retire(if winner == DENSE { SPARSE } else { DENSE });
+        }
+        let samples = self.kept.iter().map(|&event| recorder.taken()[event]).sum();
+        progress.samples.store(samples, Ordering::Relaxed);
+        self.recovery.run_if_needed(&*self.source, &mut self.intake);
+    }
+
+    /// Returns the time of the newest sample.
+    fn take_all_but_samples<'a>(&mut self, rings: impl Iterator<Item = (u32, &'a [u8])>) -> u64 {
+        let mut newest = 0;
+        for (cpu, bytes) in rings {
+            for raw in raw_records(bytes) {
+                match raw.sample_time() {
+                    Some(time) => newest = time.max(newest),
+                    None => self.intake.take(self.decoder.decode(raw, cpu)),
+                }
+            }
+        }
+        newest
+    }
+
+    /// Reads each event's final count, and the losses that no later record came to report.
+    fn close_books(&mut self, user_time: Option<Duration>) -> Vec<(usize, Coverage)> {
+        let read = |&event: &usize| Some((event, self.source.read(event).ok()?));
+        let readings: Vec<_> = self.kept.iter().filter_map(read).collect();
+        let lost = readings.iter().map(|(_, reading)| reading.lost).sum();
+        self.intake.progress.lost.fetch_max(lost, Ordering::Relaxed);
+        // Only events that tasks inherit start their periods anew.
+        if self.setup.scope == Scope::System {
+            return Vec::new();
+        }
+        let sources = self.source.sources();
+        let coverage = readings.into_iter().filter_map(|(event, reading)| {
+            let sampled = &self.setup.events[event];
+            let opened = sources.iter().filter(|source| source.event == event);
+            let totals = Totals {
+                is_timer: sampled.choice.is_timer(),
+                counted: reading.count,
+                samples: self.intake.recorder.taken()[event] + reading.lost,
+                period: sampled.period,
+                restarts: opened.count() as u64 + self.intake.forks * self.cpus as u64,
+                user_time,
+            };
+            Some((event, totals.coverage(&sampled.choice.event)?))
+        });
+        coverage.collect()
+    }
+
+    fn hand_on(&mut self, began: u64, next_step: NextStep) -> Option<()> {
+        self.intake.images.release_unmapped();
+        let lost = self.intake.progress.lost();
+        let checkpoint = Checkpoint {
+            batch: self.intake.recorder.take_batch(),
+            kept: self.kept.clone(),
+            on_trial: self.setup.trial.is_some(),
+            lost: lost - std::mem::replace(&mut self.lost_before, lost),
+            updates: std::mem::take(&mut self.intake.updates),
+            began,
+            next_step,
+        };
+        self.checkpoints.send(checkpoint).ok()
+    }
+}

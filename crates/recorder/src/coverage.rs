@@ -1,0 +1,100 @@
+//! How much an event's samples should add up to.
+//!
+//! A task starts a period of its own on each CPU, and what it has of an unfinished one when it
+//! ends is never sampled. That gap is measured here, so that the user can be told of it.
+
+use std::time::Duration;
+
+use profile::{Coverage, Event};
+
+/// How far the kernel's split of CPU time into user and system, by clock ticks, may be off.
+const USER_TIME_ERROR: u64 = 50_000_000;
+/// While a virtual CPU waits for its host, the timer counts on and cannot fire. The program does
+/// not run then either, so a gap of this size hides nothing.
+const STOLEN_TIME: u64 = 250_000_000;
+
+/// What is known of one event at the end of a run.
+pub(crate) struct Totals {
+    pub is_timer: bool,
+    /// The event's final count.
+    pub counted: u64,
+    /// The samples, received or lost.
+    pub samples: u64,
+    pub period: u64,
+    /// The number of times that a task may have begun a period of its own.
+    pub restarts: u64,
+    pub user_time: Option<Duration>,
+}
+
+impl Totals {
+    /// `None` if the amount that `event` could have sampled cannot be told.
+    pub fn coverage(&self, event: &Event) -> Option<Coverage> {
+        // The clock counts all CPU time, whichever part of it may be sampled. User time can also
+        // be that of a child which was there before we attached.
+        let amount = match (self.is_timer, event.excludes_kernel, event.excludes_user) {
+            (true, true, _) => (self.user_time?.as_nanos() as u64)
+                .min(self.counted)
+                .saturating_sub(USER_TIME_ERROR),
+            (true, _, true) => return None,
+            _ => self.counted,
+        };
+        let sampled = self.samples.saturating_mul(self.period);
+        let unfinished = self.restarts.saturating_mul(self.period);
+        let explained = amount.min(sampled.saturating_add(unfinished));
+        // A gap that short tasks cannot explain counts only if it is too large to be noise.
+        let certain = amount.saturating_sub(if self.is_timer { STOLEN_TIME } else { 0 });
+        let is_large = certain.saturating_sub(sampled) > certain / 5;
+        let counted = if is_large {
+            explained.max(certain)
+        } else {
+            explained
+        };
+        Some(Coverage { counted, sampled })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+
+    /// The milliseconds that a timer of 1 ms should have sampled.
+    fn counted(
+        event: &Event,
+        clock: u64,
+        user: Option<u64>,
+        samples: u64,
+        restarts: u64,
+    ) -> Option<u64> {
+        let totals = Totals {
+            is_timer: true,
+            counted: clock * MS,
+            samples,
+            period: MS,
+            restarts,
+            user_time: user.map(Duration::from_millis),
+        };
+        Some(totals.coverage(event)?.counted / MS)
+    }
+
+    #[test]
+    fn a_small_gap_counts_only_if_short_tasks_explain_it() {
+        let timer = Event::default();
+        assert_eq!(counted(&timer, 200, None, 5, 1280), Some(200));
+        assert_eq!(counted(&timer, 200, None, 140, 2), Some(142));
+        assert_eq!(counted(&timer, 60_000, None, 57_000, 2), Some(57_002));
+        assert_eq!(counted(&timer, 5000, None, 1000, 2), Some(4750));
+    }
+
+    #[test]
+    fn user_samples_are_held_against_user_time() {
+        let timer = Event {
+            excludes_kernel: true,
+            ..Event::default()
+        };
+        assert_eq!(counted(&timer, 900, Some(150), 0, 1000), Some(100));
+        assert_eq!(counted(&timer, 900, None, 0, 1000), None);
+        assert_eq!(counted(&timer, 60, Some(150), 0, 1000), Some(10));
+    }
+}

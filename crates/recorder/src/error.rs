@@ -1,0 +1,29 @@
+//! Why a recording cannot start or go on.
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Kernel(#[from] perf::Error),
+    #[error(transparent)]
+    Session(#[from] sampledb::Error),
+    #[error("--unwind=dwarf is not possible: {0}. Use --unwind=fp.")]
+    CannotUnwind(&'static str),
+    #[error("cannot start the recorder's threads: {0}\nSee the limits in ulimit -u and ulimit -n.")]
+    Threads(std::io::Error),
+    #[error("the recorder crashed")]
+    Crashed,
+    #[error("the recorder has stopped")]
+    Stopped,
+}
+
+/// Starts one of the recorder's threads.
+pub(crate) fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<std::thread::JoinHandle<T>> {
+    let thread = std::thread::Builder::new().name(name.into());
+    thread.spawn(work).map_err(Error::Threads)
+}

@@ -1,0 +1,242 @@
+//! Reads the functions and the call frames of images, each at most once.
+//!
+//! Most mapped files are never sampled, so a file is held open and read at first use. It is read
+//! at once if there is no descriptor to spare, and soon if it is likely to be overwritten.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, OnceLock, Weak};
+
+use profile::{Function, Image, Offset};
+use record::{Backing, CallFrameTable, Code, Container, ImageBytes, ImageReader};
+use symbols::FunctionTable;
+
+use super::version::FileVersion;
+use crate::error::spawn;
+
+/// Descriptors that are left for sessions, debug files, JIT files and `/proc`.
+const SPARE_DESCRIPTORS: usize = 48;
+const OVERWRITTEN: &str = "it was overwritten before it could be read";
+
+/// Makes the code of images, with the readers that a [`SymbolNamer`](crate::SymbolNamer) needs.
+pub struct ImageFiles {
+    reads_call_frames: bool,
+    most_open: usize,
+    /// Each open file has a clone.
+    open: Arc<()>,
+    /// The queue of a thread that reads files early. It is started at first use.
+    early_reader: OnceLock<Sender<Weak<ImageFile>>>,
+}
+
+impl ImageFiles {
+    /// `reads_call_frames` says whether stacks will be unwound. The descriptors that are open by
+    /// now are taken to stay open.
+    pub fn new(reads_call_frames: bool) -> Self {
+        let free = perf::free_descriptors().saturating_sub(SPARE_DESCRIPTORS);
+        Self::holding_at_most(free - free / 4, reads_call_frames)
+    }
+
+    pub(crate) fn holding_at_most(most_open: usize, reads_call_frames: bool) -> Self {
+        Self {
+            reads_call_frames,
+            most_open,
+            open: Arc::new(()),
+            early_reader: OnceLock::new(),
+        }
+    }
+
+    /// The code of `image`, which has been identified from `file`, as `pid` has mapped it.
+    pub fn code(&self, image: Image, file: File, pid: u32) -> Arc<Code> {
+        match FileVersion::of(&file).filter(|(version, _)| version.identity == image.identity) {
+            Some((version, _)) => self.hold(&image, file, version, None).code(image, pid),
+            None => Self::missing(image, pid, OVERWRITTEN),
+        }
+    }
+
+    /// The code of an image whose file cannot be had, because of `reason`.
+    pub fn missing(image: Image, pid: u32, reason: &'static str) -> Arc<Code> {
+        let backing = Backing::Image(image, ImageBytes::Unavailable);
+        Code::with_reader(backing, pid, Some(Arc::new(MissingFile(reason))))
+    }
+
+    /// The code of the vDSO, from a copy of its memory.
+    pub fn vdso(image: Image, bytes: Vec<u8>, pid: u32) -> Arc<Code> {
+        let reader = Vdso {
+            functions: OnceLock::new(),
+            bytes: bytes.clone(),
+        };
+        let backing = Backing::Image(image, ImageBytes::Bytes(bytes));
+        Code::with_reader(backing, pid, Some(Arc::new(reader)))
+    }
+
+    pub(super) fn hold(
+        &self,
+        image: &Image,
+        file: File,
+        version: FileVersion,
+        container: Option<Arc<Container>>,
+    ) -> Arc<ImageFile> {
+        let mut held = ImageFile {
+            image: image.clone(),
+            bytes: ImageBytes::Open(file),
+            version,
+            container,
+            functions: OnceLock::new(),
+            call_frames: OnceLock::new(),
+            counted_as_open: Some(self.open.clone()),
+        };
+        if Arc::strong_count(&self.open) - 1 > self.most_open {
+            held.read(self.reads_call_frames);
+            held.bytes = ImageBytes::Unavailable;
+            (held.container, held.counted_as_open) = (None, None);
+        }
+        Arc::new(held)
+    }
+
+    /// Has `file` read on another thread. If there is none, it is still read at first use.
+    pub(super) fn read_early(&self, file: &Arc<ImageFile>) {
+        let queue = self.early_reader.get_or_init(|| {
+            let (queue, files) = mpsc::channel::<Weak<ImageFile>>();
+            let call_frames = self.reads_call_frames;
+            let _ = spawn("symbols", move || {
+                for file in files.iter().filter_map(|file| file.upgrade()) {
+                    file.read(call_frames);
+                }
+            });
+            queue
+        });
+        let _ = queue.send(Arc::downgrade(file));
+    }
+}
+
+pub(super) struct ImageFile {
+    image: Image,
+    /// The open file, unless it had to be read at once and closed.
+    bytes: ImageBytes,
+    pub version: FileVersion,
+    /// Where its debug files are, if not in our own file system.
+    container: Option<Arc<Container>>,
+    /// `None` if the file was overwritten.
+    functions: OnceLock<Option<FunctionTable>>,
+    call_frames: OnceLock<Arc<CallFrameTable>>,
+    counted_as_open: Option<Arc<()>>,
+}
+
+impl ImageFile {
+    /// Its code, which the profile knows as `image`.
+    pub fn code(self: Arc<Self>, image: Image, pid: u32) -> Arc<Code> {
+        let backing = Backing::Image(image, ImageBytes::Unavailable);
+        Code::with_reader(backing, pid, Some(self))
+    }
+
+    /// Whether it is open, and has the contents that it was found with.
+    pub fn is_intact(&self) -> bool {
+        matches!(&self.bytes, ImageBytes::Open(file) if self.version.is_still_in(file))
+    }
+
+    /// Whether an attempt to read it has failed.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.functions.get(), Some(None))
+    }
+
+    fn read(&self, call_frames: bool) {
+        self.functions();
+        if call_frames {
+            self.call_frames();
+        }
+    }
+
+    fn functions(&self) -> Option<&FunctionTable> {
+        let read = || {
+            let ImageBytes::Open(file) = &self.bytes else {
+                return None;
+            };
+            let root = match &self.container {
+                Some(container) => format!("/proc/self/fd/{}", container.root.as_raw_fd()),
+                None => "/".to_owned(),
+            };
+            // A file that was only touched has another time, and so another identity.
+            let identity = match self.version.checksum {
+                Some(_) => symbols::identify(file).ok()?.0,
+                None => self.version.identity.clone(),
+            };
+            let image = Image {
+                identity,
+                ..self.image.clone()
+            };
+            Some(FunctionTable::of_file(file, &image, root.as_ref())).filter(|_| self.is_intact())
+        };
+        self.functions.get_or_init(read).as_ref()
+    }
+}
+
+impl std::fmt::Debug for ImageFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.image.path.fmt(f)
+    }
+}
+
+impl ImageReader for ImageFile {
+    fn call_frames(&self) -> Arc<CallFrameTable> {
+        let read = || Some(CallFrameTable::load(&self.bytes)).filter(|_| self.is_intact());
+        (self
+            .call_frames
+            .get_or_init(|| Arc::new(read().unwrap_or_default())))
+        .clone()
+    }
+
+    fn function_at(&self, offset: Offset) -> Option<Function> {
+        self.functions()?.at(offset)
+    }
+
+    fn failure(&self) -> Option<&str> {
+        self.functions().is_none().then_some(OVERWRITTEN)
+    }
+}
+
+/// It holds the reason.
+#[derive(Debug)]
+struct MissingFile(&'static str);
+
+impl ImageReader for MissingFile {
+    fn call_frames(&self) -> Arc<CallFrameTable> {
+        Arc::default()
+    }
+
+    fn function_at(&self, _: Offset) -> Option<Function> {
+        None
+    }
+
+    fn failure(&self) -> Option<&str> {
+        Some(self.0)
+    }
+}
+
+struct Vdso {
+    bytes: Vec<u8>,
+    functions: OnceLock<FunctionTable>,
+}
+
+impl std::fmt::Debug for Vdso {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(Image::VDSO)
+    }
+}
+
+impl ImageReader for Vdso {
+    fn call_frames(&self) -> Arc<CallFrameTable> {
+        Arc::new(CallFrameTable::load(&ImageBytes::Bytes(self.bytes.clone())))
+    }
+
+    fn function_at(&self, offset: Offset) -> Option<Function> {
+        let functions = self
+            .functions
+            .get_or_init(|| FunctionTable::of_bytes(&self.bytes));
+        functions.at(offset)
+    }
+
+    fn failure(&self) -> Option<&str> {
+        None
+    }
+}

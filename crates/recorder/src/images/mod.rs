@@ -1,0 +1,181 @@
+//! The code behind each mapping. Its file is opened when the mapping arrives, and shared by all
+//! processes that map it.
+
+mod containers;
+mod files;
+mod find;
+mod vdso;
+mod version;
+mod watch;
+
+use std::collections::HashMap;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use profile::{Identity, Image, ImageKind};
+use record::{Code, FileId, Mapped, MappedKind};
+
+use self::containers::Containers;
+use self::files::ImageFile;
+pub use self::files::ImageFiles;
+pub(crate) use self::find::FoundFile;
+use self::find::{FileKey, Search, is_volatile};
+use self::vdso::Vdsos;
+pub(crate) use self::watch::MappingWatch;
+
+/// A program that a build runs again and again stays open for so many checkpoints in between.
+const IDLE_CHECKPOINTS: u32 = 8;
+/// How many ancestors of a process that has gone are asked for their view of the file system.
+const ANCESTORS: usize = 4;
+
+struct Held {
+    code: Arc<Code>,
+    file: Arc<ImageFile>,
+    idle_checkpoints: u32,
+}
+
+pub(crate) struct Images {
+    files: ImageFiles,
+    held: HashMap<FileKey, Held>,
+    /// The checksum of the first file that had each path, size and second.
+    first_checksums: HashMap<(PathBuf, Identity), u32>,
+    containers: Containers,
+    vdsos: Vdsos,
+    parents: HashMap<u32, u32>,
+}
+
+impl Images {
+    pub fn new(files: ImageFiles) -> Self {
+        Self {
+            files,
+            held: HashMap::new(),
+            first_checksums: HashMap::new(),
+            containers: Containers::new(),
+            vdsos: Vdsos::default(),
+            parents: HashMap::new(),
+        }
+    }
+
+    pub fn note_parent(&mut self, pid: u32, parent: u32) {
+        self.parents.insert(pid, parent);
+    }
+
+    /// Closes the files that no process has had mapped for a while.
+    pub fn release_unmapped(&mut self) {
+        self.parents.clear();
+        self.held.retain(|_, held| {
+            let in_use = Arc::strong_count(&held.code) > 1;
+            held.idle_checkpoints = if in_use { 0 } else { held.idle_checkpoints + 1 };
+            held.idle_checkpoints < IDLE_CHECKPOINTS
+        });
+    }
+
+    /// The code of a mapping that was made while recording. `time` is when, on the monotonic clock.
+    pub fn newly_mapped(&mut self, mapped: &Mapped<'_>, time: Option<u64>) -> Arc<Code> {
+        self.code(mapped, time, true)
+    }
+
+    /// The code of a mapping that was read from `/proc`. A host has too many of those to read
+    /// their files early.
+    pub fn already_mapped(&mut self, mapped: &Mapped<'_>) -> Arc<Code> {
+        self.code(mapped, None, false)
+    }
+
+    /// Takes a file whose mapping has yet to arrive.
+    pub fn adopt(&mut self, found: FoundFile) {
+        self.hold(found, true);
+    }
+
+    fn code(&mut self, mapped: &Mapped<'_>, time: Option<u64>, is_new: bool) -> Arc<Code> {
+        let (path, is_memory) = match mapped.kind() {
+            MappedKind::Anonymous => return mapped.anonymous(),
+            MappedKind::Vdso => return self.vdsos.code(mapped),
+            MappedKind::Memory(path) => (path, true),
+            MappedKind::File(path) => (path, false),
+        };
+        let search = Search { mapped, path, time };
+        if let Some(code) = self.still_held(&search) {
+            return code;
+        }
+        match (search.run(family(&self.parents, mapped.pid)), mapped.id) {
+            (Ok(found), _) if !is_memory || is_elf(&found.file) => self.hold(found, is_new),
+            (Err(reason), FileId::BuildId(id)) => {
+                missing(path, Identity::BuildId(id.into()), mapped.pid, reason)
+            }
+            (Err(reason), _) if !is_memory => {
+                missing(path, Identity::Unavailable, mapped.pid, reason)
+            }
+            // A `memfd` that holds no program holds a JIT compiler's output.
+            _ => mapped.anonymous(),
+        }
+    }
+
+    fn still_held(&mut self, search: &Search<'_>) -> Option<Arc<Code>> {
+        let key = FileKey::of(search.mapped, search.path)?;
+        let held = self.held.get_mut(&key)?;
+        let is_the_one = match key {
+            FileKey::BuildId(..) => !held.file.has_failed(),
+            FileKey::Inode(..) => held.file.is_intact() && !search.rules_out(&held.file.version),
+        };
+        is_the_one.then(|| held.use_again())
+    }
+
+    fn hold(&mut self, found: FoundFile, is_new: bool) -> Arc<Code> {
+        let FoundFile {
+            key,
+            mut image,
+            file,
+            version,
+            pid,
+        } = found;
+        if let Some(held) = self.held.get_mut(&key)
+            && held.file.version.has_contents_of(&version)
+            && !held.file.has_failed()
+        {
+            return held.use_again();
+        }
+        let container = self.containers.of(family(&self.parents, pid));
+        let file = self.files.hold(&image, file, version, container);
+        if is_new && is_volatile(&image.path) {
+            self.files.read_early(&file);
+        }
+        // A profile tells files without a build-id apart by size and second. One that has those of
+        // an earlier file gets its checksum as a build-id, or the two would share their names.
+        if let Some(checksum) = file.version.checksum {
+            let lookalikes = (image.path.clone(), image.identity.clone());
+            if *self.first_checksums.entry(lookalikes).or_insert(checksum) != checksum {
+                image.identity = Identity::BuildId(checksum.to_be_bytes().into());
+            }
+        }
+        let code = file.clone().code(image, pid);
+        let held = Held {
+            code: code.clone(),
+            file,
+            idle_checkpoints: 0,
+        };
+        self.held.insert(key, held);
+        code
+    }
+}
+
+impl Held {
+    fn use_again(&mut self) -> Arc<Code> {
+        self.idle_checkpoints = 0;
+        self.code.clone()
+    }
+}
+
+/// A process, and the ancestors that may still be there when it has gone.
+fn family(parents: &HashMap<u32, u32>, pid: u32) -> impl Iterator<Item = u32> {
+    std::iter::successors(Some(pid), |pid| parents.get(pid).copied()).take(1 + ANCESTORS)
+}
+
+fn missing(path: &Path, identity: Identity, pid: u32, reason: &'static str) -> Arc<Code> {
+    ImageFiles::missing(Image::new(path, ImageKind::File, identity), pid, reason)
+}
+
+fn is_elf(file: &std::fs::File) -> bool {
+    let mut magic = [0; 4];
+    file.read_exact_at(&mut magic, 0).is_ok() && magic == *vdso::ELF_MAGIC
+}

@@ -1,0 +1,167 @@
+//! Opens a file as soon as it is mapped, for it may be deleted or overwritten a moment later.
+//!
+//! A JVM deletes a library from a jar some 100 microseconds after mapping it, and only root can
+//! open it after that. So each CPU has a thread that the kernel wakes for every mapping there.
+//! It is tied to that CPU, where waking it mostly preempts the very task that made the mapping.
+//!
+//! This is only a head start. Each mapping also arrives through the main rings, and what is
+//! missed here is sought then.
+
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::io::{PipeReader, PipeWriter};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use perf::{Features, MappingAlerts, Ring, Sampler, Stacks};
+use record::{Decoder, MappedKind, Record, raw_records};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+use super::find::{FoundFile, Search, is_volatile};
+use super::version::change_time;
+use crate::error::spawn;
+
+/// On more CPUs, the threads and the events that each new task inherits would cost too much.
+const MOST_CPUS: u32 = 128;
+/// A file is not opened again for so long. The counting thread holds it for longer than that.
+const REMEMBERED: Duration = Duration::from_secs(4);
+const PAUSE: Duration = Duration::from_millis(50);
+/// Finding a new file earns so many further wake-ups.
+const WAKE_UPS_FOR_A_FILE: f64 = 50.0;
+
+/// How often a thread may wake, as each time delays the profiled program by some microseconds.
+#[derive(Clone, Copy)]
+struct Allowance {
+    burst: f64,
+    per_second: f64,
+}
+
+/// Root can open a deleted file for as long as it is mapped, and has less need to hurry.
+const WITH_MAP_FILES: Allowance = Allowance {
+    burst: 60.0,
+    per_second: 20.0,
+};
+const WITHOUT_MAP_FILES: Allowance = Allowance {
+    burst: 1000.0,
+    per_second: 200.0,
+};
+
+/// The threads end when this value is dropped.
+pub(crate) struct MappingWatch {
+    _alerts: MappingAlerts,
+    _closed_at_the_end: PipeWriter,
+}
+
+impl MappingWatch {
+    /// Watches the tasks of `sampler`, and gives each new file to `deliver` while that returns
+    /// true. `None` if the descriptors or the locked memory for it cannot be spared.
+    pub fn start(
+        sampler: &Sampler,
+        features: Features,
+        deliver: impl Fn(FoundFile) -> bool + Clone + Send + 'static,
+    ) -> Option<Self> {
+        let allowed = sched_getaffinity(None).ok()?;
+        (allowed.count() <= MOST_CPUS).then_some(())?;
+        let mut cpus = perf::online_cpus().ok()?;
+        cpus.retain(|&cpu| (cpu as usize) < CpuSet::MAX_CPU && allowed.is_set(cpu as usize));
+        let (alerts, rings) = MappingAlerts::open(sampler, &cpus, features)?;
+        let (ended, running) = std::io::pipe().ok()?;
+        let ended = Arc::new(ended);
+        let allowance = match may_use_map_files() {
+            true => WITH_MAP_FILES,
+            false => WITHOUT_MAP_FILES,
+        };
+        for ring in rings {
+            let watcher = Watcher {
+                ring,
+                features,
+                allowance,
+                ended: ended.clone(),
+                seen: HashSet::new(),
+            };
+            let deliver = deliver.clone();
+            spawn("mappings", move || watcher.run(deliver)).ok()?;
+        }
+        Some(Self {
+            _alerts: alerts,
+            _closed_at_the_end: running,
+        })
+    }
+}
+
+fn may_use_map_files() -> bool {
+    let first = std::fs::read_dir("/proc/self/map_files").map(|mut entries| entries.next());
+    matches!(first, Ok(Some(Ok(entry))) if entry.path().metadata().is_ok())
+}
+
+struct Watcher {
+    ring: Ring,
+    features: Features,
+    allowance: Allowance,
+    ended: Arc<PipeReader>,
+    /// A hash of each file's path, id and time of change.
+    seen: HashSet<u64>,
+}
+
+impl Watcher {
+    fn run(mut self, deliver: impl Fn(FoundFile) -> bool) {
+        let mut only = CpuSet::new();
+        only.set(self.ring.cpu as usize);
+        let _ = sched_setaffinity(None, &only);
+        perf::ask_for_short_time_slices();
+        let Allowance { burst, per_second } = self.allowance;
+        let (mut wake_ups, mut last_woken, mut last_cleared) =
+            (burst, Instant::now(), Instant::now());
+        let mut bytes = Vec::new();
+        loop {
+            // While nobody reads the ring it fills, and the kernel stops waking anyone.
+            let waited = match wake_ups >= 1.0 {
+                true => perf::wait_for_any([self.ended.as_fd(), self.ring.as_fd()], None),
+                false => perf::wait_for_any([self.ended.as_fd()], Some(PAUSE)),
+            };
+            if waited.is_err() || perf::is_readable(self.ended.as_fd()) {
+                return;
+            }
+            if last_cleared.elapsed() > REMEMBERED {
+                self.seen.clear();
+                last_cleared = Instant::now();
+            }
+            wake_ups += last_woken.elapsed().as_secs_f64() * per_second - 1.0;
+            last_woken = Instant::now();
+            bytes.clear();
+            self.ring.drain(Stacks::None, &mut bytes);
+            let mut decoder = Decoder::new(self.features.layout(Stacks::None));
+            for raw in raw_records(&bytes) {
+                if let Some(found) = self.new_file(decoder.decode(raw, self.ring.cpu)) {
+                    wake_ups += WAKE_UPS_FOR_A_FILE;
+                    if !deliver(found) {
+                        return;
+                    }
+                }
+            }
+            wake_ups = wake_ups.clamp(0.0, burst);
+        }
+    }
+
+    fn new_file(&mut self, record: Record<'_>) -> Option<FoundFile> {
+        let Record::Mapped { time, mapped } = record else {
+            return None;
+        };
+        let path = match mapped.kind() {
+            MappedKind::File(path) if is_volatile(path) => path,
+            // Others hold a JIT compiler's output.
+            MappedKind::Memory(path) if matches!(mapped.id, record::FileId::BuildId(_)) => path,
+            _ => return None,
+        };
+        let changed = path.metadata().ok().map(|file| change_time(&file));
+        let hash = self.seen.hasher().hash_one((path, mapped.id, changed));
+        self.seen.insert(hash).then_some(())?;
+        let search = Search {
+            mapped: &mapped,
+            path,
+            time: (self.features >= Features::MonotonicClock).then_some(time),
+        };
+        search.run([mapped.pid].into_iter()).ok()
+    }
+}

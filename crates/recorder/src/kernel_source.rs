@@ -1,0 +1,222 @@
+//! The running kernel as a source of records, set up as well as its age and our limits allow.
+
+use std::collections::HashSet;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use perf::{
+    Features, Process, Reading, Ring, Rings, SampleSource, Sampler, Stacks, Stream, Target,
+};
+use rustix::io::Errno;
+use rustix::process::{Pid, getpgid};
+
+use crate::setup::Setup;
+use crate::{Error, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
+
+/// What an ordinary user may lock for each CPU under the default `kernel.perf_event_mlock_kb`.
+const RING: usize = 512 << 10;
+const RING_FOR_UNWINDING: usize = 4 << 20;
+const ALL_RINGS_FOR_UNWINDING: usize = 256 << 20;
+/// The seconds of samples that a ring must hold, since draining can be late.
+const RING_SECONDS: f64 = 0.05;
+const HIGHEST_UNWINDING_HZ: f64 = 2200.0;
+/// How much of the user's stack to copy: the most that the ring has room for.
+const STACK_COPIES: [u32; 3] = [32 << 10, 16 << 10, 8 << 10];
+/// The bytes of a sample's registers and kernel chain.
+const SAMPLE_OVERHEAD: u32 = 512;
+
+pub(crate) struct KernelSource {
+    pub sampler: Sampler,
+    /// What the user should know about how the plan is carried out.
+    pub notices: Vec<String>,
+    scope: Scope,
+    stacks: Stacks,
+    features: Features,
+    /// In a mutex only because a ring cannot be shared between threads.
+    rings: std::sync::Mutex<Vec<Ring>>,
+}
+
+impl KernelSource {
+    pub fn open(setup: &Setup, unwind: Option<Unwind>) -> Result<Self> {
+        perf::raise_descriptor_limit();
+        let (streams, cpus) = (setup.streams(), perf::online_cpus()?);
+        let mut notices = Vec::new();
+        let copying = |forced| for_unwinding(&streams, &cpus, setup.nominal_hz(), forced);
+        let unwinding = match unwind {
+            None | Some(Unwind::FramePointers) => None,
+            Some(Unwind::Dwarf) => Some(copying(true).map_err(Error::CannotUnwind)?),
+            Some(Unwind::Auto) => (copying(false).inspect_err(|reason| {
+                notices.push(format!(
+                    "Call graphs follow frame pointers, because {reason}.\n\
+                     Code built without them shows no callers; see --unwind."
+                ));
+            }))
+            .ok(),
+        };
+        let (stacks, features, rings) = match unwinding {
+            Some(unwinding) => unwinding,
+            None => {
+                let stacks = unwind.map_or(Stacks::None, |_| Stacks::Chain);
+                let features = Features::negotiate(&streams, stacks)?;
+                (stacks, features, Rings::map(&cpus, RING, features)?)
+            }
+        };
+        let mut sampler = Sampler::default();
+        for target in targets(&setup.scope) {
+            sampler.add(target, &streams, stacks, features, &rings.rings)?;
+        }
+        Ok(Self {
+            sampler,
+            notices,
+            scope: setup.scope.clone(),
+            stacks,
+            features,
+            rings: rings.rings.into(),
+        })
+    }
+}
+
+fn targets(scope: &Scope) -> Vec<Target> {
+    match *scope {
+        Scope::Child { pid, from_exec } => vec![Target::Child { pid, from_exec }],
+        Scope::Processes(ref pids) => pids.iter().copied().map(Target::Process).collect(),
+        Scope::System => vec![Target::System],
+    }
+}
+
+/// The set-up for copying stacks, or the reason that there is none. `forced` accepts a rate at
+/// which samples may be lost.
+fn for_unwinding(
+    streams: &[Stream],
+    cpus: &[u32],
+    hz: Option<f64>,
+    forced: bool,
+) -> Result<(Stacks, Features, Rings), &'static str> {
+    let mask = record::register_mask().ok_or("stacks cannot be unwound on this architecture")?;
+    let hz = match hz {
+        Some(hz) if forced || hz <= HIGHEST_UNWINDING_HZ => hz,
+        None if forced => HIGHEST_UNWINDING_HZ,
+        Some(_) => return Err("unwinding takes a rate of at most 2,000 samples a second"),
+        None => return Err("the rate of these events may be too high for unwinding"),
+    };
+    let [.., smallest] = STACK_COPIES;
+    let features = Features::negotiate(
+        streams,
+        Stacks::Copy {
+            mask,
+            bytes: smallest,
+        },
+    )
+    .map_err(|_| "the kernel cannot copy user stacks with these events")?;
+    let wanted =
+        (ALL_RINGS_FOR_UNWINDING / cpus.len().next_power_of_two()).clamp(RING, RING_FOR_UNWINDING);
+    let too_small = "the locked-memory limit (ulimit -l) leaves no room for unwinding";
+    let rings = Rings::map(cpus, wanted, features).map_err(|_| too_small)?;
+    let fits =
+        |&bytes: &u32| f64::from(bytes + SAMPLE_OVERHEAD) * hz * RING_SECONDS <= rings.size as f64;
+    let holds_a_few = rings.size >= 4 * smallest as usize;
+    let bytes = STACK_COPIES
+        .into_iter()
+        .find(fits)
+        .or(forced.then_some(smallest));
+    Ok((
+        Stacks::Copy {
+            mask,
+            bytes: bytes.filter(|_| holds_a_few).ok_or(too_small)?,
+        },
+        features,
+        rings,
+    ))
+}
+
+impl RingSource for KernelSource {
+    fn stacks(&self) -> Stacks {
+        self.stacks
+    }
+
+    fn features(&self) -> Features {
+        self.features
+    }
+
+    fn chain_limit(&self) -> usize {
+        // Before Linux 4.7 there is no setting, and a chain's two context markers count as frames.
+        const FIXED_LIMIT: usize = 127 - 2;
+        let setting = std::fs::read_to_string("/proc/sys/kernel/perf_event_max_stack");
+        let setting = setting.ok().and_then(|text| text.trim().parse().ok());
+        setting.unwrap_or(FIXED_LIMIT)
+    }
+
+    fn sources(&self) -> Vec<SampleSource> {
+        self.sampler.sources().collect()
+    }
+
+    fn may_overlap(&self) -> bool {
+        self.sampler.may_overlap
+    }
+
+    fn take_rings(&mut self) -> Vec<Box<dyn RingReader>> {
+        let rings = self.rings.get_mut().map(std::mem::take).unwrap_or_default();
+        let reader = |ring| Box::new(KernelRing(ring, self.stacks)) as Box<dyn RingReader>;
+        rings.into_iter().map(reader).collect()
+    }
+
+    fn set_sampling(&self, is_on: bool) -> Result<()> {
+        let switch = if is_on {
+            Sampler::resume
+        } else {
+            Sampler::pause
+        };
+        Ok(switch(&self.sampler)?)
+    }
+
+    fn retire(&self, event: usize) -> Result<()> {
+        Ok(self.sampler.retire(event)?)
+    }
+
+    fn stop(&self) -> Result<()> {
+        Ok(self.sampler.stop()?)
+    }
+
+    fn read(&self, event: usize) -> Result<Reading> {
+        Ok(self.sampler.read(event)?)
+    }
+
+    /// Children that were forked during an attach have inherited the events, and no record tells
+    /// of their birth. So all descendants are read.
+    fn running(&self, known: &[u32]) -> Vec<RunningProcess> {
+        let with_descendants = |roots: &[u32]| {
+            let roots: HashSet<_> = known.iter().chain(roots).collect();
+            let family = Process::descendants(|process| roots.contains(&process.pid));
+            family.iter().map(|process| process.pid).collect()
+        };
+        let pids = match &self.scope {
+            Scope::Child { pid, .. } => with_descendants(&[*pid]),
+            Scope::Processes(pids) => with_descendants(pids),
+            Scope::System => perf::all_processes(),
+        };
+        pids.into_iter().filter_map(RunningProcess::read).collect()
+    }
+
+    fn has_gone(&self, pid: u32) -> bool {
+        Pid::from_raw(pid.cast_signed()).is_some_and(|pid| getpgid(Some(pid)) == Err(Errno::SRCH))
+    }
+}
+
+struct KernelRing(Ring, Stacks);
+
+impl RingReader for KernelRing {
+    fn cpu(&self) -> u32 {
+        self.0.cpu
+    }
+
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    fn wakeup(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.0.as_fd())
+    }
+
+    fn drain(&mut self, out: &mut Vec<u8>) {
+        self.0.drain(self.1, out);
+    }
+}

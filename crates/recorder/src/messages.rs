@@ -1,0 +1,67 @@
+//! What the recorder's threads send each other.
+
+use std::ffi::OsString;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use profile::Coverage;
+use record::{Batch, KernelSymbol};
+
+use crate::Result;
+use crate::drain::Pass;
+use crate::images::FoundFile;
+use crate::jit::JitDiscovery;
+
+/// A message to the counting thread.
+pub(crate) enum Message {
+    Pass(Pass),
+    /// A file that was opened as soon as it was mapped.
+    File(Box<FoundFile>),
+    Request(Request),
+}
+
+/// What the recording's owner asks for. It is done after a checkpoint.
+pub(crate) enum Request {
+    Act(Action, Reply),
+    Finish { user_time: Option<Duration> },
+}
+
+pub(crate) enum Action {
+    Publish,
+    Pause,
+    Resume,
+    Reset,
+    Save(OsString),
+}
+
+/// Takes the outcome of an action, with the warnings that it gave.
+pub(crate) type Reply = Sender<Result<Vec<String>>>;
+
+/// A message to the checkpoint thread: the samples since the last one.
+pub(crate) struct Checkpoint {
+    pub batch: Batch,
+    /// The events that go in the profile.
+    pub kept: Vec<usize>,
+    /// Whether the sparse rate may yet take the place of the dense one.
+    pub on_trial: bool,
+    pub lost: u64,
+    pub updates: CodeUpdates,
+    /// The batch holds all samples up to this time, in nanoseconds since 1970.
+    pub began: u64,
+    pub next_step: NextStep,
+}
+
+/// What has been learnt since the last checkpoint about code that has no file.
+#[derive(Default)]
+pub(crate) struct CodeUpdates {
+    pub kernel_symbols: Vec<KernelSymbol>,
+    pub jit: Vec<JitDiscovery>,
+}
+
+/// What to do once a checkpoint is written.
+pub(crate) enum NextStep {
+    GoOn,
+    Act(Action, Reply),
+    /// Ends the recording, with the coverage of each event for which it is known.
+    Finish(Vec<(usize, Coverage)>),
+}

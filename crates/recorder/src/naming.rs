@@ -1,0 +1,180 @@
+//! Gives each sampled frame its image and function, so that a report needs no binary.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use profile::{Frame, Image, ImageId, ImageKind, NamedFrame, Offset, Profile, RuntimeAddr};
+use record::{AnonymousFrame, Batch, Code, Namer, UnnamedFrame};
+use symbols::RunningKernel;
+
+/// Names the addresses of the kernel that was sampled.
+pub trait KernelNames {
+    fn name(&mut self, address: RuntimeAddr) -> NamedFrame;
+
+    /// The kernel's core, which is also the application of kernel threads.
+    fn image(&mut self) -> Image;
+}
+
+impl KernelNames for RunningKernel {
+    fn name(&mut self, address: RuntimeAddr) -> NamedFrame {
+        self.place(address)
+    }
+
+    fn image(&mut self) -> Image {
+        RunningKernel::image(self)
+    }
+}
+
+/// Names the code that was compiled at run time.
+pub trait JitNames {
+    /// `None` leaves the frame in its anonymous region.
+    fn name(&mut self, frame: &AnonymousFrame<'_>) -> Option<NamedFrame>;
+}
+
+/// The function of the frame that was named last.
+struct LastFunction {
+    /// The key of its code, or `None` in the kernel.
+    code: Option<usize>,
+    /// Its offsets, or in the kernel its addresses.
+    extent: Range<u64>,
+    start: Frame,
+}
+
+/// Names batches. The functions of files and of the vDSO come from the code that
+/// [`ImageFiles`](crate::ImageFiles) has made.
+pub struct SymbolNamer<K, J> {
+    pub kernel: K,
+    pub jit: J,
+    /// By the key of its code, each image's id in the profile that is being filled.
+    ids: HashMap<usize, ImageId>,
+    /// Frames come in order, so most are in the function of the one before.
+    last: Option<LastFunction>,
+    /// The files that were sampled and could not be read, each with the reason.
+    unread: BTreeMap<PathBuf, String>,
+}
+
+impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
+    pub fn new(kernel: K, jit: J) -> Self {
+        Self {
+            kernel,
+            jit,
+            ids: HashMap::new(),
+            last: None,
+            unread: BTreeMap::new(),
+        }
+    }
+
+    /// The samples of `events` in `batch`.
+    pub fn profile(&mut self, batch: &Batch, events: &[usize]) -> Profile {
+        self.ids.clear();
+        self.last = None;
+        let mut profile = Profile::default();
+        for &event in events {
+            batch.add_to(&mut profile, event, &mut Filling(self));
+        }
+        profile
+    }
+
+    /// The files that were sampled and could not be read since the last call, each with the reason.
+    pub fn take_unread_files(&mut self) -> BTreeMap<PathBuf, String> {
+        std::mem::take(&mut self.unread)
+    }
+
+    fn in_kernel(&mut self, profile: &mut Profile, address: RuntimeAddr) -> Frame {
+        if let Some(frame) = self.in_last_function(None, address.0) {
+            return frame;
+        }
+        let named = self.kernel.name(address);
+        // Where a module's last function ends is a guess, and a BPF program may lie before that.
+        let in_core = matches!(named.0.kind, ImageKind::Kallsyms | ImageKind::Vmlinux);
+        let extent = named.2.as_ref().map(|f| (f.start, f.size));
+        let frame = profile.add_frame(named);
+        self.last = extent.filter(|_| in_core).map(|(start, size)| {
+            let first = address.0.wrapping_sub(frame.offset.0.wrapping_sub(start.0));
+            LastFunction {
+                code: None,
+                extent: first..first.saturating_add(size),
+                start: Frame {
+                    offset: start,
+                    ..frame
+                },
+            }
+        });
+        frame
+    }
+
+    fn in_file(
+        &mut self,
+        profile: &mut Profile,
+        code: &Arc<Code>,
+        image: &Image,
+        offset: Offset,
+    ) -> Frame {
+        if let Some(frame) = self.in_last_function(Some(code.key()), offset.0) {
+            return frame;
+        }
+        let function = code.reader().and_then(|reader| reader.function_at(offset));
+        let image = *self.ids.entry(code.key()).or_insert_with(|| {
+            if let Some(reason) = code.reader().and_then(|reader| reader.failure()) {
+                self.unread.insert(image.path.clone(), reason.to_owned());
+            }
+            profile.copy_image(image)
+        });
+        if let Some(function) = function {
+            self.last = Some(LastFunction {
+                code: Some(code.key()),
+                extent: function.start.0..function.start.0.saturating_add(function.size),
+                start: Frame {
+                    image,
+                    offset: function.start,
+                },
+            });
+            profile.add_function(image, function);
+        }
+        Frame { image, offset }
+    }
+
+    fn in_anonymous(&mut self, profile: &mut Profile, frame: &AnonymousFrame<'_>) -> Frame {
+        profile.add_frame(self.jit.name(frame).unwrap_or_else(|| {
+            let region = frame.region;
+            let image = Image::anonymous(&region.label, frame.pid, region.start, region.last);
+            (image, Offset(frame.address.0 - region.start.0), None)
+        }))
+    }
+
+    fn in_last_function(&self, code: Option<usize>, position: u64) -> Option<Frame> {
+        let last = self.last.as_ref()?;
+        (last.code == code && last.extent.contains(&position)).then(|| Frame {
+            offset: Offset(
+                last.start
+                    .offset
+                    .0
+                    .wrapping_add(position - last.extent.start),
+            ),
+            ..last.start
+        })
+    }
+}
+
+/// A namer while it fills one profile, whose ids it remembers.
+struct Filling<'a, K, J>(&'a mut SymbolNamer<K, J>);
+
+impl<K: KernelNames, J: JitNames> Namer for Filling<'_, K, J> {
+    fn frame(&mut self, profile: &mut Profile, frame: UnnamedFrame<'_>) -> Frame {
+        match frame {
+            UnnamedFrame::Kernel(address) => self.0.in_kernel(profile, address),
+            UnnamedFrame::Anonymous(frame) => self.0.in_anonymous(profile, &frame),
+            UnnamedFrame::Image {
+                code,
+                image,
+                offset,
+            } => self.0.in_file(profile, code, image, offset),
+        }
+    }
+
+    fn kernel(&mut self, profile: &mut Profile) -> ImageId {
+        profile.add_image(self.0.kernel.image())
+    }
+}

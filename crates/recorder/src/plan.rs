@@ -1,0 +1,78 @@
+//! What to record.
+
+use events::Choice;
+
+use crate::Filing;
+
+/// Which tasks are sampled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// A child that has yet to exec, with all that it starts. It is sampled from its exec if
+    /// `from_exec` is set, and else from [`Recording::resume`](crate::Recording::resume).
+    Child {
+        pid: u32,
+        from_exec: bool,
+    },
+    /// Running processes, with all that they start from now on.
+    Processes(Vec<u32>),
+    System,
+}
+
+/// How user stacks are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Unwind {
+    /// Like `Dwarf` if the sampling rate allows it, else like `FramePointers`.
+    Auto,
+    /// The kernel follows frame pointers.
+    FramePointers,
+    /// Call-frame information is applied to a copy of the top of the stack.
+    Dwarf,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Plan {
+    pub events: Vec<Choice>,
+    /// `None` records no callers.
+    pub unwind: Option<Unwind>,
+    pub separate_thread: bool,
+    pub separate_cpu: bool,
+    pub filing: Filing,
+    /// Whether the default timer's count may be chosen to suit the run.
+    pub adapt_count: bool,
+    pub append: bool,
+    /// Whether to write OProfile's sample tree too.
+    pub classic: bool,
+    /// The name of the log in `samples`.
+    pub log: &'static str,
+    /// What is being profiled, for people to read.
+    pub subject: String,
+    /// Further names and values for the settings of the run.
+    pub settings: Vec<(String, String)>,
+}
+
+impl Plan {
+    /// The events as a profile describes them.
+    pub fn profile_events(&self) -> Vec<profile::Event> {
+        Vec::from_iter(self.events.iter().map(|choice| choice.event.clone()))
+    }
+
+    /// A flat profile of `events` at their own counts, in a new session.
+    pub fn new(events: Vec<Choice>) -> Self {
+        Self {
+            events,
+            unwind: None,
+            separate_thread: false,
+            separate_cpu: false,
+            filing: Filing::default(),
+            adapt_count: false,
+            append: false,
+            classic: true,
+            log: "operf.log",
+            subject: String::new(),
+            settings: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! A recording from start to finish, as its owner steers it.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::io::PipeReader;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use profile::Run;
+use sampledb::Claim;
+use symbols::RunningKernel;
+
+pub use crate::checkpoints::Finished;
+use crate::checkpoints::{Checkpointer, describe_run, opening};
+use crate::counting::Counting;
+use crate::drain::waiting_passes;
+use crate::error::spawn;
+use crate::images::MappingWatch;
+use crate::kernel_source::KernelSource;
+use crate::messages::{Action, Checkpoint, Message, Request};
+use crate::setup::Setup;
+use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope};
+
+/// Events that are open and being drained, with nothing written yet. Dropping this value leaves
+/// the session as it was.
+pub struct OpenRecorder {
+    /// What the user should know about how the plan is carried out.
+    pub notices: Vec<String>,
+    plan: Plan,
+    setup: Setup,
+    control: Control,
+    checkpoints: Receiver<Checkpoint>,
+}
+
+struct Control {
+    source: Arc<dyn RingSource>,
+    messages: SyncSender<Message>,
+    progress: Arc<Progress>,
+    _watch: Option<MappingWatch>,
+}
+
+impl OpenRecorder {
+    /// Opens the events. They sample from a child's exec, or else from [`Recording::resume`].
+    pub fn new(plan: Plan, scope: Scope) -> Result<Self> {
+        let setup = Setup::new(&plan, scope);
+        let mut source = KernelSource::open(&setup, plan.unwind)?;
+        let notices = std::mem::take(&mut source.notices);
+        let watch = |source: &KernelSource, messages: SyncSender<_>| {
+            let deliver = move |file| messages.send(Message::File(Box::new(file))).is_ok();
+            MappingWatch::start(&source.sampler, source.features(), deliver)
+        };
+        let opened = Self::start(plan, setup, source, watch)?;
+        Ok(Self { notices, ..opened })
+    }
+
+    /// Like [`new`](Self::new), for events that `source` has open.
+    pub fn with_source(
+        plan: Plan,
+        scope: Scope,
+        source: impl RingSource + 'static,
+    ) -> Result<Self> {
+        let setup = Setup::new(&plan, scope);
+        Self::start(plan, setup, source, |_, _| None)
+    }
+
+    fn start<S: RingSource + 'static>(
+        plan: Plan,
+        mut setup: Setup,
+        mut source: S,
+        watch: impl FnOnce(&S, SyncSender<Message>) -> Option<MappingWatch>,
+    ) -> Result<Self> {
+        (setup.stacks, setup.features) = (source.stacks(), source.features());
+        let rings = source.take_rings();
+        let (messages, inbox) = mpsc::sync_channel(waiting_passes(&rings));
+        let watch = watch(&source, messages.clone());
+        let source = Arc::new(source);
+        let (outbox, checkpoints) = mpsc::channel();
+        let counting = Counting::new(&plan, &setup, source.clone(), rings.len(), outbox);
+        let progress = counting.progress();
+        counting.start(rings, &messages, inbox)?;
+        Ok(Self {
+            notices: Vec::new(),
+            plan,
+            setup,
+            control: Control {
+                source,
+                messages,
+                progress,
+                _watch: watch,
+            },
+            checkpoints,
+        })
+    }
+
+    /// Starts writing to the session. Only the first checkpoint waits for the `kernel`.
+    pub fn begin(
+        self,
+        claim: Claim,
+        kernel: impl FnOnce() -> RunningKernel + Send + 'static,
+    ) -> Result<Recording> {
+        let run = describe_run(&self.plan, &self.setup);
+        let first = opening(&self.setup, &run);
+        let writer = claim.begin(self.plan.append, self.plan.classic, &first)?;
+        self.write_to(writer, run, kernel)
+    }
+
+    /// Like [`begin`](Self::begin), for checkpoints that go to `sink`.
+    pub fn begin_with(
+        self,
+        sink: impl CheckpointSink,
+        kernel: impl FnOnce() -> RunningKernel + Send + 'static,
+    ) -> Result<Recording> {
+        let run = describe_run(&self.plan, &self.setup);
+        self.write_to(sink, run, kernel)
+    }
+
+    fn write_to(
+        self,
+        sink: impl CheckpointSink,
+        run: Run,
+        kernel: impl FnOnce() -> RunningKernel + Send + 'static,
+    ) -> Result<Recording> {
+        let (ended, running) = std::io::pipe().map_err(Error::Threads)?;
+        let checkpoints = spawn("checkpoints", move || {
+            let _closed_at_the_end = running;
+            Checkpointer::new(self.plan, self.setup, run, sink, kernel()).run(&self.checkpoints)
+        })?;
+        Ok(Recording {
+            control: self.control,
+            checkpoints,
+            ended,
+            is_paused: Cell::new(false),
+        })
+    }
+}
+
+/// A recording that is being written. Each method returns when its work is done, and those that
+/// write files return warnings for the user. If one fails, [`finish`](Self::finish) tells why.
+pub struct Recording {
+    control: Control,
+    checkpoints: JoinHandle<Result<Finished>>,
+    ended: PipeReader,
+    is_paused: Cell<bool>,
+}
+
+impl Recording {
+    pub fn resume(&self) -> Result<()> {
+        if self.is_paused.replace(false) {
+            self.after_checkpoint(Action::Resume)?;
+        }
+        self.control.source.set_sampling(true)
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.control.progress
+    }
+
+    /// Whether the recorder has stopped by itself, as on a full disk.
+    pub fn has_failed(&self) -> bool {
+        perf::is_readable(self.ended.as_fd())
+    }
+
+    /// Stops sampling and completes the session. `user_time` is what the target spent in user
+    /// space while it was sampled, if that is known.
+    pub fn finish(self, user_time: Option<Duration>) -> Result<Finished> {
+        self.control.source.stop()?;
+        self.request(Request::Finish { user_time });
+        self.checkpoints.join().map_err(|_| Error::Crashed)?
+    }
+
+    /// Stops sampling until [`resume`](Self::resume), with all samples so far on disk.
+    pub fn pause(&self) -> Result<Vec<String>> {
+        self.control.source.set_sampling(false)?;
+        self.is_paused.set(true);
+        self.after_checkpoint(Action::Pause)
+    }
+
+    /// Brings the profile file and the sample tree up to date.
+    pub fn dump(&self) -> Result<Vec<String>> {
+        self.after_checkpoint(Action::Publish)
+    }
+
+    /// Drops the samples so far.
+    pub fn reset(&self) -> Result<Vec<String>> {
+        self.after_checkpoint(Action::Reset)
+    }
+
+    /// Moves the samples so far to the session `name`.
+    pub fn save(&self, name: OsString) -> Result<Vec<String>> {
+        self.after_checkpoint(Action::Save(name))
+    }
+
+    fn after_checkpoint(&self, action: Action) -> Result<Vec<String>> {
+        let (reply, outcome) = mpsc::channel();
+        self.request(Request::Act(action, reply));
+        outcome.recv().map_err(|_| Error::Stopped)?
+    }
+
+    /// If the recorder has stopped, waiting for the answer shows that.
+    fn request(&self, request: Request) {
+        let _ = self.control.messages.send(Message::Request(request));
+    }
+}
+
+impl AsFd for Recording {
+    /// Readable once the recording [has failed](Self::has_failed).
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.ended.as_fd()
+    }
+}

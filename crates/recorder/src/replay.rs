@@ -1,0 +1,285 @@
+//! Stand-ins for the kernel and for the session, to run the whole recorder on scripted records.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use events::{Choice, Encoding, Host, Opener, Purpose};
+use perf::{Features, Reading, SampleSource, Stacks};
+use perf_event_open_sys::bindings as sys;
+use profile::{Image, Profile, Rewrite};
+
+use crate::{CheckpointSink, Result, RingReader, RingSource, RunningProcess};
+
+/// A replay has sources for so many events, and each one's id is its position.
+const EVENTS: usize = 24;
+
+/// The timer at `count` nanoseconds, or the default event of a machine without counters if
+/// `count` is 0.
+///
+/// # Panics
+/// If `count` is below the timer's minimum.
+pub fn timer(count: u64) -> Choice {
+    struct OnlySoftware;
+    impl Opener for OnlySoftware {
+        fn try_open(&self, encoding: &Encoding, _: Option<u64>) -> std::io::Result<()> {
+            match encoding.pmu {
+                sys::PERF_TYPE_SOFTWARE => Ok(()),
+                _ => Err(rustix::io::Errno::NOENT.into()),
+            }
+        }
+    }
+    let specs = Vec::from_iter((count > 0).then(|| format!("TIMER:{count}")));
+    let purpose = Purpose::Sample { callgraph: false };
+    let chosen = events::choose(&specs, purpose, &Host::detect(), &OnlySoftware);
+    chosen.expect("the count suits the timer").events.remove(0)
+}
+
+/// Records for one ring. Each method appends one, and takes its time first.
+#[derive(Default)]
+pub struct RingScript(Vec<u8>);
+
+impl RingScript {
+    /// A sample of the first event, in user space.
+    pub fn sample(self, time: u64, pid: u32, address: u64) -> Self {
+        self.sample_of(0, time, pid, address)
+    }
+
+    pub fn sample_of(self, event: usize, time: u64, pid: u32, address: u64) -> Self {
+        let fields = [
+            address.to_ne_bytes(),
+            pair(pid, pid),
+            time.to_ne_bytes(),
+            (event as u64).to_ne_bytes(),
+        ];
+        self.record(
+            sys::PERF_RECORD_SAMPLE,
+            sys::PERF_RECORD_MISC_USER,
+            fields.as_flattened(),
+        )
+    }
+
+    pub fn exec(self, time: u64, pid: u32) -> Self {
+        let (kind, misc) = (sys::PERF_RECORD_COMM, sys::PERF_RECORD_MISC_COMM_EXEC);
+        self.side_band(kind, misc, time, [pair(pid, pid), [0; 8]].as_flattened())
+    }
+
+    pub fn fork(self, time: u64, parent: u32, pid: u32) -> Self {
+        let fields = [pair(pid, parent), pair(pid, parent), time.to_ne_bytes()];
+        self.side_band(sys::PERF_RECORD_FORK, 0, time, fields.as_flattened())
+    }
+
+    /// A mapping of the start of the file at `path`, or of anonymous memory if that is `//anon`.
+    pub fn map(self, time: u64, pid: u32, addresses: Range<u64>, path: impl AsRef<Path>) -> Self {
+        let extent = [addresses.start, addresses.end - addresses.start, 0].map(u64::to_ne_bytes);
+        let name = path.as_ref().as_os_str().as_bytes();
+        let mut fields = [&pair(pid, pid), extent.as_flattened(), name].concat();
+        fields.resize((fields.len() + 1).next_multiple_of(8), 0);
+        self.side_band(sys::PERF_RECORD_MMAP, 0, time, &fields)
+    }
+
+    fn side_band(self, kind: u32, misc: u32, time: u64, fields: &[u8]) -> Self {
+        let trailer = [0, time, 0].map(u64::to_ne_bytes);
+        self.record(kind, misc, &[fields, trailer.as_flattened()].concat())
+    }
+
+    fn record(mut self, kind: u32, misc: u32, body: &[u8]) -> Self {
+        self.0.extend(kind.to_ne_bytes());
+        self.0.extend(
+            [misc as u16, 8 + body.len() as u16]
+                .map(u16::to_ne_bytes)
+                .as_flattened(),
+        );
+        self.0.extend(body);
+        self
+    }
+}
+
+fn pair(first: u32, second: u32) -> [u8; 8] {
+    let ([a, b, c, d], [e, f, g, h]) = (first.to_ne_bytes(), second.to_ne_bytes());
+    [a, b, c, d, e, f, g, h]
+}
+
+#[derive(Default)]
+struct ReplayState {
+    /// For each CPU, what each coming read of its ring returns.
+    reads: Vec<VecDeque<Vec<u8>>>,
+    retired: Vec<usize>,
+}
+
+/// A kernel whose rings return what is written to them. Its clones are the same kernel.
+#[derive(Clone)]
+pub struct Replay(Arc<(Mutex<ReplayState>, Condvar)>);
+
+impl Replay {
+    pub fn new(cpus: usize) -> Self {
+        let state = ReplayState {
+            reads: vec![VecDeque::new(); cpus],
+            retired: Vec::new(),
+        };
+        Self(Arc::new((Mutex::new(state), Condvar::new())))
+    }
+
+    /// Queues the records that one read of the ring of `cpu` will return. A pass reads each ring
+    /// twice.
+    pub fn write(&self, cpu: usize, script: impl FnOnce(RingScript) -> RingScript) {
+        let RingScript(bytes) = script(RingScript::default());
+        self.state().reads[cpu].push_back(bytes);
+    }
+
+    /// Returns when all that was written has been read.
+    pub fn wait_until_read(&self) {
+        let is_waiting = |state: &mut ReplayState| state.reads.iter().any(|r| !r.is_empty());
+        drop(self.0.1.wait_while(self.state(), is_waiting));
+    }
+
+    /// The events that the recorder has stopped for good.
+    pub fn retired(&self) -> Vec<usize> {
+        self.state().retired.clone()
+    }
+
+    fn state(&self) -> MutexGuard<'_, ReplayState> {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl RingSource for Replay {
+    fn stacks(&self) -> Stacks {
+        Stacks::None
+    }
+
+    fn features(&self) -> Features {
+        Features::LossCounts
+    }
+
+    fn chain_limit(&self) -> usize {
+        usize::MAX
+    }
+
+    fn sources(&self) -> Vec<SampleSource> {
+        Vec::from_iter((0..EVENTS).map(|event| SampleSource {
+            id: event as u64,
+            event,
+        }))
+    }
+
+    fn may_overlap(&self) -> bool {
+        false
+    }
+
+    fn take_rings(&mut self) -> Vec<Box<dyn RingReader>> {
+        let ring = |cpu| Box::new(ReplayRing(self.clone(), cpu)) as Box<dyn RingReader>;
+        let cpus = self.state().reads.len();
+        (0..cpus).map(ring).collect()
+    }
+
+    fn set_sampling(&self, _: bool) -> Result<()> {
+        Ok(())
+    }
+
+    fn retire(&self, event: usize) -> Result<()> {
+        self.state().retired.push(event);
+        Ok(())
+    }
+
+    fn stop(&self) -> Result<()> {
+        self.wait_until_read();
+        Ok(())
+    }
+
+    fn read(&self, _: usize) -> Result<Reading> {
+        Ok(Reading::default())
+    }
+
+    fn running(&self, _: &[u32]) -> Vec<RunningProcess> {
+        Vec::new()
+    }
+
+    fn has_gone(&self, _: u32) -> bool {
+        false
+    }
+}
+
+struct ReplayRing(Replay, usize);
+
+impl RingReader for ReplayRing {
+    fn cpu(&self) -> u32 {
+        self.1 as u32
+    }
+
+    fn size(&self) -> usize {
+        0
+    }
+
+    fn wakeup(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    fn drain(&mut self, out: &mut Vec<u8>) {
+        out.extend(self.0.state().reads[self.1].pop_front().unwrap_or_default());
+        self.0.0.1.notify_all();
+    }
+}
+
+/// Keeps the sum of the checkpoints in memory. Its clones share that sum.
+#[derive(Clone, Default)]
+pub struct MemorySink(Arc<Mutex<Profile>>);
+
+impl MemorySink {
+    pub fn profile(&self) -> Profile {
+        self.sum().clone()
+    }
+
+    fn sum(&self) -> MutexGuard<'_, Profile> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl CheckpointSink for MemorySink {
+    fn checkpoint(&mut self, new: &Profile) -> Result<()> {
+        self.sum().merge(new);
+        Ok(())
+    }
+
+    fn rewrite(&mut self, rewrite: &dyn Rewrite) {
+        let mut sum = self.sum();
+        *sum = sum.rewritten(rewrite);
+    }
+
+    fn replace(&mut self, whole: Profile) {
+        *self.sum() = whole;
+    }
+
+    fn add_jit_object(&mut self, _: &Image, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn set_paused(&mut self, _: bool) -> Result<()> {
+        Ok(())
+    }
+
+    fn reset(&mut self, first: &Profile) -> Result<()> {
+        self.replace(first.clone());
+        Ok(())
+    }
+
+    fn save_as(&mut self, _: &OsStr, first: &Profile) -> Result<()> {
+        self.reset(first)
+    }
+
+    fn take_warnings(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn complete(self, _: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,80 @@
+//! How a plan is carried out: the events that are opened, and what their records hold.
+
+use events::Choice;
+use perf::{Features, Stacks, Stream};
+
+use crate::trial::{self, Trial};
+use crate::{Plan, Scope, period};
+
+/// An event that is opened. The profile may leave it out, if it loses the rate trial.
+#[derive(Clone, Debug)]
+pub(crate) struct SampledEvent {
+    pub choice: Choice,
+    /// The number of events between two samples, which for the timer is not the event's count.
+    pub period: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Setup {
+    pub scope: Scope,
+    pub events: Vec<SampledEvent>,
+    pub trial: Option<Trial>,
+    pub stacks: Stacks,
+    pub features: Features,
+}
+
+impl Setup {
+    /// The stacks and the features are the source's to decide, once it has seen the events.
+    pub fn new(plan: &Plan, scope: Scope) -> Self {
+        let mut choices = plan.events.clone();
+        let adapts = plan.adapt_count && plan.unwind.is_none();
+        let trial = adapts.then(|| trial::propose(&mut choices, &scope));
+        let events = choices.into_iter().map(|choice| SampledEvent {
+            period: match choice.is_timer() {
+                true => period::out_of_step(choice.event.count),
+                false => choice.event.count,
+            },
+            choice,
+        });
+        Self {
+            scope,
+            events: events.collect(),
+            trial: trial.flatten(),
+            stacks: Stacks::None,
+            features: Features::Basic,
+        }
+    }
+
+    /// A stream's event is an index into [`events`](Self::events).
+    pub fn streams(&self) -> Vec<Stream> {
+        let streams = self.events.iter().enumerate().flat_map(|(event, sampled)| {
+            sampled.choice.encodings.iter().map(move |encoding| Stream {
+                encoding: encoding.clone(),
+                period: sampled.period,
+                event,
+            })
+        });
+        streams.collect()
+    }
+
+    /// The samples of all events in a second on a busy CPU, where that can be told.
+    pub fn nominal_hz(&self) -> Option<f64> {
+        self.events.iter().map(|e| e.choice.nominal_hz()).sum()
+    }
+
+    pub fn event(&self, index: usize) -> &profile::Event {
+        &self.events[index].choice.event
+    }
+
+    /// The indexes of the events that the profile starts with.
+    pub fn first_events(&self) -> Vec<usize> {
+        match self.trial {
+            Some(_) => vec![trial::DENSE],
+            None => (0..self.events.len()).collect(),
+        }
+    }
+
+    pub fn has_monotonic_times(&self) -> bool {
+        self.features >= Features::MonotonicClock
+    }
+}

@@ -1,0 +1,60 @@
+//! Where a recorder's records come from.
+
+use std::os::fd::BorrowedFd;
+
+use perf::{Features, Reading, SampleSource, Stacks};
+
+use crate::{Result, RunningProcess};
+
+/// The buffer that the records of one CPU are written to.
+pub trait RingReader: Send {
+    fn cpu(&self) -> u32;
+
+    /// The most bytes that can be waiting.
+    fn size(&self) -> usize;
+
+    /// A descriptor that becomes readable when the ring should be drained.
+    fn wakeup(&self) -> Option<BorrowedFd<'_>>;
+
+    /// Appends all waiting records to `out`, each in one piece.
+    fn drain(&mut self, out: &mut Vec<u8>);
+}
+
+/// Open events and their rings: the running kernel, or a [replay](crate::replay) of one. An event
+/// is given by its position among those that were opened.
+pub trait RingSource: Send + Sync {
+    /// What the samples hold of their stacks.
+    fn stacks(&self) -> Stacks;
+
+    /// What the other records hold.
+    fn features(&self) -> Features;
+
+    /// The number of frames at which a call chain ends.
+    fn chain_limit(&self) -> usize;
+
+    /// The ids that samples carry, each with its event.
+    fn sources(&self) -> Vec<SampleSource>;
+
+    /// Whether a thread may be sampled by two sources of one event.
+    fn may_overlap(&self) -> bool;
+
+    /// Hands over the rings. It is called once.
+    fn take_rings(&mut self) -> Vec<Box<dyn RingReader>>;
+
+    /// Starts or pauses sampling. Mappings and tasks are tracked either way.
+    fn set_sampling(&self, is_on: bool) -> Result<()>;
+
+    /// Stops sampling one event for good.
+    fn retire(&self, event: usize) -> Result<()>;
+
+    /// Stops sampling and tracking.
+    fn stop(&self) -> Result<()>;
+
+    fn read(&self, event: usize) -> Result<Reading>;
+
+    /// The processes that are sampled, as they are now. The `known` ones may have become orphans,
+    /// which nothing else ties to the recording.
+    fn running(&self, known: &[u32]) -> Vec<RunningProcess>;
+
+    fn has_gone(&self, pid: u32) -> bool;
+}

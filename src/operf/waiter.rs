@@ -1,0 +1,127 @@
+//! Waiting for the end of a run.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use perf::{Child, Process, Signals, Stop};
+use recorder::Recording;
+
+use super::workload::Workload;
+use crate::launcher;
+
+/// How often the status line is drawn, and a process that cannot be waited for is looked at.
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
+
+/// Why a wait ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    TimeIsUp,
+    Interrupted(Stop),
+    WorkloadEnded,
+    RecorderFailed,
+}
+
+pub struct Waiter<'a> {
+    signals: &'a Signals,
+    pub child: Option<Child>,
+    attached: &'a [Process],
+    /// The attached processes that still run, each with a descriptor that tells of its end.
+    running: Vec<(Process, Option<OwnedFd>)>,
+    /// A command has the terminal to itself.
+    shows_status: bool,
+}
+
+impl<'a> Waiter<'a> {
+    pub fn new(workload: &'a Workload, signals: &'a Signals) -> Self {
+        let attached = workload.attached();
+        Self {
+            signals,
+            child: None,
+            attached,
+            running: attached.iter().map(|p| (*p, p.end_notice())).collect(),
+            shows_status: !matches!(workload, Workload::Command(_)) && perf::is_in_foreground(),
+        }
+    }
+
+    pub fn wait(
+        &mut self,
+        until: Option<Instant>,
+        recording: Option<&Recording>,
+    ) -> Result<Ending> {
+        let status_line = recording
+            .filter(|_| self.shows_status)
+            .map(|_| status_line());
+        let must_look = status_line.is_some() || self.running.iter().any(|(_, end)| end.is_none());
+        loop {
+            if let Some(stop) = self.signals.take() {
+                return Ok(Ending::Interrupted(stop));
+            }
+            if self.has_workload_ended() {
+                return Ok(Ending::WorkloadEnded);
+            }
+            if recording.is_some_and(Recording::has_failed) {
+                return Ok(Ending::RecorderFailed);
+            }
+            let left = until.map(|until| until.saturating_duration_since(Instant::now()));
+            if left == Some(Duration::ZERO) {
+                return Ok(Ending::TimeIsUp);
+            }
+            if let Some((line, progress)) =
+                status_line.as_ref().zip(recording.map(Recording::progress))
+            {
+                let (samples, lost) = (HumanCount(progress.samples()), HumanCount(progress.lost()));
+                line.set_message(format!("{samples} samples, {lost} lost"));
+            }
+            let ends = self.running.iter().filter_map(|(_, end)| end.as_ref());
+            let descriptors = ends.map(AsFd::as_fd).chain([self.signals.as_fd()]);
+            let timeout = left
+                .into_iter()
+                .chain(must_look.then_some(LOOK_AGAIN))
+                .min();
+            perf::wait_for_any(descriptors.chain(recording.map(AsFd::as_fd)), timeout)?;
+        }
+    }
+
+    fn has_workload_ended(&mut self) -> bool {
+        self.running.retain(|(process, _)| !process.has_ended());
+        match &mut self.child {
+            Some(child) => child.status().is_some(),
+            None => self.running.is_empty() && !self.attached.is_empty(),
+        }
+    }
+
+    /// The time that the workload has spent in user space, where that can be told.
+    pub fn user_time(&self) -> Option<Duration> {
+        match (&self.child, self.attached) {
+            (Some(child), _) => Some(child.user_time()),
+            (None, []) => None,
+            (None, attached) => attached.iter().map(|p| Some(p.now()?.user_time)).sum(),
+        }
+    }
+
+    /// The command's status. If it has not ended by itself, it is ended now.
+    pub fn conclude(self, ending: Ending) -> Result<Option<ExitStatus>> {
+        let Some(mut child) = self.child else {
+            return Ok(None);
+        };
+        Ok(match ending {
+            Ending::WorkloadEnded => {
+                launcher::tell_of_survivors(&mut child, "profiled", "operf --pid");
+                (child.status()).inspect(|&s| launcher::tell_failure("profiled app", s))
+            }
+            Ending::Interrupted(stop) => child.end(stop, self.signals)?,
+            Ending::TimeIsUp | Ending::RecorderFailed => {
+                child.end(Stop::BY_ITSELF, self.signals)?
+            }
+        })
+    }
+}
+
+/// It is wiped when dropped.
+fn status_line() -> ProgressBar {
+    let style = ProgressStyle::with_template("operf: {elapsed_precise}, {msg}");
+    ProgressBar::new_spinner().with_style(style.expect("the template is valid"))
+}
