@@ -100,7 +100,8 @@ fn encodings(flags: &Flags, host: &Host) -> Result<Vec<String>> {
 /// The code of the event `name`. On POWER7 the registers of its group follow.
 fn code(name: &str, host: &Host) -> Result<String> {
     let table = host.table()?;
-    let found = Resolved::find(&Spec::named(name), host).map_err(|_| {
+    let spec = Spec::named(name.trim_matches(','));
+    let found = Resolved::find(&spec, host).map_err(|_| {
         let nearest = events::nearest_events(name, host);
         anyhow!("No such event \"{name}\"\n{nearest}")
     })?;

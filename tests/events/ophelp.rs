@@ -19,6 +19,7 @@ fn questions_get_one_line_answers() {
         ("-c s390/z16 -d", "CPU_CYCLES:4127518:0:1:1\n"),
         ("-c timer -d", ""),
         ("-c i386/skylake -u ld_blocks:1", "2\n"),
+        ("-c i386/skylake -u ld_blocks:1:8:1:1,", "8\n"),
         (
             "-c i386/skylake -u dtlb_load_misses:1",
             "miss_causes_a_walk\n",
@@ -61,6 +62,10 @@ fn mistakes_are_named_on_stderr() {
         (
             "LLC_MISES",
             "No such event \"LLC_MISES\"\nDid you mean LLC_MISSES",
+        ),
+        (
+            "irq:softirq_entry",
+            "No such event \"irq:softirq_entry\"\nKernel tracepoints",
         ),
         ("A B", "Too many arguments.\n"),
         ("-e", "No events given.\n"),

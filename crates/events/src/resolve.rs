@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use crate::generic::{self, Generic};
+use crate::spec::tracepoint_note;
 use crate::suggest::suggestion;
 use crate::sysfs::Pmu;
 use crate::table::{EventDefinition, EventTable, Term};
@@ -56,10 +57,15 @@ impl<'a> Resolved<'a> {
         }
         // Where several events have this name, the one with most masks gives the most helpful error.
         let best = errors.into_iter().rev().max_by_key(|(masks, _)| *masks);
-        let unknown = || {
-            Error::bad(format!("Cannot find event {}", spec.name)).and(nearest_events(name, host))
-        };
-        Err(best.map_or_else(unknown, |(_, error)| error))
+        let note = tracepoint_note(&spec.name, spec.mask.as_deref().unwrap_or_default());
+        Err(match best {
+            None => Error::bad(format!("Cannot find event {}", spec.name))
+                .and(note)
+                .and(nearest_events(name, host)),
+            // The tracepoints of the subsystem `timer` begin with the name of an event.
+            Some((0, error)) => error.and(note),
+            Some((_, error)) => error,
+        })
     }
 
     pub fn check_count(&self, count: u64, callgraph: bool) -> Result<(), Error> {
@@ -190,6 +196,11 @@ pub fn nearest_events(name: &str, host: &Host) -> String {
     let names = (events.iter().map(EventDefinition::stem))
         .chain(generic::ALL.iter().map(|generic| generic.names[0]))
         .chain(in_sysfs.iter().map(String::as_str));
-    let line = suggestion(name, names) + " Run ophelp for a list, or ophelp --search WORD.";
+    let (first, second) = name.split_once(':').unwrap_or((name, ""));
+    let advice = match tracepoint_note(first, second) {
+        "" => suggestion(name, names),
+        note => note.to_owned(),
+    };
+    let line = advice + " Run ophelp for a list, or ophelp --search WORD.";
     line.trim_start().to_owned()
 }

@@ -1,5 +1,7 @@
 //! The grammar `name[:count][:unitmask[:kernel[:user]]]`. An empty field takes its default.
 
+use std::collections::BTreeSet;
+
 use crate::Error;
 
 /// An event specification, taken apart.
@@ -15,8 +17,9 @@ pub struct Spec {
 
 impl Spec {
     /// Takes `text` apart. A specification for sampling `has_count`; one for counting does not.
+    /// A comma at either end is ignored, because scripts write one after each item of a list.
     pub fn parse(text: &str, has_count: bool) -> Result<Self, Error> {
-        let mut fields = text.split(':');
+        let mut fields = text.trim_matches(',').split(':');
         let mut next = || fields.next().filter(|field| !field.is_empty());
         let name = next().ok_or_else(|| Error::bad(format!("No event name in '{text}'")))?;
         let form = if has_count {
@@ -35,7 +38,8 @@ impl Spec {
         if has_count {
             let missing = || Error::bad(format!("Invalid count for event {text}")).and(form);
             let count = next().ok_or_else(missing)?;
-            spec.count = Some(parse_count(count).ok_or_else(|| invalid(count))?);
+            let not_a_count = || invalid(count).and(tracepoint_note(name, count));
+            spec.count = Some(parse_count(count).ok_or_else(not_a_count)?);
         }
         spec.mask = next().map(str::to_owned);
         if let Some(mask) = spec.mask.as_deref().filter(|mask| is_bad_number(mask)) {
@@ -66,6 +70,30 @@ impl Spec {
 
     pub(crate) fn excludes_user(&self) -> bool {
         self.user == Some(false)
+    }
+}
+
+/// The specifications in comma-separated `lists`, sorted and each once. Empty items are left out,
+/// but lists that have nothing else are refused, so that an unset variable is not the default event.
+pub(crate) fn items(lists: &[String]) -> Result<BTreeSet<&str>, Error> {
+    let items = lists.iter().flat_map(|list| list.split(','));
+    let items: BTreeSet<&str> = items.filter(|item| !item.is_empty()).collect();
+    match lists {
+        [first, ..] if items.is_empty() => Err(Error::bad(format!("No event name in '{first}'"))),
+        _ => Ok(items),
+    }
+}
+
+/// A line to add to an error if the first two fields of a specification look like perf's name for
+/// a tracepoint, such as `sched:sched_switch`; else an empty one. Only the form can tell, because
+/// most users may not read the kernel's list of tracepoints.
+pub(crate) fn tracepoint_note(first: &str, second: &str) -> &'static str {
+    let is_subsystem = !first.contains(|c: char| c.is_ascii_uppercase());
+    let is_name = second.starts_with(char::is_alphabetic) || second.contains(['_', '*']);
+    if is_subsystem && is_name {
+        "Kernel tracepoints (SUBSYSTEM:NAME) are unsupported; perf can record and count them."
+    } else {
+        ""
     }
 }
 

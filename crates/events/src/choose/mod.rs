@@ -4,7 +4,7 @@ mod choice;
 mod naming;
 mod opening;
 
-use crate::{Error, Host, Opener, Resolved, Spec, generic};
+use crate::{Error, Host, Opener, Resolved, Spec, generic, spec};
 pub use choice::{Choice, Choices, Purpose};
 use opening::{Chooser, round_count};
 
@@ -13,16 +13,15 @@ const TIMER_COUNT: u64 = 100_000;
 /// The default rate with call graphs, which is low enough to unwind every sample.
 const CALLGRAPH_HZ: f64 = 1000.0;
 
-/// Checks `specs` and tries them on the kernel. With none, the default event is chosen.
+/// Checks `specs`, each a specification or a comma-separated list of them, and tries them on the
+/// kernel. With none, the default event is chosen.
 pub fn choose(
     specs: &[String],
     purpose: Purpose,
     host: &Host,
     opener: &dyn Opener,
 ) -> Result<Choices, Error> {
-    let mut specs: Vec<&str> = specs.iter().map(String::as_str).collect();
-    specs.sort_unstable();
-    specs.dedup();
+    let specs = spec::items(specs)?;
     if specs.len() > MOST_EVENTS {
         let count = specs.len();
         return Err(Error::bad(format!(

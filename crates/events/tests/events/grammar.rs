@@ -94,6 +94,46 @@ fn bad_specifications_get_oprofiles_messages() {
 }
 
 #[test]
+fn empty_items_of_a_list_are_left_out() {
+    let names = |specs, purpose| -> Vec<String> {
+        let events = chosen("i386/skylake", specs, purpose).into_iter();
+        events.map(|choice| choice.event.name).collect()
+    };
+    assert_eq!(names("TIMER:500000:0:1:1,", SAMPLE), ["TIMER"]);
+    assert_eq!(
+        names(",TIMER,,PAGE_FAULTS,", Purpose::Count),
+        ["PAGE_FAULTS", "TIMER"]
+    );
+    let parse = |text| Spec::parse(text, true).unwrap();
+    assert_eq!(parse("TIMER:500000:0:1:1,"), parse("TIMER:500000:0:1:1"));
+    for nothing in ["", ",,"] {
+        let result = choose(&[nothing.to_owned()], SAMPLE, &skylake(), &takes_all());
+        assert_refused(result, true, "No event name");
+    }
+}
+
+#[test]
+fn tracepoints_are_said_to_be_unsupported() {
+    let is_told = |spec, purpose| {
+        let error = try_choose(spec, purpose, &skylake(), &takes_all()).unwrap_err();
+        error.to_string().contains("tracepoints")
+    };
+    for purpose in [SAMPLE, Purpose::Count] {
+        for spec in [
+            "sched:sched_switch:1",
+            "syscalls:sys_enter_read",
+            "timer:hrtimer_start",
+            "9p:9p_client_req",
+            "block:*",
+        ] {
+            assert!(is_told(spec, purpose), "{spec}");
+        }
+        assert!(!is_told("nope:1000", purpose) && !is_told("TIMER:soon", purpose));
+    }
+    assert!(!is_told("ld_blocks:no_sx", Purpose::Count));
+}
+
+#[test]
 fn call_graphs_multiply_only_hardware_minimums() {
     assert_eq!(
         chosen("i386/haswell", "TIMER:10000,LLC_REFS:90000", CALLGRAPH).len(),

@@ -108,7 +108,10 @@ pub fn try_choose(
     host: &Host,
     kernel: &dyn Opener,
 ) -> Result<Choices, Error> {
-    let specs: Vec<String> = specs.split_terminator(',').map(str::to_owned).collect();
+    let specs: Vec<String> = match specs {
+        "" => Vec::new(),
+        _ => specs.split(',').map(str::to_owned).collect(),
+    };
     choose(&specs, purpose, host, kernel)
 }
 
