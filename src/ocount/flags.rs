@@ -22,13 +22,13 @@ pub struct Flags {
     system_wide: bool,
     /// Count on these CPUs, such as 0,2-5, until interrupted
     #[arg(short = 'C', long, value_name = "CPUS")]
-    cpu_list: Option<String>,
+    cpu_list: Vec<String>,
     /// Count in these processes and what they start, until interrupted
     #[arg(short, long, value_name = "PIDS")]
-    process_list: Option<String>,
+    process_list: Vec<String>,
     /// Count in exactly these threads, until interrupted
     #[arg(short = 'r', long, value_name = "TIDS")]
-    thread_list: Option<String>,
+    thread_list: Vec<String>,
     /// Print a row for each CPU
     #[arg(short = 'c', long)]
     pub separate_cpu: bool,
@@ -72,9 +72,9 @@ impl Flags {
     pub fn mode(&self) -> anyhow::Result<RunMode> {
         let given = [
             ("system-wide", self.system_wide),
-            ("cpu-list", self.cpu_list.is_some()),
-            ("process-list", self.process_list.is_some()),
-            ("thread-list", self.thread_list.is_some()),
+            ("cpu-list", !self.cpu_list.is_empty()),
+            ("process-list", !self.process_list.is_empty()),
+            ("thread-list", !self.thread_list.is_empty()),
             ("command", !self.shared.command.is_empty()),
         ];
         let mut given = given
@@ -86,11 +86,11 @@ impl Flags {
         }
         let mode = if let [name, arguments @ ..] = self.shared.command.as_slice() {
             RunMode::Command(Command::find(name, arguments).map_err(usage)?)
-        } else if let Some(list) = &self.process_list {
+        } else if let Some(list) = &joined(&self.process_list) {
             RunMode::Processes(ids(list, "--process-list")?)
-        } else if let Some(list) = &self.thread_list {
+        } else if let Some(list) = &joined(&self.thread_list) {
             RunMode::Threads(ids(list, "--thread-list")?)
-        } else if let Some(list) = &self.cpu_list {
+        } else if let Some(list) = &joined(&self.cpu_list) {
             let cpus =
                 perf::parse_cpu_list(list).ok_or_else(|| not_a_number("--cpu-list", list))?;
             let online = perf::online_cpus()?;
@@ -161,6 +161,11 @@ fn not_a_number(flag: &str, value: &str) -> Failure {
     usage(format_args!(
         "ocount: Invalid numeric value for {flag} option: {value}"
     ))
+}
+
+/// The values of a flag that may be repeated, as one comma-separated list.
+fn joined(lists: &[String]) -> Option<String> {
+    (!lists.is_empty()).then(|| lists.join(","))
 }
 
 /// The ids in a comma-separated list, in ascending order and each once.
