@@ -1,9 +1,10 @@
 //! `ocount`: counts events without sampling them.
 
 mod flags;
+mod results;
+mod split;
 mod table;
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsFd;
@@ -12,11 +13,12 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
-use events::{Choice, Encoding, Purpose};
-use perf::{Child, CounterScope, Counters, Process, Reading, Signals, Stop};
+use events::{Encoding, Purpose};
+use perf::{Child, CounterScope, Counters, Process, Signals, Stop};
 
 use self::flags::{Flags, Intervals, RunMode};
-use self::table::{CountRow, CountTable, TimeSpan};
+use self::results::Results;
+use self::table::{CountTable, TimeSpan};
 use crate::cli::{Failure, tell};
 use crate::{host, launcher};
 
@@ -67,20 +69,14 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
             .or(flags.separate_thread.then_some("Task ID")),
         brief: flags.brief_format,
     };
-    let mut results = Results {
-        events,
-        counters,
-        table,
-        output,
-        printed: BTreeMap::new(),
-    };
+    let mut results = Results::new(events, counters, table, output);
 
     let began = Instant::now();
     let mut child = pending
         .map(|(command, pending)| command.release(pending))
         .transpose()?;
     if child.is_none() {
-        results.counters.iter().try_for_each(Counters::start)?;
+        results.start()?;
         launcher::announce_stop_command("ocount", "counting");
     }
     let ended = count(&mut results, began, intervals, child.as_mut(), &signals);
@@ -120,7 +116,8 @@ fn count(
         }
         let left = intervals.map(|i| (i.length * (blocks + 1)).saturating_sub(began.elapsed()));
         if left.is_none_or(|left| !left.is_zero()) {
-            perf::wait_for_any([signals.as_fd()], left)?;
+            let timeout = left.into_iter().chain(results.watch()).min();
+            perf::wait_for_any([signals.as_fd()], timeout)?;
             continue;
         }
         results.print(span())?;
@@ -183,41 +180,5 @@ fn open(
         Err(failure(&"No valid tasks to monitor -- quitting."))
     } else {
         Ok(opened)
-    }
-}
-
-struct Results {
-    events: Vec<Choice>,
-    counters: Vec<Counters>,
-    table: CountTable,
-    output: Box<dyn Write>,
-    /// The readings at the last block, by CPU or thread and then by event.
-    printed: BTreeMap<(Option<u32>, usize), Reading>,
-}
-
-impl Results {
-    /// Prints what has been counted since the last block.
-    fn print(&mut self, span: TimeSpan) -> Result<()> {
-        let mut now: BTreeMap<_, Reading> = BTreeMap::new();
-        for counters in &self.counters {
-            let id = self.table.id_title.map(|_| counters.subject.id());
-            for (event, reading) in counters.read()?.into_iter().enumerate() {
-                let sum = now.entry((id, event)).or_default();
-                *sum = [*sum, reading].into_iter().sum();
-            }
-        }
-        let rows = now.iter().map(|(key @ &(id, event), reading)| {
-            let reading = reading.since(self.printed.get(key).copied().unwrap_or_default());
-            CountRow {
-                label: &self.events[event].label,
-                id,
-                reading,
-            }
-        });
-        let block = self.table.block(span, &rows.collect::<Vec<_>>());
-        self.printed = now;
-        self.output
-            .write_all(block.as_bytes())
-            .context("cannot write the counts")
     }
 }

@@ -7,8 +7,8 @@ use indicatif::HumanCount;
 use perf::Reading;
 
 /// The count of one event on one CPU or thread, or on all together.
-pub struct CountRow<'a> {
-    pub label: &'a str,
+pub struct CountRow {
+    pub label: String,
     pub id: Option<u32>,
     pub reading: Reading,
 }
@@ -33,7 +33,7 @@ pub struct CountTable {
 }
 
 impl CountTable {
-    pub fn block(&self, span: TimeSpan, rows: &[CountRow<'_>]) -> String {
+    pub fn block(&self, span: TimeSpan, rows: &[CountRow]) -> String {
         let scaled = rows.iter().any(|row| running_share(row.reading) < 0.99);
         let mut text = match (span, self.brief) {
             (TimeSpan::Whole(_), true) => "\n".to_owned(),
@@ -60,7 +60,12 @@ impl CountTable {
             let _ = writeln!(text, "Event counts ({kind}) for {}:", self.subject);
             self.long_row(&mut text, "Event", self.id_title, "Count", "% time counted");
         }
-        for &CountRow { label, id, reading } in rows {
+        for &CountRow {
+            ref label,
+            id,
+            reading,
+        } in rows
+        {
             let (count, percent) = if reading.enabled > 0 && reading.running == 0 {
                 (
                     0,
@@ -149,7 +154,7 @@ mod tests {
             brief,
         };
         let rows = readings.iter().map(|&(count, enabled, running)| CountRow {
-            label: "CPU_CLK_UNHALTED",
+            label: "CPU_CLK_UNHALTED".into(),
             id,
             reading: Reading {
                 count,

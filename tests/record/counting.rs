@@ -32,6 +32,152 @@ fn count_during(scratch: &Scratch, flags: &str, meanwhile: impl FnOnce()) -> Str
     scratch.read("counts")
 }
 
+/// The timer's user part and its kernel part. [`count_during`] adds the whole.
+const PARTS: &str = "-e TIMER:0:0:1,TIMER:0:1:0";
+/// A command that spends nearly all its time in the kernel, and runs until it is ended.
+const IN_KERNEL: &str = "dd if=/dev/urandom of=/dev/null bs=1M status=none";
+
+/// The user time and the kernel time in `counts`, after checking that they add up to the whole.
+#[track_caller]
+fn split(counts: &str) -> (f64, f64) {
+    let sum = |label| -> f64 {
+        let fields = rows(counts).concat();
+        let pairs = fields.windows(2).filter(|pair| pair[0] == label);
+        pairs.map(|pair| number(pair[1])).sum()
+    };
+    let (user, kernel) = (sum("TIMER:0x0:0:1"), sum("TIMER:0x0:1:0"));
+    // A block that was not divided has two such rows.
+    let undivided = sum("TIMER:0x0:1:1") / 2.0;
+    assert!(undivided < 0.25 * sum("TIMER"), "{counts}");
+    assert_near(user + kernel + undivided, sum("TIMER"), 0.05);
+    (user, kernel)
+}
+
+#[track_caller]
+fn assert_mostly(part: f64, rest: f64) {
+    assert!(part > 4.0 * rest, "{part} is not most beside {rest}");
+}
+
+/// Waits until `process` has used half a second more of CPU time.
+fn let_run(process: &Running) {
+    let ran = || {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.0.id())).unwrap();
+        stat.split(' ').skip(13).take(2).map(number).sum::<f64>()
+    };
+    let before = ran();
+    wait_until("the process has run", || ran() >= before + 50.0);
+}
+
+#[test]
+fn a_commands_time_is_divided_into_user_and_kernel_time() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("spin", "");
+    let ocount = format!("ocount -b -e TIMER {PARTS} -f counts");
+    let ran = scratch.sh(&format!(
+        "{ocount} sh -c './spin 500; {IN_KERNEL} count=100'"
+    ));
+    let (user, kernel) = split(&scratch.read("counts"));
+    assert_near(user, number(&ran.stdout), 0.25);
+    assert!(kernel > 0.0);
+    assert_has(&ran.stderr, "as time(1) does");
+
+    // While it runs, the command's child has not been waited for.
+    scratch.sh(&format!("{ocount} -i 300 sh -c './spin 600; true'"));
+    let (user, kernel) = split(&scratch.read("counts"));
+    assert_mostly(user, kernel);
+}
+
+#[test]
+fn an_ordinary_user_gets_both_parts_of_the_time_and_no_false_notice() {
+    if !need_perf_events() || !need("perf events for ordinary users", paranoia() <= 2) {
+        return;
+    }
+    let script = format!("ocount -b -e TIMER,PAGE_FAULTS {PARTS} {IN_KERNEL} count=200");
+    let ran = as_user(&Scratch::default(), &script);
+    let (user, kernel) = split(&ran.stdout);
+    assert_mostly(kernel, user);
+    assert!(!ran.stderr.contains("user space only"), "{ran:?}");
+}
+
+#[test]
+fn the_time_of_running_processes_and_threads_is_divided() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("spin", "");
+    let count = |flags: &str, target: &Running| {
+        let flags = format!("{PARTS} {flags} {}", target.0.id());
+        split(&count_during(&scratch, &flags, || let_run(target)))
+    };
+    let (user, kernel) = count("-p", &scratch.start(IN_KERNEL));
+    assert_mostly(kernel, user);
+    let (user, kernel) = count("-t -r", &scratch.start(IN_KERNEL));
+    assert_mostly(kernel, user);
+    let (user, kernel) = count("-t -p", &scratch.start("./spin 600000 2"));
+    assert_mostly(user, kernel);
+}
+
+#[test]
+fn time_that_cannot_be_divided_is_labelled_as_the_whole() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("spin", "");
+    scratch.sh("mkfifo go done");
+    let target = scratch.start("sh -c 'while read x <go; do ./spin 400 >done; done'");
+    let count = |flags| {
+        let flags = format!("{PARTS} {flags} {}", target.0.id());
+        count_during(&scratch, &flags, || drop(scratch.sh("echo >go; cat done")))
+    };
+    // The books of a process have the time of its children, and those of a thread do not.
+    let (user, kernel) = split(&count("-p"));
+    assert_mostly(user, kernel);
+    let counts = count("-t -p");
+    let labels: Vec<_> = rows(&counts).iter().map(|row| row[1]).collect();
+    assert_eq!(labels, ["TIMER", "TIMER:0x0:1:1", "TIMER:0x0:1:1"]);
+    assert_has(&scratch.read("log"), "cannot be had");
+}
+
+#[test]
+fn the_time_of_cpus_is_divided() {
+    if !need_perf_events() || !need("root", is_root()) {
+        return;
+    }
+    let scratch = with("spin", "");
+    let counts = count_during(&scratch, &format!("{PARTS} --system-wide"), || {
+        scratch.sh("./spin 500");
+    });
+    assert!(split(&counts).0 > 350e6, "{counts}");
+}
+
+#[test]
+fn repeated_lists_add_up() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = Scratch::default();
+    let ids = |flags: String| -> Vec<u32> {
+        let counts = count_during(&scratch, &flags, || ());
+        rows(&counts)
+            .iter()
+            .map(|row| row[0].parse().unwrap())
+            .collect()
+    };
+    let sleepers = [(); 2].map(|()| scratch.start("sleep 600"));
+    let mut pids = sleepers.each_ref().map(|sleeper| sleeper.0.id());
+    pids.sort_unstable();
+    let [a, b] = pids;
+    assert_eq!(ids(format!("-t -p {a} --process-list {b},{a}")), pids);
+    assert_eq!(ids(format!("-t -r {a} -r {b} -e TIMER,")), pids);
+    if let [a, b, ..] = perf::online_cpus().unwrap()[..]
+        && need("root", is_root())
+    {
+        assert_eq!(ids(format!("-c -C {a} -C {b}")), [a, b]);
+    }
+}
+
 #[test]
 fn page_faults_agree_with_perf() {
     if !need_perf_events() || !need_programs(&["perf"]) {

@@ -1,7 +1,10 @@
 //! Counting events without sampling them.
 
+mod cpu_time;
+
 use events::Encoding;
 
+pub use self::cpu_time::{CpuTime, TimeAccount, stolen_and_busy_time};
 use crate::descriptor::Descriptor;
 use crate::{Error, Process, Reading, attributes};
 

@@ -36,10 +36,21 @@ pub struct Choices {
 }
 
 impl Choice {
+    /// Whether this is the kernel's CPU clock. When that is counted and not sampled, the count is
+    /// all of the time, even if `event` excludes a part: the caller has to divide it.
     pub fn is_timer(&self) -> bool {
         let timer = (PERF_TYPE_SOFTWARE, generic::TIMER.config);
         let mut encodings = self.encodings.iter();
         encodings.all(|encoding| (encoding.pmu, encoding.config) == timer)
+    }
+
+    /// The label for a count that includes both the kernel's and the user's part after all.
+    pub fn undivided_label(&self) -> String {
+        let without = |modes| self.label.strip_suffix(modes);
+        match without(":0:1").or(without(":1:0")) {
+            Some(name_and_mask) => format!("{name_and_mask}:1:1"),
+            None => self.label.clone(),
+        }
     }
 
     /// How many samples the event gives in a second on a busy CPU, if that is known.

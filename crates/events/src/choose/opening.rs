@@ -7,8 +7,7 @@ use crate::encode::core_pmus;
 use crate::probe::{self, Refusal};
 use crate::{Encoding, Error, Host, Opener, Resolved, Spec, explain_refusal, generic};
 
-const USER_SPACE_ONLY: &str = "Measuring user space only: the kernel's share needs root, or \
-                               /proc/sys/kernel/perf_event_paranoid at 1 or less.";
+const NEEDS_ROOT: &str = "needs root, or /proc/sys/kernel/perf_event_paranoid at 1 or less";
 
 /// Tries the events of one command line, and collects the notices about them.
 pub(super) struct Chooser<'a> {
@@ -16,6 +15,10 @@ pub(super) struct Chooser<'a> {
     pub host: &'a Host,
     opener: &'a dyn Opener,
     notices: Vec<String>,
+    /// The events that lost their kernel part, because this user may not measure it.
+    user_space_only: Vec<String>,
+    /// The timer, if it is counted with its kernel part, which any user may do.
+    whole_clock: Option<String>,
 }
 
 pub(super) enum OpenFailure {
@@ -37,10 +40,23 @@ impl<'a> Chooser<'a> {
             host,
             opener,
             notices: Vec::new(),
+            user_space_only: Vec::new(),
+            whole_clock: None,
         }
     }
 
-    pub fn into_notices(self) -> Vec<String> {
+    pub fn into_notices(mut self) -> Vec<String> {
+        if !self.user_space_only.is_empty() {
+            let names = self.user_space_only.join(", ");
+            let notice = match self.whole_clock {
+                None => format!("Measuring user space only: the kernel's share {NEEDS_ROOT}."),
+                Some(clock) => format!(
+                    "{clock} includes kernel time, but for {names} the kernel's share is left \
+                     out: it {NEEDS_ROOT}."
+                ),
+            };
+            self.notices.insert(0, notice);
+        }
         self.notices
     }
 
@@ -76,11 +92,14 @@ impl<'a> Chooser<'a> {
             self.check_s390(spec, event)?;
         }
         let wanted = event.encode(self.host)?;
+        // A timer that is counted, not sampled, runs on whichever part is excluded. So it needs no
+        // permission for the kernel's part, even if only that is asked for.
+        let is_clock = spec.count.is_none() && event.is(&generic::TIMER);
         let mut encodings = Vec::new();
         for on_pmu in &wanted {
             let encoding = Encoding {
                 exclude_kernel: spec.excludes_kernel(),
-                exclude_user: spec.excludes_user(),
+                exclude_user: spec.excludes_user() && !is_clock,
                 ..on_pmu.encoding.clone()
             };
             let accepted = probe::accept(&encoding, spec.count, self.opener);
@@ -90,18 +109,18 @@ impl<'a> Chooser<'a> {
         let name = &spec.name;
         let lost_kernel = encodings[0].exclude_kernel && !spec.excludes_kernel();
         if lost_kernel && probe::is_kernel_only(event) {
-            return Err(OpenFailure::Unsupported(
-                "it happens only in the kernel, and measuring that needs root, or \
-                 /proc/sys/kernel/perf_event_paranoid at 1 or less"
-                    .to_owned(),
-            ));
+            return Err(OpenFailure::Unsupported(format!(
+                "it happens only in the kernel, and measuring that {NEEDS_ROOT}"
+            )));
         }
-        if spec.count.is_none() && event.is(&generic::TIMER) {
-            if spec.excludes_kernel() || spec.excludes_user() {
-                self.notice(format!("{name} counts user and kernel time alike."));
-            }
+        if is_clock && (spec.excludes_kernel() || spec.excludes_user()) {
+            self.notice(format!(
+                "The kernel's {name} counts user and kernel time alike."
+            ));
+        } else if is_clock {
+            self.whole_clock = Some(name.clone());
         } else if lost_kernel {
-            self.notice(USER_SPACE_ONLY.to_owned());
+            self.user_space_only.push(name.clone());
         }
         let mut pairs = wanted.iter().zip(&encodings);
         let is_vaguer = pairs.any(|(wanted, got)| got.precise_ip < wanted.encoding.precise_ip);
@@ -118,7 +137,12 @@ impl<'a> Chooser<'a> {
                 pmus.join(" and ")
             ));
         }
-        Ok(naming::choice(spec, event, encodings, self.host))
+        let mut choice = naming::choice(spec, event, encodings, self.host);
+        if is_clock {
+            choice.event.excludes_kernel = spec.excludes_kernel();
+            choice.event.excludes_user = spec.excludes_user();
+        }
+        Ok(choice)
     }
 
     /// Refuses what s390 cannot do. Its sampling facility samples only cycles and records no

@@ -125,6 +125,21 @@ fn an_ordinary_user_gets_user_space_and_one_notice() {
 }
 
 #[test]
+fn a_counted_timer_is_never_said_to_be_user_space_only() {
+    let kernel = paranoid(no_counters());
+    let count = |specs| try_choose(specs, Purpose::Count, &skylake(), &kernel).unwrap();
+    assert!(count("").notices.is_empty() && !count("").events[0].event.excludes_kernel);
+    let mixed = count("TIMER,PAGE_FAULTS").notices;
+    let expected = "TIMER includes kernel time, but for PAGE_FAULTS the kernel's share is left out";
+    assert!(matches!(&mixed[..], [only] if only.starts_with(expected)));
+    assert!(count("PAGE_FAULTS").notices[0].contains("user space only"));
+
+    let kernel_part = &count("TIMER:0:1:0").events[0];
+    assert!(kernel_part.event.excludes_user && !kernel_part.event.excludes_kernel);
+    assert_eq!(kernel_part.undivided_label(), "TIMER:0x0:1:1");
+}
+
+#[test]
 fn forbidden_perf_events_are_not_blamed_on_the_counters() {
     let kernel = Kernel(|_, _| libc::EACCES);
     for spec in ["", "CYCLES:100000", "INST_RETIRED:100000"] {

@@ -1,0 +1,134 @@
+//! Reads the counters, and prints what they have counted since the last block.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use events::Choice;
+use perf::{CounterScope, Counters, Reading};
+
+use super::split::{Books, WATCH_INTERVAL};
+use super::table::{CountRow, CountTable, TimeSpan};
+use crate::cli::tell;
+
+const HOW_DIVIDED: &str = "ocount: Dividing it by the kernel's clock ticks, as time(1) does. \
+                           That is good to some 10 ms for each process.";
+const UNDIVIDED: &str = "ocount: The split into user and kernel time cannot be had: the kernel's \
+                         books do not match the time that was counted, as when tasks are very \
+                         short or end unseen. Such a row gives the sum of both, and is labelled";
+
+pub struct Results {
+    events: Vec<Choice>,
+    counters: Vec<Counters>,
+    table: CountTable,
+    output: Box<dyn Write>,
+    /// The readings at the last block, by CPU or thread and then by event.
+    printed: BTreeMap<(Option<u32>, usize), Reading>,
+    /// The books of user and kernel time, if only one part of the timer is asked for.
+    books: Option<Books>,
+    has_told_undivided: bool,
+}
+
+impl Results {
+    /// Call this just before the counters start.
+    pub fn new(
+        events: Vec<Choice>,
+        counters: Vec<Counters>,
+        table: CountTable,
+        output: Box<dyn Write>,
+    ) -> Self {
+        let books = events.iter().any(is_part_of_timer).then(|| {
+            tell(HOW_DIVIDED);
+            if counters
+                .iter()
+                .any(|c| matches!(c.subject, CounterScope::Cpu(_)))
+            {
+                tell("ocount: A CPU's kernel time includes the time for which it is idle.");
+            }
+            let mut rows: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            for Counters { subject, .. } in &counters {
+                let id = table.id_title.map(|_| subject.id());
+                rows.entry(id).or_default().push(*subject);
+            }
+            Books::open(rows)
+        });
+        Self {
+            events,
+            counters,
+            table,
+            output,
+            printed: BTreeMap::new(),
+            books,
+            has_told_undivided: false,
+        }
+    }
+
+    /// Starts counters that do not wait for a command's exec.
+    pub fn start(&self) -> Result<(), perf::Error> {
+        self.counters.iter().try_for_each(Counters::start)
+    }
+
+    /// Notes what would be lost if a task ended now, and says how soon to do so again.
+    pub fn watch(&mut self) -> Option<Duration> {
+        self.books.as_mut()?.watch();
+        Some(WATCH_INTERVAL)
+    }
+
+    pub fn print(&mut self, span: TimeSpan) -> Result<()> {
+        let booked = self
+            .books
+            .as_mut()
+            .map(Books::close_block)
+            .unwrap_or_default();
+        let now = self.read()?;
+        let mut rows = Vec::new();
+        for (key @ &(id, event), total) in &now {
+            let choice = &self.events[event];
+            let mut label = choice.label.clone();
+            let mut reading = total.since(self.printed.get(key).copied().unwrap_or_default());
+            if is_part_of_timer(choice) {
+                match booked[&id].user_share(reading.count, total.count) {
+                    Some(share) => reading.count = part(choice, reading.count, share),
+                    None => {
+                        label = choice.undivided_label();
+                        if !std::mem::replace(&mut self.has_told_undivided, true) {
+                            tell(format_args!("{UNDIVIDED} {label}."));
+                        }
+                    }
+                }
+            }
+            rows.push(CountRow { label, id, reading });
+        }
+        self.printed = now;
+        self.output
+            .write_all(self.table.block(span, &rows).as_bytes())
+            .context("cannot write the counts")
+    }
+
+    fn read(&self) -> Result<BTreeMap<(Option<u32>, usize), Reading>> {
+        let mut sums: BTreeMap<_, Reading> = BTreeMap::new();
+        for counters in &self.counters {
+            let id = self.table.id_title.map(|_| counters.subject.id());
+            for (event, reading) in counters.read()?.into_iter().enumerate() {
+                let sum = sums.entry((id, event)).or_default();
+                *sum = [*sum, reading].into_iter().sum();
+            }
+        }
+        Ok(sums)
+    }
+}
+
+fn is_part_of_timer(choice: &Choice) -> bool {
+    choice.is_timer() && (choice.event.excludes_kernel || choice.event.excludes_user)
+}
+
+/// The part of the timer's `count` that `choice` asks for.
+fn part(choice: &Choice, count: u64, user_share: f64) -> u64 {
+    let user = ((count as f64 * user_share) as u64).min(count);
+    if choice.event.excludes_kernel {
+        user
+    } else {
+        count - user
+    }
+}
