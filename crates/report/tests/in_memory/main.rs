@@ -1,0 +1,11 @@
+//! Selection, views and printers, on profiles that are built in memory and whose counts are known.
+
+mod columns;
+mod exports;
+mod fixture;
+mod gmon;
+mod selection;
+mod specifications;
+mod text;
+mod views;
+mod xml;
