@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
+use yash_fnmatch::ast::Ast;
+use yash_fnmatch::{Config, PatternChar};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
@@ -12,6 +13,7 @@ pub(crate) struct Pattern {
     typed: PathBuf,
     /// The file that the pattern names, if it does.
     canonical: Option<PathBuf>,
+    /// `None` if the pattern is invalid, as with an unknown class or a falling range.
     wildcards: Option<Regex>,
 }
 
@@ -20,7 +22,7 @@ impl Pattern {
         Self {
             typed: typed.into(),
             canonical: std::fs::canonicalize(typed).ok(),
-            wildcards: Regex::new(&as_regex(&typed.to_string_lossy())).ok(),
+            wildcards: compile(&typed.to_string_lossy()),
         }
     }
 
@@ -36,41 +38,42 @@ impl Pattern {
     }
 }
 
-/// A bracket expression with its sign of negation, an escaped character, or any other. The first
-/// member of a bracket expression may be `]`.
-static PART: LazyLock<Regex> = LazyLock::new(|| {
-    let members = r"(?:\[:\w+:\]|\\.|.)(?:\[:\w+:\]|\\.|[^\]])*";
-    Regex::new(&format!(r"(?s)\[([!^])?({members})\]|\\?(.)")).expect("it is valid")
-});
+/// Stands for a `-` that makes no range, since yash-fnmatch makes one even of an escaped `-`. No
+/// argument and no path can hold this character.
+const PLAIN_DASH: char = '\0';
 
-/// A class, or a character that may be escaped and may start a range.
-static MEMBER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?s)\[:\w+:\]|\\?(.)(?:-\\?(.))?").expect("it is valid"));
+/// yash-fnmatch's own matcher would link the large `regex` crate into every report tool.
+fn compile(pattern: &str) -> Option<Regex> {
+    let mut config = Config::default();
+    (config.anchor_begin, config.anchor_end) = (true, true);
+    let regex = Ast::new(unescaped(pattern)).to_regex(&config).ok()?;
+    Regex::new(&format!("(?s){}", regex.replace(PLAIN_DASH, r"\-"))).ok()
+}
 
-/// The regular expression for what `fnmatch` matches with `pattern`.
-fn as_regex(pattern: &str) -> String {
-    let member = |member: &Captures| {
-        let ends = member.iter().skip(1).flatten();
-        let ends: Vec<_> = ends.map(|end| regex_lite::escape(end.as_str())).collect();
-        match ends.is_empty() {
-            true => member[0].to_owned(),
-            false => ends.join("-"),
-        }
-    };
-    let body = PART.replace_all(pattern, |part: &Captures| match (&part[0], part.get(2)) {
-        ("*", _) => ".*".to_owned(),
-        ("?", _) => ".".to_owned(),
-        (_, Some(members)) => {
-            let sign = part.get(1).map_or("", |_| "^");
-            format!("[{sign}{}]", MEMBER.replace_all(members.as_str(), member))
-        }
-        (_, None) => regex_lite::escape(&part[3]),
-    });
-    format!("(?s)^{body}$")
+/// The characters of `pattern`, each marked with whether it can have a special meaning.
+fn unescaped(pattern: &str) -> Vec<PatternChar> {
+    use PatternChar::{Literal, Normal};
+    let (mut chars, mut marked) = (pattern.chars(), Vec::new());
+    while let Some(char) = chars.next() {
+        marked.push(match char {
+            '\\' => match chars.next().unwrap_or('\\') {
+                '-' => Literal(PLAIN_DASH),
+                escaped => Literal(escaped),
+            },
+            // A class cannot start a range.
+            '-' if marked.ends_with(&[Normal(':'), Normal(']')]) => Literal(PLAIN_DASH),
+            // There are no collating symbols, `[.a.]`, and no equivalence classes, `[=a=]`.
+            '.' | '=' => Literal(char),
+            _ => Normal(char),
+        });
+    }
+    marked
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::ffi::OsStrExt;
+
     use super::*;
 
     #[test]
@@ -99,11 +102,30 @@ mod tests {
             ("libstdc++.*", "libstdc++.so", true),
             ("a.c*", "abc", false),
             ("a?b", "a\nb", true),
+            ("[[:digit:]-z]", "-", true),
+            ("[[:digit:]-z]", "a", false),
+            ("[[.a.]]", "a]", true),
+            ("*[z-a]", "a", false),
+            ("*[a-", "x[a-", true),
+            ("*[]", "x[]", true),
+            ("*[!]", "x[!]", true),
+            (r"*[a\]", "x[a]", true),
+            (r"*\", r"a\", true),
+            (r"*\-*", "a-b", true),
+            ("/?", "/é", true),
             ("[vdso]", "[vdso]", true),
             ("/opt/{dep}/[", "/opt/{dep}/[", true),
         ] {
             let matches = Pattern::new(pattern.as_ref()).matches(path.as_ref());
             assert_eq!(matches, expected, "{pattern} on {path}");
         }
+    }
+
+    #[test]
+    fn a_byte_that_is_not_utf8_is_one_character() {
+        let path = Path::new(OsStr::from_bytes(b"/caf\xe9/app"));
+        let matches = |pattern: &[u8]| Pattern::new(OsStr::from_bytes(pattern)).matches(path);
+        assert!(matches(b"/caf?/app") && matches(b"*\xe9/*") && matches(b"/caf[!e]/*"));
+        assert!(!matches(b"/caf??/app") && !matches(b"/cafe/*"));
     }
 }
