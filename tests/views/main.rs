@@ -6,6 +6,7 @@ mod fixture;
 
 mod comparisons;
 mod json;
+mod memory;
 mod page;
 mod pprof;
 mod sessions;

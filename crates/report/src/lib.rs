@@ -40,6 +40,7 @@ mod filter;
 mod names;
 mod objdump;
 mod pattern;
+mod preorder;
 mod selection;
 mod sources;
 mod specification;

@@ -182,6 +182,12 @@ impl SampleSelection {
         crate::share(total(true), total(false))
     }
 
+    /// The application that the whole stack of `sample` is listed under. There is none with
+    /// `--merge=lib`, which lists each frame under its own image.
+    pub(crate) fn app_of_stack(&self, sample: &SelectedSample) -> Option<NameId> {
+        (!self.merge.lib).then_some(sample.app)
+    }
+
     /// The application that `frame`, an end of `arc`, is listed under.
     pub(crate) fn app_at(&self, arc: &SelectedArc, frame: Frame) -> NameId {
         match self.merge.lib {

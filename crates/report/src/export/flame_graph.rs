@@ -2,7 +2,7 @@
 //!
 //! Folding takes time in the square of a stack's depth, so what would not be drawn is cut first.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{Direction, Options, TextTruncateDirection};
@@ -17,14 +17,14 @@ use crate::xml::xml_text;
 
 /// Frames with less than this share of the samples are left out.
 const NARROWEST_PERCENT: f64 = 0.01;
-const DEEPEST: usize = 512;
+const DEEPEST: u16 = 512;
 const DEEPER: &str = "[deeper frames]";
 
 // Printable names hold no control characters, so two of them can carry a name through inferno.
 /// Goes around each name, which then cannot pass for a comment, a count or an annotation. It also
 /// sorts `f` and `f;g` together, where `f2` would come between them and split f's box.
-const FENCE: &str = "\u{1}";
-const SEMICOLON: &str = "\u{2}";
+const FENCE: char = '\u{1}';
+const SEMICOLON: char = '\u{2}';
 
 /// Draws the samples of one event, of which there must be some. A comparison has the widths of
 /// the later profile, and colours for the change in each frame's own share.
@@ -39,8 +39,8 @@ pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
             sums[1].saturating_add(count),
         ];
     };
-    for line in &lines.list {
-        let sums = by_part.entry((line.task, drawn[line.stack])).or_default();
+    for (line, part) in lines.list.iter().zip(drawn) {
+        let sums = by_part.entry((line.task, part)).or_default();
         add(sums, [line.before, line.count]);
     }
 
@@ -57,38 +57,58 @@ pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
         path.extend(is_deeper.then(|| fenced(DEEPER)));
         add(by_path.entry(path.join(";")).or_default(), counts);
     }
+    drop(forest);
     let folded = by_path.into_iter();
     let folded: Vec<_> = (folded.map(|(path, n)| format!("{path} {}", lines.counts(n)))).collect();
 
-    let mut svg = Vec::new();
+    let mut options = options(export, &mut colours);
     let folded = folded.iter().map(String::as_str);
-    inferno::flamegraph::from_lines(&mut options(export, &mut colours), folded, &mut svg)?;
-    let svg = String::from_utf8_lossy(&svg);
-    out.write_all(svg.replace(FENCE, "").replace(SEMICOLON, ";").as_bytes())
+    // inferno writes each attribute in pieces.
+    let mut out = BufWriter::new(Unfenced(out));
+    inferno::flamegraph::from_lines(&mut options, folded, &mut out)?;
+    out.flush()
 }
 
-/// For each stack, the longest part of it that is drawn, and whether the rest is too deep.
+/// Turns names back into what they were before [`fenced`], on their way out.
+struct Unfenced<'a>(&'a mut dyn Write);
+
+impl Write for Unfenced<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let kept = bytes.iter().filter(|&&byte| byte != FENCE as u8);
+        let restored = kept.map(|&byte| if byte == SEMICOLON as u8 { b';' } else { byte });
+        self.0.write_all(&Vec::from_iter(restored))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// For each line, the longest part of its stack that is drawn, and whether the rest is too deep.
 fn drawn_parts(forest: &Forest, lines: &FoldedLines) -> Vec<(usize, bool)> {
     let mut totals = vec![0.0; forest.parents.len()];
     for line in &lines.list {
         totals[line.stack] += line.count as f64;
     }
     for stack in (1..totals.len()).rev() {
-        totals[forest.parents[stack]] += totals[stack];
+        totals[forest.parent(stack)] += totals[stack];
     }
     let narrowest = totals[0] * NARROWEST_PERCENT / 100.0;
-    let (mut drawn, mut depths) = (vec![(0, false)], vec![0]);
-    for (stack, &parent) in forest.parents.iter().enumerate().skip(1) {
-        depths.push(depths[parent] + 1);
-        drawn.push(match drawn[parent] {
-            (outer, _) if depths[stack] > DEEPEST && outer == parent => (parent, true),
+    // The part, its depth, and whether the rest is too deep.
+    let mut drawn: Vec<(u32, u16, bool)> = Vec::with_capacity(totals.len());
+    drawn.push((0, 0, false));
+    for (stack, &parent) in (0..).zip(&forest.parents).skip(1) {
+        drawn.push(match drawn[parent as usize] {
             part if part.0 != parent => part,
+            (_, DEEPEST, _) => (parent, DEEPEST, true),
             // The first narrow frame stays, or its samples would count as its caller's own.
-            part if totals[parent] < narrowest => part,
-            _ => (stack, false),
+            part if totals[parent as usize] < narrowest => part,
+            (_, depth, _) => (stack, depth + 1, false),
         });
     }
-    drawn
+    let parts = lines.list.iter().map(|line| drawn[line.stack]);
+    Vec::from_iter(parts.map(|(part, _, is_deeper)| (part as usize, is_deeper)))
 }
 
 /// The frame's name for inferno. Kernel and JIT code get the page's blue and green, under an
@@ -107,7 +127,10 @@ fn coloured(export: &Export, frame: &ExportFrame, colours: &mut PaletteMap) -> S
 }
 
 fn fenced(name: &str) -> String {
-    format!("{FENCE}{}{FENCE}", xml_text(name).replace(';', SEMICOLON))
+    format!(
+        "{FENCE}{}{FENCE}",
+        xml_text(name).replace(';', &SEMICOLON.to_string())
+    )
 }
 
 fn options<'a>(export: &Export, colours: &'a mut PaletteMap) -> Options<'a> {

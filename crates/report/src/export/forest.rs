@@ -1,10 +1,12 @@
 //! The call trees of all columns and sides laid over one another, as one table of stacks.
+//!
+//! There can be millions of stacks, each of which took four bytes in the profile file, so the
+//! tables hold 32-bit numbers and nothing else.
 
 use super::frames::FrameTable;
-use super::preorder;
 use super::sides::Export;
-use crate::IndexSet;
-use crate::view::CallTree;
+use crate::view::TreePaths;
+use crate::{HashMap, preorder};
 
 /// The stacks that have samples, in ascending order, each with its count.
 pub type Samples = Vec<(usize, u64)>;
@@ -13,61 +15,108 @@ pub type Samples = Vec<(usize, u64)>;
 /// callees in the order of their names.
 pub struct Forest {
     /// For each stack, the one without its innermost frame.
-    pub parents: Vec<usize>,
+    pub parents: Vec<u32>,
     /// For each stack, its innermost frame.
-    pub frames: Vec<usize>,
+    pub frames: Vec<u32>,
     /// The samples of each column of each side.
     pub samples: Vec<Vec<Samples>>,
 }
 
 impl Forest {
     pub fn new(export: &Export) -> Self {
-        let mut stacks = IndexSet::from_iter([(0, FrameTable::ROOT)]);
-        let mut add_tree = |side, tree: CallTree| {
-            let mut ids = vec![0; tree.nodes.len()];
-            for (index, node) in tree.nodes.iter().enumerate().skip(1) {
-                let frame = export.frames.of_label(side, node.label);
-                ids[index] = stacks.insert_full((ids[node.parent], frame)).0;
+        Self::unordered(export).ordered(&export.frames)
+    }
+
+    /// The stacks in the order in which the samples lead to them.
+    fn unordered(export: &Export) -> Self {
+        let mut forest = Self {
+            parents: vec![0],
+            frames: vec![FrameTable::ROOT as u32],
+            samples: Vec::new(),
+        };
+        let mut branches = HashMap::default();
+        for (index, side) in export.sides.iter().enumerate() {
+            let selection = side.code.selection;
+            let mut samples = side.samples.clone();
+            samples.sort_by_key(|sample| selection.app_of_stack(sample));
+            let mut paths = TreePaths::new(side.code);
+            let mut columns = vec![Samples::new(); selection.columns.len()];
+            for sample in samples {
+                let stack = paths.node_of(sample, 0, |parent, label| {
+                    let frame = export.frames.of_label(index, label) as u32;
+                    forest.extend(parent, frame, &mut branches)
+                });
+                columns[sample.column].push((stack as usize, sample.count));
             }
-            let own = tree.nodes.iter().map(|node| node.own);
-            Samples::from_iter(ids.into_iter().zip(own).filter(|&(_, own)| own > 0))
+            forest.samples.push(columns);
+        }
+        forest
+    }
+
+    /// Finds or adds the stack that is `parent` with `frame` added. Most of a deep stack's frames
+    /// come right after their parents; `branches` is an index of the others.
+    fn extend(&mut self, parent: u32, frame: u32, branches: &mut HashMap<(u32, u32), u32>) -> u32 {
+        let new = u32::try_from(self.parents.len()).expect("memory ends before 2^32 stacks");
+        let next = parent + 1;
+        let is_next = next == new
+            || (self.parents[next as usize], self.frames[next as usize]) == (parent, frame);
+        let stack = match is_next {
+            true => next,
+            false => *branches.entry((parent, frame)).or_insert(new),
         };
-        let samples = export.sides.iter().enumerate().map(|(index, side)| {
-            let trees = CallTree::of_samples(side.code, side.samples.iter().copied());
-            trees.into_iter().map(|t| add_tree(index, t)).collect()
-        });
-        let samples = samples.collect();
-        let (parents, frames) = stacks.into_iter().unzip();
-        let unordered = Self {
-            parents,
-            frames,
-            samples,
-        };
-        unordered.ordered(&export.frames)
+        if stack == new {
+            self.parents.push(parent);
+            self.frames.push(frame);
+        }
+        stack
     }
 
     fn ordered(mut self, names: &FrameTable) -> Self {
-        let rank = |stack: usize| (&names.list[self.frames[stack]].name, self.frames[stack]);
-        let ranges = preorder::ranges(&self.parents, rank);
-        let (mut parents, mut frames) = (vec![0; ranges.len()], vec![0; ranges.len()]);
-        for (stack, range) in ranges.iter().enumerate() {
-            parents[range.start] = ranges[self.parents[stack]].start;
-            frames[range.start] = self.frames[stack];
+        let parent = |stack: u32| self.parents[stack as usize];
+        let rank = |stack: u32| {
+            let frame = self.frames[stack as usize];
+            (&names.list[frame as usize].name, frame)
+        };
+        let mut order = Vec::from_iter(1..self.parents.len() as u32);
+        // They are mostly in order already, which this sort makes use of.
+        order.sort_by(|&a, &b| {
+            parent(a)
+                .cmp(&parent(b))
+                .then_with(|| rank(a).cmp(&rank(b)))
+        });
+        let ranges = preorder::ranges(&self.parents, order.into_iter());
+
+        let position = |stack: usize| ranges[stack].start as usize;
+        let moved = |values: Vec<u32>| {
+            let mut moved = vec![0; values.len()];
+            for (stack, value) in values.into_iter().enumerate() {
+                moved[position(stack)] = value;
+            }
+            moved
+        };
+        for parent in &mut self.parents {
+            *parent = position(*parent as usize) as u32;
         }
         for samples in self.samples.iter_mut().flatten() {
-            *samples = summed(samples.iter().map(|&(stack, n)| (ranges[stack].start, n)));
+            *samples = summed(samples.iter().map(|&(stack, n)| (position(stack), n)));
         }
         Self {
-            parents,
-            frames,
-            ..self
+            parents: moved(self.parents),
+            frames: moved(self.frames),
+            samples: self.samples,
         }
+    }
+
+    pub fn parent(&self, stack: usize) -> usize {
+        self.parents[stack] as usize
     }
 
     /// The frames of `stack`, outermost first and without the root.
     pub fn path(&self, stack: usize) -> impl Iterator<Item = usize> {
-        let outwards = std::iter::successors(Some(stack), |&stack| Some(self.parents[stack]));
-        let frames = outwards.take_while(|&s| s != 0).map(|s| self.frames[s]);
+        let outwards = std::iter::successors(Some(stack), |&stack| Some(self.parent(stack)));
+        let frames = outwards
+            .take_while(|&s| s != 0)
+            .map(|s| self.frames[s] as usize);
         frames.collect::<Vec<_>>().into_iter().rev()
     }
 }

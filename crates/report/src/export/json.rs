@@ -37,8 +37,8 @@ pub(super) struct Document {
 
 #[derive(Serialize)]
 struct StackTable {
-    parent: Vec<usize>,
-    frame: Vec<usize>,
+    parent: Vec<u32>,
+    frame: Vec<u32>,
 }
 
 #[derive(Serialize)]

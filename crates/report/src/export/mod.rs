@@ -11,7 +11,6 @@ mod frames;
 mod json;
 mod page;
 mod pprof;
-mod preorder;
 mod sides;
 
 pub use event::{event_title, events};

@@ -31,6 +31,7 @@ pub struct CallTreeNode {
     pub children: Vec<usize>,
 }
 
+/// The stacks of one column. A node takes about 100 bytes, so the exports use a denser table.
 #[derive(Clone, Debug)]
 pub struct CallTree {
     /// All nodes, starting with the root.
@@ -47,42 +48,15 @@ impl CallTree {
         samples: impl Iterator<Item = &'s SelectedSample>,
     ) -> Vec<Self> {
         let selection = code.selection;
-        let stacks = &selection.profile.stacks;
-        let group = |s: &SelectedSample| (s.column, Some(s.app).filter(|_| !selection.merge.lib));
         let mut samples: Vec<_> = samples.collect();
-        samples.sort_by_key(|sample| group(sample));
-
+        samples.sort_by_key(|sample| (sample.column, selection.app_of_stack(sample)));
         let mut trees: Vec<_> = selection.columns.iter().map(|_| Builder::new()).collect();
-        // For each stack, the last group that met it, and its node there.
-        let mut known = vec![(0, 0); stacks.id_count()];
-        let mut unknown = Vec::new();
-        for (samples, stamp) in samples.chunk_by(|a, b| group(a) == group(b)).zip(1usize..) {
-            let (column, app) = group(samples[0]);
-            let tree = &mut trees[column];
-            let top = app.map_or(Self::ROOT, |app| {
-                tree.child(Self::ROOT, NodeLabel::Application(app))
-            });
-            for sample in samples {
-                let mut stack = sample.stack;
-                let mut node = loop {
-                    match (known[stack.index()], stacks.split(stack)) {
-                        ((met_by, node), _) if met_by == stamp => break node,
-                        (_, Some((callers, _))) => {
-                            unknown.push(stack);
-                            stack = callers;
-                        }
-                        _ if stack == StackId::CUT => break tree.child(top, NodeLabel::Cut),
-                        _ => break top,
-                    }
-                };
-                while let Some(stack) = unknown.pop() {
-                    for &function in code.functions_on(stack) {
-                        node = tree.child(node, NodeLabel::Function(function));
-                    }
-                    known[stack.index()] = (stamp, node);
-                }
-                tree.nodes[node].own = tree.nodes[node].own.saturating_add(sample.count);
-            }
+        let mut paths = TreePaths::new(code);
+        for sample in samples {
+            let tree = &mut trees[sample.column];
+            let child = |parent, label| tree.child(parent as usize, label) as u32;
+            let node = paths.node_of(sample, sample.column, child) as usize;
+            tree.nodes[node].own = tree.nodes[node].own.saturating_add(sample.count);
         }
         trees.into_iter().map(Builder::finish).collect()
     }
@@ -116,6 +90,71 @@ impl CallTree {
             }
         }
         calls
+    }
+}
+
+/// Finds the nodes of samples in trees whose root is node 0, and remembers those of their callers.
+pub(crate) struct TreePaths<'a> {
+    code: &'a NamedCode<'a>,
+    /// The tree and the application of the last sample.
+    group: Option<(usize, Option<NameId>)>,
+    /// How often `group` has changed.
+    generation: u32,
+    /// For each stack, the last generation that met it, and its node then.
+    known: Vec<(u32, u32)>,
+    /// A buffer for the stacks between a sample's and the nearest known one.
+    unknown: Vec<StackId>,
+}
+
+impl<'a> TreePaths<'a> {
+    pub fn new(code: &'a NamedCode<'a>) -> Self {
+        Self {
+            code,
+            group: None,
+            generation: 0,
+            known: vec![(0, 0); code.selection.profile.stacks.id_count()],
+            unknown: Vec::new(),
+        }
+    }
+
+    /// The node of `sample` in the tree numbered `tree`, in which `child` finds or adds the child
+    /// of a node. This is quick if the samples of one tree and application come together.
+    pub fn node_of(
+        &mut self,
+        sample: &SelectedSample,
+        tree: usize,
+        mut child: impl FnMut(u32, NodeLabel) -> u32,
+    ) -> u32 {
+        let selection = self.code.selection;
+        let app = selection.app_of_stack(sample);
+        if self.group.replace((tree, app)) != Some((tree, app)) {
+            self.generation += 1;
+        }
+        let mut stack = sample.stack;
+        let mut node = loop {
+            match (
+                self.known[stack.index()],
+                selection.profile.stacks.split(stack),
+            ) {
+                ((generation, node), _) if generation == self.generation => break node,
+                (_, Some((callers, _))) => {
+                    self.unknown.push(stack);
+                    stack = callers;
+                }
+                (_, None) => {
+                    let app = app.map(NodeLabel::Application);
+                    let cut = (stack == StackId::CUT).then_some(NodeLabel::Cut);
+                    break app.into_iter().chain(cut).fold(0, &mut child);
+                }
+            }
+        };
+        while let Some(stack) = self.unknown.pop() {
+            for &function in self.code.functions_on(stack) {
+                node = child(node, NodeLabel::Function(function));
+            }
+            self.known[stack.index()] = (self.generation, node);
+        }
+        node
     }
 }
 

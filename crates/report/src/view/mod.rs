@@ -7,15 +7,18 @@ mod difference;
 mod order;
 mod row;
 mod source;
+mod stack_walk;
 mod summary;
 mod symbol_list;
 
 pub use assembly::{Assembly, AssemblyLine, LineKind};
 pub use call_graph::{CallGraph, CallGraphEntry, Neighbour, Neighbours};
+pub(crate) use call_tree::TreePaths;
 pub use call_tree::{CallTree, CallTreeNode, NodeLabel};
 pub use order::{Order, SortKey};
 pub use row::{Detail, ShareChange, SymbolRow};
 pub use source::{SourceCosts, SourceLineCosts};
+pub(crate) use stack_walk::StackWalk;
 pub use summary::{Application, Summary};
 pub use symbol_list::SymbolList;
 

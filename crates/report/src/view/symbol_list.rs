@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::{CallTree, Detail, Order, SymbolRow};
+use super::{Detail, Order, StackWalk, SymbolRow};
 use crate::counts::sum_by_key;
-use crate::{ColumnCounts, HashMap, IndexMap, NamedCode};
+use crate::{ColumnCounts, HashMap, IndexMap, NamedCode, SelectedSample};
 
 pub struct SymbolList<'a> {
     pub totals: ColumnCounts,
@@ -46,14 +46,18 @@ impl<'a> SymbolList<'a> {
     /// have been named with [`Reach::Stacks`](crate::Reach::Stacks).
     pub fn inclusive(code: &'a NamedCode<'a>) -> Self {
         let mut list = Self::unfiltered(code);
-        let trees = CallTree::of_samples(code, code.all_samples().map(|(sample, _)| sample));
-        let calls = trees.iter().enumerate().flat_map(|(column, tree)| {
-            tree.inclusive()
-                .into_iter()
-                .map(move |(function, app, count)| {
-                    let app = app.unwrap_or_else(|| code.function(function).image_name.id);
-                    ((function, app), column, count)
-                })
+        let walk = StackWalk::new(code);
+        let group = |s: &SelectedSample| (s.column, code.selection.app_of_stack(s));
+        let mut samples = Vec::from_iter(code.all_samples().map(|(sample, _)| sample));
+        samples.sort_by_key(|sample| group(sample));
+        let groups = samples.chunk_by(|a, b| group(a) == group(b));
+        let calls = groups.flat_map(|samples| {
+            let (column, app) = group(samples[0]);
+            let counts = walk.counts(samples.iter().copied(), |function, _| Some(function));
+            counts.map(move |(function, counts)| {
+                let app = app.unwrap_or_else(|| code.function(function).image_name.id);
+                ((function, app), column, counts.total)
+            })
         });
         // The rows and the sums are both ordered by key, and each row has a sum.
         let mut sampled = std::mem::take(&mut list.rows).into_iter().peekable();

@@ -9,10 +9,10 @@ use profile::{Frame, Image, Offset};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::costs::{Cost, Walk};
+use super::costs::{Cost, costs};
 use crate::export::json::dense;
 use crate::export::sides::{Export, Side};
-use crate::view::{Assembly, Detail, LineKind, SymbolRow};
+use crate::view::{Assembly, Detail, LineKind, StackWalk, SymbolRow};
 use crate::{
     FunctionId, HashMap, HashSet, IndexMap, Objdump, ResolvedFunction, share, source_lines,
 };
@@ -67,8 +67,8 @@ struct ListingLine {
 
 pub fn of_side(export: &Export, index: usize) -> Vec<FunctionListing> {
     let side = &export.sides[index];
-    let walk = Walk::new(side);
-    let totals = walk.costs(|function, _| Some(function));
+    let walk = StackWalk::new(side.code);
+    let totals = costs(side, &walk, |function, _| Some(function));
     // Of the versions that share a frame, the hottest stands for it.
     let mut versions = HashMap::<_, usize>::default();
     let mut hottest = by_heat(side, &totals);
@@ -79,7 +79,9 @@ pub fn of_side(export: &Export, index: usize) -> Vec<FunctionListing> {
     hottest.truncate(MOST_SOURCES);
     let listed: HashSet<_> = hottest.iter().copied().collect();
 
-    let by_frame = walk.costs(|id, frame| listed.contains(&id).then_some((id, frame)));
+    let by_frame = costs(side, &walk, |id, frame| {
+        listed.contains(&id).then_some((id, frame))
+    });
     let mut by_offset = HashMap::<_, BTreeMap<_, _>>::default();
     for (&(function, frame), cost) in &by_frame {
         (by_offset.entry(function).or_default()).insert(frame.offset, cost);
@@ -91,7 +93,9 @@ pub fn of_side(export: &Export, index: usize) -> Vec<FunctionListing> {
     let frames: Vec<_> = by_frame.keys().copied().collect();
     let lines: HashMap<_, _> = frames.par_iter().filter_map(line_of).collect();
     let mut by_file = HashMap::<_, BTreeMap<_, BTreeMap<_, _>>>::default();
-    for ((function, (file, line)), cost) in walk.costs(|id, f| Some((id, lines.get(&(id, f))?))) {
+    for ((function, (file, line)), cost) in
+        costs(side, &walk, |id, f| Some((id, lines.get(&(id, f))?)))
+    {
         let files = by_file.entry(function).or_default();
         files.entry(file).or_default().insert(*line, cost);
     }

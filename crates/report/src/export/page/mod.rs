@@ -6,6 +6,7 @@ mod listing;
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 
 use super::json::Document;
 use super::sides::Export;
@@ -45,30 +46,44 @@ impl Page {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        // Only a string can hold a `<`, and without one nothing can end the element.
-        let data = serde_json::to_string(self)?.replace('<', "\\u003c");
-        let script: String = MODULES.into_iter().flat_map(without_imports).collect();
-        let (style, mut rest) = (STYLES.concat(), TEMPLATE);
-        for (mark, text) in [
-            ("<!-- style -->", ["<style>\n", &style, "</style>"]),
-            (
-                "<!-- data -->",
-                [
-                    r#"<script id="data" type="application/json">"#,
-                    &data,
-                    "</script>",
-                ],
-            ),
-            (
-                "<!-- script -->",
-                ["<script type=\"module\">\n", &script, "</script>"],
-            ),
-        ] {
+        let mut rest = TEMPLATE;
+        let mut up_to = |mark| {
             let before;
             (before, rest) = rest.split_once(mark).expect("the template has each mark");
-            write!(out, "{before}{}", text.concat())?;
-        }
-        out.write_all(rest.as_bytes())
+            before
+        };
+        write!(
+            out,
+            "{}<style>\n{}</style>",
+            up_to("<!-- style -->"),
+            STYLES.concat()
+        )?;
+        write!(
+            out,
+            r#"{}<script id="data" type="application/json">"#,
+            up_to("<!-- data -->")
+        )?;
+        self.serialize(&mut Serializer::with_formatter(&mut *out, ScriptSafe))?;
+        let script: String = MODULES.into_iter().flat_map(without_imports).collect();
+        let before = up_to("<!-- script -->");
+        write!(
+            out,
+            "</script>{before}<script type=\"module\">\n{script}</script>{rest}"
+        )
+    }
+}
+
+/// Writes JSON without any `<`, so that nothing in it can end its `script` element. Only a string
+/// can hold one.
+struct ScriptSafe;
+
+impl Formatter for ScriptSafe {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        out.write_all(text.replace('<', "\\u003c").as_bytes())
     }
 }
 
