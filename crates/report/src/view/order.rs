@@ -32,6 +32,8 @@ pub struct Order {
 }
 
 impl Order {
+    /// Images go by their recorded paths, as in OProfile, wherever their files were found.
+    ///
     /// Names are ranked once, so that the sort itself compares only numbers.
     pub(super) fn sort<T>(&self, items: &mut Vec<T>, row: impl Fn(&T) -> &SymbolRow) {
         use SortKey::{Address, App, Debug, Image, Sample, Symbol};
@@ -45,9 +47,9 @@ impl Order {
             fields.push(match key {
                 Sample => rows().map(|row| !row.weight().get(0)).collect(),
                 Image => ranks(functions().map(|f| f.image_name), |image| {
-                    name(&image.resolved)
+                    name(&image.recorded)
                 }),
-                App => ranks(rows().map(|row| row.app), |app| name(&app.resolved)),
+                App => ranks(rows().map(|row| row.app), |app| name(&app.recorded)),
                 Symbol => ranks(functions(), ResolvedFunction::name),
                 Debug if !self.debug_info => continue,
                 Debug => ranks(functions(), |f| {
