@@ -27,15 +27,15 @@ fn ever_new_stacks(stacks: usize) -> Scratch {
 
 /// The most memory that opreport had resident, in bytes.
 fn peak(scratch: &Scratch, flag: &str) -> u64 {
-    scratch.sh(&format!(
-        "command time -f %M -o peak opreport {flag} -o /dev/null"
-    ));
-    scratch.read("peak").trim().parse::<u64>().unwrap() * 1024
+    let script = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); \
+                  print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
+    let ran = scratch.sh(&format!("python3 -c '{script}' opreport {flag} -o report"));
+    ran.stdout.trim().parse::<u64>().unwrap() * 1024
 }
 
 #[test]
 fn ever_new_deep_stacks_take_at_most_twenty_times_their_file() {
-    if !need_programs(&["time"]) {
+    if !need_programs(&["python3"]) {
         return;
     }
     let (tiny, large) = (ever_new_stacks(1), ever_new_stacks(STACKS));

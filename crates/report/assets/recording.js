@@ -73,8 +73,9 @@ function bookFacts({ books, columns }) {
   const shown = columns.flatMap(({ samples }) => samples).reduce((sum, count) => sum + count, 0);
   const ifAny = (/** @type {number} */ count) => (count > 0 ? formatCount(count) : "");
   return factList("Samples and losses", [
-    ["received", formatCount(books.received)],
-    ["on this page", formatCount(shown)],
+    ["received from the kernel", formatCount(books.received)],
+    // A sample counts for as much as its own period, so this may be more than were received.
+    ["on this page, weighed by period", formatCount(shown)],
     ["lost by the kernel", formatCount(books.lost_by_kernel)],
     ["outside any mapping", formatCount(books.unplaced.no_mapping)],
     ["in unknown tasks", ifAny(books.unplaced.task_unknown)],
