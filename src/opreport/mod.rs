@@ -42,6 +42,9 @@ fn report(flags: Flags) -> Result<ExitCode> {
     {
         sides.push(select(&plan, spec)?);
     }
+    if let [earlier, later] = &sides[..] {
+        earlier.modes.check_comparison(&later.modes)?;
+    }
     if plan.format.is_export() {
         export::check(&plan, &sides)?;
     }

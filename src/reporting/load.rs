@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use report::{Request, SourceSearch, Specification, SpecificationError};
-use sampledb::{Location, Session};
+use sampledb::{Session, SessionStore};
 use symbols::{Locator, Search};
 
-use super::{CommonFlags, list, no_match, shortcomings, with_progress};
+use super::{CommonFlags, hints, list, no_match, profile_file, shortcomings, with_progress};
 use crate::cli::{self, Failure};
 
 /// How a tool says which session directory it chose, when none was given.
@@ -22,7 +22,7 @@ pub enum Announce {
 
 pub struct Loaded {
     pub locator: Locator,
-    pub locations: Vec<Location>,
+    pub locations: Vec<SessionStore>,
     /// The sessions that hold samples. There is at least one.
     pub sessions: Vec<LoadedSession>,
 }
@@ -63,6 +63,14 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
              and cpu."
         ));
     }
+    for word in spec.bare_words() {
+        if let Some(hint) = hints::for_path(word) {
+            cli::tell(format!(
+                "warning: {} is taken as the name of an image. {hint}",
+                word.display()
+            ));
+        }
+    }
     let locations = locations(spec, flags)?;
     let dir = match locations[0].archive_root() {
         Some(_) => sampledb::SYSTEM_SESSION_DIR.to_owned(),
@@ -86,7 +94,7 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
     };
     let archives: Vec<_> = locations
         .iter()
-        .filter_map(Location::archive_root)
+        .filter_map(SessionStore::archive_root)
         .collect();
     let locator = Locator::new(search, &archives).map_err(|error| {
         cli::tell(error);
@@ -96,7 +104,8 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
     let (mut sessions, mut empty) = (Vec::new(), Vec::new());
     for (index, location) in locations.iter().enumerate() {
         for name in &spec.sessions {
-            let session = with_progress("Reading samples", || location.open(name))?;
+            let open = || profile_file::open(location, name);
+            let (name, session) = with_progress("Reading samples", open)?;
             session.warnings.iter().for_each(cli::tell);
             shortcomings(&session.profile, location.session_dir())
                 .iter()
@@ -106,7 +115,7 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
             }
             match session.profile.total() > 0 || session.profile.loose_arcs().len() > 0 {
                 true => sessions.push(LoadedSession {
-                    name: name.clone(),
+                    name,
                     location: index,
                     session,
                 }),
@@ -143,7 +152,7 @@ impl Loaded {
 }
 
 /// A search for sources that knows the archives among `locations`.
-pub fn source_search(locations: &[Location]) -> SourceSearch {
+pub fn source_search(locations: &[SessionStore]) -> SourceSearch {
     let archives = locations.iter().filter_map(|location| {
         Some((
             location.archive_root()?.to_owned(),
@@ -153,14 +162,14 @@ pub fn source_search(locations: &[Location]) -> SourceSearch {
     SourceSearch::new(archives.collect())
 }
 
-fn locations(spec: &Specification, flags: &CommonFlags) -> Result<Vec<Location>> {
+fn locations(spec: &Specification, flags: &CommonFlags) -> Result<Vec<SessionStore>> {
     if spec.archives.is_empty() {
-        let named = flags.session_dir.as_ref().map(Location::directory);
-        return Ok(vec![named.unwrap_or_else(Location::default_directory)]);
+        let named = flags.session_dir.as_ref().map(SessionStore::directory);
+        return Ok(vec![named.unwrap_or_else(SessionStore::default_directory)]);
     }
     let open = |path| {
         Ok(with_progress("Unpacking the archive", || {
-            Location::archive(path)
+            SessionStore::archive(path)
         })?)
     };
     spec.archives.iter().map(open).collect()

@@ -2,9 +2,12 @@
 //! specification names, and what to tell the user on the way.
 
 mod flags;
+mod hints;
 mod load;
+mod modes;
 mod no_match;
 mod output;
+mod profile_file;
 mod progress;
 mod selected;
 mod temporary;

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::anyhow;
 use profile::Profile;
-use sampledb::{Location, Session};
+use sampledb::{Session, SessionStore};
 
+use super::hints;
 use crate::cli::Failure;
 
 const MOST_LISTED: usize = 12;
 
 /// The error for `sessions` that hold no sample at all.
-pub(super) fn no_samples(sessions: &[Session], locations: &[Location]) -> anyhow::Error {
+pub(super) fn no_samples(sessions: &[Session], locations: &[SessionStore]) -> anyhow::Error {
     let mut lines = Vec::new();
     for Session { path, profile, .. } in sessions {
         let shown = path.display();
@@ -25,7 +26,10 @@ pub(super) fn no_samples(sessions: &[Session], locations: &[Location]) -> anyhow
                         .map(|(_, e)| format!("{}:{}", e.name, e.count))
                 )
             ),
-            _ if path.exists() => format!("{shown} holds no samples."),
+            _ if path.exists() => match hints::unless_session(path) {
+                Some(hint) => format!("{shown} holds no samples. {hint}"),
+                None => format!("{shown} holds no samples."),
+            },
             _ => format!("{shown} does not exist."),
         });
     }
@@ -37,7 +41,7 @@ pub(super) fn no_samples(sessions: &[Session], locations: &[Location]) -> anyhow
 }
 
 /// The error for `profiles` that hold samples, of which the specification selects none.
-pub(super) fn too_strict(profiles: &[&Profile], locations: &[Location]) -> anyhow::Error {
+pub(super) fn too_strict(profiles: &[&Profile], locations: &[SessionStore]) -> anyhow::Error {
     let mut events = BTreeSet::new();
     let mut images = BTreeMap::<_, u64>::new();
     let mut separated = BTreeMap::<_, BTreeSet<_>>::new();
@@ -89,7 +93,7 @@ pub(super) fn too_strict(profiles: &[&Profile], locations: &[Location]) -> anyho
     Failure::new(lines.join("\n")).into()
 }
 
-fn sessions_line(location: &Location) -> String {
+fn sessions_line(location: &SessionStore) -> String {
     let names = listed(location.session_names().into_iter());
     format!("Sessions in {}: {names}", location.session_dir().display())
 }

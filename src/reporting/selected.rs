@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
+use profile::Profile;
 use report::{
     ColumnCounts, NamedCode, Naming, SampleSelection, SelectionOptions, SourceSearch, Specification,
 };
-use sampledb::Location;
+use sampledb::SessionStore;
 use symbols::Locator;
 
+use super::modes::{RecordedModes, widened_events};
 use super::{Loaded, no_match, source_search, with_progress};
 use crate::cli;
 
@@ -18,8 +20,9 @@ const HOT_PERCENT: f64 = 5.0;
 
 pub struct SelectedProfile {
     pub selection: SampleSelection,
+    pub modes: RecordedModes,
     locator: Locator,
-    locations: Vec<Location>,
+    locations: Vec<SessionStore>,
 }
 
 impl SelectedProfile {
@@ -34,8 +37,18 @@ impl SelectedProfile {
             locations,
             sessions,
         } = loaded;
+        let all = Vec::from_iter(sessions.iter().map(|loaded| &loaded.session));
+        let modes = RecordedModes::of(&all, spec);
+        modes.check_sum()?;
+        // A merged event is described by the first profile that has it.
+        let mut profile = Profile::default();
+        for event in widened_events(&all) {
+            profile.add_event(event);
+        }
         let mut profiles = sessions.into_iter().map(|loaded| loaded.session.profile);
-        let mut profile = profiles.next().unwrap_or_default();
+        if profile.events().len() == 0 {
+            profile = profiles.next().unwrap_or_default();
+        }
         with_progress("Merging sessions", || {
             profiles.for_each(|more| profile.merge(&more))
         });
@@ -45,6 +58,7 @@ impl SelectedProfile {
             if !selection.is_empty() {
                 return Ok(Self {
                     selection,
+                    modes,
                     locator,
                     locations,
                 });

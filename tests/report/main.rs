@@ -7,6 +7,7 @@ mod columns;
 mod comparisons;
 mod fixture;
 mod gprof;
+mod inputs;
 mod messages;
 mod odd_input;
 mod specifications;

@@ -30,7 +30,8 @@ impl Merge {
 /// The samples of one event in one process, thread or CPU.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
-    /// The event that was sampled. If unit masks were merged, its mask has the bits of them all.
+    /// The event that was sampled. If unit masks were merged, it has the bits and the modes of
+    /// them all.
     pub event: Event,
     /// The unit mask, the ids and the CPU are each `None` if they were merged or never separated.
     pub unit_mask: Option<u32>,
@@ -114,6 +115,8 @@ impl Columns {
                 column.event.unit_mask |= event.unit_mask;
                 column.event.mask_description = "multiple flags".to_owned();
             }
+            column.event.excludes_kernel &= event.excludes_kernel;
+            column.event.excludes_user &= event.excludes_user;
             members.push(context);
         }
         let (mut list, mut of_context) = (Vec::new(), HashMap::default());

@@ -26,6 +26,10 @@ impl Pattern {
         }
     }
 
+    pub fn typed(&self) -> &Path {
+        &self.typed
+    }
+
     pub fn names_a_file(&self) -> bool {
         self.canonical.is_some()
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use profile::{Context, Event};
 
@@ -128,22 +128,32 @@ impl Specification {
         Ok(spec)
     }
 
-    /// Whether the tags that are not about images accept samples of `event` in `context`.
-    pub(crate) fn admits_context(&self, context: Context, event: &Event) -> bool {
-        let accepts = |values: &OneOf<u64>, value: Option<u64>| match values {
-            Some(values) => value.is_some_and(|value| values.contains(&value)),
-            None => true,
-        };
+    /// The words without a tag, as they were typed. Each is a pattern for images.
+    pub fn bare_words(&self) -> impl Iterator<Item = &Path> {
+        self.bare_words.iter().map(Pattern::typed)
+    }
+
+    /// Whether `event:`, `count:` and `unit-mask:` accept samples of `event`.
+    pub fn admits_event(&self, event: &Event) -> bool {
         let is_its_name = |name: &OsString| {
             *name == *event.name || event.stands_in_for.as_deref().is_some_and(|n| name == n)
         };
         (self.events.as_ref()).is_none_or(|names| names.iter().any(is_its_name))
             && accepts(&self.counts, Some(event.count))
             && accepts(&self.unit_masks, Some(event.unit_mask.into()))
+    }
+
+    /// Whether the tags that are not about images accept samples of `event` in `context`.
+    pub(crate) fn admits_context(&self, context: Context, event: &Event) -> bool {
+        self.admits_event(event)
             && accepts(&self.tgids, context.tgid.map(u64::from))
             && accepts(&self.tids, context.tid.map(u64::from))
             && accepts(&self.cpus, context.cpu.map(u64::from))
     }
+}
+
+fn accepts(values: &OneOf<u64>, value: Option<u64>) -> bool {
+    (values.as_ref()).is_none_or(|values| value.is_some_and(|value| values.contains(&value)))
 }
 
 /// The items of a comma-separated list, in which `\,` is a comma.

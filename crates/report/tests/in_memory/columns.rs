@@ -78,3 +78,19 @@ fn counts_saturate_and_reach_a_threshold_in_any_column() {
     let (row, totals) = (counts(&[(0, 1), (1, 1)]), counts(&[(0, 100), (1, 4)]));
     assert!(row.reaches(25.0, &totals) && !row.reaches(25.1, &totals));
 }
+
+#[test]
+fn a_column_of_merged_unit_masks_has_all_their_modes() {
+    let excluded = |text| {
+        let event = merged(text, Merge::ALL).columns[0].event.clone();
+        [event.excludes_kernel, event.excludes_user]
+    };
+    assert_eq!(
+        excluded("a f only=user 1; a f mask=1 only=user 1"),
+        [true, false]
+    );
+    assert_eq!(
+        excluded("a f only=user 1; a f mask=1 only=kernel 1"),
+        [false, false]
+    );
+}
