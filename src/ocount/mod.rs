@@ -82,9 +82,11 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let ended = count(&mut results, began, intervals, child.as_mut(), &signals);
     let status = match (&mut child, &ended) {
         (None, _) => None,
-        (Some(child), Ok(None)) => child
-            .status()
-            .inspect(|&s| launcher::tell_failure("app process", s)),
+        (Some(child), Ok(None)) => {
+            launcher::tell_of_survivors(child, "counted", "ocount --process-list");
+            let status = child.status();
+            status.inspect(|&status| launcher::tell_failure("app process", status))
+        }
         (Some(child), Ok(Some(stop))) => child.end(*stop, &signals)?,
         (Some(child), Err(_)) => child.end(Stop::BY_ITSELF, &signals)?,
     };
@@ -162,6 +164,9 @@ fn open(
     let failure = |cause: &dyn std::fmt::Display| {
         Failure::new(format!("{cause}\nError running ocount")).with_status(host::CANNOT_OPEN)
     };
+    if matches!(mode, RunMode::Processes(_)) {
+        perf::check_proc_shows_others().map_err(|error| failure(&error))?;
+    }
     let mut opened = Vec::new();
     for attempt in attempts {
         match (attempt, mode) {

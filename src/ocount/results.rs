@@ -13,10 +13,11 @@ use super::table::{CountRow, CountTable, TimeSpan};
 use crate::cli::tell;
 
 const HOW_DIVIDED: &str = "ocount: Dividing it by the kernel's clock ticks, as time(1) does. \
-                           That is good to some 10 ms for each process.";
+                           That is good to some 10 ms for each process, and a shorter one may \
+                           count wholly as user time.";
 const UNDIVIDED: &str = "ocount: The split into user and kernel time cannot be had: the kernel's \
-                         books do not match the time that was counted, as when tasks are very \
-                         short or end unseen. Such a row gives the sum of both, and is labelled";
+                         books do not match the time that was counted, as when a task ends \
+                         unseen. Such a row gives the sum of both, and is labelled";
 
 pub struct Results {
     events: Vec<Choice>,

@@ -153,6 +153,33 @@ fn the_time_of_cpus_is_divided() {
 }
 
 #[test]
+fn the_right_task_is_counted_under_an_outer_namespaces_proc() {
+    let scratch = with("spin", "");
+    let unshare = "unshare --pid --fork --kill-child";
+    let can_unshare = scratch.try_sh(&format!("{unshare} true")).status == Some(0);
+    if !need_perf_events() || !need("a pid namespace", can_unshare) {
+        return;
+    }
+    for flag in ["-p", "-r"] {
+        let ocount = format!("ocount -b -f counts -e TIMER {PARTS} -i 1000:2 {flag} $!");
+        scratch.sh(&format!("{unshare} sh -c './spin 600000 & {ocount}'"));
+        let (user, kernel) = split(&scratch.read("counts"));
+        assert_mostly(user, kernel);
+    }
+}
+
+#[test]
+fn processes_that_outlive_the_command_are_named() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = Scratch::default();
+    let ran = scratch.sh("ocount sh -c 'sleep 600 >&- 2>&- & echo $! >pid'; kill $(cat pid)");
+    let advice = format!("ocount --process-list {}", scratch.read("pid"));
+    assert_has(&ran.stderr, &advice);
+}
+
+#[test]
 fn repeated_lists_add_up() {
     if !need_perf_events() {
         return;

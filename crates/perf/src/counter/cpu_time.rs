@@ -3,9 +3,11 @@
 //! The counted CPU clock does not tell the two apart. These books do, by looking at each clock
 //! tick which of them is running.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::Process;
+use crate::process::numbered_entries;
+use crate::{Process, procfs};
 
 /// CPU time, divided by where it was spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,13 +59,14 @@ pub struct TimeAccount {
     older: Vec<Process>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 enum Member {
     /// The children that this process has waited for.
     OurChildren,
     /// A process, and the children that it has waited for.
     Process(Process),
-    Thread(Process, u32),
+    /// A thread, by its `stat` file.
+    Thread(PathBuf),
     Cpu(u32),
 }
 
@@ -86,7 +89,7 @@ impl TimeAccount {
 
     /// The account of exactly these threads.
     pub fn of_threads(tids: &[u32]) -> Self {
-        let member = |&tid| Some(Member::Thread(Process::owning(tid)?, tid));
+        let member = |&tid| thread_stat_file(tid).map(Member::Thread);
         Self::new(tids.iter().filter_map(member), Vec::new())
     }
 
@@ -108,7 +111,7 @@ impl TimeAccount {
 
     /// Notes the time of the members that can end, and whose books would vanish with them.
     pub fn watch(&mut self) {
-        self.update(|member| matches!(member, Member::Process(_) | Member::Thread(..)));
+        self.update(|member| matches!(member, Member::Process(_) | Member::Thread(_)));
     }
 
     /// The time so far. It includes some from before the account was made, so take differences.
@@ -126,7 +129,7 @@ impl TimeAccount {
             let now = match member {
                 Member::OurChildren => Some(waited_for_children()),
                 Member::Process(process) => process_time(process),
-                Member::Thread(process, tid) => thread_time(process, *tid),
+                Member::Thread(stat_file) => thread_time(stat_file),
                 Member::Cpu(cpu) => CpuLine::find(&system, &format!("cpu{cpu}")).map(CpuLine::time),
             };
             *last = now.unwrap_or(*last);
@@ -157,24 +160,33 @@ fn waited_for_children() -> CpuTime {
 }
 
 fn process_time(process: &Process) -> Option<CpuTime> {
-    let [user, kernel, children_user, children_kernel] = stat_times(process, "stat")?;
-    Some(CpuTime::from_ticks(
-        user + children_user,
-        kernel + children_kernel,
-    ))
+    let now = process.now()?;
+    Some(CpuTime {
+        user: now.user_time,
+        kernel: now.cpu_time() - now.user_time,
+    })
 }
 
-fn thread_time(process: &Process, tid: u32) -> Option<CpuTime> {
-    let [user, kernel, ..] = stat_times(process, &format!("task/{tid}/stat"))?;
-    Some(CpuTime::from_ticks(user, kernel))
+/// A thread's own `stat` file. `/proc` may show the thread under another number than ours.
+fn thread_stat_file(tid: u32) -> Option<PathBuf> {
+    let tasks = procfs::proc_dir(Process::owning(tid)?.pid)?.join("task");
+    let others = std::iter::once_with(|| numbered_entries(&tasks)).flatten();
+    let mut numbers = [tid].into_iter().chain(others);
+    let shown = numbers.find(|&shown| procfs::our_id(&tasks, shown) == Some(tid))?;
+    Some(tasks.join(format!("{shown}/stat")))
 }
 
-/// The fields `utime`, `stime`, `cutime` and `cstime` of one of a process's `stat` files.
-fn stat_times(process: &Process, file: &str) -> Option<[u64; 4]> {
-    let stat = std::fs::read(format!("/proc/{}/{file}", process.now()?.pid)).ok()?;
-    // The command's name comes second, in parentheses, and may hold anything.
+fn thread_time(stat_file: &Path) -> Option<CpuTime> {
+    const FIELDS_FROM_STATE_TO_UTIME: usize = 11;
+    let stat = std::fs::read(stat_file).ok()?;
+    // The thread's name comes before its state, in parentheses, and may hold anything.
     let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    numbers(after_name.split_whitespace().skip(11))
+    let [user, kernel] = numbers(
+        after_name
+            .split_whitespace()
+            .skip(FIELDS_FROM_STATE_TO_UTIME),
+    )?;
+    Some(CpuTime::from_ticks(user, kernel))
 }
 
 /// The time for which a hypervisor has withheld this machine's CPUs, and the time for which they
