@@ -20,9 +20,13 @@ use crate::process::{RunCommand, cargo, empty_directory};
 use results::Results;
 
 /// The crates whose tests of formats and parsers also run big-endian.
-const PORTABLE_TESTS: [&str; 5] = ["events", "profile", "record", "sampledb", "symbols"];
-/// The crates that take long to optimize and do no work for each sample.
-const UNOPTIMIZED: [&str; 5] = ["events", "report", "rs", "sampledb", "symbols"];
+const PORTABLE_TESTS: [&str; 8] = [
+    "elf", "events", "perfdata", "profile", "record", "recorder", "sampledb", "symbols",
+];
+/// The crates that do no work for each sample while recording, and so need not be optimized.
+const UNOPTIMIZED: [&str; 7] = [
+    "events", "guard", "perfdata", "report", "rs", "sampledb", "symbols",
+];
 
 pub fn test(architectures: &[Architecture], packaged: bool) -> Result<()> {
     let bins = image::TOOLS.map(|tool| format!("--bin={tool}"));
