@@ -2,15 +2,17 @@
 
 mod one_file;
 mod session;
+mod stream;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use profile::Profile;
 use sampledb::Claim;
 
+use self::stream::Rereadable;
 use crate::cli::{self, Failure};
 use crate::reporting::{HelpFlags, with_progress, with_temporary_directory};
 
@@ -35,7 +37,7 @@ struct Flags {
     verbose: bool,
     #[command(flatten)]
     help: HelpFlags,
-    /// A sample file; with --session-dir a perf.data, a session, a session directory or an archive
+    /// A sample file; with --session-dir a perf.data, a session, a session directory, an archive or -
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 }
@@ -56,28 +58,28 @@ fn import(flags: Flags) -> Result<ExitCode> {
         one_file::convert(input, &flags)?;
         return Ok(ExitCode::SUCCESS);
     };
+    let (name, input) = (stream::name_of(input), Rereadable::new(input)?);
     // Each keeps the temporary files that its profile refers to.
-    if perfdata::is_one(input) {
-        // Each binary is held open, as when recording.
-        perf::raise_descriptor_limit();
-        let imported = with_progress("Reading samples", || perfdata::import(input))?;
+    if perfdata::is_recording(&input.path) {
+        let imported = with_progress("Reading samples", || perfdata::import(&input.path))
+            .with_context(|| format!("cannot import {name}"))?;
         imported.notices.iter().for_each(cli::tell);
-        store(&imported.profile, input, session_dir, flags.verbose)?;
+        store(&imported.profile, &name, session_dir, flags.verbose)?;
     } else {
-        let (profile, _location) = session::read(input)?;
-        store(&profile, input, session_dir, flags.verbose)?;
+        let (profile, _store) = session::read(&input.path, &name)?;
+        store(&profile, &name, session_dir, flags.verbose)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn store(profile: &Profile, input: &Path, session_dir: &Path, verbose: bool) -> Result<()> {
+fn store(profile: &Profile, input_name: &str, session_dir: &Path, verbose: bool) -> Result<()> {
     if verbose {
         for (_, image) in profile.images() {
             cli::tell(format!("{}: {:02x?}", image.path.display(), image.identity));
         }
     }
     if profile.total() == 0 {
-        bail!("{} holds no samples", input.display());
+        bail!("{input_name} holds no samples");
     }
     let writer = Claim::new(Some(session_dir))?.begin(false, true, profile)?;
     writer.finish("operf.log")?;

@@ -2,138 +2,168 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use anyhow::Result;
-use linux_perf_data::PerfFile;
 use profile::{Identity, Image, ImageKind};
-use record::{Backing, Code, Contents, FileId, Mapped, MappedKind};
+use record::{Code, FileId, Mapped, MappedKind};
+use recorder::ImageFiles;
+use rustix::io::Errno;
 
-/// A name, with a build-id or else an inode.
-type Key = (Vec<u8>, Option<Vec<u8>>, Option<u64>);
+use crate::cache;
+use crate::clock::RecordingClock;
+use crate::closed_file::ClosedFile;
+use crate::format::Header;
+use crate::kernel::RecordedKernel;
+use crate::overwrites::{Overwrites, Verdict};
 
-pub struct Binaries {
-    /// Those that perf noted when it finished, by the name in the mapping.
-    build_ids: HashMap<Vec<u8>, Vec<u8>>,
-    /// When the recording ended.
-    written: SystemTime,
-    known: HashMap<Key, Arc<Code>>,
+/// Each of these follows a path in a warning.
+const NOT_HERE: &str =
+    "is not here as it was recorded; reports find it with --root or --image-path";
+const OVERWRITTEN: &str = "is not here as it was recorded: it may have changed after it was \
+     mapped, so it has no names. With perf record --buildid-mmap that can be told for sure";
+const NO_DESCRIPTOR: &str = "has no names: no descriptor was left to read it; raise ulimit -n";
+const NO_VDSO: &str =
+    "has no names: it is neither the running kernel's nor in perf's cache (see perf archive)";
+
+/// What tells which file was mapped at a path.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Evidence {
+    BuildId(Vec<u8>),
+    Verdict(Verdict),
 }
 
-impl Binaries {
-    pub fn new(header: &PerfFile, written: SystemTime) -> Result<Self> {
-        let images = header.build_ids()?.into_values();
-        Ok(Self {
-            build_ids: images.map(|image| (image.path, image.build_id)).collect(),
-            written,
-            known: HashMap::new(),
-        })
-    }
+pub struct Binaries<'a> {
+    header: &'a Header,
+    clock: &'a RecordingClock,
+    kernel: &'a RecordedKernel<'a>,
+    overwrites: Overwrites,
+    /// By the name in the mapping.
+    files: HashMap<(Vec<u8>, Evidence), Arc<Code>>,
+    /// By the build-id, and by whether it is a 64-bit process's.
+    vdsos: HashMap<(Option<&'a [u8]>, bool), Arc<Code>>,
+}
 
-    pub fn build_id(&self, mapped: &Mapped) -> Option<Vec<u8>> {
-        match mapped.id {
-            FileId::BuildId(id) => Some(id.to_vec()),
-            _ => self.build_ids.get(mapped.name).cloned(),
+impl<'a> Binaries<'a> {
+    pub fn new(
+        header: &'a Header,
+        clock: &'a RecordingClock,
+        kernel: &'a RecordedKernel<'a>,
+        overwrites: Overwrites,
+    ) -> Self {
+        Self {
+            header,
+            clock,
+            kernel,
+            overwrites,
+            files: HashMap::new(),
+            vdsos: HashMap::new(),
         }
     }
 
-    pub fn code(&mut self, mapped: &Mapped) -> Arc<Code> {
-        // perf notes only the vDSO of 64-bit processes under this name.
-        let is_other_vdso = mapped.kind() == MappedKind::Vdso && mapped.end.0 <= 1 << 32;
-        let id = self.build_id(mapped).filter(|_| !is_other_vdso);
+    /// The code that was mapped at `time`.
+    pub fn code(&mut self, mapped: &Mapped, time: u64) -> Arc<Code> {
         let path = match mapped.kind() {
-            MappedKind::File(path) => Some(path),
-            MappedKind::Memory(path) if id.is_some() => Some(path),
-            MappedKind::Vdso => None,
+            MappedKind::File(path) => path,
+            MappedKind::Memory(path) if self.header.build_id_of(mapped).is_some() => path,
+            MappedKind::Vdso => return self.vdso(mapped),
             MappedKind::Memory(_) | MappedKind::Anonymous => return mapped.anonymous(),
         };
-        let inode = match mapped.id {
-            FileId::Inode { number, .. } if id.is_none() => Some(number),
-            _ => None,
-        };
-        let known = self.known.entry((mapped.name.to_vec(), id.clone(), inode));
-        let code = known.or_insert_with(|| {
-            let backing = match (path, id) {
-                (None, id) => vdso(id),
-                (Some(path), Some(id)) => by_build_id(path, id),
-                (Some(path), None) => by_inode(path, inode, self.written),
+        let key = (mapped.name.to_vec(), self.evidence(mapped, path, time));
+        let known = self.files.entry(key);
+        let code = known.or_insert_with_key(|(_, evidence)| find(path, evidence, mapped.pid));
+        code.clone()
+    }
+
+    fn evidence(&self, mapped: &Mapped, path: &Path, time: u64) -> Evidence {
+        // `perf inject --jit` makes these files long after their code ran.
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        let is_injected = name.starts_with(b"jitted-");
+        let (overwrites, clock) = (&self.overwrites, self.clock);
+        match self.header.build_id_of(mapped) {
+            Some(id)
+                if is_injected
+                    || matches!(mapped.id, FileId::BuildId(_))
+                    || !overwrites.has_stale_build_id(mapped, time, clock) =>
+            {
+                Evidence::BuildId(id.to_vec())
+            }
+            Some(_) => Evidence::Verdict(Verdict::Overwritten),
+            None if is_injected && path.is_file() => Evidence::Verdict(Verdict::Same),
+            None => Evidence::Verdict(overwrites.judge_by_inode(mapped, time, clock)),
+        }
+    }
+
+    fn vdso(&mut self, mapped: &Mapped) -> Arc<Code> {
+        // perf notes only the vDSO of 64-bit processes under this name.
+        let is_64_bit = mapped.end.0 > 1 << 32;
+        let id = self.header.build_ids.get(mapped.name).map(Vec::as_slice);
+        let id = id.filter(|_| is_64_bit);
+        let code = self.vdsos.entry((id, is_64_bit)).or_insert_with(|| {
+            let identity = id.map_or(Identity::Unavailable, |id| Identity::BuildId(id.into()));
+            let has_identity = |bytes: &Vec<u8>| symbols::identify_bytes(bytes) == identity;
+            let bytes = match id {
+                Some(id) => (cache::find(id, "vdso").and_then(|path| std::fs::read(path).ok()))
+                    .filter(has_identity)
+                    .or_else(|| our_vdso().filter(has_identity)),
+                // It is part of the kernel's build.
+                None => our_vdso().filter(|_| is_64_bit && self.kernel.is_running_build()),
             };
-            Code::new(backing, mapped.pid)
+            let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
+            match bytes {
+                Some(bytes) => {
+                    ImageFiles::vdso(image(symbols::identify_bytes(&bytes)), bytes, mapped.pid)
+                }
+                None => ImageFiles::missing(image(identity), mapped.pid, NO_VDSO),
+            }
         });
         code.clone()
     }
 }
 
-/// perf's own copy of what had the build-id `id`. `kind` is `elf`, `vdso` or `kallsyms`.
-pub fn cached(id: &[u8], kind: &str) -> Option<PathBuf> {
-    let default = || Some(std::env::home_dir()?.join(".debug"));
-    let cache = std::env::var_os("PERF_BUILDID_DIR")
-        .map(PathBuf::from)
-        .or_else(default)?;
-    let digits: Vec<_> = id.iter().map(|byte| format!("{byte:02x}")).collect();
-    let (first, rest) = digits.split_first()?;
-    let entry = cache.join(".build-id").join(first).join(rest.concat());
-    // Before Linux 4.8 the entry was the file itself.
-    [entry.join(kind), entry]
-        .into_iter()
-        .find(|path| path.is_file())
-}
-
-fn identified(place: &Path, path: &Path) -> Option<(Image, File)> {
-    let file = File::open(Some(place).filter(|place| place.is_file())?).ok()?;
-    let (identity, mtime) = symbols::identify(&file).ok()?;
-    Some((
-        Image {
-            mtime,
-            ..Image::new(path, ImageKind::File, identity)
-        },
-        file,
-    ))
-}
-
-fn backing(found: Option<(Image, File)>, path: &Path, otherwise: Identity) -> Backing {
-    match found {
-        Some((image, file)) => Backing::Image(image, Contents::Open(file)),
-        None => Backing::Image(
-            Image::new(path, ImageKind::File, otherwise),
-            Contents::Unavailable,
+fn find(path: &Path, evidence: &Evidence, pid: u32) -> Arc<Code> {
+    // A report takes any file for an image whose identity is `Unrecorded`, and warns of that.
+    let (locations, identity, mut reason) = match evidence {
+        Evidence::BuildId(id) => {
+            let locations = [Some(path.to_owned()), cache::find(id, "elf")];
+            (locations, Identity::BuildId(id.clone()), NOT_HERE)
+        }
+        Evidence::Verdict(Verdict::Same) => (
+            [Some(path.to_owned()), None],
+            Identity::Unrecorded,
+            NOT_HERE,
         ),
+        Evidence::Verdict(Verdict::Unknown) => ([None, None], Identity::Unrecorded, NOT_HERE),
+        Evidence::Verdict(Verdict::Overwritten) => {
+            ([None, None], Identity::Unavailable, OVERWRITTEN)
+        }
+    };
+    for location in locations.iter().flatten() {
+        match ClosedFile::identify(location, path) {
+            Ok(file) if identity == Identity::Unrecorded || identity == file.image.identity => {
+                return file.into_code(pid);
+            }
+            Err(error) if lacks_descriptor(&error) => reason = NO_DESCRIPTOR,
+            _ => {}
+        }
     }
+    ImageFiles::missing(Image::new(path, ImageKind::File, identity), pid, reason)
 }
 
-fn by_build_id(path: &Path, id: Vec<u8>) -> Backing {
-    let places = [Some(path.to_owned()), cached(&id, "elf")];
-    let identity = Identity::BuildId(id);
-    let mut files = places
-        .iter()
-        .flatten()
-        .filter_map(|place| identified(place, path));
-    backing(
-        files.find(|(image, _)| image.identity == identity),
-        path,
-        identity,
+fn lacks_descriptor(error: &io::Error) -> bool {
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MFILE | Errno::NFILE)
     )
 }
 
-/// Without a build-id, a file is certain only if it is the same inode and has not been written
-/// since. Any other is left to the report, which warns that it cannot check it.
-fn by_inode(path: &Path, inode: Option<u64>, written: SystemTime) -> Backing {
-    let is_same = path.metadata().is_ok_and(|file| {
-        Some(file.ino()) == inode && file.modified().is_ok_and(|time| time <= written)
-    });
-    let found = is_same.then(|| identified(path, path)).flatten();
-    backing(found, path, Identity::Unrecorded)
-}
-
-fn vdso(id: Option<Vec<u8>>) -> Backing {
-    let bytes = id
-        .as_ref()
-        .and_then(|id| std::fs::read(cached(id, "vdso")?).ok());
-    let identity = id.map_or(Identity::Unavailable, Identity::BuildId);
-    let bytes = bytes.filter(|bytes| symbols::identify_bytes(bytes) == identity);
-    let image = Image::new(Image::VDSO, ImageKind::Vdso, identity);
-    Backing::Image(image, bytes.map_or(Contents::Unavailable, Contents::Bytes))
+/// All 64-bit processes under one kernel have the same vDSO.
+fn our_vdso() -> Option<Vec<u8>> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    let vdso = record::parse_maps(0, &maps).find(|mapped| mapped.kind() == MappedKind::Vdso)?;
+    let mut bytes = vec![0; usize::try_from(vdso.end.0 - vdso.start.0).ok()?];
+    let read = File::open("/proc/self/mem").and_then(|m| m.read_exact_at(&mut bytes, vdso.start.0));
+    read.is_ok().then_some(bytes)
 }

@@ -1,78 +1,60 @@
 //! The file's events, under OProfile's names.
 
-use anyhow::Result;
-use linux_perf_data::AttributeDescription;
-use linux_perf_data::linux_perf_event_reader::{AttrFlags, EventRecord, SamplingPolicy};
+use std::collections::HashSet;
+
 use profile::{Cpu, Event};
 
-use crate::file::PerfData;
+use crate::format::{Attributes, PerfFile};
 
-/// An event that has samples, and its index in the file.
-pub struct Sampled {
-    pub index: usize,
-    pub event: Event,
-}
-
-/// By default perf keeps a rate, and varies the events per sample to do so.
+/// The periods of one event's samples. By default perf varies them, to keep a rate.
 #[derive(Clone, Default)]
-struct Periods {
+pub struct Periods {
     samples: u64,
     sum: u128,
-    largest: u64,
 }
 
-/// Reads all of `data`, because an event's count is the mean of its samples' periods.
-pub fn sampled(mut data: PerfData, notices: &mut Vec<String>) -> Result<Vec<Sampled>> {
-    let attributes = data.header().event_attributes().to_vec();
-    let mut periods = vec![Periods::default(); attributes.len()];
-    data.for_each(|source, record| {
-        if let EventRecord::Sample(sample) = record {
-            let period =
-                sample
-                    .period
-                    .unwrap_or(match attributes[source.event].attr.sampling_policy {
-                        SamplingPolicy::Period(period) => period.get(),
-                        _ => 0,
-                    });
-            let periods = &mut periods[source.event];
-            periods.samples += 1;
-            periods.sum += u128::from(period);
-            periods.largest = periods.largest.max(period);
-        }
-    })?;
-    let name = data.header().cpu_desc().ok().flatten();
+impl Periods {
+    pub fn add(&mut self, period: Option<u64>) {
+        self.samples += 1;
+        self.sum += u128::from(period.map_or(0, |period| period.max(1)));
+    }
+
+    /// It is `None` without samples, and 0 if perf recorded no periods.
+    fn mean(&self) -> Option<u64> {
+        let samples = u128::from(self.samples);
+        Some((self.sum + samples / 2).checked_div(samples)? as u64)
+    }
+}
+
+/// The events that have samples, each with its index in the file. Its count is its mean period.
+pub fn sampled(file: &PerfFile, periods: &[Periods]) -> Vec<(u64, Event)> {
+    let name = file.header.cpu_name.as_deref();
     let cpu = Cpu {
         id: "unknown".into(),
         name: name.unwrap_or("unknown CPU type").into(),
         mhz: 0.0,
     };
-
-    let mut sampled: Vec<Sampled> = Vec::new();
-    for (index, periods) in periods.iter().enumerate().filter(|(_, p)| p.samples > 0) {
+    let (mut sampled, mut names) = (Vec::new(), HashSet::new());
+    for (index, (attributes, periods)) in (0..).zip(file.events().iter().zip(periods)) {
+        let Some(count) = periods.mean() else {
+            continue;
+        };
         let mut event = Event {
-            count: (periods.sum / u128::from(periods.samples)) as u64,
+            count,
             cpu: cpu.clone(),
-            ..describe(&attributes[index])
+            ..describe(attributes)
         };
         // `cycles:u` and `cycles:k` must not be added up.
-        if sampled.iter().any(|other| other.event.name == event.name) {
+        while !names.insert(event.name.clone()) {
             event.name = format!("{}_{}", event.name, index + 1);
         }
-        if periods.largest - event.count > event.count / 10 {
-            notices.push(format!(
-                "warning: perf varied the number of {} events per sample, up to {} around a mean \
-                 of {}. Here each sample counts once, as in perf report's Samples column; for \
-                 true shares, record with -c COUNT.",
-                event.name, periods.largest, event.count
-            ));
-        }
-        sampled.push(Sampled { index, event });
+        sampled.push((index, event));
     }
-    Ok(sampled)
+    sampled
 }
 
-fn describe(attributes: &AttributeDescription) -> Event {
-    let perf_name = attributes.name().unwrap_or("event");
+fn describe(attributes: &Attributes) -> Event {
+    let perf_name = attributes.name.as_deref().unwrap_or("event");
     let is_modifier = |letters: &str| letters.chars().all(|c| "ukhIGHpPSDWeb".contains(c));
     let plain = match perf_name.rsplit_once(':') {
         Some((plain, letters)) if is_modifier(letters) => plain,
@@ -87,11 +69,10 @@ fn describe(attributes: &AttributeDescription) -> Event {
         mask_description: "No unit mask".into(),
         ..Event::default()
     });
-    let flags = attributes.attr.flags;
     Event {
         description: format!("perf's {perf_name}"),
-        excludes_kernel: flags.contains(AttrFlags::EXCLUDE_KERNEL),
-        excludes_user: flags.contains(AttrFlags::EXCLUDE_USER),
+        excludes_kernel: attributes.excludes_kernel,
+        excludes_user: attributes.excludes_user,
         ..known
     }
 }

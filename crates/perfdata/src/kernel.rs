@@ -1,36 +1,41 @@
-//! Places addresses in the kernel that perf recorded, which need not be the running one.
+//! Names addresses in the kernel that perf recorded, which need not be the running one.
 
-use std::io::Cursor;
+use std::cell::OnceCell;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Cursor};
 use std::ops::Range;
-use std::path::Path;
 
-use profile::{Function, Identity, Image, ImageKind, Offset, RuntimeAddr};
+use profile::{Identity, Image, ImageKind, NamedFrame, Offset, RuntimeAddr};
 use record::Mapped;
-use symbols::kernel::kallsyms::{Kallsyms, Line};
+use recorder::KernelNames;
+use symbols::kernel::kallsyms::{Kallsyms, KallsymsLine};
 use symbols::{Rules, RunningKernel};
 
-use crate::binaries::{self, Binaries};
+use crate::cache;
+use crate::clock::RecordingClock;
+use crate::format::Header;
 
 /// The name of the core's mapping. A symbol's name follows, and its address is the offset.
 const CORE: &[u8] = b"[kernel.kallsyms]";
 
-/// What the file says of the kernel.
+/// What perf's mappings say of the kernel.
 #[derive(Default)]
-pub struct Recorded {
+pub struct KernelMappings {
     build_id: Option<Vec<u8>>,
-    /// A symbol of the core, and where it was.
+    /// A symbol of the core and its address, unless that was hidden from perf.
     anchor: Option<(Vec<u8>, u64)>,
     modules: Vec<(Range<u64>, Image)>,
 }
 
-impl Recorded {
-    pub fn add(&mut self, mapped: &Mapped, binaries: &Binaries) {
+impl KernelMappings {
+    pub fn add(&mut self, mapped: &Mapped, header: &Header) {
         if let Some(symbol) = mapped.name.strip_prefix(CORE) {
-            self.build_id = binaries.build_id(&Mapped {
+            let core = Mapped {
                 name: CORE,
                 ..*mapped
-            });
-            self.anchor = Some((symbol.to_vec(), mapped.offset.0));
+            };
+            self.build_id = header.build_id_of(&core).map(Vec::from);
+            self.anchor = (mapped.offset.0 != 0).then(|| (symbol.to_vec(), mapped.offset.0));
             return;
         }
         // Either `[NAME]` or the path of its file.
@@ -44,20 +49,116 @@ impl Recorded {
             .split_once(".ko")
             .map_or(file, |(name, _)| name)
             .replace('-', "_");
-        let identity = binaries
-            .build_id(mapped)
-            .map_or(Identity::Unavailable, Identity::BuildId);
+        let identity = (header.build_id_of(mapped))
+            .map_or(Identity::Unavailable, |id| Identity::BuildId(id.into()));
         let image = Image::new(format!("/{name}"), ImageKind::Module, identity);
         self.modules.push((mapped.start.0..mapped.end.0, image));
     }
 }
 
-pub struct Kernel {
-    core: Core,
-    modules: Vec<(Range<u64>, Image)>,
+/// How the running kernel is related to the recorded one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Relation {
+    SameBoot,
+    SameBuild,
+    Unknown,
 }
 
-enum Core {
+pub struct RecordedKernel<'a> {
+    mappings: KernelMappings,
+    header: &'a Header,
+    clock: &'a RecordingClock,
+    relation: OnceCell<Relation>,
+}
+
+impl<'a> RecordedKernel<'a> {
+    pub fn new(mappings: KernelMappings, header: &'a Header, clock: &'a RecordingClock) -> Self {
+        Self {
+            mappings,
+            header,
+            clock,
+            relation: OnceCell::new(),
+        }
+    }
+
+    pub fn is_running_build(&self) -> bool {
+        self.relation() != Relation::Unknown
+    }
+
+    fn relation(&self) -> Relation {
+        *self.relation.get_or_init(|| {
+            // Most kernels lie somewhere else after each boot. The times must tell of the others.
+            let is_same_boot = || self.clock.fits_this_boot() && !self.has_moved();
+            match self.has_running_build_id() {
+                Some(true) if is_same_boot() => Relation::SameBoot,
+                Some(true) => Relation::SameBuild,
+                None if self.has_our_names() && is_same_boot() => Relation::SameBoot,
+                _ => Relation::Unknown,
+            }
+        })
+    }
+
+    /// `None` if either kernel's build-id is unknown.
+    fn has_running_build_id(&self) -> Option<bool> {
+        let recorded = self.mappings.build_id.as_ref()?;
+        match RunningKernel::new(None).ok()?.image().identity {
+            Identity::BuildId(running) => Some(running == *recorded),
+            _ => None,
+        }
+    }
+
+    /// Whether the recording has the name of this host and of its kernel's release.
+    fn has_our_names(&self) -> bool {
+        let release = self.header.kernel_release.as_deref();
+        self.clock.is_this_host && release == rustix::system::uname().release().to_str().ok()
+    }
+
+    /// Whether the running kernel is seen to lie elsewhere.
+    fn has_moved(&self) -> bool {
+        let (Some((symbol, address)), Ok(list)) =
+            (&self.mappings.anchor, File::open(Image::KALLSYMS))
+        else {
+            return false;
+        };
+        address_in(BufReader::new(list), symbol).is_none_or(|now| now != 0 && now != *address)
+    }
+
+    fn core_symbols(&self) -> Option<CoreSymbols> {
+        let (symbol, anchor) = self.mappings.anchor.as_ref()?;
+        let running = (self.relation() == Relation::SameBoot).then(|| RunningKernel::new(None));
+        if let Some(Ok(kernel)) = running
+            && !kernel.hides_addresses()
+        {
+            return Some(CoreSymbols::Running(Box::new(kernel)));
+        }
+        let id = self.mappings.build_id.as_ref()?;
+        let path = match self.relation() {
+            Relation::SameBuild => Image::KALLSYMS.into(),
+            _ => cache::find(id, "kallsyms")?,
+        };
+        let list = std::fs::read(path).ok()?;
+        let address_of = |name| address_in(&list[..], name).filter(|&address| address != 0);
+        let moved = anchor.wrapping_sub(address_of(symbol)?);
+        let start = address_of(b"_stext").or_else(|| address_of(b"_text"))?;
+        let text = start.wrapping_add(moved)..address_of(b"_etext")?.wrapping_add(moved);
+        let identity = Identity::BuildId(id.clone());
+        Some(CoreSymbols::Listed {
+            image: Image::new(Image::KALLSYMS, ImageKind::Kallsyms, identity),
+            list: Box::new(Kallsyms::read_whole(Cursor::new(list), Rules::Full)),
+            text,
+        })
+    }
+}
+
+/// The address of `symbol` in a list like `/proc/kallsyms`. It is 0 if it is hidden.
+fn address_in(list: impl BufRead, symbol: &[u8]) -> Option<u64> {
+    list.split(b'\n').map_while(Result::ok).find_map(|line| {
+        let line = KallsymsLine::parse(&line).filter(|line| line.name == symbol)?;
+        Some(line.address)
+    })
+}
+
+enum CoreSymbols {
     /// It has not been rebooted since, so its modules and BPF programs have names too.
     Running(Box<RunningKernel>),
     /// A list of the same build, and where its text was during the recording.
@@ -66,85 +167,63 @@ enum Core {
         list: Box<Kallsyms>,
         text: Range<u64>,
     },
-    Unknown,
+    Missing,
 }
 
-impl Kernel {
-    pub fn new(recorded: Recorded) -> Self {
+pub struct KernelNamer<'a> {
+    recorded: &'a RecordedKernel<'a>,
+    /// They are looked for only if the kernel was sampled.
+    core: Option<CoreSymbols>,
+}
+
+impl<'a> KernelNamer<'a> {
+    pub fn new(recorded: &'a RecordedKernel<'a>) -> Self {
         Self {
-            core: Core::of(&recorded).unwrap_or(Core::Unknown),
-            modules: recorded.modules,
+            recorded,
+            core: None,
         }
     }
 
-    pub fn has_names(&self) -> bool {
-        !matches!(self.core, Core::Unknown)
+    /// Whether the kernel was sampled, and its symbols were not found.
+    pub fn lacked_symbols(&self) -> bool {
+        matches!(self.core, Some(CoreSymbols::Missing))
     }
 
-    pub fn image(&self) -> Image {
-        match &self.core {
-            Core::Running(kernel) => kernel.image(),
-            Core::Listed { image, .. } => image.clone(),
-            Core::Unknown => Image::no_vmlinux(),
-        }
+    fn core(&mut self) -> &mut CoreSymbols {
+        let find = || self.recorded.core_symbols().unwrap_or(CoreSymbols::Missing);
+        self.core.get_or_insert_with(find)
     }
+}
 
-    pub fn place(&mut self, address: RuntimeAddr) -> (Image, Offset, Option<Function>) {
-        let module = self
-            .modules
-            .iter()
-            .find(|(range, _)| range.contains(&address.0));
-        match (&mut self.core, module) {
-            (Core::Listed { image, list, text }, _) if text.contains(&address.0) => {
+impl KernelNames for KernelNamer<'_> {
+    fn name(&mut self, address: RuntimeAddr) -> NamedFrame {
+        let mut modules = self.recorded.mappings.modules.iter();
+        let module = modules.find(|(range, _)| range.contains(&address.0));
+        match (self.core(), module) {
+            (CoreSymbols::Listed { image, list, text }, _) if text.contains(&address.0) => {
                 let offset = Offset(address.0 - text.start);
                 (image.clone(), offset, list.function_at(offset))
             }
-            (Core::Running(kernel), None) => kernel.place(address),
+            (CoreSymbols::Running(kernel), None) => kernel.place(address),
             (core, Some((range, module))) => {
                 // Another module may have been loaded there since.
-                if let Core::Running(kernel) = core
-                    && let placed = kernel.place(address)
-                    && placed.0.path == module.path
+                if let CoreSymbols::Running(kernel) = core
+                    && let named = kernel.place(address)
+                    && named.0.path == module.path
                 {
-                    return placed;
+                    return named;
                 }
                 (module.clone(), Offset(address.0 - range.start), None)
             }
             (_, None) => (Image::no_vmlinux(), Offset(0), None),
         }
     }
-}
 
-impl Core {
-    fn of(recorded: &Recorded) -> Option<Self> {
-        let (symbol, anchor) = recorded
-            .anchor
-            .as_ref()
-            .filter(|(_, address)| *address != 0)?;
-        let id = recorded.build_id.as_ref()?;
-        let identity = Identity::BuildId(id.clone());
-        let running = RunningKernel::new(None).ok();
-        let running = running.filter(|kernel| kernel.image().identity == identity);
-        let live = running
-            .as_ref()
-            .map(|_| Path::new(Image::KALLSYMS).to_owned());
-        let list = std::fs::read(live.or_else(|| binaries::cached(id, "kallsyms"))?).ok()?;
-        let address_of = |name: &[u8]| {
-            let mut lines = list.split(|&byte| byte == b'\n').filter_map(Line::parse);
-            let line = lines.find(|line| line.name == name && line.address != 0)?;
-            Some(line.address)
-        };
-        // Each boot puts the kernel somewhere else.
-        let moved = anchor.wrapping_sub(address_of(symbol)?);
-        if let (Some(kernel), 0) = (running, moved) {
-            return Some(Self::Running(Box::new(kernel)));
+    fn image(&mut self) -> Image {
+        match self.core() {
+            CoreSymbols::Running(kernel) => RunningKernel::image(kernel),
+            CoreSymbols::Listed { image, .. } => image.clone(),
+            CoreSymbols::Missing => Image::no_vmlinux(),
         }
-        let start = address_of(b"_stext").or_else(|| address_of(b"_text"))?;
-        let text = start.wrapping_add(moved)..address_of(b"_etext")?.wrapping_add(moved);
-        Some(Self::Listed {
-            image: Image::new(Image::KALLSYMS, ImageKind::Kallsyms, identity),
-            list: Box::new(Kallsyms::read_whole(Cursor::new(list), Rules::Full)),
-            text,
-        })
     }
 }

@@ -1,100 +1,142 @@
-//! A `perf.data` file as a profile. Its records are replayed through operf's own recorder.
+//! A recording of perf's as a profile.
+//!
+//! Its records are replayed through operf's own recorder and namer. They are read twice, because an
+//! event's count is the mean of all its samples' periods. The input is untrusted: whatever it holds,
+//! [`import`] gives a profile or an [`Error`].
+//!
+//! ```
+//! // The shortest recording, as perf writes it to a pipe: a header, an event and one sample.
+//! let words = |words: &[u64]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+//! let header = [&b"PERFILE2"[..], &words(&[16])].concat();
+//! let event = words(&[72 << 48 | 64, 64 << 32 | 1, 0, 1_000_000, 1, 0, 0, 0, 0]);
+//! let sample = words(&[16 << 48 | 1 << 32 | 9, 0xffff_ffff_8100_0000]);
+//! let file = tempfile::NamedTempFile::new()?;
+//! std::fs::write(&file, [header, event, sample].concat())?;
+//!
+//! assert!(oprofile_perfdata::is_recording(file.path()));
+//! let imported = oprofile_perfdata::import(file.path())?;
+//! assert_eq!(imported.profile.total(), 1);
+//! assert!(imported.notices[0].contains("under no-vmlinux"));
+//! # Ok::<(), oprofile_perfdata::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
 
 mod binaries;
+mod cache;
+mod clock;
+mod closed_file;
+mod error;
 mod events;
-mod file;
-mod framing;
+mod format;
+mod jit;
 mod kernel;
-mod names;
+mod overwrites;
 mod replay;
+mod survey;
 
-use std::fs::File;
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result, anyhow};
-use linux_perf_data::PerfFile;
 use profile::{Profile, Run};
+use recorder::SymbolNamer;
 use tempfile::TempDir;
 
 use crate::binaries::Binaries;
-use crate::file::PerfData;
-pub use crate::file::is_one;
-use crate::framing::Framing;
-use crate::names::Names;
+use crate::clock::{RecordingClock, SECOND};
+pub use crate::error::Error;
+use crate::format::{Flaws, Header, PerfFile};
+pub use crate::format::{is_recording, starts_recording};
+use crate::jit::PerfMaps;
+use crate::kernel::{KernelNamer, RecordedKernel};
 use crate::replay::Replay;
+use crate::survey::Survey;
 
 pub struct Imported {
     pub profile: Profile,
-    /// For stderr: in what the profile may fall short.
+    /// Warnings for the user, which say in what the profile may fall short.
     pub notices: Vec<String>,
+    /// The profile's JIT images refer to files in here.
     _jit_objects: TempDir,
 }
 
-pub fn import(path: &Path) -> Result<Imported> {
-    // The parser asserts some things of its input.
-    let hook = std::panic::take_hook();
-    std::panic::set_hook(Box::new(|_| {}));
-    let imported = std::panic::catch_unwind(|| read(path));
-    std::panic::set_hook(hook);
-    let imported = imported.unwrap_or_else(|_| Err(anyhow!("it holds a malformed record")));
-    imported.with_context(|| format!("cannot import {}", path.display()))
-}
-
-fn read(path: &Path) -> Result<Imported> {
-    let mut notices = Vec::new();
-    let framing = Framing::check(File::open(path)?)?;
-    let sampled = events::sampled(PerfData::open(&framing)?, &mut notices)?;
-    let written = path.metadata()?.modified()?;
-    let mut data = PerfData::open(&framing)?;
-    let binaries = Binaries::new(data.header(), written)?;
-    let mut replay = Replay::new(data.header(), &sampled, binaries);
-    data.for_each(|source, record| replay.record(source, record))?;
-    let replayed = replay.finish();
-
-    let jit_objects = TempDir::new().context("cannot make a temporary directory")?;
-    let mut names = Names::new(replayed.kernel, jit_objects.path());
-    let mut profile = Profile::default();
-    for event in 0..sampled.len() {
-        replayed.batch.add_to(&mut profile, event, &mut names);
+/// Reads the file, or the directory of `perf record --threads`, at `path`.
+pub fn import(path: &Path) -> Result<Imported, Error> {
+    let file = PerfFile::open(path)?;
+    let Survey {
+        periods,
+        clock,
+        kernel,
+        overwrites,
+    } = Survey::of(&file)?;
+    let jit_objects = TempDir::new().map_err(Error::TemporaryDirectory)?;
+    let events = events::sampled(&file, &periods);
+    if events.is_empty() {
+        return Ok(Imported {
+            profile: Profile::default(),
+            notices: Vec::new(),
+            _jit_objects: jit_objects,
+        });
     }
-    profile.books.lost_by_kernel = replayed.lost;
-    let ended = written.duration_since(UNIX_EPOCH).unwrap_or_default();
-    profile.runs.push(run(data.header(), ended));
-    notices.extend(names.notices());
+    let all_events = Vec::from_iter(0..events.len());
+
+    let kernel = RecordedKernel::new(kernel, &file.header, &clock);
+    let binaries = Binaries::new(&file.header, &clock, &kernel, overwrites);
+    let mut replay = Replay::new(&file, events, binaries);
+    let flaws = file.for_each(|time, record| replay.record(time, record))?;
+
+    let began = u64::try_from(clock.began() / SECOND).unwrap_or(0);
+    let perf_maps = PerfMaps::new(jit_objects.path(), began);
+    let mut namer = SymbolNamer::new(KernelNamer::new(&kernel), perf_maps);
+    let mut profile = namer.profile(&replay.take_batch(), &all_events);
+    profile.books.lost_by_kernel = replay.lost;
+    profile.runs.push(run(&file.header, &clock));
     Ok(Imported {
         profile,
-        notices,
+        notices: notices(flaws, namer),
         _jit_objects: jit_objects,
     })
 }
 
-/// The file tells how long the recording took, but not when.
-fn run(header: &PerfFile, ended: Duration) -> Run {
-    let ended = u64::try_from(ended.as_nanos()).unwrap_or(0);
-    let times = header.sample_time_range().ok().flatten();
-    let length = times.map_or(0, |t| {
-        t.last_sample_time.saturating_sub(t.first_sample_time)
-    });
+fn notices(flaws: Flaws, mut namer: SymbolNamer<KernelNamer, PerfMaps>) -> Vec<String> {
+    let warnings = [
+        (
+            flaws.is_cut_short,
+            "the compressed records stop in the middle of one, so the last samples are missing",
+        ),
+        (
+            flaws.is_out_of_order,
+            "some records were too far out of order to be sorted, so samples may be under the \
+             wrong image; record with a smaller -m",
+        ),
+        (
+            namer.kernel.lacked_symbols(),
+            "the recorded kernel's symbols are neither in /proc/kallsyms nor in perf's cache (see \
+             perf archive), so its samples are under no-vmlinux",
+        ),
+    ];
+    let warnings = warnings.into_iter().filter(|&(applies, _)| applies);
+    let unread = namer.take_unread_files().into_iter();
+    (warnings.map(|(_, text)| format!("warning: {text}.")))
+        .chain(unread.map(|(path, reason)| format!("warning: {} {reason}.", path.display())))
+        .chain(namer.jit.notices)
+        .collect()
+}
+
+fn run(header: &Header, clock: &RecordingClock) -> Run {
+    let ended = u64::try_from(clock.finished).unwrap_or(0);
     let settings = [
-        (
-            "kernel",
-            header.os_release().ok().flatten().map(str::to_owned),
-        ),
-        (
-            "command",
-            header.cmdline().ok().flatten().map(|words| words.join(" ")),
-        ),
+        ("kernel", header.kernel_release.clone()),
+        ("command", header.command.clone()),
         ("imported from", Some("perf.data".to_owned())),
     ];
     let settings = settings
         .into_iter()
         .filter_map(|(name, value)| Some((name.into(), value?)));
     Run {
-        started: ended.saturating_sub(length),
+        started: ended.saturating_sub(clock.duration()),
         ended,
         finished: true,
-        host: header.hostname().ok().flatten().unwrap_or_default().into(),
+        host: header.host.clone().unwrap_or_default(),
         settings: settings.collect(),
     }
 }

@@ -1,0 +1,149 @@
+//! Tells at what time of day a record was written.
+//!
+//! The records' clock counts from the boot, and perf relates it to the time of day only with `-k`.
+//! Otherwise the times of perf's own file give bounds: it was made before the first record, and
+//! written after the last.
+
+use std::fs::Metadata;
+use std::ops::RangeInclusive;
+use std::os::unix::fs::MetadataExt;
+use std::time::UNIX_EPOCH;
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::format::PerfFile;
+
+/// Nanoseconds since 1970.
+pub type WallTime = i128;
+
+pub const SECOND: i128 = 1_000_000_000;
+/// A file's times come from a clock that lags by up to one tick.
+const TICK: i128 = SECOND / 100;
+/// A file that took longer than this beyond its records was made for something else, and reused.
+const LONGEST_OVERHEAD: i128 = 30 * SECOND;
+/// The records' clock starts a little before or after the kernel's time-keeping, and is not
+/// adjusted by NTP, which changes the speed of the latter by at most one part in 2,000.
+const START_DIFFERENCE: i128 = 2 * SECOND;
+const DRIFT: i128 = 2_000;
+
+pub fn modified(file: &Metadata) -> WallTime {
+    i128::from(file.mtime()) * SECOND + i128::from(file.mtime_nsec())
+}
+
+/// When the file's contents, names or mode last changed. Unlike `modified`, it cannot be set back.
+pub fn changed(file: &Metadata) -> WallTime {
+    i128::from(file.ctime()) * SECOND + i128::from(file.ctime_nsec())
+}
+
+/// Not every kernel and file system tells it.
+pub fn created(file: &Metadata) -> Option<WallTime> {
+    let since_1970 = file.created().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    since_1970.as_nanos().try_into().ok()
+}
+
+/// The time of day at which `clock` was at 0.
+fn origin_of(clock: ClockId) -> WallTime {
+    let [wall, since] = [ClockId::Realtime, clock].map(clock_gettime);
+    i128::from(wall.tv_sec - since.tv_sec) * SECOND + i128::from(wall.tv_nsec - since.tv_nsec)
+}
+
+fn tolerance(time: u64) -> i128 {
+    START_DIFFERENCE + i128::from(time) / DRIFT
+}
+
+/// The time of day at which the records' clock was at 0, or the best bound on it.
+#[derive(Clone, Copy)]
+enum Origin {
+    Exact(WallTime),
+    NotBefore(WallTime),
+    NotAfter(WallTime),
+}
+
+pub struct RecordingClock {
+    origin: Origin,
+    first: u64,
+    last: u64,
+    /// When perf closed its file, or when that was copied.
+    pub finished: WallTime,
+    /// Whether the recording has this machine's host name.
+    pub is_this_host: bool,
+}
+
+impl RecordingClock {
+    /// `times` are those of the first and the last record.
+    pub fn new(file: &PerfFile, times: RangeInclusive<u64>) -> Self {
+        let (first, last) = times.into_inner();
+        let finished = modified(&file.metadata);
+        let last_write = file.parts.iter().map(|(_, part)| modified(part)).max();
+        // perf goes on with a plain file for a good while after the last record, to add build-ids.
+        let has_late_end = !file.header.is_piped && last_write.is_none();
+        let overhead = |created| finished + TICK - created - i128::from(last - first);
+        let created = created(&file.metadata)
+            .filter(|&created| has_late_end && (0..LONGEST_OVERHEAD).contains(&overhead(created)));
+        let origin = match (file.header.clock_origin, created) {
+            (Some(origin), _) => Origin::Exact(origin),
+            (None, Some(created)) => Origin::NotBefore(created - i128::from(first)),
+            _ => Origin::NotAfter(last_write.unwrap_or(finished) + TICK - i128::from(last)),
+        };
+        let host = file.header.host.as_deref();
+        Self {
+            origin,
+            first,
+            last,
+            finished,
+            is_this_host: host == rustix::system::uname().nodename().to_str().ok(),
+        }
+    }
+
+    /// The nanoseconds from the first record to the last.
+    pub fn duration(&self) -> u64 {
+        self.last - self.first
+    }
+
+    /// When the recording began, or a little earlier.
+    pub fn began(&self) -> WallTime {
+        match self.latest_on_this_host(self.first) {
+            // The file is a copy, so its own times say nothing.
+            Some(latest) if latest < self.estimate(self.first) => {
+                latest - 2 * tolerance(self.first)
+            }
+            _ => self.estimate(self.first),
+        }
+    }
+
+    /// The time of day that divides two kinds of change to a file: those before it was mapped, and
+    /// those after its last sample. Whichever way the estimate errs, it errs into the time between.
+    pub fn dividing_time(&self, mapped: u64, last_sampled: u64) -> WallTime {
+        self.estimate(match self.origin {
+            Origin::NotBefore(_) => last_sampled,
+            Origin::Exact(_) | Origin::NotAfter(_) => mapped,
+        })
+    }
+
+    /// If the recording is this machine's, `time` cannot be later than the same time of this boot.
+    pub fn latest_on_this_host(&self, time: u64) -> Option<WallTime> {
+        let is_needed = self.is_this_host && !matches!(self.origin, Origin::Exact(_));
+        let time = time.max(self.first);
+        is_needed.then(|| origin_of(ClockId::Monotonic) + i128::from(time) + tolerance(time))
+    }
+
+    /// Whether the records' times allow that they were written since this machine booted.
+    pub fn fits_this_boot(&self) -> bool {
+        let boot = origin_of(ClockId::Boottime);
+        match self.origin {
+            Origin::Exact(_) => self.estimate(self.first) >= boot,
+            _ => {
+                let uptime_when_finished = self.finished - boot;
+                uptime_when_finished >= 0
+                    && i128::from(self.last) <= uptime_when_finished + tolerance(self.last)
+            }
+        }
+    }
+
+    /// What perf describes as running already, at the time 0, counts as seen at the first record.
+    fn estimate(&self, time: u64) -> WallTime {
+        let (Origin::Exact(origin) | Origin::NotBefore(origin) | Origin::NotAfter(origin)) =
+            self.origin;
+        origin + i128::from(time.max(self.first))
+    }
+}
