@@ -1,6 +1,6 @@
 //! opimport on other machines' sample files and sessions.
 
-use sampledb::tree::Layout;
+use sampledb::tree::SampleFileLayout;
 use sampledb::tree::sample_file::SampleFile;
 use test_support::Scratch;
 
@@ -43,7 +43,7 @@ fn one_file_becomes_native_and_current_however_often_it_is_converted() {
     let (file, layout) = SampleFile::read(&bytes[..], bytes.len() as u64).unwrap();
     assert_eq!(
         (layout, &file.nodes[..]),
-        (Layout::NATIVE, &[(0x40, 77)][..])
+        (SampleFileLayout::NATIVE, &[(0x40, 77)][..])
     );
     assert_eq!(
         (file.header.cpu_type, file.header.anon_start),
@@ -73,6 +73,8 @@ fn a_conversion_that_cannot_be_done_writes_nothing() {
             "--session-dir=out empty",
             "neither a perf.data file nor a whole archive",
         ),
+        ("--session-dir=out -", "standard input: it is empty"),
+        ("--session-dir=out <(yes)", "neither a perf.data file"),
         ("--session-dir=out oprofile_data", "holds no samples"),
     ] {
         let message = refusal(&scratch, &format!("opimport {words}"));
@@ -95,6 +97,8 @@ fn a_whole_session_is_imported_from_wherever_it_lies() {
         "old/samples/current",
         "dir",
         "archive:old.tar.gz",
+        "- <old.tar.gz",
+        "- < <(cat old.tar.gz)",
         "new",
     ] {
         let imported = scratch.sh(&format!(
@@ -111,6 +115,6 @@ fn a_whole_session_is_imported_from_wherever_it_lies() {
         SampleFile::read(&native[..], native.len() as u64)
             .unwrap()
             .1,
-        Layout::NATIVE
+        SampleFileLayout::NATIVE
     );
 }

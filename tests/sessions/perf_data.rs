@@ -1,9 +1,16 @@
 //! opimport on perf's recordings, with `perf report` as the judge.
 
+#[path = "perf_binaries.rs"]
+mod binaries;
+#[path = "perf_periods.rs"]
+mod periods;
+#[path = "perf_variants.rs"]
+mod variants;
+
 use std::collections::BTreeMap;
 
 use profile::{Identity, ImageKind};
-use test_support::{Scratch, is_root, need, need_programs};
+use test_support::{Scratch, is_root, need, need_perf_events, need_programs};
 
 use crate::common::*;
 
@@ -13,7 +20,7 @@ const REPORT: &str = "HOME=$PWD perf report -i perf.data";
 const IMPORT: &str = "HOME=$PWD opimport --session-dir=oprofile_data perf.data";
 
 fn with_perf() -> Option<Scratch> {
-    let scratch = need_programs(&["perf"]).then(with_spin)?;
+    let scratch = (need_perf_events() && need_programs(&["perf"])).then(with_spin)?;
     let works = scratch
         .try_sh(&format!("{RECORD} -e cpu-clock true"))
         .status
@@ -236,4 +243,17 @@ fn compiled_code_keeps_the_names_of_its_perf_map() {
         headers.display()
     ));
     symbols(&scratch, "lib-image:'*.jo'").assert_shares(&SHARES, 10.0);
+}
+
+#[test]
+fn a_perf_map_that_is_older_than_the_recording_is_not_used() {
+    let Some(scratch) = with_perf() else { return };
+    let headers = test_support::repo_path("crates/opagent/include");
+    let imported = scratch.sh(&format!(
+        "cc -O1 -I '{}' $WORKLOADS/jit.c -o jit; pid=$({RECORD} -e cpu-clock ./jit 100 map)
+         trap 'rm /tmp/perf-$pid.map' EXIT; touch -d '1 hour ago' /tmp/perf-$pid.map; {IMPORT}",
+        headers.display()
+    ));
+    assert!(imported.stderr.contains("is not used: it is older"));
+    assert_eq!(symbols(&scratch, "").samples("half"), 0);
 }

@@ -13,6 +13,9 @@ const FLAGS: u64 = 1 << 5 | 1 << 18 | 1 << 24;
 /// perf's own records, and the feature that describes the events.
 const HEADER_ATTR: u64 = 64;
 const AUXTRACE: u64 = 71;
+const FINISHED_ROUND: u64 = 68;
+const COMPRESSED: u64 = 81;
+const COMPRESSED2: u64 = 83;
 const EVENT_DESC: u64 = 12;
 const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
 
@@ -67,6 +70,18 @@ impl Machine {
         records.concat()
     }
 
+    /// A zstd stream as compressed records of `kind`, each with 50 of its bytes.
+    fn compressed(self, kind: u64, stream: &[u8]) -> Vec<u8> {
+        let record = |piece: &[u8]| match kind {
+            COMPRESSED => self.record(kind, 0, &[piece.into()]),
+            _ => {
+                let size = self.numbers(8, &[piece.len() as u64]);
+                self.record(kind, 0, &[size, piece.into(), vec![0; 6]])
+            }
+        };
+        stream.chunks(50).flat_map(record).collect()
+    }
+
     fn piped(self, records: Vec<u8>) -> Vec<u8> {
         let attributes = self.record(HEADER_ATTR, 0, &[self.attributes()]);
         [self.numbers(8, &[MAGIC, 16]), attributes, records].concat()
@@ -96,6 +111,30 @@ impl Machine {
     }
 }
 
+const LITTLE: Machine = Machine {
+    is_big_endian: false,
+};
+
+/// From RFC 8878: the start of a frame with a window of 512 KiB, and two types of block.
+const FRAME: [u8; 6] = [0x28, 0xb5, 0x2f, 0xfd, 0, 0x48];
+const RAW: u32 = 0;
+const REPEATED: u32 = 1;
+
+fn block(kind: u32, size: usize, contents: &[u8]) -> Vec<u8> {
+    let header = (size as u32) << 3 | kind << 1;
+    [&header.to_le_bytes()[..3], contents].concat()
+}
+
+/// A frame that never ends, like perf's, whose blocks stop in the middle of records.
+fn frame(contents: &[u8]) -> Vec<u8> {
+    let blocks = contents.chunks(70).flat_map(|b| block(RAW, b.len(), b));
+    FRAME.into_iter().chain(blocks).collect()
+}
+
+fn counts(scratch: &Scratch) -> [u64; 2] {
+    ["/first", "/second"].map(|app| symbols(scratch, app).total())
+}
+
 const IMPORT: &str = "ulimit -v 1000000; opimport --session-dir=oprofile_data perf.data";
 
 #[test]
@@ -105,8 +144,7 @@ fn either_byte_order_gives_the_same_profile() {
             let scratch = Scratch::default();
             scratch.write("perf.data", container(machine, machine.records()));
             scratch.sh(IMPORT);
-            let counts = ["/first", "/second"].map(|app| symbols(&scratch, app).total());
-            assert_eq!(counts, [3, 2], "{machine:?}");
+            assert_eq!(counts(&scratch), [3, 2], "{machine:?}");
             let profile = read(&scratch, "current").profile;
             assert!(profile.events().all(|(_, event)| event.excludes_kernel));
         }
@@ -115,13 +153,65 @@ fn either_byte_order_gives_the_same_profile() {
 
 #[test]
 fn a_trace_that_is_larger_than_its_file_is_refused() {
-    let machine = Machine {
-        is_big_endian: false,
-    };
+    let machine = LITTLE;
     let trace = machine.record(AUXTRACE, 0, &[machine.numbers(8, &[1 << 40, 0, 0, 0, 0])]);
     for container in [Machine::file, Machine::piped] {
         let scratch = Scratch::default();
         scratch.write("perf.data", container(machine, trace.clone()));
         assert!(refusal(&scratch, IMPORT).contains("damaged or incomplete"));
     }
+}
+
+#[test]
+fn compressed_records_may_be_cut_anywhere() {
+    for machine in [false, true].map(|is_big_endian| Machine { is_big_endian }) {
+        for kind in [COMPRESSED, COMPRESSED2] {
+            let (scratch, stream) = (Scratch::default(), frame(&machine.records()));
+            scratch.write("perf.data", machine.file(machine.compressed(kind, &stream)));
+            assert!(!scratch.sh(IMPORT).stderr.contains("compressed"));
+            assert_eq!(counts(&scratch), [3, 2], "{machine:?}");
+        }
+    }
+}
+
+#[test]
+fn a_compressed_stream_that_stops_early_gives_its_whole_records_and_a_warning() {
+    let (scratch, stream) = (Scratch::default(), frame(&LITTLE.records()));
+    let records = LITTLE.compressed(COMPRESSED, &stream[..stream.len() - 1]);
+    scratch.write("perf.data", LITTLE.file(records));
+    let imported = scratch.sh(IMPORT);
+    assert!(imported.stderr.contains("last samples are missing"));
+    assert_eq!(counts(&scratch), [3, 1]);
+}
+
+#[test]
+fn decompression_is_bounded() {
+    // These bytes read as records of an unknown type, 4 GiB in all.
+    let endless = block(REPEATED, 128 << 10, &[0x40]).repeat(1 << 15);
+    let nested = LITTLE.compressed(COMPRESSED, &frame(&LITTLE.records()));
+    let huge_window = [&FRAME[..5], &[0xa0], &block(RAW, 0, &[])].concat();
+    for (stream, cause) in [
+        ([&FRAME[..], &endless].concat(), "times its size"),
+        (frame(&nested), "damaged"),
+        (huge_window, "window"),
+    ] {
+        let scratch = Scratch::default();
+        let records = LITTLE.compressed(COMPRESSED, &stream);
+        scratch.write("perf.data", LITTLE.piped(records));
+        let message = refusal(&scratch, IMPORT);
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_sample_waits_for_a_mapping_that_comes_a_round_later() {
+    let (records, round) = (LITTLE.records(), LITTLE.record(FINISHED_ROUND, 0, &[]));
+    // Each program has as many bytes of other records, and the first has one sample more.
+    let (first, second) = records.split_at((records.len() + 32) / 2);
+    let (mapping, samples) = second.split_at(second.len() - 2 * 32);
+    let scratch = Scratch::default();
+    let rounds = [first, &round, samples, &round, mapping, &round].concat();
+    scratch.write("perf.data", LITTLE.file(rounds));
+    scratch.sh(IMPORT);
+    assert_eq!(counts(&scratch), [3, 2]);
 }
