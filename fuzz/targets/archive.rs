@@ -9,7 +9,7 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use sampledb::Location;
+use sampledb::SessionStore;
 
 /// A tar header with a right checksum, and contents that are the link's target once more.
 fn entry(line: &[u8]) -> Vec<u8> {
@@ -49,8 +49,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         gzip.write_all(&entry(line)).unwrap();
     }
     gzip.finish().unwrap();
-    if let Ok(location) = Location::archive(file.path()) {
-        assert_plain(location.archive_root().unwrap());
-        let _ = location.open("current".as_ref());
+    if let Ok(store) = SessionStore::archive(file.path()) {
+        assert_plain(store.archive_root().unwrap());
+        let _ = store.open("current".as_ref());
     }
 });

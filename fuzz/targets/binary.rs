@@ -4,7 +4,8 @@
 
 use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 use record::{
-    Backing, Change, Code, Contents, Mapping, Nameless, Options, Recorder, Sample, UserState,
+    Backing, Change, Code, CountingOptions, ImageBytes, Mapping, Nameless, Recorder, SampleRecord,
+    UserState,
 };
 use symbols::FunctionTable;
 
@@ -24,9 +25,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         start: RuntimeAddr(BASE),
         end: RuntimeAddr(BASE + data.len() as u64),
         offset: Offset(0),
-        code: Code::new(Backing::Image(image, Contents::Bytes(data.into())), 1),
+        code: Code::new(Backing::Image(image, ImageBytes::Bytes(data.into())), 1),
     };
-    let mut recorder = Recorder::new(vec![Event::default()], [(0, 0)], Options::default());
+    let mut recorder = Recorder::new(vec![Event::default()], [(0, 0)], CountingOptions::default());
     recorder.change(0, Change::Exec { pid: 1 });
     recorder.change(0, Change::Map { pid: 1, mapping });
     // Every register and every word of the stack points into the file.
@@ -38,11 +39,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             registers: &[address; 64],
             stack: &stack[..stack.len().min(256)],
         };
-        recorder.sample(&Sample {
+        recorder.sample(&SampleRecord {
             pid: 1,
             ip: RuntimeAddr(address),
             user: Some(user),
-            ..Sample::default()
+            ..SampleRecord::default()
         });
     }
     recorder.settle(u64::MAX);

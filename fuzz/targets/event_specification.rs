@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         .collect();
     let purpose = match choice / 4 % 3 {
         0 => Purpose::Count,
-        kind => Purpose::Sample {
+        kind => Purpose::SampleRecord {
             callgraph: kind == 2,
         },
     };

@@ -4,15 +4,15 @@
 
 use profile::{Event, Identity, Image, ImageKind, Profile};
 use record::{
-    Backing, Change, Code, Contents, Decoder, Layout, Mapped, MappedKind, Nameless, Options,
-    Record, Recorder,
+    Backing, Change, Code, CountingOptions, Decoder, ImageBytes, Mapped, MappedKind, Nameless,
+    Record, Recorder, SampleLayout,
 };
 
 fn map(recorder: &mut Recorder, time: u64, mapped: &Mapped) {
     let code = match mapped.kind() {
         MappedKind::File(path) => {
             let image = Image::new(path, ImageKind::File, Identity::Unavailable);
-            Code::new(Backing::Image(image, Contents::Unavailable), mapped.pid)
+            Code::new(Backing::Image(image, ImageBytes::Unavailable), mapped.pid)
         }
         _ => mapped.anonymous(),
     };
@@ -26,15 +26,15 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     };
     let flag = |bit: u8| flags >> bit & 1 == 1;
     let registers = record::register_mask().filter(|_| flag(0)).unwrap_or(0);
-    let mut decoder = Decoder::new(Layout {
+    let mut decoder = Decoder::new(SampleLayout {
         registers: registers.count_ones() as usize,
         chain: flag(1),
         marks_exec: flag(2),
     });
-    let options = Options {
+    let options = CountingOptions {
         separate_thread: flag(3),
         sources_overlap: flag(4),
-        ..Options::default()
+        ..CountingOptions::default()
     };
     let mut recorder = Recorder::new(vec![Event::default()], [(0, 0), (1, 0)], options);
     recorder.change(0, Change::Exec { pid: 1 });

@@ -3,7 +3,7 @@
 #![no_main]
 
 use profile::Profile;
-use sampledb::file::{Chain, read};
+use sampledb::file::{ChecksumChain, read};
 
 const VERSION_1: &[u8] = include_bytes!("../../crates/sampledb/tests/files/version-1.profile");
 
@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     for contents in files.iter().flat_map(|file| read(&file[..])) {
         let mut copy = Profile::default();
         copy.merge(&contents.profile);
-        let again = read(&Chain::start(&copy).0[..]).unwrap().profile;
+        let again = read(&ChecksumChain::start(&copy).0[..]).unwrap().profile;
         assert_eq!(again.total(), contents.profile.total());
         assert_eq!(again.arcs().count(), contents.profile.arcs().count());
     }

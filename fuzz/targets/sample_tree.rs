@@ -11,7 +11,7 @@ use std::path::{Component, Path};
 
 use sampledb::tree::abi::Abi;
 use sampledb::tree::sample_file::SampleFile;
-use sampledb::{Claim, Location};
+use sampledb::{Claim, SessionStore};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let _ = SampleFile::read(data, data.len() as u64);
@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             }
         }
     }
-    let read = || Location::directory(dir.path()).open("current".as_ref());
+    let read = || SessionStore::directory(dir.path()).open("current".as_ref());
     let Ok(first) = read() else { return };
     if first.profile.total() > 0 {
         let writer = Claim::new(Some(dir.path()))
