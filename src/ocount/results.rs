@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use events::Choice;
 use perf::{CounterScope, Counters, Reading};
 
-use super::split::{Books, WATCH_INTERVAL};
+use super::split::{RowAccounts, WATCH_INTERVAL};
 use super::table::{CountRow, CountTable, TimeSpan};
 use crate::cli::tell;
 
@@ -16,7 +16,7 @@ const HOW_DIVIDED: &str = "ocount: Dividing it by the kernel's clock ticks, as t
                            That is good to some 10 ms for each process, and a shorter one may \
                            count wholly as user time.";
 const UNDIVIDED: &str = "ocount: The split into user and kernel time cannot be had: the kernel's \
-                         books do not match the time that was counted, as when a task ends \
+                         accounts do not match the time that was counted, as when a task ends \
                          unseen. Such a row gives the sum of both, and is labelled";
 
 pub struct Results {
@@ -26,8 +26,8 @@ pub struct Results {
     output: Box<dyn Write>,
     /// The readings at the last block, by CPU or thread and then by event.
     printed: BTreeMap<(Option<u32>, usize), Reading>,
-    /// The books of user and kernel time, if only one part of the timer is asked for.
-    books: Option<Books>,
+    /// The accounts of user and kernel time, if only one part of the timer is asked for.
+    accounts: Option<RowAccounts>,
     has_told_undivided: bool,
 }
 
@@ -39,7 +39,7 @@ impl Results {
         table: CountTable,
         output: Box<dyn Write>,
     ) -> Self {
-        let books = events.iter().any(is_part_of_timer).then(|| {
+        let accounts = events.iter().any(is_part_of_timer).then(|| {
             tell(HOW_DIVIDED);
             if counters
                 .iter()
@@ -52,7 +52,7 @@ impl Results {
                 let id = table.id_title.map(|_| subject.id());
                 rows.entry(id).or_default().push(*subject);
             }
-            Books::open(rows)
+            RowAccounts::open(rows)
         });
         Self {
             events,
@@ -60,7 +60,7 @@ impl Results {
             table,
             output,
             printed: BTreeMap::new(),
-            books,
+            accounts,
             has_told_undivided: false,
         }
     }
@@ -72,15 +72,15 @@ impl Results {
 
     /// Notes what would be lost if a task ended now, and says how soon to do so again.
     pub fn watch(&mut self) -> Option<Duration> {
-        self.books.as_mut()?.watch();
+        self.accounts.as_mut()?.watch();
         Some(WATCH_INTERVAL)
     }
 
     pub fn print(&mut self, span: TimeSpan) -> Result<()> {
-        let booked = self
-            .books
+        let accounted = self
+            .accounts
             .as_mut()
-            .map(Books::close_block)
+            .map(RowAccounts::close_block)
             .unwrap_or_default();
         let now = self.read()?;
         let mut rows = Vec::new();
@@ -89,7 +89,7 @@ impl Results {
             let mut label = choice.label.clone();
             let mut reading = total.since(self.printed.get(key).copied().unwrap_or_default());
             if is_part_of_timer(choice) {
-                match booked[&id].user_share(reading.count, total.count) {
+                match accounted[&id].user_share(reading.count, total.count) {
                     Some(share) => reading.count = part(choice, reading.count, share),
                     None => {
                         label = choice.undivided_label();

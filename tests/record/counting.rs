@@ -131,7 +131,7 @@ fn time_that_cannot_be_divided_is_labelled_as_the_whole() {
         let flags = format!("{PARTS} {flags} {}", target.0.id());
         count_during(&scratch, &flags, || drop(scratch.sh("echo >go; cat done")))
     };
-    // The books of a process have the time of its children, and those of a thread do not.
+    // The accounts of a process have the time of its children, and those of a thread do not.
     let (user, kernel) = split(&count("-p"));
     assert_mostly(user, kernel);
     let counts = count("-t -p");

@@ -74,7 +74,7 @@ impl Spec {
 }
 
 /// The specifications in comma-separated `lists`, sorted and each once. Empty items are left out,
-/// but lists that have nothing else are refused, so that an unset variable is not the default event.
+/// but lists of nothing else are refused, so that an unset variable does not mean the default.
 pub(crate) fn items(lists: &[String]) -> Result<BTreeSet<&str>, Error> {
     let items = lists.iter().flat_map(|list| list.split(','));
     let items: BTreeSet<&str> = items.filter(|item| !item.is_empty()).collect();

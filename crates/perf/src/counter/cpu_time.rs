@@ -1,6 +1,6 @@
-//! The kernel's own books of user and system time, which `time` and `top` show.
+//! The kernel's own accounts of user and system time, which `time` and `top` show.
 //!
-//! The counted CPU clock does not tell the two apart. These books do, by looking at each clock
+//! The counted CPU clock does not tell the two apart. These accounts do, by looking at each clock
 //! tick which of them is running.
 
 use std::path::{Path, PathBuf};
@@ -47,7 +47,7 @@ impl std::iter::Sum for CpuTime {
 
 /// Follows the CPU time of a command, or of some processes, threads or CPUs.
 ///
-/// It follows what their counters count only as far as the books allow: the time of a task that
+/// It follows what their counters count only as far as the accounts allow: the time of a task that
 /// ends is kept only if its parent waits for it. So compare its total with the counted clock.
 #[derive(Debug)]
 pub struct TimeAccount {
@@ -109,7 +109,7 @@ impl TimeAccount {
         account
     }
 
-    /// Notes the time of the members that can end, and whose books would vanish with them.
+    /// Notes the time of the members that can end, and whose accounts would vanish with them.
     pub fn watch(&mut self) {
         self.update(|member| matches!(member, Member::Process(_) | Member::Thread(_)));
     }
@@ -190,7 +190,7 @@ fn thread_time(stat_file: &Path) -> Option<CpuTime> {
 }
 
 /// The time for which a hypervisor has withheld this machine's CPUs, and the time for which they
-/// were busy, that included. A task's counted clock runs on meanwhile, but its books do not.
+/// were busy, that included. A task's counted clock runs on meanwhile, but its accounts do not.
 pub fn stolen_and_busy_time() -> (Duration, Duration) {
     let all = CpuLine::find(&system_statistics(), "cpu").unwrap_or_default();
     let busy = all.user + all.kernel + all.stolen;
