@@ -8,7 +8,7 @@ mod settings;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use test_support::{Ran, Scratch, SymbolReport, is_root, need};
+use test_support::{Ran, Scratch, SymbolReport, is_root, need, need_perf_events};
 
 const SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.0)];
 
@@ -37,7 +37,7 @@ impl Control {
     /// interrupts do not count as the workload's time.
     fn for_daemon() -> Option<Self> {
         static TURN: Mutex<()> = Mutex::new(());
-        need("root", is_root()).then(|| {
+        (need_perf_events() && need("root", is_root())).then(|| {
             let control = Self {
                 _turn: Some(TURN.lock().unwrap_or_else(PoisonError::into_inner)),
                 scratch: Scratch::default(),

@@ -6,8 +6,11 @@ use super::*;
 
 #[test]
 fn a_refused_run_keeps_the_last_profile() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("forbid_perf", "");
-    scratch.sh("operf ls -lR /usr/include >/dev/null
+    scratch.sh("operf -e TIMER:100000:0:0:1 ls -lR /usr/include >/dev/null
         touch plain; echo text >text; echo '#!/absent' >script; chmod +x text script");
     let sessions = || {
         scratch
@@ -51,6 +54,9 @@ fn a_refused_run_keeps_the_last_profile() {
             1,
             "The specified vmlinux file (text) does not seem to be valid.",
         ),
+        ("operf --pid 1,x", 1, "such as 1234 or 1234,1240"),
+        ("operf --unwnd=fp true", 1, "'--unwind'"),
+        ("operf -a -e TIMER:100000:0:1:0 true", 1, "TIMER"),
         ("operf --duration=-1 true", 1, "number of seconds"),
         (
             "operf --pid 2147483647",
@@ -74,6 +80,9 @@ fn a_refused_run_keeps_the_last_profile() {
 
 #[test]
 fn the_search_skips_what_cannot_be_run() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let ran = scratch
         .sh("mkdir -p a/echo b; touch b/echo; PATH=/absent:$PWD/a:$PWD/b:$PATH operf echo found");
@@ -82,6 +91,9 @@ fn the_search_skips_what_cannot_be_run() {
 
 #[test]
 fn a_second_recorder_in_one_directory_is_refused() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let mut first = start_operf(&scratch, "operf sleep 600");
     let second = scratch.try_sh("operf touch ran");
@@ -96,7 +108,7 @@ fn a_second_recorder_in_one_directory_is_refused() {
 
 #[test]
 fn an_ordinary_user_is_told_what_whole_cpus_take() {
-    if !need("perf_event_paranoid 1 or 2", (1..=2).contains(&paranoia())) {
+    if !need_perf_events() || !need("perf_event_paranoid 1 or 2", (1..=2).contains(&paranoia())) {
         return;
     }
     let scratch = Scratch::default();

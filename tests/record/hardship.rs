@@ -8,6 +8,9 @@ use super::*;
 
 #[test]
 fn samples_lost_while_the_recorder_is_stopped_are_counted_and_shown() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     // Each sample takes tens of kilobytes of the ring. The command lives on until the ring has
     // room again, for an older kernel reports a loss only with the next record.
@@ -38,6 +41,9 @@ fn samples_lost_while_the_recorder_is_stopped_are_counted_and_shown() {
 
 #[test]
 fn a_process_whose_start_was_lost_is_read_again() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     // The ring of one CPU is full when `late` starts there, and it runs on long after that.
     scratch.write(
@@ -55,7 +61,7 @@ fn a_process_whose_start_was_lost_is_read_again() {
 
 #[test]
 fn without_lockable_memory_the_rings_shrink() {
-    if !need("perf events for ordinary users", paranoia() <= 2) {
+    if !need_perf_events() || !need("perf events for ordinary users", paranoia() <= 2) {
         return;
     }
     let scratch = with("spin", "-fno-omit-frame-pointer");
@@ -73,6 +79,9 @@ fn without_lockable_memory_the_rings_shrink() {
 
 #[test]
 fn a_kernel_without_the_newer_attributes_gives_the_same_profile() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "-fomit-frame-pointer");
     scratch.sh("cc -shared -fPIC -o old.so \"$WORKLOADS/old_kernel.c\" -ldl");
     let ran =
@@ -87,6 +96,9 @@ fn a_kernel_without_the_newer_attributes_gives_the_same_profile() {
 
 #[test]
 fn the_descriptor_limit_is_raised_or_named() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     let target = scratch.start("./spin 600000 40");
     let threads = format!("/proc/{}/task", target.0.id());
@@ -103,6 +115,9 @@ fn the_descriptor_limit_is_raised_or_named() {
 
 #[test]
 fn a_binary_that_is_truncated_or_becomes_a_fifo_does_no_harm() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     let job = "for i in 1 2 3 4 5; do cp spin a$i; cp spin b$i; ./a$i 20; : >a$i; ./b$i 20; rm b$i; mkfifo b$i; done";
     scratch.sh(&format!("operf -g sh -c '{job}; ./spin 200'"));
@@ -113,6 +128,9 @@ fn a_binary_that_is_truncated_or_becomes_a_fifo_does_no_harm() {
 /// Processes, threads and binaries come and go for `SOAK_SECONDS`, or for 24 seconds.
 #[test]
 fn memory_and_descriptors_stay_flat_under_churn() {
+    if !need_perf_events() {
+        return;
+    }
     let seconds = std::env::var("SOAK_SECONDS").map_or(24, |text| text.parse().unwrap());
     let scratch = with("short_threads", "");
     let job = "while :; do cp short_threads copy; ./copy 20; rm copy; ls / | sort; done >/dev/null";

@@ -11,6 +11,9 @@ fn is_running(scratch: &Scratch, pid_file: &str) -> bool {
 
 #[test]
 fn a_signal_finishes_the_profile_and_leaves_nothing_running() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     scratch.write(
         "job",
@@ -49,6 +52,9 @@ fn a_signal_finishes_the_profile_and_leaves_nothing_running() {
 
 #[test]
 fn a_command_that_ignores_signals_is_killed_and_a_bystander_is_not() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh("sleep 600 >/dev/null 2>&1 & echo $! >bystander
         exec operf --duration=1.5 bash -c 'trap \"\" TERM; echo $$ >stubborn; exec sleep 600'");
@@ -62,6 +68,9 @@ fn a_command_that_ignores_signals_is_killed_and_a_bystander_is_not() {
 
 #[test]
 fn a_report_right_after_the_interrupt_is_whole() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     let ran = scratch.sh(
         "operf -e TIMER:200000 sh -c './spin 400 >time; touch done; sleep 600' & pid=$!
@@ -82,6 +91,9 @@ fn a_report_right_after_the_interrupt_is_whole() {
 
 #[test]
 fn the_command_gets_the_state_that_it_would_have_had_without_us() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let shows = "grep -hE '^(Sig(Blk|Ign)|Umask|Max)' /proc/self/status /proc/self/limits";
     for setup in [
@@ -104,6 +116,9 @@ fn the_command_gets_the_state_that_it_would_have_had_without_us() {
 
 #[test]
 fn the_commands_status_is_told_and_passed_on_only_on_request() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     assert_has(
         &scratch.sh("operf sh -c 'exit 3'").stderr,
@@ -125,6 +140,9 @@ fn the_commands_status_is_told_and_passed_on_only_on_request() {
 
 #[test]
 fn runs_rotate_unless_they_append() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     scratch.sh("mkdir 'a b'; cp spin other; operf -l -d 'a b' ./other 50; operf --session-dir='a b' ./spin 1200");
     let report = |words| symbols(&scratch, &format!("--session-dir='a b' {words}"));
@@ -140,6 +158,9 @@ fn runs_rotate_unless_they_append() {
 
 #[test]
 fn the_sample_tree_is_left_out_on_request() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     scratch.sh("operf ./spin 50; operf --no-classic ./spin 50");
     let has_tree = |session| {
@@ -152,6 +173,9 @@ fn the_sample_tree_is_left_out_on_request() {
 
 #[test]
 fn options_follow_gnu_rules_and_end_at_the_command() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     let ran = scratch
         .sh("operf -tceTIMER:900000 --event PAGE_FAULTS:7 --e=TIMER:800000 --call echo -s --pid");
@@ -187,6 +211,9 @@ fn options_follow_gnu_rules_and_end_at_the_command() {
 
 #[test]
 fn a_delay_leaves_out_the_start_and_a_duration_the_end() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     scratch.sh("cp spin early; cp spin late");
     // The second program starts only once the delay is over.
@@ -219,6 +246,9 @@ fn a_delay_leaves_out_the_start_and_a_duration_the_end() {
 
 #[test]
 fn a_recorder_works_as_the_first_process_of_a_container() {
+    if !need_perf_events() {
+        return;
+    }
     if test_support::need("root", is_root()) && need_programs(&["unshare"]) {
         let scratch = with("spin", "");
         scratch.sh("unshare --pid --fork --mount-proc operf ./spin 300");
@@ -228,7 +258,7 @@ fn a_recorder_works_as_the_first_process_of_a_container() {
 
 #[test]
 fn a_terminal_gets_a_status_line() {
-    if !need_programs(&["script"]) {
+    if !need_perf_events() || !need_programs(&["script"]) {
         return;
     }
     let scratch = with("spin", "");

@@ -2,16 +2,19 @@
 
 mod counting;
 mod failures;
+mod files;
 mod hardship;
 mod lifecycle;
+mod pacing;
 mod shares;
 mod stacks;
+mod targets;
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
 use profile::Profile;
-use test_support::{Ran, Running, Scratch, SymbolReport, bin_dir, is_root, wait_until};
+use test_support::{Ran, Running, Scratch, SymbolReport, bin_dir, is_root, need_perf_events, wait_until};
 
 const SPIN_SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.0)];
 const NOBODY: u32 = 65534;

@@ -20,6 +20,9 @@ fn assert_covers(samples: u64, nanoseconds: &str) {
 
 #[test]
 fn a_launched_program_gets_its_shares_and_its_cpu_time() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     for threads in [1, 4] {
         let cpu_time = scratch
@@ -33,6 +36,9 @@ fn a_launched_program_gets_its_shares_and_its_cpu_time() {
 
 #[test]
 fn an_attached_program_gets_them_too_and_ends_the_run() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     for threads in [1, 4] {
         // It stops itself before it has done any work.
@@ -65,6 +71,9 @@ fn an_attached_program_gets_them_too_and_ends_the_run() {
 
 #[test]
 fn threads_that_start_during_the_attach_count_once() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("late_threads", "");
     let mut command = scratch.command("./late_threads");
     let mut target = Running(
@@ -95,6 +104,9 @@ fn threads_that_start_during_the_attach_count_once() {
 
 #[test]
 fn libraries_loaded_in_turn_at_one_address_get_their_own_shares() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("plugins", "");
     scratch.sh("for p in first second; do cc -O2 -shared -fPIC -DPLUGIN=$p -o $p.so \"$WORKLOADS/plugins.c\"; done");
     scratch.sh(&format!("operf --exit-status {TIMER} ./plugins"));
@@ -103,6 +115,9 @@ fn libraries_loaded_in_turn_at_one_address_get_their_own_shares() {
 
 #[test]
 fn seven_thousand_short_processes_lose_next_to_nothing() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.sh("operf -e TIMER:100000 bash -c 'for ((i = 0; i < 7000; i++)); do /bin/true; done'");
     let books = current(&scratch).books;
@@ -115,6 +130,9 @@ fn seven_thousand_short_processes_lose_next_to_nothing() {
 
 #[test]
 fn after_wrappers_the_application_is_the_last_program() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     scratch.sh("operf env nice sh -c 'exec ./spin 300'");
     let (all, spin) = (symbols(&scratch, ""), symbols(&scratch, "image:./spin"));
@@ -124,6 +142,9 @@ fn after_wrappers_the_application_is_the_last_program() {
 
 #[test]
 fn each_thread_and_each_cpu_keeps_its_own_samples() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     scratch.sh(&format!("operf {TIMER} --separate-thread ./spin 300 3"));
     let threads: std::collections::BTreeSet<_> =
@@ -153,6 +174,9 @@ fn each_thread_and_each_cpu_keeps_its_own_samples() {
 
 #[test]
 fn several_events_get_a_column_each() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     let time = scratch
         .sh(&format!(
@@ -176,40 +200,47 @@ fn several_events_get_a_column_each() {
 
 #[test]
 fn the_default_count_suits_the_run_and_is_the_true_one() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
-    let record = |command: &str| {
-        let time: f64 = scratch
-            .sh(&format!("operf {command}"))
-            .stdout
-            .trim()
-            .parse()
-            .unwrap();
+    // Where there are counters, this hides them, so that the default is the timer there too.
+    scratch.sh("cc -shared -fPIC -o no_counters.so \"$WORKLOADS/no_counters.c\" -ldl");
+    let count_for = |command: &str| {
+        let ran = scratch.sh(&format!("LD_PRELOAD=$PWD/no_counters.so operf {command}"));
         let profile = current(&scratch);
-        let events: Vec<_> = profile.events().map(|(_, event)| event.clone()).collect();
-        assert_eq!(events.len(), 1);
-        if events[0].name == "TIMER" {
-            assert_near((profile.total() * events[0].count) as f64, time, 0.15);
-            return Some(events[0].count);
-        }
-        assert_eq!(
-            scratch.sh("ophelp -d").stdout.split(':').next(),
-            Some(events[0].name.as_str())
-        );
-        None
+        let events: Vec<_> = profile.events().map(|(_, event)| event).collect();
+        assert_eq!((events.len(), events[0].name.as_str()), (1, "TIMER"));
+        let time = ran.stdout.trim().parse().unwrap();
+        assert_near((profile.total() * events[0].count) as f64, time, 0.15);
+        events[0].count
     };
-    let counts = [
-        record("./spin 80"),
-        record("./spin 1200"),
-        record("sh -c './spin 600; true'"),
-    ];
-    assert!(
-        counts == [Some(100_000), Some(1_000_000), Some(100_000)] || counts == [None; 3],
-        "{counts:?}"
-    );
+    let counts = ["./spin 80", "./spin 1200", "sh -c './spin 600; true'"].map(count_for);
+    assert_eq!(counts, [100_000, 1_000_000, 100_000]);
+
+    let default = scratch.sh("operf ./spin 80 >/dev/null; ophelp -d").stdout;
+    let name = current(&scratch).events().next().unwrap().1.name.clone();
+    assert_eq!(default.split(':').next(), Some(name.as_str()));
+}
+
+#[test]
+fn short_threads_with_a_small_share_of_a_long_run_draw_a_warning_with_their_time() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("short_threads", "");
+    scratch.sh("cc -O2 -pthread -o spin \"$WORKLOADS/spin.c\"");
+    let told = scratch.sh("operf -e TIMER:2000000 sh -c './spin 2000; ./short_threads 800'").stderr;
+    assert_has(&told, "cover only");
+    let missing = told.split_once("About ").unwrap().1.split_once(" ms").unwrap().0;
+    assert!((120..500).contains(&missing.parse().unwrap()), "{told}");
 }
 
 #[test]
 fn tasks_shorter_than_the_period_draw_a_warning() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("short_threads", "");
     let missed = scratch.sh("operf -e TIMER:2000000 ./short_threads 2000; opreport 2>&1 || true");
     assert_has(&missed.stderr, "--events=TIMER:200000");
@@ -219,6 +250,9 @@ fn tasks_shorter_than_the_period_draw_a_warning() {
 
 #[test]
 fn the_work_of_the_shell_that_became_operf_is_not_missed_in_its_profile() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     let operf = "exec operf -e TIMER:1000000:0:0:1";
     for script in [
@@ -234,6 +268,9 @@ fn the_work_of_the_shell_that_became_operf_is_not_missed_in_its_profile() {
 
 #[test]
 fn a_directory_listing_gets_samples_for_anyone() {
+    if !need_perf_events() {
+        return;
+    }
     let script = "operf ls -lR /usr/include >/dev/null; opreport --symbols";
     let scratch = Scratch::default();
     assert!(SymbolReport::parse(&scratch.sh(script).stdout).total() > 0);
@@ -249,7 +286,7 @@ fn a_directory_listing_gets_samples_for_anyone() {
 
 #[test]
 fn kernel_samples_are_named_and_the_user_field_is_obeyed() {
-    if !need("root", is_root()) {
+    if !need_perf_events() || !need("root", is_root()) {
         return;
     }
     let scratch = Scratch::default();
@@ -265,7 +302,7 @@ fn kernel_samples_are_named_and_the_user_field_is_obeyed() {
 
 #[test]
 fn the_whole_system_includes_programs_old_and_new() {
-    if !need("root", is_root()) {
+    if !need_perf_events() || !need("root", is_root()) {
         return;
     }
     let scratch = with("spin", "");

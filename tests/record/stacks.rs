@@ -45,6 +45,9 @@ fn assert_most(
 
 #[test]
 fn frame_pointers_give_the_true_callers() {
+    if !need_perf_events() {
+        return;
+    }
     for (flags, operf) in [
         ("", "--unwind=fp"),
         ("", "--callgraph"),
@@ -70,6 +73,9 @@ fn frame_pointers_give_the_true_callers() {
 
 #[test]
 fn without_them_stacks_are_whole_through_libc_and_a_signal_handler() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("callbacks", "-fomit-frame-pointer");
     scratch.sh("operf --exit-status -g ./callbacks");
     let stacks = stacks(&scratch);
@@ -86,6 +92,9 @@ fn without_them_stacks_are_whole_through_libc_and_a_signal_handler() {
 
 #[test]
 fn a_stack_deeper_than_the_copy_is_marked_as_cut() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("callbacks", "-fomit-frame-pointer");
     scratch.sh("operf -g ./callbacks 20");
     let whole = format!("{} main ", " descend".repeat(21));
@@ -100,6 +109,9 @@ fn a_stack_deeper_than_the_copy_is_marked_as_cut() {
 
 #[test]
 fn a_32_bit_program_is_unwound_too() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.write("start.c", "void work(void); void _start(void) { work(); __asm__(\"int $0x80\" :: \"a\"(1), \"b\"(0)); }");
     scratch.write(
@@ -122,6 +134,9 @@ fn a_32_bit_program_is_unwound_too() {
 
 #[test]
 fn no_stack_memory_reaches_the_disk() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("spin", "");
     // The environment lies just above the stack of `main`.
     scratch.sh("SECRET=not-for-the-disk operf -g ./spin 200");
@@ -135,6 +150,9 @@ fn no_stack_memory_reaches_the_disk() {
 
 #[test]
 fn a_signal_handler_stands_on_what_it_interrupted() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with("handler", "-fomit-frame-pointer");
     scratch.sh("operf --unwind=dwarf ./handler 300");
     assert_most(&stacks(&scratch), " in_handler ", 95, |names| {

@@ -124,7 +124,7 @@ impl Counting {
     fn receive(&mut self, message: Message, drains: &mut Drains) {
         match message {
             Message::Pass(pass) => self.take(pass, drains),
-            Message::File(file) => self.intake.images.adopt(*file),
+            Message::Early(early) => self.intake.images.adopt(&early, &mut self.decoder),
             Message::Request(request) => self.requests.push_back(request),
         }
     }

@@ -39,7 +39,6 @@ pub(crate) struct Intake {
     /// How many threads and processes have been forked.
     pub forks: u64,
     pub progress: Arc<Progress>,
-    has_monotonic_times: bool,
 }
 
 impl Intake {
@@ -60,15 +59,15 @@ impl Intake {
         for (event, sampled) in setup.events.iter().enumerate() {
             recorder.set_period(event, sampled.period);
         }
+        let files = ImageFiles::new(matches!(setup.stacks, Stacks::Copy { .. }));
         Self {
             recorder,
-            images: Images::new(ImageFiles::new(matches!(setup.stacks, Stacks::Copy { .. }))),
+            images: Images::new(files, setup.has_monotonic_times()),
             jit: JitDetector::default(),
             updates: CodeUpdates::default(),
             saw_child: false,
             forks: 0,
             progress: Arc::default(),
-            has_monotonic_times: setup.has_monotonic_times(),
         }
     }
 
@@ -79,7 +78,7 @@ impl Intake {
             Record::Mapped { time, mapped } => {
                 let code = self
                     .images
-                    .newly_mapped(&mapped, self.has_monotonic_times.then_some(time));
+                    .newly_mapped(&mapped, time);
                 self.mapped(time, &mapped, code);
             }
             Record::Change { time, change } => {

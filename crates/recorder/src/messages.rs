@@ -9,14 +9,13 @@ use record::{Batch, KernelSymbol};
 
 use crate::Result;
 use crate::drain::Pass;
-use crate::images::FoundFile;
+use crate::images::EarlyMappings;
 use crate::jit::JitDiscovery;
 
 /// A message to the counting thread.
 pub(crate) enum Message {
     Pass(Pass),
-    /// A file that was opened as soon as it was mapped.
-    File(Box<FoundFile>),
+    Early(EarlyMappings),
     Request(Request),
 }
 

@@ -49,7 +49,7 @@ impl OpenRecorder {
         let mut source = KernelSource::open(&setup, plan.unwind)?;
         let notices = std::mem::take(&mut source.notices);
         let watch = |source: &KernelSource, messages: SyncSender<_>| {
-            let deliver = move |file| messages.send(Message::File(Box::new(file))).is_ok();
+            let deliver = move |early| messages.send(Message::Early(early)).is_ok();
             MappingWatch::start(&source.sampler, source.features(), deliver)
         };
         let opened = Self::start(plan, setup, source, watch)?;

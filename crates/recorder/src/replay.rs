@@ -127,8 +127,15 @@ impl Replay {
     /// Queues the records that one read of the ring of `cpu` will return. A pass reads each ring
     /// twice.
     pub fn write(&self, cpu: usize, script: impl FnOnce(RingScript) -> RingScript) {
-        let RingScript(bytes) = script(RingScript::default());
-        self.state().reads[cpu].push_back(bytes);
+        self.write_at_once([(cpu, script(RingScript::default()))]);
+    }
+
+    /// Queues reads for several CPUs, none of which happens before all are queued.
+    pub fn write_at_once(&self, reads: impl IntoIterator<Item = (usize, RingScript)>) {
+        let mut state = self.state();
+        for (cpu, RingScript(bytes)) in reads {
+            state.reads[cpu].push_back(bytes);
+        }
     }
 
     /// Returns when all that was written has been read.

@@ -34,13 +34,9 @@ impl ImageFiles {
     /// now are taken to stay open.
     pub fn new(reads_call_frames: bool) -> Self {
         let free = perf::free_descriptors().saturating_sub(SPARE_DESCRIPTORS);
-        Self::holding_at_most(free - free / 4, reads_call_frames)
-    }
-
-    pub(crate) fn holding_at_most(most_open: usize, reads_call_frames: bool) -> Self {
         Self {
             reads_call_frames,
-            most_open,
+            most_open: free - free / 4,
             open: Arc::new(()),
             early_reader: OnceLock::new(),
         }

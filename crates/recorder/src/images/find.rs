@@ -4,7 +4,7 @@
 //! file is used only if it is the one that the kernel described.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -16,7 +16,7 @@ use record::{FileId, Mapped};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use super::version::FileVersion;
+use super::version::{FileVersion, change_time};
 use crate::clock;
 
 const GONE: &str = "it was deleted or replaced before it could be opened";
@@ -46,13 +46,29 @@ impl FileKey {
     }
 }
 
-pub(crate) struct FoundFile {
-    pub(super) key: FileKey,
-    pub(super) image: Image,
-    pub(super) file: File,
-    pub(super) version: FileVersion,
+pub(super) struct FoundFile {
+    pub key: FileKey,
+    pub image: Image,
+    pub file: File,
+    pub version: FileVersion,
     /// The process that mapped it.
-    pub(super) pid: u32,
+    pub pid: u32,
+}
+
+/// Whatever was at a mapping's path just after it was mapped. Nothing has been checked yet.
+pub(super) struct EarlyHandle {
+    handle: File,
+    pub metadata: Metadata,
+}
+
+impl EarlyHandle {
+    /// It is quick, and reads nothing.
+    pub fn open(pid: u32, path: &Path) -> Option<Self> {
+        let in_its_root = || open_handle(&perf::proc_dir(pid)?.join("root").join(relative(path))).ok();
+        let handle = in_its_root().or_else(|| open_handle(path).ok())?;
+        let metadata = handle.metadata().ok()?;
+        Some(Self { handle, metadata })
+    }
 }
 
 /// A mapping of the file at `path`, whose file is sought.
@@ -68,22 +84,34 @@ impl Search<'_> {
     /// asked in turn for their view of the file system.
     pub fn run(&self, family: impl Iterator<Item = u32>) -> Result<FoundFile, &'static str> {
         let mut reason = GONE;
-        let relative = self.path.strip_prefix("/").unwrap_or(self.path);
+        let relative = relative(self.path);
         let roots = family.filter_map(|pid| Some(perf::proc_dir(pid)?.join("root")));
         let paths = roots.chain(["/".into()]).map(|root| root.join(relative));
-        let by_link = self.links().map(|link| (open_regular(&link, None), false));
-        let by_path = paths.map(|path| (open_regular(&path, Some(relative)), true));
-        for (opened, is_by_path) in by_link.chain(by_path) {
+        let by_link = self.links().map(|link| (link, false));
+        for (location, is_by_path) in by_link.chain(paths.map(|path| (path, true))) {
+            let opened = open_handle(&location);
+            let opened = opened.and_then(|handle| reopen(&handle, is_by_path.then_some(relative)));
             match opened {
-                Ok(file) => match self.accept(file, is_by_path) {
-                    Some(found) => return Ok(found),
-                    None => reason = GONE,
+                Ok(file) => match self.identify(file) {
+                    Some(found) if !(is_by_path && self.rules_out(&found.version)) => return Ok(found),
+                    _ => reason = GONE,
                 },
                 Err(error) if is_by_path => reason = explain(&error),
                 Err(_) => {}
             }
         }
         Err(reason)
+    }
+
+    /// The file, if `early` is it. It may have been deleted by now.
+    pub fn try_early(&self, early: &EarlyHandle) -> Option<FoundFile> {
+        let file = reopen(&early.handle, Some(relative(self.path))).ok()?;
+        let mut found = self.identify(file)?;
+        // Deleting it has changed its inode, but not its contents.
+        if found.file.metadata().ok()?.modified().ok() == early.metadata.modified().ok() {
+            found.version.changed = change_time(&early.metadata);
+        }
+        (!self.rules_out(&found.version)).then_some(found)
     }
 
     /// Whether a file with this version cannot be the one that was mapped. A file that is rebuilt
@@ -120,7 +148,8 @@ impl Search<'_> {
             })
     }
 
-    fn accept(&self, file: File, is_by_path: bool) -> Option<FoundFile> {
+    /// `None` if `file` does not have the mapping's inode or build-id.
+    fn identify(&self, file: File) -> Option<FoundFile> {
         let metadata = file.metadata().ok()?;
         // Btrfs and overlayfs show `stat` another device than they show the kernel.
         if matches!(self.mapped.id, FileId::Inode { number, .. } if number != metadata.ino()) {
@@ -130,7 +159,7 @@ impl Search<'_> {
         let is_the_one = match (self.mapped.id, &version.identity) {
             (FileId::BuildId(id), Identity::BuildId(found)) => found == id,
             (FileId::BuildId(_), _) => false,
-            _ => !(is_by_path && self.rules_out(&version)),
+            _ => true,
         };
         let key = FileKey::of(self.mapped, self.path).unwrap_or_else(|| {
             let device = metadata.dev();
@@ -166,16 +195,27 @@ fn explain(error: &io::Error) -> &'static str {
     }
 }
 
-/// Opens `location` if it is a regular file: merely opening a FIFO blocks, and a device may act on
-/// it. The kernel reports paths without links, so if the file's real path does not end with
-/// `reported`, a link on the way has been planted.
-fn open_regular(location: &Path, reported: Option<&Path>) -> io::Result<File> {
-    let handle = rustix::fs::open(location, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    let handle = File::from(handle);
-    let reopen = format!("/proc/self/fd/{}", handle.as_raw_fd());
-    let is_planted = |path| !std::fs::read_link(&reopen).is_ok_and(|real| real.ends_with(path));
-    if !handle.metadata()?.is_file() || reported.is_some_and(is_planted) {
+fn relative(path: &Path) -> &Path {
+    path.strip_prefix("/").unwrap_or(path)
+}
+
+/// Holds on to `location` without opening it: that blocks on a FIFO, and a device may act on it.
+fn open_handle(location: &Path) -> io::Result<File> {
+    Ok(rustix::fs::open(location, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?.into())
+}
+
+/// Opens `handle` if it is a regular file. The kernel reports paths without links, so if the
+/// file's real path does not end with the `reported` one, a link on the way has been planted.
+fn reopen(handle: &File, reported: Option<&Path>) -> io::Result<File> {
+    let link = format!("/proc/self/fd/{}", handle.as_raw_fd());
+    let is_at = |path: &Path| {
+        let real = std::fs::read_link(&link).unwrap_or_default();
+        let real = real.as_os_str().as_bytes();
+        let real = real.strip_suffix(b" (deleted)").unwrap_or(real);
+        Path::new(OsStr::from_bytes(real)).ends_with(path)
+    };
+    if !handle.metadata()?.is_file() || !reported.is_none_or(is_at) {
         return Err(ErrorKind::NotFound.into());
     }
-    File::open(reopen)
+    File::open(link)
 }

@@ -14,15 +14,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use profile::{Identity, Image, ImageKind};
-use record::{Code, FileId, Mapped, MappedKind};
+use record::{Code, Decoder, FileId, Mapped, MappedKind, Record, raw_records};
 
 use self::containers::Containers;
 use self::files::ImageFile;
 pub use self::files::ImageFiles;
-pub(crate) use self::find::FoundFile;
-use self::find::{FileKey, Search, is_volatile};
+use self::find::{EarlyHandle, FileKey, FoundFile, Search, is_volatile};
 use self::vdso::Vdsos;
-pub(crate) use self::watch::MappingWatch;
+pub(crate) use self::watch::{EarlyMappings, MappingWatch};
 
 /// A program that a build runs again and again stays open for so many checkpoints in between.
 const IDLE_CHECKPOINTS: u32 = 8;
@@ -43,10 +42,11 @@ pub(crate) struct Images {
     containers: Containers,
     vdsos: Vdsos,
     parents: HashMap<u32, u32>,
+    has_monotonic_times: bool,
 }
 
 impl Images {
-    pub fn new(files: ImageFiles) -> Self {
+    pub fn new(files: ImageFiles, has_monotonic_times: bool) -> Self {
         Self {
             files,
             held: HashMap::new(),
@@ -54,6 +54,7 @@ impl Images {
             containers: Containers::new(),
             vdsos: Vdsos::default(),
             parents: HashMap::new(),
+has_monotonic_times,
         }
     }
 
@@ -71,34 +72,43 @@ impl Images {
         });
     }
 
-    /// The code of a mapping that was made while recording. `time` is when, on the monotonic clock.
-    pub fn newly_mapped(&mut self, mapped: &Mapped<'_>, time: Option<u64>) -> Arc<Code> {
-        self.code(mapped, time, true)
+    /// The code of a mapping that was made while recording, at `time`.
+    pub fn newly_mapped(&mut self, mapped: &Mapped<'_>, time: u64) -> Arc<Code> {
+        self.code(mapped, Some(time), None)
     }
 
     /// The code of a mapping that was read from `/proc`. A host has too many of those to read
     /// their files early.
     pub fn already_mapped(&mut self, mapped: &Mapped<'_>) -> Arc<Code> {
-        self.code(mapped, None, false)
+        self.code(mapped, None, None)
     }
 
-    /// Takes a file whose mapping has yet to arrive.
-    pub fn adopt(&mut self, found: FoundFile) {
-        self.hold(found, true);
+    /// Takes hold of files whose mappings have yet to arrive through the main rings.
+    pub fn adopt(&mut self, early: &EarlyMappings, decoder: &mut Decoder) {
+        for (position, handle) in &early.files {
+            let raw = raw_records(&early.bytes).nth(*position).unwrap_or_default();
+            if let Record::Mapped { time, mapped } = decoder.decode(raw, 0) {
+                self.code(&mapped, Some(time), handle.as_ref());
+            }
+        }
     }
 
-    fn code(&mut self, mapped: &Mapped<'_>, time: Option<u64>, is_new: bool) -> Arc<Code> {
+    fn code(&mut self, mapped: &Mapped<'_>, time: Option<u64>, early: Option<&EarlyHandle>) -> Arc<Code> {
         let (path, is_memory) = match mapped.kind() {
             MappedKind::Anonymous => return mapped.anonymous(),
             MappedKind::Vdso => return self.vdsos.code(mapped),
             MappedKind::Memory(path) => (path, true),
             MappedKind::File(path) => (path, false),
         };
+        let is_new = time.is_some();
+        let time = time.filter(|_| self.has_monotonic_times);
         let search = Search { mapped, path, time };
         if let Some(code) = self.still_held(&search) {
             return code;
         }
-        match (search.run(family(&self.parents, mapped.pid)), mapped.id) {
+        let found = early.and_then(|early| search.try_early(early));
+        let found = found.map_or_else(|| search.run(family(&self.parents, mapped.pid)), Ok);
+        match (found, mapped.id) {
             (Ok(found), _) if !is_memory || is_elf(&found.file) => self.hold(found, is_new),
             (Err(reason), FileId::BuildId(id)) => {
                 missing(path, Identity::BuildId(id.into()), mapped.pid, reason)

@@ -11,14 +11,14 @@ use std::collections::HashSet;
 use std::hash::BuildHasher;
 use std::io::{PipeReader, PipeWriter};
 use std::os::fd::AsFd;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use perf::{Features, MappingAlerts, Ring, Sampler, Stacks};
-use record::{Decoder, MappedKind, Record, raw_records};
+use record::{Decoder, FileId, MappedKind, Record, raw_records};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use super::find::{FoundFile, Search, is_volatile};
+use super::find::{EarlyHandle, is_volatile};
 use super::version::change_time;
 use crate::error::spawn;
 
@@ -26,6 +26,8 @@ use crate::error::spawn;
 const MOST_CPUS: u32 = 128;
 /// A file is not opened again for so long. The counting thread holds it for longer than that.
 const REMEMBERED: Duration = Duration::from_secs(4);
+/// Each holds a descriptor until the counting thread has taken it.
+const MOST_FILES_AT_ONCE: usize = 4;
 const PAUSE: Duration = Duration::from_millis(50);
 /// Finding a new file earns so many further wake-ups.
 const WAKE_UPS_FOR_A_FILE: f64 = 50.0;
@@ -47,6 +49,13 @@ const WITHOUT_MAP_FILES: Allowance = Allowance {
     per_second: 200.0,
 };
 
+/// The records of one wake-up, in which there are new files.
+pub(crate) struct EarlyMappings {
+    pub bytes: Vec<u8>,
+    /// The position of each new file's record, with what was at its path.
+    pub(super) files: Vec<(usize, Option<EarlyHandle>)>,
+}
+
 /// The threads end when this value is dropped.
 pub(crate) struct MappingWatch {
     _alerts: MappingAlerts,
@@ -54,12 +63,12 @@ pub(crate) struct MappingWatch {
 }
 
 impl MappingWatch {
-    /// Watches the tasks of `sampler`, and gives each new file to `deliver` while that returns
+    /// Watches the tasks of `sampler`, and gives new files to `deliver` while that returns
     /// true. `None` if the descriptors or the locked memory for it cannot be spared.
     pub fn start(
         sampler: &Sampler,
         features: Features,
-        deliver: impl Fn(FoundFile) -> bool + Clone + Send + 'static,
+        deliver: impl Fn(EarlyMappings) -> bool + Clone + Send + 'static,
     ) -> Option<Self> {
         let allowed = sched_getaffinity(None).ok()?;
         (allowed.count() <= MOST_CPUS).then_some(())?;
@@ -72,6 +81,7 @@ impl MappingWatch {
             true => WITH_MAP_FILES,
             false => WITHOUT_MAP_FILES,
         };
+        let (starting, all_started) = mpsc::channel();
         for ring in rings {
             let watcher = Watcher {
                 ring,
@@ -81,8 +91,12 @@ impl MappingWatch {
                 seen: HashSet::new(),
             };
             let deliver = deliver.clone();
-            spawn("mappings", move || watcher.run(deliver)).ok()?;
+            let starting = starting.clone();
+            spawn("mappings", move || watcher.run(starting, deliver)).ok()?;
         }
+        drop(starting);
+        // A CPU that a real-time task keeps busy is not waited for.
+        let _ = all_started.recv_timeout(PAUSE);
         Some(Self {
             _alerts: alerts,
             _closed_at_the_end: running,
@@ -105,11 +119,13 @@ struct Watcher {
 }
 
 impl Watcher {
-    fn run(mut self, deliver: impl Fn(FoundFile) -> bool) {
+    /// Drops `starting` once it is on its CPU.
+    fn run(mut self, starting: mpsc::Sender<()>, deliver: impl Fn(EarlyMappings) -> bool) {
         let mut only = CpuSet::new();
         only.set(self.ring.cpu as usize);
         let _ = sched_setaffinity(None, &only);
         perf::ask_for_short_time_slices();
+        drop(starting);
         let Allowance { burst, per_second } = self.allowance;
         let (mut wake_ups, mut last_woken, mut last_cleared) =
             (burst, Instant::now(), Instant::now());
@@ -132,36 +148,34 @@ impl Watcher {
             bytes.clear();
             self.ring.drain(Stacks::None, &mut bytes);
             let mut decoder = Decoder::new(self.features.layout(Stacks::None));
-            for raw in raw_records(&bytes) {
-                if let Some(found) = self.new_file(decoder.decode(raw, self.ring.cpu)) {
-                    wake_ups += WAKE_UPS_FOR_A_FILE;
-                    if !deliver(found) {
-                        return;
-                    }
-                }
+            let records = raw_records(&bytes).enumerate();
+            let files = records.filter_map(|(position, raw)| {
+                Some((position, self.new_file(decoder.decode(raw, self.ring.cpu))?))
+            });
+            let files: Vec<_> = files.take(MOST_FILES_AT_ONCE).collect();
+            wake_ups += WAKE_UPS_FOR_A_FILE * files.len() as f64;
+            let bytes = bytes.clone();
+            if !files.is_empty() && !deliver(EarlyMappings { bytes, files }) {
+                return;
             }
             wake_ups = wake_ups.clamp(0.0, burst);
         }
     }
 
-    fn new_file(&mut self, record: Record<'_>) -> Option<FoundFile> {
-        let Record::Mapped { time, mapped } = record else {
+    /// If `record` maps a file that is new and may not last, returns what is at its path. The
+    /// scheduler lets this thread go first only while it does next to nothing.
+    fn new_file(&mut self, record: Record<'_>) -> Option<Option<EarlyHandle>> {
+        let Record::Mapped { mapped, .. } = record else {
             return None;
         };
-        let path = match mapped.kind() {
-            MappedKind::File(path) if is_volatile(path) => path,
-            // Others hold a JIT compiler's output.
-            MappedKind::Memory(path) if matches!(mapped.id, record::FileId::BuildId(_)) => path,
+        let handle = match mapped.kind() {
+            MappedKind::File(path) if is_volatile(path) => EarlyHandle::open(mapped.pid, path),
+            // Without a build-id it most likely holds a JIT compiler's output.
+            MappedKind::Memory(_) if matches!(mapped.id, FileId::BuildId(_)) => None,
             _ => return None,
         };
-        let changed = path.metadata().ok().map(|file| change_time(&file));
-        let hash = self.seen.hasher().hash_one((path, mapped.id, changed));
-        self.seen.insert(hash).then_some(())?;
-        let search = Search {
-            mapped: &mapped,
-            path,
-            time: (self.features >= Features::MonotonicClock).then_some(time),
-        };
-        search.run([mapped.pid].into_iter()).ok()
+        let changed = handle.as_ref().map(|early| change_time(&early.metadata));
+        let hash = (self.seen.hasher()).hash_one((mapped.name, mapped.id, changed));
+        self.seen.insert(hash).then_some(handle)
     }
 }
