@@ -24,7 +24,15 @@ fn a_program_that_is_overwritten_after_its_run_keeps_its_names() {
              touch -r spin other; cp -p spin app
              operf -e TIMER:200000 sh -c 'sleep 0.3; ./app 300; cp -p other app; ./app 150; : >app'"
         ));
-        symbols(&scratch, "").assert_shares(&[("half", 33.3), ("HALF", 16.7), ("third", 30.0), ("fifth", 20.0)], 4.0);
+        symbols(&scratch, "").assert_shares(
+            &[
+                ("half", 33.3),
+                ("HALF", 16.7),
+                ("third", 30.0),
+                ("fifth", 20.0),
+            ],
+            4.0,
+        );
     }
 }
 
@@ -51,7 +59,10 @@ fn a_program_that_cannot_be_opened_in_time_is_told_of() {
         return;
     }
     let scratch = with("spin", "");
-    scratch.write("job", "kill -STOP $PPID; ./spin 100; rm spin; kill -CONT $PPID");
+    scratch.write(
+        "job",
+        "kill -STOP $PPID; ./spin 100; rm spin; kill -CONT $PPID",
+    );
     let told = scratch.sh("operf -e TIMER:1000000 sh job").stderr;
     assert_has(&told, &format!("/spin {UNNAMED}"));
 }
@@ -70,6 +81,12 @@ fn more_libraries_than_descriptors_all_have_names_and_callers() {
     ));
     assert!(!told.stderr.contains(UNNAMED), "{told:?}");
     let report = symbols(&scratch, "'lib-image:*/many/*'");
-    assert!(report.total() > 300 && report.samples("hot") * 100 > report.total() * 97, "{report:?}");
-    assert_has(&scratch.sh("opreport --format=folded").stdout, ";main;entry;hot ");
+    assert!(
+        report.total() > 300 && report.samples("hot") * 100 > report.total() * 97,
+        "{report:?}"
+    );
+    assert_has(
+        &scratch.sh("opreport --format=folded").stdout,
+        ";main;entry;hot ",
+    );
 }

@@ -14,7 +14,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
 use profile::Profile;
-use test_support::{Ran, Running, Scratch, SymbolReport, bin_dir, is_root, need_perf_events, wait_until};
+use test_support::{
+    Ran, Running, Scratch, SymbolReport, bin_dir, is_root, need_perf_events, wait_until,
+};
 
 const SPIN_SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.0)];
 const NOBODY: u32 = 65534;

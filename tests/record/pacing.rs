@@ -12,7 +12,12 @@ fn both_halves_of_a_paced_loop_get_their_share() {
         return;
     }
     let scratch = with("paced", "");
-    for (flags, microseconds) in [("", 1000), ("-g", 100), ("-e TIMER:1000000", 1000), ("-e TIMER:4000000", 4000)] {
+    for (flags, microseconds) in [
+        ("", 1000),
+        ("-g", 100),
+        ("-e TIMER:1000000", 1000),
+        ("-e TIMER:4000000", 4000),
+    ] {
         scratch.sh(&format!("operf {flags} ./paced {microseconds} 1500"));
         symbols(&scratch, "image:./paced").assert_shares(&HALVES, 10.0);
     }

@@ -230,9 +230,17 @@ fn short_threads_with_a_small_share_of_a_long_run_draw_a_warning_with_their_time
     }
     let scratch = with("short_threads", "");
     scratch.sh("cc -O2 -pthread -o spin \"$WORKLOADS/spin.c\"");
-    let told = scratch.sh("operf -e TIMER:2000000 sh -c './spin 2000; ./short_threads 800'").stderr;
+    let told = scratch
+        .sh("operf -e TIMER:2000000 sh -c './spin 2000; ./short_threads 800'")
+        .stderr;
     assert_has(&told, "cover only");
-    let missing = told.split_once("About ").unwrap().1.split_once(" ms").unwrap().0;
+    let missing = told
+        .split_once("About ")
+        .unwrap()
+        .1
+        .split_once(" ms")
+        .unwrap()
+        .0;
     assert!((120..500).contains(&missing.parse().unwrap()), "{told}");
 }
 

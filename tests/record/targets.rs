@@ -43,7 +43,9 @@ fn busy_children_from_before_the_attach_are_told_of() {
     }
     let scratch = with("spin", "");
     let parent = scratch.start("sh -c './spin 600000 & echo $! >child; wait'");
-    wait_until("the child runs", || scratch.try_sh("test -s child").status == Some(0));
+    wait_until("the child runs", || {
+        scratch.try_sh("test -s child").status == Some(0)
+    });
     let ran = scratch.try_sh(&format!(
         "trap 'kill $(cat child)' EXIT; operf --duration 1 --pid {}; opreport",
         parent.0.id()
@@ -61,7 +63,11 @@ fn several_processes_are_profiled_until_the_last_has_ended() {
     let scratch = with("spin", "");
     for separator in [",", " --pid "] {
         scratch.sh("rm -f go; cp spin other");
-        let start = |command| scratch.start(&format!("sh -c 'until [ -e go ]; do sleep 0.01; done; exec {command}' >/dev/null"));
+        let start = |command| {
+            scratch.start(&format!(
+                "sh -c 'until [ -e go ]; do sleep 0.01; done; exec {command}' >/dev/null"
+            ))
+        };
         let targets = [start("./spin 100"), start("./other 400")];
         let [a, b] = targets.each_ref().map(|target| target.0.id());
         let command = format!("operf -e TIMER:1000000 --pid {a}{separator}{b},{a} >/dev/null");
@@ -69,7 +75,11 @@ fn several_processes_are_profiled_until_the_last_has_ended() {
         scratch.write("go", "");
         assert_eq!(status_of(&mut operf), Some(0));
         assert_near(symbols(&scratch, "image:./spin").total() as f64, 100.0, 0.2);
-        assert_near(symbols(&scratch, "image:./other").total() as f64, 400.0, 0.2);
+        assert_near(
+            symbols(&scratch, "image:./other").total() as f64,
+            400.0,
+            0.2,
+        );
     }
 }
 
@@ -89,7 +99,8 @@ fn a_pid_namespace_that_has_the_outer_proc_does_not_mix_up_its_processes() {
          operf -e TIMER:1000000 -d attached --pid $!
          operf -e TIMER:1000000 --duration 2 sh -c './spin 200; sleep 600'",
     );
-    let ran = scratch.try_sh("cp $(type -p sleep) bystander; mkdir attached; unshare -pf --mount-proc sh outer");
+    let ran = scratch
+        .try_sh("cp $(type -p sleep) bystander; mkdir attached; unshare -pf --mount-proc sh outer");
     if ran.status == Some(2) {
         // Before Linux 5.3 the ids cannot be translated.
         return assert_has(&ran.stderr, "--mount-proc");
@@ -103,11 +114,17 @@ fn a_pid_namespace_that_has_the_outer_proc_does_not_mix_up_its_processes() {
 #[test]
 fn without_proc_that_is_the_first_advice() {
     let scratch = Scratch::default();
-    if !need("mount namespaces", scratch.try_sh("unshare -m true").status == Some(0)) {
+    if !need(
+        "mount namespaces",
+        scratch.try_sh("unshare -m true").status == Some(0),
+    ) {
         return;
     }
     let ran = scratch.try_sh("unshare -m sh -c 'mount -t tmpfs none /proc; operf true'");
-    assert!(ran.status == Some(1) && ran.stderr.starts_with("cannot use /proc"), "{ran:?}");
+    assert!(
+        ran.status == Some(1) && ran.stderr.starts_with("cannot use /proc"),
+        "{ran:?}"
+    );
 }
 
 #[test]

@@ -17,7 +17,8 @@ pub struct Reading {
     /// Nanoseconds for which it was meant to count, and for which it had a counter.
     pub enabled: u64,
     pub running: u64,
-    /// Records that found the ring full; 0 below [`Features::LossCounts`].
+    /// Records that found the ring full; 0 below [`Features::LossCounts`]. Recent kernels add the
+    /// periods that a timer skipped because its interrupt came late.
     pub lost: u64,
 }
 

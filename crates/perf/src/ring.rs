@@ -15,6 +15,9 @@ use rustix::param::page_size;
 use crate::descriptor::Descriptor;
 use crate::{Error, Features, Stacks};
 
+/// A record gives its size in 16 bits.
+const LARGEST_RECORD: u64 = 1 << 16;
+
 #[derive(Debug)]
 pub struct Ring {
     pub cpu: u32,
@@ -22,6 +25,7 @@ pub struct Ring {
     /// The control page, which the data follows.
     base: *mut c_void,
     size: usize,
+    has_been_full: bool,
 }
 
 // SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
@@ -56,11 +60,17 @@ impl Ring {
             owner,
             base: base.map_err(|errno| Error::Map(errno.into()))?,
             size,
+            has_been_full: false,
         })
     }
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// Whether it has ever been drained so late that a record may not have fitted.
+    pub fn has_been_full(&self) -> bool {
+        self.has_been_full
     }
 
     /// Appends all waiting records to `out`, each in one piece, and frees their space. The room
@@ -88,6 +98,9 @@ impl Ring {
             _ => parts.iter().for_each(|part| out.extend_from_slice(part)),
         }
         tail.store(to, Ordering::Release);
+        // The kernel has written on while the records were copied.
+        let used = head.load(Ordering::Acquire).wrapping_sub(from);
+        self.has_been_full |= used + LARGEST_RECORD >= self.size as u64;
     }
 }
 

@@ -32,6 +32,8 @@ pub(crate) struct Counting {
     kept: Vec<usize>,
     /// The losses that have been handed on.
     lost_before: u64,
+    /// Whether a ring has been full.
+    may_have_lost: bool,
     recovery: Recovery,
     requests: VecDeque<Request>,
     checkpoints: Sender<Checkpoint>,
@@ -53,6 +55,7 @@ impl Counting {
             source,
             kept: setup.first_events(),
             lost_before: 0,
+            may_have_lost: false,
             recovery: Recovery::default(),
             requests: VecDeque::new(),
             checkpoints,
@@ -130,6 +133,7 @@ impl Counting {
     }
 
     fn take(&mut self, pass: Pass, drains: &mut Drains) {
+        self.may_have_lost |= pass.may_have_lost;
         // The changes go first, so that most samples can be counted where they lie.
         let [first_round, _] = pass.rounds().map(|round| self.take_all_but_samples(round));
         let horizon = drains.horizon_with(&pass, first_round);
@@ -182,8 +186,12 @@ impl Counting {
     fn close_books(&mut self, user_time: Option<Duration>) -> Vec<(usize, Coverage)> {
         let read = |&event: &usize| Some((event, self.source.read(event).ok()?));
         let readings: Vec<_> = self.kept.iter().filter_map(read).collect();
-        let lost = readings.iter().map(|(_, reading)| reading.lost).sum();
-        self.intake.progress.lost.fetch_max(lost, Ordering::Relaxed);
+        // The kernel also counts the periods that the timer skipped while a virtual CPU waited for
+        // its host. Those are no records, and nothing was lost unless a ring was full.
+        if self.may_have_lost {
+            let lost = readings.iter().map(|(_, reading)| reading.lost).sum();
+            self.intake.progress.lost.fetch_max(lost, Ordering::Relaxed);
+        }
         // Only events that tasks inherit start their periods anew.
         if self.setup.scope == Scope::System {
             return Vec::new();

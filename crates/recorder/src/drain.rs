@@ -40,6 +40,8 @@ pub(crate) struct Pass {
     rings: Vec<(u32, usize)>,
     thread: usize,
     began: Marks,
+    /// Whether one of its rings has ever been full.
+    pub may_have_lost: bool,
 }
 
 impl Pass {
@@ -189,6 +191,7 @@ impl Drain {
                     pass.rings.push((ring.cpu(), pass.bytes.len()));
                 }
             }
+            pass.may_have_lost = self.rings.iter().any(|ring| ring.has_been_full());
             if !deliver(pass) {
                 return;
             }

@@ -76,9 +76,7 @@ impl Intake {
         match record {
             Record::Sample(sample) => self.recorder.sample(&sample),
             Record::Mapped { time, mapped } => {
-                let code = self
-                    .images
-                    .newly_mapped(&mapped, time);
+                let code = self.images.newly_mapped(&mapped, time);
                 self.mapped(time, &mapped, code);
             }
             Record::Change { time, change } => {

@@ -216,6 +216,10 @@ impl RingReader for KernelRing {
         Some(self.0.as_fd())
     }
 
+    fn has_been_full(&self) -> bool {
+        self.0.has_been_full()
+    }
+
     fn drain(&mut self, out: &mut Vec<u8>) {
         self.0.drain(self.1, out);
     }

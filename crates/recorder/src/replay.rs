@@ -109,6 +109,8 @@ struct ReplayState {
     /// For each CPU, what each coming read of its ring returns.
     reads: Vec<VecDeque<Vec<u8>>>,
     retired: Vec<usize>,
+    lost: u64,
+    has_been_full: bool,
 }
 
 /// A kernel whose rings return what is written to them. Its clones are the same kernel.
@@ -119,7 +121,7 @@ impl Replay {
     pub fn new(cpus: usize) -> Self {
         let state = ReplayState {
             reads: vec![VecDeque::new(); cpus],
-            retired: Vec::new(),
+            ..ReplayState::default()
         };
         Self(Arc::new((Mutex::new(state), Condvar::new())))
     }
@@ -142,6 +144,12 @@ impl Replay {
     pub fn wait_until_read(&self) {
         let is_waiting = |state: &mut ReplayState| state.reads.iter().any(|r| !r.is_empty());
         drop(self.0.1.wait_while(self.state(), is_waiting));
+    }
+
+    /// Makes each event count `lost` samples as lost, with no record to tell of them.
+    pub fn lose(&self, lost: u64, rings_were_full: bool) {
+        let mut state = self.state();
+        (state.lost, state.has_been_full) = (lost, rings_were_full);
     }
 
     /// The events that the recorder has stopped for good.
@@ -199,7 +207,11 @@ impl RingSource for Replay {
     }
 
     fn read(&self, _: usize) -> Result<Reading> {
-        Ok(Reading::default())
+        let lost = self.state().lost;
+        Ok(Reading {
+            lost,
+            ..Reading::default()
+        })
     }
 
     fn running(&self, _: &[u32]) -> Vec<RunningProcess> {
@@ -224,6 +236,10 @@ impl RingReader for ReplayRing {
 
     fn wakeup(&self) -> Option<BorrowedFd<'_>> {
         None
+    }
+
+    fn has_been_full(&self) -> bool {
+        self.0.state().has_been_full
     }
 
     fn drain(&mut self, out: &mut Vec<u8>) {

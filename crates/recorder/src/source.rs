@@ -16,6 +16,9 @@ pub trait RingReader: Send {
     /// A descriptor that becomes readable when the ring should be drained.
     fn wakeup(&self) -> Option<BorrowedFd<'_>>;
 
+    /// Whether it has ever been so full that a record may not have fitted.
+    fn has_been_full(&self) -> bool;
+
     /// Appends all waiting records to `out`, each in one piece.
     fn drain(&mut self, out: &mut Vec<u8>);
 }

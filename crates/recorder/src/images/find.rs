@@ -64,7 +64,8 @@ pub(super) struct EarlyHandle {
 impl EarlyHandle {
     /// It is quick, and reads nothing.
     pub fn open(pid: u32, path: &Path) -> Option<Self> {
-        let in_its_root = || open_handle(&perf::proc_dir(pid)?.join("root").join(relative(path))).ok();
+        let in_its_root =
+            || open_handle(&perf::proc_dir(pid)?.join("root").join(relative(path))).ok();
         let handle = in_its_root().or_else(|| open_handle(path).ok())?;
         let metadata = handle.metadata().ok()?;
         Some(Self { handle, metadata })
@@ -93,7 +94,9 @@ impl Search<'_> {
             let opened = opened.and_then(|handle| reopen(&handle, is_by_path.then_some(relative)));
             match opened {
                 Ok(file) => match self.identify(file) {
-                    Some(found) if !(is_by_path && self.rules_out(&found.version)) => return Ok(found),
+                    Some(found) if !(is_by_path && self.rules_out(&found.version)) => {
+                        return Ok(found);
+                    }
                     _ => reason = GONE,
                 },
                 Err(error) if is_by_path => reason = explain(&error),

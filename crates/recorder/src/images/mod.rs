@@ -54,7 +54,7 @@ impl Images {
             containers: Containers::new(),
             vdsos: Vdsos::default(),
             parents: HashMap::new(),
-has_monotonic_times,
+            has_monotonic_times,
         }
     }
 
@@ -93,7 +93,12 @@ has_monotonic_times,
         }
     }
 
-    fn code(&mut self, mapped: &Mapped<'_>, time: Option<u64>, early: Option<&EarlyHandle>) -> Arc<Code> {
+    fn code(
+        &mut self,
+        mapped: &Mapped<'_>,
+        time: Option<u64>,
+        early: Option<&EarlyHandle>,
+    ) -> Arc<Code> {
         let (path, is_memory) = match mapped.kind() {
             MappedKind::Anonymous => return mapped.anonymous(),
             MappedKind::Vdso => return self.vdsos.code(mapped),

@@ -4,19 +4,25 @@ use super::*;
 
 fn with_samples(samples: u64) -> Scene {
     let scene = Scene::new(1);
-    scene.kernel.write(0, |ring| ring.exec(1, PID).map(2, PID, CODE, "/app"));
+    scene
+        .kernel
+        .write(0, |ring| ring.exec(1, PID).map(2, PID, CODE, "/app"));
     sample(&scene, 10..10 + samples);
     scene
 }
 
 fn sample(scene: &Scene, times: std::ops::Range<u64>) {
-    (scene.kernel).write(0, |ring| times.fold(ring, |ring, time| ring.sample(time, PID, CODE.start)));
+    (scene.kernel).write(0, |ring| {
+        times.fold(ring, |ring, time| ring.sample(time, PID, CODE.start))
+    });
 }
 
 #[test]
 fn samples_reach_the_sink_unasked() {
     let scene = with_samples(5);
-    test_support::wait_until("a checkpoint has them", || scene.sink.profile().total() == 5);
+    test_support::wait_until("a checkpoint has them", || {
+        scene.sink.profile().total() == 5
+    });
     assert!(!scene.sink.profile().runs[0].finished);
     assert!(scene.finish().0.runs[0].finished);
 }
@@ -35,7 +41,11 @@ fn a_reset_drops_the_samples_and_keeps_the_mappings() {
 fn the_timer_runs_slow_and_its_counts_make_up_for_that() {
     let (profile, finished) = with_samples(10_000).finish();
     assert_eq!(finished.this_run.books.received, 10_000);
-    assert!((10_080..=10_120).contains(&profile.total()), "{}", profile.total());
+    assert!(
+        (10_080..=10_120).contains(&profile.total()),
+        "{}",
+        profile.total()
+    );
     assert_eq!(profile.events().next().unwrap().1.count, MILLISECOND);
 }
 
@@ -44,9 +54,26 @@ fn a_filter_leaves_other_images_out_of_the_books() {
     let mut plan = Plan::new(vec![timer(MILLISECOND)]);
     plan.filing.only_images = vec!["/lib".into()];
     let scene = Scene::of(plan, Scope::System, 1);
-    scene.kernel.write(0, |ring| ring.exec(1, PID).map(2, PID, CODE, "/app").map(3, PID, 0x1000..0x2000, "/lib"));
+    scene.kernel.write(0, |ring| {
+        ring.exec(1, PID)
+            .map(2, PID, CODE, "/app")
+            .map(3, PID, 0x1000..0x2000, "/lib")
+    });
     sample(&scene, 10..15);
     scene.kernel.write(0, |ring| ring.sample(20, PID, 0x1000));
     let (profile, _) = scene.finish();
-    assert_eq!((counts(&profile), profile.books.received), (named([("/lib", 1)]), 1));
+    assert_eq!(
+        (counts(&profile), profile.books.received),
+        (named([("/lib", 1)]), 1)
+    );
+}
+
+#[test]
+fn what_the_events_count_as_lost_is_believed_only_if_a_ring_was_full() {
+    for (rings_were_full, expected) in [(false, 0), (true, 14)] {
+        let scene = with_samples(5);
+        scene.kernel.lose(14, rings_were_full);
+        scene.checkpoint();
+        assert_eq!(scene.finish().0.books.lost_by_kernel, expected);
+    }
 }

@@ -21,7 +21,11 @@ fn programs(build_id: &str) -> Scratch {
 
 fn run(scene: &Scene, scratch: &Scratch, pid: u32, time: u64) {
     let app = scratch.path("app");
-    (scene.kernel).write(0, |ring| ring.exec(time, pid).map(time, pid, CODE, app).sample(time + 1, pid, FUNCTION));
+    (scene.kernel).write(0, |ring| {
+        ring.exec(time, pid)
+            .map(time, pid, CODE, app)
+            .sample(time + 1, pid, FUNCTION)
+    });
 }
 
 #[test]
@@ -43,12 +47,17 @@ fn a_file_that_is_overwritten_or_deleted_before_its_first_sample_still_names_it(
     for fate in ["cp -p other app", "rm app", ": >app"] {
         let (scratch, scene) = (programs("none"), Scene::new(1));
         let time = now();
-        scene.kernel.write(0, |ring| ring.exec(time, PID).map(time, PID, CODE, scratch.path("app")));
+        scene.kernel.write(0, |ring| {
+            ring.exec(time, PID)
+                .map(time, PID, CODE, scratch.path("app"))
+        });
         scene.checkpoint();
         // Another thread reads it, and nothing shows when that is done.
         std::thread::sleep(std::time::Duration::from_secs(1));
         scratch.sh(fate);
-        scene.kernel.write(0, |ring| ring.sample(now(), PID, FUNCTION));
+        scene
+            .kernel
+            .write(0, |ring| ring.sample(now(), PID, FUNCTION));
         assert_eq!(counts(&scene.finish().0), named([("first", 1)]), "{fate}");
     }
 }
@@ -63,5 +72,9 @@ fn a_file_that_was_written_after_the_mapping_gives_no_names_and_a_warning() {
     let (profile, finished) = scene.finish();
     let app = scratch.path("app").display().to_string();
     assert_eq!(counts(&profile), named([(&app, 1)]));
-    assert!(finished.warnings[0].contains(&app), "{:?}", finished.warnings);
+    assert!(
+        finished.warnings[0].contains(&app),
+        "{:?}",
+        finished.warnings
+    );
 }

@@ -14,7 +14,8 @@ fn a_map_that_is_written_at_the_end_names_the_samples_that_were_stored_before() 
     scene.kernel.write(0, |ring| {
         let ring = ring.exec(time, pid).map(time, pid, CODE, "//anon");
         let ring = ring.map(time, pid, 0x1000..0x2000, "/runtime");
-        ring.sample(time + 1, pid, CODE.start + 8).sample(time + 2, pid, CODE.start + 0x100)
+        ring.sample(time + 1, pid, CODE.start + 8)
+            .sample(time + 2, pid, CODE.start + 0x100)
     });
     let region = format!("anon (tgid:{pid} range:0x100000-0x1fffff)");
     assert_eq!(counts(&scene.checkpoint()), named([(&region, 2)]));

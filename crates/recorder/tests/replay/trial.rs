@@ -35,7 +35,11 @@ fn run(length: u64, sparse_one_in: u64, forks: bool) -> (u64, u64, Vec<usize>) {
     assert_eq!(counts.len(), 1);
     // The timer is about 1% slow.
     let length = (profile.total() * counts[0]) as f64 / 1.01 / MILLISECOND as f64;
-    (counts[0], (length / 10.0).round() as u64 * 10, kernel.retired())
+    (
+        counts[0],
+        (length / 10.0).round() as u64 * 10,
+        kernel.retired(),
+    )
 }
 
 #[test]
