@@ -87,7 +87,7 @@ impl EarlierDescendants {
     /// A line for the run's settings, unless there are none.
     pub fn setting(&self) -> Option<(String, String)> {
         let text = format!(
-            "earlier descendants: {}",
+            "{}, its children from before the attach",
             crate::launcher::pid_list(&self.0)
         );
         (!self.0.is_empty()).then(|| (profile::Run::NOT_PROFILED.to_owned(), text))

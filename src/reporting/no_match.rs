@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::anyhow;
-use profile::Profile;
+use profile::{Profile, Run};
 use sampledb::{Session, SessionStore};
 
 use super::hints;
@@ -18,13 +18,13 @@ pub(super) fn no_samples(sessions: &[Session], locations: &[SessionStore]) -> an
         let shown = path.display();
         lines.push(match profile.events().next() {
             Some(_) if !profile.runs.is_empty() => format!(
-                "{shown} holds a run with no samples of {}.\nThe run was too short or idle: \
-                 profile more work, or give operf --events with a smaller count.",
+                "{shown} holds a run with no samples of {}.\n{}",
                 listed(
                     profile
                         .events()
                         .map(|(_, e)| format!("{}:{}", e.name, e.count))
-                )
+                ),
+                likely_cause(profile)
             ),
             _ if path.exists() => match hints::unless_session(path) {
                 Some(hint) => format!("{shown} holds no samples. {hint}"),
@@ -38,6 +38,19 @@ pub(super) fn no_samples(sessions: &[Session], locations: &[SessionStore]) -> an
         "No sample found: Please specify a session containing \nsample data.\n{}",
         lines.join("\n")
     )
+}
+
+fn likely_cause(empty: &Profile) -> String {
+    let mut settings = empty.runs.iter().flat_map(|run| &run.settings);
+    match settings.find(|(name, _)| name == Run::NOT_PROFILED) {
+        Some((_, processes)) => format!(
+            "The process did little itself, and these were not profiled: {processes}.\n\
+             Add them to operf's --pid, or use --system-wide."
+        ),
+        None => "The run was too short or idle: profile more work, or give operf --events with \
+                 a smaller count."
+            .to_owned(),
+    }
 }
 
 /// The error for `profiles` that hold samples, of which the specification selects none.

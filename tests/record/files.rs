@@ -20,7 +20,7 @@ fn a_program_that_is_overwritten_after_its_run_keeps_its_names() {
     for build_id in ["none", "sha1"] {
         let scratch = with("spin", &format!("-Wl,--build-id={build_id}"));
         scratch.sh(&format!(
-            "cc -O2 -pthread -Wl,--build-id={build_id} -Dhalf=HALF -o other \"$WORKLOADS/spin.c\"
+            "cc -O1 -pthread -Wl,--build-id={build_id} -Dhalf=HALF -o other \"$WORKLOADS/spin.c\"
              touch -r spin other; cp -p spin app
              operf -e TIMER:200000 sh -c 'sleep 0.3; ./app 300; cp -p other app; ./app 150; : >app'"
         ));
@@ -61,7 +61,8 @@ fn a_program_that_cannot_be_opened_in_time_is_told_of() {
     let scratch = with("spin", "");
     scratch.write(
         "job",
-        "kill -STOP $PPID; ./spin 100; rm spin; kill -CONT $PPID",
+        "kill -STOP $PPID; while grep -qv ') T ' /proc/$PPID/task/*/stat; do sleep 0.01; done
+         ./spin 100; rm spin; kill -CONT $PPID",
     );
     let told = scratch.sh("operf -e TIMER:1000000 sh job").stderr;
     assert_has(&told, &format!("/spin {UNNAMED}"));

@@ -4,7 +4,13 @@ use test_support::need;
 
 use super::*;
 
-const HALVES: [(&str, f64); 2] = [("first", 50.0), ("second", 50.0)];
+/// `printed` is the workload's own figure for the share of its first half.
+#[track_caller]
+fn assert_halves(scratch: &Scratch, printed: &str) {
+    let first: f64 = printed.trim().parse().unwrap();
+    let halves = [("first", first), ("second", 100.0 - first)];
+    symbols(scratch, "image:./paced").assert_shares(&halves, 10.0);
+}
 
 #[test]
 fn both_halves_of_a_paced_loop_get_their_share() {
@@ -16,10 +22,10 @@ fn both_halves_of_a_paced_loop_get_their_share() {
         ("", 1000),
         ("-g", 100),
         ("-e TIMER:1000000", 1000),
-        ("-e TIMER:4000000", 4000),
+        ("-e TIMER:2000000", 4000),
     ] {
-        scratch.sh(&format!("operf {flags} ./paced {microseconds} 1500"));
-        symbols(&scratch, "image:./paced").assert_shares(&HALVES, 10.0);
+        let ran = scratch.sh(&format!("operf {flags} ./paced {microseconds} 1500"));
+        assert_halves(&scratch, &ran.stdout);
     }
 }
 
@@ -30,8 +36,8 @@ fn so_they_do_in_a_profile_of_the_whole_system() {
     }
     let scratch = with("paced", "");
     let mut operf = start_operf(&scratch, "operf -s -e TIMER:1000000 >/dev/null");
-    scratch.sh("./paced 1000 1000");
+    let ran = scratch.sh("./paced 1000 1000");
     signal(&scratch, "INT", &operf);
     assert_eq!(status_of(&mut operf), Some(0));
-    symbols(&scratch, "image:./paced").assert_shares(&HALVES, 10.0);
+    assert_halves(&scratch, &ran.stdout);
 }

@@ -1,5 +1,9 @@
 /* Usage: paced MICROSECONDS MILLISECONDS. For that many milliseconds of CPU time, spends the first
- * half of every period of the clock in one function, and the second half in another. */
+ * half of every period of the clock in one function, and the second half in another.
+ *
+ * It prints the first one's percentage of the CPU time. On a busy machine that is not 50, because
+ * the scheduler keeps a pace too. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "burn.h"
@@ -16,13 +20,16 @@ KEEP void first(void) { burn_during_half(0); }
 KEEP void second(void) { burn_during_half(1); }
 
 int main(int argc, char **argv) {
+    long long in_first = 0, now = thread_time();
     if (argc < 3)
         return 2;
     half_period = atoll(argv[1]) * 500;
-    while (thread_time() < atoll(argv[2]) * 1000000)
-        for (int i = 0; i < 20; i++) {
-            first();
-            second();
-        }
+    while (now < atoll(argv[2]) * 1000000) {
+        first();
+        in_first += thread_time() - now;
+        second();
+        now = thread_time();
+    }
+    printf("%f\n", 100.0 * in_first / now);
     return 0;
 }

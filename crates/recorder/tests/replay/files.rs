@@ -10,7 +10,8 @@ fn programs(build_id: &str) -> Scratch {
     let scratch = Scratch::default();
     scratch.sh(&format!(
         "for name in first other; do
-             echo \"void $name(void) {{ for (;;); }}\" |
+             number=$((${{number:-0}} + 1))
+             echo \"int $name(void) {{ return $number; }}\" |
                  cc -xc - -static -nostdlib -e $name -Wl,--build-id={build_id} \\
                      -Wl,-z,separate-code,-z,max-page-size=4096 -o $name
          done
