@@ -114,7 +114,8 @@ impl fmt::Display for Problem {
 pub(crate) struct ProblemLog(Arc<Mutex<Vec<(PathBuf, String)>>>);
 
 impl ProblemLog {
-    /// Keeps the first cause for each file, and a shortage of descriptors only for the first file.
+    /// Notes why a file could not be read, unless it has a cause already. A shortage of descriptors
+    /// is noted for one file only.
     pub fn note(&self, path: PathBuf, cause: String) -> Problem {
         let mut noted = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let is_repeat =

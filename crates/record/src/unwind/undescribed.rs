@@ -29,8 +29,8 @@ pub(super) fn in_stub(arch: &Arch) -> Option<Rule> {
     Some(rule(arch, Box::default(), arch.link_in_stubs?))
 }
 
-/// The rule at `offset` of the `vdso`, if a signal handler returns there. In a caller, the offset is
-/// the one before the return address.
+/// The rule at `offset` of the `vdso`, if a signal handler returns there. In a caller, the offset
+/// is the one before the return address.
 pub(super) fn at_signal_return(arch: &Arch, vdso: &[u8], offset: Offset) -> Option<Rule> {
     let offset = usize::try_from(offset.0).ok()?;
     let found = arch.signal_returns.iter().find(|candidate| {

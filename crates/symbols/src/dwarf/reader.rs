@@ -164,9 +164,10 @@ impl gimli::Reader for Reader {
     /// Most of DWARF is read a byte at a time.
     #[inline]
     fn read_u8(&mut self) -> Result<u8> {
-        self.require(1)?;
-        let byte = self.data.starting_at(self.start)?[0];
+        if self.start == self.end {
+            return Err(Error::UnexpectedEof(self.offset_id()));
+        }
         self.start += 1;
-        Ok(byte)
+        self.data.byte_at(self.start - 1)
     }
 }

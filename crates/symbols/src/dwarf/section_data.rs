@@ -62,7 +62,16 @@ impl SectionData {
     pub fn starting_at(&self, position: usize) -> gimli::Result<&[u8]> {
         match self {
             Self::Whole(bytes) => Ok(&bytes[position..]),
-            Self::Paged(pages) => pages.starting_at(position),
+            Self::Paged(pages) => pages.page_at(position).map(|(page, at)| &page[at..]),
+        }
+    }
+
+    /// The byte at `position`, which must be below the length.
+    #[inline]
+    pub fn byte_at(&self, position: usize) -> gimli::Result<u8> {
+        match self {
+            Self::Whole(bytes) => Ok(bytes[position]),
+            Self::Paged(pages) => pages.page_at(position).map(|(page, at)| page[at]),
         }
     }
 }
@@ -74,8 +83,9 @@ impl Default for SectionData {
 }
 
 impl Pages {
+    /// The page that holds `position`, and the position within it.
     #[inline]
-    fn starting_at(&self, position: usize) -> gimli::Result<&[u8]> {
+    fn page_at(&self, position: usize) -> gimli::Result<(&[u8], usize)> {
         let index = position >> self.shift;
         let start = index << self.shift;
         let page = self.pages[index].get_or_init(|| {
@@ -84,7 +94,7 @@ impl Pages {
             read.ok()
         });
         match page {
-            Some(page) => Ok(&page[position - start..]),
+            Some(page) => Ok((page, position - start)),
             None => Err(gimli::Error::Io),
         }
     }

@@ -2,8 +2,8 @@
 //!
 //! This stands beside addr2line's own lookup for three reasons. addr2line parses the first entry
 //! and the abbreviations of every unit before its first answer, while this reads only
-//! `.debug_aranges` and the units that were sampled. Its context cannot be shared by threads. And it
-//! skips the units of OProfile's `.jo` files, whose abbreviations are malformed.
+//! `.debug_aranges` and the units that were sampled. Its context cannot be shared by threads. And
+//! it skips the units of OProfile's `.jo` files, whose abbreviations are malformed.
 
 use std::collections::HashSet;
 use std::ops::Range;

@@ -12,7 +12,7 @@ use crate::Rules;
 /// The size of an entry: an address, and where its name starts. A name ends where the next starts.
 const ENTRY: usize = 8 + 4;
 /// The padding before a function has this prefix and the function's name. It is executed where the
-/// kernel tracks the depth of calls. Such symbols are half of the list, so their names are not kept.
+/// kernel tracks the depth of calls. Such symbols are half of the list, so they get no name here.
 const PADDING: &str = "__pfx_";
 /// The size of the header: `_text`, `_stext`, `_etext` and the total size of the entries.
 const HEADER: usize = 4 * 8;
