@@ -150,7 +150,7 @@ impl Claim {
 }
 
 fn obstacle_to_appending(session: &Session, events: &[Event]) -> Option<String> {
-    let (profile, is_tree) = (&session.profile, session.is_tree());
+    let profile = &session.profile;
     let is_new = |new: &&Event| !profile.events().any(|(_, old)| old.measures_same_as(new));
     let obstacle = match session.warnings.first() {
         Some(warning) if session.is_damaged => format!("it cannot be read whole ({warning})"),
@@ -159,7 +159,7 @@ fn obstacle_to_appending(session: &Session, events: &[Event]) -> Option<String> 
             format!("it would hold more than {MAX_EVENTS} events")
         }
         _ => {
-            let refusal = |new| Some(modes::refusal(modes::conflict(profile, is_tree, new)?, new));
+            let refusal = |new| Some(modes::refusal(modes::conflict(session, new)?, new));
             return events.iter().find_map(refusal);
         }
     };

@@ -80,12 +80,11 @@ impl Dir {
     }
 
     fn child(&self, name: &OsStr) -> Result<Self> {
-        Self::open_at(
-            self.as_fd(),
-            name.as_ref(),
-            self.path.join(name),
-            self.links,
-        )
+        let mut path = self.path.clone();
+        if name != "." {
+            path.push(name);
+        }
+        Self::open_at(self.as_fd(), name.as_ref(), path, self.links)
     }
 
     /// Opens the directory `name`, making it if need be.

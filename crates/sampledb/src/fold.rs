@@ -144,6 +144,14 @@ impl StackFolder {
     }
 }
 
+/// Lets `change` replace `profile`, without copying it first.
+pub fn changing<T>(profile: &mut Profile, change: impl FnOnce(&mut Cow<Profile>) -> T) -> T {
+    let mut owned = Cow::Owned(std::mem::take(profile));
+    let outcome = change(&mut owned);
+    *profile = owned.into_owned();
+    outcome
+}
+
 /// What a reader must be told if stacks of `profile` were folded, to follow "the profile".
 pub fn notice(profile: &Profile) -> Option<String> {
     profile.runs.iter().filter_map(kept).min().map(consequence)

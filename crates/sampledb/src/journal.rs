@@ -1,6 +1,5 @@
 //! The profile file of a running recording, to which checkpoints are appended.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 
@@ -8,7 +7,7 @@ use profile::Profile;
 
 use crate::dir::{Dir, SHARED_FILE};
 use crate::file::{ChecksumChain, Defect};
-use crate::fold::StackFolder;
+use crate::fold::{StackFolder, changing};
 use crate::{Error, PROFILE_FILE, Result};
 
 /// The file is rewritten as one block when it has grown to this many times its size as one
@@ -64,14 +63,6 @@ impl Journal {
         self.size += block.len() as u64;
         Ok(Some(self))
     }
-}
-
-/// Lets `change` replace `profile`, without copying it first.
-pub fn changing<T>(profile: &mut Profile, change: impl FnOnce(&mut Cow<Profile>) -> T) -> T {
-    let mut owned = Cow::Owned(std::mem::take(profile));
-    let outcome = change(&mut owned);
-    *profile = owned.into_owned();
-    outcome
 }
 
 fn too_large(session: &Dir, defect: &Defect) -> Error {

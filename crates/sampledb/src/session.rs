@@ -1,6 +1,5 @@
 //! Reading one session: from its profile file, or else from its tree.
 
-use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::io::BufReader;
 use std::os::unix::ffi::OsStrExt;
@@ -14,7 +13,7 @@ use crate::file::{self, Defect, MAX_FILE_SIZE, ProfileFile};
 use crate::jit::jit_object;
 use crate::tree::stats::{self, STATS};
 use crate::tree::{self, TOPS, TreeFile};
-use crate::{Error, PROFILE_FILE, Result, fold, log, modes};
+use crate::{Error, PROFILE_FILE, Result, fold, log};
 
 /// A session that has been read: the profile of one or more runs, and where it came from.
 #[derive(Debug, Default)]
@@ -43,11 +42,6 @@ impl Session {
             path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
             ..Self::default()
         }
-    }
-
-    /// Whether it was read from sample files, which record less than a profile file.
-    pub(crate) fn is_tree(&self) -> bool {
-        !self.tree_files.is_empty()
     }
 
     /// Reads the session in `dir`. If `is_live`, its last run is still going on.
@@ -135,17 +129,6 @@ impl Session {
         }
         Ok(())
     }
-}
-
-/// A warning for each event that has other user and kernel modes in one of `sessions` than in
-/// another. Their samples share a column when the sessions are added up.
-pub fn mixed_modes(sessions: &[&Session]) -> Vec<String> {
-    modes::widen(&mut Cow::default(), &with_formats(sessions))
-}
-
-/// The profile of each session, and whether it was read from a tree.
-pub(crate) fn with_formats<'a>(sessions: &[&'a Session]) -> Vec<(&'a Profile, bool)> {
-    sessions.iter().map(|s| (&s.profile, s.is_tree())).collect()
 }
 
 /// Whether the way to a file leads through a link, or to no plain file.

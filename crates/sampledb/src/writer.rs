@@ -9,8 +9,8 @@ use profile::{Image, Profile, Rewrite};
 
 use crate::dir::Dir;
 use crate::file::check_counts;
-use crate::fold::{Limits, StackFolder};
-use crate::journal::{Journal, changing};
+use crate::fold::{Limits, StackFolder, changing};
+use crate::journal::Journal;
 use crate::lock::Phase;
 use crate::log::{self, LogFigures};
 use crate::publish::Publisher;

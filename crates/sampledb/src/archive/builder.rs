@@ -11,11 +11,10 @@ use super::member::{Member, MemberData};
 use super::paths::{ARCHIVED_SESSION_DIR, SOURCES_MARKER, confine};
 use crate::fold::{Limits, StackFolder};
 use crate::jit::jit_object;
-use crate::session::with_formats;
 use crate::tree::abi::{self, ABI};
 use crate::tree::stats::{self, STATS};
 use crate::tree::{self, TOPS, TreeFile};
-use crate::{Error, PROFILE_FILE, Result, SAMPLES, Session, SessionStore, modes};
+use crate::{Error, MixedModes, PROFILE_FILE, Result, SAMPLES, Session, SessionStore};
 
 const LOGS: [&str; 2] = ["oprofiled.log", "operf.log"];
 
@@ -112,7 +111,7 @@ impl ArchiveBuilder {
         };
         let mut profile = Cow::Borrowed(profile);
         self.warnings
-            .extend(modes::widen(&mut profile, &with_formats(sessions)));
+            .extend(MixedModes::among(sessions).mark_copy(&mut profile));
         let mut folder = StackFolder::new(self.limits, &profile);
         match folder.encode(&mut profile) {
             Ok((bytes, _)) => {

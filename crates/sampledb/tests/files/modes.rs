@@ -1,7 +1,7 @@
 //! Events that differ only in their user and kernel modes never share a column unnoticed.
 
 use oprofile_sampledb::archive::ArchiveBuilder;
-use oprofile_sampledb::{SessionStore, mixed_modes};
+use oprofile_sampledb::{MixedModes, SessionStore};
 use profile::{Event, EventId, Image, Profile};
 
 use crate::common::*;
@@ -69,6 +69,7 @@ fn the_refusal_names_both_events_and_the_cure() {
         "TIMER:100000:0:0:1 (user space only)",
         "TIMER:100000:0:1:0 (kernel only)",
         "start a new session",
+        "/samples/current: ",
     ] {
         assert!(refusal.contains(part), "{refusal}");
     }
@@ -97,12 +98,14 @@ fn the_modes_of_a_tree_are_told_by_its_samples() {
 fn sessions_of_other_modes_are_added_up_with_a_warning_and_claim_neither() {
     let stores = [USER, USER, KERNEL].map(|modes| Store::with(&run(1, modes)));
     let [user, same, kernel] = stores.each_ref().map(|store| store.open("current"));
-    assert_eq!(mixed_modes(&[&user, &same]), [""; 0]);
-    let warnings = mixed_modes(&[&user, &same, &kernel]);
-    assert!(matches!(&warnings[..], [only] if only.contains("(kernel only)")));
-
     let (mut sum, mut archive) = (user.profile.clone(), ArchiveBuilder::default());
+    assert_eq!(MixedModes::among(&[&user, &same]).mark(&mut sum), [""; 0]);
     sum.merge(&kernel.profile);
+    let mut marked = sum.clone();
+    let warnings = MixedModes::among(&[&user, &same, &kernel]).mark(&mut marked);
+    assert!(matches!(&warnings[..], [only] if only.contains("(kernel only)")));
+    assert_eq!(marked.event(EventId(0)), &event(BOTH));
+
     archive.add_profile("current".as_ref(), &[&user, &kernel], &sum);
     assert_eq!(archive.take_warnings(), warnings);
     let copy = Store::new();
