@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use profile::{Identity, Image, ImageKind, Unplaced};
 use rustix::process::{Pid, Signal, kill_process};
-use test_support::{Running, Scratch, is_root, need, wait_until};
+use test_support::{Running, Scratch, is_root, need, need_perf_events, wait_until};
 
 use crate::common::*;
 
@@ -13,6 +13,9 @@ const FORGET: &str = "rm -r oprofile_data spin src obj";
 
 #[test]
 fn every_form_of_archive_gives_the_report_of_the_original() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = recorded();
     scratch.sh("objcopy --only-keep-debug spin spin.debug; strip spin
          objcopy --add-gnu-debuglink=spin.debug spin");
@@ -64,6 +67,9 @@ fn an_archive_holds_only_what_was_selected() {
 
 #[test]
 fn sources_come_along_only_on_request() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = recorded();
     let annotated = |words: &str| scratch.try_sh(&format!("opannotate -s {words}")).stdout;
     let original = annotated("");
@@ -83,7 +89,7 @@ fn sources_come_along_only_on_request() {
 
 #[test]
 fn a_binary_cannot_name_another_users_secret_as_its_source() {
-    if !need("root", is_root()) {
+    if !(need_perf_events() && need("root", is_root())) {
         return;
     }
     let scratch = recorded();
@@ -125,6 +131,9 @@ fn losses_and_jit_code_are_kept_with_or_without_a_profile_file() {
 
 #[test]
 fn archives_of_a_fleet_add_up() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = recorded();
     let first = symbols(&scratch, "").samples("half");
     scratch.sh("oparchive -o a.tar.gz; operf -e TIMER:500000 ./spin 100");
@@ -149,6 +158,9 @@ fn an_older_archive_in_the_same_place_does_not_speak_for_the_new_one() {
 
 #[test]
 fn a_copy_is_never_set_user_id() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = recorded();
     let modes = scratch.sh(
         "umask 022; chmod 6555 spin; oparchive -o dir; oparchive -o - | tar -xzp --one-top-level=tar
@@ -236,6 +248,9 @@ fn a_signal_leaves_no_temporary_file() {
 
 #[test]
 fn a_signal_leaves_no_part_of_a_new_archive() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = recorded();
     scratch.sh("truncate -s 8G oprofile_data/samples/operf.log; mkdir out");
     let mut tool = scratch.start("oparchive -o out/run.tar.gz &>/dev/null");

@@ -4,7 +4,7 @@ use std::fs;
 
 use profile::{MAX_STACK_DEPTH, Profile};
 use sampledb::file::ChecksumChain;
-use test_support::Scratch;
+use test_support::{Scratch, need_perf_events};
 
 use crate::common::*;
 
@@ -12,6 +12,9 @@ const PROFILE: &str = "oprofile_data/samples/current/profile";
 
 #[test]
 fn the_tree_alone_gives_the_counts_of_the_profile_file() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_spin();
     scratch.sh("operf --unwind=fp --separate-thread -e TIMER:500000:0:0:1,PAGE_FAULTS:1:0:0:1 ./spin 100 2");
     // Only the profile file has names for the vDSO.
@@ -35,6 +38,9 @@ fn the_tree_alone_gives_the_counts_of_the_profile_file() {
 
 #[test]
 fn changed_bytes_give_a_message_that_names_the_file() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = recorded();
     let whole = fs::read(scratch.path(PROFILE)).unwrap();
     let total = symbols(&scratch, "").total();
@@ -100,6 +106,9 @@ fn past_a_limit_the_refusal_is_clear_under_a_memory_cap() {
 
 #[test]
 fn a_session_holds_no_memory_of_the_process_and_no_kernel_address() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = Scratch::default();
     scratch.write(
         "secret.c",

@@ -1,6 +1,6 @@
 //! A recorder that is killed, or cannot write: nothing that was on disk is lost.
 
-use test_support::{Scratch, is_root, need, need_programs, wait_until};
+use test_support::{Scratch, is_root, need, need_perf_events, need_programs, wait_until};
 
 use crate::common::*;
 
@@ -22,18 +22,18 @@ fn earlier(scratch: &Scratch, name: &str) -> (u64, bool) {
     )
 }
 
+fn with_strace() -> Option<Scratch> {
+    let scratch = Scratch::default();
+    let can_trace = || scratch.try_sh("strace -o /dev/null true").status == Some(0);
+    (need_perf_events() && need_programs(&["strace"]) && need("ptrace", can_trace()))
+        .then_some(scratch)
+}
+
 /// Kills operf at each call of each kind that changes a session, and checks what is left.
 fn kill_at_every_step(flags: &str, check: impl Fn(u64, (u64, bool))) {
-    if !need_programs(&["strace"]) {
+    let Some(scratch) = with_strace() else {
         return;
-    }
-    let scratch = Scratch::default();
-    if !need(
-        "ptrace",
-        scratch.try_sh("strace -o /dev/null true").status == Some(0),
-    ) {
-        return;
-    }
+    };
     let mut cut_short = 0;
     for (calls, stride) in [
         ("renameat,renameat2", 1),
@@ -82,6 +82,9 @@ fn kill_9_during_an_append_loses_nothing_older() {
 
 #[test]
 fn kill_9_while_sampling_keeps_the_checkpoints_and_says_so() {
+    if !need_perf_events() {
+        return;
+    }
     let scratch = with_spin();
     let spin = scratch.start("./spin 100000");
     let operf = scratch.start(&format!(
@@ -99,8 +102,47 @@ fn kill_9_while_sampling_keeps_the_checkpoints_and_says_so() {
     assert!(test_support::SymbolReport::parse(&ran.stdout).total() >= seen);
 }
 
+#[test]
+fn nothing_waits_for_a_disk_that_is_slow_at_deleting() {
+    let Some(scratch) = with_strace() else {
+        return;
+    };
+    // Deleting one such session would take over a minute, and it is still there after each command.
+    let slowly = "strace -f -b execve -o /dev/null -e trace=unlinkat \
+                  -e inject=unlinkat:delay_enter=20000";
+    let operf = format!("{slowly} operf -e PAGE_FAULTS:1:0:0:1");
+    let is_undeleted = "ls -d oprofile_data/samples/.deleted-*/*root*/*/ >/dev/null";
+    let add_files = |session| {
+        scratch.sh(&format!(
+            "cd oprofile_data/samples/{session}/'{{root}}'; mkdir many; cd many; touch {{1..4000}}"
+        ))
+    };
+    for _ in 0..2 {
+        store(&scratch, &invented(&[(gone("/old"), 20)]), b"");
+    }
+    add_files("previous");
+    // A report waits for a checkpoint, and warns if none comes.
+    let ran = scratch.sh(&format!("{operf} opreport -l; {is_undeleted}"));
+    let total = test_support::SymbolReport::parse(&ran.stdout).total();
+    assert!(total > 0 && !ran.stderr.contains("no progress"), "{ran:?}");
+    assert_eq!(earlier(&scratch, "previous"), (20, false));
+
+    add_files("current");
+    let ran = scratch.sh(&format!(
+        "{operf} --append true; ls -d oprofile_data/samples/.del*"
+    ));
+    assert_eq!(ran.stdout.lines().count(), 2, "{ran:?}");
+    wait_until("later recordings have deleted them", || {
+        let script = "operf -e PAGE_FAULTS:1:0:0:1 true; ls -A oprofile_data/samples";
+        !scratch.sh(script).stdout.contains(".deleted-")
+    });
+}
+
 /// Runs `script` where `disk` is a file system of 1 MB with a session of 20 samples.
 fn on_a_small_disk(script: &str) -> Option<test_support::Ran> {
+    if !need_perf_events() {
+        return None;
+    }
     let scratch = with_spin();
     let unshare = if is_root() {
         "unshare -m"
@@ -160,6 +202,44 @@ fn a_disk_that_fills_keeps_what_was_checkpointed() {
 }
 
 #[test]
+fn a_disk_that_is_full_of_undeleted_sessions_is_emptied() {
+    let script = "mkdir disk/samples/.deleted-1
+        cat /dev/zero > disk/samples/.deleted-1/profile 2>/dev/null || true
+        operf -d disk -e PAGE_FAULTS:1:0:0:1 true; ls -A disk/samples";
+    if let Some(ran) = on_a_small_disk(script) {
+        assert_eq!(ran.stdout, "current\noperf.log\nprevious\n");
+    }
+}
+
+#[test]
+fn a_disk_with_no_room_for_a_tree_gets_the_profile_file_and_no_part_of_a_tree() {
+    let commands = [
+        "operf -d disk -e PAGE_FAULTS:1:0:0:1 --separate-thread sh -c 'seq 40 | xargs -n1 true'",
+        "oparchive --session-dir=big -x -o disk/copy",
+    ];
+    for command in commands {
+        let words = match command.starts_with("oparchive") {
+            true => "archive:disk/copy",
+            false => "--session-dir=disk",
+        };
+        let script = format!(
+            "mkdir big; {} &>/dev/null
+             rm -r disk/*; mount -o remount,size=9m,nr_inodes=30 disk
+             {command}; find disk -name '{{*' | grep . && exit 1; opreport -l -m all {words}",
+            commands[0].replace("disk", "big")
+        );
+        let Some(ran) = on_a_small_disk(&script) else {
+            return;
+        };
+        assert!(
+            ran.stderr.contains("the sample tree is left out"),
+            "{ran:?}"
+        );
+        assert!(test_support::SymbolReport::parse(&ran.stdout).total() > 40);
+    }
+}
+
+#[test]
 fn a_read_only_directory_is_named_and_can_still_be_read() {
     let script = "mount -o remount,bind,ro disk; if operf -d disk touch ran; then exit 1; fi
         test ! -e ran; opreport -l --session-dir=disk";
@@ -172,7 +252,7 @@ fn a_read_only_directory_is_named_and_can_still_be_read() {
 
 #[test]
 fn a_user_takes_their_directory_back_from_a_killed_recorder_of_root() {
-    if !(need("root", is_root()) && need_programs(&["setpriv"])) {
+    if !(need_perf_events() && need("root", is_root()) && need_programs(&["setpriv"])) {
         return;
     }
     let scratch = Scratch::default();
