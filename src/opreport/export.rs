@@ -129,8 +129,8 @@ fn warnings(SelectedProfile { selection, .. }: &SelectedProfile) -> Vec<String> 
     let percent = 100.0 * selection.share_of_cut_stacks();
     if selection.stacks() == CallerInfo::Recorded && percent >= 1.0 {
         warnings.push(format!(
-            "{percent:.0}% of the stacks lack their outer frames, so the totals of outer functions are too \
-             low."
+            "{percent:.0}% of the stacks lack their outer frames, so the totals of outer \
+             functions are too low."
         ));
     }
     warnings

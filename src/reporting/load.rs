@@ -1,5 +1,6 @@
 //! Reading the sessions and archives that a specification names.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -102,10 +103,15 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
     })?;
 
     let (mut sessions, mut empty) = (Vec::new(), Vec::new());
+    let mut paths = HashSet::new();
     for (index, location) in locations.iter().enumerate() {
         for name in &spec.sessions {
             let open = || profile_file::open(location, name);
             let (name, session) = with_progress("Reading samples", open)?;
+            // A session that is named by its path is the same one in every archive.
+            if !paths.insert(session.path.clone()) {
+                continue;
+            }
             session.warnings.iter().for_each(cli::tell);
             shortcomings(&session.profile, location.session_dir())
                 .iter()

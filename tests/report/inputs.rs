@@ -25,14 +25,20 @@ fn a_session_can_be_the_path_of_a_profile_file() {
         let command = format!("opreport --inclusive session:{name}");
         assert_eq!(rows(&scratch, &command), expected, "{name}");
     }
-    let draw = |words| {
+    let draw = |words: &str| {
         rows(
             &scratch,
             &format!("opreport -ln -i draw image:*/editor {words}"),
         )
     };
     assert_eq!(draw("session:./copy.prof,current"), ["800 100.000 draw"]);
-    scratch.sh("oparchive -o kept session:./copy.prof");
+    scratch.sh("oparchive -o kept session:./copy.prof; cp -r kept more");
+    for named_twice in [
+        &format!("session:current,{FILE}"),
+        "archive:kept archive:more session:./link",
+    ] {
+        assert_eq!(draw(named_twice), ["400 100.000 draw"]);
+    }
     assert_eq!(draw("archive:kept session:copy.prof"), ["400 100.000 draw"]);
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A report takes four steps, and each knows only the ones before it:
 //!
-//! 1. A [`Specification`] picks a [`SampleSelection`] from a profile and divides it into [`Columns`].
+//! 1. A [`Specification`] picks a [`SampleSelection`] from a profile, divided into [`Columns`].
 //! 2. [`NamedCode`] names the selection's frames.
 //! 3. A [`view`] folds the named samples into plain data.
 //! 4. [`text`], [`xml`], [`gmon`] or an [`export`] prints a view.

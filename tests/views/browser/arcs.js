@@ -11,6 +11,7 @@ await read(async (reader) => {
   await reader.press("r");
   const recording = await reader.text("#recording");
   assert.match(recording, /Lost samples detected/);
+  assert.match(recording, /received from the kernel\s+100\s+on this page, weighed by period\s+100/);
   assert.match(recording, /lost by the kernel\s+1,234/);
   assert.match(recording, /one sample\s+100,000 ns/);
 });

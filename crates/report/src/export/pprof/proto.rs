@@ -3,7 +3,7 @@
 //! Each `i64` that names something is an index into the table of strings. Ids start at 1.
 
 #[derive(prost::Message)]
-pub struct Profile {
+pub(super) struct Profile {
     #[prost(message, repeated, tag = "1")]
     pub sample_type: Vec<ValueType>,
     #[prost(message, repeated, tag = "2")]
@@ -31,7 +31,7 @@ pub struct Profile {
 }
 
 #[derive(Clone, prost::Message)]
-pub struct ValueType {
+pub(super) struct ValueType {
     #[prost(int64, tag = "1")]
     pub kind: i64,
     #[prost(int64, tag = "2")]
@@ -39,7 +39,7 @@ pub struct ValueType {
 }
 
 #[derive(prost::Message)]
-pub struct Sample {
+pub(super) struct Sample {
     /// The innermost comes first.
     #[prost(uint64, repeated, tag = "1")]
     pub location_id: Vec<u64>,
@@ -50,7 +50,7 @@ pub struct Sample {
 }
 
 #[derive(prost::Message)]
-pub struct Label {
+pub(super) struct Label {
     #[prost(int64, tag = "1")]
     pub key: i64,
     #[prost(int64, tag = "2")]
@@ -58,7 +58,7 @@ pub struct Label {
 }
 
 #[derive(prost::Message)]
-pub struct Mapping {
+pub(super) struct Mapping {
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(uint64, tag = "2")]
@@ -80,7 +80,7 @@ pub struct Mapping {
 }
 
 #[derive(prost::Message)]
-pub struct Location {
+pub(super) struct Location {
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(uint64, tag = "2")]
@@ -93,7 +93,7 @@ pub struct Location {
 }
 
 #[derive(prost::Message)]
-pub struct Line {
+pub(super) struct Line {
     #[prost(uint64, tag = "1")]
     pub function_id: u64,
     #[prost(int64, tag = "2")]
@@ -101,7 +101,7 @@ pub struct Line {
 }
 
 #[derive(prost::Message)]
-pub struct Function {
+pub(super) struct Function {
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(int64, tag = "2")]
