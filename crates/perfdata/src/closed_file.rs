@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use profile::{Function, Image, ImageKind, Offset};
 use record::{Backing, CallFrameTable, Code, ImageBytes, ImageReader};
-use symbols::FunctionTable;
+use symbols::{FunctionTable, Problem};
 
 use crate::clock::{self, WallTime};
 use crate::format::open_regular;
@@ -32,6 +32,13 @@ struct Functions {
 /// Tells a file from one that has since replaced or overwritten it.
 fn version(file: &Metadata) -> (u64, WallTime) {
     (file.ino(), clock::modified(file))
+}
+
+/// A problem's text is a whole warning, and here it becomes part of one.
+fn lack_of_names(problem: &Problem) -> String {
+    let text = problem.to_string();
+    let cause = text.trim_start_matches("warning: ").trim_end_matches('.');
+    format!("may lack names: {cause}")
 }
 
 impl ClosedFile {
@@ -68,7 +75,7 @@ impl ClosedFile {
         self.functions.get_or_init(|| {
             match self.read(|file| FunctionTable::of_file(&file, &self.image, Path::new("/"))) {
                 Ok(table) => Functions {
-                    failure: (table.problem()).map(|problem| format!("may lack names: {problem}")),
+                    failure: table.problem().map(lack_of_names),
                     table,
                 },
                 Err(error) => Functions {
