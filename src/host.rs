@@ -25,6 +25,14 @@ pub fn choose_events(tool: &str, specs: &[String], purpose: Purpose) -> Result<V
     Ok(choices.events)
 }
 
+/// A warning, if the list of the kernel's symbols cannot be read at all.
+pub fn missing_kernel_names(kernel: &symbols::RunningKernel) -> Option<String> {
+    let error = kernel.list_error()?;
+    Some(format!(
+        "warning: cannot read /proc/kallsyms ({error}), so the kernel's samples go under no-vmlinux."
+    ))
+}
+
 pub fn is_lack_of_privilege(error: &perf::Error) -> bool {
     matches!(error, perf::Error::Open(error) if error.kind() == io::ErrorKind::PermissionDenied)
 }

@@ -1,7 +1,7 @@
 //! opcontrol's actions, with a daemon and without one, and the lines that scripts expect of them.
 
 use std::ffi::OsStr;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use events::Host;
 use sampledb::Claim;
 
-use super::{beside_us, say, setup};
+use super::setup;
 use crate::cli::{self, Failure};
 use crate::oprofiled::LOG;
 use crate::oprofiled::channel::{Channel, Request, Status};
@@ -177,4 +177,17 @@ fn spawn(verbose: bool) -> Result<()> {
     messages.read_to_end(&mut text)?;
     String::from_utf8_lossy(&text).lines().for_each(cli::tell);
     Ok(())
+}
+
+/// The path of another of the tools. It is never looked for on the `PATH`, where it might be OProfile's.
+pub fn beside_us(tool: &str) -> io::Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(tool))
+}
+
+/// Prints a line. A closed pipe must not keep an action from being done, so it is no error.
+pub fn say(line: impl AsRef<str>) -> Result<()> {
+    match writeln!(io::stdout(), "{}", profile::printable(line.as_ref())) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
 }

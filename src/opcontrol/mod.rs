@@ -6,7 +6,7 @@ mod setup;
 mod state;
 mod status;
 
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{PathBuf, absolute};
 use std::process::{Command, ExitCode};
@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use crate::cli::{self, Failure};
 use crate::oprofiled::daemonrc::{Kernel, Settings};
 use crate::oprofiled::{DAEMONRC, chosen_state_directory, state_directory};
-use actions::Daemon;
+use actions::{Daemon, beside_us, say};
 pub use flags::command;
 use flags::{Action, Flags, Invocation, Setting};
 use state::State;
@@ -127,17 +127,4 @@ fn list_events() -> Result<ExitCode> {
     let ophelp = beside_us("ophelp")?;
     let error = Command::new(&ophelp).exec();
     Err(error).with_context(|| format!("cannot run {}", ophelp.display()))
-}
-
-/// Another of the tools. It is never looked for on the `PATH`, where it might be OProfile's.
-fn beside_us(tool: &str) -> io::Result<PathBuf> {
-    Ok(std::env::current_exe()?.with_file_name(tool))
-}
-
-/// Prints a line. A closed pipe must not keep an action from being done, so it is no error.
-fn say(line: impl AsRef<str>) -> Result<()> {
-    match writeln!(io::stdout(), "{}", profile::printable(line.as_ref())) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to stdout"),
-    }
 }

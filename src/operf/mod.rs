@@ -41,6 +41,7 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let workload = Workload::of(&flags)?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
     let hides_addresses = kernel.hides_addresses();
+    let no_kernel_names = host::missing_kernel_names(&kernel);
     let mut plan = plan(&flags, &workload)?;
     let samples_kernel = plan.events.iter().any(|c| !c.event.excludes_kernel);
     let kernel = ReadAhead::start(kernel, samples_kernel)?;
@@ -62,6 +63,10 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
              Set /proc/sys/kernel/kptr_restrict to 0 to collect kernel samples.",
         );
     }
+    no_kernel_names
+        .iter()
+        .filter(|_| samples_kernel)
+        .for_each(tell);
     let verbose = !flags.verbose.is_empty();
     if verbose {
         writeln!(std::io::stdout(), "{plan:#?}")?;

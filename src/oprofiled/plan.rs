@@ -51,6 +51,7 @@ fn kernel(choice: &Kernel) -> Result<RunningKernel> {
               Set /proc/sys/kernel/kptr_restrict to 0 or 1 to have them named.",
         );
     }
+    host::missing_kernel_names(&kernel).iter().for_each(tell);
     Ok(kernel)
 }
 

@@ -4,8 +4,14 @@ use events::Encoding;
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
 use record::SampleLayout;
 
-use crate::descriptor::Descriptor;
-use crate::{Error, Stream};
+/// One event at one period on one PMU.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub encoding: Encoding,
+    pub period: u64,
+    /// The caller's number for the event. A hybrid CPU has two streams of one event.
+    pub event: usize,
+}
 
 /// What a sample holds of its call stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,35 +44,6 @@ pub enum Features {
 }
 
 impl Features {
-    /// The highest level at which all `streams` open.
-    pub fn negotiate(streams: &[Stream], stacks: Stacks) -> Result<Self, Error> {
-        Self::highest(|level| {
-            streams.iter().try_for_each(|stream| {
-                let mut attr = level.sampling(&stream.encoding, stream.period, stacks);
-                level.track(&mut attr);
-                Descriptor::open(attr, Some(0), None).map(drop)
-            })
-        })
-    }
-
-    fn highest(try_level: impl Fn(Self) -> Result<(), Error>) -> Result<Self, Error> {
-        use Features::*;
-        let unknown = [libc::EINVAL, libc::EOPNOTSUPP, libc::E2BIG].map(Some);
-        for level in [
-            LossCounts,
-            BuildIds,
-            KernelSymbols,
-            MonotonicClock,
-            ExecMarks,
-        ] {
-            match try_level(level) {
-                Err(Error::Open(error)) if unknown.contains(&error.raw_os_error()) => {}
-                outcome => return outcome.map(|()| level),
-            }
-        }
-        try_level(Basic).map(|()| Basic)
-    }
-
     /// The layout of the records of events that are opened at this level.
     pub fn layout(self, stacks: Stacks) -> SampleLayout {
         SampleLayout {
@@ -149,37 +126,4 @@ pub(crate) fn counting(event: &Encoding) -> perf_event_attr {
     attr.set_exclude_user(event.exclude_user.into());
     attr.set_exclude_guest(event.exclude_guest.into());
     attr
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn kernel(knows: Option<Features>, errno: i32) -> Result<Features, Error> {
-        let refusal = || Error::Open(std::io::Error::from_raw_os_error(errno));
-        Features::highest(|level| {
-            if Some(level) <= knows {
-                Ok(())
-            } else {
-                Err(refusal())
-            }
-        })
-    }
-
-    #[test]
-    fn an_old_kernel_gets_the_attributes_it_knows() {
-        for level in [
-            Features::Basic,
-            Features::MonotonicClock,
-            Features::LossCounts,
-        ] {
-            assert_eq!(kernel(Some(level), libc::EINVAL).unwrap(), level);
-        }
-        assert!(kernel(None, libc::EINVAL).is_err());
-    }
-
-    #[test]
-    fn a_lack_of_permission_is_not_taken_for_age() {
-        assert!(kernel(Some(Features::Basic), libc::EACCES).is_err());
-    }
 }

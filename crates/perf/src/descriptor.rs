@@ -3,12 +3,11 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-use events::{Encoding, Opener};
 use perf_event_open_sys::bindings::perf_event_attr;
 use perf_event_open_sys::{ioctls, perf_event_open};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::{Error, Features, Stacks, attributes};
+use crate::Error;
 
 /// An event's state, with what the tasks that inherited it have added.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,7 +16,7 @@ pub struct Reading {
     /// Nanoseconds for which it was meant to count, and for which it had a counter.
     pub enabled: u64,
     pub running: u64,
-    /// Records that found the ring full; 0 below [`Features::LossCounts`]. Recent kernels add the
+    /// Records that found the ring full; 0 below Linux 6.0. Recent kernels add the
     /// periods that a timer skipped because its interrupt came late.
     pub lost: u64,
 }
@@ -53,7 +52,7 @@ impl Descriptor {
         Self::open_raw(attr, task, cpu).map_err(Error::Open)
     }
 
-    fn open_raw(
+    pub fn open_raw(
         mut attr: perf_event_attr,
         task: Option<u32>,
         cpu: Option<u32>,
@@ -128,18 +127,5 @@ pub(crate) fn check(status: i32) -> io::Result<i32> {
         Err(io::Error::last_os_error())
     } else {
         Ok(status)
-    }
-}
-
-/// Asks the running kernel whether it takes an event.
-pub struct Probe;
-
-impl Opener for Probe {
-    fn try_open(&self, encoding: &Encoding, period: Option<u64>) -> io::Result<()> {
-        let attr = match period {
-            Some(period) => Features::Basic.sampling(encoding, period, Stacks::None),
-            None => attributes::counting(encoding),
-        };
-        Descriptor::open_raw(attr, Some(0), None).map(drop)
     }
 }

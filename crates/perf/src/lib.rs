@@ -20,6 +20,7 @@ mod cpus;
 mod descriptor;
 mod error;
 mod launch;
+mod probe;
 mod process;
 mod procfs;
 mod ring;
@@ -27,16 +28,17 @@ mod sampler;
 pub mod signals;
 
 pub use alerts::{MappingAlerts, ask_for_short_time_slices};
-pub use attributes::{Features, Stacks};
+pub use attributes::{Features, Stacks, Stream};
 pub use counter::*;
 pub use cpus::{online_cpus, parse_cpu_list};
-pub use descriptor::{Probe, Reading, is_readable};
+pub use descriptor::{Reading, is_readable};
 pub use error::Error;
 pub use launch::{Child, Pending};
+pub use probe::Probe;
 pub use process::{Process, all_processes, free_descriptors, raise_descriptor_limit};
 pub use procfs::{check_proc, check_proc_shows_others, proc_dir, proc_id};
 pub use ring::{Ring, Rings};
-pub use sampler::{SampleSource, Sampler, Stream, Target};
+pub use sampler::{SampleSource, Sampler, Target};
 pub use signals::{Signals, Stop, become_daemon, is_in_foreground, wait_for_any};
 
 // Programs that were written against earlier releases use this name.

@@ -3,24 +3,14 @@
 use std::collections::HashSet;
 use std::os::fd::AsFd;
 
-use events::Encoding;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use crate::descriptor::Descriptor;
-use crate::{Error, Features, Process, Reading, Ring, Stacks};
+use crate::{Error, Features, Process, Reading, Ring, Stacks, Stream};
 
 /// A process that keeps starting threads never shows the same list twice. By this many passes,
 /// the new ones descend from threads that were opened.
 const ATTACH_PASSES: usize = 8;
-
-/// One event at one period on one PMU.
-#[derive(Clone, Debug)]
-pub struct Stream {
-    pub encoding: Encoding,
-    pub period: u64,
-    /// The caller's number for the event. A hybrid CPU has two streams of one event.
-    pub event: usize,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -229,6 +219,8 @@ fn events_on(
 
 #[cfg(test)]
 mod tests {
+    use events::Encoding;
+
     use super::*;
 
     #[test]

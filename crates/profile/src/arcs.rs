@@ -2,15 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::{Context, Frame, IndexMap, Profile, StackId, StackTree};
-
-/// Two adjacent frames of sampled stacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CallArc {
-    pub context: Context,
-    pub caller: Frame,
-    pub callee: Frame,
-}
+use crate::{CallArc, Frame, IndexMap, Profile, StackId, StackTree};
 
 impl Profile {
     /// Every arc once, with the number of times that its pair of frames was seen.

@@ -3,7 +3,7 @@
 //! Every sample of a recording passes here. Most stacks are seen in one context only, so that
 //! count is found by the stack's id, and only the others by hashing.
 
-use crate::{EventId, HashMap, ImageId, IndexSet, StackId};
+use crate::{EventId, Frame, HashMap, ImageId, IndexSet, StackId};
 
 /// What a sample is filed under. A field is `None` unless the user separated by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +17,7 @@ pub struct Context {
 }
 
 impl std::hash::Hash for Context {
-    /// Two words where the derived hash writes eight.
+    /// Writes two words, where the derived hash would write eight.
     #[inline]
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
@@ -42,6 +42,14 @@ impl Context {
     }
 }
 
+/// Two adjacent frames of sampled stacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CallArc {
+    pub context: Context,
+    pub caller: Frame,
+    pub callee: Frame,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     /// An index into [`Counts::contexts`].
@@ -56,9 +64,9 @@ const NO_ENTRY: u32 = u32::MAX;
 pub(crate) struct Counts {
     contexts: IndexSet<Context>,
     last_context: usize,
-    /// In the order in which they were first counted.
+    /// The counts, in the order in which they were first added to.
     entries: Vec<Entry>,
-    /// By stack: its first entry.
+    /// The position of each stack's first entry, by the stack's id.
     first: Vec<u32>,
     further: HashMap<(u32, StackId), u32>,
 }

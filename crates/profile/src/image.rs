@@ -72,7 +72,7 @@ pub struct Function {
     pub size: u64,
     /// What reports print as its address.
     pub address: LinkAddr,
-    /// Not demangled.
+    /// Its name as in the symbol table, not demangled.
     pub name: String,
 }
 
@@ -152,7 +152,8 @@ impl Image {
         Self::new(name, kind, Identity::Unrecorded)
     }
 
-    /// Without an identity, the files at one path in two archives may well differ.
+    /// What makes two images the same. Without an identity, that includes where the file is,
+    /// because the files at one path in two archives may well differ.
     pub(crate) fn key(&self) -> ImageKey {
         let has_file = !matches!(
             self.kind,
@@ -168,7 +169,7 @@ impl Image {
         )
     }
 
-    /// Takes what `same` knows of this image and this value does not.
+    /// Adds the time and the functions of `same`, another description of this image.
     pub(crate) fn learn_from(&mut self, same: &Self) {
         // The first sighting may have come too late to read the file.
         if self.mtime == 0 {

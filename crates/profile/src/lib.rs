@@ -35,9 +35,8 @@ mod stack;
 mod text;
 
 pub use address::{LinkAddr, Offset, RuntimeAddr};
-pub use arcs::CallArc;
 pub use books::{Books, Coverage, Unplaced};
-pub use counts::Context;
+pub use counts::{CallArc, Context};
 pub use event::{Cpu, Event, EventId};
 pub use image::{
     Function, Functions, Identity, Image, ImageId, ImageKind, NamedFrame, Whereabouts,
@@ -48,7 +47,7 @@ pub use stack::{Frame, StackId, StackTree};
 pub use text::printable;
 
 #[doc(hidden)]
-pub use arcs::CallArc as Arc;
+pub use CallArc as Arc;
 
 /// The deepest stack that is recorded or read back.
 pub const MAX_STACK_DEPTH: usize = 65_536;

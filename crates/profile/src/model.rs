@@ -29,7 +29,7 @@ pub struct Run {
     /// False while it records, and for good if it was cut short.
     pub finished: bool,
     pub host: String,
-    /// Such as `kernel`, `command` and `stacks`, for people to read.
+    /// Names and values for people to read, such as `kernel`, `command` and `stacks`.
     pub settings: Vec<(String, String)>,
 }
 
@@ -38,6 +38,7 @@ impl Run {
     pub const NOT_PROFILED: &str = "not profiled";
 }
 
+/// The counts of stacks, with the events and the images that they refer to.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
     events: Vec<Event>,

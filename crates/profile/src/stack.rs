@@ -38,14 +38,14 @@ impl StackId {
     }
 }
 
-/// Callers and innermost frame. A nested `Frame` would add eight bytes of padding.
+/// A stack's callers and its innermost frame. A nested `Frame` would add eight bytes of padding.
 type Node = (StackId, ImageId, Offset);
 
 #[derive(Clone, Debug, Default)]
 pub struct StackTree {
     nodes: Vec<Node>,
-    /// The positions of the first `indexed` nodes, but for those that come right after their
-    /// callers, as most of a deep stack do. A tree that is only read never needs them.
+    /// The positions of the first `indexed` nodes, except those that come right after their
+    /// callers, as most of a deep stack do. A tree that is only read never needs the index.
     index: HashTable<u32>,
     indexed: usize,
     hasher: foldhash::fast::RandomState,

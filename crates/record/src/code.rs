@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use profile::{Function, Image, ImageKind, Offset, RuntimeAddr};
 
-use crate::CallFrameTable;
+use crate::{CallFrameTable, ImageBytes};
 
 /// What an image's file can tell. The owner of the [`Recorder`](crate::Recorder) implements it,
 /// and decides when the file is read.
@@ -16,17 +16,8 @@ pub trait ImageReader: std::fmt::Debug + Send + Sync {
 
     fn function_at(&self, offset: Offset) -> Option<Function>;
 
-    /// Why the image has no functions, if that is because its file could not be read.
+    /// Why functions may be missing, if its file or its debug file could not be read.
     fn failure(&self) -> Option<&str>;
-}
-
-/// An image's bytes. Code that has an [`ImageReader`] needs them only if it is the vDSO.
-#[derive(Debug)]
-pub enum ImageBytes {
-    /// Held open, because the path may soon lead to another file or to none.
-    Open(File),
-    Bytes(Vec<u8>),
-    Unavailable,
 }
 
 /// Executable memory that no file backs.

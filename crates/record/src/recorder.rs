@@ -7,28 +7,7 @@ use profile::{Event, Unplaced};
 use crate::counter::Counter;
 use crate::fast_path::FastPath;
 use crate::queue::{Item, Queue};
-use crate::{Batch, Change, Decoder, SampleRecord, raw_records};
-
-#[derive(Clone, Copy, Debug)]
-pub struct CountingOptions {
-    pub separate_thread: bool,
-    pub separate_cpu: bool,
-    /// Whether a thread may be sampled by two sources of one event, of which one must count.
-    pub sources_overlap: bool,
-    /// The number of frames at which the kernel stops following a call chain.
-    pub chain_limit: usize,
-}
-
-impl Default for CountingOptions {
-    fn default() -> Self {
-        Self {
-            separate_thread: false,
-            separate_cpu: false,
-            sources_overlap: false,
-            chain_limit: 127,
-        }
-    }
-}
+use crate::{Batch, Change, CountingOptions, Decoder, SampleRecord, raw_records};
 
 /// Puts samples in order with the changes of their processes, and counts them.
 #[derive(Debug)]

@@ -83,8 +83,9 @@ impl<S: CheckpointSink> Checkpointer<S> {
         let mut warnings = self.namer.jit.warnings;
         warnings.extend(unread.iter().take(MOST_LISTED).map(|(path, reason)| {
             format!(
-                "warning: samples in {} lack their names and callers: {reason}.",
-                path.display()
+                "warning: samples in {} may lack their names and callers: {}.",
+                path.display(),
+                reason.trim_end_matches('.')
             )
         }));
         if let Some(more @ 1..) = unread.len().checked_sub(MOST_LISTED) {

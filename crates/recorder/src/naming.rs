@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use profile::{Frame, Image, ImageId, ImageKind, NamedFrame, Offset, Profile, RuntimeAddr};
+use profile::{
+    Frame, Identity, Image, ImageId, ImageKind, NamedFrame, Offset, Profile, RuntimeAddr,
+};
 use record::{AnonymousFrame, Batch, Code, Namer, UnnamedFrame};
 use symbols::RunningKernel;
 
@@ -117,10 +119,16 @@ impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
         }
         let function = code.reader().and_then(|reader| reader.function_at(offset));
         let image = *self.ids.entry(code.key()).or_insert_with(|| {
-            if let Some(reason) = code.reader().and_then(|reader| reader.failure()) {
-                self.unread.insert(image.path.clone(), reason.to_owned());
+            let Some(reason) = code.reader().and_then(|reader| reader.failure()) else {
+                return profile.copy_image(image);
+            };
+            self.unread.insert(image.path.clone(), reason.to_owned());
+            let mut image = image.clone();
+            // What overwrote it may have its size and time, and a report would believe that.
+            if matches!(image.identity, Identity::SizeAndTime { .. }) {
+                image.identity = Identity::Unavailable;
             }
-            profile.copy_image(image)
+            profile.add_image(image)
         });
         if let Some(function) = function {
             self.last = Some(LastFunction {

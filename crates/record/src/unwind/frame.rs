@@ -5,7 +5,8 @@ use gimli::{
 };
 
 use super::arch::{Arch, Chain, PC, SLOTS};
-use super::table::{Bytes, CallFrameTable, Rule};
+use super::rule::Rule;
+use super::table::{Bytes, CallFrameTable};
 use crate::UserState;
 
 /// Real expressions take a dozen steps; a crafted one may loop.

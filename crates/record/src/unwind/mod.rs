@@ -6,6 +6,7 @@
 mod arch;
 mod elf;
 mod frame;
+mod rule;
 mod table;
 #[cfg(all(test, target_endian = "little"))]
 mod tests;
@@ -22,7 +23,7 @@ pub use table::CallFrameTable;
 
 use self::arch::Arch;
 use self::frame::{Frame, Reached};
-use self::table::Step;
+use self::rule::Step;
 use crate::space::AddressSpace;
 use crate::{Backing, Code, HashMap, ImageBytes, Mapping, UserState};
 

@@ -4,7 +4,7 @@ use gimli::{CfaRule, Register, RegisterRule};
 use profile::Offset;
 
 use super::arch::{Arch, PC};
-use super::table::{Rule, Section};
+use super::rule::{Rule, Section};
 
 fn rule(arch: &Arch, saved: Box<[(u8, RegisterRule<usize>)]>, return_address: u8) -> Rule {
     Rule {

@@ -79,6 +79,7 @@ impl ImageFiles {
             version,
             container,
             functions: OnceLock::new(),
+            debug_file_problem: OnceLock::new(),
             call_frames: OnceLock::new(),
             counted_as_open: Some(self.open.clone()),
         };
@@ -115,6 +116,7 @@ pub(super) struct ImageFile {
     container: Option<Arc<Container>>,
     /// `None` if the file was overwritten.
     functions: OnceLock<Option<FunctionTable>>,
+    debug_file_problem: OnceLock<String>,
     call_frames: OnceLock<Arc<CallFrameTable>>,
     counted_as_open: Option<Arc<()>>,
 }
@@ -161,7 +163,11 @@ impl ImageFile {
                 identity,
                 ..self.image.clone()
             };
-            Some(FunctionTable::of_file(file, &image, root.as_ref())).filter(|_| self.is_intact())
+            let functions = FunctionTable::of_file(file, &image, root.as_ref());
+            if let Some(problem) = functions.problem() {
+                self.debug_file_problem.get_or_init(|| problem.to_string().replacen("warning: ", "", 1));
+            }
+            self.is_intact().then_some(functions)
         };
         self.functions.get_or_init(read).as_ref()
     }
@@ -187,7 +193,10 @@ impl ImageReader for ImageFile {
     }
 
     fn failure(&self) -> Option<&str> {
-        self.functions().is_none().then_some(OVERWRITTEN)
+        match self.functions() {
+            Some(_) => self.debug_file_problem.get().map(String::as_str),
+            None => Some(OVERWRITTEN),
+        }
     }
 }
 
