@@ -18,7 +18,7 @@ use symbols::kernel::kallsyms;
 
 use super::{Flags, sources};
 use crate::cli;
-use crate::reporting::Loaded;
+use crate::reporting::{Loaded, RecordedModes};
 
 /// The most that is read of a symbol list: several times the largest `/proc/kallsyms`.
 const MAX_KALLSYMS: u64 = 128 << 20;
@@ -55,6 +55,10 @@ pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<
     }
     if parts.is_empty() {
         return Err(loaded.no_match());
+    }
+    for part in parts.values() {
+        let sessions = Vec::from_iter(part.sessions.iter().map(|&(session, _)| session));
+        RecordedModes::of(&sessions, spec).check_sum()?;
     }
 
     let mut contents = ArchiveBuilder::default();

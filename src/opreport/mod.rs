@@ -109,7 +109,13 @@ fn write_symbols(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) ->
         for (side, code) in sides.iter().zip(&codes) {
             side.warn_of_images(code, plan.flags.debug_info);
         }
-        output.write(|out| out.write_all(header.as_bytes()).and_then(|()| print(out)))
+        let written =
+            output.write(|out| out.write_all(header.as_bytes()).and_then(|()| print(out)));
+        // XML reads a binary's code only as it prints.
+        for (side, code) in sides.iter().zip(&codes) {
+            side.warn_of_new_problems(code);
+        }
+        written
     };
 
     if plan.flags.callgraph {

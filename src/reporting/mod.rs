@@ -15,6 +15,7 @@ mod warnings;
 
 pub use flags::{CommonFlags, HelpFlags, SymbolFlags, command_line, list, merge, rules, threshold};
 pub use load::{Announce, Loaded, load, one_specification, request, source_search};
+pub use modes::RecordedModes;
 pub use output::Output;
 pub use progress::with_progress;
 pub use selected::SelectedProfile;

@@ -14,7 +14,7 @@ use sampledb::Session;
 pub struct RecordedModes(Vec<(Event, PathBuf)>);
 
 impl RecordedModes {
-    pub(super) fn of(sessions: &[&Session], spec: &Specification) -> Self {
+    pub fn of(sessions: &[&Session], spec: &Specification) -> Self {
         let known = sessions.iter().filter(|session| knows_modes(session));
         let events = known.flat_map(|session| {
             let selected = session
@@ -27,7 +27,7 @@ impl RecordedModes {
     }
 
     /// Fails if events that would share a column differ in their modes.
-    pub(super) fn check_sum(&self) -> Result<()> {
+    pub fn check_sum(&self) -> Result<()> {
         self.check(self, "add up", Event::measures_same_as)
     }
 

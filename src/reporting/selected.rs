@@ -1,7 +1,8 @@
 //! What a report is about: the selected samples of all sessions, and the means to name them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, IsTerminal};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use profile::Profile;
@@ -21,6 +22,8 @@ const HOT_PERCENT: f64 = 5.0;
 pub struct SelectedProfile {
     pub selection: SampleSelection,
     pub modes: RecordedModes,
+    /// The lines of the warnings about binaries so far.
+    told: Mutex<HashSet<String>>,
     locator: Locator,
     locations: Vec<SessionStore>,
 }
@@ -59,6 +62,7 @@ impl SelectedProfile {
                 return Ok(Self {
                     selection,
                     modes,
+                    told: Mutex::default(),
                     locator,
                     locations,
                 });
@@ -78,17 +82,22 @@ impl SelectedProfile {
 
     /// Says which binaries were missing or changed and, on a terminal, how to get better names.
     pub fn warn_of_images(&self, code: &NamedCode, needs_lines: bool) {
+        self.warn_of_new_problems(code);
+        if io::stderr().is_terminal() {
+            debuginfo_hints(code, needs_lines).for_each(cli::tell);
+        }
+    }
+
+    /// Tells of the problems with binaries that have not been told of yet.
+    pub fn warn_of_new_problems(&self, code: &NamedCode) {
         let mut images: Vec<_> = code.images().collect();
         images.sort_by_key(|&(image, _)| self.selection.name_of(image).id);
         let problems = images.iter().flat_map(|(_, symbols)| symbols.problems());
-        let mut told = std::collections::HashSet::new();
+        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
         for problem in problems.map(|problem| problem.to_string()) {
             for line in problem.lines().filter(|&line| told.insert(line.to_owned())) {
                 cli::tell(line);
             }
-        }
-        if io::stderr().is_terminal() {
-            debuginfo_hints(code, needs_lines).for_each(cli::tell);
         }
     }
 

@@ -165,7 +165,8 @@ impl ImageFile {
             };
             let functions = FunctionTable::of_file(file, &image, root.as_ref());
             if let Some(problem) = functions.problem() {
-                self.debug_file_problem.get_or_init(|| problem.to_string().replacen("warning: ", "", 1));
+                self.debug_file_problem
+                    .get_or_init(|| problem.to_string().replacen("warning: ", "", 1));
             }
             self.is_intact().then_some(functions)
         };

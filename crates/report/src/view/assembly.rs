@@ -87,9 +87,17 @@ impl<'a> Assembly<'a> {
             let complaint = objdump.run(binary, range, |line| listing.read(line))?;
             Ok((listing, complaint))
         });
+        let listings = listings.collect::<Result<Vec<_>, ObjdumpError>>();
+        // objdump has opened the binary by its path, and may have read another one.
+        if let Some(Err(problem)) = rows
+            .first()
+            .map(|row| row.function.symbols().check_binary())
+        {
+            return Err(ObjdumpError::Failed(problem.to_string()));
+        }
         let mut assembly = Self::default();
         let mut source = adds_source.then(|| SourceLines::new(image, sources));
-        for (listing, complaint) in listings.collect::<Result<Vec<_>, ObjdumpError>>()? {
+        for (listing, complaint) in listings? {
             listing.finish(&mut assembly, source.as_mut());
             if !assembly.complaint.contains(&complaint) {
                 assembly.complaint += &complaint;
