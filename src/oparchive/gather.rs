@@ -18,7 +18,7 @@ use symbols::kernel::kallsyms;
 
 use super::{Flags, sources};
 use crate::cli;
-use crate::reporting::{Loaded, RecordedModes};
+use crate::reporting::{Loaded, RecordedModes, empty_sum};
 
 /// The most that is read of a symbol list: several times the largest `/proc/kallsyms`.
 const MAX_KALLSYMS: u64 = 128 << 20;
@@ -56,9 +56,11 @@ pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<
     if parts.is_empty() {
         return Err(loaded.no_match());
     }
-    for part in parts.values() {
+    for part in parts.values_mut().filter(|part| part.sessions.len() > 1) {
         let sessions = Vec::from_iter(part.sessions.iter().map(|&(session, _)| session));
         RecordedModes::of(&sessions, spec).check_sum()?;
+        let selected = std::mem::replace(&mut part.selected, empty_sum(&sessions));
+        part.selected.merge(&selected);
     }
 
     let mut contents = ArchiveBuilder::default();

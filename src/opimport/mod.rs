@@ -82,7 +82,7 @@ fn store(profile: &Profile, input_name: &str, session_dir: &Path, verbose: bool)
         bail!("{input_name} holds no samples");
     }
     let writer = Claim::new(Some(session_dir))?.begin(false, true, profile)?;
-    writer.finish("operf.log")?;
+    writer.complete("operf.log")?.iter().for_each(cli::tell);
     let current = session_dir.join("samples/current");
     cli::tell(format!(
         "Imported {} samples into {}",

@@ -15,7 +15,7 @@ mod warnings;
 
 pub use flags::{CommonFlags, HelpFlags, SymbolFlags, command_line, list, merge, rules, threshold};
 pub use load::{Announce, Loaded, load, one_specification, request, source_search};
-pub use modes::RecordedModes;
+pub use modes::{RecordedModes, empty_sum};
 pub use output::Output;
 pub use progress::with_progress;
 pub use selected::SelectedProfile;

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use profile::Event;
+use profile::{Event, Profile};
 use report::Specification;
 use sampledb::Session;
 
@@ -67,9 +67,10 @@ impl RecordedModes {
     }
 }
 
-/// The events that exclude a mode in one of `sessions` and are also in a sample tree, changed to
-/// exclude none. Their sum may have samples of either mode.
-pub(super) fn widened_events(sessions: &[&Session]) -> Vec<Event> {
+/// An empty profile to add `sessions` to. A merged event is described by the first profile that
+/// has it, so this has the events that exclude a mode in one session and are also in a sample
+/// tree. Their sum may have samples of either mode, and so they exclude none.
+pub fn empty_sum(sessions: &[&Session]) -> Profile {
     let events = |known: bool| {
         let sessions = sessions
             .iter()
@@ -78,12 +79,15 @@ pub(super) fn widened_events(sessions: &[&Session]) -> Vec<Event> {
     };
     let narrow = events(true).filter(|event| event.excludes_kernel || event.excludes_user);
     let shared = narrow.filter(|event| events(false).any(|other| other.measures_same_as(event)));
-    let widen = |event: &Event| Event {
-        excludes_kernel: false,
-        excludes_user: false,
-        ..event.clone()
-    };
-    shared.map(widen).collect()
+    let mut sum = Profile::default();
+    for event in shared {
+        sum.add_event(Event {
+            excludes_kernel: false,
+            excludes_user: false,
+            ..event.clone()
+        });
+    }
+    sum
 }
 
 /// OProfile's sample tree does not record modes.

@@ -5,14 +5,13 @@ use std::io::{self, IsTerminal};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use profile::Profile;
 use report::{
     ColumnCounts, NamedCode, Naming, SampleSelection, SelectionOptions, SourceSearch, Specification,
 };
 use sampledb::SessionStore;
 use symbols::Locator;
 
-use super::modes::{RecordedModes, widened_events};
+use super::modes::{RecordedModes, empty_sum};
 use super::{Loaded, no_match, source_search, with_progress};
 use crate::cli;
 
@@ -43,11 +42,7 @@ impl SelectedProfile {
         let all = Vec::from_iter(sessions.iter().map(|loaded| &loaded.session));
         let modes = RecordedModes::of(&all, spec);
         modes.check_sum()?;
-        // A merged event is described by the first profile that has it.
-        let mut profile = Profile::default();
-        for event in widened_events(&all) {
-            profile.add_event(event);
-        }
+        let mut profile = empty_sum(&all);
         let mut profiles = sessions.into_iter().map(|loaded| loaded.session.profile);
         if profile.events().len() == 0 {
             profile = profiles.next().unwrap_or_default();

@@ -39,7 +39,7 @@ fn symbols(scratch: &Scratch, specification: &str) -> SymbolReport {
 }
 
 fn current(scratch: &Scratch) -> Profile {
-    let location = sampledb::Location::directory(scratch.path("oprofile_data"));
+    let location = sampledb::SessionStore::directory(scratch.path("oprofile_data"));
     location.open("current".as_ref()).unwrap().profile
 }
 

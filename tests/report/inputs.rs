@@ -114,6 +114,7 @@ fn sessions_in_different_modes_are_neither_added_up_nor_compared() {
         "opreport session:previous,current",
         "opreport --format=json archive:a archive:b",
         "opannotate -s archive:both session:previous,current",
+        "oparchive -o sum archive:a archive:b",
         "opgprof event:TIMER session:previous,current",
         "opreport -l { session:previous } { }",
         "opreport --format=html { archive:a } { archive:b }",

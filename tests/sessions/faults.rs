@@ -216,6 +216,7 @@ fn a_disk_with_no_room_for_a_tree_gets_the_profile_file_and_no_part_of_a_tree() 
     let commands = [
         "operf -d disk -e PAGE_FAULTS:1:0:0:1 --separate-thread sh -c 'seq 40 | xargs -n1 true'",
         "oparchive --session-dir=big -x -o disk/copy",
+        "opimport --session-dir=disk big",
     ];
     for command in commands {
         let words = match command.starts_with("oparchive") {

@@ -49,7 +49,6 @@ mod writer;
 pub use claim::Claim;
 pub use dir::find_session_dir;
 pub use error::{Error, Result};
-pub use modes::MixedModes;
 pub use session::Session;
 pub use store::{SYSTEM_SESSION_DIR, SessionStore};
 pub use writer::SessionWriter;

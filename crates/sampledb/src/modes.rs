@@ -7,7 +7,6 @@ use std::borrow::Cow;
 use profile::{Event, Profile};
 
 use crate::Session;
-use crate::fold::changing;
 
 /// A counter's interrupt can come a little late, so a few samples fall in a mode that their event
 /// excludes. More than one in this many shows that the mode was sampled.
@@ -33,62 +32,6 @@ pub fn conflict<'a>(session: &'a Session, new: &Event) -> Option<&'a Event> {
         }
     }
     (all > 0 && (!is_tree || excluded > all / STRAY_ONE_IN)).then_some(old)
-}
-
-/// The events whose modes differ among sessions that are to be added up, as one conflicting pair
-/// for each column.
-#[derive(Debug)]
-pub struct MixedModes(Vec<(Event, Event)>);
-
-impl MixedModes {
-    pub fn among(sessions: &[&Session]) -> Self {
-        let mut firsts: Vec<&Event> = Vec::new();
-        for session in sessions.iter().filter(|s| s.tree_files.is_empty()) {
-            for (_, event) in session.profile.events() {
-                let is_known = firsts.iter().any(|first| first.measures_same_as(event));
-                if !is_known && is_sampled(&session.profile, event) {
-                    firsts.push(event);
-                }
-            }
-        }
-        let with_other = |first: &Event| {
-            let other = sessions
-                .iter()
-                .find_map(|session| conflict(session, first))?;
-            Some((first.clone(), other.clone()))
-        };
-        Self(firsts.into_iter().filter_map(with_other).collect())
-    }
-
-    /// Makes these events of `sum` say that they have both modes, and returns a warning for each.
-    pub fn mark(self, sum: &mut Profile) -> Vec<String> {
-        changing(sum, |sum| self.mark_copy(sum))
-    }
-
-    /// Like [`mark`](Self::mark), but a borrowed `sum` is copied if it has to change.
-    pub(crate) fn mark_copy(mut self, sum: &mut Cow<'_, Profile>) -> Vec<String> {
-        self.0.retain(|(event, _)| is_sampled(sum, event));
-        let in_both_modes = |(event, _): &(Event, _)| Event {
-            excludes_kernel: false,
-            excludes_user: false,
-            ..event.clone()
-        };
-        adopt(sum, &Vec::from_iter(self.0.iter().map(in_both_modes)));
-        let warning = |(one, other): &(Event, Event)| {
-            format!(
-                "warning: samples of {} are added to those of {}, so the shares of user space and \
-                 the kernel are not those of any run; take one session at a time",
-                describe(one),
-                describe(other),
-            )
-        };
-        self.0.iter().map(warning).collect()
-    }
-}
-
-fn is_sampled(profile: &Profile, event: &Event) -> bool {
-    let mut sampled = profile.samples().map(|s| profile.event(s.context.event));
-    sampled.any(|sampled| sampled.measures_same_as(event))
 }
 
 /// Why `new` cannot be added to `old`, and what to do instead.

@@ -14,7 +14,7 @@ use crate::jit::jit_object;
 use crate::tree::abi::{self, ABI};
 use crate::tree::stats::{self, STATS};
 use crate::tree::{self, TOPS, TreeFile};
-use crate::{Error, MixedModes, PROFILE_FILE, Result, SAMPLES, Session, SessionStore};
+use crate::{Error, PROFILE_FILE, Result, SAMPLES, Session, SessionStore};
 
 const LOGS: [&str; 2] = ["oprofiled.log", "operf.log"];
 
@@ -110,8 +110,6 @@ impl ArchiveBuilder {
             return;
         };
         let mut profile = Cow::Borrowed(profile);
-        self.warnings
-            .extend(MixedModes::among(sessions).mark_copy(&mut profile));
         let mut folder = StackFolder::new(self.limits, &profile);
         match folder.encode(&mut profile) {
             Ok((bytes, _)) => {

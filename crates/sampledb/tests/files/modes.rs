@@ -1,7 +1,5 @@
 //! Events that differ only in their user and kernel modes never share a column unnoticed.
 
-use oprofile_sampledb::archive::ArchiveBuilder;
-use oprofile_sampledb::{MixedModes, SessionStore};
 use profile::{Event, EventId, Image, Profile};
 
 use crate::common::*;
@@ -92,25 +90,4 @@ fn the_modes_of_a_tree_are_told_by_its_samples() {
     store.record(true, &run(2, USER));
     store.record(true, &run(3, USER));
     assert_eq!((stored_event(&store), store.total("current")), (USER, 15));
-}
-
-#[test]
-fn sessions_of_other_modes_are_added_up_with_a_warning_and_claim_neither() {
-    let stores = [USER, USER, KERNEL].map(|modes| Store::with(&run(1, modes)));
-    let [user, same, kernel] = stores.each_ref().map(|store| store.open("current"));
-    let (mut sum, mut archive) = (user.profile.clone(), ArchiveBuilder::default());
-    assert_eq!(MixedModes::among(&[&user, &same]).mark(&mut sum), [""; 0]);
-    sum.merge(&kernel.profile);
-    let mut marked = sum.clone();
-    let warnings = MixedModes::among(&[&user, &same, &kernel]).mark(&mut marked);
-    assert!(matches!(&warnings[..], [only] if only.contains("(kernel only)")));
-    assert_eq!(marked.event(EventId(0)), &event(BOTH));
-
-    archive.add_profile("current".as_ref(), &[&user, &kernel], &sum);
-    assert_eq!(archive.take_warnings(), warnings);
-    let copy = Store::new();
-    archive.write_directory(copy.dir()).unwrap();
-    let copy = SessionStore::archive(copy.dir()).unwrap();
-    let sum = copy.open("current".as_ref()).unwrap().profile;
-    assert_eq!((sum.event(EventId(0)), sum.total()), (&event(BOTH), 10));
 }
