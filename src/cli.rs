@@ -31,10 +31,7 @@ impl Failure {
 /// Runs a tool, prints its error and picks the exit status. A closed pipe is no failure.
 pub fn main(run: fn() -> Result<ExitCode>) -> ExitCode {
     run().unwrap_or_else(|error| {
-        let mut causes = error
-            .chain()
-            .filter_map(|cause| cause.downcast_ref::<io::Error>());
-        if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        if is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }
         let failure = error
@@ -43,6 +40,13 @@ pub fn main(run: fn() -> Result<ExitCode>) -> ExitCode {
         tell(&failure);
         ExitCode::from(failure.status)
     })
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Gives `tool` its flags, unless they ask for help or the version. As in OProfile, a repeated

@@ -2,13 +2,12 @@
 
 mod flags;
 mod results;
-mod split;
 mod table;
 
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsFd;
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
@@ -19,7 +18,7 @@ use perf::{Child, CounterScope, Counters, Process, Signals, Stop};
 use self::flags::{Flags, Intervals, RunMode};
 use self::results::Results;
 use self::table::{CountTable, TimeSpan};
-use crate::cli::{Failure, tell};
+use crate::cli::{self, Failure, tell};
 use crate::{host, launcher};
 
 pub fn command() -> clap::Command {
@@ -79,29 +78,52 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
         results.start()?;
         launcher::announce_stop_command("ocount", "counting");
     }
-    let ended = count(&mut results, began, intervals, child.as_mut(), &signals);
-    let status = match (&mut child, &ended) {
-        (None, _) => None,
-        (Some(child), Ok(None)) => {
+    let (stop, ended) = count(&mut results, began, intervals, child.as_mut(), &signals);
+    let status = match (&mut child, stop, &ended) {
+        (None, ..) => None,
+        (Some(child), None, Ok(())) => {
             launcher::tell_of_survivors(child, "counted", "ocount --process-list");
             let status = child.status();
             status.inspect(|&status| launcher::tell_failure("app process", status))
         }
-        (Some(child), Ok(Some(stop))) => child.end(*stop, &signals)?,
-        (Some(child), Err(_)) => child.end(Stop::BY_ITSELF, &signals)?,
+        (Some(child), Some(stop), _) => child.end(stop, &signals)?,
+        (Some(child), None, Err(error)) if cli::is_closed_pipe(error) => {
+            child.end(Stop::BY_ITSELF, &signals)?
+        }
+        (Some(child), None, Err(error)) => outlast(error, child, &signals)?,
     };
-    ended.map(|_| launcher::exit_code(status.filter(|_| flags.shared.exit_status)))
+    ended.map(|()| launcher::exit_code(status.filter(|_| flags.shared.exit_status)))
 }
 
-/// Prints the counts at each interval and at the end. Returns what stopped the run, unless the
-/// command ended by itself.
+/// Counts that cannot be written are no reason to harm the command: it runs to its end.
+fn outlast(
+    error: &anyhow::Error,
+    child: &mut Child,
+    signals: &Signals,
+) -> Result<Option<ExitStatus>> {
+    if child.status().is_none() {
+        tell(format_args!(
+            "ocount: {error:#}\nocount: Counting has stopped, and the command runs on."
+        ));
+    }
+    loop {
+        match (signals.take(), child.status()) {
+            (Some(stop), _) => return Ok(child.end(stop, signals)?),
+            (None, Some(status)) => return Ok(Some(status)),
+            (None, None) => perf::wait_for_any([signals.as_fd()], None)?,
+        }
+    }
+}
+
+/// Prints the counts at each interval and at the end. Returns the request that stopped the run,
+/// if one did, and whether the counts were written.
 fn count(
     results: &mut Results,
     began: Instant,
     intervals: Option<Intervals>,
     mut child: Option<&mut Child>,
     signals: &Signals,
-) -> Result<Option<Stop>> {
+) -> (Option<Stop>, Result<()>) {
     let span = || match intervals {
         Some(Intervals { length, .. }) => TimeSpan::Interval {
             length,
@@ -113,19 +135,19 @@ fn count(
     loop {
         let stop = signals.take();
         if stop.is_some() || child.as_mut().is_some_and(|child| child.status().is_some()) {
-            results.print(span())?;
-            return Ok(stop);
+            return (stop, results.print(span()));
         }
         let left = intervals.map(|i| (i.length * (blocks + 1)).saturating_sub(began.elapsed()));
-        if left.is_none_or(|left| !left.is_zero()) {
+        let went_on = if left.is_none_or(|left| !left.is_zero()) {
             let timeout = left.into_iter().chain(results.watch()).min();
-            perf::wait_for_any([signals.as_fd()], timeout)?;
-            continue;
-        }
-        results.print(span())?;
-        blocks += 1;
-        if intervals.and_then(|intervals| intervals.limit) == Some(blocks) {
-            return Ok(Some(Stop::BY_ITSELF));
+            perf::wait_for_any([signals.as_fd()], timeout).map_err(Into::into)
+        } else {
+            blocks += 1;
+            results.print(span())
+        };
+        let is_last = intervals.and_then(|intervals| intervals.limit) == Some(blocks) && blocks > 0;
+        if is_last || went_on.is_err() {
+            return (is_last.then_some(Stop::BY_ITSELF), went_on);
         }
     }
 }

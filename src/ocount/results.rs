@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use events::Choice;
-use perf::{CounterScope, Counters, Reading};
+use perf::{CounterScope, Counters, Reading, RowAccounts, WATCH_INTERVAL};
 
-use super::split::{RowAccounts, WATCH_INTERVAL};
 use super::table::{CountRow, CountTable, TimeSpan};
 use crate::cli::tell;
 

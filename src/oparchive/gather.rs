@@ -10,15 +10,15 @@ use anyhow::Result;
 use profile::{ImageKind, Profile};
 use rayon::prelude::*;
 use report::{Filter, Specification};
-use sampledb::Session;
 use sampledb::archive::{ArchiveBuilder, NeededImage, needed_images};
 use sampledb::tree::TreeFile;
+use sampledb::{RecordedModes, Session, empty_sum};
 use symbols::Locator;
 use symbols::kernel::kallsyms;
 
 use super::{Flags, sources};
 use crate::cli;
-use crate::reporting::{Loaded, RecordedModes, empty_sum};
+use crate::reporting::Loaded;
 
 /// The most that is read of a symbol list: several times the largest `/proc/kallsyms`.
 const MAX_KALLSYMS: u64 = 128 << 20;
@@ -58,7 +58,7 @@ pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<
     }
     for part in parts.values_mut().filter(|part| part.sessions.len() > 1) {
         let sessions = Vec::from_iter(part.sessions.iter().map(|&(session, _)| session));
-        RecordedModes::of(&sessions, spec).check_sum()?;
+        RecordedModes::of(&sessions, |event| spec.admits_event(event)).check_sum()?;
         let selected = std::mem::replace(&mut part.selected, empty_sum(&sessions));
         part.selected.merge(&selected);
     }

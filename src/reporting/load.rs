@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use report::{Request, SourceSearch, Specification, SpecificationError};
 use sampledb::{Session, SessionStore};
 use symbols::{Locator, Search};
 
-use super::{CommonFlags, hints, list, no_match, profile_file, shortcomings, with_progress};
+use super::{CommonFlags, hints, list, no_match, shortcomings, with_progress};
 use crate::cli::{self, Failure};
 
 /// How a tool says which session directory it chose, when none was given.
@@ -106,8 +106,14 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
     let mut paths = HashSet::new();
     for (index, location) in locations.iter().enumerate() {
         for name in &spec.sessions {
-            let open = || profile_file::open(location, name);
-            let (name, session) = with_progress("Reading samples", open)?;
+            let open = || location.open_session_or_file(name);
+            let (name, session) = with_progress("Reading samples", open).map_err(|error| {
+                let file = Some(Path::new(name)).filter(|path| path.is_file());
+                match file.and_then(hints::unless_session) {
+                    Some(hint) => anyhow::anyhow!("{error}. {hint}"),
+                    None => error.into(),
+                }
+            })?;
             // A session that is named by its path is the same one in every archive.
             if !paths.insert(session.path.clone()) {
                 continue;

@@ -4,10 +4,8 @@
 mod flags;
 mod hints;
 mod load;
-mod modes;
 mod no_match;
 mod output;
-mod profile_file;
 mod progress;
 mod selected;
 mod temporary;
@@ -15,7 +13,6 @@ mod warnings;
 
 pub use flags::{CommonFlags, HelpFlags, SymbolFlags, command_line, list, merge, rules, threshold};
 pub use load::{Announce, Loaded, load, one_specification, request, source_search};
-pub use modes::{RecordedModes, empty_sum};
 pub use output::Output;
 pub use progress::with_progress;
 pub use selected::SelectedProfile;

@@ -8,10 +8,9 @@ use anyhow::Result;
 use report::{
     ColumnCounts, NamedCode, Naming, SampleSelection, SelectionOptions, SourceSearch, Specification,
 };
-use sampledb::SessionStore;
+use sampledb::{RecordedModes, SessionStore, empty_sum};
 use symbols::Locator;
 
-use super::modes::{RecordedModes, empty_sum};
 use super::{Loaded, no_match, source_search, with_progress};
 use crate::cli;
 
@@ -40,7 +39,7 @@ impl SelectedProfile {
             sessions,
         } = loaded;
         let all = Vec::from_iter(sessions.iter().map(|loaded| &loaded.session));
-        let modes = RecordedModes::of(&all, spec);
+        let modes = RecordedModes::of(&all, |event| spec.admits_event(event));
         modes.check_sum()?;
         let mut profile = empty_sum(&all);
         let mut profiles = sessions.into_iter().map(|loaded| loaded.session.profile);

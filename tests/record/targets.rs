@@ -144,3 +144,20 @@ fn a_session_that_cannot_be_written_leaves_the_command_to_finish() {
     assert_eq!(ran.status, Some(4), "{}", scratch.read("log"));
     assert!(!scratch.read("finished").is_empty());
 }
+
+#[test]
+fn counts_that_cannot_be_written_leave_the_command_to_finish() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = Scratch::default();
+    scratch.write(
+        "job",
+        "until grep -q 'runs on' log; do sleep 0.01; done; touch finished",
+    );
+    let ran = scratch.try_sh("ocount -i 100 -f /dev/full sh job 2>log");
+    assert_eq!(
+        (ran.status, scratch.path("finished").exists()),
+        (Some(1), true)
+    );
+}

@@ -1,10 +1,11 @@
 //! Counting events without sampling them.
 
 mod cpu_time;
+mod split;
 
 use events::Encoding;
 
-pub use self::cpu_time::{CpuTime, TimeAccount, stolen_and_busy_time};
+pub use self::split::{AccountedTimes, RowAccounts, WATCH_INTERVAL};
 use crate::descriptor::Descriptor;
 use crate::{Error, Process, Reading, attributes};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gimli::{
-    CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice, NativeEndian, RegisterRule, UnwindContext,
+    CieOrFde, DebugFrame, EhFrame, EndianSlice, NativeEndian, RegisterRule, UnwindContext,
     UnwindExpression, UnwindOffset, UnwindSection,
 };
 use profile::Offset;

@@ -5,22 +5,28 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
 use profile::{Event, Profile};
-use report::Specification;
-use sampledb::Session;
+
+use crate::Session;
+
+/// Two sessions whose samples of one event must not be added up or compared.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ModesDiffer(String);
+
+type Result<T> = std::result::Result<T, ModesDiffer>;
 
 /// The selected events whose modes are known, each with the path of its session.
 pub struct RecordedModes(Vec<(Event, PathBuf)>);
 
 impl RecordedModes {
-    pub fn of(sessions: &[&Session], spec: &Specification) -> Self {
+    pub fn of(sessions: &[&Session], is_selected: impl Fn(&Event) -> bool) -> Self {
         let known = sessions.iter().filter(|session| knows_modes(session));
         let events = known.flat_map(|session| {
             let selected = session
                 .profile
                 .events()
-                .filter(|(_, event)| spec.admits_event(event));
+                .filter(|(_, event)| is_selected(event));
             selected.map(|(_, event)| (event.clone(), session.path.clone()))
         });
         Self(events.collect())
@@ -52,7 +58,7 @@ impl RecordedModes {
         for (event, session) in &self.0 {
             let conflicts = |(e, _): &&(Event, _)| pairs(event, e) && modes(event) != modes(e);
             if let Some((conflicting, other_session)) = other.0.iter().find(conflicts) {
-                bail!(
+                return Err(ModesDiffer(format!(
                     "cannot {verb} samples of {} that were taken in different modes: {} has {}, \
                      and {} has {}. Report on each by itself, or record both in the same modes.",
                     event.name,
@@ -60,7 +66,7 @@ impl RecordedModes {
                     modes(event),
                     other_session.display(),
                     modes(conflicting),
-                );
+                )));
             }
         }
         Ok(())

@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use perf::{CounterScope, CpuTime, TimeAccount};
+use super::CounterScope;
+use super::cpu_time::{CpuTime, TimeAccount, stolen_and_busy_time};
 
 /// How often running tasks are looked at. If a task ends, its time since the last look is lost.
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -50,7 +51,7 @@ impl RowAccounts {
         };
         Self {
             rows: rows.into_iter().map(open).collect(),
-            stolen_and_busy: perf::stolen_and_busy_time(),
+            stolen_and_busy: stolen_and_busy_time(),
         }
     }
 
@@ -60,7 +61,7 @@ impl RowAccounts {
 
     /// Reads each row's accounts for the block of counts that ends now.
     pub fn close_block(&mut self) -> BTreeMap<Option<u32>, AccountedTimes> {
-        let (stolen, busy) = perf::stolen_and_busy_time();
+        let (stolen, busy) = stolen_and_busy_time();
         let stolen = stolen.saturating_sub(self.stolen_and_busy.0);
         let busy = busy.saturating_sub(self.stolen_and_busy.1);
         let stolen_share = stolen.div_duration_f64(busy.max(ROUNDING));
