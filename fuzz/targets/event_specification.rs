@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         .collect();
     let purpose = match choice / 4 % 3 {
         0 => Purpose::Count,
-        kind => Purpose::SampleRecord {
+        kind => Purpose::Sample {
             callgraph: kind == 2,
         },
     };
