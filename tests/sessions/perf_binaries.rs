@@ -84,7 +84,7 @@ fn more_binaries_than_descriptors_all_have_names_and_stacks() {
     let Some(scratch) = with_perf() else { return };
     scratch.sh(&format!(
         "for i in $(seq 60); do cp spin spin$i; done
-         {RECORD} -e cpu-clock:u -F 1000 --call-graph dwarf,2048 \\
+         {RECORD} -e cpu-clock:u -F 1000 --call-graph dwarf,2048 --user-callchains \\
              sh -c 'for i in $(seq 60); do ./spin$i 10; done'; {IMPORT}"
     ));
     let stacks = || scratch.sh("opreport --format=folded").stdout;

@@ -38,7 +38,9 @@ fn by_perf(scratch: &Scratch) -> BTreeMap<String, u64> {
         if let [count, image, _, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] {
             let count: u64 = count.parse().unwrap();
             *counts.entry(String::new()).or_default() += count;
-            if image == "spin" && !name.starts_with("0x") && !name.contains('@') {
+            // perf stretches `_init`, which has no size, over the PLT that follows it.
+            let is_in_plt = name.contains('@') || name == "_init";
+            if image == "spin" && !name.starts_with("0x") && !is_in_plt {
                 counts.insert(name.to_owned(), count);
             } else if image == "[kernel.kallsyms]" {
                 *counts.entry("kernel".to_owned()).or_default() += count;
