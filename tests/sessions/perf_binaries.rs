@@ -91,6 +91,6 @@ fn more_binaries_than_descriptors_all_have_names_and_stacks() {
     let with_enough = stacks();
     assert!(with_enough.contains("main;outer;half"), "{with_enough}");
     let imported = scratch.sh(&format!("ulimit -n 32; {IMPORT}"));
-    assert!(!imported.stderr.contains("spin"), "{imported:?}");
+    assert!(!imported.stderr.contains("names"), "{imported:?}");
     assert_eq!(stacks(), with_enough);
 }
