@@ -92,7 +92,6 @@ pub fn with_flags<F: clap::Parser>(tool: fn(F, Signals) -> Result<ExitCode>) -> 
     if shared.usage {
         bail!(Failure::new(usage::<F>()));
     }
-    perf::check_proc().map_err(Failure::new)?;
     tool(F::from_arg_matches(&matches)?, signals)
 }
 

@@ -38,6 +38,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
+    perf::check_proc().map_err(Failure::new)?;
     let workload = Workload::of(&flags)?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
     let hides_addresses = kernel.hides_addresses();
