@@ -49,7 +49,7 @@ pub fn shortcomings(profile: &Profile, session_dir: &Path) -> Vec<String> {
                 name = event.name,
                 missing = amount(event, coverage.counted - coverage.sampled),
 period = amount(event, event.count),
-                smaller = smaller_count(event.count),
+                smaller = smaller_count(event.count, percent),
             ));
         }
     }
@@ -65,10 +65,17 @@ fn amount(event: &Event, events: u64) -> String {
     }
 }
 
-/// A tenth of `count`, but not below the timer's minimum unless it was already.
-fn smaller_count(count: u64) -> u64 {
+/// A count that would miss much less than `count`, whose samples cover `percent` of the events.
+fn smaller_count(count: u64, percent: f64) -> u64 {
     const TIMER_MINIMUM: u64 = 10_000;
-    (count / 10).max(if count > TIMER_MINIMUM {
+    // The timer's interrupts are too costly to take ten times as many for a small gap.
+    let smaller = count
+        / if percent > 80.0 && count < 500_000 {
+            2
+        } else {
+            10
+        };
+    smaller.max(if count > TIMER_MINIMUM {
         TIMER_MINIMUM
     } else {
         1

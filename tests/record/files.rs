@@ -4,7 +4,7 @@ use test_support::need;
 
 use super::*;
 
-const UNNAMED: &str = "lack their names";
+const UNNAMED: &str = "may lack their names";
 
 fn with_library() -> Scratch {
     let scratch = with("libraries", "");

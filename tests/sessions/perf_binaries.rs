@@ -90,7 +90,7 @@ fn more_binaries_than_descriptors_all_have_names_and_stacks() {
     let stacks = || scratch.sh("opreport --format=folded").stdout;
     let with_enough = stacks();
     assert!(with_enough.contains("main;outer;half"), "{with_enough}");
-    let imported = scratch.sh(&format!("ulimit -n 32; {IMPORT}"));
+    let imported = scratch.sh(&format!("ulimit -n 48; {IMPORT}"));
     assert!(!imported.stderr.contains("names"), "{imported:?}");
     assert_eq!(stacks(), with_enough);
 }

@@ -19,7 +19,7 @@ impl MappingAlerts {
     /// Opens a ring on each of `cpus`, for the tasks of `sampler`. `None` if the descriptors or
     /// the locked memory cannot be spared.
     pub fn open(sampler: &Sampler, cpus: &[u32], features: Features) -> Option<(Self, Vec<Ring>)> {
-        let needed = (sampler.tasks.len() + 1) * cpus.len();
+        let needed = (sampler.tasks.len() + 2) * cpus.len();
         (needed <= free_descriptors() / SHARE_OF_DESCRIPTORS).then_some(())?;
         let rings = cpus.iter().map(|&cpu| Ring::for_alerts(cpu, features).ok());
         let rings: Vec<_> = rings.collect::<Option<_>>()?;

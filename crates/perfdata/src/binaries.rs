@@ -1,9 +1,7 @@
 //! The file behind each mapping. A file is used only if it is the one that perf saw.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -107,9 +105,11 @@ impl<'a> Binaries<'a> {
             let bytes = match id {
                 Some(id) => (cache::find(id, "vdso").and_then(|path| std::fs::read(path).ok()))
                     .filter(has_identity)
-                    .or_else(|| our_vdso().filter(has_identity)),
+                    .or_else(|| recorder::own_vdso().filter(has_identity)),
                 // It is part of the kernel's build.
-                None => our_vdso().filter(|_| is_64_bit && self.kernel.is_running_build()),
+                None => {
+                    recorder::own_vdso().filter(|_| is_64_bit && self.kernel.is_running_build())
+                }
             };
             let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
             match bytes {
@@ -157,13 +157,4 @@ fn lacks_descriptor(error: &io::Error) -> bool {
         Errno::from_io_error(error),
         Some(Errno::MFILE | Errno::NFILE)
     )
-}
-
-/// All 64-bit processes under one kernel have the same vDSO.
-fn our_vdso() -> Option<Vec<u8>> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    let vdso = record::parse_maps(0, &maps).find(|mapped| mapped.kind() == MappedKind::Vdso)?;
-    let mut bytes = vec![0; usize::try_from(vdso.end.0 - vdso.start.0).ok()?];
-    let read = File::open("/proc/self/mem").and_then(|m| m.read_exact_at(&mut bytes, vdso.start.0));
-    read.is_ok().then_some(bytes)
 }

@@ -66,7 +66,8 @@ impl EarlyHandle {
     pub fn open(pid: u32, path: &Path) -> Option<Self> {
         let in_its_root =
             || open_handle(&perf::proc_dir(pid)?.join("root").join(relative(path))).ok();
-        let handle = in_its_root().or_else(|| open_handle(path).ok())?;
+        // The way through `/proc` is several times slower, and only a container needs it.
+        let handle = open_handle(path).ok().or_else(in_its_root)?;
         let metadata = handle.metadata().ok()?;
         Some(Self { handle, metadata })
     }

@@ -25,11 +25,11 @@ impl Vdsos {
         if let Some(code) = self.0.get(&(size, is_32_bit)) {
             return code.clone();
         }
-        // All 64-bit processes have the same one, and ours is sure to be there.
+        // The process may have gone, but ours is sure to be there.
         let bytes = if is_32_bit {
             perf::proc_dir(mapped.pid).and_then(|process| copy(&process, mapped.start.0, size))
         } else {
-            copy_ours(size)
+            own_vdso()
         };
         let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
         let Some(bytes) = bytes else {
@@ -42,10 +42,15 @@ impl Vdsos {
     }
 }
 
-fn copy_ours(size: u64) -> Option<Vec<u8>> {
+/// A copy of this process's vDSO, which all 64-bit processes under one kernel share.
+pub fn own_vdso() -> Option<Vec<u8>> {
     let maps = std::fs::read("/proc/self/maps").ok()?;
     let ours = record::parse_maps(0, &maps).find(|ours| ours.kind() == MappedKind::Vdso)?;
-    copy(Path::new("/proc/self"), ours.start.0, size)
+    copy(
+        Path::new("/proc/self"),
+        ours.start.0,
+        ours.end.0 - ours.start.0,
+    )
 }
 
 fn copy(process: &Path, start: u64, size: u64) -> Option<Vec<u8>> {

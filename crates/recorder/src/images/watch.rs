@@ -3,6 +3,7 @@
 //! A JVM deletes a library from a jar some 100 microseconds after mapping it, and only root can
 //! open it after that. So each CPU has a thread that the kernel wakes for every mapping there.
 //! It is tied to that CPU, where waking it mostly preempts the very task that made the mapping.
+//! For when the scheduler decides otherwise, one more thread watches all CPUs from wherever it can.
 //!
 //! This is only a head start. Each mapping also arrives through the main rings, and what is
 //! missed here is sought then.
@@ -10,8 +11,9 @@
 use std::collections::HashSet;
 use std::hash::BuildHasher;
 use std::io::{PipeReader, PipeWriter};
-use std::os::fd::AsFd;
-use std::sync::{Arc, mpsc};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use perf::{Features, MappingAlerts, Ring, Sampler, Stacks};
@@ -77,21 +79,32 @@ impl MappingWatch {
         let (alerts, rings) = MappingAlerts::open(sampler, &cpus, features)?;
         let (ended, running) = std::io::pipe().ok()?;
         let ended = Arc::new(ended);
-        let allowance = match may_use_map_files() {
-            true => WITH_MAP_FILES,
-            false => WITHOUT_MAP_FILES,
+        let rings = rings
+            .into_iter()
+            .map(|ring| SharedRing::new(ring).map(Arc::new));
+        let rings: Vec<_> = rings.collect::<Option<_>>()?;
+        let mut posts = Vec::from_iter(
+            rings
+                .iter()
+                .map(|ring| (Some(ring.cpu), vec![ring.clone()])),
+        );
+        let allowance = if may_use_map_files() {
+            WITH_MAP_FILES
+        } else {
+            posts.push((None, rings));
+            WITHOUT_MAP_FILES
         };
         let (starting, all_started) = mpsc::channel();
-        for ring in rings {
+        for (cpu, rings) in posts {
             let watcher = Watcher {
-                ring,
+                cpu,
+                rings,
                 features,
                 allowance,
                 ended: ended.clone(),
                 seen: HashSet::new(),
             };
-            let deliver = deliver.clone();
-            let starting = starting.clone();
+            let (starting, deliver) = (starting.clone(), deliver.clone());
             spawn("mappings", move || watcher.run(starting, deliver)).ok()?;
         }
         drop(starting);
@@ -109,8 +122,34 @@ fn may_use_map_files() -> bool {
     matches!(first, Ok(Some(Ok(entry))) if entry.path().metadata().is_ok())
 }
 
+/// A ring that two threads wait for.
+struct SharedRing {
+    cpu: u32,
+    wakeup: OwnedFd,
+    ring: Mutex<Ring>,
+}
+
+impl SharedRing {
+    fn new(ring: Ring) -> Option<Self> {
+        Some(Self {
+            cpu: ring.cpu,
+            wakeup: ring.as_fd().try_clone_to_owned().ok()?,
+            ring: Mutex::new(ring),
+        })
+    }
+
+    /// Nothing is appended while the other thread is at it.
+    fn drain(&self, out: &mut Vec<u8>) {
+        if let Ok(mut ring) = self.ring.try_lock() {
+            ring.drain(Stacks::None, out);
+        }
+    }
+}
+
 struct Watcher {
-    ring: Ring,
+    /// The CPU that it is tied to.
+    cpu: Option<u32>,
+    rings: Vec<Arc<SharedRing>>,
     features: Features,
     allowance: Allowance,
     ended: Arc<PipeReader>,
@@ -121,45 +160,51 @@ struct Watcher {
 impl Watcher {
     /// Drops `starting` once it is on its CPU.
     fn run(mut self, starting: mpsc::Sender<()>, deliver: impl Fn(EarlyMappings) -> bool) {
-        let mut only = CpuSet::new();
-        only.set(self.ring.cpu as usize);
-        let _ = sched_setaffinity(None, &only);
+        if let Some(cpu) = self.cpu {
+            let mut only = CpuSet::new();
+            only.set(cpu as usize);
+            let _ = sched_setaffinity(None, &only);
+        }
         perf::ask_for_short_time_slices();
+        // The first time takes page faults, for which there is no time later.
+        EarlyHandle::open(0, Path::new("/"));
         drop(starting);
         let Allowance { burst, per_second } = self.allowance;
         let (mut wake_ups, mut last_woken, mut last_cleared) =
             (burst, Instant::now(), Instant::now());
-        let mut bytes = Vec::new();
-        loop {
-            // While nobody reads the ring it fills, and the kernel stops waking anyone.
-            let waited = match wake_ups >= 1.0 {
-                true => perf::wait_for_any([self.ended.as_fd(), self.ring.as_fd()], None),
-                false => perf::wait_for_any([self.ended.as_fd()], Some(PAUSE)),
-            };
-            if waited.is_err() || perf::is_readable(self.ended.as_fd()) {
+        while !perf::is_readable(self.ended.as_fd()) {
+            // While nobody reads a ring it fills, and the kernel stops waking anyone.
+            let is_resting = wake_ups < 1.0;
+            let rings = self.rings.iter().filter(|_| !is_resting);
+            let descriptors = rings
+                .map(|ring| ring.wakeup.as_fd())
+                .chain([self.ended.as_fd()]);
+            if perf::wait_for_any(descriptors, is_resting.then_some(PAUSE)).is_err() {
                 return;
             }
             if last_cleared.elapsed() > REMEMBERED {
                 self.seen.clear();
                 last_cleared = Instant::now();
             }
+            let early = self.open_new_files();
             wake_ups += last_woken.elapsed().as_secs_f64() * per_second - 1.0;
-            last_woken = Instant::now();
-            bytes.clear();
-            self.ring.drain(Stacks::None, &mut bytes);
-            let mut decoder = Decoder::new(self.features.layout(Stacks::None));
-            let records = raw_records(&bytes).enumerate();
-            let files = records.filter_map(|(position, raw)| {
-                Some((position, self.new_file(decoder.decode(raw, self.ring.cpu))?))
-            });
-            let files: Vec<_> = files.take(MOST_FILES_AT_ONCE).collect();
-            wake_ups += WAKE_UPS_FOR_A_FILE * files.len() as f64;
-            let bytes = bytes.clone();
-            if !files.is_empty() && !deliver(EarlyMappings { bytes, files }) {
+            wake_ups += WAKE_UPS_FOR_A_FILE * early.files.len() as f64;
+            (wake_ups, last_woken) = (wake_ups.clamp(0.0, burst), Instant::now());
+            if !early.files.is_empty() && !deliver(early) {
                 return;
             }
-            wake_ups = wake_ups.clamp(0.0, burst);
         }
+    }
+
+    fn open_new_files(&mut self) -> EarlyMappings {
+        let mut bytes = Vec::new();
+        self.rings.iter().for_each(|ring| ring.drain(&mut bytes));
+        let mut decoder = Decoder::new(self.features.layout(Stacks::None));
+        let records = raw_records(&bytes).enumerate();
+        let files =
+            records.filter_map(|(at, raw)| Some((at, self.new_file(decoder.decode(raw, 0))?)));
+        let files = files.take(MOST_FILES_AT_ONCE).collect();
+        EarlyMappings { bytes, files }
     }
 
     /// If `record` maps a file that is new and may not last, returns what is at its path. The
