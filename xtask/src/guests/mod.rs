@@ -81,7 +81,12 @@ pub fn test(architectures: &[Architecture], packaged: bool) -> Result<()> {
 fn cross_cargo(subcommand: &str, architecture: Architecture) -> Result<Command> {
     let mut cargo = cargo(subcommand);
     cargo.args(["--profile", "guest"]);
-    for setting in ["inherits='release'", "opt-level=1", "lto='off'"] {
+    for setting in [
+        "inherits='release'",
+        "opt-level=1",
+        "lto='off'",
+        "codegen-units=16",
+    ] {
         cargo.args(["--config", &format!("profile.guest.{setting}")]);
     }
     for name in UNOPTIMIZED {
