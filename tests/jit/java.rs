@@ -113,7 +113,7 @@ fn a_map_that_is_written_at_exit_names_the_whole_run() {
 
 #[test]
 fn the_agent_takes_oprofiles_options() {
-    if !need_programs(&["java"]) {
+    if !need_perf_events() || !need_programs(&["java"]) {
         return;
     }
     let scratch = with_agents();

@@ -233,3 +233,19 @@ fn a_daemon_that_cannot_start_says_why_and_leaves_the_samples() {
     assert!(!control.scratch.path("session/lock").exists());
     control.assert_spun("current", 200);
 }
+
+#[test]
+fn the_timer_does_not_lock_onto_a_loop_of_its_own_pace() {
+    let Some(control) = Control::for_daemon() else {
+        return;
+    };
+    control.sh(&format!(
+        "cc -O2 -o paced \"$WORKLOADS/paced.c\"
+         opcontrol --start {MILLISECONDS}; ./paced 1000 1000 >share; opcontrol --stop"
+    ));
+    let first: f64 = control.scratch.read("share").trim().parse().unwrap();
+    let halves = [("first", first), ("second", 100.0 - first)];
+    control
+        .symbols("image:$PWD/paced")
+        .assert_shares(&halves, 10.0);
+}

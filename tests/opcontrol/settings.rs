@@ -1,5 +1,7 @@
 //! The command line and the state file, with no daemon.
 
+use test_support::need_perf_events;
+
 use crate::Control;
 
 /// A place with only the session directory on record.
@@ -13,6 +15,9 @@ fn set_up() -> Control {
 
 #[test]
 fn the_state_file_and_the_status_have_oprofiles_lines() {
+    if !need_perf_events() {
+        return;
+    }
     let control = set_up();
     control.output(
         "touch vmlinux a b
@@ -63,6 +68,9 @@ CPU buffer size: 9
 
 #[test]
 fn a_setting_replaces_its_own_kind_and_no_other() {
+    if !need_perf_events() {
+        return;
+    }
     let control = set_up();
     let status = |flags: &str| control.output(&format!("opcontrol {flags}; opcontrol --status"));
     let first = status("--separate=kernel");

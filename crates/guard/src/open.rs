@@ -12,7 +12,7 @@ use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::Error;
-use crate::trust::{self, Purpose};
+use crate::trust::{self, LinkUse};
 
 /// Flags that open a directory only to reach what is in it, so that it need not be readable.
 pub const DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
@@ -56,7 +56,7 @@ pub fn open_at(
     if links == Links::Never {
         return Err(Error::Link);
     }
-    if trust::is_root() && !trust::is_trusted(stat.st_uid, Purpose::Manage) {
+    if trust::is_root() && !trust::is_trusted(stat.st_uid, LinkUse::Manage) {
         return Err(Error::UntrustedLink);
     }
     let target = fs::readlinkat(&link, "", Vec::new())?;

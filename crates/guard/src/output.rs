@@ -9,7 +9,7 @@ use rustix::fs::{AtFlags, CWD, FileType, OFlags, Stat};
 use rustix::io::Errno;
 
 use crate::open::without_final_slash;
-use crate::trust::{self, Purpose};
+use crate::trust::{self, LinkUse};
 use crate::{DIRECTORY, Error};
 
 const NEW_FILE: OFlags = OFlags::WRONLY.union(OFlags::CREATE).union(OFlags::TRUNC);
@@ -41,7 +41,7 @@ fn open_for_output(directory: impl AsFd, name: &Path, mut flags: OFlags) -> Resu
         let is_trusted_link = |owner| {
             stat(&name.with_file_name(".")).is_ok_and(|parent| {
                 let directory_owner = parent.st_uid;
-                trust::is_trusted(owner, Purpose::Overwrite { directory_owner })
+                trust::is_trusted(owner, LinkUse::Overwrite { directory_owner })
             })
         };
         let kind_and_owner = |file: Stat| (FileType::from_raw_mode(file.st_mode), file.st_uid);

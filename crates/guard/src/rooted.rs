@@ -11,7 +11,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-use crate::trust::{self, Purpose};
+use crate::trust::{self, LinkUse};
 use crate::{DIRECTORY, Error, Links};
 
 /// The most links that one look-up follows, as in the kernel.
@@ -124,7 +124,7 @@ impl ResolvedPath {
     /// Whether the way here took another user's link to a file that is not that user's.
     pub fn is_planted(&self) -> bool {
         let file_owner = self.stat.st_uid;
-        let is_trusted = |&owner| trust::is_trusted(owner, Purpose::Read { file_owner });
+        let is_trusted = |&owner| trust::is_trusted(owner, LinkUse::Read { file_owner });
         !self.link_owners.iter().all(is_trusted)
     }
 

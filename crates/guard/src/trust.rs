@@ -4,7 +4,7 @@ const ROOT: u32 = 0;
 
 /// What is to be done at the far end of a link.
 #[derive(Clone, Copy, Debug)]
-pub enum Purpose {
+pub enum LinkUse {
     /// Reading one file.
     Read { file_owner: u32 },
     /// Reading, making and deleting files with names of our choice, as in a session directory.
@@ -14,8 +14,8 @@ pub enum Purpose {
 }
 
 /// Whether this process can trust a link of `link_owner`.
-pub fn is_trusted(link_owner: u32, purpose: Purpose) -> bool {
-    is_trusted_by(rustix::process::geteuid().as_raw(), link_owner, purpose)
+pub fn is_trusted(link_owner: u32, link_use: LinkUse) -> bool {
+    is_trusted_by(rustix::process::geteuid().as_raw(), link_owner, link_use)
 }
 
 /// Whether this process has rights that the maker of a link may lack, whoever that is.
@@ -23,14 +23,14 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
-fn is_trusted_by(user: u32, link_owner: u32, purpose: Purpose) -> bool {
+fn is_trusted_by(user: u32, link_owner: u32, link_use: LinkUse) -> bool {
     let is_trusted = |owner| owner == ROOT || owner == user;
-    match purpose {
+    match link_use {
         // The file's owner could as well have put a copy in the link's place.
-        Purpose::Read { file_owner } => is_trusted(link_owner) || link_owner == file_owner,
-        Purpose::Manage => is_trusted(link_owner),
+        LinkUse::Read { file_owner } => is_trusted(link_owner) || link_owner == file_owner,
+        LinkUse::Manage => is_trusted(link_owner),
         // A directory's owner can rename the links in it, and exchange one that was just checked.
-        Purpose::Overwrite { directory_owner } => {
+        LinkUse::Overwrite { directory_owner } => {
             is_trusted(link_owner) && is_trusted(directory_owner)
         }
     }
@@ -46,12 +46,12 @@ mod tests {
     #[test]
     fn another_users_link_leads_only_to_a_file_of_theirs_and_only_for_reading() {
         for user in [ROOT, ALICE] {
-            let trusts = |purpose| is_trusted_by(user, BOB, purpose);
-            assert!(trusts(Purpose::Read { file_owner: BOB }));
-            assert!(!trusts(Purpose::Read { file_owner: user }));
-            assert!(!trusts(Purpose::Manage));
+            let trusts = |link_use| is_trusted_by(user, BOB, link_use);
+            assert!(trusts(LinkUse::Read { file_owner: BOB }));
+            assert!(!trusts(LinkUse::Read { file_owner: user }));
+            assert!(!trusts(LinkUse::Manage));
             for directory_owner in [ROOT, BOB] {
-                assert!(!trusts(Purpose::Overwrite { directory_owner }));
+                assert!(!trusts(LinkUse::Overwrite { directory_owner }));
             }
         }
     }
@@ -59,9 +59,9 @@ mod tests {
     #[test]
     fn ones_own_links_and_roots_are_trusted_but_for_output_in_another_users_directory() {
         for (user, link_owner) in [(ROOT, ROOT), (ALICE, ROOT), (ALICE, ALICE)] {
-            let trusts = |purpose| is_trusted_by(user, link_owner, purpose);
-            let overwrites_in = |directory_owner| trusts(Purpose::Overwrite { directory_owner });
-            assert!(trusts(Purpose::Read { file_owner: BOB }) && trusts(Purpose::Manage));
+            let trusts = |link_use| is_trusted_by(user, link_owner, link_use);
+            let overwrites_in = |directory_owner| trusts(LinkUse::Overwrite { directory_owner });
+            assert!(trusts(LinkUse::Read { file_owner: BOB }) && trusts(LinkUse::Manage));
             assert!(overwrites_in(user) && !overwrites_in(BOB));
         }
     }

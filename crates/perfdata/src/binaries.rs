@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use profile::{Identity, Image, ImageKind};
 use record::{Code, FileId, Mapped, MappedKind};
-use recorder::ImageFiles;
+use recorder::ImageReaders;
 use rustix::io::Errno;
 
 use crate::cache;
@@ -114,9 +114,9 @@ impl<'a> Binaries<'a> {
             let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
             match bytes {
                 Some(bytes) => {
-                    ImageFiles::vdso(image(symbols::identify_bytes(&bytes)), bytes, mapped.pid)
+                    ImageReaders::vdso(image(symbols::identify_bytes(&bytes)), bytes, mapped.pid)
                 }
-                None => ImageFiles::missing(image(identity), mapped.pid, NO_VDSO),
+                None => ImageReaders::missing(image(identity), mapped.pid, NO_VDSO),
             }
         });
         code.clone()
@@ -149,7 +149,7 @@ fn find(path: &Path, evidence: &Evidence, pid: u32) -> Arc<Code> {
             _ => {}
         }
     }
-    ImageFiles::missing(Image::new(path, ImageKind::File, identity), pid, reason)
+    ImageReaders::missing(Image::new(path, ImageKind::File, identity), pid, reason)
 }
 
 fn lacks_descriptor(error: &io::Error) -> bool {

@@ -10,7 +10,7 @@ use crate::images::Images;
 use crate::jit::JitDetector;
 use crate::messages::CodeUpdates;
 use crate::setup::Setup;
-use crate::{ImageFiles, Plan, RingSource, RunningProcess};
+use crate::{ImageReaders, Plan, RingSource, RunningProcess};
 
 /// How a recording is going.
 #[derive(Debug, Default)]
@@ -59,7 +59,7 @@ impl Intake {
         for (event, sampled) in setup.events.iter().enumerate() {
             recorder.set_period(event, sampled.period);
         }
-        let files = ImageFiles::new(matches!(setup.stacks, Stacks::Copy { .. }));
+        let files = ImageReaders::new(matches!(setup.stacks, Stacks::Copy { .. }));
         Self {
             recorder,
             images: Images::new(files, setup.has_monotonic_times()),

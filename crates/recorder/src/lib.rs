@@ -51,7 +51,7 @@ mod trial;
 
 pub use error::{Error, Result};
 pub use filing::Filing;
-pub use images::{ImageFiles, own_vdso};
+pub use images::{ImageReaders, own_vdso};
 pub use intake::Progress;
 pub use naming::{JitNames, KernelNames, SymbolNamer};
 pub use plan::{Plan, Scope, Unwind};

@@ -44,8 +44,8 @@ struct LastFunction {
     start: Frame,
 }
 
-/// Names batches. The functions of files and of the vDSO come from the code that
-/// [`ImageFiles`](crate::ImageFiles) has made.
+/// Names batches. The functions of files and of the vDSO come from each code's
+/// [`ImageReader`](record::ImageReader).
 pub struct SymbolNamer<K, J> {
     pub kernel: K,
     pub jit: J,

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 use record::{
-    Backing, Change, Code, Contents, Decoder, Layout, Mapping, Nameless, Options, Recorder,
-    raw_records,
+    Backing, Change, Code, CountingOptions, Decoder, ImageBytes, Mapping, Nameless, Recorder,
+    SampleLayout, raw_records,
 };
 
 use crate::Dice;
@@ -29,15 +29,15 @@ const PASSES_A_CHECKPOINT: u64 = 8;
 
 /// Replays the host, with `depth` frames in each sample.
 pub fn samples_a_second(depth: u64) -> Result<f64> {
-    let mut recorder = Recorder::new(vec![Event::default()], [(1, 0)], Options::default());
-    let mut decoder = Decoder::new(Layout {
+    let mut recorder = Recorder::new(vec![Event::default()], [(1, 0)], CountingOptions::default());
+    let mut decoder = Decoder::new(SampleLayout {
         chain: depth > 1,
         registers: 0,
         marks_exec: true,
     });
     let code = (0..PROGRAMS * MAPPINGS).map(|i| {
         let image = Image::new(format!("/lib{i}"), ImageKind::File, Identity::Unrecorded);
-        Code::new(Backing::Image(image, Contents::Unavailable), 0)
+        Code::new(Backing::Image(image, ImageBytes::Unavailable), 0)
     });
     let code: Vec<_> = code.collect();
     let start = |recorder: &mut Recorder, time, pid: u64| {

@@ -20,7 +20,7 @@ const SPARE_DESCRIPTORS: usize = 48;
 const OVERWRITTEN: &str = "it was overwritten before it could be read";
 
 /// Makes the code of images, with the readers that a [`SymbolNamer`](crate::SymbolNamer) needs.
-pub struct ImageFiles {
+pub struct ImageReaders {
     reads_call_frames: bool,
     most_open: usize,
     /// Each open file has a clone.
@@ -29,24 +29,16 @@ pub struct ImageFiles {
     early_reader: OnceLock<Sender<Weak<ImageFile>>>,
 }
 
-impl ImageFiles {
+impl ImageReaders {
     /// `reads_call_frames` says whether stacks will be unwound. The descriptors that are open by
     /// now are taken to stay open.
-    pub fn new(reads_call_frames: bool) -> Self {
+    pub(crate) fn new(reads_call_frames: bool) -> Self {
         let free = perf::free_descriptors().saturating_sub(SPARE_DESCRIPTORS);
         Self {
             reads_call_frames,
             most_open: free - free / 4,
             open: Arc::new(()),
             early_reader: OnceLock::new(),
-        }
-    }
-
-    /// The code of `image`, which has been identified from `file`, as `pid` has mapped it.
-    pub fn code(&self, image: Image, file: File, pid: u32) -> Arc<Code> {
-        match FileVersion::of(&file).filter(|(version, _)| version.identity == image.identity) {
-            Some((version, _)) => self.hold(&image, file, version, None).code(image, pid),
-            None => Self::missing(image, pid, OVERWRITTEN),
         }
     }
 

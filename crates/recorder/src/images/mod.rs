@@ -18,7 +18,7 @@ use record::{Code, Decoder, FileId, Mapped, MappedKind, Record, raw_records};
 
 use self::containers::Containers;
 use self::files::ImageFile;
-pub use self::files::ImageFiles;
+pub use self::files::ImageReaders;
 use self::find::{EarlyHandle, FileKey, FoundFile, Search, is_volatile};
 use self::vdso::Vdsos;
 pub use self::vdso::own_vdso;
@@ -36,7 +36,7 @@ struct Held {
 }
 
 pub(crate) struct Images {
-    files: ImageFiles,
+    files: ImageReaders,
     held: HashMap<FileKey, Held>,
     /// The checksum of the first file that had each path, size and second.
     first_checksums: HashMap<(PathBuf, Identity), u32>,
@@ -47,7 +47,7 @@ pub(crate) struct Images {
 }
 
 impl Images {
-    pub fn new(files: ImageFiles, has_monotonic_times: bool) -> Self {
+    pub fn new(files: ImageReaders, has_monotonic_times: bool) -> Self {
         Self {
             files,
             held: HashMap::new(),
@@ -188,7 +188,7 @@ fn family(parents: &HashMap<u32, u32>, pid: u32) -> impl Iterator<Item = u32> {
 }
 
 fn missing(path: &Path, identity: Identity, pid: u32, reason: &'static str) -> Arc<Code> {
-    ImageFiles::missing(Image::new(path, ImageKind::File, identity), pid, reason)
+    ImageReaders::missing(Image::new(path, ImageKind::File, identity), pid, reason)
 }
 
 fn is_elf(file: &std::fs::File) -> bool {

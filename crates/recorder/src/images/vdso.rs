@@ -9,7 +9,7 @@ use std::sync::Arc;
 use profile::{Identity, Image, ImageKind};
 use record::{Backing, Code, ImageBytes, Mapped, MappedKind};
 
-use super::files::ImageFiles;
+use super::files::ImageReaders;
 
 pub(super) const ELF_MAGIC: &[u8] = b"\x7fELF";
 const LARGEST: u64 = 1 << 20;
@@ -36,7 +36,7 @@ impl Vdsos {
             let backing = Backing::Image(image(Identity::Unavailable), ImageBytes::Unavailable);
             return Code::new(backing, mapped.pid);
         };
-        let code = ImageFiles::vdso(image(symbols::identify_bytes(&bytes)), bytes, mapped.pid);
+        let code = ImageReaders::vdso(image(symbols::identify_bytes(&bytes)), bytes, mapped.pid);
         self.0.insert((size, is_32_bit), code.clone());
         code
     }
