@@ -1,9 +1,10 @@
 //! One open event.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-use perf_event_open_sys::bindings::perf_event_attr;
+use perf_event_open_sys::bindings::{PERF_FLAG_PID_CGROUP, perf_event_attr};
 use perf_event_open_sys::{ioctls, perf_event_open};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -52,14 +53,29 @@ impl Descriptor {
         Self::open_raw(attr, task, cpu).map_err(Error::Open)
     }
 
+    /// Opens an event on one CPU, for the tasks in and below the cgroup with this directory.
+    pub fn open_in_cgroup(attr: perf_event_attr, cgroup: &File, cpu: u32) -> Result<Self, Error> {
+        Self::call(
+            attr,
+            cgroup.as_raw_fd(),
+            cpu.cast_signed(),
+            PERF_FLAG_PID_CGROUP,
+        )
+        .map_err(Error::Open)
+    }
+
     pub fn open_raw(
-        mut attr: perf_event_attr,
+        attr: perf_event_attr,
         task: Option<u32>,
         cpu: Option<u32>,
     ) -> io::Result<Self> {
         let or_all = |id: Option<u32>| id.map_or(-1, u32::cast_signed);
+        Self::call(attr, or_all(task), or_all(cpu), 0)
+    }
+
+    fn call(mut attr: perf_event_attr, task: i32, cpu: i32, flags: u32) -> io::Result<Self> {
         // SAFETY: `attr` is initialised, and as large as its `size` says.
-        let fd = check(unsafe { perf_event_open(&mut attr, or_all(task), or_all(cpu), -1, 0) })?;
+        let fd = check(unsafe { perf_event_open(&mut attr, task, cpu, -1, flags.into()) })?;
         // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
         let fd = unsafe { OwnedFd::from_raw_fd(fd) };
         // `PERF_FLAG_FD_CLOEXEC` needs Linux 3.14.

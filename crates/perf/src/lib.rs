@@ -15,6 +15,7 @@
 
 mod alerts;
 mod attributes;
+mod cgroup;
 mod counter;
 mod cpus;
 mod descriptor;
@@ -29,6 +30,7 @@ pub mod signals;
 
 pub use alerts::{MappingAlerts, ask_for_short_time_slices};
 pub use attributes::{Features, Stacks, Stream};
+pub use cgroup::{Cgroup, CgroupError};
 pub use counter::*;
 pub use cpus::{online_cpus, parse_cpu_list};
 pub use descriptor::{Reading, is_readable};

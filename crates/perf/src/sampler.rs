@@ -1,12 +1,13 @@
 //! The sampling events of one recording: a descriptor for each task, CPU and event.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::os::fd::AsFd;
 
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use crate::descriptor::Descriptor;
-use crate::{Error, Features, Process, Reading, Ring, Stacks, Stream};
+use crate::{Cgroup, Error, Features, Process, Reading, Ring, Stacks, Stream};
 
 /// A process that keeps starting threads never shows the same list twice. By this many passes,
 /// the new ones descend from threads that were opened.
@@ -44,6 +45,8 @@ pub struct Sampler {
     opened: Vec<OpenEvent>,
     /// Each task that was opened, or `None` for all tasks, with the target that it belongs to.
     pub(crate) tasks: Vec<(Target, Option<u32>)>,
+    /// The cgroup to which the kernel confines the samples of all tasks.
+    cgroup: Option<File>,
     /// Whether a thread may have inherited an event and also been opened, so that it is sampled
     /// by two sources at once.
     pub may_overlap: bool,
@@ -62,6 +65,15 @@ impl Sampler {
         let mut sampler = Self::default();
         sampler.add(target, streams, stacks, features, rings)?;
         Ok(sampler)
+    }
+
+    /// A sampler whose [`Target::System`] samples only `cgroup`, if the kernel can filter by it.
+    /// All tasks are still tracked, since a process may join with mappings that it made outside.
+    pub fn confined_to(cgroup: &Cgroup) -> Result<Self, Error> {
+        Ok(Self {
+            cgroup: cgroup.open_filter()?,
+            ..Self::default()
+        })
     }
 
     /// Opens a further target, in the same way as [`open`](Self::open).
@@ -130,7 +142,12 @@ impl Sampler {
         tracks: bool,
     ) -> Result<(), Error> {
         attr.set_inherit(task.is_some().into());
-        let descriptor = Descriptor::open(attr, task, Some(ring.cpu))?;
+        let descriptor = match &self.cgroup {
+            Some(cgroup) if task.is_none() && !tracks => {
+                Descriptor::open_in_cgroup(attr, cgroup, ring.cpu)?
+            }
+            _ => Descriptor::open(attr, task, Some(ring.cpu))?,
+        };
         descriptor.write_to(ring.as_fd())?;
         let source = event.map(|event| descriptor.id().map(|id| SampleSource { id, event }));
         self.opened.push(OpenEvent {

@@ -193,7 +193,7 @@ impl Counting {
             self.intake.progress.lost.fetch_max(lost, Ordering::Relaxed);
         }
         // Only events that tasks inherit start their periods anew.
-        if self.setup.scope == Scope::System {
+        if self.setup.scope.is_per_cpu() {
             return Vec::new();
         }
         let sources = self.source.sources();

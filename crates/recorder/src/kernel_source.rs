@@ -60,7 +60,10 @@ impl KernelSource {
                 (stacks, features, Rings::map(&cpus, RING, features)?)
             }
         };
-        let mut sampler = Sampler::default();
+        let mut sampler = match &setup.scope {
+            Scope::Cgroup(cgroup) => Sampler::confined_to(cgroup)?,
+            _ => Sampler::default(),
+        };
         for target in targets(&setup.scope) {
             sampler.add(target, &streams, stacks, features, &rings.rings)?;
         }
@@ -79,7 +82,7 @@ fn targets(scope: &Scope) -> Vec<Target> {
     match *scope {
         Scope::Child { pid, from_exec } => vec![Target::Child { pid, from_exec }],
         Scope::Processes(ref pids) => pids.iter().copied().map(Target::Process).collect(),
-        Scope::System => vec![Target::System],
+        Scope::System | Scope::Cgroup(_) => vec![Target::System],
     }
 }
 
@@ -191,7 +194,7 @@ impl RingSource for KernelSource {
         let pids = match &self.scope {
             Scope::Child { pid, .. } => with_descendants(&[*pid]),
             Scope::Processes(pids) => with_descendants(pids),
-            Scope::System => perf::all_processes(),
+            Scope::System | Scope::Cgroup(_) => perf::all_processes(),
         };
         pids.into_iter().filter_map(RunningProcess::read).collect()
     }

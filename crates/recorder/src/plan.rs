@@ -1,6 +1,7 @@
 //! What to record.
 
 use events::Choice;
+use perf::Cgroup;
 
 use crate::Filing;
 
@@ -17,6 +18,15 @@ pub enum Scope {
     /// Running processes, with all that they start from now on.
     Processes(Vec<u32>),
     System,
+    /// The tasks that are in a cgroup or below it when they are sampled.
+    Cgroup(Cgroup),
+}
+
+impl Scope {
+    /// Whether the events belong to CPUs, and not to tasks that pass them on to their children.
+    pub fn is_per_cpu(&self) -> bool {
+        matches!(self, Self::System | Self::Cgroup(_))
+    }
 }
 
 /// How user stacks are found.

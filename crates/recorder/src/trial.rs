@@ -32,7 +32,7 @@ pub(crate) fn propose(choices: &mut Vec<Choice>, scope: &Scope) -> Option<Trial>
     }
     let (mut sparse, dense_count) = (dense.clone(), dense.event.count);
     sparse.event.count = SPARSE_COUNT;
-    if *scope == Scope::System {
+    if scope.is_per_cpu() {
         // A CPU's timer runs on from task to task, and misses none for being short.
         *choices = vec![sparse];
         return None;

@@ -1,0 +1,144 @@
+//! The hierarchies of cgroups, and where they are mounted.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+/// They are in the order in which a group is looked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hierarchy {
+    /// Version 2. The others are of version 1.
+    Unified,
+    Systemd,
+    PerfEvent,
+    Other,
+}
+
+impl Hierarchy {
+    /// The hierarchy of version 1 that has these comma-separated controllers.
+    fn with(controllers: &str) -> Self {
+        let has = |name| controllers.split(',').any(|controller| controller == name);
+        match (has("perf_event"), has("name=systemd")) {
+            (true, _) => Self::PerfEvent,
+            (_, true) => Self::Systemd,
+            _ => Self::Other,
+        }
+    }
+
+    /// A process's group in this hierarchy, from the text of its `/proc/PID/cgroup`.
+    pub fn path_in(self, memberships: &str) -> Option<&str> {
+        memberships.lines().find_map(|line| {
+            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+            let hierarchy = match controllers {
+                "" => Self::Unified,
+                _ => Self::with(controllers),
+            };
+            // A zombie's group may have been removed.
+            (hierarchy == self).then(|| path.strip_suffix(" (deleted)").unwrap_or(path))
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Mount {
+    pub hierarchy: Hierarchy,
+    pub point: PathBuf,
+    /// The path of the group at `point`. A container is shown only its own part.
+    root: PathBuf,
+    /// Whether this hierarchy has the `perf_event` controller.
+    pub filters_events: bool,
+}
+
+impl Mount {
+    pub fn all() -> Vec<Self> {
+        let read = |file| std::fs::read(file).unwrap_or_default();
+        let memberships = read("/proc/self/cgroup");
+        Self::parse(
+            &read("/proc/self/mountinfo"),
+            &String::from_utf8_lossy(&memberships),
+        )
+    }
+
+    pub fn parse(mountinfo: &[u8], memberships: &str) -> Vec<Self> {
+        // Version 2 has the controller unless version 1 has taken it, mounted here or not.
+        let filtering = match Hierarchy::PerfEvent.path_in(memberships) {
+            Some(_) => Hierarchy::PerfEvent,
+            None => Hierarchy::Unified,
+        };
+        let mount = |line: &[u8]| {
+            let fields: Vec<_> = line.split(|&byte| byte == b' ').collect();
+            let hierarchy = match fields[..] {
+                [.., b"-", b"cgroup2", _, _] => Hierarchy::Unified,
+                [.., b"-", b"cgroup", _, options] => Hierarchy::with(str::from_utf8(options).ok()?),
+                _ => return None,
+            };
+            Some(Self {
+                hierarchy,
+                root: unescape(fields.get(3)?),
+                point: unescape(fields.get(4)?),
+                filters_events: hierarchy == filtering,
+            })
+        };
+        let mut mounts: Vec<_> = mountinfo.split(|&b| b == b'\n').filter_map(mount).collect();
+        mounts.sort_by_key(|mount| mount.hierarchy);
+        mounts
+    }
+
+    /// The directory of the group with this path, if there is one.
+    pub fn directory_of(&self, path: &Path) -> Option<PathBuf> {
+        let directory = self.point.join(path.strip_prefix(&self.root).ok()?);
+        directory.is_dir().then_some(directory)
+    }
+
+    pub fn path_of(&self, directory: &Path) -> Option<PathBuf> {
+        let below = directory.strip_prefix(&self.point).ok()?;
+        Some(self.root.join(below).components().collect())
+    }
+
+    /// The paths of the systemd units called `name`, which may lack its `.service`. The host's own
+    /// unit hides those of users and containers, as it does for `systemctl`.
+    pub fn units_called(&self, name: &str) -> Vec<PathBuf> {
+        let is_called = |path: &PathBuf| {
+            let unit = path.file_name().unwrap_or_default().to_string_lossy();
+            // systemd puts an underscore before a name that could be a controller's file.
+            let unit = unit.strip_prefix('_').unwrap_or(&unit);
+            !name.is_empty() && (unit == name || unit.strip_suffix(".service") == Some(name))
+        };
+        let is_hosts = |path: &PathBuf| {
+            let mut parents = path.ancestors().skip(1).filter_map(Path::file_name);
+            parents.all(|parent| parent.as_encoded_bytes().ends_with(b".slice"))
+        };
+        let groups = groups_below(&self.point).into_iter();
+        let paths = groups.filter_map(|group| self.path_of(&group));
+        let mut units: Vec<_> = paths.filter(is_called).collect();
+        if units.iter().any(is_hosts) {
+            units.retain(is_hosts);
+        }
+        units.sort();
+        units
+    }
+}
+
+/// The directory of a group, and those of all groups below it.
+pub(super) fn groups_below(top: &Path) -> Vec<PathBuf> {
+    let mut groups = vec![top.to_owned()];
+    let mut next = 0;
+    while let Some(group) = groups.get(next) {
+        let entries = std::fs::read_dir(group).into_iter().flatten().flatten();
+        let below = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        groups.extend(below.map(|entry| entry.path()));
+        next += 1;
+    }
+    groups
+}
+
+/// `mountinfo` writes spaces and backslashes as a backslash and three octal digits.
+fn unescape(field: &[u8]) -> PathBuf {
+    let mut parts = field.split(|&byte| byte == b'\\');
+    let mut path = parts.next().unwrap_or_default().to_vec();
+    for (digits, rest) in parts.filter_map(|part| part.split_at_checked(3)) {
+        path.extend(u8::from_str_radix(&String::from_utf8_lossy(digits), 8));
+        path.extend(rest);
+    }
+    OsString::from_vec(path).into()
+}
