@@ -37,7 +37,7 @@ fn the_libraries_have_oprofiles_names_and_exports() {
     let versioned = functions.map(|name| format!("op_{name}@@OPAGENT_1.0"));
     assert_eq!(exports(&scratch, "lib/libopagent.so.1"), versioned);
     let jvmti = exports(&scratch, "lib/libjvmti_oprofile.so");
-    assert_eq!(jvmti, ["Agent_OnLoad", "Agent_OnUnload"]);
+    assert_eq!(jvmti, ["Agent_OnAttach", "Agent_OnLoad", "Agent_OnUnload"]);
     for (library, soname) in [("libopagent.so", 1), ("libjvmti_oprofile.so", 0)] {
         let dynamic = scratch
             .sh(&format!("readelf --dynamic lib/{library}"))

@@ -1,8 +1,10 @@
 //! JIT code, from the compiler that describes it to the report that names it.
 
 mod agent;
+mod attach;
 mod isolation;
 mod java;
+mod openj9;
 mod opjitconv;
 mod scripts;
 mod sources;

@@ -31,6 +31,9 @@ pub struct Vm(Object);
 #[repr(transparent)]
 pub struct Env(Object);
 
+// SAFETY: unlike JNI's, an environment of JVMTI works in all threads.
+unsafe impl Send for Env {}
+
 /// A `jmethodID`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -94,23 +97,36 @@ impl Env {
         unsafe { call!(self, 142, &[1 << bit, 0, 0, 0] => &[u32; 4]) }
     }
 
-    /// Has each function called for its event.
+    /// Has each function called for its event, while that is enabled.
     ///
     /// # Safety
     /// Each function has the type that the specification gives for its event.
-    pub unsafe fn subscribe(self, callbacks: &[(i32, *const ())]) -> Option<()> {
-        const ENABLE: i32 = 1;
+    pub unsafe fn set_callbacks(self, callbacks: &[(i32, *const ())]) -> Option<()> {
         let mut table = [std::ptr::null(); (DYNAMIC_CODE_GENERATED - VM_INIT + 1) as usize];
         for &(event, callback) in callbacks {
             table[(event - VM_INIT) as usize] = callback;
         }
-        // SAFETY: the types of SetEventCallbacks and SetEventNotificationMode.
+        // SAFETY: the types of SetEventCallbacks.
         unsafe {
-            call!(self, 122, table.as_ptr() => *const *const (), size_of_val(&table) as i32 => i32)?;
+            call!(self, 122, table.as_ptr() => *const *const (), size_of_val(&table) as i32 => i32)
+        }
+    }
+
+    pub fn set_enabled(self, event: i32, is_enabled: bool) -> Option<()> {
+        // SAFETY: the types of SetEventNotificationMode.
+        unsafe {
             let set_mode: unsafe extern "C" fn(Env, i32, i32, *mut c_void, ...) -> i32 =
                 self.function(2);
-            let enable = |&(event, _): &_| set_mode(self, ENABLE, event, null_mut()) == 0;
-            callbacks.iter().all(enable).then_some(())
+            (set_mode(self, is_enabled.into(), event, null_mut()) == 0).then_some(())
+        }
+    }
+
+    pub fn system_property(self, name: &CStr) -> Option<CString> {
+        let mut value = null_mut();
+        // SAFETY: the types of GetSystemProperty, which allocates the string.
+        unsafe {
+            call!(self, 131, name.as_ptr() => *const c_char, &mut value => &mut *mut c_char)?;
+            Some(self.take_string(value))
         }
     }
 

@@ -1,7 +1,7 @@
 //! The source lines of a compiled method.
 
 use std::collections::HashMap;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::rc::Rc;
 
 use crate::env::{Env, LineNumber, Method, array};
@@ -39,18 +39,26 @@ struct InlineStack {
     bytecodes: *const i32,
 }
 
-/// The code from `address` on comes from this bytecode of this method.
+/// The code from `address` on comes from this bytecode of this method, if that is known.
 pub struct BytecodeRange {
     address: usize,
     method: Method,
-    bytecode: i64,
+    bytecode: Option<i64>,
+}
+
+/// Whether the JVM of this `java.vm.name` is HotSpot. Each JVM passes a structure of its own with
+/// a compiled method, and nothing in that tells whose it is.
+pub fn is_hotspot(name: &CStr) -> bool {
+    let name = name.to_string_lossy();
+    let has = |word| name.contains(word);
+    (has("HotSpot") || has("OpenJDK") || has("GraalVM")) && !has("J9")
 }
 
 /// Where each stretch of the code at `start` comes from: the innermost inlined method if the JVM
 /// tells it, else `method` itself.
 ///
 /// # Safety
-/// `info` is what the JVM passed with the event, and `map` likewise.
+/// `info` is null, or what HotSpot passed with the event.
 pub unsafe fn bytecode_ranges(
     method: Method,
     start: usize,
@@ -62,7 +70,7 @@ pub unsafe fn bytecode_ranges(
     let mut ranges = vec![BytecodeRange {
         address: start,
         method,
-        bytecode: 0,
+        bytecode: Some(0),
     }];
     // SAFETY: the records are chained, and one of this kind and version is an `InlineInfo`.
     unsafe {
@@ -75,7 +83,7 @@ pub unsafe fn bytecode_ranges(
                         ranges.push(BytecodeRange {
                             address,
                             method: *stack.methods,
-                            bytecode: (*stack.bytecodes).into(),
+                            bytecode: Some((*stack.bytecodes).into()),
                         });
                         address = stack.end;
                     }
@@ -88,13 +96,21 @@ pub unsafe fn bytecode_ranges(
     ranges.extend(map.iter().map(|location| BytecodeRange {
         address: location.address.max(start + 1),
         method,
-        bytecode: location.bytecode,
+        bytecode: Some(location.bytecode),
     }));
+    // OpenJ9 gives no map, and the whole method must not pass for its first line.
+    if map.is_empty() {
+        ranges.push(BytecodeRange {
+            address: start + 1,
+            method,
+            bytecode: None,
+        });
+    }
     ranges
 }
 
 /// The source line of each range. There are none if the method's class has no line numbers;
-/// inlined code of such a class gets line 0.
+/// inlined code of such a class gets line 0, as does code of unknown origin.
 pub fn lines(env: Env, ranges: &[BytecodeRange]) -> Vec<CodeLine> {
     let mut sources = HashMap::new();
     let mut lines: Vec<CodeLine> = Vec::new();
@@ -103,7 +119,10 @@ pub fn lines(env: Env, ranges: &[BytecodeRange]) -> Vec<CodeLine> {
             .entry(range.method)
             .or_insert_with(|| MethodLines::of(env, range.method));
         let (number, file) = match (source, lines.last()) {
-            (Some(source), _) => (source.line_of(range.bytecode), source.file.clone()),
+            (Some(source), _) => (
+                range.bytecode.map_or(0, |at| source.line_of(at)),
+                source.file.clone(),
+            ),
             (None, Some(last)) => (0, last.file.clone()),
             (None, None) => return lines,
         };

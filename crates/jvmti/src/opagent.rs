@@ -49,10 +49,12 @@ fn check(succeeded: bool) -> io::Result<()> {
     succeeded.then_some(()).ok_or_else(io::Error::last_os_error)
 }
 
+/// It may be called again, and a failure then leaves the dump as it was.
 pub fn open() -> io::Result<()> {
     let agent = op_open_agent();
+    check(!agent.is_null())?;
     AGENT.store(agent, Ordering::Release);
-    check(!agent.is_null())
+    Ok(())
 }
 
 /// Calls that come later fail.
@@ -62,8 +64,9 @@ pub fn close() {
 
 /// # Safety
 /// `code` points to `size` bytes. It is no slice, because the JVM patches code while it runs.
-pub unsafe fn load(name: &CStr, code: *const u8, size: u32, lines: &[CodeLine]) -> io::Result<()> {
+pub unsafe fn load(name: &CStr, code: *const u8, size: i32, lines: &[CodeLine]) -> io::Result<()> {
     let agent = AGENT.load(Ordering::Acquire);
+    let size = u32::try_from(size).unwrap_or(0);
     let lines = lines.iter().map(|line| LineInfo {
         vma: line.address as c_ulong,
         lineno: line.number,

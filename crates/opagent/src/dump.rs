@@ -32,18 +32,23 @@ impl Dump {
         identity(&self.file).is_ok_and(|identity| identity == self.identity)
     }
 
+    pub fn is_deleted(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.nlink() == 0)
+    }
+
     pub fn append(&mut self, record: DumpRecord) -> io::Result<()> {
         if !self.is_open() {
             return Err(Errno::BADF.into());
         }
+        // A forked child has its parent's code, but what it compiles next is its own.
         if self.pid != std::process::id() {
-            *self = self.copy_for_child()?;
+            *self = self.copy()?;
         }
         self.write(&record.finish()?)
     }
 
-    /// A forked child has its parent's code, but what it compiles next is its own.
-    fn copy_for_child(&self) -> io::Result<Self> {
+    /// A new dump of this process, with the same records.
+    pub fn copy(&self) -> io::Result<Self> {
         let mut copy = Self::create_empty()?;
         let mut buffer = vec![0; 64 << 10];
         while copy.len < self.len {

@@ -110,8 +110,11 @@ pub extern "C" fn op_open_agent() -> *mut c_void {
         let mut dump = lock();
         // Its descriptor is no longer ours to close.
         std::mem::forget(dump.take_if(|dump| !dump.is_open()));
-        if dump.is_none() {
-            *dump = Some(Dump::create()?);
+        match &*dump {
+            None => *dump = Some(Dump::create()?),
+            // Old files in /tmp are cleaned away, even while a server has them open.
+            Some(old) if old.is_deleted() => *dump = Some(old.copy()?),
+            Some(_) => {}
         }
         Ok(())
     });
