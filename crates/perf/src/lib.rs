@@ -27,6 +27,7 @@ mod procfs;
 mod ring;
 mod sampler;
 pub mod signals;
+mod thread;
 
 pub use alerts::{MappingAlerts, ask_for_short_time_slices};
 pub use attributes::{Features, Stacks, Stream};
@@ -38,10 +39,11 @@ pub use error::Error;
 pub use launch::{Child, Pending};
 pub use probe::Probe;
 pub use process::{Process, all_processes, free_descriptors, raise_descriptor_limit};
-pub use procfs::{check_proc, check_proc_shows_others, proc_dir, proc_id};
+pub use procfs::{check_proc, check_proc_shows_others, is_in_first_namespace, proc_dir, proc_id};
 pub use ring::{Ring, Rings};
 pub use sampler::{SampleSource, Sampler, Target};
 pub use signals::{Signals, Stop, become_daemon, is_in_foreground, wait_for_any};
+pub use thread::Thread;
 
 // Programs that were written against earlier releases use this name.
 #[doc(hidden)]

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit};
 
+use crate::Thread;
 use crate::procfs::{self, proc_dir};
 
 /// A process at one moment.
@@ -105,11 +106,7 @@ impl Process {
 
     /// The ids of a process's threads, in ascending order. There are none if it has gone.
     pub fn threads_of(pid: u32) -> Vec<u32> {
-        let Some(tasks) = proc_dir(pid).map(|process| process.join("task")) else {
-            return Vec::new();
-        };
-        let shown = numbered_entries(&tasks).into_iter();
-        let mut ids: Vec<_> = shown.filter_map(|id| procfs::our_id(&tasks, id)).collect();
+        let mut ids = Vec::from_iter(Thread::all_of(pid).iter().map(|thread| thread.tid));
         ids.sort_unstable();
         ids
     }

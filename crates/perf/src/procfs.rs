@@ -4,6 +4,7 @@
 //! is another process than PID, so every id is translated on its way to `/proc` and back.
 
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -71,6 +72,15 @@ pub fn proc_id(pid: u32) -> Option<u32> {
 /// The directory of the process `pid` in `/proc`.
 pub fn proc_dir(pid: u32) -> Option<PathBuf> {
     Some(format!("/proc/{}", proc_id(pid)?).into())
+}
+
+/// Whether this process is in the namespace of that `kind`, such as `pid`, that the kernel made at
+/// boot. It is on a kernel without such namespaces.
+pub fn is_in_first_namespace(kind: &str) -> bool {
+    // The first namespaces have fixed inodes below this one.
+    const FIRST_DYNAMIC_INODE: u64 = 0xF000_0000;
+    let namespace = std::fs::metadata(format!("/proc/self/ns/{kind}"));
+    namespace.map_or(true, |namespace| namespace.ino() < FIRST_DYNAMIC_INODE)
 }
 
 pub(crate) fn has_our_ids() -> bool {

@@ -93,7 +93,7 @@ impl Ring {
         });
         match stacks {
             Stacks::Copy { bytes, .. } => {
-                record::copy_without_unused_stack(parts, bytes as usize, out)
+                record::copy_without_unused_stack(parts, bytes as usize, false, out)
             }
             _ => parts.iter().for_each(|part| out.extend_from_slice(part)),
         }

@@ -72,8 +72,9 @@ pub(crate) struct Counts {
 }
 
 impl Counts {
+    /// Returns the position of the count, which never changes.
     #[inline(always)]
-    pub fn add(&mut self, context: Context, stack: StackId, count: u64) {
+    pub fn add(&mut self, context: Context, stack: StackId, count: u64) -> u32 {
         if self.contexts.get_index(self.last_context) != Some(&context) {
             (self.last_context, _) = self.contexts.insert_full(context);
         }
@@ -98,6 +99,17 @@ impl Counts {
                 count,
             }),
         }
+        index
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// What the count at the position `entry` counts.
+    pub fn key(&self, entry: u32) -> (Context, StackId) {
+        let entry = self.entries[entry as usize];
+        (self.contexts[entry.context as usize], entry.stack)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Context, StackId, u64)> {

@@ -33,6 +33,7 @@ mod model;
 mod rewrite;
 mod stack;
 mod text;
+mod timeline;
 
 pub use address::{LinkAddr, Offset, RuntimeAddr};
 pub use books::{Books, Coverage, Unplaced};
@@ -45,6 +46,7 @@ pub use model::{Profile, Run, Sample};
 pub use rewrite::Rewrite;
 pub use stack::{Frame, StackId, StackTree};
 pub use text::printable;
+pub use timeline::{Cell, Facet, Labels, LabelsId, Slice, SliceId, Stamp, State};
 
 #[doc(hidden)]
 pub use CallArc as Arc;

@@ -1,6 +1,6 @@
 //! Adding one profile to another: checkpoints, `--append`, lists of sessions, fleets.
 
-use crate::{CallArc, Context, Frame, Profile, Run, StackId, StackTree};
+use crate::{CallArc, Context, Frame, Profile, Run, Sample, StackId, StackTree};
 
 impl Profile {
     /// Adds all of `other`. Events, images and runs that both have become one.
@@ -36,8 +36,7 @@ impl Profile {
         self.add_mapped(other, usize::MAX, place, file);
     }
 
-    /// The one way in which samples get from one profile to another. Each stack keeps its
-    /// innermost `depth` frames.
+    /// Like [`merge_with`](Self::merge_with), but each stack keeps only its innermost `depth` frames.
     pub(crate) fn add_mapped(
         &mut self,
         other: &Profile,
@@ -63,18 +62,15 @@ impl Profile {
         }
         let too_deep = deeper_than(depth, &other.stacks);
         let mut missing = Vec::new();
-        for sample in other.samples() {
-            let Some(context) = file(self, sample.context, sample.leaf) else {
-                continue;
-            };
+        self.add_counts(other, |this, sample| {
+            let context = file(this, sample.context, sample.leaf)?;
             if too_deep.get(sample.stack.index()) == Some(&true) {
                 let kept: Vec<_> = other.stacks.frames(sample.stack).take(depth).collect();
                 let ours = kept.into_iter().rfold(StackId::CUT, |callers, frame| {
-                    let frame = place(self, frame);
-                    self.stacks.push(callers, frame)
+                    let frame = place(this, frame);
+                    this.stacks.push(callers, frame)
                 });
-                self.add_samples(context, ours, sample.count);
-                continue;
+                return Some((context, ours));
             }
             let mut theirs = sample.stack;
             let mut ours = loop {
@@ -86,12 +82,12 @@ impl Profile {
                 theirs = callers;
             };
             while let Some((theirs, frame)) = missing.pop() {
-                let frame = place(self, frame);
-                ours = self.stacks.push(ours, frame);
+                let frame = place(this, frame);
+                ours = this.stacks.push(ours, frame);
                 stacks[theirs.index()] = Some(ours);
             }
-            self.add_samples(context, ours, sample.count);
-        }
+            Some((context, ours))
+        });
 
         for (arc, count) in other.loose_arcs() {
             let Some(context) = file(self, arc.context, arc.caller) else {
@@ -109,6 +105,26 @@ impl Profile {
         }
         self.add_books(other);
         other.runs.iter().for_each(|run| self.add_run(run));
+    }
+
+    /// Adds the counts of `other` with their slices and labels, and nothing else. `place` returns
+    /// the context and the stack here for a sample, or `None` to leave it out.
+    ///
+    /// It is the one way in which counts get from one profile to another.
+    #[inline]
+    pub fn add_counts(
+        &mut self,
+        other: &Profile,
+        mut place: impl FnMut(&mut Profile, Sample) -> Option<(Context, StackId)>,
+    ) {
+        let has_cells = !other.cells.list.is_empty();
+        let mut entries = Vec::new();
+        for (context, stack, count) in other.counts.iter() {
+            let placed = (other.sample(context, stack, count)).and_then(|s| place(self, s));
+            let entry = placed.map(|(context, stack)| self.counts.add(context, stack, count));
+            entries.extend(has_cells.then_some(entry));
+        }
+        (self.cells).add_all(&other.cells, |cell| entries[cell.entry as usize]);
     }
 
     /// Adds the events and the books of `other`, and nothing else.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::counts::Counts;
 use crate::image::ImageKey;
+use crate::timeline::Cells;
 use crate::{
     Books, CallArc, Context, Event, EventId, Frame, Function, Image, ImageId, IndexMap, NamedFrame,
     StackId, StackTree,
@@ -43,8 +44,9 @@ impl Run {
 pub struct Profile {
     events: Vec<Event>,
     images: IndexMap<ImageKey, Image>,
-    counts: Counts,
-    loose_arcs: IndexMap<CallArc, u64>,
+    pub(crate) counts: Counts,
+    pub(crate) cells: Cells,
+    pub(crate) loose_arcs: IndexMap<CallArc, u64>,
     pub stacks: StackTree,
     pub runs: Vec<Run>,
     pub books: Books,
@@ -139,14 +141,18 @@ impl Profile {
     }
 
     pub fn samples(&self) -> impl Iterator<Item = Sample> {
-        self.counts.iter().filter_map(|(context, stack, count)| {
-            let (_, leaf) = self.stacks.split(stack)?;
-            Some(Sample {
-                context,
-                stack,
-                leaf,
-                count,
-            })
+        let counts = self.counts.iter();
+        counts.filter_map(|(context, stack, count)| self.sample(context, stack, count))
+    }
+
+    #[inline]
+    pub(crate) fn sample(&self, context: Context, stack: StackId, count: u64) -> Option<Sample> {
+        let (_, leaf) = self.stacks.split(stack)?;
+        Some(Sample {
+            context,
+            stack,
+            leaf,
+            count,
         })
     }
 

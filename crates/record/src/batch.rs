@@ -12,7 +12,7 @@ use profile::{
 };
 
 use crate::tally::Tally;
-use crate::{Backing, Code, Mapping, Region};
+use crate::{Backing, Code, HashMap, Mapping, Region};
 
 /// The kernel's id in a batch. The offsets of its frames are addresses, and as an application it
 /// stands for kernel threads.
@@ -53,7 +53,7 @@ pub trait Namer {
 /// The samples that were counted between two checkpoints.
 #[derive(Debug)]
 pub struct Batch {
-    serial: u32,
+    pub(crate) serial: u32,
     /// The samples of each event.
     pub(crate) tallies: Vec<Tally>,
     code: Vec<Arc<Code>>,
@@ -140,21 +140,22 @@ impl Batch {
         let unnamed = &self.tallies[event].profile;
         let stacks = self.add_stacks(&unnamed.stacks, profile, namer);
         let event = profile.add_event(unnamed.event(EventId(0)).clone());
-        for (context, counts) in unnamed.samples_by_context() {
-            let code = self.code.get(context.app.0 as usize);
-            let app = match code.and_then(|code| code.image()) {
-                Some(image) => profile.copy_image(image),
-                None => namer.kernel(profile),
-            };
+        let mut apps = HashMap::default();
+        profile.add_counts(unnamed, |profile, sample| {
+            let app = *apps.entry(sample.context.app).or_insert_with(|| {
+                let code = self.code.get(sample.context.app.0 as usize);
+                match code.and_then(|code| code.image()) {
+                    Some(image) => profile.copy_image(image),
+                    None => namer.kernel(profile),
+                }
+            });
             let context = Context {
                 event,
                 app,
-                ..context
+                ..sample.context
             };
-            for (stack, count) in counts {
-                profile.add_samples(context, stacks[stack.index()], count);
-            }
-        }
+            Some((context, stacks[sample.stack.index()]))
+        });
         profile.add_books(unnamed);
     }
 

@@ -4,17 +4,29 @@
 
 use std::num::NonZeroU64;
 
-use profile::{Context, Event, EventId, Frame, ImageId, RuntimeAddr, StackId, Unplaced};
+use profile::{
+    Context, Event, EventId, Frame, ImageId, LabelsId, RuntimeAddr, StackId, Stamp, Unplaced,
+};
 
 use crate::batch::{Batch, KERNEL};
 use crate::fast_path::FastPath;
+use crate::owners::Owners;
 use crate::stack::StackWalker;
 use crate::tasks::{App, Tasks};
 use crate::weight::Remainders;
-use crate::{Change, CountingOptions, HashMap, Mode, SampleRecord};
+use crate::{
+    Change, CountingOptions, HashMap, Mode, Origin, SampleDetails, SampleRecord, ThreadChange,
+};
 
-/// A sample that has its stack and waits for its application: (event, context, stack, counts).
-type Unfiled = (usize, Context, StackId, u64);
+/// A sample that has its stack and waits for its application.
+#[derive(Debug)]
+struct Unfiled {
+    event: usize,
+    context: Context,
+    stack: StackId,
+    stamp: Stamp,
+    counts: u64,
+}
 
 #[derive(Debug)]
 pub(crate) struct Counter {
@@ -24,7 +36,9 @@ pub(crate) struct Counter {
     remainders: Remainders,
     options: CountingOptions,
     sources: HashMap<u64, usize>,
+    pub origin: Option<Origin>,
     pub tasks: Tasks,
+    pub owners: Owners,
     walker: StackWalker,
     /// For each thread, the source that counts for each event and CPU: the first one seen.
     first_sources: HashMap<u32, HashMap<(usize, u32), u64>>,
@@ -40,7 +54,9 @@ impl Counter {
             periods: vec![None; events.len()],
             remainders: Remainders::default(),
             sources,
+            origin: None,
             tasks: Tasks::default(),
+            owners: Owners::default(),
             walker: StackWalker::new(options.chain_limit),
             first_sources: HashMap::default(),
             loading: HashMap::default(),
@@ -56,6 +72,7 @@ impl Counter {
             self.file_under(KERNEL, samples);
         }
         self.walker.forget_unmapped_code();
+        self.owners.read_anew();
         let next = self.batch.successor(&self.events);
         std::mem::replace(&mut self.batch, next)
     }
@@ -68,14 +85,37 @@ impl Counter {
     }
 
     #[inline]
-    pub fn count_fast(&mut self, path: &FastPath, frame: Frame) {
+    pub fn count_fast(&mut self, path: &FastPath, frame: Frame, time: u64) {
         self.taken[path.event] += 1;
         let tally = &mut self.batch.tallies[path.event];
         let stack = tally.profile.stacks.push(StackId::ROOT, frame);
-        tally.count(path.context, stack, self.remainders.counts(path.weight));
+        let stamp = Stamp {
+            slice: tally.slice(self.origin, time).0,
+            labels: path.labels,
+        };
+        let counts = self.remainders.counts(path.weight);
+        tally.count(path.context, stack, stamp, counts);
+    }
+
+    pub fn relabel(&mut self, (pid, tid): (u32, u32), change: ThreadChange) {
+        for tally in &mut self.batch.tallies {
+            tally.labels.remove(&tid);
+        }
+        match change {
+            ThreadChange::Named(name) => self.owners.name(pid, tid, name),
+            ThreadChange::Born { parent, creator } => {
+                self.owners.inherit((pid, tid), (parent, creator));
+            }
+        }
     }
 
     pub fn apply(&mut self, time: u64, change: Change) {
+        for tid in self.tasks.threads_ended_by(&change) {
+            self.owners.exit(time, tid);
+        }
+        if let Change::Exit { tid, .. } = change {
+            self.owners.exit(time, tid);
+        }
         let mapped_in = match change {
             Change::Map { pid, .. } => Some(pid),
             Change::Fork { tid, .. } | Change::Exit { tid, .. } => {
@@ -96,11 +136,7 @@ impl Counter {
 
     /// Returns how to count the samples that differ from this one only in address and time.
     #[inline]
-    pub fn count(
-        &mut self,
-        sample: &SampleRecord<'_>,
-        period: Option<NonZeroU64>,
-    ) -> Option<FastPath> {
+    pub fn count(&mut self, sample: &SampleRecord<'_>, details: SampleDetails) -> Option<FastPath> {
         let Some(&event) = self.sources.get(&sample.source) else {
             return self.unplaced(0, Unplaced::Other);
         };
@@ -115,6 +151,7 @@ impl Counter {
                 return None;
             }
         }
+        let labels = self.labels(event, sample, details.cgroup)?;
         let process = self.tasks.process(sample.pid);
         match (sample.mode, process) {
             (Mode::Guest, _) => return self.unplaced(event, Unplaced::GuestMode),
@@ -142,11 +179,18 @@ impl Counter {
             cpu: self.options.separate_cpu.then_some(sample.cpu),
             ..Context::new(EventId(0), KERNEL)
         };
-        let weight = period.or(self.periods[event]).and_then(|period| {
+        let weight = details.period.or(self.periods[event]).and_then(|period| {
             let count = self.events[event].count;
             self.remainders.weight((event, sample.tid), period, count)
         });
-        let unfiled = (event, context, stack, self.remainders.counts(weight));
+        let (slice, _) = self.batch.tallies[event].slice(self.origin, sample.time);
+        let unfiled = Unfiled {
+            event,
+            context,
+            stack,
+            stamp: Stamp { slice, labels },
+            counts: self.remainders.counts(weight),
+        };
         let app = match process.map(|process| &process.app) {
             Some(App::Program(code)) => self.batch.image(code),
             Some(App::Loading) => {
@@ -168,16 +212,42 @@ impl Counter {
         Some(FastPath {
             event,
             context: Context { app, ..context },
+            labels,
             weight,
             addresses: addresses?,
             first: (sample.ip, self.walker.frames[0]),
         })
     }
 
+    /// `None` if the sample is left out.
+    #[inline]
+    fn labels(
+        &mut self,
+        event: usize,
+        sample: &SampleRecord<'_>,
+        cgroup: Option<NonZeroU64>,
+    ) -> Option<LabelsId> {
+        let tally = &mut self.batch.tallies[event];
+        match tally.labels.get(&sample.tid) {
+            Some(&(same, labels)) if same == cgroup => labels,
+            _ => {
+                let labels = self.owners.labels(sample.pid, sample.tid, cgroup);
+                let labels = labels.map(|labels| tally.profile.add_labels(&labels));
+                tally.labels.insert(sample.tid, (cgroup, labels));
+                labels
+            }
+        }
+    }
+
     #[inline]
     fn file_under(&mut self, app: ImageId, samples: impl IntoIterator<Item = Unfiled>) {
-        for (event, context, stack, counts) in samples {
-            self.batch.tallies[event].count(Context { app, ..context }, stack, counts);
+        for sample in samples {
+            let context = Context {
+                app,
+                ..sample.context
+            };
+            let tally = &mut self.batch.tallies[sample.event];
+            tally.count(context, sample.stack, sample.stamp, sample.counts);
         }
     }
 

@@ -1,10 +1,14 @@
 //! From raw records to values. The layouts are those of perf_event_open(2).
 
+use std::num::NonZeroU64;
+
 use perf_event_open_sys::bindings as sys;
 use profile::{Offset, RuntimeAddr};
 
 use crate::raw::{Fields, RawRecord};
-use crate::{Change, FileId, KernelSymbol, Mapped, SampleLayout, SampleRecord};
+use crate::{
+    Change, FileId, KernelSymbol, Mapped, SampleDetails, SampleLayout, SampleRecord, ThreadChange,
+};
 
 /// A decoded record.
 #[derive(Debug)]
@@ -34,6 +38,7 @@ pub enum Record<'a> {
 #[derive(Debug)]
 pub struct Decoder {
     layout: SampleLayout,
+    has_cgroups: bool,
     /// The current sample's chain and registers, aligned.
     words: Vec<u64>,
 }
@@ -42,7 +47,24 @@ impl Decoder {
     pub fn new(layout: SampleLayout) -> Self {
         Self {
             layout,
+            has_cgroups: false,
             words: Vec::new(),
+        }
+    }
+
+    /// Says whether the events were also asked for `PERF_SAMPLE_CGROUP`.
+    pub fn with_cgroups(mut self, has_cgroups: bool) -> Self {
+        self.has_cgroups = has_cgroups;
+        self
+    }
+
+    /// The cgroup's id is the last field of a sample.
+    #[inline]
+    pub(crate) fn details(&self, sample: RawRecord<'_>) -> SampleDetails {
+        let id = sample.body.last_chunk().filter(|_| self.has_cgroups);
+        SampleDetails {
+            period: None,
+            cgroup: id.and_then(|&id| NonZeroU64::new(u64::from_ne_bytes(id))),
         }
     }
 
@@ -110,6 +132,33 @@ impl Decoder {
             }
             _ => Record::Other,
         })
+    }
+}
+
+impl<'a> RawRecord<'a> {
+    /// What it tells of a thread beside its [`Record`]: the time, the pid and tid, and the change.
+    pub(crate) fn thread_change(&self) -> Option<(u64, (u32, u32), ThreadChange)> {
+        let (mut body, time) = self.fields_and_time()?;
+        match self.kind {
+            sys::PERF_RECORD_COMM => {
+                let task = (body.u32()?, body.u32()?);
+                let name = String::from_utf8_lossy(body.name()?).into();
+                Some((time, task, ThreadChange::Named(name)))
+            }
+            sys::PERF_RECORD_FORK => {
+                let (pid, parent, tid) = (body.u32()?, body.u32()?, body.u32()?);
+                let creator = body.u32()?;
+                Some((time, (pid, tid), ThreadChange::Born { parent, creator }))
+            }
+            _ => None,
+        }
+    }
+
+    /// The id and the path of the cgroup whose making it reports.
+    pub fn new_cgroup(&self) -> Option<(u64, &'a [u8])> {
+        let is_cgroup = self.kind == sys::PERF_RECORD_CGROUP;
+        let (mut body, _) = self.fields_and_time().filter(|_| is_cgroup)?;
+        Some((body.u64()?, body.name()?))
     }
 }
 

@@ -3,13 +3,14 @@
 
 use std::ops::Range;
 
-use profile::{Context, Frame, Offset, RuntimeAddr};
+use profile::{Context, Frame, LabelsId, Offset, RuntimeAddr};
 
 /// How to count one thread's samples in one mapping, until anything changes.
 #[derive(Debug)]
 pub(crate) struct FastPath {
     pub event: usize,
     pub context: Context,
+    pub labels: LabelsId,
     pub weight: Option<crate::weight::Weight>,
     /// The addresses of the mapping.
     pub addresses: Range<RuntimeAddr>,

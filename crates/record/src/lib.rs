@@ -37,6 +37,8 @@ mod layout;
 mod maps;
 mod nameless;
 mod options;
+mod origin;
+mod owners;
 mod queue;
 mod raw;
 mod recorder;
@@ -56,9 +58,13 @@ pub use layout::{SampleLayout, copy_without_unused_stack};
 pub use maps::{FileId, Mapped, MappedKind, parse_maps};
 pub use nameless::Nameless;
 pub use options::CountingOptions;
+pub use origin::Origin;
+pub use owners::CgroupReader;
 pub use raw::{RawRecord, raw_records};
 pub use recorder::Recorder;
-pub use records::{Change, KernelSymbol, Mode, SampleRecord, UserState};
+pub use records::{
+    Change, KernelSymbol, Mode, SampleDetails, SampleRecord, ThreadChange, UserState,
+};
 pub use space::Mapping;
 pub use unwind::{CallFrameTable, register_mask};
 

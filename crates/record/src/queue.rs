@@ -4,12 +4,11 @@
 //! own ring. Samples need no order among themselves, only against their process's changes.
 
 use std::collections::HashSet;
-use std::num::NonZeroU64;
 use std::ops::Range;
 
 use profile::RuntimeAddr;
 
-use crate::{Change, Mode, SampleRecord, UserState};
+use crate::{Change, Mode, SampleDetails, SampleRecord, ThreadChange, UserState};
 
 /// A [`SampleRecord`] in few bytes.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +20,7 @@ struct Waiting {
     tid: u32,
     cpu: u32,
     mode: Mode,
-    period: Option<NonZeroU64>,
+    details: SampleDetails,
     /// Which [`Store`] has its stack, and the stack's position there.
     stack: Option<(u16, u32)>,
 }
@@ -99,20 +98,35 @@ impl Waiting {
             chain,
             user,
         };
-        Item::Sample(sample, self.period)
+        Item::Sample(sample, self.details)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum AnyChange {
+    Process(Change),
+    /// It comes with the pid and the tid.
+    Thread((u32, u32), ThreadChange),
+}
+
+impl AnyChange {
+    fn pid(&self) -> u32 {
+        match self {
+            Self::Process(change) => change.pid(),
+            Self::Thread((pid, _), _) => *pid,
+        }
     }
 }
 
 pub(crate) enum Item<'a> {
-    /// A sample, with its own period if it has one.
-    Sample(SampleRecord<'a>, Option<NonZeroU64>),
-    Change(u64, Change),
+    Sample(SampleRecord<'a>, SampleDetails),
+    Change(u64, AnyChange),
 }
 
 #[derive(Debug)]
 pub(crate) struct Queue {
     samples: Vec<Waiting>,
-    changes: Vec<(u64, Change)>,
+    changes: Vec<(u64, AnyChange)>,
     /// All changes up to this time have arrived.
     pub horizon: u64,
     /// The processes that have a change waiting from before the horizon.
@@ -142,7 +156,7 @@ impl Queue {
     }
 
     #[inline]
-    pub fn push_sample(&mut self, sample: &SampleRecord<'_>, period: Option<NonZeroU64>) {
+    pub fn push_sample(&mut self, sample: &SampleRecord<'_>, details: SampleDetails) {
         let store = &mut self.stores[usize::from(self.filling)];
         let stack = sample
             .has_stack()
@@ -165,12 +179,12 @@ impl Queue {
             tid,
             cpu,
             mode,
-            period,
+            details,
             stack,
         });
     }
 
-    pub fn push_change(&mut self, time: u64, change: Change) {
+    pub fn push_change(&mut self, time: u64, change: AnyChange) {
         if time <= self.horizon {
             self.changing.insert(change.pid());
         }

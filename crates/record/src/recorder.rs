@@ -6,8 +6,11 @@ use profile::{Event, Unplaced};
 
 use crate::counter::Counter;
 use crate::fast_path::FastPath;
-use crate::queue::{Item, Queue};
-use crate::{Batch, Change, CountingOptions, Decoder, SampleRecord, raw_records};
+use crate::queue::{AnyChange, Item, Queue};
+use crate::{
+    Batch, CgroupReader, Change, CountingOptions, Decoder, Origin, RawRecord, SampleDetails,
+    SampleRecord, ThreadChange, raw_records,
+};
 
 /// Puts samples in order with the changes of their processes, and counts them.
 #[derive(Debug)]
@@ -37,15 +40,28 @@ impl Recorder {
         self.counter.periods[event] = NonZeroU64::new(period);
     }
 
+    /// Gives each sample from now on a slice of the run that began at `origin`.
+    pub fn set_origin(&mut self, origin: Origin) {
+        self.counter.origin = Some(origin);
+    }
+
+    /// Labels each sample from now on with its cgroup. If `only` is a path, samples that are not in
+    /// that cgroup or below it are left out, also of the books.
+    pub fn set_cgroups(&mut self, reader: Box<dyn CgroupReader>, only: Option<&str>) {
+        self.counter.owners.reader = Some(reader);
+        self.counter.owners.only_cgroup = only.map(Into::into);
+    }
+
     /// Takes the samples in `bytes`, which come from the ring of `cpu`, and skips all other records.
     pub fn samples_in(&mut self, bytes: &[u8], cpu: u32, decoder: &mut Decoder) {
         let mut records = raw_records(bytes).peekable();
         while let Some(raw) = records.find(|raw| raw.sample_time().is_some()) {
+            let details = decoder.details(raw);
             let Some(sample) = decoder.sample(raw, cpu) else {
                 self.malformed();
                 continue;
             };
-            let Some(fast_path) = self.count_or_queue(&sample, None) else {
+            let Some(fast_path) = self.count_or_queue(&sample, details) else {
                 continue;
             };
             while let Some((address, time)) = records
@@ -54,7 +70,7 @@ impl Recorder {
                 && time < self.queue.horizon
                 && let Some(frame) = fast_path.frame_at(address)
             {
-                self.counter.count_fast(&fast_path, frame);
+                self.counter.count_fast(&fast_path, frame, time);
                 self.latest = self.latest.max(time);
                 records.next();
             }
@@ -62,31 +78,51 @@ impl Recorder {
     }
 
     pub fn sample(&mut self, sample: &SampleRecord<'_>) {
-        self.count_or_queue(sample, None);
+        self.count_or_queue(sample, SampleDetails::default());
     }
 
     /// Takes a sample that stands for `period` events, whatever its event's count is.
     pub fn sample_with_period(&mut self, sample: &SampleRecord<'_>, period: u64) {
-        self.count_or_queue(sample, NonZeroU64::new(period.max(1)));
+        let details = SampleDetails {
+            period: NonZeroU64::new(period.max(1)),
+            cgroup: None,
+        };
+        self.count_or_queue(sample, details);
+    }
+
+    pub fn sample_with_details(&mut self, sample: &SampleRecord<'_>, details: SampleDetails) {
+        self.count_or_queue(sample, details);
     }
 
     #[inline]
     fn count_or_queue(
         &mut self,
         sample: &SampleRecord<'_>,
-        period: Option<NonZeroU64>,
+        details: SampleDetails,
     ) -> Option<FastPath> {
         self.latest = self.latest.max(sample.time);
         if self.queue.lets_pass(sample) {
-            return self.counter.count(sample, period);
+            return self.counter.count(sample, details);
         }
-        self.queue.push_sample(sample, period);
+        self.queue.push_sample(sample, details);
         None
     }
 
     pub fn change(&mut self, time: u64, change: Change) {
         self.latest = self.latest.max(time);
-        self.queue.push_change(time, change);
+        self.queue.push_change(time, AnyChange::Process(change));
+    }
+
+    pub fn thread_change(&mut self, time: u64, pid: u32, tid: u32, change: ThreadChange) {
+        self.latest = self.latest.max(time);
+        (self.queue).push_change(time, AnyChange::Thread((pid, tid), change));
+    }
+
+    /// Takes what `raw` tells of a thread, which its [`Record`](crate::Record) leaves out.
+    pub fn thread_change_in(&mut self, raw: RawRecord<'_>) {
+        if let Some((time, (pid, tid), change)) = raw.thread_change() {
+            self.thread_change(time, pid, tid, change);
+        }
     }
 
     /// Notes a record that cannot be read. It may have been a sample.
@@ -112,8 +148,9 @@ impl Recorder {
     /// Counts what is waiting, up to `horizon`: no older record may be left in any ring.
     pub fn settle(&mut self, horizon: u64) {
         self.queue.release(horizon, |item| match item {
-            Item::Sample(sample, period) => drop(self.counter.count(&sample, period)),
-            Item::Change(time, change) => self.counter.apply(time, change),
+            Item::Sample(sample, details) => drop(self.counter.count(&sample, details)),
+            Item::Change(time, AnyChange::Process(change)) => self.counter.apply(time, change),
+            Item::Change(_, AnyChange::Thread(task, change)) => self.counter.relabel(task, change),
         });
     }
 

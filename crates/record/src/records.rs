@@ -1,5 +1,6 @@
 //! What the kernel tells a recorder, as plain values.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use profile::RuntimeAddr;
@@ -38,6 +39,16 @@ impl SampleRecord<'_> {
     pub(crate) fn has_stack(&self) -> bool {
         !self.chain.is_empty() || self.user.is_some()
     }
+}
+
+/// What only some samples tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SampleDetails {
+    /// The number of events that the sample stands for, whatever its event's count is.
+    pub period: Option<NonZeroU64>,
+    /// The id of its thread's cgroup, for the [`CgroupReader`](crate::CgroupReader).
+    pub cgroup: Option<NonZeroU64>,
 }
 
 /// The registers and the copy of the stack from which the user's stack is unwound.
@@ -99,6 +110,18 @@ impl Change {
         | Gone { pid }) = self;
         *pid
     }
+}
+
+/// Something that changes whose later samples of a thread are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThreadChange {
+    Named(Arc<str>),
+    /// The thread `creator` of the process `parent` made it, and passed on its name and cgroup.
+    Born {
+        parent: u32,
+        creator: u32,
+    },
 }
 
 /// Kernel code that comes and goes, such as a BPF program.

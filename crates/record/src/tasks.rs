@@ -10,7 +10,7 @@ use crate::{Change, Code, HashMap, Mapping};
 
 /// Nanoseconds for which a process is remembered after its exit record. The kernel still has
 /// its memory to free then, and is sampled doing so.
-const KEPT_AFTER_EXIT: u64 = 250_000_000;
+pub(crate) const KEPT_AFTER_EXIT: u64 = 250_000_000;
 /// An exec maps at most its stack, the program and the loader, in a few pieces, before the vDSO.
 const MAPPINGS_OF_AN_EXEC: usize = 8;
 
@@ -72,6 +72,19 @@ impl Tasks {
     #[inline]
     pub fn process(&self, pid: u32) -> Option<&Process> {
         self.processes.get(&pid)
+    }
+
+    /// The threads that end without a record of their own if `change` is applied.
+    pub fn threads_ended_by(&self, change: &Change) -> Vec<u32> {
+        let survivors = match change {
+            Change::Running { threads, .. } => &threads[..],
+            Change::Exec { pid } => &[*pid],
+            Change::Gone { .. } => &[],
+            _ => return Vec::new(),
+        };
+        let known = self.process(change.pid()).into_iter();
+        let threads = known.flat_map(|process| &process.threads).copied();
+        threads.filter(|tid| !survivors.contains(tid)).collect()
     }
 
     pub fn living(&self) -> impl Iterator<Item = u32> {

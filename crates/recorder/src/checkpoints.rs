@@ -10,7 +10,7 @@ use crate::jit::Jit;
 use crate::messages::{Action, Checkpoint, CodeUpdates, NextStep};
 use crate::setup::Setup;
 use crate::trial::SPARSE;
-use crate::{CheckpointSink, Error, Plan, Result, SymbolNamer, clock};
+use crate::{CheckpointSink, Error, Plan, Result, SymbolNamer};
 
 /// So many files without names are listed one by one.
 const MOST_LISTED: usize = 5;
@@ -104,6 +104,8 @@ impl<S: CheckpointSink> Checkpointer<S> {
             self.namer.profile(&checkpoint.batch, &checkpoint.kept)
         });
         let mut new = self.plan.filing.apply(named);
+        // A reset or a save has begun a new run.
+        new.move_slices_to_run(self.run.started);
         if let Some(sparse) = self.sparse.as_mut().filter(|_| checkpoint.on_trial) {
             sparse.merge(&self.namer.profile(&checkpoint.batch, &[SPARSE]));
             sparse.books.lost_by_kernel += checkpoint.lost;
@@ -204,7 +206,7 @@ pub(crate) fn describe_run(plan: &Plan, setup: &Setup) -> Run {
         .map(|(name, value)| (name.to_owned(), value))
         .chain(plan.settings.iter().cloned())
         .collect();
-    let started = clock::wall();
+    let started = setup.origin.started;
     Run {
         started,
         ended: started,

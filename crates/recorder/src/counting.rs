@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
 use profile::Coverage;
-use record::{Change, Decoder, raw_records};
+use record::{Change, Decoder, Origin, raw_records};
 
 use crate::coverage::Totals;
 use crate::drain::{Drains, Pass};
@@ -34,6 +34,8 @@ pub(crate) struct Counting {
     lost_before: u64,
     /// Whether a ring has been full.
     may_have_lost: bool,
+    /// The run's start on the clock of the records, where that cannot be read.
+    estimated_origin: u64,
     recovery: Recovery,
     requests: VecDeque<Request>,
     checkpoints: Sender<Checkpoint>,
@@ -56,6 +58,7 @@ impl Counting {
             kept: setup.first_events(),
             lost_before: 0,
             may_have_lost: false,
+            estimated_origin: 0,
             recovery: Recovery::default(),
             requests: VecDeque::new(),
             checkpoints,
@@ -136,6 +139,7 @@ impl Counting {
         self.may_have_lost |= pass.may_have_lost;
         // The changes go first, so that most samples can be counted where they lie.
         let [first_round, _] = pass.rounds().map(|round| self.take_all_but_samples(round));
+        self.estimate_origin(first_round);
         let horizon = drains.horizon_with(&pass, first_round);
         self.intake.recorder.has_all_changes(horizon);
         for (cpu, bytes) in pass.rounds().into_iter().flatten() {
@@ -168,6 +172,19 @@ impl Counting {
         self.recovery.run_if_needed(&*self.source, &mut self.intake);
     }
 
+    /// Before Linux 4.1, records have a clock that cannot be read. The `newest` sample is no later
+    /// than now, and mostly just before.
+    fn estimate_origin(&mut self, newest: u64) {
+        if !self.setup.has_monotonic_times() {
+            let elapsed = self.source.now().saturating_sub(self.setup.origin.time);
+            self.estimated_origin = self.estimated_origin.max(newest.saturating_sub(elapsed));
+            self.intake.recorder.set_origin(Origin {
+                time: self.estimated_origin,
+                ..self.setup.origin
+            });
+        }
+    }
+
     /// Returns the time of the newest sample.
     fn take_all_but_samples<'a>(&mut self, rings: impl Iterator<Item = (u32, &'a [u8])>) -> u64 {
         let mut newest = 0;
@@ -175,7 +192,10 @@ impl Counting {
             for raw in raw_records(bytes) {
                 match raw.sample_time() {
                     Some(time) => newest = time.max(newest),
-                    None => self.intake.take(self.decoder.decode(raw, cpu)),
+                    None => {
+                        self.intake.take(self.decoder.decode(raw, cpu));
+                        self.intake.recorder.thread_change_in(raw);
+                    }
                 }
             }
         }

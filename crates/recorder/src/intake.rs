@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use perf::Stacks;
-use record::{Change, Code, CountingOptions, Mapped, Record, Recorder};
+use record::{Change, Code, CountingOptions, Mapped, Record, Recorder, ThreadChange};
 
 use crate::images::Images;
 use crate::jit::JitDetector;
@@ -58,6 +58,11 @@ impl Intake {
         let mut recorder = Recorder::new(events, sources, options);
         for (event, sampled) in setup.events.iter().enumerate() {
             recorder.set_period(event, sampled.period);
+        }
+        recorder.set_origin(setup.origin);
+        // Elsewhere, all tasks of outer pid namespaces have the idle task's id too.
+        if perf::is_in_first_namespace("pid") {
+            recorder.thread_change(0, 0, 0, ThreadChange::Named("swapper".into()));
         }
         let files = ImageReaders::new(matches!(setup.stacks, Stacks::Copy { .. }));
         Self {
@@ -117,9 +122,14 @@ impl Intake {
         let app = process
             .program()
             .map(|mapped| self.images.already_mapped(&mapped));
-        let (pid, threads) = (process.pid, process.threads.clone());
+        let pid = process.pid;
+        let threads = process.threads.iter().map(|&(tid, _)| tid).collect();
         self.recorder
             .change(time, Change::Running { pid, threads, app });
+        for (tid, name) in &process.threads {
+            let change = ThreadChange::Named(name.as_str().into());
+            self.recorder.thread_change(time, pid, *tid, change);
+        }
         for mapped in process.mappings() {
             let code = self.images.already_mapped(&mapped);
             self.mapped(time, &mapped, code);

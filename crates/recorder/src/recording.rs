@@ -22,7 +22,7 @@ use crate::images::MappingWatch;
 use crate::kernel_source::KernelSource;
 use crate::messages::{Action, Checkpoint, Message, Request};
 use crate::setup::Setup;
-use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope};
+use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope, clock};
 
 /// Events that are open and being drained, with nothing written yet. Dropping this value leaves
 /// the session as it was.
@@ -73,6 +73,7 @@ impl OpenRecorder {
         watch: impl FnOnce(&S, SyncSender<Message>) -> Option<MappingWatch>,
     ) -> Result<Self> {
         (setup.stacks, setup.features) = (source.stacks(), source.features());
+        (setup.origin.started, setup.origin.time) = (clock::wall(), source.now());
         let rings = source.take_rings();
         let (messages, inbox) = mpsc::sync_channel(waiting_passes(&rings));
         let watch = watch(&source, messages.clone());

@@ -186,6 +186,10 @@ impl RingSource for Replay {
         false
     }
 
+    fn now(&self) -> u64 {
+        0
+    }
+
     fn take_rings(&mut self) -> Vec<Box<dyn RingReader>> {
         let ring = |cpu| Box::new(ReplayRing(self.clone(), cpu)) as Box<dyn RingReader>;
         let cpus = self.state().reads.len();

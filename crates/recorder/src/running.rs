@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use perf::Process;
+use perf::Thread;
 use record::Mapped;
 
 /// A process's threads, program and mappings at one moment.
 pub struct RunningProcess {
     pub(crate) pid: u32,
-    pub(crate) threads: Vec<u32>,
+    /// The id and the name of each.
+    pub(crate) threads: Vec<(u32, String)>,
     program: Option<PathBuf>,
     maps: Vec<u8>,
 }
@@ -16,7 +17,8 @@ pub struct RunningProcess {
 impl RunningProcess {
     /// `None` if it has gone.
     pub fn read(pid: u32) -> Option<Self> {
-        let threads = Process::threads_of(pid);
+        let named = |thread: &Thread| Some((thread.tid, thread.name()?));
+        let threads = Vec::from_iter(Thread::all_of(pid).iter().filter_map(named));
         // A main thread that has exited shows nothing, though the others run on. A kernel thread
         // has nothing to show.
         let shown = std::fs::read_dir(perf::proc_dir(pid)?.join("task"))
@@ -58,7 +60,7 @@ mod tests {
     fn a_program_with_a_newline_in_its_name_is_found() {
         let running = RunningProcess {
             pid: 1,
-            threads: vec![1],
+            threads: Vec::new(),
             program: Some("/a\nb".into()),
             maps: br"1000-2000 r-xp 00000000 fe:01 7 /a\012b".into(),
         };

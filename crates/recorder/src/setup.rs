@@ -2,6 +2,7 @@
 
 use events::Choice;
 use perf::{Features, Stacks, Stream};
+use record::Origin;
 
 use crate::trial::{self, Trial};
 use crate::{Plan, Scope, period};
@@ -21,10 +22,11 @@ pub(crate) struct Setup {
     pub trial: Option<Trial>,
     pub stacks: Stacks,
     pub features: Features,
+    pub origin: Origin,
 }
 
 impl Setup {
-    /// The stacks and the features are the source's to decide, once it has seen the events.
+    /// The stacks, the features and the origin are the source's to decide, once it has seen the events.
     pub fn new(plan: &Plan, scope: Scope) -> Self {
         let mut choices = plan.events.clone();
         let adapts = plan.adapt_count && plan.unwind.is_none();
@@ -42,6 +44,7 @@ impl Setup {
             trial: trial.flatten(),
             stacks: Stacks::None,
             features: Features::Basic,
+            origin: Origin::default(),
         }
     }
 

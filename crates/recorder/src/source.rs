@@ -41,6 +41,11 @@ pub trait RingSource: Send + Sync {
     /// Whether a thread may be sampled by two sources of one event.
     fn may_overlap(&self) -> bool;
 
+    /// The time on the clock of the records, if their [features](Self::features) name that clock.
+    fn now(&self) -> u64 {
+        crate::clock::monotonic()
+    }
+
     /// Hands over the rings. It is called once.
     fn take_rings(&mut self) -> Vec<Box<dyn RingReader>>;
 

@@ -11,7 +11,7 @@ use profile::{Event, Profile};
 
 use crate::dir::{Dir, PRIVATE_DIR, SHARED_DIR, SHARED_FILE};
 use crate::error::IfPresent;
-use crate::file::{MAX_EVENTS, MAX_RUNS};
+use crate::file::{MAX_EVENTS, MAX_RUNS, Sections};
 use crate::lock::Lock;
 use crate::rotation::{self, OldCurrent};
 use crate::session::is_path;
@@ -122,7 +122,7 @@ impl Claim {
         let Some(dir) = self.lock.samples.dir_if_any(CURRENT)? else {
             return Ok(Profile::default());
         };
-        let session = Session::read(&dir, false, None)?;
+        let session = Session::read(&dir, false, None, Sections::default())?;
         if let Some(obstacle) = obstacle_to_appending(&session, events) {
             let problem = format!("cannot add to this session, because {obstacle}");
             return Err(Error::invalid(dir.path(), problem));
@@ -154,6 +154,9 @@ fn obstacle_to_appending(session: &Session, events: &[Event]) -> Option<String> 
     let is_new = |new: &&Event| !profile.events().any(|(_, old)| old.measures_same_as(new));
     let obstacle = match session.warnings.first() {
         Some(warning) if session.is_damaged => format!("it cannot be read whole ({warning})"),
+        _ if let Some(tag) = session.sections.unknown => {
+            format!("a newer oprofile-rs wrote a section (type {tag}) that this one would lose")
+        }
         _ if profile.runs.len() >= MAX_RUNS => format!("it holds {MAX_RUNS} runs"),
         _ if profile.events().len() + events.iter().filter(is_new).count() > MAX_EVENTS => {
             format!("it would hold more than {MAX_EVENTS} events")

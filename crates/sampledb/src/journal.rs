@@ -33,6 +33,7 @@ impl Journal {
         folder: &mut StackFolder,
         sync: bool,
     ) -> Result<Self> {
+        profile.bound_timeline();
         let encoded = changing(profile, |profile| folder.encode(profile));
         let (bytes, chain) = encoded.map_err(|defect| too_large(session, &defect))?;
         let size = bytes.len() as u64;

@@ -9,7 +9,7 @@ use profile::{Profile, Whereabouts};
 
 use crate::dir::Dir;
 use crate::error::IfPresent;
-use crate::file::{self, Defect, MAX_FILE_SIZE, ProfileFile};
+use crate::file::{self, Defect, MAX_FILE_SIZE, ProfileFile, Sections};
 use crate::jit::jit_object;
 use crate::tree::stats::{self, STATS};
 use crate::tree::{self, TOPS, TreeFile};
@@ -29,6 +29,7 @@ pub struct Session {
     pub(crate) recorded_path: PathBuf,
     /// Whether a file that could not be read may hold more samples.
     pub(crate) is_damaged: bool,
+    pub(crate) sections: Sections,
 }
 
 /// Whether a session is given by its path, and not by its name in `samples`.
@@ -45,14 +46,20 @@ impl Session {
     }
 
     /// Reads the session in `dir`. If `is_live`, its last run is still going on.
-    pub(crate) fn read(dir: &Dir, is_live: bool, archive_root: Option<&Path>) -> Result<Self> {
+    pub(crate) fn read(
+        dir: &Dir,
+        is_live: bool,
+        archive_root: Option<&Path>,
+        sections: Sections,
+    ) -> Result<Self> {
         let mut session = Self::empty(dir.path());
+        session.sections = sections;
         let inside = archive_root.and_then(|root| dir.path().strip_prefix(root).ok());
         session.recorded_path =
             inside.map_or(session.path.clone(), |path| Path::new("/").join(path));
         let path = dir.path().join(PROFILE_FILE);
         let has_tree = || TOPS.iter().any(|top| dir.has(top));
-        match read_profile_file(dir).if_present() {
+        match read_profile_file(dir, &mut session.sections).if_present() {
             Ok(None) => session.read_tree(dir)?,
             Ok(Some(Ok(stored))) => session.take(stored, dir, is_live),
             Ok(Some(Err(
@@ -137,11 +144,11 @@ fn has_link(dir: &Dir, file: &Path) -> bool {
     matches!(opened, Err(Error::Invalid { .. }))
 }
 
-fn read_profile_file(dir: &Dir) -> Result<Result<ProfileFile, Defect>> {
+fn read_profile_file(dir: &Dir, sections: &mut Sections) -> Result<Result<ProfileFile, Defect>> {
     let (file, size) = dir.file(PROFILE_FILE)?;
     if size > MAX_FILE_SIZE {
         let (what, limit) = ("bytes", MAX_FILE_SIZE);
         return Ok(Err(Defect::Limit { what, limit }));
     }
-    Ok(file::read(BufReader::new(file)))
+    Ok(file::read_sections(BufReader::new(file), sections))
 }

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use crate::archive::{self, ARCHIVED_SESSION_DIR, SOURCES_MARKER};
 use crate::dir::Dir;
 use crate::error::IfPresent;
+use crate::file::Sections;
 use crate::lock::{self, Phase, RecorderState};
 use crate::session::is_path;
 use crate::trash::is_trash;
@@ -28,6 +29,7 @@ pub struct SessionStore {
     _unpacked: Option<Arc<TempDir>>,
     /// A reader waits until a running recorder has stored the samples up to this time.
     asked: SystemTime,
+    sections: Sections,
 }
 
 impl SessionStore {
@@ -37,6 +39,7 @@ impl SessionStore {
             archive_root: None,
             _unpacked: None,
             asked: SystemTime::now(),
+            sections: Sections::default(),
         }
     }
 
@@ -64,7 +67,14 @@ impl SessionStore {
             archive_root: Some(root),
             _unpacked: unpacked,
             asked: SystemTime::now(),
+            sections: Sections::default(),
         })
+    }
+
+    /// Makes its sessions open without their slices and labels, which is quicker.
+    pub fn without_timeline(mut self) -> Self {
+        self.sections.skips_timeline = true;
+        self
     }
 
     pub fn session_dir(&self) -> &Path {
@@ -120,7 +130,7 @@ impl SessionStore {
             return self.open_in(&samples, name);
         }
         match Dir::open(path).if_present()? {
-            Some(dir) => Session::read(&dir, false, self.archive_root()),
+            Some(dir) => Session::read(&dir, false, self.archive_root(), self.sections),
             None => Ok(Session::empty(path)),
         }
     }
@@ -143,7 +153,9 @@ impl SessionStore {
             RecorderState::Stalled { pid, .. } => (true, Some((pid, "its last checkpoint"))),
         };
         let mut session = match samples.dir_if_any(name)? {
-            Some(dir) if !is_trash(name) => Session::read(&dir, is_live, self.archive_root())?,
+            Some(dir) if !is_trash(name) => {
+                Session::read(&dir, is_live, self.archive_root(), self.sections)?
+            }
             _ => Session::empty(&samples.path().join(name)),
         };
         session.warnings.extend(stall.map(|(pid, what)| {

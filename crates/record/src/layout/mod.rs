@@ -112,14 +112,14 @@ impl<'a> RawRecord<'a> {
     /// `sample` in nothing else.
     #[inline]
     pub(crate) fn address_and_time_if_like(&self, sample: &Self) -> Option<(RuntimeAddr, u64)> {
-        let (&[ip, task, time, source], []) = self.body.as_chunks::<8>() else {
-            return None;
+        // All that may follow the id is the cgroup.
+        let fields = |body: &'a [u8]| match *body.as_chunks::<8>().0 {
+            [ip, task, time, source] => Some((ip, time, [task, source, [0; 8]])),
+            [ip, task, time, source, cgroup] => Some((ip, time, [task, source, cgroup])),
+            _ => None,
         };
-        let (&[_, same_task, _, same_source], _) = sample.body.as_chunks::<8>() else {
-            return None;
-        };
-        let is_like = (self.kind, self.misc, task, source)
-            == (sample.kind, sample.misc, same_task, same_source);
+        let ((ip, time, rest), (.., same_rest)) = (fields(self.body)?, fields(sample.body)?);
+        let is_like = (self.kind, self.misc, rest) == (sample.kind, sample.misc, same_rest);
         is_like.then(|| {
             (
                 RuntimeAddr(u64::from_ne_bytes(ip)),

@@ -5,16 +5,22 @@ use perf_event_open_sys::bindings::PERF_RECORD_SAMPLE;
 const WORD: usize = 8;
 
 /// Appends the records in `parts` to `out`. The parts are those that a ring's wrap-around cuts its
-/// bytes into, always between two words. A sample that ends with `room` bytes for a stack, and
-/// the size of their used part, becomes one that has no more room than it used.
-pub fn copy_without_unused_stack(parts: [&[u8]; 2], room: usize, out: &mut Vec<u8>) {
-    Records(parts).copy_without_unused(room, out);
+/// bytes into, always between two words. A sample that ends with `room` bytes for a stack, the
+/// size of their used part and perhaps its cgroup becomes one that has no more room than it used.
+pub fn copy_without_unused_stack(
+    parts: [&[u8]; 2],
+    room: usize,
+    has_cgroups: bool,
+    out: &mut Vec<u8>,
+) {
+    let after_room = if has_cgroups { 2 * WORD } else { WORD };
+    Records(parts).copy_without_unused(room, after_room, out);
 }
 
 struct Records<'a>([&'a [u8]; 2]);
 
 impl Records<'_> {
-    fn copy_without_unused(&self, room: usize, out: &mut Vec<u8>) {
+    fn copy_without_unused(&self, room: usize, after_room: usize, out: &mut Vec<u8>) {
         let (mut start, len) = (0, self.0[0].len() + self.0[1].len());
         while let Some([a, b, c, d, _, _, e, f]) = self.word(start) {
             let size = usize::from(u16::from_ne_bytes([e, f]));
@@ -26,15 +32,15 @@ impl Records<'_> {
             let number = |at| usize::try_from(u64::from_ne_bytes(self.word(at)?)).ok();
             if is_sample
                 && let Some(head) = size
-                    .checked_sub(room + 2 * WORD)
+                    .checked_sub(WORD + room + after_room)
                     .filter(|&head| head >= WORD)
                 && number(start + head) == Some(room)
-                && let Some(used) = number(end - WORD).filter(|&used| used < room)
+                && let Some(used) = number(end - after_room).filter(|&used| used < room)
             {
                 // No size would follow an empty copy.
                 let (at, kept) = (out.len(), used.max(1).next_multiple_of(WORD));
                 self.copy(start, start + head + WORD + kept, out);
-                self.copy(end - WORD, end, out);
+                self.copy(end - after_room, end, out);
                 let size = (out.len() - at) as u16;
                 out[at + 6..][..2].copy_from_slice(&size.to_ne_bytes());
                 out[at + head..][..WORD].copy_from_slice(&(kept as u64).to_ne_bytes());
@@ -92,8 +98,12 @@ mod tests {
         .map(|samples| [others.concat(), samples.concat(), others.concat()].concat());
         for seam in (0..=full.len()).step_by(WORD) {
             let mut out = Vec::new();
-            Records(full.split_at(seam).into()).copy_without_unused(32, &mut out);
+            copy_without_unused_stack(full.split_at(seam).into(), 32, false, &mut out);
             assert_eq!(out, trimmed, "{seam}");
         }
+
+        let (with_cgroup, mut out) = (sample(&[7, 32, 1, 2, 3, 4, 9, 5]), Vec::new());
+        copy_without_unused_stack([&with_cgroup, &[]], 32, true, &mut out);
+        assert_eq!(out, sample(&[7, 16, 1, 2, 9, 5]));
     }
 }

@@ -11,6 +11,7 @@ use profile::{
 
 use super::defect::{Defect, within};
 use super::limits::{MAX_EVENTS, MAX_RUNS, MAX_SETTINGS};
+use super::timeline::TimelineReader;
 use super::wire::{OUT_OF_RANGE, Reader, tag};
 
 type Result<T = ()> = std::result::Result<T, Defect>;
@@ -26,7 +27,16 @@ struct Block {
 
 const EMPTY_STACKS: [(StackId, u32); 2] = [(StackId::ROOT, 0), (StackId::CUT, 0)];
 
-pub fn block(body: &[u8]) -> Result<Profile> {
+/// Which sections are to be read, and which were not understood.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sections {
+    /// Whether to leave out slices and labels.
+    pub skips_timeline: bool,
+    /// The tag of a section from a later release that was skipped.
+    pub unknown: Option<u64>,
+}
+
+pub fn block(body: &[u8], options: &mut Sections) -> Result<Profile> {
     let mut block = Block {
         profile: Profile::default(),
         events: Vec::new(),
@@ -44,12 +54,20 @@ pub fn block(body: &[u8]) -> Result<Profile> {
             tag::ARCS => input.list(|input| block.arc(input))?,
             tag::RUNS => input.list(|input| block.run(input))?,
             tag::BOOKS => block.books(&mut input)?,
-            optional if optional % 2 == 0 => continue,
+            tag::TIMELINE if options.skips_timeline => continue,
+            tag::TIMELINE => block.timeline(&mut input)?,
+            optional if optional % 2 == 0 => {
+                options.unknown = Some(optional);
+                continue;
+            }
             required => return Err(Defect::NewerSection(required)),
         }
         if !input.0.is_empty() {
             return Err(Defect::Malformed("a section is longer than its contents"));
         }
+    }
+    if !block.profile.cells_fit() {
+        return Err(Defect::Malformed("slices hold more samples than there are"));
     }
     Ok(block.profile)
 }
@@ -110,15 +128,36 @@ impl Block {
 
     fn samples(&mut self, input: &mut Reader) -> Result {
         let context = self.context(input)?;
-        let mut index = 0usize;
+        let mut index = 0;
         input.list(|input| {
-            index = index.saturating_add(input.narrow()?);
-            let Some(&(stack, 1..)) = self.stacks.get(index) else {
-                return Err(OUT_OF_RANGE);
-            };
+            let stack = self.next_stack(input, &mut index)?;
             self.profile.add_samples(context, stack, input.number()?);
             Ok(())
         })
+    }
+
+    fn timeline(&mut self, input: &mut Reader) -> Result {
+        let mut timeline = TimelineReader::new(input, &mut self.profile)?;
+        input.list(|input| {
+            let (context, labels) = (self.context(input)?, timeline.labels(input)?);
+            let mut index = 0;
+            input.list(|input| {
+                let stack = self.next_stack(input, &mut index)?;
+                let cells = timeline.cells(input, labels)?;
+                self.profile.divide_count(context, stack, cells);
+                Ok(())
+            })
+        })
+    }
+
+    /// The sampled stack whose distance from `index` comes next.
+    #[inline]
+    fn next_stack(&self, input: &mut Reader, index: &mut usize) -> Result<StackId> {
+        *index = index.saturating_add(input.narrow()?);
+        match self.stacks.get(*index) {
+            Some(&(stack, 1..)) => Ok(stack),
+            _ => Err(OUT_OF_RANGE),
+        }
     }
 
     fn arc(&mut self, input: &mut Reader) -> Result {

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use profile::{Books, Context, Event, Frame, Identity, Image, ImageKind, Profile, Run, Unplaced};
 
 use super::limits::{MAX_EVENTS, MAX_SETTINGS};
+use super::timeline;
 use super::wire::{Writer, tag};
 
 pub fn block(profile: &Profile) -> Vec<u8> {
@@ -36,6 +37,9 @@ pub fn block(profile: &Profile) -> Vec<u8> {
     });
     out.section(tag::RUNS, |out| out.list(&profile.runs, run));
     out.section(tag::BOOKS, |out| books(out, &profile.books));
+    if profile.cells().next().is_some() {
+        out.section(tag::TIMELINE, |out| timeline::write(out, profile, context));
+    }
     out.0
 }
 

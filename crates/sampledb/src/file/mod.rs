@@ -5,6 +5,7 @@ mod decode;
 mod defect;
 mod encode;
 mod limits;
+mod timeline;
 mod wire;
 
 use std::io::{self, Read};
@@ -13,6 +14,7 @@ use profile::Profile;
 
 use defect::within;
 
+pub(crate) use decode::Sections;
 pub use defect::Defect;
 pub(crate) use encode::image_key;
 pub(crate) use limits::MAX_SETTINGS;
@@ -78,7 +80,14 @@ impl ChecksumChain {
 
 /// Reads a profile file. It is an error if not even the first block can be used, or if any part
 /// needs a newer reader.
-pub fn read(mut file: impl Read) -> Result<ProfileFile, Defect> {
+pub fn read(file: impl Read) -> Result<ProfileFile, Defect> {
+    read_sections(file, &mut Sections::default())
+}
+
+pub(crate) fn read_sections(
+    mut file: impl Read,
+    sections: &mut Sections,
+) -> Result<ProfileFile, Defect> {
     let mut chain = ChecksumChain::default();
     let header = read_up_to(&mut file, HEADER_SIZE as u64)?;
     if !header.starts_with(&MAGIC) {
@@ -88,9 +97,9 @@ pub fn read(mut file: impl Read) -> Result<ProfileFile, Defect> {
     if version > VERSION {
         return Err(Defect::NewerVersion(version));
     }
-    let mut profile = read_block(&mut file, &mut chain)?.ok_or(Defect::Truncated)?;
+    let mut profile = read_block(&mut file, &mut chain, sections)?.ok_or(Defect::Truncated)?;
     let defect = loop {
-        match read_block(&mut file, &mut chain) {
+        match read_block(&mut file, &mut chain, sections) {
             Ok(Some(block)) => profile.merge(&block),
             Ok(None) => break None,
             Err(defect @ Defect::NewerSection(_)) => return Err(defect),
@@ -107,7 +116,11 @@ pub(crate) fn check_counts(profile: &Profile) -> Result<(), Defect> {
     within("runs", profile.runs.len(), MAX_RUNS)
 }
 
-fn read_block(file: &mut impl Read, chain: &mut ChecksumChain) -> Result<Option<Profile>, Defect> {
+fn read_block(
+    file: &mut impl Read,
+    chain: &mut ChecksumChain,
+    sections: &mut Sections,
+) -> Result<Option<Profile>, Defect> {
     let header = read_up_to(file, HEADER_SIZE as u64)?;
     if header.is_empty() {
         return Ok(None);
@@ -121,7 +134,7 @@ fn read_block(file: &mut impl Read, chain: &mut ChecksumChain) -> Result<Option<
     if crc32fast::hash(&body) != checksum {
         return Err(Defect::Checksum);
     }
-    decode::block(&body).map(Some)
+    decode::block(&body, sections).map(Some)
 }
 
 fn read_up_to(file: &mut impl Read, size: u64) -> io::Result<Vec<u8>> {

@@ -14,6 +14,7 @@ pub mod tag {
     pub const ARCS: u64 = 9;
     pub const RUNS: u64 = 11;
     pub const BOOKS: u64 = 13;
+    pub const TIMELINE: u64 = 14;
 }
 
 #[derive(Default)]

@@ -1,0 +1,201 @@
+//! When each count was sampled, and whose it is.
+//!
+//! A profile's counts are its totals. Its timeline divides them into cells, each with a slice of
+//! time and labels. A view that does not ask for those never meets them. Counts from older
+//! releases and from OProfile have no cells.
+
+mod bounds;
+mod cells;
+mod labels;
+mod slice;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+pub(crate) use self::cells::Cells;
+pub use self::labels::{Labels, State};
+pub use self::slice::Slice;
+use crate::{Context, Profile, Sample, StackId};
+
+/// An index into [`Profile::slices`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SliceId(u32);
+
+/// An index into [`Profile::all_labels`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LabelsId(u32);
+
+impl SliceId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl LabelsId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The time and the owner of a cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    pub slice: SliceId,
+    pub labels: LabelsId,
+}
+
+/// The part of a count that has one stamp. Several cells may differ in nothing but their counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cell {
+    /// Its `count` is that of the cell.
+    pub sample: Sample,
+    pub stamp: Stamp,
+}
+
+/// One of the things that a timeline tells about a count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Facet {
+    Time,
+    Thread,
+    Cgroup,
+    State,
+}
+
+impl Profile {
+    /// `None` stands for samples that came without their times.
+    pub fn add_slice(&mut self, slice: Option<Slice>) -> SliceId {
+        self.cells.slice_id(slice)
+    }
+
+    pub fn add_labels(&mut self, labels: &Labels) -> LabelsId {
+        self.cells.labels_id(labels)
+    }
+
+    /// Like [`add_samples`](Self::add_samples), for samples whose time and owner are known.
+    #[inline]
+    pub fn add_cell(&mut self, context: Context, stack: StackId, stamp: Stamp, count: u64) {
+        let entry = self.counts.add(context, stack, count);
+        self.cells.add(entry, stamp, count);
+    }
+
+    /// Gives stamps to parts of a count that has been added already. It is for readers of files,
+    /// which then ask whether the [cells fit](Self::cells_fit).
+    pub fn divide_count(
+        &mut self,
+        context: Context,
+        stack: StackId,
+        parts: impl IntoIterator<Item = (Stamp, u64)>,
+    ) {
+        let entry = self.counts.add(context, stack, 0);
+        for (stamp, count) in parts {
+            self.cells.add(entry, stamp, count);
+        }
+    }
+
+    /// Whether no count is less than the sum of its cells.
+    pub fn cells_fit(&self) -> bool {
+        if self.cells.list.is_empty() {
+            return true;
+        }
+        let mut sums = vec![0_u64; self.counts.len()];
+        for cell in &self.cells.list {
+            let sum = &mut sums[cell.entry as usize];
+            *sum = sum.saturating_add(cell.count);
+        }
+        (self.counts.iter().zip(sums)).all(|((.., count), sum)| sum <= count)
+    }
+
+    pub fn slice(&self, id: SliceId) -> Option<Slice> {
+        self.cells.slices[id.index()]
+    }
+
+    /// The slices in the order of their ids.
+    pub fn slices(&self) -> impl ExactSizeIterator<Item = Option<Slice>> {
+        self.cells.slices.iter().copied()
+    }
+
+    pub fn labels(&self, id: LabelsId) -> &Labels {
+        &self.cells.labels[id.index()]
+    }
+
+    /// The labels in the order of their ids.
+    pub fn all_labels(&self) -> impl ExactSizeIterator<Item = &Labels> {
+        self.cells.labels.iter()
+    }
+
+    /// The cells, in no particular order.
+    pub fn cells(&self) -> impl Iterator<Item = Cell> {
+        self.cells.list.iter().filter_map(|cell| {
+            let (context, stack) = self.counts.key(cell.entry);
+            Some(Cell {
+                sample: self.sample(context, stack, cell.count)?,
+                stamp: cell.stamp,
+            })
+        })
+    }
+
+    /// The time of `slice` in nanoseconds since 1970, less what lies after the end of its run. It
+    /// is never empty.
+    pub fn span_of(&self, slice: Slice) -> Range<u64> {
+        let [start, end] = [slice.start, slice.end()].map(|t| slice.origin.saturating_add(t));
+        let run = self.runs.iter().rfind(|run| run.started == slice.origin);
+        let start = start.min(u64::MAX - 1);
+        start..run.map_or(end, |run| run.ended.min(end)).max(start + 1)
+    }
+
+    /// Moves all slices, which must be of the narrowest width, to the run that `started` then.
+    pub fn move_slices_to_run(&mut self, started: u64) {
+        if self.slices().flatten().any(|slice| slice.origin != started) {
+            let middle = |slice: Slice| slice.origin + slice.start + slice.width / 2;
+            let moved = |slice| Slice::around(started, middle(slice).saturating_sub(started));
+            let slices = self.slices().map(|slice| slice.map(moved)).collect();
+            let labels = Vec::from_iter(self.all_labels().cloned());
+            self.cells.replace(slices, &labels);
+        }
+    }
+
+    /// Whether `facet` is unknown for any count.
+    pub fn lacks(&self, facet: Facet) -> bool {
+        let has_facet = |stamp: Stamp| match facet {
+            Facet::Time => self.slice(stamp.slice).is_some(),
+            Facet::Thread => self.labels(stamp.labels).thread.is_some(),
+            Facet::Cgroup => self.labels(stamp.labels).cgroup.is_some(),
+            Facet::State => self.labels(stamp.labels).state.is_some(),
+        };
+        let known = self.cells.list.iter().filter(|cell| has_facet(cell.stamp));
+        known.fold(0_u64, |sum, cell| sum.saturating_add(cell.count)) < self.total()
+    }
+
+    /// Whether there were so many thread names or cgroups that some have been
+    /// [folded](Self::bound_timeline): into `worker-<N>`, or at last into `[other]`.
+    pub fn has_folded_names(&self, facet: Facet) -> bool {
+        let mut names = self.all_labels().filter_map(|labels| match facet {
+            Facet::Thread => labels.thread.as_deref(),
+            Facet::Cgroup => labels.cgroup.as_deref(),
+            Facet::Time | Facet::State => None,
+        });
+        names.any(labels::is_folded)
+    }
+
+    /// The profile with only the cells whose slice and labels are both kept. Counts without cells
+    /// and loose arcs are dropped. Events, images, stacks, runs and books stay, with their ids.
+    pub fn narrowed(
+        mut self,
+        keeps_slice: impl FnMut(Option<Slice>) -> bool,
+        keeps_labels: impl FnMut(&Labels) -> bool,
+    ) -> Self {
+        let slices = Vec::from_iter(self.slices().map(keeps_slice));
+        let labels = Vec::from_iter(self.all_labels().map(keeps_labels));
+        let counts = std::mem::take(&mut self.counts);
+        let cells = std::mem::take(&mut self.cells);
+        self.loose_arcs.clear();
+        self.cells.add_all(&cells, |cell| {
+            let is_kept = slices[cell.stamp.slice.index()] && labels[cell.stamp.labels.index()];
+            let (context, stack) = counts.key(cell.entry);
+            is_kept.then(|| self.counts.add(context, stack, cell.count))
+        });
+        self
+    }
+}

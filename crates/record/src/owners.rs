@@ -1,0 +1,126 @@
+//! Whose a sample is: the name and the cgroup that its thread had at the time.
+
+use std::collections::VecDeque;
+use std::num::NonZeroU64;
+use std::path::Path;
+use std::sync::Arc;
+
+use profile::Labels;
+
+use crate::HashMap;
+use crate::tasks::KEPT_AFTER_EXIT;
+
+/// Finds the paths of cgroups. The owner of the [`Recorder`](crate::Recorder) implements it.
+pub trait CgroupReader: std::fmt::Debug + Send + Sync {
+    /// The cgroup that a process is in now, unless the process has gone.
+    fn of_process(&mut self, pid: u32) -> Option<Arc<str>>;
+
+    /// The cgroup whose `id` a sample of the process `pid` carries.
+    fn with_id(&mut self, id: u64, pid: u32) -> Option<Arc<str>>;
+}
+
+#[derive(Clone, Debug)]
+struct Thread {
+    name: Option<Arc<str>>,
+    cgroup: Option<Arc<str>>,
+    exited: Option<u64>,
+}
+
+impl Thread {
+    const UNKNOWN: Self = Self {
+        name: None,
+        cgroup: None,
+        exited: None,
+    };
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Owners {
+    threads: HashMap<u32, Thread>,
+    /// The time and the id of each thread that has exited, oldest first.
+    exits: VecDeque<(u64, u32)>,
+    pub reader: Option<Box<dyn CgroupReader>>,
+    /// The cgroups that processes were found in since [`read_anew`](Self::read_anew).
+    read: HashMap<u32, Option<Arc<str>>>,
+    /// If it is set, only samples in this cgroup and below it count.
+    pub only_cgroup: Option<Arc<str>>,
+}
+
+impl Owners {
+    /// The thread's labels, or `None` if its samples are left out. `cgroup_id` is from a sample.
+    pub fn labels(&mut self, pid: u32, tid: u32, cgroup_id: Option<NonZeroU64>) -> Option<Labels> {
+        let carried = cgroup_id.and_then(|id| self.reader.as_mut()?.with_id(id.get(), pid));
+        let cgroup = self.update_cgroup(pid, tid, carried);
+        let is_inside = |only: &str| {
+            cgroup
+                .as_deref()
+                .is_some_and(|c| Path::new(c).starts_with(only))
+        };
+        if !self.only_cgroup.as_deref().is_none_or(is_inside) {
+            return None;
+        }
+        let known = |name: Option<Arc<str>>| name.unwrap_or_else(|| Labels::UNKNOWN.into());
+        let name = self.threads.get(&tid).and_then(|t| t.name.clone());
+        let cgroup = self.reader.is_some().then(|| known(cgroup));
+        Some(Labels::new(Some(known(name)), cgroup, None))
+    }
+
+    /// A process that has gone keeps the cgroup that it was last seen in, or that it inherited.
+    fn update_cgroup(&mut self, pid: u32, tid: u32, carried: Option<Arc<str>>) -> Option<Arc<str>> {
+        let reader = self.reader.as_mut()?;
+        let read = || {
+            (self
+                .read
+                .entry(pid)
+                .or_insert_with(|| reader.of_process(pid)))
+            .clone()
+        };
+        let found = carried.or_else(read);
+        let Some(thread) = self.threads.get_mut(&tid) else {
+            return found;
+        };
+        thread.cgroup = found.or(thread.cgroup.take());
+        thread.cgroup.clone()
+    }
+
+    pub fn name(&mut self, pid: u32, tid: u32, name: Arc<str>) {
+        let thread = self.threads.entry(tid).or_insert(Thread::UNKNOWN);
+        (thread.name, thread.exited) = (Some(name), None);
+        // An exec gives a name too, and a service manager moves its child just before that.
+        if pid == tid {
+            self.read.remove(&pid);
+        }
+        self.update_cgroup(pid, tid, None);
+    }
+
+    pub fn inherit(&mut self, (pid, tid): (u32, u32), (parent, creator): (u32, u32)) {
+        let child = Thread {
+            cgroup: self.update_cgroup(parent, creator, None),
+            name: self.threads.get(&creator).and_then(|t| t.name.clone()),
+            exited: None,
+        };
+        self.threads.insert(tid, child);
+        if pid != parent {
+            self.read.remove(&pid);
+        }
+    }
+
+    pub fn exit(&mut self, time: u64, tid: u32) {
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.exited = Some(time);
+            self.exits.push_back((time, tid));
+        }
+        let long_ago = time.saturating_sub(KEPT_AFTER_EXIT);
+        while let Some((exited, tid)) = self.exits.pop_front_if(|(exited, _)| *exited < long_ago) {
+            // The id may belong to a new thread by now.
+            if (self.threads.get(&tid)).is_some_and(|thread| thread.exited == Some(exited)) {
+                self.threads.remove(&tid);
+            }
+        }
+    }
+
+    /// No record tells of a move to another cgroup, so what was read must not be trusted for long.
+    pub fn read_anew(&mut self) {
+        self.read.clear();
+    }
+}

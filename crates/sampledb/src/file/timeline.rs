@@ -1,0 +1,192 @@
+//! The section that divides a block's counts by slice and labels, in both directions.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use profile::{Context, Labels, LabelsId, Profile, Slice, SliceId, Stamp, State};
+
+use super::defect::Defect;
+use super::wire::{OUT_OF_RANGE, Reader, Writer};
+
+/// A cell is one number: its distance from the slice before, with these two bits below it.
+const MORE_CELLS: u64 = 2;
+const COUNT_FOLLOWS: u64 = 1;
+const FLAG_BITS: u32 = 2;
+
+/// A cell by the positions that it has in the file.
+#[derive(Clone, Copy)]
+struct Placed {
+    group: u32,
+    stack: u32,
+    slice: u32,
+    count: u64,
+}
+
+pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, Context)) {
+    let slices = write_slices(out, profile);
+    write_labels(out, profile);
+
+    let (mut groups, mut positions) = (Vec::new(), HashMap::default());
+    let mut cells = Vec::from_iter(profile.cells().map(|cell| {
+        let group = (cell.sample.context, cell.stamp.labels);
+        Placed {
+            group: *positions.entry(group).or_insert_with(|| {
+                groups.push(group);
+                groups.len() as u32 - 1
+            }),
+            stack: cell.sample.stack.index() as u32,
+            slice: slices[cell.stamp.slice.index()],
+            count: cell.sample.count,
+        }
+    }));
+    cells.sort_unstable_by_key(|cell| {
+        u128::from(cell.group) << 64 | u128::from(cell.stack) << 32 | u128::from(cell.slice)
+    });
+
+    let by_group = cells.chunk_by(|a, b| a.group == b.group);
+    out.number(groups.len() as u64);
+    for ((of, labels), cells) in groups.into_iter().zip(by_group) {
+        context(out, of);
+        out.number(labels.index() as u64);
+        let by_stack = || cells.chunk_by(|a, b| a.stack == b.stack);
+        out.number(by_stack().count() as u64);
+        let mut previous = 0;
+        for cells in by_stack() {
+            out.number(cells[0].stack - previous);
+            previous = cells[0].stack;
+            write_cells(out, cells);
+        }
+    }
+}
+
+/// Returns the position in the file of each slice. Position 0 is that of samples without a time.
+fn write_slices(out: &mut Writer, profile: &Profile) -> Vec<u32> {
+    let sorted = Vec::from_iter(BTreeSet::from_iter(profile.slices().flatten()));
+    let by_run = Vec::from_iter(sorted.chunk_by(|a, b| a.origin == b.origin));
+    out.list(by_run, |out, slices| {
+        out.number(slices[0].origin);
+        let mut previous = 0;
+        out.list(slices, |out, slice| {
+            let start = slice.start / Slice::NARROWEST;
+            out.number(start - previous);
+            out.number((slice.width / Slice::NARROWEST).max(1).ilog2());
+            previous = start;
+        });
+    });
+    let position = |slice| sorted.partition_point(|&other| Some(other) <= slice) as u32;
+    profile.slices().map(position).collect()
+}
+
+fn write_labels(out: &mut Writer, profile: &Profile) {
+    let names = profile.all_labels().flat_map(|l| [&l.thread, &l.cgroup]);
+    let names = Vec::from_iter(BTreeSet::from_iter(names.flatten()));
+    out.list(&names, |out, name| out.text(name));
+    out.list(profile.all_labels(), |out, labels| {
+        for name in [&labels.thread, &labels.cgroup] {
+            let position = name.as_ref().and_then(|n| names.binary_search(&n).ok());
+            out.optional(position.map(|position| position as u32));
+        }
+        out.optional(labels.state.map(|state| state as u32));
+    });
+}
+
+/// Writes the cells of one stack, which are in the order of their slices.
+fn write_cells(out: &mut Writer, cells: &[Placed]) {
+    let mut by_slice = cells.chunk_by(|a, b| a.slice == b.slice).peekable();
+    let mut previous = 0;
+    while let Some(same) = by_slice.next() {
+        let count = (same.iter()).fold(0_u64, |sum, cell| sum.saturating_add(cell.count));
+        let more = by_slice.peek().map_or(0, |_| MORE_CELLS);
+        let follows = if count == 1 { 0 } else { COUNT_FOLLOWS };
+        out.number(u64::from(same[0].slice - previous) << FLAG_BITS | more | follows);
+        if count != 1 {
+            out.number(count);
+        }
+        previous = same[0].slice;
+    }
+}
+
+/// What the section's indexes stand for in the profile.
+pub struct TimelineReader {
+    slices: Vec<SliceId>,
+    labels: Vec<LabelsId>,
+    /// Working space.
+    cells: Vec<(Stamp, u64)>,
+}
+
+impl TimelineReader {
+    /// Reads the slices and the labels into `profile`.
+    pub fn new(input: &mut Reader, profile: &mut Profile) -> Result<Self, Defect> {
+        let mut slices = vec![profile.add_slice(None)];
+        input.list(|input| {
+            let (origin, mut start) = (input.number()?, 0_u64);
+            input.list(|input| {
+                start = start.saturating_add(input.number()?);
+                let slice = slice(origin, start, input.narrow()?).ok_or(OUT_OF_RANGE)?;
+                slices.push(profile.add_slice(Some(slice)));
+                Ok(())
+            })
+        })?;
+
+        let (mut names, mut labels) = (Vec::<Arc<str>>::new(), Vec::new());
+        input.list(|input| input.text().map(|name| names.push(name.into())))?;
+        input.list(|input| {
+            let (thread, cgroup) = (optional(input, &names)?, optional(input, &names)?);
+            let state = optional(input, &State::ALL)?;
+            labels.push(profile.add_labels(&Labels::new(thread, cgroup, state)));
+            Ok(())
+        })?;
+        Ok(Self {
+            slices,
+            labels,
+            cells: Vec::new(),
+        })
+    }
+
+    pub fn labels(&self, input: &mut Reader) -> Result<LabelsId, Defect> {
+        input.entry(&self.labels)
+    }
+
+    /// Reads the cells of one stack.
+    pub fn cells(
+        &mut self,
+        input: &mut Reader,
+        labels: LabelsId,
+    ) -> Result<impl Iterator<Item = (Stamp, u64)> + use<'_>, Defect> {
+        let mut position = 0_u64;
+        loop {
+            let number = input.number()?;
+            position = position.saturating_add(number >> FLAG_BITS);
+            let slice = usize::try_from(position).ok();
+            let &slice = slice.and_then(|i| self.slices.get(i)).ok_or(OUT_OF_RANGE)?;
+            let count = match number & COUNT_FOLLOWS {
+                0 => 1,
+                _ => input.number()?,
+            };
+            self.cells.push((Stamp { slice, labels }, count));
+            if number & MORE_CELLS == 0 {
+                return Ok(self.cells.drain(..));
+            }
+        }
+    }
+}
+
+/// The slice at `start` times the narrowest width, whose width was doubled `doublings` times.
+fn slice(origin: u64, start: u64, doublings: u32) -> Option<Slice> {
+    let start = start.checked_mul(Slice::NARROWEST)?;
+    let width = 2_u64
+        .checked_pow(doublings)?
+        .checked_mul(Slice::NARROWEST)?;
+    origin.checked_add(start)?.checked_add(width)?;
+    start.is_multiple_of(width).then_some(Slice {
+        origin,
+        start,
+        width,
+    })
+}
+
+fn optional<T: Clone>(input: &mut Reader, table: &[T]) -> Result<Option<T>, Defect> {
+    let entry = |index| table.get(index as usize).cloned().ok_or(OUT_OF_RANGE);
+    input.optional()?.map(entry).transpose()
+}
