@@ -18,6 +18,13 @@ use crate::{Backing, Code, HashMap, Mapping, Region};
 /// stands for kernel threads.
 pub(crate) const KERNEL: ImageId = ImageId(u32::MAX);
 
+/// Stands between a frame and a caller that is real only if it is in another function. That is
+/// known once both have names.
+pub(crate) const DOUBT: Frame = Frame {
+    image: ImageId(u32::MAX - 1),
+    offset: Offset(0),
+};
+
 /// A frame as the recorder knows it, before its function has been looked up.
 #[derive(Clone, Copy, Debug)]
 pub enum UnnamedFrame<'a> {
@@ -167,7 +174,7 @@ impl Batch {
         namer: &mut impl Namer,
     ) -> Vec<StackId> {
         let mut frames: Vec<_> = unnamed.iter().map(|(.., frame)| frame).collect();
-        let places = (0_u32..).zip(&frames);
+        let places = (0_u32..).zip(&frames).filter(|&(_, &at)| at != DOUBT);
         let mut places: Vec<_> = places.map(|(i, at)| (at.image, i, at.offset)).collect();
         places.sort_unstable_by_key(|&(image, _, offset)| {
             u128::from(image.0) << 64 | u128::from(offset.0)
@@ -183,8 +190,23 @@ impl Batch {
         let mut stacks = vec![StackId::ROOT, StackId::CUT];
         stacks.reserve(frames.len());
         for ((_, callers, _), frame) in unnamed.iter().zip(frames) {
-            stacks.push(profile.stacks.push(stacks[callers.index()], frame));
+            let mut named = stacks[callers.index()];
+            if matches!(unnamed.split(callers), Some((_, DOUBT)))
+                && let Some((further, caller)) = profile.stacks.split(named)
+                && in_one_function(profile, caller, frame)
+            {
+                named = further;
+            }
+            stacks.push(match frame {
+                DOUBT => named,
+                _ => profile.stacks.push(named, frame),
+            });
         }
         stacks
     }
+}
+
+fn in_one_function(profile: &Profile, a: Frame, b: Frame) -> bool {
+    let start = |frame: Frame| Some(profile.image(frame.image).functions.at(frame.offset)?.start);
+    a.image == b.image && start(a).is_some() && start(a) == start(b)
 }
