@@ -1,9 +1,10 @@
 //! This machine's settings, and the events that it gives for what the user asked.
 
-use std::io;
+use std::path::Path;
 
 use anyhow::Result;
 use events::{Choice, Host, Purpose};
+use perf::Cgroup;
 
 use crate::cli::{Failure, tell};
 
@@ -33,8 +34,29 @@ pub fn missing_kernel_names(kernel: &symbols::RunningKernel) -> Option<String> {
     ))
 }
 
-pub fn is_lack_of_privilege(error: &perf::Error) -> bool {
-    matches!(error, perf::Error::Open(error) if error.kind() == io::ErrorKind::PermissionDenied)
+/// The cgroup that the value of `--cgroup` names.
+pub fn find_cgroup(tool: &str, word: &Path) -> Result<Cgroup, Failure> {
+    let unknown = |error| Failure::new(format!("{tool}: {error}")).with_status(CANNOT_OPEN);
+    let cgroup = Cgroup::find(word).map_err(unknown)?;
+    if cgroup.processes().is_empty() {
+        tell(format_args!(
+            "{tool}: The cgroup {} has no processes yet.",
+            cgroup.path()
+        ));
+    }
+    Ok(cgroup)
+}
+
+/// Says so if the run has missed a new cgroup of the same name. It was not `measured`.
+pub fn tell_if_replaced(cgroup: &Cgroup, measured: &str) {
+    if cgroup.has_been_replaced() {
+        tell(format_args!(
+            "warning: the cgroup {} was removed and made again, as when a service restarts, and \
+             the new one was not {measured}.\n\
+             To follow a restart, give --cgroup the group above it.",
+            cgroup.path()
+        ));
+    }
 }
 
 /// OProfile's words for a user who may not do `what` on whole CPUs.

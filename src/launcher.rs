@@ -37,6 +37,15 @@ pub struct SharedFlags {
     pub command: Vec<OsString>,
 }
 
+impl SharedFlags {
+    /// The command, if one was given to the tool whose flags are `F`.
+    pub fn find_command<F: CommandFactory>(&self) -> Result<Option<Command>, Failure> {
+        let words = self.command.split_first();
+        let command = words.map(|(name, arguments)| Command::find(name, arguments));
+        command.transpose().map_err(usage_error::<F>)
+    }
+}
+
 /// `message`, followed by the usage lines of the tool whose flags are `F`.
 pub fn usage_error<F: CommandFactory>(message: impl std::fmt::Display) -> Failure {
     Failure::new(format!("{message}\n{}", usage::<F>()))
@@ -141,6 +150,11 @@ impl Command {
     }
 
     pub fn fork(&self, signals: &Signals) -> Result<Pending, perf::Error> {
+        Pending::fork(&self.program, &self.words, signals)
+    }
+
+    /// For a command that is to carry events of its own. Those of a CPU see every program.
+    pub fn warn_if_unmeasurable(&self) {
         if let Some(reason) = self.why_unmeasurable() {
             tell(format_args!(
                 "warning: {} {reason}, and the kernel stops measuring a process that starts such \
@@ -148,7 +162,6 @@ impl Command {
                 self.program.display()
             ));
         }
-        Pending::fork(&self.program, &self.words, signals)
     }
 
     /// At an exec that makes a process undumpable, the kernel closes its events without a word.

@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use perf::Cgroup;
+
 use crate::cli::Failure;
+use crate::host;
 use crate::launcher::{Command, SharedFlags, usage_error};
 
-/// Count events in a command, in processes or threads, or on CPUs
+/// Count events in a command, in processes or threads, on CPUs, or in a cgroup
 #[derive(Debug, clap::Parser)]
 #[command(
     name = "ocount",
@@ -17,11 +20,14 @@ pub struct Flags {
     /// Events to count, each NAME[:UNITMASK[:KERNEL[:USER]]]; see ophelp
     #[arg(short, long, alias = "e", value_name = "SPEC", value_delimiter = ',')]
     pub events: Vec<String>,
-    /// Count on all CPUs, until interrupted
+    /// Count on all CPUs, until the command ends or until interrupted
     #[arg(short, long)]
     system_wide: bool,
+    /// Like --system-wide, for a cgroup and those below it: a path, a directory or a systemd unit
+    #[arg(long, value_name = "PATH")]
+    cgroup: Option<PathBuf>,
     /// Count on these CPUs, such as 0,2-5, until interrupted
-    #[arg(short = 'C', long, value_name = "CPUS")]
+    #[arg(short = 'C', long, alias = "c", value_name = "CPUS")]
     cpu_list: Vec<String>,
     /// Count in these processes and what they start, until interrupted
     #[arg(short, long, value_name = "PIDS")]
@@ -54,8 +60,9 @@ pub struct Flags {
 /// What ocount counts in.
 #[derive(Debug)]
 pub enum RunMode {
-    Command(Command),
-    System(Vec<u32>),
+    Command(PathBuf),
+    System,
+    Cgroup(Cgroup),
     Cpus(Vec<u32>),
     Processes(Vec<u32>),
     Threads(Vec<u32>),
@@ -69,13 +76,16 @@ pub struct Intervals {
 }
 
 impl Flags {
-    pub fn mode(&self) -> anyhow::Result<RunMode> {
+    /// What to count in, and the command for whose duration.
+    pub fn mode(&self) -> anyhow::Result<(RunMode, Option<Command>)> {
+        let takes_command = self.system_wide || self.cgroup.is_some();
         let given = [
             ("system-wide", self.system_wide),
+            ("cgroup", self.cgroup.is_some()),
             ("cpu-list", !self.cpu_list.is_empty()),
             ("process-list", !self.process_list.is_empty()),
             ("thread-list", !self.thread_list.is_empty()),
-            ("command", !self.shared.command.is_empty()),
+            ("command", !self.shared.command.is_empty() && !takes_command),
         ];
         let mut given = given
             .into_iter()
@@ -84,8 +94,14 @@ impl Flags {
         if let (Some(first), Some(second)) = (given.next(), given.next()) {
             return Err(usage(format!("Run mode {first} is incompatible with {second}")).into());
         }
-        let mode = if let [name, arguments @ ..] = self.shared.command.as_slice() {
-            RunMode::Command(Command::find(name, arguments).map_err(usage)?)
+        let command = self.shared.find_command::<Self>()?;
+        let mode = if self.system_wide {
+            RunMode::System
+        } else if let Some(word) = &self.cgroup {
+            RunMode::Cgroup(countable(host::find_cgroup("ocount", word)?)?)
+        } else if let Some(command) = &command {
+            command.warn_if_unmeasurable();
+            RunMode::Command(command.program.clone())
         } else if let Some(list) = &joined(&self.process_list) {
             RunMode::Processes(ids(list, "--process-list")?)
         } else if let Some(list) = &joined(&self.thread_list) {
@@ -98,23 +114,24 @@ impl Flags {
                 return Err(usage(format!("Specified CPU {cpu} is not valid")).into());
             }
             RunMode::Cpus(cpus)
-        } else if self.system_wide {
-            RunMode::System(perf::online_cpus()?)
         } else {
             let message =
                 "You must either pass in the name of a command or app to run or specify a run mode";
             return Err(usage(message).into());
         };
-        let misplaced =
-            if self.separate_cpu && !matches!(mode, RunMode::System(_) | RunMode::Cpus(_)) {
-                "The --separate-cpu option is only valid with --system-wide or --cpu-list."
-            } else if self.separate_thread
-                && !matches!(mode, RunMode::Processes(_) | RunMode::Threads(_))
-            {
-                "The --separate-thread option is only valid with --process_list or --thread_list."
-            } else {
-                return Ok(mode);
-            };
+        let misplaced = if self.separate_cpu
+            && !matches!(
+                mode,
+                RunMode::System | RunMode::Cgroup(_) | RunMode::Cpus(_)
+            ) {
+            "The --separate-cpu option is only valid with --system-wide or --cpu-list."
+        } else if self.separate_thread
+            && !matches!(mode, RunMode::Processes(_) | RunMode::Threads(_))
+        {
+            "The --separate-thread option is only valid with --process_list or --thread_list."
+        } else {
+            return Ok((mode, command));
+        };
         Err(usage(misplaced).into())
     }
 
@@ -141,16 +158,37 @@ impl RunMode {
     /// What the heading says was counted.
     pub fn subject(&self) -> String {
         match self {
-            Self::Command(command) => {
-                return profile::printable(&command.program.to_string_lossy()).into_owned();
+            Self::Command(program) => {
+                return profile::printable(&program.to_string_lossy()).into_owned();
             }
-            Self::System(_) => "the whole system",
+            Self::Cgroup(cgroup) => return format!("cgroup {}", profile::printable(cgroup.path())),
+            Self::System => "the whole system",
             Self::Cpus(_) => "the specified CPU(s)",
             Self::Processes(_) => "the specified process(es)",
             Self::Threads(_) => "the specified thread(s)",
         }
         .to_owned()
     }
+}
+
+/// Samples can be sorted by their task's cgroup afterwards, and counts cannot.
+fn countable(cgroup: Cgroup) -> Result<Cgroup, Failure> {
+    if cgroup.is_filtered_by_kernel() {
+        return Ok(cgroup);
+    }
+    let members = Vec::from_iter(cgroup.processes().iter().map(u32::to_string));
+    let members = if members.is_empty() {
+        "PIDS".to_owned()
+    } else {
+        members.join(",")
+    };
+    let message = format!(
+        "ocount: cannot count in the cgroup {}: its processes have no group of their own in the \
+         perf_event hierarchy, by which the kernel tells counts apart.\n\
+         Count them and what they start: ocount --process-list {members}",
+        cgroup.path()
+    );
+    Err(Failure::new(message).with_status(host::CANNOT_OPEN))
 }
 
 fn usage(message: impl std::fmt::Display) -> Failure {

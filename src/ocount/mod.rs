@@ -1,5 +1,6 @@
 //! `ocount`: counts events without sampling them.
 
+mod counters;
 mod flags;
 mod results;
 mod table;
@@ -12,13 +13,13 @@ use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
-use events::{Encoding, Purpose};
-use perf::{Child, CounterScope, Counters, Process, Signals, Stop};
+use events::Purpose;
+use perf::{Child, Signals, Stop};
 
 use self::flags::{Flags, Intervals, RunMode};
 use self::results::Results;
 use self::table::{CountTable, TimeSpan};
-use crate::cli::{self, Failure, tell};
+use crate::cli::{self, tell};
 use crate::{host, launcher};
 
 pub fn command() -> clap::Command {
@@ -30,7 +31,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
-    let (mode, intervals) = (flags.mode()?, flags.intervals()?);
+    let ((mode, command), intervals) = (flags.mode()?, flags.intervals()?);
     let events = host::choose_events("ocount", &flags.events, Purpose::Count)?;
     let encodings: Vec<_> = events
         .iter()
@@ -39,14 +40,11 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
     if flags.verbose {
         writeln!(std::io::stdout(), "{mode:?}\n{encodings:#x?}")?;
     }
-    let pending = match &mode {
-        RunMode::Command(command) => Some((command, command.fork(&signals)?)),
-        _ => None,
-    };
+    let pending = command.as_ref().map(|c| c.fork(&signals)).transpose()?;
     perf::raise_descriptor_limit();
-    let counters = open(
+    let counters = counters::open(
         &mode,
-        pending.as_ref().map(|(_, child)| child.process.pid),
+        pending.as_ref().map(|child| child.process.pid),
         &encodings,
     )?;
     let output: Box<dyn Write> = match &flags.output_file {
@@ -68,17 +66,22 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
             .or(flags.separate_thread.then_some("Task ID")),
         brief: flags.brief_format,
     };
-    let mut results = Results::new(events, counters, table, output);
+    let mut results = Results::new(&mode, events, counters, table, output);
 
     let began = Instant::now();
-    let mut child = pending
+    if !matches!(mode, RunMode::Command(_)) {
+        results.start()?;
+    }
+    let mut child = (command.zip(pending))
         .map(|(command, pending)| command.release(pending))
         .transpose()?;
     if child.is_none() {
-        results.start()?;
         launcher::announce_stop_command("ocount", "counting");
     }
     let (stop, ended) = count(&mut results, began, intervals, child.as_mut(), &signals);
+    if let RunMode::Cgroup(cgroup) = &mode {
+        host::tell_if_replaced(cgroup, "counted");
+    }
     let status = match (&mut child, stop, &ended) {
         (None, ..) => None,
         (Some(child), None, Ok(())) => {
@@ -149,63 +152,5 @@ fn count(
         if is_last || went_on.is_err() {
             return (is_last.then_some(Stop::BY_ITSELF), went_on);
         }
-    }
-}
-
-fn open(
-    mode: &RunMode,
-    child: Option<u32>,
-    events: &[Vec<Encoding>],
-) -> Result<Vec<Counters>, Failure> {
-    let one = |subject| Counters::open(subject, events).map(|counters| vec![counters]);
-    let attempts: Vec<_> = match mode {
-        RunMode::Command(_) => child
-            .into_iter()
-            .map(CounterScope::Child)
-            .map(one)
-            .collect(),
-        RunMode::System(cpus) | RunMode::Cpus(cpus) => cpus
-            .iter()
-            .map(|&cpu| one(CounterScope::Cpu(cpu)))
-            .collect(),
-        RunMode::Threads(tids) => tids
-            .iter()
-            .map(|&tid| one(CounterScope::Thread(tid)))
-            .collect(),
-        RunMode::Processes(ids) => {
-            // Two ids of one process must not count it twice.
-            let pids = ids
-                .iter()
-                .map(|&id| Process::owning(id).map_or(id, |process| process.pid));
-            let pids: std::collections::BTreeSet<_> = pids.collect();
-            pids.into_iter()
-                .map(|pid| Counters::open_process(pid, events))
-                .collect()
-        }
-    };
-    let failure = |cause: &dyn std::fmt::Display| {
-        Failure::new(format!("{cause}\nError running ocount")).with_status(host::CANNOT_OPEN)
-    };
-    if matches!(mode, RunMode::Processes(_)) {
-        perf::check_proc_shows_others().map_err(|error| failure(&error))?;
-    }
-    let mut opened = Vec::new();
-    for attempt in attempts {
-        match (attempt, mode) {
-            (Ok(counters), _) => opened.extend(counters),
-            (Err(missing @ perf::Error::NoProcess(_)), _) => tell(missing),
-            (Err(error), RunMode::System(_)) if host::is_lack_of_privilege(&error) => {
-                return Err(host::needs_privilege("system-wide event counting"));
-            }
-            (Err(error), RunMode::Cpus(_)) if host::is_lack_of_privilege(&error) => {
-                return Err(host::needs_privilege("cpu-list event counting"));
-            }
-            (Err(error), _) => return Err(failure(&error)),
-        }
-    }
-    if opened.is_empty() {
-        Err(failure(&"No valid tasks to monitor -- quitting."))
-    } else {
-        Ok(opened)
     }
 }

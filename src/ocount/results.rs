@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use events::Choice;
-use perf::{CounterScope, Counters, Reading, RowAccounts, WATCH_INTERVAL};
+use perf::{Counters, Reading, RowAccounts, WATCH_INTERVAL};
 
+use super::flags::RunMode;
 use super::table::{CountRow, CountTable, TimeSpan};
 use crate::cli::tell;
 
@@ -33,6 +34,7 @@ pub struct Results {
 impl Results {
     /// Call this just before the counters start.
     pub fn new(
+        mode: &RunMode,
         events: Vec<Choice>,
         counters: Vec<Counters>,
         table: CountTable,
@@ -40,10 +42,10 @@ impl Results {
     ) -> Self {
         let accounts = events.iter().any(is_part_of_timer).then(|| {
             tell(HOW_DIVIDED);
-            if counters
-                .iter()
-                .any(|c| matches!(c.subject, CounterScope::Cpu(_)))
-            {
+            if let RunMode::Cgroup(cgroup) = mode {
+                return RowAccounts::of_cgroup(cgroup);
+            }
+            if matches!(mode, RunMode::System | RunMode::Cpus(_)) {
                 tell("ocount: A CPU's kernel time includes the time for which it is idle.");
             }
             let mut rows: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -88,7 +90,8 @@ impl Results {
             let mut label = choice.label.clone();
             let mut reading = total.since(self.printed.get(key).copied().unwrap_or_default());
             if is_part_of_timer(choice) {
-                match accounted[&id].user_share(reading.count, total.count) {
+                let times = accounted.get(&id);
+                match times.and_then(|times| times.user_share(reading.count, total.count)) {
                     Some(share) => reading.count = part(choice, reading.count, share),
                     None => {
                         label = choice.undivided_label();

@@ -7,7 +7,7 @@ use recorder::Unwind;
 
 use crate::launcher::SharedFlags;
 
-/// Record a profile of a command, a running process or the whole system
+/// Record a profile of a command, running processes, a cgroup or the whole system
 #[derive(Debug, clap::Parser)]
 #[command(
     name = "operf",
@@ -19,7 +19,7 @@ pub struct Flags {
     #[arg(short, long, alias = "e", value_name = "SPEC", value_delimiter = ',')]
     pub events: Vec<String>,
     /// Record each sample's callers
-    #[arg(short = 'g', long)]
+    #[arg(short = 'g', long, alias = "c")]
     pub callgraph: bool,
     /// How user stacks are found; implies --callgraph
     #[arg(long, value_name = "METHOD")]
@@ -27,9 +27,15 @@ pub struct Flags {
     /// Profile running processes, until they end or operf is interrupted
     #[arg(short, long, value_delimiter = ',', value_parser = pid)]
     pub pid: Vec<u32>,
-    /// Profile every process, until operf is interrupted
+    /// With --pid, also profile the descendants that are already running
+    #[arg(long)]
+    pub children: bool,
+    /// Profile every process, until the command ends or operf is interrupted
     #[arg(short, long)]
     pub system_wide: bool,
+    /// Like --system-wide, for a cgroup and those below it: a path, a directory or a systemd unit
+    #[arg(long, value_name = "PATH")]
+    pub cgroup: Option<PathBuf>,
     /// Start sampling after so many seconds
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub delay: Option<Duration>,

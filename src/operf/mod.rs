@@ -16,14 +16,14 @@ use clap::CommandFactory;
 use events::{Choice, Purpose};
 use perf::Signals;
 use profile::Profile;
-use recorder::{OpenRecorder, Plan, ReadAhead, Scope};
+use recorder::{OpenRecorder, Plan, ReadAhead};
 use sampledb::Claim;
 use symbols::RunningKernel;
 
 use self::flags::Flags;
 use self::schedule::{ENDED_EARLY, STARTED, Schedule, after};
 use self::waiter::{Ending, Waiter};
-use self::workload::{EarlierDescendants, Workload};
+use self::workload::{EarlierDescendants, Subject, Workload};
 use crate::cli::{Failure, tell};
 use crate::{host, launcher};
 
@@ -76,23 +76,16 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
 
     let mut delay = flags.delay.filter(|delay| !delay.is_zero());
     let mut waiter = Waiter::new(&workload, &signals);
-    let (scope, pending) = match &workload {
-        Workload::Command(command) => {
-            let pending = command.fork(&signals)?;
-            let (pid, from_exec) = (pending.process.pid, delay.is_none());
-            (Scope::Child { pid, from_exec }, Some((command, pending)))
-        }
-        Workload::Processes(processes) => {
-            // Attaching later is the same as starting later, and costs the target nothing.
-            if delay.is_some() && waiter.wait(after(delay.take()), None)? != Ending::TimeIsUp {
-                bail!(ENDED_EARLY);
-            }
-            let pids = processes.iter().map(|process| process.pid);
-            (Scope::Processes(pids.collect()), None)
-        }
-        Workload::System => (Scope::System, None),
-    };
-    let left_out = EarlierDescendants::of(workload.attached());
+    let command = workload.command.as_ref();
+    let pending = command.map(|c| c.fork(&signals)).transpose()?;
+    // Attaching later is the same as starting later, and costs the target nothing.
+    let attaches_later = delay.is_some() && !workload.attached().is_empty();
+    if attaches_later && waiter.wait(after(delay.take()), None)? != Ending::TimeIsUp {
+        bail!(ENDED_EARLY);
+    }
+    let scope = workload.scope(pending.as_ref(), delay.is_none());
+    let waits_for_exec = !scope.is_per_cpu();
+    let left_out = EarlierDescendants::of(&workload);
     plan.settings.extend(left_out.setting());
     let opened = OpenRecorder::new(plan, scope).map_err(|error| cannot_open(error, &workload))?;
     for notice in &opened.notices {
@@ -105,9 +98,12 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
         deadline: None,
     };
     if schedule.is_sampling {
+        if !waits_for_exec {
+            opened.start_sampling()?;
+        }
         tell(STARTED);
     }
-    if let Some((command, pending)) = pending {
+    if let Some((command, pending)) = command.zip(pending) {
         waiter.child = Some(command.release(pending)?);
     }
     schedule.deadline = after(
@@ -131,6 +127,9 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
         writeln!(std::io::stdout(), "{:#?}", finished.this_run.books)?;
     }
     left_out.warning().iter().for_each(tell);
+    if let Subject::Cgroup(cgroup) = &workload.subject {
+        host::tell_if_replaced(cgroup, "profiled");
+    }
     outcome::tell_warnings(&finished, &session_dir);
     tell("\nProfiling done.");
     Ok(launcher::exit_code(
@@ -201,11 +200,12 @@ fn keep_default_count(choices: &mut [Choice], current: &Profile) {
 }
 
 fn cannot_open(error: recorder::Error, workload: &Workload) -> anyhow::Error {
-    match (error, workload) {
-        (recorder::Error::Kernel(error), Workload::System)
-            if host::is_lack_of_privilege(&error) =>
-        {
+    match (error, &workload.subject) {
+        (recorder::Error::Kernel(error), Subject::System) if error.is_forbidden() => {
             host::needs_privilege("system-wide profiling").into()
+        }
+        (recorder::Error::Kernel(error), Subject::Cgroup(_)) if error.is_forbidden() => {
+            host::needs_privilege("profiling of a cgroup").into()
         }
         (recorder::Error::Kernel(error), _) => workload::cannot_profile(&error).into(),
         (other, _) => other.into(),

@@ -17,7 +17,7 @@ pub fn after(time: Option<Duration>) -> Option<Instant> {
 }
 
 pub struct Schedule {
-    /// Whether the command's exec has started the events.
+    /// Whether the events were started together with the command.
     pub is_sampling: bool,
     pub delay: Option<Duration>,
     pub duration: Option<Duration>,

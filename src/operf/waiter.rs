@@ -27,7 +27,7 @@ pub enum Ending {
 pub struct Waiter<'a> {
     signals: &'a Signals,
     pub child: Option<Child>,
-    attached: &'a [Process],
+    workload: &'a Workload,
     /// The attached processes that still run, each with a descriptor that tells of its end.
     running: Vec<(Process, Option<OwnedFd>)>,
     /// A command has the terminal to itself.
@@ -40,9 +40,9 @@ impl<'a> Waiter<'a> {
         Self {
             signals,
             child: None,
-            attached,
+            workload,
             running: attached.iter().map(|p| (*p, p.end_notice())).collect(),
-            shows_status: !matches!(workload, Workload::Command(_)) && perf::is_in_foreground(),
+            shows_status: workload.command.is_none() && perf::is_in_foreground(),
         }
     }
 
@@ -89,15 +89,20 @@ impl<'a> Waiter<'a> {
         self.running.retain(|(process, _)| !process.has_ended());
         match &mut self.child {
             Some(child) => child.status().is_some(),
-            None => self.running.is_empty() && !self.attached.is_empty(),
+            None => self.running.is_empty() && !self.workload.attached().is_empty(),
         }
     }
 
     /// The time that the workload has spent in user space, where that can be told.
     pub fn user_time(&self) -> Option<Duration> {
-        match (&self.child, self.attached) {
+        match (&self.child, self.workload.attached()) {
             (Some(child), _) => Some(child.user_time()),
             (None, []) => None,
+            (None, attached) if self.workload.has_children() => {
+                let is_attached = |p: &Process| attached.iter().any(|a| a.pid == p.pid);
+                let family = Process::descendants(is_attached);
+                (!family.is_empty()).then(|| family.iter().map(|p| p.user_time).sum())
+            }
             (None, attached) => attached.iter().map(|p| Some(p.now()?.user_time)).sum(),
         }
     }

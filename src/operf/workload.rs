@@ -2,42 +2,96 @@
 
 use std::time::Duration;
 
-use perf::Process;
+use perf::{Cgroup, Pending, Process};
+use recorder::Scope;
 
 use super::flags::Flags;
 use crate::cli::Failure;
 use crate::host;
 use crate::launcher::{Command, usage_error};
 
-pub enum Workload {
-    Command(Command),
-    Processes(Vec<Process>),
+pub struct Workload {
+    pub subject: Subject,
+    /// The run lasts as long as this command, whether or not it is the subject.
+    pub command: Option<Command>,
+}
+
+/// What is sampled.
+pub enum Subject {
+    Command,
+    Processes {
+        named: Vec<Process>,
+        /// Whether the descendants that they already have are sampled too.
+        with_children: bool,
+    },
+    Cgroup(Cgroup),
     System,
 }
 
 impl Workload {
     pub fn of(flags: &Flags) -> Result<Self, Failure> {
-        let command = flags.shared.command.as_slice();
-        match (command, flags.pid.as_slice(), flags.system_wide) {
-            ([name, arguments @ ..], [], false) => Command::find(name, arguments)
-                .map(Self::Command)
-                .map_err(usage_error::<Flags>),
-            ([], ids @ [_, ..], false) => {
-                let processes = running(ids).map_err(|error| cannot_profile(&error));
-                processes.map(Self::Processes)
+        let usage = |message| Err(usage_error::<Flags>(message));
+        if flags.children && flags.pid.is_empty() {
+            return usage("--children goes with --pid. Any other run has all children anyway.");
+        }
+        let has_command = !flags.shared.command.is_empty();
+        let subject = match (&flags.pid[..], &flags.cgroup, flags.system_wide) {
+            ([], None, false) if has_command => Subject::Command,
+            (ids @ [_, ..], None, false) if !has_command => Subject::Processes {
+                named: running(ids).map_err(|error| cannot_profile(&error))?,
+                with_children: flags.children,
+            },
+            ([], Some(word), false) => Subject::Cgroup(host::find_cgroup("operf", word)?),
+            ([], None, true) => Subject::System,
+            _ => {
+                return usage(
+                    "Give exactly one of a command, --pid, --cgroup and --system-wide. \
+                     The last two may be followed by a command.",
+                );
             }
-            ([], [], true) => Ok(Self::System),
-            _ => Err(usage_error::<Flags>(
-                "Give exactly one of a command, --pid and --system-wide.",
-            )),
+        };
+        if matches!(&subject, Subject::Cgroup(cgroup) if !cgroup.is_filtered_by_kernel()) {
+            let message = "operf: This cgroup has no group of its own in the perf_event hierarchy.\n\
+                           Use --pid with --children.";
+            return Err(Failure::new(message).with_status(host::CANNOT_OPEN));
+        }
+        let command = flags.shared.find_command::<Flags>()?;
+        if let (Subject::Command, Some(command)) = (&subject, &command) {
+            command.warn_if_unmeasurable();
+        }
+        Ok(Self { subject, command })
+    }
+
+    /// The processes whose end is that of the run.
+    pub fn attached(&self) -> &[Process] {
+        match &self.subject {
+            Subject::Processes { named, .. } => named,
+            _ => &[],
         }
     }
 
-    /// The processes that operf attaches to.
-    pub fn attached(&self) -> &[Process] {
-        match self {
-            Self::Processes(processes) => processes,
-            _ => &[],
+    pub fn has_children(&self) -> bool {
+        matches!(
+            self.subject,
+            Subject::Processes {
+                with_children: true,
+                ..
+            }
+        )
+    }
+
+    /// What the recorder opens now. `child` is the forked command, which is sampled from its exec
+    /// if `from_exec` is set.
+    pub fn scope(&self, child: Option<&Pending>, from_exec: bool) -> Scope {
+        // During a delay some may have ended, and their ids may be others' now.
+        let running = self.attached().iter().filter(|p| !p.has_ended());
+        let pids = running.map(|process| process.pid).collect();
+        match (&self.subject, child.map(|child| child.process.pid)) {
+            (Subject::System, _) => Scope::System,
+            (Subject::Cgroup(cgroup), _) => Scope::Cgroup(cgroup.clone()),
+            (_, Some(pid)) => Scope::Child { pid, from_exec },
+            (_, None) if self.has_children() => Scope::ProcessTrees(pids),
+            (_, None) => Scope::Processes(pids),
         }
     }
 }
@@ -58,24 +112,34 @@ fn running(ids: &[u32]) -> Result<Vec<Process>, perf::Error> {
 
 impl std::fmt::Display for Workload {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
+        let children = if self.has_children() {
+            ", with children"
+        } else {
+            ""
+        };
+        match (&self.subject, &self.command, self.attached()) {
+            (Subject::System, ..) => write!(f, "the whole system"),
+            (Subject::Cgroup(cgroup), ..) => write!(f, "cgroup {}", cgroup.path()),
             // Arguments can hold secrets, and a profile is made to be passed on.
-            Self::Command(command) => write!(f, "{}", command.program.display()),
-            Self::Processes(processes) => match processes.as_slice() {
-                [process] => write!(f, "process {}", process.pid),
-                _ => write!(f, "processes {}", crate::launcher::pid_list(processes)),
-            },
-            Self::System => write!(f, "the whole system"),
+            (_, Some(command), _) => write!(f, "{}", command.program.display()),
+            (_, None, [process]) => write!(f, "process {}{children}", process.pid),
+            (_, None, several) => write!(
+                f,
+                "processes {}{children}",
+                crate::launcher::pid_list(several)
+            ),
         }
     }
 }
 
-/// The descendants that the attached processes had before the attach. They inherit no events.
+/// The descendants that the attached processes had before the attach, if they are left out.
+/// They inherit no events.
 pub struct EarlierDescendants(Vec<Process>);
 
 impl EarlierDescendants {
-    pub fn of(attached: &[Process]) -> Self {
-        if attached.is_empty() {
+    pub fn of(workload: &Workload) -> Self {
+        let attached = workload.attached();
+        if attached.is_empty() || workload.has_children() {
             return Self(Vec::new());
         }
         let is_attached = |process: &Process| attached.iter().any(|a| a.pid == process.pid);
@@ -107,7 +171,7 @@ impl EarlierDescendants {
             format!(
                 "warning: child processes that were running before the attach are not profiled, and \
                  used at least {:.2} s of CPU time meanwhile: {}.\n\
-                 Add them to --pid, or use --system-wide.",
+                 Add --children to profile them too.",
                 time.as_secs_f64(),
                 crate::launcher::pid_list(&active)
             )

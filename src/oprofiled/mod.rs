@@ -94,7 +94,7 @@ fn start(flags: Flags) -> Result<ExitCode> {
 
 fn explain(error: recorder::Error) -> anyhow::Error {
     match &error {
-        recorder::Error::Kernel(cause) if host::is_lack_of_privilege(cause) => {
+        recorder::Error::Kernel(cause) if cause.is_forbidden() => {
             host::needs_privilege("system-wide profiling").into()
         }
         _ => error.into(),

@@ -5,7 +5,7 @@ use test_support::{need, need_perf_events, need_programs};
 use super::*;
 
 /// The fields of each row of `--brief-format`.
-fn rows(output: &str) -> Vec<Vec<&str>> {
+pub fn rows(output: &str) -> Vec<Vec<&str>> {
     output
         .lines()
         .filter(|line| line.contains(','))
@@ -13,7 +13,7 @@ fn rows(output: &str) -> Vec<Vec<&str>> {
         .collect()
 }
 
-fn number(field: &str) -> f64 {
+pub fn number(field: &str) -> f64 {
     field.trim().parse().unwrap()
 }
 
@@ -378,6 +378,14 @@ fn what_cannot_be_counted_fails_with_its_cause() {
         (
             "-s -p 1",
             "Run mode system-wide is incompatible with process-list",
+        ),
+        (
+            "-s --cgroup /",
+            "Run mode system-wide is incompatible with cgroup",
+        ),
+        (
+            "-p 1 true",
+            "Run mode process-list is incompatible with command",
         ),
         ("-C 99999", "Specified CPU 99999 is not valid"),
         (

@@ -197,7 +197,9 @@ fn options_follow_gnu_rules_and_end_at_the_command() {
         "--ver true",
         "--se true",
         "",
-        "-s true",
+        "-p 1 true",
+        "-s --cgroup /",
+        "--children true",
         "-V nonsense true",
     ] {
         let ran = scratch.try_sh(&format!("operf {flag}"));

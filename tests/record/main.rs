@@ -1,5 +1,6 @@
 //! operf and ocount, on real programs.
 
+mod cgroups;
 mod counting;
 mod failures;
 mod files;

@@ -52,6 +52,7 @@ fn busy_children_from_before_the_attach_are_told_of() {
     ));
     let child = scratch.read("child");
     assert_has(&ran.stderr, &format!("meanwhile: {}.", child.trim()));
+    assert_has(&ran.stderr, "Add --children");
     assert!(!ran.stderr.contains("too short or idle"), "{ran:?}");
 }
 
@@ -160,4 +161,86 @@ fn counts_that_cannot_be_written_leave_the_command_to_finish() {
         (ran.status, scratch.path("finished").exists()),
         (Some(1), true)
     );
+}
+
+#[test]
+fn earlier_and_later_descendants_are_each_sampled_once() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("spin", "");
+    scratch.sh("cp spin later; cp spin stranger; mkfifo go");
+    scratch.write(
+        "server",
+        "( (touch ready; read _ <go; exec ./spin 300) & wait ); ./later 200",
+    );
+    let server = scratch.start("sh server >/dev/null");
+    let _stranger = scratch.start("./stranger 2000 >/dev/null");
+    wait_until("the grandchild runs", || scratch.path("ready").exists());
+    let flags = format!("-e TIMER:1000000 --children --pid {}", server.0.id());
+    let mut operf = start_operf(&scratch, &format!("operf {flags} >/dev/null"));
+    scratch.write("go", "\n");
+    assert_eq!(status_of(&mut operf), Some(0));
+    assert_near(symbols(&scratch, "image:./spin").total() as f64, 300.0, 0.2);
+    assert_near(
+        symbols(&scratch, "image:./later").total() as f64,
+        200.0,
+        0.2,
+    );
+    assert_eq!(scratch.try_sh("opreport image:./stranger").status, Some(1));
+    assert!(!scratch.read("log").contains("before the attach"));
+}
+
+#[test]
+fn a_listed_process_may_end_during_the_delay() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("spin", "");
+    let busy = scratch.start("./spin 600000");
+    // The brief one lives until operf waits for it.
+    scratch.sh(&format!(
+        "sleep 600 & brief=$!
+         operf -V all --delay 2 --duration 0.5 --pid $brief,{} >plan &
+         until [ -s plan ]; do sleep 0.01; done; kill $brief; wait $!",
+        busy.0.id()
+    ));
+    assert!(symbols(&scratch, "image:./spin").samples("half") > 0);
+}
+
+#[test]
+fn the_whole_system_is_measured_for_as_long_as_a_command_runs() {
+    if !need_perf_events() || !need("root", is_root()) {
+        return;
+    }
+    let scratch = with("spin", "");
+    scratch.sh("cp spin stranger");
+    let _stranger = scratch.start("./stranger 600000");
+    let ran = scratch.try_sh("operf -e TIMER:1000000 --exit-status -s sh -c './spin 300; exit 7'");
+    assert_eq!(ran.status, Some(7), "{ran:?}");
+    assert_near(symbols(&scratch, "image:./spin").total() as f64, 300.0, 0.3);
+    assert!(symbols(&scratch, "image:./stranger").total() > 0);
+    // A command that cannot start leaves that profile in place.
+    assert_eq!(scratch.try_sh("operf -s /dev/null").status, Some(1));
+    assert!(symbols(&scratch, "image:./spin").total() > 0);
+
+    let counted = scratch.sh("ocount -b -e TIMER -s sleep 0.3").stdout;
+    let all_cpus = 0.3e9 * perf::online_cpus().unwrap().len() as f64;
+    assert!(counting::number(counting::rows(&counted)[0][1]) >= 0.95 * all_cpus);
+}
+
+#[test]
+fn new_flags_leave_abbreviations_their_meaning() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = Scratch::default();
+    for flag in ["--c", "--ca"] {
+        let plan = scratch.sh(&format!("operf -V all {flag} true")).stdout;
+        assert_has(&plan, "unwind: Some(");
+    }
+    for flag in ["--c 99999", "--c=99999", "--cp 99999"] {
+        let told = scratch.try_sh(&format!("ocount {flag}")).stderr;
+        assert_has(&told, "Specified CPU 99999 is not valid");
+    }
 }

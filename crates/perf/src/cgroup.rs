@@ -7,7 +7,9 @@
 mod hierarchy;
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use self::hierarchy::{Hierarchy, Mount, groups_below};
 use crate::{Error, Process, proc_dir};
@@ -20,6 +22,8 @@ pub struct Cgroup {
     directory: PathBuf,
     /// The directory of a group that has these members in the hierarchy of `perf_event`.
     filter: Option<PathBuf>,
+    /// The inode of that directory when the group was found.
+    inode: Option<u64>,
 }
 
 /// Why a word names no cgroup that can be measured.
@@ -69,6 +73,7 @@ impl Cgroup {
             path: path.to_string_lossy().into_owned(),
             directory,
             filter: None,
+            inode: None,
         };
         cgroup.filter = if mount.filters_events {
             Some(cgroup.directory.clone())
@@ -82,6 +87,7 @@ impl Cgroup {
             let twin = twins.filter_map(|mount| mount.directory_of(&path)).next();
             twin.filter(|_| cgroup.processes().into_iter().all(is_inside))
         };
+        cgroup.inode = cgroup.current_inode();
         Ok(cgroup)
     }
 
@@ -99,6 +105,17 @@ impl Cgroup {
     /// tasks, and told apart by [`label_of`](Self::label_of).
     pub fn is_filtered_by_kernel(&self) -> bool {
         self.filter.is_some()
+    }
+
+    /// Whether another group has taken the place of the one that the kernel filters by, as when a
+    /// service is restarted. Events stay with the old one.
+    pub fn has_been_replaced(&self) -> bool {
+        self.current_inode()
+            .is_some_and(|now| Some(now) != self.inode)
+    }
+
+    fn current_inode(&self) -> Option<u64> {
+        Some(self.filter.as_ref()?.metadata().ok()?.ino())
     }
 
     /// The processes that are in it or below it now, in ascending order.
@@ -127,6 +144,16 @@ impl Cgroup {
     /// of version 1 where the first is absent or the root.
     pub fn label_of(pid: u32) -> Option<String> {
         label_in(&memberships(pid)?).map(Into::into)
+    }
+
+    /// Its time in user space and in the kernel. Only version 2 keeps those for every group.
+    pub(crate) fn accounts(&self) -> Option<[Duration; 2]> {
+        let text = std::fs::read_to_string(self.directory.join("cpu.stat")).ok()?;
+        let time = |key| {
+            let value = text.lines().find_map(|line| line.strip_prefix(key))?;
+            value.parse().ok().map(Duration::from_micros)
+        };
+        Some([time("user_usec ")?, time("system_usec ")?])
     }
 
     /// What `perf_event_open` takes for this cgroup, if the kernel filters.

@@ -4,10 +4,11 @@ mod cpu_time;
 mod split;
 
 use events::Encoding;
+use perf_event_open_sys::bindings::perf_event_attr;
 
 pub use self::split::{AccountedTimes, RowAccounts, WATCH_INTERVAL};
 use crate::descriptor::Descriptor;
-use crate::{Error, Process, Reading, attributes};
+use crate::{Cgroup, Error, Features, Process, Reading, attributes, online_cpus};
 
 const ATTACH_TRIES: usize = 10;
 
@@ -40,37 +41,80 @@ impl CounterScope {
 #[derive(Debug)]
 pub struct Counters {
     pub subject: CounterScope,
-    /// For each event, a descriptor for each PMU that has it.
-    events: Vec<Vec<Descriptor>>,
+    events: Vec<EventCounter>,
+}
+
+/// The descriptors of one event.
+#[derive(Debug)]
+struct EventCounter {
+    /// One for each PMU that has the event.
+    pmus: Vec<Descriptor>,
+    /// If only some CPUs have the event, a silent one on each of them. The kernel calls a task's
+    /// event enabled on the other CPUs too, which looks like the wait for a shared counter. These
+    /// never wait, so they run for just the time that could have been counted.
+    clocks: Vec<Descriptor>,
 }
 
 impl Counters {
     /// Opens `events` on `subject`. They count from [`start`](Self::start), or from a child's exec.
     pub fn open(subject: CounterScope, events: &[Vec<Encoding>]) -> Result<Self, Error> {
-        let (task, cpu) = match subject {
-            CounterScope::Child(id) | CounterScope::Family(id) | CounterScope::Thread(id) => {
-                (Some(id), None)
-            }
-            CounterScope::Cpu(cpu) => (None, Some(cpu)),
-        };
-        let applies = |encoding: &&Encoding| cpu.is_none_or(|cpu| encoding.exists_on(cpu));
-        let open = |encoding| {
-            let mut attr = attributes::counting(encoding);
-            attr.set_inherit(
-                matches!(subject, CounterScope::Child(_) | CounterScope::Family(_)).into(),
-            );
+        if let CounterScope::Cpu(cpu) = subject {
+            return Self::on_cpu(cpu, events, |attr| Descriptor::open(attr, None, Some(cpu)));
+        }
+        let open = |mut attr: perf_event_attr, cpu| {
+            attr.set_inherit((!matches!(subject, CounterScope::Thread(_))).into());
             attr.set_enable_on_exec(matches!(subject, CounterScope::Child(_)).into());
-            Descriptor::open(attr, task, cpu).map_err(|error| match task {
-                Some(id) if error.is_task_gone() => Error::NoProcess(id),
-                _ => error,
+            Descriptor::open(attr, Some(subject.id()), cpu).map_err(|error| {
+                match error.is_task_gone() {
+                    true => Error::NoProcess(subject.id()),
+                    false => error,
+                }
             })
         };
-        let events = events
-            .iter()
-            .map(|event| event.iter().filter(applies).map(open).collect());
+        let counter = |pmus: &Vec<Encoding>| {
+            let counting = pmus.iter().map(|pmu| open(attributes::counting(pmu), None));
+            let clock = |cpu| open(Features::Basic.silent(), Some(cpu));
+            Ok(EventCounter {
+                pmus: counting.collect::<Result<_, _>>()?,
+                clocks: (only_cpus_of(pmus)?.into_iter().map(clock)).collect::<Result<_, _>>()?,
+            })
+        };
         Ok(Self {
             subject,
-            events: events.collect::<Result<_, _>>()?,
+            events: events.iter().map(counter).collect::<Result<_, Error>>()?,
+        })
+    }
+
+    /// Opens `events` on one CPU, for the tasks of `cgroup`. That fails unless it
+    /// [is filtered by the kernel](Cgroup::is_filtered_by_kernel).
+    pub fn open_in_cgroup(
+        cgroup: &Cgroup,
+        cpu: u32,
+        events: &[Vec<Encoding>],
+    ) -> Result<Self, Error> {
+        let cause = "it has no group in the perf_event hierarchy";
+        let unfiltered = || Error::System("count in this cgroup", std::io::Error::other(cause));
+        let filter = cgroup.open_filter()?.ok_or_else(unfiltered)?;
+        Self::on_cpu(cpu, events, |attr| {
+            Descriptor::open_in_cgroup(attr, &filter, cpu)
+        })
+    }
+
+    fn on_cpu(
+        cpu: u32,
+        events: &[Vec<Encoding>],
+        open: impl Fn(perf_event_attr) -> Result<Descriptor, Error>,
+    ) -> Result<Self, Error> {
+        let counter = |pmus: &Vec<Encoding>| {
+            let here = pmus.iter().filter(|pmu| pmu.exists_on(cpu));
+            Ok(EventCounter {
+                pmus: (here.map(attributes::counting).map(&open)).collect::<Result<_, _>>()?,
+                clocks: Vec::new(),
+            })
+        };
+        Ok(Self {
+            subject: CounterScope::Cpu(cpu),
+            events: events.iter().map(counter).collect::<Result<_, Error>>()?,
         })
     }
 
@@ -102,28 +146,95 @@ impl Counters {
     }
 
     pub fn start(&self) -> Result<(), Error> {
-        self.events
+        let mut all = self
+            .events
             .iter()
-            .flatten()
-            .try_for_each(|descriptor| descriptor.switch(true))
+            .flat_map(|e| e.pmus.iter().chain(&e.clocks));
+        all.try_for_each(|descriptor| descriptor.switch(true))
     }
 
     /// Reads the counters, and gives one reading for each event.
     pub fn read(&self) -> Result<Vec<Reading>, Error> {
-        let read = |pmus: &Vec<Descriptor>| {
-            let parts = pmus
-                .iter()
-                .map(Descriptor::read)
-                .collect::<Result<Vec<_>, _>>()?;
-            // On a hybrid CPU each core type is enabled all the time, and runs part of it.
-            let enabled = parts.iter().map(|part| part.enabled).max().unwrap_or(0);
-            let sum: Reading = parts.into_iter().sum();
-            Ok(Reading {
-                enabled,
-                running: sum.running.min(enabled),
-                ..sum
-            })
+        let read = |all: &[Descriptor]| -> Result<Vec<_>, _> {
+            all.iter().map(Descriptor::read).collect()
         };
-        self.events.iter().map(read).collect()
+        // The clocks are started last and read first, so that they show no wait where none was.
+        let event = |event: &EventCounter| Ok(combine(&read(&event.clocks)?, &read(&event.pmus)?));
+        self.events.iter().map(event).collect()
+    }
+}
+
+/// The CPUs that have an event, if there are others that lack it.
+fn only_cpus_of(pmus: &[Encoding]) -> Result<Vec<u32>, Error> {
+    if pmus.iter().any(|pmu| pmu.cpus.is_none()) {
+        return Ok(Vec::new());
+    }
+    let has_event = |&cpu: &u32| pmus.iter().any(|pmu| pmu.exists_on(cpu));
+    let (with, without): (Vec<_>, Vec<_>) = online_cpus()?.into_iter().partition(has_event);
+    Ok(if without.is_empty() { Vec::new() } else { with })
+}
+
+/// One event's reading, from those of an [`EventCounter`].
+fn combine(clocks: &[Reading], pmus: &[Reading]) -> Reading {
+    let enabled = match clocks {
+        // On a hybrid CPU each core type is enabled all the time, and runs part of it.
+        [] => pmus.iter().map(|pmu| pmu.enabled).max().unwrap_or(0),
+        _ => clocks.iter().map(|clock| clock.running).sum(),
+    };
+    let sum: Reading = pmus.iter().copied().sum();
+    Reading {
+        enabled,
+        running: sum.running.min(enabled),
+        ..sum
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::thread::{CpuSet, gettid, sched_getaffinity, sched_setaffinity};
+    use test_support::{need, need_perf_events};
+
+    use super::*;
+
+    #[test]
+    fn only_the_wait_for_a_counter_is_time_that_was_not_counted() {
+        let ran = |running| Reading {
+            enabled: 1000,
+            running,
+            ..Reading::default()
+        };
+        let times = |sum: Reading| (sum.running, sum.enabled);
+        assert_eq!(times(combine(&[], &[ran(50), ran(950)])), (1000, 1000));
+        assert_eq!(times(combine(&[ran(20), ran(30)], &[ran(50)])), (50, 50));
+        assert_eq!(times(combine(&[ran(20), ran(30)], &[ran(25)])), (25, 50));
+    }
+
+    #[test]
+    fn an_event_is_not_enabled_while_its_task_is_on_a_core_that_lacks_it() {
+        let allowed = sched_getaffinity(None).unwrap();
+        let mut cpus = online_cpus().unwrap();
+        cpus.retain(|&cpu| allowed.is_set(cpu as usize));
+        if !need_perf_events() || !need("two CPUs", cpus.len() >= 2) {
+            return;
+        }
+        let clock = |cpus| {
+            vec![Encoding {
+                pmu: perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE,
+                exclude_kernel: true,
+                cpus,
+                ..Encoding::default()
+            }]
+        };
+        let this = CounterScope::Thread(gettid().as_raw_pid().cast_unsigned());
+        let counters = Counters::open(this, &[clock(None), clock(Some(vec![cpus[0]]))]).unwrap();
+        counters.start().unwrap();
+        for (cpu, until) in [(cpus[0], 20_000_000), (cpus[1], 100_000_000)] {
+            let mut only = CpuSet::new();
+            only.set(cpu as usize);
+            sched_setaffinity(None, &only).unwrap();
+            while counters.read().unwrap()[0].enabled < until {}
+        }
+        let enabled = counters.read().unwrap()[1].enabled;
+        assert!((10_000_000..60_000_000).contains(&enabled), "{enabled}");
     }
 }

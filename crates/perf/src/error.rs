@@ -22,6 +22,11 @@ impl Error {
         move |error| Self::System(action, error.into())
     }
 
+    /// Whether an event could not be opened for lack of privilege.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Open(error) if error.kind() == io::ErrorKind::PermissionDenied)
+    }
+
     /// Whether the task ended before its event could be opened.
     pub(crate) fn is_task_gone(&self) -> bool {
         matches!(self, Self::Open(error) if error.raw_os_error() == Some(libc::ESRCH))

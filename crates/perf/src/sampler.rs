@@ -104,6 +104,46 @@ impl Sampler {
         switch(&self.opened[earlier..], true, |opened| opened.tracks)
     }
 
+    /// Opens running processes, and with `descendants` those that they have started too. One that
+    /// has ended is left out, unless all have. Returns the descendants that may not be sampled.
+    pub fn add_processes(
+        &mut self,
+        pids: &[u32],
+        descendants: bool,
+        add: impl Fn(&mut Self, Target) -> Result<(), Error>,
+    ) -> Result<Vec<u32>, Error> {
+        let family = || {
+            let family = Process::descendants(|process| pids.contains(&process.pid));
+            // The caller is itself a descendant if it attaches to its shell.
+            let others = family.iter().filter(|p| p.pid != std::process::id());
+            Vec::from_iter(others.map(|process| process.pid))
+        };
+        let mut seen = HashSet::new();
+        let (mut forbidden, earlier) = (Vec::new(), self.opened.len());
+        for pass in 0..ATTACH_PASSES {
+            let mut new = if descendants { family() } else { pids.to_vec() };
+            new.retain(|&pid| seen.insert(pid));
+            if new.is_empty() {
+                break;
+            }
+            // As with threads, nothing tells whether a latecomer has inherited the events.
+            self.may_overlap |= pass > 0;
+            for pid in new {
+                match add(self, Target::Process(pid)) {
+                    Err(Error::NoProcess(_)) => {}
+                    Err(error) if error.is_forbidden() && !pids.contains(&pid) => {
+                        forbidden.push(pid)
+                    }
+                    outcome => outcome?,
+                }
+            }
+        }
+        match pids.first() {
+            Some(&pid) if self.opened.len() == earlier => Err(Error::NoProcess(pid)),
+            _ => Ok(forbidden),
+        }
+    }
+
     /// Opens every thread, and then those that started meanwhile: nothing tells whether their
     /// parent had been opened by then.
     fn attach(

@@ -64,8 +64,17 @@ impl KernelSource {
             Scope::Cgroup(cgroup) => Sampler::confined_to(cgroup)?,
             _ => Sampler::default(),
         };
-        for target in targets(&setup.scope) {
-            sampler.add(target, &streams, stacks, features, &rings.rings)?;
+        let add = |sampler: &mut Sampler, target| {
+            sampler.add(target, &streams, stacks, features, &rings.rings)
+        };
+        match setup.scope {
+            Scope::Child { pid, from_exec } => add(&mut sampler, Target::Child { pid, from_exec })?,
+            Scope::Processes(ref pids) | Scope::ProcessTrees(ref pids) => {
+                let descendants = matches!(setup.scope, Scope::ProcessTrees(_));
+                let forbidden = sampler.add_processes(pids, descendants, add)?;
+                notices.extend(forbidden_notice(&forbidden));
+            }
+            Scope::System | Scope::Cgroup(_) => add(&mut sampler, Target::System)?,
         }
         Ok(Self {
             sampler,
@@ -78,12 +87,16 @@ impl KernelSource {
     }
 }
 
-fn targets(scope: &Scope) -> Vec<Target> {
-    match *scope {
-        Scope::Child { pid, from_exec } => vec![Target::Child { pid, from_exec }],
-        Scope::Processes(ref pids) => pids.iter().copied().map(Target::Process).collect(),
-        Scope::System | Scope::Cgroup(_) => vec![Target::System],
-    }
+fn forbidden_notice(pids: &[u32]) -> Option<String> {
+    let (first, more) = (pids.first()?, pids.len() - 1);
+    let more = if more > 0 {
+        format!(" and {more} more")
+    } else {
+        String::new()
+    };
+    Some(format!(
+        "Not profiling the child process {first}{more}, which only root may attach to."
+    ))
 }
 
 /// The set-up for copying stacks, or the reason that there is none. `forced` accepts a rate at
@@ -193,7 +206,7 @@ impl RingSource for KernelSource {
         };
         let pids = match &self.scope {
             Scope::Child { pid, .. } => with_descendants(&[*pid]),
-            Scope::Processes(pids) => with_descendants(pids),
+            Scope::Processes(pids) | Scope::ProcessTrees(pids) => with_descendants(pids),
             Scope::System | Scope::Cgroup(_) => perf::all_processes(),
         };
         pids.into_iter().filter_map(RunningProcess::read).collect()

@@ -17,6 +17,8 @@ pub enum Scope {
     },
     /// Running processes, with all that they start from now on.
     Processes(Vec<u32>),
+    /// Like `Processes`, and with the descendants that they already have.
+    ProcessTrees(Vec<u32>),
     System,
     /// The tasks that are in a cgroup or below it when they are sampled.
     Cgroup(Cgroup),

@@ -96,6 +96,11 @@ impl OpenRecorder {
         })
     }
 
+    /// Starts sampling before anything is written, for a command that may yet fail to start.
+    pub fn start_sampling(&self) -> Result<()> {
+        self.control.source.set_sampling(true)
+    }
+
     /// Starts writing to the session. Only the first checkpoint waits for the `kernel`.
     pub fn begin(
         self,

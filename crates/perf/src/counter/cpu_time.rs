@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::process::numbered_entries;
-use crate::{Process, procfs};
+use crate::{Cgroup, Process, procfs};
 
 /// CPU time, divided by where it was spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,6 +68,7 @@ enum Member {
     /// A thread, by its `stat` file.
     Thread(PathBuf),
     Cpu(u32),
+    Cgroup(Cgroup),
 }
 
 impl TimeAccount {
@@ -98,6 +99,14 @@ impl TimeAccount {
         Self::new(cpus.iter().copied().map(Member::Cpu), Vec::new())
     }
 
+    /// The account of a cgroup. Where it keeps none, that of its present processes stands in.
+    pub fn of_cgroup(cgroup: &Cgroup) -> Self {
+        match cgroup.accounts() {
+            Some(_) => Self::new([Member::Cgroup(cgroup.clone())], Vec::new()),
+            None => Self::of_processes(&cgroup.processes()),
+        }
+    }
+
     fn new(members: impl IntoIterator<Item = Member>, parents: Vec<u32>) -> Self {
         let unread = |member| (member, CpuTime::default());
         let mut account = Self {
@@ -111,7 +120,7 @@ impl TimeAccount {
 
     /// Notes the time of the members that can end, and whose accounts would vanish with them.
     pub fn watch(&mut self) {
-        self.update(|member| matches!(member, Member::Process(_) | Member::Thread(_)));
+        self.update(|member| !matches!(member, Member::OurChildren | Member::Cpu(_)));
     }
 
     /// The time so far. It includes some from before the account was made, so take differences.
@@ -130,6 +139,9 @@ impl TimeAccount {
                 Member::OurChildren => Some(waited_for_children()),
                 Member::Process(process) => process_time(process),
                 Member::Thread(stat_file) => thread_time(stat_file),
+                Member::Cgroup(cgroup) => cgroup
+                    .accounts()
+                    .map(|[user, kernel]| CpuTime { user, kernel }),
                 Member::Cpu(cpu) => CpuLine::find(&system, &format!("cpu{cpu}")).map(CpuLine::time),
             };
             *last = now.unwrap_or(*last);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::CounterScope;
 use super::cpu_time::{CpuTime, TimeAccount, stolen_and_busy_time};
+use crate::Cgroup;
 
 /// How often running tasks are looked at. If a task ends, its time since the last look is lost.
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -31,14 +32,25 @@ struct RowAccount {
 impl RowAccounts {
     /// Starts the accounts of the counters in each row's scopes, just before they count.
     pub fn open(rows: BTreeMap<Option<u32>, Vec<CounterScope>>) -> Self {
-        let open = |(id, scopes): (Option<u32>, Vec<CounterScope>)| {
+        Self::of(rows.into_iter().map(|(id, scopes)| {
             let ids: Vec<u32> = scopes.iter().map(|scope| scope.id()).collect();
-            let mut account = match scopes[0] {
+            let account = match scopes[0] {
                 CounterScope::Child(pid) => TimeAccount::of_command(pid),
                 CounterScope::Family(_) if id.is_none() => TimeAccount::of_processes(&ids),
                 CounterScope::Family(_) | CounterScope::Thread(_) => TimeAccount::of_threads(&ids),
                 CounterScope::Cpu(_) => TimeAccount::of_cpus(&ids),
             };
+            (id, account)
+        }))
+    }
+
+    /// Starts the account of the one row of a whole cgroup. There are none for its single CPUs.
+    pub fn of_cgroup(cgroup: &Cgroup) -> Self {
+        Self::of([(None, TimeAccount::of_cgroup(cgroup))])
+    }
+
+    fn of(accounts: impl IntoIterator<Item = (Option<u32>, TimeAccount)>) -> Self {
+        let start = |(id, mut account): (_, TimeAccount)| {
             let first = account.read();
             (
                 id,
@@ -50,7 +62,7 @@ impl RowAccounts {
             )
         };
         Self {
-            rows: rows.into_iter().map(open).collect(),
+            rows: accounts.into_iter().map(start).collect(),
             stolen_and_busy: stolen_and_busy_time(),
         }
     }
