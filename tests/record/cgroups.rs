@@ -180,7 +180,7 @@ fn a_cgroup_that_the_kernel_cannot_filter_by_is_not_counted() {
 fn an_unknown_cgroup_is_refused_before_anything_is_changed() {
     let scratch = Scratch::default();
     for tool in ["operf", "ocount"] {
-        for word in ["no-such-unit.service", "/no/such/group", ""] {
+        for word in ["no-such-unit.service", "/no/such/group", ".."] {
             let ran = scratch.try_sh(&format!("{tool} --cgroup='{word}' touch ran"));
             assert_eq!(ran.status, Some(2), "{ran:?}");
             assert_has(&ran.stderr, &format!("cgroup '{word}'"));
