@@ -35,6 +35,25 @@ fn linked_by_gold_lld_and_mold() {
 }
 
 #[test]
+fn a_stripped_go_program() {
+    if !need_perf_events() || !need_programs(&["go"]) {
+        return;
+    }
+    let scratch = Scratch::default();
+    scratch.sh(&format!(
+        "cp $WORKLOADS/two_thirds.go .; export GOCACHE={}/go-cache
+         go build -ldflags='-s -w' -o bare two_thirds.go; {OPERF} ./bare",
+        env!("CARGO_TARGET_TMPDIR")
+    ));
+    let source = scratch.sh("opannotate --source").stdout;
+    let hottest = source.lines().find(|line| line.contains("LOOP")).unwrap();
+    assert!(hottest.trim().starts_with(char::is_numeric), "{source}");
+    report(&scratch, "--inline").assert_shares(&[("main.loop", 100.0)], 10.0);
+    scratch.sh("rm bare");
+    report(&scratch, "").assert_shares(&[("main.major", 66.7), ("main.minor", 33.3)], 8.0);
+}
+
+#[test]
 #[cfg(target_arch = "x86_64")]
 fn a_32_bit_program() {
     if !need_perf_events() {

@@ -19,15 +19,18 @@
 
 mod compression;
 mod file;
+mod go;
 mod headers;
 mod input;
 pub mod limits;
 mod links;
+mod memory;
 mod relocate;
 mod strings;
 mod tables;
 
 pub use file::Elf;
+pub use go::{GoFunction, GoTable};
 pub use headers::{ElfHeaders, ElfSection, ElfSegment, build_id_in};
 pub use input::{ElfInput, ReadAt, part_of};
 pub use strings::string_at;

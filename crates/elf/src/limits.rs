@@ -3,6 +3,8 @@
 
 use std::io;
 
+use bytes::Bytes;
+
 pub(crate) const MIB: u64 = 1 << 20;
 
 /// How many bytes the recorder reads of one file, in all.
@@ -17,6 +19,8 @@ pub const UNPACKED_MINI_DEBUG_INFO: u64 = 128 * MIB;
 pub const DWARF_SECTION: u64 = 4096 * MIB;
 /// The size of `.eh_frame` or `.debug_frame`, for unwinding.
 pub const CALL_FRAMES: u64 = 256 * MIB;
+/// The size of a Go program's table of functions, and of the data that is searched for it.
+pub const GO_TABLE: u64 = 256 * MIB;
 /// The size of a section of PLT stubs, function descriptors, links or packed MiniDebugInfo.
 pub const OTHER_SECTION: u64 = 32 * MIB;
 /// The number of symbols in one table.
@@ -42,6 +46,16 @@ pub(crate) fn buffer(size: u64) -> io::Result<Vec<u8>> {
         .try_reserve_exact(room)
         .map_err(|_| no_memory(size))?;
     Ok(buffer)
+}
+
+/// `bytes` in a buffer that can be changed. They are copied only if they are shared.
+pub(crate) fn owned(bytes: Bytes) -> io::Result<Vec<u8>> {
+    if bytes.is_unique() {
+        return Ok(bytes.into());
+    }
+    let mut copy = buffer(bytes.len() as u64)?;
+    copy.extend_from_slice(&bytes);
+    Ok(copy)
 }
 
 fn no_memory(size: u64) -> io::Error {

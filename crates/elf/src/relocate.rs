@@ -21,13 +21,7 @@ impl Elf<'_> {
         else {
             return Ok(stored);
         };
-        let mut contents = if stored.is_unique() {
-            Vec::from(stored)
-        } else {
-            let mut copy = limits::buffer(stored.len() as u64)?;
-            copy.extend_from_slice(&stored);
-            copy
-        };
+        let mut contents = limits::owned(stored)?;
         self.each_relocation(table, |relocation| {
             let mut apply = || {
                 let size = absolute_size(self.headers.machine, relocation.r_type)?;
@@ -51,7 +45,7 @@ impl Elf<'_> {
 }
 
 /// The size of the field, for a relocation that stores a symbol's address plus an addend.
-fn absolute_size(machine: elf::Machine, kind: elf::RelocationType) -> Option<usize> {
+pub(crate) fn absolute_size(machine: elf::Machine, kind: elf::RelocationType) -> Option<usize> {
     match (machine, kind) {
         (elf::EM_X86_64, elf::R_X86_64_64)
         | (elf::EM_AARCH64, elf::R_AARCH64_ABS64)

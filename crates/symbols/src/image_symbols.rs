@@ -103,6 +103,9 @@ impl ImageSymbols {
     /// The source line at `offset`. In inlined code it is a line of the innermost function.
     pub fn line_at(&self, offset: Offset) -> Option<SourceLine> {
         let files = self.needed_files()?;
+        if let Some(go) = files.go_lines() {
+            return go.line_at(self.linked(offset)?);
+        }
         let line = || files.debug_info()?.line_at(self.linked(offset)?);
         line().or_else(|| {
             let has_fallback = self.rules == Rules::OProfile && files.dwarf_holder().is_some();
@@ -114,9 +117,14 @@ impl ImageSymbols {
 
     /// The functions inlined into the symbol at `offset`, innermost first and not demangled.
     pub fn inlined_at(&self, offset: Offset) -> Vec<Arc<str>> {
-        let debug_info = self.needed_files().and_then(ObjectFiles::debug_info);
-        let inlined = debug_info.zip(self.linked(offset));
-        inlined.map_or_else(Vec::new, |(debug_info, at)| debug_info.inlined_at(at))
+        let inlined = || {
+            let (files, address) = (self.needed_files()?, self.linked(offset)?);
+            Some(match files.go_lines() {
+                Some(go) => go.inlined_at(&files.binary.as_ref().ok()?.elf, address),
+                None => files.debug_info()?.inlined_at(address),
+            })
+        };
+        inlined().unwrap_or_default()
     }
 
     /// The machine code of `symbol`.
@@ -143,8 +151,8 @@ impl ImageSymbols {
     }
 
     pub fn has_debug_info(&self) -> bool {
-        let holder = self.needed_files().and_then(ObjectFiles::dwarf_holder);
-        holder.is_some()
+        let files = self.needed_files();
+        files.is_some_and(|files| files.dwarf_holder().is_some() || files.go_lines().is_some())
     }
 
     /// What kept earlier calls from giving names or lines. Call it last, and only once: some

@@ -27,6 +27,7 @@ mod build_id;
 mod demangle;
 mod descriptors;
 mod dwarf;
+mod go;
 mod hint;
 mod image_files;
 mod image_symbols;

@@ -13,6 +13,7 @@ use tempfile::TempPath;
 use crate::address_map::AddressMap;
 use crate::descriptors;
 use crate::dwarf::DebugInfo;
+use crate::go::GoLines;
 use crate::locate::{Finder, FoundFile, Locator};
 use crate::table::SymbolTable;
 use crate::{Problem, Rules};
@@ -39,6 +40,7 @@ pub(crate) struct ObjectFiles {
     rules: Rules,
     table: OnceLock<Option<SymbolTable>>,
     debug_info: OnceLock<Option<DebugInfo>>,
+    go_lines: OnceLock<Option<GoLines>>,
     described: OnceLock<Option<(Binary, Option<TempPath>)>>,
 }
 
@@ -65,6 +67,7 @@ impl ObjectFiles {
             rules,
             table: OnceLock::new(),
             debug_info: OnceLock::new(),
+            go_lines: OnceLock::new(),
             described: OnceLock::new(),
         }
     }
@@ -115,6 +118,16 @@ impl ObjectFiles {
             Some(DebugInfo::new(self.dwarf_holder()?, place, finder))
         });
         debug_info.as_ref()
+    }
+
+    /// The lines of a Go program that has no DWARF.
+    pub fn go_lines(&self) -> Option<&GoLines> {
+        let lines = self.go_lines.get_or_init(|| {
+            let is_needed = self.rules == Rules::Full && self.dwarf_holder().is_none();
+            let binary = self.binary.as_ref().ok().filter(|_| is_needed)?;
+            GoLines::read(binary, &self.finder.log)
+        });
+        lines.as_ref()
     }
 
     /// The file that has the machine code. A kernel's or a module's debug file often has it too.

@@ -3,13 +3,14 @@
 use std::io;
 
 use bytes::Bytes;
-use elf::{Elf, ElfSection, ElfSymbol, ElfSymbols, string_at};
+use elf::{Elf, ElfSection, ElfSymbol, ElfSymbols, GoTable, string_at};
 use object::elf as abi;
 use profile::LinkAddr;
 
 use super::plt;
 use crate::Rules;
 use crate::address_map::AddressMap;
+use crate::go::GO_SECTION;
 
 /// The table of the names that are made here, such as `puts@plt`.
 const MADE_NAMES: u8 = 0;
@@ -74,6 +75,9 @@ pub(super) fn all(
     let mut complete = complete.and_then(|read| noting(read, (".symtab", true), &mut fault));
     let mini;
     if rules == Rules::Full && symtab.is_none() && complete.is_none() {
+        if let Some(go) = noting(GoTable::read(binary), (GO_SECTION, false), &mut fault) {
+            gatherer.add_go(&go);
+        }
         let section = (".gnu_debugdata", false);
         mini = noting(binary.mini_debug_info(), section, &mut fault);
         let read = mini.as_ref().map(|mini| mini.try_symbols(abi::SHT_SYMTAB));
@@ -176,6 +180,27 @@ impl Gatherer<'_> {
             self.candidates.push(candidate);
         }
         Some(())
+    }
+
+    fn add_go(&mut self, go: &GoTable) {
+        let table = self.strings.len() as u8;
+        self.strings.push(Bytes::copy_from_slice(go.names()));
+        for function in go.functions() {
+            if let Some(start) = self.address_map.offset_of(LinkAddr(function.start)) {
+                let size = function.end - function.start;
+                self.candidates.push(Candidate {
+                    start: start.0,
+                    size,
+                    section_end: start.0.saturating_add(size),
+                    name: Name {
+                        table,
+                        offset: function.name_offset,
+                    },
+                    file: 0,
+                    rank: u8::MAX,
+                });
+            }
+        }
     }
 
     fn add_stubs(&mut self, symbols: &ElfSymbols) {

@@ -4,6 +4,7 @@ mod changing_files;
 mod debug_files;
 mod demangling;
 mod dwarf;
+mod go;
 mod hostile;
 mod identity;
 mod modules;

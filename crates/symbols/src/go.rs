@@ -1,0 +1,41 @@
+//! Source lines and inlined functions from the table that stripping leaves in a Go program.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use elf::{Elf, GoTable};
+use profile::LinkAddr;
+
+use crate::SourceLine;
+use crate::locate::FoundFile;
+use crate::problem::ProblemLog;
+
+/// What warnings call the table.
+pub(crate) const GO_SECTION: &str = ".gopclntab";
+
+pub(crate) struct GoLines(GoTable);
+
+impl GoLines {
+    /// `None` if `binary` is not a Go program, or if its table is damaged, which goes to `log`.
+    pub fn read(binary: &FoundFile, log: &ProblemLog) -> Option<Self> {
+        let note = |error| log.note(binary.place.path(), format!("{GO_SECTION}: {error}"));
+        GoTable::read(&binary.elf).map_err(note).ok()?.map(Self)
+    }
+
+    pub fn line_at(&self, LinkAddr(address): LinkAddr) -> Option<SourceLine> {
+        let (file, line) = self.0.function_at(address)?.line(address)?;
+        let file = Path::new(OsStr::from_bytes(file)).into();
+        Some(SourceLine { file, line })
+    }
+
+    /// The functions that are inlined at `address` of `binary`, innermost first.
+    pub fn inlined_at(&self, binary: &Elf, LinkAddr(address): LinkAddr) -> Vec<Arc<str>> {
+        let function = self.0.function_at(address).into_iter();
+        let names = function.flat_map(|function| function.inlined(binary, address));
+        names
+            .map(|name| String::from_utf8_lossy(name).into())
+            .collect()
+    }
+}
