@@ -116,7 +116,7 @@ fn the_listing_has_oprofiles_layout() {
         \tLoads held up, for instance by a store that could not be forwarded (min count: 100003)\n\
         \tUnit masks (default 0x2)\n\
         \t----------\n\
-        \t0x02: (name=store_forward) Store forward\n";
+        \t0x02: (name=store_forward) By an overlapping store that cannot pass its data on, ";
     assert!(
         listing.starts_with(title) && listing.contains(first_event),
         "{listing}"

@@ -1,4 +1,4 @@
-//! Descriptions: written out in `events/descriptions.tsv`, or composed from the parts of a name
+//! Descriptions: written out in `events/descriptions/`, or composed from the parts of a name
 //! with `events/glossary.tsv`.
 
 use std::collections::HashMap;
@@ -12,7 +12,16 @@ pub(crate) const SEVERAL_MASKS: &str = "multiple flags";
 /// The most name parts that one glossary entry spans.
 const LONGEST_PHRASE: usize = 4;
 
-static WRITTEN: &str = include_str!("../../../events/descriptions.tsv");
+static WRITTEN: &str = concat!(
+    include_str!("../../../events/descriptions/amd.tsv"),
+    include_str!("../../../events/descriptions/amd_masks.tsv"),
+    include_str!("../../../events/descriptions/arm.tsv"),
+    include_str!("../../../events/descriptions/intel.tsv"),
+    include_str!("../../../events/descriptions/intel_masks.tsv"),
+    include_str!("../../../events/descriptions/portable.tsv"),
+    include_str!("../../../events/descriptions/power.tsv"),
+    include_str!("../../../events/descriptions/s390.tsv"),
+);
 static GLOSSARY: LazyLock<HashMap<&str, &str>> =
     LazyLock::new(|| entries(include_str!("../../../events/glossary.tsv")).collect());
 

@@ -44,7 +44,7 @@ fn a_code_and_a_mask_find_their_event() {
     );
     assert_eq!(
         described("i386/skylake", 0xc2, 180_355_328),
-        expected("uops_retired", "Total cycles")
+        expected("uops_retired", "All cycles, counted by way of this event")
     );
     assert_eq!(described("x86-64/generic", 0xfff, 0), None);
     assert_eq!(described("timer", 0, 0), None);

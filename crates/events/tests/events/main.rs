@@ -1,6 +1,7 @@
 //! The crate's rules, on sample machines and a fake kernel.
 
 mod classic;
+mod descriptions;
 mod detection;
 mod encoding;
 mod fallbacks;
