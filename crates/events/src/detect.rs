@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use crate::CpuType;
 
@@ -12,9 +12,10 @@ const QEMU_ICE_LAKE: &str = "Intel Xeon Processor (Icelake)";
 #[derive(Clone, Debug, Default)]
 pub struct CpuInfo {
     pub cpuinfo: String,
-    /// `AT_PLATFORM`: on POWER, the processor that programs see.
+    /// `AT_PLATFORM`: on POWER, the processor that programs see. Without it, `cpuinfo` tells.
     pub platform: Option<String>,
-    /// `AT_BASE_PLATFORM`: on POWER, the processor that the kernel knows it to be.
+    /// `AT_BASE_PLATFORM`: on POWER, the processor that the kernel knows it to be. Without it,
+    /// the PMU's driver tells.
     pub base_platform: Option<String>,
     /// EAX and EBX of CPUID leaf 0xA, which describes Intel's counters.
     pub perfmon_leaf: Option<(u32, u32)>,
@@ -24,17 +25,18 @@ pub struct CpuInfo {
 impl CpuInfo {
     pub(crate) fn this() -> Self {
         let max_khz = fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
-        let on_power = |key| cfg!(target_arch = "powerpc64").then(|| auxiliary_text(key));
         Self {
             cpuinfo: read_cpuinfo(),
-            platform: on_power(libc::AT_PLATFORM).flatten(),
-            base_platform: on_power(libc::AT_BASE_PLATFORM).flatten(),
+            // A program with file capabilities may not read `/proc/self/auxv`.
+            platform: None,
+            base_platform: None,
             perfmon_leaf: perfmon_leaf(),
             max_khz: max_khz.ok().and_then(|text| text.trim().parse().ok()),
         }
     }
 
-    pub(crate) fn cpu_type(&self) -> CpuType {
+    /// The type of this machine, whose PMUs are in the directory `devices`.
+    pub(crate) fn cpu_type(&self, devices: &Path) -> CpuType {
         let (vendor, numbers) = match self.field("vendor_id") {
             // QEMU's Ice Lake server has the model number of a Tremont.
             Some("GenuineIntel") if self.field("model name") == Some(QEMU_ICE_LAKE) => {
@@ -45,7 +47,7 @@ impl CpuInfo {
             Some("IBM/S390") => ("s390", Vec::from_iter(self.s390_machine())),
             _ if self.field("CPU implementer").is_some() => ("arm", self.arm_numbers()),
             _ => match self.field("cpu").and_then(power_generation) {
-                Some(shown) => ("power", Vec::from_iter(self.power_table(shown))),
+                Some(shown) => ("power", Vec::from_iter(self.power_table(shown, devices))),
                 None => ("unknown", Vec::new()),
             },
         };
@@ -97,12 +99,15 @@ impl CpuInfo {
     }
 
     /// The generation whose own events can be used, or `None` for the architected ones.
-    fn power_table(&self, shown: u32) -> Option<u32> {
+    fn power_table(&self, shown: u32, devices: &Path) -> Option<u32> {
         let generation = |name: &Option<String>| name.as_deref().and_then(power_generation);
         let platform = generation(&self.platform).unwrap_or(shown);
-        let base = generation(&self.base_platform).unwrap_or(platform);
-        // A kernel that is older than the chip drives it with the architected events alone.
-        let chip = self.power_chip().unwrap_or(Some(base))?;
+        let known_base = generation(&self.base_platform);
+        let chip = self.power_chip().unwrap_or(known_base.or(Some(platform)))?;
+        // A kernel that is older than the chip drives it with the architected events alone. That
+        // driver lacks the field `mark`, which each chip's own has from POWER8 on.
+        let has_own_driver = devices.join("cpu/format/mark").exists();
+        let base = known_base.unwrap_or(if has_own_driver { chip } else { platform });
         match (platform, base, chip) {
             (0x10 | 0x11, 0x11, 0x11) => Some(0x11),
             (7, 8, 8) | (8, 9, 9) => Some(base),
@@ -149,27 +154,6 @@ fn read_cpuinfo() -> String {
         .take_while(|line| !(cfg!(target_arch = "x86_64") && line.is_empty()))
         .map(|line| line + "\n")
         .collect()
-}
-
-/// A string from the auxiliary vector. The vector holds only its address, and reading that through
-/// `/proc/self/mem` needs no `unsafe`.
-fn auxiliary_text(key: libc::c_ulong) -> Option<String> {
-    let vector = fs::read("/proc/self/auxv").ok()?;
-    let words = vector
-        .as_chunks()
-        .0
-        .iter()
-        .copied()
-        .map(usize::from_ne_bytes);
-    let words: Vec<usize> = words.collect();
-    let entry = words
-        .chunks_exact(2)
-        .find(|entry| entry[0] == key as usize)?;
-    let mut text = [0; 32];
-    let memory = File::open("/proc/self/mem").ok()?;
-    memory.read_at(&mut text, entry[1] as u64).ok()?;
-    let text = std::ffi::CStr::from_bytes_until_nul(&text).ok()?;
-    Some(text.to_string_lossy().into_owned())
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -1,8 +1,11 @@
 //! The machine that events are chosen for. Its table and its PMUs are read at first use.
 
+use std::fs;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::cpu::Vendor;
 use crate::sysfs::Pmu;
 use crate::table::EventTable;
 use crate::{CpuInfo, CpuType, Error};
@@ -18,13 +21,33 @@ pub struct Host {
     perfmon_leaf: Option<(u32, u32)>,
     /// The directory of the kernel's PMUs; `None` for a type that is only being looked at.
     devices: Option<PathBuf>,
+    /// The counts that s390's sampling facility can sample at.
+    facility_counts: Option<RangeInclusive<u64>>,
     table: OnceLock<EventTable>,
     pmus: OnceLock<Vec<Pmu>>,
 }
 
 impl Host {
     pub fn detect() -> Self {
-        Self::new(&CpuInfo::this(), Path::new("/sys/bus/event_source/devices"))
+        let host = Self::new(&CpuInfo::this(), Path::new("/sys/bus/event_source/devices"));
+        if host.cpu_type.vendor() != Vendor::S390 {
+            return host;
+        }
+        host.with_service_levels(&fs::read_to_string("/proc/service_levels").unwrap_or_default())
+    }
+
+    /// Takes the limits of s390's sampling facility from the text of `/proc/service_levels`.
+    pub fn with_service_levels(self, text: &str) -> Self {
+        let number = |key| {
+            let mut words = text.split_ascii_whitespace();
+            words.find_map(|word| word.strip_prefix(key)?.parse::<u64>().ok())
+        };
+        let limits = number("min_rate=").zip(number("max_rate="));
+        let limits = limits.filter(|(least, most)| (1..=*most).contains(least));
+        Self {
+            facility_counts: limits.map(|(least, most)| least..=most),
+            ..self
+        }
     }
 
     /// The host that `machine` describes, whose PMUs are in the directory `devices`.
@@ -33,7 +56,7 @@ impl Host {
             mhz: machine.mhz(),
             perfmon_leaf: machine.perfmon_leaf,
             devices: Some(devices.to_owned()),
-            ..Self::of_type(machine.cpu_type())
+            ..Self::of_type(machine.cpu_type(devices))
         }
     }
 
@@ -44,6 +67,7 @@ impl Host {
             mhz: 0.0,
             perfmon_leaf: None,
             devices: None,
+            facility_counts: None,
             table: OnceLock::new(),
             pmus: OnceLock::new(),
         }
@@ -89,6 +113,12 @@ impl Host {
     /// The PMUs that count the CPU's own events: one for each kind of core.
     pub(crate) fn core_pmus(&self) -> impl Iterator<Item = &Pmu> {
         self.pmus().iter().filter(|pmu| pmu.is_core)
+    }
+
+    /// The count that s390's sampling facility uses, in silence, when it is asked for `count`.
+    pub(crate) fn facility_count(&self, count: u64) -> u64 {
+        let limits = self.facility_counts.as_ref();
+        limits.map_or(count, |limits| count.clamp(*limits.start(), *limits.end()))
     }
 
     pub(crate) fn cycles_per_second(&self) -> f64 {

@@ -25,6 +25,8 @@ pub struct Choice {
     pub is_default: bool,
     /// How often the event happens in a second on a busy CPU, if that is known.
     pub(super) per_second: Option<f64>,
+    /// Whether s390's sampling facility takes the samples.
+    pub(super) is_from_facility: bool,
 }
 
 /// The events of one command line.
@@ -42,6 +44,12 @@ impl Choice {
         let timer = (PERF_TYPE_SOFTWARE, generic::TIMER.config);
         let mut encodings = self.encodings.iter();
         encodings.all(|encoding| (encoding.pmu, encoding.config) == timer)
+    }
+
+    /// Whether the sampled event's count tells how much happened. That of s390's sampling facility
+    /// does not: it grows by one period for each sample, also for those that are then excluded.
+    pub fn counts_between_samples(&self) -> bool {
+        !self.is_from_facility
     }
 
     /// The label for a count that includes both the kernel's and the user's part after all.

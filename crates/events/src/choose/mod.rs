@@ -3,6 +3,7 @@
 mod choice;
 mod naming;
 mod opening;
+mod s390;
 
 use crate::{Error, Host, Opener, Resolved, Spec, generic, spec};
 pub use choice::{Choice, Choices, Purpose};

@@ -40,6 +40,7 @@ pub(super) fn choice(
         label_width,
         is_default: false,
         per_second,
+        is_from_facility: false,
     }
 }
 

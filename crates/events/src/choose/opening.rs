@@ -1,7 +1,7 @@
 //! Opens one event on trial, with the fallbacks, and says what was changed or why it failed.
 
 use super::choice::{Choice, Purpose};
-use super::naming;
+use super::{naming, s390};
 use crate::cpu::Vendor;
 use crate::encode::core_pmus;
 use crate::probe::{self, Refusal};
@@ -88,9 +88,31 @@ impl<'a> Chooser<'a> {
     }
 
     pub fn open(&mut self, spec: &Spec, event: &Resolved) -> Result<Choice, OpenFailure> {
-        if self.host.cpu_type().vendor() == Vendor::S390 && !event.is_software() {
-            self.check_s390(spec, event)?;
+        if self.host.cpu_type().vendor() != Vendor::S390 || event.is_software() {
+            return self.open_as_given(spec, event);
         }
+        s390::check(spec, event, self.purpose)?;
+        let Some(asked) = spec.count else {
+            return self.open_as_given(spec, event);
+        };
+        let count = self.host.facility_count(asked);
+        let possible = Spec {
+            count: Some(count),
+            ..spec.clone()
+        };
+        let mut choice = self.open_as_given(&possible, event)?;
+        choice.is_from_facility = true;
+        if count != asked {
+            let name = &spec.name;
+            self.notice(format!(
+                "Sampling {name}:{count} in place of {name}:{asked}: that is the nearest count \
+                 that this machine's sampling facility takes."
+            ));
+        }
+        Ok(choice)
+    }
+
+    fn open_as_given(&mut self, spec: &Spec, event: &Resolved) -> Result<Choice, OpenFailure> {
         let wanted = event.encode(self.host)?;
         // A timer that is counted, not sampled, runs on whichever part is excluded. So it needs no
         // permission for the kernel's part, even if only that is asked for.
@@ -143,29 +165,6 @@ impl<'a> Chooser<'a> {
             choice.event.excludes_user = spec.excludes_user();
         }
         Ok(choice)
-    }
-
-    /// Refuses what s390 cannot do. Its sampling facility samples only cycles and records no
-    /// stacks. Its counter facility can count user space or everything, but not the kernel alone.
-    fn check_s390(&self, spec: &Spec, event: &Resolved) -> Result<(), OpenFailure> {
-        let is_cycles = event.is(&generic::CYCLES);
-        let is_from_sampler = spec.name.starts_with("cpum_sf/");
-        match self.purpose {
-            Purpose::Sample { .. } if !is_cycles && !is_from_sampler => {
-                let first = format!("Profiling with {} is not supported.", spec.name);
-                Err(Error::bad(first)
-                    .and("Only CPU_CYCLES is allowed to use with operf.")
-                    .and("Software events such as TIMER work too; ocount counts the others.")
-                    .into())
-            }
-            Purpose::Sample { callgraph: true } => Err(OpenFailure::Unsupported(
-                "the sampling facility records no call chains".to_owned(),
-            )),
-            Purpose::Count if spec.excludes_user() => {
-                Err(Error::bad("Counting for just the kernel is not supported.").into())
-            }
-            _ => Ok(()),
-        }
     }
 
     fn explain(&self, spec: &Spec, event: &Resolved, refusal: Refusal) -> OpenFailure {

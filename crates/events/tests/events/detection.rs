@@ -1,6 +1,6 @@
 //! From /proc/cpuinfo, the auxiliary vector and CPUID to a CPU type.
 
-use oprofile_events::CpuInfo;
+use oprofile_events::{CpuInfo, Host};
 
 use crate::machines::*;
 
@@ -145,6 +145,26 @@ fn power_in_native_and_compatibility_modes() {
             (format!("ppc64/{expected}"), 3425.0),
             "{cpu}"
         );
+    }
+}
+
+#[test]
+fn power_without_the_auxiliary_vector() {
+    let own_driver = sysfs(&[("cpu/type", "4"), ("cpu/format/mark", "config:8")]);
+    let generic_driver = sysfs(&[("cpu/type", "4"), ("cpu/format/pmc", "config:16-19")]);
+    for (mode, version, devices, expected) in [
+        ("POWER7", "004b", &own_driver, "power8"),
+        ("POWER8", "004e", &own_driver, "power9"),
+        ("POWER10", "0080", &own_driver, "power10"),
+        ("POWER10", "0082", &own_driver, "power11"),
+        ("POWER9", "0080", &own_driver, "architected_events_v1"),
+        ("POWER10", "0082", &generic_driver, "architected_events_v1"),
+    ] {
+        let machine = with_cpuinfo(&format!(
+            "cpu\t\t: {mode} (architected)\nrevision\t: 2.1 (pvr {version} 0201)\n"
+        ));
+        let found = Host::new(&machine, devices.path()).cpu().id;
+        assert_eq!(found, format!("ppc64/{expected}"), "{mode} on {version}");
     }
 }
 

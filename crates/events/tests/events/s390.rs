@@ -60,6 +60,35 @@ fn sampling_uses_the_facility_where_there_is_one_and_else_the_timer() {
 }
 
 #[test]
+fn the_count_is_the_one_that_the_facility_uses() {
+    let (host, _devices) = machine("3931");
+    let host = host.with_service_levels(
+        "CPU-MF: Counter facility: version=3.7 authorization=002f\n\
+         CPU-MF: Sampling facility: min_rate=20800 max_rate=170388400 cpu_speed=5200\n\
+         CPU-MF: Sampling facility: mode=basic sample_size=32\n",
+    );
+    for (asked, used) in [
+        (20_000, 20_800),
+        (4_000_000, 4_000_000),
+        (1_000_000_000, 170_388_400),
+    ] {
+        let spec = format!("CPU_CYCLES:{asked}");
+        let chosen = try_choose(&spec, SAMPLE, &host, &facilities(true)).unwrap();
+        assert_eq!(chosen.events[0].event.count, used);
+        assert!(!chosen.events[0].counts_between_samples());
+        let change = format!("CPU_CYCLES:{used} in place of {spec}");
+        assert_eq!(chosen.notices.concat().contains(&change), asked != used);
+    }
+
+    // The timer has no such limits, also where it stands in.
+    for spec in ["TIMER:1000000000", "CPU_CYCLES:5200000000"] {
+        let chosen = try_choose(spec, SAMPLE, &host, &facilities(false)).unwrap();
+        assert_eq!(chosen.events[0].event.count, 1_000_000_000);
+        assert!(chosen.events[0].counts_between_samples());
+    }
+}
+
+#[test]
 fn call_graphs_use_the_timer() {
     let (host, _devices) = machine("3931");
     assert!(
