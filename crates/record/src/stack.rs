@@ -1,9 +1,12 @@
 //! From a sample's addresses to its frames.
 
-use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER};
+mod chain;
+
+use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_USER};
 use profile::{Frame, MAX_STACK_DEPTH, Offset, RuntimeAddr, StackId};
 
-use crate::batch::{Batch, KERNEL};
+use self::chain::Link;
+use crate::batch::{Batch, DOUBT, KERNEL};
 use crate::space::AddressSpace;
 use crate::unwind::Unwinder;
 use crate::{Mapping, Mode, SampleRecord};
@@ -12,18 +15,30 @@ use crate::{Mapping, Mode, SampleRecord};
 pub(crate) struct StackWalker {
     /// The last sample's frames, innermost first.
     pub frames: Vec<Frame>,
+    /// Working space.
+    links: Vec<Link>,
     /// The number of frames at which the kernel stops following a chain.
     chain_limit: usize,
+    is_power: bool,
     unwinder: Unwinder,
 }
 
 impl StackWalker {
     pub fn new(chain_limit: usize) -> Self {
-        Self {
+        let mut walker = Self {
             frames: Vec::new(),
+            links: Vec::new(),
             chain_limit,
+            is_power: false,
             unwinder: Unwinder::default(),
-        }
+        };
+        walker.set_machine(std::env::consts::ARCH);
+        walker
+    }
+
+    /// Says where the samples were taken, in the words of `uname -m` or of Rust.
+    pub fn set_machine(&mut self, machine: &str) {
+        self.is_power = machine.starts_with("ppc") || machine.starts_with("powerpc");
     }
 
     pub fn forget_unmapped_code(&mut self) {
@@ -39,8 +54,7 @@ impl StackWalker {
         space: Option<&AddressSpace>,
         batch: &mut Batch,
     ) -> StackId {
-        let frames = &mut self.frames;
-        frames.clear();
+        self.frames.clear();
         let user_starts = sample
             .chain
             .iter()
@@ -48,56 +62,104 @@ impl StackWalker {
         let (kernel, user) = sample
             .chain
             .split_at(user_starts.unwrap_or(sample.chain.len()));
-        let at_limit = self.chain_limit <= addresses(sample.chain).count();
+        let at_limit = self.chain_limit <= chain::length(sample.chain);
 
         // The chain starts with the interrupted address, of which `ip` is the precise form.
         let innermost_user = if sample.mode == Mode::Kernel {
-            let callers = kernel
-                .strip_prefix(&[PERF_CONTEXT_KERNEL])
-                .unwrap_or_default();
-            let chain = [sample.ip]
-                .into_iter()
-                .chain(addresses(callers).skip(1).map(call_site));
-            frames.extend(chain.map(|address| Frame {
-                image: KERNEL,
-                offset: Offset(address.0),
-            }));
-            addresses(user).next().map(RuntimeAddr)
+            self.walk_kernel(sample.ip, kernel);
+            let first = chain::stretches(user).next();
+            first.map(|(address, _)| RuntimeAddr(address))
         } else {
             Some(sample.ip)
         };
 
-        let mut push = |mapping: &Mapping, address| {
-            frames.push(batch.frame(mapping, (sample.pid, address, sample.time)));
-            frames.len() < MAX_STACK_DEPTH
-        };
         let whole = match (space, &sample.user) {
             (None, _) => innermost_user.is_none() && sample.user.is_none() && !at_limit,
             (Some(_), Some(_)) if at_limit => false,
-            (Some(space), Some(state)) => self.unwinder.unwind(state, innermost_user, space, push),
+            (Some(space), Some(state)) => {
+                let push = |mapping: &Mapping, address| {
+                    let frame = batch.frame(mapping, (sample.pid, address, sample.time));
+                    self.frames.push(frame);
+                    self.frames.len() < MAX_STACK_DEPTH
+                };
+                self.unwinder.unwind(state, innermost_user, space, push)
+            }
             (Some(space), None) => {
-                let callers = addresses(user).skip(1).map(call_site);
-                let mut chain = innermost_user.into_iter().chain(callers);
-                chain.all(|address| {
-                    space
-                        .find(address)
-                        .is_some_and(|found| push(found, address))
-                }) && !at_limit
+                let has_no_gap = self.read_user_chain(innermost_user, user, space);
+                self.push_user_links(sample, space, batch) && has_no_gap && !at_limit
             }
         };
         if whole { StackId::ROOT } else { StackId::CUT }
     }
-}
 
-/// The entries of a chain that are addresses. POWER fills in zeros for those it cannot vouch for.
-fn addresses(chain: &[u64]) -> impl Iterator<Item = u64> {
-    chain
-        .iter()
-        .copied()
-        .filter(|entry| (1..PERF_CONTEXT_MAX).contains(entry))
-}
+    #[inline]
+    fn walk_kernel(&mut self, ip: RuntimeAddr, chain: &[u64]) {
+        let links = &mut self.links;
+        links.clear();
+        links.push(Link::Frame(ip));
+        let chain = chain.strip_prefix(&[PERF_CONTEXT_KERNEL]);
+        for (i, (first, callers)) in chain::stretches(chain.unwrap_or_default()).enumerate() {
+            if i > 0 {
+                // POWER takes the entry from user mode for one more interrupt.
+                if first.cast_signed() >= 0 {
+                    break;
+                }
+                links.push(Link::Frame(RuntimeAddr(first)));
+            }
+            match self.is_power {
+                true => chain::add_power_callers(callers, None, |_| true, links),
+                false => chain::add_callers(callers, links),
+            };
+        }
+        self.frames.extend(links.iter().map(|link| match *link {
+            Link::Frame(address) => Frame {
+                image: KERNEL,
+                offset: Offset(address.0),
+            },
+            Link::Doubt => DOUBT,
+        }));
+    }
 
-/// A return address can be the first byte of the next function; the byte before it cannot.
-fn call_site(return_address: u64) -> RuntimeAddr {
-    RuntimeAddr(return_address - 1)
+    /// Fills `links`, and tells whether it found no gap.
+    #[inline]
+    fn read_user_chain(
+        &mut self,
+        innermost: Option<RuntimeAddr>,
+        chain: &[u64],
+        space: &AddressSpace,
+    ) -> bool {
+        let links = &mut self.links;
+        links.clear();
+        links.extend(innermost.map(Link::Frame));
+        let mut stretches = chain::stretches(chain).enumerate();
+        stretches.all(|(i, (first, callers))| {
+            let first = RuntimeAddr(first);
+            links.extend((i > 0).then_some(Link::Frame(first)));
+            let (true, Some(&register)) = (self.is_power, callers.first()) else {
+                return chain::add_callers(callers, links);
+            };
+            let known = self.unwinder.power_callers(first, register, space);
+            let is_code = |address| space.find(RuntimeAddr(address - 1)).is_some();
+            chain::add_power_callers(callers, known, is_code, links)
+        })
+    }
+
+    /// Adds the frames of `links` for as long as they are mapped, and tells whether all are.
+    #[inline]
+    fn push_user_links(
+        &mut self,
+        sample: &SampleRecord<'_>,
+        space: &AddressSpace,
+        batch: &mut Batch,
+    ) -> bool {
+        self.links.iter().all(|&link| {
+            let frame = match link {
+                Link::Frame(address) => (space.find(address))
+                    .map(|mapping| batch.frame(mapping, (sample.pid, address, sample.time))),
+                Link::Doubt => Some(DOUBT),
+            };
+            self.frames.extend(frame);
+            frame.is_some()
+        })
+    }
 }

@@ -6,6 +6,7 @@
 mod arch;
 mod elf;
 mod frame;
+mod power;
 mod rule;
 mod table;
 #[cfg(all(test, target_endian = "little"))]
@@ -19,6 +20,7 @@ use indexmap::IndexSet;
 use profile::{Offset, RuntimeAddr};
 
 pub use arch::register_mask;
+pub(crate) use power::PowerCallers;
 pub use table::CallFrameTable;
 
 use self::arch::Arch;

@@ -92,25 +92,37 @@ impl CallFrameTable {
             .collect()
     }
 
+    fn address_of(&self, offset: Offset) -> Option<u64> {
+        let mut segments = self.elf.segments.iter();
+        let (offsets, start) = segments.find(|(offsets, _)| offsets.contains(&offset.0))?;
+        Some(start.wrapping_add(offset.0 - offsets.start))
+    }
+
+    /// The last described function that starts at or below `address`.
+    fn function_before(&self, address: u64) -> Option<&(Range<u64>, Section, usize)> {
+        let passed = self.signposts.partition_point(|&start| start <= address);
+        let mut chunks = self.functions.chunks(STRIDE);
+        let near = chunks.nth(passed.saturating_sub(1))?;
+        near.iter().rfind(|(range, ..)| range.start <= address)
+    }
+
+    /// The addresses of the described function at `offset`.
+    pub(super) fn function_at(&self, offset: Offset) -> Option<&Range<u64>> {
+        let address = self.address_of(offset)?;
+        let (range, ..) = self.function_before(address)?;
+        range.contains(&address).then_some(range)
+    }
+
     pub(super) fn step_at(
         &self,
         offset: Offset,
         arch: &Arch,
         context: &mut UnwindContext<usize>,
     ) -> Step {
-        let segment = self
-            .elf
-            .segments
-            .iter()
-            .find(|(offsets, _)| offsets.contains(&offset.0));
-        let Some((offsets, start)) = segment else {
+        let Some(address) = self.address_of(offset) else {
             return Step::FollowChain;
         };
-        let address = start.wrapping_add(offset.0 - offsets.start);
-        let passed = self.signposts.partition_point(|&start| start <= address);
-        let near = self.functions.chunks(STRIDE).nth(passed.saturating_sub(1));
-        let mut near = near.unwrap_or_default().iter();
-        match near.rfind(|(range, ..)| range.start <= address) {
+        match self.function_before(address) {
             Some(&(ref range, which, entry)) if range.contains(&address) => {
                 let at = (which, entry, address);
                 match which {
