@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use recorder::Unwind;
 
+use super::wall_clock;
 use crate::launcher::SharedFlags;
 
 /// Record a profile of a command, running processes, a cgroup or the whole system
@@ -21,6 +22,9 @@ pub struct Flags {
     /// Record each sample's callers
     #[arg(short = 'g', long, alias = "c")]
     pub callgraph: bool,
+    /// Count each thread's time whether it runs or waits, as the event WALL_CLOCK; implies --callgraph
+    #[arg(long)]
+    wall_clock: bool,
     /// How user stacks are found; implies --callgraph
     #[arg(long, value_name = "METHOD")]
     unwind: Option<UnwindFlag>,
@@ -87,8 +91,12 @@ impl Flags {
             Some(UnwindFlag::Auto) => Some(Unwind::Auto),
             Some(UnwindFlag::Fp) => Some(Unwind::FramePointers),
             Some(UnwindFlag::Dwarf) => Some(Unwind::Dwarf),
-            None => self.callgraph.then_some(Unwind::Auto),
+            None => (self.callgraph || self.is_wall_clock()).then_some(Unwind::Auto),
         }
+    }
+
+    pub fn is_wall_clock(&self) -> bool {
+        self.wall_clock || self.events.iter().any(|e| wall_clock::is_named_by(e))
     }
 }
 

@@ -4,6 +4,7 @@ mod flags;
 mod outcome;
 mod schedule;
 mod waiter;
+mod wall_clock;
 mod workload;
 
 use std::io::Write;
@@ -44,7 +45,8 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let hides_addresses = kernel.hides_addresses();
     let no_kernel_names = host::missing_kernel_names(&kernel);
     let mut plan = plan(&flags, &workload)?;
-    let samples_kernel = plan.events.iter().any(|c| !c.event.excludes_kernel);
+    let mut encodings = plan.events.iter().flat_map(|choice| &choice.encodings);
+    let samples_kernel = encodings.any(|encoding| !encoding.exclude_kernel);
     let kernel = ReadAhead::start(kernel, samples_kernel)?;
     flags
         .session_dir
@@ -159,7 +161,11 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
     let purpose = Purpose::Sample {
         callgraph: flags.unwind().is_some(),
     };
-    let mut plan = Plan::new(host::choose_events("operf", &flags.events, purpose)?);
+    let mut plan = Plan::new(match flags.is_wall_clock() {
+        true => vec![wall_clock::event(&flags.events)?],
+        false => host::choose_events("operf", &flags.events, purpose)?,
+    });
+    plan.wall_clock = flags.is_wall_clock();
     plan.unwind = flags.unwind();
     plan.separate_thread = flags.separate_thread;
     plan.separate_cpu = flags.separate_cpu;

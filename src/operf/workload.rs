@@ -50,11 +50,6 @@ impl Workload {
                 );
             }
         };
-        if matches!(&subject, Subject::Cgroup(cgroup) if !cgroup.is_filtered_by_kernel()) {
-            let message = "operf: This cgroup has no group of its own in the perf_event hierarchy.\n\
-                           Use --pid with --children.";
-            return Err(Failure::new(message).with_status(host::CANNOT_OPEN));
-        }
         let command = flags.shared.find_command::<Flags>()?;
         if let (Subject::Command, Some(command)) = (&subject, &command) {
             command.warn_if_unmeasurable();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use profile::{Event, Profile};
+use profile::{Event, Profile, Run};
 
 /// Warnings for stderr about `profile`, which is stored in `session_dir`. Scripts match the words
 /// up to each one's first full stop.
@@ -31,9 +31,24 @@ pub fn shortcomings(profile: &Profile, session_dir: &Path) -> Vec<String> {
              The kernel dropped {} records, and {} of the {} samples received could not be placed.",
             session_dir.display(),
             books.lost_by_kernel,
-            books.unplaced_total(),
+            books.unplaced_total() - books.outside(),
             books.received
         ));
+    }
+    if books.outside() > books.received / 100 {
+        warnings.push(format!(
+            "Note: {:.0}% of the samples were taken in the hypervisor or in virtual machines. \
+             They are not in this profile.",
+            100.0 * report::share(books.outside(), books.received)
+        ));
+    }
+    let mut settings = profile.runs.iter().flat_map(|run| &run.settings);
+    if settings.any(|(name, _)| name == Run::READY_TIME) {
+        warnings.push(
+            "Note: `blocked` includes the wait for a CPU after each wake-up, because the kernel had \
+             no /proc/PID/schedstat."
+                .to_owned(),
+        );
     }
     for (&event, coverage) in &books.coverage {
         let event = profile.event(event);

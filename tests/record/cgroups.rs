@@ -188,3 +188,59 @@ fn an_unknown_cgroup_is_refused_before_anything_is_changed() {
     }
     assert_eq!(std::fs::read_dir(scratch.dir()).unwrap().count(), 0);
 }
+
+/// The counts that are labelled with the group `path`, and not with one below it.
+fn labelled(profile: &Profile, path: &Path) -> f64 {
+    let is_inside = |labels: &profile::Labels| labels.cgroup.as_deref() == path.to_str();
+    super::timeline::only(profile, is_inside).total() as f64
+}
+
+#[test]
+fn every_recording_labels_samples_with_their_cgroups() {
+    let scratch = with_job();
+    let service = Service::make(&scratch, "-t cgroup2", "0::");
+    let Some(service) = service.filter(|_| need_perf_events()) else {
+        return;
+    };
+    scratch.sh(&format!("operf -e TIMER:1000000 {JOB}"));
+    let profile = current(&scratch);
+    assert_near(labelled(&profile, &service.path), 300.0, 0.25);
+    assert_near(labelled(&profile, &service.path.join("inner")), 200.0, 0.25);
+}
+
+#[test]
+fn a_service_that_only_systemd_knows_is_told_apart_by_its_label() {
+    let scratch = with_job();
+    // Only hosts with version 1 have such groups. The guests test it where this one does not.
+    let service = Service::make(&scratch, "-t cgroup -O name=systemd", ":name=systemd:");
+    let is_root_of_version_2 = |line: &str| !line.starts_with("0::") || line == "0::/";
+    let has_label = scratch
+        .read("/proc/self/cgroup")
+        .lines()
+        .all(is_root_of_version_2);
+    let Some(service) = service.filter(|_| has_label && need_perf_events()) else {
+        return;
+    };
+    let unit = &service.unit;
+    scratch.sh(&format!("operf -e TIMER:1000000 --cgroup {unit} {JOB}"));
+    assert_near(symbols(&scratch, "").total() as f64, 500.0, 0.25);
+    assert_near(labelled(&current(&scratch), &service.path), 300.0, 0.25);
+}
+
+#[test]
+fn a_wall_clock_profile_of_a_cgroup_has_its_sleepers_and_no_others() {
+    let scratch = with_job();
+    let Some(service) = Service::filtered(&scratch).filter(|_| need_perf_events()) else {
+        return;
+    };
+    let sleeper = scratch.start("sleep 600");
+    scratch.sh(&format!("sh join inner {}", sleeper.0.id()));
+    let unit = &service.unit;
+    scratch.sh(&format!("operf --wall-clock --cgroup {unit} {JOB}"));
+    let profile = current(&scratch);
+    let thread = |name| super::timeline::of_thread(&profile, name);
+    let running = super::wall_clock::in_state(&thread("spin"), profile::State::Running);
+    assert_near(running.total() as f64, 300.0, 0.25);
+    assert!(thread("sleep").total() >= thread("spin").total() + thread("below").total());
+    assert_eq!(thread("outside").total() + thread("operf").total(), 0);
+}

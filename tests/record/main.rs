@@ -10,6 +10,8 @@ mod pacing;
 mod shares;
 mod stacks;
 mod targets;
+mod timeline;
+mod wall_clock;
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;

@@ -123,6 +123,9 @@ pub(crate) fn counting(event: &Encoding) -> perf_event_attr {
     attr.config2 = event.config2;
     attr.set_disabled(1);
     attr.set_exclude_kernel(event.exclude_kernel.into());
+    // POWER under PowerVM, and Arm without VHE, count the hypervisor unless told not to. Every PMU
+    // that can leave out the kernel takes or ignores this bit.
+    attr.set_exclude_hv(event.exclude_kernel.into());
     attr.set_exclude_user(event.exclude_user.into());
     attr.set_exclude_guest(event.exclude_guest.into());
     attr

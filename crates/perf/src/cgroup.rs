@@ -5,6 +5,7 @@
 //! that systemd keeps, while the kernel filters events by that of the `perf_event` controller.
 
 mod hierarchy;
+mod ids;
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
@@ -12,6 +13,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use self::hierarchy::{Hierarchy, Mount, groups_below};
+pub use self::ids::{CgroupIds, systemds_group};
 use crate::{Error, Process, proc_dir};
 
 /// A cgroup, together with those below it.

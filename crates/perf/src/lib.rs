@@ -20,6 +20,7 @@ mod counter;
 mod cpus;
 mod descriptor;
 mod error;
+mod extras;
 mod launch;
 mod probe;
 mod process;
@@ -31,11 +32,12 @@ mod thread;
 
 pub use alerts::{MappingAlerts, ask_for_short_time_slices};
 pub use attributes::{Features, Stacks, Stream};
-pub use cgroup::{Cgroup, CgroupError};
+pub use cgroup::{Cgroup, CgroupError, CgroupIds, systemds_group};
 pub use counter::*;
 pub use cpus::{online_cpus, parse_cpu_list};
 pub use descriptor::{Reading, is_readable};
 pub use error::Error;
+pub use extras::Extras;
 pub use launch::{Child, Pending};
 pub use probe::Probe;
 pub use process::{Process, all_processes, free_descriptors, raise_descriptor_limit};
@@ -43,7 +45,7 @@ pub use procfs::{check_proc, check_proc_shows_others, is_in_first_namespace, pro
 pub use ring::{Ring, Rings};
 pub use sampler::{SampleSource, Sampler, Target};
 pub use signals::{Signals, Stop, become_daemon, is_in_foreground, wait_for_any};
-pub use thread::Thread;
+pub use thread::{Standing, Thread};
 
 // Programs that were written against earlier releases use this name.
 #[doc(hidden)]

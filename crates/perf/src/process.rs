@@ -17,6 +17,7 @@ pub struct Process {
     /// When it started, in clock ticks since boot. It tells a process from a later one with its pid.
     pub(crate) started: u64,
     pub(crate) ended: bool,
+    is_exiting: bool,
     /// Its time in user space, with that of the children that it has waited for.
     pub user_time: Duration,
     system_time: Duration,
@@ -38,6 +39,7 @@ impl Process {
             parent: std::process::id(),
             started: 0,
             ended: false,
+            is_exiting: false,
             user_time: Duration::ZERO,
             system_time: Duration::ZERO,
         }
@@ -56,6 +58,7 @@ impl Process {
             started: number(22)?,
             // A main thread that has exited is a zombie while other threads still run.
             ended: matches!(fields[0], "Z" | "X") && number(20)? <= 1,
+            is_exiting: number(9)? & libc::PF_EXITING as u64 != 0,
             user_time: time(number(14)? + number(16)?),
             system_time: time(number(15)? + number(17)?),
         })
@@ -80,6 +83,11 @@ impl Process {
     /// The same process as it is now, until its parent has waited for it.
     pub fn now(&self) -> Option<Self> {
         Self::find(self.pid).filter(|now| now.started == self.started)
+    }
+
+    /// Whether the main thread of the process `pid` has begun to exit, or is gone.
+    pub fn is_exiting(pid: u32) -> bool {
+        Self::find(pid).is_none_or(|process| process.is_exiting)
     }
 
     pub fn has_ended(&self) -> bool {

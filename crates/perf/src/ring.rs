@@ -21,6 +21,8 @@ const LARGEST_RECORD: u64 = 1 << 16;
 #[derive(Debug)]
 pub struct Ring {
     pub cpu: u32,
+    /// Whether the samples that are written to it end with their cgroups.
+    pub has_cgroups: bool,
     owner: Descriptor,
     /// The control page, which the data follows.
     base: *mut c_void,
@@ -57,6 +59,7 @@ impl Ring {
         };
         Ok(Self {
             cpu,
+            has_cgroups: false,
             owner,
             base: base.map_err(|errno| Error::Map(errno.into()))?,
             size,
@@ -93,7 +96,7 @@ impl Ring {
         });
         match stacks {
             Stacks::Copy { bytes, .. } => {
-                record::copy_without_unused_stack(parts, bytes as usize, false, out)
+                record::copy_without_unused_stack(parts, bytes as usize, self.has_cgroups, out)
             }
             _ => parts.iter().for_each(|part| out.extend_from_slice(part)),
         }

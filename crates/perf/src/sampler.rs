@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use crate::descriptor::Descriptor;
-use crate::{Cgroup, Error, Features, Process, Reading, Ring, Stacks, Stream};
+use crate::{Cgroup, Error, Extras, Features, Process, Reading, Ring, Stacks, Stream};
 
 /// A process that keeps starting threads never shows the same list twice. By this many passes,
 /// the new ones descend from threads that were opened.
@@ -50,6 +50,11 @@ pub struct Sampler {
     /// Whether a thread may have inherited an event and also been opened, so that it is sampled
     /// by two sources at once.
     pub may_overlap: bool,
+    /// What the events that are opened from now on are asked for.
+    pub extras: Extras,
+    /// Whether another sampler tracks mappings and tasks. This one's samples then have only the
+    /// user's part of their stacks.
+    pub only_samples: bool,
 }
 
 impl Sampler {
@@ -87,9 +92,10 @@ impl Sampler {
     ) -> Result<(), Error> {
         let open = |sampler: &mut Self, task| {
             for ring in rings {
-                let events = events_on(ring.cpu, target, streams, stacks, features);
+                let tracks = !sampler.only_samples;
+                let events = events_on(ring.cpu, target, streams, stacks, features, tracks);
                 for (i, (attr, event)) in events.into_iter().enumerate() {
-                    sampler.open_event(attr, task, ring, event, i == 0)?;
+                    sampler.open_event(attr, task, ring, event, tracks && i == 0)?;
                 }
             }
             sampler.tasks.push((target, task));
@@ -182,6 +188,10 @@ impl Sampler {
         tracks: bool,
     ) -> Result<(), Error> {
         attr.set_inherit(task.is_some().into());
+        self.extras.ask(&mut attr, tracks);
+        if self.only_samples {
+            attr.set_exclude_callchain_kernel(1);
+        }
         let descriptor = match &self.cgroup {
             Some(cgroup) if task.is_none() && !tracks => {
                 Descriptor::open_in_cgroup(attr, cgroup, ring.cpu)?
@@ -217,6 +227,11 @@ impl Sampler {
         })
     }
 
+    /// Starts a [retired](Self::retire) event again.
+    pub fn revive(&self, event: usize) -> Result<(), Error> {
+        switch(&self.opened, true, |opened| opened.samples(event))
+    }
+
     /// Stops sampling and tracking.
     pub fn stop(&self) -> Result<(), Error> {
         switch(&self.opened, false, |_| true)
@@ -249,23 +264,26 @@ impl OpenEvent {
 }
 
 /// What to open for each task on `cpu`, with the caller's number for each event that samples. The
-/// first tracks mappings and tasks.
+/// first tracks mappings and tasks, if any is to.
 fn events_on(
     cpu: u32,
     target: Target,
     streams: &[Stream],
     stacks: Stacks,
     features: Features,
+    tracks: bool,
 ) -> Vec<(perf_event_attr, Option<usize>)> {
     let here = streams.iter().filter(|s| s.encoding.exists_on(cpu));
     let sampling = |s: &Stream| features.sampling(&s.encoding, s.period, stacks);
     let mut events: Vec<_> = here.map(|s| (sampling(s), Some(s.event))).collect();
     // Tracking has to go on while sampling is paused, and on cores that lack the events. A running
     // process is never paused, and may have thousands of threads: its first event tracks as well.
-    if events.is_empty() || !matches!(target, Target::Process(_)) {
+    if tracks && (events.is_empty() || !matches!(target, Target::Process(_))) {
         events.insert(0, (features.silent(), None));
     }
-    features.track(&mut events[0].0);
+    if tracks {
+        features.track(&mut events[0].0);
+    }
     if let Target::Child { from_exec, .. } = target {
         for (attr, event) in &mut events {
             attr.set_enable_on_exec((from_exec || event.is_none()).into());
@@ -292,7 +310,7 @@ mod tests {
         }];
         let on = |cpu| {
             let target = Target::Process(1);
-            let events = events_on(cpu, target, &streams, Stacks::None, Features::Basic);
+            let events = events_on(cpu, target, &streams, Stacks::None, Features::Basic, true);
             Vec::from_iter(events.iter().map(|(attr, event)| (attr.mmap(), *event)))
         };
         assert_eq!(on(0), [(1, Some(0))]);

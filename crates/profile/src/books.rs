@@ -49,9 +49,16 @@ impl Books {
             .fold(0, |sum, &count| sum.saturating_add(count))
     }
 
+    /// The samples that were taken in a guest or in the hypervisor. No code of this system ran then.
+    pub fn outside(&self) -> u64 {
+        let outside = self.unplaced.get(&Unplaced::GuestMode);
+        outside.copied().unwrap_or(0)
+    }
+
     /// Whether losses exceed 0.01% of the samples, from where OProfile warns.
     pub fn losses_matter(&self) -> bool {
-        self.unplaced_total().saturating_add(self.lost_by_kernel) > self.received / 10_000
+        let unplaced = self.unplaced_total() - self.outside();
+        unplaced.saturating_add(self.lost_by_kernel) > self.received / 10_000
     }
 
     /// Adds `other`, whose event `i` is `events[i]` here.

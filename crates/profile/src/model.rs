@@ -37,6 +37,8 @@ pub struct Run {
 impl Run {
     /// The setting that names processes which the user may expect in the profile, but are not.
     pub const NOT_PROFILED: &str = "not profiled";
+    /// The setting of a wall-clock run in which `blocked` includes waits for a CPU.
+    pub const READY_TIME: &str = "ready time";
 }
 
 /// The counts of stacks, with the events and the images that they refer to.

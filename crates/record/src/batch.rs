@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use profile::{
-    Context, Event, EventId, Frame, Image, ImageId, Offset, Profile, RuntimeAddr, StackId,
-    StackTree,
+    Context, Event, EventId, Frame, Function, Image, ImageId, LinkAddr, NamedFrame, Offset,
+    Profile, RuntimeAddr, StackId, StackTree,
 };
 
 use crate::tally::Tally;
+use crate::wall_clock::HeldFrame;
 use crate::{Backing, Code, HashMap, Mapping, Region};
 
 /// The kernel's id in a batch. The offsets of its frames are addresses, and as an application it
@@ -24,6 +25,13 @@ pub(crate) const DOUBT: Frame = Frame {
     image: ImageId(u32::MAX - 1),
     offset: Offset(0),
 };
+
+/// Stands for the stack of time that no sample has placed. Its offsets index [`NO_STACK_NAMES`].
+pub(crate) const NO_STACK: ImageId = ImageId(u32::MAX - 2);
+const NO_STACK_NAMES: [&str; 2] = ["[wait, no stack]", "[running, no stack]"];
+
+/// The pid, the address and the time of a frame in anonymous memory.
+pub(crate) type Moment = (u32, RuntimeAddr, u64);
 
 /// A frame as the recorder knows it, before its function has been looked up.
 #[derive(Clone, Copy, Debug)]
@@ -64,8 +72,8 @@ pub struct Batch {
     /// The samples of each event.
     pub(crate) tallies: Vec<Tally>,
     code: Vec<Arc<Code>>,
-    /// The pid, address and time of each frame in anonymous memory; its offset is an index here.
-    anonymous_frames: Vec<(u32, RuntimeAddr, u64)>,
+    /// The offset of a frame in anonymous memory is an index here.
+    anonymous_frames: Vec<Moment>,
 }
 
 impl Batch {
@@ -104,7 +112,7 @@ impl Batch {
     }
 
     #[inline]
-    pub(crate) fn frame(&mut self, mapping: &Mapping, moment: (u32, RuntimeAddr, u64)) -> Frame {
+    pub(crate) fn frame(&mut self, mapping: &Mapping, moment: Moment) -> Frame {
         let offset = match mapping.code.backing {
             Backing::Image(..) => mapping.offset_of(moment.1),
             Backing::Anonymous(_) => {
@@ -114,6 +122,32 @@ impl Batch {
         };
         Frame {
             image: self.image(&mapping.code),
+            offset,
+        }
+    }
+
+    /// `frame` in a form that a later batch can [restore](Self::restore).
+    pub(crate) fn hold(&self, frame: Frame) -> HeldFrame {
+        match self.code.get(frame.image.0 as usize) {
+            None => HeldFrame::Plain(frame),
+            Some(code) if code.image().is_some() => HeldFrame::InImage(code.clone(), frame.offset),
+            Some(code) => {
+                HeldFrame::Anonymous(code.clone(), self.anonymous_frames[frame.offset.0 as usize])
+            }
+        }
+    }
+
+    pub(crate) fn restore(&mut self, held: &HeldFrame) -> Frame {
+        let (code, offset) = match held {
+            HeldFrame::Plain(frame) => return *frame,
+            HeldFrame::InImage(code, offset) => (code, *offset),
+            HeldFrame::Anonymous(code, moment) => {
+                self.anonymous_frames.push(*moment);
+                (code, Offset(self.anonymous_frames.len() as u64 - 1))
+            }
+        };
+        Frame {
+            image: self.image(code),
             offset,
         }
     }
@@ -180,7 +214,10 @@ impl Batch {
             u128::from(image.0) << 64 | u128::from(offset.0)
         });
         for same in places.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2)) {
-            let named = namer.frame(profile, self.place(frames[same[0].1 as usize]));
+            let named = match frames[same[0].1 as usize] {
+                frame if frame.image == NO_STACK => profile.add_frame(no_stack(frame.offset)),
+                frame => namer.frame(profile, self.place(frame)),
+            };
             same.iter()
                 .for_each(|&(_, i, _)| frames[i as usize] = named);
         }
@@ -204,6 +241,20 @@ impl Batch {
         }
         stacks
     }
+}
+
+fn no_stack(offset: Offset) -> NamedFrame {
+    let function = Function {
+        start: offset,
+        size: 1,
+        address: LinkAddr(offset.0),
+        name: NO_STACK_NAMES[offset.0 as usize].into(),
+    };
+    let image = Image {
+        path: "[no stack]".into(),
+        ..Image::anonymous("[no stack]", 0, RuntimeAddr(0), RuntimeAddr(1))
+    };
+    (image, offset, Some(function))
 }
 
 fn in_one_function(profile: &Profile, a: Frame, b: Frame) -> bool {

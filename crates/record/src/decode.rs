@@ -137,7 +137,7 @@ impl Decoder {
 
 impl<'a> RawRecord<'a> {
     /// What it tells of a thread beside its [`Record`]: the time, the pid and tid, and the change.
-    pub(crate) fn thread_change(&self) -> Option<(u64, (u32, u32), ThreadChange)> {
+    pub(crate) fn thread_change(&self, cpu: u32) -> Option<(u64, (u32, u32), ThreadChange)> {
         let (mut body, time) = self.fields_and_time()?;
         match self.kind {
             sys::PERF_RECORD_COMM => {
@@ -150,12 +150,21 @@ impl<'a> RawRecord<'a> {
                 let creator = body.u32()?;
                 Some((time, (pid, tid), ThreadChange::Born { parent, creator }))
             }
+            sys::PERF_RECORD_SWITCH | sys::PERF_RECORD_SWITCH_CPU_WIDE => {
+                let has = |flag| u32::from(self.misc) & flag != 0;
+                let is_preempted = has(sys::PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+                let change = match has(sys::PERF_RECORD_MISC_SWITCH_OUT) {
+                    true => ThreadChange::SwitchedOut { cpu, is_preempted },
+                    false => ThreadChange::SwitchedIn { cpu },
+                };
+                Some((time, self.writer()?.0, change))
+            }
             _ => None,
         }
     }
 
     /// The id and the path of the cgroup whose making it reports.
-    pub fn new_cgroup(&self) -> Option<(u64, &'a [u8])> {
+    pub(crate) fn new_cgroup(&self) -> Option<(u64, &'a [u8])> {
         let is_cgroup = self.kind == sys::PERF_RECORD_CGROUP;
         let (mut body, _) = self.fields_and_time().filter(|_| is_cgroup)?;
         Some((body.u64()?, body.name()?))

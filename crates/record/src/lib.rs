@@ -48,6 +48,7 @@ mod stack;
 mod tally;
 mod tasks;
 mod unwind;
+mod wall_clock;
 mod weight;
 
 pub use batch::{AnonymousFrame, Batch, Namer, UnnamedFrame};
@@ -67,6 +68,7 @@ pub use records::{
 };
 pub use space::Mapping;
 pub use unwind::{CallFrameTable, register_mask};
+pub use wall_clock::{BlockedAt, EVERY_SWITCH, Inspection, SOME_SWITCHES};
 
 // Programs that were written against earlier releases use these names.
 #[doc(hidden)]

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::num::NonZeroU64;
-use std::path::Path;
 use std::sync::Arc;
 
 use profile::Labels;
@@ -17,6 +16,15 @@ pub trait CgroupReader: std::fmt::Debug + Send + Sync {
 
     /// The cgroup whose `id` a sample of the process `pid` carries.
     fn with_id(&mut self, id: u64, pid: u32) -> Option<Arc<str>>;
+
+    /// Takes the kernel's word of a new cgroup, which may be gone before its samples are counted.
+    fn announce(&mut self, _id: u64, _path: &[u8]) {}
+
+    /// Whether the samples of the process `pid` count, now that they are labelled `cgroup`. Those
+    /// that do not are left out of the books too.
+    fn admits(&mut self, _pid: u32, _cgroup: &str) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -42,8 +50,6 @@ pub(crate) struct Owners {
     pub reader: Option<Box<dyn CgroupReader>>,
     /// The cgroups that processes were found in since [`read_anew`](Self::read_anew).
     read: HashMap<u32, Option<Arc<str>>>,
-    /// If it is set, only samples in this cgroup and below it count.
-    pub only_cgroup: Option<Arc<str>>,
 }
 
 impl Owners {
@@ -51,18 +57,13 @@ impl Owners {
     pub fn labels(&mut self, pid: u32, tid: u32, cgroup_id: Option<NonZeroU64>) -> Option<Labels> {
         let carried = cgroup_id.and_then(|id| self.reader.as_mut()?.with_id(id.get(), pid));
         let cgroup = self.update_cgroup(pid, tid, carried);
-        let is_inside = |only: &str| {
-            cgroup
-                .as_deref()
-                .is_some_and(|c| Path::new(c).starts_with(only))
-        };
-        if !self.only_cgroup.as_deref().is_none_or(is_inside) {
-            return None;
-        }
         let known = |name: Option<Arc<str>>| name.unwrap_or_else(|| Labels::UNKNOWN.into());
-        let name = self.threads.get(&tid).and_then(|t| t.name.clone());
-        let cgroup = self.reader.is_some().then(|| known(cgroup));
-        Some(Labels::new(Some(known(name)), cgroup, None))
+        let name = known(self.threads.get(&tid).and_then(|t| t.name.clone()));
+        let Some(reader) = &mut self.reader else {
+            return Some(Labels::new(Some(name), None, None));
+        };
+        let cgroup = known(cgroup);
+        (reader.admits(pid, &cgroup)).then(|| Labels::new(Some(name), Some(cgroup), None))
     }
 
     /// A process that has gone keeps the cgroup that it was last seen in, or that it inherited.

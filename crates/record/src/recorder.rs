@@ -1,6 +1,7 @@
 //! Takes records as the rings give them, and has them counted in order.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 
 use profile::{Event, Unplaced};
 
@@ -8,8 +9,8 @@ use crate::counter::Counter;
 use crate::fast_path::FastPath;
 use crate::queue::{AnyChange, Item, Queue};
 use crate::{
-    Batch, CgroupReader, Change, CountingOptions, Decoder, Origin, RawRecord, SampleDetails,
-    SampleRecord, ThreadChange, raw_records,
+    Batch, CgroupReader, Change, CountingOptions, Decoder, Inspection, Origin, RawRecord,
+    SampleDetails, SampleRecord, ThreadChange, raw_records,
 };
 
 /// Puts samples in order with the changes of their processes, and counts them.
@@ -17,6 +18,8 @@ use crate::{
 pub struct Recorder {
     queue: Queue,
     latest: u64,
+    /// The time up to which everything has been counted.
+    settled: u64,
     counter: Counter,
 }
 
@@ -30,6 +33,7 @@ impl Recorder {
         Self {
             queue: Queue::default(),
             latest: 0,
+            settled: 0,
             counter: Counter::new(events, sources.into_iter().collect(), options),
         }
     }
@@ -45,11 +49,39 @@ impl Recorder {
         self.counter.origin = Some(origin);
     }
 
-    /// Labels each sample from now on with its cgroup. If `only` is a path, samples that are not in
-    /// that cgroup or below it are left out, also of the books.
-    pub fn set_cgroups(&mut self, reader: Box<dyn CgroupReader>, only: Option<&str>) {
+    /// Labels each sample from now on with its cgroup.
+    pub fn set_cgroups(&mut self, reader: Box<dyn CgroupReader>) {
         self.counter.owners.reader = Some(reader);
-        self.counter.owners.only_cgroup = only.map(Into::into);
+    }
+
+    /// Says that the samples were taken on another architecture, named as by `uname -m`.
+    pub fn set_machine(&mut self, machine: &str) {
+        self.counter.walker.set_machine(machine);
+    }
+
+    /// Makes the only event count each thread's time, running or not. Its own samples are those of
+    /// a timer of `period`. The sources of [`EVERY_SWITCH`](crate::EVERY_SWITCH) and
+    /// [`SOME_SWITCHES`](crate::SOME_SWITCHES) give the stacks of waits.
+    pub fn count_wall_clock(&mut self, period: u64) {
+        self.counter.count_wall_clock(period);
+    }
+
+    /// Says from when until when the threads' clocks run. Each end is `u64::MAX` while unknown.
+    pub fn set_clock_span(&mut self, span: Range<u64>) {
+        if let Some(clock) = &mut self.counter.wall_clock {
+            clock.set_span(span);
+        }
+    }
+
+    /// Says that it is `time` now, though no record may show it.
+    pub fn advance_to(&mut self, time: u64) {
+        self.latest = self.latest.max(time);
+    }
+
+    /// The threads that a wall-clock recording should read from `/proc` now. What is found goes to
+    /// [`thread_change`](Self::thread_change).
+    pub fn inspections(&mut self, tries_short_waits: bool) -> Vec<Inspection> {
+        self.counter.inspections(self.settled, tries_short_waits)
     }
 
     /// Takes the samples in `bytes`, which come from the ring of `cpu`, and skips all other records.
@@ -118,11 +150,23 @@ impl Recorder {
         (self.queue).push_change(time, AnyChange::Thread((pid, tid), change));
     }
 
-    /// Takes what `raw` tells of a thread, which its [`Record`](crate::Record) leaves out.
-    pub fn thread_change_in(&mut self, raw: RawRecord<'_>) {
-        if let Some((time, (pid, tid), change)) = raw.thread_change() {
+    /// Takes what `raw`, from the ring of `cpu`, tells of threads and cgroups. Its
+    /// [`Record`](crate::Record) leaves that out.
+    pub fn labels_in(&mut self, raw: RawRecord<'_>, cpu: u32) {
+        if let Some((time, (pid, tid), change)) = raw.thread_change(cpu) {
             self.thread_change(time, pid, tid, change);
+        } else if let Some(((id, path), reader)) =
+            raw.new_cgroup().zip(self.counter.owners.reader.as_mut())
+        {
+            reader.announce(id, path);
         }
+    }
+
+    /// Whether `raw`, which is no sample, comes from an event that samples switches. Their losses
+    /// cost no time: a wait without a sample is as any other that was not sampled.
+    pub fn is_from_switch_sampler(&self, raw: RawRecord<'_>) -> bool {
+        self.counter.wall_clock.is_some()
+            && (raw.writer()).is_some_and(|(_, source)| self.counter.event_of(source) > Some(0))
     }
 
     /// Notes a record that cannot be read. It may have been a sample.
@@ -142,15 +186,21 @@ impl Recorder {
     /// Says that all changes up to `horizon` have been given. Until [`settle`](Self::settle), older
     /// samples of the other processes need not wait, which spares copying their stacks.
     pub fn has_all_changes(&mut self, horizon: u64) {
-        self.queue.set_horizon(horizon);
+        // A thread's clock needs its samples in order, too.
+        if self.counter.wall_clock.is_none() {
+            self.queue.set_horizon(horizon);
+        }
     }
 
     /// Counts what is waiting, up to `horizon`: no older record may be left in any ring.
     pub fn settle(&mut self, horizon: u64) {
+        self.settled = horizon;
         self.queue.release(horizon, |item| match item {
             Item::Sample(sample, details) => drop(self.counter.count(&sample, details)),
             Item::Change(time, AnyChange::Process(change)) => self.counter.apply(time, change),
-            Item::Change(_, AnyChange::Thread(task, change)) => self.counter.relabel(task, change),
+            Item::Change(time, AnyChange::Thread(task, change)) => {
+                self.counter.apply_to_thread(time, task, change);
+            }
         });
     }
 
@@ -166,6 +216,7 @@ impl Recorder {
 
     /// What has been counted since the last call.
     pub fn take_batch(&mut self) -> Batch {
+        self.counter.file_all_ticks(self.settled);
         self.counter.take_batch()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use profile::RuntimeAddr;
 
-use crate::{Code, Mapping};
+use crate::{BlockedAt, Code, Mapping};
 
 /// What the CPU was running when it was sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,7 +55,8 @@ pub struct SampleDetails {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct UserState<'a> {
     pub is_32_bit: bool,
-    /// The registers in [`register_mask`](crate::register_mask), lowest bit first.
+    /// The registers in [`register_mask`](crate::register_mask), lowest bit first. Just two are the
+    /// stack pointer and the address, of a thread whose other registers are unknown.
     pub registers: &'a [u64],
     /// The memory from the stack pointer up.
     pub stack: &'a [u8],
@@ -112,7 +113,7 @@ impl Change {
     }
 }
 
-/// Something that changes whose later samples of a thread are.
+/// Something that happens to one thread. Only a wall-clock recording needs more than the first two.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ThreadChange {
@@ -122,6 +123,18 @@ pub enum ThreadChange {
         parent: u32,
         creator: u32,
     },
+    SwitchedIn {
+        cpu: u32,
+    },
+    /// Before Linux 4.17 no switch is marked as preempted.
+    SwitchedOut {
+        cpu: u32,
+        is_preempted: bool,
+    },
+    /// It has waited for a CPU for so many nanoseconds in all.
+    ReadyTotal(u64),
+    SeenRunnable,
+    SeenBlocked(Box<BlockedAt>),
 }
 
 /// Kernel code that comes and goes, such as a BPF program.

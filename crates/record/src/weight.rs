@@ -12,6 +12,13 @@ const MOST_THREADS: usize = 1 << 12;
 /// 2^64 divided by the golden ratio. Its multiples spread evenly from the first few on.
 const GOLDEN_FRACTION: u64 = 0x9e37_79b9_7f4a_7c15;
 
+/// The remainder that the `nth` thread starts with. If all started from 0, threads with less than
+/// one count would never get any.
+pub(crate) fn first_remainder(nth: u64, count: u64) -> u64 {
+    let fraction = nth.wrapping_mul(GOLDEN_FRACTION);
+    ((u128::from(fraction) * u128::from(count)) >> 64) as u64
+}
+
 /// What one thread's samples of one period are worth.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Weight {
@@ -47,11 +54,9 @@ impl Remainders {
         }
         let entry = self.by_thread.entry(event_and_thread);
         let thread = entry.index();
-        // If all started from 0, threads with less than one count would never get any.
         entry.or_insert_with(|| {
             self.threads_seen += 1;
-            let fraction = self.threads_seen.wrapping_mul(GOLDEN_FRACTION);
-            ((u128::from(fraction) * u128::from(count)) >> 64) as u64
+            first_remainder(self.threads_seen, count)
         });
         Some(Weight {
             thread,

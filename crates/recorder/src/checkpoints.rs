@@ -201,8 +201,10 @@ pub(crate) fn describe_run(plan: &Plan, setup: &Setup) -> Run {
         ),
         ("stacks", stacks),
     ];
+    let lacks_ready = setup.is_wall_clock && !crate::wall_clock::knows_ready_time();
     let settings = settings
         .into_iter()
+        .chain(lacks_ready.then(|| (Run::READY_TIME, "counted as blocked".to_owned())))
         .map(|(name, value)| (name.to_owned(), value))
         .chain(plan.settings.iter().cloned())
         .collect();

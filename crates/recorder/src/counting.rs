@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{Receiver, Sender, SyncSender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
 use profile::Coverage;
@@ -17,6 +17,7 @@ use crate::messages::{Checkpoint, Message, NextStep, Request};
 use crate::recovery::Recovery;
 use crate::setup::Setup;
 use crate::trial::{DENSE, SPARSE};
+use crate::wall_clock::WallClock;
 use crate::{Plan, Result, RingReader, RingSource, Scope, clock};
 
 /// With the wait for the next pass, this keeps checkpoints less than a second apart.
@@ -36,6 +37,7 @@ pub(crate) struct Counting {
     may_have_lost: bool,
     /// The run's start on the clock of the records, where that cannot be read.
     estimated_origin: u64,
+    pub wall_clock: Option<WallClock>,
     recovery: Recovery,
     requests: VecDeque<Request>,
     checkpoints: Sender<Checkpoint>,
@@ -52,13 +54,15 @@ impl Counting {
         Self {
             setup: setup.clone(),
             cpus,
-            decoder: Decoder::new(setup.features.layout(setup.stacks)),
+            decoder: Decoder::new(setup.features.layout(setup.stacks))
+                .with_cgroups(source.extras().cgroups),
             intake: Intake::new(plan, setup, &*source),
             source,
             kept: setup.first_events(),
             lost_before: 0,
             may_have_lost: false,
             estimated_origin: 0,
+            wall_clock: None,
             recovery: Recovery::default(),
             requests: VecDeque::new(),
             checkpoints,
@@ -102,7 +106,11 @@ impl Counting {
         loop {
             let due = Instant::now() + CHECKPOINT_INTERVAL;
             while self.requests.is_empty() && Instant::now() < due {
-                self.receive(inbox.recv().ok()?, &mut drains);
+                let interval = self.wall_clock.as_ref().map(WallClock::interval);
+                match inbox.recv_timeout(interval.unwrap_or(Duration::MAX)) {
+                    Err(RecvTimeoutError::Timeout) => drains.request(),
+                    message => self.receive(message.ok()?, &mut drains),
+                }
             }
             let (request, began) = (self.requests.pop_front(), clock::wall());
             // One pass to read all records up to now, and at most one to be sure of their order.
@@ -119,6 +127,8 @@ impl Counting {
                 None => NextStep::GoOn,
                 Some(Request::Act(action, reply)) => NextStep::Act(action, reply),
                 Some(Request::Finish { user_time }) => {
+                    // Nothing is written any more, and the clocks have to reach the end.
+                    self.intake.recorder.settle(u64::MAX);
                     let coverage = self.close_books(user_time);
                     return self.hand_on(began, NextStep::Finish(coverage));
                 }
@@ -131,6 +141,11 @@ impl Counting {
         match message {
             Message::Pass(pass) => self.take(pass, drains),
             Message::Early(early) => self.intake.images.adopt(&early, &mut self.decoder),
+            Message::Findings(findings) => {
+                if let Some(wall_clock) = &mut self.wall_clock {
+                    wall_clock.take(findings, &mut self.intake.recorder);
+                }
+            }
             Message::Request(request) => self.requests.push_back(request),
         }
     }
@@ -153,7 +168,13 @@ impl Counting {
             progress,
             ..
         } = &mut self.intake;
+        self.wall_clock
+            .iter()
+            .for_each(|w| w.before_settling(recorder));
         recorder.settle(horizon);
+        if let Some(wall_clock) = &mut self.wall_clock {
+            wall_clock.after_settling(recorder, &*self.source);
+        }
         drains.done_with(pass, recorder.latest());
         if let Some(winner) = self
             .setup
@@ -192,9 +213,10 @@ impl Counting {
             for raw in raw_records(bytes) {
                 match raw.sample_time() {
                     Some(time) => newest = time.max(newest),
+                    None if self.intake.recorder.is_from_switch_sampler(raw) => {}
                     None => {
                         self.intake.take(self.decoder.decode(raw, cpu));
-                        self.intake.recorder.thread_change_in(raw);
+                        self.intake.recorder.labels_in(raw, cpu);
                     }
                 }
             }
@@ -212,8 +234,8 @@ impl Counting {
             let lost = readings.iter().map(|(_, reading)| reading.lost).sum();
             self.intake.progress.lost.fetch_max(lost, Ordering::Relaxed);
         }
-        // Only events that tasks inherit start their periods anew.
-        if self.setup.scope.is_per_cpu() {
+        // Only events that tasks inherit start their periods anew, and switch records miss no time.
+        if self.setup.scope.is_per_cpu() || self.setup.is_wall_clock {
             return Vec::new();
         }
         let sources = self.source.sources();

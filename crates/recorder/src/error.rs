@@ -11,6 +11,12 @@ pub enum Error {
     Session(#[from] sampledb::Error),
     #[error("--unwind=dwarf is not possible: {0}. Use --unwind=fp.")]
     CannotUnwind(&'static str),
+    #[error(
+        "--wall-clock is not possible: this kernel writes no records of context switches.\n\
+         They came with Linux 4.3 and RHEL 7.3. Here, -g -e CONTEXT_SWITCHES:1 shows where threads \
+         wait, but not for how long."
+    )]
+    NoSwitchRecords,
     #[error("cannot start the recorder's threads: {0}\nSee the limits in ulimit -u and ulimit -n.")]
     Threads(std::io::Error),
     #[error("the recorder crashed")]

@@ -54,17 +54,25 @@ impl Intake {
             .sources()
             .into_iter()
             .map(|source| (source.id, source.event));
-        let sources = sources.filter(|&(_, event)| event < setup.events.len());
+        let sources =
+            sources.filter(|&(_, event)| setup.is_wall_clock || event < setup.events.len());
         let mut recorder = Recorder::new(events, sources, options);
         for (event, sampled) in setup.events.iter().enumerate() {
             recorder.set_period(event, sampled.period);
         }
         recorder.set_origin(setup.origin);
+        if let Some(reader) = source.cgroup_reader() {
+            recorder.set_cgroups(reader);
+        }
+        if setup.is_wall_clock {
+            recorder.count_wall_clock(setup.events[0].period);
+        }
         // Elsewhere, all tasks of outer pid namespaces have the idle task's id too.
         if perf::is_in_first_namespace("pid") {
             recorder.thread_change(0, 0, 0, ThreadChange::Named("swapper".into()));
         }
-        let files = ImageReaders::new(matches!(setup.stacks, Stacks::Copy { .. }));
+        let files =
+            ImageReaders::new(setup.is_wall_clock || matches!(setup.stacks, Stacks::Copy { .. }));
         Self {
             recorder,
             images: Images::new(files, setup.has_monotonic_times()),

@@ -4,12 +4,16 @@ use std::collections::HashSet;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use perf::{
-    Features, Process, Reading, Ring, Rings, SampleSource, Sampler, Stacks, Stream, Target,
+    CgroupIds, Extras, Features, Process, Reading, Ring, Rings, SampleSource, Sampler, Stacks,
+    Stream, Target, Thread,
 };
+use record::CgroupReader;
 use rustix::io::Errno;
-use rustix::process::{Pid, getpgid};
+use rustix::process::{Pid, test_kill_process};
 
+use crate::cgroups::LiveCgroups;
 use crate::setup::Setup;
+use crate::wall_clock::{self, SwitchSampler};
 use crate::{Error, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
 
 /// What an ordinary user may lock for each CPU under the default `kernel.perf_event_mlock_kb`.
@@ -26,9 +30,11 @@ const SAMPLE_OVERHEAD: u32 = 512;
 
 pub(crate) struct KernelSource {
     pub sampler: Sampler,
+    switches: Option<SwitchSampler>,
     /// What the user should know about how the plan is carried out.
     pub notices: Vec<String>,
     scope: Scope,
+    is_wall_clock: bool,
     stacks: Stacks,
     features: Features,
     /// In a mutex only because a ring cannot be shared between threads.
@@ -52,7 +58,7 @@ impl KernelSource {
             }))
             .ok(),
         };
-        let (stacks, features, rings) = match unwinding {
+        let (stacks, features, mut rings) = match unwinding {
             Some(unwinding) => unwinding,
             None => {
                 let stacks = unwind.map_or(Stacks::None, |_| Stacks::Chain);
@@ -60,30 +66,59 @@ impl KernelSource {
                 (stacks, features, Rings::map(&cpus, RING, features)?)
             }
         };
-        let mut sampler = match &setup.scope {
-            Scope::Cgroup(cgroup) => Sampler::confined_to(cgroup)?,
-            _ => Sampler::default(),
-        };
-        let add = |sampler: &mut Sampler, target| {
-            sampler.add(target, &streams, stacks, features, &rings.rings)
-        };
-        match setup.scope {
-            Scope::Child { pid, from_exec } => add(&mut sampler, Target::Child { pid, from_exec })?,
-            Scope::Processes(ref pids) | Scope::ProcessTrees(ref pids) => {
-                let descendants = matches!(setup.scope, Scope::ProcessTrees(_));
-                let forbidden = sampler.add_processes(pids, descendants, add)?;
-                notices.extend(forbidden_notice(&forbidden));
+        let mut extras = Extras::offered(features);
+        if setup.is_wall_clock && !extras.switches {
+            return Err(Error::NoSwitchRecords);
+        }
+        extras.switches = setup.is_wall_clock;
+        extras.cgroups &= CgroupIds::find().is_some();
+        let mut open = |streams: &[Stream], rings: &mut [Ring], only_samples: bool| {
+            let mut sampler = match &setup.scope {
+                Scope::Cgroup(cgroup) => Sampler::confined_to(cgroup)?,
+                _ => Sampler::default(),
+            };
+            (sampler.extras, sampler.only_samples) = (extras, only_samples);
+            rings
+                .iter_mut()
+                .for_each(|r| r.has_cgroups = extras.cgroups);
+            let add = |sampler: &mut Sampler, target| {
+                sampler.add(target, streams, stacks, features, rings)
+            };
+            match setup.scope {
+                Scope::Child { pid, from_exec } => {
+                    add(&mut sampler, Target::Child { pid, from_exec })?;
+                }
+                Scope::Processes(ref pids) | Scope::ProcessTrees(ref pids) => {
+                    let descendants = matches!(setup.scope, Scope::ProcessTrees(_));
+                    let forbidden = sampler.add_processes(pids, descendants, add)?;
+                    notices.extend(forbidden_notice(&forbidden).filter(|_| !only_samples));
+                }
+                Scope::System | Scope::Cgroup(_) => add(&mut sampler, Target::System)?,
             }
-            Scope::System | Scope::Cgroup(_) => add(&mut sampler, Target::System)?,
+            Ok(sampler)
+        };
+        let sampler = open(&streams, &mut rings.rings, false)?;
+        let mut switches = None;
+        if setup.is_wall_clock {
+            let open = |streams: &_, rings: &mut _| open(streams, rings, true);
+            switches = SwitchSampler::open(&cpus, rings.size, features, open)?;
+            notices.extend(wall_clock::notices(switches.is_some()));
         }
         Ok(Self {
             sampler,
+            switches,
             notices,
             scope: setup.scope.clone(),
+            is_wall_clock: setup.is_wall_clock,
             stacks,
             features,
             rings: rings.rings.into(),
         })
+    }
+
+    fn samplers(&self) -> impl Iterator<Item = &Sampler> {
+        let switches = self.switches.iter().map(|switches| &switches.sampler);
+        [&self.sampler].into_iter().chain(switches)
     }
 }
 
@@ -153,6 +188,10 @@ impl RingSource for KernelSource {
         self.features
     }
 
+    fn extras(&self) -> Extras {
+        self.sampler.extras
+    }
+
     fn chain_limit(&self) -> usize {
         // Before Linux 4.7 there is no setting, and a chain's two context markers count as frames.
         const FIXED_LIMIT: usize = 127 - 2;
@@ -162,17 +201,23 @@ impl RingSource for KernelSource {
     }
 
     fn sources(&self) -> Vec<SampleSource> {
-        self.sampler.sources().collect()
+        self.samplers().flat_map(Sampler::sources).collect()
     }
 
     fn may_overlap(&self) -> bool {
-        self.sampler.may_overlap
+        self.samplers().any(|sampler| sampler.may_overlap)
     }
 
     fn take_rings(&mut self) -> Vec<Box<dyn RingReader>> {
         let rings = self.rings.get_mut().map(std::mem::take).unwrap_or_default();
-        let reader = |ring| Box::new(KernelRing(ring, self.stacks)) as Box<dyn RingReader>;
-        rings.into_iter().map(reader).collect()
+        let of_switches = self.switches.iter_mut().flat_map(SwitchSampler::take_rings);
+        let all = (rings.into_iter().map(|r| (r, true))).chain(of_switches.map(|r| (r, false)));
+        let reader = |(ring, losses_matter)| KernelRing {
+            ring,
+            stacks: self.stacks,
+            losses_matter,
+        };
+        all.map(|ring| Box::new(reader(ring)) as _).collect()
     }
 
     fn set_sampling(&self, is_on: bool) -> Result<()> {
@@ -181,15 +226,19 @@ impl RingSource for KernelSource {
         } else {
             Sampler::pause
         };
-        Ok(switch(&self.sampler)?)
+        Ok(self.samplers().try_for_each(switch)?)
     }
 
     fn retire(&self, event: usize) -> Result<()> {
-        Ok(self.sampler.retire(event)?)
+        Ok(self.samplers().try_for_each(|s| s.retire(event))?)
+    }
+
+    fn revive(&self, event: usize) -> Result<()> {
+        Ok(self.samplers().try_for_each(|s| s.revive(event))?)
     }
 
     fn stop(&self) -> Result<()> {
-        Ok(self.sampler.stop()?)
+        Ok(self.samplers().try_for_each(Sampler::stop)?)
     }
 
     fn read(&self, event: usize) -> Result<Reading> {
@@ -213,30 +262,50 @@ impl RingSource for KernelSource {
     }
 
     fn has_gone(&self, pid: u32) -> bool {
-        Pid::from_raw(pid.cast_signed()).is_some_and(|pid| getpgid(Some(pid)) == Err(Errno::SRCH))
+        Pid::from_raw(pid.cast_signed())
+            .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+    }
+
+    fn thread(&self, pid: u32, tid: u32) -> Option<Thread> {
+        Thread::find(pid, tid)
+    }
+
+    fn cgroup_reader(&self) -> Option<Box<dyn CgroupReader>> {
+        // Switch records come from all tasks, even where samples do not.
+        let only = match &self.scope {
+            Scope::Cgroup(only) if self.is_wall_clock || !only.is_filtered_by_kernel() => {
+                Some(only)
+            }
+            _ => None,
+        };
+        Some(Box::new(LiveCgroups::new(only.cloned())?))
     }
 }
 
-struct KernelRing(Ring, Stacks);
+struct KernelRing {
+    ring: Ring,
+    stacks: Stacks,
+    losses_matter: bool,
+}
 
 impl RingReader for KernelRing {
     fn cpu(&self) -> u32 {
-        self.0.cpu
+        self.ring.cpu
     }
 
     fn size(&self) -> usize {
-        self.0.size()
+        self.ring.size()
     }
 
     fn wakeup(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.0.as_fd())
+        Some(self.ring.as_fd())
     }
 
     fn has_been_full(&self) -> bool {
-        self.0.has_been_full()
+        self.losses_matter && self.ring.has_been_full()
     }
 
     fn drain(&mut self, out: &mut Vec<u8>) {
-        self.0.drain(self.1, out);
+        self.ring.drain(self.stacks, out);
     }
 }

@@ -24,6 +24,7 @@
 
 #![forbid(unsafe_code)]
 
+mod cgroups;
 mod checkpoints;
 mod clock;
 mod counting;
@@ -48,6 +49,7 @@ mod setup;
 mod sink;
 mod source;
 mod trial;
+mod wall_clock;
 
 pub use error::{Error, Result};
 pub use filing::Filing;

@@ -11,11 +11,13 @@ use crate::Result;
 use crate::drain::Pass;
 use crate::images::EarlyMappings;
 use crate::jit::JitDiscovery;
+use crate::wall_clock::Findings;
 
 /// A message to the counting thread.
 pub(crate) enum Message {
     Pass(Pass),
     Early(EarlyMappings),
+    Findings(Findings),
     Request(Request),
 }
 

@@ -49,6 +49,8 @@ pub struct Plan {
     pub events: Vec<Choice>,
     /// `None` records no callers.
     pub unwind: Option<Unwind>,
+    /// Whether to count each thread's time, running or not. The only event must be the timer.
+    pub wall_clock: bool,
     pub separate_thread: bool,
     pub separate_cpu: bool,
     pub filing: Filing,
@@ -76,6 +78,7 @@ impl Plan {
         Self {
             events,
             unwind: None,
+            wall_clock: false,
             separate_thread: false,
             separate_cpu: false,
             filing: Filing::default(),

@@ -22,6 +22,7 @@ use crate::images::MappingWatch;
 use crate::kernel_source::KernelSource;
 use crate::messages::{Action, Checkpoint, Message, Request};
 use crate::setup::Setup;
+use crate::wall_clock::{Span, WallClock};
 use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope, clock};
 
 /// Events that are open and being drained, with nothing written yet. Dropping this value leaves
@@ -39,7 +40,16 @@ struct Control {
     source: Arc<dyn RingSource>,
     messages: SyncSender<Message>,
     progress: Arc<Progress>,
+    span: Arc<Span>,
     _watch: Option<MappingWatch>,
+}
+
+impl Control {
+    fn start_sampling(&self) -> Result<()> {
+        self.source.set_sampling(true)?;
+        self.span.begin(self.source.now());
+        Ok(())
+    }
 }
 
 impl OpenRecorder {
@@ -79,7 +89,13 @@ impl OpenRecorder {
         let watch = watch(&source, messages.clone());
         let source = Arc::new(source);
         let (outbox, checkpoints) = mpsc::channel();
-        let counting = Counting::new(&plan, &setup, source.clone(), rings.len(), outbox);
+        let mut counting = Counting::new(&plan, &setup, source.clone(), rings.len(), outbox);
+        let from_exec = matches!(setup.scope, Scope::Child { from_exec, .. } if from_exec);
+        let span = Arc::new(Span::new(from_exec));
+        if setup.is_wall_clock {
+            let wall_clock = WallClock::start(source.clone(), span.clone(), messages.clone());
+            counting.wall_clock = Some(wall_clock?);
+        }
         let progress = counting.progress();
         counting.start(rings, &messages, inbox)?;
         Ok(Self {
@@ -90,6 +106,7 @@ impl OpenRecorder {
                 source,
                 messages,
                 progress,
+                span,
                 _watch: watch,
             },
             checkpoints,
@@ -98,7 +115,7 @@ impl OpenRecorder {
 
     /// Starts sampling before anything is written, for a command that may yet fail to start.
     pub fn start_sampling(&self) -> Result<()> {
-        self.control.source.set_sampling(true)
+        self.control.start_sampling()
     }
 
     /// Starts writing to the session. Only the first checkpoint waits for the `kernel`.
@@ -157,7 +174,7 @@ impl Recording {
         if self.is_paused.replace(false) {
             self.after_checkpoint(Action::Resume)?;
         }
-        self.control.source.set_sampling(true)
+        self.control.start_sampling()
     }
 
     pub fn progress(&self) -> &Progress {
@@ -172,6 +189,7 @@ impl Recording {
     /// Stops sampling and completes the session. `user_time` is what the target spent in user
     /// space while it was sampled, if that is known.
     pub fn finish(self, user_time: Option<Duration>) -> Result<Finished> {
+        self.control.span.end(self.control.source.now());
         self.control.source.stop()?;
         self.request(Request::Finish { user_time });
         self.checkpoints.join().map_err(|_| Error::Crashed)?

@@ -19,6 +19,7 @@ pub(crate) struct SampledEvent {
 pub(crate) struct Setup {
     pub scope: Scope,
     pub events: Vec<SampledEvent>,
+    pub is_wall_clock: bool,
     pub trial: Option<Trial>,
     pub stacks: Stacks,
     pub features: Features,
@@ -41,6 +42,7 @@ impl Setup {
         Self {
             scope,
             events: events.collect(),
+            is_wall_clock: plan.wall_clock,
             trial: trial.flatten(),
             stacks: Stacks::None,
             features: Features::Basic,

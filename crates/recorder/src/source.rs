@@ -2,7 +2,8 @@
 
 use std::os::fd::BorrowedFd;
 
-use perf::{Features, Reading, SampleSource, Stacks};
+use perf::{Extras, Features, Reading, SampleSource, Stacks, Thread};
+use record::CgroupReader;
 
 use crate::{Result, RunningProcess};
 
@@ -32,6 +33,11 @@ pub trait RingSource: Send + Sync {
     /// What the other records hold.
     fn features(&self) -> Features;
 
+    /// What they hold beside that.
+    fn extras(&self) -> Extras {
+        Extras::default()
+    }
+
     /// The number of frames at which a call chain ends.
     fn chain_limit(&self) -> usize;
 
@@ -52,8 +58,13 @@ pub trait RingSource: Send + Sync {
     /// Starts or pauses sampling. Mappings and tasks are tracked either way.
     fn set_sampling(&self, is_on: bool) -> Result<()>;
 
-    /// Stops sampling one event for good.
+    /// Stops sampling one event.
     fn retire(&self, event: usize) -> Result<()>;
+
+    /// Starts a retired event again.
+    fn revive(&self, _event: usize) -> Result<()> {
+        Ok(())
+    }
 
     /// Stops sampling and tracking.
     fn stop(&self) -> Result<()>;
@@ -65,4 +76,13 @@ pub trait RingSource: Send + Sync {
     fn running(&self, known: &[u32]) -> Vec<RunningProcess>;
 
     fn has_gone(&self, pid: u32) -> bool;
+
+    fn thread(&self, _pid: u32, _tid: u32) -> Option<Thread> {
+        None
+    }
+
+    /// `None` leaves samples without cgroups.
+    fn cgroup_reader(&self) -> Option<Box<dyn CgroupReader>> {
+        None
+    }
 }

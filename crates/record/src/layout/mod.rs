@@ -128,6 +128,13 @@ impl<'a> RawRecord<'a> {
         })
     }
 
+    /// The pid and tid of the task that ran when a record that is not a sample was written, and the
+    /// id of the event that wrote it.
+    pub(crate) fn writer(&self) -> Option<((u32, u32), u64)> {
+        let mut trailer = Fields(self.body.last_chunk::<24>()?);
+        Some(((trailer.u32()?, trailer.u32()?), trailer.words(2)?.last()?))
+    }
+
     /// The own fields and the time of a record that is not a sample.
     pub(crate) fn fields_and_time(&self) -> Option<(Fields<'a>, u64)> {
         let (fields, trailer) = self.body.split_last_chunk::<24>()?;

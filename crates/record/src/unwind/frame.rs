@@ -45,7 +45,11 @@ impl<'a> Frame<'a> {
             reached: Reached::Interrupt,
         };
         let word_mask = u64::MAX >> (64 - 8 * arch.word);
-        for (&(_, slot), &value) in arch.sampled.iter().zip(state.registers) {
+        let slots = match state.registers {
+            [_, _] => &[(0, arch.sp), (0, PC)],
+            _ => arch.sampled,
+        };
+        for (&(_, slot), &value) in slots.iter().zip(state.registers) {
             frame.set(slot, Some(value & word_mask));
         }
         Some(Self {

@@ -1,15 +1,18 @@
 //! Recordings replayed without a kernel.
 
 mod bytes;
+mod labels;
 mod model;
 mod periods;
 mod scenes;
 mod stacks;
+mod wall_clock;
 
 use std::collections::BTreeMap;
 
 use oprofile_record::{
     Backing, Change, Code, CountingOptions, ImageBytes, Mapping, Nameless, Recorder, SampleRecord,
+    ThreadChange,
 };
 use profile::{Event, Frame, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 
@@ -19,6 +22,8 @@ const SOURCE: u64 = 1;
 enum Step {
     Sample(SampleRecord<'static>),
     Change(Change),
+    /// It comes with the pid, which is also the tid.
+    Thread(u32, ThreadChange),
 }
 
 fn sample(pid: u32, ip: u64) -> Step {
@@ -83,6 +88,7 @@ fn feed(recorder: &mut Recorder, time: u64, step: Step) {
     match step {
         Step::Sample(sample) => recorder.sample(&SampleRecord { time, ..sample }),
         Step::Change(change) => recorder.change(time, change),
+        Step::Thread(pid, change) => recorder.thread_change(time, pid, pid, change),
     }
 }
 

@@ -35,7 +35,7 @@ fn sort_everything<'a>(in_order: impl Iterator<Item = &'a Step>) -> (BTreeMap<St
                     .entry(pid)
                     .and_modify(|(_, mappings)| mappings.push(mapping));
             }
-            Step::Change(_) => {}
+            Step::Change(_) | Step::Thread(..) => {}
             Step::Sample(SampleRecord { pid, ip, mode, .. }) => {
                 assert_eq!(mode, Mode::User);
                 let (has_program, mappings) = processes.get(&pid).cloned().unwrap_or_default();

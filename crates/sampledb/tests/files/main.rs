@@ -7,4 +7,5 @@ mod locks;
 mod modes;
 mod profile_file;
 mod recording;
+mod timeline;
 mod tree;

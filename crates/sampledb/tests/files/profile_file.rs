@@ -60,6 +60,15 @@ fn an_unknown_section_is_skipped_only_if_it_is_optional() {
     ));
 }
 
+#[test]
+fn appending_refuses_a_section_that_it_would_lose() {
+    let store = Store::new();
+    let file = framed(1, &[body_of(VERSION_1), &[100, 1, 0]].concat());
+    write(&store.path("current/profile"), &file);
+    assert_eq!(store.total("current"), varied().total());
+    assert!(message(store.claim().current()).contains("section (type 100)"));
+}
+
 /// A file as a recorder leaves it when it is killed before it compacts: where each block ends.
 fn journal() -> (Vec<u8>, Vec<usize>) {
     let (mut bytes, mut chain) = ChecksumChain::start(&begun(1, false));

@@ -2,6 +2,8 @@
 //!
 //! Each sample that is received is either attributed, or entered in the books as unplaced.
 
+mod ticks;
+
 use std::num::NonZeroU64;
 
 use profile::{
@@ -13,9 +15,11 @@ use crate::fast_path::FastPath;
 use crate::owners::Owners;
 use crate::stack::StackWalker;
 use crate::tasks::{App, Tasks};
+use crate::wall_clock::WallClock;
 use crate::weight::Remainders;
 use crate::{
-    Change, CountingOptions, HashMap, Mode, Origin, SampleDetails, SampleRecord, ThreadChange,
+    Change, CountingOptions, HashMap, Mode, Origin, SOME_SWITCHES, SampleDetails, SampleRecord,
+    ThreadChange,
 };
 
 /// A sample that has its stack and waits for its application.
@@ -39,7 +43,8 @@ pub(crate) struct Counter {
     pub origin: Option<Origin>,
     pub tasks: Tasks,
     pub owners: Owners,
-    walker: StackWalker,
+    pub wall_clock: Option<WallClock>,
+    pub walker: StackWalker,
     /// For each thread, the source that counts for each event and CPU: the first one seen.
     first_sources: HashMap<u32, HashMap<(usize, u32), u64>>,
     /// The samples of processes that have begun an exec. They belong to the program to come.
@@ -57,6 +62,7 @@ impl Counter {
             origin: None,
             tasks: Tasks::default(),
             owners: Owners::default(),
+            wall_clock: None,
             walker: StackWalker::new(options.chain_limit),
             first_sources: HashMap::default(),
             loading: HashMap::default(),
@@ -65,6 +71,16 @@ impl Counter {
             events,
             options,
         }
+    }
+
+    pub fn count_wall_clock(&mut self, period: u64) {
+        self.wall_clock = Some(WallClock::new(self.events[0].count, period));
+        self.taken.resize(SOME_SWITCHES + 1, 0);
+    }
+
+    #[inline]
+    pub fn event_of(&self, source: u64) -> Option<usize> {
+        self.sources.get(&source).copied()
     }
 
     pub fn take_batch(&mut self) -> Batch {
@@ -78,7 +94,7 @@ impl Counter {
     }
 
     pub fn throttled(&mut self, source: u64) {
-        if let Some(&event) = self.sources.get(&source) {
+        if let Some(event) = self.event_of(source).filter(|&e| e < self.events.len()) {
             let books = &mut self.batch.tallies[event].profile.books;
             books.throttled.insert(self.events[event].name.clone());
         }
@@ -97,25 +113,36 @@ impl Counter {
         tally.count(path.context, stack, stamp, counts);
     }
 
-    pub fn relabel(&mut self, (pid, tid): (u32, u32), change: ThreadChange) {
-        for tally in &mut self.batch.tallies {
-            tally.labels.remove(&tid);
-        }
+    #[inline]
+    pub fn apply_to_thread(&mut self, time: u64, (pid, tid): (u32, u32), change: ThreadChange) {
         match change {
-            ThreadChange::Named(name) => self.owners.name(pid, tid, name),
+            ThreadChange::Named(name) => {
+                self.file_ticks(tid, time, true);
+                self.owners.name(pid, tid, name);
+            }
             ThreadChange::Born { parent, creator } => {
                 self.owners.inherit((pid, tid), (parent, creator));
             }
+            ThreadChange::SeenBlocked(at) => return self.seen_blocked(time, (pid, tid), &at),
+            _ => {
+                if let Some(clock) = &mut self.wall_clock {
+                    clock.thread_change(time, tid, &change);
+                }
+                return;
+            }
+        }
+        for tally in &mut self.batch.tallies {
+            tally.labels.remove(&tid);
         }
     }
 
     pub fn apply(&mut self, time: u64, change: Change) {
-        for tid in self.tasks.threads_ended_by(&change) {
-            self.owners.exit(time, tid);
-        }
+        let mut ended = self.tasks.threads_ended_by(&change);
         if let Change::Exit { tid, .. } = change {
-            self.owners.exit(time, tid);
+            ended.push(tid);
         }
+        self.change_clocks(time, &change, &ended);
+        ended.iter().for_each(|&tid| self.owners.exit(time, tid));
         let mapped_in = match change {
             Change::Map { pid, .. } => Some(pid),
             Change::Fork { tid, .. } | Change::Exit { tid, .. } => {
@@ -137,14 +164,16 @@ impl Counter {
     /// Returns how to count the samples that differ from this one only in address and time.
     #[inline]
     pub fn count(&mut self, sample: &SampleRecord<'_>, details: SampleDetails) -> Option<FastPath> {
-        let Some(&event) = self.sources.get(&sample.source) else {
+        let Some(sampler) = self.event_of(sample.source) else {
             return self.unplaced(0, Unplaced::Other);
         };
-        self.taken[event] += 1;
+        self.taken[sampler] += 1;
+        // All samples of a wall-clock recording serve its one event.
+        let event = sampler.min(self.events.len() - 1);
         if self.options.sources_overlap {
             let of_thread = self.first_sources.entry(sample.tid).or_default();
             if *of_thread
-                .entry((event, sample.cpu))
+                .entry((sampler, sample.cpu))
                 .or_insert(sample.source)
                 != sample.source
             {
@@ -165,20 +194,12 @@ impl Counter {
         if self.walker.frames.is_empty() {
             return self.unplaced(event, Unplaced::NoMapping);
         }
+        if self.wall_clock.is_some() {
+            self.clock_sample(sampler, sample, empty);
+            return None;
+        }
         let stack = self.batch.tallies[event].stack(empty, &self.walker.frames);
-
-        // A task in the last steps of its exit has no id any more, and reports -1.
-        let id = |id: u32| {
-            self.options
-                .separate_thread
-                .then_some(if id == u32::MAX { 0 } else { id })
-        };
-        let context = Context {
-            tgid: id(sample.pid),
-            tid: id(sample.tid),
-            cpu: self.options.separate_cpu.then_some(sample.cpu),
-            ..Context::new(EventId(0), KERNEL)
-        };
+        let context = self.context(sample.pid, sample.tid, sample.cpu);
         let weight = details.period.or(self.periods[event]).and_then(|period| {
             let count = self.events[event].count;
             self.remainders.weight((event, sample.tid), period, count)
@@ -217,6 +238,23 @@ impl Counter {
             addresses: addresses?,
             first: (sample.ip, self.walker.frames[0]),
         })
+    }
+
+    /// A context whose application is yet to be set.
+    #[inline]
+    fn context(&self, pid: u32, tid: u32, cpu: u32) -> Context {
+        // A task in the last steps of its exit has no id any more, and reports -1.
+        let id = |id: u32| {
+            self.options
+                .separate_thread
+                .then_some(if id == u32::MAX { 0 } else { id })
+        };
+        Context {
+            tgid: id(pid),
+            tid: id(tid),
+            cpu: self.options.separate_cpu.then_some(cpu),
+            ..Context::new(EventId(0), KERNEL)
+        }
     }
 
     /// `None` if the sample is left out.

@@ -1,0 +1,47 @@
+//! From the ids that samples carry to the paths that label them.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::hierarchy::{Hierarchy, Mount, groups_below};
+use super::memberships;
+
+/// The hierarchy of version 2, in which a group's id is the inode of its directory.
+#[derive(Debug)]
+pub struct CgroupIds {
+    mount: Mount,
+    has_systemds: bool,
+}
+
+impl CgroupIds {
+    /// `None` unless the ids in samples are those of version 2, and that is mounted.
+    pub fn find() -> Option<Self> {
+        let is_usable = |m: &Mount| m.hierarchy == Hierarchy::Unified && m.filters_events;
+        Some(Self {
+            mount: Mount::all().into_iter().find(is_usable)?,
+            has_systemds: systemds_group(std::process::id()).is_some(),
+        })
+    }
+
+    /// The path of the group `id`, if it still exists. It is probably that of the process `pid`.
+    pub fn path_of(&self, id: u64, pid: u32) -> Option<String> {
+        let has_id = |directory: &Path| directory.metadata().is_ok_and(|group| group.ino() == id);
+        let memberships = memberships(pid).unwrap_or_default();
+        let present = Hierarchy::Unified.path_in(&memberships);
+        let present = present.and_then(|path| self.mount.directory_of(path.as_ref()));
+        let all = || groups_below(&self.mount.point).into_iter();
+        let directory = (present.filter(|d| has_id(d))).or_else(|| all().find(|d| has_id(d)))?;
+        Some(self.mount.path_of(&directory)?.to_string_lossy().into())
+    }
+
+    /// Whether a process in the group `path` is labelled by its [`systemds_group`] instead.
+    pub fn leaves_label_open(&self, path: &str) -> bool {
+        self.has_systemds && path == "/"
+    }
+}
+
+/// A process's group in systemd's hierarchy of version 1.
+pub fn systemds_group(pid: u32) -> Option<String> {
+    let memberships = memberships(pid)?;
+    Hierarchy::Systemd.path_in(&memberships).map(Into::into)
+}
