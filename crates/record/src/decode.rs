@@ -39,6 +39,7 @@ pub enum Record<'a> {
 pub struct Decoder {
     layout: SampleLayout,
     has_cgroups: bool,
+    has_build_ids: bool,
     /// The current sample's chain and registers, aligned.
     words: Vec<u64>,
 }
@@ -48,6 +49,7 @@ impl Decoder {
         Self {
             layout,
             has_cgroups: false,
+            has_build_ids: true,
             words: Vec::new(),
         }
     }
@@ -55,6 +57,13 @@ impl Decoder {
     /// Says whether the events were also asked for `PERF_SAMPLE_CGROUP`.
     pub fn with_cgroups(mut self, has_cgroups: bool) -> Self {
         self.has_cgroups = has_cgroups;
+        self
+    }
+
+    /// Says whether the events were asked for build-ids. Many kernels leave the flag for one on the
+    /// records of events that were not, if another program on the machine has asked.
+    pub fn with_build_ids(mut self, has_build_ids: bool) -> Self {
+        self.has_build_ids = has_build_ids;
         self
     }
 
@@ -94,7 +103,7 @@ impl Decoder {
         Some(match kind {
             sys::PERF_RECORD_MMAP | sys::PERF_RECORD_MMAP2 => Record::Mapped {
                 time,
-                mapped: mapped(body, kind, misc)?,
+                mapped: mapped(body, kind, if self.has_build_ids { misc } else { 0 })?,
             },
             sys::PERF_RECORD_COMM => match (body.u32()?, body.u32()?) {
                 (pid, _) if misc & sys::PERF_RECORD_MISC_COMM_EXEC != 0 => {

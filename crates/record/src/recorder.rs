@@ -38,6 +38,13 @@ impl Recorder {
         }
     }
 
+    /// Takes the ids of descriptors that were opened later, as [`new`](Self::new) does. With
+    /// `overlap`, a thread may from now on be sampled by two sources of one event.
+    pub fn add_sources(&mut self, sources: impl IntoIterator<Item = (u64, usize)>, overlap: bool) {
+        self.counter.sources.extend(sources);
+        self.counter.options.sources_overlap |= overlap;
+    }
+
     /// Says that the `event`th event is sampled every `period` events instead of at its count.
     /// Its samples are turned into counts that stand for the same amount.
     pub fn set_period(&mut self, event: usize, period: u64) {

@@ -38,8 +38,8 @@ pub(crate) struct Counter {
     /// For each event, the period of its samples, if that is not its count.
     pub periods: Vec<Option<NonZeroU64>>,
     remainders: Remainders,
-    options: CountingOptions,
-    sources: HashMap<u64, usize>,
+    pub options: CountingOptions,
+    pub sources: HashMap<u64, usize>,
     pub origin: Option<Origin>,
     pub tasks: Tasks,
     pub owners: Owners,
