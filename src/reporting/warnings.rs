@@ -42,8 +42,19 @@ pub fn shortcomings(profile: &Profile, session_dir: &Path) -> Vec<String> {
             100.0 * report::share(books.outside(), books.received)
         ));
     }
-    let mut settings = profile.runs.iter().flat_map(|run| &run.settings);
-    if settings.any(|(name, _)| name == Run::READY_TIME) {
+    let setting = |wanted| {
+        let mut settings = profile.runs.iter().flat_map(|run| &run.settings);
+        settings.find_map(|(name, value)| (name == wanted).then_some(value))
+    };
+    if let Some(shares) = setting(Run::SHARED_COUNTERS) {
+        warnings.push(format!(
+            "WARNING: Events had to share a hardware counter. They had one for this part of the time: \
+             {}. Their counts are scaled up to match, and so are estimates; record fewer events at \
+             once, or turn off kernel.nmi_watchdog.",
+            profile::printable(shares)
+        ));
+    }
+    if setting(Run::READY_TIME).is_some() {
         warnings.push(
             "Note: `blocked` includes the wait for a CPU after each wake-up, because the kernel had \
              no /proc/PID/schedstat."

@@ -8,6 +8,7 @@ mod hardship;
 mod lifecycle;
 mod pacing;
 mod shares;
+mod sharing;
 mod stacks;
 mod targets;
 mod timeline;

@@ -35,6 +35,7 @@ pub struct SampleSource {
 #[derive(Debug)]
 struct OpenEvent {
     descriptor: Descriptor,
+    task: Option<u32>,
     /// `None` for an event that only tracks mappings and tasks.
     source: Option<SampleSource>,
     tracks: bool,
@@ -202,6 +203,7 @@ impl Sampler {
         let source = event.map(|event| descriptor.id().map(|id| SampleSource { id, event }));
         self.opened.push(OpenEvent {
             descriptor,
+            task,
             source: source.transpose()?,
             tracks,
         });
@@ -237,11 +239,26 @@ impl Sampler {
         switch(&self.opened, false, |_| true)
     }
 
-    /// The sum over all descriptors of `event`.
+    /// The sum over all descriptors of `event`. A task's descriptor for one CPU is enabled while
+    /// the task runs on any, so that time counts once for each task.
     pub fn read(&self, event: usize) -> Result<Reading, Error> {
         let opened = self.opened.iter().filter(|opened| opened.samples(event));
-        opened.map(|opened| opened.descriptor.read()).sum()
+        let readings = opened.map(|opened| Ok((opened.task, opened.descriptor.read()?)));
+        Ok(sum_by_task(readings.collect::<Result<_, Error>>()?))
     }
+}
+
+fn sum_by_task(mut readings: Vec<(Option<u32>, Reading)>) -> Reading {
+    readings.sort_by_key(|&(task, _)| task);
+    let by_task = readings.chunk_by(|a, b| a.0.is_some() && a.0 == b.0);
+    let sums = by_task.map(|same| {
+        let readings = || same.iter().map(|&(_, reading)| reading);
+        Reading {
+            enabled: readings().map(|r| r.enabled).max().unwrap_or(0),
+            ..readings().sum()
+        }
+    });
+    sums.sum()
 }
 
 /// Starts or stops the `chosen` events.
@@ -297,6 +314,19 @@ mod tests {
     use events::Encoding;
 
     use super::*;
+
+    #[test]
+    fn a_tasks_time_counts_once_and_each_cpus_in_full() {
+        let reading = |enabled, running| Reading {
+            enabled,
+            running,
+            ..Reading::default()
+        };
+        let tasks = [(1, 100, 30), (2, 10, 0), (1, 100, 20), (2, 10, 10)];
+        let tasks = tasks.map(|(task, enabled, running)| (Some(task), reading(enabled, running)));
+        assert_eq!(sum_by_task(tasks.into()), reading(110, 60));
+        assert_eq!(sum_by_task(vec![(None, reading(9, 4)); 2]), reading(18, 8));
+    }
 
     #[test]
     fn mappings_are_tracked_on_cores_that_lack_the_event() {

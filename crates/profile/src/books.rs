@@ -91,3 +91,19 @@ impl Coverage {
         missing > self.counted / one_in && missing / period.max(1) >= 20
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn samples_in_a_guest_or_the_hypervisor_are_no_loss() {
+        let unplaced = |reason| Books {
+            received: 1000,
+            unplaced: [(reason, 100)].into(),
+            ..Books::default()
+        };
+        assert!(!unplaced(Unplaced::GuestMode).losses_matter());
+        assert!(unplaced(Unplaced::NoMapping).losses_matter());
+    }
+}

@@ -124,7 +124,9 @@ impl Profile {
             let entry = placed.map(|(context, stack)| self.counts.add(context, stack, count));
             entries.extend(has_cells.then_some(entry));
         }
-        (self.cells).add_all(&other.cells, |cell| entries[cell.entry as usize]);
+        (self.cells).add_all(&other.cells, |cell| {
+            Some((entries[cell.entry as usize]?, cell.count))
+        });
     }
 
     /// Adds the events and the books of `other`, and nothing else.

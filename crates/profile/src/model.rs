@@ -39,6 +39,9 @@ impl Run {
     pub const NOT_PROFILED: &str = "not profiled";
     /// The setting of a wall-clock run in which `blocked` includes waits for a CPU.
     pub const READY_TIME: &str = "ready time";
+    /// The setting that lists the events that had a counter only part of the time, with that part.
+    /// Their counts are scaled to make up for it.
+    pub const SHARED_COUNTERS: &str = "shared counters";
 }
 
 /// The counts of stacks, with the events and the images that they refer to.

@@ -9,6 +9,7 @@ use symbols::RunningKernel;
 use crate::jit::Jit;
 use crate::messages::{Action, Checkpoint, CodeUpdates, NextStep};
 use crate::setup::Setup;
+use crate::sharing::Correction;
 use crate::trial::SPARSE;
 use crate::{CheckpointSink, Error, Plan, Result, SymbolNamer};
 
@@ -18,7 +19,7 @@ const MOST_LISTED: usize = 5;
 /// A finished recording.
 #[non_exhaustive]
 pub struct Finished {
-    /// The events and the books of this run alone, which the session may have been appended to.
+    /// The events, the books and the settings of this run alone, which the session may have been appended to.
     pub this_run: Profile,
     pub warnings: Vec<String>,
 }
@@ -32,6 +33,7 @@ pub(crate) struct Checkpointer<S> {
     namer: LiveNamer,
     sink: S,
     is_paused: bool,
+    correction: Correction,
     /// The sparse samples, while the dense ones are being written.
     sparse: Option<Profile>,
     /// The events and the books of this run, without its samples.
@@ -48,6 +50,7 @@ impl<S: CheckpointSink> Checkpointer<S> {
             run,
             sink,
             is_paused: false,
+            correction: Correction::default(),
             this_run: Profile::default(),
         }
     }
@@ -92,6 +95,7 @@ impl<S: CheckpointSink> Checkpointer<S> {
             warnings.push(format!("warning: {more} more files could not be read."));
         }
         warnings.extend(self.sink.complete(self.plan.log)?);
+        self.this_run.runs.push(self.run);
         Ok(Finished {
             this_run: self.this_run,
             warnings,
@@ -104,6 +108,7 @@ impl<S: CheckpointSink> Checkpointer<S> {
             self.namer.profile(&checkpoint.batch, &checkpoint.kept)
         });
         let mut new = self.plan.filing.apply(named);
+        (self.correction).apply(&checkpoint.shares, &self.setup, &mut new, &mut self.run);
         // A reset or a save has begun a new run.
         new.move_slices_to_run(self.run.started);
         if let Some(sparse) = self.sparse.as_mut().filter(|_| checkpoint.on_trial) {

@@ -16,6 +16,7 @@ use crate::intake::{Intake, Progress};
 use crate::messages::{Checkpoint, Message, NextStep, Request};
 use crate::recovery::Recovery;
 use crate::setup::Setup;
+use crate::sharing::Sharing;
 use crate::trial::{DENSE, SPARSE};
 use crate::wall_clock::WallClock;
 use crate::{Plan, Result, RingReader, RingSource, Scope, clock};
@@ -38,6 +39,7 @@ pub(crate) struct Counting {
     /// The run's start on the clock of the records, where that cannot be read.
     estimated_origin: u64,
     pub wall_clock: Option<WallClock>,
+    sharing: Sharing,
     recovery: Recovery,
     requests: VecDeque<Request>,
     checkpoints: Sender<Checkpoint>,
@@ -63,6 +65,7 @@ impl Counting {
             may_have_lost: false,
             estimated_origin: 0,
             wall_clock: None,
+            sharing: Sharing::new(setup),
             recovery: Recovery::default(),
             requests: VecDeque::new(),
             checkpoints,
@@ -240,7 +243,8 @@ impl Counting {
         }
         let sources = self.source.sources();
         let coverage = readings.into_iter().filter_map(|(event, reading)| {
-            let sampled = &self.setup.events[event];
+            let sampled = Some(&self.setup.events[event])
+                .filter(|sampled| sampled.choice.counts_between_samples())?;
             let opened = sources.iter().filter(|source| source.event == event);
             let totals = Totals {
                 is_timer: sampled.choice.is_timer(),
@@ -258,11 +262,13 @@ impl Counting {
     fn hand_on(&mut self, began: u64, next_step: NextStep) -> Option<()> {
         self.intake.images.release_unmapped();
         let lost = self.intake.progress.lost();
+        let is_last = matches!(next_step, NextStep::Finish(_));
         let checkpoint = Checkpoint {
             batch: self.intake.recorder.take_batch(),
             kept: self.kept.clone(),
             on_trial: self.setup.trial.is_some(),
             lost: lost - std::mem::replace(&mut self.lost_before, lost),
+            shares: self.sharing.measure(&*self.source, is_last),
             updates: std::mem::take(&mut self.intake.updates),
             began,
             next_step,

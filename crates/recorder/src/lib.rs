@@ -46,6 +46,7 @@ mod recovery;
 pub mod replay;
 mod running;
 mod setup;
+mod sharing;
 mod sink;
 mod source;
 mod trial;

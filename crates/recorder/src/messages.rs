@@ -11,6 +11,7 @@ use crate::Result;
 use crate::drain::Pass;
 use crate::images::EarlyMappings;
 use crate::jit::JitDiscovery;
+use crate::sharing::CounterShare;
 use crate::wall_clock::Findings;
 
 /// A message to the counting thread.
@@ -46,6 +47,7 @@ pub(crate) struct Checkpoint {
     /// Whether the sparse rate may yet take the place of the dense one.
     pub on_trial: bool,
     pub lost: u64,
+    pub shares: Vec<CounterShare>,
     pub updates: CodeUpdates,
     /// The batch holds all samples up to this time, in nanoseconds since 1970.
     pub began: u64,

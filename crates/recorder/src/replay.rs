@@ -109,7 +109,7 @@ struct ReplayState {
     /// For each CPU, what each coming read of its ring returns.
     reads: Vec<VecDeque<Vec<u8>>>,
     retired: Vec<usize>,
-    lost: u64,
+    reading: Reading,
     has_been_full: bool,
 }
 
@@ -149,7 +149,14 @@ impl Replay {
     /// Makes each event count `lost` samples as lost, with no record to tell of them.
     pub fn lose(&self, lost: u64, rings_were_full: bool) {
         let mut state = self.state();
-        (state.lost, state.has_been_full) = (lost, rings_were_full);
+        (state.reading.lost, state.has_been_full) = (lost, rings_were_full);
+    }
+
+    /// Adds nanoseconds for which each event was meant to count, and for which it had a counter.
+    pub fn count_for(&self, enabled: u64, running: u64) {
+        let reading = &mut self.state().reading;
+        reading.enabled += enabled;
+        reading.running += running;
     }
 
     /// The events that the recorder has stopped for good.
@@ -211,11 +218,7 @@ impl RingSource for Replay {
     }
 
     fn read(&self, _: usize) -> Result<Reading> {
-        let lost = self.state().lost;
-        Ok(Reading {
-            lost,
-            ..Reading::default()
-        })
+        Ok(self.state().reading)
     }
 
     fn running(&self, _: &[u32]) -> Vec<RunningProcess> {

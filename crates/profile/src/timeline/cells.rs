@@ -59,13 +59,17 @@ impl Cells {
         }
     }
 
-    /// Adds the cells of `other` to which `entry_here` gives a count, with the slices and labels
-    /// that those use.
-    pub fn add_all(&mut self, other: &Self, mut entry_here: impl FnMut(StoredCell) -> Option<u32>) {
+    /// Adds the cells of `other` to which `place` gives an entry and a count here, with the slices
+    /// and labels that those use.
+    pub fn add_all(
+        &mut self,
+        other: &Self,
+        mut place: impl FnMut(StoredCell) -> Option<(u32, u64)>,
+    ) {
         let mut slices = vec![None; other.slices.len()];
         let mut labels = vec![None; other.labels.len()];
         for &cell in &other.list {
-            let Some(entry) = entry_here(cell) else {
+            let Some((entry, count)) = place(cell) else {
                 continue;
             };
             let (slice, owner) = (cell.stamp.slice.index(), cell.stamp.labels.index());
@@ -73,7 +77,7 @@ impl Cells {
                 slice: *slices[slice].get_or_insert_with(|| self.slice_id(other.slices[slice])),
                 labels: *labels[owner].get_or_insert_with(|| self.labels_id(&other.labels[owner])),
             };
-            self.add(entry, stamp, cell.count);
+            self.add(entry, stamp, count);
         }
         if self.list.len() > 2 * self.joined + FEW_CELLS {
             self.join_equal();

@@ -16,7 +16,7 @@ use std::ops::Range;
 pub(crate) use self::cells::Cells;
 pub use self::labels::{Labels, State};
 pub use self::slice::Slice;
-use crate::{Context, Profile, Sample, StackId};
+use crate::{Context, EventId, Profile, Sample, StackId};
 
 /// An index into [`Profile::slices`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -188,14 +188,41 @@ impl Profile {
     ) -> Self {
         let slices = Vec::from_iter(self.slices().map(keeps_slice));
         let labels = Vec::from_iter(self.all_labels().map(keeps_labels));
+        self.loose_arcs.clear();
+        self.recount(
+            |_,
+             Stamp {
+                 slice,
+                 labels: owner,
+             },
+             count| {
+                (slices[slice.index()] && labels[owner.index()]).then_some(count)
+            },
+        );
+        self
+    }
+
+    /// Multiplies the counts of `event` by `factor`. What rounding leaves over is carried in
+    /// `remainder`, from 0 to 1. All counts must have cells.
+    pub fn scale(&mut self, event: EventId, factor: f64, remainder: &mut f64) {
+        self.recount(|context, _, count| {
+            if context.event != event {
+                return Some(count);
+            }
+            let exact = count as f64 * factor + *remainder;
+            *remainder = exact.fract();
+            Some(exact as u64)
+        });
+    }
+
+    /// Makes the counts anew from the cells, each of which gets a new count or is dropped.
+    fn recount(&mut self, mut new_count: impl FnMut(Context, Stamp, u64) -> Option<u64>) {
         let counts = std::mem::take(&mut self.counts);
         let cells = std::mem::take(&mut self.cells);
-        self.loose_arcs.clear();
         self.cells.add_all(&cells, |cell| {
-            let is_kept = slices[cell.stamp.slice.index()] && labels[cell.stamp.labels.index()];
             let (context, stack) = counts.key(cell.entry);
-            is_kept.then(|| self.counts.add(context, stack, cell.count))
+            let count = new_count(context, cell.stamp, cell.count)?;
+            Some((self.counts.add(context, stack, count), count))
         });
-        self
     }
 }

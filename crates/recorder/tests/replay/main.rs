@@ -4,6 +4,7 @@ mod checkpoints;
 mod files;
 mod jit;
 mod ordering;
+mod sharing;
 mod trial;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,38 @@
+//! The times by which a shared counter is noticed.
+
+use perf::{Features, Rings, Sampler, Stacks, Stream, Target};
+
+use super::*;
+
+#[test]
+fn an_event_that_needs_no_counter_has_one_all_the_time_on_any_number_of_cpus() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("spin", "");
+    scratch.write(
+        "job",
+        "until [ -e go ]; do sleep .01; done; ./spin 100 & ./spin 100; wait",
+    );
+    let mut target = scratch.start("sh job >/dev/null");
+    let mut timer = recorder::replay::timer(1_000_000).encodings.remove(0);
+    timer.exclude_kernel = true;
+    let streams = [Stream {
+        encoding: timer,
+        period: 10_000_000,
+        event: 0,
+    }];
+    let features = Features::negotiate(&streams, Stacks::None).unwrap();
+    let rings = Rings::map(&perf::online_cpus().unwrap(), 1 << 16, features).unwrap();
+    let process = Target::Process(target.0.id());
+    let sampler = Sampler::open(process, &streams, Stacks::None, features, &rings.rings).unwrap();
+    scratch.write("go", "");
+    assert_eq!(status_of(&mut target), Some(0));
+    let reading = sampler.read(0).unwrap();
+    assert!(reading.running > 150_000_000);
+    // Some kernels lose a part of the enabled time of a child that exits.
+    assert!(
+        reading.running as f64 > 0.97 * reading.enabled as f64,
+        "{reading:?}"
+    );
+}
