@@ -6,13 +6,25 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::LazyLock;
 
-use profile::Profile;
+use profile::{Labels, Profile, Slice, Stamp, State};
 use report::{Filter, Request};
 use symbols::{Locator, Search};
 
 static PROFILE: LazyLock<Profile> = LazyLock::new(|| {
     let file = include_bytes!("../../crates/sampledb/tests/files/version-1.profile");
-    sampledb::file::read(&file[..]).unwrap().profile
+    let mut profile = sampledb::file::read(&file[..]).unwrap().profile;
+    let origin = profile.runs.first().map_or(0, |run| run.started);
+    for (second, sample) in (0..).zip(Vec::from_iter(profile.samples())) {
+        let state = State::ALL[second as usize % State::ALL.len()];
+        let (thread, cgroup) = (format!("t{second}"), format!("/a/{second}"));
+        let labels = Labels::new(Some(thread.into()), Some(cgroup.into()), Some(state));
+        let stamp = Stamp {
+            slice: profile.add_slice(Some(Slice::around(origin, second * 1_000_000_000))),
+            labels: profile.add_labels(&labels),
+        };
+        profile.add_cell(sample.context, sample.stack, stamp, 1);
+    }
+    profile
 });
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -25,7 +37,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     };
     let locator = Locator::new(Search::default(), &[]).unwrap();
     for spec in request.second.iter().chain([&request.first]) {
-        let part = Filter::new(spec, false, &PROFILE, &locator).extract();
+        let mut profile = PROFILE.clone();
+        let narrowed = spec.narrowing().and_then(|n| n.apply(&mut [&mut profile]));
+        if let Some(window) = narrowed.ok().and_then(|narrowed| narrowed.window) {
+            assert!(!window.covered.is_empty() && window.recorded.start <= window.covered.start);
+        }
+        let part = Filter::new(spec, false, &profile, &locator).extract();
         assert!(part.total() <= PROFILE.total());
     }
 });

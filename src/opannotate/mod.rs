@@ -14,7 +14,7 @@ use report::view::{Order, SymbolList};
 use report::{Merge, Naming, Objdump, SelectionOptions};
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, SelectedProfile, list, with_progress};
+use crate::reporting::{self, Announce, Purpose, SelectedProfile, list, with_progress};
 use flags::Flags;
 
 pub fn command() -> clap::Command {
@@ -39,10 +39,11 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
         by_build: true,
         ..flags.naming.naming()?
     };
-    let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir)?;
+    let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir, Purpose::Totals)?;
     let selected = SelectedProfile::select(loaded, &spec, &[options])?;
     let columns = &selected.selection.columns;
-    let header = text::header_lines(columns, columns.axis()?);
+    let mut header = text::header_lines(columns, columns.axis()?);
+    header.extend(text::scope_lines(&selected.selection));
     let sources = (selected.sources())
         .with_directories(list(&flags.search_dirs), list(&flags.base_dirs))
         .with_filters(&list(&flags.include_file), &list(&flags.exclude_file));

@@ -54,7 +54,7 @@ pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<
         }
     }
     if parts.is_empty() {
-        return Err(loaded.no_match());
+        return Err(loaded.no_match(spec));
     }
     for part in parts.values_mut().filter(|part| part.sessions.len() > 1) {
         let sessions = Vec::from_iter(part.sessions.iter().map(|&(session, _)| session));

@@ -17,7 +17,7 @@ use sampledb::SYSTEM_SESSION_DIR;
 use sampledb::archive::ArchiveBuilder;
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, CommonFlags, with_progress};
+use crate::reporting::{self, Announce, CommonFlags, Purpose, with_progress};
 
 /// Copy sessions with their binaries and debug files, to be read elsewhere as archive:NAME
 #[derive(Debug, clap::Parser)]
@@ -62,7 +62,8 @@ pub fn run() -> Result<ExitCode> {
 fn archive(flags: Flags) -> Result<ExitCode> {
     let spec = reporting::one_specification(&flags.words)?;
     let destination = Destination::of(&flags)?;
-    let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir)?;
+    let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir, Purpose::Copy)?;
+    reporting::tell_time(&loaded.narrowed);
     for location in &loaded.locations {
         if !location.session_dir().starts_with(SYSTEM_SESSION_DIR) {
             cli::tell(format!(

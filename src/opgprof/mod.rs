@@ -14,7 +14,7 @@ use report::{Merge, NamedCode, Naming, SelectionOptions};
 use symbols::{Binary, Demangling};
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, CommonFlags, Output, SelectedProfile};
+use crate::reporting::{self, Announce, CommonFlags, Output, Purpose, SelectedProfile};
 
 /// The most bytes between the first sample and the last. The histogram covers all that code,
 /// sampled or not.
@@ -55,7 +55,8 @@ fn write_gmon(flags: Flags) -> Result<ExitCode> {
         arcs: true,
         ..SelectionOptions::default()
     });
-    let loaded = reporting::load(&spec, &flags.common, Announce::Nothing)?;
+    let loaded = reporting::load(&spec, &flags.common, Announce::Nothing, Purpose::Totals)?;
+    reporting::tell_time(&loaded.narrowed);
     let selected = SelectedProfile::select(loaded, &spec, &attempts)?;
     let code = selected.code(&Naming {
         rules: reporting::rules(),

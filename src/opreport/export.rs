@@ -4,15 +4,15 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use report::export::{self, Export, ExportInput, JsonFields, Page};
-use report::view::SymbolList;
-use report::{CallerInfo, NamedCode, Naming, Reach};
+use report::export::{self, Export, ExportInput, GroupsAs, JsonFields, Page};
+use report::view::{Grouped, Part, SymbolList};
+use report::{Breakdown, CallerInfo, NamedCode, Naming, Reach};
 
 use super::flags::Format;
 use super::plan::Plan;
-use super::rows;
+use super::{groups, rows};
 use crate::cli;
-use crate::reporting::{Output, SelectedProfile, list, shortcomings, with_progress};
+use crate::reporting::{Output, SelectedProfile, list, shortcomings, tell_time, with_progress};
 
 /// Fails if the format cannot hold `sides`.
 pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
@@ -74,7 +74,14 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
             .with_directories(list(&flags.search_dirs), list(&flags.base_dirs)),
         warnings: warnings(side),
     });
-    let export = Export::new(inputs.collect(), listed.as_ref(), flags.long_filenames);
+    let breakdowns = groups::breakdowns(plan, sides);
+    let mut export = Export::new(inputs.collect(), listed.as_ref(), flags.long_filenames);
+    let groups_as = match plan.format {
+        Format::Json | Format::Pprof => GroupsAs::Labels,
+        Format::Folded => GroupsAs::Frames,
+        _ => GroupsAs::NamedFrames,
+    };
+    export.divide(&breakdowns, groups_as);
 
     let shows_only_stacks = !matches!(plan.format, Format::Json | Format::Html);
     if let Some(lack) = export.lack_of_stacks().filter(|_| shows_only_stacks) {
@@ -86,17 +93,22 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
         bail!("the filters leave no samples to draw.");
     }
     match plan.format {
-        Format::Folded => output.write(|out| export::folded(out, &export)),
+        Format::Folded => {
+            (sides.iter()).for_each(|side| tell_time(&side.selection.narrowed));
+            output.write(|out| export::folded(out, &export))
+        }
         Format::Flamegraph => output.write(|out| export::flame_graph(out, &export)),
         Format::Pprof => output.write(|out| export::pprof(out, &export, flags.debug_info)),
         Format::Json => {
             let lists = || codes.iter().map(|code| symbols(plan, code)).collect();
             let lists: Vec<_> = with_progress("Building the report", lists);
+            let grouped = codes.iter().zip(&breakdowns);
+            let grouped = Vec::from_iter(grouped.map(|(code, by)| grouped_symbols(plan, code, by)));
             let fields = JsonFields {
                 address: plan.style.address,
                 debug_info: flags.debug_info,
             };
-            output.write(|out| export::json(out, &export, &lists, fields))
+            output.write(|out| export::grouped_json(out, &export, (&lists, &grouped), fields))
         }
         Format::Html => {
             let page = with_progress("Reading sources and code", || Page::new(&export));
@@ -113,14 +125,22 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
 /// One side's flat profile, whole: the export leaves out what is below the threshold.
 fn symbols<'a>(plan: &Plan, code: &'a NamedCode<'a>) -> SymbolList<'a> {
     let mut list = rows::flat_profile(plan, code);
-    if plan.flags.details {
-        list.add_details(code);
-    }
-    if plan.flags.debug_info {
-        list.add_lines();
-    }
-    list.sort(&plan.order);
+    rows::complete(plan, &mut list, Part::whole(code));
     list
+}
+
+fn grouped_symbols<'a>(
+    plan: &Plan,
+    code: &'a NamedCode<'a>,
+    breakdown: &'a Breakdown,
+) -> Grouped<'a, SymbolList<'a>> {
+    let mut lists = SymbolList::grouped(code, breakdown, plan.flags.inclusive);
+    for (group, list) in &mut lists {
+        rows::complete(plan, list, Part::of_group(code, group));
+        list.sum_by_event(code.selection);
+        list.sort(&plan.order);
+    }
+    lists
 }
 
 /// The warnings to put into the file, whose reader sees neither stderr nor the session's directory.

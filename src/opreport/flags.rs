@@ -3,6 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use report::By;
+
 use crate::reporting::{CommonFlags, SymbolFlags};
 
 /// Report where a profile's samples fell: by image, by function, or with callers and callees
@@ -24,6 +27,9 @@ pub struct Flags {
     /// Show inlined functions as if they had been called; implies --symbols
     #[arg(long)]
     pub inline: bool,
+    /// Divide the samples by this: a row for each value, or an outermost frame in stacks
+    #[arg(long, value_name = "KEY", value_parser = by_parser())]
+    pub by: Option<By>,
     /// The output format
     #[arg(long, value_enum, default_value = "text")]
     pub format: Format,
@@ -73,9 +79,16 @@ pub struct Flags {
     pub naming: SymbolFlags,
     #[command(flatten)]
     pub common: CommonFlags,
-    /// Which samples, such as /bin/ls, event:TIMER, archive:FILE or { session:previous } { }
+    /// Which samples, such as /bin/ls, time:2..3.5, thread:NAME, archive:FILE or { session:previous } { }
     #[arg(value_name = "SPECIFICATION")]
     pub words: Vec<OsString>,
+}
+
+fn by_parser() -> impl TypedValueParser<Value = By> {
+    PossibleValuesParser::new(By::ALL.map(By::name)).map(|name| {
+        let by = By::ALL.into_iter().find(|by| by.name() == name);
+        by.expect("only their names are possible")
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

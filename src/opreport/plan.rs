@@ -1,11 +1,12 @@
 //! What opreport was asked for, once its flags have been checked against each other.
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
 use report::text::Style;
 use report::view::{Order, SortKey};
-use report::{Naming, Reach, Request, SelectionOptions, xml};
+use report::{Merge, Naming, Reach, Request, SampleSelection, SelectionOptions, xml};
 
 use super::flags::{Flags, Format};
 use crate::cli::{self, Failure};
@@ -32,8 +33,18 @@ impl Plan {
         let threshold = reporting::threshold(&flags.threshold)?;
         let exclude_dependent = flags.naming.exclude_dependent;
         let lib_refusal = "--merge=lib is meaningless with --exclude-dependent";
+        let mut merge = reporting::merge(&flags.merge, exclude_dependent.then_some(lib_refusal))?;
+        // Groups take the place of the ids' columns, except where they are only labels.
+        if flags.by.is_some() && !matches!(format, Format::Json | Format::Pprof) {
+            merge = Merge {
+                cpu: true,
+                tid: true,
+                tgid: true,
+                ..merge
+            };
+        }
         let selection = SelectionOptions {
-            merge: reporting::merge(&flags.merge, exclude_dependent.then_some(lib_refusal))?,
+            merge,
             exclude_dependent,
             arcs: flags.callgraph,
             loose_arcs: matches!(format, Format::Json | Format::Html),
@@ -98,7 +109,8 @@ impl Plan {
     fn check(&self) -> Result<()> {
         let flags = &self.flags;
         let (xml, diff) = (self.format == Format::Xml, self.request.second.is_some());
-        let by_image = !self.by_symbol;
+        let no_symbols = !self.by_symbol;
+        let by_image = no_symbols && flags.by.is_none();
         let filters =
             flags.naming.include_symbols.is_some() || flags.naming.exclude_symbols.is_some();
         #[rustfmt::skip]
@@ -110,14 +122,14 @@ impl Plan {
             (xml && flags.inclusive, "--inclusive is incompatible with --xml"),
             (flags.details && diff, "differential profiles are incompatible with --details"),
             (by_image && diff, "different profiles are meaningless without --symbols"),
-            (by_image && flags.show_address, "--show-address is meaningless without --symbols"),
-            (by_image && (flags.debug_info || flags.accumulated),
+            (no_symbols && flags.show_address, "--show-address is meaningless without --symbols"),
+            (no_symbols && flags.debug_info || by_image && flags.accumulated,
                 "--debug-info and --accumulated are meaningless without --symbols"),
             (by_image && filters,
                 "--exclude-symbols and --include-symbols are meaningless without --symbols"),
-            (by_image && self.order.keys.contains(&SortKey::Address),
+            (no_symbols && self.order.keys.contains(&SortKey::Address),
                 "--sort=vma is meaningless without --symbols"),
-            (!by_image && flags.global_percent && !flags.details && !flags.callgraph,
+            (self.by_symbol && flags.global_percent && !flags.details && !flags.callgraph,
                 "--global-percent is meaningless with --symbols and without --details or --callgraph"),
             (xml && diff, "differential profiles are incompatible with --xml"),
         ];
@@ -128,7 +140,20 @@ impl Plan {
         }
     }
 
-    pub fn xml_options(&self) -> xml::XmlOptions {
+    /// Whether the report is text that a person reads as it comes.
+    pub fn is_for_terminal(&self) -> bool {
+        self.format == Format::Text
+            && self.flags.output_file.is_none()
+            && io::stdout().is_terminal()
+    }
+
+    /// The most intervals of time that a person can take in. A program gets the narrowest.
+    pub fn most_intervals(&self) -> Option<u64> {
+        let is_picture = matches!(self.format, Format::Flamegraph | Format::Html);
+        (is_picture || self.is_for_terminal()).then_some(60)
+    }
+
+    pub fn xml_options(&self, selection: &SampleSelection) -> xml::XmlOptions {
         let flags = &self.flags;
         let joined = |items: &[OsString]| items.join(",".as_ref()).display().to_string();
         let switch = |is_on| if is_on { "true" } else { "" }.to_owned();
@@ -148,6 +173,8 @@ impl Plan {
                 joined(&list(&flags.naming.include_symbols)),
             ),
         ];
+        given.extend(flags.by.map(|by| ("by", by.name().to_owned())));
+        given.extend((selection.narrowed.window.iter()).map(|window| ("time", window.as_range())));
         given.retain(|(_, value)| !value.is_empty());
         xml::XmlOptions {
             title: reporting::command_line("opreport"),

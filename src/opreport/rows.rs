@@ -1,7 +1,7 @@
 //! The rows of functions that all formats start from.
 
 use anyhow::{Result, bail};
-use report::view::SymbolList;
+use report::view::{CallGraph, Part, SymbolList};
 use report::{CallerInfo, NamedCode, SampleSelection};
 
 use super::plan::Plan;
@@ -26,14 +26,27 @@ pub fn symbol_list<'a>(plan: &Plan, codes: &'a [NamedCode<'a>]) -> SymbolList<'a
         );
     }
     list.apply_threshold(plan.threshold);
+    complete(plan, &mut list, Part::whole(&codes[0]));
+    list
+}
+
+/// Gives `list`, which is that of `part`, the details and lines that were asked for, and sorts it.
+pub fn complete(plan: &Plan, list: &mut SymbolList, part: Part) {
     if plan.flags.details {
-        list.add_details(&codes[0]);
+        list.add_details_of(part);
     }
     if plan.flags.debug_info {
         list.add_lines();
     }
     list.sort(&plan.order);
-    list
+}
+
+/// The call graph of `part`, whose flat profile is `list`.
+pub fn call_graph<'a>(plan: &Plan, mut list: SymbolList<'a>, part: Part<'a>) -> CallGraph<'a> {
+    if plan.flags.debug_info {
+        list.add_lines();
+    }
+    CallGraph::of_part(part, list, plan.threshold, &plan.order)
 }
 
 /// Fails unless the profile has whole stacks. Inclusive counts that were made from anything less

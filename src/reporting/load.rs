@@ -6,11 +6,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use report::{Request, SourceSearch, Specification, SpecificationError};
+use report::{By, Narrowed, Request, SourceSearch, Specification, SpecificationError};
 use sampledb::{Session, SessionStore};
 use symbols::{Locator, Search};
 
-use super::{CommonFlags, hints, list, no_match, shortcomings, with_progress};
+use super::{CommonFlags, hints, list, no_match, shortcomings, timeline, with_progress};
 use crate::cli::{self, Failure};
 
 /// How a tool says which session directory it chose, when none was given.
@@ -21,26 +21,41 @@ pub enum Announce {
     Nothing,
 }
 
+/// What sessions are read for, beyond what the specification asks of them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// A report of totals, for which slices and labels need not be read.
+    Totals,
+    Breakdown(By),
+    /// A copy, which keeps slices and labels.
+    Copy,
+}
+
 pub struct Loaded {
     pub locator: Locator,
     pub locations: Vec<SessionStore>,
-    /// The sessions that hold samples. There is at least one.
+    /// The sessions that held samples before they were narrowed. There is at least one.
     pub sessions: Vec<LoadedSession>,
+    pub narrowed: Narrowed,
 }
 
 pub struct LoadedSession {
     pub name: OsString,
     /// An index into [`Loaded::locations`].
     pub location: usize,
-    /// The whole session, whatever the specification selects of it.
+    /// The session, less what `time:`, `thread:`, `cgroup:` and `state:` leave out.
     pub session: Session,
 }
 
 pub fn request(words: &[OsString]) -> Result<Request> {
-    Request::parse(words).map_err(|error| match error {
+    let request = Request::parse(words).map_err(|error| match error {
         SpecificationError::Braces(_) => Failure::new(error).into(),
-        _ => error.into(),
-    })
+        _ => anyhow::Error::from(error),
+    })?;
+    for spec in [&request.first].into_iter().chain(&request.second) {
+        spec.narrowing()?;
+    }
+    Ok(request)
 }
 
 /// Parses the words of a tool that cannot compare profiles.
@@ -55,13 +70,18 @@ pub fn one_specification(words: &[OsString]) -> Result<Specification> {
 }
 
 /// Reads the sessions of `spec`, and warns of what is wrong with them.
-pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Result<Loaded> {
+pub fn load(
+    spec: &Specification,
+    flags: &CommonFlags,
+    announce: Announce,
+    purpose: Purpose,
+) -> Result<Loaded> {
     let is_verbose = flags.is_verbose()?;
     for tag in &spec.unknown_tags {
         cli::tell(format!(
             "warning: {tag}: is taken as part of an image's name. The tags are archive, session, \
-             session-exclude, image, lib-image, image-exclude, event, count, unit-mask, tgid, tid \
-             and cpu."
+             session-exclude, image, lib-image, image-exclude, event, count, unit-mask, tgid, \
+             tid, cpu, time, thread, cgroup and state."
         ));
     }
     for word in spec.bare_words() {
@@ -72,7 +92,16 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
             ));
         }
     }
-    let locations = locations(spec, flags)?;
+    let narrowing = spec.narrowing()?;
+    let (by, needs_timeline) = match purpose {
+        Purpose::Totals => (None, false),
+        Purpose::Breakdown(by) => (Some(by), !matches!(by, By::Tgid | By::Cpu)),
+        Purpose::Copy => (None, true),
+    };
+    let mut locations = locations(spec, flags)?;
+    if !needs_timeline && narrowing.words().is_empty() {
+        locations = Vec::from_iter(locations.into_iter().map(SessionStore::without_timeline));
+    }
     let dir = match locations[0].archive_root() {
         Some(_) => sampledb::SYSTEM_SESSION_DIR.to_owned(),
         None => locations[0].session_dir().display().to_string(),
@@ -104,8 +133,9 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
 
     let (mut sessions, mut empty) = (Vec::new(), Vec::new());
     let mut paths = HashSet::new();
+    let names = session_names(spec, &locations)?;
     for (index, location) in locations.iter().enumerate() {
-        for name in &spec.sessions {
+        for name in &names[index] {
             let open = || location.open_session_or_file(name);
             let (name, session) = with_progress("Reading samples", open).map_err(|error| {
                 let file = Some(Path::new(name)).filter(|path| path.is_file());
@@ -145,6 +175,7 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
         ));
     }
     Ok(Loaded {
+        narrowed: timeline::narrow(&mut sessions, &narrowing, by)?,
         locator,
         locations,
         sessions,
@@ -153,13 +184,13 @@ pub fn load(spec: &Specification, flags: &CommonFlags, announce: Announce) -> Re
 
 impl Loaded {
     /// The error for a specification that selects none of the samples.
-    pub fn no_match(&self) -> anyhow::Error {
+    pub fn no_match(&self, spec: &Specification) -> anyhow::Error {
         let profiles: Vec<_> = self
             .sessions
             .iter()
             .map(|loaded| &loaded.session.profile)
             .collect();
-        no_match::too_strict(&profiles, &self.locations)
+        no_match::too_strict(spec, &profiles, &self.locations)
     }
 }
 
@@ -185,6 +216,27 @@ fn locations(spec: &Specification, flags: &CommonFlags) -> Result<Vec<SessionSto
         })?)
     };
     spec.archives.iter().map(open).collect()
+}
+
+/// The sessions to read from each of `locations`.
+fn session_names(spec: &Specification, locations: &[SessionStore]) -> Result<Vec<Vec<OsString>>> {
+    let stored = Vec::from_iter(locations.iter().map(SessionStore::session_names));
+    let mut names = vec![Vec::new(); locations.len()];
+    for item in &spec.sessions {
+        let found = Vec::from_iter(stored.iter().map(|all| spec.sessions_for(item, all)));
+        if found.iter().all(Option::is_none) {
+            let cause = format!("session:{} matches no session.", item.display());
+            return Err(no_match::no_sessions(&cause, locations));
+        }
+        for (names, found) in names.iter_mut().zip(found) {
+            names.extend(found.into_iter().flatten());
+        }
+    }
+    if names.iter().all(Vec::is_empty) {
+        let cause = "session-exclude: leaves no session.";
+        return Err(no_match::no_sessions(cause, locations));
+    }
+    Ok(names)
 }
 
 fn describe(Session { path, profile, .. }: &Session) -> io::Result<()> {

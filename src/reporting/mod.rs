@@ -9,12 +9,14 @@ mod output;
 mod progress;
 mod selected;
 mod temporary;
+mod timeline;
 mod warnings;
 
 pub use flags::{CommonFlags, HelpFlags, SymbolFlags, command_line, list, merge, rules, threshold};
-pub use load::{Announce, Loaded, load, one_specification, request, source_search};
+pub use load::{Announce, Loaded, Purpose, load, one_specification, request, source_search};
 pub use output::Output;
 pub use progress::with_progress;
 pub use selected::SelectedProfile;
 pub use temporary::{removed_on_signal, with_temporary_directory};
+pub use timeline::tell_time;
 pub use warnings::shortcomings;

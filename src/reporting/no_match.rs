@@ -4,12 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::anyhow;
 use profile::{Profile, Run};
+use report::Specification;
 use sampledb::{Session, SessionStore};
 
-use super::hints;
+use super::{hints, timeline};
 use crate::cli::Failure;
 
 const MOST_LISTED: usize = 12;
+
+/// The error for a specification that names no session, because of `cause`.
+pub(super) fn no_sessions(cause: &str, locations: &[SessionStore]) -> anyhow::Error {
+    let lines = Vec::from_iter(locations.iter().map(sessions_line));
+    anyhow!("{cause}\n{}", lines.join("\n"))
+}
 
 /// The error for `sessions` that hold no sample at all.
 pub(super) fn no_samples(sessions: &[Session], locations: &[SessionStore]) -> anyhow::Error {
@@ -54,7 +61,11 @@ fn likely_cause(empty: &Profile) -> String {
 }
 
 /// The error for `profiles` that hold samples, of which the specification selects none.
-pub(super) fn too_strict(profiles: &[&Profile], locations: &[SessionStore]) -> anyhow::Error {
+pub(super) fn too_strict(
+    spec: &Specification,
+    profiles: &[&Profile],
+    locations: &[SessionStore],
+) -> anyhow::Error {
     let mut events = BTreeSet::new();
     let mut images = BTreeMap::<_, u64>::new();
     let mut separated = BTreeMap::<_, BTreeSet<_>>::new();
@@ -102,6 +113,13 @@ pub(super) fn too_strict(profiles: &[&Profile], locations: &[SessionStore]) -> a
             "Values of {tag}: {}",
             listed(values.iter().map(u32::to_string))
         ));
+    }
+    for by in spec.ids() {
+        if profiles.iter().any(|profile| by.is_lacking_in(profile)) {
+            let (what, cure) = timeline::lack(by);
+            let tag = by.name();
+            lines.push(format!("{tag}: selects no sample without {what}. {cure}"));
+        }
     }
     Failure::new(lines.join("\n")).into()
 }

@@ -37,6 +37,7 @@ impl SelectedProfile {
             locator,
             locations,
             sessions,
+            narrowed,
         } = loaded;
         let all = Vec::from_iter(sessions.iter().map(|loaded| &loaded.session));
         let modes = RecordedModes::of(&all, |event| spec.admits_event(event));
@@ -51,8 +52,9 @@ impl SelectedProfile {
         });
         for &options in attempts {
             let select = || SampleSelection::new(profile, spec, options, &locator);
-            let selection = with_progress("Selecting samples", select);
+            let mut selection = with_progress("Selecting samples", select);
             if !selection.is_empty() {
+                selection.narrowed = narrowed;
                 return Ok(Self {
                     selection,
                     modes,
@@ -63,7 +65,7 @@ impl SelectedProfile {
             }
             profile = selection.profile;
         }
-        Err(no_match::too_strict(&[&profile], &locations))
+        Err(no_match::too_strict(spec, &[&profile], &locations))
     }
 
     /// Names the selection's frames. Call [`SelectedProfile::warn_of_images`] once the report has

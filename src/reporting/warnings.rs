@@ -85,8 +85,8 @@ period = amount(event, event.count),
 /// A number of events, in words.
 fn amount(event: &Event, events: u64) -> String {
     match event.name.as_str() {
-        "TIMER" if events >= 10_000_000 => format!("{} ms", events / 1_000_000),
-        "TIMER" => format!("{} ms", events as f64 / 1e6),
+        "TIMER" | "WALL_CLOCK" if events >= 10_000_000 => format!("{} ms", events / 1_000_000),
+        "TIMER" | "WALL_CLOCK" => format!("{} ms", events as f64 / 1e6),
         _ => format!("{events} events"),
     }
 }

@@ -18,6 +18,10 @@ pub struct Recording {
     pub cpu: Option<u32>,
     /// What stacks rest on.
     pub base: StackId,
+    /// The start and the end of the run, in nanoseconds since 1970.
+    pub run: Option<(u64, u64)>,
+    /// The slice and the labels, unless the session is to have none.
+    pub stamp: Option<(Slice, Labels)>,
 }
 
 impl Recording {
@@ -41,6 +45,8 @@ impl Recording {
             task: None,
             cpu: None,
             base: StackId::ROOT,
+            run: None,
+            stamp: None,
         }
     }
 
@@ -107,7 +113,16 @@ impl Recording {
         let stack = frames
             .iter()
             .fold(self.base, |callers, &frame| stacks.push(callers, frame));
-        self.profile.add_samples(context, stack, count);
+        match &self.stamp {
+            Some((slice, labels)) => {
+                let stamp = Stamp {
+                    slice: self.profile.add_slice(Some(*slice)),
+                    labels: self.profile.add_labels(labels),
+                };
+                self.profile.add_cell(context, stack, stamp, count);
+            }
+            None => self.profile.add_samples(context, stack, count),
+        }
         self
     }
 
@@ -115,14 +130,16 @@ impl Recording {
     pub fn save_in(&self, scratch: &Scratch, dir: &str) {
         let mut profile = self.profile.clone();
         let mut first = Profile::default();
+        let (started, ended) = self.run.unwrap_or((self.build.into(), 0));
         first.runs.push(Run {
-            started: self.build.into(),
+            started,
             host: dir.into(),
             ..Run::default()
         });
         profile.add_event(self.event.clone());
         profile.runs.push(Run {
             finished: true,
+            ended,
             ..first.runs[0].clone()
         });
         std::fs::create_dir_all(scratch.path(dir)).unwrap();

@@ -1,6 +1,7 @@
 //! opreport, opannotate and opgprof, on sessions whose every count is known.
 
 mod annotation;
+mod breakdowns;
 mod call_graphs;
 mod clients;
 mod columns;
@@ -9,7 +10,9 @@ mod fixture;
 mod gprof;
 mod inputs;
 mod messages;
+mod narrowing;
 mod odd_input;
+mod service;
 mod specifications;
 mod stacks;
 mod tables;

@@ -3,8 +3,11 @@
 #[expect(dead_code, reason = "the tests of the text reports use the rest")]
 #[path = "../report/fixture.rs"]
 mod fixture;
+#[path = "../report/service.rs"]
+mod service;
 
 mod comparisons;
+mod groups;
 mod json;
 mod memory;
 mod page;

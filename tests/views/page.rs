@@ -4,6 +4,7 @@ use test_support::{Scratch, need, need_programs, repo_path};
 
 use crate::comparisons::BOTH;
 use crate::fixture::{self, Recording};
+use crate::service;
 use crate::sessions::*;
 
 /// Writes the page and runs `browser/SCRIPT.js` on it, with nothing else of the session left.
@@ -62,6 +63,12 @@ fn source_and_assembly_have_the_cost_of_each_line() {
 #[test]
 fn names_are_shown_as_typed() {
     drive(&odd_names().saved(), "", "names");
+}
+
+#[test]
+fn groups_are_the_outermost_frames_and_a_table() {
+    let scratch = service::waiting().saved();
+    drive(&scratch, "--by=thread time:..1 state:blocked", "groups");
 }
 
 #[test]

@@ -150,6 +150,8 @@ export function neighbours(frame, role) {
  */
 function arcNeighbours(frame, role) {
   const outer = pathTo(state.zoom).map((stack) => frameOf[stack]);
+  // Arcs are not divided into groups, and those of all would pass for one group's.
+  if (outer.some((id) => frames[id].kind === "group")) return [];
   const application = outer.find((id) => frames[id].kind === "application");
   /** @type {Map<number, Cost>} */
   const costs = new Map();

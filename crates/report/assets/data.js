@@ -5,7 +5,7 @@ import { abbreviate } from "./format.js";
 
 /**
  * @typedef {object} Frame
- * @property {"root" | "cut" | "application" | "function" | "unnamed"} kind
+ * @property {"root" | "cut" | "group" | "application" | "function" | "unnamed"} kind
  * @property {string} name
  * @property {number | null} image
  *
@@ -53,6 +53,9 @@ import { abbreviate } from "./format.js";
  * @property {SampledEvent[]} events
  * @property {SampleColumn[]} columns
  * @property {{ application: number | null, caller: number, callee: number, samples: number[] }[]} arcs
+ * @property {{ from: number, to: number }} [time] The seconds that `time:` left.
+ * @property {string[]} [only] The words that chose threads, cgroups or states.
+ * @property {{ key: string }} [by] What the outermost frames divide the samples by.
  */
 
 /**
@@ -101,6 +104,14 @@ for (let stack = parentOf.length - 1; stack > 0; stack--) {
 /** @param {number} frame */
 export function isCode(frame) {
   return frames[frame].kind === "function" || frames[frame].kind === "unnamed";
+}
+
+/**
+ * What the nanoseconds of `event` are.
+ * @param {SampledEvent} event
+ */
+export function kindOfTime(event) {
+  return event.name === "WALL_CLOCK" ? "wall-clock time in all threads" : "CPU time";
 }
 
 /** @type {string[]} */

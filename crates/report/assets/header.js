@@ -1,7 +1,7 @@
 // The header: what was profiled, and the choices of event, task, search and theme.
 
 import { amountOf, weights } from "./costs.js";
-import { LATEST, SIDE_NAMES, isComparison, profiles } from "./data.js";
+import { LATEST, SIDE_NAMES, isComparison, kindOfTime, profiles } from "./data.js";
 import { byId, controlById, element } from "./dom.js";
 import { formatAmount, formatCount, formatMany } from "./format.js";
 import { formatDuration } from "./recording.js";
@@ -43,13 +43,16 @@ export function toggleTheme() {
  * @param {import("./data.js").Profile} profile
  * @param {number} side
  */
-function summary({ runs }, side) {
+function summary({ runs, time, only = [] }, side) {
   const { whole, total, event } = weights[side];
   const facts = [formatMany(whole, "sample")];
   if (total[0] < whole) facts[0] += ` (${formatCount(whole - total[0])} below the threshold)`;
-  const unit = event.unit === "events" ? "events" : "of CPU time";
+  const unit = event.unit === "events" ? "events" : `of ${kindOfTime(event)}`;
   if (event.count > 0) facts.push(`${formatAmount(amountOf(side, whole), event.unit)} ${unit}`);
-  if (runs.length > 0 && !isComparison) {
+  facts.push(...only);
+  if (time) {
+    facts.push(`from ${time.from.toFixed(3)} to ${time.to.toFixed(3)} s`);
+  } else if (runs.length > 0 && !isComparison) {
     facts.push(runs.length > 1 ? `${runs.length} runs` : `${formatDuration(runs[0])} elapsed`);
   }
   return (isComparison ? `${SIDE_NAMES[side]}: ` : "") + facts.join(" · ");

@@ -1,35 +1,46 @@
-// The tables of applications and of images, which narrow the other panes.
+// The tables of applications or groups, and of images, which narrow the other panes.
 
 import { costColumns, limitFields, selfAndTotalColumns, textColumn } from "./columns.js";
 import { costsBy, weights } from "./costs.js";
-import { endOf, frameOf, frames, hasStacks, images, isCode, pathTo } from "./data.js";
+import { endOf, frameOf, frames, hasStacks, images, isCode, pathTo, profiles } from "./data.js";
 import { byId, element } from "./dom.js";
 import { matcher } from "./format.js";
 import { NONE, SCOPE, choose, state, watch } from "./state.js";
 import { Table } from "./table.js";
 
 export function setUpPlaces() {
-  /** @type {number[]} The stacks that are only an application. */
-  const applications = [];
+  /** @type {number[]} The stacks that are only an application, or only a group. */
+  const outermost = [];
   for (let stack = 1; stack < endOf[0]; stack = endOf[stack]) {
-    if (frames[frameOf[stack]].kind === "application") applications.push(stack);
+    if (["application", "group"].includes(frames[frameOf[stack]].kind)) outermost.push(stack);
   }
-  if (applications.length > 0) setUpApplications(applications);
+  const { by } = profiles[0];
+  if (by) {
+    const name = (/** @type {number} */ stack) => frames[frameOf[stack]].name;
+    setUpOutermost(`By ${by.key}`, outermost, [textColumn("Group", name, "name")], name);
+  } else if (outermost.length > 0) {
+    const image = (/** @type {number} */ stack) => images[Number(frames[frameOf[stack]].image)];
+    const columns = pathColumns("Application", image);
+    setUpOutermost("Applications", outermost, columns, (stack) => image(stack).path);
+  }
   setUpImages();
 }
 
-/** @param {number[]} stacks */
-function setUpApplications(stacks) {
-  const image = (/** @type {number} */ stack) => images[Number(frames[frameOf[stack]].image)];
-  const columns = [...costColumns("total", "Total"), ...pathColumns("Application", image)];
-  const table = new Table("Applications", columns, {
+/**
+ * @param {string} title
+ * @param {number[]} stacks
+ * @param {import("./columns.js").Column[]} names
+ * @param {(stack: number) => string} searched
+ */
+function setUpOutermost(title, stacks, names, searched) {
+  const table = new Table(title, [...costColumns("total", "Total"), ...names], {
     open: (stack) => choose({ zoom: stack === state.zoom ? 0 : stack, image: NONE }),
   });
   const costs = () => {
     const totals = stacks.map((id) => ({ id, total: weights.map(({ total }) => total[id]) }));
     return totals.map((cost) => ({ ...cost, own: cost.total })).filter((c) => c.own.some(Boolean));
   };
-  addPlaceTable("Applications", table, costs, image, false);
+  addPlaceTable(title, table, costs, searched, false);
   watch(["zoom"], () => table.mark(pathTo(state.zoom)[1] ?? NONE));
 }
 
@@ -40,7 +51,7 @@ function setUpImages() {
   });
   const ofFrame = Int32Array.from(frames, ({ image }, id) => (isCode(id) ? Number(image) : NONE));
   const costs = () => costsBy(images.length, (stack) => ofFrame[frameOf[stack]]);
-  addPlaceTable("Images", table, costs, image, hasStacks);
+  addPlaceTable("Images", table, costs, (id) => image(id).path, hasStacks);
   watch(["image"], () => table.mark(state.image));
 }
 
@@ -60,17 +71,17 @@ function pathColumns(title, image) {
  * @param {string} title
  * @param {Table} table
  * @param {() => import("./costs.js").Cost[]} costs
- * @param {(id: number) => import("./data.js").Image} image
+ * @param {(id: number) => string} searched The text of a row that a search looks at.
  * @param {boolean} hasTotals
  */
-function addPlaceTable(title, table, costs, image, hasTotals) {
+function addPlaceTable(title, table, costs, searched, hasTotals) {
   const label = `Search ${title.toLowerCase()}`;
   const search = element("input", { type: "search", placeholder: "Search", "aria-label": label });
   const limits = limitFields(refresh, hasTotals);
   function refresh() {
     if (state.overview !== "places") return;
     const matches = matcher(search.value);
-    const shown = limits.apply(costs()).filter(({ id }) => matches(image(id).path));
+    const shown = limits.apply(costs()).filter(({ id }) => matches(searched(id)));
     table.show(shown, "Nothing passes the search and the filters.");
   }
   search.addEventListener("input", refresh);

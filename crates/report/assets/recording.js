@@ -1,6 +1,6 @@
 // How each profile was recorded, and what was lost on the way.
 
-import { SIDE_NAMES, isComparison, profiles } from "./data.js";
+import { SIDE_NAMES, isComparison, kindOfTime, profiles } from "./data.js";
 import { byId, element } from "./dom.js";
 import { formatAmount, formatCount } from "./format.js";
 
@@ -58,7 +58,7 @@ function runFacts(run) {
 /** @param {import("./data.js").SampledEvent} event */
 function eventFacts(event) {
   const modes = [event.user && "user space", event.kernel && "kernel"].filter(Boolean);
-  const unit = event.unit === "events" ? "events" : "ns of CPU time";
+  const unit = event.unit === "events" ? "events" : `ns of ${kindOfTime(event)}`;
   return factList(`Event ${event.title}`, [
     ["meaning", event.description],
     ["one sample", event.count > 0 ? `${formatCount(event.count)} ${unit}` : ""],

@@ -225,3 +225,8 @@ impl Axis {
 pub(crate) fn is_timer_interrupt(event: &Event) -> bool {
     event.cpu.id == "timer"
 }
+
+/// Whether `event` counts each thread's nanoseconds, running or not.
+pub(crate) fn is_wall_clock(event: &Event) -> bool {
+    event.name == "WALL_CLOCK"
+}

@@ -3,6 +3,7 @@
 //! A report takes four steps, and each knows only the ones before it:
 //!
 //! 1. A [`Specification`] picks a [`SampleSelection`] from a profile, divided into [`Columns`].
+//!    Its [`Narrowing`] has cut the profile down before, and a [`Breakdown`] may form groups after.
 //! 2. [`NamedCode`] names the selection's frames.
 //! 3. A [`view`] folds the named samples into plain data.
 //! 4. [`text`], [`xml`], [`gmon`] or an [`export`] prints a view.
@@ -33,15 +34,18 @@
 
 #![forbid(unsafe_code)]
 
+mod breakdown;
 mod code;
 mod columns;
 mod counts;
 mod filter;
 mod names;
+mod narrowing;
 mod objdump;
 mod pattern;
 mod preorder;
 mod selection;
+mod sessions;
 mod sources;
 mod specification;
 
@@ -51,11 +55,13 @@ pub mod text;
 pub mod view;
 pub mod xml;
 
+pub use breakdown::{Breakdown, By, Group};
 pub use code::{FunctionId, NamedCode, Naming, Reach, ResolvedFunction, SymbolFilter};
 pub use columns::{Axis, AxisConflict, Column, Columns, Merge};
 pub use counts::{ColumnCounts, share};
 pub use filter::Filter;
 pub use names::{NameId, NamedImage};
+pub use narrowing::{Narrowed, Narrowing, NarrowingError, TimeWindow};
 pub use objdump::{Objdump, ObjdumpError};
 pub use selection::{CallerInfo, SampleSelection, SelectedSample, SelectionOptions};
 pub use sources::{SourceFile, SourceSearch, source_lines};

@@ -26,6 +26,15 @@ impl Pattern {
         }
     }
 
+    /// A pattern for something that is not a file, whatever files there are.
+    pub fn of_name(typed: &str) -> Self {
+        Self {
+            typed: typed.into(),
+            canonical: None,
+            wildcards: compile(typed),
+        }
+    }
+
     pub fn typed(&self) -> &Path {
         &self.typed
     }

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use profile::{Context, Frame, ImageId, Profile, StackId};
+use profile::{CallArc, Context, Frame, ImageId, Profile, Sample, StackId};
 use symbols::Locator;
 
 use crate::names::Names;
-use crate::{Columns, Filter, IndexMap, IndexSet, Merge, NameId, NamedImage, Specification};
+use crate::{
+    Columns, Filter, IndexMap, IndexSet, Merge, NameId, NamedImage, Narrowed, Specification,
+};
 
 /// The flags that, beside a specification, decide what is selected.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,8 +57,13 @@ pub struct SampleSelection {
     pub columns: Columns,
     pub merge: Merge,
     pub samples: Vec<SelectedSample>,
+    /// What a [`Narrowing`](crate::Narrowing) has done to the profile, for headers to tell.
+    pub narrowed: Narrowed,
     pub(crate) arcs: Vec<SelectedArc>,
     names: Names,
+    /// Whether the samples of a context that fell in an image, and its arcs from there, are selected.
+    verdicts: IndexMap<(Context, ImageId), bool>,
+    exclude_dependent: bool,
 }
 
 impl SampleSelection {
@@ -91,35 +98,60 @@ impl SampleSelection {
             options.cpu_last,
         );
 
-        let samples = profile.samples().zip(is_selected);
-        let samples = samples.filter(|&(_, is_selected)| is_selected);
-        let samples = samples.map(|(sample, _)| {
-            let app = match options.merge.lib {
-                true => sample.leaf.image,
-                false => sample.context.app,
-            };
-            SelectedSample {
-                column: columns.of(sample.context),
-                app: names.of(app).id,
-                stack: sample.stack,
-                leaf: sample.leaf,
-                count: sample.count,
-            }
-        });
-        let arcs = arcs.into_iter().map(|(arc, count)| SelectedArc {
-            column: columns.of(arc.context),
-            app: names.of(arc.context.app).id,
-            caller: arc.caller,
-            callee: arc.callee,
-            count,
-        });
-        Self {
-            samples: samples.collect(),
-            arcs: arcs.collect(),
+        let mut selection = Self {
+            samples: Vec::new(),
+            arcs: Vec::new(),
             merge: options.merge,
+            narrowed: Narrowed::default(),
+            exclude_dependent: options.exclude_dependent,
             profile,
             columns,
             names,
+            verdicts,
+        };
+        let samples = selection.profile.samples().zip(is_selected);
+        let samples = samples.filter(|&(_, is_selected)| is_selected);
+        let samples = samples.map(|(sample, _)| selection.filed(sample)).collect();
+        let arcs = (arcs.into_iter()).map(|(arc, count)| selection.filed_arc(arc, count));
+        (selection.samples, selection.arcs) = (samples, arcs.collect());
+        selection
+    }
+
+    /// `sample`, which is a part of one of the profile's, if that is selected.
+    pub(crate) fn select_sample(&self, sample: Sample) -> Option<SelectedSample> {
+        let verdict = self.verdicts.get(&(sample.context, sample.leaf.image));
+        (sample.count > 0 && verdict == Some(&true)).then(|| self.filed(sample))
+    }
+
+    /// `arc` with a part of its count, if it is selected.
+    pub(crate) fn select_arc(&self, arc: CallArc, count: u64) -> Option<SelectedArc> {
+        let verdict = self.verdicts.get(&(arc.context, arc.caller.image));
+        let is_own = self.name_of(arc.context.app).id == self.name_of(arc.callee.image).id;
+        (verdict == Some(&true) && !self.arcs.is_empty() && (is_own || !self.exclude_dependent))
+            .then(|| self.filed_arc(arc, count))
+    }
+
+    fn filed(&self, sample: Sample) -> SelectedSample {
+        let app = match self.merge.lib {
+            true => sample.leaf.image,
+            false => sample.context.app,
+        };
+        SelectedSample {
+            column: self.columns.of(sample.context),
+            app: self.names.of(app).id,
+            stack: sample.stack,
+            leaf: sample.leaf,
+            count: sample.count,
+        }
+    }
+
+    fn filed_arc(&self, arc: CallArc, count: u64) -> SelectedArc {
+        SelectedArc {
+            column: self.columns.of(arc.context),
+            app: self.names.of(arc.context.app).id,
+            caller: arc.caller,
+            callee: arc.callee,
+            count,
         }
     }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use profile::{Context, Event};
 
+use crate::By;
+use crate::narrowing::NarrowingWords;
 use crate::pattern::Pattern;
 
 #[derive(Debug, thiserror::Error)]
@@ -37,7 +39,7 @@ type OneOf<T> = Option<Vec<T>>;
 #[derive(Clone, Debug, Default)]
 pub struct Specification {
     pub archives: Vec<PathBuf>,
-    /// The names or paths of the sessions to read. There is at least one.
+    /// The names, paths or patterns of the sessions to read. There is at least one.
     pub sessions: Vec<OsString>,
     /// Words that look like `tag:value`, but whose tag does not exist.
     pub unknown_tags: Vec<String>,
@@ -45,6 +47,8 @@ pub struct Specification {
     pub(crate) libraries: Vec<Pattern>,
     pub(crate) excluded_images: Vec<Pattern>,
     pub(crate) bare_words: Vec<Pattern>,
+    pub(crate) excluded_sessions: Vec<Pattern>,
+    pub(crate) narrowing: NarrowingWords,
     events: OneOf<OsString>,
     counts: OneOf<u64>,
     unit_masks: OneOf<u64>,
@@ -109,6 +113,10 @@ impl Specification {
                 "tgid" => spec.tgids = numbers(tag, value)?,
                 "tid" => spec.tids = numbers(tag, value)?,
                 "cpu" => spec.cpus = numbers(tag, value)?,
+                "time" => spec.narrowing.time = Some(value.into()),
+                "thread" => spec.narrowing.thread = Some(value.into()),
+                "cgroup" => spec.narrowing.cgroup = Some(value.into()),
+                "state" => spec.narrowing.state = Some(value.into()),
                 _ => {
                     let pattern = Pattern::new(word);
                     if !tag.is_empty() && !pattern.names_a_file() {
@@ -125,6 +133,8 @@ impl Specification {
         let [shared, own] = archives;
         spec.archives = if own.is_empty() { shared } else { own };
         spec.sessions = remaining_sessions(spec.sessions, &excluded_sessions)?;
+        let excluded = excluded_sessions.iter().map(|name| name.to_string_lossy());
+        spec.excluded_sessions = excluded.map(|name| Pattern::of_name(&name)).collect();
         Ok(spec)
     }
 
@@ -141,6 +151,16 @@ impl Specification {
         (self.events.as_ref()).is_none_or(|names| names.iter().any(is_its_name))
             && accepts(&self.counts, Some(event.count))
             && accepts(&self.unit_masks, Some(event.unit_mask.into()))
+    }
+
+    /// The ids that `tgid:`, `tid:` and `cpu:` select by.
+    pub fn ids(&self) -> impl Iterator<Item = By> {
+        let tags = [
+            (By::Tgid, &self.tgids),
+            (By::Tid, &self.tids),
+            (By::Cpu, &self.cpus),
+        ];
+        (tags.into_iter()).filter_map(|(by, values)| values.as_ref().map(|_| by))
     }
 
     /// Whether the tags that are not about images accept samples of `event` in `context`.

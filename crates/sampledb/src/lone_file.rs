@@ -45,7 +45,7 @@ fn read(path: &Path, store: &SessionStore) -> Result<Session> {
         let (what, limit) = ("bytes", MAX_FILE_SIZE);
         Err(Defect::Limit { what, limit })
     } else {
-        file::read(BufReader::new(opened))
+        file::read_sections(BufReader::new(opened), &mut { store.sections })
     };
     let stored = stored.map_err(|defect| unreadable(std::io::Error::other(defect.to_string())))?;
 

@@ -29,7 +29,7 @@ pub struct SessionStore {
     _unpacked: Option<Arc<TempDir>>,
     /// A reader waits until a running recorder has stored the samples up to this time.
     asked: SystemTime,
-    sections: Sections,
+    pub(crate) sections: Sections,
 }
 
 impl SessionStore {

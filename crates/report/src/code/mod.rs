@@ -123,16 +123,9 @@ impl<'a> NamedCode<'a> {
 
     /// The samples that fell in a function which the [`SymbolFilter`] lets through.
     pub fn samples(&self) -> impl Iterator<Item = (&'a SelectedSample, &ResolvedFunction<'a>)> {
-        self.all_samples()
-            .filter(|(_, function)| function.is_selected)
-    }
-
-    pub(crate) fn all_samples(
-        &self,
-    ) -> impl Iterator<Item = (&'a SelectedSample, &ResolvedFunction<'a>)> {
         self.selection.samples.iter().filter_map(|sample| {
-            let innermost = self.functions_on(sample.stack).last()?;
-            Some((sample, self.function(*innermost)))
+            let function = self.function(*self.functions_on(sample.stack).last()?);
+            function.is_selected.then_some((sample, function))
         })
     }
 

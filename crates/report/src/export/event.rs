@@ -3,6 +3,7 @@
 use profile::Event;
 
 use crate::SampleSelection;
+use crate::columns::is_wall_clock;
 
 /// The distinct events, in the order of their names so that the sides of a comparison line up.
 pub fn events(selection: &SampleSelection) -> Vec<&Event> {
@@ -22,6 +23,15 @@ pub(super) fn columns_by_event(selection: &SampleSelection) -> Vec<(&Event, Vec<
     events.into_values().collect()
 }
 
+/// For each column, the index of its event among [`events`].
+pub(super) fn events_of_columns(selection: &SampleSelection) -> Vec<usize> {
+    let mut of_column = vec![0; selection.columns.len()];
+    for (event, (_, columns)) in columns_by_event(selection).iter().enumerate() {
+        columns.iter().for_each(|&column| of_column[column] = event);
+    }
+    of_column
+}
+
 /// The event as operf takes it: `NAME:COUNT`, and any unit mask.
 pub fn event_title(event: &Event) -> String {
     match event.unit_mask {
@@ -30,7 +40,7 @@ pub fn event_title(event: &Event) -> String {
     }
 }
 
-/// Whether the event's count is in nanoseconds of CPU time.
+/// Whether the event's count is in nanoseconds.
 pub(super) fn counts_time(event: &Event) -> bool {
-    event.name == "TIMER" && event.count > 0
+    (event.name == "TIMER" || is_wall_clock(event)) && event.count > 0
 }

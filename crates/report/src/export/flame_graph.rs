@@ -12,13 +12,15 @@ use super::folded::FoldedLines;
 use super::forest::Forest;
 use super::frames::{CodeOrigin, ExportFrame, FrameKind};
 use super::sides::Export;
-use crate::HashMap;
 use crate::xml::xml_text;
+use crate::{By, HashMap};
 
 /// Frames with less than this share of the samples are left out.
 const NARROWEST_PERCENT: f64 = 0.01;
 const DEEPEST: u16 = 512;
 const DEEPER: &str = "[deeper frames]";
+/// The length of the frame of an interval that starts after some days.
+const LONGEST_NUMBERED: usize = "time:999999.999".len();
 
 // Printable names hold no control characters, so two of them can carry a name through inferno.
 /// Goes around each name, which then cannot pass for a comment, a count or an annotation. It also
@@ -114,6 +116,11 @@ fn drawn_parts(forest: &Forest, lines: &FoldedLines) -> Vec<(usize, bool)> {
 /// The frame's name for inferno. Kernel and JIT code get the page's blue and green, under an
 /// annotation that inferno does not show.
 fn coloured(export: &Export, frame: &ExportFrame, colours: &mut PaletteMap) -> String {
+    if frame.kind == FrameKind::Group && matches!(export.division, Some((By::Time | By::Cpu, _))) {
+        // inferno sorts by name, and a longer number must not come before a shorter one.
+        let padding = LONGEST_NUMBERED.saturating_sub(frame.name.len());
+        return FENCE.to_string().repeat(padding) + &fenced(&frame.name);
+    }
     let image = frame.image.filter(|_| frame.kind != FrameKind::Application);
     let shade = 5 * (frame.name.len() % 7) as u8;
     let (annotation, colour) = match image.map(|image| export.frames.images[image].origin) {
@@ -141,10 +148,12 @@ fn options<'a>(export: &Export, colours: &'a mut PaletteMap) -> Options<'a> {
         (export.sides.len() > 1).then_some(legend),
         export.lack_of_stacks(),
     ];
-    let notes: Vec<_> = notes.into_iter().flatten().collect();
+    let scope = export.scope();
+    let scope = scope.iter().map(String::as_str);
+    let notes: Vec<_> = scope.chain(notes.into_iter().flatten()).collect();
     let mut options = Options::default();
     options.title = xml_text(&events.join(" \u{2192} "));
-    options.subtitle = (!notes.is_empty()).then(|| notes.join("; "));
+    options.subtitle = (!notes.is_empty()).then(|| xml_text(&notes.join("; ")));
     options.bgcolors = Some(BackgroundColor::Grey);
     // A browser starts at the top, where an upright graph has only its few deepest stacks.
     options.direction = Direction::Inverted;

@@ -3,10 +3,10 @@
 //! There can be millions of stacks, each of which took four bytes in the profile file, so the
 //! tables hold 32-bit numbers and nothing else.
 
-use super::frames::FrameTable;
+use super::frames::{FrameKind, FrameTable};
 use super::sides::Export;
 use crate::view::TreePaths;
-use crate::{HashMap, preorder};
+use crate::{HashMap, SelectedSample, preorder};
 
 /// The stacks that have samples, in ascending order, each with its count.
 pub type Samples = Vec<(usize, u64)>;
@@ -20,6 +20,8 @@ pub struct Forest {
     pub frames: Vec<u32>,
     /// The samples of each column of each side.
     pub samples: Vec<Vec<Samples>>,
+    /// If groups are labels: the samples of each event in each group of each side.
+    pub groups: Vec<Vec<Vec<Samples>>>,
 }
 
 impl Forest {
@@ -33,22 +35,50 @@ impl Forest {
             parents: vec![0],
             frames: vec![FrameTable::ROOT as u32],
             samples: Vec::new(),
+            groups: Vec::new(),
         };
         let mut branches = HashMap::default();
         for (index, side) in export.sides.iter().enumerate() {
             let selection = side.code.selection;
-            let mut samples = side.samples.clone();
-            samples.sort_by_key(|sample| selection.app_of_stack(sample));
             let mut paths = TreePaths::new(side.code);
+            // Hands each of `samples` to `each` with its stack, which starts with the frame `top`.
+            let mut place =
+                |top: Option<usize>,
+                 samples: &[&SelectedSample],
+                 each: &mut dyn FnMut(usize, (usize, u64))| {
+                    let mut samples = samples.to_vec();
+                    samples.sort_by_key(|sample| selection.app_of_stack(sample));
+                    for sample in samples {
+                        let stack = paths.node_of(sample, top.unwrap_or(0), |mut parent, label| {
+                            if let (0, Some(top)) = (parent, top) {
+                                parent = forest.extend(0, top as u32, &mut branches);
+                            }
+                            let frame = export.frames.of_label(index, label) as u32;
+                            forest.extend(parent, frame, &mut branches)
+                        });
+                        each(sample.column, (stack as usize, sample.count));
+                    }
+                };
             let mut columns = vec![Samples::new(); selection.columns.len()];
-            for sample in samples {
-                let stack = paths.node_of(sample, 0, |parent, label| {
-                    let frame = export.frames.of_label(index, label) as u32;
-                    forest.extend(parent, frame, &mut branches)
+            let (mut groups, events) = (Vec::new(), side.events_of_columns());
+            if !export.has_group_frames() {
+                place(None, &side.samples, &mut |at, count| {
+                    columns[at].push(count)
                 });
-                columns[sample.column].push((stack as usize, sample.count));
+            }
+            for group in &side.groups {
+                if group.frame.is_some() {
+                    place(group.frame, &group.samples, &mut |at, n| {
+                        columns[at].push(n)
+                    });
+                } else {
+                    let mut own = vec![Samples::new(); side.events.len()];
+                    place(None, &group.samples, &mut |at, n| own[events[at]].push(n));
+                    groups.push(own);
+                }
             }
             forest.samples.push(columns);
+            forest.groups.push(groups);
         }
         forest
     }
@@ -75,7 +105,11 @@ impl Forest {
         let parent = |stack: u32| self.parents[stack as usize];
         let rank = |stack: u32| {
             let frame = self.frames[stack as usize];
-            (&names.list[frame as usize].name, frame)
+            match &names.list[frame as usize] {
+                // Groups keep their order, which for intervals is not that of their names.
+                group if group.kind == FrameKind::Group => ("", frame),
+                other => (&*other.name, frame),
+            }
         };
         let mut order = Vec::from_iter(1..self.parents.len() as u32);
         // They are mostly in order already, which this sort makes use of.
@@ -97,13 +131,15 @@ impl Forest {
         for parent in &mut self.parents {
             *parent = position(*parent as usize) as u32;
         }
-        for samples in self.samples.iter_mut().flatten() {
+        let of_groups = self.groups.iter_mut().flatten();
+        for samples in self.samples.iter_mut().chain(of_groups).flatten() {
             *samples = summed(samples.iter().map(|&(stack, n)| (position(stack), n)));
         }
         Self {
             parents: moved(self.parents),
             frames: moved(self.frames),
             samples: self.samples,
+            groups: self.groups,
         }
     }
 

@@ -9,7 +9,9 @@ use serde::Serialize;
 
 use crate::names::shown;
 use crate::view::NodeLabel;
-use crate::{FunctionId, HashMap, IndexMap, NameId, NamedCode, NamedImage, ResolvedFunction};
+use crate::{
+    FunctionId, Group, HashMap, IndexMap, NameId, NamedCode, NamedImage, ResolvedFunction,
+};
 
 /// Stands for the missing outer frames of a stack.
 pub const CUT_SHORT: &str = "[cut short]";
@@ -20,6 +22,8 @@ const ALL_JIT_CODE: &str = "[jit]";
 pub enum FrameKind {
     Root,
     Cut,
+    /// A value of what the samples are divided by.
+    Group,
     Application,
     Function,
     /// All the code of one image that has no name.
@@ -119,6 +123,15 @@ impl<'a> FrameTable<'a> {
             NodeLabel::Application(app) => self.sides[side].1[&app],
             NodeLabel::Function(function) => self.of_function(side, function),
         }
+    }
+
+    /// The frame of `group`, which the groups of that value share.
+    pub fn add_group(&mut self, group: &'a Group, name: String) -> usize {
+        let (kind, name, image) = (FrameKind::Group, name.into(), None);
+        let key = (kind, 0, &*group.value, group.tgid.unwrap_or(0) as usize);
+        self.list
+            .insert_full(key, ExportFrame { kind, name, image })
+            .0
     }
 
     fn add_function(

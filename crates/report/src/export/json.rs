@@ -11,8 +11,9 @@ use serde_json::{Map, Value, json};
 use super::event::{counts_time, event_title};
 use super::forest::{Forest, Samples};
 use super::frames::build_id;
+use super::json_groups::{self, JsonGroup, JsonGroups};
 use super::sides::{Export, Side};
-use crate::view::{CallGraph, Detail, Order, SymbolList, SymbolRow};
+use crate::view::{CallGraph, Detail, Grouped, Order, SymbolList, SymbolRow};
 use crate::{CallerInfo, ColumnCounts};
 
 const VERSION: u32 = 1;
@@ -53,6 +54,12 @@ struct JsonProfile {
     #[serde(skip_serializing_if = "Option::is_none")]
     symbols: Option<Vec<Value>>,
     arcs: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    only: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<JsonGroups>,
 }
 
 #[derive(Serialize)]
@@ -73,16 +80,37 @@ pub fn json(
     lists: &[SymbolList],
     fields: JsonFields,
 ) -> io::Result<()> {
+    grouped_json(out, export, (lists, &[]), fields)
+}
+
+/// Like [`json`], for an export whose groups are labels. Each side also has its groups' lists,
+/// [summed by event](SymbolList::sum_by_event).
+pub fn grouped_json(
+    out: &mut dyn Write,
+    export: &Export,
+    (lists, grouped): (&[SymbolList], &[Grouped<SymbolList>]),
+    fields: JsonFields,
+) -> io::Result<()> {
     let mut document = Document::new(export);
-    for (side, (profile, list)) in document.profiles.iter_mut().zip(lists).enumerate() {
-        let width = profile.columns.len();
-        let rows = list.rows.iter();
-        let rows = rows.filter(|row| export.lists(side, row.function.id, row.app.id));
-        let rows = rows.map(|row| {
-            let frame = export.frames.of_function(side, row.function.id);
-            symbol(row, frame, &export.frames.list[frame].name, width, fields)
-        });
-        profile.symbols = Some(rows.collect());
+    for (index, (profile, list)) in document.profiles.iter_mut().zip(lists).enumerate() {
+        let side = &export.sides[index];
+        let symbols = |list: &SymbolList, width: usize| {
+            let rows = list.rows.iter();
+            let rows = rows.filter(|row| export.lists(index, row.function.id, row.app.id));
+            Vec::from_iter(rows.map(|row| {
+                let frame = export.frames.of_function(index, row.function.id);
+                symbol(row, frame, &export.frames.list[frame].name, width, fields)
+            }))
+        };
+        profile.symbols = Some(symbols(list, profile.columns.len()));
+        // The lists are in the order of the export's groups, and include those without samples.
+        let mut lists = grouped.get(index).into_iter().flatten();
+        let written = profile.by.iter_mut().flat_map(|by| &mut by.groups);
+        for (written, own) in written.zip(&side.groups) {
+            if let Some((_, list)) = lists.find(|(group, _)| std::ptr::eq(*group, own.group)) {
+                written.symbols = symbols(list, side.events.len());
+            }
+        }
     }
     serde_json::to_writer(&mut *out, &document)?;
     writeln!(out)
@@ -97,12 +125,13 @@ impl Document {
         });
         let frames = (export.frames.list.values())
             .map(|frame| json!({ "kind": frame.kind, "name": frame.name, "image": frame.image }));
-        let sides = forest.samples.into_iter().enumerate();
+        let sides = forest.samples.into_iter().zip(forest.groups).enumerate();
         Self {
             format: "oprofile-rs",
             version: VERSION,
-            profiles: (sides.map(|(side, samples)| JsonProfile::new(export, side, samples)))
-                .collect(),
+            profiles: (sides
+                .map(|(side, (all, groups))| JsonProfile::new(export, side, all, groups)))
+            .collect(),
             images: images.collect(),
             frames: frames.collect(),
             stacks: StackTable {
@@ -114,7 +143,12 @@ impl Document {
 }
 
 impl JsonProfile {
-    fn new(export: &Export, index: usize, samples: Vec<Samples>) -> Self {
+    fn new(
+        export: &Export,
+        index: usize,
+        samples: Vec<Samples>,
+        groups: Vec<Vec<Samples>>,
+    ) -> Self {
         let side = &export.sides[index];
         let selection = side.code.selection;
         let events = side.events_of_columns();
@@ -136,7 +170,15 @@ impl JsonProfile {
             let index = export.frames.images.get_index_of(&*image.path)?;
             Some(json!({ "image": index, "build_id": build_id(image)? }))
         });
+        let groups = side.groups.iter().zip(groups);
+        let groups = groups.map(|(group, samples)| JsonGroup::new(&events, group, samples));
         Self {
+            time: selection.narrowed.window.as_ref().map(json_groups::time),
+            only: selection.narrowed.label_words.clone(),
+            by: export.division.map(|(by, _)| JsonGroups {
+                key: by.name(),
+                groups: groups.collect(),
+            }),
             runs: selection.profile.runs.iter().map(run).collect(),
             books: books(&selection.profile.books),
             warnings: side.warnings.clone(),

@@ -3,11 +3,13 @@
 
 use profile::Event;
 
-use super::event::columns_by_event;
+use super::event::{columns_by_event, events_of_columns};
 use super::frames::FrameTable;
-use crate::view::{ShareChange, SymbolList, SymbolRow};
+use super::groups::{ExportGroup, GroupsAs};
+use crate::view::{Part, ShareChange, SymbolList, SymbolRow};
 use crate::{
-    CallerInfo, ColumnCounts, FunctionId, HashSet, NameId, NamedCode, SelectedSample, SourceSearch,
+    By, CallerInfo, ColumnCounts, FunctionId, HashSet, NameId, NamedCode, SelectedSample,
+    SourceSearch,
 };
 
 /// One profile, or one side of a comparison.
@@ -26,6 +28,8 @@ pub struct Export<'a> {
     pub(super) frames: FrameTable<'a>,
     /// The frames of the function and the application of each row that a threshold left.
     listed: Option<HashSet<(usize, Option<usize>)>>,
+    /// What the samples are divided by, if they are, and how that is shown.
+    pub(super) division: Option<(By, GroupsAs)>,
 }
 
 /// The samples to export of one profile.
@@ -39,6 +43,8 @@ pub(super) struct Side<'a> {
     pub(super) samples: Vec<&'a SelectedSample>,
     /// The distinct events, each with the columns that count it.
     pub(super) events: Vec<(&'a Event, Vec<usize>)>,
+    /// The same samples in groups, if the export is divided.
+    pub(super) groups: Vec<ExportGroup<'a>>,
 }
 
 impl<'a> Export<'a> {
@@ -58,16 +64,11 @@ impl<'a> Export<'a> {
         let mut export = Self {
             listed: listed.map(|list| list.rows.iter().map(row_key).collect()),
             sides: Vec::new(),
+            division: None,
             frames,
         };
         for (side, input) in inputs.into_iter().enumerate() {
-            let (mut totals, mut samples) = (ColumnCounts::default(), Vec::new());
-            for (sample, function) in input.code.samples() {
-                totals.add(sample.column, sample.count);
-                if export.lists(side, function.id, sample.app) {
-                    samples.push(sample);
-                }
-            }
+            let (totals, samples) = export.listed_samples(side, Part::whole(input.code));
             export.sides.push(Side {
                 code: input.code,
                 sources: input.sources,
@@ -75,9 +76,32 @@ impl<'a> Export<'a> {
                 totals,
                 samples,
                 events: columns_by_event(input.code.selection),
+                groups: Vec::new(),
             });
         }
         export
+    }
+
+    /// The totals of `part`, and its samples that the threshold leaves.
+    pub(super) fn listed_samples(
+        &self,
+        side: usize,
+        part: Part<'a>,
+    ) -> (ColumnCounts, Vec<&'a SelectedSample>) {
+        let (mut totals, mut samples) = (ColumnCounts::default(), Vec::new());
+        for (sample, function) in part.selected() {
+            totals.add(sample.column, sample.count);
+            if self.lists(side, function.id, sample.app) {
+                samples.push(sample);
+            }
+        }
+        (totals, samples)
+    }
+
+    /// What each side was narrowed to, and what time its wall clock stands for.
+    pub(super) fn scope(&self) -> Vec<String> {
+        let sides = self.sides.iter();
+        Vec::from_iter(sides.flat_map(|side| crate::text::scope_lines(side.code.selection)))
     }
 
     pub(super) fn lists(&self, side: usize, function: FunctionId, app: NameId) -> bool {
@@ -117,10 +141,6 @@ impl Side<'_> {
 
     /// For each column, its index into `events`.
     pub(super) fn events_of_columns(&self) -> Vec<usize> {
-        let mut of_column = vec![0; self.code.selection.columns.len()];
-        for (event, (_, columns)) in self.events.iter().enumerate() {
-            columns.iter().for_each(|&column| of_column[column] = event);
-        }
-        of_column
+        events_of_columns(self.code.selection)
     }
 }

@@ -4,7 +4,9 @@ use profile::Event;
 
 use super::number::significant;
 use super::style::printable;
-use crate::{Axis, Column};
+use crate::columns::is_wall_clock;
+use crate::narrowing::seconds;
+use crate::{Axis, Breakdown, Column, SampleSelection};
 
 pub fn header_lines(columns: &[Column], axis: Axis) -> Vec<String> {
     let Some(first) = columns.first() else {
@@ -41,6 +43,40 @@ pub fn comparison_lines(first: &[Column], second: &[Column]) -> Vec<String> {
         .collect();
     lines.dedup();
     lines
+}
+
+/// What the samples were narrowed to and, for the wall clock, what time they stand for. There are
+/// no such lines for a report that OProfile could have made.
+pub fn scope_lines(selection: &SampleSelection) -> Vec<String> {
+    let narrowed = &selection.narrowed;
+    let mut lines = Vec::from_iter(narrowed.window.iter().map(|time| format!("Time: {time}")));
+    if !narrowed.label_words.is_empty() {
+        let words = narrowed.label_words.join(" ");
+        lines.push(printable(format!("Only the samples of {words}")));
+    }
+    let columns = &selection.columns;
+    if columns.iter().any(|column| is_wall_clock(&column.event)) {
+        let time = selection.samples.iter().fold(0_u64, |sum, sample| {
+            let event = &columns[sample.column].event;
+            let period = if is_wall_clock(event) { event.count } else { 0 };
+            sum.saturating_add(sample.count.saturating_mul(period))
+        });
+        lines.push(format!(
+            "Wall-clock time: {} s, added up over threads; it is not CPU time",
+            seconds(time)
+        ));
+    }
+    lines
+}
+
+/// How wide the intervals of `breakdown` are, if it is by time.
+pub fn interval_line(breakdown: &Breakdown) -> Option<String> {
+    let (width, narrowest) = breakdown.interval_widths?;
+    let mut line = format!("Intervals of {} s", seconds(width));
+    if width > narrowest {
+        line += &format!("; time:FROM..TO zooms in, down to {} s", seconds(narrowest));
+    }
+    Some(line)
 }
 
 fn event_line(event: &Event) -> String {

@@ -1,16 +1,19 @@
 //! OProfile's text reports. Scripts parse them, so every space counts.
 
 mod annotation;
+mod groups;
 mod header;
+mod lines;
 mod number;
 mod style;
 mod summary;
 mod table;
 
 pub use annotation::Annotator;
-pub use header::{comparison_lines, header_lines};
+pub use groups::groups;
+pub use header::{comparison_lines, header_lines, interval_line, scope_lines};
 pub use number::significant;
 pub(crate) use number::{address, has_wide_addresses};
 pub use style::Style;
 pub use summary::summary;
-pub use table::{call_graph, symbols};
+pub use table::{call_graph, grouped_call_graphs, grouped_symbols, symbols};

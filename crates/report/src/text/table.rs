@@ -1,15 +1,12 @@
 //! Symbol lists, details and call graphs as text. They share one set of fields.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
-use profile::LinkAddr;
-use symbols::SourceLine;
-
-use super::number::{self, growth, percent};
+use super::groups::GroupLabels;
+use super::lines::{LineTopic, TableLine, TableWriter};
 use super::style::Style;
-use crate::view::{CallGraph, Neighbours, ShareChange, SymbolList, SymbolRow};
-use crate::{ColumnCounts, NamedImage, ResolvedFunction};
+use crate::view::{CallGraph, Grouped, Neighbours, SymbolList};
+use crate::{By, ColumnCounts};
 
 pub fn symbols(
     out: &mut dyn Write,
@@ -17,11 +14,72 @@ pub fn symbols(
     columns: usize,
     style: &Style,
 ) -> io::Result<()> {
-    let mut table = TableWriter::new(out, list.rows.iter(), list.has_several_apps, columns, style)?;
+    let fields = (list.has_several_apps, None);
+    let mut table = TableWriter::new(out, list.rows.iter(), fields, columns, style)?;
+    write_list(&mut table, list, &mut ColumnCounts::default())
+}
+
+/// Writes the lists as one table, with a field for the group.
+pub fn grouped_symbols(
+    out: &mut dyn Write,
+    (by, lists): (By, &Grouped<SymbolList>),
+    columns: usize,
+    style: &Style,
+) -> io::Result<()> {
+    let shown = || lists.iter().filter(|(_, list)| !list.rows.is_empty());
+    let labels = GroupLabels::new(shown().map(|&(group, _)| group), by);
+    let rows = shown().flat_map(|(_, list)| &list.rows);
+    let has_several_apps = shown().any(|(_, list)| list.has_several_apps);
+    let fields = (has_several_apps, Some(labels.title()));
+    let mut table = TableWriter::new(out, rows, fields, columns, style)?;
     let mut sums = ColumnCounts::default();
+    shown().try_for_each(|(group, list)| {
+        table.group = labels.of(group);
+        write_list(&mut table, list, &mut sums)
+    })
+}
+
+pub fn call_graph(
+    out: &mut dyn Write,
+    graph: &CallGraph,
+    columns: usize,
+    style: &Style,
+) -> io::Result<()> {
+    let rows = graph.entries.iter().map(|entry| &entry.row);
+    let mut table = TableWriter::new(out, rows, (graph.has_several_apps, None), columns, style)?;
+    table.rule()?;
+    write_graph(&mut table, graph, &mut ColumnCounts::default())
+}
+
+/// Writes the graphs as one table, with a field for the group.
+pub fn grouped_call_graphs(
+    out: &mut dyn Write,
+    (by, graphs): (By, &Grouped<CallGraph>),
+    columns: usize,
+    style: &Style,
+) -> io::Result<()> {
+    let shown = || graphs.iter().filter(|(_, graph)| !graph.entries.is_empty());
+    let labels = GroupLabels::new(shown().map(|&(group, _)| group), by);
+    let rows = shown().flat_map(|(_, graph)| graph.entries.iter().map(|entry| &entry.row));
+    let has_several_apps = shown().any(|(_, graph)| graph.has_several_apps);
+    let fields = (has_several_apps, Some(labels.title()));
+    let mut table = TableWriter::new(out, rows, fields, columns, style)?;
+    table.rule()?;
+    let mut sums = ColumnCounts::default();
+    shown().try_for_each(|(group, graph)| {
+        table.group = labels.of(group);
+        write_graph(&mut table, graph, &mut sums)
+    })
+}
+
+fn write_list(
+    table: &mut TableWriter,
+    list: &SymbolList,
+    sums: &mut ColumnCounts,
+) -> io::Result<()> {
     for row in &list.rows {
-        table.write(&TableLine::of(row, &list.totals), &mut sums)?;
-        let totals = if style.global_percent {
+        table.write(&TableLine::of(row, &list.totals), sums)?;
+        let totals = if table.style.global_percent {
             &list.totals
         } else {
             &row.counts
@@ -38,17 +96,13 @@ pub fn symbols(
     Ok(())
 }
 
-pub fn call_graph(
-    out: &mut dyn Write,
+fn write_graph(
+    table: &mut TableWriter,
     graph: &CallGraph,
-    columns: usize,
-    style: &Style,
+    sums: &mut ColumnCounts,
 ) -> io::Result<()> {
-    let rule = "-".repeat(79);
-    let rows = graph.entries.iter().map(|entry| &entry.row);
-    let mut table = TableWriter::new(out, rows, graph.has_several_apps, columns, style)?;
     let write_neighbours = |table: &mut TableWriter, neighbours: &Neighbours| {
-        let totals = if style.global_percent {
+        let totals = if table.style.global_percent {
             &graph.totals
         } else {
             &neighbours.totals
@@ -60,251 +114,11 @@ pub fn call_graph(
             table.write(&TableLine::nested(subject, &line.counts, totals), &mut sums)
         })
     };
-    writeln!(table.out, "{rule}")?;
-    let mut sums = ColumnCounts::default();
     for entry in &graph.entries {
-        write_neighbours(&mut table, &entry.callers)?;
-        table.write(&TableLine::of(&entry.row, &graph.totals), &mut sums)?;
-        write_neighbours(&mut table, &entry.callees)?;
-        writeln!(table.out, "{rule}")?;
+        write_neighbours(table, &entry.callers)?;
+        table.write(&TableLine::of(&entry.row, &graph.totals), sums)?;
+        write_neighbours(table, &entry.callees)?;
+        table.rule()?;
     }
     Ok(())
-}
-
-/// A field of a line. The fields that hold a column's number are repeated for each column.
-#[derive(Clone, Copy)]
-enum Field {
-    Address,
-    Samples(usize),
-    SamplesSoFar(usize),
-    Percent(usize),
-    PercentSoFar(usize),
-    Inclusive(usize),
-    InclusivePercent(usize),
-    Growth(usize),
-    Position,
-    Image,
-    App,
-    Symbol,
-}
-
-impl Field {
-    fn title_and_width(self) -> (&'static str, usize) {
-        match self {
-            Self::Address => ("vma", 9),
-            Self::Samples(_) => ("samples", 9),
-            Self::SamplesSoFar(_) => ("cum. samples", 14),
-            Self::Percent(_) => ("%", 9),
-            Self::PercentSoFar(_) => ("cum. %", 11),
-            Self::Inclusive(_) => ("incl. samples", 15),
-            Self::InclusivePercent(_) => ("incl. %", 11),
-            Self::Growth(_) => ("diff %", 10),
-            Self::Position => ("linenr info", 28),
-            Self::Image => ("image name", 25),
-            Self::App => ("app name", 25),
-            Self::Symbol => ("symbol name", 0),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-enum LineTopic<'a> {
-    /// A function, its application, and a suffix for the function's name.
-    Function(&'a ResolvedFunction<'a>, &'a NamedImage, &'a str),
-    Address(LinkAddr, Option<&'a SourceLine>),
-}
-
-struct TableLine<'a> {
-    subject: LineTopic<'a>,
-    counts: &'a ColumnCounts,
-    totals: &'a ColumnCounts,
-    /// The row that the line shows, or `None` for a line that is nested under a row.
-    row: Option<&'a SymbolRow<'a>>,
-}
-
-impl<'a> TableLine<'a> {
-    fn of(row: &'a SymbolRow<'a>, totals: &'a ColumnCounts) -> Self {
-        let subject = LineTopic::Function(row.function, row.app, "");
-        Self {
-            row: Some(row),
-            ..Self::nested(subject, &row.counts, totals)
-        }
-    }
-
-    fn nested(subject: LineTopic<'a>, counts: &'a ColumnCounts, totals: &'a ColumnCounts) -> Self {
-        Self {
-            subject,
-            counts,
-            totals,
-            row: None,
-        }
-    }
-
-    fn change(&self) -> Option<&ShareChange> {
-        self.row?.change.as_ref()
-    }
-
-    /// The text of one of a column's fields.
-    fn figure(&self, field: Field, sums: &ColumnCounts) -> Option<String> {
-        use Field::*;
-        let of_total = |count, column| percent(count, self.totals.get(column));
-        Some(match field {
-            SamplesSoFar(c) | Percent(c) | PercentSoFar(c) | InclusivePercent(c)
-                if self.change() == Some(&ShareChange::Removed) && self.has_samples(c) =>
-            {
-                "---".to_owned()
-            }
-            Samples(column) => self.counts.get(column).to_string(),
-            SamplesSoFar(column) => sums.get(column).to_string(),
-            Percent(column) => of_total(self.counts.get(column), column),
-            PercentSoFar(column) => of_total(sums.get(column), column),
-            Inclusive(column) => self.inclusive(column)?.to_string(),
-            InclusivePercent(column) => of_total(self.inclusive(column)?, column),
-            Growth(column) => match self.change()? {
-                ShareChange::Added | ShareChange::Removed if !self.has_samples(column) => {
-                    growth(0.0)
-                }
-                ShareChange::Added => "+++".to_owned(),
-                ShareChange::Removed => "---".to_owned(),
-                ShareChange::Grew(fractions) => growth(fractions[column]),
-            },
-            Address | Position | Image | App | Symbol => return None,
-        })
-    }
-
-    fn has_samples(&self, column: usize) -> bool {
-        self.inclusive(column).unwrap_or(self.counts.get(column)) > 0
-    }
-
-    fn inclusive(&self, column: usize) -> Option<u64> {
-        Some(self.row?.inclusive.as_ref()?.get(column))
-    }
-}
-
-struct TableWriter<'o> {
-    out: &'o mut dyn Write,
-    /// A buffer that is reused for every line.
-    line: Vec<u8>,
-    fields: Vec<Field>,
-    style: Style,
-    wide_addresses: bool,
-}
-
-impl<'o> TableWriter<'o> {
-    /// Chooses the fields that `rows` need, and writes their titles.
-    fn new<'a>(
-        out: &'o mut dyn Write,
-        rows: impl Iterator<Item = &'a SymbolRow<'a>> + Clone,
-        has_several_apps: bool,
-        columns: usize,
-        style: &Style,
-    ) -> io::Result<Self> {
-        let inclusive = rows.clone().any(|row| row.inclusive.is_some());
-        let compared = rows.clone().any(|row| row.change.is_some());
-        let mut fields = vec![(Field::Address, style.address)];
-        for column in 0..columns {
-            fields.extend([
-                (Field::Samples(column), true),
-                (Field::SamplesSoFar(column), style.accumulated),
-                (Field::Percent(column), true),
-                (Field::PercentSoFar(column), style.accumulated),
-                (Field::Inclusive(column), inclusive),
-                (Field::InclusivePercent(column), inclusive),
-                (Field::Growth(column), compared),
-            ]);
-        }
-        fields.extend([
-            (Field::Position, style.debug_info),
-            (Field::Image, rows.clone().any(SymbolRow::needs_image_name)),
-            (Field::App, has_several_apps),
-            (Field::Symbol, true),
-        ]);
-        let mut table = Self {
-            out,
-            line: Vec::new(),
-            fields: fields
-                .into_iter()
-                .filter_map(|(f, shown)| shown.then_some(f))
-                .collect(),
-            style: *style,
-            wide_addresses: number::has_wide_addresses(rows.map(|row| row.function)),
-        };
-        if style.titles {
-            table.lay_out(0, |_, field| Some(field.title_and_width().0.into()))?;
-        }
-        Ok(table)
-    }
-
-    /// Writes `line`, after adding it to the running `sums`.
-    fn write(&mut self, line: &TableLine, sums: &mut ColumnCounts) -> io::Result<()> {
-        if self.style.accumulated && line.change() != Some(&ShareChange::Removed) {
-            sums.add_all(line.counts);
-        }
-        let indent = if line.row.is_some() { 0 } else { 2 };
-        self.lay_out(indent, |table, field| table.text(field, line, sums))
-    }
-
-    /// Writes a line, padding each field but the last one that has any text.
-    fn lay_out<'t>(
-        &mut self,
-        indent: usize,
-        text: impl Fn(&Self, Field) -> Option<Cow<'t, str>>,
-    ) -> io::Result<()> {
-        let mut line = std::mem::take(&mut self.line);
-        line.clear();
-        let mut padding = indent;
-        for &field in &self.fields {
-            let (_, width) = field.title_and_width();
-            let Some(text) = text(self, field) else {
-                padding += width;
-                continue;
-            };
-            line.resize(line.len() + padding, b' ');
-            line.extend(text.as_bytes());
-            padding = width.saturating_sub(text.len()).max(1);
-        }
-        line.push(b'\n');
-        self.line = line;
-        self.out.write_all(&self.line)
-    }
-
-    fn text<'a>(
-        &self,
-        field: Field,
-        line: &TableLine<'a>,
-        sums: &ColumnCounts,
-    ) -> Option<Cow<'a, str>> {
-        use Field::{Address, App, Image, Position, Symbol};
-        let (address, function) = match line.subject {
-            LineTopic::Address(address, _) => (address, None),
-            LineTopic::Function(function, ..) => (function.symbol.address, Some(function)),
-        };
-        Some(match (field, line.subject) {
-            (Address, _) => number::address(address, self.wide_addresses).into(),
-            (Position, LineTopic::Address(_, at)) => self.position(at),
-            (Position, _) => self.position(function?.line()),
-            (Image, _) => {
-                let name = self.style.file_name(&function?.image_name.resolved);
-                match function?.build {
-                    Some(rank) => format!("{name}(build-{rank})").into(),
-                    None => name,
-                }
-            }
-            (App, LineTopic::Function(_, app, _)) => self.style.file_name(&app.resolved),
-            (Symbol, LineTopic::Function(function, _, suffix)) => {
-                match profile::printable(function.name()) {
-                    name if suffix.is_empty() => name,
-                    name => name + suffix,
-                }
-            }
-            _ => line.figure(field, sums)?.into(),
-        })
-    }
-
-    fn position(&self, at: Option<&SourceLine>) -> Cow<'static, str> {
-        match at {
-            Some(at) => format!("{}:{}", self.style.file_name(&at.file), at.line).into(),
-            None => "(no location information)".into(),
-        }
-    }
 }

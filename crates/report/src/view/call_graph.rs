@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Order, SymbolList, SymbolRow};
+use super::{Order, Part, SymbolList, SymbolRow};
 use crate::counts::sum_by_key;
 use crate::{
     ColumnCounts, FunctionId, IndexMap, IndexSet, NameId, NamedCode, NamedImage, ResolvedFunction,
@@ -47,7 +47,12 @@ impl<'a> CallGraph<'a> {
         threshold: f64,
         order: &Order,
     ) -> Self {
-        let arcs = arcs_by_function(code);
+        Self::of_part(Part::whole(code), list, threshold, order)
+    }
+
+    /// Like [`new`](Self::new), for the list of `part`.
+    pub fn of_part(part: Part<'a>, list: SymbolList<'a>, threshold: f64, order: &Order) -> Self {
+        let (code, arcs) = (part.code, arcs_by_function(part));
         let ranks = Ranks::new(code, &list.rows, &arcs);
         let entry = |row| CallGraphEntry {
             row,
@@ -120,12 +125,12 @@ impl<'a> Neighbours<'a> {
 }
 
 /// The counts of each (caller, callee), by image path and offset of the caller.
-fn arcs_by_function(code: &NamedCode) -> Vec<((Key, Key), ColumnCounts)> {
-    let selection = code.selection;
+fn arcs_by_function(part: Part) -> Vec<((Key, Key), ColumnCounts)> {
+    let (code, selection) = (part.code, part.code.selection);
     let mut arcs = Vec::new();
     // A frame is seen once for each sample in it and each call from it, and so are the
     // inlined calls that it stands for.
-    for sample in &selection.samples {
+    for sample in part.samples {
         for pair in code.functions_on(sample.stack).windows(2) {
             arcs.push((
                 ((pair[0], sample.app), (pair[1], sample.app)),
@@ -134,7 +139,7 @@ fn arcs_by_function(code: &NamedCode) -> Vec<((Key, Key), ColumnCounts)> {
             ));
         }
     }
-    for arc in &selection.arcs {
+    for arc in part.arcs {
         let mut add = |caller, callee| arcs.push(((caller, callee), arc.column, arc.count));
         let [callers, callees] = [arc.caller, arc.callee].map(|frame| code.functions_at(frame));
         let [app, callee_app] = [arc.caller, arc.callee].map(|frame| selection.app_at(arc, frame));

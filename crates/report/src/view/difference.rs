@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 
 use super::{ShareChange, SymbolList, SymbolRow};
-use crate::{IndexMap, NamedImage, share};
+use crate::{IndexMap, NamedImage};
 
 /// The key by which rows of two profiles are paired. It stays the same when a program is rebuilt
 /// and run again.
@@ -50,16 +50,8 @@ impl<'a> SymbolList<'a> {
                 .get_mut(&pairing_key(row))
                 .and_then(VecDeque::pop_front);
             let change = earlier.map_or(ShareChange::Added, |earlier| {
-                let growth = |column| {
-                    let before = share(earlier.weight().get(column), first.totals.get(column));
-                    let after = share(row.weight().get(column), second.totals.get(column));
-                    if before == 0.0 {
-                        0.0
-                    } else {
-                        (after - before) / before
-                    }
-                };
-                ShareChange::Grew((0..columns).map(growth).collect())
+                let before = (earlier.weight(), &first.totals);
+                ShareChange::between(before, (row.weight(), &second.totals), columns)
             });
             row.change = Some(change);
         }

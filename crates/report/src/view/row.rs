@@ -3,7 +3,7 @@
 use profile::{LinkAddr, Offset};
 use symbols::SourceLine;
 
-use crate::{ColumnCounts, FunctionId, NameId, NamedCode, NamedImage, ResolvedFunction};
+use crate::{ColumnCounts, FunctionId, NameId, NamedCode, NamedImage, ResolvedFunction, share};
 
 /// The samples of one function in one application.
 #[derive(Clone)]
@@ -71,6 +71,24 @@ pub enum ShareChange {
 }
 
 impl ShareChange {
+    /// The change of a row that both sides have. Each gives its counts and its totals.
+    pub(super) fn between(
+        before: (&ColumnCounts, &ColumnCounts),
+        after: (&ColumnCounts, &ColumnCounts),
+        columns: usize,
+    ) -> Self {
+        let growth = |column| {
+            let [before, after] = [before, after]
+                .map(|(counts, totals)| share(counts.get(column), totals.get(column)));
+            if before == 0.0 {
+                0.0
+            } else {
+                (after - before) / before
+            }
+        };
+        Self::Grew((0..columns).map(growth).collect())
+    }
+
     pub(super) fn reaches(&self, percent: f64) -> bool {
         match self {
             Self::Grew(growth) => growth.iter().any(|g| (g * 100.0).abs() >= percent),

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Detail, Order, StackWalk, SymbolRow};
+use super::{Detail, Order, Part, StackWalk, SymbolRow};
 use crate::counts::sum_by_key;
 use crate::{ColumnCounts, HashMap, IndexMap, NamedCode, SelectedSample};
 
@@ -16,14 +16,18 @@ pub struct SymbolList<'a> {
 impl<'a> SymbolList<'a> {
     /// The selected functions that have samples, by image path, then by offset.
     pub fn new(code: &'a NamedCode<'a>) -> Self {
-        let mut list = Self::unfiltered(code);
-        list.rows.retain(|row| row.function.is_selected);
-        list.totals = list.rows.iter().map(|row| &row.counts).sum();
-        list
+        Self::unfiltered(Part::whole(code), code.selection.has_several_apps()).filtered()
     }
 
-    pub(super) fn unfiltered(code: &'a NamedCode<'a>) -> Self {
-        let samples = code.selection.samples.iter().filter_map(|sample| {
+    pub(super) fn filtered(mut self) -> Self {
+        self.rows.retain(|row| row.function.is_selected);
+        self.totals = self.rows.iter().map(|row| &row.counts).sum();
+        self
+    }
+
+    pub(super) fn unfiltered(part: Part<'a>, has_several_apps: bool) -> Self {
+        let code = part.code;
+        let samples = part.samples.iter().filter_map(|sample| {
             let function = *code.functions_on(sample.stack).last()?;
             Some(((function, sample.app), sample.column, sample.count))
         });
@@ -37,7 +41,7 @@ impl<'a> SymbolList<'a> {
         Self {
             totals: rows.iter().map(|row| &row.counts).sum(),
             rows,
-            has_several_apps: code.selection.has_several_apps(),
+            has_several_apps,
         }
     }
 
@@ -45,10 +49,16 @@ impl<'a> SymbolList<'a> {
     /// all samples, since a function that is not listed still counts in its callers. `code` must
     /// have been named with [`Reach::Stacks`](crate::Reach::Stacks).
     pub fn inclusive(code: &'a NamedCode<'a>) -> Self {
-        let mut list = Self::unfiltered(code);
-        let walk = StackWalk::new(code);
+        let whole = Part::whole(code);
+        Self::unfiltered(whole, code.selection.has_several_apps())
+            .with_inclusive_counts(whole, &StackWalk::new(code))
+    }
+
+    /// Completes the unfiltered list of `part`.
+    pub(super) fn with_inclusive_counts(mut self, part: Part<'a>, walk: &StackWalk) -> Self {
+        let code = part.code;
         let group = |s: &SelectedSample| (s.column, code.selection.app_of_stack(s));
-        let mut samples = Vec::from_iter(code.all_samples().map(|(sample, _)| sample));
+        let mut samples = Vec::from_iter(part.named().map(|(sample, _)| sample));
         samples.sort_by_key(|sample| group(sample));
         let groups = samples.chunk_by(|a, b| group(a) == group(b));
         let calls = groups.flat_map(|samples| {
@@ -60,16 +70,16 @@ impl<'a> SymbolList<'a> {
             })
         });
         // The rows and the sums are both ordered by key, and each row has a sum.
-        let mut sampled = std::mem::take(&mut list.rows).into_iter().peekable();
+        let mut sampled = std::mem::take(&mut self.rows).into_iter().peekable();
         for (key, inclusive) in sum_by_key(calls) {
             let row = sampled.next_if(|row| row.key() == key);
-            list.rows.push(SymbolRow {
+            self.rows.push(SymbolRow {
                 inclusive: Some(inclusive),
                 ..row.unwrap_or_else(|| SymbolRow::new(code, key))
             });
         }
-        list.rows.retain(|row| row.function.is_selected);
-        list
+        self.rows.retain(|row| row.function.is_selected);
+        self
     }
 
     /// Keeps the rows that have at least `percent` of any column. A comparison keeps those whose
@@ -88,9 +98,14 @@ impl<'a> SymbolList<'a> {
     /// Gives each row its sampled addresses. `code` must have been named with
     /// [`Naming::by_build`](crate::Naming::by_build).
     pub fn add_details(&mut self, code: &NamedCode) {
+        self.add_details_of(Part::whole(code));
+    }
+
+    /// Like [`add_details`](Self::add_details), for the list of `part`.
+    pub fn add_details_of(&mut self, part: Part) {
         let listed = self.rows.iter().map(|row| (row.key(), Vec::new()));
         let mut samples: HashMap<_, _> = listed.collect();
-        for (sample, function) in code.all_samples() {
+        for (sample, function) in part.named() {
             if let Some(samples) = samples.get_mut(&(function.id, sample.app)) {
                 samples.push((sample.leaf.offset, sample.column, sample.count));
             }

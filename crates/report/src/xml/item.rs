@@ -1,6 +1,6 @@
 //! What becomes one `symbol` element.
 
-use crate::view::{CallGraphEntry, SymbolRow};
+use crate::view::{CallGraph, CallGraphEntry, SymbolList, SymbolRow};
 use crate::{ColumnCounts, ResolvedFunction};
 
 /// A row, with its callers and callees if the report is a call graph.
@@ -11,6 +11,17 @@ pub(super) struct XmlItem<'a> {
 }
 
 impl<'a> XmlItem<'a> {
+    pub fn of_list(list: &'a SymbolList<'a>) -> Vec<Self> {
+        Vec::from_iter(list.rows.iter().map(|row| Self { row, entry: None }))
+    }
+
+    pub fn of_graph(graph: &'a CallGraph<'a>) -> Vec<Self> {
+        Vec::from_iter(graph.entries.iter().map(|entry| Self {
+            row: &entry.row,
+            entry: Some(entry),
+        }))
+    }
+
     /// The row's function, followed by its callers and callees.
     pub fn functions(&self) -> impl Iterator<Item = &'a ResolvedFunction<'a>> {
         let neighbours = self

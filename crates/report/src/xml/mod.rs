@@ -14,8 +14,9 @@ use tables::Tables;
 pub(crate) use writer::xml_text;
 use writer::{Tag, XmlWriter};
 
-use crate::view::{CallGraph, Neighbours, SymbolList};
-use crate::{Column, ColumnCounts, IndexMap, NamedImage};
+use crate::narrowing::seconds;
+use crate::view::{CallGraph, Grouped, Neighbours, SymbolList};
+use crate::{Column, ColumnCounts, Group, IndexMap, NamedImage};
 
 // An earlier name, which other programs may use.
 #[doc(hidden)]
@@ -28,12 +29,7 @@ pub fn symbols(
     columns: &[Column],
     options: &XmlOptions,
 ) -> io::Result<()> {
-    let items: Vec<_> = list
-        .rows
-        .iter()
-        .map(|row| XmlItem { row, entry: None })
-        .collect();
-    write(out, &items, columns, options)
+    write(out, &[(None, XmlItem::of_list(list))], columns, options)
 }
 
 pub fn call_graph(
@@ -42,19 +38,34 @@ pub fn call_graph(
     columns: &[Column],
     options: &XmlOptions,
 ) -> io::Result<()> {
-    let entries = graph.entries.iter();
-    let items: Vec<_> = entries
-        .map(|entry| XmlItem {
-            row: &entry.row,
-            entry: Some(entry),
-        })
-        .collect();
-    write(out, &items, columns, options)
+    write(out, &[(None, XmlItem::of_graph(graph))], columns, options)
+}
+
+/// Like [`symbols`], with a `group` element around each list. The columns must not differ in ids.
+pub fn grouped_symbols(
+    out: &mut dyn Write,
+    lists: &Grouped<SymbolList>,
+    columns: &[Column],
+    options: &XmlOptions,
+) -> io::Result<()> {
+    let parts = (lists.iter()).map(|(group, list)| (Some(*group), XmlItem::of_list(list)));
+    write(out, &Vec::from_iter(parts), columns, options)
+}
+
+/// Like [`call_graph`], with a `group` element around each graph.
+pub fn grouped_call_graphs(
+    out: &mut dyn Write,
+    graphs: &Grouped<CallGraph>,
+    columns: &[Column],
+    options: &XmlOptions,
+) -> io::Result<()> {
+    let parts = (graphs.iter()).map(|(group, graph)| (Some(*group), XmlItem::of_graph(graph)));
+    write(out, &Vec::from_iter(parts), columns, options)
 }
 
 fn write(
     out: &mut dyn Write,
-    items: &[XmlItem],
+    parts: &[(Option<&Group>, Vec<XmlItem>)],
     columns: &[Column],
     options: &XmlOptions,
 ) -> io::Result<()> {
@@ -67,14 +78,18 @@ fn write(
         thread: None,
         tables: Tables::new(options),
     };
-    if columns[0].tgid.is_some() {
-        body.processes(items)?;
-    } else {
-        body.binaries(items)?;
+    for (group, items) in parts {
+        match group {
+            Some(_) if items.is_empty() => {}
+            Some(group) => body.group(group, items)?,
+            None if columns[0].tgid.is_some() => body.processes(items)?,
+            None => body.binaries(items)?,
+        }
     }
 
+    let items = Vec::from_iter(parts.iter().flat_map(|(_, items)| items).copied());
     body.tables
-        .write(&mut body.xml, items, body.classes.as_deref())?;
+        .write(&mut body.xml, &items, body.classes.as_deref())?;
     body.xml.close()
 }
 
@@ -91,6 +106,18 @@ struct Body<'a, 'o> {
 }
 
 impl<'a> Body<'a, '_> {
+    fn group(&mut self, group: &Group, items: &[XmlItem<'a>]) -> io::Result<()> {
+        let tag = Tag::new("group")
+            .with("value", &group.value)
+            .with_some("to", group.elapsed.as_ref().map(|time| seconds(time.end)))
+            .with_some("pid", group.tgid)
+            .with_some("name", group.name.as_ref());
+        self.xml.open(tag)?;
+        self.total(items)?;
+        self.binaries(items)?;
+        self.xml.close()
+    }
+
     fn binaries(&mut self, items: &[XmlItem<'a>]) -> io::Result<()> {
         for (app, items) in grouped(items, |item| item.row.app) {
             self.xml

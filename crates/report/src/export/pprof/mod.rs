@@ -14,7 +14,8 @@ use prost::Message;
 use super::event::{counts_time, event_title};
 use super::frames::{CUT_SHORT, build_id};
 use super::sides::{Export, Side};
-use crate::{IndexMap, IndexSet, SelectedSample};
+use crate::columns::is_wall_clock;
+use crate::{By, Group, IndexMap, IndexSet, SelectedSample};
 
 /// Mappings start and end at multiples of this, which no page size exceeds.
 const MAPPING_ALIGNMENT: u64 = 1 << 16;
@@ -30,9 +31,13 @@ pub fn pprof(out: &mut dyn Write, export: &Export, debug_info: bool) -> io::Resu
     };
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
     let events = writer.side.events_of_columns();
-    for sample in &writer.side.samples {
+    let side = writer.side;
+    let whole = side.samples.iter().filter(|_| export.division.is_none());
+    let groups = side.groups.iter();
+    let grouped = groups.flat_map(|own| own.samples.iter().map(|s| (s, Some(own.group))));
+    for (sample, group) in whole.map(|sample| (sample, None)).chain(grouped) {
         let part = proto::Profile {
-            sample: vec![writer.sample(sample, events[sample.column])],
+            sample: vec![writer.sample(sample, events[sample.column], group)],
             ..Default::default()
         };
         out.write_all(&part.encode_to_vec())?;
@@ -53,7 +58,12 @@ struct PprofWriter<'a> {
 }
 
 impl PprofWriter<'_> {
-    fn sample(&mut self, sample: &SelectedSample, event: usize) -> proto::Sample {
+    fn sample(
+        &mut self,
+        sample: &SelectedSample,
+        event: usize,
+        group: Option<&Group>,
+    ) -> proto::Sample {
         let (code, selection) = (self.side.code, self.side.code.selection);
         let mut location_id = Vec::new();
         let mut add = |location| location_id.push(id(self.locations.insert_full(location).0));
@@ -80,10 +90,18 @@ impl PprofWriter<'_> {
             ("cpu", column.cpu),
         ];
         let ids = (ids.into_iter()).filter_map(|(key, id)| Some((key, id?.to_string())));
-        let label = ids.chain([("application", app)]).map(|(key, text)| {
-            let (key, text) = (self.string(key), self.string(&text));
-            proto::Label { key, text }
+        let of_group = group.and_then(|group| match (group.by, &group.name) {
+            (By::Tid, Some(name)) => Some(("thread", name.clone())),
+            // The ids are there already.
+            (by, _) => by.facet().map(|_| (by.name(), group.value.clone())),
         });
+        let label = ids
+            .chain(of_group)
+            .chain([("application", app)])
+            .map(|(key, text)| {
+                let (key, text) = (self.string(key), self.string(&text));
+                proto::Label { key, text }
+            });
         proto::Sample {
             location_id,
             value,
@@ -123,16 +141,21 @@ impl PprofWriter<'_> {
         let function = function.collect();
 
         let sample_type = self.sample_types();
-        let notes = self.side.warnings.iter().map(String::as_str);
+        let scope = self.export.scope();
+        let notes = scope.iter().chain(&self.side.warnings).map(String::as_str);
         let notes = notes.chain(self.export.lack_of_stacks());
-        let runs = &self.side.code.selection.profile.runs;
-        let durations = runs.iter().map(|run| run.ended.saturating_sub(run.started));
+        let selection = self.side.code.selection;
+        let window = selection.narrowed.window.as_ref();
+        let covered = window.map_or(0..u64::MAX, |window| window.covered.clone());
+        let runs = selection.profile.runs.iter();
+        let runs = runs.map(|run| (run.started.max(covered.start), run.ended.min(covered.end)));
+        let durations = runs.clone().map(|(start, end)| end.saturating_sub(start));
         proto::Profile {
             sample: Vec::new(),
             mapping: mappings.into_values().collect(),
             location,
             function,
-            time_nanos: signed(runs.iter().map(|run| run.started).min().unwrap_or(0)),
+            time_nanos: signed(runs.map(|(start, _)| start).min().unwrap_or(0)),
             duration_nanos: signed(durations.fold(0, u64::saturating_add)),
             period_type: Some(sample_type[1].clone()),
             period: signed(self.side.events[0].0.count.max(1)),
@@ -150,6 +173,7 @@ impl PprofWriter<'_> {
         let types = events.iter().flat_map(|&(event, _)| {
             let is_unique = events.iter().filter(|(e, _)| e.name == event.name).count() == 1;
             let name = match (is_unique, counts_time(event)) {
+                (true, true) if is_wall_clock(event) => "wall".to_owned(),
                 (true, true) => "cpu".to_owned(),
                 (true, false) => event.name.clone(),
                 (false, _) => event_title(event),

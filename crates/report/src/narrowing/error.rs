@@ -1,0 +1,27 @@
+//! Why a word about times or labels is wrong, or selects nothing.
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum NarrowingError {
+    #[error("{0}: needs a value. To select everything, leave the word out.")]
+    NoValue(&'static str),
+    #[error("state: takes running, ready or blocked, not \"{0}\"")]
+    NotAState(String),
+    #[error(
+        "time:{range} is not a range of time: {cause}.\n\
+         Write FROM..TO, as in time:2..3.5, time:-60.., time:03:00..03:10 or \
+         time:2026-01-31T03:00.."
+    )]
+    BadRange { range: String, cause: String },
+    #[error("time:{range} selects no samples: {cause}.")]
+    EmptyRange { range: String, cause: String },
+    #[error("{tag}:{typed} matches no {tag} that has samples. {advice}\nThese have: {known}")]
+    NoSuchName {
+        tag: &'static str,
+        typed: String,
+        advice: &'static str,
+        known: String,
+    },
+    #[error("no sample matches {0}. opreport --by lists the values that have samples.")]
+    NothingLeft(String),
+}

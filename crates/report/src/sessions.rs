@@ -1,0 +1,43 @@
+//! The patterns in `session:` and `session-exclude:`.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::Specification;
+use crate::pattern::Pattern;
+
+impl Specification {
+    /// What `item` of [`sessions`](Self::sessions) stands for, less the sessions that are excluded.
+    /// It is `None` for a pattern that matches nothing.
+    ///
+    /// A pattern matches the `stored` names of sessions or, in the last part of a path, the
+    /// entries of that directory.
+    pub fn sessions_for(&self, item: &OsStr, stored: &[String]) -> Option<Vec<OsString>> {
+        let path = Path::new(item);
+        let last = path.file_name().unwrap_or_default();
+        let has_wildcards = last.as_bytes().iter().any(|byte| b"*?[".contains(byte));
+        let is_literal = || stored.iter().any(|name| item == &**name) || path.exists();
+        let mut found = vec![item.to_owned()];
+        if has_wildcards && !is_literal() {
+            let directory = path.parent().unwrap_or(path);
+            let mut names = Vec::from_iter(stored.iter().map(OsString::from));
+            if !directory.as_os_str().is_empty() {
+                let entries = directory.read_dir().into_iter().flatten().flatten();
+                let entries = entries.map(|entry| entry.file_name());
+                // As in the shell, a wildcard passes over hidden files.
+                names = Vec::from_iter(entries.filter(|name| !name.as_bytes().starts_with(b".")));
+                names.sort();
+            }
+            let pattern = Pattern::of_name(&last.to_string_lossy());
+            names.retain(|name| pattern.matches(name.as_ref()));
+            if names.is_empty() {
+                return None;
+            }
+            found = Vec::from_iter(names.iter().map(|name| directory.join(name).into()));
+        }
+        let excluded = &self.excluded_sessions;
+        found.retain(|name| !excluded.iter().any(|p| p.matches(name.as_ref())));
+        Some(found)
+    }
+}

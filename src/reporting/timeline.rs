@@ -1,0 +1,78 @@
+//! Whether sessions have the times, labels and ids that a report asks for.
+
+use anyhow::{Result, bail};
+use profile::Facet;
+use report::{By, Narrowed, Narrowing};
+use sampledb::Session;
+
+use super::load::LoadedSession;
+use crate::cli;
+
+/// Leaves in `sessions` only what `narrowing` selects, once each has been found to have what that
+/// and `by` need.
+pub(super) fn narrow(
+    sessions: &mut [LoadedSession],
+    narrowing: &Narrowing,
+    by: Option<By>,
+) -> Result<Narrowed> {
+    let words = narrowing.words().iter().flat_map(|(facet, word)| {
+        let needs = By::ALL.into_iter().find(|by| by.facet() == Some(*facet));
+        needs.map(|needs| (needs, word.clone()))
+    });
+    let flag = by.map(|by| (by, format!("--by={}", by.name())));
+    for (needs, asker) in words.chain(flag) {
+        for loaded in &*sessions {
+            check(&loaded.session, needs, &asker)?;
+        }
+    }
+    let profiles = sessions
+        .iter_mut()
+        .map(|loaded| &mut loaded.session.profile);
+    let narrowed = narrowing.apply(&mut Vec::from_iter(profiles))?;
+    narrowed.warnings.iter().for_each(cli::tell);
+    Ok(narrowed)
+}
+
+/// Says what time is covered, for an output that has no header to say it.
+pub fn tell_time(narrowed: &Narrowed) {
+    if let Some(window) = &narrowed.window {
+        cli::tell(format!("Time: {window}"));
+    }
+}
+
+fn check(session: &Session, needs: By, asker: &str) -> Result<()> {
+    let (what, cure) = lack(needs);
+    let (path, profile) = (session.path.display(), &session.profile);
+    if needs.is_lacking_in(profile) {
+        let extent = match profile.runs.len() {
+            0 | 1 => "has none".to_owned(),
+            runs => format!("lacks them in at least one of its {runs} runs"),
+        };
+        bail!("{asker} needs {what}, and the session {path} {extent}.\n{cure}");
+    }
+    let is_folded = |facet: Facet| profile.has_folded_names(facet);
+    if needs.facet().is_some_and(is_folded) {
+        cli::tell(format!(
+            "warning: the session {path} had too many {what} to keep apart. {asker} finds the \
+             later ones with <N> in place of their numbers, or as [other]."
+        ));
+    }
+    Ok(())
+}
+
+/// What a session lacks that has no values for `by`, and how to get one that has.
+pub(super) fn lack(by: By) -> (&'static str, &'static str) {
+    const RECORD_AGAIN: &str = "OProfile and earlier releases did not record them, and perf does \
+                                not always. Record again with this release's operf.";
+    const THREADS: &str = "Record with operf --separate-thread. thread: and --by=thread go by \
+                           names, and need no ids.";
+    match by {
+        By::Time => ("the times of samples", RECORD_AGAIN),
+        By::Thread => ("thread names", RECORD_AGAIN),
+        By::Cgroup => ("cgroup labels", RECORD_AGAIN),
+        By::State => ("the states of threads", "Record with operf --wall-clock."),
+        By::Tgid => ("process ids", THREADS),
+        By::Tid => ("thread ids", THREADS),
+        _ => ("CPU numbers", "Record with operf --separate-cpu."),
+    }
+}
