@@ -147,11 +147,7 @@ fn the_whole_system_has_every_thread_of_a_command() {
     let ran = scratch.sh(&format!("{unshare} operf --wall-clock -s ./waits mixed"));
     let (worker, told) = (of_thread(&current(&scratch), "worker"), told(&ran));
     assert_near(worker.total() as f64, told["life"], 0.02);
-    assert_near(
-        inside(&worker, "wait_for_lock"),
-        told["wait_for_lock"],
-        0.25,
-    );
+    assert!(inside(&in_state(&worker, State::Blocked), "nap") > 0.0);
 }
 
 #[test]

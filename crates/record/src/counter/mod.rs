@@ -170,6 +170,10 @@ impl Counter {
         self.taken[sampler] += 1;
         // All samples of a wall-clock recording serve its one event.
         let event = sampler.min(self.events.len() - 1);
+        // The idle task has no clock, nor has a task outside our pid namespace.
+        if (self.wall_clock.as_ref()).is_some_and(|clock| !clock.follows(sample.tid)) {
+            return None;
+        }
         if self.options.sources_overlap {
             let of_thread = self.first_sources.entry(sample.tid).or_default();
             if *of_thread

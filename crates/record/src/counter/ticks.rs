@@ -18,7 +18,7 @@ impl Counter {
         if let Some(first) = frames.iter().position(is_users).filter(|_| event != 0) {
             frames = &frames[first..];
         }
-        if let Some(clock) = self.wall_clock.as_mut().filter(|c| c.follows(sample.tid)) {
+        if let Some(clock) = &mut self.wall_clock {
             clock.sample(
                 event,
                 sample,
