@@ -32,6 +32,8 @@ seed plain -e cpu-clock:u
 seed chains -e cpu-clock:u -g --user-callchains -k monotonic
 seed stacks -e cpu-clock:u --call-graph dwarf,256
 seed events -e cpu-clock:u,page-faults:u -d --sample-cpu
+seed cgroups -e cpu-clock:u --all-cgroups --sample-cpu -d --intr-regs --call-graph dwarf,64
+seed untimed -e cpu-clock:u --no-timestamp
 seed identifiers -e cpu-clock:u,page-faults/call-graph=fp/u
 seed build-ids -e cpu-clock:u --buildid-mmap
 seed compressed -e cpu-clock:u -z

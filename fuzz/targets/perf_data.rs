@@ -7,6 +7,7 @@
 
 use std::sync::LazyLock;
 
+use profile::Facet;
 use sampledb::file::{ChecksumChain, read};
 use tempfile::TempDir;
 
@@ -27,13 +28,20 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             rest = end.map(|end| &bytes[end + SEPARATOR.len()..]);
         }
     }
-    match perfdata::import(DIRECTORY.path()) {
+    let separation = perfdata::Separation {
+        threads: data.len() & 8 != 0,
+        cpus: data.len() & 48 == 0,
+    };
+    match perfdata::import(DIRECTORY.path(), separation) {
         Ok(imported) => {
             let profile = imported.profile;
             // An event's count is its mean period, rounded, and each thread rounds up at most once.
             assert!(profile.total() <= 3 * profile.books.received);
             let again = read(&ChecksumChain::start(&profile).0[..]).unwrap().profile;
             assert_eq!(again.total(), profile.total());
+            for facet in [Facet::Time, Facet::Thread, Facet::Cgroup] {
+                assert_eq!(again.lacks(facet), profile.lacks(facet));
+            }
         }
         Err(error) => assert!(!error.to_string().is_empty()),
     }

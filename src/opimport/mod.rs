@@ -7,7 +7,7 @@ mod stream;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::CommandFactory;
 use profile::Profile;
 use sampledb::Claim;
@@ -16,13 +16,21 @@ use self::stream::Rereadable;
 use crate::cli::{self, Failure};
 use crate::reporting::{HelpFlags, with_progress, with_temporary_directory};
 
+const FOR_ONE_FILE: [&str; 3] = ["abi", "output", "force"];
+
 /// Import a perf.data file or a whole session, or convert one sample file of another machine
 #[derive(Debug, clap::Parser)]
 #[command(name = "opimport")]
 struct Flags {
     /// Make INPUT the current session of DIR; the one that was current becomes previous
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["abi", "output", "force"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = FOR_ONE_FILE)]
     session_dir: Option<PathBuf>,
+    /// Keep each thread's samples of a perf.data file apart
+    #[arg(short = 't', long, requires = "session_dir", conflicts_with_all = FOR_ONE_FILE)]
+    separate_thread: bool,
+    /// Keep each CPU's samples of a perf.data file apart
+    #[arg(short = 'c', long, requires = "session_dir", conflicts_with_all = FOR_ONE_FILE)]
+    separate_cpu: bool,
     /// The abi file of the machine that wrote the sample file INPUT
     #[arg(short, long, value_name = "FILE")]
     abi: Option<PathBuf>,
@@ -61,12 +69,22 @@ fn import(flags: Flags) -> Result<ExitCode> {
     let (name, input) = (stream::name_of(input), Rereadable::new(input)?);
     // Each keeps the temporary files that its profile refers to.
     if perfdata::is_recording(&input.path) {
-        let imported = with_progress("Reading samples", || perfdata::import(&input.path))
+        let separation = perfdata::Separation {
+            threads: flags.separate_thread,
+            cpus: flags.separate_cpu,
+        };
+        let import = || perfdata::import(&input.path, separation);
+        let imported = with_progress("Reading samples", import)
             .with_context(|| format!("cannot import {name}"))?;
         imported.notices.iter().for_each(cli::tell);
         store(&imported.profile, &name, session_dir, flags.verbose)?;
     } else {
         let (profile, _store) = session::read(&input.path, &name)?;
+        ensure!(
+            !flags.separate_thread && !flags.separate_cpu,
+            "{name} is a session, which keeps apart what was kept apart when it was recorded; \
+             --separate-thread and --separate-cpu are for perf.data files"
+        );
         store(&profile, &name, session_dir, flags.verbose)?;
     }
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,10 @@
 //! A program to profile, and sessions of it.
 
-use profile::{Context, Event, Frame, Identity, Image, ImageKind, Offset, Profile, Run, StackId};
+use std::collections::BTreeMap;
+
+use profile::{
+    Cell, Context, Event, Frame, Identity, Image, ImageKind, Offset, Profile, Run, StackId,
+};
 use sampledb::{Claim, SessionStore};
 use test_support::{Scratch, SymbolReport};
 
@@ -30,6 +34,22 @@ pub fn symbols(scratch: &Scratch, words: &str) -> SymbolReport {
 pub fn read(scratch: &Scratch, name: &str) -> sampledb::Session {
     let location = SessionStore::directory(scratch.path("oprofile_data"));
     location.open(name.as_ref()).unwrap()
+}
+
+/// The sum of the cells for each `key`.
+pub fn sums_by<K: Ord>(profile: &Profile, key: impl Fn(Cell) -> K) -> BTreeMap<K, u64> {
+    let mut sums = BTreeMap::new();
+    for cell in profile.cells() {
+        *sums.entry(key(cell)).or_default() += cell.sample.count;
+    }
+    sums
+}
+
+pub fn by_thread_name(profile: &Profile) -> BTreeMap<String, u64> {
+    sums_by(profile, |cell| {
+        let name = profile.labels(cell.stamp.labels).thread.as_deref();
+        name.unwrap().to_owned()
+    })
 }
 
 /// A finished run of the application `/gone/app`, with samples at the start of each image.

@@ -4,6 +4,8 @@
 mod binaries;
 #[path = "perf_periods.rs"]
 mod periods;
+#[path = "perf_timeline.rs"]
+mod timeline;
 #[path = "perf_variants.rs"]
 mod variants;
 
@@ -26,6 +28,11 @@ fn with_perf() -> Option<Scratch> {
         .status
         == Some(0);
     need("a perf that can record", works).then_some(scratch)
+}
+
+fn can_record_with(scratch: &Scratch, flags: &str) -> bool {
+    let trial = scratch.try_sh(&format!("{RECORD} {flags} -e cpu-clock true"));
+    need(&format!("perf record {flags}"), trial.status == Some(0))
 }
 
 /// The samples of each named function in `spin` and in the kernel, and under "" all samples.

@@ -1,5 +1,8 @@
 //! opimport on `perf.data` files that are put together here, as other machines write them.
 
+use std::collections::BTreeMap;
+
+use profile::Facet;
 use test_support::Scratch;
 
 use crate::common::*;
@@ -68,6 +71,12 @@ impl Machine {
             }
         }
         records.concat()
+    }
+
+    /// A sample of the process in [`records`](Self::records).
+    fn sample_at(self, time: u64) -> Vec<u8> {
+        let (address, task) = (self.numbers(8, &[0x1010]), self.numbers(4, &[7, 7]));
+        self.record(SAMPLE, 2, &[address, task, self.numbers(8, &[time])])
     }
 
     /// A zstd stream as compressed records of `kind`, each with 50 of its bytes.
@@ -147,6 +156,8 @@ fn either_byte_order_gives_the_same_profile() {
             assert_eq!(counts(&scratch), [3, 2], "{machine:?}");
             let profile = read(&scratch, "current").profile;
             assert!(profile.events().all(|(_, event)| event.excludes_kernel));
+            let names = [("/first".to_owned(), 3), ("/second".to_owned(), 2)];
+            assert_eq!(by_thread_name(&profile), BTreeMap::from(names));
         }
     }
 }
@@ -214,4 +225,55 @@ fn a_sample_waits_for_a_mapping_that_comes_a_round_later() {
     scratch.write("perf.data", LITTLE.file(rounds));
     scratch.sh(IMPORT);
     assert_eq!(counts(&scratch), [3, 2]);
+}
+
+#[test]
+fn a_long_recording_keeps_a_thousand_slices_with_the_right_counts() {
+    const PERIOD: u64 = 20_000_000;
+    const SAMPLES: u64 = 140_000;
+    let round = LITTLE.record(FINISHED_ROUND, 0, &[]);
+    let mut records = LITTLE.records();
+    for i in 0..SAMPLES {
+        records.extend(LITTLE.sample_at(i * PERIOD + PERIOD / 2));
+        records.extend(if i % 1000 == 0 { &round[..] } else { &[] });
+    }
+    let scratch = Scratch::default();
+    scratch.write("perf.data", LITTLE.file(records));
+    let imported = perfdata::import(&scratch.path("perf.data"), Default::default());
+    let profile = imported.unwrap().profile;
+    assert_eq!(profile.books.received, SAMPLES + 5);
+    assert_eq!(by_thread_name(&profile)["/second"], SAMPLES + 2);
+
+    let by_slice = sums_by(&profile, |cell| profile.slice(cell.stamp.slice).unwrap());
+    assert!((512..=1024).contains(&by_slice.len()), "{}", by_slice.len());
+    for (slice, count) in by_slice.into_iter().filter(|(slice, _)| slice.start > 0) {
+        let length = slice.end().min(SAMPLES * PERIOD) - slice.start;
+        assert_eq!(count, length / PERIOD, "{slice:?}");
+    }
+}
+
+#[test]
+fn a_time_that_no_recording_has_is_refused() {
+    let scratch = Scratch::default();
+    let records = [LITTLE.records(), LITTLE.sample_at(u64::MAX - 1)].concat();
+    scratch.write("perf.data", LITTLE.file(records));
+    assert!(refusal(&scratch, IMPORT).contains("damaged"));
+}
+
+#[test]
+fn samples_without_tasks_have_no_threads_to_keep_apart() {
+    let mut attributes = LITTLE.attributes();
+    // The lowest byte of `sample_type`, which now asks only for the address.
+    attributes[24] = 1;
+    let data = [
+        LITTLE.numbers(8, &[MAGIC, 16]),
+        LITTLE.record(HEADER_ATTR, 0, &[attributes]),
+        LITTLE.record(SAMPLE, 1, &[LITTLE.numbers(8, &[1 << 63])]),
+    ];
+    let scratch = Scratch::default();
+    scratch.write("perf.data", data.concat());
+    let message = refusal(&scratch, &format!("{IMPORT} --separate-thread"));
+    assert!(message.contains("do not tell their threads"), "{message}");
+    scratch.sh(IMPORT);
+    assert!(read(&scratch, "current").profile.lacks(Facet::Time));
 }

@@ -4,11 +4,6 @@ use super::*;
 
 const FROM_PIPE: &str = "HOME=$PWD opimport --session-dir=oprofile_data";
 
-fn can_record_with(scratch: &Scratch, flags: &str) -> bool {
-    let trial = scratch.try_sh(&format!("{RECORD} {flags} -e cpu-clock true"));
-    need(&format!("perf record {flags}"), trial.status == Some(0))
-}
-
 /// The number of samples in the kernel's core that have the name of a function.
 fn named_in_kernel(scratch: &Scratch) -> u64 {
     let profile = read(scratch, "current").profile;

@@ -25,6 +25,8 @@ const LONGEST_OVERHEAD: i128 = 30 * SECOND;
 /// adjusted by NTP, which changes the speed of the latter by at most one part in 2,000.
 const START_DIFFERENCE: i128 = 2 * SECOND;
 const DRIFT: i128 = 2_000;
+/// This is in the year 2116. It leaves room to double the width of any slice.
+const LATEST_END: WallTime = 1 << 62;
 
 pub fn modified(file: &Metadata) -> WallTime {
     i128::from(file.mtime()) * SECOND + i128::from(file.mtime_nsec())
@@ -95,9 +97,37 @@ impl RecordingClock {
         }
     }
 
-    /// The nanoseconds from the first record to the last.
-    pub fn duration(&self) -> u64 {
-        self.last - self.first
+    /// The run's start at the first record, and its end just after the last. `None` if no real
+    /// recording has such times.
+    pub fn span(&self) -> Option<(record::Origin, u64)> {
+        let started = self.likeliest_start().max(0);
+        let ended = match self.last {
+            0 => self.finished.max(started),
+            last => started + i128::from(last - self.first) + 1,
+        };
+        let start = record::Origin {
+            started: started as u64,
+            time: self.first,
+        };
+        (ended < LATEST_END).then_some((start, ended as u64))
+    }
+
+    /// This boot's clock is near the records' own, so it serves where the file's times leave room.
+    fn likeliest_start(&self) -> WallTime {
+        let by_file = self.estimate(self.first);
+        let latest = self.latest_on_this_host(self.first);
+        let Some(latest) = latest.filter(|_| self.last != 0) else {
+            return by_file;
+        };
+        let by_boot = latest - tolerance(self.first);
+        let is_better = match self.origin {
+            Origin::NotBefore(_) => {
+                (by_file..self.finished - i128::from(self.last - self.first)).contains(&by_boot)
+            }
+            // The file is a copy, or perf wrote it long after the last record.
+            Origin::Exact(_) | Origin::NotAfter(_) => latest < by_file,
+        };
+        if is_better { by_boot } else { by_file }
     }
 
     /// When the recording began, or a little earlier.

@@ -19,6 +19,13 @@ pub enum Error {
     CounterValues,
     #[error("it does not tell its events apart; import the file that perf record wrote")]
     IndistinctEvents,
+    #[error("its samples do not tell their threads; import it without --separate-thread")]
+    NoThreads,
+    #[error(
+        "its samples do not tell their CPUs; record with --sample-cpu, or import it without \
+         --separate-cpu"
+    )]
+    NoCpus,
     #[error(
         "perf record --threads wrote its samples to several files, and {} is missing; import the \
          whole directory",

@@ -1,6 +1,7 @@
 //! The file's events, under OProfile's names.
 
 use std::collections::HashSet;
+use std::num::NonZeroU64;
 
 use profile::{Cpu, Event};
 
@@ -14,9 +15,9 @@ pub struct Periods {
 }
 
 impl Periods {
-    pub fn add(&mut self, period: Option<u64>) {
+    pub fn add(&mut self, period: Option<NonZeroU64>) {
         self.samples += 1;
-        self.sum += u128::from(period.map_or(0, |period| period.max(1)));
+        self.sum += u128::from(period.map_or(0, NonZeroU64::get));
     }
 
     /// It is `None` without samples, and 0 if perf recorded no periods.

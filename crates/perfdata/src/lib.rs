@@ -14,7 +14,7 @@
 //! std::fs::write(&file, [header, event, sample].concat())?;
 //!
 //! assert!(oprofile_perfdata::is_recording(file.path()));
-//! let imported = oprofile_perfdata::import(file.path())?;
+//! let imported = oprofile_perfdata::import(file.path(), Default::default())?;
 //! assert_eq!(imported.profile.total(), 1);
 //! assert!(imported.notices[0].contains("under no-vmlinux"));
 //! # Ok::<(), oprofile_perfdata::Error>(())
@@ -24,6 +24,7 @@
 
 mod binaries;
 mod cache;
+mod cgroups;
 mod clock;
 mod closed_file;
 mod error;
@@ -38,11 +39,12 @@ mod survey;
 use std::path::Path;
 
 use profile::{Profile, Run};
+use record::Batch;
 use recorder::SymbolNamer;
 use tempfile::TempDir;
 
 use crate::binaries::Binaries;
-use crate::clock::{RecordingClock, SECOND};
+use crate::clock::SECOND;
 pub use crate::error::Error;
 use crate::format::{Flaws, Header, PerfFile};
 pub use crate::format::{is_recording, starts_recording};
@@ -50,6 +52,13 @@ use crate::jit::PerfMaps;
 use crate::kernel::{KernelNamer, RecordedKernel};
 use crate::replay::Replay;
 use crate::survey::Survey;
+
+/// What an import keeps apart, as operf's `--separate-thread` and `--separate-cpu` do.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Separation {
+    pub threads: bool,
+    pub cpus: bool,
+}
 
 pub struct Imported {
     pub profile: Profile,
@@ -60,13 +69,15 @@ pub struct Imported {
 }
 
 /// Reads the file, or the directory of `perf record --threads`, at `path`.
-pub fn import(path: &Path) -> Result<Imported, Error> {
+pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
     let file = PerfFile::open(path)?;
     let Survey {
         periods,
         clock,
         kernel,
         overwrites,
+        cgroups,
+        has_outer_tasks,
     } = Survey::of(&file)?;
     let jit_objects = TempDir::new().map_err(Error::TemporaryDirectory)?;
     let events = events::sampled(&file, &periods);
@@ -81,15 +92,30 @@ pub fn import(path: &Path) -> Result<Imported, Error> {
 
     let kernel = RecordedKernel::new(kernel, &file.header, &clock);
     let binaries = Binaries::new(&file.header, &clock, &kernel, overwrites);
-    let mut replay = Replay::new(&file, events, binaries);
-    let flaws = file.for_each(|time, record| replay.record(time, record))?;
+    let (start, ended) = clock.span().ok_or(Error::Damaged)?;
+    let recorder = replay::recorder(&file, events, separation, start, cgroups)?;
+    let mut replay = Replay::new(&file, recorder, binaries);
+    if !has_outer_tasks {
+        replay.name_idle_task();
+    }
 
     let began = u64::try_from(clock.began() / SECOND).unwrap_or(0);
     let perf_maps = PerfMaps::new(jit_objects.path(), began);
     let mut namer = SymbolNamer::new(KernelNamer::new(&kernel), perf_maps);
-    let mut profile = namer.profile(&replay.take_batch(), &all_events);
+    let mut profile = Profile::default();
+    let mut add = |batch: Batch| {
+        profile.merge(&namer.profile(&batch, &all_events));
+        profile.bound_timeline();
+    };
+    let flaws = file.for_each(|time, record| {
+        replay.record(time, record);
+        if replay.has_full_batch() {
+            add(replay.take_batch());
+        }
+    })?;
+    add(replay.take_batch());
     profile.books.lost_by_kernel = replay.lost;
-    profile.runs.push(run(&file.header, &clock));
+    profile.runs.push(run(&file.header, start.started, ended));
     Ok(Imported {
         profile,
         notices: notices(flaws, namer),
@@ -122,8 +148,7 @@ fn notices(flaws: Flaws, mut namer: SymbolNamer<KernelNamer, PerfMaps>) -> Vec<S
         .collect()
 }
 
-fn run(header: &Header, clock: &RecordingClock) -> Run {
-    let ended = u64::try_from(clock.finished).unwrap_or(0);
+fn run(header: &Header, started: u64, ended: u64) -> Run {
     let settings = [
         ("kernel", header.kernel_release.clone()),
         ("command", header.command.clone()),
@@ -133,7 +158,7 @@ fn run(header: &Header, clock: &RecordingClock) -> Run {
         .into_iter()
         .filter_map(|(name, value)| Some((name.into(), value?)));
     Run {
-        started: ended.saturating_sub(clock.duration()),
+        started,
         ended,
         finished: true,
         host: header.host.clone().unwrap_or_default(),

@@ -31,6 +31,7 @@ pub struct Attributes {
     pub(super) sample_type: u32,
     pub(super) branch_sample_type: u64,
     pub(super) user_registers: u64,
+    pub(super) interrupt_registers: u64,
 }
 
 impl Attributes {
@@ -54,6 +55,7 @@ impl Attributes {
             sample_type: word(offset_of!(perf_event_attr, sample_type))? as u32,
             branch_sample_type: word(offset_of!(perf_event_attr, branch_sample_type)).unwrap_or(0),
             user_registers: word(offset_of!(perf_event_attr, sample_regs_user)).unwrap_or(0),
+            interrupt_registers: word(offset_of!(perf_event_attr, sample_regs_intr)).unwrap_or(0),
         })
     }
 
@@ -62,7 +64,8 @@ impl Attributes {
         self.has(sys::PERF_SAMPLE_STACK_USER)
     }
 
-    pub(super) fn has(&self, field: u32) -> bool {
+    /// Whether its samples hold `field`, which is one of `PERF_SAMPLE_*`.
+    pub fn has(&self, field: u32) -> bool {
         self.sample_type & field != 0
     }
 

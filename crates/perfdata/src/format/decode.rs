@@ -5,35 +5,42 @@
 
 use perf_event_open_sys::bindings as sys;
 use profile::{Offset, RuntimeAddr};
-use record::{FileId, Mapped, Mode, SampleRecord, UserState};
+use record::{FileId, Mapped, Mode, SampleDetails, SampleRecord};
 use rustix::mm::ProtFlags;
 
-use super::attributes::{Attributes, EventList};
+use super::attributes::EventList;
 use super::fields::{ByteOrder, Fields};
 use super::framing::StoredRecord;
+use super::sample::SampleDecoder;
 
 pub enum Decoded<'a> {
     /// The sample's `source` is its event's index.
-    Sample {
-        sample: SampleRecord<'a>,
-        period: Option<u64>,
-    },
+    Sample(SampleRecord<'a>, SampleDetails),
     /// A sample with an id that none of the events has.
     StraySample,
     /// Executable memory of a process.
     Map(Mapped<'a>),
     /// The kernel's core or a module.
     KernelMap(Mapped<'a>),
-    Exec {
+    /// A thread has a new name.
+    Comm {
         pid: u32,
+        tid: u32,
+        name: &'a [u8],
+        is_exec: bool,
     },
-    Rename {
-        pid: u32,
-    },
-    NewProcess {
+    /// The thread `creator` of the process `parent` has made a thread or a process.
+    Fork {
         pid: u32,
         tid: u32,
         parent: u32,
+        creator: u32,
+        /// perf makes up forks for the tasks that were running already.
+        is_made_up: bool,
+    },
+    Cgroup {
+        id: u64,
+        path: &'a [u8],
     },
     Lost(u64),
     Throttled {
@@ -46,20 +53,15 @@ pub enum Decoded<'a> {
 pub struct RecordDecoder<'a> {
     events: &'a EventList,
     order: ByteOrder,
-    /// The registers that unwinding needs, or `None` if stacks cannot be unwound.
-    needed_registers: Option<u64>,
-    chain: Vec<u64>,
-    registers: Vec<u64>,
+    samples: SampleDecoder,
 }
 
 impl<'a> RecordDecoder<'a> {
-    pub fn new(events: &'a EventList, order: ByteOrder, needed_registers: Option<u64>) -> Self {
+    pub fn new(events: &'a EventList, order: ByteOrder, samples: SampleDecoder) -> Self {
         Self {
             events,
             order,
-            needed_registers,
-            chain: Vec::new(),
-            registers: Vec::new(),
+            samples,
         }
     }
 
@@ -69,70 +71,45 @@ impl<'a> RecordDecoder<'a> {
         let misc = u32::from(record.misc);
         Some(match record.kind {
             sys::PERF_RECORD_SAMPLE => match self.events.writer_of(body, true) {
-                Some(event) => self.sample(event, mode(misc), time, body)?,
+                Some(event) => {
+                    let (sample, details) = self.samples.decode(&self.events.all[event], body)?;
+                    let (source, mode) = (event as u64, mode(misc));
+                    Decoded::Sample(
+                        SampleRecord {
+                            time,
+                            source,
+                            mode,
+                            ..sample
+                        },
+                        details,
+                    )
+                }
                 None => Decoded::StraySample,
             },
             sys::PERF_RECORD_MMAP | sys::PERF_RECORD_MMAP2 => mapping(record.kind, misc, body)?,
-            sys::PERF_RECORD_COMM => match body.u32()? {
-                pid if misc & sys::PERF_RECORD_MISC_COMM_EXEC != 0 => Decoded::Exec { pid },
-                pid => Decoded::Rename { pid },
+            sys::PERF_RECORD_COMM => Decoded::Comm {
+                pid: body.u32()?,
+                tid: body.u32()?,
+                name: body.name(),
+                is_exec: misc & sys::PERF_RECORD_MISC_COMM_EXEC != 0,
             },
-            sys::PERF_RECORD_FORK => {
-                let (pid, parent, tid, _) = (body.u32()?, body.u32()?, body.u32()?, body.u32()?);
-                // perf makes up forks without a time for the tasks that were running already.
-                match pid != parent && body.u64()? != 0 {
-                    true => Decoded::NewProcess { pid, tid, parent },
-                    false => Decoded::Other,
-                }
-            }
+            sys::PERF_RECORD_FORK => Decoded::Fork {
+                pid: body.u32()?,
+                parent: body.u32()?,
+                tid: body.u32()?,
+                creator: body.u32()?,
+                is_made_up: body.u64()? == 0,
+            },
+            sys::PERF_RECORD_CGROUP => Decoded::Cgroup {
+                id: body.u64()?,
+                path: body.name(),
+            },
             sys::PERF_RECORD_LOST => Decoded::Lost(body.words(2)?.last()?),
             sys::PERF_RECORD_THROTTLE => Decoded::Throttled {
                 event: self.events.writer_of(body, false).unwrap_or(0),
             },
             _ => Decoded::Other,
         })
-    }
-
-    fn sample<'b>(
-        &'b mut self,
-        event: usize,
-        mode: Mode,
-        time: u64,
-        mut body: Fields<'b>,
-    ) -> Option<Decoded<'b>> {
-        let attr = &self.events.all[event];
-        let mut field = |field| body.group(if attr.has(field) { 8 } else { 0 });
-        field(sys::PERF_SAMPLE_IDENTIFIER)?;
-        let ip = field(sys::PERF_SAMPLE_IP)?.u64();
-        let mut task = field(sys::PERF_SAMPLE_TID)?;
-        field(sys::PERF_SAMPLE_TIME)?;
-        field(sys::PERF_SAMPLE_ADDR)?;
-        field(sys::PERF_SAMPLE_ID)?;
-        field(sys::PERF_SAMPLE_STREAM_ID)?;
-        let cpu = field(sys::PERF_SAMPLE_CPU)?.u32();
-        let period = field(sys::PERF_SAMPLE_PERIOD)?.u64();
-        self.chain.clear();
-        if attr.has(sys::PERF_SAMPLE_CALLCHAIN) {
-            let depth = body.u64()?;
-            self.chain.extend(body.words(depth)?);
-        }
-        let user = match self.needed_registers.filter(|_| attr.copies_stacks()) {
-            Some(needed) => user_state(attr, body, needed, &mut self.registers)?,
-            None => None,
-        };
-        let sample = SampleRecord {
-            time,
-            source: event as u64,
-            pid: task.u32().unwrap_or(u32::MAX),
-            tid: task.u32().unwrap_or(u32::MAX),
-            cpu: cpu.unwrap_or(0),
-            mode,
-            ip: RuntimeAddr(ip.unwrap_or(0)),
-            chain: &self.chain,
-            user,
-        };
-        let period = period.or(attr.period);
-        Some(Decoded::Sample { sample, period })
     }
 }
 
@@ -143,47 +120,6 @@ fn mode(misc: u32) -> Mode {
         sys::PERF_RECORD_MISC_USER => Mode::User,
         _ => Mode::Guest,
     }
-}
-
-/// Reads what follows a sample's call chain. The inner result is `None` for a kernel thread, and
-/// if some of the `needed` registers were not recorded.
-fn user_state<'a>(
-    attr: &Attributes,
-    mut body: Fields<'a>,
-    needed: u64,
-    registers: &'a mut Vec<u64>,
-) -> Option<Option<UserState<'a>>> {
-    if attr.has(sys::PERF_SAMPLE_RAW) {
-        let size = body.u32()?;
-        body.take(size.into())?;
-    }
-    if attr.has(sys::PERF_SAMPLE_BRANCH_STACK) {
-        let has = |field: u32| u64::from(attr.branch_sample_type & u64::from(field) != 0);
-        let branch_size = 24 + 8 * has(sys::PERF_SAMPLE_BRANCH_COUNTERS);
-        let branches = body.u64()?;
-        body.take(8 * has(sys::PERF_SAMPLE_BRANCH_HW_INDEX))?;
-        body.take(branches.checked_mul(branch_size)?)?;
-    }
-    let recorded = attr.user_registers;
-    if !attr.has(sys::PERF_SAMPLE_REGS_USER) || recorded & needed != needed {
-        return Some(None);
-    }
-    let abi = body.u64()?;
-    if abi == sys::PERF_SAMPLE_REGS_ABI_NONE.into() {
-        return Some(None);
-    }
-    let bits = (0..u64::BITS).filter(|bit| recorded >> bit & 1 == 1);
-    let values = bits.zip(body.words(recorded.count_ones().into())?);
-    registers.clear();
-    registers.extend(values.filter_map(|(bit, value)| (needed >> bit & 1 == 1).then_some(value)));
-    let reserved = body.u64()?;
-    let copy = body.take(reserved)?;
-    let used = if reserved == 0 { 0 } else { body.u64()? };
-    Some(Some(UserState {
-        is_32_bit: abi == sys::PERF_SAMPLE_REGS_ABI_32.into(),
-        registers,
-        stack: &copy[..used.min(reserved) as usize],
-    }))
 }
 
 fn mapping(kind: u32, misc: u32, mut body: Fields<'_>) -> Option<Decoded<'_>> {

@@ -11,6 +11,7 @@ mod fields;
 mod framing;
 mod header;
 mod order;
+mod sample;
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -29,6 +30,7 @@ use self::framing::{RecordReader, Storage};
 pub use self::header::Header;
 pub use self::order::Flaws;
 use self::order::Stream;
+use self::sample::SampleDecoder;
 use crate::error::{Error, Result};
 
 /// The file with the header, in a directory. The others have this name, a dot and a number.
@@ -117,7 +119,8 @@ impl PerfFile {
         let streams = std::iter::once(main).chain(parts).collect();
 
         let registers = record::register_mask().filter(|_| self.is_of_this_architecture());
-        let mut decoder = RecordDecoder::new(&self.events, self.order, registers);
+        let mut decoder =
+            RecordDecoder::new(&self.events, self.order, SampleDecoder::new(registers));
         order::merge(streams, &self.events, self.order, |time, record| {
             take(time, decoder.decode(record, time).ok_or(Error::Damaged)?);
             Ok(())
