@@ -37,11 +37,14 @@ pub fn recorder(
         ..CountingOptions::default()
     };
     let mut recorder = Recorder::new(events, sources.iter().copied().zip(0..), options);
+    if let Some(machine) = &file.header.architecture {
+        recorder.set_machine(machine);
+    }
     if all_have(sys::PERF_SAMPLE_TIME) {
         recorder.set_origin(start);
     }
     if all_have(sys::PERF_SAMPLE_CGROUP) {
-        recorder.set_cgroups(Box::new(cgroups), None);
+        recorder.set_cgroups(Box::new(cgroups));
     }
     Ok(recorder)
 }
