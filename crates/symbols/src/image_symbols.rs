@@ -33,6 +33,7 @@ pub struct ImageSymbols {
     image: Image,
     locator: Locator,
     rules: Rules,
+    splits_unnamed: bool,
     files: OnceLock<ObjectFiles>,
     /// The kernel's list of symbols. Only a sample tree needs it, having no stored names.
     kallsyms: OnceLock<Result<Kallsyms, Problem>>,
@@ -49,6 +50,7 @@ impl ImageSymbols {
             image: image.clone(),
             locator: locator.clone(),
             rules,
+            splits_unnamed: false,
             files: OnceLock::new(),
             kallsyms: OnceLock::new(),
             names: RwLock::default(),
@@ -57,13 +59,30 @@ impl ImageSymbols {
         }
     }
 
+    /// Divides the code that has no name into functions by its unwind entries, each named
+    /// `[IMAGE+0xSTART]`. That needs the binary, and code without an entry stays in the placeholder.
+    #[must_use]
+    pub fn splitting_unnamed(self) -> Self {
+        Self {
+            splits_unnamed: self.image.kind == ImageKind::File,
+            ..self
+        }
+    }
+
+    /// Whether `symbol` is the placeholder, or a function that was split from it.
+    pub fn is_unnamed(&self, symbol: &Symbol) -> bool {
+        let at = symbol.start;
+        symbol.is_placeholder
+            || self.splits_unnamed && self.stored_at(at).is_none() && self.found_at(at).is_none()
+    }
+
     /// The function at `offset`, or else the image's placeholder. It is `None` only under
     /// [`Rules::OProfile`], which drops samples outside symbols.
     pub fn symbol_at(&self, offset: Offset) -> Option<Symbol> {
         if let Some(function) = self.stored_at(offset) {
             return Some(self.symbol_of(function));
         }
-        if let Some(function) = self.found_at(offset) {
+        if let Some(function) = self.found_at(offset).or_else(|| self.unnamed_at(offset)) {
             return Some(self.symbol_of(&function));
         }
         let mut end = u64::MAX;
@@ -259,6 +278,12 @@ impl ImageSymbols {
             Some(kallsyms) => kallsyms.function_at(offset),
             None => self.files()?.table()?.at(offset),
         }
+    }
+
+    fn unnamed_at(&self, offset: Offset) -> Option<Function> {
+        let files = self.splits_unnamed.then(|| self.needed_files())??;
+        let gap = files.table()?.gap_around(offset);
+        files.unnamed()?.at(offset, gap, &self.image.path)
     }
 
     fn has_found_symbols(&self) -> bool {

@@ -24,6 +24,7 @@
 
 mod address_map;
 mod build_id;
+mod copied_code;
 mod demangle;
 mod descriptors;
 mod dwarf;
@@ -37,8 +38,11 @@ mod locate;
 mod object_files;
 mod problem;
 mod recording;
+mod runtimes;
 mod table;
+mod unnamed;
 
+pub use copied_code::LoadedCode;
 pub use demangle::{Demangling, demangle};
 pub use dwarf::SourceLine;
 pub use image_files::ImageFiles;
@@ -51,6 +55,7 @@ pub use object::Architecture;
 pub use object_files::Binary;
 pub use problem::{Error, Problem};
 pub use recording::{FunctionTable, identify, identify_bytes};
+pub use runtimes::{Runtime, method_name};
 
 /// How samples are attributed to symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,6 +16,7 @@ use crate::dwarf::DebugInfo;
 use crate::go::GoLines;
 use crate::locate::{Finder, FoundFile, Locator};
 use crate::table::SymbolTable;
+use crate::unnamed::UnnamedFunctions;
 use crate::{Problem, Rules};
 
 /// A file that holds an image's code.
@@ -39,6 +40,7 @@ pub(crate) struct ObjectFiles {
     finder: Finder,
     rules: Rules,
     table: OnceLock<Option<SymbolTable>>,
+    unnamed: OnceLock<Option<UnnamedFunctions>>,
     debug_info: OnceLock<Option<DebugInfo>>,
     go_lines: OnceLock<Option<GoLines>>,
     described: OnceLock<Option<(Binary, Option<TempPath>)>>,
@@ -66,6 +68,7 @@ impl ObjectFiles {
             finder,
             rules,
             table: OnceLock::new(),
+            unnamed: OnceLock::new(),
             debug_info: OnceLock::new(),
             go_lines: OnceLock::new(),
             described: OnceLock::new(),
@@ -89,6 +92,14 @@ impl ObjectFiles {
             ))
         });
         table.as_ref()
+    }
+
+    pub fn unnamed(&self) -> Option<&UnnamedFunctions> {
+        let unnamed = self.unnamed.get_or_init(|| {
+            let binary = &self.binary.as_ref().ok()?.elf;
+            Some(UnnamedFunctions::read(binary, self.address_map.clone()?))
+        });
+        unnamed.as_ref()
     }
 
     /// Why files, or parts of them, could not be read so far. A file gets only its first cause.

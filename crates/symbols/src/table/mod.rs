@@ -94,6 +94,14 @@ impl SymbolTable {
         })
     }
 
+    /// The offsets between the functions before and after `offset`, which is in none.
+    pub fn gap_around(&self, Offset(offset): Offset) -> Range<u64> {
+        let count = self.entries.partition_point(|e| e.range.start <= offset);
+        let (before, after) = self.entries.split_at(count);
+        before.last().map_or(0, |entry| entry.range.end)
+            ..after.first().map_or(u64::MAX, |entry| entry.range.start)
+    }
+
     /// The source file that the symbol table gives for a local symbol.
     pub fn file_at(&self, offset: Offset) -> Option<String> {
         let entry = self.entry_at(offset)?;

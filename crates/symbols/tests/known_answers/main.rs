@@ -11,3 +11,4 @@ mod modules;
 mod names;
 mod peers;
 mod support;
+mod unnamed;
