@@ -1,0 +1,154 @@
+//! Loads the agent into one running JVM.
+
+use std::fs::{self, File};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use guard::RootedPath;
+use perf::Process;
+use rustix::fs::StatVfsMountFlags;
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::error::cannot;
+use crate::lease::Lease;
+use crate::socket::Connection;
+use crate::user::{User, path_of};
+use crate::{Agent, Error, Jvm, agent};
+
+/// HotSpot uses this directory whatever `java.io.tmpdir` and `TMPDIR` say.
+const TMP: &str = "/tmp";
+/// How long a JVM may take to start, and then to open its socket.
+const PATIENCE: Duration = Duration::from_secs(10);
+const REST_OF_START: Duration = Duration::from_secs(3);
+const LOOK_AGAIN: Duration = Duration::from_millis(20);
+
+/// The agent works in the JVM until this is dropped.
+pub(crate) struct Attachment {
+    _lock: File,
+    /// A copy of the agent. It stays while the recorder may look for its symbols.
+    copy: Option<TempDir>,
+    user: User,
+    /// The path of `copy` leads through this descriptor.
+    _tmp: OwnedFd,
+}
+
+impl Attachment {
+    /// Waits for a JVM that is still starting, for as long as the agent `is_wanted`.
+    pub fn new(jvm: Jvm, agent: &Agent, is_wanted: impl Fn() -> bool) -> Result<Self, Error> {
+        let user = jvm.user()?;
+        // Its directories are closed to a user who cannot act as its own, with a less helpful error.
+        user.run(|| Ok(()))?;
+        let tmp = RootedPath::new(jvm.root(), TMP).follow();
+        let tmp = tmp.and_then(|tmp| tmp.open_directory());
+        let tmp = tmp.map_err(cannot("open its /tmp"))?;
+        let lease = user.run(|| Lease::new_in(&path_of(&tmp)).map_err(|_| Error::NoTmp))?;
+        let (copy, path) = place(&jvm, agent, user, &tmp)?;
+        let load = || {
+            let connection = connect(jvm.process, user, &tmp, &is_wanted)?;
+            connection.load(&path, &lease.option(Path::new(TMP)))
+        };
+        // A JVM takes requests a little before it has finished starting, and has events to give.
+        let deadline = Instant::now() + REST_OF_START;
+        let mut loaded = load();
+        while matches!(loaded, Err(Error::NoEvents)) && Instant::now() < deadline {
+            std::thread::sleep(LOOK_AGAIN);
+            loaded = load();
+        }
+        let attachment = Self {
+            _lock: lease.into_lock(),
+            copy,
+            user,
+            _tmp: tmp,
+        };
+        loaded.map(|()| attachment)
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        let copy = self.copy.take().map(TempDir::keep);
+        let remove = |copy| fs::remove_dir_all(copy).map_err(cannot("remove the agent's copy"));
+        // It only takes up room.
+        let _ = self.user.run(|| copy.map(remove).transpose());
+    }
+}
+
+/// The path by which `jvm` can load the agent, and the copy that was made for that, if any.
+fn place(
+    jvm: &Jvm,
+    agent: &Agent,
+    user: User,
+    tmp: &OwnedFd,
+) -> Result<(Option<TempDir>, PathBuf), Error> {
+    // By a path it might load a second agent, or find that an earlier copy has been deleted.
+    if jvm.has_agent_loaded() {
+        return Ok((None, agent::SONAME.into()));
+    }
+    let is_seen = agent.is_seen_from(&jvm.root());
+    user.run(|| {
+        if is_seen && agent.is_readable() {
+            return Ok((None, agent.path()));
+        }
+        let mount = rustix::fs::statvfs(path_of(tmp)).map_err(cannot("examine its /tmp"))?;
+        if mount.f_flag.contains(StatVfsMountFlags::NOEXEC) {
+            return Err(Error::Unreachable(agent.path()));
+        }
+        let copy = agent.copy_to(&path_of(tmp));
+        let (copy, path) = copy.map_err(cannot("copy the agent to its /tmp"))?;
+        Ok((Some(copy), Path::new(TMP).join(path)))
+    })
+}
+
+fn connect(
+    process: Process,
+    user: User,
+    tmp: &OwnedFd,
+    is_wanted: impl Fn() -> bool,
+) -> Result<Connection, Error> {
+    let mut jvm = Jvm::of(process).ok_or(Error::Ended)?;
+    let own_pid = jvm.own_pid();
+    let open = || user.run(|| Connection::open(tmp, own_pid, process.pid));
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        // In this order, because a JVM that is safe to signal has also said whether it attaches.
+        let is_safe = jvm.is_safe_to_signal();
+        jvm.check_attachable()?;
+        if let Some(connection) = open()? {
+            return Ok(connection);
+        }
+        if Instant::now() > deadline || !is_wanted() {
+            return Err(Error::NotReady);
+        } else if is_safe {
+            break;
+        }
+        std::thread::sleep(LOOK_AGAIN);
+        jvm = Jvm::of(process).ok_or(Error::Ended)?;
+    }
+
+    // Without this file the JVM would take the signal for a request to print its threads.
+    let trigger = path_of(tmp).join(format!(".attach_pid{own_pid}"));
+    let create = || {
+        let _ = fs::remove_file(&trigger);
+        File::create_new(&trigger).map_err(cannot("create a file in its /tmp"))
+    };
+    user.run(create)?;
+    let wait = || {
+        let pid = Pid::from_raw(process.pid.cast_signed()).filter(|_| !process.has_ended());
+        kill_process(pid.ok_or(Error::Ended)?, Signal::QUIT).map_err(cannot("signal it"))?;
+        let deadline = Instant::now() + PATIENCE;
+        while Instant::now() < deadline {
+            std::thread::sleep(LOOK_AGAIN);
+            match open()? {
+                Some(connection) => return Ok(connection),
+                None if process.has_ended() => return Err(Error::Ended),
+                None => {}
+            }
+        }
+        Err(Error::NoAnswer)
+    };
+    let connection = wait();
+    let _ = fs::remove_file(&trigger);
+    connection
+}

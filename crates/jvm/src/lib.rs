@@ -1,0 +1,28 @@
+//! Finds running JVMs, and loads the JVMTI agent into them.
+//!
+//! HotSpot takes requests on a socket in its `/tmp`, which it opens when it gets SIGQUIT and finds
+//! a trigger file. That signal ends most other programs, so it goes only to a process that is
+//! surely a JVM. The agent works while its [`Loader`] lives, and is idle afterwards.
+//!
+//! ```
+//! use oprofile_jvm::Jvm;
+//!
+//! let this = perf::Process::find(std::process::id()).unwrap();
+//! assert!(Jvm::of(this).is_none());
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod agent;
+mod attach;
+mod error;
+mod jvm;
+mod lease;
+mod loader;
+mod socket;
+mod user;
+
+pub use agent::Agent;
+pub use error::Error;
+pub use jvm::{Jvm, is_jvm_library};
+pub use loader::{Loader, Outcome};
