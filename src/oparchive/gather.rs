@@ -1,6 +1,6 @@
 //! Choosing the files of an archive.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
@@ -68,6 +68,12 @@ pub fn contents(loaded: &Loaded, spec: &Specification, flags: &Flags) -> Result<
     add_images(&mut contents, &needed, &loaded.locator);
     if flags.sources {
         sources::add(&mut contents, &needed, loaded, flags.common.root.as_deref());
+    }
+    let roots = needed
+        .iter()
+        .filter_map(|n| loaded.locator.process_root(n.image));
+    for root in BTreeSet::from_iter(roots) {
+        contents.confine_to(&root);
     }
     for (name, part) in &parts {
         match &part.sessions[..] {

@@ -20,7 +20,7 @@ pub fn add(
     loaded: &Loaded,
     root: Option<&Path>,
 ) {
-    let search = reporting::source_search(&loaded.locations)
+    let search = reporting::source_search(&loaded.locations, &loaded.locator)
         .with_directories(root.map(Into::into).into_iter().collect(), Vec::new());
     let found: Vec<_> = with_progress("Finding sources", || {
         let images = needed.par_iter();

@@ -10,7 +10,9 @@ use report::{By, Narrowed, Request, SourceSearch, Specification, SpecificationEr
 use sampledb::{Session, SessionStore};
 use symbols::{Locator, Search};
 
-use super::{CommonFlags, hints, list, no_match, shortcomings, timeline, with_progress};
+use super::{
+    CommonFlags, containers, hints, list, no_match, shortcomings, timeline, with_progress,
+};
 use crate::cli::{self, Failure};
 
 /// How a tool says which session directory it chose, when none was given.
@@ -99,6 +101,7 @@ pub fn load(
         Purpose::Copy => (None, true),
     };
     let mut locations = locations(spec, flags)?;
+    let with_timeline = locations[0].clone();
     if !needs_timeline && narrowing.words().is_empty() {
         locations = Vec::from_iter(locations.into_iter().map(SessionStore::without_timeline));
     }
@@ -174,8 +177,12 @@ pub fn load(
             session.path.display()
         ));
     }
+    let narrowed = timeline::narrow(&mut sessions, &narrowing, by)?;
+    if spec.archives.is_empty() {
+        containers::search(&locator, with_timeline, &sessions);
+    }
     Ok(Loaded {
-        narrowed: timeline::narrow(&mut sessions, &narrowing, by)?,
+        narrowed,
         locator,
         locations,
         sessions,
@@ -194,15 +201,15 @@ impl Loaded {
     }
 }
 
-/// A search for sources that knows the archives among `locations`.
-pub fn source_search(locations: &[SessionStore]) -> SourceSearch {
+/// A search for sources that knows the archives among `locations`, and the containers.
+pub fn source_search(locations: &[SessionStore], locator: &Locator) -> SourceSearch {
     let archives = locations.iter().filter_map(|location| {
         Some((
             location.archive_root()?.to_owned(),
             location.holds_sources(),
         ))
     });
-    SourceSearch::new(archives.collect())
+    SourceSearch::new(archives.collect()).with_locator(locator)
 }
 
 fn locations(spec: &Specification, flags: &CommonFlags) -> Result<Vec<SessionStore>> {

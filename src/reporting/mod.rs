@@ -1,6 +1,7 @@
 //! What opreport, opannotate, opgprof and oparchive share: flags, reading the sessions that a
 //! specification names, and what to tell the user on the way.
 
+mod containers;
 mod flags;
 mod hints;
 mod load;

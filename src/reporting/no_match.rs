@@ -52,7 +52,7 @@ fn likely_cause(empty: &Profile) -> String {
     match settings.find(|(name, _)| name == Run::NOT_PROFILED) {
         Some((_, processes)) => format!(
             "The process did little itself, and these were not profiled: {processes}.\n\
-             Add them to operf's --pid, or use --system-wide."
+             Give operf --children to profile them too."
         ),
         None => "The run was too short or idle: profile more work, or give operf --events with \
                  a smaller count."

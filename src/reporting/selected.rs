@@ -98,7 +98,7 @@ impl SelectedProfile {
     }
 
     pub fn sources(&self) -> SourceSearch {
-        source_search(&self.locations)
+        source_search(&self.locations, &self.locator)
     }
 }
 

@@ -6,6 +6,7 @@ mod call_graphs;
 mod clients;
 mod columns;
 mod comparisons;
+mod containers;
 mod fixture;
 mod gprof;
 mod inputs;

@@ -7,8 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use guard::RootedPath;
 use profile::{Image, Whereabouts};
-use symbols::Binary;
+use symbols::{Binary, Locator};
 
 use crate::pattern::Pattern;
 
@@ -27,13 +28,15 @@ pub struct SourceSearch {
     excluded: Vec<Pattern>,
     /// The roots of the archives that are read, each with whether it was made with its sources.
     archives: Vec<(PathBuf, bool)>,
+    /// Knows which binaries are in a container, where their sources are looked for too.
+    locator: Option<Locator>,
 }
 
 pub struct SourceFile {
     /// The path to show: where the file was found, less any archive's root, or else its name in the
     /// debug information.
     pub path: PathBuf,
-    /// Where to read it, unless that would be outside an archive.
+    /// Where to read it, unless that would be outside an archive, or private and outside a container.
     pub on_this_machine: Option<PathBuf>,
 }
 
@@ -41,7 +44,8 @@ impl SourceFile {
     pub fn read(&self) -> io::Result<Vec<u8>> {
         let Some(path) = &self.on_this_machine else {
             return Err(io::Error::other(
-                "not in the archive: name your copy with --search-dirs, which may be /",
+                "not in the archive or the container: name your copy with --search-dirs, which \
+                 may be /",
             ));
         };
         // A device or a FIFO might never end; nor might a file in `/proc`, whose size is 0.
@@ -54,7 +58,7 @@ impl SourceFile {
             )));
         }
         let mut text = Vec::new();
-        (File::open(path)?.take(metadata.len())).read_to_end(&mut text)?;
+        (open(path)?.take(metadata.len())).read_to_end(&mut text)?;
         Ok(text)
     }
 
@@ -87,6 +91,11 @@ impl SourceSearch {
         }
     }
 
+    pub fn with_locator(self, locator: &Locator) -> Self {
+        let locator = Some(locator.clone());
+        Self { locator, ..self }
+    }
+
     pub fn with_filters(self, included: &[OsString], excluded: &[OsString]) -> Self {
         let patterns = |globs: &[OsString]| globs.iter().map(|glob| Pattern::new(glob)).collect();
         Self {
@@ -103,6 +112,11 @@ impl SourceSearch {
     /// Whether `image` may have come with an archive, so that its source names are not trusted.
     pub(crate) fn is_archived(&self, image: &Image) -> bool {
         image.whereabouts != Whereabouts::Host && !self.archives.is_empty()
+    }
+
+    /// The root of the container that `image` was found in, if it was found in one.
+    pub(crate) fn container_of(&self, image: &Image) -> Option<PathBuf> {
+        self.locator.as_ref()?.process_root(image)
     }
 
     /// Finds the file that the debug information of `image` calls `name`.
@@ -124,6 +138,19 @@ impl SourceSearch {
         let mut candidates = self.search_dirs.iter().map(|dir| dir.join(rest));
         if let Some(found) = candidates.find(|path| path.is_file()) {
             return here(found);
+        }
+        if let Some(root) = self.container_of(image) {
+            // It may have been built outside. But a container's root user is no reason to show
+            // this machine's private files.
+            let outside = here(name.to_owned());
+            let inside = symbols::inside(&root, name);
+            if inside.is_none() && !is_private(&outside.path) {
+                return outside;
+            }
+            return SourceFile {
+                path: name.to_owned(),
+                on_this_machine: inside,
+            };
         }
         if !self.is_archived(image) {
             return here(name.to_owned());
@@ -166,6 +193,23 @@ pub fn source_lines(text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
         line.strip_suffix(b"\r")
             .map_or((line, false), |line| (line, true))
     })
+}
+
+/// Whether the file, or a directory on the way to it, is closed to some users.
+fn is_private(path: &Path) -> bool {
+    let lacks = |path: &Path, bit| path.metadata().is_ok_and(|file| file.mode() & bit == 0);
+    lacks(path, 0o004) || (path.ancestors().skip(1)).any(|directory| lacks(directory, 0o001))
+}
+
+/// Below `/proc/PID/root`, a link that the process has made meanwhile must not lead outside.
+fn open(path: &Path) -> io::Result<File> {
+    let root = PathBuf::from_iter(path.iter().take(4));
+    match path.strip_prefix(&root) {
+        Ok(inside) if root.starts_with("/proc") && root.ends_with("root") => {
+            RootedPath::new(&root, inside).follow()?.open()
+        }
+        _ => File::open(path),
+    }
 }
 
 fn canonical(path: PathBuf) -> PathBuf {

@@ -79,6 +79,7 @@ impl<'a> Assembly<'a> {
         let adds_source = objdump.source
             && !objdump.names_source_directory()
             && (sources.is_archived(image)
+                || sources.container_of(image).is_some()
                 || sources.has_directories()
                 || (runs.par_iter()).any(|(_, range)| objdump.could_block(binary, range.clone())));
         objdump.source &= !adds_source;

@@ -7,11 +7,11 @@ use super::{Part, ShareChange};
 use crate::breakdown::paired;
 use crate::{Breakdown, By, ColumnCounts, FunctionId, Group, NamedCode, ResolvedFunction, share};
 
-/// A function stands out in a group if its share there is so many times its share of all samples,
+/// A function stands out in a group if its share there is so many times its share of all samples.
 const UNUSUAL_FACTOR: f64 = 5.0;
-/// and if it has enough samples there to matter, and not to be chance.
+/// It needs this many samples on top of that, or a rare function's few would do so by chance.
+const BEYOND_CHANCE: f64 = 3.0;
 const LEAST_UNUSUAL_SHARE: f64 = 0.02;
-const LEAST_UNUSUAL_COUNT: u64 = 8;
 
 #[non_exhaustive]
 pub struct GroupSummary<'a> {
@@ -43,9 +43,10 @@ impl<'a> GroupSummary<'a> {
             let usual = |id: &FunctionId| share(overall[id], totals.get(0));
             let hottest = functions.keys().min_by_key(|id| Reverse(functions[*id]));
             let unusual = functions.keys().filter(|&id| {
+                let expected = usual(id) * counts.get(0) as f64;
                 Some(id) != hottest
-                    && functions[id] >= LEAST_UNUSUAL_COUNT
-                    && here(id) >= LEAST_UNUSUAL_SHARE.max(UNUSUAL_FACTOR * usual(id))
+                    && functions[id] as f64 >= UNUSUAL_FACTOR * expected + BEYOND_CHANCE
+                    && here(id) >= LEAST_UNUSUAL_SHARE
             });
             let unusual = unusual.min_by_key(|id| Reverse(functions[*id]));
             let notable = hottest.into_iter().chain(unusual);

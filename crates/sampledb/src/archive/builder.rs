@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use guard::RootedPath;
 use profile::{Image, ImageId, Profile, Whereabouts};
 
 use super::member::{Member, MemberData};
@@ -58,6 +59,19 @@ impl ArchiveBuilder {
                 first.display()
             );
             self.warnings.push(warning);
+        }
+    }
+
+    /// Makes the files so far that lie below `root` open as if that were `/`. A container can put a
+    /// link in the place of its file between its being found and its being copied.
+    pub fn confine_to(&mut self, root: &Path) {
+        for Member { origin, data, .. } in &mut self.members {
+            let inside = origin
+                .as_ref()
+                .and_then(|path| path.strip_prefix(root).ok());
+            if let (Some(inside), MemberData::File) = (inside, &*data) {
+                *data = MemberData::FileBelow(RootedPath::new(root, inside));
+            }
         }
     }
 

@@ -45,7 +45,10 @@ impl ArchiveBuilder {
             let Err(error) = write(&mut cursor, &member.name, source) else {
                 continue;
             };
-            let is_extra = matches!(member.data, MemberData::File | MemberData::Directory);
+            let is_extra = matches!(
+                member.data,
+                MemberData::File | MemberData::FileBelow(_) | MemberData::Directory
+            );
             match session {
                 Some(session) => {
                     // OProfile would take a part of a tree for the whole.

@@ -1,11 +1,12 @@
 //! One file of a new archive. If it cannot be read, that costs only itself and a warning.
 
-use std::io::Read;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use guard::Links;
+use guard::{Links, RootedPath};
 use rustix::fs::{CWD, FileType};
 
 use crate::dir::{SHARED_DIR, SHARED_FILE};
@@ -15,6 +16,8 @@ use crate::{Error, Result};
 pub enum MemberData {
     /// A file that the user's options or the profile name.
     File,
+    /// Such a file in a container, where no link may lead outside.
+    FileBelow(RootedPath),
     /// A file of a session, where no link is followed.
     SessionFile,
     /// Contents that were made for the archive, such as those derived from a profile.
@@ -48,7 +51,8 @@ impl OpenMember<'_> {
 impl Member {
     pub fn open(&self) -> Result<OpenMember<'_>> {
         let path = self.origin.as_deref().unwrap_or(&self.name);
-        let links = match &self.data {
+        let open = |links| guard::open_regular(CWD, path, links);
+        let opened = match &self.data {
             MemberData::Bytes(bytes) => return Ok(made_now(bytes, SHARED_FILE)),
             MemberData::Directory => {
                 return Ok(made_now(
@@ -56,11 +60,11 @@ impl Member {
                     FileType::Directory.as_raw_mode() | SHARED_DIR,
                 ));
             }
-            MemberData::File => Links::Any,
-            MemberData::SessionFile => Links::Never,
+            MemberData::File => open(Links::Any),
+            MemberData::FileBelow(place) => open_below(place).map_err(guard::Error::Io),
+            MemberData::SessionFile => open(Links::Never),
         };
-        let (file, metadata) =
-            guard::open_regular(CWD, path, links).map_err(|e| Error::guarded("read", path, e))?;
+        let (file, metadata) = opened.map_err(|error| Error::guarded("read", path, error))?;
         Ok(OpenMember {
             contents: Box::new(file),
             size: metadata.len(),
@@ -79,6 +83,11 @@ impl Member {
 /// The warning about a file that is missing from the archive because of `error`.
 pub fn left_out(error: &Error) -> String {
     format!("warning: {error}; left out of the archive")
+}
+
+fn open_below(place: &RootedPath) -> io::Result<(File, Metadata)> {
+    let file = place.follow()?.open()?;
+    file.metadata().map(|metadata| (file, metadata))
 }
 
 fn made_now(bytes: &[u8], mode: u32) -> OpenMember<'_> {

@@ -1,16 +1,18 @@
-//! Finds an image's binary: at its path, in an archive or a root, or in the `-p` directories.
+//! Finds an image's binary: at its path, in an archive, a root or a container, or in the `-p`
+//! directories.
 
 mod checked_file;
 mod debuginfod;
 mod finder;
 mod found_file;
 mod image_path;
+mod process_roots;
 mod stored_functions;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use guard::RootedPath;
 use profile::{Identity, Image, ImageKind, Whereabouts};
@@ -20,6 +22,7 @@ use crate::problem::{Error, Problem, ProblemLog};
 use debuginfod::Debuginfod;
 use found_file::Access;
 use image_path::{ImagePath, may_be};
+use process_roots::ProcessRoots;
 
 pub(crate) use checked_file::CheckedFile;
 pub(crate) use finder::Finder;
@@ -37,9 +40,17 @@ pub struct Search {
 #[derive(Clone)]
 pub struct Locator(Arc<Shared>);
 
+impl std::fmt::Debug for Locator {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = out.debug_struct("Locator");
+        fields.field("root", &self.0.root).finish_non_exhaustive()
+    }
+}
+
 struct Shared {
     root: Option<PathBuf>,
     image_path: ImagePath,
+    process_roots: OnceLock<ProcessRoots>,
     debuginfod: Option<Arc<Debuginfod>>,
     has_explained_mtime: AtomicBool,
 }
@@ -51,12 +62,13 @@ impl Locator {
         Ok(Self(Arc::new(Shared {
             image_path: ImagePath::new(&search.image_dirs, &roots)?,
             root: search.root,
+            process_roots: OnceLock::new(),
             debuginfod: search.debuginfod.then(Arc::default),
             has_explained_mtime: AtomicBool::new(false),
         })))
     }
 
-    /// The path that specifications match and symbol reports print. It opens no file.
+    /// The path that specifications match and symbol reports print. Without `-p`, it opens no file.
     pub fn resolve(&self, image: &Image) -> PathBuf {
         use ImageKind::{File, Module, Vmlinux};
         if !matches!(image.kind, File | Module | Vmlinux) {
@@ -86,6 +98,7 @@ impl Locator {
         };
         roots.extend(self.0.root.clone());
         if roots.is_empty() {
+            roots.extend(self.process_root(image));
             roots.push("/".into());
         }
         roots
