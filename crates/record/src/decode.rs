@@ -6,6 +6,7 @@ use perf_event_open_sys::bindings as sys;
 use profile::{Offset, RuntimeAddr};
 
 use crate::raw::{Fields, RawRecord};
+use crate::throttling::Throttling;
 use crate::{
     Change, FileId, KernelSymbol, Mapped, SampleDetails, SampleLayout, SampleRecord, ThreadChange,
 };
@@ -42,6 +43,7 @@ pub struct Decoder {
     has_build_ids: bool,
     /// The current sample's chain and registers, aligned.
     words: Vec<u64>,
+    throttling: Throttling,
 }
 
 impl Decoder {
@@ -51,6 +53,7 @@ impl Decoder {
             has_cgroups: false,
             has_build_ids: true,
             words: Vec::new(),
+            throttling: Throttling::default(),
         }
     }
 
@@ -96,7 +99,7 @@ impl Decoder {
         self.layout.sample(raw, cpu, &mut self.words)
     }
 
-    fn side_band<'a>(&self, raw: RawRecord<'a>) -> Option<Record<'a>> {
+    fn side_band<'a>(&mut self, raw: RawRecord<'a>) -> Option<Record<'a>> {
         let (kind, misc) = (raw.kind, u32::from(raw.misc));
         let (mut body, time) = raw.fields_and_time()?;
         let change = |change| Record::Change { time, change };
@@ -123,9 +126,14 @@ impl Decoder {
             }
             sys::PERF_RECORD_LOST => Record::Lost(body.words(2)?.last()?),
             sys::PERF_RECORD_LOST_SAMPLES => Record::Lost(body.u64()?),
-            sys::PERF_RECORD_THROTTLE => Record::Throttled {
-                source: body.words(2)?.last()?,
-            },
+            sys::PERF_RECORD_THROTTLE => {
+                let source = body.words(2)?.last()?;
+                let ((pid, _), _) = raw.writer()?;
+                match self.throttling.misses_work(source, pid, time) {
+                    true => Record::Throttled { source },
+                    false => Record::Other,
+                }
+            }
             sys::PERF_RECORD_KSYMBOL => {
                 let (start, size) = (RuntimeAddr(body.u64()?), body.u32()?.into());
                 let (_kind, flags) = (body.u16()?, body.u16()?);

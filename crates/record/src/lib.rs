@@ -47,6 +47,7 @@ mod space;
 mod stack;
 mod tally;
 mod tasks;
+mod throttling;
 mod unwind;
 mod wall_clock;
 mod weight;

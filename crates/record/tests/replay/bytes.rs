@@ -109,13 +109,16 @@ fn each_field_is_found() {
 fn losses_and_throttling_reach_the_books() {
     let trailer = [ids(7, 8), words(&[60, SOURCE])].concat();
     let lost = record(2, 0, &[words(&[SOURCE, 33]), trailer.clone()]);
-    let ring = [lost, record(5, 0, &[words(&[60, SOURCE, 99]), trailer])].concat();
+    let throttle = record(5, 0, &[words(&[60, SOURCE, 99]), trailer]);
+    let ring = [lost, throttle.clone(), throttle].concat();
     let (mut decoder, mut records) = (Decoder::new(UNWINDING), raw_records(&ring));
     assert!(matches!(
         decoder.decode(records.next().unwrap(), 0),
         Record::Lost(33)
     ));
 
+    let once = decoder.decode(records.next().unwrap(), 0);
+    assert!(matches!(once, Record::Other));
     let Record::Throttled { source } = decoder.decode(records.next().unwrap(), 0) else {
         panic!("no throttling")
     };
