@@ -2,6 +2,7 @@
 //! in many more kinds of file.
 
 mod changes;
+mod copies;
 mod debug_files;
 mod descriptors;
 mod kernel;

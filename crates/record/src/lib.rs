@@ -57,7 +57,7 @@ pub use code::{Backing, Code, Container, ImageReader, Region};
 pub use decode::{Decoder, Record};
 pub use image_bytes::ImageBytes;
 pub use layout::{SampleLayout, copy_without_unused_stack};
-pub use maps::{FileId, Mapped, MappedKind, parse_maps};
+pub use maps::{FileId, Mapped, MappedKind, parse_all_maps, parse_maps};
 pub use nameless::Nameless;
 pub use options::CountingOptions;
 pub use origin::Origin;

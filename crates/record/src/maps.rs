@@ -99,12 +99,25 @@ impl<'a> Mapped<'a> {
 
 /// The executable mappings in the text of `/proc/PID/maps`.
 pub fn parse_maps(pid: u32, maps: &[u8]) -> impl Iterator<Item = Mapped<'_>> {
+    parse_with_access(pid, maps, "x")
+}
+
+/// Like [`parse_maps`], with the mappings of data too.
+pub fn parse_all_maps(pid: u32, maps: &[u8]) -> impl Iterator<Item = Mapped<'_>> {
+    parse_with_access(pid, maps, "")
+}
+
+fn parse_with_access<'a>(
+    pid: u32,
+    maps: &'a [u8],
+    wanted: &'static str,
+) -> impl Iterator<Item = Mapped<'a>> {
     maps.split(|&byte| byte == b'\n').filter_map(move |line| {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut next = || str::from_utf8(fields.next()?).ok();
         let hex = |digits| u64::from_str_radix(digits, 16).ok();
         let (start, end) = next()?.split_once('-')?;
-        next().filter(|access| access.contains('x'))?;
+        next().filter(|access| access.contains(wanted))?;
         let offset = Offset(hex(next()?)?);
         let (major, minor) = next()?.split_once(':')?;
         let device = (hex(major)? as u32, hex(minor)? as u32);

@@ -116,13 +116,12 @@ impl Intake {
 
     fn mapped(&mut self, time: u64, mapped: &Mapped<'_>, code: Arc<Code>) {
         self.jit.notice(mapped, &code, time, &mut self.updates.jit);
-        self.recorder.change(
-            time,
-            Change::Map {
-                pid: mapped.pid,
-                mapping: mapped.of(code),
-            },
-        );
+        let may_be_copy = code.image().is_none() && mapped.is_compilers();
+        let copies = may_be_copy.then(|| self.images.copies_in(mapped));
+        let pid = mapped.pid;
+        for mapping in std::iter::once(mapped.of(code)).chain(copies.unwrap_or_default()) {
+            self.recorder.change(time, Change::Map { pid, mapping });
+        }
     }
 
     /// Replaces what is known of `process`, from `time` on, with what was read from `/proc`.

@@ -48,7 +48,8 @@ impl RunningProcess {
         let path = self.program.as_ref()?.as_os_str().as_encoded_bytes();
         let lines: Vec<_> = path.split(|&byte| byte == b'\n').collect();
         let as_in_maps = lines.join(&br"\012"[..]);
-        self.mappings().find(|mapped| mapped.name == as_in_maps)
+        // All of its code may have been moved to anonymous memory.
+        record::parse_all_maps(self.pid, &self.maps).find(|mapped| mapped.name == as_in_maps)
     }
 }
 

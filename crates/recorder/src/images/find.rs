@@ -107,6 +107,21 @@ impl Search<'_> {
         Err(reason)
     }
 
+    /// A file that is likely the one, which is quick because nothing of it is read.
+    pub fn open(&self) -> Option<File> {
+        let relative = relative(self.path);
+        let by_path = perf::proc_dir(self.mapped.pid)?.join("root").join(relative);
+        let by_link = self.links().map(|link| (link, None));
+        let places = by_link.chain([(by_path, Some(relative))]);
+        let mut files = places.flat_map(|(place, path)| reopen(&open_handle(&place)?, path));
+        files.find(|file| file.metadata().is_ok_and(|found| self.allows(&found)))
+    }
+
+    fn allows(&self, file: &Metadata) -> bool {
+        // Btrfs and overlayfs show `stat` another device than they show the kernel.
+        !matches!(self.mapped.id, FileId::Inode { number, .. } if number != file.ino())
+    }
+
     /// The file, if `early` is it. It may have been deleted by now.
     pub fn try_early(&self, early: &EarlyHandle) -> Option<FoundFile> {
         let file = reopen(&early.handle, Some(relative(self.path))).ok()?;
@@ -154,11 +169,7 @@ impl Search<'_> {
 
     /// `None` if `file` does not have the mapping's inode or build-id.
     fn identify(&self, file: File) -> Option<FoundFile> {
-        let metadata = file.metadata().ok()?;
-        // Btrfs and overlayfs show `stat` another device than they show the kernel.
-        if matches!(self.mapped.id, FileId::Inode { number, .. } if number != metadata.ino()) {
-            return None;
-        }
+        let metadata = file.metadata().ok().filter(|found| self.allows(found))?;
         let (version, mtime) = FileVersion::of(&file)?;
         let is_the_one = match (self.mapped.id, &version.identity) {
             (FileId::BuildId(id), Identity::BuildId(found)) => found == id,

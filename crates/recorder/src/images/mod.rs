@@ -2,6 +2,7 @@
 //! processes that map it.
 
 mod containers;
+mod copies;
 mod files;
 mod find;
 mod vdso;
@@ -17,6 +18,7 @@ use profile::{Identity, Image, ImageKind};
 use record::{Code, Decoder, FileId, Mapped, MappedKind, Record, raw_records};
 
 use self::containers::Containers;
+use self::copies::Gap;
 use self::files::ImageFile;
 pub use self::files::ImageReaders;
 use self::find::{EarlyHandle, FileKey, FoundFile, Search, is_volatile};
@@ -43,6 +45,8 @@ pub(crate) struct Images {
     containers: Containers,
     vdsos: Vdsos,
     parents: HashMap<u32, u32>,
+    /// Where each process last mapped anonymous code, until it maps a file.
+    gaps: HashMap<u32, Gap>,
     has_monotonic_times: bool,
 }
 
@@ -55,6 +59,7 @@ impl Images {
             containers: Containers::new(),
             vdsos: Vdsos::default(),
             parents: HashMap::new(),
+            gaps: HashMap::new(),
             has_monotonic_times,
         }
     }
@@ -66,6 +71,7 @@ impl Images {
     /// Closes the files that no process has had mapped for a while.
     pub fn release_unmapped(&mut self) {
         self.parents.clear();
+        self.gaps.clear();
         self.held.retain(|_, held| {
             let in_use = Arc::strong_count(&held.code) > 1;
             held.idle_checkpoints = if in_use { 0 } else { held.idle_checkpoints + 1 };
@@ -106,6 +112,7 @@ impl Images {
             MappedKind::Memory(path) => (path, true),
             MappedKind::File(path) => (path, false),
         };
+        self.gaps.remove(&mapped.pid);
         let is_new = time.is_some();
         let time = time.filter(|_| self.has_monotonic_times);
         let search = Search { mapped, path, time };
