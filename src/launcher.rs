@@ -149,6 +149,14 @@ impl Command {
         })
     }
 
+    pub fn arguments(&self) -> &[OsString] {
+        &self.words[1..]
+    }
+
+    pub fn prepend_argument(&mut self, argument: OsString) {
+        self.words.insert(1, argument);
+    }
+
     pub fn fork(&self, signals: &Signals) -> Result<Pending, perf::Error> {
         Pending::fork(&self.program, &self.words, signals)
     }

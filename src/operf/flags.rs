@@ -40,6 +40,9 @@ pub struct Flags {
     /// Like --system-wide, for a cgroup and those below it: a path, a directory or a systemd unit
     #[arg(long, value_name = "PATH")]
     pub cgroup: Option<PathBuf>,
+    /// Load the JVMTI agent into each profiled JVM, to name its compiled code
+    #[arg(long)]
+    pub java: bool,
     /// Start sampling after so many seconds
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub delay: Option<Duration>,

@@ -1,6 +1,7 @@
 //! `operf`: records a profile.
 
 mod flags;
+mod java;
 mod outcome;
 mod schedule;
 mod waiter;
@@ -22,6 +23,7 @@ use sampledb::Claim;
 use symbols::RunningKernel;
 
 use self::flags::Flags;
+use self::java::Java;
 use self::schedule::{ENDED_EARLY, STARTED, Schedule, after};
 use self::waiter::{Ending, Waiter};
 use self::workload::{EarlierDescendants, Subject, Workload};
@@ -40,7 +42,7 @@ pub fn run() -> Result<ExitCode> {
 
 fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     perf::check_proc().map_err(Failure::new)?;
-    let workload = Workload::of(&flags)?;
+    let mut workload = Workload::of(&flags)?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
     let hides_addresses = kernel.hides_addresses();
     let no_kernel_names = host::missing_kernel_names(&kernel);
@@ -76,6 +78,8 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     }
     let session_dir = claim.session_dir().to_owned();
 
+    let java = flags.java.then(|| Java::new(&mut workload, &mut plan));
+    let java = java.transpose()?;
     let mut delay = flags.delay.filter(|delay| !delay.is_zero());
     let mut waiter = Waiter::new(&workload, &signals);
     let command = workload.command.as_ref();
@@ -92,6 +96,9 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let opened = OpenRecorder::new(plan, scope).map_err(|error| cannot_open(error, &workload))?;
     for notice in &opened.notices {
         tell(format_args!("operf: {notice}"));
+    }
+    if let Some(java) = &java {
+        java.load_into_ready(workload.attached());
     }
     let mut schedule = Schedule {
         is_sampling: pending.is_some() && delay.is_none(),
@@ -125,6 +132,7 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
         }
     };
     let status = waiter.conclude(ending)?;
+    java.into_iter().for_each(Java::finish);
     if verbose {
         writeln!(std::io::stdout(), "{:#?}", finished.this_run.books)?;
     }

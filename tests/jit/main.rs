@@ -4,6 +4,7 @@ mod agent;
 mod attach;
 mod isolation;
 mod java;
+mod java_flag;
 mod openj9;
 mod opjitconv;
 mod scripts;

@@ -10,7 +10,7 @@ use crate::images::Images;
 use crate::jit::JitDetector;
 use crate::messages::CodeUpdates;
 use crate::setup::Setup;
-use crate::{ImageReaders, Plan, RingSource, RunningProcess};
+use crate::{ImageReaders, MappingListener, Plan, RingSource, RunningProcess};
 
 /// How a recording is going.
 #[derive(Debug, Default)]
@@ -33,6 +33,7 @@ pub(crate) struct Intake {
     pub recorder: Recorder,
     pub images: Images,
     jit: JitDetector,
+    listener: Option<MappingListener>,
     pub updates: CodeUpdates,
     /// Whether a process has been forked.
     pub saw_child: bool,
@@ -77,6 +78,7 @@ impl Intake {
             recorder,
             images: Images::new(files, setup.has_monotonic_times()),
             jit: JitDetector::default(),
+            listener: plan.mapping_listener.clone(),
             updates: CodeUpdates::default(),
             saw_child: false,
             forks: 0,
@@ -115,6 +117,9 @@ impl Intake {
     }
 
     fn mapped(&mut self, time: u64, mapped: &Mapped<'_>, code: Arc<Code>) {
+        if let Some((listener, image)) = self.listener.as_ref().zip(code.image()) {
+            listener.0(mapped.pid, &image.path);
+        }
         self.jit.notice(mapped, &code, time, &mut self.updates.jit);
         let may_be_copy = code.image().is_none() && mapped.is_compilers();
         let copies = may_be_copy.then(|| self.images.copies_in(mapped));

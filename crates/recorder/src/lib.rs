@@ -57,7 +57,7 @@ pub use filing::Filing;
 pub use images::{ImageReaders, own_vdso};
 pub use intake::Progress;
 pub use naming::{JitNames, KernelNames, SymbolNamer};
-pub use plan::{Plan, Scope, Unwind};
+pub use plan::{MappingListener, Plan, Scope, Unwind};
 pub use read_ahead::ReadAhead;
 pub use recording::{Finished, OpenRecorder, Recording};
 pub use running::RunningProcess;

@@ -1,5 +1,8 @@
 //! What to record.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use events::Choice;
 use perf::Cgroup;
 
@@ -43,6 +46,25 @@ pub enum Unwind {
     Dwarf,
 }
 
+/// Is told the pid and the path of each file whose code a sampled process has mapped, before or
+/// during the recording. Counting waits for it.
+#[derive(Clone)]
+pub struct MappingListener(pub(crate) Arc<Listener>);
+
+type Listener = dyn Fn(u32, &Path) + Send + Sync;
+
+impl MappingListener {
+    pub fn new(listener: impl Fn(u32, &Path) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(listener))
+    }
+}
+
+impl std::fmt::Debug for MappingListener {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("MappingListener")
+    }
+}
+
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Plan {
@@ -54,6 +76,7 @@ pub struct Plan {
     pub separate_thread: bool,
     pub separate_cpu: bool,
     pub filing: Filing,
+    pub mapping_listener: Option<MappingListener>,
     /// Whether the default timer's count may be chosen to suit the run.
     pub adapt_count: bool,
     pub append: bool,
@@ -82,6 +105,7 @@ impl Plan {
             separate_thread: false,
             separate_cpu: false,
             filing: Filing::default(),
+            mapping_listener: None,
             adapt_count: false,
             append: false,
             classic: true,

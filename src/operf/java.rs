@@ -1,0 +1,118 @@
+//! `--java`: gives the JVMTI agent to each JVM that is profiled, and says what became of that.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+
+use anyhow::Result;
+use jvm::{Agent, Jvm, Loader, Outcome};
+use perf::Process;
+use recorder::{MappingListener, Plan};
+
+use super::workload::Workload;
+use crate::cli::{Failure, tell};
+
+/// The agents work until this is dropped.
+pub struct Java {
+    loading: Arc<Loading>,
+    /// The processes that have mapped a JVM's library. `None` ends `listener`.
+    sightings: Sender<Option<u32>>,
+    listener: Option<JoinHandle<()>>,
+}
+
+struct Loading {
+    loader: Loader,
+    has_found_any: AtomicBool,
+}
+
+impl Java {
+    /// Gives the agent to a command that is `java`, and has the recorder tell of all other JVMs.
+    pub fn new(workload: &mut Workload, plan: &mut Plan) -> Result<Self> {
+        let failure = |error| Failure::new(format!("operf: --java: {error}"));
+        let loader = Loader::new(Agent::beside_tools().map_err(failure)?);
+        if let Some(command) = &mut workload.command {
+            let argument = loader.argument_for(&command.program, command.arguments());
+            if let Some(argument) = argument.map_err(failure)? {
+                tell(format_args!("operf: Giving java {}", argument.display()));
+                command.prepend_argument(argument);
+            }
+        }
+        let loading = Arc::new(Loading {
+            loader,
+            has_found_any: AtomicBool::new(false),
+        });
+        let (sightings, sighted) = mpsc::channel();
+        let (shared, sender) = (loading.clone(), sightings.clone());
+        plan.mapping_listener = Some(MappingListener::new(move |pid, path| {
+            if jvm::is_jvm_library(path) {
+                let _ = sender.send(Some(pid));
+            }
+        }));
+        let listener = thread::Builder::new().spawn(move || {
+            let (shared, pids) = (&shared, sighted.iter().map_while(|pid| pid));
+            // One that is starting or hung must not hold up the others.
+            thread::scope(|scope| {
+                for process in pids.filter_map(Process::find) {
+                    let load = move || shared.load_into(process);
+                    if thread::Builder::new().spawn_scoped(scope, load).is_err() {
+                        load();
+                    }
+                }
+            });
+        })?;
+        Ok(Self {
+            loading,
+            sightings,
+            listener: Some(listener),
+        })
+    }
+
+    /// Loads the agent before sampling starts, so that its own work stays out of the profile.
+    pub fn load_into_ready(&self, processes: &[Process]) {
+        let is_ready =
+            |process: &&Process| Jvm::of(**process).is_some_and(|jvm| jvm.is_safe_to_signal());
+        (processes.iter().filter(is_ready)).for_each(|&process| self.loading.load_into(process));
+    }
+
+    pub fn finish(mut self) {
+        self.stop_listening();
+        if !self.loading.has_found_any.load(Ordering::Relaxed) {
+            tell("warning: --java found no running JVM among the profiled processes.");
+        }
+    }
+
+    fn stop_listening(&mut self) {
+        self.loading.loader.close();
+        let _ = self.sightings.send(None);
+        // A thread that is attaching still has files to remove.
+        let _ = self.listener.take().map(JoinHandle::join);
+    }
+}
+
+impl Drop for Java {
+    fn drop(&mut self) {
+        self.stop_listening();
+    }
+}
+
+impl Loading {
+    fn load_into(&self, process: Process) {
+        let Some(outcome) = self.loader.load_into(process) else {
+            return;
+        };
+        self.has_found_any.store(true, Ordering::Relaxed);
+        let pid = process.pid;
+        match outcome {
+            Outcome::Loaded => tell(format_args!(
+                "operf: Loaded the agent into the JVM with pid {pid}. It goes idle when this recording ends"
+            )),
+            Outcome::HadIt => tell(format_args!(
+                "operf: The JVM with pid {pid} was started with the agent"
+            )),
+            Outcome::Failed(error) => tell(format_args!(
+                "warning: the agent could not be loaded into process {pid}: {error}."
+            )),
+        }
+    }
+}
