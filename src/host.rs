@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use events::{Choice, Host, Purpose};
+use events::{Choice, Choices, Host, Purpose};
 use perf::Cgroup;
 
 use crate::cli::{Failure, tell};
@@ -13,12 +13,25 @@ pub const CANNOT_OPEN: u8 = 2;
 
 /// The events for the words of `--events`. Any fallback is announced on stderr.
 pub fn choose_events(tool: &str, specs: &[String], purpose: Purpose) -> Result<Vec<Choice>> {
-    let choices = events::choose(specs, purpose, &Host::detect(), &perf::Probe).map_err(
-        |error| match error.is_bad_specification() {
-            true => Failure::new(error),
-            false => Failure::new(error).with_status(CANNOT_OPEN),
-        },
-    )?;
+    let chosen = events::choose(specs, purpose, &Host::detect(), &perf::Probe);
+    announce(tool, chosen)
+}
+
+/// Like [`choose_events`], for sampling whole CPUs.
+pub fn choose_events_for_cpus(
+    tool: &str,
+    specs: &[String],
+    purpose: Purpose,
+) -> Result<Vec<Choice>> {
+    let chosen = events::choose_for_cpus(specs, purpose, &Host::detect(), &perf::Probe);
+    announce(tool, chosen)
+}
+
+fn announce(tool: &str, chosen: Result<Choices, events::Error>) -> Result<Vec<Choice>> {
+    let choices = chosen.map_err(|error| match error.is_bad_specification() {
+        true => Failure::new(error),
+        false => Failure::new(error).with_status(CANNOT_OPEN),
+    })?;
     choices
         .notices
         .iter()

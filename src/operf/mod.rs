@@ -169,9 +169,12 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
     let purpose = Purpose::Sample {
         callgraph: flags.unwind().is_some(),
     };
-    let mut plan = Plan::new(match flags.is_wall_clock() {
-        true => vec![wall_clock::event(&flags.events)?],
-        false => host::choose_events("operf", &flags.events, purpose)?,
+    let mut plan = Plan::new(match workload.subject {
+        _ if flags.is_wall_clock() => vec![wall_clock::event(&flags.events)?],
+        Subject::System | Subject::Cgroup(_) => {
+            host::choose_events_for_cpus("operf", &flags.events, purpose)?
+        }
+        _ => host::choose_events("operf", &flags.events, purpose)?,
     });
     plan.wall_clock = flags.is_wall_clock();
     plan.unwind = flags.unwind();

@@ -16,7 +16,8 @@ use crate::host;
 pub fn resolve(settings: &Settings) -> Result<(Plan, RunningKernel)> {
     let callgraph = settings.callgraph > 0;
     let separate = settings.separate;
-    let events = host::choose_events("oprofiled", &settings.events, Purpose::Sample { callgraph })?;
+    let events =
+        host::choose_events_for_cpus("oprofiled", &settings.events, Purpose::Sample { callgraph })?;
     let mut plan = Plan::new(events);
     plan.unwind = callgraph.then_some(Unwind::Auto);
     plan.separate_thread = separate.thread;

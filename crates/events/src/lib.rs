@@ -38,7 +38,7 @@ mod suggest;
 mod sysfs;
 pub mod table;
 
-pub use choose::{Choice, Choices, Purpose, choose, default_specification};
+pub use choose::{Choice, Choices, Purpose, choose, choose_for_cpus, default_specification};
 pub use classic::{EventDescription, classic_type, cpu_of_number, describe};
 pub use counters::allocate_counters;
 pub use cpu::CpuType;

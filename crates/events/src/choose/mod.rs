@@ -47,6 +47,33 @@ pub fn choose(
     })
 }
 
+/// Like [`choose`], for events that sample whole CPUs and not tasks.
+///
+/// s390's sampling facility hands over a CPU's samples a block at a time, and can name only the
+/// processes that still live by then. So there the default is the timer.
+pub fn choose_for_cpus(
+    specs: &[String],
+    purpose: Purpose,
+    host: &Host,
+    opener: &dyn Opener,
+) -> Result<Choices, Error> {
+    let mut chosen = choose(specs, purpose, host, opener)?;
+    let Some(late) = chosen.events.iter().find(|choice| choice.is_from_facility) else {
+        return Ok(chosen);
+    };
+    let cause = "The sampling facility hands over samples about 100 ms late, when short processes \
+                 can no longer be named.";
+    let cure = if late.is_default {
+        chosen = choose(&[format!("TIMER:{TIMER_COUNT}")], purpose, host, opener)?;
+        chosen.events[0].is_default = true;
+        "Sampling TIMER instead; --events=CPU_CYCLES:COUNT overrides that."
+    } else {
+        "TIMER has no such delay."
+    };
+    chosen.notices.push(format!("{cause}\n{cure}"));
+    Ok(chosen)
+}
+
 /// The specification of the default event. With an `opener` it is the one that works on this
 /// machine, and without one it is that of the CPU type.
 pub fn default_specification(host: &Host, opener: Option<&dyn Opener>) -> Option<String> {

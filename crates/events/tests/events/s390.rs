@@ -103,6 +103,19 @@ fn call_graphs_use_the_timer() {
 }
 
 #[test]
+fn whole_cpus_are_sampled_by_the_facility_only_on_request() {
+    let (host, _devices) = machine("3931");
+    let choose = |specs: &[String]| {
+        let chosen = oprofile_events::choose_for_cpus(specs, SAMPLE, &host, &facilities(true));
+        let chosen = chosen.unwrap();
+        assert!(chosen.notices.last().unwrap().contains("100 ms late"));
+        chosen.events[0].clone()
+    };
+    assert!(choose(&[]).is_timer() && choose(&[]).is_default);
+    assert!(!choose(&["CPU_CYCLES:5000000".into()]).is_timer());
+}
+
+#[test]
 fn counting_uses_the_counter_facility() {
     // The z13's table lacks the extended events, but sysfs has them.
     for machine_type in ["2964", "8561"] {
