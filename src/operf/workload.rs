@@ -65,6 +65,21 @@ impl Workload {
         }
     }
 
+    /// Tells whether a process is sampled. The recorder also tracks some that are not: all those
+    /// outside a cgroup, and the children from before an attach.
+    pub fn is_sampled(&self) -> impl Fn(&Process) -> bool + Send + use<> {
+        let EarlierDescendants(left_out) = EarlierDescendants::of(self);
+        let cgroup = match &self.subject {
+            Subject::Cgroup(cgroup) => Some(cgroup.clone()),
+            _ => None,
+        };
+        move |process| {
+            let is_member = |cgroup: &Cgroup| cgroup.processes().contains(&process.pid);
+            left_out.iter().all(|other| other.pid != process.pid)
+                && cgroup.as_ref().is_none_or(is_member)
+        }
+    }
+
     pub fn has_children(&self) -> bool {
         matches!(
             self.subject,

@@ -108,6 +108,14 @@ fn only_a_jvm_that_takes_requests_is_signalled() {
 }
 
 #[test]
+fn a_jvm_that_is_not_profiled_is_left_alone() {
+    let Some(scratch) = installed() else { return };
+    // It is a child of the shell from before the attach.
+    let ran = scratch.sh(&format!("{SHELL} start; record --pid $$ --duration 0.7"));
+    assert!(ran.stderr.contains("--java found no"), "{ran:?}");
+}
+
+#[test]
 fn a_missing_agent_is_an_error_that_says_how_to_build_it() {
     let Some(scratch) = installed() else { return };
     let ran = scratch.try_sh(&format!("{SHELL} rm -r prefix/lib64; record touch ran"));
