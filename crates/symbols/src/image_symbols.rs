@@ -82,7 +82,7 @@ impl ImageSymbols {
         if let Some(function) = self.stored_at(offset) {
             return Some(self.symbol_of(function));
         }
-        if let Some(function) = self.found_at(offset).or_else(|| self.unnamed_at(offset)) {
+        if let Some(function) = self.read_at(offset) {
             return Some(self.symbol_of(&function));
         }
         let mut end = u64::MAX;
@@ -114,7 +114,7 @@ impl ImageSymbols {
         let address = match self.stored_at(offset) {
             Some(function) => Some(within(function)),
             None if self.rules == Rules::Full && self.kallsyms().is_none() => self.linked(offset),
-            None => self.found_at(offset).as_ref().map(within),
+            None => self.read_at(offset).as_ref().map(within),
         };
         address.unwrap_or(LinkAddr(offset.0))
     }
@@ -278,6 +278,11 @@ impl ImageSymbols {
             Some(kallsyms) => kallsyms.function_at(offset),
             None => self.files()?.table()?.at(offset),
         }
+    }
+
+    /// The function that the image's files give, named or not.
+    fn read_at(&self, offset: Offset) -> Option<Function> {
+        self.found_at(offset).or_else(|| self.unnamed_at(offset))
     }
 
     fn unnamed_at(&self, offset: Offset) -> Option<Function> {
