@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use perf::Cgroup;
 use profile::{Profile, Run};
@@ -23,7 +23,7 @@ type View = (Option<PathBuf>, u64, u64);
 /// Makes `locator` look in the cgroups of `sessions`, which are from `store`.
 ///
 /// If they were read without their labels and do not say which cgroup was recorded, the labels are
-/// read only once a binary is missing.
+/// read only once a missing binary turns up in some process's root.
 pub(super) fn search(locator: &Locator, store: SessionStore, sessions: &[LoadedSession]) {
     let profiles = || sessions.iter().map(|loaded| &loaded.session.profile);
     let labels = CgroupPaths::from_iter(profiles().flat_map(labels_of));
@@ -38,7 +38,15 @@ pub(super) fn search(locator: &Locator, store: SessionStore, sessions: &[LoadedS
             .collect(),
         _ => labelled(&stored(&store, &names)),
     };
-    locator.search_process_roots(move || roots(members), are_known);
+    let (views, of_members) = (LazyLock::new(Views::now), OnceLock::new());
+    let choose = move |holds: &dyn Fn(&Path) -> bool| {
+        if !views.others.iter().any(|root| holds(root)) {
+            return None;
+        }
+        let roots: &Vec<_> = of_members.get_or_init(|| views.roots_of(members()));
+        roots.iter().find(|root| holds(root)).cloned()
+    };
+    locator.search_process_roots(choose, are_known);
 }
 
 fn labels_of(profile: &Profile) -> impl Iterator<Item = Arc<str>> {
@@ -70,28 +78,43 @@ fn labelled(labels: &CgroupPaths) -> BTreeSet<u32> {
         .collect()
 }
 
-/// A root for each view that `members` have. This machine's is the first
-/// if it is among them, and the lowest pid stands for each other one, being the likeliest to last.
-fn roots(members: impl FnOnce() -> BTreeSet<u32>) -> Vec<PathBuf> {
-    let ours = view(Path::new("/proc/self"));
-    let processes = perf::all_processes().into_iter().filter_map(|pid| {
-        let directory = perf::proc_dir(pid)?;
-        Some((pid, (view(&directory)?, directory.join("root"))))
-    });
-    let processes = BTreeMap::from_iter(processes);
-    let is_ours = |view: &View| Some(view) == ours.as_ref();
-    if processes.values().all(|(view, _)| is_ours(view)) {
-        return Vec::new();
+/// The running processes whose roots we may look into.
+struct Views {
+    ours: Option<View>,
+    of_pid: BTreeMap<u32, (View, PathBuf)>,
+    /// A root for each view but ours.
+    others: Vec<PathBuf>,
+}
+
+impl Views {
+    fn now() -> Self {
+        let processes = perf::all_processes().into_iter().filter_map(|pid| {
+            let directory = perf::proc_dir(pid)?;
+            Some((pid, (view(&directory)?, directory.join("root"))))
+        });
+        let mut views = Self {
+            ours: view(Path::new("/proc/self")),
+            of_pid: processes.collect(),
+            others: Vec::new(),
+        };
+        views.others = views.roots_of(views.of_pid.keys().copied().collect());
+        views.others.retain(|root| root != Path::new("/"));
+        views
     }
-    let (mut roots, mut seen) = (Vec::new(), BTreeSet::new());
-    let members = members().into_iter().filter_map(|pid| processes.get(&pid));
-    for (view, root) in members.filter(|(view, _)| seen.insert(view)) {
-        match is_ours(view) {
-            true => roots.insert(0, "/".into()),
-            false => roots.push(root.clone()),
+
+    /// A root for each view that `pids` have. This machine's is the first if it is among them, and
+    /// the lowest pid stands for each other one, being the likeliest to last.
+    fn roots_of(&self, pids: BTreeSet<u32>) -> Vec<PathBuf> {
+        let (mut roots, mut seen) = (Vec::new(), BTreeSet::new());
+        let processes = pids.into_iter().filter_map(|pid| self.of_pid.get(&pid));
+        for (view, root) in processes.filter(|(view, _)| seen.insert(view)) {
+            match Some(view) == self.ours.as_ref() {
+                true => roots.insert(0, "/".into()),
+                false => roots.push(root.clone()),
+            }
         }
+        roots
     }
-    roots
 }
 
 /// `None` if the process has ended, or is not ours to look into.

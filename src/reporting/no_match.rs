@@ -114,13 +114,7 @@ pub(super) fn too_strict(
             listed(values.iter().map(u32::to_string))
         ));
     }
-    for by in spec.ids() {
-        if profiles.iter().any(|profile| by.is_lacking_in(profile)) {
-            let (what, cure) = timeline::lack(by);
-            let tag = by.name();
-            lines.push(format!("{tag}: selects no sample without {what}. {cure}"));
-        }
-    }
+    lines.extend(timeline::missing_ids(spec, profiles));
     Failure::new(lines.join("\n")).into()
 }
 

@@ -11,7 +11,7 @@ use report::{
 use sampledb::{RecordedModes, SessionStore, empty_sum};
 use symbols::Locator;
 
-use super::{Loaded, no_match, source_search, with_progress};
+use super::{Loaded, no_match, source_search, timeline, with_progress};
 use crate::cli;
 
 /// The share of a column, in percent, from which an image is worth its debug information.
@@ -55,6 +55,9 @@ impl SelectedProfile {
             let mut selection = with_progress("Selecting samples", select);
             if !selection.is_empty() {
                 selection.narrowed = narrowed;
+                for line in timeline::missing_ids(spec, &[&selection.profile]) {
+                    cli::tell(format!("warning: {line}"));
+                }
                 return Ok(Self {
                     selection,
                     modes,

@@ -1,8 +1,8 @@
 //! Whether sessions have the times, labels and ids that a report asks for.
 
 use anyhow::{Result, bail};
-use profile::Facet;
-use report::{By, Narrowed, Narrowing};
+use profile::{Facet, Profile};
+use report::{By, Narrowed, Narrowing, Specification};
 use sampledb::Session;
 
 use super::load::LoadedSession;
@@ -60,8 +60,18 @@ fn check(session: &Session, needs: By, asker: &str) -> Result<()> {
     Ok(())
 }
 
+/// A line for each id that `spec` selects by, and that some samples of `profiles` do not have.
+pub(super) fn missing_ids(spec: &Specification, profiles: &[&Profile]) -> Vec<String> {
+    let is_lacking = |by: &By| profiles.iter().any(|profile| by.is_lacking_in(profile));
+    let lines = spec.ids().filter(is_lacking).map(|by| {
+        let (tag, (what, cure)) = (by.name(), lack(by));
+        format!("{tag}: selects no sample without {what}. {cure}")
+    });
+    lines.collect()
+}
+
 /// What a session lacks that has no values for `by`, and how to get one that has.
-pub(super) fn lack(by: By) -> (&'static str, &'static str) {
+fn lack(by: By) -> (&'static str, &'static str) {
     const RECORD_AGAIN: &str = "OProfile and earlier releases did not record them, and perf does \
                                 not always. Record again with this release's operf.";
     const THREADS: &str = "Record with operf --separate-thread. thread: and --by=thread go by \

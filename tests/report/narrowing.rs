@@ -4,7 +4,7 @@ use profile::Slice;
 use test_support::{Scratch, SymbolReport, need_programs};
 
 use crate::fixture::{Program, Recording, assert_holds, refusal, rows};
-use crate::service::{MS, STARTED, service, waiting};
+use crate::service::{MS, STARTED, many_threads, service, waiting};
 
 #[track_caller]
 fn total(scratch: &Scratch, words: &str) -> u64 {
@@ -92,6 +92,7 @@ fn a_range_that_is_wrong_or_empty_is_refused_with_the_cause() {
         ("25:00..", "\"25:00\" is neither"),
         ("03:00Z..", "\"03:00Z\" is neither"),
         ("2026-02-30..", "\"2026-02-30\" is neither"),
+        ("2026-02-01T03:00[UTC]..", "is neither"),
         ("3..2", "does not end after it starts"),
         ("-1..-2", "does not end after it starts"),
         ("03:10..03:00", "does not end after it starts"),
@@ -198,6 +199,18 @@ fn a_session_that_lacks_a_timeline_is_refused_by_name_even_if_only_in_part() {
             &["mixed/samples/current lacks them in at least one of its 2"],
         );
     }
+}
+
+#[test]
+fn an_id_that_only_some_sessions_have_gets_a_warning() {
+    let scratch = Recording::office().saved();
+    many_threads().save(&scratch);
+    let ran = scratch.sh("opreport session:previous,current tid:1007");
+    assert_holds(
+        &ran.stderr,
+        &["warning: tid: selects no sample without thread ids"],
+    );
+    assert!(!scratch.sh("opreport tid:1007").stderr.contains("warning"));
 }
 
 #[test]

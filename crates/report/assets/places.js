@@ -16,6 +16,8 @@ export function setUpPlaces() {
   }
   const { by } = profiles[0];
   if (by) {
+    const tab = byId("overview-tabs").querySelector('[aria-controls="places"]');
+    tab?.replaceChildren(`By ${by.key}, and images`);
     const name = (/** @type {number} */ stack) => frames[frameOf[stack]].name;
     setUpOutermost(`By ${by.key}`, outermost, [textColumn("Group", name, "name")], name);
   } else if (outermost.length > 0) {

@@ -187,6 +187,8 @@ impl<'a> FrameTable<'a> {
 impl CodeOrigin {
     fn of(image: &Image) -> Self {
         match image.kind {
+            // No process has this id. The image stands for wall-clock time without a stack.
+            ImageKind::Anonymous { tgid: 0, .. } => Self::User,
             ImageKind::Jit { .. } | ImageKind::Anonymous { .. } => Self::Jit,
             _ if image.is_kernel() => Self::Kernel,
             _ => Self::User,

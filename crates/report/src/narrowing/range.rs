@@ -166,12 +166,13 @@ impl Moment {
         if let Some(distance) = nanoseconds(text) {
             return Some(Self::AfterStart(distance));
         }
-        if text.contains('-') {
+        // jiff would drop a zone's name in brackets without a word.
+        if text.contains('-') && !text.contains('[') {
             let exact = text.parse().ok().map(Timestamp::as_nanosecond);
             let exact = exact.or_else(|| local(text.parse().ok()?, &TimeZone::system()));
             return exact.map(Self::Exact);
         }
-        // jiff would drop a zone without a word, and take `0300` for a time.
+        // It would also drop an offset here, and take `0300` for a time.
         let is_plain = text
             .bytes()
             .all(|b| b.is_ascii_digit() || b":.".contains(&b));

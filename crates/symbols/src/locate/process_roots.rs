@@ -2,46 +2,44 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use guard::RootedPath;
 use profile::{Identity, Image, ImageKind, Whereabouts};
 
 use super::Locator;
 use super::finder::Finder;
-use super::found_file::Access;
-use crate::problem::ProblemLog;
 
-type FindRoots = Box<dyn FnOnce() -> Vec<PathBuf> + Send>;
+type Choose = dyn Fn(&dyn Fn(&Path) -> bool) -> Option<PathBuf> + Send + Sync;
 
 pub(super) struct ProcessRoots {
-    roots: LazyLock<Vec<PathBuf>, FindRoots>,
+    choose: Box<Choose>,
     come_first: bool,
     /// The answers of [`Locator::process_root`] so far.
     known: Mutex<HashMap<(PathBuf, Identity), Option<PathBuf>>>,
 }
 
 impl Locator {
-    /// Also looks in the directories that `find` gives, such as `/proc/7/root`. Unless they
-    /// `come_first`, it is called only once a binary is not on this machine. Only the first call of
-    /// this method counts.
+    /// Also looks for each binary in the root that `choose` gives, such as `/proc/7/root`. That
+    /// function gets a test of whether a root has the binary. Unless such roots `come_first`, it is
+    /// called only for a binary that is not on this machine. Only the first call of this counts.
     pub fn search_process_roots(
         &self,
-        find: impl FnOnce() -> Vec<PathBuf> + Send + 'static,
+        choose: impl Fn(&dyn Fn(&Path) -> bool) -> Option<PathBuf> + Send + Sync + 'static,
         come_first: bool,
     ) {
         self.0.process_roots.get_or_init(|| ProcessRoots {
-            roots: LazyLock::new(Box::new(find)),
+            choose: Box::new(choose),
             come_first,
             known: Mutex::default(),
         });
     }
 
-    /// The first process's root that has the very build of `image` at its path, unless that root
+    /// The process's root that has the very build of `image` at its path, unless that root
     /// is this machine's. The image's debug files and sources are looked for there first.
     pub fn process_root(&self, image: &Image) -> Option<PathBuf> {
         let ProcessRoots {
-            roots,
+            choose,
             come_first,
             known,
         } = self.0.process_roots.get()?;
@@ -59,20 +57,15 @@ impl Locator {
         let host = Path::new("/");
         let root = match !come_first && holds(host, image) {
             true => None,
-            false => roots.iter().find(|root| holds(root, image)),
+            false => choose(&|root| holds(root, image)),
         };
-        let root = root.filter(|&root| root != host).cloned();
+        let root = root.filter(|root| root != host);
         known().entry(key).or_insert(root).clone()
     }
 }
 
 fn holds(root: &Path, image: &Image) -> bool {
-    let finder = Finder {
-        roots: Vec::new(),
-        access: Access::Reporting,
-        debuginfod: None,
-        log: ProblemLog::default(),
-    };
-    let file = finder.open(&RootedPath::new(root, &image.path));
+    // Any user can have put a file there, as with those that the recorder reads.
+    let file = Finder::for_recording(root).open(&RootedPath::new(root, &image.path));
     file.is_ok_and(|file| file.has_identity(&image.identity))
 }
