@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use profile::{Facet, Profile, Slice};
+use profile::{Profile, Slice};
 
 use super::*;
 
@@ -69,7 +69,11 @@ fn threads_count_under_the_names_that_they_had() {
     for name in ["early", "late", "forked", "heirs"] {
         assert!(ours[name] > 40, "{ours:?}");
     }
-    assert!(!profile.lacks(Facet::Time) && profile.lacks(Facet::Cgroup));
+    assert_eq!(
+        symbols(&scratch, "thread:late time:0..").total(),
+        ours["late"]
+    );
+    assert!(refusal(&scratch, "opreport cgroup:/").contains("has none"));
     let mut contexts = profile.samples().map(|sample| sample.context);
     assert!(contexts.all(|context| (context.tid, context.cpu) == (None, None)));
 }
@@ -200,6 +204,7 @@ fn samples_without_times_get_no_slices() {
         ));
         let profile = read(&scratch, "current").profile;
         assert_eq!(profile.slices().flatten().count(), 0, "{events}");
+        assert!(refusal(&scratch, "opreport time:0..1").contains("has none"));
         assert!(by_thread_name(&profile)["spin"] > 20, "{events}");
         assert!(now() - profile.runs[0].started < 600 * SECOND);
     }

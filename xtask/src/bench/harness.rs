@@ -1,8 +1,11 @@
-//! Running commands in turn, and printing what they cost.
+//! Running commands in turn, and measuring what they cost.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+
+use super::Flags;
 
 pub const LEAN_PERF: &str = "perf record -q -B -N --no-bpf-event -e cpu-clock";
 
@@ -16,80 +19,59 @@ pub struct ResourceUse {
     pub printed: f64,
 }
 
-#[derive(Clone, Copy)]
-pub enum Unit {
-    Seconds,
-    Bytes,
-    Percent,
-    PerSecond,
-}
-
-impl Unit {
-    fn show(self, value: f64) -> String {
-        match self {
-            Self::Seconds if value.abs() < 1e-4 => format!("{:.0} ns", value * 1e9),
-            Self::Seconds if value < 1.0 => format!("{:.0} ms", value * 1e3),
-            Self::Seconds => format!("{value:.2} s"),
-            Self::Bytes if value < 1e6 => format!("{:.1} kB", value / 1e3),
-            Self::Bytes => format!("{:.1} MB", value / 1e6),
-            Self::Percent => format!("{:.2}%", value * 100.0),
-            Self::PerSecond => format!("{:.1} million/s", value / 1e6),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Goal {
-    AtMost(f64),
-    AtLeast(f64),
-}
-
-/// Prints one row: our figure, and its ratio to `base`, which is that of `name`.
-pub fn row(work: &str, unit: Unit, ours: f64, (name, base): (&str, f64), target: Goal) {
-    let ratio = ours / base;
-    let (target, met) = match target {
-        Goal::AtMost(limit) => (format!("≤ {limit}"), ours <= limit * base),
-        Goal::AtLeast(limit) => (format!("≥ {limit}"), ours >= limit * base),
-    };
-    let (ours, base, missed) = (
-        unit.show(ours),
-        unit.show(base),
-        if met { "" } else { ", **missed**" },
-    );
-    let digits = if ratio < 0.01 { 4 } else { 2 };
-    println!("| {work} | {ours} | {name}: {base} | {ratio:.digits$} | {target}{missed} |");
-}
-
 pub struct Bench {
     dir: tempfile::TempDir,
     rounds: usize,
+    /// The directory of the tools, unless they are built here.
+    tools: Option<PathBuf>,
+    /// Scripts know it as `$EARLIER`.
+    earlier: Option<PathBuf>,
+}
+
+/// The absolute path of `dir`, which must hold the `programs`.
+fn directory_of(dir: Option<&Path>, programs: &[&str]) -> Result<Option<PathBuf>> {
+    let Some(dir) = dir else { return Ok(None) };
+    for program in programs {
+        ensure!(
+            dir.join(program).is_file(),
+            "there is no {program} in {}; name a build's directory, such as target/release",
+            dir.display()
+        );
+    }
+    Ok(Some(std::path::absolute(dir)?))
 }
 
 impl Bench {
-    pub fn new(rounds: usize) -> Result<Self> {
+    pub fn new(flags: &Flags) -> Result<Self> {
         let bench = Self {
             dir: tempfile::tempdir()?,
-            rounds,
+            rounds: flags.rounds.max(1),
+            tools: directory_of(flags.tools.as_deref(), &["operf", "opreport", "synthetic"])?,
+            earlier: directory_of(flags.earlier.as_deref(), &["operf", "opreport"])?,
         };
-        bench.sh(
-            "(cd \"$ROOT\"; cargo build -q --release -p oprofile-rs -p synthetic)
-            cp \"$ROOT\"/xtask/bench/{compile.cc,script.py} .
+        if bench.tools.is_none() {
+            bench.sh("cd \"$ROOT\"; cargo build -q --release -p oprofile-rs -p synthetic")?;
+        }
+        bench.sh("cp \"$ROOT\"/xtask/bench/{compile.cc,script.py} .
             cc -O2 -o measure \"$ROOT/xtask/bench/measure.c\"
             cc -O2 -fno-omit-frame-pointer -o work \"$ROOT/xtask/bench/work.c\"
+            cc -O2 -o rally \"$ROOT/xtask/bench/rally.c\"
             cc -O2 -pthread -o spin \"$ROOT/tests/workloads/spin.c\"
-            echo 'for ((i = 0; i < $1; i++)); do /bin/true; done' >processes",
-        )?;
+            echo 'for ((i = 0; i < $1; i++)); do /bin/true; done' >processes")?;
         Ok(bench)
     }
 
     /// Runs a bash script in the scratch directory, and returns its stdout.
     pub fn sh(&self, script: &str) -> Result<String> {
-        let script =
-            format!("PATH=\"${{CARGO_TARGET_DIR:-$ROOT/target}}/release:$PATH\"; {script}");
+        let script = format!(
+            "PATH=\"${{TOOLS:-${{CARGO_TARGET_DIR:-$ROOT/target}}/release}}:$PATH\"; {script}"
+        );
         let mut bash = Command::new("bash");
         bash.args(["-e", "-c", &script])
             .current_dir(self.dir.path())
-            .env("ROOT", crate::root());
+            .env("ROOT", crate::root())
+            .env("TOOLS", self.tools.clone().unwrap_or_default())
+            .env("EARLIER", self.earlier.clone().unwrap_or_default());
         // perf keeps a cache of binaries there.
         let output = bash
             .env("PERF_BUILDID_DIR", self.dir.path().join("cache"))
@@ -107,6 +89,25 @@ impl Bench {
             .trim()
             .parse()
             .with_context(|| format!("no number from {script}"))
+    }
+
+    pub fn read(&self, path: &str) -> Result<Vec<u8>> {
+        std::fs::read(self.dir.path().join(path)).with_context(|| format!("cannot read {path}"))
+    }
+
+    pub fn has_earlier_build(&self) -> bool {
+        self.earlier.is_some()
+    }
+
+    /// The bytes that the session in `dir` takes on disk, with its sample tree.
+    pub fn disk(&self, dir: &str) -> Result<f64> {
+        self.number(&format!("du -s -B1 {dir}/samples/current | cut -f1"))
+    }
+
+    /// The samples and records that all recordings into `dir` have lost.
+    pub fn lost(&self, dir: &str) -> Result<f64> {
+        let sum = "/lost/ { n += $NF } END { print n }";
+        self.number(&format!("awk '{sum}' {dir}/samples/operf.log"))
     }
 
     /// The median costs of `commands`, run in turn. The last stdout of the `i`th is in `out.i`.

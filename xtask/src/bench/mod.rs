@@ -4,6 +4,11 @@ mod harness;
 mod naming;
 mod recording;
 mod reports;
+mod table;
+mod timeline;
+mod wall_clock;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -11,7 +16,7 @@ use self::harness::Bench;
 
 type Group = (&'static str, fn(&Bench) -> Result<()>);
 
-const GROUPS: [Group; 13] = [
+const GROUPS: [Group; 16] = [
     ("start", recording::start),
     ("cost", recording::cost),
     ("sample", recording::each_further_sample),
@@ -19,6 +24,9 @@ const GROUPS: [Group; 13] = [
     ("slowdown", recording::slowdown),
     ("growth", recording::growth),
     ("replay", recording::replay),
+    ("switches", wall_clock::switches),
+    ("timeline", timeline::ordinary_recordings),
+    ("long", timeline::long_loop),
     ("report", reports::beside_perf_report),
     ("python", reports::python_lines),
     ("jvm", reports::libjvm),
@@ -32,6 +40,12 @@ pub struct Flags {
     /// How many times each command runs; the median counts
     #[arg(long, default_value_t = 3)]
     rounds: usize,
+    /// Measure the tools and `synthetic` in DIR, instead of making a release build
+    #[arg(long, value_name = "DIR")]
+    tools: Option<PathBuf>,
+    /// The directory with the operf and opreport of an earlier build, for the group timeline
+    #[arg(long, value_name = "DIR")]
+    earlier: Option<PathBuf>,
     /// Run only these groups
     #[arg(value_parser = GROUPS.map(|(name, _)| name))]
     groups: Vec<String>,
@@ -39,7 +53,7 @@ pub struct Flags {
 
 /// Prints a Markdown table. A missed target is a row like any other; a wrong report is an error.
 pub fn run(flags: &Flags) -> Result<()> {
-    let bench = Bench::new(flags.rounds.max(1))?;
+    let bench = Bench::new(flags)?;
     println!("| Work | Ours | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     let chosen = |name: &str| flags.groups.is_empty() || flags.groups.iter().any(|g| g == name);
     GROUPS

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
-use super::harness::Goal::AtLeast;
-use super::harness::Unit::Percent;
-use super::harness::{Bench, row, total};
+use super::harness::{Bench, total};
 use super::recording::COMPILE;
 use super::reports::record_for_both;
+use super::table::Goal::AtLeast;
+use super::table::Unit::Percent;
+use super::table::row;
 
 const PROGRAMS: [(&str, &str); 3] = [
     ("python3", "/usr/bin/python3 script.py"),

@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use super::harness::Goal::{AtLeast, AtMost};
-use super::harness::Unit::{Bytes, PerSecond, Percent, Seconds};
-use super::harness::{Bench, LEAN_PERF, row};
+use super::harness::{Bench, LEAN_PERF};
+use super::table::Goal::{AtLeast, AtMost};
+use super::table::Unit::{Bytes, PerSecond, Percent, Seconds};
+use super::table::row;
 
 const OPERF_10_KHZ: &str = "operf -e TIMER:100000";
 const SESSION: &str = "oprofile_data";
@@ -198,7 +199,6 @@ pub fn growth(bench: &Bench) -> Result<()> {
             more > 7.0,
             "the longer run has only {more} times the samples"
         );
-        let disk = |dir| bench.number(&format!("du -s -B1 {dir}/samples/current | cut -f1"));
         row(
             &format!("{work}: CPU"),
             Seconds,
@@ -216,8 +216,8 @@ pub fn growth(bench: &Bench) -> Result<()> {
         row(
             "The same: disk",
             Bytes,
-            disk("large")?,
-            ("shorter run", disk("small")?),
+            bench.disk("large")?,
+            ("shorter run", bench.disk("small")?),
             AtMost(limit),
         );
     }

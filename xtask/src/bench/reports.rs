@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use super::harness::Goal::AtMost;
-use super::harness::Unit::{Bytes, Seconds};
-use super::harness::{Bench, row, total};
+use super::harness::{Bench, total};
+use super::table::Goal::AtMost;
+use super::table::Unit::{Bytes, Seconds};
+use super::table::row;
 
 const PYTHON: &str = "python3.11-dbg script.py";
 const OPREPORT: &str = "opreport --session-dir=imported";

@@ -1,9 +1,15 @@
 //! Benchmarks at sizes that no test machine reaches. `cargo xtask bench` runs them.
 
+mod long_loop;
 mod replay;
 mod session;
 
 use anyhow::{Result, bail};
+use profile::Event;
+
+const SECOND: u64 = 1_000_000_000;
+/// When each run starts, in nanoseconds since 1970.
+const STARTED: u64 = 1_700_000_000 * SECOND;
 
 fn main() -> Result<()> {
     let args: Vec<_> = std::env::args().skip(1).collect();
@@ -12,9 +18,22 @@ fn main() -> Result<()> {
         ["session", dir, stacks, images] => {
             session::write(dir.as_ref(), stacks.parse()?, images.parse()?)?
         }
-        _ => bail!("usage: synthetic replay DEPTH | synthetic session DIR STACKS IMAGES"),
+        ["loop", dir, seconds, hertz] => {
+            long_loop::record(dir.as_ref(), seconds.parse()?, hertz.parse()?)?
+        }
+        _ => {
+            bail!("usage: synthetic replay DEPTH | session DIR STACKS IMAGES | loop DIR SECONDS HZ")
+        }
     }
     Ok(())
+}
+
+fn timer(count: u64) -> Event {
+    Event {
+        name: "TIMER".into(),
+        count,
+        ..Event::default()
+    }
 }
 
 /// Numbers that look random and are the same in every run.

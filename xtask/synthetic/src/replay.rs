@@ -2,18 +2,19 @@
 //!
 //! 256 CPUs sample at 10 kHz. Each runs one of 10,000 processes for 4 ms at a time, and in each
 //! pass of 100 ms a hundred processes are replaced. The processes run 20 programs with 8 mappings
-//! each, and a program has 500 hot addresses, or as many stacks.
+//! each, and a program has 500 hot addresses, or as many stacks. Each sample gets its slice of time
+//! and the name of its program's thread.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
+use profile::{Event, Facet, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 use record::{
-    Backing, Change, Code, CountingOptions, Decoder, ImageBytes, Mapping, Nameless, Recorder,
-    SampleLayout, raw_records,
+    Backing, Change, Code, CountingOptions, Decoder, ImageBytes, Mapping, Nameless, Origin,
+    Recorder, SampleLayout, ThreadChange, raw_records,
 };
 
-use crate::Dice;
+use crate::{Dice, STARTED};
 
 const CPUS: u32 = 256;
 const PROCESSES: u64 = 10_000;
@@ -22,7 +23,7 @@ const MAPPINGS: u64 = 8;
 const MAPPING_SIZE: u64 = 1 << 20;
 const HOT_PLACES: u64 = 500;
 const PERIOD: u64 = 100_000;
-const SAMPLES_A_SLICE: u64 = 40;
+const SAMPLES_A_TURN: u64 = 40;
 const SAMPLES_A_PASS: u64 = 1000;
 const PASSES: u64 = 24;
 const PASSES_A_CHECKPOINT: u64 = 8;
@@ -30,6 +31,10 @@ const PASSES_A_CHECKPOINT: u64 = 8;
 /// Replays the host, with `depth` frames in each sample.
 pub fn samples_a_second(depth: u64) -> Result<f64> {
     let mut recorder = Recorder::new(vec![Event::default()], [(1, 0)], CountingOptions::default());
+    recorder.set_origin(Origin {
+        started: STARTED,
+        time: 0,
+    });
     let mut decoder = Decoder::new(SampleLayout {
         chain: depth > 1,
         registers: 0,
@@ -42,6 +47,8 @@ pub fn samples_a_second(depth: u64) -> Result<f64> {
     let code: Vec<_> = code.collect();
     let start = |recorder: &mut Recorder, time, pid: u64| {
         recorder.change(time, Change::Exec { pid: pid as u32 });
+        let name = ThreadChange::Named(format!("program{}", pid % PROGRAMS).into());
+        recorder.thread_change(time, pid as u32, pid as u32, name);
         for i in 0..MAPPINGS {
             let start = base(pid) + i * MAPPING_SIZE;
             let (start, end) = (RuntimeAddr(start), RuntimeAddr(start + MAPPING_SIZE));
@@ -99,6 +106,10 @@ pub fn samples_a_second(depth: u64) -> Result<f64> {
         "{} of {samples} samples were counted",
         profile.total()
     );
+    ensure!(
+        !profile.lacks(Facet::Time) && profile.all_labels().len() as u64 == PROGRAMS,
+        "samples lack their times or their threads' names"
+    );
     let depths = profile
         .samples()
         .map(|sample| profile.stacks.frames(sample.stack).count());
@@ -117,7 +128,7 @@ fn ring(from: u64, depth: u64, dice: &mut Dice) -> Vec<u8> {
     const CONTEXT_USER: u64 = -512_i64 as u64;
     let (mut bytes, mut pid, phase) = (Vec::new(), 0, dice.below(PERIOD));
     for i in 0..SAMPLES_A_PASS {
-        if i % SAMPLES_A_SLICE == 0 {
+        if i % SAMPLES_A_TURN == 0 {
             pid = 1 + dice.below(PROCESSES);
         }
         // Two stacks share more of their frames the further out these are.
