@@ -34,6 +34,10 @@ impl HeldStack {
         }
     }
 
+    pub fn is_whole(&self) -> bool {
+        self.empty == StackId::ROOT
+    }
+
     pub fn id_in(&self, batch: &mut Batch) -> StackId {
         if self.known_as.0 == batch.serial {
             return self.known_as.1;

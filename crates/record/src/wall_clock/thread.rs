@@ -193,7 +193,7 @@ impl ThreadClock {
     pub fn seen_blocked(&mut self, times: Range<u64>, stack: HeldStack) {
         match &mut self.activity {
             Activity::Waiting(wait) if wait.began < times.start => {
-                (wait.stack, wait.is_typical) = (Some(stack), true);
+                wait.was_seen_in(stack);
             }
             _ => self.waits.found_at(times.start, times.end, stack),
         }
@@ -253,7 +253,9 @@ impl ThreadClock {
                     }
                     self.spent.push(Spent {
                         state,
-                        stack: wait.stack.as_ref().or(running).cloned(),
+                        stack: (wait.stack.as_ref().or(wait.glimpse.as_ref()))
+                            .or(running)
+                            .cloned(),
                         times: std::mem::replace(&mut wait.from, waits_until)..waits_until,
                         cpu,
                     });

@@ -26,6 +26,7 @@ pub(super) struct Wait {
     /// Whether the thread could have run all the while.
     pub is_preempted: bool,
     pub stack: Option<HeldStack>,
+    pub glimpse: Option<HeldStack>,
     /// Whether it was sampled at random, so that its stack can stand for others.
     pub is_typical: bool,
     /// How much of its end was a wait for a CPU, once that is known.
@@ -41,8 +42,19 @@ impl Wait {
             cpu,
             is_preempted,
             stack: None,
+            glimpse: None,
             is_typical: false,
             ready: None,
+        }
+    }
+
+    /// Takes the stack in which the thread was seen during this wait. One that is cut short, as it
+    /// can be for lack of registers, is used only if nothing better turns up.
+    pub fn was_seen_in(&mut self, stack: HeldStack) {
+        if stack.is_whole() {
+            (self.stack, self.is_typical) = (Some(stack), true);
+        } else {
+            self.glimpse = Some(stack);
         }
     }
 
@@ -112,9 +124,11 @@ impl Waits {
     pub fn found_at(&mut self, from: u64, to: u64, stack: HeldStack) {
         let index = self.ended.partition_point(|wait| wait.to < to);
         if let Some(wait) = self.ended.get_mut(index).filter(|wait| wait.began < from) {
-            wait.stack = Some(stack.clone());
+            wait.was_seen_in(stack.clone());
             let class = wait.class();
-            self.start_lending(class, &stack);
+            if stack.is_whole() {
+                self.start_lending(class, &stack);
+            }
         }
     }
 
@@ -159,7 +173,8 @@ impl Waits {
                 wait.ready = Some(ready);
             }
             if wait.stack.is_none() {
-                wait.stack = wait.class().map_or(running, |c| self.similar(c)).cloned();
+                let similar = || wait.class().map_or(running, |c| self.similar(c)).cloned();
+                wait.stack = wait.glimpse.clone().or_else(similar);
             }
         }
         taken

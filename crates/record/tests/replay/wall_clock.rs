@@ -199,6 +199,19 @@ fn a_stack_that_was_read_while_the_thread_ran_is_not_believed() {
 }
 
 #[test]
+fn a_stack_that_is_cut_short_yields_to_a_sampled_one_of_a_like_wait() {
+    let mut scene = Scene::command();
+    scene.wait(100, Some((SOME_SWITCHES, 0x20)));
+    for ms in [100, 1000] {
+        scene.leave(false);
+        scene.time += MS;
+        scene.see_blocked(scene.time, 0x30);
+        scene.return_after(ms - 1);
+    }
+    scene.assert_ends_with(&[("blocked a+20", 200), ("blocked a+30", 1000)]);
+}
+
+#[test]
 fn running_that_the_timer_missed_goes_to_no_function() {
     let mut scene = Scene::attached();
     for _ in 0..100 {
