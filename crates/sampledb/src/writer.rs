@@ -20,6 +20,8 @@ use crate::{CURRENT, Claim, Result, jit};
 /// A file that replaces another can be empty after a crash unless it was synced first. That is
 /// worth its time only if the old one holds more work than this.
 const WORTH_SYNCING: Duration = Duration::from_secs(10);
+/// A small profile's file is rewritten only after minutes, so its slices merge in memory meanwhile.
+const MOST_UNMERGED_SLICES: usize = 2048;
 
 /// Writes the session `current`, and keeps the sum of all its checkpoints in memory.
 #[derive(Debug)]
@@ -103,6 +105,9 @@ impl SessionWriter {
         let mut new = Cow::Borrowed(new);
         self.folder.cut(&mut new);
         self.profile.merge(&new);
+        if self.profile.slices().len() > MOST_UNMERGED_SLICES + self.profile.runs.len() {
+            self.profile.bound_timeline();
+        }
         let must_fold = self.folder.is_due(&self.profile, &new);
         self.store(Some(&new))?;
         if must_fold {
