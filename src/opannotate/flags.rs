@@ -40,7 +40,7 @@ pub struct Flags {
     /// Leave out the files, or functions in assembly, with less than PERCENT of every column
     #[arg(short, long, value_name = "PERCENT")]
     pub threshold: Option<String>,
-    /// Add up the samples of each cpu, tid, tgid or unitmask, or all of these
+    /// Add up the samples of each cpu, tid, tgid or unitmask, or all of these; jit drops the marks of a compiled method's versions
     #[arg(short, long, value_name = "LIST")]
     pub merge: Option<OsString>,
     #[command(flatten)]

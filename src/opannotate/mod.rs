@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use clap::CommandFactory;
 use report::text::{self, Annotator};
 use report::view::{Order, SymbolList};
-use report::{Merge, Naming, Objdump, SelectionOptions};
+use report::{Merge, Naming, Objdump, SampleSelection, SelectionOptions};
 
 use crate::cli::{self, Failure};
 use crate::reporting::{self, Announce, Purpose, SelectedProfile, list, with_progress};
@@ -40,7 +40,13 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
         ..flags.naming.naming()?
     };
     let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir, Purpose::Totals)?;
-    let selected = SelectedProfile::select(loaded, &spec, &[options])?;
+    let mut selected = SelectedProfile::select(loaded, &spec, &[options])?;
+    if flags.naming.splits_unnamed() {
+        SampleSelection::split_unnamed(&mut [&mut selected.selection]);
+    }
+    if reporting::merges_jit(&flags.merge) {
+        selected.selection.merge_jit();
+    }
     let columns = &selected.selection.columns;
     let mut header = text::header_lines(columns, columns.axis()?);
     header.extend(text::scope_lines(&selected.selection));

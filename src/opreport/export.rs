@@ -12,7 +12,9 @@ use super::flags::Format;
 use super::plan::Plan;
 use super::{groups, rows};
 use crate::cli;
-use crate::reporting::{Output, SelectedProfile, list, shortcomings, tell_time, with_progress};
+use crate::reporting::{
+    Output, SelectedProfile, list, runtime_hints, shortcomings, tell_time, with_progress,
+};
 
 /// Fails if the format cannot hold `sides`.
 pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
@@ -146,6 +148,7 @@ fn grouped_symbols<'a>(
 /// The warnings to put into the file, whose reader sees neither stderr nor the session's directory.
 fn warnings(SelectedProfile { selection, .. }: &SelectedProfile) -> Vec<String> {
     let mut warnings = shortcomings(&selection.profile, Path::new("SESSION_DIR"));
+    warnings.extend(runtime_hints(selection));
     let percent = 100.0 * selection.share_of_cut_stacks();
     if selection.stacks() == CallerInfo::Recorded && percent >= 1.0 {
         warnings.push(format!(

@@ -66,7 +66,7 @@ pub struct Flags {
     /// Reverse the order
     #[arg(short, long)]
     pub reverse_sort: bool,
-    /// Add up the samples of each cpu, lib, tid, tgid or unitmask, or all of these
+    /// Add up the samples of each cpu, lib, tid, tgid or unitmask, or all of these; jit adds up a compiled method's versions
     #[arg(short, long, value_name = "LIST")]
     pub merge: Option<OsString>,
     /// For --format=html, look for source files below these directories first

@@ -7,15 +7,16 @@ mod plan;
 mod rows;
 mod tables;
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use report::Specification;
+use report::{SampleSelection, Specification};
 
 use crate::cli;
 use crate::reporting::{self, Announce, Output, Purpose, SelectedProfile};
-use flags::Flags;
+use flags::{Flags, Format};
 use plan::Plan;
 
 pub fn command() -> clap::Command {
@@ -41,6 +42,10 @@ fn report(flags: Flags) -> Result<ExitCode> {
     {
         sides.push(select(&plan, spec)?);
     }
+    if plan.flags.naming.splits_unnamed() || plan.format == Format::Html {
+        let selections = sides.iter_mut().map(|side| &mut side.selection);
+        SampleSelection::split_unnamed(&mut Vec::from_iter(selections));
+    }
     if let [earlier, later] = &sides[..] {
         earlier.modes.check_comparison(&later.modes)?;
     }
@@ -52,6 +57,10 @@ fn report(flags: Flags) -> Result<ExitCode> {
         true => export::write(&plan, &sides, &mut output)?,
         false => tables::write(&plan, &sides, &mut output)?,
     }
+    let hints = sides
+        .iter()
+        .flat_map(|side| reporting::runtime_hints(&side.selection));
+    BTreeSet::from_iter(hints).iter().for_each(cli::tell);
     // Freeing a large profile piece by piece takes a good part of the time of its report.
     std::mem::forget(
         sides
@@ -71,6 +80,10 @@ fn select(plan: &Plan, spec: &Specification) -> Result<SelectedProfile> {
         purpose,
     )?;
     let mut side = SelectedProfile::select(loaded, spec, &[plan.selection])?;
+    // A method's versions are numbered differently in each run.
+    if plan.request.second.is_some() || reporting::merges_jit(&plan.flags.merge) {
+        side.selection.merge_jit();
+    }
     if plan.style.long_names {
         // The place where an archive file was unpacked is of no use to the reader.
         let roots = spec

@@ -56,6 +56,7 @@ impl Plan {
             || flags.callgraph
             || flags.inclusive
             || flags.inline
+            || flags.naming.split_unnamed
             || format.is_export();
         let style = Style {
             titles: !flags.no_header,

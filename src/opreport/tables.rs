@@ -10,7 +10,7 @@ use super::flags::Format;
 use super::plan::Plan;
 use super::{groups, rows};
 use crate::cli::Failure;
-use crate::reporting::{Output, SelectedProfile, with_progress};
+use crate::reporting::{Output, SelectedProfile, tell_python, with_progress};
 
 /// Writes `sides`, which are one profile or the two of a comparison.
 pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Result<()> {
@@ -45,6 +45,9 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
         // XML reads a binary's code only as it prints.
         for (side, code) in sides.iter().zip(&codes) {
             side.warn_of_new_problems(code);
+        }
+        if let ([code], true) = (&codes[..], plan.flags.inclusive) {
+            tell_python(code);
         }
         written
     };

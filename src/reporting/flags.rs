@@ -73,9 +73,19 @@ pub struct SymbolFlags {
     /// Leave out each application's libraries and kernel time
     #[arg(short = 'x', long)]
     pub exclude_dependent: bool,
+    /// Divide stripped code into functions by its unwind entries, as [IMAGE+0xSTART]
+    #[arg(long)]
+    pub split_unnamed: bool,
 }
 
 impl SymbolFlags {
+    /// Whether unnamed code is to be divided: by the flag, or because a filter names a part of it.
+    pub fn splits_unnamed(&self) -> bool {
+        let names = [&self.include_symbols, &self.exclude_symbols].map(list);
+        let mut names = names.iter().flatten().map(|name| name.to_string_lossy());
+        self.split_unnamed || names.any(|name| name.starts_with('[') && name.contains("+0x"))
+    }
+
     /// How to name the frames that samples fell in.
     pub fn naming(&self) -> Result<Naming> {
         let names = |flag| {
@@ -138,6 +148,7 @@ pub fn merge(flag: &Option<OsString>, lib_refusal: Option<&str>) -> Result<Merge
             ("tid", _) => merge.tid = true,
             ("tgid", _) => merge.tgid = true,
             ("unitmask", _) => merge.unit_mask = true,
+            ("jit", _) => {}
             ("all", _) => merge = Merge::ALL,
             ("lib" | "library", None) => merge.lib = true,
             ("lib" | "library", Some(reason)) => bail!(Failure::new(reason)),
@@ -145,6 +156,11 @@ pub fn merge(flag: &Option<OsString>, lib_refusal: Option<&str>) -> Result<Merge
         }
     }
     Ok(merge)
+}
+
+/// Whether `--merge` names `jit`. `all` keeps OProfile's meaning, and leaves it out.
+pub fn merges_jit(flag: &Option<OsString>) -> bool {
+    list(flag).iter().any(|item| item == "jit")
 }
 
 /// `program` and this run's arguments, each followed by a space.

@@ -15,7 +15,7 @@ use super::{Loaded, no_match, source_search, timeline, with_progress};
 use crate::cli;
 
 /// The share of a column, in percent, from which an image is worth its debug information.
-const HOT_PERCENT: f64 = 5.0;
+pub(super) const HOT_PERCENT: f64 = 5.0;
 
 pub struct SelectedProfile {
     pub selection: SampleSelection,
@@ -111,7 +111,7 @@ fn debuginfo_hints(code: &NamedCode, needs_lines: bool) -> impl Iterator<Item = 
     let mut wanting = BTreeMap::new();
     for (sample, function) in code.samples() {
         totals.add(sample.column, sample.count);
-        if needs_lines || function.symbol.is_placeholder {
+        if needs_lines || function.symbols().is_unnamed(&function.symbol) {
             let (_, counts) = wanting
                 .entry(function.image)
                 .or_insert((function, ColumnCounts::default()));

@@ -72,6 +72,21 @@ fn groups_are_the_outermost_frames_and_a_table() {
 }
 
 #[test]
+fn python_functions_come_first_with_the_interpreters_samples() {
+    let mut recording = Recording::new();
+    let kind = profile::ImageKind::Jit { tgid: 7 };
+    let jit = profile::Image::new("7.jo", kind, profile::Identity::Unrecorded);
+    let (jit, app) = (recording.profile.add_image(jit), recording.image("python"));
+    let [main, eval] = ["main", "eval"].map(|name| recording.frame(app, name));
+    let [down, hot] = ["py::down", "py::hot"].map(|name| recording.frame(jit, name));
+    recording
+        .add_frames(app, &[main, down, eval, down, eval, hot, eval], 70)
+        .add_frames(app, &[main, down, eval], 20)
+        .add_frames(app, &[main], 10);
+    drive(&recording.saved(), "", "python");
+}
+
+#[test]
 fn long_names_lose_their_arguments_in_tables() {
     drive(&long_names().saved(), "", "labels");
 }

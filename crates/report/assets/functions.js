@@ -2,8 +2,8 @@
 
 import { frameColumns, limitFields, selfAndTotalColumns } from "./columns.js";
 import { costsBy } from "./costs.js";
-import { frameOf, frames, hasStacks, images, isCode } from "./data.js";
-import { byId } from "./dom.js";
+import { frameOf, frames, hasStacks, images, isCode, parentOf } from "./data.js";
+import { byId, controlById } from "./dom.js";
 import { formatCount, matcher } from "./format.js";
 import { NONE, SCOPE, choose, state, watch } from "./state.js";
 import { Table } from "./table.js";
@@ -33,12 +33,37 @@ export function setUpFunctions() {
     chip.textContent = `${images[state.image]?.name} ×`;
   }
 
-  watch(SCOPE, () => {
-    all = costsBy(frames.length, (stack) => frameOf[stack]).filter(({ id }) => isCode(id));
+  const pythonOf = innermostPython();
+  const language = controlById("language");
+  language.hidden = !pythonOf;
+  language.addEventListener("input", () => choose({ language: language.value }));
+  watch(["language"], () => (language.value = state.language));
+  // Another image has no Python functions to list.
+  watch(["image"], () => state.image === NONE || choose({ language: "all" }));
+
+  watch([...SCOPE, "language"], () => {
+    const functionOf = pythonOf && state.language === "python" ? pythonOf : frameOf;
+    all = costsBy(frames.length, (stack) => functionOf[stack]).filter(({ id }) => isCode(id));
     filter();
   });
   watch(["search", "image"], filter);
   choose({ selected: table.firstId });
   watch(["selected"], () => table.mark(state.selected));
   return table;
+}
+
+/**
+ * For each stack, its innermost Python function, or NONE. The interpreter and the C code below it
+ * work for that function. There is no list if the profile has no Python.
+ */
+function innermostPython() {
+  const isPython = frames.map(
+    ({ name, image }) => name.startsWith("py::") && images[image ?? NONE]?.origin === "jit",
+  );
+  if (!isPython.includes(true)) return undefined;
+  const found = new Int32Array(frameOf.length).fill(NONE);
+  for (let stack = 1; stack < found.length; stack++) {
+    found[stack] = isPython[frameOf[stack]] ? frameOf[stack] : found[parentOf[stack]];
+  }
+  return found;
 }

@@ -14,6 +14,8 @@ export const state = {
   /** The frame whose details are shown. */
   selected: NONE,
   search: "",
+  /** The functions that are listed where some are Python's: "python" or "all". */
+  language: "python",
   /** What a comparison compares: "share" or "amount". */
   basis: "share",
   /** The ids of the two panels that are open. */

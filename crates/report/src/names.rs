@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use profile::{ImageId, ImageKind, Profile};
 
+/// The image that stands for the compiled code of several processes.
+pub(crate) const ALL_JIT_CODE: &str = "[jit]";
+
 /// Identifies a [`NamedImage`]. Ids are in the order of the recorded paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameId(pub(crate) u32);
@@ -49,6 +52,17 @@ impl Names {
             });
         }
         Self { list, of_image }
+    }
+
+    /// Makes the compiled code of all processes the builds of one name.
+    pub fn merge_jit(&mut self) {
+        let mut compiled = self.list.iter_mut().filter(|name| name.is_jit);
+        let Some(all) = compiled.next() else { return };
+        for &image in compiled.flat_map(|name| &name.builds) {
+            (all.recorded, all.resolved) = (ALL_JIT_CODE.into(), ALL_JIT_CODE.into());
+            all.builds.push(image);
+            self.of_image[image.0 as usize] = all.id;
+        }
     }
 
     pub fn of(&self, image: ImageId) -> &NamedImage {

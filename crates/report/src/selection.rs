@@ -7,7 +7,8 @@ use symbols::Locator;
 
 use crate::names::Names;
 use crate::{
-    Columns, Filter, IndexMap, IndexSet, Merge, NameId, NamedImage, Narrowed, Specification,
+    Columns, Filter, HashSet, IndexMap, IndexSet, Merge, NameId, NamedImage, Narrowed,
+    Specification,
 };
 
 /// The flags that, beside a specification, decide what is selected.
@@ -60,6 +61,10 @@ pub struct SampleSelection {
     /// What a [`Narrowing`](crate::Narrowing) has done to the profile, for headers to tell.
     pub narrowed: Narrowed,
     pub(crate) arcs: Vec<SelectedArc>,
+    /// Whether the versions of a compiled method are one function.
+    pub(crate) merges_jit: bool,
+    /// The images whose unnamed code is divided into functions.
+    pub(crate) split: HashSet<NameId>,
     names: Names,
     /// Whether the samples of a context that fell in an image, and its arcs from there, are selected.
     verdicts: IndexMap<(Context, ImageId), bool>,
@@ -101,6 +106,8 @@ impl SampleSelection {
         let mut selection = Self {
             samples: Vec::new(),
             arcs: Vec::new(),
+            merges_jit: false,
+            split: HashSet::default(),
             merge: options.merge,
             narrowed: Narrowed::default(),
             exclude_dependent: options.exclude_dependent,
@@ -164,6 +171,39 @@ impl SampleSelection {
             if let Some(path) = found.next() {
                 name.resolved = path;
             }
+        }
+    }
+
+    /// Makes one function of all versions of a compiled method, in all processes.
+    pub fn merge_jit(&mut self) {
+        self.merges_jit = true;
+        self.names.merge_jit();
+        for sample in self.samples.iter_mut().filter(|_| self.merge.lib) {
+            sample.app = self.names.of(sample.leaf.image).id;
+        }
+    }
+
+    /// Divides the unnamed code of one profile, or of both sides of a comparison, into functions.
+    /// They are named by their addresses, so an image whose build differs between the sides is
+    /// left whole.
+    pub fn split_unnamed(sides: &mut [&mut Self]) {
+        let builds = sides.iter().map(|side| {
+            let identities = |name: &NamedImage| {
+                let images = name.builds.iter().map(|&id| side.profile.image(id));
+                HashSet::from_iter(images.map(|image| image.identity.clone()))
+            };
+            let names = side.names.list.iter();
+            IndexMap::from_iter(names.map(|name| (name.recorded.clone(), identities(name))))
+        });
+        let builds: Vec<_> = builds.collect();
+        let is_one_build = |name: &&NamedImage| {
+            let mut builds = builds.iter().filter_map(|side| side.get(&name.recorded));
+            let first = builds.next();
+            builds.all(|other| Some(other) == first)
+        };
+        for side in sides {
+            let names = side.names.list.iter().filter(is_one_build);
+            side.split = names.map(|name| name.id).collect();
         }
     }
 

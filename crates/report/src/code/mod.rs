@@ -46,7 +46,10 @@ impl<'a> NamedCode<'a> {
             .map(|(index, offsets)| {
                 let image = ImageId(index as u32);
                 let recorded = selection.profile.image(image);
-                let symbols = ImageSymbols::open(recorded, locator, naming.rules);
+                let mut symbols = ImageSymbols::open(recorded, locator, naming.rules);
+                if selection.split.contains(&selection.name_of(image).id) {
+                    symbols = symbols.splitting_unnamed();
+                }
                 ImageLookup::new(image, symbols, offsets, naming.inline)
             })
             .collect();

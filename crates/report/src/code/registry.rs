@@ -51,9 +51,30 @@ impl<'a, 'n> FunctionRegistry<'a, 'n> {
         builds.map(|&(first, _)| first)
     }
 
+    /// For a function that is named by its address, how many other builds of its path come before
+    /// its own, if any do. At that address they have other code.
+    fn build_of_unnamed(&self, lookup: &ImageLookup, symbol: &Symbol) -> Option<usize> {
+        let identity = |&image: &ImageId| &self.selection.profile.image(image).identity;
+        let builds = &self.selection.name_of(lookup.image).builds;
+        let build = (builds.iter()).position(|other| identity(other) == identity(&lookup.image));
+        build.filter(|&build| {
+            build > 0 && !symbol.is_placeholder && lookup.symbols.is_unnamed(symbol)
+        })
+    }
+
     pub fn add(&mut self, lookup: &ImageLookup, symbol: &Symbol) -> FunctionId {
-        let name = symbol.name.clone();
-        let id = match self.merged_into(lookup.image) {
+        let is_method = self.selection.merges_jit && self.selection.name_of(lookup.image).is_jit;
+        let name = match self.build_of_unnamed(lookup, symbol) {
+            Some(build) => format!("{}~{build}", symbol.name).into(),
+            None if is_method => symbols::method_name(&symbol.name).into(),
+            None => symbol.name.clone(),
+        };
+        let symbol = &Symbol {
+            name: Arc::clone(&name),
+            ..*symbol
+        };
+        let whole_method = (is_method && !self.naming.by_build).then_some(lookup.image);
+        let id = match self.merged_into(lookup.image).or(whole_method) {
             Some(first) => self.intern((first, name, None), lookup, symbol),
             None => self.intern((lookup.image, name, Some(symbol.address)), lookup, symbol),
         };

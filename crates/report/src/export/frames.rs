@@ -7,7 +7,7 @@ use std::path::Path;
 use profile::{Image, ImageKind};
 use serde::Serialize;
 
-use crate::names::shown;
+use crate::names::{ALL_JIT_CODE, shown};
 use crate::view::NodeLabel;
 use crate::{
     FunctionId, Group, HashMap, IndexMap, NameId, NamedCode, NamedImage, ResolvedFunction,
@@ -15,7 +15,6 @@ use crate::{
 
 /// Stands for the missing outer frames of a stack.
 pub const CUT_SHORT: &str = "[cut short]";
-const ALL_JIT_CODE: &str = "[jit]";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
