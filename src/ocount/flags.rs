@@ -58,7 +58,7 @@ pub struct Flags {
 }
 
 /// What ocount counts in.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum RunMode {
     Command(PathBuf),
     System,

@@ -16,6 +16,7 @@ use clap::CommandFactory;
 use events::Purpose;
 use perf::{Child, Signals, Stop};
 
+use self::counters::AllCounters;
 use self::flags::{Flags, Intervals, RunMode};
 use self::results::Results;
 use self::table::{CountTable, TimeSpan};
@@ -42,10 +43,10 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
     }
     let pending = command.as_ref().map(|c| c.fork(&signals)).transpose()?;
     perf::raise_descriptor_limit();
-    let counters = counters::open(
+    let counters = AllCounters::open(
         &mode,
         pending.as_ref().map(|child| child.process.pid),
-        &encodings,
+        encodings,
     )?;
     let output: Box<dyn Write> = match &flags.output_file {
         Some(path) => Box::new(
@@ -70,7 +71,7 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
 
     let began = Instant::now();
     if !matches!(mode, RunMode::Command(_)) {
-        results.start()?;
+        results.counters.start()?;
     }
     let mut child = (command.zip(pending))
         .map(|(command, pending)| command.release(pending))
@@ -79,9 +80,7 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
         launcher::announce_stop_command("ocount", "counting");
     }
     let (stop, ended) = count(&mut results, began, intervals, child.as_mut(), &signals);
-    if let RunMode::Cgroup(cgroup) = &mode {
-        host::tell_if_replaced(cgroup, "counted");
-    }
+    results.counters.tell_warnings();
     let status = match (&mut child, stop, &ended) {
         (None, ..) => None,
         (Some(child), None, Ok(())) => {

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use events::Choice;
-use perf::{Counters, Reading, RowAccounts, WATCH_INTERVAL};
+use perf::{RowAccounts, WATCH_INTERVAL};
 
+use super::counters::{AllCounters, Readings};
 use super::flags::RunMode;
 use super::table::{CountRow, CountTable, TimeSpan};
 use crate::cli::tell;
@@ -21,11 +22,11 @@ const UNDIVIDED: &str = "ocount: The split into user and kernel time cannot be h
 
 pub struct Results {
     events: Vec<Choice>,
-    counters: Vec<Counters>,
+    pub counters: AllCounters,
     table: CountTable,
     output: Box<dyn Write>,
-    /// The readings at the last block, by CPU or thread and then by event.
-    printed: BTreeMap<(Option<u32>, usize), Reading>,
+    /// The readings at the last block.
+    printed: Readings,
     /// The accounts of user and kernel time, if only one part of the timer is asked for.
     accounts: Option<RowAccounts>,
     has_told_undivided: bool,
@@ -36,7 +37,7 @@ impl Results {
     pub fn new(
         mode: &RunMode,
         events: Vec<Choice>,
-        counters: Vec<Counters>,
+        counters: AllCounters,
         table: CountTable,
         output: Box<dyn Write>,
     ) -> Self {
@@ -49,9 +50,9 @@ impl Results {
                 tell("ocount: A CPU's kernel time includes the time for which it is idle.");
             }
             let mut rows: BTreeMap<_, Vec<_>> = BTreeMap::new();
-            for Counters { subject, .. } in &counters {
+            for subject in counters.scopes() {
                 let id = table.id_title.map(|_| subject.id());
-                rows.entry(id).or_default().push(*subject);
+                rows.entry(id).or_default().push(subject);
             }
             RowAccounts::open(rows)
         });
@@ -66,15 +67,16 @@ impl Results {
         }
     }
 
-    /// Starts counters that do not wait for a command's exec.
-    pub fn start(&self) -> Result<(), perf::Error> {
-        self.counters.iter().try_for_each(Counters::start)
-    }
-
-    /// Notes what would be lost if a task ended now, and says how soon to do so again.
+    /// Looks for new CPUs, notes what would be lost if a task ended now, and says how soon to do
+    /// so again.
     pub fn watch(&mut self) -> Option<Duration> {
-        self.accounts.as_mut()?.watch();
-        Some(WATCH_INTERVAL)
+        self.accounts.iter_mut().for_each(RowAccounts::watch);
+        let for_accounts = self.accounts.as_ref().map(|_| WATCH_INTERVAL);
+        self.counters
+            .follow_cpus()
+            .into_iter()
+            .chain(for_accounts)
+            .min()
     }
 
     pub fn print(&mut self, span: TimeSpan) -> Result<()> {
@@ -83,7 +85,7 @@ impl Results {
             .as_mut()
             .map(RowAccounts::close_block)
             .unwrap_or_default();
-        let now = self.read()?;
+        let now = self.counters.read(self.table.id_title.is_some())?;
         let mut rows = Vec::new();
         for (key @ &(id, event), total) in &now {
             let choice = &self.events[event];
@@ -107,18 +109,6 @@ impl Results {
         self.output
             .write_all(self.table.block(span, &rows).as_bytes())
             .context("cannot write the counts")
-    }
-
-    fn read(&self) -> Result<BTreeMap<(Option<u32>, usize), Reading>> {
-        let mut sums: BTreeMap<_, Reading> = BTreeMap::new();
-        for counters in &self.counters {
-            let id = self.table.id_title.map(|_| counters.subject.id());
-            for (event, reading) in counters.read()?.into_iter().enumerate() {
-                let sum = sums.entry((id, event)).or_default();
-                *sum = [*sum, reading].into_iter().sum();
-            }
-        }
-        Ok(sums)
     }
 }
 

@@ -225,6 +225,9 @@ fn cannot_open(error: recorder::Error, workload: &Workload) -> anyhow::Error {
             host::needs_privilege("profiling of a cgroup").into()
         }
         (recorder::Error::Kernel(error), _) => workload::cannot_profile(&error).into(),
+        (error @ recorder::Error::TooManyThreads { .. }, _) => {
+            workload::cannot_profile(&error).into()
+        }
         (other, _) => other.into(),
     }
 }

@@ -45,5 +45,6 @@ pub fn event(specs: &[String]) -> Result<Choice, Failure> {
     choice.event.name = NAME.into();
     choice.event.description = "Nanoseconds of each thread's life, running or waiting".into();
     choice.event.excludes_kernel = false;
+    choice.is_default = specs.is_empty();
     Ok(choice)
 }

@@ -189,6 +189,6 @@ impl EarlierDescendants {
     }
 }
 
-pub fn cannot_profile(error: &perf::Error) -> Failure {
+pub fn cannot_profile(error: &impl std::error::Error) -> Failure {
     Failure::new(format!("{error}\nError running profiler")).with_status(host::CANNOT_OPEN)
 }

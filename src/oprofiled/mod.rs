@@ -73,12 +73,13 @@ fn start(flags: Flags) -> Result<ExitCode> {
     claim
         .check_append(&plan.profile_events())
         .map_err(Failure::new)?;
-    plan::warn_of_other_events(&plan, &claim.current()?);
+    let current = claim.current()?;
     let log = claim.open_log(LOG)?;
     let listener = Channel::new(claim.directory().try_clone_to_owned()?)
         .listen()
         .with_context(|| format!("cannot make a socket in {}", session_dir.display()))?;
     let opened = OpenRecorder::new(plan, Scope::System).map_err(explain)?;
+    plan::warn_of_other_events(&opened.events(), current);
     opened
         .notices
         .iter()

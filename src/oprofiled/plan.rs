@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use events::Purpose;
-use profile::{Image, Profile};
+use profile::{Event, Image, Profile};
 use recorder::{Filing, Plan, Unwind};
 use symbols::RunningKernel;
 
@@ -69,12 +69,8 @@ fn spellings(path: &Path) -> impl Iterator<Item = PathBuf> {
         .flatten()
 }
 
-pub fn warn_of_other_events(plan: &Plan, current: &Profile) {
-    let is_chosen = |old| {
-        plan.events
-            .iter()
-            .any(|new| new.event.measures_same_as(old))
-    };
+pub fn warn_of_other_events(events: &[Event], current: Profile) {
+    let is_chosen = |old| events.iter().any(|new| new.measures_same_as(old));
     let mut sampled = current
         .samples()
         .map(|sample| current.event(sample.context.event));

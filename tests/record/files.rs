@@ -75,9 +75,10 @@ fn more_libraries_than_descriptors_all_have_names_and_callers() {
     }
     let scratch = with_library();
     let limit = 100 + 4 * perf::online_cpus().unwrap().len();
+    let operf = with_descriptors(limit, "operf -g --no-classic ./libraries keep 3 many/*");
     let told = scratch.sh(&format!(
         "mkdir many; for i in $(seq {}); do cp lib.so many/$i.so; done
-         (ulimit -n {limit}; operf -g --no-classic ./libraries keep 3 many/*); rm -r many",
+         {operf}; rm -r many",
         limit + 50
     ));
     assert!(!told.stderr.contains(UNNAMED), "{told:?}");

@@ -108,9 +108,48 @@ fn the_descriptor_limit_is_raised_or_named() {
     signal(&scratch, "STOP", &target);
     let operf = format!("operf --duration 0.1 --pid {}", target.0.id());
     scratch.sh(&format!("ulimit -Sn 40; {operf}"));
-    let ran = scratch.try_sh(&format!("ulimit -n 40; {operf}"));
+    let ran = scratch.try_sh(&with_descriptors(40, &operf));
     assert_eq!(ran.status, Some(2));
-    assert_has(&ran.stderr, "ulimit -n");
+    assert_has(&ran.stderr, "40 threads on ");
+    // The limit that is named leaves no room for two rates, and does for one.
+    let named = ran.stderr.split("need ulimit -n ").nth(1).unwrap();
+    let named = named.split('.').next().unwrap().parse().unwrap();
+    assert!(named < 41 * perf::online_cpus().unwrap().len() + 200);
+    scratch.sh(&with_descriptors(named, &operf));
+    let profile = current(&scratch);
+    let (_, event) = profile.events().next().unwrap();
+    assert!(event.name != "TIMER" || event.count == 1_000_000);
+    // Root gets past the hard limit, except in a container.
+    if scratch.try_sh("ulimit -n 40; ulimit -n 1000").status == Some(0) {
+        scratch.sh(&format!("ulimit -n 40; {operf}"));
+    }
+}
+
+#[test]
+fn an_ordinary_user_with_file_capabilities_gets_the_kernel_and_the_vdso() {
+    if !need_perf_events() || !need("root", is_root()) {
+        return;
+    }
+    let scratch = with("clock_reads", "");
+    let grant = "for tool in operf ocount; do cp $(type -p $tool) capable-$tool
+                 setcap cap_perfmon=ep capable-$tool; done";
+    if !need("file capabilities", scratch.try_sh(grant).status == Some(0)) {
+        return;
+    }
+    let ran = scratch.sh(
+        "cc -O2 -o without_auxv \"$WORKLOADS/without_auxv.c\"; chmod 777 .
+         ./without_auxv ./capable-ocount -e TIMER:0:0:1 true
+         ./without_auxv ./capable-operf -e TIMER:1000000 ./clock_reads",
+    );
+    assert!(!ran.stderr.contains("user space only"), "{ran:?}");
+    let profile = current(&scratch);
+    let vdso = profile
+        .images()
+        .find(|(_, image)| image.kind == profile::ImageKind::Vdso);
+    assert!(matches!(
+        vdso.unwrap().1.identity,
+        profile::Identity::BuildId(_)
+    ));
 }
 
 #[test]

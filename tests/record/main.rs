@@ -89,6 +89,16 @@ fn as_user(scratch: &Scratch, script: &str) -> Ran {
         .into()
 }
 
+/// A script that runs `command` with a limit on descriptors that not even root may raise.
+fn with_descriptors(limit: usize, command: &str) -> String {
+    let unprivileged = if is_root() {
+        "setpriv --bounding-set -sys_resource"
+    } else {
+        ""
+    };
+    format!("(ulimit -n {limit}; {unprivileged} {command})")
+}
+
 fn paranoia() -> i32 {
     std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid")
         .unwrap()

@@ -37,7 +37,7 @@ pub enum Features {
     MonotonicClock,
     /// 5.1: BPF programs are announced.
     KernelSymbols,
-    /// 5.12: mappings come with their build-id.
+    /// 5.12: mappings [can](Self::has_build_ids) come with their build-id.
     BuildIds,
     /// 6.0: losses can be read, also those that no later record reports.
     LossCounts,
@@ -94,7 +94,7 @@ impl Features {
     pub(crate) fn track_mappings(self, attr: &mut perf_event_attr) {
         attr.set_mmap(1);
         attr.set_mmap2((self >= Self::ExecMarks).into());
-        attr.set_build_id((self >= Self::BuildIds).into());
+        attr.set_build_id(self.has_build_ids().into());
     }
 
     /// An event that never samples. (`PERF_COUNT_SW_DUMMY` needs Linux 3.12.)

@@ -27,6 +27,10 @@ impl Error {
         matches!(self, Self::Open(error) if error.kind() == io::ErrorKind::PermissionDenied)
     }
 
+    pub fn is_out_of_descriptors(&self) -> bool {
+        matches!(self, Self::Open(error) if error.raw_os_error() == Some(libc::EMFILE))
+    }
+
     /// Whether the task ended before its event could be opened.
     pub(crate) fn is_task_gone(&self) -> bool {
         matches!(self, Self::Open(error) if error.raw_os_error() == Some(libc::ESRCH))

@@ -15,12 +15,14 @@
 
 mod alerts;
 mod attributes;
+mod build_ids;
 mod cgroup;
 mod counter;
 mod cpus;
 mod descriptor;
 mod error;
 mod extras;
+mod hotplug;
 mod launch;
 mod probe;
 mod process;
@@ -29,6 +31,7 @@ mod ring;
 mod sampler;
 pub mod signals;
 mod thread;
+mod vdso;
 
 pub use alerts::{MappingAlerts, ask_for_short_time_slices};
 pub use attributes::{Features, Stacks, Stream};
@@ -38,14 +41,16 @@ pub use cpus::{online_cpus, parse_cpu_list};
 pub use descriptor::{Reading, is_readable};
 pub use error::Error;
 pub use extras::Extras;
+pub use hotplug::CpuWatch;
 pub use launch::{Child, Pending};
 pub use probe::Probe;
 pub use process::{Process, all_processes, free_descriptors, raise_descriptor_limit};
 pub use procfs::{check_proc, check_proc_shows_others, is_in_first_namespace, proc_dir, proc_id};
-pub use ring::{Ring, Rings};
+pub use ring::{Ring, RingHandle, Rings};
 pub use sampler::{SampleSource, Sampler, Target};
 pub use signals::{Signals, Stop, become_daemon, is_in_foreground, wait_for_any};
 pub use thread::{Standing, Thread};
+pub use vdso::own_vdso;
 
 // Programs that were written against earlier releases use this name.
 #[doc(hidden)]

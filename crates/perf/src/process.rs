@@ -101,7 +101,16 @@ impl Process {
 
     /// The processes that are `chosen` and all their descendants, as far as they still run.
     pub fn descendants(chosen: impl Fn(&Self) -> bool) -> Vec<Self> {
-        let mut others: Vec<_> = all_processes().into_iter().filter_map(Self::find).collect();
+        Self::descendants_without(chosen, |_| false)
+    }
+
+    /// Like [`descendants`](Self::descendants), where the `barred` ones are taken not to exist.
+    pub fn descendants_without(
+        chosen: impl Fn(&Self) -> bool,
+        barred: impl Fn(&Self) -> bool,
+    ) -> Vec<Self> {
+        let all = all_processes().into_iter().filter_map(Self::find);
+        let mut others: Vec<_> = all.filter(|process| !barred(process)).collect();
         let mut family: Vec<_> = others.extract_if(.., |process| chosen(process)).collect();
         let mut next = 0;
         while let Some(&parent) = family.get(next) {
@@ -154,15 +163,19 @@ pub(crate) fn numbered_entries(directory: impl AsRef<Path>) -> Vec<u32> {
 /// Allows as many descriptors as may be had. Call it after the command is forked, so that the
 /// command keeps its own limit.
 pub fn raise_descriptor_limit() {
-    let limit = rustix::process::getrlimit(Resource::Nofile);
-    // If this fails, running out later names the limit.
-    let _ = rustix::process::setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: limit.maximum,
-            ..limit
-        },
-    );
+    let hard = rustix::process::getrlimit(Resource::Nofile).maximum;
+    let kernels = std::fs::read_to_string("/proc/sys/fs/nr_open").ok();
+    let kernels = kernels.and_then(|text| text.trim().parse().ok());
+    let set = |most| {
+        let limit = Rlimit {
+            current: most,
+            maximum: most,
+        };
+        rustix::process::setrlimit(Resource::Nofile, limit)
+    };
+    // Only root may raise the hard limit, which is 4,096 on RHEL 7. If both attempts fail, running
+    // out later names the limit.
+    let _ = set(kernels.max(hard)).or_else(|_| set(hard));
 }
 
 #[cfg(test)]

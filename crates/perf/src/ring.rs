@@ -5,6 +5,7 @@
 
 use std::ffi::c_void;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use perf_event_open_sys::bindings::perf_event_mmap_page;
@@ -23,11 +24,30 @@ pub struct Ring {
     pub cpu: u32,
     /// Whether the samples that are written to it end with their cgroups.
     pub has_cgroups: bool,
-    owner: Descriptor,
+    handle: RingHandle,
     /// The control page, which the data follows.
     base: *mut c_void,
     size: usize,
     has_been_full: bool,
+}
+
+/// Connects further events to a ring, also while another thread reads it.
+#[derive(Clone, Debug)]
+pub struct RingHandle {
+    pub(crate) cpu: u32,
+    pub(crate) owner: Arc<Descriptor>,
+}
+
+impl AsRef<RingHandle> for RingHandle {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
+impl AsRef<RingHandle> for Ring {
+    fn as_ref(&self) -> &RingHandle {
+        &self.handle
+    }
 }
 
 // SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
@@ -36,15 +56,26 @@ unsafe impl Send for Ring {}
 impl Ring {
     /// A small ring that wakes its reader for every record.
     pub(crate) fn for_alerts(cpu: u32, features: Features) -> Result<Self, Error> {
-        Self::map(cpu, page_size(), 1, features)
+        Self::map(Some(cpu), page_size(), 1, features)
+    }
+
+    /// A small ring for events of the calling thread that are tied to no CPU.
+    pub(crate) fn of_this_thread(features: Features) -> Result<Self, Error> {
+        Self::map(None, 4 * page_size(), page_size(), features)
     }
 
     /// The ring wakes its reader whenever `wakeup` more bytes have been written.
-    fn map(cpu: u32, size: usize, wakeup: usize, features: Features) -> Result<Self, Error> {
+    fn map(
+        cpu: Option<u32>,
+        size: usize,
+        wakeup: usize,
+        features: Features,
+    ) -> Result<Self, Error> {
         let mut attr = features.silent();
         attr.set_watermark(1);
         attr.wakeup_watermark = wakeup as u32;
-        let owner = Descriptor::open(attr, Some(std::process::id()), Some(cpu))?;
+        let task = cpu.map_or(0, |_| std::process::id());
+        let owner = Descriptor::open(attr, Some(task), cpu)?;
         let (access, len) = (ProtFlags::READ | ProtFlags::WRITE, page_size() + size);
         // SAFETY: the kernel chooses the address, so no other memory is affected.
         let base = unsafe {
@@ -57,10 +88,11 @@ impl Ring {
                 0,
             )
         };
+        let (cpu, owner) = (cpu.unwrap_or(0), Arc::new(owner));
         Ok(Self {
             cpu,
             has_cgroups: false,
-            owner,
+            handle: RingHandle { cpu, owner },
             base: base.map_err(|errno| Error::Map(errno.into()))?,
             size,
             has_been_full: false,
@@ -117,7 +149,7 @@ fn waiting(tail: u64, head: u64, size: usize) -> [std::ops::Range<usize>; 2] {
 impl AsFd for Ring {
     /// Readable when the ring should be drained: for a main ring, when it is a quarter full.
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.owner.as_fd()
+        self.handle.owner.as_fd()
     }
 }
 
@@ -143,7 +175,7 @@ impl Rings {
         loop {
             match cpus
                 .iter()
-                .map(|&cpu| Ring::map(cpu, size, size / 4, features))
+                .map(|&cpu| Ring::map(Some(cpu), size, size / 4, features))
                 .collect()
             {
                 Err(Error::Map(error))

@@ -1,17 +1,16 @@
 //! The sampling events of one recording: a descriptor for each task, CPU and event.
 
-use std::collections::HashSet;
+mod attach;
+
+use std::collections::HashMap;
 use std::fs::File;
 use std::os::fd::AsFd;
+use std::sync::Arc;
 
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use crate::descriptor::Descriptor;
-use crate::{Cgroup, Error, Extras, Features, Process, Reading, Ring, Stacks, Stream};
-
-/// A process that keeps starting threads never shows the same list twice. By this many passes,
-/// the new ones descend from threads that were opened.
-const ATTACH_PASSES: usize = 8;
+use crate::{Cgroup, Error, Extras, Features, Reading, Ring, RingHandle, Stacks, Stream};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -36,6 +35,9 @@ pub struct SampleSource {
 struct OpenEvent {
     descriptor: Descriptor,
     task: Option<u32>,
+    cpu: u32,
+    /// Whether its task already had events on other CPUs, whose enabled time includes its own.
+    repeats_time: bool,
     /// `None` for an event that only tracks mappings and tasks.
     source: Option<SampleSource>,
     tracks: bool,
@@ -44,10 +46,12 @@ struct OpenEvent {
 #[derive(Debug, Default)]
 pub struct Sampler {
     opened: Vec<OpenEvent>,
+    /// For each event, the last readings of the descriptors that have been closed.
+    closed: HashMap<usize, Reading>,
     /// Each task that was opened, or `None` for all tasks, with the target that it belongs to.
     pub(crate) tasks: Vec<(Target, Option<u32>)>,
     /// The cgroup to which the kernel confines the samples of all tasks.
-    cgroup: Option<File>,
+    cgroup: Option<Arc<File>>,
     /// Whether a thread may have inherited an event and also been opened, so that it is sampled
     /// by two sources at once.
     pub may_overlap: bool,
@@ -56,6 +60,7 @@ pub struct Sampler {
     /// Whether another sampler tracks mappings and tasks. This one's samples then have only the
     /// user's part of their stacks.
     pub only_samples: bool,
+    is_twin: bool,
 }
 
 impl Sampler {
@@ -77,9 +82,38 @@ impl Sampler {
     /// All tasks are still tracked, since a process may join with mappings that it made outside.
     pub fn confined_to(cgroup: &Cgroup) -> Result<Self, Error> {
         Ok(Self {
-            cgroup: cgroup.open_filter()?,
+            cgroup: cgroup.open_filter()?.map(Arc::new),
             ..Self::default()
         })
+    }
+
+    /// A sampler with these settings and no events, for [`take_over_cpu`](Self::take_over_cpu).
+    /// It samples nothing until it is resumed, not even a running process.
+    pub fn empty_twin(&self) -> Self {
+        Self {
+            cgroup: self.cgroup.clone(),
+            extras: self.extras,
+            only_samples: self.only_samples,
+            is_twin: true,
+            ..Self::default()
+        }
+    }
+
+    /// Takes the events of `twin`, which are all on `cpu`, in place of those that were there before
+    /// it went offline.
+    pub fn take_over_cpu(&mut self, cpu: u32, twin: Self) {
+        for old in self.opened.extract_if(.., |opened| opened.cpu == cpu) {
+            if let (Some(source), Ok(reading)) = (old.source, old.descriptor.read()) {
+                let sum = self.closed.entry(source.event).or_default();
+                *sum = [*sum, reading].into_iter().sum();
+            }
+        }
+        self.opened
+            .extend(twin.opened.into_iter().map(|new| OpenEvent {
+                repeats_time: new.task.is_some(),
+                ..new
+            }));
+        self.may_overlap |= twin.may_overlap;
     }
 
     /// Opens a further target, in the same way as [`open`](Self::open).
@@ -89,12 +123,13 @@ impl Sampler {
         streams: &[Stream],
         stacks: Stacks,
         features: Features,
-        rings: &[Ring],
+        rings: &[impl AsRef<RingHandle>],
     ) -> Result<(), Error> {
+        let like = if self.is_twin { Target::System } else { target };
         let open = |sampler: &mut Self, task| {
-            for ring in rings {
+            for ring in rings.iter().map(AsRef::as_ref) {
                 let tracks = !sampler.only_samples;
-                let events = events_on(ring.cpu, target, streams, stacks, features, tracks);
+                let events = events_on(ring.cpu, like, streams, stacks, features, tracks);
                 for (i, (attr, event)) in events.into_iter().enumerate() {
                     sampler.open_event(attr, task, ring, event, tracks && i == 0)?;
                 }
@@ -111,80 +146,11 @@ impl Sampler {
         switch(&self.opened[earlier..], true, |opened| opened.tracks)
     }
 
-    /// Opens running processes, and with `descendants` those that they have started too. One that
-    /// has ended is left out, unless all have. Returns the descendants that may not be sampled.
-    pub fn add_processes(
-        &mut self,
-        pids: &[u32],
-        descendants: bool,
-        add: impl Fn(&mut Self, Target) -> Result<(), Error>,
-    ) -> Result<Vec<u32>, Error> {
-        let family = || {
-            let family = Process::descendants(|process| pids.contains(&process.pid));
-            // The caller is itself a descendant if it attaches to its shell.
-            let others = family.iter().filter(|p| p.pid != std::process::id());
-            Vec::from_iter(others.map(|process| process.pid))
-        };
-        let mut seen = HashSet::new();
-        let (mut forbidden, earlier) = (Vec::new(), self.opened.len());
-        for pass in 0..ATTACH_PASSES {
-            let mut new = if descendants { family() } else { pids.to_vec() };
-            new.retain(|&pid| seen.insert(pid));
-            if new.is_empty() {
-                break;
-            }
-            // As with threads, nothing tells whether a latecomer has inherited the events.
-            self.may_overlap |= pass > 0;
-            for pid in new {
-                match add(self, Target::Process(pid)) {
-                    Err(Error::NoProcess(_)) => {}
-                    Err(error) if error.is_forbidden() && !pids.contains(&pid) => {
-                        forbidden.push(pid)
-                    }
-                    outcome => outcome?,
-                }
-            }
-        }
-        match pids.first() {
-            Some(&pid) if self.opened.len() == earlier => Err(Error::NoProcess(pid)),
-            _ => Ok(forbidden),
-        }
-    }
-
-    /// Opens every thread, and then those that started meanwhile: nothing tells whether their
-    /// parent had been opened by then.
-    fn attach(
-        &mut self,
-        pid: u32,
-        open: impl Fn(&mut Self, Option<u32>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let (mut seen, earlier) = (HashSet::new(), self.opened.len());
-        for pass in 0..ATTACH_PASSES {
-            let mut threads = Process::threads_of(pid);
-            threads.retain(|&tid| seen.insert(tid));
-            if threads.is_empty() {
-                break;
-            }
-            self.may_overlap |= pass > 0;
-            for tid in threads {
-                match open(self, Some(tid)) {
-                    Err(error) if error.is_task_gone() => {}
-                    outcome => outcome?,
-                }
-            }
-        }
-        if self.opened.len() == earlier {
-            Err(Error::NoProcess(pid))
-        } else {
-            Ok(())
-        }
-    }
-
     fn open_event(
         &mut self,
         mut attr: perf_event_attr,
         task: Option<u32>,
-        ring: &Ring,
+        ring: &RingHandle,
         event: Option<usize>,
         tracks: bool,
     ) -> Result<(), Error> {
@@ -199,11 +165,13 @@ impl Sampler {
             }
             _ => Descriptor::open(attr, task, Some(ring.cpu))?,
         };
-        descriptor.write_to(ring.as_fd())?;
+        descriptor.write_to(ring.owner.as_fd())?;
         let source = event.map(|event| descriptor.id().map(|id| SampleSource { id, event }));
         self.opened.push(OpenEvent {
             descriptor,
             task,
+            cpu: ring.cpu,
+            repeats_time: false,
             source: source.transpose()?,
             tracks,
         });
@@ -243,8 +211,11 @@ impl Sampler {
     /// the task runs on any, so that time counts once for each task.
     pub fn read(&self, event: usize) -> Result<Reading, Error> {
         let opened = self.opened.iter().filter(|opened| opened.samples(event));
-        let readings = opened.map(|opened| Ok((opened.task, opened.descriptor.read()?)));
-        Ok(sum_by_task(readings.collect::<Result<_, Error>>()?))
+        let readings = opened.map(|opened| Ok((opened.task, opened.read()?)));
+        let closed = self.closed.get(&event).map(|&reading| Ok((None, reading)));
+        Ok(sum_by_task(
+            readings.chain(closed).collect::<Result<_, Error>>()?,
+        ))
     }
 }
 
@@ -275,6 +246,16 @@ fn switch(
 }
 
 impl OpenEvent {
+    fn read(&self) -> Result<Reading, Error> {
+        let reading = self.descriptor.read()?;
+        let enabled = if self.repeats_time {
+            0
+        } else {
+            reading.enabled
+        };
+        Ok(Reading { enabled, ..reading })
+    }
+
     fn samples(&self, event: usize) -> bool {
         self.source.is_some_and(|source| source.event == event)
     }

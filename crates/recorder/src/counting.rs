@@ -12,14 +12,14 @@ use record::{Change, Decoder, Origin, raw_records};
 use crate::coverage::Totals;
 use crate::drain::{Drains, Pass};
 use crate::error::spawn;
-use crate::intake::{Intake, Progress};
+use crate::intake::{Intake, Progress, sources_of};
 use crate::messages::{Checkpoint, Message, NextStep, Request};
-use crate::recovery::Recovery;
+use crate::recovery::{self, Recovery};
 use crate::setup::Setup;
 use crate::sharing::Sharing;
 use crate::trial::{DENSE, SPARSE};
 use crate::wall_clock::WallClock;
-use crate::{Plan, Result, RingReader, RingSource, Scope, clock};
+use crate::{NewCpus, Plan, Result, RingReader, RingSource, Scope, clock};
 
 /// With the wait for the next pass, this keeps checkpoints less than a second apart.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(750);
@@ -57,7 +57,8 @@ impl Counting {
             setup: setup.clone(),
             cpus,
             decoder: Decoder::new(setup.features.layout(setup.stacks))
-                .with_cgroups(source.extras().cgroups),
+                .with_cgroups(source.extras().cgroups)
+                .with_build_ids(setup.features.has_build_ids()),
             intake: Intake::new(plan, setup, &*source),
             source,
             kept: setup.first_events(),
@@ -193,7 +194,28 @@ impl Counting {
         }
         let samples = self.kept.iter().map(|&event| recorder.taken()[event]).sum();
         progress.samples.store(samples, Ordering::Relaxed);
+        self.follow_cpus(drains);
         self.recovery.run_if_needed(&*self.source, &mut self.intake);
+    }
+
+    fn follow_cpus(&mut self, drains: &mut Drains) {
+        let recorder = &mut self.intake.recorder;
+        let Some(NewCpus { rings, since }) = self.source.follow_cpus(&|| recorder.processes())
+        else {
+            return;
+        };
+        let sources = sources_of(&self.setup, &*self.source);
+        recorder.add_sources(sources, self.source.may_overlap());
+        self.cpus += rings.len();
+        // Rings that get no thread fill up, and the events' counts of losses then tell of that.
+        self.may_have_lost |= drains.add(rings).is_err();
+        // The CPUs have run processes unseen. The passes that are waiting may hold older
+        // records of those, which must not undo what is read here.
+        let time = match self.setup.has_monotonic_times() {
+            true => since,
+            false => self.estimated_origin + since.saturating_sub(self.setup.origin.time),
+        };
+        recovery::read_again(&*self.source, &mut self.intake, time);
     }
 
     /// Before Linux 4.1, records have a clock that cannot be read. The `newest` sample is no later

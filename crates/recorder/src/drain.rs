@@ -84,38 +84,49 @@ struct DrainHandle {
 pub(crate) struct Drains {
     shared: Arc<SharedMarks>,
     threads: Vec<DrainHandle>,
+    deliver: Arc<dyn Fn(Pass) -> bool + Send + Sync>,
 }
 
 impl Drains {
     /// Each pass is given to `deliver`, until that returns false.
     pub fn start(
-        mut rings: Vec<Box<dyn RingReader>>,
-        deliver: impl Fn(Pass) -> bool + Clone + Send + 'static,
+        rings: Vec<Box<dyn RingReader>>,
+        deliver: impl Fn(Pass) -> bool + Send + Sync + 'static,
     ) -> Result<Self> {
         let mut drains = Self {
             shared: Arc::default(),
             threads: Vec::new(),
+            deliver: Arc::new(deliver),
         };
+        drains.add(rings)?;
+        Ok(drains)
+    }
+
+    /// Starts threads for further rings, which hold nothing from before the horizon.
+    pub fn add(&mut self, mut rings: Vec<Box<dyn RingReader>>) -> Result<()> {
         while !rings.is_empty() {
             let (spare_passes, spare) = mpsc::channel();
             let wake = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
             let wake = Arc::new(wake.map_err(|errno| Error::Threads(errno.into()))?);
             let drain = Drain {
                 rings: rings.split_off(rings.len().saturating_sub(RINGS_PER_THREAD)),
-                thread: drains.threads.len(),
+                thread: self.threads.len(),
                 wake: wake.clone(),
-                shared: drains.shared.clone(),
+                shared: self.shared.clone(),
                 spare,
             };
-            let deliver = deliver.clone();
-            spawn("drain", || drain.run(deliver))?;
-            drains.threads.push(DrainHandle {
+            let deliver = self.deliver.clone();
+            spawn("drain", move || drain.run(&*deliver))?;
+            self.threads.push(DrainHandle {
                 wake,
                 spare_passes,
-                last_pass: Marks::default(),
+                last_pass: Marks {
+                    latest_record: self.horizon(),
+                    requests: 0,
+                },
             });
         }
-        Ok(drains)
+        Ok(())
     }
 
     /// The time up to which all rings have been read, now that `pass` is in. `first_round` is the

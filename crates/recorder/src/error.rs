@@ -7,6 +7,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error(transparent)]
     Kernel(#[from] perf::Error),
+    #[error(
+        "{cause}\n{threads} threads on {cpus} CPUs need ulimit -n {needed}. Only root may raise the \
+         hard limit (see limits.conf), and --cgroup and --system-wide need far fewer."
+    )]
+    TooManyThreads {
+        cause: perf::Error,
+        threads: usize,
+        cpus: usize,
+        needed: usize,
+    },
     #[error(transparent)]
     Session(#[from] sampledb::Error),
     #[error("--unwind=dwarf is not possible: {0}. Use --unwind=fp.")]

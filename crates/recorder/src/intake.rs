@@ -51,13 +51,7 @@ impl Intake {
             chain_limit: source.chain_limit(),
         };
         let events = Vec::from_iter(setup.events.iter().map(|e| e.choice.event.clone()));
-        let sources = source
-            .sources()
-            .into_iter()
-            .map(|source| (source.id, source.event));
-        let sources =
-            sources.filter(|&(_, event)| setup.is_wall_clock || event < setup.events.len());
-        let mut recorder = Recorder::new(events, sources, options);
+        let mut recorder = Recorder::new(events, sources_of(setup, source), options);
         for (event, sampled) in setup.events.iter().enumerate() {
             recorder.set_period(event, sampled.period);
         }
@@ -147,4 +141,11 @@ impl Intake {
             self.mapped(time, &mapped, code);
         }
     }
+}
+
+/// The ids that the samples of the events of `setup` carry, each with its event.
+pub(crate) fn sources_of(setup: &Setup, source: &dyn RingSource) -> Vec<(u64, usize)> {
+    let sources = source.sources().into_iter();
+    let ours = sources.filter(|source| setup.is_wall_clock || source.event < setup.events.len());
+    ours.map(|source| (source.id, source.event)).collect()
 }

@@ -1,7 +1,7 @@
 //! The running kernel as a source of records, set up as well as its age and our limits allow.
 
 use std::collections::HashSet;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use perf::{
     CgroupIds, Extras, Features, Process, Reading, Ring, Rings, SampleSource, Sampler, Stacks,
@@ -12,24 +12,16 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use crate::cgroups::LiveCgroups;
+use crate::kernel_rings::{KernelRing, RING, for_unwinding};
+use crate::late_cpus::LateCpus;
 use crate::setup::Setup;
 use crate::wall_clock::{self, SwitchSampler};
-use crate::{Error, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
-
-/// What an ordinary user may lock for each CPU under the default `kernel.perf_event_mlock_kb`.
-const RING: usize = 512 << 10;
-const RING_FOR_UNWINDING: usize = 4 << 20;
-const ALL_RINGS_FOR_UNWINDING: usize = 256 << 20;
-/// The seconds of samples that a ring must hold, since draining can be late.
-const RING_SECONDS: f64 = 0.05;
-const HIGHEST_UNWINDING_HZ: f64 = 2200.0;
-/// How much of the user's stack to copy: the most that the ring has room for.
-const STACK_COPIES: [u32; 3] = [32 << 10, 16 << 10, 8 << 10];
-/// The bytes of a sample's registers and kernel chain.
-const SAMPLE_OVERHEAD: u32 = 512;
+use crate::{Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
 
 pub(crate) struct KernelSource {
-    pub sampler: Sampler,
+    sampler: Mutex<Sampler>,
+    /// It is locked before `sampler`.
+    late: Mutex<LateCpus>,
     switches: Option<SwitchSampler>,
     /// What the user should know about how the plan is carried out.
     pub notices: Vec<String>,
@@ -38,15 +30,14 @@ pub(crate) struct KernelSource {
     stacks: Stacks,
     features: Features,
     /// In a mutex only because a ring cannot be shared between threads.
-    rings: std::sync::Mutex<Vec<Ring>>,
+    rings: Mutex<Vec<Ring>>,
 }
 
 impl KernelSource {
-    pub fn open(setup: &Setup, unwind: Option<Unwind>) -> Result<Self> {
-        perf::raise_descriptor_limit();
-        let (streams, cpus) = (setup.streams(), perf::online_cpus()?);
+    pub fn open(setup: &Setup, unwind: Option<Unwind>, cpus: &[u32]) -> Result<Self> {
+        let streams = setup.streams();
         let mut notices = Vec::new();
-        let copying = |forced| for_unwinding(&streams, &cpus, setup.nominal_hz(), forced);
+        let copying = |forced| for_unwinding(setup, cpus, forced);
         let unwinding = match unwind {
             None | Some(Unwind::FramePointers) => None,
             Some(Unwind::Dwarf) => Some(copying(true).map_err(Error::CannotUnwind)?),
@@ -63,7 +54,7 @@ impl KernelSource {
             None => {
                 let stacks = unwind.map_or(Stacks::None, |_| Stacks::Chain);
                 let features = Features::negotiate(&streams, stacks)?;
-                (stacks, features, Rings::map(&cpus, RING, features)?)
+                (stacks, features, Rings::map(cpus, RING, features)?)
             }
         };
         let mut extras = Extras::offered(features);
@@ -89,23 +80,24 @@ impl KernelSource {
                     add(&mut sampler, Target::Child { pid, from_exec })?;
                 }
                 Scope::Processes(ref pids) | Scope::ProcessTrees(ref pids) => {
-                    let descendants = matches!(setup.scope, Scope::ProcessTrees(_));
-                    let forbidden = sampler.add_processes(pids, descendants, add)?;
+                    let forbidden = sampler.add_processes(pids, || setup.scope.attached(), add)?;
                     notices.extend(forbidden_notice(&forbidden).filter(|_| !only_samples));
                 }
                 Scope::System | Scope::Cgroup(_) => add(&mut sampler, Target::System)?,
             }
             Ok(sampler)
         };
+        let late = LateCpus::new(setup, stacks, features, &rings)?;
         let sampler = open(&streams, &mut rings.rings, false)?;
         let mut switches = None;
         if setup.is_wall_clock {
             let open = |streams: &_, rings: &mut _| open(streams, rings, true);
-            switches = SwitchSampler::open(&cpus, rings.size, features, open)?;
+            switches = SwitchSampler::open(cpus, rings.size, features, open)?;
             notices.extend(wall_clock::notices(switches.is_some()));
         }
         Ok(Self {
-            sampler,
+            sampler: sampler.into(),
+            late: late.into(),
             switches,
             notices,
             scope: setup.scope.clone(),
@@ -116,10 +108,23 @@ impl KernelSource {
         })
     }
 
-    fn samplers(&self) -> impl Iterator<Item = &Sampler> {
-        let switches = self.switches.iter().map(|switches| &switches.sampler);
-        [&self.sampler].into_iter().chain(switches)
+    pub fn sampler(&self) -> MutexGuard<'_, Sampler> {
+        lock(&self.sampler)
     }
+
+    /// Collects what `act` gives for each sampler.
+    fn each<T, All: FromIterator<T>>(&self, act: impl Fn(&Sampler) -> T) -> All {
+        let switches = self.switches.iter().map(|switches| &switches.sampler);
+        [&*self.sampler()]
+            .into_iter()
+            .chain(switches)
+            .map(act)
+            .collect()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn forbidden_notice(pids: &[u32]) -> Option<String> {
@@ -134,51 +139,6 @@ fn forbidden_notice(pids: &[u32]) -> Option<String> {
     ))
 }
 
-/// The set-up for copying stacks, or the reason that there is none. `forced` accepts a rate at
-/// which samples may be lost.
-fn for_unwinding(
-    streams: &[Stream],
-    cpus: &[u32],
-    hz: Option<f64>,
-    forced: bool,
-) -> Result<(Stacks, Features, Rings), &'static str> {
-    let mask = record::register_mask().ok_or("stacks cannot be unwound on this architecture")?;
-    let hz = match hz {
-        Some(hz) if forced || hz <= HIGHEST_UNWINDING_HZ => hz,
-        None if forced => HIGHEST_UNWINDING_HZ,
-        Some(_) => return Err("unwinding takes a rate of at most 2,000 samples a second"),
-        None => return Err("the rate of these events may be too high for unwinding"),
-    };
-    let [.., smallest] = STACK_COPIES;
-    let features = Features::negotiate(
-        streams,
-        Stacks::Copy {
-            mask,
-            bytes: smallest,
-        },
-    )
-    .map_err(|_| "the kernel cannot copy user stacks with these events")?;
-    let wanted =
-        (ALL_RINGS_FOR_UNWINDING / cpus.len().next_power_of_two()).clamp(RING, RING_FOR_UNWINDING);
-    let too_small = "the locked-memory limit (ulimit -l) leaves no room for unwinding";
-    let rings = Rings::map(cpus, wanted, features).map_err(|_| too_small)?;
-    let fits =
-        |&bytes: &u32| f64::from(bytes + SAMPLE_OVERHEAD) * hz * RING_SECONDS <= rings.size as f64;
-    let holds_a_few = rings.size >= 4 * smallest as usize;
-    let bytes = STACK_COPIES
-        .into_iter()
-        .find(fits)
-        .or(forced.then_some(smallest));
-    Ok((
-        Stacks::Copy {
-            mask,
-            bytes: bytes.filter(|_| holds_a_few).ok_or(too_small)?,
-        },
-        features,
-        rings,
-    ))
-}
-
 impl RingSource for KernelSource {
     fn stacks(&self) -> Stacks {
         self.stacks
@@ -189,7 +149,7 @@ impl RingSource for KernelSource {
     }
 
     fn extras(&self) -> Extras {
-        self.sampler.extras
+        self.sampler().extras
     }
 
     fn chain_limit(&self) -> usize {
@@ -201,23 +161,33 @@ impl RingSource for KernelSource {
     }
 
     fn sources(&self) -> Vec<SampleSource> {
-        self.samplers().flat_map(Sampler::sources).collect()
+        self.each::<_, Vec<_>>(|s| Vec::from_iter(s.sources()))
+            .concat()
     }
 
     fn may_overlap(&self) -> bool {
-        self.samplers().any(|sampler| sampler.may_overlap)
+        self.each::<_, Vec<_>>(|s| s.may_overlap).contains(&true)
+    }
+
+    fn cpus(&self) -> usize {
+        lock(&self.rings).len()
     }
 
     fn take_rings(&mut self) -> Vec<Box<dyn RingReader>> {
         let rings = self.rings.get_mut().map(std::mem::take).unwrap_or_default();
         let of_switches = self.switches.iter_mut().flat_map(SwitchSampler::take_rings);
         let all = (rings.into_iter().map(|r| (r, true))).chain(of_switches.map(|r| (r, false)));
-        let reader = |(ring, losses_matter)| KernelRing {
-            ring,
-            stacks: self.stacks,
-            losses_matter,
-        };
-        all.map(|ring| Box::new(reader(ring)) as _).collect()
+        all.map(|(ring, losses_matter)| KernelRing::boxed(ring, self.stacks, losses_matter))
+            .collect()
+    }
+
+    /// The switches on a new CPU get their times, and no stacks of their own.
+    fn follow_cpus(&self, known: &dyn Fn() -> Vec<u32>) -> Option<NewCpus> {
+        lock(&self.late).follow(&mut self.sampler(), known)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        lock(&self.late).watch.warnings("sampled")
     }
 
     fn set_sampling(&self, is_on: bool) -> Result<()> {
@@ -226,23 +196,29 @@ impl RingSource for KernelSource {
         } else {
             Sampler::pause
         };
-        Ok(self.samplers().try_for_each(switch)?)
+        lock(&self.late).events.is_sampling = is_on;
+        self.each(|s| Ok(switch(s)?))
     }
 
     fn retire(&self, event: usize) -> Result<()> {
-        Ok(self.samplers().try_for_each(|s| s.retire(event))?)
+        lock(&self.late)
+            .events
+            .streams
+            .retain(|stream| stream.event != event);
+        self.each(|s| Ok(s.retire(event)?))
     }
 
     fn revive(&self, event: usize) -> Result<()> {
-        Ok(self.samplers().try_for_each(|s| s.revive(event))?)
+        self.each(|s| Ok(s.revive(event)?))
     }
 
     fn stop(&self) -> Result<()> {
-        Ok(self.samplers().try_for_each(Sampler::stop)?)
+        lock(&self.late).events.is_sampling = false;
+        self.each(|s| Ok(s.stop()?))
     }
 
     fn read(&self, event: usize) -> Result<Reading> {
-        Ok(self.sampler.read(event)?)
+        Ok(self.sampler().read(event)?)
     }
 
     /// Children that were forked during an attach have inherited the events, and no record tells
@@ -279,33 +255,5 @@ impl RingSource for KernelSource {
             _ => None,
         };
         Some(Box::new(LiveCgroups::new(only.cloned())?))
-    }
-}
-
-struct KernelRing {
-    ring: Ring,
-    stacks: Stacks,
-    losses_matter: bool,
-}
-
-impl RingReader for KernelRing {
-    fn cpu(&self) -> u32 {
-        self.ring.cpu
-    }
-
-    fn size(&self) -> usize {
-        self.ring.size()
-    }
-
-    fn wakeup(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.ring.as_fd())
-    }
-
-    fn has_been_full(&self) -> bool {
-        self.losses_matter && self.ring.has_been_full()
-    }
-
-    fn drain(&mut self, out: &mut Vec<u8>) {
-        self.ring.drain(self.stacks, out);
     }
 }

@@ -24,6 +24,7 @@
 
 #![forbid(unsafe_code)]
 
+mod budget;
 mod cgroups;
 mod checkpoints;
 mod clock;
@@ -35,7 +36,9 @@ mod filing;
 mod images;
 mod intake;
 mod jit;
+mod kernel_rings;
 mod kernel_source;
+mod late_cpus;
 mod messages;
 mod naming;
 mod period;
@@ -54,12 +57,13 @@ mod wall_clock;
 
 pub use error::{Error, Result};
 pub use filing::Filing;
-pub use images::{ImageReaders, own_vdso};
+pub use images::ImageReaders;
 pub use intake::Progress;
 pub use naming::{JitNames, KernelNames, SymbolNamer};
+pub use perf::own_vdso;
 pub use plan::{MappingListener, Plan, Scope, Unwind};
 pub use read_ahead::ReadAhead;
 pub use recording::{Finished, OpenRecorder, Recording};
 pub use running::RunningProcess;
 pub use sink::CheckpointSink;
-pub use source::{RingReader, RingSource};
+pub use source::{NewCpus, RingReader, RingSource};

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use events::Choice;
-use perf::Cgroup;
+use perf::{Cgroup, Process};
 
 use crate::Filing;
 
@@ -31,6 +31,22 @@ impl Scope {
     /// Whether the events belong to CPUs, and not to tasks that pass them on to their children.
     pub fn is_per_cpu(&self) -> bool {
         matches!(self, Self::System | Self::Cgroup(_))
+    }
+
+    /// The running processes that have to be attached to, as they are now.
+    pub(crate) fn attached(&self) -> Vec<u32> {
+        match self {
+            Self::Processes(pids) => pids.clone(),
+            Self::ProcessTrees(pids) => {
+                // The recorder is itself a descendant if it attaches to its shell.
+                let family = Process::descendants_without(
+                    |process| pids.contains(&process.pid),
+                    |process| process.pid == std::process::id(),
+                );
+                family.iter().map(|process| process.pid).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use profile::Run;
 use sampledb::Claim;
 use symbols::RunningKernel;
 
+use crate::budget::explain_shortage;
 pub use crate::checkpoints::Finished;
 use crate::checkpoints::{Checkpointer, describe_run, opening};
 use crate::counting::Counting;
@@ -55,15 +56,19 @@ impl Control {
 impl OpenRecorder {
     /// Opens the events. They sample from a child's exec, or else from [`Recording::resume`].
     pub fn new(plan: Plan, scope: Scope) -> Result<Self> {
-        let setup = Setup::new(&plan, scope);
-        let mut source = KernelSource::open(&setup, plan.unwind)?;
+        perf::raise_descriptor_limit();
+        let cpus = perf::online_cpus()?;
+        let setup = Setup::new(&plan, scope, cpus.len());
+        let mut source = KernelSource::open(&setup, plan.unwind, &cpus)
+            .map_err(|error| explain_shortage(error, &setup, cpus.len()))?;
         let notices = std::mem::take(&mut source.notices);
         let watch = |source: &KernelSource, messages: SyncSender<_>| {
             let deliver = move |early| messages.send(Message::Early(early)).is_ok();
-            MappingWatch::start(&source.sampler, source.features(), deliver)
+            MappingWatch::start(&source.sampler(), source.features(), deliver)
         };
-        let opened = Self::start(plan, setup, source, watch)?;
-        Ok(Self { notices, ..opened })
+        let mut opened = Self::start(plan, setup, source, watch)?;
+        opened.notices.extend(notices);
+        Ok(opened)
     }
 
     /// Like [`new`](Self::new), for events that `source` has open.
@@ -72,7 +77,7 @@ impl OpenRecorder {
         scope: Scope,
         source: impl RingSource + 'static,
     ) -> Result<Self> {
-        let setup = Setup::new(&plan, scope);
+        let setup = Setup::new(&plan, scope, source.cpus());
         Self::start(plan, setup, source, |_, _| None)
     }
 
@@ -99,7 +104,7 @@ impl OpenRecorder {
         let progress = counting.progress();
         counting.start(rings, &messages, inbox)?;
         Ok(Self {
-            notices: Vec::new(),
+            notices: setup.notices.clone(),
             plan,
             setup,
             control: Control {
@@ -111,6 +116,12 @@ impl OpenRecorder {
             },
             checkpoints,
         })
+    }
+
+    /// The events that the profile starts with. The default one's count may not be the plan's.
+    pub fn events(&self) -> Vec<profile::Event> {
+        let first = self.setup.first_events().into_iter();
+        first.map(|event| self.setup.event(event).clone()).collect()
     }
 
     /// Starts sampling before anything is written, for a command that may yet fail to start.
@@ -192,7 +203,9 @@ impl Recording {
         self.control.span.end(self.control.source.now());
         self.control.source.stop()?;
         self.request(Request::Finish { user_time });
-        self.checkpoints.join().map_err(|_| Error::Crashed)?
+        let mut finished = self.checkpoints.join().map_err(|_| Error::Crashed)??;
+        finished.warnings.extend(self.control.source.warnings());
+        Ok(finished)
     }
 
     /// Stops sampling until [`resume`](Self::resume), with all samples so far on disk.

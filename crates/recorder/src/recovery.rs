@@ -25,16 +25,21 @@ impl Recovery {
             return;
         }
         let began = Instant::now();
-        let (known, time) = (intake.recorder.processes(), intake.recorder.latest());
-        for &pid in known.iter().filter(|&&pid| source.has_gone(pid)) {
-            intake.recorder.change(time, Change::Gone { pid });
-        }
-        // One that hides its mappings is better left as its records describe it.
-        let processes = source.running(&known).into_iter();
-        for process in processes.filter(|process| process.mappings().next().is_some()) {
-            intake.running(&process, time);
-        }
+        read_again(source, intake, intake.recorder.latest());
         self.lost = lost;
         self.not_before = Some(began + began.elapsed() * REST);
+    }
+}
+
+/// Replaces what is known of all processes from `time` on, after which no record may be missing.
+pub(crate) fn read_again(source: &dyn RingSource, intake: &mut Intake, time: u64) {
+    let known = intake.recorder.processes();
+    for &pid in known.iter().filter(|&&pid| source.has_gone(pid)) {
+        intake.recorder.change(time, Change::Gone { pid });
+    }
+    // One that hides its mappings is better left as its records describe it.
+    let processes = source.running(&known).into_iter();
+    for process in processes.filter(|process| process.mappings().next().is_some()) {
+        intake.running(&process, time);
     }
 }

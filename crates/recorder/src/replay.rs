@@ -13,7 +13,7 @@ use perf::{Features, Reading, SampleSource, Stacks};
 use perf_event_open_sys::bindings as sys;
 use profile::{Image, Profile, Rewrite};
 
-use crate::{CheckpointSink, Result, RingReader, RingSource, RunningProcess};
+use crate::{CheckpointSink, NewCpus, Result, RingReader, RingSource, RunningProcess};
 
 /// A replay has sources for so many events, and each one's id is its position.
 const EVENTS: usize = 24;
@@ -108,6 +108,8 @@ fn pair(first: u32, second: u32) -> [u8; 8] {
 struct ReplayState {
     /// For each CPU, what each coming read of its ring returns.
     reads: Vec<VecDeque<Vec<u8>>>,
+    /// The CPUs that have come online, and whose rings have not been taken.
+    new_cpus: Vec<usize>,
     retired: Vec<usize>,
     reading: Reading,
     has_been_full: bool,
@@ -140,6 +142,15 @@ impl Replay {
         }
     }
 
+    /// Brings another CPU online, and returns its number.
+    pub fn add_cpu(&self) -> usize {
+        let mut state = self.state();
+        let cpu = state.reads.len();
+        state.reads.push(VecDeque::new());
+        state.new_cpus.push(cpu);
+        cpu
+    }
+
     /// Returns when all that was written has been read.
     pub fn wait_until_read(&self) {
         let is_waiting = |state: &mut ReplayState| state.reads.iter().any(|r| !r.is_empty());
@@ -162,6 +173,10 @@ impl Replay {
     /// The events that the recorder has stopped for good.
     pub fn retired(&self) -> Vec<usize> {
         self.state().retired.clone()
+    }
+
+    fn ring(&self, cpu: usize) -> Box<dyn RingReader> {
+        Box::new(ReplayRing(self.clone(), cpu))
     }
 
     fn state(&self) -> MutexGuard<'_, ReplayState> {
@@ -197,10 +212,20 @@ impl RingSource for Replay {
         0
     }
 
+    fn cpus(&self) -> usize {
+        self.state().reads.len()
+    }
+
     fn take_rings(&mut self) -> Vec<Box<dyn RingReader>> {
-        let ring = |cpu| Box::new(ReplayRing(self.clone(), cpu)) as Box<dyn RingReader>;
-        let cpus = self.state().reads.len();
-        (0..cpus).map(ring).collect()
+        (0..self.cpus()).map(|cpu| self.ring(cpu)).collect()
+    }
+
+    fn follow_cpus(&self, _: &dyn Fn() -> Vec<u32>) -> Option<NewCpus> {
+        let cpu = self.state().new_cpus.pop()?;
+        Some(NewCpus {
+            rings: vec![self.ring(cpu)],
+            since: self.now(),
+        })
     }
 
     fn set_sampling(&self, _: bool) -> Result<()> {

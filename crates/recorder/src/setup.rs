@@ -5,7 +5,7 @@ use perf::{Features, Stacks, Stream};
 use record::Origin;
 
 use crate::trial::{self, Trial};
-use crate::{Plan, Scope, period};
+use crate::{Plan, Scope, budget, period};
 
 /// An event that is opened. The profile may leave it out, if it loses the rate trial.
 #[derive(Clone, Debug)]
@@ -18,6 +18,10 @@ pub(crate) struct SampledEvent {
 #[derive(Clone, Debug)]
 pub(crate) struct Setup {
     pub scope: Scope,
+    /// The number of CPUs that are expected to give samples at once.
+    pub busy_cpus: usize,
+    /// What the user should know about the events.
+    pub notices: Vec<String>,
     pub events: Vec<SampledEvent>,
     pub is_wall_clock: bool,
     pub trial: Option<Trial>,
@@ -28,10 +32,13 @@ pub(crate) struct Setup {
 
 impl Setup {
     /// The stacks, the features and the origin are the source's to decide, once it has seen the events.
-    pub fn new(plan: &Plan, scope: Scope) -> Self {
+    pub fn new(plan: &Plan, scope: Scope, cpus: usize) -> Self {
         let mut choices = plan.events.clone();
         let adapts = plan.adapt_count && plan.unwind.is_none();
-        let trial = adapts.then(|| trial::propose(&mut choices, &scope));
+        let trial = adapts.then(|| trial::propose(&mut choices, &scope, cpus));
+        // Nothing tells how many CPUs a command will use, and mostly it is one.
+        let busy_cpus = if scope.is_per_cpu() { cpus } else { 1 };
+        let notices = Vec::from_iter(budget::slow_down(&mut choices, plan.unwind, busy_cpus));
         let events = choices.into_iter().map(|choice| SampledEvent {
             period: match choice.is_timer() {
                 true => period::out_of_step(choice.event.count),
@@ -41,6 +48,8 @@ impl Setup {
         });
         Self {
             scope,
+            busy_cpus,
+            notices,
             events: events.collect(),
             is_wall_clock: plan.wall_clock,
             trial: trial.flatten(),

@@ -24,6 +24,15 @@ pub trait RingReader: Send {
     fn drain(&mut self, out: &mut Vec<u8>);
 }
 
+/// CPUs that have come online, and now have events.
+pub struct NewCpus {
+    /// A CPU that was online before keeps its ring.
+    pub rings: Vec<Box<dyn RingReader>>,
+    /// From this [time](RingSource::now) on, none of their records is missing. Their samples are
+    /// all later.
+    pub since: u64,
+}
+
 /// Open events and their rings: the running kernel, or a [replay](crate::replay) of one. An event
 /// is given by its position among those that were opened.
 pub trait RingSource: Send + Sync {
@@ -52,8 +61,20 @@ pub trait RingSource: Send + Sync {
         crate::clock::monotonic()
     }
 
+    /// The number of CPUs at the start, before the rings have been taken.
+    fn cpus(&self) -> usize;
+
     /// Hands over the rings. It is called once.
     fn take_rings(&mut self) -> Vec<Box<dyn RingReader>>;
+
+    /// Opens the events on CPUs that have come online, if there are any. `known` gives the
+    /// processes that have been seen so far.
+    fn follow_cpus(&self, known: &dyn Fn() -> Vec<u32>) -> Option<NewCpus>;
+
+    /// What the user should know at the end about what could not be sampled.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Starts or pauses sampling. Mappings and tasks are tracked either way.
     fn set_sampling(&self, is_on: bool) -> Result<()>;

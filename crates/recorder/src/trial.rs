@@ -6,7 +6,7 @@
 
 use events::Choice;
 
-use crate::Scope;
+use crate::{Scope, budget};
 
 /// The sparse count, in nanoseconds. In a virtual machine a timer interrupt can cost 25 microseconds.
 const SPARSE_COUNT: u64 = 1_000_000;
@@ -22,8 +22,8 @@ pub(crate) struct Trial {
     dense_count: u64,
 }
 
-/// If `choices` is the default timer, adds the sparse rate before it.
-pub(crate) fn propose(choices: &mut Vec<Choice>, scope: &Scope) -> Option<Trial> {
+/// If `choices` is the default timer, adds the sparse rate before it, or puts that in its place.
+pub(crate) fn propose(choices: &mut Vec<Choice>, scope: &Scope, cpus: usize) -> Option<Trial> {
     let [dense] = choices.as_slice() else {
         return None;
     };
@@ -32,8 +32,8 @@ pub(crate) fn propose(choices: &mut Vec<Choice>, scope: &Scope) -> Option<Trial>
     }
     let (mut sparse, dense_count) = (dense.clone(), dense.event.count);
     sparse.event.count = SPARSE_COUNT;
-    if scope.is_per_cpu() {
-        // A CPU's timer runs on from task to task, and misses none for being short.
+    // A CPU's timer runs on from task to task, and misses none for being short.
+    if scope.is_per_cpu() || !budget::has_room_for_trial(scope, cpus) {
         *choices = vec![sparse];
         return None;
     }

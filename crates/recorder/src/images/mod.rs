@@ -23,7 +23,6 @@ use self::files::ImageFile;
 pub use self::files::ImageReaders;
 use self::find::{EarlyHandle, FileKey, FoundFile, Search, is_volatile};
 use self::vdso::Vdsos;
-pub use self::vdso::own_vdso;
 pub(crate) use self::watch::{EarlyMappings, MappingWatch};
 
 /// A program that a build runs again and again stays open for so many checkpoints in between.

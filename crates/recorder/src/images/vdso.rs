@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use profile::{Identity, Image, ImageKind};
-use record::{Backing, Code, ImageBytes, Mapped, MappedKind};
+use record::{Backing, Code, ImageBytes, Mapped};
 
 use super::files::ImageReaders;
 
@@ -29,7 +29,7 @@ impl Vdsos {
         let bytes = if is_32_bit {
             perf::proc_dir(mapped.pid).and_then(|process| copy(&process, mapped.start.0, size))
         } else {
-            own_vdso()
+            perf::own_vdso()
         };
         let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
         let Some(bytes) = bytes else {
@@ -40,17 +40,6 @@ impl Vdsos {
         self.0.insert((size, is_32_bit), code.clone());
         code
     }
-}
-
-/// A copy of this process's vDSO, which all 64-bit processes under one kernel share.
-pub fn own_vdso() -> Option<Vec<u8>> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    let ours = record::parse_maps(0, &maps).find(|ours| ours.kind() == MappedKind::Vdso)?;
-    copy(
-        Path::new("/proc/self"),
-        ours.start.0,
-        ours.end.0 - ours.start.0,
-    )
 }
 
 fn copy(process: &Path, start: u64, size: u64) -> Option<Vec<u8>> {

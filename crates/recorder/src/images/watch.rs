@@ -199,7 +199,8 @@ impl Watcher {
     fn open_new_files(&mut self) -> EarlyMappings {
         let mut bytes = Vec::new();
         self.rings.iter().for_each(|ring| ring.drain(&mut bytes));
-        let mut decoder = Decoder::new(self.features.layout(Stacks::None));
+        let mut decoder = Decoder::new(self.features.layout(Stacks::None))
+            .with_build_ids(self.features.has_build_ids());
         let records = raw_records(&bytes).enumerate();
         let files =
             records.filter_map(|(at, raw)| Some((at, self.new_file(decoder.decode(raw, 0))?)));

@@ -3,6 +3,7 @@
 mod checkpoints;
 mod files;
 mod jit;
+mod large_hosts;
 mod ordering;
 mod sharing;
 mod trial;

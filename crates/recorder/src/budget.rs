@@ -1,0 +1,117 @@
+//! Keeps a recording within what the recorder can do, however many CPUs and threads there are.
+//!
+//! One thread counts and unwinds for all CPUs. Each rate here takes at most about half of it, going
+//! by docs/performance.md, since on a busy host it has to share its CPU.
+
+use events::Choice;
+use perf::Process;
+
+use crate::setup::Setup;
+use crate::{Error, Scope, Unwind};
+
+/// Samples a second, from all CPUs together.
+const MOST_FLAT_HZ: f64 = 1_100_000.0;
+const MOST_CHAIN_HZ: f64 = 250_000.0;
+const MOST_UNWOUND_HZ: f64 = 17_000.0;
+/// Above this, copying the stacks slows the program down too much.
+pub(crate) const MOST_UNWOUND_HZ_OF_A_CPU: f64 = 2200.0;
+/// Descriptors that a recording should have left for the session and for the files that are mapped.
+const SPARE_DESCRIPTORS: usize = 128;
+
+/// Raises the default event's count, if the recorder could not keep up with so many busy `cpus`.
+/// Returns a notice if it does.
+pub(crate) fn slow_down(
+    choices: &mut [Choice],
+    unwind: Option<Unwind>,
+    cpus: usize,
+) -> Option<String> {
+    let choice = choices.iter_mut().find(|choice| choice.is_default)?;
+    let most = match unwind {
+        None => MOST_FLAT_HZ,
+        Some(Unwind::FramePointers) => MOST_CHAIN_HZ,
+        Some(Unwind::Auto | Unwind::Dwarf) => MOST_UNWOUND_HZ,
+    };
+    let excess = choice.nominal_hz()? * cpus as f64 / most;
+    // Few factors, so that similar hosts agree on the count.
+    let mut factors = (0..6).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_u64.pow(power)));
+    let factor = factors.find(|&factor| factor as f64 >= excess)?;
+    choice.event.count *= factor;
+    (factor > 1).then(|| {
+        let (name, count) = (&choice.event.name, choice.event.count);
+        format!("Using {name}:{count}, so that the recorder keeps up with {cpus} CPUs.")
+    })
+}
+
+/// The samples a second of one CPU, or the reason that their stacks should not be unwound.
+pub(crate) fn unwinding_hz(setup: &Setup) -> Result<f64, &'static str> {
+    match setup.nominal_hz() {
+        None => Err("the rate of these events may be too high for unwinding"),
+        Some(hz) if hz > MOST_UNWOUND_HZ_OF_A_CPU => {
+            Err("unwinding takes a rate of at most 2,000 samples a second")
+        }
+        Some(hz) if hz * setup.busy_cpus as f64 > MOST_UNWOUND_HZ => {
+            Err("unwinding takes at most 17,000 samples a second from all CPUs together")
+        }
+        Some(hz) => Ok(hz),
+    }
+}
+
+/// The number of running threads that `scope` attaches to. Each takes a descriptor for each CPU and
+/// event, since the kernel lets only an event of one CPU be both inherited and sampled.
+fn attached_threads(scope: &Scope) -> usize {
+    let threads = |pid| Process::threads_of(pid).len();
+    scope.attached().into_iter().map(threads).sum()
+}
+
+/// The descriptors that so many threads take, with room for the rest of the recording.
+fn descriptors(threads: usize, cpus: usize, events: usize) -> usize {
+    (threads + 1) * events * cpus + SPARE_DESCRIPTORS
+}
+
+/// Whether there are descriptors for the two events of the rate trial.
+pub(crate) fn has_room_for_trial(scope: &Scope, cpus: usize) -> bool {
+    let threads = attached_threads(scope);
+    threads == 0 || descriptors(threads, cpus, 2) <= perf::free_descriptors()
+}
+
+/// Adds the limit that would do, if `error` is that the threads of `setup` took all descriptors.
+pub(crate) fn explain_shortage(error: Error, setup: &Setup, cpus: usize) -> Error {
+    match (error, attached_threads(&setup.scope)) {
+        (Error::Kernel(cause), threads @ 1..) if cause.is_out_of_descriptors() => {
+            // A wall-clock profile has two more events, which sample switches.
+            let events = setup.first_events().len() + 2 * usize::from(setup.is_wall_clock);
+            let needed = descriptors(threads, cpus, events);
+            Error::TooManyThreads {
+                cause,
+                threads,
+                cpus,
+                needed,
+            }
+        }
+        (error, _) => error,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Plan;
+    use crate::replay::timer;
+
+    #[test]
+    fn stacks_are_unwound_by_the_rate_of_all_cpus_together() {
+        let unwinds = |is_default, scope, cpus| {
+            let mut plan = Plan::new(vec![timer(1_000_000)]);
+            (plan.events[0].is_default, plan.unwind) = (is_default, Some(Unwind::Auto));
+            unwinding_hz(&Setup::new(&plan, scope, cpus)).ok()
+        };
+        assert_eq!(unwinds(false, Scope::System, 16), Some(1000.0));
+        assert_eq!(unwinds(false, Scope::System, 64), None);
+        assert_eq!(unwinds(true, Scope::System, 64), Some(200.0));
+        let (pid, from_exec) = (1, true);
+        assert_eq!(
+            unwinds(true, Scope::Child { pid, from_exec }, 64),
+            Some(1000.0)
+        );
+    }
+}

@@ -1,0 +1,173 @@
+//! Opens a recording's events on the CPUs that come online after its start.
+
+use std::collections::{HashMap, HashSet};
+
+use perf::{
+    CpuWatch, Error, Features, Process, Ring, RingHandle, Rings, Sampler, Stacks, Stream, Target,
+};
+
+use crate::kernel_rings::KernelRing;
+use crate::setup::Setup;
+use crate::{NewCpus, Scope, clock};
+
+pub(crate) struct LateCpus {
+    pub watch: CpuWatch,
+    pub events: LateEvents,
+}
+
+/// What a further CPU gets.
+pub(crate) struct LateEvents {
+    /// Nothing is opened during a pause. What is missed then is read from `/proc` afterwards.
+    pub is_sampling: bool,
+    /// The events that have not been retired.
+    pub streams: Vec<Stream>,
+    is_per_cpu: bool,
+    /// The command, or the processes that were named.
+    first: Vec<Process>,
+    /// The descendants that attached processes had before, if they are not sampled.
+    left_out: Vec<Process>,
+    stacks: Stacks,
+    features: Features,
+    ring_size: usize,
+    /// A CPU that comes back writes to its old ring.
+    rings: HashMap<u32, RingHandle>,
+}
+
+impl LateCpus {
+    /// Call it before the first events are opened on `rings`.
+    pub fn new(
+        setup: &Setup,
+        stacks: Stacks,
+        features: Features,
+        rings: &Rings,
+    ) -> Result<Self, Error> {
+        let cpus = Vec::from_iter(rings.rings.iter().map(|ring| ring.cpu));
+        let pids = match &setup.scope {
+            Scope::Child { pid, .. } => &[*pid][..],
+            Scope::Processes(pids) | Scope::ProcessTrees(pids) => pids,
+            Scope::System | Scope::Cgroup(_) => &[],
+        };
+        let mut left_out = Vec::new();
+        if let Scope::Processes(_) = setup.scope {
+            left_out = Process::descendants(|process| pids.contains(&process.pid));
+            left_out.retain(|process| !pids.contains(&process.pid));
+        }
+        Ok(Self {
+            watch: match setup.scope.is_per_cpu() {
+                true => CpuWatch::for_cpus(&cpus)?,
+                false => CpuWatch::for_tasks(&cpus),
+            },
+            events: LateEvents {
+                is_sampling: matches!(
+                    setup.scope,
+                    Scope::Child {
+                        from_exec: true,
+                        ..
+                    }
+                ),
+                streams: setup.streams(),
+                is_per_cpu: setup.scope.is_per_cpu(),
+                first: pids.iter().copied().filter_map(Process::find).collect(),
+                left_out,
+                stacks,
+                features,
+                ring_size: rings.size,
+                rings: rings
+                    .rings
+                    .iter()
+                    .map(|r| (r.cpu, r.as_ref().clone()))
+                    .collect(),
+            },
+        })
+    }
+
+    /// Extends `sampler` to the CPUs that lack events, if there are any. `known` gives the
+    /// processes that have been seen so far.
+    pub fn follow(
+        &mut self,
+        sampler: &mut Sampler,
+        known: &dyn Fn() -> Vec<u32>,
+    ) -> Option<NewCpus> {
+        if !self.events.is_sampling {
+            self.watch.rest();
+            return None;
+        }
+        let mut opened = Vec::new();
+        self.watch.follow(|cpu| {
+            opened.push((cpu, self.events.open(cpu, sampler.empty_twin(), known)?));
+            Ok(())
+        });
+        opened.first()?;
+        // Sampling starts last, since until now these CPUs have run processes unseen.
+        let (since, mut rings) = (clock::monotonic(), Vec::new());
+        for (cpu, (late, ring)) in opened {
+            // The same request has just started their tracking.
+            let _ = late.resume();
+            sampler.take_over_cpu(cpu, late);
+            rings.extend(ring.map(|ring| KernelRing::boxed(ring, self.events.stacks, true)));
+        }
+        Some(NewCpus { rings, since })
+    }
+}
+
+impl LateEvents {
+    /// Opens the events of `cpu` in `late`. Returns that, and the CPU's ring if it is new.
+    fn open(
+        &mut self,
+        cpu: u32,
+        mut late: Sampler,
+        known: &dyn Fn() -> Vec<u32>,
+    ) -> Result<(Sampler, Option<Ring>), Error> {
+        let (ring, handle) = match self.rings.get(&cpu) {
+            Some(handle) => (None, handle.clone()),
+            None => {
+                let mut ring = self.new_ring(cpu)?;
+                ring.has_cgroups = late.extras.cgroups;
+                let handle = ring.as_ref().clone();
+                (Some(ring), handle)
+            }
+        };
+        // The id of one that has ended may be a stranger's by now.
+        for processes in [&mut self.first, &mut self.left_out] {
+            processes.retain(|process| !process.has_ended());
+        }
+        let rings = [handle.clone()];
+        let add = |late: &mut Sampler, target| {
+            late.add(target, &self.streams, self.stacks, self.features, &rings)
+        };
+        if self.is_per_cpu {
+            add(&mut late, Target::System)?;
+        } else {
+            late.add_processes(&[], || self.family(known), add)?;
+        }
+        self.rings.insert(cpu, handle);
+        Ok((late, ring))
+    }
+
+    fn new_ring(&self, cpu: u32) -> Result<Ring, Error> {
+        // The PMUs of a hybrid CPU list only the cores that are online.
+        if !self.streams.iter().any(|s| s.encoding.exists_on(cpu)) {
+            let cause = std::io::Error::other("its kind of core was not known at the start");
+            return Err(Error::System("choose the events of a CPU", cause));
+        }
+        Ok(Rings::map(&[cpu], self.ring_size, self.features)?
+            .rings
+            .remove(0))
+    }
+
+    /// The processes that have the recording's events: the first ones, and what they started.
+    fn family(&self, known: &dyn Fn() -> Vec<u32>) -> Vec<u32> {
+        let is_in = |set: &[Process], process: &Process| set.iter().any(|p| p.pid == process.pid);
+        // Only the records tie an orphan to the recording.
+        let below = Process::descendants(|process| is_in(&self.first, process));
+        let mut orphans = HashSet::<u32>::from_iter(known());
+        below
+            .iter()
+            .for_each(|process| _ = orphans.remove(&process.pid));
+        let family = Process::descendants_without(
+            |process| is_in(&self.first, process) || orphans.contains(&process.pid),
+            |process| is_in(&self.left_out, process) || process.pid == std::process::id(),
+        );
+        family.iter().map(|process| process.pid).collect()
+    }
+}
