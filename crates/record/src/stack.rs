@@ -5,10 +5,10 @@ mod chain;
 use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_USER};
 use profile::{Frame, MAX_STACK_DEPTH, Offset, RuntimeAddr, StackId};
 
-use self::chain::Link;
+use self::chain::Entry;
 use crate::batch::{Batch, DOUBT, KERNEL};
 use crate::space::AddressSpace;
-use crate::unwind::Unwinder;
+use crate::unwind::{Link, Task, Unwinder, Verdict};
 use crate::{Mapping, Mode, SampleRecord};
 
 #[derive(Debug)]
@@ -16,7 +16,7 @@ pub(crate) struct StackWalker {
     /// The last sample's frames, innermost first.
     pub frames: Vec<Frame>,
     /// Working space.
-    links: Vec<Link>,
+    entries: Vec<Entry>,
     /// The number of frames at which the kernel stops following a chain.
     chain_limit: usize,
     is_power: bool,
@@ -27,7 +27,7 @@ impl StackWalker {
     pub fn new(chain_limit: usize) -> Self {
         let mut walker = Self {
             frames: Vec::new(),
-            links: Vec::new(),
+            entries: Vec::new(),
             chain_limit,
             is_power: false,
             unwinder: Unwinder::default(),
@@ -46,7 +46,8 @@ impl StackWalker {
     }
 
     /// Finds the sample's frames, and returns the empty stack that they stand on. There are none
-    /// if the sampled address is not mapped. A walk ends at a gap, so that no arc spans one.
+    /// if the sampled address is not mapped. Unwinding ends at a gap, so that no arc spans one.
+    /// A chain of the kernel's is kept as far as it is mapped, and is cut short if it hides a caller.
     #[inline]
     pub fn walk(
         &mut self,
@@ -62,41 +63,50 @@ impl StackWalker {
         let (kernel, user) = sample
             .chain
             .split_at(user_starts.unwrap_or(sample.chain.len()));
-        let at_limit = self.chain_limit <= chain::length(sample.chain);
-
-        // The chain starts with the interrupted address, of which `ip` is the precise form.
         let innermost_user = if sample.mode == Mode::Kernel {
             self.walk_kernel(sample.ip, kernel);
-            let first = chain::stretches(user).next();
-            first.map(|(address, _)| RuntimeAddr(address))
+            None
         } else {
             Some(sample.ip)
         };
-
-        let whole = match (space, &sample.user) {
-            (None, _) => innermost_user.is_none() && sample.user.is_none() && !at_limit,
-            (Some(_), Some(_)) if at_limit => false,
-            (Some(space), Some(state)) => {
+        let is_kernel_whole = kernel.is_empty() || chain::length(kernel) < self.chain_limit;
+        let task = space.map(|space| Task {
+            pid: sample.pid,
+            time: sample.time,
+            space,
+        });
+        let whole = match (task, &sample.user) {
+            _ if !is_kernel_whole => false,
+            (_, None) if innermost_user.is_none() && chain::length(user) == 0 => true,
+            (None, _) => false,
+            (Some(task), None) if sample.chain.is_empty() => {
+                let frame = user_frame(&task, sample.ip, batch);
+                self.frames.extend(frame);
+                frame.is_some()
+            }
+            (Some(task), None) => {
+                let at_limit = self.chain_limit <= chain::length(sample.chain);
+                self.walk_user_chain(&task, (innermost_user, user), at_limit, batch)
+            }
+            (Some(task), Some(state)) => {
                 let push = |mapping: &Mapping, address| {
                     let frame = batch.frame(mapping, (sample.pid, address, sample.time));
                     self.frames.push(frame);
                     self.frames.len() < MAX_STACK_DEPTH
                 };
-                self.unwinder.unwind(state, innermost_user, space, push)
-            }
-            (Some(space), None) => {
-                let has_no_gap = self.read_user_chain(innermost_user, user, space);
-                self.push_user_links(sample, space, batch) && has_no_gap && !at_limit
+                let callers = chain::stretches(user).next().unwrap_or_default().1;
+                (self.unwinder).unwind(&task, state, callers, innermost_user, push)
             }
         };
         if whole { StackId::ROOT } else { StackId::CUT }
     }
 
+    /// The chain starts with the interrupted address, of which `ip` is the precise form.
     #[inline]
     fn walk_kernel(&mut self, ip: RuntimeAddr, chain: &[u64]) {
-        let links = &mut self.links;
-        links.clear();
-        links.push(Link::Frame(ip));
+        let entries = &mut self.entries;
+        entries.clear();
+        entries.push(Entry::Frame(Link::interrupted(ip.0)));
         let chain = chain.strip_prefix(&[PERF_CONTEXT_KERNEL]);
         for (i, (first, callers)) in chain::stretches(chain.unwrap_or_default()).enumerate() {
             if i > 0 {
@@ -104,62 +114,97 @@ impl StackWalker {
                 if first.cast_signed() >= 0 {
                     break;
                 }
-                links.push(Link::Frame(RuntimeAddr(first)));
+                entries.push(Entry::Frame(Link::interrupted(first)));
             }
             match self.is_power {
-                true => chain::add_power_callers(callers, None, |_| true, links),
-                false => chain::add_callers(callers, links),
+                true => chain::add_power_callers(callers, None, |_| true, entries),
+                false => chain::add_callers(callers, entries),
             };
         }
-        self.frames.extend(links.iter().map(|link| match *link {
-            Link::Frame(address) => Frame {
+        self.frames.extend(entries.iter().map(|entry| {
+            entry.link().map_or(DOUBT, |link| Frame {
                 image: KERNEL,
-                offset: Offset(address.0),
-            },
-            Link::Doubt => DOUBT,
+                offset: Offset(link.address().0),
+            })
         }));
     }
 
-    /// Fills `links`, and tells whether it found no gap.
-    #[inline]
-    fn read_user_chain(
+    /// Adds the frames of `chain`, and tells whether they are the whole stack. `sampled` replaces
+    /// the innermost address.
+    fn walk_user_chain(
         &mut self,
-        innermost: Option<RuntimeAddr>,
-        chain: &[u64],
-        space: &AddressSpace,
-    ) -> bool {
-        let links = &mut self.links;
-        links.clear();
-        links.extend(innermost.map(Link::Frame));
-        let mut stretches = chain::stretches(chain).enumerate();
-        stretches.all(|(i, (first, callers))| {
-            let first = RuntimeAddr(first);
-            links.extend((i > 0).then_some(Link::Frame(first)));
-            let (true, Some(&register)) = (self.is_power, callers.first()) else {
-                return chain::add_callers(callers, links);
-            };
-            let known = self.unwinder.power_callers(first, register, space);
-            let is_code = |address| space.find(RuntimeAddr(address - 1)).is_some();
-            chain::add_power_callers(callers, known, is_code, links)
-        })
-    }
-
-    /// Adds the frames of `links` for as long as they are mapped, and tells whether all are.
-    #[inline]
-    fn push_user_links(
-        &mut self,
-        sample: &SampleRecord<'_>,
-        space: &AddressSpace,
+        task: &Task<'_>,
+        (sampled, chain): (Option<RuntimeAddr>, &[u64]),
+        at_limit: bool,
         batch: &mut Batch,
     ) -> bool {
-        self.links.iter().all(|&link| {
-            let frame = match link {
-                Link::Frame(address) => (space.find(address))
-                    .map(|mapping| batch.frame(mapping, (sample.pid, address, sample.time))),
-                Link::Doubt => Some(DOUBT),
+        let has_no_gap = self.read_user_chain(task, sampled, chain);
+        let is_unmapped = |link: Link| task.space.find(link.address()).is_none();
+        let mut entries = self.entries.iter();
+        let unmapped = entries.position(|entry| entry.link().is_some_and(is_unmapped));
+        self.entries.truncate(unmapped.unwrap_or(usize::MAX));
+
+        let links = self.entries.iter().filter_map(Entry::link);
+        let verdict = self.unwinder.judge(task, links, chain.last() == Some(&0));
+        let mut left = match verdict {
+            Verdict::Whole(count) | Verdict::Coroutine(count) => count,
+            Verdict::Cut | Verdict::Open => usize::MAX,
+        };
+        for entry in &self.entries {
+            let Some(mut link) = entry.link() else {
+                self.frames.push(DOUBT);
+                continue;
             };
-            self.frames.extend(frame);
-            frame.is_some()
-        })
+            if let Some(address) = sampled.filter(|_| self.frames.is_empty()) {
+                link.pc = address.0;
+            }
+            left -= 1;
+            link.is_caller &= left > 0 || !matches!(verdict, Verdict::Coroutine(_));
+            let Some(frame) = user_frame(task, link.address(), batch) else {
+                return false;
+            };
+            self.frames.push(frame);
+            if left == 0 {
+                return true;
+            }
+        }
+        verdict == Verdict::Open && has_no_gap && unmapped.is_none() && !at_limit
     }
+
+    /// Fills `entries`, and tells whether it found no gap.
+    fn read_user_chain(
+        &mut self,
+        task: &Task<'_>,
+        sampled: Option<RuntimeAddr>,
+        chain: &[u64],
+    ) -> bool {
+        let entries = &mut self.entries;
+        entries.clear();
+        let has_no_gap = chain::stretches(chain).all(|(first, callers)| {
+            let first = Link::interrupted(first);
+            entries.push(Entry::Frame(first));
+            let (true, Some(&register)) = (self.is_power, callers.first()) else {
+                return chain::add_callers(callers, entries);
+            };
+            let known = self.unwinder.power_callers(task, first, register);
+            let is_code = |address| task.space.find(Link::caller(address).address()).is_some();
+            chain::add_power_callers(callers, known, is_code, entries)
+        });
+        // The sample itself counts, whatever its chain is worth.
+        let first = entries.first().and_then(Entry::link);
+        if let Some(sampled) = sampled
+            && first.is_none_or(|first| task.space.find(first.address()).is_none())
+        {
+            entries.clear();
+            entries.push(Entry::Frame(Link::interrupted(sampled.0)));
+            return false;
+        }
+        has_no_gap
+    }
+}
+
+#[inline]
+fn user_frame(task: &Task<'_>, address: RuntimeAddr, batch: &mut Batch) -> Option<Frame> {
+    let mapping = task.space.find(address)?;
+    Some(batch.frame(mapping, (task.pid, address, task.time)))
 }

@@ -1,15 +1,23 @@
 //! The call chains that the kernel follows by itself.
 
 use perf_event_open_sys::bindings::PERF_CONTEXT_MAX;
-use profile::RuntimeAddr;
 
-use crate::unwind::PowerCallers;
+use crate::unwind::{Link, PowerCallers};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Link {
-    Frame(RuntimeAddr),
+pub(super) enum Entry {
+    Frame(Link),
     /// The next frame is a caller only if it is in another function than the last.
     Doubt,
+}
+
+impl Entry {
+    pub fn link(&self) -> Option<Link> {
+        match *self {
+            Self::Frame(link) => Some(link),
+            Self::Doubt => None,
+        }
+    }
 }
 
 /// How many of a chain's entries count towards the kernel's limit.
@@ -29,10 +37,10 @@ pub(super) fn stretches(chain: &[u64]) -> impl Iterator<Item = (u64, &[u64])> {
 }
 
 /// Adds the callers with these `return_addresses`, and tells whether it found no gap.
-pub(super) fn add_callers(return_addresses: &[u64], links: &mut Vec<Link>) -> bool {
+pub(super) fn add_callers(return_addresses: &[u64], out: &mut Vec<Entry>) -> bool {
     let mut rest = return_addresses.iter().copied();
     let callers = rest.by_ref().take_while(|&address| address != 0);
-    links.extend(callers.map(call_site));
+    out.extend(callers.map(caller));
     rest.all(|address| address == 0)
 }
 
@@ -43,7 +51,7 @@ pub(super) fn add_power_callers(
     entries: &[u64],
     known: Option<PowerCallers>,
     is_code: impl Fn(u64) -> bool,
-    links: &mut Vec<Link>,
+    out: &mut Vec<Entry>,
 ) -> bool {
     let (first_two, rest) = entries.split_at(entries.len().min(2));
     let (register, slot) = first_two.split_at(first_two.len().min(1));
@@ -57,7 +65,7 @@ pub(super) fn add_power_callers(
             let distinct = if slot == register { slot } else { first_two };
             for &address in distinct {
                 if address != 0 && is_code(address) {
-                    links.extend([Link::Doubt, call_site(address)]);
+                    out.extend([Entry::Doubt, caller(address)]);
                 }
             }
             &[]
@@ -66,10 +74,9 @@ pub(super) fn add_power_callers(
     if sure.contains(&0) && rest.iter().any(|&address| address != 0) {
         return false;
     }
-    add_callers(sure, links) && add_callers(rest, links)
+    add_callers(sure, out) && add_callers(rest, out)
 }
 
-/// A return address can be the first byte of the next function; the byte before it cannot.
-fn call_site(return_address: u64) -> Link {
-    Link::Frame(RuntimeAddr(return_address - 1))
+fn caller(return_address: u64) -> Entry {
+    Entry::Frame(Link::caller(return_address))
 }

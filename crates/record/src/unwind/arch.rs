@@ -2,6 +2,8 @@
 //!
 //! Registers are kept in slots. DWARF numbers below 32 are their own slots.
 
+use gimli::{CfaRule, RegisterRule};
+
 pub(super) const SLOTS: usize = 34;
 /// The program counter's slot.
 pub(super) const PC: u8 = 33;
@@ -21,8 +23,10 @@ pub(super) struct Arch {
     /// The bits of a return address that remain without Arm's pointer-authentication signature.
     pub address_mask: u64,
     pub chain: Chain,
-    /// The link register's slot, on architectures whose PLT stubs have no call-frame information.
-    pub link_in_stubs: Option<u8>,
+    /// The slot of the link register, or on x86 the one that stands for the return address.
+    pub return_address: u8,
+    /// Whether PLT stubs have no call-frame information.
+    pub has_bare_stubs: bool,
     /// The signal trampolines for which the vDSO has no call-frame information.
     pub signal_returns: &'static [SignalReturn],
 }
@@ -77,7 +81,8 @@ pub(super) const X86_64: Arch = Arch {
     cfa_above_sp: 0,
     address_mask: u64::MAX,
     chain: Chain::FramePointer(6),
-    link_in_stubs: None,
+    return_address: 16,
+    has_bare_stubs: false,
     signal_returns: &[],
 };
 
@@ -97,6 +102,7 @@ const I386: Arch = Arch {
     sp: 4,
     address_mask: u32::MAX as u64,
     chain: Chain::FramePointer(5),
+    return_address: 8,
     ..X86_64
 };
 
@@ -105,7 +111,8 @@ pub(super) const AARCH64: Arch = Arch {
     sp: 31,
     address_mask: (1 << 48) - 1,
     chain: Chain::FrameRecord(29),
-    link_in_stubs: Some(30),
+    return_address: 30,
+    has_bare_stubs: true,
     signal_returns: &[SignalReturn {
         // mov x8, #__NR_rt_sigreturn; svc #0
         code: &[0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4],
@@ -121,6 +128,7 @@ pub(super) const POWERPC64: Arch = Arch {
     high_registers: &[(65, 32), (67, PC)],
     sp: 1,
     chain: Chain::Back(16),
+    return_address: 32,
     ..X86_64
 };
 
@@ -138,7 +146,8 @@ pub(super) const S390X: Arch = Arch {
     sp: 15,
     cfa_above_sp: 160,
     chain: Chain::OptionalBack(112),
-    link_in_stubs: Some(14),
+    return_address: 14,
+    has_bare_stubs: true,
     signal_returns: &[
         // svc __NR_sigreturn, with the registers after the callee's save area and a `sigcontext`.
         SignalReturn { code: &[0x0a, 119], position: |bit| 160 + 16 + in_sigregs(bit) },
@@ -168,6 +177,46 @@ impl Arch {
             ("powerpc64", false) => Some(&POWERPC64),
             ("s390x", false) => Some(&S390X),
             _ => None,
+        }
+    }
+
+    /// The architecture of an ELF file, by its `e_machine`.
+    pub fn of_file(machine: u16, is_64: bool) -> Option<&'static Self> {
+        match (machine, is_64) {
+            (3, false) => Some(&I386),
+            (21, true) => Some(&POWERPC64),
+            (22, true) => Some(&S390X),
+            (62, true) => Some(&X86_64),
+            (183, true) => Some(&AARCH64),
+            _ => None,
+        }
+    }
+
+    pub fn has_back_chain(&self) -> bool {
+        matches!(self.chain, Chain::Back(_) | Chain::OptionalBack(_))
+    }
+
+    /// Whether a function with this rule has its frame in the chain that the kernel follows.
+    pub fn is_chained(&self, cfa: &CfaRule<usize>, saved: &[(u8, RegisterRule<usize>)]) -> bool {
+        let place = |wanted| {
+            saved
+                .iter()
+                .find(|&&(slot, _)| slot == wanted)
+                .map(|(_, at)| at)
+        };
+        let (Chain::FramePointer(pointer) | Chain::FrameRecord(pointer)) = self.chain else {
+            return true;
+        };
+        let word = self.word.cast_signed();
+        match (self.chain, cfa, place(pointer)) {
+            (Chain::FrameRecord(_), _, Some(&RegisterRule::Offset(at))) => {
+                place(self.return_address) == Some(&RegisterRule::Offset(at.wrapping_add(word)))
+            }
+            (_, &CfaRule::RegisterAndOffset { register, offset }, Some(_)) => {
+                register.0 == pointer.into() && offset == 2 * word
+            }
+            // A function that aligns its stack has a frame record with a copy of the return address.
+            (_, _, place) => matches!(place, Some(RegisterRule::Expression(_))),
         }
     }
 

@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
-use elf::{Elf, ElfInput, limits};
+use elf::{Elf, ElfInput, GoTable, limits};
 
+use super::arch::Arch;
+use super::go::GoFrames;
 use crate::ImageBytes;
 
 #[derive(Debug, Default)]
 pub(super) struct ElfParts {
+    pub arch: Option<&'static Arch>,
+    pub go: Option<GoFrames>,
     pub eh_frame: Vec<u8>,
     pub debug_frame: Vec<u8>,
     pub bases: gimli::BaseAddresses,
@@ -15,6 +19,8 @@ pub(super) struct ElfParts {
     /// The file offsets of each segment, and the address of its first byte.
     pub segments: Vec<(Range<u64>, u64)>,
     pub entry: u64,
+    /// Whether it is a program that needs no loader.
+    pub is_static: bool,
     /// The addresses of the PLT stubs that leave the stack alone.
     pub stubs: Vec<Range<u64>>,
     /// The size of all sections of code.
@@ -34,7 +40,7 @@ impl ElfParts {
         is_native.then(|| Self::of(&elf))
     }
 
-    fn of(elf: &Elf) -> Self {
+    pub fn of(elf: &Elf) -> Self {
         let headers = &elf.headers;
         let address = |name| elf.section(name).map_or(0, |section| section.address);
         let frames = |name| {
@@ -51,9 +57,15 @@ impl ElfParts {
             let section = elf.section(name)?;
             Some(section.address.checked_add(skipped)?..section.end())
         });
+        let go = GoTable::read(elf).ok().flatten();
+        // Go's is compressed, and says less than its table.
+        let debug_frame = go.is_none().then(|| frames(".debug_frame")).flatten();
         Self {
+            arch: Arch::of_file(headers.machine.0, headers.is_64),
+            go: go.map(GoFrames),
+            is_static: headers.entry != 0 && elf.section(".interp").is_none(),
             eh_frame: frames(".eh_frame").unwrap_or_default(),
-            debug_frame: frames(".debug_frame").unwrap_or_default(),
+            debug_frame: debug_frame.unwrap_or_default(),
             bases: gimli::BaseAddresses::default()
                 .set_eh_frame(address(".eh_frame"))
                 .set_text(address(".text"))

@@ -1,5 +1,7 @@
 //! One frame's registers, and the step to its caller's.
 
+mod chain;
+
 use gimli::{
     CfaRule, Evaluation, EvaluationResult, Location, RegisterRule, UnwindExpression, Value,
 };
@@ -21,6 +23,7 @@ pub(super) enum Reached {
     /// By the sample or a signal, at any instruction. Other frames are at a call.
     Interrupt,
     Rule,
+    /// By the chain, or by what its callee's code shows.
     Chain,
 }
 
@@ -31,6 +34,10 @@ pub(super) struct Frame<'a> {
     known: u64,
     stack: &'a [u8],
     stack_start: u64,
+    /// The frame pointer from which the kernel followed its chain.
+    first_pointer: Option<u64>,
+    /// The stack pointer, if the callee was HotSpot's interpreter, which moves it further down.
+    sp_before_interpreter: Option<u64>,
     pub reached: Reached,
 }
 
@@ -42,9 +49,12 @@ impl<'a> Frame<'a> {
             known: 0,
             stack: state.stack,
             stack_start: 0,
+            first_pointer: None,
+            sp_before_interpreter: None,
             reached: Reached::Interrupt,
         };
         let word_mask = u64::MAX >> (64 - 8 * arch.word);
+        // Of a blocked thread only these two are known.
         let slots = match state.registers {
             [_, _] => &[(0, arch.sp), (0, PC)],
             _ => arch.sampled,
@@ -54,6 +64,7 @@ impl<'a> Frame<'a> {
         }
         Some(Self {
             stack_start: frame.sp()?,
+            first_pointer: frame.pointer(),
             ..frame
         })
     }
@@ -73,6 +84,13 @@ impl<'a> Frame<'a> {
 
     pub fn sp(&self) -> Option<u64> {
         self.get(self.arch.sp)
+    }
+
+    pub fn pointer(&self) -> Option<u64> {
+        match self.arch.chain {
+            Chain::FramePointer(slot) | Chain::FrameRecord(slot) => self.get(slot),
+            Chain::Back(_) | Chain::OptionalBack(_) => None,
+        }
     }
 
     fn load(&self, address: u64, size: u64) -> Option<u64> {
@@ -132,6 +150,7 @@ impl<'a> Frame<'a> {
             };
             restored.push((slot, value));
         }
+        self.sp_before_interpreter = None;
         self.reached = if rule.is_signal_frame {
             Reached::Interrupt
         } else {
@@ -184,50 +203,6 @@ impl<'a> Frame<'a> {
             Location::Address { address } => Some(address),
             _ => None,
         }
-    }
-
-    /// Whether the link to the caller's frame is 0. A thread's outermost frame often has no
-    /// call-frame information, and is recognised by this.
-    pub fn is_at_end_of_chain(&self) -> bool {
-        let back = || self.load(self.sp()?, self.arch.word);
-        // Where a chain is optional, a zero means something only if the chain has led here.
-        let link = match (self.arch.chain, self.reached) {
-            (Chain::Back(_), _) | (Chain::OptionalBack(_), Reached::Chain) => back(),
-            (Chain::FramePointer(slot) | Chain::FrameRecord(slot), Reached::Chain) => {
-                self.get(slot)
-            }
-            _ => None,
-        };
-        link == Some(0)
-    }
-
-    /// Becomes the caller's frame, whose program counter is 0 at the end of the chain.
-    pub fn step_by_chain(&mut self) -> Option<()> {
-        let word = self.arch.word;
-        let mut frame_pointer = None;
-        let (sp, pc) = match self.arch.chain {
-            _ if self.is_at_end_of_chain() => (0, 0),
-            Chain::FramePointer(slot) | Chain::FrameRecord(slot) => {
-                let record = self.get(slot).filter(|&record| Some(record) >= self.sp())?;
-                frame_pointer = Some((slot, self.load(record, word)));
-                (
-                    record.checked_add(2 * word)?,
-                    self.load(record + word, word)?,
-                )
-            }
-            Chain::Back(return_address) | Chain::OptionalBack(return_address) => {
-                let sp = self.load(self.sp()?, word).filter(|&sp| sp != 0)?;
-                (sp, self.load(sp.checked_add(return_address)?, word)?)
-            }
-        };
-        self.known = 0;
-        self.reached = Reached::Chain;
-        if let Some((slot, value)) = frame_pointer {
-            self.set(slot, value);
-        }
-        self.set(self.arch.sp, Some(sp));
-        self.set(PC, Some(pc));
-        Some(())
     }
 }
 

@@ -1,43 +1,71 @@
-//! Unwinds a copy of the user's stack from call-frame information.
+//! Unwinds a copy of the user's stack, and judges the kernel's chain of frame pointers.
 //!
-//! The copy lives only in memory. Each image's table is asked for once, and each address's rule
-//! is worked out once.
+//! The copy lives only in memory. The step from a frame to its caller's comes from call-frame
+//! information, from Go's table, or else from the machine code. Where the copy ends, the kernel's
+//! chain goes on if it passed through the same frame.
 
 mod arch;
 mod elf;
+mod follow;
 mod frame;
+mod generated;
+mod go;
+mod known;
 mod power;
 mod rule;
+mod start_up;
 mod table;
 #[cfg(all(test, target_endian = "little"))]
 mod tests;
 mod undescribed;
+mod x86;
 
-use std::sync::{Arc, Weak};
-
-use gimli::UnwindContext;
-use indexmap::IndexSet;
-use profile::{Offset, RuntimeAddr};
+use profile::RuntimeAddr;
 
 pub use arch::register_mask;
+pub(crate) use follow::Verdict;
 pub(crate) use power::PowerCallers;
 pub use table::CallFrameTable;
 
 use self::arch::Arch;
+use self::follow::HiddenCaller;
 use self::frame::{Frame, Reached};
-use self::rule::Step;
+use self::known::KnownSteps;
+use self::rule::{FixedFrame, Step};
+use self::x86::CallSite;
 use crate::space::AddressSpace;
-use crate::{Backing, Code, HashMap, ImageBytes, Mapping, UserState};
+use crate::{Mapping, UserState};
 
-/// The cache of steps is emptied at this size, when most belong to programs that have ended.
-const MOST_STEPS: usize = 1 << 16;
+/// The process that was sampled, at the time of the sample.
+pub(crate) struct Task<'a> {
+    pub pid: u32,
+    pub time: u64,
+    pub space: &'a AddressSpace,
+}
 
-#[derive(Debug)]
-struct KnownImage {
-    code: Weak<Code>,
-    table: Arc<CallFrameTable>,
-    /// Indexes into [`KnownSteps::steps`].
-    steps: HashMap<Offset, u32>,
+/// Where a frame's function goes on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub pc: u64,
+    /// Otherwise it was interrupted.
+    pub is_caller: bool,
+}
+
+impl Link {
+    pub fn interrupted(pc: u64) -> Self {
+        let is_caller = false;
+        Self { pc, is_caller }
+    }
+
+    pub fn caller(pc: u64) -> Self {
+        let is_caller = true;
+        Self { pc, is_caller }
+    }
+
+    /// A return address can be the first byte of the next function; the byte before it cannot.
+    pub fn address(self) -> RuntimeAddr {
+        RuntimeAddr(self.pc.wrapping_sub(self.is_caller.into()))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -46,114 +74,111 @@ pub(crate) struct Unwinder {
     restored: Vec<(u8, Option<u64>)>,
 }
 
-#[derive(Debug, Default)]
-struct KnownSteps {
-    images: HashMap<usize, KnownImage>,
-    /// Thousands of addresses share a few hundred steps, which are few enough to stay in the CPU's cache.
-    steps: IndexSet<Step, foldhash::fast::RandomState>,
-    context: UnwindContext<usize>,
-}
-
 impl Unwinder {
     pub fn forget_unmapped_code(&mut self) {
-        let KnownSteps { images, steps, .. } = &mut self.known;
-        images.retain(|_, image| image.code.strong_count() > 0);
-        if steps.len() > MOST_STEPS {
-            steps.clear();
-            images.values_mut().for_each(|image| image.steps.clear());
-        }
+        self.known.forget_unmapped_code();
     }
 
     /// Gives each frame to `push`, innermost first, while that returns true. Returns whether the
-    /// outermost was reached. `sampled` replaces the innermost frame's address.
+    /// outermost was reached. `sampled` replaces the innermost frame's address. `chain` has the
+    /// return addresses that the kernel found, if it looked.
     pub fn unwind(
         &mut self,
+        task: &Task<'_>,
         state: &UserState<'_>,
+        chain: &[u64],
         mut sampled: Option<RuntimeAddr>,
-        space: &AddressSpace,
         mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
     ) -> bool {
         let arch = Arch::of_process(state.is_32_bit);
-        let Some((arch, mut frame)) = arch.and_then(|a| Some((a, Frame::innermost(a, state)?)))
-        else {
-            sampled.and_then(|address| Some(push(space.find(address)?, address)));
-            return false;
-        };
-        let restored = &mut self.restored;
+        let frame = arch.and_then(|arch| Frame::innermost(arch, state));
+        let is_whole = frame.is_some_and(|frame| {
+            self.unwind_from(task, frame, chain, |mapping, address| {
+                match sampled.take() {
+                    Some(sampled) => (task.space.find(sampled)).is_some_and(|at| push(at, sampled)),
+                    None => push(mapping, address),
+                }
+            })
+        });
+        // The sample itself counts, whatever its registers are worth.
+        sampled.and_then(|address| Some(push(task.space.find(address)?, address)));
+        is_whole && sampled.is_none()
+    }
+
+    fn unwind_from(
+        &mut self,
+        task: &Task<'_>,
+        mut frame: Frame<'_>,
+        chain: &[u64],
+        mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
+    ) -> bool {
+        let (mut was_in_file, mut callee) = (false, None);
         while let Some(pc) = frame.pc() {
             if pc == 0 {
-                return true;
+                return was_in_file;
             }
-            let interrupted = frame.reached == Reached::Interrupt;
-            let address = RuntimeAddr(if interrupted { pc } else { pc - 1 });
-            let Some(mapping) = space.find(address) else {
-                break;
+            let is_caller = frame.reached != Reached::Interrupt;
+            let link = Link { pc, is_caller };
+            let Some(mapping) = task.space.find(link.address()) else {
+                return false;
             };
-            let (step, table) = self.known.at(mapping, address, arch);
-            let is_signal_frame = matches!(step, Step::Rule(rule) if rule.is_signal_frame);
-            // Nothing called a signal trampoline: the handler returns to its first byte.
-            let shown = sampled.take().unwrap_or(if is_signal_frame {
-                RuntimeAddr(pc)
-            } else {
-                address
-            });
-            if !space
-                .find(shown)
-                .is_some_and(|mapping| push(mapping, shown))
-            {
-                break;
+            let (step, table) = self.known.at(task, mapping, link);
+            if *step == Step::Planted {
+                return frame.reached == Reached::Rule && push(mapping, RuntimeAddr(pc));
             }
-            let sp = frame.sp();
+            // Nothing called a signal trampoline: the handler returns to its first byte.
+            let is_signal_frame = matches!(step, Step::Rule(rule) if rule.is_signal_frame);
+            let shown = RuntimeAddr(link.address().0 + u64::from(is_caller && is_signal_frame));
+            if !push(mapping, shown) {
+                return false;
+            }
+
+            was_in_file = table.is_some();
+            let (sp, pointer) = (frame.sp(), frame.pointer());
+            let (keeps_chain, hides_caller) = (step.keeps_chain(), *step == Step::HidesCaller);
             let stepped = match (step, table) {
                 (Step::Outermost, _) => return true,
-                (Step::Rule(rule), Some(table)) => frame.step_by_rule(rule, table, restored),
+                (Step::Rule(rule), Some(table)) => {
+                    frame.step_by_rule(rule, table, &mut self.restored)
+                }
                 (Step::FollowChain, _) => frame.step_by_chain(),
-                _ => return frame.is_at_end_of_chain(),
+                (Step::Interpreted, _) => frame.step_from_interpreter(),
+                (&Step::Fixed(fixed), _) => self.step_by_size(task, &mut frame, fixed),
+                (Step::HidesCaller, _) => None,
+                _ => return was_in_file && frame.is_at_end_of_chain(),
             };
+            if stepped.and(frame.pc()).is_none() {
+                let pointer = pointer.filter(|_| keeps_chain || hides_caller);
+                let rest = pointer.and_then(|pointer| frame.rest_of_chain(chain, pointer, sp?));
+                let hidden = hides_caller.then_some(HiddenCaller { closure: callee });
+                return rest.is_some_and(|rest| self.join(task, rest, hidden, push));
+            }
+            callee = Some(shown);
             // Only an interrupted function can be without a frame of its own.
-            let in_place = interrupted && frame.sp() == sp && frame.pc() != Some(pc);
-            let advances = frame.sp() > sp || in_place || is_signal_frame || frame.pc() == Some(0);
-            if stepped.is_none() || !advances {
-                break;
+            let in_place = !is_caller && frame.sp() == sp && frame.pc() != Some(pc);
+            if !(frame.sp() > sp || in_place || is_signal_frame || frame.pc() == Some(0)) {
+                return false;
             }
         }
-        // The sample itself counts, whatever its registers are worth.
-        sampled.and_then(|address| Some(push(space.find(address)?, address)));
         false
     }
-}
 
-impl KnownSteps {
-    fn at(
+    /// Takes a step that was read from machine code, if it leads to just after a call. Generated
+    /// code also pushes return addresses by hand, so there any address will do.
+    fn step_by_size(
         &mut self,
-        mapping: &Mapping,
-        address: RuntimeAddr,
-        arch: &Arch,
-    ) -> (&Step, Option<&CallFrameTable>) {
-        let Backing::Image(_, contents) = &mapping.code.backing else {
-            return (&Step::FollowChain, None);
-        };
-        let KnownImage { table, steps, .. } =
-            self.images
-                .entry(mapping.code.key())
-                .or_insert_with(|| KnownImage {
-                    code: Arc::downgrade(&mapping.code),
-                    table: match mapping.code.reader() {
-                        Some(reader) => reader.call_frames(),
-                        None => Arc::new(CallFrameTable::load(contents)),
-                    },
-                    steps: HashMap::default(),
-                });
-        let offset = mapping.offset_of(address);
-        let index = *steps.entry(offset).or_insert_with(|| {
-            let rule = match contents {
-                ImageBytes::Bytes(vdso) => undescribed::at_signal_return(arch, vdso, offset),
-                _ => None,
-            };
-            let described = || table.step_at(offset, arch, &mut self.context);
-            let step = rule.map_or_else(described, Step::Rule);
-            self.steps.insert_full(step).0 as u32
+        task: &Task<'_>,
+        frame: &mut Frame<'_>,
+        fixed: FixedFrame,
+    ) -> Option<()> {
+        let is_return_address = frame.return_address(fixed).is_some_and(|pc| {
+            let mapping = task.space.find(Link::caller(pc).address());
+            mapping.is_some_and(|at| self.known.call_site(at, pc) != Some(CallSite::NoCall))
         });
-        (&self.steps[index as usize], Some(table))
+        match (is_return_address, fixed.may_be_chained) {
+            (true, _) => frame.step_by_size(fixed),
+            (false, true) => frame.step_from_interpreter(),
+            (false, false) => None,
+        }
     }
 }

@@ -3,10 +3,9 @@
 use gimli::{CfaRule, RegisterRule};
 use profile::RuntimeAddr;
 
-use super::Unwinder;
 use super::arch::POWERPC64;
 use super::rule::Step;
-use crate::space::AddressSpace;
+use super::{Link, Task, Unwinder};
 
 /// Where the kernel has found callers of an interrupted function: in the link register, or in the
 /// slot for it in the second frame on the stack.
@@ -21,17 +20,22 @@ pub(crate) enum PowerCallers {
 }
 
 impl Unwinder {
-    /// `None` if the code at `address` has no call-frame information.
+    /// `None` if the code at `link` has no call-frame information.
     pub fn power_callers(
         &mut self,
-        address: RuntimeAddr,
+        task: &Task<'_>,
+        link: Link,
         link_register: u64,
-        space: &AddressSpace,
     ) -> Option<PowerCallers> {
-        let mapping = space.find(address)?;
-        let (Step::Rule(rule), Some(table)) = self.known.at(mapping, address, &POWERPC64) else {
+        let address = link.address();
+        let mapping = task.space.find(address)?;
+        let (Step::Rule(rule), Some(table)) = self.known.at(task, mapping, link) else {
             return None;
         };
+        // Go has its return address where other code has the back chain.
+        if !rule.keeps_chain {
+            return Some(PowerCallers::Lost);
+        }
         let has_frame = !matches!(
             rule.cfa,
             CfaRule::RegisterAndOffset { register, offset: 0 } if register.0 == POWERPC64.sp.into()

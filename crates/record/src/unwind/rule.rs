@@ -10,11 +10,43 @@ pub(super) enum Step {
     Rule(Rule),
     /// The frame has no caller.
     Outermost,
-    /// The code was built without call-frame information.
+    /// Nothing called from here: the address was put on a coroutine's new stack.
+    Planted,
+    /// The code has its frame in the chain, or nothing better is known of it.
     FollowChain,
+    /// Like `FollowChain`, in what may be HotSpot's interpreter.
+    Interpreted,
+    Fixed(FixedFrame),
+    /// The code has moved to another stack and made no frame, so the chain skips its caller.
+    HidesCaller,
     /// Nothing describes this code, though its neighbours are described. It is probably
     /// assembly with no frame of its own, where following the chain would skip its caller.
     Unknown,
+}
+
+impl Step {
+    /// Whether the next entry in the kernel's chain is this frame's caller.
+    pub fn keeps_chain(&self) -> bool {
+        match self {
+            Self::Rule(rule) => rule.keeps_chain,
+            Self::Fixed(frame) => frame.keeps_chain,
+            Self::FollowChain | Self::Interpreted => true,
+            Self::Outermost | Self::Planted | Self::HidesCaller | Self::Unknown => false,
+        }
+    }
+}
+
+/// A frame as its machine code shows it. Positions are bytes above the stack pointer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct FixedFrame {
+    pub return_at: u32,
+    /// Where the caller's frame pointer is, unless it is still in its register.
+    pub pointer_at: Option<u32>,
+    pub keeps_chain: bool,
+    /// It is a method that HotSpot compiled.
+    pub is_java: bool,
+    /// The chain is followed if no return address is there.
+    pub may_be_chained: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -25,6 +57,7 @@ pub(super) struct Rule {
     pub return_address: u8,
     /// The caller was interrupted, so its address is not that after a call.
     pub is_signal_frame: bool,
+    pub keeps_chain: bool,
     pub encoding: gimli::Encoding,
     pub section: Section,
 }
@@ -50,4 +83,6 @@ impl Hash for Rule {
 pub(super) enum Section {
     EhFrame,
     DebugFrame,
+    /// `.debug_frame` in the debug file.
+    InDebugFile,
 }

@@ -1,6 +1,7 @@
 //! An image's call-frame information, and the rule that it gives for one address.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use gimli::{
     CieOrFde, DebugFrame, EhFrame, EndianSlice, NativeEndian, RegisterRule, UnwindContext,
@@ -8,7 +9,7 @@ use gimli::{
 };
 use profile::Offset;
 
-use super::arch::Arch;
+use super::arch::{Arch, Chain};
 use super::elf::ElfParts;
 use super::rule::{Rule, Section, Step};
 use super::undescribed;
@@ -29,13 +30,29 @@ pub struct CallFrameTable {
     /// The start of every [`STRIDE`]th function, which is searched first and stays in the cache.
     signposts: Vec<u64>,
     covers_most_code: bool,
+    /// The debug file's table, which is sought for the first address that this one lacks.
+    in_debug_file: OnceLock<Option<Box<Self>>>,
+    /// How far the addresses in a debug file are below those of its binary.
+    shift: u64,
 }
 
 impl CallFrameTable {
     /// A file that cannot be read has an empty table.
     pub fn load(contents: &ImageBytes) -> Self {
+        Self::of(ElfParts::read(contents).unwrap_or_default())
+    }
+
+    /// The table for [`ImageReader::debug_call_frames`](crate::ImageReader::debug_call_frames).
+    pub fn of_debug_file(file: &elf::Elf) -> Self {
+        Self {
+            shift: file.headers.shift,
+            ..Self::of(ElfParts::of(file))
+        }
+    }
+
+    fn of(elf: ElfParts) -> Self {
         let mut table = Self {
-            elf: ElfParts::read(contents).unwrap_or_default(),
+            elf,
             ..Self::default()
         };
         let mut functions = table.index(&table.eh_frame(), Section::EhFrame);
@@ -52,17 +69,41 @@ impl CallFrameTable {
         table
     }
 
+    pub(super) fn arch(&self) -> Option<&'static Arch> {
+        self.elf.arch
+    }
+
+    pub(super) fn has_back_chain(&self) -> bool {
+        self.arch().is_some_and(Arch::has_back_chain)
+    }
+
+    pub(super) fn covers_most_code(&self) -> bool {
+        self.covers_most_code
+    }
+
+    pub(super) fn is_static_program(&self) -> bool {
+        self.elf.is_static
+    }
+
+    /// Arm has an instruction of its own, for signed return addresses.
+    fn vendor(&self) -> gimli::Vendor {
+        match self.arch().map(|arch| arch.chain) {
+            Some(Chain::FrameRecord(_)) => gimli::Vendor::AArch64,
+            _ => gimli::Vendor::Default,
+        }
+    }
+
     fn eh_frame(&self) -> EhFrame<Bytes<'_>> {
         let mut section = EhFrame::new(&self.elf.eh_frame, NativeEndian);
         section.set_address_size(self.elf.address_size);
-        section.set_vendor(VENDOR);
+        section.set_vendor(self.vendor());
         section
     }
 
     fn debug_frame(&self) -> DebugFrame<Bytes<'_>> {
         let mut section = DebugFrame::new(&self.elf.debug_frame, NativeEndian);
         section.set_address_size(self.elf.address_size);
-        section.set_vendor(VENDOR);
+        section.set_vendor(self.vendor());
         section
     }
 
@@ -113,39 +154,85 @@ impl CallFrameTable {
         range.contains(&address).then_some(range)
     }
 
+    pub(super) fn is_go(&self, offset: Offset) -> bool {
+        let go = self.elf.go.as_ref().zip(self.address_of(offset));
+        go.is_some_and(|(go, address)| go.has_function_at(address))
+    }
+
+    /// How far from `offset` the function begins in which the Go closure there is written.
+    pub(super) fn around_go_closure(&self, offset: Offset) -> Option<i64> {
+        let address = self.address_of(offset)?;
+        let start = self.elf.go.as_ref()?.around_closure(address)?;
+        start.checked_signed_diff(address)
+    }
+
+    pub(super) fn starts_function(&self, offset: Offset) -> bool {
+        let start = self.function_at(offset).map(|range| range.start);
+        start.is_some() && start == self.address_of(offset)
+    }
+
+    /// Where the last described function before `offset` ends, or else 0.
+    pub(super) fn end_of_last_function(&self, offset: Offset) -> Offset {
+        let distance = self.address_of(offset).and_then(|address| {
+            let (range, ..) = self.function_before(address)?;
+            address.checked_sub(range.end)
+        });
+        Offset(distance.map_or(0, |distance| offset.0.saturating_sub(distance)))
+    }
+
+    /// Where the next described function after `offset` begins.
+    pub(super) fn next_function(&self, offset: Offset) -> Option<Offset> {
+        let address = self.address_of(offset)?;
+        let passed = (self.functions).partition_point(|(range, ..)| range.start <= address);
+        let (next, ..) = self.functions.get(passed)?;
+        Some(Offset(offset.0.checked_add(next.start - address)?))
+    }
+
+    /// `None` if nothing describes the code at `offset`, not even the table that `debug_file` finds.
     pub(super) fn step_at(
         &self,
         offset: Offset,
+        context: &mut UnwindContext<usize>,
+        debug_file: impl FnOnce() -> Option<Self>,
+    ) -> Option<Step> {
+        let (arch, address) = (self.arch()?, self.address_of(offset)?);
+        if let Some(step) = (self.elf.go.as_ref()).and_then(|go| go.step_at(address, arch)) {
+            return Some(step);
+        }
+        let before = self.function_before(address);
+        if let Some(&(_, which, entry)) = before.filter(|(range, ..)| range.contains(&address)) {
+            return Some(self.described((which, entry, address), arch, context));
+        }
+        if self.elf.stubs.iter().any(|stubs| stubs.contains(&address))
+            && let Some(rule) = undescribed::in_stub(arch)
+        {
+            return Some(Step::Rule(rule));
+        }
+        if let Some(debug) = self
+            .in_debug_file
+            .get_or_init(|| debug_file().map(Box::new))
+            && let address = address.wrapping_sub(debug.shift)
+            && let Some(&(ref range, Section::DebugFrame, entry)) = debug.function_before(address)
+            && range.contains(&address)
+        {
+            return Some(debug.described((Section::InDebugFile, entry, address), arch, context));
+        }
+        let is_entry = address.wrapping_sub(self.elf.entry) < ENTRY_CODE
+            && before.is_none_or(|(range, ..)| range.start < self.elf.entry);
+        (is_entry && self.covers_most_code).then_some(Step::Outermost)
+    }
+
+    fn described(
+        &self,
+        at: (Section, usize, u64),
         arch: &Arch,
         context: &mut UnwindContext<usize>,
     ) -> Step {
-        let Some(address) = self.address_of(offset) else {
-            return Step::FollowChain;
+        let step = match at.0 {
+            Section::EhFrame => self.rule(&self.eh_frame(), at, arch, context),
+            _ => self.rule(&self.debug_frame(), at, arch, context),
         };
-        match self.function_before(address) {
-            Some(&(ref range, which, entry)) if range.contains(&address) => {
-                let at = (which, entry, address);
-                match which {
-                    Section::EhFrame => self.rule(&self.eh_frame(), at, arch, context),
-                    Section::DebugFrame => self.rule(&self.debug_frame(), at, arch, context),
-                }
-                .unwrap_or(Step::Unknown)
-            }
-            _ if self.elf.stubs.iter().any(|stubs| stubs.contains(&address))
-                && let Some(rule) = undescribed::in_stub(arch) =>
-            {
-                Step::Rule(rule)
-            }
-            before
-                if address.wrapping_sub(self.elf.entry) < ENTRY_CODE
-                    && before.is_none_or(|(range, ..)| range.start < self.elf.entry)
-                    && self.covers_most_code =>
-            {
-                Step::Outermost
-            }
-            _ if self.covers_most_code => Step::Unknown,
-            _ => Step::FollowChain,
-        }
+        step.unwrap_or(Step::Unknown)
     }
 
     fn rule<'a, S: UnwindSection<Bytes<'a>>>(
@@ -169,9 +256,12 @@ impl CallFrameTable {
         let saved = row
             .registers()
             .filter_map(|(reg, rule)| Some((slot(*reg)?, rule.clone())));
+        let saved: Box<[_]> = saved.collect();
+        let is_unlinked = function.is_signal_trampoline() && !arch.has_back_chain();
         Some(Step::Rule(Rule {
             cfa: row.cfa().clone(),
-            saved: saved.collect(),
+            keeps_chain: !is_unlinked && arch.is_chained(row.cfa(), &saved),
+            saved,
             return_address: slot(return_address)?,
             is_signal_frame: function.is_signal_trampoline(),
             encoding: function.cie().encoding(),
@@ -184,15 +274,9 @@ impl CallFrameTable {
         let section = match rule.section {
             Section::EhFrame => &self.elf.eh_frame,
             Section::DebugFrame => &self.elf.debug_frame,
+            Section::InDebugFile => &self.in_debug_file.get()?.as_ref()?.elf.debug_frame,
         };
         let code = section.get(at.offset..)?.get(..at.length)?;
         Some(EndianSlice::new(code, NativeEndian))
     }
 }
-
-/// Arm has an instruction of its own, for signed return addresses.
-const VENDOR: gimli::Vendor = if cfg!(target_arch = "aarch64") {
-    gimli::Vendor::AArch64
-} else {
-    gimli::Vendor::Default
-};

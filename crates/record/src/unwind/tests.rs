@@ -3,6 +3,9 @@
 use object::{Object, ObjectSection, ObjectSymbol};
 use test_support::{Scratch, need_programs};
 
+use gimli::UnwindContext;
+use profile::Offset;
+
 use super::arch::{AARCH64, POWERPC64, S390X};
 use super::*;
 use crate::ImageBytes;
@@ -35,9 +38,10 @@ impl Library {
     }
 
     /// Steps from `offset`, and returns the caller's address and stack pointer.
-    fn step(&self, frame: &mut Frame, arch: &Arch, offset: u64) -> Option<(u64, u64)> {
+    fn step(&self, frame: &mut Frame, offset: u64) -> Option<(u64, u64)> {
         let mut context = UnwindContext::new();
-        let Step::Rule(rule) = self.table.step_at(Offset(offset), arch, &mut context) else {
+        let Some(Step::Rule(rule)) = self.table.step_at(Offset(offset), &mut context, || None)
+        else {
             return None;
         };
         frame.step_by_rule(&rule, &self.table, &mut Vec::new())?;
@@ -67,13 +71,13 @@ fn on_arm_stubs_and_undescribed_code_lead_to_their_callers() {
     };
     let mut in_stub = frame(&AARCH64, &[(30, 0xa), (31, SP)], &[]);
     let stub = library.offset(".plt") + 32;
-    assert_eq!(library.step(&mut in_stub, &AARCH64, stub), Some((0xa, SP)));
+    assert_eq!(library.step(&mut in_stub, stub), Some((0xa, SP)));
 
     // Each frame has its record at the bottom, and 16 bytes of variables above that.
     let stack = [SP + 32, 0xa, 7, 7, SP + 64, 0xb, 7, 7].map(u64::to_ne_bytes);
     let mut compiled = frame(&AARCH64, &[(29, SP), (31, SP)], &stack);
     compiled.step_by_chain().unwrap();
-    let caller = library.step(&mut compiled, &AARCH64, library.offset("call"));
+    let caller = library.step(&mut compiled, library.offset("call"));
     assert_eq!(caller, Some((0xb, SP + 64)));
 }
 
@@ -88,8 +92,7 @@ fn on_power_a_leaf_may_save_anything_below_its_stack() {
     };
     let stack = [SP + 32, 7, 7, 7, 0, 7, 0xb].map(u64::to_ne_bytes);
     let mut frame = frame(&POWERPC64, &[(1, SP), (31, 0xbad), (33, 0xa)], &stack);
-    let steps =
-        ["in_leaf", "call"].map(|at| library.step(&mut frame, &POWERPC64, library.offset(at)));
+    let steps = ["in_leaf", "call"].map(|at| library.step(&mut frame, library.offset(at)));
     assert_eq!(steps, [Some((0xa, SP)), Some((0xb, SP + 32))]);
     assert!(frame.is_at_end_of_chain());
 }

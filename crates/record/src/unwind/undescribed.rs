@@ -6,15 +6,22 @@ use profile::Offset;
 use super::arch::{Arch, PC};
 use super::rule::{Rule, Section};
 
-fn rule(arch: &Arch, saved: Box<[(u8, RegisterRule<usize>)]>, return_address: u8) -> Rule {
+/// A rule in which the caller's stack pointer is `rise` bytes higher.
+pub(super) fn rule(
+    arch: &Arch,
+    rise: i64,
+    saved: Box<[(u8, RegisterRule<usize>)]>,
+    return_address: u8,
+) -> Rule {
     Rule {
         cfa: CfaRule::RegisterAndOffset {
             register: Register(arch.sp.into()),
-            offset: arch.cfa_above_sp.cast_signed(),
+            offset: rise + arch.cfa_above_sp.cast_signed(),
         },
         saved,
         return_address,
         is_signal_frame: return_address == PC,
+        keeps_chain: arch.has_back_chain(),
         encoding: gimli::Encoding {
             address_size: arch.word as u8,
             format: gimli::Format::Dwarf32,
@@ -26,7 +33,7 @@ fn rule(arch: &Arch, saved: Box<[(u8, RegisterRule<usize>)]>, return_address: u8
 
 /// The rule in a PLT stub. It only jumps on, so its caller's address is still in the link register.
 pub(super) fn in_stub(arch: &Arch) -> Option<Rule> {
-    Some(rule(arch, Box::default(), arch.link_in_stubs?))
+    (arch.has_bare_stubs).then(|| rule(arch, 0, Box::default(), arch.return_address))
 }
 
 /// The rule at `offset` of the `vdso`, if a signal handler returns there. In a caller, the offset
@@ -42,5 +49,5 @@ pub(super) fn at_signal_return(arch: &Arch, vdso: &[u8], offset: Offset) -> Opti
         let offset = (found.position)(bit.into()) - arch.cfa_above_sp.cast_signed();
         (slot, RegisterRule::Offset(offset))
     });
-    Some(rule(arch, saved.collect(), PC))
+    Some(rule(arch, 0, saved.collect(), PC))
 }

@@ -1,5 +1,7 @@
 //! The kernel's call chains.
 
+mod power;
+
 use oprofile_record::Mode;
 use profile::StackId;
 
@@ -16,13 +18,15 @@ fn frames(mode: Mode, chain: &'static [u64]) -> (String, bool) {
         ..at(7, chain[1])
     });
     let steps = (1..).zip([exec(7), map(7, 0x1000..0x2000, "a"), sample]);
-    let profile = replay_timed(
-        CountingOptions {
-            chain_limit: 5,
-            ..CountingOptions::default()
-        },
-        steps,
-    );
+    let mut recorder = recorder(CountingOptions {
+        chain_limit: 5,
+        ..CountingOptions::default()
+    });
+    recorder.set_machine("x86_64");
+    steps.for_each(|(time, step)| feed(&mut recorder, time, step));
+    recorder.settle(u64::MAX);
+    let mut profile = Profile::default();
+    checkpoint(&mut recorder, &mut profile);
     let stack = profile.samples().next().unwrap().stack;
     let frames: Vec<_> = profile
         .stacks

@@ -37,6 +37,9 @@ impl JitDetector {
             _ => None,
         };
         let is_jit_memory = matches!(code.backing, Backing::Anonymous(_)) && mapped.is_compilers();
+        if is_jit_memory {
+            code.set_memory_reader(super::memory::read);
+        }
         if dump.is_some() || is_jit_memory {
             self.watched_since.entry(pid).or_insert_with(|| {
                 found.push(JitDiscovery::Process {

@@ -5,6 +5,7 @@
 
 mod detect;
 mod late_names;
+mod memory;
 
 use std::collections::HashMap;
 

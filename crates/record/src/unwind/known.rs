@@ -1,0 +1,190 @@
+//! The step from each address, which is worked out once.
+
+use std::sync::{Arc, Weak};
+
+use gimli::UnwindContext;
+use indexmap::IndexSet;
+use profile::{Offset, RuntimeAddr};
+
+use super::arch::{Arch, Chain};
+use super::generated::GeneratedCode;
+use super::rule::Step;
+use super::table::CallFrameTable;
+use super::x86::{self, CallSite, Pages};
+use super::{Link, Task, start_up, undescribed};
+use crate::{Backing, Code, HashMap, ImageBytes, Mapping};
+
+/// The cache of steps is emptied at this size, when most belong to programs that have ended.
+const MOST_STEPS: usize = 1 << 16;
+
+#[derive(Debug, Default)]
+pub(super) struct KnownSteps {
+    images: HashMap<usize, KnownImage>,
+    generated: GeneratedCode,
+    /// Thousands of addresses share a few hundred steps, which are few enough to stay in the CPU's cache.
+    steps: IndexSet<Step, foldhash::fast::RandomState>,
+    context: UnwindContext<usize>,
+}
+
+#[derive(Debug)]
+struct KnownImage {
+    code: Weak<Code>,
+    table: Arc<CallFrameTable>,
+    /// Indexes into [`KnownSteps::steps`], by twice the offset, plus one for a caller.
+    steps: HashMap<u64, u32>,
+    /// By the offset of a return address.
+    call_sites: HashMap<Offset, Option<CallSite>>,
+    is_start_up: HashMap<Offset, bool>,
+    around_closures: HashMap<Offset, Option<i64>>,
+}
+
+impl KnownSteps {
+    pub fn forget_unmapped_code(&mut self) {
+        self.generated.forget_idle_processes();
+        let Self { images, steps, .. } = self;
+        images.retain(|_, image| image.code.strong_count() > 0);
+        if steps.len() > MOST_STEPS {
+            steps.clear();
+            images.values_mut().for_each(|image| image.steps.clear());
+        }
+    }
+
+    /// The step from `link`, which lies in `mapping`, and the table that it came from.
+    pub fn at(
+        &mut self,
+        task: &Task<'_>,
+        mapping: &Mapping,
+        link: Link,
+    ) -> (&Step, Option<&CallFrameTable>) {
+        let Backing::Image(_, contents) = &mapping.code.backing else {
+            let step = (self.generated).step_at(task, mapping, link.pc, link.is_caller);
+            return (step, None);
+        };
+        let KnownImage { table, steps, .. } = image(&mut self.images, mapping, contents);
+        let offset = mapping.offset_of(link.address());
+        let key = offset.0 << 1 | u64::from(link.is_caller);
+        let index = *steps.entry(key).or_insert_with(|| {
+            let place = Place {
+                code: &mapping.code,
+                table,
+                offset,
+                is_caller: link.is_caller,
+            };
+            let step = table.arch().map(|arch| place.step(arch, &mut self.context));
+            self.steps.insert_full(step.unwrap_or(Step::FollowChain)).0 as u32
+        });
+        (&self.steps[index as usize], Some(table))
+    }
+
+    /// What lies before `return_address` in `mapping`, if it is x86's code in a file.
+    pub fn call_site(&mut self, mapping: &Mapping, return_address: u64) -> Option<CallSite> {
+        let Backing::Image(_, contents) = &mapping.code.backing else {
+            return None;
+        };
+        let image = image(&mut self.images, mapping, contents);
+        let offset = mapping.offset_of(RuntimeAddr(return_address));
+        let read = || call_site(&mapping.code, image.table.arch()?, offset);
+        *image.call_sites.entry(offset).or_insert_with(read)
+    }
+
+    /// The start of the function in which the Go closure at `address` is written.
+    pub fn around_closure(
+        &mut self,
+        mapping: &Mapping,
+        address: RuntimeAddr,
+    ) -> Option<RuntimeAddr> {
+        let image = self.images.get_mut(&mapping.code.key())?;
+        let offset = mapping.offset_of(address);
+        let find = || image.table.around_go_closure(offset);
+        let distance = (*image.around_closures.entry(offset).or_insert_with(find))?;
+        Some(RuntimeAddr(address.0.wrapping_add_signed(distance)))
+    }
+
+    /// Whether `link` is in the function of the C library that calls `main` or a thread's function.
+    pub fn is_start_up(&mut self, mapping: &Mapping, link: Link) -> bool {
+        let Backing::Image(_, contents) = &mapping.code.backing else {
+            return false;
+        };
+        let image = image(&mut self.images, mapping, contents);
+        let offset = mapping.offset_of(link.address());
+        let find = || start_up::is_at(&mapping.code, &image.table, offset);
+        link.is_caller && *image.is_start_up.entry(offset).or_insert_with(find)
+    }
+}
+
+fn image<'a>(
+    images: &'a mut HashMap<usize, KnownImage>,
+    mapping: &Mapping,
+    contents: &ImageBytes,
+) -> &'a mut KnownImage {
+    let known = images.entry(mapping.code.key());
+    known.or_insert_with(|| KnownImage {
+        code: Arc::downgrade(&mapping.code),
+        table: match mapping.code.reader() {
+            Some(reader) => reader.call_frames(),
+            None => Arc::new(CallFrameTable::load(contents)),
+        },
+        steps: HashMap::default(),
+        call_sites: HashMap::default(),
+        is_start_up: HashMap::default(),
+        around_closures: HashMap::default(),
+    })
+}
+
+fn call_site(code: &Code, arch: &Arch, return_address: Offset) -> Option<CallSite> {
+    let mut before = [0; 7];
+    let start = Offset(return_address.0.checked_sub(7)?);
+    let is_x86 = matches!(arch.chain, Chain::FramePointer(_));
+    (is_x86 && code.read(start, &mut before) == 7).then(|| x86::call_site(before))
+}
+
+/// A frame in an image. In a caller, `offset` is the one before the return address.
+struct Place<'a> {
+    code: &'a Code,
+    table: &'a CallFrameTable,
+    offset: Offset,
+    is_caller: bool,
+}
+
+impl Place<'_> {
+    fn step(&self, arch: &Arch, context: &mut UnwindContext<usize>) -> Step {
+        let Self { code, table, .. } = *self;
+        if let Backing::Image(_, ImageBytes::Bytes(vdso)) = &code.backing
+            && let Some(rule) = undescribed::at_signal_return(arch, vdso, self.offset)
+        {
+            return Step::Rule(rule);
+        }
+        let next = Offset(self.offset.0.wrapping_add(self.is_caller.into()));
+        let follows_call = || call_site(code, arch, next).map(|site| site != CallSite::NoCall);
+        let described = table.step_at(self.offset, context, || code.reader()?.debug_call_frames());
+        if self.is_caller && table.starts_function(next) {
+            // A call that never returns can be the last instruction before another function.
+            if !follows_call().unwrap_or(described.is_some()) {
+                return Step::Planted;
+            }
+        }
+        if let Some(step) = described {
+            return step;
+        }
+
+        let is_chained = !table.covers_most_code();
+        let mut pages = Pages::new(|start, page: &mut [u8]| code.read(Offset(start), page));
+        let is_x86_64 = matches!(arch.chain, Chain::FramePointer(_)) && arch.word == 8;
+        if !is_x86_64 || pages.rest_of_page(next.0).is_empty() {
+            return if is_chained {
+                Step::FollowChain
+            } else {
+                Step::Unknown
+            };
+        }
+        if x86::is_signal_return(&mut pages, next.0) {
+            return Step::Unknown;
+        }
+        let lowest = is_chained.then(|| table.end_of_last_function(self.offset).0);
+        match x86::step_in_file(&mut pages, next.0, self.is_caller, lowest) {
+            Some(step) => step,
+            None if self.is_caller && follows_call() == Some(false) => Step::Planted,
+            None => Step::Unknown,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Reads from x86-64 machine code where its return address is, if nothing describes the code.
+//!
+//! The code after an instruction must undo the frame before it returns, so following it shows the
+//! frame. No stack is searched: a word that only looks like a return address is never taken.
+
+mod decode;
+mod exit;
+mod hotspot;
+mod pages;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests;
+
+pub(super) use self::decode::{CallSite, call_site};
+use self::exit::{Exit, Search};
+use self::hotspot::Prologue;
+pub(super) use self::pages::{PAGE, Pages};
+use super::rule::{FixedFrame, Step};
+
+/// Unrolled ciphers run for thousands of instructions without a branch.
+const IN_FILES: Search = Search {
+    instructions: 8192,
+    passes_calls: true,
+};
+/// Compilers at run time make many calls that never return, with unrelated code after them.
+const IN_GENERATED_CODE: Search = Search {
+    instructions: 256,
+    passes_calls: false,
+};
+
+/// The step from the instruction at `pc` of a file. If the file was built without call-frame
+/// information, `lowest` is where its function may begin.
+pub(super) fn step_in_file(
+    code: &mut Pages<'_>,
+    pc: u64,
+    is_caller: bool,
+    lowest: Option<u64>,
+) -> Option<Step> {
+    let exit = IN_FILES.exit_from(code, pc, is_caller);
+    let mut may_be_chained = || {
+        let prologue = lowest.and_then(|lowest| hotspot::prologue(code, pc, lowest));
+        matches!(prologue, Some(Prologue::Chained | Prologue::Foreign))
+    };
+    let frame = match exit {
+        Exit::Chained | Exit::Interpreted => return Some(Step::FollowChain),
+        Exit::Returns(frame) => frame,
+        Exit::Jumps(frame) if !is_caller => frame,
+        Exit::Lost => return None,
+        // A function that never returns shows its frame only by its prologue.
+        Exit::Jumps(_) | Exit::Unseen => return may_be_chained().then_some(Step::FollowChain),
+    };
+    Some(Step::Fixed(FixedFrame {
+        may_be_chained: may_be_chained(),
+        ..frame
+    }))
+}
+
+/// The step from the instruction at `pc` of generated code, which begins at `lowest` or above.
+pub(super) fn step_in_generated_code(
+    code: &mut Pages<'_>,
+    pc: u64,
+    is_caller: bool,
+    lowest: u64,
+) -> Step {
+    match IN_GENERATED_CODE.exit_from(code, pc, is_caller) {
+        Exit::Chained => Step::FollowChain,
+        Exit::Interpreted => Step::Interpreted,
+        Exit::Returns(frame) => {
+            let prologue = frame
+                .pointer_at
+                .and_then(|_| hotspot::prologue(code, pc, lowest));
+            if is_caller && matches!(prologue, Some(Prologue::Chained)) {
+                return Step::FollowChain;
+            }
+            let is_java = matches!(prologue, Some(Prologue::Fixed(_)));
+            Step::Fixed(FixedFrame {
+                is_java,
+                // Python's trampolines leave the frame pointer alone, which hides only C glue.
+                keeps_chain: !is_java && (frame.keeps_chain || is_caller),
+                ..frame
+            })
+        }
+        Exit::Jumps(frame) if !is_caller => Step::Fixed(FixedFrame {
+            may_be_chained: true,
+            ..frame
+        }),
+        exit => match (hotspot::prologue(code, pc, lowest), exit) {
+            (Some(Prologue::Fixed(frame)), _) => Step::Fixed(frame),
+            (_, Exit::Lost) if !is_caller => Step::Unknown,
+            _ => Step::Interpreted,
+        },
+    }
+}
+
+/// Whether the code at `pc` returns from a signal handler.
+pub(super) fn is_signal_return(code: &mut Pages<'_>, pc: u64) -> bool {
+    // mov $__NR_rt_sigreturn to rax or to eax; syscall
+    matches!(
+        code.bytes::<9>(pc),
+        Some([0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05] | [0xb8, 15, 0, 0, 0, 0x0f, 0x05, ..])
+    )
+}
