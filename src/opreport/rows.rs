@@ -70,6 +70,12 @@ pub fn check_stacks(selection: &SampleSelection) -> Result<()> {
             "warning: {percent:.0}% of the stacks were cut short, so the inclusive counts of \
              outer functions are too low."
         ));
+        let mut images = selection.profile.images();
+        if images.any(|(_, image)| image.path.ends_with("libjvm.so")) {
+            cli::tell(
+                "Where they end in Java's methods, start java with -XX:+PreserveFramePointer.",
+            );
+        }
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ pub enum Stacks {
     None,
     /// The kernel follows frame pointers through its own stack and the user's.
     Chain,
-    /// The kernel's own chain, then the user's registers in `mask` and the top of their stack.
+    /// The kernel's chain, then the user's registers in `mask` and the top of their stack.
     Copy {
         mask: u64,
         bytes: u32,
@@ -66,7 +66,9 @@ impl Features {
         if let Stacks::Copy { mask, bytes } = stacks {
             attr.sample_regs_user = mask;
             attr.sample_stack_user = bytes;
-            attr.set_exclude_callchain_user(1);
+            // Where the copy ends, the unwinder goes on with the chain of frame pointers.
+            let has_frame_pointers = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+            attr.set_exclude_callchain_user((!has_frame_pointers).into());
         }
         attr.sample_type = self.layout(stacks).sample_type();
         attr.read_format |= u64::from(sys::PERF_FORMAT_ID);

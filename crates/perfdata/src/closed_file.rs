@@ -4,7 +4,7 @@
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -105,5 +105,16 @@ impl ImageReader for ClosedFile {
 
     fn failure(&self) -> Option<&str> {
         self.functions().failure.as_deref()
+    }
+
+    fn debug_call_frames(&self) -> Option<CallFrameTable> {
+        let (root, read) = (Path::new("/"), CallFrameTable::of_debug_file);
+        let table = self.read(|file| symbols::read_debug_file(&file, &self.image, root, read));
+        table.ok().flatten()
+    }
+
+    fn read_code(&self, offset: Offset, bytes: &mut [u8]) -> usize {
+        let len = self.read(|file| file.read_at(bytes, offset.0));
+        len.flatten().unwrap_or(0)
     }
 }

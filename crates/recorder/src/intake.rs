@@ -66,8 +66,7 @@ impl Intake {
         if perf::is_in_first_namespace("pid") {
             recorder.thread_change(0, 0, 0, ThreadChange::Named("swapper".into()));
         }
-        let files =
-            ImageReaders::new(setup.is_wall_clock || matches!(setup.stacks, Stacks::Copy { .. }));
+        let files = ImageReaders::new(setup.is_wall_clock || setup.stacks != Stacks::None);
         Self {
             recorder,
             images: Images::new(files, setup.has_monotonic_times()),

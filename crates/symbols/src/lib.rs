@@ -54,7 +54,7 @@ pub use locate::{Locator, Search, inside};
 pub use object::Architecture;
 pub use object_files::Binary;
 pub use problem::{Error, Problem};
-pub use recording::{FunctionTable, identify, identify_bytes};
+pub use recording::{FunctionTable, identify, identify_bytes, read_debug_file};
 pub use runtimes::{Runtime, method_name};
 
 /// How samples are attributed to symbols.

@@ -27,6 +27,19 @@ pub fn identify_bytes(elf: &[u8]) -> Identity {
     id.map_or(Identity::Unavailable, Identity::BuildId)
 }
 
+/// Gives `read` the debug file of `file`, which is sought as for [`FunctionTable::of_file`].
+pub fn read_debug_file<T>(
+    file: &File,
+    image: &Image,
+    root: &Path,
+    read: impl FnOnce(&Elf) -> T,
+) -> Option<T> {
+    let (identity, _, elf) = inspect(file).ok()?;
+    let place = RootedPath::new(root, &image.path);
+    let debug = Finder::for_recording(&place.root).debug_file(&place, Some(&elf?), &identity)?;
+    Some(read(&debug.file.elf))
+}
+
 fn inspect(file: &File) -> io::Result<(Identity, u64, Option<Elf<'_>>)> {
     let metadata = file.metadata()?;
     if !metadata.is_file() {

@@ -5,6 +5,8 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -137,14 +139,18 @@ impl ImageFile {
         }
     }
 
+    /// The root directory below which its debug files are sought first.
+    fn root(&self) -> PathBuf {
+        match &self.container {
+            Some(container) => format!("/proc/self/fd/{}", container.root.as_raw_fd()).into(),
+            None => "/".into(),
+        }
+    }
+
     fn functions(&self) -> Option<&FunctionTable> {
         let read = || {
             let ImageBytes::Open(file) = &self.bytes else {
                 return None;
-            };
-            let root = match &self.container {
-                Some(container) => format!("/proc/self/fd/{}", container.root.as_raw_fd()),
-                None => "/".to_owned(),
             };
             // A file that was only touched has another time, and so another identity.
             let identity = match self.version.checksum {
@@ -155,7 +161,7 @@ impl ImageFile {
                 identity,
                 ..self.image.clone()
             };
-            let functions = FunctionTable::of_file(file, &image, root.as_ref());
+            let functions = FunctionTable::of_file(file, &image, &self.root());
             if let Some(problem) = functions.problem() {
                 self.debug_file_problem
                     .get_or_init(|| problem.to_string().replacen("warning: ", "", 1));
@@ -189,6 +195,23 @@ impl ImageReader for ImageFile {
         match self.functions() {
             Some(_) => self.debug_file_problem.get().map(String::as_str),
             None => Some(OVERWRITTEN),
+        }
+    }
+
+    fn debug_call_frames(&self) -> Option<CallFrameTable> {
+        let ImageBytes::Open(file) = &self.bytes else {
+            return None;
+        };
+        let read = CallFrameTable::of_debug_file;
+        symbols::read_debug_file(file, &self.image, &self.root(), read).filter(|_| self.is_intact())
+    }
+
+    fn read_code(&self, offset: Offset, bytes: &mut [u8]) -> usize {
+        match &self.bytes {
+            ImageBytes::Open(file) if self.is_intact() => {
+                file.read_at(bytes, offset.0).unwrap_or(0)
+            }
+            _ => 0,
         }
     }
 }
