@@ -18,7 +18,8 @@ pub(super) enum Exit {
     Jumps(FixedFrame),
     /// It sets the stack pointer in a way that cannot be followed.
     Lost,
-    Unseen,
+    /// The code goes on beyond the search. It pops so many bytes on the way.
+    Unseen(u32),
 }
 
 pub(super) struct Search {
@@ -42,6 +43,12 @@ struct Path {
 }
 
 impl Path {
+    /// The bytes that it has popped, unless it has undone the frame itself.
+    fn popped(&self) -> u32 {
+        let rise = u32::try_from(self.rise).ok();
+        rise.filter(|_| self.pointer_at.is_none()).unwrap_or(0)
+    }
+
     /// The frame, if the return address lies this far above the stack pointer at the path's end.
     fn frame(&self, above: i64) -> Option<FixedFrame> {
         let return_at = u32::try_from(self.rise + above).ok()?;
@@ -67,8 +74,12 @@ impl Search {
             ..Path::default()
         }]);
         let mut seen = HashSet::<_, foldhash::fast::RandomState>::default();
-        let mut so_far = Exit::Unseen;
-        while let Some(mut path) = paths.pop_front().filter(|_| seen.len() < self.instructions) {
+        let (mut so_far, mut popped) = (None, 0);
+        while let Some(mut path) = paths.pop_front() {
+            if seen.len() == self.instructions {
+                popped = popped.max(path.popped());
+                continue;
+            }
             let Some(bytes) = code
                 .bytes::<16>(path.pc)
                 .filter(|_| seen.insert((path.pc, path.has_lost_stack)))
@@ -77,6 +88,10 @@ impl Search {
             };
             if hotspot::is_interpreter(&bytes) {
                 return Exit::Interpreted;
+            }
+            if hotspot::leaves_for_handler(&bytes) {
+                path.pointer_at = u32::try_from(path.rise).ok();
+                return path.frame(8).map_or(Exit::Lost, Exit::Returns);
             }
             let Some((len, effect)) = decode(&bytes) else {
                 continue;
@@ -114,6 +129,7 @@ impl Search {
                 }),
                 Effect::Unlinks if path.pointer_at.is_none() => return Exit::Chained,
                 Effect::Calls => {
+                    popped = popped.max(path.popped());
                     if path.highest_call.is_none_or(|(_, rise)| rise <= path.rise) {
                         path.highest_call = Some((path.pc, path.rise));
                     }
@@ -121,15 +137,13 @@ impl Search {
                     continue;
                 }
                 Effect::JumpsToPointer => {
-                    if !matches!(so_far, Exit::Jumps(_)) {
-                        so_far = path.frame(0).map_or(so_far, Exit::Jumps);
+                    if !matches!(so_far, Some(Exit::Jumps(_))) {
+                        so_far = path.frame(0).map(Exit::Jumps).or(so_far);
                     }
                     continue;
                 }
                 Effect::Links | Effect::Unlinks | Effect::LosesStack => {
-                    if so_far == Exit::Unseen {
-                        so_far = Exit::Lost;
-                    }
+                    so_far.get_or_insert(Exit::Lost);
                     if effect != Effect::LosesStack {
                         continue;
                     }
@@ -139,6 +153,6 @@ impl Search {
             }
             paths.push_front(path);
         }
-        so_far
+        so_far.unwrap_or(Exit::Unseen(popped))
     }
 }

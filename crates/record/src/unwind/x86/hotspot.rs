@@ -31,6 +31,13 @@ pub(super) fn is_entry(code: &[u8]) -> bool {
     matches!(code, [0x89, 0x84, 0x24, _, _, _, 0xff, 0x55, ..])
 }
 
+/// Whether the code ends the stub that finds an exception's handler. That has the throwing method's
+/// frame pointer and address on the stack, as if it had been called.
+pub(super) fn leaves_for_handler(code: &[u8]) -> bool {
+    // mov (%rsp),%rbp; add $8,%rsp; pop %rdx
+    code.starts_with(&[0x48, 0x8b, 0x2c, 0x24, 0x48, 0x83, 0xc4, 0x08, 0x5a])
+}
+
 fn links(code: &[u8]) -> bool {
     matches!(decode(code), Some((_, Effect::Links)))
 }

@@ -27,6 +27,9 @@ const IN_GENERATED_CODE: Search = Search {
     passes_calls: false,
 };
 
+/// How far back a file is searched for a frame pointer's prologue.
+const PROLOGUE_DISTANCE: u64 = 8 << 10;
+
 /// The step from the instruction at `pc` of a file. If the file was built without call-frame
 /// information, `lowest` is where its function may begin.
 pub(super) fn step_in_file(
@@ -37,6 +40,7 @@ pub(super) fn step_in_file(
 ) -> Option<Step> {
     let exit = IN_FILES.exit_from(code, pc, is_caller);
     let mut may_be_chained = || {
+        let lowest = lowest.map(|lowest| lowest.max(pc.saturating_sub(PROLOGUE_DISTANCE)));
         let prologue = lowest.and_then(|lowest| hotspot::prologue(code, pc, lowest));
         matches!(prologue, Some(Prologue::Chained | Prologue::Foreign))
     };
@@ -46,7 +50,7 @@ pub(super) fn step_in_file(
         Exit::Jumps(frame) if !is_caller => frame,
         Exit::Lost => return None,
         // A function that never returns shows its frame only by its prologue.
-        Exit::Jumps(_) | Exit::Unseen => return may_be_chained().then_some(Step::FollowChain),
+        Exit::Jumps(_) | Exit::Unseen(_) => return may_be_chained().then_some(Step::FollowChain),
     };
     Some(Step::Fixed(FixedFrame {
         may_be_chained: may_be_chained(),
@@ -84,6 +88,12 @@ pub(super) fn step_in_generated_code(
             ..frame
         }),
         exit => match (hotspot::prologue(code, pc, lowest), exit) {
+            // Some intrinsics, such as that for comparing strings, push a register for a while.
+            (Some(Prologue::Fixed(frame)), Exit::Unseen(pushed)) => Step::Fixed(FixedFrame {
+                return_at: frame.return_at.saturating_add(pushed),
+                pointer_at: frame.pointer_at.map(|at| at.saturating_add(pushed)),
+                ..frame
+            }),
             (Some(Prologue::Fixed(frame)), _) => Step::Fixed(frame),
             (_, Exit::Lost) if !is_caller => Step::Unknown,
             _ => Step::Interpreted,

@@ -112,6 +112,10 @@ fn the_way_out_of_a_function_shows_its_frame() {
             "here: mov rbp, [rbp]; add rsp, 48; jmp rcx",
             "Some(FollowChain)",
         ),
+        (
+            "here: mov rbp, [rsp]; add rsp, 8; pop rdx; jmp r8",
+            "8 Some(0)",
+        ),
         ("here: jmp here", "None"),
     ] {
         let found = step(assembly, |code, pc| step_in_file(code, pc, false, None));
@@ -149,6 +153,10 @@ fn a_java_method_has_the_frame_that_its_prologue_makes() {
         (
             "BANG; push rbp; mov rbp, rsp; sub rsp, 48; here: call .",
             "Some(Interpreted)",
+        ),
+        (
+            "BANG; push rbp; sub rsp, 48; push rax; here: pop rax; call .",
+            "java 64 Some(56)",
         ),
         ("here: pop rax; jmp [r10 + 8 * rbx]", "Some(Interpreted)"),
     ] {
