@@ -1,0 +1,89 @@
+//! Java, node and Go, started with their usual flags.
+
+use test_support::{Scratch, need_perf_events, need_programs};
+
+use crate::{CUT, Stacks};
+
+/// The frame before the first that holds `text`.
+fn caller_of<'a>(stack: &'a str, text: &str) -> &'a str {
+    let before = stack.split(';').take_while(|frame| !frame.contains(text));
+    before.last().unwrap_or_default()
+}
+
+#[test]
+fn javas_stacks_are_whole_without_frame_pointers() {
+    if !need_perf_events() || !need_programs(&["java", "javac"]) {
+        return;
+    }
+    let scratch = Scratch::default();
+    scratch.sh("javac -d . \"$WORKLOADS/Layers.java\"");
+    // A compiled method calls an interpreted one, which calls a compiled one.
+    scratch.write(
+        "run",
+        "echo $$ >pid; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \
+         -XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Layers::*' \
+         -XX:CompileCommand=exclude,Layers::middle -XX:CompileThresholdScaling=0.1 $1 Layers 1500",
+    );
+    for flag in ["-XX:-PreserveFramePointer", "-XX:+PreserveFramePointer"] {
+        let stacks = Stacks::record(&scratch, "dwarf", &format!("sh run {flag}"));
+        scratch.sh("rm /tmp/perf-$(cat pid).map");
+        stacks.assert_most("java;", |stack| !stack.contains(CUT));
+        stacks.assert_most("Layers.inner(", |stack| {
+            stack.contains(";JavaMain;") && caller_of(stack, "Layers.inner(") == "Interpreter"
+        });
+        stacks.assert_most("Layers.outer(", |stack| {
+            let after = stack.split_once("Layers.outer(").unwrap().1;
+            matches!(after.split(';').nth(1), Some("Interpreter" | ""))
+        });
+    }
+}
+
+#[test]
+fn nodes_stacks_are_whole() {
+    if !need_perf_events() || !need_programs(&["node"]) {
+        return;
+    }
+    let scratch = Scratch::default();
+    let stacks = Stacks::record(&scratch, "dwarf", "node \"$WORKLOADS/layers.js\" 1000");
+    stacks.assert_most("", |stack| !stack.contains(CUT));
+    stacks.assert_most("v8::internal::Runtime_", |stack| {
+        stack.contains(";node::Start(")
+    });
+}
+
+#[test]
+fn stripped_go_has_whole_stacks_also_in_c_and_on_the_threads_own_stack() {
+    if !need_perf_events() || !need_programs(&["go"]) {
+        return;
+    }
+    let scratch = Scratch::default();
+    scratch.write(
+        "main.go",
+        "package main
+// __attribute__((noinline)) void in_c(void) { for (volatile long i = 0; i < 1e8; i++); }
+import \"C\"
+import \"runtime\"
+var kept [1 << 18]*int
+//go:noinline
+func leaf(n int) (s int) { for i := 0; i < n; i++ { s += i ^ s }; return }
+//go:noinline
+func allocate() { for i := range kept { kept[i] = new(int); if i%4096 == 0 { runtime.GC() } } }
+//go:noinline
+func outer() { leaf(3e8); C.in_c(); allocate() }
+func main() { outer() }\n",
+    );
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/go");
+    scratch.sh(&format!(
+        "GOCACHE={cache} go build -ldflags='-s -w' -o p main.go"
+    ));
+    let stacks = Stacks::record(&scratch, "dwarf", "./p");
+    stacks.assert_most("", |stack| !stack.contains(CUT));
+    stacks.assert_whole("runtime.main;main.main;main.outer;main.leaf");
+    stacks.assert_most(";runtime.asmcgocall", |stack| {
+        stack.contains(";main.main;main.outer;main._Cfunc_in_c")
+            && caller_of(stack, "runtime.asmcgocall") == "runtime.cgocall"
+    });
+    stacks.assert_most(";runtime.gcDrain;", |stack| {
+        caller_of(stack, "runtime.systemstack") == "runtime.gcBgMarkWorker"
+    });
+}
