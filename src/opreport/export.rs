@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use report::changes::Changes;
 use report::export::{self, Export, ExportInput, GroupsAs, JsonFields, Page};
 use report::view::{Grouped, Part, SymbolList};
 use report::{Breakdown, CallerInfo, NamedCode, Naming, Reach};
@@ -60,7 +61,7 @@ pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
 }
 
 /// Writes `sides`, which are one profile or the two of a comparison.
-pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Result<()> {
+pub fn write(plan: &Plan, sides: &[SelectedProfile], changes: Option<&Changes>, output: &mut Output) -> Result<()> {
     let flags = &plan.flags;
     let needs_lines = plan.format == Format::Html || flags.debug_info;
     let naming = Naming {
@@ -84,6 +85,7 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
         _ => GroupsAs::NamedFrames,
     };
     export.divide(&breakdowns, groups_as);
+    export.changes = changes;
 
     let shows_only_stacks = !matches!(plan.format, Format::Json | Format::Html);
     if let Some(lack) = export.lack_of_stacks().filter(|_| shows_only_stacks) {

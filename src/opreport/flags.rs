@@ -30,6 +30,12 @@ pub struct Flags {
     /// Divide the samples by this: a row for each value, or an outermost frame in stacks
     #[arg(long, value_name = "KEY", value_parser = by_parser())]
     pub by: Option<By>,
+    /// Compare the amounts in two profiles, { BEFORE } { AFTER }, and say what changed beyond noise
+    #[arg(long)]
+    pub changes: bool,
+    /// With --changes, exit with status 3 if something surely grew by over PERCENT of the earlier total
+    #[arg(long, value_name = "PERCENT", requires = "changes", value_parser = percent)]
+    pub fail_above: Option<f64>,
     /// The output format
     #[arg(long, value_enum, default_value = "text")]
     pub format: Format,
@@ -82,6 +88,12 @@ pub struct Flags {
     /// Which samples, such as /bin/ls, time:2..3.5, thread:NAME, archive:FILE or { session:previous } { }
     #[arg(value_name = "SPECIFICATION")]
     pub words: Vec<OsString>,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    (percent.filter(|percent| (0.0..f64::INFINITY).contains(percent)))
+        .ok_or("give a percentage of 0 or more, such as 5")
 }
 
 fn by_parser() -> impl TypedValueParser<Value = By> {

@@ -1,5 +1,6 @@
 //! `opreport`: where a profile's samples fell.
 
+mod changes;
 mod export;
 mod flags;
 mod groups;
@@ -49,13 +50,21 @@ fn report(flags: Flags) -> Result<ExitCode> {
     if let [earlier, later] = &sides[..] {
         earlier.modes.check_comparison(&later.modes)?;
     }
-    if plan.format.is_export() {
+    if plan.format.is_export() && !plan.flags.changes {
         export::check(&plan, &sides)?;
     }
-    let mut output = early.map_or_else(open, Ok)?;
+    let open = || early.map_or_else(open, Ok);
+    let mut status = ExitCode::SUCCESS;
     match plan.format.is_export() {
-        true => export::write(&plan, &sides, &mut output)?,
-        false => tables::write(&plan, &sides, &mut output)?,
+        _ if plan.flags.changes => status = changes::write(&plan, &sides, open)?,
+        true => export::write(&plan, &sides, None, &mut open()?)?,
+        false => tables::write(&plan, &sides, &mut open()?)?,
+    }
+    if let [before, after] = &sides[..]
+        && plan.is_for_terminal()
+        && !plan.flags.changes
+    {
+        changes::suggest(&before.selection, &after.selection);
     }
     let hints = sides
         .iter()
@@ -68,11 +77,14 @@ fn report(flags: Flags) -> Result<ExitCode> {
             .map(|side| side.selection)
             .collect::<Vec<_>>(),
     );
-    Ok(ExitCode::SUCCESS)
+    Ok(status)
 }
 
 fn select(plan: &Plan, spec: &Specification) -> Result<SelectedProfile> {
-    let purpose = plan.flags.by.map_or(Purpose::Totals, Purpose::Breakdown);
+    let purpose = match plan.flags.changes {
+ true => Purpose::Changes(plan.flags.by),
+ false => plan.flags.by.map_or(Purpose::Totals, Purpose::Breakdown),
+};
     let loaded = reporting::load(
         spec,
         &plan.flags.common,

@@ -35,7 +35,8 @@ impl Plan {
         let lib_refusal = "--merge=lib is meaningless with --exclude-dependent";
         let mut merge = reporting::merge(&flags.merge, exclude_dependent.then_some(lib_refusal))?;
         // Groups take the place of the ids' columns, except where they are only labels.
-        if flags.by.is_some() && !matches!(format, Format::Json | Format::Pprof) {
+        let has_no_id_columns = flags.by.is_some() || flags.changes;
+        if has_no_id_columns && !matches!(format, Format::Json | Format::Pprof) {
             merge = Merge {
                 cpu: true,
                 tid: true,
@@ -56,6 +57,7 @@ impl Plan {
             || flags.callgraph
             || flags.inclusive
             || flags.inline
+            || flags.changes
             || flags.naming.split_unnamed
             || format.is_export();
         let style = Style {
@@ -114,8 +116,16 @@ impl Plan {
         let by_image = no_symbols && flags.by.is_none();
         let filters =
             flags.naming.include_symbols.is_some() || flags.naming.exclude_symbols.is_some();
+        let is_for_shares = flags.debug_info || flags.show_address || flags.accumulated;
+        let is_sorted = flags.sort.is_some() || flags.reverse_sort;
         #[rustfmt::skip]
         let conflicts = [
+            (flags.changes && !diff,
+                "--changes needs two profiles in braces, such as { session:previous } { }"),
+            (flags.changes && !matches!(self.format, Format::Text | Format::Json),
+                "--changes is written as text or with --format=json"),
+            (flags.changes && (is_for_shares || is_sorted),
+                "--changes is incompatible with --debug-info, --show-address, --accumulated and sorting"),
             (flags.callgraph && flags.details, "--callgraph is incompatible with --details"),
             (flags.callgraph && diff, "differential profiles are incompatible with --callgraph"),
             (xml && flags.accumulated, "--accumulated is incompatible with --xml"),

@@ -29,6 +29,8 @@ pub enum Purpose {
     /// A report of totals, for which slices and labels need not be read.
     Totals,
     Breakdown(By),
+    /// Statistics over runs, which slices tell apart.
+    Changes(Option<By>),
     /// A copy, which keeps slices and labels.
     Copy,
 }
@@ -98,6 +100,7 @@ pub fn load(
     let (by, needs_timeline) = match purpose {
         Purpose::Totals => (None, false),
         Purpose::Breakdown(by) => (Some(by), !matches!(by, By::Tgid | By::Cpu)),
+        Purpose::Changes(by) => (by, true),
         Purpose::Copy => (None, true),
     };
     let mut locations = locations(spec, flags)?;
@@ -178,6 +181,11 @@ pub fn load(
         ));
     }
     let narrowed = timeline::narrow(&mut sessions, &narrowing, by)?;
+    if matches!(purpose, Purpose::Changes(_)) {
+        for (number, loaded) in (0..).zip(&mut sessions) {
+            loaded.session.profile.keep_run_apart(number);
+        }
+    }
     if spec.archives.is_empty() {
         containers::search(&locator, with_timeline, &sessions);
     }

@@ -74,12 +74,14 @@ pub(super) fn missing_ids(spec: &Specification, profiles: &[&Profile]) -> Vec<St
 fn lack(by: By) -> (&'static str, &'static str) {
     const RECORD_AGAIN: &str = "OProfile and earlier releases did not record them, and perf does \
                                 not always. Record again with this release's operf.";
+    const CGROUPS: &str = "OProfile and earlier releases did not record them. Record again with this \
+                           release's operf, or with perf record --all-cgroups.";
     const THREADS: &str = "Record with operf --separate-thread. thread: and --by=thread go by \
                            names, and need no ids.";
     match by {
         By::Time => ("the times of samples", RECORD_AGAIN),
         By::Thread => ("thread names", RECORD_AGAIN),
-        By::Cgroup => ("cgroup labels", RECORD_AGAIN),
+        By::Cgroup => ("cgroup labels", CGROUPS),
         By::State => ("the states of threads", "Record with operf --wall-clock."),
         By::Tgid => ("process ids", THREADS),
         By::Tid => ("thread ids", THREADS),

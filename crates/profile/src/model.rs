@@ -42,6 +42,8 @@ impl Run {
     /// The setting that lists the events that had a counter only part of the time, with that part.
     /// Their counts are scaled to make up for it.
     pub const SHARED_COUNTERS: &str = "shared counters";
+    /// The setting that says how the run's command failed, such as `exited with status 1`.
+    pub const FAILED: &str = "failed";
 }
 
 /// The counts of stacks, with the events and the images that they refer to.

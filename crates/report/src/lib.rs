@@ -49,6 +49,7 @@ mod sessions;
 mod sources;
 mod specification;
 
+pub mod changes;
 pub mod export;
 pub mod gmon;
 pub mod text;

@@ -187,17 +187,22 @@ impl SampleSelection {
     /// They are named by their addresses, so an image whose build differs between the sides is
     /// left whole.
     pub fn split_unnamed(sides: &mut [&mut Self]) {
+        let file_name = |name: &NamedImage| crate::names::shown(&name.recorded, false).to_owned();
         let builds = sides.iter().map(|side| {
             let identities = |name: &NamedImage| {
                 let images = name.builds.iter().map(|&id| side.profile.image(id));
                 HashSet::from_iter(images.map(|image| image.identity.clone()))
             };
-            let names = side.names.list.iter();
-            IndexMap::from_iter(names.map(|name| (name.recorded.clone(), identities(name))))
+            // A comparison may pair images by their file names alone.
+            let mut builds = IndexMap::<_, HashSet<_>>::default();
+            for name in &side.names.list {
+                builds.entry(file_name(name)).or_default().extend(identities(name));
+            }
+            builds
         });
         let builds: Vec<_> = builds.collect();
         let is_one_build = |name: &&NamedImage| {
-            let mut builds = builds.iter().filter_map(|side| side.get(&name.recorded));
+            let mut builds = builds.iter().filter_map(|side| side.get(&file_name(name)));
             let first = builds.next();
             builds.all(|other| Some(other) == first)
         };

@@ -16,7 +16,7 @@ use std::ops::Range;
 pub(crate) use self::cells::Cells;
 pub use self::labels::{Labels, State};
 pub use self::slice::Slice;
-use crate::{Context, EventId, Profile, Sample, StackId};
+use crate::{Context, EventId, Profile, Run, Sample, StackId};
 
 /// An index into [`Profile::slices`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -143,6 +143,27 @@ impl Profile {
         let run = self.runs.iter().rfind(|run| run.started == slice.origin);
         let start = start.min(u64::MAX - 1);
         start..run.map_or(end, |run| run.ended.min(end)).max(start + 1)
+    }
+
+    /// Gives a profile of one run that has no timeline a single slice, so that its counts stay
+    /// apart from those of other runs in a sum. `started` is for one that does not know its run.
+    pub fn keep_run_apart(&mut self, started: u64) {
+        if self.runs.len() > 1 || !self.cells.list.is_empty() {
+            return;
+        }
+        self.runs.resize_with(1, || Run {
+            started,
+            ended: started,
+            finished: true,
+            ..Run::default()
+        });
+        let stamp = Stamp {
+            slice: self.add_slice(Some(Slice::around(self.runs[0].started, 0))),
+            labels: self.add_labels(&Labels::default()),
+        };
+        for (entry, (.., count)) in (0..).zip(self.counts.iter()) {
+            self.cells.add(entry, stamp, count);
+        }
     }
 
     /// Moves all slices, which must be of the narrowest width, to the run that `started` then.

@@ -43,7 +43,7 @@ impl<'a> KeyedSamples<'a> {
             let of_slice = Vec::from_iter(profile.slices().map(|s| index(s.map(interval))));
             (cells.filter_map(|c| Some((of_slice[c.stamp.slice.index()]?, c.sample)))).collect()
         } else if by.facet().is_some() {
-            let of_labels = Vec::from_iter(profile.all_labels().map(|l| index(label(by, l))));
+            let of_labels = Vec::from_iter(profile.all_labels().map(|l| index(label_in(by, l).map(Key::Label))));
             (cells.filter_map(|c| Some((of_labels[c.stamp.labels.index()]?, c.sample)))).collect()
         } else {
             let samples = profile.samples();
@@ -96,13 +96,12 @@ impl<'a> KeyedSamples<'a> {
     }
 }
 
-fn label(by: By, labels: &Labels) -> Option<Key<'_>> {
-    let label = match by {
+pub(crate) fn label_in(by: By, labels: &Labels) -> Option<&str> {
+    match by {
         By::Thread => labels.thread.as_deref(),
         By::Cgroup => labels.cgroup.as_deref(),
         _ => labels.state.map(|state| state.name()),
-    };
-    label.map(Key::Label)
+    }
 }
 
 fn id(by: By, context: Context) -> Option<Key<'static>> {

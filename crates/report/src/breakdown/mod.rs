@@ -17,6 +17,7 @@ use crate::selection::SelectedArc;
 use crate::{Column, IndexMap, SampleSelection, SelectedSample};
 pub use by::By;
 use intervals::Intervals;
+pub(crate) use keys::label_in;
 use keys::{Key, KeyedSamples};
 
 /// The samples of one selection, in groups.

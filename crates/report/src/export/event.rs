@@ -41,6 +41,6 @@ pub fn event_title(event: &Event) -> String {
 }
 
 /// Whether the event's count is in nanoseconds.
-pub(super) fn counts_time(event: &Event) -> bool {
+pub(crate) fn counts_time(event: &Event) -> bool {
     (event.name == "TIMER" || is_wall_clock(event)) && event.count > 0
 }

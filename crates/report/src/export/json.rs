@@ -34,6 +34,8 @@ pub(super) struct Document {
     images: Vec<Value>,
     frames: Vec<Value>,
     stacks: StackTable,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -132,6 +134,7 @@ impl Document {
             profiles: (sides
                 .map(|(side, (all, groups))| JsonProfile::new(export, side, all, groups)))
             .collect(),
+            changes: export.changes.map(super::json_changes::changes),
             images: images.collect(),
             frames: frames.collect(),
             stacks: StackTable {

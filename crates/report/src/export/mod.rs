@@ -10,11 +10,13 @@ mod forest;
 mod frames;
 mod groups;
 mod json;
+mod json_changes;
 mod json_groups;
 mod page;
 mod pprof;
 mod sides;
 
+pub(crate) use event::counts_time;
 pub use event::{event_title, events};
 pub use flame_graph::flame_graph;
 pub use folded::folded;

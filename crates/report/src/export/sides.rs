@@ -6,6 +6,7 @@ use profile::Event;
 use super::event::{columns_by_event, events_of_columns};
 use super::frames::FrameTable;
 use super::groups::{ExportGroup, GroupsAs};
+use crate::changes::Changes;
 use crate::view::{Part, ShareChange, SymbolList, SymbolRow};
 use crate::{
     By, CallerInfo, ColumnCounts, FunctionId, HashSet, NameId, NamedCode, SelectedSample,
@@ -30,6 +31,8 @@ pub struct Export<'a> {
     listed: Option<HashSet<(usize, Option<usize>)>>,
     /// What the samples are divided by, if they are, and how that is shown.
     pub(super) division: Option<(By, GroupsAs)>,
+    /// The verdicts on a comparison, for the formats that hold them.
+    pub changes: Option<&'a Changes>,
 }
 
 /// The samples to export of one profile.
@@ -65,6 +68,7 @@ impl<'a> Export<'a> {
             listed: listed.map(|list| list.rows.iter().map(row_key).collect()),
             sides: Vec::new(),
             division: None,
+            changes: None,
             frames,
         };
         for (side, input) in inputs.into_iter().enumerate() {

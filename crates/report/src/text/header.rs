@@ -45,16 +45,21 @@ pub fn comparison_lines(first: &[Column], second: &[Column]) -> Vec<String> {
     lines
 }
 
-/// What the samples were narrowed to and, for the wall clock, what time they stand for. There are
-/// no such lines for a report that OProfile could have made.
-pub fn scope_lines(selection: &SampleSelection) -> Vec<String> {
+/// What the samples were narrowed to.
+pub fn narrowing_lines(selection: &SampleSelection) -> Vec<String> {
     let narrowed = &selection.narrowed;
     let mut lines = Vec::from_iter(narrowed.window.iter().map(|time| format!("Time: {time}")));
     if !narrowed.label_words.is_empty() {
         let words = narrowed.label_words.join(" ");
         lines.push(printable(format!("Only the samples of {words}")));
     }
-    let columns = &selection.columns;
+    lines
+}
+
+/// What the samples were narrowed to and, for the wall clock, what time they stand for. There are
+/// no such lines for a report that OProfile could have made.
+pub fn scope_lines(selection: &SampleSelection) -> Vec<String> {
+    let (mut lines, columns) = (narrowing_lines(selection), &selection.columns);
     if columns.iter().any(|column| is_wall_clock(&column.event)) {
         let time = selection.samples.iter().fold(0_u64, |sum, sample| {
             let event = &columns[sample.column].event;

@@ -1,6 +1,7 @@
 //! OProfile's text reports. Scripts parse them, so every space counts.
 
 mod annotation;
+mod changes;
 mod groups;
 mod header;
 mod lines;
@@ -10,8 +11,9 @@ mod summary;
 mod table;
 
 pub use annotation::Annotator;
+pub use changes::changes;
 pub use groups::groups;
-pub use header::{comparison_lines, header_lines, interval_line, scope_lines};
+pub use header::{comparison_lines, header_lines, interval_line, narrowing_lines, scope_lines};
 pub use number::significant;
 pub(crate) use number::{address, has_wide_addresses};
 pub use style::Style;

@@ -1,0 +1,100 @@
+//! `--changes` and `--fail-above`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use report::changes::{ChangeOptions, Changes};
+use report::{NamedCode, Naming, Reach, SampleSelection, text};
+
+use super::flags::Format;
+use super::plan::Plan;
+use super::{export, rows};
+use crate::cli::{self, tell};
+use crate::reporting::{Output, SelectedProfile, with_progress};
+
+const ABOVE_THE_LIMIT: u8 = 3;
+/// Totals that differ by more than this share make a comparison of shares misleading.
+const MUCH: f64 = 0.1;
+
+/// Writes the changes between the two `sides`. `open` is called once they are known.
+pub fn write(
+    plan: &Plan,
+    sides: &[SelectedProfile],
+    open: impl FnOnce() -> Result<Output>,
+) -> Result<ExitCode> {
+    if plan.flags.inclusive {
+        (sides.iter()).try_for_each(|side| rows::check_stacks(&side.selection))?;
+    }
+    let naming = Naming {
+        reach: Reach::Stacks,
+        ..plan.naming.clone()
+    };
+    let codes: [NamedCode; 2] = [0, 1].map(|side| sides[side].code(&naming));
+    let mut options = ChangeOptions::default();
+    (options.inclusive, options.by) = (plan.flags.inclusive, plan.flags.by);
+    options.demangling = naming.demangling;
+    if plan.flags.threshold.is_some() {
+        options.threshold = plan.threshold;
+    }
+    let changes = with_progress("Comparing", || Changes::new(codes.each_ref(), options))?;
+    changes.warnings.iter().for_each(tell);
+
+    let mut output = open()?;
+    let written = if plan.format == Format::Json {
+        export::write(plan, sides, Some(&changes), &mut output)
+    } else {
+        (sides.iter().zip(&codes)).for_each(|(side, code)| side.warn_of_images(code, false));
+        let scope = ["Before", "After"].iter().zip(sides).flat_map(|(name, side)| {
+            let lines = text::narrowing_lines(&side.selection).into_iter();
+            lines.map(move |line| format!("{name}. {line}"))
+        });
+        let scope = Vec::from_iter(scope);
+        output.write(|out| text::changes(out, &changes, &scope, &plan.style))
+    };
+    // A reader that has seen enough, such as `head`, must not open the gate.
+    if !written.as_ref().is_err_and(cli::is_closed_pipe) {
+        written?;
+    }
+    let limit = plan.flags.fail_above;
+    Ok(limit.map_or(ExitCode::SUCCESS, |percent| gate(&changes, percent)))
+}
+
+fn gate(changes: &Changes, percent: f64) -> ExitCode {
+    let total = changes.whole.total.before;
+    let mut status = ExitCode::SUCCESS;
+    for (name, estimate) in changes.above(percent) {
+        let least = 100.0 * estimate.low / total;
+        tell(format_args!(
+            "opreport: {name} grew by at least {least:.1}% of the earlier total; the limit is {percent}%."
+        ));
+        status = ExitCode::from(ABOVE_THE_LIMIT);
+    }
+    let limit = total * percent / 100.0;
+    let doubtful = changes.estimates().find(|(_, estimate)| estimate.change() > limit);
+    if let Some((name, estimate)) = doubtful.filter(|_| status == ExitCode::SUCCESS) {
+        let runs = estimate.runs_to_tell_from(limit);
+        let runs = runs.map_or("Over 200".to_owned(), |runs| format!("About {runs}"));
+        tell(format_args!(
+            "opreport: {name} may have grown by more than the limit. {runs} runs a side would settle it."
+        ));
+    }
+    status
+}
+
+/// Points from a comparison of shares to `--changes`, if the shares hide a change of the total.
+pub fn suggest(before: &SampleSelection, after: &SampleSelection) {
+    let [before, after] = [before, after].map(|side| {
+        let event = |column: usize| &side.columns[column].event;
+        let samples = (side.samples.iter()).filter(|s| event(s.column).name == event(0).name);
+        let amounts = samples.map(|s| s.count as f64 * event(s.column).count.max(1) as f64);
+        amounts.sum::<f64>() / side.profile.runs.len().max(1) as f64
+    });
+    let growth = after / before - 1.0;
+    if growth.abs() > MUCH {
+        tell(format_args!(
+            "The total changed by {:+.0}%, which moves every function's share. opreport --changes \
+             compares amounts.",
+            100.0 * growth
+        ));
+    }
+}
