@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::io::{self, Write};
+use std::num::NonZeroU16;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::error::ContextKind;
@@ -23,6 +25,9 @@ pub struct SharedFlags {
     /// Exit with the command's status instead of 0
     #[arg(long)]
     pub exit_status: bool,
+    /// Run the command so many times, for statistics
+    #[arg(long, value_name = "N")]
+    pub repeat: Option<NonZeroU16>,
     /// Print the version
     #[arg(short, long)]
     version: bool,
@@ -41,6 +46,9 @@ impl SharedFlags {
     /// The command, if one was given to the tool whose flags are `F`.
     pub fn find_command<F: CommandFactory>(&self) -> Result<Option<Command>, Failure> {
         let words = self.command.split_first();
+        if words.is_none() && self.repeat.is_some() {
+            return Err(usage_error::<F>("--repeat needs a command."));
+        }
         let command = words.map(|(name, arguments)| Command::find(name, arguments));
         command.transpose().map_err(usage_error::<F>)
     }
@@ -255,7 +263,22 @@ pub fn pid_list(processes: &[Process]) -> String {
 
 /// The command's status as a shell gives it, or success if there is none.
 pub fn exit_code(status: Option<ExitStatus>) -> ExitCode {
-    let code =
-        status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-    ExitCode::from(code.unwrap_or(0) as u8)
+    ExitCode::from(status.map_or(0, status_code))
+}
+
+pub fn status_code(status: ExitStatus) -> u8 {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.unwrap_or(0) as u8
+}
+
+/// Parses the value of a flag that takes seconds.
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const CENTURY: f64 = 100.0 * 365.0 * 86_400.0;
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.0..CENTURY).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("give a number of seconds, such as 10 or 0.5")
 }

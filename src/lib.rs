@@ -20,6 +20,7 @@ pub mod oprofiled;
 
 mod host;
 mod launcher;
+mod repeats;
 mod reporting;
 
 pub use cli::main;

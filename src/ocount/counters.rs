@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
-use events::Encoding;
-use perf::{CounterScope, Counters, CpuWatch, Process, Reading};
+use perf::{CounterScope, Counters, CpuWatch, EventSet, Process, Reading};
 
 use super::flags::RunMode;
 use crate::cli::{Failure, tell};
@@ -16,7 +15,7 @@ pub type Readings = BTreeMap<(Option<u32>, usize), Reading>;
 
 pub struct AllCounters {
     mode: RunMode,
-    events: Vec<Vec<Encoding>>,
+    events: EventSet,
     open: Vec<Counters>,
     /// What each CPU had counted before it last came back online, by event.
     closed: BTreeMap<(u32, usize), Reading>,
@@ -26,7 +25,7 @@ pub struct AllCounters {
 
 impl AllCounters {
     /// `child` is the forked command.
-    pub fn open(mode: &RunMode, child: Option<u32>, events: Vec<Vec<Encoding>>) -> Result<Self> {
+    pub fn open(mode: &RunMode, child: Option<u32>, events: EventSet) -> Result<Self> {
         let cpus = match mode {
             RunMode::System | RunMode::Cgroup(_) => perf::online_cpus()?,
             RunMode::Cpus(cpus) => cpus.clone(),
@@ -106,10 +105,10 @@ fn add(sum: &mut Reading, more: Reading) {
     *sum = [*sum, more].into_iter().sum();
 }
 
-fn on_cpu(mode: &RunMode, cpu: u32, events: &[Vec<Encoding>]) -> Result<Counters, perf::Error> {
+fn on_cpu(mode: &RunMode, cpu: u32, events: &EventSet) -> Result<Counters, perf::Error> {
     match mode {
         RunMode::Cgroup(cgroup) => Counters::open_in_cgroup(cgroup, cpu, events),
-        _ => Counters::open(CounterScope::Cpu(cpu), events),
+        _ => Counters::open_set(CounterScope::Cpu(cpu), events),
     }
 }
 
@@ -117,10 +116,10 @@ fn open(
     mode: &RunMode,
     child: Option<u32>,
     cpus: &[u32],
-    events: &[Vec<Encoding>],
+    events: &EventSet,
 ) -> Result<Vec<Counters>> {
     let each = |ids: &[u32], scope: fn(u32) -> CounterScope| {
-        let open = |&id| Counters::open(scope(id), events).map(|counters| vec![counters]);
+        let open = |&id| Counters::open_set(scope(id), events).map(|counters| vec![counters]);
         Vec::from_iter(ids.iter().map(open))
     };
     let attempts = match mode {
@@ -134,7 +133,7 @@ fn open(
             // Two ids of one process must not count it twice.
             let owner = |&id| Process::owning(id).map_or(id, |process| process.pid);
             let pids = BTreeSet::from_iter(ids.iter().map(owner)).into_iter();
-            pids.map(|pid| Counters::open_process(pid, events))
+            pids.map(|pid| Counters::open_set_in_process(pid, events))
                 .collect()
         }
     };

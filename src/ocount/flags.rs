@@ -7,7 +7,7 @@ use perf::Cgroup;
 
 use crate::cli::Failure;
 use crate::host;
-use crate::launcher::{Command, SharedFlags, usage_error};
+use crate::launcher::{Command, SharedFlags, seconds, usage_error};
 
 /// Count events in a command, in processes or threads, on CPUs, or in a cgroup
 #[derive(Debug, clap::Parser)]
@@ -35,6 +35,20 @@ pub struct Flags {
     /// Count in exactly these threads, until interrupted
     #[arg(short = 'r', long, value_name = "TIDS")]
     thread_list: Vec<String>,
+    /// Count the usual events, and derive times, frequency, instructions per cycle and miss rates
+    #[arg(long)]
+    pub summary: bool,
+    /// Stop after so many seconds, and end the command
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub duration: Option<Duration>,
+    /// The form of the results
+    #[arg(
+        long,
+        value_enum,
+        default_value = "text",
+        conflicts_with = "brief_format"
+    )]
+    pub format: Format,
     /// Print a row for each CPU
     #[arg(short = 'c', long)]
     pub separate_cpu: bool,
@@ -45,7 +59,7 @@ pub struct Flags {
     #[arg(short, long)]
     pub brief_format: bool,
     /// Print the counts of every MS milliseconds, and stop after N times
-    #[arg(short = 'i', long, value_name = "MS[:N]")]
+    #[arg(short = 'i', long, value_name = "MS[:N]", conflicts_with = "repeat")]
     time_interval: Option<String>,
     /// Write the results to this file instead of stdout
     #[arg(short = 'f', long, value_name = "FILE")]
@@ -55,6 +69,14 @@ pub struct Flags {
     pub verbose: bool,
     #[command(flatten)]
     pub shared: SharedFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// OProfile's table
+    Text,
+    /// One line of JSON for each block of counts
+    Json,
 }
 
 /// What ocount counts in.

@@ -1,26 +1,33 @@
 //! `ocount`: counts events without sampling them.
 
+mod block;
 mod counters;
 mod flags;
+mod json;
+mod printer;
 mod results;
+mod summary;
 mod table;
 
-use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsFd;
 use std::process::{ExitCode, ExitStatus};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::CommandFactory;
-use events::Purpose;
-use perf::{Child, Signals, Stop};
+use events::{Choice, Purpose};
+use perf::{Child, EventSet, Signals, Stop};
 
+use self::block::{Block, TimeSpan};
 use self::counters::AllCounters;
-use self::flags::{Flags, Intervals, RunMode};
+use self::flags::{Flags, Format, Intervals, RunMode};
+use self::printer::Printer;
 use self::results::Results;
-use self::table::{CountTable, TimeSpan};
+use self::summary::Summary;
 use crate::cli::{self, tell};
+use crate::launcher::Command;
+use crate::repeats::{INTERRUPTED, Repeats, how_it_failed};
 use crate::{host, launcher};
 
 pub fn command() -> clap::Command {
@@ -31,70 +38,122 @@ pub fn run() -> Result<ExitCode> {
     launcher::with_flags(ocount)
 }
 
+/// What each run counts, and the blocks that are kept for their means.
+struct Counting<'a> {
+    flags: &'a Flags,
+    mode: RunMode,
+    command: Option<Command>,
+    intervals: Option<Intervals>,
+    events: Vec<Choice>,
+    summary: Option<Summary>,
+    /// It is opened once the counters are, so that a refusal leaves an earlier file as it was.
+    printer: Option<Printer>,
+    runs: Vec<Block>,
+}
+
 fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let ((mode, command), intervals) = (flags.mode()?, flags.intervals()?);
-    let events = host::choose_events("ocount", &flags.events, Purpose::Count)?;
-    let encodings: Vec<_> = events
-        .iter()
-        .map(|choice| choice.encodings.clone())
-        .collect();
-    if flags.verbose {
-        writeln!(std::io::stdout(), "{mode:?}\n{encodings:#x?}")?;
+    let summary = flags.summary.then(|| Summary::choose(&flags.events, &mode));
+    let summary = summary.transpose()?;
+    let mut counting = Counting {
+        events: match &summary {
+            Some(summary) => summary.events.clone(),
+            None => host::choose_events("ocount", &flags.events, Purpose::Count)?,
+        },
+        flags: &flags,
+        mode,
+        command,
+        intervals,
+        summary,
+        printer: None,
+        runs: Vec::new(),
+    };
+    let (repeats, mut status) = (Repeats::new(flags.shared.repeat), None);
+    for run in 1..=repeats.count {
+        if run > 1 {
+            repeats.restore()?;
+        }
+        let failure;
+        (status, failure) = counting.run(&signals)?;
+        status = status.filter(|_| flags.shared.exit_status);
+        if let Some(how) = failure.filter(|_| flags.shared.repeat.is_some()) {
+            return Err(repeats.failure("ocount", run, &how, status).into());
+        }
     }
-    let pending = command.as_ref().map(|c| c.fork(&signals)).transpose()?;
-    perf::raise_descriptor_limit();
-    let counters = AllCounters::open(
-        &mode,
-        pending.as_ref().map(|child| child.process.pid),
-        encodings,
-    )?;
-    let output: Box<dyn Write> = match &flags.output_file {
-        Some(path) => Box::new(
-            File::create(path).with_context(|| format!("cannot write {}", path.display()))?,
-        ),
-        None => Box::new(std::io::stdout()),
-    };
-    let table = CountTable {
-        subject: mode.subject(),
-        label_width: events
-            .iter()
-            .map(|choice| choice.label_width)
-            .max()
-            .unwrap_or(0),
-        id_title: flags
-            .separate_cpu
-            .then_some("CPU")
-            .or(flags.separate_thread.then_some("Task ID")),
-        brief: flags.brief_format,
-    };
-    let mut results = Results::new(&mode, events, counters, table, output);
+    if let Some(printer) = counting
+        .printer
+        .as_mut()
+        .filter(|_| flags.shared.repeat.is_some())
+    {
+        printer.print(&Block::mean(&counting.runs))?;
+    }
+    Ok(launcher::exit_code(status))
+}
 
-    let began = Instant::now();
-    if !matches!(mode, RunMode::Command(_)) {
-        results.counters.start()?;
-    }
-    let mut child = (command.zip(pending))
-        .map(|(command, pending)| command.release(pending))
-        .transpose()?;
-    if child.is_none() {
-        launcher::announce_stop_command("ocount", "counting");
-    }
-    let (stop, ended) = count(&mut results, began, intervals, child.as_mut(), &signals);
-    results.counters.tell_warnings();
-    let status = match (&mut child, stop, &ended) {
-        (None, ..) => None,
-        (Some(child), None, Ok(())) => {
-            launcher::tell_of_survivors(child, "counted", "ocount --process-list");
-            let status = child.status();
-            status.inspect(|&status| launcher::tell_failure("app process", status))
+impl Counting<'_> {
+    /// Counts once. Returns the command's status, and how it failed if it did.
+    fn run(&mut self, signals: &Signals) -> Result<(Option<ExitStatus>, Option<String>)> {
+        let (flags, mode) = (self.flags, &self.mode);
+        let mut set = EventSet::new(self.events.iter().map(|c| c.encodings.clone()).collect());
+        set.followers
+            .extend(self.summary.iter().flat_map(|s| &s.followers));
+        if flags.verbose {
+            writeln!(std::io::stdout(), "{mode:?}\n{:#x?}", set.events)?;
         }
-        (Some(child), Some(stop), _) => child.end(stop, &signals)?,
-        (Some(child), None, Err(error)) if cli::is_closed_pipe(error) => {
-            child.end(Stop::BY_ITSELF, &signals)?
+        let pending = self.command.as_ref().map(|c| c.fork(signals)).transpose()?;
+        perf::raise_descriptor_limit();
+        let counters =
+            AllCounters::open(mode, pending.as_ref().map(|child| child.process.pid), set)?;
+        let printer = match &mut self.printer {
+            Some(printer) => printer,
+            none => none.insert(Printer::open(flags, mode, &self.events)?),
+        };
+        let keeps_apart = flags.separate_cpu || flags.separate_thread;
+        let explains = !flags.summary && self.runs.is_empty();
+        let mut results = Results::new(mode, self.events.clone(), counters, keeps_apart, explains);
+
+        let began = Instant::now();
+        if !matches!(mode, RunMode::Command(_)) {
+            results.counters.start()?;
         }
-        (Some(child), None, Err(error)) => outlast(error, child, &signals)?,
-    };
-    ended.map(|()| launcher::exit_code(status.filter(|_| flags.shared.exit_status)))
+        let mut child = (self.command.as_ref().zip(pending))
+            .map(|(command, pending)| command.release(pending))
+            .transpose()?;
+        // The line goes to stdout, where it would spoil JSON.
+        if child.is_none() && (flags.format == Format::Text || flags.output_file.is_some()) {
+            launcher::announce_stop_command("ocount", "counting");
+        }
+        let deliver = |mut block: Block| {
+            (self.summary.iter()).for_each(|summary| summary.derive(&mut block));
+            if flags.shared.repeat.is_none() {
+                return printer.print(&block);
+            }
+            self.runs.push(block);
+            Ok(())
+        };
+        let times = (began, self.intervals, flags.duration);
+        let (stop, ended) = count(&mut results, times, child.as_mut(), signals, deliver);
+        let is_up = flags.duration.is_some_and(|time| began.elapsed() >= time);
+        results.counters.tell_warnings();
+        let status = match (&mut child, stop, &ended) {
+            (None, ..) => None,
+            (Some(child), None, Ok(())) => {
+                launcher::tell_of_survivors(child, "counted", "ocount --process-list");
+                let status = child.status();
+                status.inspect(|&status| launcher::tell_failure("app process", status))
+            }
+            (Some(child), Some(stop), _) => child.end(stop, signals)?,
+            (Some(child), None, Err(error)) if cli::is_closed_pipe(error) => {
+                child.end(Stop::BY_ITSELF, signals)?
+            }
+            (Some(child), None, Err(error)) => outlast(error, child, signals)?,
+        };
+        let failure = match stop {
+            None => status.and_then(how_it_failed),
+            Some(_) => (!is_up).then(|| INTERRUPTED.to_owned()),
+        };
+        ended.map(|()| (status, failure))
+    }
 }
 
 /// Counts that cannot be written are no reason to harm the command: it runs to its end.
@@ -117,35 +176,44 @@ fn outlast(
     }
 }
 
-/// Prints the counts at each interval and at the end. Returns the request that stopped the run,
-/// if one did, and whether the counts were written.
+/// Delivers the counts at each interval, and at the end: that of the command, or of the duration.
+/// Returns the request that stopped the run, if one did, and whether the counts were written.
 fn count(
     results: &mut Results,
-    began: Instant,
-    intervals: Option<Intervals>,
+    (began, intervals, duration): (Instant, Option<Intervals>, Option<Duration>),
     mut child: Option<&mut Child>,
     signals: &Signals,
+    mut deliver: impl FnMut(Block) -> Result<()>,
 ) -> (Option<Stop>, Result<()>) {
-    let span = || match intervals {
-        Some(Intervals { length, .. }) => TimeSpan::Interval {
-            length,
-            ended: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-        },
-        None => TimeSpan::Whole(began.elapsed()),
+    let mut close_block = |results: &mut Results| {
+        let elapsed = began.elapsed();
+        let span = match intervals {
+            Some(Intervals { length, .. }) => TimeSpan::Interval {
+                length,
+                ended: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+            },
+            None => TimeSpan::Whole(elapsed),
+        };
+        deliver(results.close_block(span, elapsed)?)
     };
     let mut blocks = 0;
     loop {
-        let stop = signals.take();
+        let until_end = duration.map(|duration| duration.saturating_sub(began.elapsed()));
+        let is_up = until_end == Some(Duration::ZERO);
+        let stop = signals.take().or(is_up.then_some(Stop::BY_ITSELF));
         if stop.is_some() || child.as_mut().is_some_and(|child| child.status().is_some()) {
-            return (stop, results.print(span()));
+            return (stop, close_block(results));
         }
         let left = intervals.map(|i| (i.length * (blocks + 1)).saturating_sub(began.elapsed()));
         let went_on = if left.is_none_or(|left| !left.is_zero()) {
-            let timeout = left.into_iter().chain(results.watch()).min();
+            let timeout = [left, until_end, results.watch()]
+                .into_iter()
+                .flatten()
+                .min();
             perf::wait_for_any([signals.as_fd()], timeout).map_err(Into::into)
         } else {
             blocks += 1;
-            results.print(span())
+            close_block(results)
         };
         let is_last = intervals.and_then(|intervals| intervals.limit) == Some(blocks) && blocks > 0;
         if is_last || went_on.is_err() {

@@ -1,16 +1,15 @@
-//! Reads the counters, and prints what they have counted since the last block.
+//! Reads the counters, and tells what they have counted since the last block.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use events::Choice;
 use perf::{RowAccounts, WATCH_INTERVAL};
 
+use super::block::{Block, CountRow, TimeSpan};
 use super::counters::{AllCounters, Readings};
 use super::flags::RunMode;
-use super::table::{CountRow, CountTable, TimeSpan};
 use crate::cli::tell;
 
 const HOW_DIVIDED: &str = "ocount: Dividing it by the kernel's clock ticks, as time(1) does. \
@@ -23,35 +22,35 @@ const UNDIVIDED: &str = "ocount: The split into user and kernel time cannot be h
 pub struct Results {
     events: Vec<Choice>,
     pub counters: AllCounters,
-    table: CountTable,
-    output: Box<dyn Write>,
-    /// The readings at the last block.
-    printed: Readings,
+    /// Whether each CPU or thread has rows of its own.
+    keeps_apart: bool,
+    /// The readings at the last block, and the time from the start to that.
+    printed: (Readings, Duration),
     /// The accounts of user and kernel time, if only one part of the timer is asked for.
     accounts: Option<RowAccounts>,
     has_told_undivided: bool,
 }
 
 impl Results {
-    /// Call this just before the counters start.
+    /// Call this just before the counters start. It `explains` how the timer is divided.
     pub fn new(
         mode: &RunMode,
         events: Vec<Choice>,
         counters: AllCounters,
-        table: CountTable,
-        output: Box<dyn Write>,
+        keeps_apart: bool,
+        explains: bool,
     ) -> Self {
         let accounts = events.iter().any(is_part_of_timer).then(|| {
-            tell(HOW_DIVIDED);
+            explains.then_some(HOW_DIVIDED).into_iter().for_each(tell);
             if let RunMode::Cgroup(cgroup) = mode {
                 return RowAccounts::of_cgroup(cgroup);
             }
-            if matches!(mode, RunMode::System | RunMode::Cpus(_)) {
+            if explains && matches!(mode, RunMode::System | RunMode::Cpus(_)) {
                 tell("ocount: A CPU's kernel time includes the time for which it is idle.");
             }
             let mut rows: BTreeMap<_, Vec<_>> = BTreeMap::new();
             for subject in counters.scopes() {
-                let id = table.id_title.map(|_| subject.id());
+                let id = keeps_apart.then(|| subject.id());
                 rows.entry(id).or_default().push(subject);
             }
             RowAccounts::open(rows)
@@ -59,9 +58,8 @@ impl Results {
         Self {
             events,
             counters,
-            table,
-            output,
-            printed: BTreeMap::new(),
+            keeps_apart,
+            printed: Default::default(),
             accounts,
             has_told_undivided: false,
         }
@@ -79,18 +77,19 @@ impl Results {
             .min()
     }
 
-    pub fn print(&mut self, span: TimeSpan) -> Result<()> {
+    /// The counts since the last block. This one ends `since_start` after the counters started.
+    pub fn close_block(&mut self, span: TimeSpan, since_start: Duration) -> Result<Block> {
         let accounted = self
             .accounts
             .as_mut()
             .map(RowAccounts::close_block)
             .unwrap_or_default();
-        let now = self.counters.read(self.table.id_title.is_some())?;
+        let now = self.counters.read(self.keeps_apart)?;
         let mut rows = Vec::new();
         for (key @ &(id, event), total) in &now {
             let choice = &self.events[event];
             let mut label = choice.label.clone();
-            let mut reading = total.since(self.printed.get(key).copied().unwrap_or_default());
+            let mut reading = total.since(self.printed.0.get(key).copied().unwrap_or_default());
             if is_part_of_timer(choice) {
                 let times = accounted.get(&id);
                 match times.and_then(|times| times.user_share(reading.count, total.count)) {
@@ -103,12 +102,21 @@ impl Results {
                     }
                 }
             }
-            rows.push(CountRow { label, id, reading });
+            rows.push(CountRow {
+                label,
+                id,
+                reading,
+                deviation: None,
+            });
         }
-        self.printed = now;
-        self.output
-            .write_all(self.table.block(span, &rows).as_bytes())
-            .context("cannot write the counts")
+        let (_, before) = std::mem::replace(&mut self.printed, (now, since_start));
+        Ok(Block {
+            span,
+            elapsed: since_start - before,
+            runs: 1,
+            rows,
+            figures: Vec::new(),
+        })
     }
 }
 

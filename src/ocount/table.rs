@@ -4,25 +4,8 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use indicatif::HumanCount;
-use perf::Reading;
 
-/// The count of one event on one CPU or thread, or on all together.
-pub struct CountRow {
-    pub label: String,
-    pub id: Option<u32>,
-    pub reading: Reading,
-}
-
-/// The time that a block of counts covers.
-#[derive(Clone, Copy)]
-pub enum TimeSpan {
-    Whole(Duration),
-    /// An interval of `length`, which ended at this time since 1970.
-    Interval {
-        length: Duration,
-        ended: Duration,
-    },
-}
+use super::block::{Block, CountRow, Figure, TimeSpan};
 
 pub struct CountTable {
     pub subject: String,
@@ -33,9 +16,9 @@ pub struct CountTable {
 }
 
 impl CountTable {
-    pub fn block(&self, span: TimeSpan, rows: &[CountRow]) -> String {
-        let scaled = rows.iter().any(|row| running_share(row.reading) < 0.99);
-        let mut text = match (span, self.brief) {
+    pub fn block(&self, block: &Block) -> String {
+        let scaled = block.rows.iter().any(|row| row.running_share() < 0.99);
+        let mut text = match (block.span, self.brief) {
             (TimeSpan::Whole(_), true) => "\n".to_owned(),
             (TimeSpan::Whole(time), false) => {
                 format!("\nEvents were actively counted for {}.\n", spoken(time))
@@ -56,51 +39,78 @@ impl CountTable {
             }
         };
         if !self.brief {
+            if block.runs > 1 {
+                let runs = block.runs;
+                let _ = writeln!(
+                    text,
+                    "All figures are means of {runs} runs, +- their standard deviation."
+                );
+            }
             let kind = if scaled { "scaled" } else { "actual" };
             let _ = writeln!(text, "Event counts ({kind}) for {}:", self.subject);
             self.long_row(&mut text, "Event", self.id_title, "Count", "% time counted");
         }
-        for &CountRow {
-            ref label,
-            id,
-            reading,
-        } in rows
-        {
-            let (count, percent) = if reading.enabled > 0 && reading.running == 0 {
-                (
-                    0,
-                    if self.brief && id.is_some() {
-                        "0"
-                    } else {
-                        "Event not counted"
-                    }
-                    .to_owned(),
-                )
-            } else if scaled && reading.running > 0 {
-                let count = u128::from(reading.count) * u128::from(reading.enabled);
-                let percent = 100.0 * running_share(reading);
-                (
-                    (count / u128::from(reading.running)) as u64,
-                    format!("{percent:.2}"),
-                )
-            } else {
-                (reading.count, "100.00".to_owned())
-            };
-            let id = id.map(|id| id.to_string());
-            if self.brief {
-                let id = id.map(|id| id + ",").unwrap_or_default();
-                let _ = writeln!(text, "{id}{label},{count},{percent}");
-            } else {
-                self.long_row(
-                    &mut text,
-                    label,
-                    id.as_deref(),
-                    &HumanCount(count).to_string(),
-                    &percent,
-                );
-            }
+        (block.rows.iter()).for_each(|row| self.row(&mut text, row, scaled));
+        if !self.brief && !block.figures.is_empty() {
+            text.push('\n');
         }
+        (block.figures.iter()).for_each(|figure| self.figure(&mut text, figure));
         text
+    }
+
+    fn row(&self, text: &mut String, row: &CountRow, scaled: bool) {
+        let (label, id, reading) = (&row.label, row.id, row.reading);
+        let (count, percent) = if reading.enabled > 0 && reading.running == 0 {
+            let is_number = self.brief && id.is_some();
+            (
+                0,
+                if is_number { "0" } else { "Event not counted" }.to_owned(),
+            )
+        } else if scaled && reading.running > 0 {
+            let count = u128::from(reading.count) * u128::from(reading.enabled);
+            let percent = 100.0 * row.running_share();
+            (
+                (count / u128::from(reading.running)) as u64,
+                format!("{percent:.2}"),
+            )
+        } else {
+            (reading.count, "100.00".to_owned())
+        };
+        let spread = spread(count as f64, row.deviation);
+        if self.brief {
+            self.brief_row(text, id, &format!("{label},{count},{percent}"), spread);
+        } else {
+            let (id, count) = (id.map(|id| id.to_string()), HumanCount(count).to_string());
+            self.long_row(
+                text,
+                label,
+                id.as_deref(),
+                &with_spread(count, spread),
+                &percent,
+            );
+        }
+    }
+
+    fn figure(&self, text: &mut String, figure: &Figure) {
+        let (&(name, title, unit), value) = (figure.names, figure.value);
+        let spread = spread(value, figure.deviation);
+        if self.brief {
+            self.brief_row(text, figure.id, &format!("{name},{value:.6}"), spread);
+        } else {
+            let id = figure.id.map(|id| format!("{id:<10}")).unwrap_or_default();
+            let value = with_spread(format!("{value:.3}{unit}"), spread);
+            let _ = writeln!(
+                text,
+                "\t{title:<0$}{id}{value}",
+                self.label_width.max(17) + 8
+            );
+        }
+    }
+
+    fn brief_row(&self, text: &mut String, id: Option<u32>, fields: &str, spread: Option<f64>) {
+        let id = id.map(|id| format!("{id},")).unwrap_or_default();
+        let spread = spread.map(|percent| format!(",{percent:.2}"));
+        let _ = writeln!(text, "{id}{fields}{}", spread.unwrap_or_default());
     }
 
     fn long_row(
@@ -120,13 +130,21 @@ impl CountTable {
     }
 }
 
-/// The share of the time for which the event had a counter. A task that slept throughout was never
-/// enabled, and nothing of it was missed.
-fn running_share(reading: Reading) -> f64 {
-    if reading.enabled == 0 {
-        1.0
-    } else {
-        reading.running as f64 / reading.enabled as f64
+/// The standard deviation as a percentage of the mean.
+fn spread(mean: f64, deviation: Option<f64>) -> Option<f64> {
+    deviation.map(|deviation| {
+        if mean > 0.0 {
+            100.0 * deviation / mean
+        } else {
+            0.0
+        }
+    })
+}
+
+fn with_spread(value: String, spread: Option<f64>) -> String {
+    match spread {
+        Some(percent) => format!("{value} +-{percent:.1}%"),
+        None => value,
     }
 }
 
@@ -143,6 +161,8 @@ fn spoken(time: Duration) -> String {
 
 #[cfg(test)]
 mod tests {
+    use perf::Reading;
+
     use super::*;
 
     fn block(brief: bool, span: TimeSpan, id: Option<u32>, readings: &[(u64, u64, u64)]) -> String {
@@ -162,8 +182,15 @@ mod tests {
                 running,
                 lost: 0,
             },
+            deviation: None,
         });
-        table.block(span, &rows.collect::<Vec<_>>())
+        table.block(&Block {
+            span,
+            elapsed: Duration::ZERO,
+            runs: 1,
+            rows: rows.collect(),
+            figures: Vec::new(),
+        })
     }
 
     const SECOND: TimeSpan = TimeSpan::Whole(Duration::from_secs(1));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use recorder::Unwind;
 
 use super::wall_clock;
-use crate::launcher::SharedFlags;
+use crate::launcher::{SharedFlags, seconds};
 
 /// Record a profile of a command, running processes, a cgroup or the whole system
 #[derive(Debug, clap::Parser)]
@@ -105,15 +105,4 @@ impl Flags {
 
 fn pid(text: &str) -> Result<u32, &'static str> {
     (text.parse()).map_err(|_| "give the numbers of processes, such as 1234 or 1234,1240")
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    const CENTURY: f64 = 100.0 * 365.0 * 86_400.0;
-    let seconds = text
-        .parse()
-        .ok()
-        .filter(|seconds| (0.0..CENTURY).contains(seconds));
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or("give a number of seconds, such as 10 or 0.5")
 }

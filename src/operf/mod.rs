@@ -10,7 +10,7 @@ mod workload;
 
 use std::io::Write;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
@@ -28,6 +28,7 @@ use self::schedule::{ENDED_EARLY, STARTED, Schedule, after};
 use self::waiter::{Ending, Waiter};
 use self::workload::{EarlierDescendants, Subject, Workload};
 use crate::cli::{Failure, tell};
+use crate::repeats::Repeats;
 use crate::{host, launcher};
 
 const CANNOT_WRITE: u8 = 4;
@@ -40,13 +41,32 @@ pub fn run() -> Result<ExitCode> {
     launcher::with_flags(operf)
 }
 
-fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
+fn operf(mut flags: Flags, signals: Signals) -> Result<ExitCode> {
     perf::check_proc().map_err(Failure::new)?;
-    let mut workload = Workload::of(&flags)?;
+    let (repeats, mut status) = (Repeats::new(flags.shared.repeat), None);
+    for run in 1..=repeats.count {
+        if run > 1 {
+            repeats.restore()?;
+            flags.append = true;
+        }
+        let failure;
+        (status, failure) = record(&flags, &signals)?;
+        status = status.filter(|_| flags.shared.exit_status);
+        if let Some(how) = failure.filter(|_| flags.shared.repeat.is_some()) {
+            return Err(repeats.failure("operf", run, &how, status).into());
+        }
+    }
+    tell("\nProfiling done.");
+    Ok(launcher::exit_code(status))
+}
+
+/// Records one run. Returns the command's status, and how it failed if it did.
+fn record(flags: &Flags, signals: &Signals) -> Result<(Option<ExitStatus>, Option<String>)> {
+    let mut workload = Workload::of(flags)?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
     let hides_addresses = kernel.hides_addresses();
     let no_kernel_names = host::missing_kernel_names(&kernel);
-    let mut plan = plan(&flags, &workload)?;
+    let mut plan = plan(flags, &workload)?;
     let mut encodings = plan.events.iter().flat_map(|choice| &choice.encodings);
     let samples_kernel = encodings.any(|encoding| !encoding.exclude_kernel);
     let kernel = ReadAhead::start(kernel, samples_kernel)?;
@@ -81,9 +101,9 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let java = flags.java.then(|| Java::new(&mut workload, &mut plan));
     let java = java.transpose()?;
     let mut delay = flags.delay.filter(|delay| !delay.is_zero());
-    let mut waiter = Waiter::new(&workload, &signals);
+    let mut waiter = Waiter::new(&workload, signals);
     let command = workload.command.as_ref();
-    let pending = command.map(|c| c.fork(&signals)).transpose()?;
+    let pending = command.map(|c| c.fork(signals)).transpose()?;
     // Attaching later is the same as starting later, and costs the target nothing.
     let attaches_later = delay.is_some() && !workload.attached().is_empty();
     if attaches_later && waiter.wait(after(delay.take()), None)? != Ending::TimeIsUp {
@@ -105,6 +125,8 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
         delay,
         duration: flags.duration,
         deadline: None,
+        is_repeated: flags.shared.repeat.is_some(),
+        failure: None,
     };
     if schedule.is_sampling {
         if !waits_for_exec {
@@ -141,10 +163,7 @@ fn operf(flags: Flags, signals: Signals) -> Result<ExitCode> {
         host::tell_if_replaced(cgroup, "profiled");
     }
     outcome::tell_warnings(&finished, &session_dir);
-    tell("\nProfiling done.");
-    Ok(launcher::exit_code(
-        status.filter(|_| flags.shared.exit_status),
-    ))
+    Ok((status, schedule.failure))
 }
 
 /// The recording has failed, which is no reason to harm the command: it runs to its end.
@@ -180,7 +199,7 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
     plan.unwind = flags.unwind();
     plan.separate_thread = flags.separate_thread;
     plan.separate_cpu = flags.separate_cpu;
-    plan.adapt_count = !flags.append;
+    plan.adapt_count = !flags.append && flags.shared.repeat.is_none();
     plan.append = flags.append;
     plan.classic = !flags.no_classic;
     plan.subject = workload.to_string();

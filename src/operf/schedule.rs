@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use profile::Run;
 use recorder::{Finished, Recording};
 
 use super::waiter::{Ending, Waiter};
 use crate::cli::tell;
 use crate::launcher;
+use crate::repeats::{INTERRUPTED, how_it_failed};
 
 pub const ENDED_EARLY: &str = "the run ended during --delay, so nothing was sampled";
 pub const STARTED: &str = "operf: Profiler started";
@@ -23,6 +25,10 @@ pub struct Schedule {
     pub duration: Option<Duration>,
     /// When `--duration` ends the run.
     pub deadline: Option<Instant>,
+    /// Whether the run is one of several that are meant to be alike.
+    pub is_repeated: bool,
+    /// How the command failed, once it has.
+    pub failure: Option<String>,
 }
 
 impl Schedule {
@@ -58,6 +64,16 @@ impl Schedule {
             Ok(ending) => ending,
             Err(error) => return (Err(error), Ending::RecorderFailed),
         };
+        self.failure = match ending {
+            Ending::Interrupted(_) if self.is_repeated => Some(INTERRUPTED.into()),
+            Ending::WorkloadEnded => {
+                (waiter.child.as_mut()).and_then(|child| how_it_failed(child.status()?))
+            }
+            _ => None,
+        };
+        if let Some(how) = &self.failure {
+            recording.note(Run::FAILED, how);
+        }
         let user_time = waiter
             .user_time()
             .map(|time| time.saturating_sub(user_time_before));

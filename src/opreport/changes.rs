@@ -44,10 +44,13 @@ pub fn write(
         export::write(plan, sides, Some(&changes), &mut output)
     } else {
         (sides.iter().zip(&codes)).for_each(|(side, code)| side.warn_of_images(code, false));
-        let scope = ["Before", "After"].iter().zip(sides).flat_map(|(name, side)| {
-            let lines = text::narrowing_lines(&side.selection).into_iter();
-            lines.map(move |line| format!("{name}. {line}"))
-        });
+        let scope = ["Before", "After"]
+            .iter()
+            .zip(sides)
+            .flat_map(|(name, side)| {
+                let lines = text::narrowing_lines(&side.selection).into_iter();
+                lines.map(move |line| format!("{name}. {line}"))
+            });
         let scope = Vec::from_iter(scope);
         output.write(|out| text::changes(out, &changes, &scope, &plan.style))
     };
@@ -70,7 +73,9 @@ fn gate(changes: &Changes, percent: f64) -> ExitCode {
         status = ExitCode::from(ABOVE_THE_LIMIT);
     }
     let limit = total * percent / 100.0;
-    let doubtful = changes.estimates().find(|(_, estimate)| estimate.change() > limit);
+    let doubtful = changes
+        .estimates()
+        .find(|(_, estimate)| estimate.change() > limit);
     if let Some((name, estimate)) = doubtful.filter(|_| status == ExitCode::SUCCESS) {
         let runs = estimate.runs_to_tell_from(limit);
         let runs = runs.map_or("Over 200".to_owned(), |runs| format!("About {runs}"));

@@ -61,7 +61,12 @@ pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
 }
 
 /// Writes `sides`, which are one profile or the two of a comparison.
-pub fn write(plan: &Plan, sides: &[SelectedProfile], changes: Option<&Changes>, output: &mut Output) -> Result<()> {
+pub fn write(
+    plan: &Plan,
+    sides: &[SelectedProfile],
+    changes: Option<&Changes>,
+    output: &mut Output,
+) -> Result<()> {
     let flags = &plan.flags;
     let needs_lines = plan.format == Format::Html || flags.debug_info;
     let naming = Naming {

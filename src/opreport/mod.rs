@@ -82,9 +82,9 @@ fn report(flags: Flags) -> Result<ExitCode> {
 
 fn select(plan: &Plan, spec: &Specification) -> Result<SelectedProfile> {
     let purpose = match plan.flags.changes {
- true => Purpose::Changes(plan.flags.by),
- false => plan.flags.by.map_or(Purpose::Totals, Purpose::Breakdown),
-};
+        true => Purpose::Changes(plan.flags.by),
+        false => plan.flags.by.map_or(Purpose::Totals, Purpose::Breakdown),
+    };
     let loaded = reporting::load(
         spec,
         &plan.flags.common,

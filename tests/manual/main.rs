@@ -45,6 +45,30 @@ fn the_readme_installs_and_profiles() {
 }
 
 #[test]
+fn the_recipe_for_ci_fails_only_a_change_that_is_slower() {
+    if !(need_perf_events() && need_programs(&["git", "make"])) {
+        return;
+    }
+    let scratch = Scratch::default();
+    let bench = |ms: u32| {
+        let work = format!("KEEP void work(void) {{ burn_until({ms}000000); }}");
+        format!("#include \"burn.h\"\n{work}\nint main(void) {{ work(); return 0; }}\n")
+    };
+    scratch.write("Makefile", "CFLAGS = -O1 -I$(WORKLOADS)\nbench:\n");
+    scratch.write("bench.c", bench(40));
+    scratch.sh(
+        "git init -q; git add .; git -c user.name=CI -c user.email=ci@localhost commit -qm Base",
+    );
+    let recipe = format!("BASE=HEAD\n{}", examples("docs/changes.md").pop().unwrap());
+    for (ms, status) in [(40, 0), (80, 3)] {
+        scratch.write("bench.c", bench(ms));
+        let ran = scratch.try_sh(&format!("rm -rf base runs\n{recipe}"));
+        assert_eq!(ran.status, Some(status), "{ran:?}");
+        assert_eq!(ran.stderr.contains("work grew by at least"), status == 3);
+    }
+}
+
+#[test]
 fn every_task_works() {
     if !(need_perf_events() && need("root", is_root()) && need_programs(&["make", "node", "perf"]))
     {

@@ -1,14 +1,16 @@
 //! Counting events without sampling them.
 
 mod cpu_time;
+mod event_set;
 mod split;
 
 use events::Encoding;
 use perf_event_open_sys::bindings::perf_event_attr;
 
+pub use self::event_set::EventSet;
 pub use self::split::{AccountedTimes, RowAccounts, WATCH_INTERVAL};
 use crate::descriptor::Descriptor;
-use crate::{Cgroup, Error, Features, Process, Reading, attributes, online_cpus};
+use crate::{Cgroup, Error, Features, Process, Reading, online_cpus};
 
 const ATTACH_TRIES: usize = 10;
 
@@ -58,75 +60,83 @@ struct EventCounter {
 impl Counters {
     /// Opens `events` on `subject`. They count from [`start`](Self::start), or from a child's exec.
     pub fn open(subject: CounterScope, events: &[Vec<Encoding>]) -> Result<Self, Error> {
+        Self::open_set(subject, &EventSet::new(events.into()))
+    }
+
+    /// Like [`open`](Self::open), for events that may form groups.
+    pub fn open_set(subject: CounterScope, set: &EventSet) -> Result<Self, Error> {
         if let CounterScope::Cpu(cpu) = subject {
-            return Self::on_cpu(cpu, events, |attr| Descriptor::open(attr, None, Some(cpu)));
+            return Self::on_cpu(cpu, set, |attr, leader| {
+                Descriptor::open_in_group(attr, (None, Some(cpu)), leader)
+            });
         }
-        let open = |mut attr: perf_event_attr, cpu| {
+        let open = |mut attr: perf_event_attr, cpu, leader: Option<&Descriptor>| {
             attr.set_inherit((!matches!(subject, CounterScope::Thread(_))).into());
             attr.set_enable_on_exec(matches!(subject, CounterScope::Child(_)).into());
-            Descriptor::open(attr, Some(subject.id()), cpu).map_err(|error| {
+            Descriptor::open_in_group(attr, (Some(subject.id()), cpu), leader).map_err(|error| {
                 match error.is_task_gone() {
                     true => Error::NoProcess(subject.id()),
                     false => error,
                 }
             })
         };
-        let counter = |pmus: &Vec<Encoding>| {
-            let counting = pmus.iter().map(|pmu| open(attributes::counting(pmu), None));
-            let clock = |cpu| open(Features::Basic.silent(), Some(cpu));
-            Ok(EventCounter {
-                pmus: counting.collect::<Result<_, _>>()?,
-                clocks: (only_cpus_of(pmus)?.into_iter().map(clock)).collect::<Result<_, _>>()?,
-            })
-        };
+        let opened = set.open(|_| true, |attr, leader| open(attr, None, leader))?;
+        let counters = opened
+            .into_iter()
+            .zip(&set.events)
+            .map(|(pmus, encodings)| {
+                let clock = |cpu| open(Features::Basic.silent(), Some(cpu), None);
+                let clocks = only_cpus_of(encodings)?.into_iter().map(clock);
+                let clocks = clocks.collect::<Result<_, _>>()?;
+                Ok(EventCounter { pmus, clocks })
+            });
         Ok(Self {
             subject,
-            events: events.iter().map(counter).collect::<Result<_, Error>>()?,
+            events: counters.collect::<Result<_, Error>>()?,
         })
     }
 
-    /// Opens `events` on one CPU, for the tasks of `cgroup`. That fails unless it
+    /// Opens `set` on one CPU, for the tasks of `cgroup`. That fails unless it
     /// [is filtered by the kernel](Cgroup::is_filtered_by_kernel).
-    pub fn open_in_cgroup(
-        cgroup: &Cgroup,
-        cpu: u32,
-        events: &[Vec<Encoding>],
-    ) -> Result<Self, Error> {
+    pub fn open_in_cgroup(cgroup: &Cgroup, cpu: u32, set: &EventSet) -> Result<Self, Error> {
         let cause = "it has no group in the perf_event hierarchy";
         let unfiltered = || Error::System("count in this cgroup", std::io::Error::other(cause));
         let filter = cgroup.open_filter()?.ok_or_else(unfiltered)?;
-        Self::on_cpu(cpu, events, |attr| {
-            Descriptor::open_in_cgroup(attr, &filter, cpu)
+        Self::on_cpu(cpu, set, |attr, leader| {
+            Descriptor::open_in_cgroup(attr, (&filter, cpu), leader)
         })
     }
 
     fn on_cpu(
         cpu: u32,
-        events: &[Vec<Encoding>],
-        open: impl Fn(perf_event_attr) -> Result<Descriptor, Error>,
+        set: &EventSet,
+        open: impl Fn(perf_event_attr, Option<&Descriptor>) -> Result<Descriptor, Error>,
     ) -> Result<Self, Error> {
-        let counter = |pmus: &Vec<Encoding>| {
-            let here = pmus.iter().filter(|pmu| pmu.exists_on(cpu));
-            Ok(EventCounter {
-                pmus: (here.map(attributes::counting).map(&open)).collect::<Result<_, _>>()?,
-                clocks: Vec::new(),
-            })
+        let opened = set.open(|pmu| pmu.exists_on(cpu), open)?.into_iter();
+        let counter = |pmus| EventCounter {
+            pmus,
+            clocks: Vec::new(),
         };
         Ok(Self {
             subject: CounterScope::Cpu(cpu),
-            events: events.iter().map(counter).collect::<Result<_, Error>>()?,
+            events: opened.map(counter).collect(),
         })
     }
 
     /// Opens every thread of a process. A thread born meanwhile may or may not have inherited
     /// the counters, so the whole is tried again; it is never opened as well, and counted twice.
     pub fn open_process(pid: u32, events: &[Vec<Encoding>]) -> Result<Vec<Self>, Error> {
+        Self::open_set_in_process(pid, &EventSet::new(events.into()))
+    }
+
+    /// Like [`open_process`](Self::open_process), for events that may form groups.
+    pub fn open_set_in_process(pid: u32, set: &EventSet) -> Result<Vec<Self>, Error> {
         let mut opened = Vec::new();
         for _ in 0..ATTACH_TRIES {
             opened.clear();
             let threads = Process::threads_of(pid);
             for &tid in &threads {
-                match Self::open(CounterScope::Family(tid), events) {
+                match Self::open_set(CounterScope::Family(tid), set) {
                     Err(Error::NoProcess(_)) => {}
                     counters => opened.push(counters?),
                 }

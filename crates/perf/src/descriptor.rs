@@ -53,15 +53,24 @@ impl Descriptor {
         Self::open_raw(attr, task, cpu).map_err(Error::Open)
     }
 
+    /// Like [`open`](Self::open), in the group of `leader` if there is one. A group's events have
+    /// counters at the same times.
+    pub fn open_in_group(
+        attr: perf_event_attr,
+        (task, cpu): (Option<u32>, Option<u32>),
+        leader: Option<&Self>,
+    ) -> Result<Self, Error> {
+        Self::call(attr, (or_all(task), or_all(cpu)), leader, 0).map_err(Error::Open)
+    }
+
     /// Opens an event on one CPU, for the tasks in and below the cgroup with this directory.
-    pub fn open_in_cgroup(attr: perf_event_attr, cgroup: &File, cpu: u32) -> Result<Self, Error> {
-        Self::call(
-            attr,
-            cgroup.as_raw_fd(),
-            cpu.cast_signed(),
-            PERF_FLAG_PID_CGROUP,
-        )
-        .map_err(Error::Open)
+    pub fn open_in_cgroup(
+        attr: perf_event_attr,
+        (cgroup, cpu): (&File, u32),
+        leader: Option<&Self>,
+    ) -> Result<Self, Error> {
+        let place = (cgroup.as_raw_fd(), cpu.cast_signed());
+        Self::call(attr, place, leader, PERF_FLAG_PID_CGROUP).map_err(Error::Open)
     }
 
     pub fn open_raw(
@@ -69,13 +78,18 @@ impl Descriptor {
         task: Option<u32>,
         cpu: Option<u32>,
     ) -> io::Result<Self> {
-        let or_all = |id: Option<u32>| id.map_or(-1, u32::cast_signed);
-        Self::call(attr, or_all(task), or_all(cpu), 0)
+        Self::call(attr, (or_all(task), or_all(cpu)), None, 0)
     }
 
-    fn call(mut attr: perf_event_attr, task: i32, cpu: i32, flags: u32) -> io::Result<Self> {
+    fn call(
+        mut attr: perf_event_attr,
+        (task, cpu): (i32, i32),
+        leader: Option<&Self>,
+        flags: u32,
+    ) -> io::Result<Self> {
+        let group = leader.map_or(-1, |leader| leader.0.as_raw_fd());
         // SAFETY: `attr` is initialised, and as large as its `size` says.
-        let fd = check(unsafe { perf_event_open(&mut attr, task, cpu, -1, flags.into()) })?;
+        let fd = check(unsafe { perf_event_open(&mut attr, task, cpu, group, flags.into()) })?;
         // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
         let fd = unsafe { OwnedFd::from_raw_fd(fd) };
         // `PERF_FLAG_FD_CLOEXEC` needs Linux 3.14.
@@ -123,6 +137,10 @@ impl Descriptor {
             .map_err(Error::during("read an event"))?;
         Ok(words.map(u64::from_ne_bytes))
     }
+}
+
+fn or_all(id: Option<u32>) -> i32 {
+    id.map_or(-1, u32::cast_signed)
 }
 
 impl AsFd for Descriptor {

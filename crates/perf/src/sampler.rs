@@ -161,7 +161,7 @@ impl Sampler {
         }
         let descriptor = match &self.cgroup {
             Some(cgroup) if task.is_none() && !tracks => {
-                Descriptor::open_in_cgroup(attr, cgroup, ring.cpu)?
+                Descriptor::open_in_cgroup(attr, (cgroup, ring.cpu), None)?
             }
             _ => Descriptor::open(attr, task, Some(ring.cpu))?,
         };

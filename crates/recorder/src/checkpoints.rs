@@ -154,6 +154,10 @@ impl<S: CheckpointSink> Checkpointer<S> {
                 return self.set_paused(true);
             }
             Action::Resume => return self.set_paused(false),
+            Action::Note(name, value) => {
+                self.run.settings.push((name, value));
+                return Ok(());
+            }
             Action::Reset => self.sink.reset(&opening(&self.setup, &next_run))?,
             Action::Save(name) => {
                 self.namer.jit.publish(&mut self.sink)?;

@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
@@ -72,6 +72,7 @@ struct Marks {
 struct SharedMarks {
     latest_record: AtomicU64,
     requests: AtomicU64,
+    is_over: AtomicBool,
 }
 
 struct DrainHandle {
@@ -168,6 +169,14 @@ impl Drains {
     }
 }
 
+impl Drop for Drains {
+    /// The rings are locked memory, which a next recording in this process needs at once.
+    fn drop(&mut self) {
+        self.shared.is_over.store(true, Ordering::SeqCst);
+        self.request();
+    }
+}
+
 struct Drain {
     rings: Vec<Box<dyn RingReader>>,
     thread: usize,
@@ -188,6 +197,9 @@ impl Drain {
             // After a failed wait there is still nothing better to do than to drain.
             let _ = perf::wait_for_any(descriptors, Some(interval));
             let _ = rustix::io::read(&self.wake, &mut [0; 8]);
+            if self.shared.is_over.load(Ordering::SeqCst) {
+                return;
+            }
             interval = INTERVAL.min(interval * 2);
 
             let mut pass = self.spare.try_recv().unwrap_or_default();

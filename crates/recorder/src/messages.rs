@@ -34,6 +34,8 @@ pub(crate) enum Action {
     Resume,
     Reset,
     Save(OsString),
+    /// Adds a name and a value to the settings of the run.
+    Note(String, String),
 }
 
 /// Takes the outcome of an action, with the warnings that it gave.

@@ -208,6 +208,12 @@ impl Recording {
         Ok(finished)
     }
 
+    /// Adds to the settings of the run. They are stored with the next checkpoint.
+    pub fn note(&self, name: &str, value: &str) {
+        let (action, unread) = (Action::Note(name.into(), value.into()), mpsc::channel().0);
+        self.request(Request::Act(action, unread));
+    }
+
     /// Stops sampling until [`resume`](Self::resume), with all samples so far on disk.
     pub fn pause(&self) -> Result<Vec<String>> {
         self.control.source.set_sampling(false)?;

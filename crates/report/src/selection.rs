@@ -196,7 +196,10 @@ impl SampleSelection {
             // A comparison may pair images by their file names alone.
             let mut builds = IndexMap::<_, HashSet<_>>::default();
             for name in &side.names.list {
-                builds.entry(file_name(name)).or_default().extend(identities(name));
+                builds
+                    .entry(file_name(name))
+                    .or_default()
+                    .extend(identities(name));
             }
             builds
         });

@@ -43,7 +43,11 @@ impl<'a> KeyedSamples<'a> {
             let of_slice = Vec::from_iter(profile.slices().map(|s| index(s.map(interval))));
             (cells.filter_map(|c| Some((of_slice[c.stamp.slice.index()]?, c.sample)))).collect()
         } else if by.facet().is_some() {
-            let of_labels = Vec::from_iter(profile.all_labels().map(|l| index(label_in(by, l).map(Key::Label))));
+            let of_labels = Vec::from_iter(
+                profile
+                    .all_labels()
+                    .map(|l| index(label_in(by, l).map(Key::Label))),
+            );
             (cells.filter_map(|c| Some((of_labels[c.stamp.labels.index()]?, c.sample)))).collect()
         } else {
             let samples = profile.samples();

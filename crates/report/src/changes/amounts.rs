@@ -90,7 +90,8 @@ impl<'a> Measurer<'a> {
         let is_selected = |function: usize| self.pairing.functions[function].is_selected;
         for column in 0..self.code.selection.columns.len() {
             let weight = weight(self.step(column));
-            let mut add = |subject, count: u64| *sums.entry(subject).or_default() += count as f64 * weight;
+            let mut add =
+                |subject, count: u64| *sums.entry(subject).or_default() += count as f64 * weight;
             let samples = || samples.iter().filter(|sample| sample.column == column);
             for sample in samples() {
                 let function = self.functions(sample).next().filter(|&f| is_selected(f));

@@ -125,7 +125,11 @@ impl Changes {
             if options.by.is_some() && !runs.are_apart {
                 return Err(ChangesError::NoTimeline(side));
             }
-            Ok(Measurer::new((codes[side], runs), (&pairing, side), options.inclusive))
+            Ok(Measurer::new(
+                (codes[side], runs),
+                (&pairing, side),
+                options.inclusive,
+            ))
         };
         let sides = [measurer(0)?, measurer(1)?];
 
@@ -140,12 +144,18 @@ impl Changes {
         };
         groups.retain(|(_, group)| matters(&group.subjects[0].1));
         let mut judged = 0;
-        for table in groups.iter_mut().map(|(_, group)| group).chain([&mut whole]) {
+        for table in groups
+            .iter_mut()
+            .map(|(_, group)| group)
+            .chain([&mut whole])
+        {
             (table.subjects).retain(|(subject, observed)| subject.is_none() || matters(observed));
             judged += table.subjects.len();
         }
 
-        let has_stacks = selections.iter().all(|s| s.stacks() == CallerInfo::Recorded);
+        let has_stacks = selections
+            .iter()
+            .all(|s| s.stacks() == CallerInfo::Recorded);
         let judge = |table: Measured| table.judge(&sides, &pairing, judged, (has_stacks, options));
         let mut groups = Vec::from_iter(groups.into_iter().map(|(value, g)| (value, judge(g))));
         if !options.by.is_some_and(By::has_own_order) {
@@ -172,7 +182,9 @@ impl Changes {
     /// The estimates of the total and of each function, by name.
     pub fn estimates(&self) -> impl Iterator<Item = (&str, &Estimate)> {
         let functions = (self.whole.functions.iter()).map(|f| (f.name.as_str(), &f.estimate));
-        [("the total", &self.whole.total)].into_iter().chain(functions)
+        [("the total", &self.whole.total)]
+            .into_iter()
+            .chain(functions)
     }
 }
 
@@ -188,7 +200,10 @@ fn common_event(selections: [&SampleSelection; 2]) -> Result<Event, ChangesError
     }
     match events.map(|events| events.first().copied()) {
         [Some(before), Some(after)] if kind(before) == kind(after) => Ok(after.clone()),
-        [Some(a), Some(b)] => Err(ChangesError::DifferentEvents(event_title(a), event_title(b))),
+        [Some(a), Some(b)] => Err(ChangesError::DifferentEvents(
+            event_title(a),
+            event_title(b),
+        )),
         [before, _] => Err(ChangesError::NoSamples(before.is_some().into())),
     }
 }
@@ -198,7 +213,11 @@ fn measure(sides: &[Measurer; 2], samples: [RunSamples; 2]) -> Measured {
     let subjects = observed.iter().flat_map(|side| side.keys().copied());
     let subjects = BTreeSet::from_iter(subjects.chain([None])).into_iter();
     let subjects = subjects.map(|subject| {
-        let take = |side: usize| observed[side].remove(&subject).unwrap_or_else(|| sides[side].nothing());
+        let take = |side: usize| {
+            observed[side]
+                .remove(&subject)
+                .unwrap_or_else(|| sides[side].nothing())
+        };
         (subject, [0, 1].map(take))
     });
     Measured {
@@ -208,7 +227,9 @@ fn measure(sides: &[Measurer; 2], samples: [RunSamples; 2]) -> Measured {
 }
 
 fn measure_groups(sides: &[Measurer; 2], by: By) -> Vec<(String, Measured)> {
-    let slices = sides.iter().flat_map(|side| side.code.selection.profile.slices().flatten());
+    let slices = sides
+        .iter()
+        .flat_map(|side| side.code.selection.profile.slices().flatten());
     let (widest, longest) = slices.fold((Slice::NARROWEST, 0), |(widest, longest), slice| {
         (slice.width.max(widest), slice.end().max(longest))
     });
@@ -231,24 +252,33 @@ impl Measured {
         (has_stacks, options): (bool, ChangeOptions),
     ) -> ChangeTable {
         let estimates = self.subjects.iter();
-        let estimates = estimates.filter_map(|(f, seen)| Some(((*f)?, Estimate::new(seen, judged))));
+        let estimates =
+            estimates.filter_map(|(f, seen)| Some(((*f)?, Estimate::new(seen, judged))));
         let mut estimates = Vec::from_iter(estimates);
         estimates.sort_by(|(_, a), (_, b)| by_size(a, b));
         let name = |function: usize| pairing.functions[function].name.clone();
-        let functions = estimates.into_iter().enumerate().map(|(rank, (function, estimate))| {
-            let is_explained = has_stacks && rank < MOST_PATHS && estimate.verdict() != Verdict::Unclear;
-            let sides = [0, 1].map(|side| (&sides[side], &self.samples[side]));
-            let explain = || paths::explain(sides, (function, estimate.change()), options.inclusive);
-            FunctionChange {
-                name: name(function),
-                image: pairing.functions[function].image.clone(),
-                estimate,
-                path: is_explained.then(explain).flatten().map(|(path, share)| CallPath {
-                    functions: path.into_iter().map(name).collect(),
-                    share,
-                }),
-            }
-        });
+        let functions = estimates
+            .into_iter()
+            .enumerate()
+            .map(|(rank, (function, estimate))| {
+                let is_explained =
+                    has_stacks && rank < MOST_PATHS && estimate.verdict() != Verdict::Unclear;
+                let sides = [0, 1].map(|side| (&sides[side], &self.samples[side]));
+                let explain =
+                    || paths::explain(sides, (function, estimate.change()), options.inclusive);
+                FunctionChange {
+                    name: name(function),
+                    image: pairing.functions[function].image.clone(),
+                    estimate,
+                    path: is_explained
+                        .then(explain)
+                        .flatten()
+                        .map(|(path, share)| CallPath {
+                            functions: path.into_iter().map(name).collect(),
+                            share,
+                        }),
+                }
+            });
         ChangeTable {
             total: Estimate::new(&self.subjects[0].1, judged),
             functions: functions.collect(),
@@ -263,7 +293,9 @@ fn by_size(a: &Estimate, b: &Estimate) -> std::cmp::Ordering {
 /// The ways in which the sides are not alike, beside the change that is sought.
 fn warnings(sides: &[Measurer; 2]) -> Vec<String> {
     let mut warnings = Vec::new();
-    let columns = sides.iter().flat_map(|side| side.code.selection.columns.iter());
+    let columns = sides
+        .iter()
+        .flat_map(|side| side.code.selection.columns.iter());
     let counts = BTreeSet::from_iter(columns.map(|column| column.event.count));
     if counts.len() > 1 {
         warnings.push(format!(

@@ -38,7 +38,11 @@ pub(super) fn explain(
         }
         for (sample, amount) in stacks.into_values() {
             let reach = if inclusive { usize::MAX } else { 1 };
-            if let Some(position) = side.functions(sample).take(reach).position(|f| f == function) {
+            if let Some(position) = side
+                .functions(sample)
+                .take(reach)
+                .position(|f| f == function)
+            {
                 traces.push(Trace {
                     functions: side.functions(sample).collect(),
                     position,
@@ -59,7 +63,12 @@ pub(super) fn explain(
 fn extend(traces: &mut Vec<Trace>, at: fn(usize, usize) -> Option<usize>) -> Vec<usize> {
     let mut path = Vec::new();
     loop {
-        let next = |trace: &Trace| trace.functions.get(at(trace.position, path.len() + 1)?).copied();
+        let next = |trace: &Trace| {
+            trace
+                .functions
+                .get(at(trace.position, path.len() + 1)?)
+                .copied()
+        };
         let mut shares = IndexMap::<usize, f64>::default();
         for trace in traces.iter() {
             if let Some(neighbour) = next(trace) {

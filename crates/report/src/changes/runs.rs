@@ -44,7 +44,8 @@ impl<'a> SideRuns<'a> {
         // A run that was appended with other events did not measure this one.
         if are_apart && profile.events().len() > 1 {
             let name = &selection.columns[0].event.name;
-            let cells = (profile.cells()).filter(|c| profile.event(c.sample.context.event).name == *name);
+            let cells =
+                (profile.cells()).filter(|c| profile.event(c.sample.context.event).name == *name);
             let slices = cells.filter_map(|cell| profile.slice(cell.stamp.slice));
             let origins = crate::HashSet::from_iter(slices.map(|slice| slice.origin));
             runs.retain(|run| origins.contains(&run.started));
@@ -98,7 +99,12 @@ impl<'a> SideRuns<'a> {
                 }
                 By::Cpu => (context.cpu?.into(), context.cpu?.to_string()),
                 By::Tgid => (0, program().into_owned()),
-                By::Tid => (0, label_in(By::Thread, labels)?.to_owned()),
+                By::Tid => (
+                    0,
+                    label_in(By::Thread, labels)
+                        .map_or_else(program, Into::into)
+                        .into_owned(),
+                ),
                 _ => (0, label_in(by, labels)?.to_owned()),
             })
         })

@@ -41,9 +41,18 @@ pub fn changes(
     for (value, group) in &changes.groups {
         let by = changes.options.by.map_or("", |by| by.name());
         lines.push(Line::Note(0, String::new()));
-        table(&mut lines, changes, (&format!("{by}:{value}"), group), style);
+        table(
+            &mut lines,
+            changes,
+            (&format!("{by}:{value}"), group),
+            style,
+        );
     }
-    lines.extend(advice(changes).filter(|_| style.titles).map(|line| Line::Note(0, line)));
+    lines.extend(
+        advice(changes)
+            .filter(|_| style.titles)
+            .map(|line| Line::Note(0, line)),
+    );
 
     let mut widths = [0; 7];
     for line in &lines {
@@ -91,10 +100,21 @@ fn header(changes: &Changes) -> [String; 2] {
     ]
 }
 
-fn table(lines: &mut Vec<Line>, changes: &Changes, (title, table): (&str, &ChangeTable), style: &Style) {
+fn table(
+    lines: &mut Vec<Line>,
+    changes: &Changes,
+    (title, table): (&str, &ChangeTable),
+    style: &Style,
+) {
     let row = |estimate: &Estimate, image: &str, name: &str| {
         let amount = |amount| amount_text(changes, amount);
-        let signed = |change: f64| format!("{}{}", if change < 0.0 { '-' } else { '+' }, amount(change.abs()));
+        let signed = |change: f64| {
+            format!(
+                "{}{}",
+                if change < 0.0 { '-' } else { '+' },
+                amount(change.abs())
+            )
+        };
         let relative = match estimate.before {
             0.0 => "new".to_owned(),
             before => format!("{:+.1}%", 100.0 * estimate.change() / before),
@@ -120,7 +140,10 @@ fn table(lines: &mut Vec<Line>, changes: &Changes, (title, table): (&str, &Chang
         lines.push(row(&function.estimate, &image, &function.name));
         if let Some(path) = &function.path {
             let skipped = path.functions.len().saturating_sub(LONGEST_PATH);
-            let (start, names) = (if skipped > 0 { "... > " } else { "" }, &path.functions[skipped..]);
+            let (start, names) = (
+                if skipped > 0 { "... > " } else { "" },
+                &path.functions[skipped..],
+            );
             let percent = 100.0 * path.share.min(1.0);
             let note = format!("{percent:.0}% of it in {start}{}", names.join(" > "));
             lines.push(Line::Note(2, printable(note)));
@@ -128,10 +151,13 @@ fn table(lines: &mut Vec<Line>, changes: &Changes, (title, table): (&str, &Chang
     }
     if unclear > 0 {
         let threshold = changes.options.threshold;
-        lines.push(Line::Note(0, format!(
-            "Within the noise: {} with at least {threshold}% of either side",
-            plural(unclear, "function")
-        )));
+        lines.push(Line::Note(
+            0,
+            format!(
+                "Within the noise: {} with at least {threshold}% of either side",
+                plural(unclear, "function")
+            ),
+        ));
     }
 }
 
@@ -142,13 +168,17 @@ fn advice(changes: &Changes) -> Option<String> {
     let name = printable(name);
     Some(match estimate.runs_to_tell_from(0.0) {
         _ if changes.has_spread == [false; 2] => {
-            format!("Whether {name} changed is unclear. 5 runs a side would show the noise, and say how many settle it.")
+            format!(
+                "Whether {name} changed is unclear. 5 runs a side would show the noise, and say how many settle it."
+            )
         }
         Some(runs) => {
             let runs = runs.max(changes.runs[0].min(changes.runs[1]) + 1);
             format!("About {runs} runs a side would settle whether {name} changed.")
         }
-        None => format!("Even 200 runs a side would not settle a change as small as that of {name}."),
+        None => {
+            format!("Even 200 runs a side would not settle a change as small as that of {name}.")
+        }
     })
 }
 

@@ -1,5 +1,6 @@
 //! Selection, views and printers, on profiles that are built in memory and whose counts are known.
 
+mod changes;
 mod columns;
 mod exports;
 mod fixture;
