@@ -56,29 +56,28 @@ impl Summary {
     /// The usual events that this machine has, and then those of `specs`.
     pub fn choose(specs: &[String], mode: &RunMode) -> Result<Self> {
         let machine = Host::detect();
-        let works = |word: &&str| {
-            events::choose(
-                &[(*word).to_owned()],
-                Purpose::Count,
-                &machine,
-                &perf::Probe,
-            )
-            .is_ok()
+        let choose = |words: &[&str]| {
+            let specs = Vec::from_iter(words.iter().map(|&word| word.to_owned()));
+            events::choose(&specs, Purpose::Count, &machine, &perf::Probe)
         };
+        // If not even the timer can be counted, this gives the reason.
+        host::choose_events("ocount", &[TIMER.into()], Purpose::Count)?;
+        let (mut words, mut events, mut missing) = (Vec::new(), Vec::new(), Vec::new());
         let usual = SOFTWARE.into_iter().chain(PAIRS.into_iter().flatten());
-        let (mut words, missing): (Vec<_>, Vec<_>) = usual.partition(works);
-        // If not even the timer works, choosing it gives the reason.
-        if words.is_empty() {
-            words.push(TIMER);
+        for word in usual.chain([USER_TIME, SYSTEM_TIME]) {
+            match choose(&[word]) {
+                Ok(chosen) => {
+                    words.push(word);
+                    events.extend(chosen.events);
+                }
+                Err(_) => missing.push(word),
+            }
         }
-        let choose = |words: &[String]| host::choose_events("ocount", words, Purpose::Count);
-        let mut events = choose(&Vec::from_iter(words.iter().map(|&word| word.to_owned())))?;
-        for part in [USER_TIME, SYSTEM_TIME] {
-            events.extend(choose(&[part.to_owned()])?);
-            words.push(part);
-        }
+        // Chosen together, they have one notice for all that lack the kernel's share.
+        let notices = choose(&words).into_iter().flat_map(|chosen| chosen.notices);
+        notices.for_each(|notice| tell(format_args!("ocount: {notice}")));
         if !specs.is_empty() {
-            let mut more = choose(specs)?;
+            let mut more = host::choose_events("ocount", specs, Purpose::Count)?;
             more.retain(|new| events.iter().all(|known| known.label != new.label));
             events.extend(more);
         }

@@ -28,7 +28,7 @@ fn repeated_runs_of_two_builds_give_amounts_verdicts_and_a_status() {
     assert!(first["image"].as_str().unwrap().ends_with("head/spin"));
 
     for (words, status, shown) in [
-        ("--fail-above=5", 3, "4 runs before, 4 after"),
+        ("--fail-above=5", 3, "4 runs before, 4 runs after"),
         ("--fail-above=900% --inclusive", 0, "callees included"),
         ("--by=thread", 0, "thread:spin"),
         ("--by=time", 0, "time:0.000"),

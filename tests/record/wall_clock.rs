@@ -90,7 +90,13 @@ fn a_thread_that_is_blocked_from_before_the_attach_until_after_it_counts() {
     if !need_perf_events() || !need("the right to read other processes", is_root()) {
         return;
     }
-    let scratch = with("waits", "-fomit-frame-pointer");
+    // Its frame pointer is not to be had from /proc, and unwinding needs it only in the second.
+    for flags in ["-fomit-frame-pointer", "-O0"] {
+        attach_to_a_blocked_thread(&with("waits", flags));
+    }
+}
+
+fn attach_to_a_blocked_thread(scratch: &Scratch) {
     let mut command = scratch.command("./waits");
     let command = command.arg("stuck").stdin(Stdio::piped());
     let mut target = Running(command.stdout(Stdio::piped()).spawn().unwrap());
@@ -101,12 +107,12 @@ fn a_thread_that_is_blocked_from_before_the_attach_until_after_it_counts() {
         "operf --wall-clock --duration=1 --pid {}",
         target.0.id()
     ));
-    let profile = current(&scratch);
+    let profile = current(scratch);
     let [reader, main] = ["reader", "waits"].map(|name| of_thread(&profile, name));
     assert!(reader.total() >= 990);
     assert_near(main.total() as f64, reader.total() as f64, 0.02);
     let blocked = in_state(&reader, State::Blocked);
-    assert_near(inside(&blocked, "await_byte"), reader.total() as f64, 0.05);
+    assert_near(inside(&blocked, "reader"), reader.total() as f64, 0.05);
     assert!(
         target.0.try_wait().unwrap().is_none(),
         "its read was interrupted"

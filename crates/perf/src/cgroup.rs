@@ -13,7 +13,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use self::hierarchy::{Hierarchy, Mount, groups_below};
-pub use self::ids::{CgroupIds, systemds_group};
+pub use self::ids::CgroupIds;
 use crate::{Error, Process, proc_dir};
 
 /// A cgroup, together with those below it.

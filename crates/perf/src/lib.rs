@@ -35,7 +35,7 @@ mod vdso;
 
 pub use alerts::{MappingAlerts, ask_for_short_time_slices};
 pub use attributes::{Features, Stacks, Stream};
-pub use cgroup::{Cgroup, CgroupError, CgroupIds, systemds_group};
+pub use cgroup::{Cgroup, CgroupError, CgroupIds};
 pub use counter::*;
 pub use cpus::{online_cpus, parse_cpu_list};
 pub use descriptor::{Reading, is_readable};

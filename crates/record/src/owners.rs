@@ -14,6 +14,11 @@ pub trait CgroupReader: std::fmt::Debug + Send + Sync {
     /// The cgroup that a process is in now, unless the process has gone.
     fn of_process(&mut self, pid: u32) -> Option<Arc<str>>;
 
+    /// Whether to believe that a process has moved to `cgroup` from another.
+    fn confirms_move(&mut self, _pid: u32, _cgroup: &str) -> bool {
+        true
+    }
+
     /// The cgroup whose `id` a sample of the process `pid` carries.
     fn with_id(&mut self, id: u64, pid: u32) -> Option<Arc<str>>;
 
@@ -69,14 +74,13 @@ impl Owners {
     /// A process that has gone keeps the cgroup that it was last seen in, or that it inherited.
     fn update_cgroup(&mut self, pid: u32, tid: u32, carried: Option<Arc<str>>) -> Option<Arc<str>> {
         let reader = self.reader.as_mut()?;
+        let known = self.threads.get(&tid).and_then(|t| t.cgroup.as_ref());
         let read = || {
-            (self
-                .read
-                .entry(pid)
-                .or_insert_with(|| reader.of_process(pid)))
-            .clone()
+            let now = reader.of_process(pid)?;
+            (known.is_none_or(|known| *known == now) || reader.confirms_move(pid, &now))
+                .then_some(now)
         };
-        let found = carried.or_else(read);
+        let found = carried.or_else(|| self.read.entry(pid).or_insert_with(read).clone());
         let Some(thread) = self.threads.get_mut(&tid) else {
             return found;
         };

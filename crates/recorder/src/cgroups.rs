@@ -35,28 +35,24 @@ impl LiveCgroups {
     }
 }
 
-/// Version 1 shows every process that is exiting as in the root group.
-fn unless_exiting(pid: u32, label: Option<String>) -> Option<Arc<str>> {
-    let is_doubtful = |label: &String| label == "/" && Process::is_exiting(pid);
-    label.filter(|label| !is_doubtful(label)).map(Into::into)
-}
-
 impl CgroupReader for LiveCgroups {
     fn of_process(&mut self, pid: u32) -> Option<Arc<str>> {
         match pid {
             0 => perf::is_in_first_namespace("pid").then(|| "/".into()),
-            _ => unless_exiting(pid, Cgroup::label_of(pid)),
+            _ => Cgroup::label_of(pid).map(Into::into),
         }
+    }
+
+    /// Version 1 shows every process that is exiting as in the root group.
+    fn confirms_move(&mut self, pid: u32, cgroup: &str) -> bool {
+        cgroup != "/" || !Process::is_exiting(pid)
     }
 
     fn with_id(&mut self, id: u64, pid: u32) -> Option<Arc<str>> {
         let ids = self.ids.as_ref()?;
         let find = || ids.path_of(id, pid).map(Into::into);
         let path = self.paths.entry(id).or_insert_with(find).clone()?;
-        match ids.leaves_label_open(&path) {
-            true => unless_exiting(pid, perf::systemds_group(pid)),
-            false => Some(path),
-        }
+        (!ids.leaves_label_open(&path)).then_some(path)
     }
 
     fn announce(&mut self, id: u64, path: &[u8]) {

@@ -19,7 +19,9 @@ impl CgroupIds {
         let is_usable = |m: &Mount| m.hierarchy == Hierarchy::Unified && m.filters_events;
         Some(Self {
             mount: Mount::all().into_iter().find(is_usable)?,
-            has_systemds: systemds_group(std::process::id()).is_some(),
+            has_systemds: Hierarchy::Systemd
+                .path_in(&memberships(std::process::id())?)
+                .is_some(),
         })
     }
 
@@ -34,14 +36,8 @@ impl CgroupIds {
         Some(self.mount.path_of(&directory)?.to_string_lossy().into())
     }
 
-    /// Whether a process in the group `path` is labelled by its [`systemds_group`] instead.
+    /// Whether a process in the group `path` is labelled by its group in systemd's hierarchy instead.
     pub fn leaves_label_open(&self, path: &str) -> bool {
         self.has_systemds && path == "/"
     }
-}
-
-/// A process's group in systemd's hierarchy of version 1.
-pub fn systemds_group(pid: u32) -> Option<String> {
-    let memberships = memberships(pid)?;
-    Hierarchy::Systemd.path_in(&memberships).map(Into::into)
 }

@@ -86,6 +86,17 @@ impl<'a> Frame<'a> {
         self.get(self.arch.sp)
     }
 
+    pub fn set_pointer(&mut self, pointer: u64) {
+        if let Chain::FramePointer(slot) = self.arch.chain {
+            self.set(slot, Some(pointer));
+        }
+    }
+
+    /// The return address in the frame record at `pointer`.
+    pub fn return_address_above(&self, pointer: u64) -> Option<u64> {
+        self.load(pointer.checked_add(self.arch.word)?, self.arch.word)
+    }
+
     pub fn pointer(&self) -> Option<u64> {
         match self.arch.chain {
             Chain::FramePointer(slot) | Chain::FrameRecord(slot) => self.get(slot),

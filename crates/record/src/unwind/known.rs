@@ -35,6 +35,7 @@ struct KnownImage {
     /// By the offset of a return address.
     call_sites: HashMap<Offset, Option<CallSite>>,
     is_start_up: HashMap<Offset, bool>,
+    pointer_distances: HashMap<Offset, Option<u64>>,
     around_closures: HashMap<Offset, Option<i64>>,
 }
 
@@ -87,6 +88,22 @@ impl KnownSteps {
         *image.call_sites.entry(offset).or_insert_with(read)
     }
 
+    /// How far the frame pointer lies above the stack pointer at `link`, if x86-64's code shows it.
+    pub fn pointer_distance(&mut self, mapping: &Mapping, link: Link) -> Option<u64> {
+        let image = self.images.get_mut(&mapping.code.key())?;
+        let arch = image.table.arch()?;
+        let pc = mapping.offset_of(RuntimeAddr(link.pc));
+        let find = || {
+            let function = image
+                .table
+                .offsets_of_function(mapping.offset_of(link.address()))?;
+            let read = |start, page: &mut [u8]| mapping.code.read(Offset(start), page);
+            let is_x86_64 = matches!(arch.chain, Chain::FramePointer(_)) && arch.word == 8;
+            is_x86_64.then(|| x86::pointer_distance(&mut Pages::new(read), function, pc.0))?
+        };
+        *image.pointer_distances.entry(pc).or_insert_with(find)
+    }
+
     /// The start of the function in which the Go closure at `address` is written.
     pub fn around_closure(
         &mut self,
@@ -127,6 +144,7 @@ fn image<'a>(
         steps: HashMap::default(),
         call_sites: HashMap::default(),
         is_start_up: HashMap::default(),
+        pointer_distances: HashMap::default(),
         around_closures: HashMap::default(),
     })
 }

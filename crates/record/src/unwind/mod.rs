@@ -122,6 +122,9 @@ impl Unwinder {
             let Some(mapping) = task.space.find(link.address()) else {
                 return false;
             };
+            if frame.pointer().is_none() {
+                self.find_pointer(task, mapping, link, &mut frame);
+            }
             let (step, table) = self.known.at(task, mapping, link);
             if *step == Step::Planted {
                 return frame.reached == Reached::Rule && push(mapping, RuntimeAddr(pc));
@@ -161,6 +164,25 @@ impl Unwinder {
             }
         }
         false
+    }
+
+    /// `/proc` does not show a blocked thread's frame pointer. If the function at `link` keeps one,
+    /// its code tells where that points, which is believed if a return address lies there.
+    fn find_pointer(
+        &mut self,
+        task: &Task<'_>,
+        mapping: &Mapping,
+        link: Link,
+        frame: &mut Frame<'_>,
+    ) -> Option<()> {
+        let (step, _) = self.known.at(task, mapping, link);
+        matches!(step, Step::Rule(rule) if rule.keeps_chain).then_some(())?;
+        let pointer = frame
+            .sp()?
+            .checked_add(self.known.pointer_distance(mapping, link)?)?;
+        let pc = frame.return_address_above(pointer)?;
+        let caller = task.space.find(Link::caller(pc).address())?;
+        (self.known.call_site(caller, pc)? != CallSite::NoCall).then(|| frame.set_pointer(pointer))
     }
 
     /// Takes a step that was read from machine code, if it leads to just after a call. Generated

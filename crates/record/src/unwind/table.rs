@@ -154,6 +154,13 @@ impl CallFrameTable {
         range.contains(&address).then_some(range)
     }
 
+    /// The offsets of the described function at `offset`.
+    pub(super) fn offsets_of_function(&self, offset: Offset) -> Option<Range<u64>> {
+        let (addresses, address) = (self.function_at(offset)?, self.address_of(offset)?);
+        let start = offset.0.checked_sub(address - addresses.start)?;
+        Some(start..start.checked_add(addresses.end - addresses.start)?)
+    }
+
     pub(super) fn is_go(&self, offset: Offset) -> bool {
         let go = self.elf.go.as_ref().zip(self.address_of(offset));
         go.is_some_and(|(go, address)| go.has_function_at(address))

@@ -4,6 +4,7 @@
 //! frame. No stack is searched: a word that only looks like a return address is never taken.
 
 mod decode;
+mod depth;
 mod exit;
 mod hotspot;
 mod pages;
@@ -11,6 +12,7 @@ mod pages;
 mod tests;
 
 pub(super) use self::decode::{CallSite, call_site};
+pub(super) use self::depth::pointer_distance;
 use self::exit::{Exit, Search};
 use self::hotspot::Prologue;
 pub(super) use self::pages::{PAGE, Pages};
