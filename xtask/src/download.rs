@@ -44,23 +44,8 @@ pub fn conda(package: &str, version: &str) -> Result<PathBuf> {
 /// A directory with the files of `packages`, from another release of Debian.
 pub fn debian_packages(suite: &str, packages: &[&str]) -> Result<PathBuf> {
     cached(&format!("{suite}-{}", packages.join("+")), |directory| {
-        let state = tempfile::tempdir_in(directory)?;
-        let state = state.path();
-        prepare(state)?;
-        let sources = fs::read_to_string("/etc/apt/sources.list.d/debian.sources")?;
-        let main = sources.lines().take_while(|line| !line.is_empty());
-        let main: Vec<_> = main.filter(|line| !line.starts_with("Suites:")).collect();
-        let sources = format!("{}\nSuites: {suite}\n", main.join("\n"));
-        fs::write(state.join("debian.sources"), sources)?;
-        let apt_get = || {
-            let mut apt = apt("apt-get", state);
-            apt.args(["-o", "APT::Architectures=amd64", "-o"])
-                .arg(format!("Dir::Etc::SourceParts={}", state.display()));
-            apt
-        };
-        apt_get().arg("update").run()?;
         let download = tempfile::tempdir_in(directory)?;
-        let mut fetch = apt_get();
+        let mut fetch = Debian::release(suite)?.apt("apt-get");
         fetch.arg("download").args(packages);
         fetch.current_dir(&download).run()?;
         for package in fs::read_dir(&download)? {
@@ -72,87 +57,119 @@ pub fn debian_packages(suite: &str, packages: &[&str]) -> Result<PathBuf> {
     })
 }
 
-/// Unpacks the first file that matches each of `patterns` into `directory`, without its path.
-pub fn debian_files(
-    package: &str,
-    architecture: Architecture,
-    patterns: &[&str],
-    directory: &Path,
-) -> Result<()> {
-    let download = tempfile::tempdir_in(directory)?;
-    apt("apt-get", &package_lists()?)
-        .args([
-            "download",
-            &format!("{package}:{}", architecture.debian_name()),
-        ])
-        .current_dir(&download)
-        .run()?;
-    let archive = fs::read_dir(&download)?
-        .next()
-        .context("nothing was downloaded")??;
-    // tar stops at the last file that it wants, and dpkg-deb then complains of the closed pipe.
-    let mut contents = Command::new("dpkg-deb")
-        .arg("--fsys-tarfile")
-        .arg(archive.path())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let unpacked = Command::new("tar")
-        .args([
-            "--extract",
-            "--occurrence",
-            "--transform=s,.*/,,",
-            "--wildcards",
-        ])
-        .args(patterns)
-        .current_dir(directory)
-        .stdin(contents.stdout.take().unwrap())
-        .run();
-    contents.wait()?;
-    unpacked
+/// The package lists of one release of Debian, apart from the system's.
+pub struct Debian {
+    state: PathBuf,
+    architectures: &'static [Architecture],
 }
 
-/// The package that a kernel's meta-package stands for today.
-pub fn kernel_package(meta_package: &str, architecture: Architecture) -> Result<String> {
-    let depends = apt("apt-cache", &package_lists()?)
-        .args([
-            "depends",
-            &format!("{meta_package}:{}", architecture.debian_name()),
-        ])
-        .read()?;
-    let mut words = depends.split([' ', ':', '\n']);
-    let package = words.find(|word| word.starts_with("linux-image-") && *word != meta_package);
-    Ok(package.context(depends.clone())?.to_owned())
-}
-
-/// apt's state for all four architectures, apart from the system's.
-fn package_lists() -> Result<PathBuf> {
-    cached("debian-lists", |state| {
-        prepare(state)?;
-        apt("apt-get", state).arg("update").run()
-    })
-}
-
-fn prepare(state: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(state.join("lists/partial"))?;
-    fs::write(state.join("status"), "")
-}
-
-fn apt(program: &str, state: &Path) -> Command {
-    let all = Architecture::value_variants().iter();
-    let names: Vec<&str> = all.map(|architecture| architecture.debian_name()).collect();
-    let state = state.display();
-    let mut apt = Command::new(program);
-    for option in [
-        format!("Dir::State::Lists={state}/lists"),
-        format!("Dir::State::status={state}/status"),
-        format!("Dir::Cache={state}"),
-        "Dir::Cache::pkgcache=pkgcache.bin".to_owned(),
-        format!("APT::Architectures={}", names.join(",")),
-        "APT::Sandbox::User=root".to_owned(),
-        "quiet=2".to_owned(),
-    ] {
-        apt.args(["-o", &option]);
+impl Debian {
+    /// The release that this machine runs, for all four architectures.
+    pub fn this_release() -> Result<Self> {
+        Self::fetch("debian", Architecture::value_variants(), |sources| sources)
     }
-    apt
+
+    /// Another release, for x86-64.
+    pub fn release(suite: &str) -> Result<Self> {
+        Self::fetch(suite, &[Architecture::X86_64], |sources| {
+            let main = sources.lines().take_while(|line| !line.is_empty());
+            let main: Vec<_> = main.filter(|line| !line.starts_with("Suites:")).collect();
+            format!("{}\nSuites: {suite}\n", main.join("\n"))
+        })
+    }
+
+    fn fetch(
+        name: &str,
+        architectures: &'static [Architecture],
+        adapt_sources: impl FnOnce(String) -> String,
+    ) -> Result<Self> {
+        let at = |state: &Path| Self {
+            state: state.to_owned(),
+            architectures,
+        };
+        let state = cached(&format!("lists-{name}"), |state| {
+            fs::create_dir_all(state.join("lists/partial"))?;
+            fs::create_dir(state.join("sources"))?;
+            fs::write(state.join("status"), "")?;
+            let sources = fs::read_to_string("/etc/apt/sources.list.d/debian.sources")?;
+            fs::write(state.join("sources/debian.sources"), adapt_sources(sources))?;
+            at(state).apt("apt-get").arg("update").run()
+        })?;
+        Ok(at(&state))
+    }
+
+    /// Unpacks the first file that matches each of `patterns` into `directory`, without its path.
+    pub fn unpack(
+        &self,
+        package: &str,
+        architecture: Architecture,
+        patterns: &[&str],
+        directory: &Path,
+    ) -> Result<()> {
+        let download = tempfile::tempdir_in(directory)?;
+        self.apt("apt-get")
+            .args([
+                "download",
+                &format!("{package}:{}", architecture.debian_name()),
+            ])
+            .current_dir(&download)
+            .run()?;
+        let archive = fs::read_dir(&download)?
+            .next()
+            .context("nothing was downloaded")??;
+        // tar stops at the last file that it wants, and dpkg-deb then complains of the closed pipe.
+        let mut contents = Command::new("dpkg-deb")
+            .arg("--fsys-tarfile")
+            .arg(archive.path())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let unpacked = Command::new("tar")
+            .args([
+                "--extract",
+                "--occurrence",
+                "--transform=s,.*/,,",
+                "--wildcards",
+            ])
+            .args(patterns)
+            .current_dir(directory)
+            .stdin(contents.stdout.take().unwrap())
+            .run();
+        contents.wait()?;
+        unpacked
+    }
+
+    /// The package that a kernel's meta-package stands for today.
+    pub fn kernel_package(&self, meta_package: &str, architecture: Architecture) -> Result<String> {
+        let depends = self
+            .apt("apt-cache")
+            .args([
+                "depends",
+                &format!("{meta_package}:{}", architecture.debian_name()),
+            ])
+            .read()?;
+        let mut words = depends.split([' ', ':', '\n']);
+        let package = words.find(|word| word.starts_with("linux-image-") && *word != meta_package);
+        Ok(package.context(depends.clone())?.to_owned())
+    }
+
+    fn apt(&self, program: &str) -> Command {
+        let all = self.architectures.iter();
+        let names: Vec<&str> = all.map(|architecture| architecture.debian_name()).collect();
+        let state = self.state.display();
+        let mut apt = Command::new(program);
+        for option in [
+            format!("Dir::Etc::SourceParts={state}/sources"),
+            format!("Dir::State::Lists={state}/lists"),
+            format!("Dir::State::status={state}/status"),
+            format!("Dir::Cache={state}"),
+            "Dir::Cache::pkgcache=pkgcache.bin".to_owned(),
+            format!("APT::Architectures={}", names.join(",")),
+            "APT::Sandbox::User=root".to_owned(),
+            "quiet=2".to_owned(),
+        ] {
+            apt.args(["-o", &option]);
+        }
+        apt
+    }
 }

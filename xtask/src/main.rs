@@ -27,13 +27,7 @@ enum Task {
         architectures: Vec<Architecture>,
     },
     /// Cross-build the tools, and test them in QEMU guests
-    Guests {
-        /// Test the tools and agents that `dist` has built instead
-        #[arg(long)]
-        packaged: bool,
-        /// Only these architectures
-        architectures: Vec<Architecture>,
-    },
+    Guests(guests::Flags),
     /// Generate the event tables of current CPUs
     Tables {
         /// A Linux source tree, of which only tools/perf/pmu-events/arch is read
@@ -45,17 +39,14 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(flags) => bench::run(&flags),
         Task::Dist { architectures } => dist::build(or_all(&architectures)),
-        Task::Guests {
-            packaged,
-            architectures,
-        } => guests::test(or_all(&architectures), packaged),
+        Task::Guests(flags) => guests::test(&flags),
         Task::Tables { kernel_source } => tables::generate(&kernel_source),
     }
 }
 
-fn or_all(architectures: &[Architecture]) -> &[Architecture] {
-    match architectures {
-        [] => Architecture::value_variants(),
+fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
+    match chosen {
+        [] => T::value_variants(),
         some => some,
     }
 }

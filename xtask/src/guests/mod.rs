@@ -1,14 +1,18 @@
 //! Tests the tools on each architecture, in QEMU guests with no network.
 //!
-//! A guest runs `tests/guest/init`, which sends the output of its steps and their sessions back
-//! over the console. They are judged here, and stay in `target/cross/guests/ARCH/results`.
+//! A guest runs `tests/guest/init`, which sends the output of its jobs' steps and their sessions
+//! back over the console. They are judged here, and stay in `target/cross/guests/NAME/results`.
 
 mod checks;
+mod guest;
 mod image;
+mod kernels;
 mod qemu;
 mod results;
 
+use std::path::PathBuf;
 use std::process::Command;
+use std::thread;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -17,6 +21,8 @@ use crate::architecture::Architecture;
 use crate::cross;
 use crate::dist;
 use crate::process::{RunCommand, cargo, empty_directory};
+use checks::{Job, Verdicts};
+use guest::{Guest, Kernel};
 use results::Results;
 
 /// The crates whose tests of formats and parsers also run big-endian.
@@ -28,41 +34,61 @@ const UNOPTIMIZED: [&str; 7] = [
     "events", "guard", "perfdata", "report", "rs", "sampledb", "symbols",
 ];
 
-pub fn test(architectures: &[Architecture], packaged: bool) -> Result<()> {
-    let bins = image::TOOLS.map(|tool| format!("--bin={tool}"));
-    cargo("build").args(&bins).run()?;
-    let mut failures = 0;
-    for &architecture in architectures {
-        let name = architecture.name();
-        let started = Instant::now();
-        let tools = match architecture {
-            _ if packaged => dist::prefix(architecture).join("bin"),
-            Architecture::X86_64 => crate::root().join("target/debug"),
-            _ => {
-                cross_cargo("build", architecture)?.args(&bins).run()?;
-                crate::cross_directory()
-                    .join(architecture.target())
-                    .join("guest")
-            }
-        };
-        let directory = crate::cross_directory().join("guests").join(name);
-        empty_directory(&directory)?;
-        let kernel = image::kernel(architecture)?;
-        image::assemble(architecture, &kernel, &tools, &directory)?;
-        println!("{name}: built in {:.0?}", started.elapsed());
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Test the tools and agents that `dist` has built instead
+    #[arg(long)]
+    packaged: bool,
+    /// Run only this job; may be repeated
+    #[arg(long = "job")]
+    jobs: Vec<Job>,
+    /// Boot only this kernel image for x86-64
+    #[arg(long, conflicts_with = "architectures")]
+    kernel: Option<PathBuf>,
+    /// Only these architectures
+    architectures: Vec<Architecture>,
+}
 
-        let started = Instant::now();
-        let console = qemu::boot(architecture, &kernel, &directory)?;
-        println!("{name}: ran for {:.0?}", started.elapsed());
-        let results = Results::unpack(&console, &directory)?;
-        let mut verdicts = checks::all(architecture, &results);
-        if packaged {
-            let verdict = dist::try_agents(architecture, &directory);
-            verdicts.push(("the agents with the oldest glibc", verdict));
-        } else if architecture == Architecture::S390x {
-            verdicts.push(("unit tests, big-endian", big_endian_tests()));
+impl Flags {
+    fn guests(&self) -> Vec<Guest> {
+        if let Some(path) = &self.kernel {
+            return vec![Guest {
+                architecture: Architecture::X86_64,
+                kernel: Kernel::Given(path.clone()),
+            }];
         }
-        for (what, verdict) in verdicts {
+        let architectures = crate::or_all(&self.architectures).iter().copied();
+        architectures.flat_map(Guest::all_of).collect()
+    }
+
+    fn jobs_in(&self, guest: &Guest) -> Vec<Job> {
+        let jobs = crate::or_all(&self.jobs).iter().copied();
+        jobs.filter(|job| job.runs_in(guest)).collect()
+    }
+}
+
+pub fn test(flags: &Flags) -> Result<()> {
+    cargo("build").arg("--workspace").args(tool_flags()).run()?;
+    let mut guests = flags.guests();
+    guests.retain(|guest| !flags.jobs_in(guest).is_empty());
+    ensure!(!guests.is_empty(), "none of these guests runs these jobs");
+
+    // A guest uses one core, so the next is built while it runs.
+    let consoles = thread::scope(|scope| {
+        let mut running = Vec::new();
+        for guest in &guests {
+            let kernel = build(guest, flags)?;
+            running.push(scope.spawn(move || qemu::boot(guest, &kernel)));
+        }
+        let ended = running.into_iter().map(|guest| guest.join().unwrap());
+        anyhow::Ok(ended.collect::<Vec<_>>())
+    })?;
+
+    let mut failures = 0;
+    for (guest, console) in guests.iter().zip(consoles) {
+        let name = guest.name();
+        let verdicts = console.and_then(|console| judge(guest, &console, flags));
+        for (what, verdict) in verdicts.unwrap_or_else(|error| vec![("the run", Err(error))]) {
             match verdict {
                 Ok(figures) => println!("{name}: ok      {what}: {figures}"),
                 Err(error) => {
@@ -74,6 +100,48 @@ pub fn test(architectures: &[Architecture], packaged: bool) -> Result<()> {
     }
     ensure!(failures == 0, "{failures} checks failed");
     Ok(())
+}
+
+/// Makes the guest's file system, and returns its kernel.
+fn build(guest: &Guest, flags: &Flags) -> Result<PathBuf> {
+    let (started, architecture) = (Instant::now(), guest.architecture);
+    let tools = match architecture {
+        _ if flags.packaged => dist::prefix(architecture).join("bin"),
+        Architecture::X86_64 => crate::root().join("target/debug"),
+        _ => {
+            cross_cargo("build", architecture)?
+                .args(tool_flags())
+                .run()?;
+            let target = crate::cross_directory().join(architecture.target());
+            target.join("guest")
+        }
+    };
+    let directory = guest.directory();
+    empty_directory(&directory)?;
+    image::assemble(architecture, &flags.jobs_in(guest), &tools, &directory)?;
+    let kernel = kernels::image(guest)?;
+    println!("{}: built in {:.0?}", guest.name(), started.elapsed());
+    Ok(kernel)
+}
+
+fn judge(guest: &Guest, console: &str, flags: &Flags) -> Result<Verdicts> {
+    let results = Results::unpack(console, &guest.directory())?;
+    let jobs = flags.jobs_in(guest).into_iter();
+    let mut verdicts: Verdicts = jobs.flat_map(|job| job.judge(guest, &results)).collect();
+    if !flags.jobs.is_empty() || guest.kernel != Kernel::Debian12 {
+        return Ok(verdicts);
+    }
+    if flags.packaged {
+        let verdict = dist::try_agents(guest.architecture, &guest.directory());
+        verdicts.push(("the agents with the oldest glibc", verdict));
+    } else if guest.architecture == Architecture::S390x {
+        verdicts.push(("unit tests, big-endian", big_endian_tests()));
+    }
+    Ok(verdicts)
+}
+
+fn tool_flags() -> [String; image::TOOLS.len()] {
+    image::TOOLS.map(|tool| format!("--bin={tool}"))
 }
 
 /// A Cargo command that builds static programs for a guest, optimized just enough to keep up with

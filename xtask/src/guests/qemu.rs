@@ -3,20 +3,28 @@
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
+use super::guest::{Guest, Kernel};
 use crate::architecture::Architecture;
 use crate::process::RunCommand;
 
 const TIME_LIMIT: &str = "15m";
 
 /// Runs the guest until it powers off, and returns what it printed.
-pub fn boot(architecture: Architecture, kernel: &Path, directory: &Path) -> Result<String> {
+pub fn boot(guest: &Guest, kernel: &Path) -> Result<String> {
+    let (started, architecture, directory) =
+        (Instant::now(), guest.architecture, guest.directory());
     let (emulator, machine, console) = match architecture {
         Architecture::S390x => ("s390x", "-M s390-ccw-virtio -cpu max", "ttysclp0"),
         Architecture::Ppc64le => ("ppc64", "-M pseries,x-vof=on -cpu power10", "hvc0"),
         Architecture::Aarch64 => ("aarch64", "-M virt -cpu neoverse-n1", "ttyAMA0"),
+        // A machine that kernels as old as 3.10 know.
+        _ if matches!(guest.kernel, Kernel::Given(_)) => {
+            ("x86_64", "-M pc -cpu Nehalem -smp 3", "ttyS0")
+        }
         Architecture::X86_64 => ("x86_64", "-M q35 -cpu Icelake-Server -smp 3", "ttyS0"),
     };
     // The guest's clock follows its instructions, so that a busy host does not disturb its shares.
@@ -33,7 +41,7 @@ pub fn boot(architecture: Architecture, kernel: &Path, directory: &Path) -> Resu
         .args("-accel tcg -m 1024 -nic none -nodefaults -display none -no-reboot".split(' '))
         .args(["-icount", &format!("shift={shift},sleep=off")])
         .args(["-serial", "stdio", "-kernel"])
-        .arg(kernel.join("kernel"))
+        .arg(kernel)
         .arg("-initrd")
         .arg(directory.join("initramfs"))
         .args(["-append", &format!("console={console} quiet panic=-1")])
@@ -42,5 +50,6 @@ pub fn boot(architecture: Architecture, kernel: &Path, directory: &Path) -> Resu
         .stderr(File::create(directory.join("qemu.log"))?)
         .run()
         .with_context(|| format!("see the logs in {}", directory.display()))?;
+    println!("{}: ran for {:.0?}", guest.name(), started.elapsed());
     Ok(String::from_utf8_lossy(&fs::read(log)?).replace('\r', ""))
 }
