@@ -1,16 +1,15 @@
 //! An ELF file of any class and byte order, whose parts are read when they are asked for.
 
-use std::io::{self, Read};
+use std::io;
 
 use bytes::Bytes;
-use object::elf::{self, CompressionHeader32, CompressionHeader64};
-use object::read::elf::CompressionHeader;
-use object::{Endian, Endianness};
+use object::Endian;
 
 use crate::compression::Compression;
 use crate::headers::{ElfHeaders, ElfSection};
 use crate::input::ElfInput;
 use crate::limits;
+use crate::packed::PackedSection;
 
 /// An ELF file whose headers have been read.
 pub struct Elf<'a> {
@@ -122,7 +121,7 @@ impl<'a> Elf<'a> {
         }
         limits::check("it has", section.size, limit)?;
         let contents = if section.is_compressed() {
-            self.unpack_section(section, limit)?.into()
+            PackedSection::of(self, section).unpack(limit)?.into()
         } else {
             self.input.read(section.offset, section.size)?
         };
@@ -142,19 +141,11 @@ impl<'a> Elf<'a> {
         self.contents(self.section(name)?).ok()
     }
 
-    fn unpack_section(&self, section: &ElfSection, limit: u64) -> io::Result<Vec<u8>> {
-        let mut stored = self.input.stream(section.offset, section.size)?;
-        let endian = self.headers.endian;
-        let header = if !section.flags.contains(elf::SHF_COMPRESSED) {
-            zdebug_header(&mut stored)
-        } else if self.headers.is_64 {
-            compression_header::<CompressionHeader64<_>>(&mut stored, endian)
-        } else {
-            compression_header::<CompressionHeader32<_>>(&mut stored, endian)
-        };
-        let (compression, size) =
-            header.ok_or_else(|| io::Error::other("its compression is unknown"))?;
-        compression.unpack(stored, size, limit)
+    /// `section` for unpacking later, if it is compressed and that is all there is to do.
+    pub fn packed(&self, section: &ElfSection) -> Option<PackedSection<'a>> {
+        let is_packed = section.has_contents() && section.is_compressed();
+        (is_packed && self.relocations_of(section).is_none())
+            .then(|| PackedSection::of(self, section))
     }
 
     /// The unsigned number of `size` bytes, at most 8, at `offset` of `bytes`.
@@ -167,28 +158,4 @@ impl<'a> Elf<'a> {
             field.rev().fold(0, append)
         })
     }
-}
-
-/// Reads the compression and the unpacked size from the start of a `.zdebug_` section.
-fn zdebug_header(stored: &mut impl Read) -> Option<(Compression, u64)> {
-    let mut header = [0; 12];
-    stored.read_exact(&mut header).ok()?;
-    let size = header.strip_prefix(b"ZLIB")?.try_into().ok()?;
-    Some((Compression::Zlib, u64::from_be_bytes(size)))
-}
-
-/// Reads the compression and the unpacked size from the start of an `SHF_COMPRESSED` section.
-fn compression_header<H: CompressionHeader<Endian = Endianness>>(
-    stored: &mut impl Read,
-    endian: Endianness,
-) -> Option<(Compression, u64)> {
-    let mut header = vec![0; size_of::<H>()];
-    stored.read_exact(&mut header).ok()?;
-    let (header, _) = object::pod::from_bytes::<H>(&header).ok()?;
-    let compression = match header.ch_type(endian) {
-        elf::ELFCOMPRESS_ZLIB => Compression::Zlib,
-        elf::ELFCOMPRESS_ZSTD => Compression::Zstd,
-        _ => return None,
-    };
-    Some((compression, header.ch_size(endian).into()))
 }

@@ -2,6 +2,7 @@
 //!
 //! Inlined functions come from addr2line. Lines do not; `units.rs` and `lines.rs` say why.
 
+mod line_programs;
 mod lines;
 mod range_map;
 mod reader;

@@ -32,6 +32,11 @@ impl Reader {
         }
     }
 
+    /// Whether the section is unpacked only when it is first read.
+    pub fn is_packed(&self) -> bool {
+        matches!(*self.data, SectionData::Packed(_))
+    }
+
     pub fn to_path(&self) -> Option<PathBuf> {
         Some(OsString::from_vec(self.to_slice().ok()?.into_owned()).into())
     }

@@ -7,7 +7,7 @@ use std::io;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
-use elf::{Elf, ElfInput, ElfSection};
+use elf::{Elf, ElfInput, ElfSection, PackedSection, limits};
 
 /// As much as the kernel maps in at one page fault.
 const MIN_PAGE_SIZE: u64 = 64 << 10;
@@ -18,6 +18,14 @@ const MAX_PAGE_SIZE: u64 = 1 << 20;
 pub(super) enum SectionData {
     Whole(Bytes),
     Paged(Pages),
+    Packed(Box<Packed>),
+}
+
+/// A compressed section that is unpacked at first use, which may never come.
+pub(super) struct Packed {
+    section: PackedSection<'static>,
+    size: usize,
+    contents: OnceLock<Option<Vec<u8>>>,
 }
 
 pub(super) struct Pages {
@@ -50,10 +58,27 @@ impl SectionData {
         }
     }
 
+    /// `None` unless `section` is large and compressed.
+    pub fn packed(elf: &Elf<'static>, section: &ElfSection) -> Option<Self> {
+        let packed = elf
+            .packed(section)
+            .filter(|_| section.size > MIN_PAGE_SIZE)?;
+        let size = packed
+            .size()
+            .ok()
+            .filter(|&size| size <= limits::DWARF_SECTION)?;
+        Some(Self::Packed(Box::new(Packed {
+            section: packed,
+            size: size.try_into().ok()?,
+            contents: OnceLock::new(),
+        })))
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Self::Whole(bytes) => bytes.len(),
             Self::Paged(pages) => pages.size,
+            Self::Packed(packed) => packed.size,
         }
     }
 
@@ -63,6 +88,7 @@ impl SectionData {
         match self {
             Self::Whole(bytes) => Ok(&bytes[position..]),
             Self::Paged(pages) => pages.page_at(position).map(|(page, at)| &page[at..]),
+            Self::Packed(packed) => Ok(&packed.contents()?[position..]),
         }
     }
 
@@ -72,6 +98,7 @@ impl SectionData {
         match self {
             Self::Whole(bytes) => Ok(bytes[position]),
             Self::Paged(pages) => pages.page_at(position).map(|(page, at)| page[at]),
+            Self::Packed(packed) => Ok(packed.contents()?[position]),
         }
     }
 }
@@ -79,6 +106,16 @@ impl SectionData {
 impl Default for SectionData {
     fn default() -> Self {
         Self::Whole(Bytes::new())
+    }
+}
+
+impl Packed {
+    #[inline]
+    fn contents(&self) -> gimli::Result<&[u8]> {
+        let unpack = || self.section.unpack(limits::DWARF_SECTION).ok();
+        let contents =
+            (self.contents).get_or_init(|| unpack().filter(|all| all.len() == self.size));
+        contents.as_deref().ok_or(gimli::Error::Io)
     }
 }
 

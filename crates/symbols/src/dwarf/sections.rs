@@ -22,9 +22,6 @@ const NEEDED: [SectionId; 10] = [
     SectionId::DebugStrOffsets,
 ];
 
-/// The packed size from which a section is worth a thread.
-const LARGE: u64 = 128 << 10;
-
 /// A section's name in the kind of file at hand.
 type Naming = fn(SectionId) -> Option<&'static str>;
 
@@ -60,21 +57,14 @@ pub(super) fn reader(elf: &Elf, contents: Option<SectionData>) -> Reader {
 }
 
 fn read(elf: &Elf<'static>, naming: Naming) -> Result<HashMap<SectionId, SectionData>, String> {
-    std::thread::scope(|scope| {
-        let present = NEEDED.map(|id| Some((id, elf.debug_section(naming(id)?)?)));
-        let started = present.map(|present| {
-            let (id, section) = present?;
-            let is_slow = section.is_compressed() && section.size >= LARGE;
-            let spawn = || {
-                std::thread::Builder::new().spawn_scoped(scope, || SectionData::of(elf, section))
-            };
-            Some((id, section, is_slow.then(spawn).and_then(Result::ok)))
-        });
-        let finished = started.into_iter().flatten().map(|(id, section, thread)| {
-            let contents = thread.and_then(|thread| thread.join().ok());
-            let contents = contents.unwrap_or_else(|| SectionData::of(elf, section));
-            Ok((id, contents.map_err(|e| format!("{}: {e}", id.name()))?))
-        });
-        finished.collect()
-    })
+    let present = NEEDED.map(|id| Some((id, elf.debug_section(naming(id)?)?)));
+    let contents = present.into_iter().flatten().map(|(id, section)| {
+        // Every use needs the lines, and a fault in them is told with its cause.
+        let later = (id != SectionId::DebugLine).then(|| SectionData::packed(elf, section));
+        let contents = later
+            .flatten()
+            .map_or_else(|| SectionData::of(elf, section), Ok);
+        Ok((id, contents.map_err(|e| format!("{}: {e}", id.name()))?))
+    });
+    contents.collect()
 }

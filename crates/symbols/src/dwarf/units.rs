@@ -9,14 +9,17 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use gimli::{DebugInfoOffset, DebugLineOffset, UnitType};
+use gimli::{DebugInfoOffset, DebugLineOffset, Section, UnitType};
 
+use super::line_programs;
 use super::lines::{LineTable, SourceLine};
 use super::range_map::RangeMap;
 use super::reader::{Dwarf, Reader};
 
 struct Unit {
     offset: DebugInfoOffset,
+    /// The line program that its place among the units suggests, and the code that it must describe.
+    guess: Option<(DebugLineOffset, Vec<Range<u64>>)>,
     lines: OnceLock<Option<LineTable>>,
 }
 
@@ -37,7 +40,7 @@ type Ranged = (Unit, Vec<Range<u64>>);
 
 impl Units {
     pub fn new(dwarf: &Dwarf, has_code_at_0: bool) -> Self {
-        let mut listed = Vec::new();
+        let mut listed: Vec<Ranged> = Vec::new();
         let mut headers = dwarf.debug_aranges.headers();
         while let Ok(Some(header)) = headers.next() {
             let mut entries = header.entries();
@@ -45,9 +48,20 @@ impl Units {
             let ranges = entries.map(|entry| entry.range().begin..entry.range().end);
             listed.push((Unit::unread(header.debug_info_offset()), ranges.collect()));
         }
+        listed.sort_by_key(|(unit, _)| unit.offset);
+        let is_costly = dwarf.debug_info.reader().is_packed();
+        let programs = is_costly.then(|| line_programs::of_each(dwarf, listed.len()));
+        let unlisted = OnceLock::new();
+        if let Some(programs) = programs.flatten() {
+            for ((unit, code), program) in listed.iter_mut().zip(programs) {
+                unit.guess = Some((program, code.clone()));
+            }
+            // No line program is left for another unit.
+            unlisted.get_or_init(|| Index::new(Vec::new(), has_code_at_0));
+        }
         Self {
             listed: Index::new(listed, has_code_at_0),
-            unlisted: OnceLock::new(),
+            unlisted,
             has_code_at_0,
         }
     }
@@ -63,6 +77,12 @@ impl Units {
             unlisted.at(address)
         })?;
         let lines = unit.lines.get_or_init(|| {
+            if let Some((program, code)) = &unit.guess
+                && let Some(lines) =
+                    line_programs::lines_for(dwarf, *program, code, self.has_code_at_0)
+            {
+                return Some(lines);
+            }
             let header = dwarf.unit_header(unit.offset);
             let lines = header.and_then(|header| self.lines_of(dwarf, dwarf.unit(header)?));
             lines.map_err(|error| fault.set(error.to_string())).ok()
@@ -141,14 +161,25 @@ impl Units {
 
 impl Unit {
     fn unread(offset: DebugInfoOffset) -> Self {
-        let lines = OnceLock::new();
-        Self { offset, lines }
+        let (guess, lines) = (None, OnceLock::new());
+        Self {
+            offset,
+            guess,
+            lines,
+        }
     }
 
     fn read(offset: DebugInfoOffset, lines: LineTable) -> Ranged {
         let ranges = lines.ranges();
-        let lines = Some(lines).into();
-        (Self { offset, lines }, ranges)
+        let (guess, lines) = (None, Some(lines).into());
+        (
+            Self {
+                offset,
+                guess,
+                lines,
+            },
+            ranges,
+        )
     }
 }
 
