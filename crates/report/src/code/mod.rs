@@ -58,6 +58,7 @@ impl<'a> NamedCode<'a> {
         let mut registry = FunctionRegistry::new(selection, naming, &lookups);
         let outermost: Vec<Vec<_>> = (lookups.iter())
             .map(|lookup| {
+                registry.start_image();
                 lookup
                     .found
                     .iter()

@@ -45,6 +45,14 @@ impl<'a, 'n> FunctionRegistry<'a, 'n> {
         }
     }
 
+    /// Forgets the functions so far, if those of another image cannot be the same. A small table
+    /// stays in the cache.
+    pub fn start_image(&mut self) {
+        if self.builds.is_empty() && !self.naming.inline {
+            self.ids.clear();
+        }
+    }
+
     /// The image that stands for all builds of `image`'s path, if they are taken together.
     fn merged_into(&self, image: ImageId) -> Option<ImageId> {
         let builds = self.builds.get(&image).filter(|_| !self.naming.by_build);

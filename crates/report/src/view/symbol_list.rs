@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::{Detail, Order, Part, StackWalk, SymbolRow};
 use crate::counts::sum_by_key;
-use crate::{ColumnCounts, HashMap, IndexMap, NamedCode, SelectedSample};
+use crate::{ColumnCounts, HashMap, NamedCode, SelectedSample};
 
 pub struct SymbolList<'a> {
     pub totals: ColumnCounts,
@@ -31,7 +31,19 @@ impl<'a> SymbolList<'a> {
             let function = *code.functions_on(sample.stack).last()?;
             Some(((function, sample.app), sample.column, sample.count))
         });
-        let rows = sum_by_key(samples).into_iter();
+        // Most samples of a function are of one application and one column, and need no sorting.
+        let is_dense = part.samples.len() > code.functions.len();
+        let mut firsts = vec![None; if is_dense { code.functions.len() } else { 0 }];
+        let others = Vec::from_iter(samples.filter(|&(key, column, count)| {
+            let Some(first) = firsts.get_mut(key.0.0 as usize) else {
+                return true;
+            };
+            let (first_key, first_column, sum) = first.get_or_insert((key, column, 0_u64));
+            let is_other = (*first_key, *first_column) != (key, column);
+            *sum = sum.saturating_add(if is_other { 0 } else { count });
+            is_other
+        }));
+        let rows = sum_by_key(firsts.into_iter().flatten().chain(others)).into_iter();
         let rows: Vec<_> = rows
             .map(|(key, counts)| SymbolRow {
                 counts,
@@ -124,14 +136,12 @@ impl<'a> SymbolList<'a> {
         }
     }
 
-    /// Finds the source positions of the rows and their details, for each image in parallel.
+    /// Finds the source positions of the rows and their details.
     pub fn add_lines(&mut self) {
-        let mut by_image = IndexMap::<_, Vec<_>>::default();
-        for row in &mut self.rows {
-            by_image.entry(row.function.image).or_default().push(row);
-        }
-        let images: Vec<_> = by_image.into_values().collect();
-        images.into_par_iter().flatten_iter().for_each(|row| {
+        // Threads then start in different images, or at least in different units.
+        let mut rows = Vec::from_iter(&mut self.rows);
+        rows.sort_unstable_by_key(|row| row.function.id);
+        rows.into_par_iter().for_each(|row| {
             row.function.line();
             for detail in &mut row.details {
                 detail.line = row.function.symbols().line_at(detail.offset);

@@ -61,6 +61,10 @@ pub(super) fn demangle(name: &str) -> Option<String> {
     while let Some(close) = text.find(CLOSE) {
         expand_parameter(&mut text, close)?;
     }
+    // All that needs mending is in a list or in the standard library.
+    if !text.contains(['<', ',']) && !text.contains("std::") && text.ends_with("()") {
+        return Some(text);
+    }
     Some(spell_out_constructors(respell_arguments(&respell(text))))
 }
 
