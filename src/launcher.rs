@@ -45,13 +45,22 @@ pub struct SharedFlags {
 impl SharedFlags {
     /// The command, if one was given to the tool whose flags are `F`.
     pub fn find_command<F: CommandFactory>(&self) -> Result<Option<Command>, Failure> {
-        let words = self.command.split_first();
-        if words.is_none() && self.repeat.is_some() {
-            return Err(usage_error::<F>("--repeat needs a command."));
-        }
-        let command = words.map(|(name, arguments)| Command::find(name, arguments));
-        command.transpose().map_err(usage_error::<F>)
+        self.check_repeat::<F>()?;
+        find_command::<F>(&self.command)
     }
+
+    pub fn check_repeat<F: CommandFactory>(&self) -> Result<(), Failure> {
+        match self.command.is_empty() && self.repeat.is_some() {
+            true => Err(usage_error::<F>("--repeat needs a command.")),
+            false => Ok(()),
+        }
+    }
+}
+
+/// The command of `words`, if any were given to the tool whose flags are `F`.
+pub fn find_command<F: CommandFactory>(words: &[OsString]) -> Result<Option<Command>, Failure> {
+    let command = (words.split_first()).map(|(name, arguments)| Command::find(name, arguments));
+    command.transpose().map_err(usage_error::<F>)
 }
 
 /// `message`, followed by the usage lines of the tool whose flags are `F`.

@@ -17,10 +17,12 @@ pub mod opimport;
 pub mod opjitconv;
 pub mod opreport;
 pub mod oprofiled;
+pub mod optop;
 
 mod host;
 mod launcher;
 mod repeats;
 mod reporting;
+mod workload;
 
 pub use cli::main;

@@ -17,13 +17,14 @@ Provides: oprofile-jit = 1.5.0
 Provides: oprofile-devel = 1.5.0
 Prefix: /usr
 Prefix: /etc
+Prefix: /var
 
 %description
 A sampling profiler and event counter with OProfile's commands: operf, ocount,
 opreport, opannotate and the rest, and the agents that name JIT code.
 
 %install
-mkdir -p %{buildroot}/usr %{buildroot}/etc/ld.so.conf.d
+mkdir -p %{buildroot}/usr %{buildroot}/etc/ld.so.conf.d %{buildroot}/var/lib/operf
 cp -a %{built_files}/. %{buildroot}/usr
 chmod -R u+rw,go=u-w %{buildroot}/usr
 echo /usr/lib64/oprofile >%{buildroot}/etc/ld.so.conf.d/oprofile-rs.conf
@@ -37,9 +38,12 @@ echo /usr/lib64/oprofile >%{buildroot}/etc/ld.so.conf.d/oprofile-rs.conf
 %config %attr(644,root,root) /etc/ld.so.conf.d/oprofile-rs.conf
 /usr/bin/*
 /usr/include/opagent.h
+/usr/lib/systemd/system/operf.service
 /usr/lib64/oprofile
 /usr/share/bash-completion/completions/*
 /usr/share/fish/vendor_completions.d/*
 /usr/share/zsh/site-functions/*
+# systemd makes it too, but only from version 235.
+%dir %attr(700,root,root) /var/lib/operf
 %doc /usr/share/doc/oprofile
 %doc /usr/share/man/man1/*

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use recorder::Unwind;
 
+use super::rotation::RotationFlags;
 use super::wall_clock;
 use crate::launcher::{SharedFlags, seconds};
+use crate::workload::{TargetFlags, UnwindFlag};
 
 /// Record a profile of a command, running processes, a cgroup or the whole system
 #[derive(Debug, clap::Parser)]
@@ -28,18 +30,8 @@ pub struct Flags {
     /// How user stacks are found; implies --callgraph
     #[arg(long, value_name = "METHOD")]
     unwind: Option<UnwindFlag>,
-    /// Profile running processes, until they end or operf is interrupted
-    #[arg(short, long, value_delimiter = ',', value_parser = pid)]
-    pub pid: Vec<u32>,
-    /// With --pid, also profile the descendants that are already running
-    #[arg(long)]
-    pub children: bool,
-    /// Profile every process, until the command ends or operf is interrupted
-    #[arg(short, long)]
-    pub system_wide: bool,
-    /// Like --system-wide, for a cgroup and those below it: a path, a directory or a systemd unit
-    #[arg(long, value_name = "PATH")]
-    pub cgroup: Option<PathBuf>,
+    #[command(flatten)]
+    pub target: TargetFlags,
     /// Load the JVMTI agent into each profiled JVM, to name its compiled code
     #[arg(long)]
     pub java: bool,
@@ -49,6 +41,8 @@ pub struct Flags {
     /// Stop after sampling for so many seconds, and end the command
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub duration: Option<Duration>,
+    #[command(flatten)]
+    pub rotation: RotationFlags,
     /// Keep the profile in this existing directory instead of ./oprofile_data
     #[arg(short = 'd', long, value_name = "DIR")]
     pub session_dir: Option<PathBuf>,
@@ -78,31 +72,13 @@ pub struct Flags {
     pub shared: SharedFlags,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum UnwindFlag {
-    /// Like dwarf if the sampling rate allows it, else like fp
-    Auto,
-    /// The kernel follows frame pointers
-    Fp,
-    /// From call-frame information, on a copy of the top of the stack
-    Dwarf,
-}
-
 impl Flags {
     pub fn unwind(&self) -> Option<Unwind> {
-        match self.unwind {
-            Some(UnwindFlag::Auto) => Some(Unwind::Auto),
-            Some(UnwindFlag::Fp) => Some(Unwind::FramePointers),
-            Some(UnwindFlag::Dwarf) => Some(Unwind::Dwarf),
-            None => (self.callgraph || self.is_wall_clock()).then_some(Unwind::Auto),
-        }
+        let implied = (self.callgraph || self.is_wall_clock()).then_some(Unwind::Auto);
+        self.unwind.map(Unwind::from).or(implied)
     }
 
     pub fn is_wall_clock(&self) -> bool {
         self.wall_clock || self.events.iter().any(|e| wall_clock::is_named_by(e))
     }
-}
-
-fn pid(text: &str) -> Result<u32, &'static str> {
-    (text.parse()).map_err(|_| "give the numbers of processes, such as 1234 or 1234,1240")
 }

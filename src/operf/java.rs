@@ -10,8 +10,8 @@ use jvm::{Agent, Jvm, Loader, Outcome};
 use perf::Process;
 use recorder::{MappingListener, Plan};
 
-use super::workload::Workload;
 use crate::cli::{Failure, tell};
+use crate::workload::Workload;
 
 /// The agents work until this is dropped.
 pub struct Java {

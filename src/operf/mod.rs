@@ -3,10 +3,9 @@
 mod flags;
 mod java;
 mod outcome;
+mod rotation;
 mod schedule;
-mod waiter;
 mod wall_clock;
-mod workload;
 
 use std::io::Write;
 use std::path::Path;
@@ -25,10 +24,9 @@ use symbols::RunningKernel;
 use self::flags::Flags;
 use self::java::Java;
 use self::schedule::{ENDED_EARLY, STARTED, Schedule, after};
-use self::waiter::{Ending, Waiter};
-use self::workload::{EarlierDescendants, Subject, Workload};
 use crate::cli::{Failure, tell};
 use crate::repeats::Repeats;
+use crate::workload::{EarlierDescendants, Ending, Subject, Waiter, Workload};
 use crate::{host, launcher};
 
 const CANNOT_WRITE: u8 = 4;
@@ -62,7 +60,8 @@ fn operf(mut flags: Flags, signals: Signals) -> Result<ExitCode> {
 
 /// Records one run. Returns the command's status, and how it failed if it did.
 fn record(flags: &Flags, signals: &Signals) -> Result<(Option<ExitStatus>, Option<String>)> {
-    let mut workload = Workload::of(flags)?;
+    let mut workload = Workload::of::<Flags>(&flags.target, &flags.shared.command)?;
+    flags.shared.check_repeat::<Flags>()?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
     let hides_addresses = kernel.hides_addresses();
     let no_kernel_names = host::missing_kernel_names(&kernel);
@@ -113,7 +112,7 @@ fn record(flags: &Flags, signals: &Signals) -> Result<(Option<ExitStatus>, Optio
     let waits_for_exec = !scope.is_per_cpu();
     let left_out = EarlierDescendants::of(&workload);
     plan.settings.extend(left_out.setting());
-    let opened = OpenRecorder::new(plan, scope).map_err(|error| cannot_open(error, &workload))?;
+    let opened = OpenRecorder::new(plan, scope).map_err(|error| workload.cannot_open(error))?;
     for notice in &opened.notices {
         tell(format_args!("operf: {notice}"));
     }
@@ -188,12 +187,9 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
     let purpose = Purpose::Sample {
         callgraph: flags.unwind().is_some(),
     };
-    let mut plan = Plan::new(match workload.subject {
-        _ if flags.is_wall_clock() => vec![wall_clock::event(&flags.events)?],
-        Subject::System | Subject::Cgroup(_) => {
-            host::choose_events_for_cpus("operf", &flags.events, purpose)?
-        }
-        _ => host::choose_events("operf", &flags.events, purpose)?,
+    let mut plan = Plan::new(match flags.is_wall_clock() {
+        true => vec![wall_clock::event(&flags.events)?],
+        false => workload.choose_events(&flags.events, purpose)?,
     });
     plan.wall_clock = flags.is_wall_clock();
     plan.unwind = flags.unwind();
@@ -203,6 +199,7 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
     plan.append = flags.append;
     plan.classic = !flags.no_classic;
     plan.subject = workload.to_string();
+    flags.rotation.apply_to(&mut plan);
     Ok(plan)
 }
 
@@ -232,21 +229,5 @@ fn keep_default_count(choices: &mut [Choice], current: &Profile) {
             .map(|event| event.count)
             .filter(|&count| count >= choice.event.count);
         choice.event.count = counts.min().unwrap_or(choice.event.count);
-    }
-}
-
-fn cannot_open(error: recorder::Error, workload: &Workload) -> anyhow::Error {
-    match (error, &workload.subject) {
-        (recorder::Error::Kernel(error), Subject::System) if error.is_forbidden() => {
-            host::needs_privilege("system-wide profiling").into()
-        }
-        (recorder::Error::Kernel(error), Subject::Cgroup(_)) if error.is_forbidden() => {
-            host::needs_privilege("profiling of a cgroup").into()
-        }
-        (recorder::Error::Kernel(error), _) => workload::cannot_profile(&error).into(),
-        (error @ recorder::Error::TooManyThreads { .. }, _) => {
-            workload::cannot_profile(&error).into()
-        }
-        (other, _) => other.into(),
     }
 }

@@ -6,10 +6,10 @@ use anyhow::Result;
 use profile::Run;
 use recorder::{Finished, Recording};
 
-use super::waiter::{Ending, Waiter};
 use crate::cli::tell;
 use crate::launcher;
 use crate::repeats::{INTERRUPTED, how_it_failed};
+use crate::workload::{Ending, Waiter};
 
 pub const ENDED_EARLY: &str = "the run ended during --delay, so nothing was sampled";
 pub const STARTED: &str = "operf: Profiler started";

@@ -154,7 +154,7 @@ fn grouped_symbols<'a>(
 
 /// The warnings to put into the file, whose reader sees neither stderr nor the session's directory.
 fn warnings(SelectedProfile { selection, .. }: &SelectedProfile) -> Vec<String> {
-    let mut warnings = shortcomings(&selection.profile, Path::new("SESSION_DIR"));
+    let mut warnings = shortcomings(&selection.profile, Some(Path::new("SESSION_DIR")));
     warnings.extend(runtime_hints(selection));
     let percent = 100.0 * selection.share_of_cut_stacks();
     if selection.stacks() == CallerInfo::Recorded && percent >= 1.0 {

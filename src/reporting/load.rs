@@ -1,12 +1,12 @@
 //! Reading the sessions and archives that a specification names.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use report::{By, Narrowed, Request, SourceSearch, Specification, SpecificationError};
+use report::{By, Narrowed, Narrowing, Request, SourceSearch, Specification, SpecificationError};
 use sampledb::{Session, SessionStore};
 use symbols::{Locator, Search};
 
@@ -31,7 +31,7 @@ pub enum Purpose {
     Breakdown(By),
     /// Statistics over runs, which slices tell apart.
     Changes(Option<By>),
-    /// A copy, which keeps slices and labels.
+    /// A copy or a page, which keeps slices and labels.
     Copy,
 }
 
@@ -141,21 +141,17 @@ pub fn load(
     let mut paths = HashSet::new();
     let names = session_names(spec, &locations)?;
     for (index, location) in locations.iter().enumerate() {
-        for name in &names[index] {
-            let open = || location.open_session_or_file(name);
-            let (name, session) = with_progress("Reading samples", open).map_err(|error| {
-                let file = Some(Path::new(name)).filter(|path| path.is_file());
-                match file.and_then(hints::unless_session) {
-                    Some(hint) => anyhow::anyhow!("{error}. {hint}"),
-                    None => error.into(),
-                }
-            })?;
+        let read = || match open_by_time(spec, &narrowing, location)? {
+            Some(sessions) => Ok(sessions),
+            None => Result::from_iter(names[index].iter().map(|name| open(location, name))),
+        };
+        for (name, session) in with_progress("Reading samples", read)? {
             // A session that is named by its path is the same one in every archive.
             if !paths.insert(session.path.clone()) {
                 continue;
             }
             session.warnings.iter().for_each(cli::tell);
-            shortcomings(&session.profile, location.session_dir())
+            shortcomings(&session.profile, Some(location.session_dir()))
                 .iter()
                 .for_each(cli::tell);
             if is_verbose {
@@ -197,6 +193,42 @@ pub fn load(
     })
 }
 
+fn open(location: &SessionStore, name: &OsStr) -> Result<(OsString, Session)> {
+    location.open_session_or_file(name).map_err(|error| {
+        let file = Some(Path::new(name)).filter(|path| path.is_file());
+        match file.and_then(hints::unless_session) {
+            Some(hint) => anyhow::anyhow!("{error}. {hint}"),
+            None => error.into(),
+        }
+    })
+}
+
+/// The sessions of a continuous recording that a time of day or a date asks for. Together they
+/// take the place of `current`, and so have its name.
+fn open_by_time(
+    spec: &Specification,
+    narrowing: &Narrowing,
+    location: &SessionStore,
+) -> Result<Option<Vec<(OsString, Session)>>> {
+    let Some(range) = narrowing.clock_range().filter(|_| !spec.names_sessions()) else {
+        return Ok(None);
+    };
+    let Some(mut found) = location.open_during(|recorded| range.within(recorded))? else {
+        return Ok(None);
+    };
+    if found.sessions.is_empty() {
+        bail!(range.misses(found.recorded));
+    }
+    let is_excluded = |path: &Path| path.file_name().is_some_and(|n| spec.excludes_session(n));
+    found.sessions.retain(|session| !is_excluded(&session.path));
+    // An idle minute is nothing to warn of.
+    if found.sessions.iter().any(|s| s.profile.total() > 0) {
+        (found.sessions).retain(|s| s.profile.total() > 0 || !s.warnings.is_empty());
+    }
+    let named = found.sessions.into_iter().map(|s| ("current".into(), s));
+    Ok(Some(named.collect()))
+}
+
 impl Loaded {
     /// The error for a specification that selects none of the samples.
     pub fn no_match(&self, spec: &Specification) -> anyhow::Error {
@@ -235,7 +267,11 @@ fn locations(spec: &Specification, flags: &CommonFlags) -> Result<Vec<SessionSto
 
 /// The sessions to read from each of `locations`.
 fn session_names(spec: &Specification, locations: &[SessionStore]) -> Result<Vec<Vec<OsString>>> {
-    let stored = Vec::from_iter(locations.iter().map(SessionStore::session_names));
+    let list = |location: &SessionStore| match spec.has_session_patterns() {
+        true => location.session_names(),
+        false => Vec::new(),
+    };
+    let stored = Vec::from_iter(locations.iter().map(list));
     let mut names = vec![Vec::new(); locations.len()];
     for item in &spec.sessions {
         let found = Vec::from_iter(stored.iter().map(|all| spec.sessions_for(item, all)));

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use profile::{Event, Profile, Run};
 
-/// Warnings for stderr about `profile`, which is stored in `session_dir`. Scripts match the words
-/// up to each one's first full stop.
-pub fn shortcomings(profile: &Profile, session_dir: &Path) -> Vec<String> {
+/// Warnings for stderr about `profile`, which may be stored in a `session_dir`. Scripts match the
+/// words up to each one's first full stop.
+pub fn shortcomings(profile: &Profile, session_dir: Option<&Path>) -> Vec<String> {
     let books = &profile.books;
     let mut warnings = Vec::new();
     if books.driver_overflows > 0 {
@@ -26,10 +26,11 @@ pub fn shortcomings(profile: &Profile, session_dir: &Path) -> Vec<String> {
         ));
     }
     if books.losses_matter() {
+        let log = |dir: &Path| format!(" See {}/samples/operf.log for details.", dir.display());
         warnings.push(format!(
-            "WARNING: Lost samples detected! See {}/samples/operf.log for details.\n\
+            "WARNING: Lost samples detected!{}\n\
              The kernel dropped {} records, and {} of the {} samples received could not be placed.",
-            session_dir.display(),
+            session_dir.map(log).unwrap_or_default(),
             books.lost_by_kernel,
             books.unplaced_total() - books.outside(),
             books.received

@@ -111,6 +111,16 @@ impl Signals {
     /// Takes over SIGINT, SIGTERM, SIGCHLD, and SIGHUP unless that is ignored, as under `nohup`.
     /// Call it before any thread is started.
     pub fn take_over() -> Result<Self, Error> {
+        Self::take_over_with(&[])
+    }
+
+    /// Like [`take_over`](Self::take_over), with the other signals that users send to end a
+    /// process. It is for a program that has to put the terminal back.
+    pub fn take_over_all() -> Result<Self, Error> {
+        Self::take_over_with(&[libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM])
+    }
+
+    fn take_over_with(more: &[i32]) -> Result<Self, Error> {
         let ignored_sigchld = is_ignored(libc::SIGCHLD);
         // Otherwise the kernel would throw the command's status away.
         set_ignored(libc::SIGCHLD, false);
@@ -120,7 +130,7 @@ impl Signals {
         // SAFETY: zeros are a valid, empty set; the new descriptor has no other owner.
         unsafe {
             let (mut set, mut original_mask) = (std::mem::zeroed(), std::mem::zeroed());
-            for signal in taken.into_iter().chain(hangup) {
+            for signal in taken.into_iter().chain(hangup).chain(more.to_vec()) {
                 libc::sigaddset(&mut set, signal);
             }
             libc::pthread_sigmask(libc::SIG_BLOCK, &set, &mut original_mask);

@@ -38,7 +38,8 @@ pub fn recorder(
     };
     let mut recorder = Recorder::new(events, sources.iter().copied().zip(0..), options);
     if let Some(machine) = &file.header.architecture {
-        recorder.set_machine(machine);
+        let release = file.header.kernel_release.as_deref();
+        recorder.set_kernel(machine, release.unwrap_or_default());
     }
     if all_have(sys::PERF_SAMPLE_TIME) {
         recorder.set_origin(start);

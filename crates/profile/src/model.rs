@@ -44,6 +44,8 @@ impl Run {
     pub const SHARED_COUNTERS: &str = "shared counters";
     /// The setting that says how the run's command failed, such as `exited with status 1`.
     pub const FAILED: &str = "failed";
+    /// The setting of a run that is one session of a continuous recording.
+    pub const ROTATION: &str = "rotation";
 }
 
 /// The counts of stacks, with the events and the images that they refer to.

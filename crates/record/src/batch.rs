@@ -74,6 +74,10 @@ pub struct Batch {
     code: Vec<Arc<Code>>,
     /// The offset of a frame in anonymous memory is an index here.
     anonymous_frames: Vec<Moment>,
+    /// The positions in `code`, unless each code's own slot has that.
+    positions: Option<HashMap<usize, ImageId>>,
+    /// What other threads have counted in the same time.
+    pub(crate) others: Vec<Batch>,
 }
 
 impl Batch {
@@ -84,7 +88,15 @@ impl Batch {
             tallies: events.iter().map(Tally::new).collect(),
             code: Vec::new(),
             anonymous_frames: Vec::new(),
+            positions: None,
+            others: Vec::new(),
         }
+    }
+
+    /// Leaves the codes' slots to the batch that another thread fills.
+    pub(crate) fn beside_another(mut self) -> Self {
+        self.positions = Some(HashMap::default());
+        self
     }
 
     /// An empty batch, with room for as many stacks as this one has.
@@ -98,6 +110,12 @@ impl Batch {
 
     #[inline]
     pub(crate) fn image(&mut self, code: &Arc<Code>) -> ImageId {
+        if let Some(positions) = &mut self.positions {
+            return *positions.entry(code.key()).or_insert_with(|| {
+                self.code.push(code.clone());
+                ImageId(self.code.len() as u32 - 1)
+            });
+        }
         let slot = code.slot.load(Ordering::Relaxed);
         if (slot >> 32) as u32 == self.serial {
             return ImageId(slot as u32);
@@ -178,6 +196,9 @@ impl Batch {
 
     /// Adds the samples and the books of the recorder's `event`th event to `profile`.
     pub fn add_to(&self, profile: &mut Profile, event: usize, namer: &mut impl Namer) {
+        for other in &self.others {
+            other.add_to(profile, event, namer);
+        }
         let unnamed = &self.tallies[event].profile;
         let stacks = self.add_stacks(&unnamed.stacks, profile, namer);
         let event = profile.add_event(unnamed.event(EventId(0)).clone());

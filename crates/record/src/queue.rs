@@ -32,10 +32,10 @@ struct StoredStack {
     user: Option<(bool, Range<usize>, Range<usize>)>,
 }
 
-/// The stacks that arrived between two releases. Its buffers are reused once all have left, so
-/// that a sample allocates nothing.
+/// The stacks of samples that have to wait. Its buffers are reused once all have left, so that a
+/// sample allocates nothing.
 #[derive(Debug, Default)]
-struct Store {
+pub(crate) struct Store {
     stacks: Vec<StoredStack>,
     words: Vec<u64>,
     bytes: Vec<u8>,
@@ -43,7 +43,7 @@ struct Store {
 }
 
 impl Store {
-    fn put(&mut self, sample: &SampleRecord<'_>) -> u32 {
+    pub fn put(&mut self, sample: &SampleRecord<'_>) -> u32 {
         fn append<T: Copy>(to: &mut Vec<T>, more: &[T]) -> Range<usize> {
             to.extend_from_slice(more);
             to.len() - more.len()..to.len()
@@ -61,7 +61,7 @@ impl Store {
         self.stacks.len() as u32 - 1
     }
 
-    fn take(&mut self, index: u32) -> (&[u64], Option<UserState<'_>>) {
+    pub fn take(&mut self, index: u32) -> (&[u64], Option<UserState<'_>>) {
         self.released += 1;
         let StoredStack { chain, user } = &self.stacks[index as usize];
         let user = user.clone().map(|(is_32_bit, registers, stack)| UserState {
@@ -72,7 +72,12 @@ impl Store {
         (&self.words[chain.clone()], user)
     }
 
-    fn clear(&mut self) {
+    /// The bytes of the copied stacks.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn clear(&mut self) {
         self.stacks.clear();
         self.words.clear();
         self.bytes.clear();

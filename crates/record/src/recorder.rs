@@ -66,6 +66,24 @@ impl Recorder {
         self.counter.walker.set_machine(machine);
     }
 
+    /// Says which kernel took the samples, as `uname -m` and `uname -r` name it. On x86-64 before
+    /// Linux 4.1, a task in a system call has the stack pointer of its last interrupt.
+    pub fn set_kernel(&mut self, machine: &str, release: &str) {
+        let mut numbers = release
+            .split(['.', '-'])
+            .map(|part| part.parse::<u32>().ok());
+        let version = numbers.next().flatten().zip(numbers.next().flatten());
+        if machine == "x86_64" && version.is_some_and(|version| version < (4, 1)) {
+            self.counter.walker.distrust_system_calls();
+        }
+        self.set_machine(machine);
+    }
+
+    /// Has copied stacks unwound on so many other threads from now on. Their number never falls.
+    pub fn unwind_on(&mut self, threads: usize) {
+        self.counter.unwind_on(threads);
+    }
+
     /// Makes the only event count each thread's time, running or not. Its own samples are those of
     /// a timer of `period`. The sources of [`EVERY_SWITCH`](crate::EVERY_SWITCH) and
     /// [`SOME_SWITCHES`](crate::SOME_SWITCHES) give the stacks of waits.

@@ -20,6 +20,7 @@ pub(crate) struct StackWalker {
     /// The number of frames at which the kernel stops following a chain.
     chain_limit: usize,
     is_power: bool,
+    is_s390x: bool,
     unwinder: Unwinder,
 }
 
@@ -30,6 +31,7 @@ impl StackWalker {
             entries: Vec::new(),
             chain_limit,
             is_power: false,
+            is_s390x: false,
             unwinder: Unwinder::default(),
         };
         walker.set_machine(std::env::consts::ARCH);
@@ -39,6 +41,19 @@ impl StackWalker {
     /// Says where the samples were taken, in the words of `uname -m` or of Rust.
     pub fn set_machine(&mut self, machine: &str) {
         self.is_power = machine.starts_with("ppc") || machine.starts_with("powerpc");
+        self.is_s390x = machine.starts_with("s390");
+    }
+
+    pub fn distrust_system_calls(&mut self) {
+        self.unwinder.distrusts_system_calls = true;
+    }
+
+    /// One with the same settings, for another thread.
+    pub fn twin(&self) -> Self {
+        let mut twin = Self::new(self.chain_limit);
+        (twin.is_power, twin.is_s390x) = (self.is_power, self.is_s390x);
+        twin.unwinder.distrusts_system_calls = self.unwinder.distrusts_system_calls;
+        twin
     }
 
     pub fn forget_unmapped_code(&mut self) {
@@ -116,6 +131,8 @@ impl StackWalker {
                 }
                 entries.push(Entry::Frame(Link::interrupted(first)));
             }
+            // The first caller comes from a slot that may still hold the return from an earlier call.
+            entries.extend((self.is_s390x && !callers.is_empty()).then_some(Entry::Doubt));
             match self.is_power {
                 true => chain::add_power_callers(callers, None, |_| true, entries),
                 false => chain::add_callers(callers, entries),

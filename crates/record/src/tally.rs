@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 
-use profile::{Context, Event, Frame, LabelsId, Profile, Slice, SliceId, StackId, Stamp};
+use profile::{Context, Event, Frame, LabelsId, Profile, Slice, SliceId, StackId, Stamp, Unplaced};
 
 use crate::{HashMap, Origin};
 
@@ -68,6 +68,11 @@ impl Tally {
         };
         self.last_slice
             .insert((times, self.profile.add_slice(slice)))
+    }
+
+    pub fn unplaced(&mut self, reason: Unplaced) {
+        self.profile.books.received += 1;
+        *self.profile.books.unplaced.entry(reason).or_default() += 1;
     }
 
     /// Adds one sample that is worth `counts`.

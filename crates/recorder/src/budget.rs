@@ -1,10 +1,11 @@
 //! Keeps a recording within what the recorder can do, however many CPUs and threads there are.
 //!
-//! One thread counts and unwinds for all CPUs. Each rate here takes at most about half of it, going
-//! by docs/performance.md, since on a busy host it has to share its CPU.
+//! One thread counts for all CPUs, and others help it to unwind. Each rate here takes at most about
+//! half of a thread, going by docs/performance.md, since on a busy host it has to share its CPU.
 
 use events::Choice;
 use perf::Process;
+use profile::Event;
 
 use crate::setup::Setup;
 use crate::{Error, Scope, Unwind};
@@ -13,6 +14,9 @@ use crate::{Error, Scope, Unwind};
 const MOST_FLAT_HZ: f64 = 1_100_000.0;
 const MOST_CHAIN_HZ: f64 = 250_000.0;
 const MOST_UNWOUND_HZ: f64 = 17_000.0;
+const MOST_UNWINDING_THREADS: usize = 8;
+/// The same from all those threads. One more thread names their stacks, which sets this limit.
+const MOST_SPREAD_HZ: f64 = 68_000.0;
 /// Above this, copying the stacks slows the program down too much.
 pub(crate) const MOST_UNWOUND_HZ_OF_A_CPU: f64 = 2200.0;
 /// Descriptors that a recording should have left for the session and for the files that are mapped.
@@ -25,21 +29,40 @@ pub(crate) fn slow_down(
     unwind: Option<Unwind>,
     cpus: usize,
 ) -> Option<String> {
-    let choice = choices.iter_mut().find(|choice| choice.is_default)?;
     let most = match unwind {
         None => MOST_FLAT_HZ,
         Some(Unwind::FramePointers) => MOST_CHAIN_HZ,
         Some(Unwind::Auto | Unwind::Dwarf) => MOST_UNWOUND_HZ,
     };
-    let excess = choice.nominal_hz()? * cpus as f64 / most;
+    let Event { name, count, .. } = limit_default_rate(choices, most / cpus as f64)?;
+    Some(format!(
+        "Using {name}:{count}, so that the recorder keeps up with {cpus} CPUs."
+    ))
+}
+
+/// Raises the default event's count until a busy CPU gives at most `hz` samples a second. Returns
+/// the event if that has changed it.
+pub(crate) fn limit_default_rate(choices: &mut [Choice], hz: f64) -> Option<&Event> {
+    let choice = choices.iter_mut().find(|choice| choice.is_default)?;
+    let excess = choice.nominal_hz()? / hz;
     // Few factors, so that similar hosts agree on the count.
     let mut factors = (0..6).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_u64.pow(power)));
     let factor = factors.find(|&factor| factor as f64 >= excess)?;
     choice.event.count *= factor;
-    (factor > 1).then(|| {
-        let (name, count) = (&choice.event.name, choice.event.count);
-        format!("Using {name}:{count}, so that the recorder keeps up with {cpus} CPUs.")
-    })
+    (factor > 1).then_some(&choice.event)
+}
+
+/// The threads to unwind `hz` samples a second on, or 0 if the counting thread can do it.
+pub(crate) fn unwinding_threads(hz: f64) -> usize {
+    match (2.0 * hz / MOST_UNWOUND_HZ).ceil() as usize {
+        ..2 => 0,
+        wanted => {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            Some(wanted.min(cores).min(MOST_UNWINDING_THREADS))
+                .filter(|&threads| threads > 1)
+                .unwrap_or(0)
+        }
+    }
 }
 
 /// The samples a second of one CPU, or the reason that their stacks should not be unwound.
@@ -49,8 +72,8 @@ pub(crate) fn unwinding_hz(setup: &Setup) -> Result<f64, &'static str> {
         Some(hz) if hz > MOST_UNWOUND_HZ_OF_A_CPU => {
             Err("unwinding takes a rate of at most 2,000 samples a second")
         }
-        Some(hz) if hz * setup.busy_cpus as f64 > MOST_UNWOUND_HZ => {
-            Err("unwinding takes at most 17,000 samples a second from all CPUs together")
+        Some(hz) if hz * setup.busy_cpus as f64 > MOST_SPREAD_HZ => {
+            Err("unwinding takes at most 68,000 samples a second from all CPUs together")
         }
         Some(hz) => Ok(hz),
     }
@@ -105,8 +128,8 @@ mod tests {
             (plan.events[0].is_default, plan.unwind) = (is_default, Some(Unwind::Auto));
             unwinding_hz(&Setup::new(&plan, scope, cpus)).ok()
         };
-        assert_eq!(unwinds(false, Scope::System, 16), Some(1000.0));
-        assert_eq!(unwinds(false, Scope::System, 64), None);
+        assert_eq!(unwinds(false, Scope::System, 64), Some(1000.0));
+        assert_eq!(unwinds(false, Scope::System, 128), None);
         assert_eq!(unwinds(true, Scope::System, 64), Some(200.0));
         let (pid, from_exec) = (1, true);
         assert_eq!(

@@ -38,6 +38,10 @@ pub(crate) struct Checkpointer<S> {
     sparse: Option<Profile>,
     /// The events and the books of this run, without its samples.
     this_run: Profile,
+    /// Whether the sink could not end the session when it should have.
+    is_rotation_late: bool,
+    /// The warnings of the session before, which are not told again.
+    last_warnings: Vec<String>,
 }
 
 impl<S: CheckpointSink> Checkpointer<S> {
@@ -52,6 +56,8 @@ impl<S: CheckpointSink> Checkpointer<S> {
             is_paused: false,
             correction: Correction::default(),
             this_run: Profile::default(),
+            is_rotation_late: false,
+            last_warnings: Vec::new(),
         }
     }
 
@@ -62,6 +68,10 @@ impl<S: CheckpointSink> Checkpointer<S> {
             let is_routine = matches!(checkpoint.next_step, NextStep::GoOn);
             if !(self.is_paused && new.books.received == 0 && is_routine) {
                 self.sink.checkpoint(&new)?;
+            }
+            let late = (self.is_rotation_late && is_routine).then_some(self.run.ended);
+            if let Some(started) = checkpoint.next_session.or(late) {
+                self.rotate(started)?;
             }
             match checkpoint.next_step {
                 // Sparse samples that are set aside would miss the late names.
@@ -74,16 +84,48 @@ impl<S: CheckpointSink> Checkpointer<S> {
                     let outcome = self.act(action).map(|()| self.sink.take_warnings());
                     drop(reply.send(outcome));
                 }
-                NextStep::Finish(_) => return self.finish(),
+                NextStep::Finish => return self.finish(),
             }
         }
         Err(Error::Crashed)
     }
 
+    /// Ends the session, and begins one that `started` then.
+    fn rotate(&mut self, started: u64) -> Result<()> {
+        let next = Run {
+            started,
+            ended: started,
+            ..self.run.clone()
+        };
+        self.namer.jit.publish(&mut self.sink)?;
+        self.is_rotation_late = !self.sink.rotate(&opening(&self.setup, &next))?;
+        if !self.is_rotation_late {
+            self.run = next;
+            self.namer.jit.start_session();
+        }
+        let warnings = [self.take_naming_warnings(), self.sink.take_warnings()].concat();
+        if let Some(rotation) = &self.plan.rotation {
+            let new = warnings.iter().filter(|w| !self.last_warnings.contains(w));
+            new.for_each(|warning| (rotation.tell)(warning));
+        }
+        self.last_warnings = warnings;
+        Ok(())
+    }
+
     fn finish(mut self) -> Result<Finished> {
         self.namer.jit.retire_all(&mut self.sink)?;
+        let mut warnings = self.take_naming_warnings();
+        warnings.extend(self.sink.complete(self.plan.log)?);
+        self.this_run.runs.push(self.run);
+        Ok(Finished {
+            this_run: self.this_run,
+            warnings,
+        })
+    }
+
+    fn take_naming_warnings(&mut self) -> Vec<String> {
         let unread = self.namer.take_unread_files();
-        let mut warnings = self.namer.jit.warnings;
+        let mut warnings = std::mem::take(&mut self.namer.jit.warnings);
         warnings.extend(unread.iter().take(MOST_LISTED).map(|(path, reason)| {
             format!(
                 "warning: samples in {} may lack their names and callers: {}.",
@@ -94,12 +136,7 @@ impl<S: CheckpointSink> Checkpointer<S> {
         if let Some(more @ 1..) = unread.len().checked_sub(MOST_LISTED) {
             warnings.push(format!("warning: {more} more files could not be read."));
         }
-        warnings.extend(self.sink.complete(self.plan.log)?);
-        self.this_run.runs.push(self.run);
-        Ok(Finished {
-            this_run: self.this_run,
-            warnings,
-        })
+        warnings
     }
 
     fn name(&mut self, checkpoint: &mut Checkpoint) -> Profile {
@@ -121,14 +158,12 @@ impl<S: CheckpointSink> Checkpointer<S> {
         }
         new.books.lost_by_kernel = checkpoint.lost;
         self.run.ended = checkpoint.began;
-        if let NextStep::Finish(coverage) = &checkpoint.next_step {
-            self.run.finished = true;
-            for &(event, coverage) in coverage {
-                let event = new.add_event(self.setup.event(event).clone());
-                let sum = new.books.coverage.entry(event).or_default();
-                sum.counted += coverage.counted;
-                sum.sampled += coverage.sampled;
-            }
+        self.run.finished = matches!(checkpoint.next_step, NextStep::Finish);
+        for &(event, coverage) in &checkpoint.coverage {
+            let event = new.add_event(self.setup.event(event).clone());
+            let sum = new.books.coverage.entry(event).or_default();
+            sum.counted += coverage.counted;
+            sum.sampled += coverage.sampled;
         }
         new.runs.push(self.run.clone());
         new
@@ -145,6 +180,7 @@ impl<S: CheckpointSink> Checkpointer<S> {
             ..self.run.clone()
         };
         match action {
+            Action::Flush => return Ok(()),
             Action::Publish => {
                 self.namer.jit.publish(&mut self.sink)?;
                 return self.sink.publish();
@@ -214,6 +250,10 @@ pub(crate) fn describe_run(plan: &Plan, setup: &Setup) -> Run {
     let settings = settings
         .into_iter()
         .chain(lacks_ready.then(|| (Run::READY_TIME, "counted as blocked".to_owned())))
+        .chain(
+            plan.rotation
+                .map(|r| (Run::ROTATION, format!("every {:?}", r.interval))),
+        )
         .map(|(name, value)| (name.to_owned(), value))
         .chain(plan.settings.iter().cloned())
         .collect();

@@ -1,11 +1,12 @@
 //! Feeds drained records to the recorder, and hands its counts on at each checkpoint.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
+use perf::Stacks;
 use profile::Coverage;
 use record::{Change, Decoder, Origin, raw_records};
 
@@ -15,11 +16,12 @@ use crate::error::spawn;
 use crate::intake::{Intake, Progress, sources_of};
 use crate::messages::{Checkpoint, Message, NextStep, Request};
 use crate::recovery::{self, Recovery};
+use crate::rotation::SessionTimer;
 use crate::setup::Setup;
 use crate::sharing::Sharing;
 use crate::trial::{DENSE, SPARSE};
 use crate::wall_clock::WallClock;
-use crate::{NewCpus, Plan, Result, RingReader, RingSource, Scope, clock};
+use crate::{NewCpus, Plan, Result, RingReader, RingSource, Scope, budget};
 
 /// With the wait for the next pass, this keeps checkpoints less than a second apart.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(750);
@@ -42,7 +44,12 @@ pub(crate) struct Counting {
     sharing: Sharing,
     recovery: Recovery,
     requests: VecDeque<Request>,
-    checkpoints: Sender<Checkpoint>,
+    checkpoints: SyncSender<Checkpoint>,
+    session_timer: Option<SessionTimer>,
+    /// The coverage that earlier sessions have been given.
+    covered: HashMap<usize, Coverage>,
+    /// When the last checkpoint was handed on, and the number of samples by then.
+    last_checkpoint: (Instant, u64),
 }
 
 impl Counting {
@@ -51,7 +58,7 @@ impl Counting {
         setup: &Setup,
         source: Arc<dyn RingSource>,
         cpus: usize,
-        checkpoints: Sender<Checkpoint>,
+        checkpoints: SyncSender<Checkpoint>,
     ) -> Self {
         Self {
             setup: setup.clone(),
@@ -70,6 +77,9 @@ impl Counting {
             recovery: Recovery::default(),
             requests: VecDeque::new(),
             checkpoints,
+            session_timer: (plan.rotation.as_ref()).map(|r| SessionTimer::new(r, setup.origin)),
+            covered: HashMap::new(),
+            last_checkpoint: (Instant::now(), 0),
         }
     }
 
@@ -88,6 +98,7 @@ impl Counting {
         let drains = Drains::start(rings, move |pass| {
             messages.send(Message::Pass(pass)).is_ok()
         })?;
+        self.spread_unwinding(self.setup.nominal_hz().unwrap_or(0.0) * self.setup.busy_cpus as f64);
         // Tracking is on by now, so what these miss is in the rings.
         let running = match self.setup.scope {
             Scope::Child { pid, .. } => {
@@ -108,7 +119,8 @@ impl Counting {
     /// Ends after the last checkpoint, or when the next stage has ended.
     fn run(mut self, mut drains: Drains, inbox: &Receiver<Message>) -> Option<()> {
         loop {
-            let due = Instant::now() + CHECKPOINT_INTERVAL;
+            let in_session = (self.session_timer.as_ref()).map(|t| t.time_left(self.source.now()));
+            let due = Instant::now() + CHECKPOINT_INTERVAL.min(in_session.unwrap_or(Duration::MAX));
             while self.requests.is_empty() && Instant::now() < due {
                 let interval = self.wall_clock.as_ref().map(WallClock::interval);
                 match inbox.recv_timeout(interval.unwrap_or(Duration::MAX)) {
@@ -116,7 +128,11 @@ impl Counting {
                     message => self.receive(message.ok()?, &mut drains),
                 }
             }
-            let (request, began) = (self.requests.pop_front(), clock::wall());
+            let request = self.requests.pop_front();
+            let began = Origin {
+                started: self.source.date(),
+                time: self.source.now(),
+            };
             // One pass to read all records up to now, and at most one to be sure of their order.
             for _ in 0..2 {
                 drains.request();
@@ -134,10 +150,36 @@ impl Counting {
                     // Nothing is written any more, and the clocks have to reach the end.
                     self.intake.recorder.settle(u64::MAX);
                     let coverage = self.close_books(user_time);
-                    return self.hand_on(began, NextStep::Finish(coverage));
+                    let last = self.checkpoint(began.started, coverage, NextStep::Finish);
+                    return self.checkpoints.send(last).ok();
                 }
             };
-            self.hand_on(began, next_step)?;
+            let timer = self.session_timer.as_mut();
+            let checkpoint = match timer.and_then(|timer| timer.end_of(self.setup.origin, began)) {
+                Some(ended) => self.end_session(ended, began, next_step),
+                None => self.checkpoint(began.started, Vec::new(), next_step),
+            };
+            self.checkpoints.send(checkpoint).ok()?;
+        }
+    }
+
+    /// The last checkpoint of a session. All later samples are in the one that begins at `next`.
+    fn end_session(&mut self, ended: u64, next: Origin, next_step: NextStep) -> Checkpoint {
+        let coverage = self.close_books(None);
+        let mut checkpoint = self.checkpoint(ended, coverage, next_step);
+        checkpoint.next_session = Some(next.started);
+        self.estimated_origin += next.time.saturating_sub(self.setup.origin.time);
+        self.setup.origin = next;
+        self.intake.recorder.set_origin(next);
+        self.estimate_origin(0);
+        self.intake.images.start_session();
+        checkpoint
+    }
+
+    /// Gets enough threads to unwind `hz` samples a second.
+    fn spread_unwinding(&mut self, hz: f64) {
+        if matches!(self.setup.stacks, Stacks::Copy { .. }) {
+            (self.intake.recorder).unwind_on(budget::unwinding_threads(hz));
         }
     }
 
@@ -249,7 +291,7 @@ impl Counting {
         newest
     }
 
-    /// Reads each event's final count, and the losses that no later record came to report.
+    /// Reads each event's count at the end of a session, and the losses that no record has reported.
     fn close_books(&mut self, user_time: Option<Duration>) -> Vec<(usize, Coverage)> {
         let read = |&event: &usize| Some((event, self.source.read(event).ok()?));
         let readings: Vec<_> = self.kept.iter().filter_map(read).collect();
@@ -278,14 +320,30 @@ impl Counting {
             };
             Some((event, totals.coverage(&sampled.choice.event)?))
         });
-        coverage.collect()
+        let coverage = Vec::from_iter(coverage).into_iter();
+        let in_this_session = coverage.map(|(event, so_far)| {
+            let before = self.covered.insert(event, so_far).unwrap_or_default();
+            let counted = so_far.counted.saturating_sub(before.counted);
+            let sampled = so_far.sampled.saturating_sub(before.sampled);
+            (event, Coverage { counted, sampled })
+        });
+        in_this_session.collect()
     }
 
-    fn hand_on(&mut self, began: u64, next_step: NextStep) -> Option<()> {
+    fn checkpoint(
+        &mut self,
+        began: u64,
+        coverage: Vec<(usize, Coverage)>,
+        next_step: NextStep,
+    ) -> Checkpoint {
+        let now = (Instant::now(), self.intake.progress.samples());
+        let (then, before) = std::mem::replace(&mut self.last_checkpoint, now);
+        let seconds = then.elapsed().max(CHECKPOINT_INTERVAL).as_secs_f64();
+        self.spread_unwinding(now.1.saturating_sub(before) as f64 / seconds);
         self.intake.images.release_unmapped();
         let lost = self.intake.progress.lost();
-        let is_last = matches!(next_step, NextStep::Finish(_));
-        let checkpoint = Checkpoint {
+        let is_last = matches!(next_step, NextStep::Finish);
+        Checkpoint {
             batch: self.intake.recorder.take_batch(),
             kept: self.kept.clone(),
             on_trial: self.setup.trial.is_some(),
@@ -293,8 +351,9 @@ impl Counting {
             shares: self.sharing.measure(&*self.source, is_last),
             updates: std::mem::take(&mut self.intake.updates),
             began,
+            coverage,
+            next_session: None,
             next_step,
-        };
-        self.checkpoints.send(checkpoint).ok()
+        }
     }
 }

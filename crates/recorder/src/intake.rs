@@ -1,5 +1,6 @@
 //! Sends each kind of record where it belongs.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -56,6 +57,9 @@ impl Intake {
             recorder.set_period(event, sampled.period);
         }
         recorder.set_origin(setup.origin);
+        let system = rustix::system::uname();
+        let [machine, release] = [system.machine(), system.release()].map(CStr::to_string_lossy);
+        recorder.set_kernel(&machine, &release);
         if let Some(reader) = source.cgroup_reader() {
             recorder.set_cgroups(reader);
         }

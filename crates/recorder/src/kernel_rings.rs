@@ -32,7 +32,7 @@ pub(crate) fn for_unwinding(
             .unwrap_or(budget::MOST_UNWOUND_HZ_OF_A_CPU),
         hz => hz?,
     };
-    let [.., smallest] = STACK_COPIES;
+    let [largest, .., smallest] = STACK_COPIES;
     let features = Features::negotiate(
         &setup.streams(),
         Stacks::Copy {
@@ -41,8 +41,10 @@ pub(crate) fn for_unwinding(
         },
     )
     .map_err(|_| "the kernel cannot copy user stacks with these events")?;
-    let wanted =
-        (ALL_RINGS_FOR_UNWINDING / cpus.len().next_power_of_two()).clamp(RING, RING_FOR_UNWINDING);
+    let ample = f64::from(largest + SAMPLE_OVERHEAD) * hz * RING_SECONDS * 2.0;
+    let wanted = (ALL_RINGS_FOR_UNWINDING / cpus.len().next_power_of_two())
+        .min((ample.min(RING_FOR_UNWINDING as f64) as usize).next_power_of_two())
+        .max(RING);
     let too_small = "the locked-memory limit (ulimit -l) leaves no room for unwinding";
     let rings = Rings::map(cpus, wanted, features).map_err(|_| too_small)?;
     let fits =

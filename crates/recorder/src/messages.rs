@@ -29,6 +29,8 @@ pub(crate) enum Request {
 }
 
 pub(crate) enum Action {
+    /// Nothing more than the checkpoint.
+    Flush,
     Publish,
     Pause,
     Resume,
@@ -53,6 +55,10 @@ pub(crate) struct Checkpoint {
     pub updates: CodeUpdates,
     /// The batch holds all samples up to this time, in nanoseconds since 1970.
     pub began: u64,
+    /// At the end of a session, the coverage of each event for which it is known.
+    pub coverage: Vec<(usize, Coverage)>,
+    /// If the session ends here and another follows, the time at which that one starts.
+    pub next_session: Option<u64>,
     pub next_step: NextStep,
 }
 
@@ -67,6 +73,5 @@ pub(crate) struct CodeUpdates {
 pub(crate) enum NextStep {
     GoOn,
     Act(Action, Reply),
-    /// Ends the recording, with the coverage of each event for which it is known.
-    Finish(Vec<(usize, Coverage)>),
+    Finish,
 }

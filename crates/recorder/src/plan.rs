@@ -6,7 +6,7 @@ use std::sync::Arc;
 use events::Choice;
 use perf::{Cgroup, Process};
 
-use crate::Filing;
+use crate::{Filing, Rotation};
 
 /// Which tasks are sampled.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,7 +95,11 @@ pub struct Plan {
     pub mapping_listener: Option<MappingListener>,
     /// Whether the default timer's count may be chosen to suit the run.
     pub adapt_count: bool,
+    /// The most samples that the default event takes in a second on a busy CPU.
+    pub default_hz: Option<f64>,
     pub append: bool,
+    /// Whether the session is closed from time to time. It cannot go with `append`.
+    pub rotation: Option<Rotation>,
     /// Whether to write OProfile's sample tree too.
     pub classic: bool,
     /// The name of the log in `samples`.
@@ -123,7 +127,9 @@ impl Plan {
             filing: Filing::default(),
             mapping_listener: None,
             adapt_count: false,
+            default_hz: None,
             append: false,
+            rotation: None,
             classic: true,
             log: "operf.log",
             subject: String::new(),

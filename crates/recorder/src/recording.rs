@@ -22,9 +22,13 @@ use crate::error::spawn;
 use crate::images::MappingWatch;
 use crate::kernel_source::KernelSource;
 use crate::messages::{Action, Checkpoint, Message, Request};
+use crate::rotation::RotatingWriter;
 use crate::setup::Setup;
 use crate::wall_clock::{Span, WallClock};
-use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope, clock};
+use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope};
+
+/// When so many checkpoints wait to be written, counting waits too, and the kernel drops samples.
+const WAITING_CHECKPOINTS: usize = 128;
 
 /// Events that are open and being drained, with nothing written yet. Dropping this value leaves
 /// the session as it was.
@@ -88,12 +92,12 @@ impl OpenRecorder {
         watch: impl FnOnce(&S, SyncSender<Message>) -> Option<MappingWatch>,
     ) -> Result<Self> {
         (setup.stacks, setup.features) = (source.stacks(), source.features());
-        (setup.origin.started, setup.origin.time) = (clock::wall(), source.now());
+        (setup.origin.started, setup.origin.time) = (source.date(), source.now());
         let rings = source.take_rings();
         let (messages, inbox) = mpsc::sync_channel(waiting_passes(&rings));
         let watch = watch(&source, messages.clone());
         let source = Arc::new(source);
-        let (outbox, checkpoints) = mpsc::channel();
+        let (outbox, checkpoints) = mpsc::sync_channel(WAITING_CHECKPOINTS);
         let mut counting = Counting::new(&plan, &setup, source.clone(), rings.len(), outbox);
         let from_exec = matches!(setup.scope, Scope::Child { from_exec, .. } if from_exec);
         let span = Arc::new(Span::new(from_exec));
@@ -137,6 +141,10 @@ impl OpenRecorder {
     ) -> Result<Recording> {
         let run = describe_run(&self.plan, &self.setup);
         let first = opening(&self.setup, &run);
+        if let Some(rotation) = &self.plan.rotation {
+            let writer = RotatingWriter::begin(claim, rotation, self.plan.classic, &first)?;
+            return self.write_to(writer, run, kernel);
+        }
         let writer = claim.begin(self.plan.append, self.plan.classic, &first)?;
         self.write_to(writer, run, kernel)
     }
@@ -219,6 +227,11 @@ impl Recording {
         self.control.source.set_sampling(false)?;
         self.is_paused.set(true);
         self.after_checkpoint(Action::Pause)
+    }
+
+    /// Hands all samples so far to the sink.
+    pub fn flush(&self) -> Result<Vec<String>> {
+        self.after_checkpoint(Action::Flush)
     }
 
     /// Brings the profile file and the sample tree up to date.

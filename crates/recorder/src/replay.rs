@@ -63,6 +63,19 @@ impl RingScript {
         )
     }
 
+    /// A sample in user space for a kernel [with chains](Replay::with_chains). The addresses come
+    /// innermost first.
+    pub fn sample_with_chain(self, time: u64, pid: u32, addresses: &[u64]) -> Self {
+        let ip = addresses.first().copied().unwrap_or(0);
+        let (task, length) = (
+            u64::from_ne_bytes(pair(pid, pid)),
+            addresses.len() as u64 + 1,
+        );
+        let head = [ip, task, time, 0, length, sys::PERF_CONTEXT_USER];
+        let fields = Vec::from_iter(head.iter().chain(addresses).flat_map(|w| w.to_ne_bytes()));
+        self.record(sys::PERF_RECORD_SAMPLE, sys::PERF_RECORD_MISC_USER, &fields)
+    }
+
     pub fn exec(self, time: u64, pid: u32) -> Self {
         let (kind, misc) = (sys::PERF_RECORD_COMM, sys::PERF_RECORD_MISC_COMM_EXEC);
         self.side_band(kind, misc, time, [pair(pid, pid), [0; 8]].as_flattened())
@@ -80,6 +93,11 @@ impl RingScript {
         let mut fields = [&pair(pid, pid), extent.as_flattened(), name].concat();
         fields.resize((fields.len() + 1).next_multiple_of(8), 0);
         self.side_band(sys::PERF_RECORD_MMAP, 0, time, &fields)
+    }
+
+    pub fn exit(self, time: u64, pid: u32) -> Self {
+        let fields = [pair(pid, 0), pair(pid, 0), time.to_ne_bytes()];
+        self.side_band(sys::PERF_RECORD_EXIT, 0, time, fields.as_flattened())
     }
 
     fn side_band(self, kind: u32, misc: u32, time: u64, fields: &[u8]) -> Self {
@@ -113,6 +131,9 @@ struct ReplayState {
     retired: Vec<usize>,
     reading: Reading,
     has_been_full: bool,
+    has_chains: bool,
+    now: u64,
+    date: Option<u64>,
 }
 
 /// A kernel whose rings return what is written to them. Its clones are the same kernel.
@@ -126,6 +147,12 @@ impl Replay {
             ..ReplayState::default()
         };
         Self(Arc::new((Mutex::new(state), Condvar::new())))
+    }
+
+    /// Makes its samples have call chains.
+    pub fn with_chains(self) -> Self {
+        self.state().has_chains = true;
+        self
     }
 
     /// Queues the records that one read of the ring of `cpu` will return. A pass reads each ring
@@ -170,6 +197,13 @@ impl Replay {
         reading.running += running;
     }
 
+    /// Sets the clock of the records, which begins at 0, and the date, which begins as the real one.
+    /// They stand still from then on.
+    pub fn set_clocks(&self, now: u64, date: u64) {
+        let mut state = self.state();
+        (state.now, state.date) = (now, Some(date));
+    }
+
     /// The events that the recorder has stopped for good.
     pub fn retired(&self) -> Vec<usize> {
         self.state().retired.clone()
@@ -186,7 +220,10 @@ impl Replay {
 
 impl RingSource for Replay {
     fn stacks(&self) -> Stacks {
-        Stacks::None
+        match self.state().has_chains {
+            true => Stacks::Chain,
+            false => Stacks::None,
+        }
     }
 
     fn features(&self) -> Features {
@@ -209,7 +246,11 @@ impl RingSource for Replay {
     }
 
     fn now(&self) -> u64 {
-        0
+        self.state().now
+    }
+
+    fn date(&self) -> u64 {
+        self.state().date.unwrap_or_else(crate::clock::wall)
     }
 
     fn cpus(&self) -> usize {

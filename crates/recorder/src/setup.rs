@@ -34,7 +34,9 @@ impl Setup {
     /// The stacks, the features and the origin are the source's to decide, once it has seen the events.
     pub fn new(plan: &Plan, scope: Scope, cpus: usize) -> Self {
         let mut choices = plan.events.clone();
-        let adapts = plan.adapt_count && plan.unwind.is_none();
+        let adapts = plan.adapt_count && plan.unwind.is_none() && plan.default_hz.is_none();
+        plan.default_hz
+            .inspect(|&hz| _ = budget::limit_default_rate(&mut choices, hz));
         let trial = adapts.then(|| trial::propose(&mut choices, &scope, cpus));
         // Nothing tells how many CPUs a command will use, and mostly it is one.
         let busy_cpus = if scope.is_per_cpu() { cpus } else { 1 };

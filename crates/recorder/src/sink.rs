@@ -38,6 +38,12 @@ pub trait CheckpointSink: Send + 'static {
     /// Moves the samples so far to the session `name`.
     fn save_as(&mut self, name: &OsStr, first: &Profile) -> Result<()>;
 
+    /// Ends the session and begins the next, if this sink has sessions that
+    /// [rotate](crate::Rotation). Returns whether it did; if not, it is asked again.
+    fn rotate(&mut self, _first: &Profile) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The warnings for the user since the last call.
     fn take_warnings(&mut self) -> Vec<String>;
 

@@ -61,6 +61,11 @@ pub trait RingSource: Send + Sync {
         crate::clock::monotonic()
     }
 
+    /// The time in nanoseconds since 1970.
+    fn date(&self) -> u64 {
+        crate::clock::wall()
+    }
+
     /// The number of CPUs at the start, before the rings have been taken.
     fn cpus(&self) -> usize;
 

@@ -62,7 +62,7 @@ pub use columns::{Axis, AxisConflict, Column, Columns, Merge};
 pub use counts::{ColumnCounts, share};
 pub use filter::Filter;
 pub use names::{NameId, NamedImage};
-pub use narrowing::{Narrowed, Narrowing, NarrowingError, TimeWindow};
+pub use narrowing::{ClockRange, Narrowed, Narrowing, NarrowingError, TimeWindow};
 pub use objdump::{Objdump, ObjdumpError};
 pub use selection::{CallerInfo, SampleSelection, SelectedSample, SelectionOptions};
 pub use sources::{SourceFile, SourceSearch, source_lines};

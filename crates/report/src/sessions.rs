@@ -16,10 +16,9 @@ impl Specification {
     pub fn sessions_for(&self, item: &OsStr, stored: &[String]) -> Option<Vec<OsString>> {
         let path = Path::new(item);
         let last = path.file_name().unwrap_or_default();
-        let has_wildcards = last.as_bytes().iter().any(|byte| b"*?[".contains(byte));
         let is_literal = || stored.iter().any(|name| item == &**name) || path.exists();
         let mut found = vec![item.to_owned()];
-        if has_wildcards && !is_literal() {
+        if has_wildcards(last) && !is_literal() {
             let directory = path.parent().unwrap_or(path);
             let mut names = Vec::from_iter(stored.iter().map(OsString::from));
             if !directory.as_os_str().is_empty() {
@@ -36,8 +35,20 @@ impl Specification {
             }
             found = Vec::from_iter(names.iter().map(|name| directory.join(name).into()));
         }
-        let excluded = &self.excluded_sessions;
-        found.retain(|name| !excluded.iter().any(|p| p.matches(name.as_ref())));
+        found.retain(|name| !self.excludes_session(name));
         Some(found)
     }
+
+    pub fn excludes_session(&self, name: &OsStr) -> bool {
+        (self.excluded_sessions.iter()).any(|pattern| pattern.matches(name.as_ref()))
+    }
+
+    /// Whether [`sessions_for`](Self::sessions_for) needs the stored names, which may be very many.
+    pub fn has_session_patterns(&self) -> bool {
+        self.sessions.iter().any(|item| has_wildcards(item))
+    }
+}
+
+fn has_wildcards(name: &OsStr) -> bool {
+    name.as_bytes().iter().any(|byte| b"*?[".contains(byte))
 }

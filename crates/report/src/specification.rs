@@ -43,6 +43,7 @@ pub struct Specification {
     pub sessions: Vec<OsString>,
     /// Words that look like `tag:value`, but whose tag does not exist.
     pub unknown_tags: Vec<String>,
+    names_sessions: bool,
     pub(crate) apps: Vec<Pattern>,
     pub(crate) libraries: Vec<Pattern>,
     pub(crate) excluded_images: Vec<Pattern>,
@@ -132,10 +133,16 @@ impl Specification {
         }
         let [shared, own] = archives;
         spec.archives = if own.is_empty() { shared } else { own };
+        spec.names_sessions = !spec.sessions.is_empty();
         spec.sessions = remaining_sessions(spec.sessions, &excluded_sessions)?;
         let excluded = excluded_sessions.iter().map(|name| name.to_string_lossy());
         spec.excluded_sessions = excluded.map(|name| Pattern::of_name(&name)).collect();
         Ok(spec)
+    }
+
+    /// Whether `session:` was given.
+    pub fn names_sessions(&self) -> bool {
+        self.names_sessions
     }
 
     /// The words without a tag, as they were typed. Each is a pattern for images.

@@ -50,6 +50,11 @@ impl Error {
         }
     }
 
+    /// Whether a write failed for lack of room, or of quota.
+    pub fn is_full_disk(&self) -> bool {
+        self.is(io::ErrorKind::StorageFull) || self.is(io::ErrorKind::QuotaExceeded)
+    }
+
     pub(crate) fn is(&self, kind: io::ErrorKind) -> bool {
         matches!(self, Self::Io { cause, .. } if cause.kind() == kind)
     }

@@ -214,6 +214,11 @@ fn await_turn<T>(samples: &Dir, attempt: impl Fn(bool) -> Result<Option<T>>) -> 
     }
 }
 
+/// Whether a recorder works in `samples` now.
+pub fn has_recorder(samples: &Dir) -> bool {
+    Status::of_live_recorder(samples).is_some()
+}
+
 /// What a reader found of the recorder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecorderState {

@@ -2,10 +2,11 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use profile::Whereabouts;
+use rustix::fs::{FlockOperation, flock};
 use tempfile::TempDir;
 
 use crate::archive::{self, ARCHIVED_SESSION_DIR, SOURCES_MARKER};
@@ -13,12 +14,17 @@ use crate::dir::Dir;
 use crate::error::IfPresent;
 use crate::file::Sections;
 use crate::lock::{self, Phase, RecorderState};
+use crate::rotated::is_rotated_name;
 use crate::session::is_path;
 use crate::trash::is_trash;
 use crate::{CURRENT, LOCAL_SESSION_DIR, PREVIOUS, Result, SAMPLES, Session, rotation};
 
 /// opcontrol's session directory. Scripts match messages that show its last slash.
 pub const SYSTEM_SESSION_DIR: &str = "/var/lib/oprofile/";
+
+/// Each session that is kept from retention takes a descriptor. The oldest are read first, and
+/// would be deleted first.
+const MOST_HELD: usize = 32;
 
 /// A session directory or an archive, from which sessions are read by name.
 #[derive(Clone, Debug)]
@@ -30,6 +36,8 @@ pub struct SessionStore {
     /// A reader waits until a running recorder has stored the samples up to this time.
     asked: SystemTime,
     pub(crate) sections: Sections,
+    /// The locked directories of rotated sessions, whose JIT code a report may yet read.
+    held: Arc<Mutex<Vec<Dir>>>,
 }
 
 impl SessionStore {
@@ -38,6 +46,7 @@ impl SessionStore {
             session_dir: path.as_ref().to_owned(),
             archive_root: None,
             _unpacked: None,
+            held: Arc::default(),
             asked: SystemTime::now(),
             sections: Sections::default(),
         }
@@ -66,6 +75,7 @@ impl SessionStore {
             session_dir: session_dir.unwrap_or_else(|| root.join(ARCHIVED_SESSION_DIR)),
             archive_root: Some(root),
             _unpacked: unpacked,
+            held: Arc::default(),
             asked: SystemTime::now(),
             sections: Sections::default(),
         })
@@ -75,6 +85,17 @@ impl SessionStore {
     pub fn without_timeline(mut self) -> Self {
         self.sections.skips_timeline = true;
         self
+    }
+
+    /// Makes `current` open as of its last checkpoint, without waiting for the next.
+    pub fn without_waiting(mut self) -> Self {
+        self.asked = SystemTime::UNIX_EPOCH;
+        self
+    }
+
+    /// Whether a recorder is at work here.
+    pub fn is_recording(&self) -> Result<bool> {
+        Ok(self.samples()?.as_ref().is_some_and(lock::has_recorder))
     }
 
     pub fn session_dir(&self) -> &Path {
@@ -154,7 +175,14 @@ impl SessionStore {
         };
         let mut session = match samples.dir_if_any(name)? {
             Some(dir) if !is_trash(name) => {
-                Session::read(&dir, is_live, self.archive_root(), self.sections)?
+                let is_held = is_rotated_name(name)
+                    && flock(&dir, FlockOperation::NonBlockingLockShared).is_ok();
+                let session = Session::read(&dir, is_live, self.archive_root(), self.sections)?;
+                let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+                if is_held && held.len() < MOST_HELD {
+                    held.push(dir);
+                }
+                session
             }
             _ => Session::empty(&samples.path().join(name)),
         };
@@ -173,7 +201,7 @@ impl SessionStore {
         Dir::open(root)?.confined().dir_if_any(inside)
     }
 
-    fn samples(&self) -> Result<Option<Dir>> {
+    pub(crate) fn samples(&self) -> Result<Option<Dir>> {
         self.top()?.map_or(Ok(None), |top| top.dir_if_any(SAMPLES))
     }
 }

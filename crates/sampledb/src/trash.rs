@@ -6,7 +6,6 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
@@ -14,8 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
+use crate::Result;
 use crate::dir::Dir;
-use crate::{Error, Result};
 
 const PREFIX: &str = ".deleted-";
 
@@ -99,9 +98,8 @@ impl Trash {
 
     /// Runs `write`. If the disk is full, it deletes everything first and tries once more.
     pub fn making_room<T>(&self, mut write: impl FnMut() -> Result<T>) -> Result<T> {
-        let is_full = |e: &Error| e.is(ErrorKind::StorageFull) || e.is(ErrorKind::QuotaExceeded);
         match write() {
-            Err(error) if is_full(&error) => {
+            Err(error) if error.is_full_disk() => {
                 self.sweeper.sweep();
                 write().map_err(|_| error)
             }

@@ -15,7 +15,7 @@ use crate::lock::Phase;
 use crate::log::{self, LogFigures};
 use crate::publish::Publisher;
 use crate::rotation::{self, OldCurrent};
-use crate::{CURRENT, Claim, Result, jit};
+use crate::{CURRENT, Claim, Result, jit, rotated};
 
 /// A file that replaces another can be empty after a crash unless it was synced first. That is
 /// worth its time only if the old one holds more work than this.
@@ -175,9 +175,37 @@ impl SessionWriter {
     /// Ends the session under `name`, and goes on like [`reset`](Self::reset).
     pub fn save_as(&mut self, name: &OsStr, first: &Profile) -> Result<()> {
         self.claim.check_new_name(name)?;
+        self.end_as(name, Self::publish, first)
+    }
+
+    /// Like [`save_as`](Self::save_as), under the name for the time at which the session began.
+    /// [`Retention`](crate::Retention) may delete it.
+    pub fn rotate(&mut self, first: &Profile) -> Result<()> {
+        let started = self.profile.runs.first().map_or(0, |run| run.started);
+        let name = rotated::free_name(&self.claim.lock.samples, "", started);
+        let complete = |this: &mut Self| {
+            match this.classic {
+                true => this.publish()?,
+                false => this.compact()?,
+            }
+            rotated::mark(&this.session, &name)
+        };
+        self.end_as(name.as_ref(), complete, first)
+    }
+
+    pub fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
+    fn end_as(
+        &mut self,
+        name: &OsStr,
+        complete: impl FnOnce(&mut Self) -> Result<()>,
+        first: &Profile,
+    ) -> Result<()> {
         // The run is over only if the session does get saved.
         mark_last_run(&mut self.profile, true);
-        let saved = self.publish();
+        let saved = complete(self);
         let saved = saved.and_then(|()| self.start_over(OldCurrent::IsSavedAs(name), first));
         if saved.is_err() {
             mark_last_run(&mut self.profile, self.is_paused);

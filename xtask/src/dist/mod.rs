@@ -104,6 +104,10 @@ fn add_common_files(prefix: &Path) -> Result<()> {
         &root.join("crates/opagent/include/opagent.h"),
         &prefix.join("include"),
     )?;
+    copy_into(
+        &root.join("xtask/operf.service"),
+        &prefix.join("lib/systemd/system"),
+    )?;
     for file in ["LICENSE", "schemas/ophelp.xsd", "schemas/opreport.xsd"] {
         copy_into(&root.join(file), &prefix.join("share/doc/oprofile"))?;
     }

@@ -3,6 +3,7 @@
 //! Each sample that is received is either attributed, or entered in the books as unplaced.
 
 mod ticks;
+mod unwinders;
 
 use std::num::NonZeroU64;
 
@@ -10,6 +11,7 @@ use profile::{
     Context, Event, EventId, Frame, ImageId, LabelsId, RuntimeAddr, StackId, Stamp, Unplaced,
 };
 
+use self::unwinders::{Filing, Unwinders};
 use crate::batch::{Batch, KERNEL};
 use crate::fast_path::FastPath;
 use crate::owners::Owners;
@@ -45,6 +47,7 @@ pub(crate) struct Counter {
     pub owners: Owners,
     pub wall_clock: Option<WallClock>,
     pub walker: StackWalker,
+    unwinders: Unwinders,
     /// For each thread, the source that counts for each event and CPU: the first one seen.
     first_sources: HashMap<u32, HashMap<(usize, u32), u64>>,
     /// The samples of processes that have begun an exec. They belong to the program to come.
@@ -64,6 +67,7 @@ impl Counter {
             owners: Owners::default(),
             wall_clock: None,
             walker: StackWalker::new(options.chain_limit),
+            unwinders: Unwinders::default(),
             first_sources: HashMap::default(),
             loading: HashMap::default(),
             taken: vec![0; events.len()],
@@ -78,6 +82,13 @@ impl Counter {
         self.taken.resize(SOME_SWITCHES + 1, 0);
     }
 
+    pub fn unwind_on(&mut self, threads: usize) {
+        // A thread's clock needs the stacks of its samples in order.
+        if self.wall_clock.is_none() {
+            (self.unwinders).grow_to(threads, &self.events, &self.walker);
+        }
+    }
+
     #[inline]
     pub fn event_of(&self, source: u64) -> Option<usize> {
         self.sources.get(&source).copied()
@@ -89,6 +100,7 @@ impl Counter {
         }
         self.walker.forget_unmapped_code();
         self.owners.read_anew();
+        self.batch.others = self.unwinders.take_batches();
         let next = self.batch.successor(&self.events);
         std::mem::replace(&mut self.batch, next)
     }
@@ -185,6 +197,12 @@ impl Counter {
             }
         }
         let labels = self.labels(event, sample, details.cgroup)?;
+        if sample.user.is_some()
+            && !self.unwinders.is_empty()
+            && self.pass_on(event, sample, details, labels).is_some()
+        {
+            return None;
+        }
         let process = self.tasks.process(sample.pid);
         match (sample.mode, process) {
             (Mode::Guest, _) => return self.unplaced(event, Unplaced::GuestMode),
@@ -244,6 +262,38 @@ impl Counter {
         })
     }
 
+    /// Leaves `sample` to another thread, unless it is of a kind that needs more than unwinding.
+    #[inline(never)]
+    fn pass_on(
+        &mut self,
+        event: usize,
+        sample: &SampleRecord<'_>,
+        details: SampleDetails,
+        labels: LabelsId,
+    ) -> Option<()> {
+        let process = self.tasks.process(sample.pid)?;
+        let app = match (&process.app, sample.mode) {
+            (App::Loading, _) | (_, Mode::Guest | Mode::Unknown) => return None,
+            (App::Program(code), _) => Some(code.clone()),
+            (App::Kernel, _) => None,
+        };
+        let weight = details.period.or(self.periods[event]).and_then(|period| {
+            let count = self.events[event].count;
+            self.remainders.weight((event, sample.tid), period, count)
+        });
+        let filing = Filing {
+            event,
+            context: self.context(sample.pid, sample.tid, sample.cpu),
+            app,
+            space: process.space.clone(),
+            labels: self.batch.tallies[event].profile.labels(labels).clone(),
+            origin: self.origin,
+            counts: self.remainders.counts(weight),
+        };
+        self.unwinders.pass_on(sample, filing);
+        Some(())
+    }
+
     /// A context whose application is yet to be set.
     #[inline]
     fn context(&self, pid: u32, tid: u32, cpu: u32) -> Context {
@@ -294,9 +344,7 @@ impl Counter {
     }
 
     pub fn unplaced(&mut self, event: usize, reason: Unplaced) -> Option<FastPath> {
-        let books = &mut self.batch.tallies[event].profile.books;
-        books.received += 1;
-        *books.unplaced.entry(reason).or_default() += 1;
+        self.batch.tallies[event].unplaced(reason);
         None
     }
 }

@@ -72,6 +72,9 @@ impl Link {
 pub(crate) struct Unwinder {
     known: KnownSteps,
     restored: Vec<(u8, Option<u64>)>,
+    /// Whether the stack pointer of a task in a system call is stale. Unwinding from there can
+    /// reach `main` and still lack a caller.
+    pub distrusts_system_calls: bool,
 }
 
 impl Unwinder {
@@ -92,12 +95,17 @@ impl Unwinder {
     ) -> bool {
         let arch = Arch::of_process(state.is_32_bit);
         let frame = arch.and_then(|arch| Frame::innermost(arch, state));
+        let is_in_kernel = sampled.is_none() || state.registers.len() == 2;
         let is_whole = frame.is_some_and(|frame| {
+            let is_stale = self.distrusts_system_calls
+                && is_in_kernel
+                && (state.is_32_bit || frame.pc().is_none_or(|pc| may_be_in_system_call(task, pc)));
             self.unwind_from(task, frame, chain, |mapping, address| {
-                match sampled.take() {
+                let goes_on = match sampled.take() {
                     Some(sampled) => (task.space.find(sampled)).is_some_and(|at| push(at, sampled)),
                     None => push(mapping, address),
-                }
+                };
+                goes_on && !is_stale
             })
         });
         // The sample itself counts, whatever its registers are worth.
@@ -203,4 +211,11 @@ impl Unwinder {
             (false, false) => None,
         }
     }
+}
+
+/// Whether x86-64's `syscall` is just before `pc`, or the code there cannot be read.
+fn may_be_in_system_call(task: &Task<'_>, pc: u64) -> bool {
+    let (address, mut bytes) = (RuntimeAddr(pc.wrapping_sub(2)), [0; 2]);
+    let read = |mapping: &Mapping| mapping.code.read(mapping.offset_of(address), &mut bytes);
+    task.space.find(address).map(read) != Some(2) || bytes == [0x0f, 0x05]
 }

@@ -1,6 +1,8 @@
 //! The kernel's call chains.
 
 mod power;
+#[cfg(target_arch = "x86_64")]
+mod threads;
 
 use oprofile_record::Mode;
 use profile::StackId;

@@ -9,7 +9,7 @@ mod vdso;
 mod version;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -76,6 +76,13 @@ impl Images {
             held.idle_checkpoints = if in_use { 0 } else { held.idle_checkpoints + 1 };
             held.idle_checkpoints < IDLE_CHECKPOINTS
         });
+    }
+
+    /// Lets go of what only tells apart the files of one session.
+    pub fn start_session(&mut self) {
+        let held = self.held.values().filter_map(|held| held.code.image());
+        let paths = HashSet::<_>::from_iter(held.map(|image| &image.path));
+        (self.first_checksums).retain(|(path, _), _| paths.contains(path));
     }
 
     /// The code of a mapping that was made while recording, at `time`.

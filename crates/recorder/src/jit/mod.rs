@@ -154,6 +154,15 @@ impl Jit {
         Ok(())
     }
 
+    /// Begins a session that has none of the samples so far, and so none of their code.
+    pub fn start_session(&mut self) {
+        for watched in self.watched.values_mut().flatten() {
+            watched.unnamed.clear();
+            watched.process.start_over();
+            self.warnings.extend(watched.process.warnings());
+        }
+    }
+
     /// Brings all names and `PID.jo` files up to date while the processes go on.
     pub fn publish(&mut self, sink: &mut impl CheckpointSink) -> Result<()> {
         let all = self

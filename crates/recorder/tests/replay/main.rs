@@ -5,6 +5,7 @@ mod files;
 mod jit;
 mod large_hosts;
 mod ordering;
+mod rotation;
 mod sharing;
 mod trial;
 

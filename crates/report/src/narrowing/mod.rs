@@ -8,6 +8,7 @@ mod range;
 mod window;
 
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 
 use profile::{Facet, Labels, Profile, Slice, State};
 
@@ -87,7 +88,27 @@ impl Specification {
     }
 }
 
+/// A `time:` with a time of day or a date, by which rotated sessions can be chosen.
+#[derive(Debug)]
+pub struct ClockRange(TimeRange);
+
+impl ClockRange {
+    /// The times that it may select of those `recorded`, in nanoseconds since 1970.
+    pub fn within(&self, recorded: &Range<u64>) -> Range<u64> {
+        self.0.within(recorded)
+    }
+
+    /// The error for when no session of those `recorded` has such a time.
+    pub fn misses(&self, recorded: Range<u64>) -> NarrowingError {
+        self.0.misses(recorded)
+    }
+}
+
 impl Narrowing {
+    pub fn clock_range(&self) -> Option<ClockRange> {
+        self.time.as_ref()?.by_clock().map(ClockRange)
+    }
+
     /// Each word that was given, with what a profile must have for it.
     pub fn words(&self) -> &[(Facet, String)] {
         &self.words

@@ -63,6 +63,33 @@ impl TimeRange {
         Ok(Self { typed, from, to })
     }
 
+    /// The range with only the ends that are times of day or dates, if it has any.
+    pub fn by_clock(&self) -> Option<Self> {
+        let is_by_clock = |end: &Moment| matches!(end, Moment::Clock(_) | Moment::Exact(_));
+        let [from, to] = [self.from, self.to].map(|end| end.filter(is_by_clock));
+        let typed = self.typed.clone();
+        from.or(to).map(|_| Self { typed, from, to })
+    }
+
+    /// The times that it stands for in one long recording.
+    pub fn within(&self, recorded: &Range<u64>) -> Range<u64> {
+        let asked = self.resolve(recorded, std::iter::empty());
+        clamp(asked.start)..clamp(asked.end)
+    }
+
+    /// The error for a range in which none of the sessions of a long recording lies.
+    pub fn misses(&self, recorded: Range<u64>) -> NarrowingError {
+        let [first, last] = [recorded.start, recorded.end].map(|time| {
+            let time = Timestamp::from_nanosecond(time.into()).unwrap_or_default();
+            TimeZone::system()
+                .to_datetime(time)
+                .strftime("%Y-%m-%dT%H:%M:%S")
+        });
+        let cause = format!("no session has any of that time. They reach from {first} to {last}");
+        let range = self.typed.clone();
+        NarrowingError::EmptyRange { range, cause }
+    }
+
     /// The times in which the middle of a chosen slice lies, and those that the slices then cover.
     pub fn choose(
         &self,
@@ -71,7 +98,6 @@ impl TimeRange {
         let whole = TimeWindow::whole(profiles);
         let runs = profiles.iter().flat_map(|profile| &profile.runs);
         let asked = self.resolve(&whole.recorded, runs.map(|run| run.started..run.ended));
-        let clamp = |time: Instant| time.clamp(0, u64::MAX.into()) as u64;
         let times = clamp(asked.start)..clamp(asked.end);
         let spans = (profiles.iter()).flat_map(|p| p.slices().flatten().map(|s| p.span_of(s)));
         let overlaps = |span: &Range<u64>| span.start < times.end && times.start < span.end;
@@ -180,6 +206,10 @@ impl Moment {
         let time = format!("{padding}{text}").parse().ok();
         time.filter(|_| is_plain).map(Self::Clock)
     }
+}
+
+fn clamp(time: Instant) -> u64 {
+    time.clamp(0, u64::MAX.into()) as u64
 }
 
 fn nanoseconds(seconds: &str) -> Option<Instant> {

@@ -1,6 +1,7 @@
 //! The fields of a line about a function or an address, and their layout.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::io::{self, Write};
 
 use profile::LinkAddr;
@@ -135,6 +136,8 @@ pub(super) struct TableWriter<'o> {
     fields: Vec<Field>,
     pub style: Style,
     wide_addresses: bool,
+    /// A count and its total, and their text. In a long table most rows have the count of the last.
+    last_percent: RefCell<((u64, u64), String)>,
     /// The text of the group's field in the lines that come next.
     pub group: String,
 }
@@ -172,6 +175,7 @@ impl<'o> TableWriter<'o> {
         let mut table = Self {
             out,
             line: Vec::new(),
+            last_percent: RefCell::new(((0, 0), percent(0, 0))),
             fields: fields
                 .into_iter()
                 .filter_map(|(f, shown)| shown.then_some(f))
@@ -255,6 +259,14 @@ impl<'o> TableWriter<'o> {
                     name if suffix.is_empty() => name,
                     name => name + suffix,
                 }
+            }
+            (Field::Percent(column), _) if line.change().is_none() => {
+                let share = (line.counts.get(column), line.totals.get(column));
+                let mut last = self.last_percent.borrow_mut();
+                if last.0 != share {
+                    *last = (share, percent(share.0, share.1));
+                }
+                last.1.clone().into()
             }
             _ => line.figure(field, sums)?.into(),
         })

@@ -32,6 +32,8 @@ const EMPTY_STACKS: [(StackId, u32); 2] = [(StackId::ROOT, 0), (StackId::CUT, 0)
 pub struct Sections {
     /// Whether to leave out slices and labels.
     pub skips_timeline: bool,
+    /// Whether to leave out all but the runs.
+    pub only_runs: bool,
     /// The tag of a section from a later release that was skipped.
     pub unknown: Option<u64>,
 }
@@ -47,6 +49,7 @@ pub fn block(body: &[u8], options: &mut Sections) -> Result<Profile> {
     while !sections.0.is_empty() {
         let (tag, mut input) = sections.section()?;
         match tag {
+            _ if options.only_runs && tag != tag::RUNS => continue,
             tag::EVENTS => input.list(|input| block.event(input))?,
             tag::IMAGES => input.list(|input| block.image(input))?,
             tag::STACKS => input.list(|input| block.stack(input))?,

@@ -69,10 +69,9 @@ impl JitProcess {
         let paths = agent_dumps(owner.pid)
             .into_iter()
             .chain([perf_map(owner.pid)]);
-        let seen = now(ClockId::Realtime);
         Self {
             tgid,
-            build_id: [seen, tgid.into()].map(i64::to_be_bytes).concat(),
+            build_id: new_build_id(tgid),
             paths: paths
                 .map(|path| WatchedPath::new(Path::new("/tmp").join(path)))
                 .collect(),
@@ -81,6 +80,14 @@ impl JitProcess {
             has_ended: false,
             object_code: ObjectCode::default(),
             machine: InstructionSet::host(),
+        }
+    }
+
+    /// Forgets the code that was placed. What is placed from now on is in a new image.
+    pub fn start_over(&mut self) {
+        (self.object_code, self.build_id) = (ObjectCode::default(), new_build_id(self.tgid));
+        for watched in &mut self.paths {
+            watched.placed.clear();
         }
     }
 
@@ -195,6 +202,11 @@ impl JitProcess {
             }
         }
     }
+}
+
+fn new_build_id(tgid: u32) -> Vec<u8> {
+    let fields = [now(ClockId::Realtime), tgid.into()];
+    fields.map(i64::to_be_bytes).concat()
 }
 
 impl WatchedPath {

@@ -17,10 +17,11 @@ const COMPLETIONS: [(Shell, &str); 3] = [
     (Shell::Zsh, "zsh/site-functions"),
 ];
 
-fn tools() -> [Command; 12] {
+fn tools() -> [Command; 13] {
     [
         oprofile::operf::command(),
         oprofile::ocount::command(),
+        oprofile::optop::command(),
         oprofile::ophelp::command(),
         oprofile::opreport::command(),
         oprofile::opannotate::command(),

@@ -33,6 +33,10 @@ impl Namer for EvenFunctions {
 /// The numbers of the functions on the stack, innermost first, and `cut` if it was cut short.
 /// The first 64 KiB of addresses have `contents`.
 fn functions(contents: ImageBytes, chain: &[u64]) -> String {
+    functions_on("ppc64le", contents, chain)
+}
+
+fn functions_on(machine: &str, contents: ImageBytes, chain: &[u64]) -> String {
     let image = Image::new("a", ImageKind::File, Identity::Unrecorded);
     let mapping = Mapping {
         start: RuntimeAddr(0),
@@ -41,7 +45,7 @@ fn functions(contents: ImageBytes, chain: &[u64]) -> String {
         code: Code::new(Backing::Image(image, contents), 7),
     };
     let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
-    recorder.set_machine("ppc64le");
+    recorder.set_machine(machine);
     feed(&mut recorder, 0, exec(7));
     recorder.change(0, Change::Map { pid: 7, mapping });
     recorder.sample(&SampleRecord {
@@ -61,6 +65,17 @@ fn functions(contents: ImageBytes, chain: &[u64]) -> String {
     }
     words.extend((stack == StackId::CUT).then(|| "cut".into()));
     words.join(" ")
+}
+
+#[test]
+fn on_s390x_only_the_kernels_first_caller_can_be_stale() {
+    for (first, expected) in [(0x120, "1 3 3"), (0x210, "1 2 3 3")] {
+        let chain = [KERNEL, K + 0x110, K + first, K + 0x310, K + 0x310];
+        assert_eq!(
+            functions_on("s390x", ImageBytes::Unavailable, &chain),
+            expected
+        );
+    }
 }
 
 #[test]

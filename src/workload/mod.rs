@@ -1,16 +1,25 @@
-//! What operf profiles.
+//! What operf and optop profile.
 
+mod flags;
+mod waiter;
+
+use std::ffi::OsString;
 use std::time::Duration;
 
+use clap::CommandFactory;
+use events::{Choice, Purpose};
 use perf::{Cgroup, Pending, Process};
 use recorder::Scope;
 
-use super::flags::Flags;
+pub use self::flags::{TargetFlags, UnwindFlag};
+pub use self::waiter::{Ending, Waiter};
 use crate::cli::Failure;
 use crate::host;
-use crate::launcher::{Command, usage_error};
+use crate::launcher::{Command, find_command, usage_error};
 
 pub struct Workload {
+    /// The name of the profiler, for its messages.
+    tool: String,
     pub subject: Subject,
     /// The run lasts as long as this command, whether or not it is the subject.
     pub command: Option<Command>,
@@ -29,19 +38,21 @@ pub enum Subject {
 }
 
 impl Workload {
-    pub fn of(flags: &Flags) -> Result<Self, Failure> {
-        let usage = |message| Err(usage_error::<Flags>(message));
+    /// What the tool whose flags are `F` was given.
+    pub fn of<F: CommandFactory>(flags: &TargetFlags, words: &[OsString]) -> Result<Self, Failure> {
+        let tool = F::command().get_name().to_owned();
+        let usage = |message| Err(usage_error::<F>(message));
         if flags.children && flags.pid.is_empty() {
             return usage("--children goes with --pid. Any other run has all children anyway.");
         }
-        let has_command = !flags.shared.command.is_empty();
+        let has_command = !words.is_empty();
         let subject = match (&flags.pid[..], &flags.cgroup, flags.system_wide) {
             ([], None, false) if has_command => Subject::Command,
             (ids @ [_, ..], None, false) if !has_command => Subject::Processes {
                 named: running(ids).map_err(|error| cannot_profile(&error))?,
                 with_children: flags.children,
             },
-            ([], Some(word), false) => Subject::Cgroup(host::find_cgroup("operf", word)?),
+            ([], Some(word), false) => Subject::Cgroup(host::find_cgroup(&tool, word)?),
             ([], None, true) => Subject::System,
             _ => {
                 return usage(
@@ -50,11 +61,40 @@ impl Workload {
                 );
             }
         };
-        let command = flags.shared.find_command::<Flags>()?;
+        let command = find_command::<F>(words)?;
         if let (Subject::Command, Some(command)) = (&subject, &command) {
             command.warn_if_unmeasurable();
         }
-        Ok(Self { subject, command })
+        Ok(Self {
+            tool,
+            subject,
+            command,
+        })
+    }
+
+    /// The events for the words of `--events`.
+    pub fn choose_events(&self, specs: &[String], purpose: Purpose) -> anyhow::Result<Vec<Choice>> {
+        match self.subject {
+            Subject::System | Subject::Cgroup(_) => {
+                host::choose_events_for_cpus(&self.tool, specs, purpose)
+            }
+            _ => host::choose_events(&self.tool, specs, purpose),
+        }
+    }
+
+    /// The error to give when the events cannot be opened.
+    pub fn cannot_open(&self, error: recorder::Error) -> anyhow::Error {
+        match (error, &self.subject) {
+            (recorder::Error::Kernel(error), Subject::System) if error.is_forbidden() => {
+                host::needs_privilege("system-wide profiling").into()
+            }
+            (recorder::Error::Kernel(error), Subject::Cgroup(_)) if error.is_forbidden() => {
+                host::needs_privilege("profiling of a cgroup").into()
+            }
+            (recorder::Error::Kernel(error), _) => cannot_profile(&error).into(),
+            (error @ recorder::Error::TooManyThreads { .. }, _) => cannot_profile(&error).into(),
+            (other, _) => other.into(),
+        }
     }
 
     /// The processes whose end is that of the run.
@@ -189,6 +229,6 @@ impl EarlierDescendants {
     }
 }
 
-pub fn cannot_profile(error: &impl std::error::Error) -> Failure {
+fn cannot_profile(error: &impl std::error::Error) -> Failure {
     Failure::new(format!("{error}\nError running profiler")).with_status(host::CANNOT_OPEN)
 }

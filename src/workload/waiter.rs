@@ -9,7 +9,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use perf::{Child, Process, Signals, Stop};
 use recorder::Recording;
 
-use super::workload::Workload;
+use super::Workload;
 use crate::launcher;
 
 /// How often the status line is drawn, and a process that cannot be waited for is looked at.

@@ -1,0 +1,86 @@
+//! The loop of keys, refreshes and drawing, on a terminal that is put back however it ends.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use crossterm::event::{self, Event};
+use sampledb::SessionStore;
+
+use super::feed::Feed;
+use super::state::{Command, State};
+use super::window::Window;
+use super::{REFRESH, screen};
+use crate::workload::Ending;
+
+/// Signals and the end of the workload are looked for this often.
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
+
+struct PutBack;
+
+impl Drop for PutBack {
+    fn drop(&mut self) {
+        // It fails only on a terminal that has hung up.
+        let _ = ratatui::try_restore();
+        let _ = crossterm::execute!(io::stdout(), crossterm::cursor::Show);
+    }
+}
+
+pub fn show(feed: &mut Feed, mut refreshes: u64, store: &SessionStore) -> Result<()> {
+    let _put_back = PutBack;
+    // Its own drop prints, which panics if the terminal has hung up.
+    let terminal = ratatui::try_init().context("cannot use the terminal")?;
+    let mut terminal = std::mem::ManuallyDrop::new(terminal);
+    let (mut state, mut window) = (State::default(), Window::default());
+    let (mut due, mut must_draw) = (Instant::now() + REFRESH, true);
+    loop {
+        let has_ended = match feed.wait(Instant::now())? {
+            Ending::TimeIsUp => false,
+            Ending::WorkloadEnded => true,
+            Ending::Interrupted(_) | Ending::RecorderFailed => return Ok(()),
+        };
+        if rustix::termios::tcgetwinsize(io::stdin()).is_err() {
+            return Ok(());
+        }
+        if Instant::now() >= due || has_ended && !state.has_ended {
+            if !state.is_paused && !state.has_ended {
+                window = feed.window()?;
+                state.table = state.view.table(&window.profile)?;
+            }
+            (state.has_ended, must_draw) = (state.has_ended || has_ended, true);
+            (due, refreshes) = (Instant::now() + REFRESH, refreshes - 1);
+        }
+        if std::mem::take(&mut must_draw) {
+            terminal.draw(|frame| screen::draw(frame, &feed.subject, &window, &state))?;
+        }
+        if refreshes == 0 {
+            return Ok(());
+        }
+        let left = due.saturating_duration_since(Instant::now());
+        if !event::poll(left.clamp(Duration::from_millis(1), LOOK_AGAIN))? {
+            continue;
+        }
+        must_draw = true;
+        let (Event::Key(key), before) = (event::read()?, state.view.clone()) else {
+            continue;
+        };
+        match state.press(key) {
+            Some(Command::Quit) => return Ok(()),
+            Some(Command::Save) => state.message = Some(save(&state, &window, store)),
+            None if state.view != before => state.table = state.view.table(&window.profile)?,
+            None => {}
+        }
+    }
+}
+
+/// Returns what to tell the user.
+fn save(state: &State, window: &Window, store: &SessionStore) -> String {
+    let shown = state.view.part_of(&window.profile);
+    if shown.total() == 0 {
+        return "There are no samples to save.".to_owned();
+    }
+    match store.save("optop-", shown) {
+        Ok(path) => format!("Saved as {}", path.display()),
+        Err(error) => format!("Not saved: {error}"),
+    }
+}
