@@ -9,7 +9,7 @@ use report::export::{self, Export, ExportInput, GroupsAs, JsonFields, Page};
 use report::view::{Grouped, Part, SymbolList};
 use report::{Breakdown, CallerInfo, NamedCode, Naming, Reach};
 
-use super::flags::Format;
+use super::flags::{Flags, Format};
 use super::plan::Plan;
 use super::{groups, rows};
 use crate::cli;
@@ -83,7 +83,9 @@ pub fn write(
         warnings: warnings(side),
     });
     let breakdowns = groups::breakdowns(plan, sides);
-    let mut export = Export::new(inputs.collect(), listed.as_ref(), flags.long_filenames);
+    let paired_by = (plan.format == Format::Html).then_some(naming.demangling);
+    let long_names = flags.long_filenames;
+    let mut export = Export::paired(inputs.collect(), listed.as_ref(), long_names, paired_by);
     let groups_as = match plan.format {
         Format::Json | Format::Pprof => GroupsAs::Labels,
         Format::Folded => GroupsAs::Frames,
@@ -121,6 +123,8 @@ pub fn write(
         }
         Format::Html => {
             let page = with_progress("Reading sources and code", || Page::new(&export));
+            let words = flags.words.iter().map(|word| word.display().to_string());
+            let page = page.with_command(selecting_flags(flags), words.collect());
             output.write(|out| page.write(out))
         }
         Format::Text | Format::Xml => unreachable!("these are not exports"),
@@ -129,6 +133,29 @@ pub fn write(
         side.warn_of_images(code, needs_lines);
     }
     Ok(())
+}
+
+/// The flags that decide which samples a report has, and where their names come from.
+fn selecting_flags(flags: &Flags) -> Vec<String> {
+    let (common, naming) = (&flags.common, &flags.naming);
+    let values = [
+        (
+            "session-dir",
+            common.session_dir.as_deref().map(Path::as_os_str),
+        ),
+        ("root", common.root.as_deref().map(Path::as_os_str)),
+        ("image-path", common.image_path.as_deref()),
+        ("include-symbols", naming.include_symbols.as_deref()),
+        ("exclude-symbols", naming.exclude_symbols.as_deref()),
+        ("merge", flags.merge.as_deref()),
+    ];
+    let values = values.map(|(name, value)| Some(format!("--{name}={}", value?.display())));
+    let switches = [
+        ("exclude-dependent", naming.exclude_dependent),
+        ("inline", flags.inline),
+    ];
+    let switches = switches.map(|(name, is_on)| is_on.then(|| format!("--{name}")));
+    values.into_iter().chain(switches).flatten().collect()
 }
 
 /// One side's flat profile, whole: the export leaves out what is below the threshold.

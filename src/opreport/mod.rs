@@ -81,9 +81,14 @@ fn report(flags: Flags) -> Result<ExitCode> {
 }
 
 fn select(plan: &Plan, spec: &Specification) -> Result<SelectedProfile> {
-    let purpose = match plan.flags.changes {
-        true => Purpose::Changes(plan.flags.by),
-        false => plan.flags.by.map_or(Purpose::Totals, Purpose::Breakdown),
+    let is_page = plan.format == Format::Html;
+    let purpose = match plan.flags.by {
+        by if plan.flags.changes || is_page && plan.request.second.is_some() => {
+            Purpose::Changes(by)
+        }
+        Some(by) => Purpose::Breakdown(by),
+        None if is_page => Purpose::Copy,
+        None => Purpose::Totals,
     };
     let loaded = reporting::load(
         spec,

@@ -24,7 +24,7 @@ impl Recording {
         self
     }
 
-    fn in_state(&mut self, state: State) -> &mut Self {
+    pub fn in_state(&mut self, state: State) -> &mut Self {
         self.stamp.as_mut().unwrap().1.state = Some(state);
         self
     }

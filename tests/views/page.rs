@@ -1,5 +1,6 @@
-//! The HTML page, driven in Chromium by the scripts in `browser/`.
+//! The HTML page, driven in Chromium and in Firefox by the scripts in `browser/`.
 
+use profile::State;
 use test_support::{Scratch, need, need_programs, repo_path};
 
 use crate::comparisons::BOTH;
@@ -7,9 +8,10 @@ use crate::fixture::{self, Recording};
 use crate::service;
 use crate::sessions::*;
 
-/// Writes the page and runs `browser/SCRIPT.js` on it, with nothing else of the session left.
+/// Writes the page, runs `browser/SCRIPT.js` on it, and returns its size. Only the commands that
+/// the page offers can find the session.
 #[track_caller]
-fn drive(scratch: &Scratch, arguments: &str, script: &str) {
+fn drive(scratch: &Scratch, arguments: &str, script: &str) -> u64 {
     let started = std::time::Instant::now();
     scratch.sh(&format!(
         "opreport --format=html -o report.html {arguments}"
@@ -18,16 +20,26 @@ fn drive(scratch: &Scratch, arguments: &str, script: &str) {
     println!("opreport: {:?}, {size} bytes", started.elapsed());
     let tools = repo_path("tests/views");
     let is_installed = tools.join("node_modules/playwright-core").is_dir();
-    if !need_programs(&["node", "chromium"]) || !need("tests/views/check.sh run", is_installed) {
-        return;
+    if !need_programs(&["node"]) || !need("tests/views/check.sh run", is_installed) {
+        return size;
     }
-    scratch.sh("rm -rf oprofile_data src");
-    let mut node = scratch.command("node");
-    node.arg(tools.join(format!("browser/{script}.js")));
-    let output = node.arg(scratch.path("report.html")).output().unwrap();
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{complaint}");
-    print!("{}", String::from_utf8_lossy(&output.stdout));
+    scratch.sh("mkdir elsewhere; mv oprofile_data elsewhere; rm -rf src");
+    for browser in ["chromium", "firefox-esr"] {
+        if !need_programs(&[browser]) {
+            continue;
+        }
+        let mut node = scratch.command("node");
+        node.arg(tools.join(format!("browser/{script}.js")));
+        let output = node
+            .arg(scratch.path("report.html"))
+            .arg(browser)
+            .output()
+            .unwrap();
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{browser}: {complaint}");
+        print!("{}", String::from_utf8_lossy(&output.stdout));
+    }
+    size
 }
 
 #[test]
@@ -105,6 +117,109 @@ fn a_comparison_is_side_by_side_by_share_or_amount() {
 }
 
 #[test]
+fn a_replaced_sort_is_all_that_changed_in_a_rebuilt_program() {
+    let scratch = Scratch::default();
+    for (flags, in_leaf, in_sort) in [("-O1", 200, 800), ("-O0", 206, 0)] {
+        let program = fixture::Program::layers(&scratch);
+        scratch.sh(&format!("cc -g {flags} -o layers $PWD/src/layers.c"));
+        let mut recording = Recording::new();
+        let image = program.image(&mut recording);
+        let [main, hot] = ["calls middle", "hot"].map(|word| program.line(image, word));
+        for (name, frame) in [("main", main), ("leaf", hot)] {
+            let (start, size, name) = (frame.offset, 1, name.to_owned());
+            let address = profile::LinkAddr(start.0);
+            let function = profile::Function {
+                start,
+                size,
+                address,
+                name,
+            };
+            recording.profile.add_function(image, function);
+        }
+        recording.add_frames(image, &[main, hot], in_leaf);
+        let library = recording.image("libsort.so");
+        let sort = recording.frame(library, "insertion_sort_by_key");
+        recording
+            .add_frames(image, &[main, sort], in_sort)
+            .save(&scratch);
+    }
+    drive(&scratch, BOTH, "rebuilt");
+}
+
+#[test]
+fn two_directories_builds_are_paired() {
+    let scratch = Scratch::default();
+    Recording::new()
+        .add("base/app", "main sort.isra.0", 600)
+        .save(&scratch);
+    Recording::new()
+        .add("head/app", "main sort", 200)
+        .save(&scratch);
+    let page = scratch.sh(&format!("opreport --format=html {BOTH}")).stdout;
+    for once in [
+        r#""name":"sort"#,
+        r#""name":"main""#,
+        r#""kind":"application""#,
+    ] {
+        assert_eq!(page.matches(once).count(), 1, "{once}");
+    }
+}
+
+#[test]
+fn every_pane_follows_the_timeline_and_the_chosen_names() {
+    let mut recording = Recording::lasting(0, 1000);
+    (recording.event.name, recording.event.count) = ("WALL_CLOCK".into(), service::MS);
+    for time in (0..1000).step_by(20) {
+        let stalled = if (500..700).contains(&time) { 20 } else { 0 };
+        for (thread, cgroup, state, stack, count) in [
+            (
+                "work,er*",
+                "/service",
+                State::Running,
+                "main serve",
+                20 - stalled,
+            ),
+            ("work,er*", "/service", State::Blocked, "main lock", stalled),
+            (
+                "<b>janitor",
+                "/service/helper",
+                State::Running,
+                "main sweep",
+                stalled,
+            ),
+            (
+                "<b>janitor",
+                "/service/helper",
+                State::Blocked,
+                "main nap",
+                20 - stalled,
+            ),
+        ] {
+            (recording.at(time, thread, cgroup).in_state(state)).add("app", stack, count);
+        }
+    }
+    drive(&recording.saved(), "", "timeline");
+}
+
+#[test]
+fn the_address_holds_the_view() {
+    drive(&two_events().saved(), "", "address");
+}
+
+#[test]
+fn the_inverted_graph_leads_from_hot_functions_to_their_callers() {
+    drive(&office_with_cut_stacks().saved(), "", "inverted");
+}
+
+#[test]
+fn choices_never_leave_a_pane_behind() {
+    let mut recording = two_events();
+    (recording.event.name, recording.event.count) = ("SWITCHES".into(), 1);
+    recording.add("editor", "main draw", 3);
+    drive(&recording.saved(), "", "choices");
+}
+
+#[test]
 fn the_deepest_recursion_counts_once() {
     drive(
         &recursion(1, profile::MAX_STACK_DEPTH).saved(),
@@ -117,7 +232,7 @@ fn the_deepest_recursion_counts_once() {
 #[test]
 fn a_hundred_thousand_stacks_make_few_elements() {
     const FUNCTIONS: usize = 10_000;
-    let mut recording = Recording::new();
+    let mut recording = Recording::lasting(0, 20_000);
     let app = recording.image("big");
     let frames: Vec<_> = (0..FUNCTIONS as u64)
         .map(|number| {
@@ -137,7 +252,8 @@ fn a_hundred_thousand_stacks_make_few_elements() {
         let shared = (0..17).rev().map(|bit| 2 * bit + (number >> bit) % 2);
         let own = (1..=2).map(|level| 34 + (number * 7 + level * 1999) % (FUNCTIONS - 34));
         let stack: Vec<_> = shared.chain(own).map(|index| frames[index]).collect();
-        recording.add_frames(app, &stack, 1);
+        let (time, thread) = (number as u64 * 7919 % 1000 * 20, number % 100);
+        (recording.at(time, &format!("worker-{thread}"), "/")).add_frames(app, &stack, 1);
     }
-    drive(&recording.saved(), "", "large");
+    assert!(drive(&recording.saved(), "", "large") < 15_000_000);
 }

@@ -1,9 +1,10 @@
-// The columns of tables, and the filters by count and percentage.
+// The columns of tables.
 
-import { changeOf, formatMeasure, measure, shareOf } from "./costs.js";
+import { changeOf, fillOf, formatMeasure, measure, shareOf } from "./costs.js";
 import { SIDE_NAMES, frames, hasStacks, imageOf, isComparison, labelOf } from "./data.js";
 import { element } from "./dom.js";
 import { formatCount, formatShare } from "./format.js";
+import { clearChange, describeEstimate, estimateOf } from "./verdicts.js";
 
 /**
  * @typedef {import("./costs.js").Cost} Cost
@@ -12,9 +13,13 @@ import { formatCount, formatShare } from "./format.js";
  * @property {string} title
  * @property {string} width A CSS grid track.
  * @property {boolean} isNumber
+ * @property {boolean} [isLesser] Whether a narrow table does without it.
  * @property {(cost: Cost) => number | string} value The value by which the column sorts a row.
  * @property {(cost: Cost) => HTMLElement} cell
  */
+
+/** The styles of what shrank, of what is within noise, and of what grew. */
+const CHANGE_STYLES = ["better", "quiet", "worse"];
 
 /**
  * A cell that shows a number over a bar, which fills `share` of its width.
@@ -44,8 +49,9 @@ export function formatChange(change) {
 export function textColumn(title, textOf, style, wholeText = textOf) {
   return {
     title,
-    width: style === "name" ? "minmax(8em, 2fr)" : "minmax(0, 1fr)",
+    width: style === "name" ? "minmax(9em, 2fr)" : "minmax(0, var(--lesser, 1fr))",
     isNumber: false,
+    isLesser: style === "quiet",
     value: ({ id }) => textOf(id),
     cell: ({ id }) => element("span", { class: style, title: wholeText(id) }, textOf(id)),
   };
@@ -63,10 +69,11 @@ export function frameColumns(title) {
  * The columns for one part of a cost. The first is the one to sort by.
  * @param {"own" | "total"} part
  * @param {string} title
+ * @param {(id: number) => number} judged The frame whose verdict a row goes by.
  * @returns {Column[]}
  */
-export function costColumns(part, title) {
-  const number = { width: "5.6em", isNumber: true };
+export function costColumns(part, title, judged = () => 0) {
+  const number = { width: isComparison ? "4.9em" : "5.2em", isNumber: true };
   /** @type {(title: string, side: number) => Column} */
   const measured = (title, side) => ({
     ...number,
@@ -75,7 +82,7 @@ export function costColumns(part, title) {
     cell: (cost) => {
       const samples = cost[part][side];
       const text = samples > 0 ? formatMeasure(measure(side, samples)) : "";
-      const cell = barCell(text, shareOf(side, samples), part);
+      const cell = barCell(text, fillOf(side, samples), part);
       cell.title = `${formatCount(samples)} samples, ${formatShare(shareOf(side, samples))}`;
       return cell;
     },
@@ -85,58 +92,54 @@ export function costColumns(part, title) {
     const cell = ({ [part]: [samples] }) =>
       element("span", { class: "number quiet" }, samples > 0 ? formatCount(samples) : "");
     const share = measured(title, 0);
-    return [share, { ...share, title: "Samples", width: "6.2em", cell }];
+    return [
+      share,
+      { ...share, title: "Samples", width: "var(--lesser, 5.8em)", isLesser: true, cell },
+    ];
   }
   /** @type {Column} */
   const change = {
     ...number,
     title: `Δ ${title}`,
-    width: "6.2em",
+    width: "5.9em",
     value: (cost) => Math.abs(changeOf(cost[part])),
     cell: (cost) => {
-      const growth = changeOf(cost[part]);
-      const style = growth === 0 ? "quiet" : growth > 0 ? "worse" : "better";
-      return element("span", { class: `number ${style}` }, formatChange(growth));
+      const style = CHANGE_STYLES[1 + clearChange(judged(cost.id), part, cost[part])];
+      return element("span", { class: `number ${style}` }, formatChange(changeOf(cost[part])));
     },
   };
   return [change, ...SIDE_NAMES.map(measured)];
 }
 
-/** The columns for the self cost and, if stacks were recorded, for the total cost. */
-export function selfAndTotalColumns() {
-  return [...costColumns("own", "Self"), ...(hasStacks ? costColumns("total", "Total") : [])];
+/**
+ * The columns for the self cost and, if stacks were recorded, for the total cost.
+ * @param {boolean} areFunctions Whether the rows are frames, which have verdicts.
+ */
+export function selfAndTotalColumns(areFunctions) {
+  const judged = (/** @type {number} */ id) => (areFunctions ? id : 0);
+  return [
+    ...costColumns("own", "Self", judged),
+    ...(isComparison && areFunctions ? [verdictColumn()] : []),
+    ...(hasStacks ? costColumns("total", "Total", judged) : []),
+  ];
 }
 
-/**
- * Fields for the least samples and percentage that a row must have on either side.
- * @param {() => void} onChange
- * @param {boolean} hasTotals Whether the reader can limit the total instead of self.
- */
-export function limitFields(onChange, hasTotals) {
-  const part = element(
-    "select",
-    { "aria-label": "The cost to limit" },
-    element("option", { value: "own" }, "Self"),
-    element("option", { value: "total" }, "Total"),
-  );
-  part.hidden = !hasTotals;
-  const [samples, percent] = ["samples", "percent"].map((unit) =>
-    element("input", {
-      inputmode: "decimal",
-      placeholder: unit === "samples" ? "≥ samples" : "≥ %",
-      "aria-label": `Least ${unit}`,
-    }),
-  );
-  const fields = [part, samples, percent];
-  for (const field of fields) field.addEventListener("input", onChange);
-  /** @param {Cost[]} costs */
-  const apply = (costs) => {
-    const least = parseFloat(samples.value.replaceAll(",", "")) || 0;
-    const leastShare = (parseFloat(percent.value.replace(",", ".")) || 0) / 100;
-    const limited = part.value === "own" ? "own" : "total";
-    /** @type {(count: number, side: number) => boolean} */
-    const isEnough = (count, side) => count >= least && shareOf(side, count) >= leastShare;
-    return costs.filter((cost) => cost[limited].some(isEnough));
+/** @returns {Column} */
+function verdictColumn() {
+  const verdict = (/** @type {Cost} */ { id }) => estimateOf(id, "own")?.verdict ?? "";
+  return {
+    title: "Verdict",
+    width: "5.1em",
+    isNumber: false,
+    value: (cost) => ["slower", "faster", "unclear", ""].indexOf(verdict(cost)),
+    cell: (cost) => {
+      const [estimate, text] = [estimateOf(cost.id, "own"), verdict(cost)];
+      const style = CHANGE_STYLES[1 + Number(text === "slower") - Number(text === "faster")];
+      return element(
+        "span",
+        { class: style, title: estimate ? describeEstimate(estimate) : "" },
+        text,
+      );
+    },
   };
-  return { fields, apply };
 }

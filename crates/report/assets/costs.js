@@ -1,6 +1,7 @@
-// Folds over the table of stacks, for the event, task and zoom that are chosen. Each takes one
+// Folds over the table of stacks, for the samples and the zoom that are chosen. Each takes one
 // pass, and counts a sample once however deep its recursion.
 
+import { chosenColumns, isFiltered, samplesByEnd, timelines } from "./cells.js";
 import {
   endOf,
   frameOf,
@@ -8,19 +9,23 @@ import {
   hasArcs,
   hasStacks,
   isCode,
+  isComparison,
   parentOf,
   pathTo,
   profiles,
+  verdicts,
 } from "./data.js";
 import { formatAmount, formatShare } from "./format.js";
-import { NONE, state, watch } from "./state.js";
+import { FILTERS, NONE, choose, state, watch } from "./state.js";
 
 /**
  * One side's samples.
  * @typedef {object} Weights
+ * @property {Float64Array} byEnd For each end of a stack, its samples.
  * @property {Float64Array} own For each stack, the samples that end there.
  * @property {Float64Array} total For each stack, its own samples and those of all that extend it.
- * @property {number} whole The total that percentages are relative to.
+ * @property {number} whole All samples of the event and the task.
+ * @property {number} chosen Those of the chosen time and names, with any below the threshold.
  * @property {import("./data.js").SampledEvent} event
  *
  * A frame's or an image's samples on each side.
@@ -30,27 +35,38 @@ import { NONE, state, watch } from "./state.js";
 /** @type {Weights[]} */
 export let weights = [];
 
-// This watcher comes first, so the panes find the weights up to date.
-watch(["event", "task"], () => (weights = profiles.map(weigh)));
+// These watchers come first, so the panes find the weights up to date, and a zoom that has samples.
+watch(FILTERS, () => (weights = profiles.map(weigh)));
+watch([...FILTERS, "zoom"], () => {
+  let { zoom } = state;
+  while (zoom > 0 && weights.every(({ total }) => total[zoom] === 0)) zoom = parentOf[zoom];
+  choose({ zoom });
+});
 
-/** @param {import("./data.js").Profile} profile */
-function chosenColumns({ columns }) {
-  const ofEvent = [...columns.keys()].filter((index) => columns[index].event === state.event);
-  return state.task === NONE ? ofEvent : [state.task];
-}
-
-/** @param {import("./data.js").Profile} profile */
-function weigh(profile) {
+/**
+ * @param {import("./data.js").Profile} profile
+ * @param {number} side
+ */
+function weigh({ columns, events }, side) {
+  const [byEnd, { stackOf }] = [samplesByEnd(side), timelines[side]];
   const own = new Float64Array(parentOf.length);
-  let whole = 0;
-  for (const index of chosenColumns(profile)) {
-    const column = profile.columns[index];
-    column.stacks.forEach((stack, at) => (own[stack] += column.samples[at]));
-    whole += column.total;
-  }
+  for (let end = 0; end < byEnd.length; end++) own[stackOf[end]] += byEnd[end];
+  const belowThreshold = own[0];
+  own[0] = 0;
   const total = own.slice();
   for (let stack = total.length - 1; stack > 0; stack--) total[parentOf[stack]] += total[stack];
-  return { own, total, whole, event: profile.events[state.event] };
+  const isChosen = chosenColumns(side);
+  const whole = columns.reduce((sum, column, at) => sum + (isChosen[at] ? column.total : 0), 0);
+  const chosen = isFiltered() ? total[0] + belowThreshold : whole;
+  return { byEnd, own, total, whole, chosen, event: events[state.event] };
+}
+
+/**
+ * The samples of the chosen time, names and stack.
+ * @param {number} side
+ */
+export function selectedSamples(side) {
+  return state.zoom === 0 ? weights[side].chosen : weights[side].total[state.zoom];
 }
 
 /**
@@ -58,16 +74,34 @@ function weigh(profile) {
  * @param {number} samples
  */
 export function shareOf(side, samples) {
-  return samples / (weights[side].whole || 1);
+  const base = state.shares === "selection" ? selectedSamples(side) : weights[side].whole;
+  return samples / (base || 1);
+}
+
+/** Whether figures are amounts, and not shares. */
+function showsAmounts() {
+  return isComparison && state.basis === "amount";
 }
 
 /**
- * The events, or nanoseconds, that samples stand for.
+ * How much of a bar `samples` fill. Equal figures get equal bars on both sides.
+ * @param {number} side
+ * @param {number} samples
+ */
+export function fillOf(side, samples) {
+  if (!showsAmounts()) return shareOf(side, samples);
+  const wholes = weights.map((_, other) => amountOf(other, 1) / shareOf(other, 1));
+  return amountOf(side, samples) / Math.max(...wholes);
+}
+
+/**
+ * The events, or nanoseconds, that samples stand for. In a comparison it is for one run.
  * @param {number} side
  * @param {number} samples
  */
 export function amountOf(side, samples) {
-  return samples * (weights[side].event.count || 1);
+  const runs = isComparison ? (verdicts?.runs?.[side] ?? profiles[side].runs.length) : 1;
+  return (samples * (weights[side].event.count || 1)) / (runs || 1);
 }
 
 /**
@@ -77,12 +111,12 @@ export function amountOf(side, samples) {
  * @param {number} samples
  */
 export function measure(side, samples) {
-  return (state.basis === "share" ? shareOf : amountOf)(side, samples);
+  return (showsAmounts() ? amountOf : shareOf)(side, samples);
 }
 
 /** @param {number} value */
 export function formatMeasure(value) {
-  return state.basis === "share" ? formatShare(value) : formatAmount(value, weights[0].event.unit);
+  return showsAmounts() ? formatAmount(value, weights[0].event.unit) : formatShare(value);
 }
 
 /** @param {number[]} samples */
@@ -151,12 +185,12 @@ export function neighbours(frame, role) {
 function arcNeighbours(frame, role) {
   const outer = pathTo(state.zoom).map((stack) => frameOf[stack]);
   // Arcs are not divided into groups, and those of all would pass for one group's.
-  if (outer.some((id) => frames[id].kind === "group")) return [];
+  if (outer.some((id) => frames[id].kind === "group") || isFiltered()) return [];
   const application = outer.find((id) => frames[id].kind === "application");
   /** @type {Map<number, Cost>} */
   const costs = new Map();
   profiles.forEach((profile, side) => {
-    const columns = chosenColumns(profile);
+    const columns = [...chosenColumns(side).entries()].flatMap(([at, is]) => (is ? [at] : []));
     for (const arc of profile.arcs) {
       if (arc[role === "caller" ? "callee" : "caller"] !== frame) continue;
       if (application !== undefined && arc.application !== application) continue;

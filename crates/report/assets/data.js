@@ -1,4 +1,5 @@
-// The profile that the page holds: opreport's JSON document, and listings in place of `symbols`.
+// The profile that the page holds: opreport's JSON document, with cells and listings in place of
+// its samples and `symbols`.
 
 import { byId } from "./dom.js";
 import { abbreviate } from "./format.js";
@@ -15,6 +16,7 @@ import { abbreviate } from "./format.js";
  * @property {string} title
  * @property {string} name
  * @property {number} count
+ * @property {number} unit_mask
  * @property {"nanoseconds" | "events"} unit
  * @property {string} description
  * @property {string | null} stands_in_for
@@ -28,8 +30,6 @@ import { abbreviate } from "./format.js";
  * @property {number | null} tid
  * @property {number | null} cpu
  * @property {number} total
- * @property {number[]} stacks
- * @property {number[]} samples
  *
  * @typedef {object} Run
  * @property {string} host
@@ -59,28 +59,59 @@ import { abbreviate } from "./format.js";
  */
 
 /**
- * A `cost` has two numbers for each event: the samples in the place, and those in its calls.
- * @typedef {{ at: string, text: string, cost?: number[], from?: string }} Line
+ * A place is an address of a listed function. A listing has its first, and the one after its last.
+ * @typedef {{ at: string, text: string, places?: number[], from?: string }} Line
  * @typedef {{ title: string, note: string | null, lines: (Line | null)[] }} Block
  * @typedef {{ source: Block[], assembly: Block | null }} Blocks
- * @typedef {Blocks & { frame: number, versions: number, cost: number[] }} Listing
+ * @typedef {Blocks & { frame: number, versions: number, places: number[] }} Listing
+ */
+
+/**
+ * One side's samples, as cells.rs and sites.rs describe them.
+ * @typedef {object} PackedCells
+ * @property {number} origin_ms
+ * @property {[number, number][]} spans
+ * @property {number[]} ends
+ * @property {(import("./cells.js").Owner & { cells: number[] })[]} series
+ * @property {{ back: number[], place: number[] }} sites
+ *
+ * @typedef {object} Estimate
+ * @property {number} before
+ * @property {number} after
+ * @property {number} low
+ * @property {number} high
+ * @property {"slower" | "faster" | "unclear"} verdict
+ * @property {number | null} [runs_to_settle]
+ *
+ * @typedef {object} Verdicts Either a refusal, or all the rest.
+ * @property {string} [refusal]
+ * @property {number[]} [runs]
+ * @property {boolean} [has_spread]
+ * @property {string[]} [warnings]
+ * @property {Estimate} [whole]
+ * @property {Record<number, Estimate | undefined>} [own] By frame.
+ * @property {Record<number, Estimate | undefined>} [total]
  */
 
 /**
  * @type {{
  *   profiles: Profile[], images: Image[], frames: Frame[], listings: Listing[][],
- *   stacks: { parent: number[], frame: number[] }
+ *   stacks: { parent: number[], frame: number[] }, cells: PackedCells[],
+ *   verdicts: Verdicts | null, command: string[][]
  * }}
  */
 const report = JSON.parse(byId("data").textContent);
 
-export const { profiles, images, frames, listings } = report;
-// A row has one line, and would hide what follows a line break.
-for (const frame of frames) frame.name = frame.name.replace(/\p{Cc}/gu, spellOut);
+export const { profiles, images, frames, listings, verdicts } = report;
+export const { cells: packedCells, command: pageCommand } = report;
+for (const frame of frames) frame.name = spelledOut(frame.name);
 
-/** @param {string} control */
-function spellOut(control) {
-  return JSON.stringify(control).slice(1, -1);
+/**
+ * A row has one line, and would hide what follows a line break.
+ * @param {string} name
+ */
+export function spelledOut(name) {
+  return name.replace(/\p{Cc}/gu, (control) => JSON.stringify(control).slice(1, -1));
 }
 
 export const isComparison = profiles.length > 1;
@@ -92,13 +123,25 @@ export const hasArcs = profiles.every(({ callers }) => callers === "arcs");
 
 // Each stack is followed by all that extend it, up to its end. So one pass over a range of
 // stacks visits a subtree, callers first.
-export const parentOf = new Int32Array(report.stacks.parent);
-export const frameOf = new Int32Array(report.stacks.frame);
-export const depthOf = new Int32Array(parentOf.length);
-export const endOf = parentOf.map((_, stack) => stack + 1);
-for (let stack = 1; stack < parentOf.length; stack++) depthOf[stack] = depthOf[parentOf[stack]] + 1;
-for (let stack = parentOf.length - 1; stack > 0; stack--) {
-  endOf[parentOf[stack]] = Math.max(endOf[parentOf[stack]], endOf[stack]);
+export const { parentOf, frameOf, depthOf, endOf } = shapeOf(
+  report.stacks.parent,
+  report.stacks.frame,
+);
+
+/**
+ * A tree whose nodes are in that order, with their depths and their ends.
+ * @param {number[]} parents
+ * @param {number[]} innermost The frame of each node.
+ */
+export function shapeOf(parents, innermost) {
+  const [parentOf, frameOf] = [new Int32Array(parents), new Int32Array(innermost)];
+  const depthOf = new Int32Array(parentOf.length);
+  const endOf = parentOf.map((_, node) => node + 1);
+  for (let node = 1; node < parentOf.length; node++) depthOf[node] = depthOf[parentOf[node]] + 1;
+  for (let node = parentOf.length - 1; node > 0; node--) {
+    endOf[parentOf[node]] = Math.max(endOf[parentOf[node]], endOf[node]);
+  }
+  return { parentOf, frameOf, depthOf, endOf };
 }
 
 /** @param {number} frame */

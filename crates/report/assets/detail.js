@@ -11,23 +11,48 @@ import {
   shareOf,
   weights,
 } from "./costs.js";
-import { frames, hasArcs, hasStacks, imageOf, isCode, isComparison, profiles } from "./data.js";
+import {
+  SIDE_NAMES,
+  frames,
+  hasArcs,
+  hasStacks,
+  imageOf,
+  isCode,
+  isComparison,
+  profiles,
+} from "./data.js";
 import { byId, element } from "./dom.js";
 import { formatAmount, formatMany, formatShare } from "./format.js";
 import { ListingView } from "./listing.js";
 import { NONE, SCOPE, choose, state, watch } from "./state.js";
 import { Table } from "./table.js";
+import { describeEstimate, estimateOf } from "./verdicts.js";
 
 export function setUpDetail() {
-  watch([...SCOPE, "selected", "detail"], describeSelected);
+  watch([...SCOPE, "selected"], describeSelected);
   setUpNeighbours();
-  for (const kind of /** @type {const} */ (["source", "assembly"])) {
-    const views = profiles.map((_, side) => new ListingView(side, kind));
-    byId(kind).append(...views.map(({ root }) => root));
-    watch(["event", "selected", "detail", "enlarged"], () => {
-      if (state.detail === kind) views.forEach((view) => view.refresh());
-    });
-  }
+  setUpListings("source");
+  setUpListings("assembly");
+}
+
+/** @param {"source" | "assembly"} kind */
+function setUpListings(kind) {
+  const views = profiles.map((_, side) => new ListingView(side, kind));
+  const note = element("p", { class: "note" });
+  byId(kind).append(note, element("div", { class: "sides" }, ...views.map(({ root }) => root)));
+  watch([...SCOPE, "selected", "detail", "enlarged"], () => {
+    if (state.detail !== kind) return;
+    for (const view of views) view.measure();
+    // After a rebuild the earlier side has no lines, and the later one gets all the room.
+    const empty = views.findIndex(({ absence }) => absence !== undefined);
+    const hidden = views.length > 1 ? empty : NONE;
+    note.textContent = hidden === NONE ? "" : `${SIDE_NAMES[hidden]}: ${views[hidden].absence}`;
+    const fullBars = [0, 1].map((part) =>
+      Math.max(...views.map(({ cost }, side) => measure(side, cost[part]))),
+    );
+    views.forEach((view, side) => (view.root.hidden = side === hidden));
+    for (const view of views) view.show(fullBars);
+  });
 }
 
 /**
@@ -48,15 +73,15 @@ export function describeSamples(samples) {
 
 function describeSelected() {
   const { selected } = state;
+  byId("detail-name").textContent = frames[selected]?.name ?? "No function is selected";
+  byId("detail-image").textContent = byId("detail-costs").textContent = "";
   if (selected === NONE) return;
-  byId("detail-name").textContent = frames[selected].name;
   byId("detail-image").textContent = imageOf(selected)?.name ?? "";
   const { own, total } = costOfFrames((frame) => frame === selected);
   const facts = [`Self ${describeSamples(own)}`];
+  const estimate = estimateOf(selected, "own");
+  if (estimate) facts.push(describeEstimate(estimate));
   if (hasStacks) facts.push(`total ${describeSamples(total)}`);
-  if (state.detail !== "calls" && (state.zoom > 0 || state.task !== NONE)) {
-    facts.push("the lines below count all stacks of all tasks");
-  }
   byId("detail-costs").textContent = facts.join(" · ");
 }
 
@@ -68,7 +93,8 @@ function setUpNeighbours() {
   const unrecorded = !hasArcs && !hasStacks && "Not recorded: use operf --callgraph.";
   for (const role of /** @type {const} */ (["caller", "callee"])) {
     const title = role === "caller" ? "Called by" : "Calls";
-    const table = new Table(title, [...costColumns("total", "Total"), ...frameColumns(title)], {
+    const costs = costColumns("total", "Total", (id) => (role === "caller" ? state.selected : id));
+    const table = new Table(title, [...costs, ...frameColumns(title)], {
       open: (frame) => isCode(frame) && choose({ selected: frame }),
     });
     byId("calls").append(table.root);

@@ -1,8 +1,9 @@
-// One side's flame graph, with callers above their callees. Only the levels in view are painted.
+// One side's flame graph, whose boxes stand for the stacks of the chosen tree. Only the levels in view are painted.
 
-import { measure, weights } from "./costs.js";
-import { depthOf, endOf, frameOf, labelOf } from "./data.js";
+import { measure } from "./costs.js";
+import { labelOf } from "./data.js";
 import { element } from "./dom.js";
+import { tree } from "./flame-tree.js";
 import { colourOf, neutralColour } from "./palette.js";
 import { NONE, state } from "./state.js";
 
@@ -43,10 +44,10 @@ export class FlameCanvas {
   }
 
   layOut() {
-    const { zoom } = state;
-    const { total } = weights[this.#side];
+    const { root: zoom, depthOf, endOf, totals } = tree;
+    const total = totals[this.#side];
     // Both sides of a comparison have one scale, which the wider fills.
-    const widest = Math.max(...weights.map((other, side) => measure(side, other.total[zoom])));
+    const widest = Math.max(...totals.map((other, side) => measure(side, other[zoom])));
     const scale = (this.scroller.clientWidth * measure(this.#side, 1)) / (widest || 1);
     /** @type {Box[][]} */
     const levels = [];
@@ -104,10 +105,10 @@ export class FlameCanvas {
    * @param {number} y
    */
   #paintBox({ context, ink, letter }, { stack, x, width }, y) {
-    const frame = frameOf[stack];
+    const frame = tree.frameOf[stack];
     const isDimmed = stack === NONE || this.found?.[frame] === false;
     const [inner, height] = [width > 3 ? width - 1 : width, LEVEL_HEIGHT - 1];
-    context.fillStyle = isDimmed ? neutralColour() : colourOf(stack);
+    context.fillStyle = isDimmed ? neutralColour() : colourOf(stack, this.found !== undefined);
     context.fillRect(x, y, inner, height);
     if (stack === NONE) return;
     context.fillStyle = context.strokeStyle = ink;
@@ -140,7 +141,7 @@ export class FlameCanvas {
    * @param {number} below
    */
   stacksNear(stack, below) {
-    const boxes = this.#levels[depthOf[stack] - depthOf[state.zoom] + below] ?? [];
+    const boxes = this.#levels[tree.depthOf[stack] - tree.depthOf[tree.root] + below] ?? [];
     return boxes.map((box) => box.stack).filter((other) => other !== NONE);
   }
 
@@ -151,7 +152,7 @@ export class FlameCanvas {
 
   /** @param {number} stack */
   reveal(stack) {
-    const top = (depthOf[stack] - depthOf[state.zoom]) * LEVEL_HEIGHT;
+    const top = (tree.depthOf[stack] - tree.depthOf[tree.root]) * LEVEL_HEIGHT;
     const { scrollTop, clientHeight } = this.scroller;
     this.scroller.scrollTop = Math.min(top, Math.max(scrollTop, top + LEVEL_HEIGHT - clientHeight));
   }

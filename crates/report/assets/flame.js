@@ -5,6 +5,7 @@ import {
   LATEST,
   SIDE_NAMES,
   depthOf,
+  endOf,
   frameOf,
   frames,
   hasArcs,
@@ -13,13 +14,13 @@ import {
   isCode,
   isComparison,
   labelOf,
-  parentOf,
   pathTo,
   profiles,
 } from "./data.js";
 import { describeSamples } from "./detail.js";
 import { byId, element, onKeys } from "./dom.js";
 import { FlameCanvas } from "./flame-canvas.js";
+import { tree, zoomFor } from "./flame-tree.js";
 import { matcher } from "./format.js";
 import { legend } from "./palette.js";
 import { NONE, SCOPE, choose, state, watch } from "./state.js";
@@ -45,20 +46,29 @@ export function setUpFlameGraphs() {
       "functions are shown without callers. Record with operf --callgraph to see them.";
   }
   watch([...SCOPE, "search", "image"], highlight);
-  watch(SCOPE, () => graphs.forEach((graph) => graph.layOut()));
-  watch(["zoom"], () => {
-    showTrail();
-    graphs.forEach((graph) => graph.scrollToLevel(state.zoom === 0 ? endOfTrunk() : 0));
+  watch([...SCOPE, "top", "path"], () => {
+    for (const graph of graphs) {
+      // The nodes of an inverted tree are numbered anew each time.
+      if (state.top === "hot") graph.cursor = NONE;
+      graph.layOut();
+    }
   });
+  watch(["zoom", "top", "path"], () => {
+    showTrail();
+    byId("invert").ariaPressed = String(state.top === "hot");
+    const isWhole = state.zoom === 0 && state.top !== "hot";
+    graphs.forEach((graph) => graph.scrollToLevel(isWhole ? endOfTrunk() : 0));
+  });
+  byId("invert").addEventListener("click", toggleInversion);
   watch(["selected", "search", "image", "theme"], () => {
     for (const graph of graphs) {
-      const isStale =
-        isCode(frameOf[graph.cursor] ?? 0) && frameOf[graph.cursor] !== state.selected;
+      const frame = tree.frameOf[graph.cursor] ?? 0;
+      const isStale = isCode(frame) && frame !== state.selected;
       if (isStale) graph.cursor = NONE;
       graph.paint();
     }
   });
-  watch(["theme"], () => {
+  watch([...SCOPE, "theme"], () => {
     const entries = legend().flatMap(([name, colour]) => [
       element("i", { style: `background: ${colour}` }),
       name,
@@ -73,13 +83,22 @@ function evenOutHeights() {
   for (const graph of graphs) graph.makeRoom(levels);
 }
 
+export function toggleInversion() {
+  for (const graph of graphs) graph.cursor = NONE;
+  choose({ top: state.top === "hot" ? "callers" : "hot", path: "", overview: "flame" });
+}
+
+/** Zooms to the heaviest call of the selected function, among the stacks that are shown. */
 export function zoomToSelected() {
   const { total } = weights[LATEST];
   let heaviest = NONE;
-  frameOf.forEach((frame, stack) => {
-    if (frame === state.selected && total[stack] > (total[heaviest] ?? 0)) heaviest = stack;
-  });
-  if (heaviest !== NONE) choose({ zoom: heaviest, overview: "flame" });
+  for (let stack = state.zoom; stack < endOf[state.zoom]; stack++) {
+    if (frameOf[stack] === state.selected && total[stack] > (total[heaviest] ?? 0))
+      heaviest = stack;
+  }
+  if (heaviest === NONE) return;
+  const zoom = state.top === "hot" ? { path: String(state.selected) } : { zoom: heaviest };
+  choose({ ...zoom, overview: "flame" });
 }
 
 /** The deepest level that nearly all samples pass through. The frames above it say little. */
@@ -106,9 +125,9 @@ function listenToPointer(graph) {
  */
 function listenToKeys(graph, side) {
   const here = () =>
-    graph.stacksNear(graph.cursor, 0).includes(graph.cursor) ? graph.cursor : state.zoom;
+    graph.stacksNear(graph.cursor, 0).includes(graph.cursor) ? graph.cursor : tree.root;
   const go = (/** @type {number | undefined} */ stack) => {
-    if (stack !== undefined && stack < state.zoom) choose({ zoom: stack });
+    if (stack !== undefined && stack < tree.root) choose(zoomFor(stack));
     pointAt(stack ?? here());
     graph.reveal(here());
   };
@@ -119,13 +138,15 @@ function listenToKeys(graph, side) {
   onKeys(graph.scroller, {
     ArrowLeft: () => sideways(-1),
     ArrowRight: () => sideways(1),
-    ArrowUp: () => go(parentOf[here()]),
+    ArrowUp: () => go(tree.parentOf[here()]),
     ArrowDown: () => {
-      const [caller, { total }] = [here(), weights[side]];
-      const callees = graph.stacksNear(caller, 1).filter((stack) => parentOf[stack] === caller);
+      const [caller, total] = [here(), tree.totals[side]];
+      const callees = graph
+        .stacksNear(caller, 1)
+        .filter((stack) => tree.parentOf[stack] === caller);
       go(callees.sort((a, b) => total[b] - total[a])[0]);
     },
-    Enter: () => choose({ zoom: here() }),
+    Enter: () => choose(zoomFor(here())),
   });
 }
 
@@ -133,7 +154,7 @@ function listenToKeys(graph, side) {
 function pointAt(stack) {
   if (stack === NONE) return;
   for (const graph of graphs) graph.cursor = stack;
-  if (isCode(frameOf[stack])) choose({ selected: frameOf[stack] });
+  if (isCode(tree.frameOf[stack])) choose({ selected: tree.frameOf[stack] });
   for (const graph of graphs) graph.paint();
   showStatus(stack);
 }
@@ -143,7 +164,7 @@ function pointAt(stack) {
  * @param {number} stack
  */
 function zoomTo(stack) {
-  if (stack !== NONE) choose({ zoom: stack === state.zoom ? parentOf[stack] : stack });
+  if (stack !== NONE) choose(zoomFor(stack === tree.root ? tree.parentOf[stack] : stack));
 }
 
 /** @param {number} stack */
@@ -151,18 +172,20 @@ function showStatus(stack) {
   const status = byId("flame-status");
   byId("flame-legend").hidden = stack !== NONE;
   if (stack === NONE) return status.replaceChildren(restingStatus);
-  const frame = frameOf[stack];
-  const total = describeSamples(weights.map(({ total }) => total[stack]));
-  const own = describeSamples(weights.map(({ own }) => own[stack]));
+  const frame = tree.frameOf[stack];
+  const facts = [describeSamples(tree.totals.map((total) => total[stack]))];
+  if (isCode(frame) && state.top !== "hot") {
+    facts.push(`self ${describeSamples(weights.map(({ own }) => own[stack]))}`);
+  }
   // The name comes last, because it can be longer than the line.
-  const facts = isCode(frame) ? [total, `self ${own}`, imageOf(frame)?.name] : [total];
+  if (isCode(frame)) facts.push(String(imageOf(frame)?.name));
   status.replaceChildren(`${facts.join(" · ")} · `, element("b", {}, frames[frame].name));
 }
 
 function highlight() {
-  const matches = matcher(state.search);
+  const { test: matches } = matcher(state.search);
   const found =
-    state.search === "" && state.image === NONE
+    state.search.trim() === "" && state.image === NONE
       ? undefined
       : frames.map(
           ({ name, image }, id) =>
@@ -186,5 +209,11 @@ function showTrail() {
     button.addEventListener("click", () => choose({ zoom }));
     return button;
   });
-  byId("trail").replaceChildren(...steps.flatMap((step) => ["›", step]).slice(1));
+  const trail = steps.flatMap((step) => ["›", step]).slice(1);
+  if (state.top === "hot" && tree.root > 0) {
+    const button = element("button", { class: "chip" }, `${labelOf(tree.frameOf[tree.root])} ×`);
+    button.addEventListener("click", () => choose({ path: "" }));
+    trail.push(button);
+  }
+  byId("trail").replaceChildren(...trail);
 }

@@ -34,21 +34,47 @@ export function formatAmount(amount, unit) {
 }
 
 /**
- * A test for names: `/regex/`, or else text that they contain. Case does not matter.
- * @param {string} search
- * @returns {(name: string) => boolean}
+ * Reads a search: `/regex/`, perhaps with an `i` after it, or else text that names contain. Case
+ * does not matter. `grep` has the arguments for which grep does the same.
+ * @param {string} typed
+ * @returns {{ test: (name: string) => boolean, grep?: string[], problem?: string }}
  */
-export function matcher(search) {
-  if (/^\/.+\/$/.test(search)) {
-    try {
-      const pattern = new RegExp(search.slice(1, -1), "i");
-      return (name) => pattern.test(name);
-    } catch {
-      // A regular expression is often invalid while it is being typed.
-    }
+export function matcher(typed) {
+  const search = typed.trim();
+  if (search === "") return { test: () => true };
+  const source = /^\/(.+)\/i?$/.exec(search)?.[1];
+  if (source === undefined) {
+    const text = search.toLowerCase();
+    const problem = search.startsWith("/") ? "A regular expression needs a last slash." : undefined;
+    return { test: (name) => name.toLowerCase().includes(text), grep: ["-iFe", search], problem };
   }
-  const text = search.toLowerCase();
-  return (name) => name.toLowerCase().includes(text);
+  try {
+    const pattern = new RegExp(source, "i");
+    // In a report, a name follows a space and ends its line.
+    const grep = ["-iPe", source.replace(/^\^/, " ")];
+    return { test: (name) => pattern.test(name), grep };
+  } catch (error) {
+    const cause = /** @type {Error} */ (error).message.split(": ").at(-1);
+    return { test: () => false, problem: `That is no regular expression: ${cause}.` };
+  }
+}
+
+/**
+ * Reads a count such as `1,500` or `1.5k`. Nothing is 0, and anything else NaN.
+ * @param {string} text
+ */
+export function parseCount(text) {
+  const [, number, unit] =
+    /^(\d*\.?\d*)([kmg]?)$/.exec(text.replace(/[\s,]/g, "").toLowerCase()) ?? [];
+  return Number(number) * 1000 ** ["", "k", "m", "g"].indexOf(unit);
+}
+
+/**
+ * Reads a percentage such as `0.5`, `0,5` or `5%`. Nothing is 0, and anything else NaN.
+ * @param {string} text
+ */
+export function parsePercent(text) {
+  return Number(text.replace(",", ".").replace(/%\s*$/, ""));
 }
 
 /** A name up to this long is shown whole. */

@@ -1,32 +1,39 @@
 // The table of functions.
 
-import { frameColumns, limitFields, selfAndTotalColumns } from "./columns.js";
-import { costsBy } from "./costs.js";
+import { frameColumns, selfAndTotalColumns } from "./columns.js";
+import { costOfFrames, costsBy } from "./costs.js";
 import { frameOf, frames, hasStacks, images, isCode, parentOf } from "./data.js";
-import { byId, controlById } from "./dom.js";
+import { byId } from "./dom.js";
 import { formatCount, matcher } from "./format.js";
-import { NONE, SCOPE, choose, state, watch } from "./state.js";
+import { limitFields } from "./limits.js";
+import { NONE, SCOPE, bind, choose, state, watch } from "./state.js";
 import { Table } from "./table.js";
 
 export function setUpFunctions() {
-  const table = new Table("Functions", [...selfAndTotalColumns(), ...frameColumns("Function")], {
-    select: (selected) => choose({ selected }),
-    open: () => choose({ detail: "source" }),
-  });
+  const table = new Table(
+    "Functions",
+    [...selfAndTotalColumns(true), ...frameColumns("Function")],
+    {
+      select: (selected) => choose({ selected }),
+      open: () => choose({ detail: "source", enlarged: "" }),
+    },
+  );
   byId("functions").append(table.root);
 
   /** @type {import("./costs.js").Cost[]} */
   let all = [];
-  const limits = limitFields(filter, hasStacks);
+  const limits = limitFields("Functions", filter, hasStacks);
   byId("function-limits").append(...limits.fields);
   const chip = byId("image-filter");
   chip.addEventListener("click", () => choose({ image: NONE }));
 
   function filter() {
-    const matches = matcher(state.search);
+    const [{ test, problem }, passed] = [matcher(state.search), limits.apply(all)];
     const isInImage = (/** @type {number} */ id) => [NONE, frames[id].image].includes(state.image);
-    const shown = limits.apply(all).filter(({ id }) => isInImage(id) && matches(frames[id].name));
-    table.show(shown, "No function passes the search and the filters.");
+    const isValid = typeof passed !== "string";
+    const shown = isValid ? passed.filter(({ id }) => isInImage(id) && test(frames[id].name)) : [];
+    const cause = all.length > 0 ? "No function passes the search and the filters." : undefined;
+    table.show(shown, isValid ? (problem ?? cause ?? "The selection has no samples.") : passed);
     const part = shown.length < all.length ? `${formatCount(shown.length)} of ` : "";
     byId("function-count").textContent = part + formatCount(all.length);
     chip.hidden = state.image === NONE;
@@ -34,10 +41,8 @@ export function setUpFunctions() {
   }
 
   const pythonOf = innermostPython();
-  const language = controlById("language");
-  language.hidden = !pythonOf;
-  language.addEventListener("input", () => choose({ language: language.value }));
-  watch(["language"], () => (language.value = state.language));
+  byId("language").hidden = !pythonOf;
+  bind("language");
   // Another image has no Python functions to list.
   watch(["image"], () => state.image === NONE || choose({ language: "all" }));
 
@@ -45,9 +50,10 @@ export function setUpFunctions() {
     const functionOf = pythonOf && state.language === "python" ? pythonOf : frameOf;
     all = costsBy(frames.length, (stack) => functionOf[stack]).filter(({ id }) => isCode(id));
     filter();
+    const hasSamples = costOfFrames((frame) => frame === state.selected).total.some(Boolean);
+    if (!hasSamples) choose({ selected: table.firstId });
   });
   watch(["search", "image"], filter);
-  choose({ selected: table.firstId });
   watch(["selected"], () => table.mark(state.selected));
   return table;
 }

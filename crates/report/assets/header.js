@@ -1,11 +1,14 @@
 // The header: what was profiled, and the choices of event, task, search and theme.
 
-import { amountOf, weights } from "./costs.js";
-import { LATEST, SIDE_NAMES, isComparison, kindOfTime, profiles } from "./data.js";
+import { FACETS, chosenNames, chosenRange, taskName, tasks, timelines } from "./cells.js";
+import { amountOf, selectedSamples, weights } from "./costs.js";
+import { LATEST, SIDE_NAMES, isComparison, kindOfTime, profiles, spelledOut } from "./data.js";
 import { byId, controlById, element } from "./dom.js";
 import { formatAmount, formatCount, formatMany } from "./format.js";
 import { formatDuration } from "./recording.js";
-import { NONE, choose, state, watch } from "./state.js";
+import { NONE, SCOPE, bind, choose, state, watch } from "./state.js";
+import { describeRange } from "./timeline.js";
+import { describeVerdicts } from "./verdicts.js";
 
 export function setUpHeader() {
   const commands = new Set(profiles.flatMap(({ runs }) => runs.map((run) => run.settings.command)));
@@ -13,19 +16,18 @@ export function setUpHeader() {
   const names = paths.map((command) => command.replace(/^\S*\//, ""));
   document.title = byId("title").textContent = names.join(isComparison ? " → " : "; ") || "Profile";
   byId("title").title = paths.join("\n");
-  watch(["event", "task"], () => {
+  watch(SCOPE, () => {
     byId("summary").textContent = profiles.map(summary).join("   →   ");
+    byId("verdict").textContent = isComparison ? describeVerdicts() : "";
   });
 
   const events = profiles[LATEST].events.map(({ name, title }) => (isComparison ? name : title));
-  fillSelect("event", [...events.entries()], 1);
-  onInput("event", (value) => choose({ event: Number(value), task: NONE }));
-  watch(["event"], () => fillSelect("task", [[NONE, "all tasks"], ...tasks()], 3));
-  onInput("task", (value) => choose({ task: Number(value) }));
+  fillSelect("event", [...events.entries()]);
+  watch(["event"], offerTasks);
   labelAround("basis").hidden = !isComparison;
-  onInput("basis", (basis) => choose({ basis }));
-  onInput("search", (search) => choose({ search }));
-  watch(["search"], () => (controlById("search").value = state.search));
+  for (const choice of /** @type {const} */ (["event", "task", "basis", "shares", "search"])) {
+    bind(choice);
+  }
 
   const dark = matchMedia("(prefers-color-scheme: dark)");
   const followSystem = () => choose({ theme: dark.matches ? "dark" : "light" });
@@ -44,13 +46,24 @@ export function toggleTheme() {
  * @param {number} side
  */
 function summary({ runs, time, only = [] }, side) {
-  const { whole, total, event } = weights[side];
-  const facts = [formatMany(whole, "sample")];
-  if (total[0] < whole) facts[0] += ` (${formatCount(whole - total[0])} below the threshold)`;
+  const { whole, chosen, total, event } = weights[side];
+  const selected = selectedSamples(side);
+  const facts = [
+    (selected < whole ? `${formatCount(selected)} of ` : "") + formatMany(whole, "sample"),
+  ];
+  if (state.zoom === 0 && total[0] < chosen) {
+    facts[0] += ` (${formatCount(chosen - total[0])} below the threshold)`;
+  }
   const unit = event.unit === "events" ? "events" : `of ${kindOfTime(event)}`;
-  if (event.count > 0) facts.push(`${formatAmount(amountOf(side, whole), event.unit)} ${unit}`);
+  if (event.count > 0) facts.push(`${formatAmount(amountOf(side, selected), event.unit)} ${unit}`);
   facts.push(...only);
-  if (time) {
+  for (const facet of FACETS.filter((facet) => state[facet] !== "")) {
+    facts.push(`${facet}:${spelledOut(chosenNames(facet).join(","))}`);
+  }
+  const range = chosenRange();
+  if (range) {
+    facts.push(describeRange(range));
+  } else if (time) {
     facts.push(`from ${time.from.toFixed(3)} to ${time.to.toFixed(3)} s`);
   } else if (runs.length > 0 && !isComparison) {
     facts.push(runs.length > 1 ? `${runs.length} runs` : `${formatDuration(runs[0])} elapsed`);
@@ -58,41 +71,35 @@ function summary({ runs, time, only = [] }, side) {
   return (isComparison ? `${SIDE_NAMES[side]}: ` : "") + facts.join(" · ");
 }
 
-/**
- * The threads or CPUs to choose from, which are the columns of the chosen event. A comparison
- * offers none, because ids differ between runs.
- * @returns {[number, string][]}
- */
-function tasks() {
-  const columns = isComparison ? [] : [...profiles[0].columns.entries()];
-  const ofEvent = columns.filter(([, { event }]) => event === state.event);
-  return ofEvent.map(([index, { tgid, tid, cpu, total }]) => {
-    const ids = Object.entries({ process: tgid, thread: tid, CPU: cpu });
-    const name = ids.filter(([, id]) => id !== null).map((pair) => pair.join(" "));
-    return [index, `${name.join(", ") || "not separated"} (${formatCount(total)})`];
+/** Lists all threads or CPUs, also those without samples of the event, so that a choice lasts. */
+function offerTasks() {
+  const names = new Map(timelines[0].series.map(({ column, thread }) => [column, thread]));
+  const columns = profiles[0].columns.map((column, at) => ({ ...column, thread: names.get(at) }));
+  const ofEvent = columns.filter(({ event }) => event === state.event);
+  const totals = new Map(ofEvent.map((column) => [taskName(column), column.total]));
+  const threads = new Map(columns.map((c) => [taskName(c), c.tid === null ? null : c.thread]));
+  /** @type {[number, string][]} */
+  const options = tasks.map((task, at) => {
+    const name = threads.get(task) ? `: ${spelledOut(String(threads.get(task)))}` : "";
+    return [at, `${task}${name} (${formatCount(totals.get(task) ?? 0)})`];
   });
+  fillSelect("task", [[NONE, "all tasks"], ...options]);
+  const isSeparated = tasks.some((task) => totals.has(task));
+  labelAround("task").hidden = !isSeparated || tasks.length < 2;
+  if (!isSeparated) choose({ task: NONE });
+  controlById("task").value = String(state.task);
 }
 
 /**
  * @param {string} id
  * @param {[number, string][]} options
- * @param {number} fewest With fewer options than this it is hidden.
  */
-function fillSelect(id, options, fewest) {
+function fillSelect(id, options) {
   const made = options.map(([value, text]) => element("option", { value: String(value) }, text));
   byId(id).replaceChildren(...made);
-  labelAround(id).hidden = options.length < fewest;
 }
 
 /** @param {string} id */
 function labelAround(id) {
   return /** @type {HTMLElement} */ (byId(id).parentElement);
-}
-
-/**
- * @param {string} id
- * @param {(value: string) => void} react
- */
-function onInput(id, react) {
-  byId(id).addEventListener("input", () => react(controlById(id).value));
 }

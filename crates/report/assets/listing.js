@@ -1,14 +1,17 @@
 // A function's source or assembly on one side, with the cost of each line.
 
 import { barCell } from "./columns.js";
-import { weights } from "./costs.js";
+import { formatMeasure, measure, weights } from "./costs.js";
 import { SIDE_NAMES, frameOf, isComparison, listings, profiles } from "./data.js";
 import { element, onKeys } from "./dom.js";
-import { formatCount, formatMany, formatShare } from "./format.js";
+import { formatCount, formatMany } from "./format.js";
+import { costsOfPlaces } from "./line-costs.js";
 import { RowList } from "./rows.js";
 import { NONE, state } from "./state.js";
 
 /** @typedef {import("./data.js").Line | { caption: string, isNote?: boolean }} Entry */
+
+const NUMBER_WIDTH = 68;
 
 export class ListingView {
   /** @type {Entry[]} */
@@ -16,10 +19,13 @@ export class ListingView {
   /** @type {number[]} The indexes of the entries that have a cost, the hottest first. */
   #hottest = [];
   /** The function's own samples, and those in its calls. */
-  #cost = [0, 0];
-  /** The total that percentages are relative to. */
-  #whole = 0;
-  #rows = new RowList((index) => this.#row(this.#entries[index]));
+  cost = [0, 0];
+  /** @type {number[][]} The same for each entry. */
+  #costs = [];
+  #fullBars = [0, 0];
+  /** @type {string | undefined} Why there are no lines. */
+  absence;
+  #rows = new RowList((index) => this.#row(index));
   #nothing = element("p", { class: "nothing" });
   #side;
   #kind;
@@ -49,20 +55,30 @@ export class ListingView {
     onKeys(scroller, { n: () => this.#stepByHeat(1), p: () => this.#stepByHeat(-1) });
   }
 
-  /** Shows the selected function, around its hottest line. */
-  refresh() {
+  /** Finds the lines of the selected function, and their costs. */
+  measure() {
     const listing = listings[this.#side].find(({ frame }) => frame === state.selected);
-    const columns = profiles[this.#side].columns.filter(({ event }) => event === state.event);
-    this.#whole = columns.reduce((sum, { total }) => sum + total, 0);
-    this.#cost = costNow(listing?.cost);
     const entries = this.#entriesOf(listing);
     this.#entries = typeof entries === "string" ? [] : entries;
-    this.#nothing.hidden = typeof entries !== "string";
-    this.#nothing.textContent = typeof entries === "string" ? entries : "";
+    this.absence = typeof entries === "string" ? entries : undefined;
+    const [first, end] = listing?.places ?? [0, 0];
+    const all = Array.from({ length: end - first }, (_, place) => first + place);
+    [this.cost] = costsOfPlaces(this.#side, [all]);
+    const places = this.#entries.map((entry) => ("places" in entry && entry.places) || []);
+    this.#costs = costsOfPlaces(this.#side, places);
+  }
 
-    const costs = this.#entries.map((entry) => costNow("cost" in entry ? entry.cost : []));
-    const unlisted = costs.reduce((rest, [own]) => rest - own, this.#cost[0]);
-    if (unlisted > 0 && unlisted < this.#cost[0]) {
+  /**
+   * Shows them, around the hottest line.
+   * @param {number[]} fullBars The measures of own samples and of calls that fill a bar.
+   */
+  show(fullBars) {
+    const costs = this.#costs;
+    this.#fullBars = fullBars;
+    this.#nothing.hidden = this.absence === undefined;
+    this.#nothing.textContent = this.absence ?? "";
+    const unlisted = costs.reduce((rest, [own]) => rest - own, this.cost[0]);
+    if (unlisted > 0 && unlisted < this.cost[0]) {
       const caption = `Not shown here: ${formatMany(unlisted, "sample")} of its own.`;
       this.#entries.push({ caption, isNote: true });
     }
@@ -75,7 +91,8 @@ export class ListingView {
     );
     const numbers = 1 + Number(!isComparison) + Number(this.#hasCalls);
     const at = Math.max(16 + 7.5 * digits, this.#kind === "source" ? 44 : 68);
-    this.root.style.setProperty("--columns", `repeat(${numbers}, 68px) ${at}px 1fr max-content`);
+    const columns = `repeat(${numbers}, ${NUMBER_WIDTH}px) ${at}px 1fr max-content`;
+    this.root.style.setProperty("--columns", columns);
     this.#rows.reset(this.#entries.length);
     this.#rows.place(this.#hottest[0] ?? NONE, "middle");
   }
@@ -89,6 +106,7 @@ export class ListingView {
     const blocks =
       this.#kind === "source" ? listing?.source : listing?.assembly && [listing.assembly];
     if (!listing || !blocks) {
+      if (state.selected === NONE) return "No function is selected.";
       return frameOf.some(
         (frame, stack) => frame === state.selected && weights[this.#side].total[stack] > 0,
       )
@@ -112,32 +130,30 @@ export class ListingView {
     if (next !== undefined) this.#rows.place(next, "middle");
   }
 
-  /** @param {Entry} entry */
-  #row(entry) {
+  /** @param {number} index */
+  #row(index) {
+    const entry = this.#entries[index];
     if ("caption" in entry) {
       const style = entry.isNote ? "caption note" : "caption";
       return element("div", { role: "option", class: style }, entry.caption.replaceAll("\n", " "));
     }
-    const [own, calls] = costNow(entry.cost);
+    const [own, calls] = this.#costs[index];
     // The bars are relative to the function. Relative to the total, most would be too short to see.
-    /** @type {(samples: number, of: number, part: "own" | "total") => HTMLElement} */
-    const bar = (samples, of, part) =>
-      barCell(samples > 0 ? formatShare(samples / this.#whole) : "", samples / (of || 1), part);
+    /** @type {(samples: number, full: number, part: "own" | "total") => HTMLElement} */
+    const bar = (samples, full, part) => {
+      const value = measure(this.#side, samples);
+      return barCell(samples > 0 ? formatMeasure(value) : "", value / (full || 1), part);
+    };
     const count = element("span", { class: "number quiet" }, own > 0 ? formatCount(own) : "");
-    return element(
-      "div",
-      { role: "option" },
-      bar(own, this.#cost[0], "own"),
+    const numbers = [
+      bar(own, this.#fullBars[0], "own"),
       ...(isComparison ? [] : [count]),
-      ...(this.#hasCalls ? [bar(calls, this.#cost[1], "total")] : []),
+      ...(this.#hasCalls ? [bar(calls, this.#fullBars[1], "total")] : []),
       element("span", { class: "number quiet" }, entry.at),
-      element("span", {}, entry.text),
-      element("span", { class: "from" }, entry.from ?? ""),
-    );
+    ];
+    // They stay below their titles while the text scrolls sideways.
+    numbers.forEach((cell, at) => (cell.style.left = `${at * NUMBER_WIDTH}px`));
+    const from = element("span", { class: "from" }, entry.from ?? "");
+    return element("div", { role: "option" }, ...numbers, element("span", {}, entry.text), from);
   }
-}
-
-/** @param {number[] | undefined} cost */
-function costNow(cost = []) {
-  return [cost[2 * state.event] ?? 0, cost[2 * state.event + 1] ?? 0];
 }

@@ -1,14 +1,19 @@
 // Starts the panes, and gives them their tabs and the keys that work everywhere.
 
-import { hasStacks } from "./data.js";
+import { setUpAddress } from "./address.js";
+import { FACETS } from "./cells.js";
+import { setUpCommand, showCommand } from "./command.js";
+import { hasStacks, isComparison } from "./data.js";
 import { setUpDetail } from "./detail.js";
 import { byId, onKeys } from "./dom.js";
-import { setUpFlameGraphs, zoomToSelected } from "./flame.js";
+import { setUpFlameGraphs, toggleInversion, zoomToSelected } from "./flame.js";
 import { setUpFunctions } from "./functions.js";
 import { setUpHeader, toggleTheme } from "./header.js";
+import { setUpPickers } from "./pickers.js";
 import { setUpPlaces } from "./places.js";
 import { setUpRecording } from "./recording.js";
 import { NONE, choose, state, watch } from "./state.js";
+import { hasTimeline, setUpTimeline } from "./timeline.js";
 
 /** @param {"overview" | "detail"} choice */
 function setUpTabs(choice) {
@@ -57,20 +62,35 @@ function goToPanel(choice, id) {
   if (byId(choice).hidden) choose({ enlarged: "" });
   choose({ [choice]: id });
   const panel = byId(id);
-  const target = /** @type {HTMLElement | null} */ (panel.querySelector("[tabindex]"));
-  (target ?? panel).focus();
+  const targets = /** @type {HTMLElement[]} */ ([...panel.querySelectorAll("[tabindex]")]);
+  // Of two listings, the later is the one that the reader is working on.
+  if (["source", "assembly"].includes(id)) targets.reverse();
+  (targets.find((target) => !target.closest("[hidden]")) ?? panel).focus();
 }
 
-function goToFunctions() {
+/** @param {number} [row] */
+function goToFunctions(row) {
   if (byId("functions").hidden) choose({ enlarged: "" });
-  functionTable.focus();
+  functionTable.focus(row);
+}
+
+function goToTimeline() {
+  if (!hasTimeline) return;
+  if (byId("timeline").hidden) choose({ enlarged: "" });
+  /** @type {HTMLElement} */ (byId("timeline").lastElementChild).focus();
 }
 
 function undoOneChoice() {
-  if (state.search !== "") choose({ search: "" });
-  else if (document.activeElement?.matches("input, select")) goToFunctions();
+  const focused = document.activeElement;
+  const facet = FACETS.find((facet) => state[facet] !== "");
+  if (focused?.matches("input, select") && (focused.id !== "search" || !state.search))
+    goToFunctions();
+  else if (state.search !== "") choose({ search: "" });
   else if (state.image !== NONE) choose({ image: NONE });
+  else if (state.path !== "") choose({ path: "" });
   else if (state.zoom !== 0) choose({ zoom: 0 });
+  else if (state.range !== "") choose({ range: "" });
+  else if (facet) choose({ [facet]: "" });
   else choose({ enlarged: "" });
 }
 
@@ -79,30 +99,38 @@ if (!hasStacks) choose({ overview: "places" });
 watch(["enlarged"], showEnlarged);
 setUpTabs("overview");
 setUpTabs("detail");
+document.body.classList.toggle("comparison", isComparison);
 setUpHeader();
+setUpPickers();
+setUpTimeline();
 const functionTable = setUpFunctions();
 setUpDetail();
 setUpFlameGraphs();
 setUpPlaces();
 setUpRecording();
+setUpCommand();
+setUpAddress();
 
 for (const section of sections) {
   section.querySelector(".enlarge")?.addEventListener("click", () => toggleEnlarged(section));
 }
 const showHelp = () => /** @type {HTMLDialogElement} */ (byId("help")).showModal();
 byId("show-help").addEventListener("click", showHelp);
-onKeys(byId("search"), { Enter: goToFunctions, ArrowDown: goToFunctions });
+onKeys(byId("search"), { Enter: () => goToFunctions(0), ArrowDown: () => goToFunctions(0) });
 onKeys(document.documentElement, {
   "/": () => byId("search").focus(),
   "?": showHelp,
   g: () => goToPanel("overview", "flame"),
   i: () => goToPanel("overview", "places"),
   r: () => goToPanel("overview", "recording"),
-  f: goToFunctions,
+  f: () => goToFunctions(),
+  l: goToTimeline,
+  v: toggleInversion,
+  o: showCommand,
   c: () => goToPanel("detail", "calls"),
   s: () => goToPanel("detail", "source"),
   a: () => goToPanel("detail", "assembly"),
-  m: () => toggleEnlarged(document.activeElement?.closest("section") ?? sections[0]),
+  m: () => toggleEnlarged(document.activeElement?.closest("section") ?? byId("overview")),
   z: zoomToSelected,
   t: toggleTheme,
   Escape: undoOneChoice,

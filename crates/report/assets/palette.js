@@ -1,23 +1,33 @@
 // The flame graph's colours: a hue for each image, or red and blue for a comparison.
 
-import { changeOf, costsBy, measure, weights } from "./costs.js";
+import { changeOf, costsBy, measure } from "./costs.js";
 import { frameOf, frames, images, isCode, isComparison } from "./data.js";
-import { NONE, state } from "./state.js";
+import { tree } from "./flame-tree.js";
+import { NONE, state, watch } from "./state.js";
+import { clearChange } from "./verdicts.js";
 
 const USER_HUES = [26, 48, 350, 168, 290, 80, 255];
 const HUE_OF_ORIGIN = { kernel: 210, jit: 125 };
-const [GREW, SHRANK] = [4, 215];
+const [GREW, SHRANK, FOUND] = [4, 215, 48];
 const LEGEND_LENGTH = 4;
 
-/** The images of all stacks, by their own samples. The hottest get the most distinct hues. */
-const imagesByHeat = costsBy(images.length, (stack) =>
-  isCode(frameOf[stack]) ? Number(frames[frameOf[stack]].image) : NONE,
-)
-  .sort((a, b) => b.own[0] - a.own[0])
-  .map(({ id }) => id);
-const userRanks = new Map(
-  imagesByHeat.filter((id) => images[id].origin === "user").map((id, rank) => [id, rank]),
+const imageOfFrame = Int32Array.from(frames, ({ image }, id) =>
+  isCode(id) ? Number(image) : NONE,
 );
+
+/** The images of the zoomed stacks, by their own samples. */
+function imagesByHeat() {
+  const costs = costsBy(images.length, (stack) => imageOfFrame[frameOf[stack]]);
+  return costs.sort((a, b) => b.own[0] - a.own[0]).map(({ id }) => id);
+}
+
+/** @type {Map<number, number>} The hottest images get the most distinct hues, and keep them. */
+const userRanks = new Map();
+watch(["event"], () => {
+  for (const id of imagesByHeat()) {
+    if (images[id].origin === "user" && !userRanks.has(id)) userRanks.set(id, userRanks.size);
+  }
+});
 
 /**
  * @param {number} hue
@@ -44,15 +54,27 @@ export function neutralColour() {
   return tint(SHRANK, 0);
 }
 
-/** @param {number} stack */
-export function colourOf(stack) {
+/**
+ * @param {number} node A node of the flame graph's tree.
+ * @param {boolean} isFound Whether a search has found it, which must show if it has not changed.
+ */
+export function colourOf(node, isFound) {
+  const frame = tree.frameOf[node];
   if (isComparison) {
-    const samples = weights.map(({ total }) => total[stack]);
+    const samples = tree.totals.map((total) => total[node]);
+    // All of an inverted graph divides the own samples of the functions at its top.
+    let top = node;
+    while (state.top === "hot" && tree.depthOf[top] > 1) top = tree.parentOf[top];
+    const direction = clearChange(
+      tree.frameOf[top],
+      state.top === "hot" ? "own" : "total",
+      samples,
+    );
+    if (direction === 0) return isFound ? tint(FOUND, 1) : neutralColour();
     const larger = Math.max(...samples.map((count, side) => measure(side, count)));
-    const growth = changeOf(samples) / larger;
-    return tint(growth > 0 ? GREW : SHRANK, Math.min(1, 1.5 * Math.abs(growth)));
+    const strength = Math.min(1, 0.3 + Math.abs(changeOf(samples)) / larger);
+    return tint(direction > 0 ? GREW : SHRANK, strength);
   }
-  const frame = frameOf[stack];
   if (!isCode(frame)) return neutralColour();
   return tint(hueOf(Number(frames[frame].image)), 1, ((frame * 5) % 9) - 4);
 }
@@ -63,7 +85,10 @@ export function legend() {
     return [
       ["grew", tint(GREW, 1)],
       ["shrank", tint(SHRANK, 1)],
+      ["within noise", neutralColour()],
     ];
   }
-  return imagesByHeat.slice(0, LEGEND_LENGTH).map((id) => [images[id].name, tint(hueOf(id), 1)]);
+  return imagesByHeat()
+    .slice(0, LEGEND_LENGTH)
+    .map((id) => [images[id].name, tint(hueOf(id), 1)]);
 }

@@ -1,10 +1,11 @@
 // The tables of applications or groups, and of images, which narrow the other panes.
 
-import { costColumns, limitFields, selfAndTotalColumns, textColumn } from "./columns.js";
+import { costColumns, selfAndTotalColumns, textColumn } from "./columns.js";
 import { costsBy, weights } from "./costs.js";
 import { endOf, frameOf, frames, hasStacks, images, isCode, pathTo, profiles } from "./data.js";
 import { byId, element } from "./dom.js";
 import { matcher } from "./format.js";
+import { field, limitFields } from "./limits.js";
 import { NONE, SCOPE, choose, state, watch } from "./state.js";
 import { Table } from "./table.js";
 
@@ -48,9 +49,13 @@ function setUpOutermost(title, stacks, names, searched) {
 
 function setUpImages() {
   const image = (/** @type {number} */ id) => images[id];
-  const table = new Table("Images", [...selfAndTotalColumns(), ...pathColumns("Image", image)], {
-    open: (id) => choose({ image: id === state.image ? NONE : id }),
-  });
+  const table = new Table(
+    "Images",
+    [...selfAndTotalColumns(false), ...pathColumns("Image", image)],
+    {
+      open: (id) => choose({ image: id === state.image ? NONE : id }),
+    },
+  );
   const ofFrame = Int32Array.from(frames, ({ image }, id) => (isCode(id) ? Number(image) : NONE));
   const costs = () => costsBy(images.length, (stack) => ofFrame[frameOf[stack]]);
   addPlaceTable("Images", table, costs, (id) => image(id).path, hasStacks);
@@ -79,14 +84,17 @@ function pathColumns(title, image) {
 function addPlaceTable(title, table, costs, searched, hasTotals) {
   const label = `Search ${title.toLowerCase()}`;
   const search = element("input", { type: "search", placeholder: "Search", "aria-label": label });
-  const limits = limitFields(refresh, hasTotals);
+  const limits = limitFields(title, refresh, hasTotals);
   function refresh() {
     if (state.overview !== "places") return;
-    const matches = matcher(search.value);
-    const shown = limits.apply(costs()).filter(({ id }) => matches(searched(id)));
-    table.show(shown, "Nothing passes the search and the filters.");
+    const [{ test, problem }, all] = [matcher(search.value), costs()];
+    const passed = limits.apply(all);
+    if (typeof passed === "string") return table.show([], passed);
+    const cause = all.length > 0 ? "Nothing passes the search and the filters." : undefined;
+    const shown = passed.filter(({ id }) => test(searched(id)));
+    table.show(shown, problem ?? cause ?? "The selection has no samples.");
   }
-  search.addEventListener("input", refresh);
+  field(`${title}.search`, search, refresh);
   const fields = element("span", { class: "limits" }, search, ...limits.fields);
   const bar = element("div", { class: "bar" }, element("h2", {}, title), fields);
   byId("places").append(element("div", { class: "side" }, bar, table.root));

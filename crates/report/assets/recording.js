@@ -1,15 +1,17 @@
 // How each profile was recorded, and what was lost on the way.
 
-import { SIDE_NAMES, isComparison, kindOfTime, profiles } from "./data.js";
+import { timelines } from "./cells.js";
+import { SIDE_NAMES, isComparison, kindOfTime, profiles, verdicts } from "./data.js";
 import { byId, element } from "./dom.js";
 import { formatAmount, formatCount } from "./format.js";
 
 export function setUpRecording() {
+  profiles.at(-1)?.warnings.push(...(verdicts?.warnings ?? []));
   profiles.forEach((profile, side) => {
     const facts = [
       ...profile.runs.map(runFacts),
       ...profile.events.map(eventFacts),
-      bookFacts(profile),
+      bookFacts(profile, side),
     ];
     byId("recording").append(
       element(
@@ -68,9 +70,16 @@ function eventFacts(event) {
   ]);
 }
 
-/** @param {import("./data.js").Profile} profile */
-function bookFacts({ books, columns }) {
-  const shown = columns.flatMap(({ samples }) => samples).reduce((sum, count) => sum + count, 0);
+/**
+ * @param {import("./data.js").Profile} profile
+ * @param {number} side
+ */
+function bookFacts({ books }, side) {
+  const { series, stackOf } = timelines[side];
+  let shown = 0;
+  for (const { ends, counts } of series) {
+    counts.forEach((count, cell) => (shown += stackOf[ends[cell]] > 0 ? count : 0));
+  }
   const ifAny = (/** @type {number} */ count) => (count > 0 ? formatCount(count) : "");
   return factList("Samples and losses", [
     ["received from the kernel", formatCount(books.received)],

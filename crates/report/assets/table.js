@@ -2,7 +2,7 @@
 
 import { element, onKeys } from "./dom.js";
 import { RowList } from "./rows.js";
-import { NONE } from "./state.js";
+import { NONE, tableSetting } from "./state.js";
 
 export class Table {
   /** @type {import("./costs.js").Cost[]} */
@@ -12,6 +12,7 @@ export class Table {
   #sortedBy = 0;
   #isDescending = true;
   #marked = NONE;
+  #setOrder;
   #rows;
   #nothing = element("p", { class: "nothing" });
 
@@ -28,10 +29,22 @@ export class Table {
       (index) => this.#row(index),
       (index) => select?.(this.#costs[index].id),
     );
-    this.#titles = columns.map(({ title, isNumber }, index) => {
+    this.#titles = columns.map(({ title, isNumber, isLesser }, index) => {
       const button = element("button", {}, title);
       button.addEventListener("click", () => this.#sortBy(index));
-      return element("span", { role: "columnheader", class: isNumber ? "number" : "" }, button);
+      const cell = element(
+        "span",
+        { role: "columnheader", class: isNumber ? "number" : "" },
+        button,
+      );
+      cell.classList.toggle("lesser", Boolean(isLesser));
+      return cell;
+    });
+    // The setting is a column's number, with a plus before it for an ascending order.
+    this.#setOrder = tableSetting(`${label}.sort`, (order) => {
+      this.#sortedBy = Number(order) in columns ? Number(order) : 0;
+      this.#isDescending = !order.startsWith("+");
+      this.#sort();
     });
     const { scroller } = this.#rows;
     const titles = element("div", { class: "titles", role: "row" }, ...this.#titles);
@@ -45,7 +58,8 @@ export class Table {
     scroller.addEventListener("scroll", () => (titles.scrollLeft = scroller.scrollLeft));
     scroller.addEventListener("click", (event) => {
       const index = this.#rows.rowAt(event);
-      if (index === NONE) return;
+      // The first click of a double click has opened a row, and another may be in its place now.
+      if (index === NONE || (!select && event.detail > 1)) return;
       this.#rows.moveTo(index);
       if (!select || event.detail > 1) openCursor();
     });
@@ -73,10 +87,13 @@ export class Table {
     this.#rows.place(index, where);
   }
 
-  /** Takes the focus, with the cursor on a row. */
-  focus() {
+  /**
+   * Takes the focus, with the cursor on a row.
+   * @param {number} index
+   */
+  focus(index = this.#rows.cursor) {
     this.#rows.scroller.focus();
-    this.#rows.moveTo(this.#rows.cursor);
+    this.#rows.moveTo(index);
   }
 
   get firstId() {
@@ -86,9 +103,8 @@ export class Table {
   /** @param {number} index */
   #sortBy(index) {
     const isAgain = index === this.#sortedBy;
-    this.#isDescending = isAgain ? !this.#isDescending : this.#columns[index].isNumber;
-    this.#sortedBy = index;
-    this.#sort();
+    const isDescending = isAgain ? !this.#isDescending : this.#columns[index].isNumber;
+    this.#setOrder(isDescending ? String(index || "") : `+${index}`);
   }
 
   #sort() {
@@ -110,7 +126,10 @@ export class Table {
   /** @param {number} index */
   #row(index) {
     const cells = this.#columns.map(({ cell }) => cell(this.#costs[index]));
-    for (const cell of cells) cell.role = "gridcell";
+    cells.forEach((cell, at) => {
+      cell.role = "gridcell";
+      cell.classList.toggle("lesser", Boolean(this.#columns[at].isLesser));
+    });
     return element("div", { role: "row", "aria-rowindex": String(index + 2) }, ...cells);
   }
 }

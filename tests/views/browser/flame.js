@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
-import { read } from "./reader.js";
-
-const isGrey = (/** @type {number[]} */ colour) => Math.max(...colour) - Math.min(...colour) < 12;
+import { isGrey, read } from "./reader.js";
 
 await read(async (reader, page) => {
   const status = () => reader.text("#flame-status");
@@ -12,7 +10,7 @@ await read(async (reader, page) => {
   await page.mouse.click(...(await reader.flamePoint(0.9, 3)));
   assert.match(await status(), /^27.27% \(300 samples.* self 4.55% .* mailer · send$/);
   assert.equal(await reader.text("#detail-name"), "send");
-  await page.mouse.dblclick(...(await reader.flamePoint(0.9, 3)));
+  await reader.doubleClick(await reader.flamePoint(0.9, 3));
   assert.deepEqual(await trail(), ["all", "mailer", "main", "send"]);
   assert.deepEqual(await reader.functions(), ["pack", "send"]);
   await page.mouse.move(...(await reader.flamePoint(0.8, 1)));
@@ -38,13 +36,14 @@ await read(async (reader, page) => {
   assert(await page.locator("#functions").isHidden());
   await reader.press("Escape ?");
   assert(await page.locator("#functions").isVisible());
-  assert.match(await reader.text("dialog"), /Light or dark/);
+  assert.match(await reader.text("#help"), /Light or dark/);
   await reader.press("Escape");
-  assert(await page.locator("dialog").isHidden());
+  assert(await page.locator("#help").isHidden());
 
   const brightness = async () => Math.max(...(await reader.flameColour(0.5, 0)));
   assert((await brightness()) > 200);
-  await page.emulateMedia({ colorScheme: "dark" });
+  // Firefox cannot be told that the system is dark.
+  await (reader.isFirefox ? reader.press("t") : page.emulateMedia({ colorScheme: "dark" }));
   await page.waitForSelector("[data-theme=dark]");
   assert((await brightness()) < 100);
   await reader.press("t");

@@ -27,4 +27,8 @@ await read(async (reader, page) => {
   await timed("zoom", () => page.keyboard.press("z"));
   assert.match(await reader.text("#trail"), /function_30$/);
   await timed("zoom out", () => page.keyboard.press("Escape"));
+  await timed("drag", () => reader.drag(0.25, 0.75));
+  assert.match(await reader.text("#summary"), /^(49|50),\d+ of 100,000 samples/);
+  await timed("invert", () => page.keyboard.press("v"));
+  await timed("drag, inverted", () => reader.drag(0.1, 0.9));
 });

@@ -18,11 +18,27 @@ await read(async (reader, page) => {
   assert.match(note, /newer than the binary/);
   assert.match(first, /^\|\|\|1\|\/\* Never run/);
 
+  await page.setViewportSize({ width: 800, height: 600 });
+  await reader.press("s n p");
+  const left = async () => (await page.locator("#source .row .self").first().boundingBox())?.x;
+  const before = await left();
+  const scrolled = await page
+    .locator("#source .rows")
+    .evaluate((rows) => ((rows.scrollLeft = 90), rows.scrollLeft));
+  await reader.settle();
+  assert.deepEqual([scrolled, await left()], [90, before]);
+  await page.setViewportSize({ width: 1440, height: 900 });
+
   await reader.press("a");
   assert.match(await cursor("assembly"), /^80.00%\|1,600\|\|[0-9a-f]+\|\w.*\|layers.c:10$/);
 
-  await page.locator("#functions").getByText("middle").dblclick();
+  await reader.doubleClick(page.locator("#functions").getByText("middle"));
   assert.equal(await cursor("source"), "||85.00%|16|    leaf(n); /* calls leaf */|");
   await reader.press("s n");
   assert.match(await cursor("source"), /^15.00%\|300\|\|15\|/);
+
+  // The lines follow a zoom into the recursion, whose 1,000 samples count once.
+  await reader.doubleClick(await reader.flamePoint(0.9, 4));
+  await page.locator("#functions").getByText("middle").click();
+  assert.equal(await cursor("source"), "||50.00%|16|    leaf(n); /* calls leaf */|");
 });

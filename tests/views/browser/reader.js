@@ -1,55 +1,78 @@
-// Opens the page that the command line names, and reads it as a person would.
+// Opens the page in the browser that the command line names, and reads it as a person would.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** @typedef {import("playwright-core").Page} Page */
+
+const [, , file, program] = process.argv;
+
+function launch() {
+  const directories = (process.env.PATH ?? "").split(":");
+  const executablePath = directories.map((directory) => `${directory}/${program}`).find(existsSync);
+  // This channel drives an unpatched Firefox. Playwright 1.65 asks more of it than the ESR has.
+  if (program !== "chromium") return firefox.launch({ executablePath, channel: "moz-firefox" });
+  return chromium.launch({
+    executablePath,
+    chromiumSandbox: process.getuid?.() !== 0,
+    args: ["--disable-gpu", "--disable-quic", "--disable-background-networking"],
+  });
+}
 
 /**
  * Runs `steps` on the page, which must log nothing and ask for no other file.
  * @param {(reader: Reader, page: Page) => Promise<void>} steps
  */
 export async function read(steps) {
-  const directories = (process.env.PATH ?? "").split(":");
-  const browser = await chromium.launch({
-    executablePath: directories.map((directory) => `${directory}/chromium`).find(existsSync),
-    chromiumSandbox: process.getuid?.() !== 0,
-    args: ["--disable-gpu", "--disable-quic", "--disable-background-networking"],
-  });
+  const browser = await launch();
   try {
-    const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, offline: true });
-    const url = pathToFileURL(process.argv[2]).href;
+    const isChromium = program === "chromium";
+    const page = await browser.newPage({
+      viewport: { width: 1440, height: 900 },
+      offline: isChromium,
+    });
+    const url = pathToFileURL(file).href;
     /** @type {string[]} */
     const complaints = [];
     page.on("console", (message) => complaints.push(message.text()));
     page.on("pageerror", (error) => complaints.push(String(error.stack)));
-    page.on("request", (request) => request.url() === url || complaints.push(request.url()));
-    page.setDefaultTimeout(120_000);
-    const devtools = await page.context().newCDPSession(page);
-    await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+    page.on("request", (request) => {
+      const asked = request.url().split("#")[0];
+      if (![url, "about:blank", "data:,"].includes(asked)) complaints.push(asked);
+    });
+    page.setDefaultTimeout(Number(process.env.PAGE_TIMEOUT ?? 120_000));
+    const devtools = isChromium ? await page.context().newCDPSession(page) : undefined;
+    await devtools?.send("Performance.enable", { timeDomain: "threadTicks" });
     await page.goto(url);
     assert.deepEqual(complaints, []);
-    await steps(new Reader(page, devtools), page);
-    assert.deepEqual(complaints, []);
+    await steps(new Reader(page, devtools), page).finally(() => assert.deepEqual(complaints, []));
   } finally {
     await browser.close();
   }
 }
 
+/** @param {number[]} colour */
+export function isGrey(colour) {
+  return Math.max(...colour) - Math.min(...colour) < 12;
+}
+
 class Reader {
   /**
    * @param {Page} page
-   * @param {import("playwright-core").CDPSession} devtools
+   * @param {import("playwright-core").CDPSession | undefined} devtools
    */
   constructor(page, devtools) {
     this.page = page;
     this.devtools = devtools;
+    this.isFirefox = !devtools;
   }
 
   /** The milliseconds of CPU time that the page's main thread has used. */
   async cpuTime() {
+    if (!this.devtools) return NaN;
     const { metrics } = await this.devtools.send("Performance.getMetrics");
     return Math.round(1000 * Number(metrics.find(({ name }) => name === "ThreadTime")?.value));
   }
@@ -105,6 +128,24 @@ class Reader {
     await this.page.getByRole("grid", { name: label }).getByText(text).first().click();
   }
 
+  /** @param {import("playwright-core").Locator | [number, number]} target */
+  async doubleClick(target) {
+    const { mouse } = this.page;
+    if (!this.isFirefox)
+      return Array.isArray(target) ? mouse.dblclick(...target) : target.dblclick();
+    // Under remote control Firefox takes each click for a first one, so the second is made here.
+    const box = Array.isArray(target) ? null : await target.boundingBox();
+    const point = box ? [box.x + box.width / 2, box.y + box.height / 2] : target;
+    assert(Array.isArray(point));
+    await mouse.click(point[0], point[1]);
+    await this.page.evaluate(([clientX, clientY]) => {
+      for (const type of ["click", "dblclick"]) {
+        const event = new MouseEvent(type, { clientX, clientY, detail: 2, bubbles: true });
+        document.elementFromPoint(clientX, clientY)?.dispatchEvent(event);
+      }
+    }, point);
+  }
+
   /**
    * A point in a flame graph that is not scrolled.
    * @param {number} across From 0 to 1.
@@ -112,7 +153,7 @@ class Reader {
    * @returns {Promise<[number, number]>}
    */
   async flamePoint(across, level, side = 0) {
-    const box = await this.page.locator("canvas").nth(side).boundingBox();
+    const box = await this.page.locator(".graph canvas").nth(side).boundingBox();
     assert(box);
     return [box.x + across * box.width, box.y + 18 * level + 9];
   }
@@ -124,14 +165,74 @@ class Reader {
    */
   async flameColour(across, level, side = 0) {
     await this.settle();
+    const [x, y] = await this.flamePoint(across, level, side);
+    return this.colourAt(`.graph canvas >> nth=${side}`, x, y - 6);
+  }
+
+  /**
+   * @param {string} selector A canvas.
+   * @param {number} x
+   * @param {number} y
+   */
+  colourAt(selector, x, y) {
     /** @type {(canvas: HTMLCanvasElement, point: number[]) => number[]} */
     const pixel = (canvas, [x, y]) => {
+      const { left, top } = canvas.getBoundingClientRect();
       // From a copy: Chromium warns of a canvas that is read twice.
       const copy = new OffscreenCanvas(1, 1).getContext("2d");
-      copy?.drawImage(canvas, -Math.round(x * canvas.width), -y);
-      return [...(copy?.getImageData(0, 0, 1, 1).data ?? [])];
+      copy?.drawImage(canvas, Math.round(left - x), Math.round(top - y));
+      return [...(copy?.getImageData(0, 0, 1, 1).data ?? [])].slice(0, 3);
     };
-    const canvas = this.page.locator("canvas").nth(side);
-    return (await canvas.evaluate(pixel, [across, 18 * level + 3])).slice(0, 3);
+    return this.page.locator(selector).evaluate(pixel, [x, y]);
+  }
+
+  /**
+   * A point in a lane of the timeline. Lane 0 is that of all threads.
+   * @param {number} across The share of the time; below 0 is on the lane's name.
+   * @param {number} lane
+   * @returns {Promise<[number, number]>}
+   */
+  async lanePoint(across, lane) {
+    await this.settle();
+    const box = await this.page.locator(".lanes canvas").boundingBox();
+    assert(box);
+    return [box.x + 124 + across * (box.width - 124), box.y + 16 * lane + 26];
+  }
+
+  /**
+   * Drags over the timeline between two shares of its time.
+   * @param {number} from
+   * @param {number} to
+   */
+  async drag(from, to) {
+    await this.page.mouse.move(...(await this.lanePoint(from, 0)));
+    await this.page.mouse.down();
+    await this.page.mouse.move(...(await this.lanePoint(to, 0)));
+    await this.page.mouse.up();
+  }
+
+  /** What the command prints that the page offers. */
+  async runCommand() {
+    await this.page.click("#show-command");
+    const command = await this.page.inputValue("#command-text");
+    await this.page.click("#command form button:last-child");
+    return execFileSync("bash", ["-c", `cd elsewhere; ${command}`], { encoding: "utf8" });
+  }
+
+  /**
+   * The texts of the visible elements that are cut off, or reach out of the window.
+   * @param {string} selector
+   */
+  async outOfView(selector) {
+    await this.settle();
+    return this.page.locator(selector).evaluateAll((all) =>
+      all.flatMap((element) => {
+        const { right, bottom, width } = element.getBoundingClientRect();
+        const isCut =
+          element.scrollWidth > element.clientWidth + 1 && !element.matches("select, input");
+        const isOut = isCut || right > innerWidth || bottom > innerHeight;
+        return width > 0 && isOut ? [element.textContent.slice(0, 60)] : [];
+      }),
+    );
   }
 }

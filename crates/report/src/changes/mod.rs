@@ -3,7 +3,7 @@
 
 mod amounts;
 mod estimate;
-mod pairing;
+pub(crate) mod pairing;
 mod paths;
 mod runs;
 
@@ -81,6 +81,8 @@ pub struct FunctionChange {
     pub estimate: Estimate,
     /// For a clear change in profiles with stacks, the path that explains most of it.
     pub path: Option<CallPath>,
+    /// Its index among the functions that both sides share.
+    pub(crate) pair: usize,
 }
 
 /// The changes in all samples, or in one group's.
@@ -268,6 +270,7 @@ impl Measured {
                     || paths::explain(sides, (function, estimate.change()), options.inclusive);
                 FunctionChange {
                     name: name(function),
+                    pair: function,
                     image: pairing.functions[function].image.clone(),
                     estimate,
                     path: is_explained

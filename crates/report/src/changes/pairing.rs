@@ -19,14 +19,14 @@ static CLONE_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A function as both sides know it.
-pub(super) struct Paired {
+pub(crate) struct Paired {
     pub name: String,
     /// Its image's path on the later side, if it is there.
     pub image: PathBuf,
     pub is_selected: bool,
 }
 
-pub(super) struct Pairing {
+pub(crate) struct Pairing {
     pub functions: Vec<Paired>,
     /// For each function of each side, its index in `functions`.
     indexes: [Vec<usize>; 2],
@@ -34,16 +34,11 @@ pub(super) struct Pairing {
 
 impl Pairing {
     pub fn new(codes: [&NamedCode; 2], demangling: Demangling) -> Self {
-        let paths = codes.map(|code| {
-            let images = code.functions.iter().map(|function| function.image_name);
-            BTreeSet::from_iter(images.map(|image| lasting_path(code, image)))
-        });
-        let moved = moved_images(&paths);
+        let paths = shared_paths(codes);
         let mut functions = IndexMap::default();
         let indexes = codes.map(|code| {
             let index = |function: &ResolvedFunction| {
-                let image = lasting_path(code, function.image_name);
-                let image = moved.get(image).copied().unwrap_or(image);
+                let image = paths[&*function.image_name.recorded];
                 // Demangling drops Rust's hash.
                 let name = |mode| match function.symbol.is_placeholder {
                     true => bracketed(image),
@@ -70,6 +65,21 @@ impl Pairing {
     pub fn index(&self, side: usize, function: FunctionId) -> usize {
         self.indexes[side][function.0 as usize]
     }
+}
+
+/// For the recorded path of each image and application, the one by which both sides know it.
+pub(crate) fn shared_paths<'a>(codes: [&NamedCode<'a>; 2]) -> HashMap<&'a Path, &'a Path> {
+    let sides = codes.map(|code| {
+        let images = code.functions.iter().map(|function| function.image_name.id);
+        let apps = code.selection.samples.iter().map(|sample| sample.app);
+        let names = BTreeSet::from_iter(images.chain(apps)).into_iter();
+        let names = names.map(|id| code.selection.name(id));
+        Vec::from_iter(names.map(|name| (&*name.recorded, lasting_path(code, name))))
+    });
+    let lasting = |side: &Vec<(_, &'a Path)>| side.iter().map(|&(_, path)| path).collect();
+    let moved = moved_images(&sides.each_ref().map(lasting));
+    let paths = sides.into_iter().flatten();
+    HashMap::from_iter(paths.map(|(recorded, path)| (recorded, *moved.get(path).unwrap_or(&path))))
 }
 
 /// The image's path, less what is new in every run.

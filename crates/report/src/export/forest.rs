@@ -11,6 +11,9 @@ use crate::{HashMap, SelectedSample, preorder};
 /// The stacks that have samples, in ascending order, each with its count.
 pub type Samples = Vec<(usize, u64)>;
 
+/// Samples, each with its stack.
+pub type Placed = Vec<(SelectedSample, u32)>;
+
 /// A table of stacks. Stack 0 is the root, and each stack is followed by all that extend it, with
 /// callees in the order of their names.
 pub struct Forest {
@@ -22,25 +25,32 @@ pub struct Forest {
     pub samples: Vec<Vec<Samples>>,
     /// If groups are labels: the samples of each event in each group of each side.
     pub groups: Vec<Vec<Vec<Samples>>>,
+    /// The samples of each side one by one, if they were asked for in place of `samples`.
+    pub placed: Vec<Placed>,
 }
 
 impl Forest {
     pub fn new(export: &Export) -> Self {
-        Self::unordered(export).ordered(&export.frames)
+        Self::unordered(export, false).ordered(&export.frames)
+    }
+
+    pub fn with_each_sample(export: &Export) -> Self {
+        Self::unordered(export, true).ordered(&export.frames)
     }
 
     /// The stacks in the order in which the samples lead to them.
-    fn unordered(export: &Export) -> Self {
+    fn unordered(export: &Export, keeps_each: bool) -> Self {
         let mut forest = Self {
             parents: vec![0],
             frames: vec![FrameTable::ROOT as u32],
             samples: Vec::new(),
             groups: Vec::new(),
+            placed: Vec::new(),
         };
         let mut branches = HashMap::default();
         for (index, side) in export.sides.iter().enumerate() {
             let selection = side.code.selection;
-            let mut paths = TreePaths::new(side.code);
+            let (mut paths, mut placed) = (TreePaths::new(side.code), Placed::new());
             // Hands each of `samples` to `each` with its stack, which starts with the frame `top`.
             let mut place =
                 |top: Option<usize>,
@@ -56,7 +66,10 @@ impl Forest {
                             let frame = export.frames.of_label(index, label) as u32;
                             forest.extend(parent, frame, &mut branches)
                         });
-                        each(sample.column, (stack as usize, sample.count));
+                        match keeps_each {
+                            true => placed.push((*sample, stack)),
+                            false => each(sample.column, (stack as usize, sample.count)),
+                        }
                     }
                 };
             let mut columns = vec![Samples::new(); selection.columns.len()];
@@ -79,6 +92,7 @@ impl Forest {
             }
             forest.samples.push(columns);
             forest.groups.push(groups);
+            forest.placed.push(placed);
         }
         forest
     }
@@ -128,8 +142,9 @@ impl Forest {
             }
             moved
         };
-        for parent in &mut self.parents {
-            *parent = position(*parent as usize) as u32;
+        let placed = self.placed.iter_mut().flatten().map(|(_, stack)| stack);
+        for stack in self.parents.iter_mut().chain(placed) {
+            *stack = position(*stack as usize) as u32;
         }
         let of_groups = self.groups.iter_mut().flatten();
         for samples in self.samples.iter_mut().chain(of_groups).flatten() {
@@ -140,6 +155,7 @@ impl Forest {
             frames: moved(self.frames),
             samples: self.samples,
             groups: self.groups,
+            placed: self.placed,
         }
     }
 

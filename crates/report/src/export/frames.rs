@@ -6,7 +6,9 @@ use std::path::Path;
 
 use profile::{Image, ImageKind};
 use serde::Serialize;
+use symbols::Demangling;
 
+use crate::changes::pairing::{Pairing, shared_paths};
 use crate::names::{ALL_JIT_CODE, shown};
 use crate::view::NodeLabel;
 use crate::{
@@ -65,13 +67,24 @@ pub struct FrameTable<'a> {
     sides: Vec<(Vec<usize>, HashMap<NameId, usize>)>,
     long_names: bool,
     is_comparison: bool,
+    /// If the sides are paired as for `--changes`: the path by which both know each image, and the
+    /// frame of each pair of functions.
+    shared_paths: HashMap<&'a Path, &'a Path>,
+    pairs: HashMap<usize, usize>,
 }
 
 impl<'a> FrameTable<'a> {
     pub const ROOT: usize = 0;
     const CUT: usize = 1;
 
-    pub fn new(codes: impl ExactSizeIterator<Item = &'a NamedCode<'a>>, long_names: bool) -> Self {
+    /// With `paired_by`, two sides share a frame wherever `--changes` pairs their functions.
+    pub fn new(
+        codes: &[&'a NamedCode<'a>],
+        long_names: bool,
+        paired_by: Option<Demangling>,
+    ) -> Self {
+        let both = <[_; 2]>::try_from(codes).ok().zip(paired_by);
+        let pairing = both.map(|(codes, demangling)| Pairing::new(codes, demangling));
         let fixed = [(FrameKind::Root, "all"), (FrameKind::Cut, CUT_SHORT)].map(|(kind, name)| {
             let (name, image) = (name.into(), None);
             ((kind, 0, "", 0), ExportFrame { kind, name, image })
@@ -82,10 +95,18 @@ impl<'a> FrameTable<'a> {
             sides: Vec::new(),
             long_names,
             is_comparison: codes.len() > 1,
+            shared_paths: both
+                .map(|(codes, _)| shared_paths(codes))
+                .unwrap_or_default(),
+            pairs: HashMap::default(),
         };
-        for code in codes {
+        for (side, &code) in codes.iter().enumerate() {
             let mut namesakes = HashMap::default();
             let functions = code.functions.iter().map(|function| {
+                if let Some(pairing) = &pairing {
+                    let pair = pairing.index(side, function.id);
+                    return frames.add_pair(code, function, (pair, &pairing.functions[pair].name));
+                }
                 let seen = namesakes.entry((function.image, &function.symbol.name));
                 let rank = *seen.and_modify(|rank| *rank += 1).or_insert(0);
                 frames.add_function(code, function, rank)
@@ -103,6 +124,10 @@ impl<'a> FrameTable<'a> {
 
     pub fn of_function(&self, side: usize, function: FunctionId) -> usize {
         self.sides[side].0[function.0 as usize]
+    }
+
+    pub fn of_pair(&self, pair: usize) -> usize {
+        self.pairs[&pair]
     }
 
     /// The frame of an application. There is none for an image without samples that is an
@@ -153,6 +178,20 @@ impl<'a> FrameTable<'a> {
         self.add((kind, image, symbol, rank), name)
     }
 
+    fn add_pair(
+        &mut self,
+        code: &NamedCode,
+        function: &'a ResolvedFunction,
+        (pair, name): (usize, &str),
+    ) -> usize {
+        let kind =
+            [FrameKind::Function, FrameKind::Unnamed][usize::from(function.symbol.is_placeholder)];
+        let key = (kind, self.add_image(code, function.image_name), "", pair);
+        let frame = self.add(key, name.to_owned().into());
+        self.pairs.insert(pair, frame);
+        frame
+    }
+
     fn add_app(&mut self, code: &NamedCode, app: &'a NamedImage) -> usize {
         let image = self.add_image(code, app);
         let name = self.images[image].name.clone();
@@ -171,6 +210,10 @@ impl<'a> FrameTable<'a> {
         let (recorded, path) = match name.is_jit && self.is_comparison {
             true => (Path::new(ALL_JIT_CODE), Path::new(ALL_JIT_CODE)),
             false => (&*name.recorded, &*name.resolved),
+        };
+        let (recorded, path) = match self.shared_paths.get(&*name.recorded) {
+            Some(&shared) if shared != recorded => (shared, shared),
+            _ => (recorded, path),
         };
         let entry = self.images.entry(recorded);
         let index = entry.index();

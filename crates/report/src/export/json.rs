@@ -93,7 +93,7 @@ pub fn grouped_json(
     (lists, grouped): (&[SymbolList], &[Grouped<SymbolList>]),
     fields: JsonFields,
 ) -> io::Result<()> {
-    let mut document = Document::new(export);
+    let mut document = Document::new(export, Forest::new(export));
     for (index, (profile, list)) in document.profiles.iter_mut().zip(lists).enumerate() {
         let side = &export.sides[index];
         let symbols = |list: &SymbolList, width: usize| {
@@ -119,8 +119,7 @@ pub fn grouped_json(
 }
 
 impl Document {
-    pub fn new(export: &Export) -> Self {
-        let forest = Forest::new(export);
+    pub fn new(export: &Export, forest: Forest) -> Self {
         let images = (export.frames.images.values()).map(|image| {
             let path = image.path.to_string_lossy();
             json!({ "path": path, "name": image.name, "origin": image.origin })
@@ -310,6 +309,6 @@ fn add_line(object: &mut Value, at: Option<&symbols::SourceLine>) {
     }
 }
 
-pub(super) fn dense(counts: &ColumnCounts, width: usize) -> Vec<u64> {
+fn dense(counts: &ColumnCounts, width: usize) -> Vec<u64> {
     (0..width).map(|column| counts.get(column)).collect()
 }

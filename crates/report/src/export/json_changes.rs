@@ -42,7 +42,7 @@ fn table(table: &ChangeTable) -> Value {
     json!({ "total": estimate(&table.total), "functions": Value::from_iter(functions) })
 }
 
-fn estimate(estimate: &Estimate) -> Value {
+pub(super) fn estimate(estimate: &Estimate) -> Value {
     let mut object = json!({
         "before": estimate.before,
         "after": estimate.after,

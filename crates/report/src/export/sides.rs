@@ -2,6 +2,7 @@
 //! comparison.
 
 use profile::Event;
+use symbols::Demangling;
 
 use super::event::{columns_by_event, events_of_columns};
 use super::frames::FrameTable;
@@ -33,6 +34,8 @@ pub struct Export<'a> {
     pub(super) division: Option<(By, GroupsAs)>,
     /// The verdicts on a comparison, for the formats that hold them.
     pub changes: Option<&'a Changes>,
+    /// How functions are named, if the sides are paired as for `--changes`.
+    pub(super) paired_by: Option<Demangling>,
 }
 
 /// The samples to export of one profile.
@@ -58,7 +61,19 @@ impl<'a> Export<'a> {
         listed: Option<&SymbolList>,
         long_names: bool,
     ) -> Self {
-        let frames = FrameTable::new(inputs.iter().map(|input| input.code), long_names);
+        Self::paired(inputs, listed, long_names, None)
+    }
+
+    /// Like [`new`](Self::new). With `paired_by`, the functions of a comparison are paired as for
+    /// `--changes`, and not only by path and symbol.
+    pub fn paired(
+        inputs: Vec<ExportInput<'a>>,
+        listed: Option<&SymbolList>,
+        long_names: bool,
+        paired_by: Option<Demangling>,
+    ) -> Self {
+        let codes = Vec::from_iter(inputs.iter().map(|input| input.code));
+        let frames = FrameTable::new(&codes, long_names, paired_by);
         let row_key = |row: &SymbolRow| {
             let is_earlier = row.change == Some(ShareChange::Removed);
             let side = if is_earlier { 0 } else { inputs.len() - 1 };
@@ -69,6 +84,7 @@ impl<'a> Export<'a> {
             sides: Vec::new(),
             division: None,
             changes: None,
+            paired_by,
             frames,
         };
         for (side, input) in inputs.into_iter().enumerate() {

@@ -1,4 +1,4 @@
-//! The source and the assembly of the hottest functions, with the cost of each line.
+//! The source and the assembly of the hottest functions, with the places that each line stands for.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::costs::{Cost, costs};
-use crate::export::json::dense;
+use super::sites::Places;
 use crate::export::sides::{Export, Side};
 use crate::view::{Assembly, Detail, LineKind, StackWalk, SymbolRow};
 use crate::{
@@ -36,7 +36,8 @@ pub struct FunctionListing {
     /// How many builds or compilations of the function were sampled. The other fields describe the
     /// hottest of them.
     versions: usize,
-    cost: Vec<u64>,
+    /// The first of its places, and the one after its last.
+    places: [u32; 2],
     source: Vec<Block>,
     /// The disassembly, or `None` if the function is not among the hottest.
     assembly: Option<Block>,
@@ -57,15 +58,14 @@ struct ListingLine {
     /// A line number or an address.
     at: String,
     text: String,
-    /// For each event, the samples in the line and those in its calls. Empty if all are zero.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    cost: Vec<u64>,
+    places: Vec<u32>,
     /// The source position of an instruction, if it differs from that of the one before.
     #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<String>,
 }
 
-pub fn of_side(export: &Export, index: usize) -> Vec<FunctionListing> {
+pub fn of_side(export: &Export, index: usize) -> (Vec<FunctionListing>, Places) {
     let side = &export.sides[index];
     let walk = StackWalk::new(side.code);
     let totals = costs(side, &walk, |function, _| Some(function));
@@ -82,22 +82,22 @@ pub fn of_side(export: &Export, index: usize) -> Vec<FunctionListing> {
     let by_frame = costs(side, &walk, |id, frame| {
         listed.contains(&id).then_some((id, frame))
     });
+    let mut frames: Vec<_> = by_frame.keys().copied().collect();
+    frames.sort_unstable();
+    let places = Places::from_iter(frames.iter().copied().zip(0..));
     let mut by_offset = HashMap::<_, BTreeMap<_, _>>::default();
-    for (&(function, frame), cost) in &by_frame {
-        (by_offset.entry(function).or_default()).insert(frame.offset, cost);
+    for (at @ &(function, frame), cost) in &by_frame {
+        (by_offset.entry(function).or_default()).insert(frame.offset, (cost, places[at]));
     }
     let line_of = |&(id, frame): &(FunctionId, Frame)| {
         let at = side.code.function(id).symbols().line_at(frame.offset)?;
-        Some(((id, frame), (at.file, at.line)))
+        Some((id, at, places[&(id, frame)]))
     };
-    let frames: Vec<_> = by_frame.keys().copied().collect();
-    let lines: HashMap<_, _> = frames.par_iter().filter_map(line_of).collect();
-    let mut by_file = HashMap::<_, BTreeMap<_, BTreeMap<_, _>>>::default();
-    for ((function, (file, line)), cost) in
-        costs(side, &walk, |id, f| Some((id, lines.get(&(id, f))?)))
-    {
-        let files = by_file.entry(function).or_default();
-        files.entry(file).or_default().insert(*line, cost);
+    let lines: Vec<_> = frames.par_iter().filter_map(line_of).collect();
+    let mut by_file = HashMap::<_, BTreeMap<_, BTreeMap<_, Vec<_>>>>::default();
+    for (function, at, place) in &lines {
+        let lines = by_file.entry(*function).or_default().entry(&at.file);
+        lines.or_default().entry(at.line).or_default().push(*place);
     }
 
     let listings = hottest.par_iter().enumerate().map(|(rank, id)| {
@@ -113,7 +113,9 @@ pub fn of_side(export: &Export, index: usize) -> Vec<FunctionListing> {
         FunctionListing {
             frame,
             versions: versions[&frame],
-            cost: lister.dense(&totals[id]),
+            places: [false, true].map(|is_end| {
+                frames.partition_point(|(other, _)| other < id || is_end && other == id) as u32
+            }),
             source: match files.is_empty() {
                 true => vec![lister.no_source()],
                 false => files.iter().map(|(f, l)| lister.source(f, l)).collect(),
@@ -121,7 +123,7 @@ pub fn of_side(export: &Export, index: usize) -> Vec<FunctionListing> {
             assembly: (rank < MOST_DISASSEMBLIES).then(|| lister.assembly(&by_offset[id])),
         }
     });
-    listings.collect()
+    (listings.collect(), places)
 }
 
 /// Functions by their highest share of any event. Their calls weigh little, since every outer
@@ -144,6 +146,9 @@ fn by_heat(side: &Side, costs: &HashMap<FunctionId, Cost>) -> Vec<FunctionId> {
     heats.into_keys().collect()
 }
 
+/// For each offset of a function that is on a stack, its cost and its place.
+type Addresses<'a> = BTreeMap<Offset, (&'a Cost, u32)>;
+
 struct Lister<'a> {
     side: &'a Side<'a>,
     function: &'a ResolvedFunction<'a>,
@@ -151,7 +156,7 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    fn source(&self, name: &Arc<Path>, costs: &BTreeMap<u32, Cost>) -> Block {
+    fn source(&self, name: &Arc<Path>, places: &BTreeMap<u32, Vec<u32>>) -> Block {
         let file = self.side.sources.locate(name, self.image);
         let modified = || {
             let time = file.on_this_machine.as_ref()?.metadata().ok()?.modified();
@@ -174,15 +179,15 @@ impl Lister<'_> {
 
         let start = self.function.line().filter(|at| at.file == *name);
         let start = start.map(|at| at.line as usize);
-        let anchors = costs.keys().map(|&line| line as usize).chain(start);
+        let anchors = places.keys().map(|&line| line as usize).chain(start);
         let mut numbers = around(anchors, SOURCE_CONTEXT);
         // What comes well before the function's first line is another function.
         let is_before = |number: usize| start.is_some_and(|start| (number + 4..).contains(&start));
-        let first_cost = costs.keys().find(|&&line| line > 0).map(|&l| l as usize);
+        let first_cost = places.keys().find(|&&line| line > 0).map(|&l| l as usize);
         numbers.retain(|&number| {
             let has_text = (1..=text.len()).contains(&number);
             let is_context = !is_before(number) || first_cost < start;
-            has_text && is_context || u32::try_from(number).is_ok_and(|n| costs.contains_key(&n))
+            has_text && is_context || u32::try_from(number).is_ok_and(|n| places.contains_key(&n))
         });
         let line = |number: usize| ListingLine {
             at: number.to_string(),
@@ -190,7 +195,7 @@ impl Lister<'_> {
                 Some(index) => String::from_utf8_lossy(text.get(index).unwrap_or(&&[][..])).into(),
                 None => "(code that belongs to no line)".to_owned(),
             },
-            cost: (costs.get(&(number as u32))).map_or(Vec::new(), |cost| self.dense(cost)),
+            places: places.get(&(number as u32)).cloned().unwrap_or_default(),
             from: None,
         };
         Block {
@@ -211,7 +216,7 @@ impl Lister<'_> {
         }
     }
 
-    fn assembly(&self, costs: &BTreeMap<Offset, &Cost>) -> Block {
+    fn assembly(&self, costs: &Addresses) -> Block {
         let title = self.function.image_name.resolved.display().to_string();
         let (lines, note) = match self.instructions(costs) {
             Ok(lines) => (lines, None),
@@ -220,10 +225,7 @@ impl Lister<'_> {
         Block { title, note, lines }
     }
 
-    fn instructions(
-        &self,
-        costs: &BTreeMap<Offset, &Cost>,
-    ) -> Result<Vec<Option<ListingLine>>, String> {
+    fn instructions(&self, costs: &Addresses) -> Result<Vec<Option<ListingLine>>, String> {
         let symbols = self.function.symbols();
         let binary = symbols.binary().ok_or(NO_BINARY)?;
         let row = SymbolRow {
@@ -249,6 +251,23 @@ impl Lister<'_> {
         let is_costly = |&index: &usize| !instructions[index].1.counts.is_zero();
         let mut kept = around((0..instructions.len()).filter(is_costly), ASSEMBLY_CONTEXT);
         kept.retain(|&index| index < instructions.len());
+        // A caller's place lies inside its call.
+        let places_in = |index: usize| {
+            let first = row
+                .details
+                .partition_point(|d| d.address.0 < instructions[index].0);
+            let end = instructions
+                .get(index + 1)
+                .map_or(u64::MAX, |&(next, _)| next);
+            let inside = row.details[first..]
+                .iter()
+                .take_while(|d| d.address.0 < end);
+            Vec::from_iter(
+                inside
+                    .filter(|_| is_costly(&index))
+                    .map(|d| costs[&d.offset].1),
+            )
+        };
         let mut previous = None;
         Ok(with_gaps(&kept, |index| {
             let (address, line) = instructions[index];
@@ -261,20 +280,20 @@ impl Lister<'_> {
             ListingLine {
                 at: format!("{address:x}"),
                 text: text.split_once('\t').map_or("", |(_, t)| t).to_owned(),
-                cost: self.dense(&line.counts),
+                places: places_in(index),
                 from: from.filter(|from| previous.replace(from.clone()).as_ref() != Some(from)),
             }
         }))
     }
 
     /// The addresses that objdump can be asked about.
-    fn details(&self, costs: &BTreeMap<Offset, &Cost>) -> Vec<Detail> {
+    fn details(&self, costs: &Addresses) -> Vec<Detail> {
         let symbol = &self.function.symbol;
         let mut offsets: Vec<_> = costs.keys().copied().collect();
         if symbol.is_placeholder || symbol.start == symbol.end {
             // A caller's frame lies inside its instruction, so a disassembly cannot start there.
             let own = |at: &Offset| {
-                let own = costs[at].iter().filter(|(column, _)| column % 2 == 0);
+                let own = costs[at].0.iter().filter(|(column, _)| column % 2 == 0);
                 own.map(|(_, count)| count).max()
             };
             offsets.retain(|at| own(at).is_some());
@@ -289,17 +308,10 @@ impl Lister<'_> {
         let details = offsets.into_iter().map(|offset| Detail {
             offset,
             address: self.function.symbols().address_of(offset),
-            counts: costs[&offset].clone(),
+            counts: costs[&offset].0.clone(),
             line: None,
         });
         details.collect()
-    }
-
-    fn dense(&self, cost: &Cost) -> Vec<u64> {
-        match cost.is_zero() {
-            true => Vec::new(),
-            false => dense(cost, 2 * self.side.events.len()),
-        }
     }
 }
 

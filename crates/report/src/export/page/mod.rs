@@ -1,15 +1,22 @@
-//! The HTML page: the JSON document, the listings of hot functions, and the code that shows them.
+//! The HTML page: the JSON document, its samples by time and owner, the listings of hot functions,
+//! and the code that shows them.
 
+mod cells;
 mod costs;
 mod listing;
+mod sites;
+mod verdicts;
 
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::ser::{Formatter, Serializer};
 
+use super::forest::Forest;
 use super::json::Document;
 use super::sides::Export;
+use cells::Cells;
 use listing::FunctionListing;
 
 macro_rules! assets {
@@ -20,10 +27,11 @@ const TEMPLATE: &str = include_str!("../../../assets/page.html");
 const STYLES: [&str; 3] = assets!["theme.css", "layout.css", "tables.css"];
 /// The page's scripts, each after those that it imports.
 #[rustfmt::skip]
-const MODULES: [&str; 18] = assets![
-    "dom.js", "format.js", "data.js", "state.js", "costs.js", "rows.js", "columns.js", "table.js",
-    "functions.js", "places.js", "listing.js", "detail.js", "palette.js", "flame-canvas.js",
-    "flame.js", "recording.js", "header.js", "main.js"
+const MODULES: [&str; 28] = assets![
+    "dom.js", "format.js", "data.js", "state.js", "cells.js", "costs.js", "verdicts.js", "rows.js",
+    "columns.js", "limits.js", "table.js", "functions.js", "places.js", "line-costs.js", "listing.js",
+    "detail.js", "flame-tree.js", "palette.js", "flame-canvas.js", "flame.js", "timeline-canvas.js",
+    "timeline.js", "pickers.js", "recording.js", "command.js", "header.js", "address.js", "main.js"
 ];
 
 #[derive(Serialize)]
@@ -32,17 +40,37 @@ pub struct Page {
     document: Document,
     /// The listings of each side.
     listings: Vec<Vec<FunctionListing>>,
+    /// The samples of each side. The document's columns have only their totals.
+    cells: Vec<Cells>,
+    verdicts: Option<Value>,
+    /// The flags and the specification with which opreport selects the page's samples.
+    command: [Vec<String>; 2],
 }
 
 impl Page {
     /// Reads sources and runs objdump. The export's code must have been named with
     /// [`Naming::by_build`](crate::Naming::by_build).
     pub fn new(export: &Export) -> Self {
-        let sides = 0..export.sides.len();
+        let mut forest = Forest::with_each_sample(export);
+        let placed = std::mem::take(&mut forest.placed).into_iter().enumerate();
+        let sides = placed.map(|(side, placed)| {
+            let (listings, places) = listing::of_side(export, side);
+            (listings, Cells::new(&export.sides[side], placed, &places))
+        });
+        let (listings, cells) = sides.unzip();
         Self {
-            document: Document::new(export),
-            listings: sides.map(|side| listing::of_side(export, side)).collect(),
+            document: Document::new(export, forest),
+            listings,
+            cells,
+            verdicts: verdicts::of(export),
+            command: Default::default(),
         }
+    }
+
+    /// Tells the page what selected its samples, so that it can offer the command for any view.
+    pub fn with_command(self, flags: Vec<String>, specification: Vec<String>) -> Self {
+        let command = [flags, specification];
+        Self { command, ..self }
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -1,0 +1,56 @@
+import assert from "node:assert/strict";
+import { read } from "./reader.js";
+
+await read(async (reader, page) => {
+  const view = async () => [
+    await reader.text("#summary"),
+    await reader.text("#trail"),
+    await reader.text("#detail-name"),
+    await page.inputValue("#search"),
+    await page.inputValue("#event"),
+    ...(await reader.table("Functions")),
+  ];
+  const go = async (/** @type {number} */ steps) => {
+    await page.evaluate(
+      (steps) =>
+        new Promise((done) => (addEventListener("hashchange", done), history.go(steps))).then(
+          () => {},
+        ),
+      steps,
+    );
+  };
+  const first = await view();
+  await page.selectOption("#event", { label: "TIMER:100000" });
+  await page.fill("#search", "/^(pack|send)$/");
+  await reader.press("/ Enter");
+  const searched = await view();
+  await reader.press("z");
+  const zoomed = await view();
+  assert.notDeepEqual(zoomed, searched);
+  await go(-1);
+  assert.deepEqual(await view(), searched);
+  await go(-2);
+  assert.deepEqual(await view(), first);
+  await go(3);
+  assert.deepEqual(await view(), zoomed);
+
+  await reader.press("Escape Escape");
+  await reader.click("Functions", "Function");
+  await page.locator("#function-limits").getByLabel("Least samples").fill("0.1k");
+  await page.waitForFunction(() => location.hash.includes("0.1k"));
+  const limited = await view();
+  assert.deepEqual(await reader.functions(), ["draw", "main", "pack"]);
+  await page.reload();
+  assert.deepEqual(await view(), limited);
+  const link = await page.evaluate(() => location.href);
+  // Playwright loses track of a page that Firefox restores from its history.
+  if (!reader.isFirefox) {
+    await page.goto("about:blank");
+    await page.goBack();
+    assert.deepEqual(await view(), limited);
+  }
+
+  await page.goto("about:blank");
+  await page.goto(link.replace(/#.*/, "#zoom=999&event=7&thread=%7B&selected=0&detail=x&path=9.x"));
+  assert.deepEqual(await view(), first);
+});
