@@ -1,9 +1,12 @@
 //! Measures the tools beside perf, and checks each report that it measures.
 
+mod changes;
+mod continuous;
 mod harness;
 mod naming;
 mod recording;
 mod reports;
+mod runtimes;
 mod table;
 mod timeline;
 mod wall_clock;
@@ -16,7 +19,7 @@ use self::harness::Bench;
 
 type Group = (&'static str, fn(&Bench) -> Result<()>);
 
-const GROUPS: [Group; 16] = [
+const GROUPS: [Group; 23] = [
     ("start", recording::start),
     ("cost", recording::cost),
     ("sample", recording::each_further_sample),
@@ -24,6 +27,11 @@ const GROUPS: [Group; 16] = [
     ("slowdown", recording::slowdown),
     ("growth", recording::growth),
     ("replay", recording::replay),
+    ("spread", recording::spread_unwinding),
+    ("rotate", continuous::ten_minutes),
+    ("month", continuous::month),
+    ("week", continuous::week),
+    ("top", continuous::live_view),
     ("switches", wall_clock::switches),
     ("timeline", timeline::ordinary_recordings),
     ("long", timeline::long_loop),
@@ -33,6 +41,8 @@ const GROUPS: [Group; 16] = [
     ("stacks", reports::many_stacks),
     ("names", naming::names),
     ("whole", naming::whole_stacks),
+    ("runtimes", runtimes::runtimes),
+    ("alarms", changes::false_alarms),
 ];
 
 #[derive(clap::Args)]
@@ -43,7 +53,7 @@ pub struct Flags {
     /// Measure the tools and `synthetic` in DIR, instead of making a release build
     #[arg(long, value_name = "DIR")]
     tools: Option<PathBuf>,
-    /// The directory with the operf and opreport of an earlier build, for the group timeline
+    /// The directory with the operf and opreport of an earlier build, for the groups timeline and stacks
     #[arg(long, value_name = "DIR")]
     earlier: Option<PathBuf>,
     /// Run only these groups

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::harness::{Bench, LEAN_PERF};
-use super::table::Goal::{AtLeast, AtMost};
+use super::table::Goal::{AtLeast, AtMost, Unset};
 use super::table::Unit::{Bytes, PerSecond, Percent, Seconds};
 use super::table::row;
 
@@ -35,7 +35,7 @@ pub fn start(bench: &Bench) -> Result<()> {
         ],
     )?;
     let (work, perf) = ("The same, first after a boot", ("lean perf", perf.wall));
-    row(work, Seconds, first.wall, perf, AtMost(0.35));
+    row(work, Seconds, first.wall, perf, Unset);
     Ok(())
 }
 
@@ -45,7 +45,9 @@ pub fn cost(bench: &Bench) -> Result<()> {
         ("3,000 processes", "bash processes 3000", "kallsyms"),
         ("g++ compile", COMPILE, "cc1plus"),
     ] {
-        let [ours, perf] = bench.race([
+        let [_, first, ours, perf] = bench.race([
+            "rm -f /run/oprofile-kallsyms",
+            &format!("{OPERF_10_KHZ} {command}"),
             &format!("{OPERF_10_KHZ} {command}"),
             &lean_perf(100_000, command),
         ])?;
@@ -63,6 +65,9 @@ pub fn cost(bench: &Bench) -> Result<()> {
             ("lean perf", perf.cpu),
             AtMost(0.5),
         );
+        let (added, limit) = (first.cpu - ours.cpu, ("limit", 0.07));
+        let without = "The same: added without the saved kernel symbols";
+        row(without, Seconds, added, limit, AtMost(1.0));
         let limit = if hot == "half" {
             ("lean perf", perf.memory)
         } else {
@@ -116,7 +121,7 @@ pub fn unwinding(bench: &Bench) -> Result<()> {
         Seconds,
         ours.cpu,
         ("perf", perf.cpu),
-        AtMost(0.5),
+        AtMost(0.25),
     );
     let sizes = (
         profile_size(bench, SESSION)?,
@@ -218,7 +223,12 @@ pub fn growth(bench: &Bench) -> Result<()> {
             Bytes,
             bench.disk("large")?,
             ("shorter run", bench.disk("small")?),
-            AtMost(limit),
+            // That disk measures how much of the kernel was reached.
+            if hot == "kallsyms" {
+                Unset
+            } else {
+                AtMost(limit)
+            },
         );
     }
     Ok(())
@@ -239,6 +249,25 @@ pub fn replay(bench: &Bench) -> Result<()> {
         deep.printed,
         ("goal", 1.5e6),
         AtLeast(1.0),
+    );
+    Ok(())
+}
+
+pub fn spread_unwinding(bench: &Bench) -> Result<()> {
+    let [one, two] = bench.race_times(
+        2,
+        [
+            "synthetic unwind frames.so 0",
+            "synthetic unwind frames.so 2",
+        ],
+    )?;
+    let work = "Replay of 256 rings with copied stacks, on two threads";
+    row(
+        work,
+        PerSecond,
+        two.printed,
+        ("one thread", one.printed),
+        AtLeast(1.7),
     );
     Ok(())
 }

@@ -88,14 +88,14 @@ pub fn libjvm(bench: &Bench) -> Result<()> {
         Seconds,
         ours.wall,
         ("llvm-symbolizer", llvm.wall),
-        AtMost(1.0),
+        AtMost(0.2),
     );
     row(
         "The same: memory",
         Bytes,
         ours.memory,
         ("llvm-symbolizer", llvm.memory),
-        AtMost(1.0),
+        AtMost(0.25),
     );
 
     let hottest = bench.sh(&format!(
@@ -136,5 +136,13 @@ pub fn many_stacks(bench: &Bench) -> Result<()> {
         ("a tenth of it", tenth.cpu),
         AtMost(12.0),
     );
+    if bench.has_earlier_build() {
+        let [earlier] = bench.race(["\"$EARLIER/opreport\" -l --session-dir=million"])?;
+        let (work, earlier) = (
+            "The same, against an earlier release",
+            ("earlier", earlier.cpu),
+        );
+        row(work, Seconds, million.cpu, earlier, AtMost(0.33));
+    }
     Ok(())
 }

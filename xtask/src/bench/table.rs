@@ -21,6 +21,7 @@ impl Unit {
             Self::Bytes => format!("{:.1} MB", value / 1e6),
             Self::Count => format!("{value:.0}"),
             Self::Percent => format!("{:.2}%", value * 100.0),
+            Self::PerSecond if value < 1e6 => format!("{:.0} thousand/s", value / 1e3),
             Self::PerSecond => format!("{:.1} million/s", value / 1e6),
         }
     }
@@ -30,6 +31,8 @@ impl Unit {
 pub enum Goal {
     AtMost(f64),
     AtLeast(f64),
+    /// The figure is only for information.
+    Unset,
 }
 
 /// Prints one row: our figure, and its ratio to `base`, which is that of `name`.
@@ -38,6 +41,7 @@ pub fn row(work: &str, unit: Unit, ours: f64, (name, base): (&str, f64), target:
     let (target, met) = match target {
         Goal::AtMost(limit) => (format!("≤ {limit}"), ours <= limit * base),
         Goal::AtLeast(limit) => (format!("≥ {limit}"), ours >= limit * base),
+        Goal::Unset => (String::new(), true),
     };
     let (ours, base, missed) = (
         unit.show(ours),

@@ -2,7 +2,9 @@
 
 mod long_loop;
 mod replay;
+mod rotation;
 mod session;
+mod unwinding;
 
 use anyhow::{Result, bail};
 use profile::Event;
@@ -21,9 +23,18 @@ fn main() -> Result<()> {
         ["loop", dir, seconds, hertz] => {
             long_loop::record(dir.as_ref(), seconds.parse()?, hertz.parse()?)?
         }
-        _ => {
-            bail!("usage: synthetic replay DEPTH | session DIR STACKS IMAGES | loop DIR SECONDS HZ")
+        ["rotate", dir, program, days, minutes, kept] => {
+            let lengths = [days.parse()?, minutes.parse()?, kept.parse()?];
+            rotation::record(dir.as_ref(), program.as_ref(), lengths)?
         }
+        ["unwind", library, threads] => {
+            let rate = unwinding::samples_a_second(library.as_ref(), threads.parse()?)?;
+            println!("{rate}")
+        }
+        _ => bail!(
+            "usage: synthetic replay DEPTH | session DIR STACKS IMAGES | loop DIR SECONDS HZ | \
+             rotate DIR PROGRAM DAYS MINUTES KEPT_DAYS | unwind LIBRARY THREADS"
+        ),
     }
     Ok(())
 }
