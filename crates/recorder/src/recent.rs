@@ -16,6 +16,13 @@ pub struct RecentSamples {
     checkpoints: Arc<Mutex<VecDeque<(Instant, Profile)>>>,
 }
 
+/// By default nothing is ever too old.
+impl Default for RecentSamples {
+    fn default() -> Self {
+        Self::new(Duration::MAX)
+    }
+}
+
 impl RecentSamples {
     pub fn new(length: Duration) -> Self {
         Self {

@@ -1,7 +1,6 @@
 //! Stand-ins for the kernel and for the session, to run the whole recorder on scripted records.
 
 use std::collections::VecDeque;
-use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -11,9 +10,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use events::{Choice, Encoding, Host, Opener, Purpose};
 use perf::{Features, Reading, SampleSource, Stacks};
 use perf_event_open_sys::bindings as sys;
-use profile::{Image, Profile, Rewrite};
 
-use crate::{CheckpointSink, NewCpus, Result, RingReader, RingSource, RunningProcess};
+use crate::{NewCpus, RecentSamples, Result, RingReader, RingSource, RunningProcess};
 
 /// A replay has sources for so many events, and each one's id is its position.
 const EVENTS: usize = 24;
@@ -321,61 +319,5 @@ impl RingReader for ReplayRing {
     }
 }
 
-/// Keeps the sum of the checkpoints in memory. Its clones share that sum.
-#[derive(Clone, Default)]
-pub struct MemorySink(Arc<Mutex<Profile>>);
-
-impl MemorySink {
-    pub fn profile(&self) -> Profile {
-        self.sum().clone()
-    }
-
-    fn sum(&self) -> MutexGuard<'_, Profile> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl CheckpointSink for MemorySink {
-    fn checkpoint(&mut self, new: &Profile) -> Result<()> {
-        self.sum().merge(new);
-        Ok(())
-    }
-
-    fn rewrite(&mut self, rewrite: &dyn Rewrite) {
-        let mut sum = self.sum();
-        *sum = sum.rewritten(rewrite);
-    }
-
-    fn replace(&mut self, whole: Profile) {
-        *self.sum() = whole;
-    }
-
-    fn add_jit_object(&mut self, _: &Image, _: &[u8]) -> Result<()> {
-        Ok(())
-    }
-
-    fn publish(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    fn set_paused(&mut self, _: bool) -> Result<()> {
-        Ok(())
-    }
-
-    fn reset(&mut self, first: &Profile) -> Result<()> {
-        self.replace(first.clone());
-        Ok(())
-    }
-
-    fn save_as(&mut self, _: &OsStr, first: &Profile) -> Result<()> {
-        self.reset(first)
-    }
-
-    fn take_warnings(&mut self) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn complete(self, _: &str) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-}
+/// Keeps all checkpoints in memory. Its clones share them.
+pub type MemorySink = RecentSamples;
