@@ -44,8 +44,17 @@ fn totals(scratch: &Scratch, arguments: &str) -> [u64; 5] {
         all.parse().unwrap(),
         sum(&document["profiles"][0]["columns"]),
         sum(&document["profiles"][0]["symbols"]),
-        sum(&data["profiles"][0]["columns"]),
+        sum_of_cells(&data["cells"][0]),
     ]
+}
+
+/// Every second number of a series is a cell's count less one, packed with its span.
+fn sum_of_cells(side: &Value) -> u64 {
+    let spans = side["spans"].as_array().unwrap().len().max(1) as u64;
+    let series = side["series"].as_array().unwrap().iter();
+    let numbers = series.flat_map(|series| series["cells"].as_array().unwrap());
+    let packed = numbers.skip(1).step_by(2);
+    packed.map(|cell| cell.as_u64().unwrap() / spans + 1).sum()
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn json_has_one_table_of_stacks_for_all_columns() {
 }
 
 #[test]
-fn the_page_holds_each_function_with_its_own_cost_and_that_of_its_calls() {
+fn the_page_lists_the_hottest_functions_first_and_holds_names_as_text() {
     let profile = "a main f f </script> 1; a main f f 2; a main f 4; a main f event=Z 8";
     let html = exported(&[profile], None, |export, _| {
         printed(|out| Page::new(export).write(out))
@@ -155,13 +155,9 @@ fn the_page_holds_each_function_with_its_own_cost_and_that_of_its_calls() {
         .iter()
         .map(|listing| {
             let frame = &data["frames"][listing["frame"].as_u64().unwrap() as usize];
-            [&frame["name"], &listing["cost"]]
+            &frame["name"]
         });
-    let expected = json!([
-        ["f", [6, 3, 8, 0]],
-        ["</script>", [1, 0, 0, 0]],
-        ["main", [0, 7, 0, 8]]
-    ]);
+    let expected = json!(["f", "</script>", "main"]);
     assert_eq!(json!(Vec::from_iter(listings)), expected);
 }
 
