@@ -89,7 +89,7 @@ fn threads_that_start_during_the_attach_count_once() {
 
     scratch.write("log", "");
     let mut operf = scratch.start(&format!(
-        "operf {TIMER} -p {} >/dev/null 2>log",
+        "operf {TIMER} -t -p {} >/dev/null 2>log",
         target.0.id()
     ));
     writeln!(input, "{}", operf.0.id()).unwrap();
@@ -99,7 +99,10 @@ fn threads_that_start_during_the_attach_count_once() {
     writeln!(input, "go").unwrap();
     let cpu_time = output.next().unwrap().unwrap();
     assert_eq!(status_of(&mut operf), Some(0));
-    assert_covers(symbols(&scratch, "").samples("work"), &cpu_time);
+    // The switches between 200 threads are part of their CPU time, so all functions count.
+    assert_covers(symbols(&scratch, "").total(), &cpu_time);
+    let threads = scratch.sh("opreport --by=tid -n -i work");
+    assert_eq!(threads.stdout.lines().count(), 200, "{threads:?}");
 }
 
 #[test]
