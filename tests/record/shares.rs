@@ -100,7 +100,7 @@ fn threads_that_start_during_the_attach_count_once() {
     let cpu_time = output.next().unwrap().unwrap();
     assert_eq!(status_of(&mut operf), Some(0));
     // The switches between 200 threads are part of their CPU time, so all functions count.
-    assert_covers(symbols(&scratch, "").total(), &cpu_time);
+    assert_covers(symbols(&scratch, "--merge=all").total(), &cpu_time);
     let threads = scratch.sh("opreport --by=tid -n -i work");
     assert_eq!(threads.stdout.lines().count(), 200, "{threads:?}");
 }
