@@ -197,8 +197,11 @@ fn samples_that_cannot_be_written_fail_the_dump() {
     let Some(control) = Control::for_daemon() else {
         return;
     };
+    // The program's path alone is over the limit, however little else runs.
+    let deep = format!("{}/", "d".repeat(250)).repeat(9);
     control.sh(&format!(
-        "(ulimit -f 2; opcontrol --start {MILLISECONDS} > /dev/null); ./spin 50"
+        "mkdir -p {deep}; cp spin {deep}
+         (ulimit -f 2; opcontrol --start {MILLISECONDS} > /dev/null); {deep}spin 50"
     ));
     // The daemon may have met the limit first, and left the cause in its log.
     let ran = control.try_sh("opcontrol --dump");

@@ -43,7 +43,7 @@ export async function read(steps) {
       const asked = request.url().split("#")[0];
       if (![url, "about:blank", "data:,"].includes(asked)) complaints.push(asked);
     });
-    page.setDefaultTimeout(Number(process.env.PAGE_TIMEOUT ?? 120_000));
+    page.setDefaultTimeout(120_000);
     const devtools = isChromium ? await page.context().newCDPSession(page) : undefined;
     await devtools?.send("Performance.enable", { timeDomain: "threadTicks" });
     await page.goto(url);
