@@ -1,7 +1,9 @@
 //! Images: the executables, libraries, kernels and anonymous regions that samples fall in.
 
 use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::{LinkAddr, Offset, RuntimeAddr};
 
@@ -80,19 +82,27 @@ pub struct Function {
 /// that is known.
 pub type NamedFrame = (Image, Offset, Option<Function>);
 
-/// An image's sampled functions. They do not overlap.
+/// An image's sampled functions. They do not overlap. Clones share them until one changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Functions(BTreeMap<Offset, Function>);
+pub struct Functions(Arc<BTreeMap<Offset, Function>>);
 
 impl Functions {
     /// Adds `function`, unless one with its start is known.
     pub fn insert(&mut self, function: Function) {
-        self.0.entry(function.start).or_insert(function);
+        Arc::make_mut(&mut self.0)
+            .entry(function.start)
+            .or_insert(function);
     }
 
     pub fn at(&self, offset: Offset) -> Option<&Function> {
         let (_, function) = self.0.range(..=offset).next_back()?;
         (offset.0 - function.start.0 < function.size).then_some(function)
+    }
+
+    /// The start of the first function that begins after `offset`.
+    pub fn start_after(&self, offset: Offset) -> Option<Offset> {
+        let (&start, _) = self.0.range((Excluded(offset), Unbounded)).next()?;
+        Some(start)
     }
 
     /// In ascending order of their starts.
@@ -175,9 +185,11 @@ impl Image {
         if self.mtime == 0 {
             self.mtime = same.mtime;
         }
-        for function in same.functions.iter() {
-            let known = self.functions.0.entry(function.start);
-            known.or_insert_with(|| function.clone());
+        if !same.functions.is_empty() {
+            let known = Arc::make_mut(&mut self.functions.0);
+            for function in same.functions.iter() {
+                (known.entry(function.start)).or_insert_with(|| function.clone());
+            }
         }
     }
 

@@ -46,7 +46,7 @@ pub use model::{Profile, Run, Sample};
 pub use rewrite::Rewrite;
 pub use stack::{Frame, StackId, StackTree};
 pub use text::printable;
-pub use timeline::{Cell, Facet, Labels, LabelsId, Slice, SliceId, Stamp, State};
+pub use timeline::{Cell, CellBuffer, Facet, Labels, LabelsId, Slice, SliceId, Stamp, State};
 
 #[doc(hidden)]
 pub use CallArc as Arc;

@@ -131,6 +131,12 @@ impl StackTree {
         nodes.map(|(i, &(callers, image, offset))| (id_of(i), callers, Frame { image, offset }))
     }
 
+    /// The id whose [`index`](StackId::index) this is, if it is in use.
+    #[inline]
+    pub fn id_at(&self, index: usize) -> Option<StackId> {
+        (index < self.id_count()).then_some(StackId(index as u32))
+    }
+
     /// The number of ids in use, those of the empty stacks included.
     pub fn id_count(&self) -> usize {
         self.nodes.len() + StackId::EMPTY_STACKS

@@ -1,7 +1,7 @@
 //! The table of cells: which part of each count fell in which slice, under which labels.
 //!
-//! Every sample of a recording passes here, so a cell is found without hashing: it is the latest
-//! of its count, or a new one. Equal cells are joined later.
+//! Every checkpoint passes here, so a cell is found without hashing: it is the latest of its
+//! count, or a new one. Equal cells are joined later.
 
 use super::{Labels, LabelsId, Slice, SliceId, Stamp};
 use crate::IndexSet;
@@ -50,13 +50,19 @@ impl Cells {
             }
             _ => {
                 *latest = self.list.len() as u32;
-                self.list.push(StoredCell {
-                    entry,
-                    stamp,
-                    count,
-                });
+                self.push(entry, stamp, count);
             }
         }
+    }
+
+    /// Like [`add`](Self::add), for a cell that is likely to be new.
+    #[inline]
+    pub fn push(&mut self, entry: u32, stamp: Stamp, count: u64) {
+        self.list.push(StoredCell {
+            entry,
+            stamp,
+            count,
+        });
     }
 
     /// Adds the cells of `other` to which `place` gives an entry and a count here, with the slices
@@ -68,6 +74,7 @@ impl Cells {
     ) {
         let mut slices = vec![None; other.slices.len()];
         let mut labels = vec![None; other.labels.len()];
+        self.list.reserve(other.list.len());
         for &cell in &other.list {
             let Some((entry, count)) = place(cell) else {
                 continue;

@@ -5,6 +5,7 @@
 //! releases and from OProfile have no cells.
 
 mod bounds;
+mod buffer;
 mod cells;
 mod labels;
 mod slice;
@@ -13,6 +14,7 @@ mod tests;
 
 use std::ops::Range;
 
+pub use self::buffer::CellBuffer;
 pub(crate) use self::cells::Cells;
 pub use self::labels::{Labels, State};
 pub use self::slice::Slice;
@@ -90,7 +92,7 @@ impl Profile {
     ) {
         let entry = self.counts.add(context, stack, 0);
         for (stamp, count) in parts {
-            self.cells.add(entry, stamp, count);
+            self.cells.push(entry, stamp, count);
         }
     }
 
@@ -162,7 +164,7 @@ impl Profile {
             labels: self.add_labels(&Labels::default()),
         };
         for (entry, (.., count)) in (0..).zip(self.counts.iter()) {
-            self.cells.add(entry, stamp, count);
+            self.cells.push(entry, stamp, count);
         }
     }
 
