@@ -99,13 +99,15 @@ impl Batch {
         self
     }
 
-    /// An empty batch, with room for as many stacks as this one has.
-    pub(crate) fn successor(&self, events: &[Event]) -> Self {
+    /// Completes the batch, and leaves an empty one with room for as many stacks.
+    pub(crate) fn take(&mut self, events: &[Event]) -> Self {
         let mut next = Self::new(events);
-        for (new, old) in next.tallies.iter_mut().zip(&self.tallies) {
+        next.positions = self.positions.as_ref().map(|_| HashMap::default());
+        for (new, old) in next.tallies.iter_mut().zip(&mut self.tallies) {
+            old.close();
             new.profile.stacks.reserve(old.profile.stacks.id_count());
         }
-        next
+        std::mem::replace(self, next)
     }
 
     #[inline]
@@ -127,6 +129,11 @@ impl Batch {
             Ordering::Relaxed,
         );
         ImageId(index)
+    }
+
+    /// How many frames in anonymous memory it has been given.
+    pub(crate) fn anonymous_count(&self) -> usize {
+        self.anonymous_frames.len()
     }
 
     #[inline]

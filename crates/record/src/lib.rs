@@ -31,7 +31,6 @@ mod batch;
 mod code;
 mod counter;
 mod decode;
-mod fast_path;
 mod image_bytes;
 mod layout;
 mod maps;

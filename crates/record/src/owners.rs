@@ -1,13 +1,13 @@
 //! Whose a sample is: the name and the cgroup that its thread had at the time.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use profile::Labels;
 
-use crate::HashMap;
 use crate::tasks::KEPT_AFTER_EXIT;
+use crate::{Change, HashMap};
 
 /// Finds the paths of cgroups. The owner of the [`Recorder`](crate::Recorder) implements it.
 pub trait CgroupReader: std::fmt::Debug + Send + Sync {
@@ -55,9 +55,21 @@ pub(crate) struct Owners {
     pub reader: Option<Box<dyn CgroupReader>>,
     /// The cgroups that processes were found in since [`read_anew`](Self::read_anew).
     read: HashMap<u32, Option<Arc<str>>>,
+    /// The processes whose exit is waiting to be counted. Looking for each in vain would be a
+    /// sixth of the work for short ones.
+    ending: HashSet<u32, foldhash::fast::RandomState>,
 }
 
 impl Owners {
+    /// Takes note of a change that is yet to be applied.
+    pub fn foresee(&mut self, change: &Change) {
+        if let Change::Exit { pid, tid } = *change
+            && pid == tid
+        {
+            self.ending.insert(pid);
+        }
+    }
+
     /// The thread's labels, or `None` if its samples are left out. `cgroup_id` is from a sample.
     pub fn labels(&mut self, pid: u32, tid: u32, cgroup_id: Option<NonZeroU64>) -> Option<Labels> {
         let carried = cgroup_id.and_then(|id| self.reader.as_mut()?.with_id(id.get(), pid));
@@ -76,6 +88,7 @@ impl Owners {
         let reader = self.reader.as_mut()?;
         let known = self.threads.get(&tid).and_then(|t| t.cgroup.as_ref());
         let read = || {
+            (known.is_none() || !self.ending.contains(&pid)).then_some(())?;
             let now = reader.of_process(pid)?;
             (known.is_none_or(|known| *known == now) || reader.confirms_move(pid, &now))
                 .then_some(now)
@@ -111,6 +124,7 @@ impl Owners {
     }
 
     pub fn exit(&mut self, time: u64, tid: u32) {
+        self.ending.remove(&tid);
         if let Some(thread) = self.threads.get_mut(&tid) {
             thread.exited = Some(time);
             self.exits.push_back((time, tid));

@@ -6,7 +6,6 @@ use std::ops::Range;
 use profile::{Event, Unplaced};
 
 use crate::counter::Counter;
-use crate::fast_path::FastPath;
 use crate::queue::{AnyChange, Item, Queue};
 use crate::{
     Batch, CgroupReader, Change, CountingOptions, Decoder, Inspection, Origin, RawRecord,
@@ -48,7 +47,7 @@ impl Recorder {
     /// Says that the `event`th event is sampled every `period` events instead of at its count.
     /// Its samples are turned into counts that stand for the same amount.
     pub fn set_period(&mut self, event: usize, period: u64) {
-        self.counter.periods[event] = NonZeroU64::new(period);
+        self.counter.remainders.periods[event] = NonZeroU64::new(period);
     }
 
     /// Gives each sample from now on a slice of the run that began at `origin`.
@@ -79,7 +78,7 @@ impl Recorder {
         self.set_machine(machine);
     }
 
-    /// Has copied stacks unwound on so many other threads from now on. Their number never falls.
+    /// Has so many other threads help to unwind copied stacks from now on. Their number never falls.
     pub fn unwind_on(&mut self, threads: usize) {
         self.counter.unwind_on(threads);
     }
@@ -118,19 +117,18 @@ impl Recorder {
                 self.malformed();
                 continue;
             };
-            let Some(fast_path) = self.count_or_queue(&sample, details) else {
+            if self.count_or_queue(&sample, details).is_none() {
                 continue;
-            };
-            while let Some((address, time)) = records
-                .peek()
-                .and_then(|next| next.address_and_time_if_like(&raw))
-                && time < self.queue.horizon
-                && let Some(frame) = fast_path.frame_at(address)
-            {
-                self.counter.count_fast(&fast_path, frame, time);
+            }
+            // Most samples without callers need no decoding.
+            let alike = std::iter::from_fn(|| {
+                let found = records.peek()?.address_and_time_if_like(&raw);
+                let (address, time) = found.filter(|&(_, time)| time < self.queue.horizon)?;
                 self.latest = self.latest.max(time);
                 records.next();
-            }
+                Some((address, time))
+            });
+            self.counter.count_alike(sample.mode, alike);
         }
     }
 
@@ -152,11 +150,7 @@ impl Recorder {
     }
 
     #[inline]
-    fn count_or_queue(
-        &mut self,
-        sample: &SampleRecord<'_>,
-        details: SampleDetails,
-    ) -> Option<FastPath> {
+    fn count_or_queue(&mut self, sample: &SampleRecord<'_>, details: SampleDetails) -> Option<()> {
         self.latest = self.latest.max(sample.time);
         if self.queue.lets_pass(sample) {
             return self.counter.count(sample, details);
@@ -167,6 +161,7 @@ impl Recorder {
 
     pub fn change(&mut self, time: u64, change: Change) {
         self.latest = self.latest.max(time);
+        self.counter.owners.foresee(&change);
         self.queue.push_change(time, AnyChange::Process(change));
     }
 
@@ -227,6 +222,7 @@ impl Recorder {
                 self.counter.apply_to_thread(time, task, change);
             }
         });
+        self.counter.walker.expect_newer_code();
     }
 
     /// The processes that have not exited, as far as has been settled.

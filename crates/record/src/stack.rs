@@ -1,11 +1,14 @@
 //! From a sample's addresses to its frames.
 
 mod chain;
+mod digest;
 
 use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_USER};
 use profile::{Frame, MAX_STACK_DEPTH, Offset, RuntimeAddr, StackId};
 
 use self::chain::Entry;
+pub(crate) use self::digest::ChainDigest;
+use self::digest::Digester;
 use crate::batch::{Batch, DOUBT, KERNEL};
 use crate::space::AddressSpace;
 use crate::unwind::{Link, Task, Unwinder, Verdict};
@@ -22,6 +25,7 @@ pub(crate) struct StackWalker {
     is_power: bool,
     is_s390x: bool,
     unwinder: Unwinder,
+    digester: Digester,
 }
 
 impl StackWalker {
@@ -33,6 +37,7 @@ impl StackWalker {
             is_power: false,
             is_s390x: false,
             unwinder: Unwinder::default(),
+            digester: Digester::default(),
         };
         walker.set_machine(std::env::consts::ARCH);
         walker
@@ -60,15 +65,34 @@ impl StackWalker {
         self.unwinder.forget_unmapped_code();
     }
 
-    /// Finds the sample's frames, and returns the empty stack that they stand on. There are none
-    /// if the sampled address is not mapped. Unwinding ends at a gap, so that no arc spans one.
-    /// A chain of the kernel's is kept as far as it is mapped, and is cut short if it hides a caller.
+    pub fn expect_newer_code(&mut self) {
+        self.unwinder.expect_newer_code();
+    }
+
+    /// The sample's stack in the tally of `event`, or `None` if the sampled address is not mapped.
+    #[inline]
+    pub fn stack(
+        &mut self,
+        sample: &SampleRecord<'_>,
+        space: Option<&AddressSpace>,
+        batch: &mut Batch,
+        event: usize,
+    ) -> Option<StackId> {
+        let base = self.walk(sample, space, batch, Some(event));
+        Some(batch.tallies[event].stack(base, &self.frames)).filter(|stack| !stack.is_empty())
+    }
+
+    /// Finds the sample's frames, and returns the stack that they stand on. That is an empty one,
+    /// unless the tally of `event` has the user's part. Unwinding ends at a gap, so that no arc spans
+    /// one. A chain of the kernel's is kept as far as it is mapped, and is cut short if it hides a
+    /// caller.
     #[inline]
     pub fn walk(
         &mut self,
         sample: &SampleRecord<'_>,
         space: Option<&AddressSpace>,
         batch: &mut Batch,
+        event: Option<usize>,
     ) -> StackId {
         self.frames.clear();
         let user_starts = sample
@@ -100,8 +124,13 @@ impl StackWalker {
                 frame.is_some()
             }
             (Some(task), None) => {
-                let at_limit = self.chain_limit <= chain::length(sample.chain);
-                self.walk_user_chain(&task, (innermost_user, user), at_limit, batch)
+                let at_limit = self.chain_limit <= sample.chain.len()
+                    && self.chain_limit <= chain::length(sample.chain);
+                let chain = (innermost_user, user);
+                match event {
+                    Some(event) => return self.user_stack(&task, chain, at_limit, batch, event),
+                    None => self.walk_user_chain(&task, chain, at_limit, batch),
+                }
             }
             (Some(task), Some(state)) => {
                 let push = |mapping: &Mapping, address| {
@@ -144,6 +173,34 @@ impl StackWalker {
                 offset: Offset(link.address().0),
             })
         }));
+    }
+
+    /// The stack of the user's `chain` in the tally of `event`. A large host has the same few chains
+    /// again and again, so each is judged only once in a batch.
+    fn user_stack(
+        &mut self,
+        task: &Task<'_>,
+        chain: (Option<RuntimeAddr>, &[u64]),
+        at_limit: bool,
+        batch: &mut Batch,
+        event: usize,
+    ) -> StackId {
+        let digest = self.digester.digest(task.space, chain, at_limit);
+        if let Some(&stack) = batch.tallies[event].chains.get(&digest) {
+            return stack;
+        }
+        let (in_kernel, anonymous) = (self.frames.len(), batch.anonymous_count());
+        let empty = match self.walk_user_chain(task, chain, at_limit, batch) {
+            true => StackId::ROOT,
+            false => StackId::CUT,
+        };
+        // Generated code changes, and its frames keep their times.
+        let can_repeat = batch.anonymous_count() == anonymous;
+        let tally = &mut batch.tallies[event];
+        let stack = tally.stack(empty, &self.frames[in_kernel..]);
+        self.frames.truncate(in_kernel);
+        tally.chains.extend(can_repeat.then_some((digest, stack)));
+        stack
     }
 
     /// Adds the frames of `chain`, and tells whether they are the whole stack. `sampled` replaces

@@ -3,13 +3,20 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 
-use profile::{Context, Event, Frame, LabelsId, Profile, Slice, SliceId, StackId, Stamp, Unplaced};
+use profile::{
+    CellBuffer, Context, Event, Frame, LabelsId, Profile, Slice, SliceId, StackId, Stamp, Unplaced,
+};
 
+use crate::stack::ChainDigest;
 use crate::{HashMap, Origin};
 
 #[derive(Debug)]
 pub(crate) struct Tally {
     pub profile: Profile,
+    /// What `profile` lacks until [`close`](Self::close).
+    cells: CellBuffer,
+    /// The stack of each of the kernel's chains so far, which need not be judged again.
+    pub chains: HashMap<ChainDigest, StackId>,
     /// The last sample's frames, outermost first, as (callers, frame, stack).
     last_stack: Vec<(StackId, Frame, StackId)>,
     /// The last sample's slice, with the times of records that lie in it.
@@ -25,16 +32,26 @@ impl Tally {
         profile.add_event(event.clone());
         Self {
             profile,
+            cells: CellBuffer::default(),
+            chains: HashMap::default(),
             last_stack: Vec::new(),
             last_slice: None,
             labels: HashMap::default(),
         }
     }
 
-    /// The stack of `frames`, which come innermost first and stand on `empty`.
-    #[inline]
-    pub fn stack(&mut self, empty: StackId, frames: &[Frame]) -> StackId {
-        let mut stack = empty;
+    /// The stack of `frames`, which come innermost first and stand on `base`.
+    #[inline(always)]
+    pub fn stack(&mut self, base: StackId, frames: &[Frame]) -> StackId {
+        match *frames {
+            [] => base,
+            [frame] => self.profile.stacks.push(base, frame),
+            _ => self.deep_stack(base, frames),
+        }
+    }
+
+    fn deep_stack(&mut self, base: StackId, frames: &[Frame]) -> StackId {
+        let mut stack = base;
         for (depth, &frame) in frames.iter().rev().enumerate() {
             stack = match self.last_stack.get(depth) {
                 // One sample mostly has the outer frames of the one before.
@@ -50,14 +67,14 @@ impl Tally {
         stack
     }
 
-    /// The slice of a record's `time`, and the first time that is past it.
+    /// The slice of a record's `time`, and all times that lie in it.
     #[inline]
-    pub fn slice(&mut self, origin: Option<Origin>, time: u64) -> (SliceId, u64) {
+    pub fn slice(&mut self, origin: Option<Origin>, time: u64) -> (SliceId, Range<u64>) {
         let (times, slice) = match &self.last_slice {
             Some(last) if last.0.contains(&time) => last,
             _ => self.start_slice(origin, time),
         };
-        (*slice, times.end)
+        (*slice, times.clone())
     }
 
     #[cold]
@@ -75,12 +92,22 @@ impl Tally {
         *self.profile.books.unplaced.entry(reason).or_default() += 1;
     }
 
-    /// Adds one sample that is worth `counts`.
+    /// Adds so many `samples`, which together are worth `counts`.
     #[inline]
-    pub fn count(&mut self, context: Context, stack: StackId, stamp: Stamp, counts: u64) {
-        self.profile.books.received += 1;
+    pub fn count(
+        &mut self,
+        context: Context,
+        stack: StackId,
+        stamp: Stamp,
+        (samples, counts): (u64, u64),
+    ) {
+        self.profile.books.received += samples;
         if counts > 0 {
-            self.profile.add_cell(context, stack, stamp, counts);
+            (self.cells).add(&mut self.profile, (context, stack), stamp, counts);
         }
+    }
+
+    pub fn close(&mut self) {
+        self.cells.flush(&mut self.profile);
     }
 }

@@ -6,6 +6,7 @@
 use std::num::NonZeroU64;
 
 use indexmap::IndexMap;
+use profile::Event;
 
 /// Beyond so many threads, most have ended, and all remainders start anew.
 const MOST_THREADS: usize = 1 << 12;
@@ -30,29 +31,39 @@ pub(crate) struct Weight {
     rest: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Remainders {
+    /// The count of each event.
+    counts: Vec<u64>,
+    /// For each event, the period of its samples, if that is not its count.
+    pub periods: Vec<Option<NonZeroU64>>,
     /// By event and thread.
     by_thread: IndexMap<(usize, u32), u64, foldhash::fast::RandomState>,
     threads_seen: u64,
 }
 
 impl Remainders {
-    /// The weight of `period` for an event of `count`, or `None` if each sample counts once. It
-    /// holds until the next call.
-    pub fn weight(
-        &mut self,
-        event_and_thread: (usize, u32),
-        period: NonZeroU64,
-        count: u64,
-    ) -> Option<Weight> {
+    pub fn new(events: &[Event]) -> Self {
+        Self {
+            counts: events.iter().map(|event| event.count).collect(),
+            periods: vec![None; events.len()],
+            by_thread: IndexMap::default(),
+            threads_seen: 0,
+        }
+    }
+
+    /// The weight of a sample that may have its own `period`, or `None` if it counts once. It holds
+    /// until the next call.
+    #[inline]
+    pub fn weight(&mut self, event: usize, tid: u32, period: Option<NonZeroU64>) -> Option<Weight> {
+        let (period, count) = (period.or(self.periods[event])?, self.counts[event]);
         if period.get() == count || count == 0 {
             return None;
         }
         if self.by_thread.len() > MOST_THREADS {
             self.by_thread.clear();
         }
-        let entry = self.by_thread.entry(event_and_thread);
+        let entry = self.by_thread.entry((event, tid));
         let thread = entry.index();
         entry.or_insert_with(|| {
             self.threads_seen += 1;
@@ -66,18 +77,17 @@ impl Remainders {
         })
     }
 
-    /// The counts for one more sample.
+    /// The counts for so many more `samples`.
     #[inline]
-    pub fn counts(&mut self, weight: Option<Weight>) -> u64 {
-        let Some(weight) = weight else { return 1 };
+    pub fn counts(&mut self, weight: Option<Weight>, samples: u64) -> u64 {
+        let Some(weight) = weight else { return samples };
         let remainder = &mut self.by_thread[weight.thread];
-        let room = weight.count - *remainder;
-        if weight.rest < room {
-            *remainder += weight.rest;
-            weight.whole
-        } else {
-            *remainder = weight.rest - room;
-            weight.whole + 1
-        }
+        let rest = u128::from(weight.rest) * u128::from(samples) + u128::from(*remainder);
+        let carried = match rest < weight.count.into() {
+            true => 0,
+            false => rest / u128::from(weight.count),
+        };
+        *remainder = (rest - carried * u128::from(weight.count)) as u64;
+        (weight.whole.saturating_mul(samples)).saturating_add(carried as u64)
     }
 }

@@ -52,15 +52,13 @@ pub(crate) fn limit_default_rate(choices: &mut [Choice], hz: f64) -> Option<&Eve
     (factor > 1).then_some(&choice.event)
 }
 
-/// The threads to unwind `hz` samples a second on, or 0 if the counting thread can do it.
+/// The threads that help the counting thread to unwind `hz` samples a second.
 pub(crate) fn unwinding_threads(hz: f64) -> usize {
     match (2.0 * hz / MOST_UNWOUND_HZ).ceil() as usize {
         ..2 => 0,
         wanted => {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            Some(wanted.min(cores).min(MOST_UNWINDING_THREADS))
-                .filter(|&threads| threads > 1)
-                .unwrap_or(0)
+            wanted.min(cores - 1).min(MOST_UNWINDING_THREADS)
         }
     }
 }

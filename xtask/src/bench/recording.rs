@@ -258,7 +258,7 @@ pub fn spread_unwinding(bench: &Bench) -> Result<()> {
         2,
         [
             "synthetic unwind frames.so 0",
-            "synthetic unwind frames.so 2",
+            "synthetic unwind frames.so 1",
         ],
     )?;
     let work = "Replay of 256 rings with copied stacks, on two threads";

@@ -2,18 +2,17 @@
 //!
 //! Each sample that is received is either attributed, or entered in the books as unplaced.
 
+mod alike;
+mod route;
 mod ticks;
 mod unwinders;
 
-use std::num::NonZeroU64;
+use profile::{Context, Event, EventId, ImageId, StackId, Stamp, Unplaced};
 
-use profile::{
-    Context, Event, EventId, Frame, ImageId, LabelsId, RuntimeAddr, StackId, Stamp, Unplaced,
-};
-
-use self::unwinders::{Filing, Unwinders};
+use self::alike::{NO_REPEATS, RepeatTable};
+use self::route::{Route, RouteKey};
+use self::unwinders::Unwinders;
 use crate::batch::{Batch, KERNEL};
-use crate::fast_path::FastPath;
 use crate::owners::Owners;
 use crate::stack::StackWalker;
 use crate::tasks::{App, Tasks};
@@ -37,9 +36,7 @@ struct Unfiled {
 #[derive(Debug)]
 pub(crate) struct Counter {
     events: Vec<Event>,
-    /// For each event, the period of its samples, if that is not its count.
-    pub periods: Vec<Option<NonZeroU64>>,
-    remainders: Remainders,
+    pub remainders: Remainders,
     pub options: CountingOptions,
     pub sources: HashMap<u64, usize>,
     pub origin: Option<Origin>,
@@ -53,14 +50,16 @@ pub(crate) struct Counter {
     /// The samples of processes that have begun an exec. They belong to the program to come.
     loading: HashMap<u32, Vec<Unfiled>>,
     pub taken: Vec<u64>,
+    /// That of the last sample, until anything changes.
+    route: Option<Route>,
+    repeats: RepeatTable,
     batch: Batch,
 }
 
 impl Counter {
     pub fn new(events: Vec<Event>, sources: HashMap<u64, usize>, options: CountingOptions) -> Self {
         Self {
-            periods: vec![None; events.len()],
-            remainders: Remainders::default(),
+            remainders: Remainders::new(&events),
             sources,
             origin: None,
             tasks: Tasks::default(),
@@ -71,6 +70,8 @@ impl Counter {
             first_sources: HashMap::default(),
             loading: HashMap::default(),
             taken: vec![0; events.len()],
+            route: None,
+            repeats: NO_REPEATS,
             batch: Batch::new(&events),
             events,
             options,
@@ -101,8 +102,8 @@ impl Counter {
         self.walker.forget_unmapped_code();
         self.owners.read_anew();
         self.batch.others = self.unwinders.take_batches();
-        let next = self.batch.successor(&self.events);
-        std::mem::replace(&mut self.batch, next)
+        self.route = None;
+        self.batch.take(&self.events)
     }
 
     pub fn throttled(&mut self, source: u64) {
@@ -113,20 +114,8 @@ impl Counter {
     }
 
     #[inline]
-    pub fn count_fast(&mut self, path: &FastPath, frame: Frame, time: u64) {
-        self.taken[path.event] += 1;
-        let tally = &mut self.batch.tallies[path.event];
-        let stack = tally.profile.stacks.push(StackId::ROOT, frame);
-        let stamp = Stamp {
-            slice: tally.slice(self.origin, time).0,
-            labels: path.labels,
-        };
-        let counts = self.remainders.counts(path.weight);
-        tally.count(path.context, stack, stamp, counts);
-    }
-
-    #[inline]
     pub fn apply_to_thread(&mut self, time: u64, (pid, tid): (u32, u32), change: ThreadChange) {
+        self.route = None;
         match change {
             ThreadChange::Named(name) => {
                 self.file_ticks(tid, time, true);
@@ -149,6 +138,7 @@ impl Counter {
     }
 
     pub fn apply(&mut self, time: u64, change: Change) {
+        self.route = None;
         let mut ended = self.tasks.threads_ended_by(&change);
         if let Change::Exit { tid, .. } = change {
             ended.push(tid);
@@ -173,125 +163,62 @@ impl Counter {
         }
     }
 
-    /// Returns how to count the samples that differ from this one only in address and time.
+    /// Returns `Some` if those that are like `sample` can go to [`count_alike`](Self::count_alike).
     #[inline]
-    pub fn count(&mut self, sample: &SampleRecord<'_>, details: SampleDetails) -> Option<FastPath> {
-        let Some(sampler) = self.event_of(sample.source) else {
-            return self.unplaced(0, Unplaced::Other);
-        };
-        self.taken[sampler] += 1;
-        // All samples of a wall-clock recording serve its one event.
-        let event = sampler.min(self.events.len() - 1);
-        // The idle task has no clock, nor has a task outside our pid namespace.
-        if (self.wall_clock.as_ref()).is_some_and(|clock| !clock.follows(sample.tid)) {
-            return None;
+    pub fn count(&mut self, sample: &SampleRecord<'_>, details: SampleDetails) -> Option<()> {
+        let key = RouteKey::of(sample, details);
+        match &self.route {
+            Some(route) if route.key == key => self.taken[route.sampler] += 1,
+            _ => self.route = self.find_route(key),
         }
-        if self.options.sources_overlap {
-            let of_thread = self.first_sources.entry(sample.tid).or_default();
-            if *of_thread
-                .entry((sampler, sample.cpu))
-                .or_insert(sample.source)
-                != sample.source
-            {
-                return None;
-            }
-        }
-        let labels = self.labels(event, sample, details.cgroup)?;
-        if sample.user.is_some()
-            && !self.unwinders.is_empty()
-            && self.pass_on(event, sample, details, labels).is_some()
-        {
-            return None;
-        }
-        let process = self.tasks.process(sample.pid);
-        match (sample.mode, process) {
+        let route = self.route.as_ref()?;
+        let (event, space) = (route.event, route.space.as_ref());
+        match (sample.mode, space) {
             (Mode::Guest, _) => return self.unplaced(event, Unplaced::GuestMode),
             (Mode::Unknown, _) => return self.unplaced(event, Unplaced::Other),
             (Mode::User, None) => return self.unplaced(event, Unplaced::TaskUnknown),
             _ => {}
         }
-        let empty = self
-            .walker
-            .walk(sample, process.map(|p| &p.space), &mut self.batch);
-        if self.walker.frames.is_empty() {
-            return self.unplaced(event, Unplaced::NoMapping);
-        }
         if self.wall_clock.is_some() {
+            let (sampler, empty) = (
+                route.sampler,
+                self.walker.walk(sample, space, &mut self.batch, None),
+            );
+            if self.walker.frames.is_empty() {
+                return self.unplaced(event, Unplaced::NoMapping);
+            }
             self.clock_sample(sampler, sample, empty);
             return None;
         }
-        let stack = self.batch.tallies[event].stack(empty, &self.walker.frames);
-        let context = self.context(sample.pid, sample.tid, sample.cpu);
-        let weight = details.period.or(self.periods[event]).and_then(|period| {
-            let count = self.events[event].count;
-            self.remainders.weight((event, sample.tid), period, count)
-        });
-        let (slice, _) = self.batch.tallies[event].slice(self.origin, sample.time);
-        let unfiled = Unfiled {
-            event,
-            context,
-            stack,
-            stamp: Stamp { slice, labels },
-            counts: self.remainders.counts(weight),
+        if let Some(filing) = route.filing.as_ref().filter(|_| sample.user.is_some())
+            && self.unwinders.have_room()
+        {
+            let counts = self.remainders.counts(route.weight, 1);
+            (self.unwinders).pass_on(sample, filing, self.origin, counts);
+            return None;
+        }
+        let Some(stack) = self.walker.stack(sample, space, &mut self.batch, event) else {
+            return self.unplaced(event, Unplaced::NoMapping);
         };
-        let app = match process.map(|process| &process.app) {
-            Some(App::Program(code)) => self.batch.image(code),
-            Some(App::Loading) => {
-                self.loading.entry(sample.pid).or_default().push(unfiled);
-                return None;
-            }
-            Some(App::Kernel) | None => KERNEL,
+        let tally = &mut self.batch.tallies[event];
+        let stamp = Stamp {
+            slice: tally.slice(self.origin, sample.time).0,
+            labels: route.labels,
         };
-        let addresses = match sample.mode {
-            _ if sample.has_stack() || empty != StackId::ROOT => None,
-            Mode::Kernel => Some(RuntimeAddr(0)..RuntimeAddr(u64::MAX)),
-            // JIT samples keep their times.
-            _ => process
-                .and_then(|process| process.space.find(sample.ip))
-                .filter(|mapping| mapping.code.image().is_some())
-                .map(|mapping| mapping.start..mapping.end),
-        };
-        self.file_under(app, [unfiled]);
-        Some(FastPath {
-            event,
-            context: Context { app, ..context },
-            labels,
-            weight,
-            addresses: addresses?,
-            first: (sample.ip, self.walker.frames[0]),
-        })
-    }
-
-    /// Leaves `sample` to another thread, unless it is of a kind that needs more than unwinding.
-    #[inline(never)]
-    fn pass_on(
-        &mut self,
-        event: usize,
-        sample: &SampleRecord<'_>,
-        details: SampleDetails,
-        labels: LabelsId,
-    ) -> Option<()> {
-        let process = self.tasks.process(sample.pid)?;
-        let app = match (&process.app, sample.mode) {
-            (App::Loading, _) | (_, Mode::Guest | Mode::Unknown) => return None,
-            (App::Program(code), _) => Some(code.clone()),
-            (App::Kernel, _) => None,
-        };
-        let weight = details.period.or(self.periods[event]).and_then(|period| {
-            let count = self.events[event].count;
-            self.remainders.weight((event, sample.tid), period, count)
-        });
-        let filing = Filing {
-            event,
-            context: self.context(sample.pid, sample.tid, sample.cpu),
-            app,
-            space: process.space.clone(),
-            labels: self.batch.tallies[event].profile.labels(labels).clone(),
-            origin: self.origin,
-            counts: self.remainders.counts(weight),
-        };
-        self.unwinders.pass_on(sample, filing);
-        Some(())
+        let (context, counts) = (route.context, self.remainders.counts(route.weight, 1));
+        if route.is_loading {
+            let unfiled = Unfiled {
+                event,
+                context,
+                stack,
+                stamp,
+                counts,
+            };
+            self.loading.entry(sample.pid).or_default().push(unfiled);
+            return None;
+        }
+        tally.count(context, stack, stamp, (1, counts));
+        (!sample.has_stack()).then_some(())
     }
 
     /// A context whose application is yet to be set.
@@ -311,39 +238,18 @@ impl Counter {
         }
     }
 
-    /// `None` if the sample is left out.
-    #[inline]
-    fn labels(
-        &mut self,
-        event: usize,
-        sample: &SampleRecord<'_>,
-        cgroup: Option<NonZeroU64>,
-    ) -> Option<LabelsId> {
-        let tally = &mut self.batch.tallies[event];
-        match tally.labels.get(&sample.tid) {
-            Some(&(same, labels)) if same == cgroup => labels,
-            _ => {
-                let labels = self.owners.labels(sample.pid, sample.tid, cgroup);
-                let labels = labels.map(|labels| tally.profile.add_labels(&labels));
-                tally.labels.insert(sample.tid, (cgroup, labels));
-                labels
-            }
-        }
-    }
-
-    #[inline]
-    fn file_under(&mut self, app: ImageId, samples: impl IntoIterator<Item = Unfiled>) {
+    fn file_under(&mut self, app: ImageId, samples: Vec<Unfiled>) {
         for sample in samples {
             let context = Context {
                 app,
                 ..sample.context
             };
             let tally = &mut self.batch.tallies[sample.event];
-            tally.count(context, sample.stack, sample.stamp, sample.counts);
+            tally.count(context, sample.stack, sample.stamp, (1, sample.counts));
         }
     }
 
-    pub fn unplaced(&mut self, event: usize, reason: Unplaced) -> Option<FastPath> {
+    pub fn unplaced(&mut self, event: usize, reason: Unplaced) -> Option<()> {
         self.batch.tallies[event].unplaced(reason);
         None
     }

@@ -42,7 +42,7 @@ impl Counter {
             ..SampleRecord::default()
         };
         let space = self.tasks.process(pid).map(|process| &process.space);
-        let empty = self.walker.walk(&sample, space, &mut self.batch);
+        let empty = self.walker.walk(&sample, space, &mut self.batch, None);
         if let Some(clock) = self.wall_clock.as_mut()
             && !self.walker.frames.is_empty()
         {
@@ -107,8 +107,8 @@ impl Counter {
             };
             let (tally, labels) = (&mut self.batch.tallies[0], labels[ticks.state as usize]);
             while ticks.count > 0 {
-                let (slice, end) = tally.slice(self.origin, ticks.first);
-                let here = end.saturating_sub(ticks.first).div_ceil(tick);
+                let (slice, times) = tally.slice(self.origin, ticks.first);
+                let here = times.end.saturating_sub(ticks.first).div_ceil(tick);
                 let here = here.clamp(1, ticks.count);
                 (tally.profile).add_cell(context, stack, Stamp { slice, labels }, here);
                 (ticks.first, ticks.count) = (ticks.first + here * tick, ticks.count - here);

@@ -1,4 +1,4 @@
-//! Threads that unwind and count copied stacks, when one thread cannot do so for all CPUs.
+//! Threads that help to unwind and count copied stacks, when one thread cannot do so for all CPUs.
 //!
 //! A sample is passed on once it is in order, with its address space and all that it is filed
 //! under. So a thread needs nothing from the others, and counts into a batch of its own.
@@ -17,11 +17,11 @@ use crate::{Code, Origin, SampleRecord};
 /// A bundle is worth waking a thread for, and still fits in a CPU's cache.
 const BUNDLE_BYTES: usize = 256 << 10;
 const BUNDLE_SAMPLES: usize = 256;
-/// When a thread has so many bundles to do, counting waits for it.
-const MOST_BUNDLES: usize = 16;
+/// While each thread has so many bundles to do, the counting thread unwinds too.
+const MOST_BUNDLES: usize = 4;
 const ALIVE: &str = "an unwinding thread ends only with its recorder";
 
-/// What a sample is filed under, all but its stack.
+/// What a sample is filed under, all but its stack and its time.
 #[derive(Debug)]
 pub(super) struct Filing {
     pub event: usize,
@@ -30,14 +30,21 @@ pub(super) struct Filing {
     pub app: Option<Arc<Code>>,
     pub space: AddressSpace,
     pub labels: Labels,
-    pub origin: Option<Origin>,
-    pub counts: u64,
+}
+
+#[derive(Debug)]
+struct Passed {
+    /// Without its stack.
+    sample: SampleRecord<'static>,
+    filing: Arc<Filing>,
+    origin: Option<Origin>,
+    counts: u64,
 }
 
 #[derive(Debug, Default)]
 struct Bundle {
-    /// The samples without their stacks, which are in `stacks` in the same order.
-    samples: Vec<(SampleRecord<'static>, Filing)>,
+    samples: Vec<Passed>,
+    /// Their stacks, in the same order.
     stacks: Store,
 }
 
@@ -57,8 +64,10 @@ struct Thread {
 #[derive(Debug, Default)]
 pub(crate) struct Unwinders {
     threads: Vec<Thread>,
+    /// The thread that `filling` is for.
     next: usize,
     filling: Bundle,
+    spares: Vec<Bundle>,
 }
 
 impl Unwinders {
@@ -84,7 +93,31 @@ impl Unwinders {
         }
     }
 
-    pub(super) fn pass_on(&mut self, sample: &SampleRecord<'_>, filing: Filing) {
+    /// Whether a thread can take another sample.
+    pub(super) fn have_room(&mut self) -> bool {
+        if !self.filling.samples.is_empty() {
+            return true;
+        }
+        (0..self.threads.len()).any(|_| {
+            self.next = (self.next + 1) % self.threads.len();
+            let thread = &mut self.threads[self.next];
+            for mut spare in thread.done.get_mut().expect(ALIVE).try_iter() {
+                thread.bundles -= 1;
+                spare.samples.clear();
+                spare.stacks.clear();
+                self.spares.push(spare);
+            }
+            thread.bundles < MOST_BUNDLES
+        })
+    }
+
+    pub(super) fn pass_on(
+        &mut self,
+        sample: &SampleRecord<'_>,
+        filing: &Arc<Filing>,
+        origin: Option<Origin>,
+        counts: u64,
+    ) {
         let Bundle { samples, stacks } = &mut self.filling;
         stacks.put(sample);
         let bare = SampleRecord {
@@ -94,25 +127,22 @@ impl Unwinders {
             ip: sample.ip,
             ..SampleRecord::default()
         };
-        samples.push((bare, filing));
+        samples.push(Passed {
+            sample: bare,
+            filing: filing.clone(),
+            origin,
+            counts,
+        });
         if samples.len() >= BUNDLE_SAMPLES || stacks.size() >= BUNDLE_BYTES {
             self.send();
         }
     }
 
     fn send(&mut self) {
-        self.next = (self.next + 1) % self.threads.len();
         let thread = &mut self.threads[self.next];
-        let done = thread.done.get_mut().expect(ALIVE);
-        let spare = match thread.bundles {
-            MOST_BUNDLES.. => Some(done.recv().expect(ALIVE)),
-            _ => done.try_recv().ok(),
-        };
-        thread.bundles += usize::from(spare.is_none());
-        let full = std::mem::replace(&mut self.filling, spare.unwrap_or_default());
+        thread.bundles += 1;
+        let full = std::mem::replace(&mut self.filling, self.spares.pop().unwrap_or_default());
         thread.orders.send(Order::Count(full)).expect(ALIVE);
-        self.filling.samples.clear();
-        self.filling.stacks.clear();
     }
 
     /// What each thread has counted since the last call, once all have finished.
@@ -144,40 +174,39 @@ fn obey(
     for order in orders {
         match order {
             Order::Count(mut bundle) => {
-                for (index, (sample, filing)) in (0..).zip(&bundle.samples) {
+                walker.expect_newer_code();
+                for (index, passed) in (0..).zip(&bundle.samples) {
                     let (chain, user) = bundle.stacks.take(index);
                     let sample = SampleRecord {
                         chain,
                         user,
-                        ..*sample
+                        ..passed.sample
                     };
-                    count(&sample, filing, &mut walker, &mut batch);
+                    count(&sample, passed, &mut walker, &mut batch);
                 }
                 let _ = done.send(bundle);
             }
             Order::HandOver(reply) => {
                 walker.forget_unmapped_code();
-                let next = batch.successor(events).beside_another();
-                let _ = reply.send(std::mem::replace(&mut batch, next));
+                let _ = reply.send(batch.take(events));
             }
         }
     }
 }
 
-fn count(sample: &SampleRecord<'_>, filing: &Filing, walker: &mut StackWalker, batch: &mut Batch) {
-    let empty = walker.walk(sample, Some(&filing.space), batch);
-    if walker.frames.is_empty() {
+fn count(sample: &SampleRecord<'_>, passed: &Passed, walker: &mut StackWalker, batch: &mut Batch) {
+    let filing = &*passed.filing;
+    let Some(stack) = walker.stack(sample, Some(&filing.space), batch, filing.event) else {
         return batch.tallies[filing.event].unplaced(Unplaced::NoMapping);
-    }
+    };
     let context = Context {
         app: filing.app.as_ref().map_or(KERNEL, |code| batch.image(code)),
         ..filing.context
     };
     let tally = &mut batch.tallies[filing.event];
-    let stack = tally.stack(empty, &walker.frames);
     let stamp = Stamp {
-        slice: tally.slice(filing.origin, sample.time).0,
+        slice: tally.slice(passed.origin, sample.time).0,
         labels: tally.profile.add_labels(&filing.labels),
     };
-    tally.count(context, stack, stamp, filing.counts);
+    tally.count(context, stack, stamp, (1, passed.counts));
 }

@@ -25,7 +25,7 @@ pub(super) fn length(chain: &[u64]) -> usize {
     chain.iter().filter(|&&entry| !is_marker(entry)).count()
 }
 
-fn is_marker(entry: u64) -> bool {
+pub(super) fn is_marker(entry: u64) -> bool {
     entry >= PERF_CONTEXT_MAX
 }
 

@@ -1,5 +1,7 @@
 //! The steps in code that was generated at run time, which are read from its process's memory.
 
+use std::collections::hash_map::Entry;
+
 use profile::RuntimeAddr;
 
 use super::Task;
@@ -15,14 +17,19 @@ const MOST_STEPS: usize = 1 << 17;
 const MOST_PAGES: usize = 1024;
 
 #[derive(Debug, Default)]
-pub(super) struct GeneratedCode(HashMap<u32, Process>);
+pub(super) struct GeneratedCode {
+    processes: HashMap<u32, Process>,
+    /// Rises whenever samples may come that are newer than what has been read.
+    pub round: u64,
+}
 
 #[derive(Debug, Default)]
 struct Process {
     /// By the address of the next instruction, and whether it is a caller's.
     steps: HashMap<(u64, bool), KnownStep>,
-    /// What was read last. A process is gone by the time that its last samples are unwound.
-    pages: HashMap<u64, Vec<u8>>,
+    /// What was read last, and in which round. A process is gone by the time that its last samples
+    /// are unwound.
+    pages: HashMap<u64, (u64, Vec<u8>)>,
     /// Whether it has code in which the frame pointer's register holds anything.
     has_java: bool,
     idle_checkpoints: u32,
@@ -38,7 +45,7 @@ struct KnownStep {
 
 impl GeneratedCode {
     pub fn forget_idle_processes(&mut self) {
-        self.0.retain(|_, process| {
+        self.processes.retain(|_, process| {
             process.idle_checkpoints += 1;
             process.idle_checkpoints < IDLE_CHECKPOINTS && process.steps.len() < MOST_STEPS
         });
@@ -56,65 +63,66 @@ impl GeneratedCode {
         let Some(read) = mapping.code.memory_reader().filter(|_| is_x86_64) else {
             return &Step::FollowChain;
         };
-        let process = self.0.entry(task.pid).or_default();
+        let process = self.processes.entry(task.pid).or_default();
         process.idle_checkpoints = 0;
-        let key = (pc, is_caller);
-        let is_current = process.steps.get_mut(&key).is_some_and(|known| {
-            let is_recent = known.checked.abs_diff(task.time) < TRUSTED_FOR;
-            is_recent || known.check(read, task, pc)
-        });
-        if !is_current {
-            let known = process.read_step(read, task, mapping, key);
-            process.steps.insert(key, known);
-        }
-        &process.steps[&key].step
-    }
-}
-
-impl KnownStep {
-    /// Whether the code is the same, as far as can be told.
-    fn check(&mut self, read: MemoryReader, task: &Task<'_>, pc: u64) -> bool {
-        self.checked = task.time;
-        let mut code = [0xcc; 16];
-        read(task.pid, RuntimeAddr(pc), &mut code) == 0 || Some(code) == self.code
-    }
-}
-
-impl Process {
-    fn read_step(
-        &mut self,
-        read: MemoryReader,
-        task: &Task<'_>,
-        mapping: &Mapping,
-        (pc, is_caller): (u64, bool),
-    ) -> KnownStep {
-        if self.pages.len() > MOST_PAGES {
-            self.pages.clear();
-        }
-        let mut pages = Pages::new(|start, page: &mut [u8]| {
-            if task.space.find(RuntimeAddr(start)).is_none() {
-                return 0;
+        let known = match process.steps.entry((pc, is_caller)) {
+            Entry::Occupied(known) if known.get().checked.abs_diff(task.time) < TRUSTED_FOR => {
+                return &known.into_mut().step;
             }
-            if read(task.pid, RuntimeAddr(start), page) == PAGE as usize {
-                self.pages.insert(start, page.to_vec());
-                return page.len();
-            }
-            self.pages.get(&start).map_or(0, |earlier| {
-                page.copy_from_slice(earlier);
-                page.len()
-            })
-        });
-        let code = pages.bytes(pc);
-        let step = match code {
-            Some(_) => x86::step_in_generated_code(&mut pages, pc, is_caller, mapping.start.0),
-            None if self.has_java => Step::Unknown,
-            None => Step::FollowChain,
+            stale => stale,
         };
-        self.has_java |= matches!(step, Step::Fixed(frame) if frame.is_java);
-        KnownStep {
-            step,
-            code,
-            checked: task.time,
-        }
+        let mut pages = pages_of(task, read, &mut process.pages, self.round);
+        let code = pages.bytes(pc);
+        let known = match known {
+            Entry::Occupied(known) if code.is_none() || code == known.get().code => {
+                known.into_mut()
+            }
+            _ => {
+                let step = match code {
+                    Some(_) => {
+                        x86::step_in_generated_code(&mut pages, pc, is_caller, mapping.start.0)
+                    }
+                    None if process.has_java => Step::Unknown,
+                    None => Step::FollowChain,
+                };
+                process.has_java |= matches!(step, Step::Fixed(frame) if frame.is_java);
+                let checked = task.time;
+                known
+                    .insert_entry(KnownStep {
+                        step,
+                        code,
+                        checked,
+                    })
+                    .into_mut()
+            }
+        };
+        known.checked = task.time;
+        &known.step
     }
+}
+
+/// The code of `task`. Each page is read at most once in a `round`, and `kept`.
+fn pages_of<'a>(
+    task: &'a Task<'_>,
+    read: MemoryReader,
+    kept: &'a mut HashMap<u64, (u64, Vec<u8>)>,
+    round: u64,
+) -> Pages<'a> {
+    if kept.len() > MOST_PAGES {
+        kept.clear();
+    }
+    Pages::new(move |start, page: &mut [u8]| {
+        if task.space.find(RuntimeAddr(start)).is_none() {
+            return 0;
+        }
+        let is_fresh = kept.get(&start).is_some_and(|&(then, _)| then == round);
+        if !is_fresh && read(task.pid, RuntimeAddr(start), page) == PAGE as usize {
+            kept.insert(start, (round, page.to_vec()));
+            return page.len();
+        }
+        kept.get(&start).map_or(0, |(_, earlier)| {
+            page.copy_from_slice(earlier);
+            page.len()
+        })
+    })
 }

@@ -20,7 +20,7 @@ const MOST_STEPS: usize = 1 << 16;
 #[derive(Debug, Default)]
 pub(super) struct KnownSteps {
     images: HashMap<usize, KnownImage>,
-    generated: GeneratedCode,
+    pub generated: GeneratedCode,
     /// Thousands of addresses share a few hundred steps, which are few enough to stay in the CPU's cache.
     steps: IndexSet<Step, foldhash::fast::RandomState>,
     context: UnwindContext<usize>,

@@ -82,6 +82,11 @@ impl Unwinder {
         self.known.forget_unmapped_code();
     }
 
+    /// Says that the next samples may be newer than the code that was read from processes.
+    pub fn expect_newer_code(&mut self) {
+        self.known.generated.round += 1;
+    }
+
     /// Gives each frame to `push`, innermost first, while that returns true. Returns whether the
     /// outermost was reached. `sampled` replaces the innermost frame's address. `chain` has the
     /// return addresses that the kernel found, if it looked.

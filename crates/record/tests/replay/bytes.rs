@@ -12,15 +12,15 @@ const UNWINDING: SampleLayout = SampleLayout {
     marks_exec: true,
 };
 
-fn words(words: &[u64]) -> Vec<u8> {
+pub fn words(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_ne_bytes()).collect()
 }
 
-fn ids(pid: u32, tid: u32) -> Vec<u8> {
+pub fn ids(pid: u32, tid: u32) -> Vec<u8> {
     [pid.to_ne_bytes(), tid.to_ne_bytes()].concat()
 }
 
-fn record(kind: u32, misc: u16, parts: &[Vec<u8>]) -> Vec<u8> {
+pub fn record(kind: u32, misc: u16, parts: &[Vec<u8>]) -> Vec<u8> {
     let body = parts.concat();
     let size = 8 + body.len() as u16;
     [
@@ -173,7 +173,8 @@ proptest! {
             }
             recorder.settle(u64::MAX);
             checkpoint(&mut recorder, &mut profile);
-            let by_thread: Vec<_> = profile.samples().map(|s| (s.context.tid, s.count)).collect();
+            let mut by_thread: Vec<_> = profile.samples().map(|s| (s.context.tid, s.count)).collect();
+            by_thread.sort_unstable();
             (counts(&profile), by_thread, recorder.taken().to_vec(), recorder.latest())
         });
         prop_assert_eq!(whole, one_by_one);

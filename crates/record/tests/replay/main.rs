@@ -5,6 +5,7 @@ mod labels;
 mod model;
 mod periods;
 mod scenes;
+mod shortcuts;
 mod stacks;
 mod wall_clock;
 

@@ -9,8 +9,8 @@ use profile::StackId;
 
 use super::*;
 
-const KERNEL: u64 = -128_i64 as u64;
-const USER: u64 = -512_i64 as u64;
+pub const KERNEL: u64 = -128_i64 as u64;
+pub const USER: u64 = -512_i64 as u64;
 
 /// The frames of a sample with this chain, innermost first, and whether they were cut short.
 fn frames(mode: Mode, chain: &'static [u64]) -> (String, bool) {

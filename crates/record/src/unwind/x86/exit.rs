@@ -73,7 +73,8 @@ impl Search {
             highest_call: is_caller.then_some((pc, 0)),
             ..Path::default()
         }]);
-        let mut seen = HashSet::<_, foldhash::fast::RandomState>::default();
+        let mut seen =
+            HashSet::with_capacity_and_hasher(256, foldhash::fast::RandomState::default());
         let (mut so_far, mut popped) = (None, 0);
         while let Some(mut path) = paths.pop_front() {
             if seen.len() == self.instructions {

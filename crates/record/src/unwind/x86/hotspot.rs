@@ -49,7 +49,12 @@ pub(super) fn prologue(code: &mut Pages<'_>, pc: u64, lowest: u64) -> Option<Pro
     loop {
         let first = lowest.max(last - last % PAGE);
         let window = code.bytes::<{ PAGE as usize + 32 }>(first)?;
-        let mut starts = (0..=last.checked_sub(first)? as usize).rev();
+        let pairs = window[..last.checked_sub(first)? as usize + 2].array_windows();
+        let starts = pairs
+            .enumerate()
+            .rev()
+            .filter(|&(_, &pair)| may_begin(pair));
+        let mut starts = starts.map(|(start, _)| start);
         let found = starts.find_map(|start| {
             let position = first + start as u64;
             Some((position, parse(&window[start..], pc - position)?))
@@ -67,6 +72,12 @@ pub(super) fn prologue(code: &mut Pages<'_>, pc: u64, lowest: u64) -> Option<Pro
         }
         last = first - 1;
     }
+}
+
+/// Rules out most places far quicker than [`parse`] does.
+fn may_begin(pair: [u8; 2]) -> bool {
+    let beginnings = [[0x55, 0x48], [0x89, 0x84], [0x48, 0x81]];
+    beginnings.contains(&pair) | (pair[0] == 0xe9)
 }
 
 /// The prologue that `code` begins with, after `done` of its bytes have run.
