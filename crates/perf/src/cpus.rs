@@ -7,10 +7,18 @@ use crate::Error;
 /// Far above any kernel's limit; it keeps a mistyped range from filling memory.
 const HIGHEST_CPU: u32 = 1 << 20;
 
+pub(crate) const ONLINE: &str = "/sys/devices/system/cpu/online";
+
 pub fn online_cpus() -> Result<Vec<u32>, Error> {
-    std::fs::read_to_string("/sys/devices/system/cpu/online")
+    std::fs::read_to_string(ONLINE)
         .and_then(|list| parse_cpu_list(list.trim()).ok_or(io::ErrorKind::InvalidData.into()))
         .map_err(Error::during("read /sys/devices/system/cpu/online"))
+}
+
+/// All CPUs that can be online before the next boot.
+pub(crate) fn possible_cpus() -> Option<Vec<u32>> {
+    let list = std::fs::read_to_string("/sys/devices/system/cpu/possible").ok()?;
+    parse_cpu_list(list.trim())
 }
 
 /// The CPUs of a list such as `0,2-5`, ascending and each once.

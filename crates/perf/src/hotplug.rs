@@ -5,10 +5,13 @@
 //! its CPU's time offline. A CPU's own event does not: it silently stays off for good.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
+use crate::cpus::{ONLINE, possible_cpus};
 use crate::descriptor::Descriptor;
-use crate::{Error, Features, Reading, online_cpus};
+use crate::{Error, Features, Reading, parse_cpu_list};
 
 /// A CPU is listed as online a moment before it takes events, so a failure is not final at once.
 const TRIES: u32 = 5;
@@ -22,7 +25,11 @@ pub struct CpuWatch {
     looked: Instant,
     /// When the look before the last one was, if the last one read the sentinels.
     in_doubt_since: Option<Instant>,
-    uevents: Option<String>,
+    online: KernelValue,
+    /// The number of changes of devices since boot, and what it was at the last look.
+    uevents: (KernelValue, Option<String>),
+    /// Whether no CPU can come that lacks events.
+    is_complete: bool,
     failed: BTreeMap<u32, Failed>,
     followed: BTreeSet<u32>,
     /// No CPU that was followed had been online for longer than this.
@@ -48,7 +55,9 @@ impl CpuWatch {
             only: None,
             looked: Instant::now(),
             in_doubt_since: None,
-            uevents: None,
+            online: KernelValue::new(ONLINE),
+            uevents: (KernelValue::new("/sys/kernel/uevent_seqnum"), None),
+            is_complete: possible_cpus().is_some_and(|all| all.iter().all(|c| cpus.contains(c))),
             failed: BTreeMap::new(),
             followed: BTreeSet::new(),
             longest_delay: Duration::ZERO,
@@ -60,12 +69,11 @@ impl CpuWatch {
         let watched = cpus
             .iter()
             .map(|&cpu| Ok((cpu, Some(Sentinel::open(cpu)?))));
-        Ok(Self {
-            uevents: uevents(),
-            watched: watched.collect::<Result<_, Error>>()?,
-            events_are_the_cpus: true,
-            ..Self::for_tasks(&[])
-        })
+        let mut watch = Self::for_tasks(&[]);
+        watch.have_devices_changed();
+        watch.watched = watched.collect::<Result<_, Error>>()?;
+        watch.events_are_the_cpus = true;
+        Ok(watch)
     }
 
     /// Follows the first CPUs when they come back, and no others.
@@ -82,8 +90,12 @@ impl CpuWatch {
 
     /// Calls `open` for each CPU that is online and lacks events.
     pub fn follow(&mut self, open: impl FnMut(u32) -> Result<(), Error>) {
-        if self.looked.elapsed() >= Self::INTERVAL / 2
-            && let Ok(online) = online_cpus()
+        if !self.is_complete
+            && self.looked.elapsed() >= Self::INTERVAL / 2
+            && let Some(online) = self
+                .online
+                .read()
+                .and_then(|list| parse_cpu_list(list.trim()))
         {
             self.follow_on(&online, open);
         }
@@ -133,7 +145,7 @@ impl CpuWatch {
             .retain(|cpu, _| online.binary_search(cpu).is_ok());
         // A CPU may have gone and come back between two looks. Reading its sentinel interrupts it,
         // so that is done only if some device has changed, and once more at the next look.
-        let has_changed = std::mem::replace(&mut self.uevents, uevents()) != self.uevents;
+        let has_changed = self.have_devices_changed();
         let doubt = std::mem::replace(&mut self.in_doubt_since, has_changed.then_some(last_look));
         let before = self.watched.len();
         if has_changed || doubt.is_some() {
@@ -143,6 +155,11 @@ impl CpuWatch {
         doubt
             .filter(|_| self.watched.len() < before)
             .unwrap_or(last_look)
+    }
+
+    fn have_devices_changed(&mut self) -> bool {
+        let (counter, last) = &mut self.uevents;
+        std::mem::replace(last, counter.read()) != *last
     }
 
     /// What the user should know at the end about CPUs that were not `measured` all along.
@@ -169,9 +186,24 @@ fn list<'a>(cpus: impl IntoIterator<Item = &'a u32>) -> String {
     Vec::from_iter(cpus.into_iter().map(u32::to_string)).join(",")
 }
 
-/// The number of changes of devices since boot.
-fn uevents() -> Option<String> {
-    std::fs::read_to_string("/sys/kernel/uevent_seqnum").ok()
+/// A file in `/sys` that is read often. Opening it costs several times as much as reading it.
+#[derive(Debug)]
+struct KernelValue {
+    path: &'static str,
+    file: Option<File>,
+}
+
+impl KernelValue {
+    fn new(path: &'static str) -> Self {
+        Self { path, file: None }
+    }
+
+    fn read(&mut self) -> Option<String> {
+        self.file = self.file.take().or_else(|| File::open(self.path).ok());
+        let mut page = vec![0; rustix::param::page_size()];
+        let size = self.file.as_ref()?.read_at(&mut page, 0).ok()?;
+        Some(String::from_utf8_lossy(&page[..size]).into_owned())
+    }
 }
 
 /// A silent event of a CPU, whose clock stops when the CPU's events are turned off.
@@ -199,6 +231,7 @@ mod tests {
     use test_support::{is_root, need, need_perf_events};
 
     use super::*;
+    use crate::online_cpus;
 
     fn opened(watch: &mut CpuWatch, online: &[u32]) -> Vec<u32> {
         let mut opened = Vec::new();
@@ -249,7 +282,7 @@ mod tests {
         let cpus = &online_cpus().unwrap()[..1];
         let mut watch = CpuWatch::for_cpus(cpus).unwrap();
         let after_a_uevent = |watch: &mut CpuWatch| {
-            watch.uevents = Some(String::new());
+            watch.uevents.1 = Some(String::new());
             let at_once = opened(watch, cpus);
             std::thread::sleep(CpuWatch::INTERVAL);
             [at_once, opened(watch, cpus)].concat()

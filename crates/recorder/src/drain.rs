@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, eventfd};
 
@@ -16,6 +16,9 @@ const RINGS_PER_THREAD: usize = 32;
 /// opened while its process probably still lives. A short command is looked at sooner.
 const FIRST_INTERVAL: Duration = Duration::from_millis(5);
 const INTERVAL: Duration = Duration::from_millis(100);
+/// Rings that fill sooner are read at once, but handed on only with so many bytes. Each pass finds
+/// the counting thread's caches cold.
+const WORTH_A_PASS: usize = 512 << 10;
 
 /// When passes of so many bytes may be waiting, draining stops, and the kernel counts what it
 /// has to drop.
@@ -28,16 +31,18 @@ pub(crate) fn waiting_passes(rings: &[Box<dyn RingReader>]) -> usize {
         .take(RINGS_PER_THREAD)
         .map(|ring| ring.size())
         .sum();
-    (WAITING_BYTES / pass.max(1)).clamp(2, 32)
+    (WAITING_BYTES / (pass + WORTH_A_PASS)).clamp(2, 32)
 }
 
-/// One pass over one thread's rings. It reads them all twice: whatever a sample of the first
-/// round depends on was written before that sample, so the pass has it.
+/// One pass over one thread's rings. It reads them all at least twice: whatever a sample from
+/// before the last round depends on was written before that sample, so the pass has it.
 #[derive(Debug, Default)]
 pub(crate) struct Pass {
     bytes: Vec<u8>,
     /// Each ring's CPU, and where its records end in `bytes`.
     rings: Vec<(u32, usize)>,
+    /// Where in `rings` the last round begins.
+    last_round: usize,
     thread: usize,
     began: Marks,
     /// Whether one of its rings has ever been full.
@@ -45,10 +50,9 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    /// The CPU and the bytes of each ring, in the first round and in the second.
+    /// The CPU and the bytes of each ring, in the first rounds and in the last.
     pub fn rounds(&self) -> [impl Iterator<Item = (u32, &[u8])>; 2] {
-        let round = self.rings.len() / 2;
-        [0..round, round..2 * round].map(|round| {
+        [0..self.last_round, self.last_round..self.rings.len()].map(|round| {
             round.map(|i| {
                 let start = i.checked_sub(1).map_or(0, |before| self.rings[before].1);
                 let (cpu, end) = self.rings[i];
@@ -131,7 +135,7 @@ impl Drains {
     }
 
     /// The time up to which all rings have been read, now that `pass` is in. `first_round` is the
-    /// time of a record of its first round.
+    /// time of a record of its first rounds.
     pub fn horizon_with(&mut self, pass: &Pass, first_round: u64) -> u64 {
         self.threads[pass.thread].last_pass = Marks {
             latest_record: first_round.max(pass.began.latest_record),
@@ -187,37 +191,51 @@ struct Drain {
 
 impl Drain {
     fn run(mut self, deliver: impl Fn(Pass) -> bool) {
-        let mut interval = FIRST_INTERVAL;
+        let (mut interval, mut spares) = (FIRST_INTERVAL, Vec::new());
         loop {
-            let descriptors = self
-                .rings
-                .iter()
-                .filter_map(|ring| ring.wakeup())
-                .chain([self.wake.as_fd()]);
-            // After a failed wait there is still nothing better to do than to drain.
-            let _ = perf::wait_for_any(descriptors, Some(interval));
-            let _ = rustix::io::read(&self.wake, &mut [0; 8]);
-            if self.shared.is_over.load(Ordering::SeqCst) {
-                return;
-            }
+            let due = Instant::now() + interval;
             interval = INTERVAL.min(interval * 2);
-
-            let mut pass = self.spare.try_recv().unwrap_or_default();
+            let mut is_asked_for = self.wait(due);
+            // The one that came back last is the likeliest to be in the cache.
+            spares.extend(self.spare.try_iter());
+            let mut pass = spares.pop().unwrap_or_default();
             pass.thread = self.thread;
-            pass.began.requests = self.shared.requests.load(Ordering::SeqCst);
-            pass.began.latest_record = self.shared.latest_record.load(Ordering::SeqCst);
             pass.bytes.clear();
             pass.rings.clear();
-            for _round in 0..2 {
-                for ring in &mut self.rings {
-                    ring.drain(&mut pass.bytes);
-                    pass.rings.push((ring.cpu(), pass.bytes.len()));
+            loop {
+                if self.shared.is_over.load(Ordering::SeqCst) {
+                    return;
                 }
+                pass.began.requests = self.shared.requests.load(Ordering::SeqCst);
+                pass.began.latest_record = self.shared.latest_record.load(Ordering::SeqCst);
+                self.read_rings(&mut pass);
+                if is_asked_for || pass.bytes.len() >= WORTH_A_PASS || Instant::now() >= due {
+                    break;
+                }
+                is_asked_for = self.wait(due);
             }
+            pass.last_round = pass.rings.len();
+            self.read_rings(&mut pass);
             pass.may_have_lost = self.rings.iter().any(|ring| ring.has_been_full());
             if !deliver(pass) {
                 return;
             }
+        }
+    }
+
+    /// Waits until a ring is filling, or at most until `due`. Tells whether a pass was asked for.
+    fn wait(&self, due: Instant) -> bool {
+        let rings = self.rings.iter().filter_map(|ring| ring.wakeup());
+        let left = due.saturating_duration_since(Instant::now());
+        // After a failed wait there is still nothing better to do than to drain.
+        let _ = perf::wait_for_any(rings.chain([self.wake.as_fd()]), Some(left));
+        rustix::io::read(&self.wake, &mut [0; 8]).is_ok()
+    }
+
+    fn read_rings(&mut self, pass: &mut Pass) {
+        for ring in &mut self.rings {
+            ring.drain(&mut pass.bytes);
+            pass.rings.push((ring.cpu(), pass.bytes.len()));
         }
     }
 }

@@ -12,7 +12,7 @@ use std::fs::{File, Permissions};
 use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{FlockOperation, flock};
@@ -44,8 +44,8 @@ const POLL: Duration = Duration::from_millis(4);
 
 /// While a checkpoint is prepared, readers are told this often that the recorder is alive. That
 /// ends after [`MAX_HEARTBEATS`]: the work may be stuck, as on a file server that has gone.
-const HEARTBEAT: Duration = Duration::from_millis(500);
-const MAX_HEARTBEATS: u16 = 60;
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const MAX_HEARTBEATS: u16 = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -95,6 +95,17 @@ impl Status {
         Some((status, file))
     }
 
+    fn write(self, file: &File) -> std::io::Result<()> {
+        let (pid, phase) = (self.pid, PHASES[self.phase as usize].1);
+        let locked = if self.has_locked_file { LOCKED } else { "" };
+        let line = format!(
+            "{pid} {phase} {} {} {locked}",
+            self.checkpoint, self.heartbeats
+        );
+        let line = format!("{line:width$}\n", width = STATUS_SIZE - 1);
+        file.write_all_at(line.as_bytes(), 0)
+    }
+
     /// The status of the recorder that works in `samples` now, if there is one.
     fn of_live_recorder(samples: &Dir) -> Option<Self> {
         let (status, file) = Self::read(samples)?;
@@ -109,12 +120,39 @@ impl Status {
     }
 }
 
+#[derive(Debug)]
+struct StatusFile {
+    file: File,
+    /// The status while the recorder is at work that may take long.
+    working: Mutex<Option<Status>>,
+}
+
+impl StatusFile {
+    fn working(&self) -> MutexGuard<'_, Option<Status>> {
+        self.working.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn beat_until_dropped(this: &Weak<Self>) -> Option<()> {
+        loop {
+            std::thread::sleep(HEARTBEAT);
+            let this = this.upgrade()?;
+            if let Some(status) =
+                (this.working().as_mut()).filter(|s| s.heartbeats < MAX_HEARTBEATS)
+            {
+                status.heartbeats += 1;
+                let _ = status.write(&this.file);
+            }
+        }
+    }
+}
+
 /// A `samples` directory that this process alone may write to.
 #[derive(Debug)]
 pub struct Lock {
     pub samples: Dir,
-    status: File,
+    status: Arc<StatusFile>,
     has_locked_file: bool,
+    heart: Once,
     _lock_file: LockFile,
 }
 
@@ -143,49 +181,55 @@ impl Lock {
         let _ = status.set_permissions(Permissions::from_mode(SHARED_FILE));
         let lock = Self {
             samples,
-            status,
+            status: Arc::new(StatusFile {
+                file: status,
+                working: Mutex::default(),
+            }),
             has_locked_file,
+            heart: Once::new(),
             _lock_file: lock_file,
         };
-        lock.announce(Phase::Starting, 0, 0)?;
+        lock.announce(Phase::Starting, 0)?;
         Ok(lock)
     }
 
     /// Tells readers what the recorder is doing.
-    pub fn announce(&self, phase: Phase, checkpoint: u64, heartbeats: u16) -> Result<()> {
+    pub fn announce(&self, phase: Phase, checkpoint: u64) -> Result<()> {
         // Whoever held the directory at the start may have let go of it.
         let _ = flock(&self.samples, FlockOperation::NonBlockingLockExclusive);
-        let (pid, phase) = (std::process::id(), PHASES[phase as usize].1);
-        let locked = if self.has_locked_file { LOCKED } else { "" };
-        let line = format!("{pid} {phase} {checkpoint} {heartbeats} {locked}");
-        let line = format!("{line:width$}\n", width = STATUS_SIZE - 1);
-        let written = self.status.write_all_at(line.as_bytes(), 0);
+        let written = self.status(phase, checkpoint).write(&self.status.file);
         written.map_err(|error| self.samples.error("write", STATUS_FILE, error))
     }
 
     /// Does `work`, and meanwhile shows readers that the recorder is making progress.
     pub fn with_heartbeats<T>(&self, phase: Phase, checkpoint: u64, work: impl FnOnce() -> T) -> T {
-        let (working, done) = mpsc::channel::<()>();
-        std::thread::scope(|scope| {
+        self.heart.call_once(|| {
+            let status = Arc::downgrade(&self.status);
             // Without this thread, readers only give up sooner.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-                for heartbeats in 1..=MAX_HEARTBEATS {
-                    if done.recv_timeout(HEARTBEAT) != Err(RecvTimeoutError::Timeout) {
-                        break;
-                    }
-                    let _ = self.announce(phase, checkpoint, heartbeats);
-                }
-            });
-            let _working = working;
-            work()
-        })
+            let _ =
+                std::thread::Builder::new().spawn(move || StatusFile::beat_until_dropped(&status));
+        });
+        *self.status.working() = Some(self.status(phase, checkpoint));
+        let outcome = work();
+        *self.status.working() = None;
+        outcome
+    }
+
+    fn status(&self, phase: Phase, checkpoint: u64) -> Status {
+        Status {
+            pid: std::process::id(),
+            phase,
+            checkpoint,
+            heartbeats: 0,
+            has_locked_file: self.has_locked_file,
+        }
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
         let _ = self.samples.remove(STATUS_FILE);
-        unlock(&self.status);
+        unlock(&self.status.file);
         unlock(&self.samples);
     }
 }

@@ -233,9 +233,9 @@ impl SessionWriter {
     }
 
     fn close(mut self, log_name: &str) -> Result<(Profile, Vec<String>)> {
-        self.claim.lock.announce(Phase::Finishing, 0, 0)?;
+        self.claim.lock.announce(Phase::Finishing, 0)?;
         self.compact()?;
-        self.claim.lock.announce(Phase::Tidying, 0, 0)?;
+        self.claim.lock.announce(Phase::Tidying, 0)?;
         self.derive_files();
         let entry = log::entry(&self.profile, &self.before);
         self.claim.trash.making_room(|| {
@@ -314,7 +314,7 @@ impl SessionWriter {
 
     fn announce(&self) -> Result<()> {
         let (phase, checkpoint) = self.status();
-        self.claim.lock.announce(phase, checkpoint, 0)
+        self.claim.lock.announce(phase, checkpoint)
     }
 }
 

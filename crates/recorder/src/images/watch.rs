@@ -31,6 +31,8 @@ const REMEMBERED: Duration = Duration::from_secs(4);
 /// Each holds a descriptor until the counting thread has taken it.
 const MOST_FILES_AT_ONCE: usize = 4;
 const PAUSE: Duration = Duration::from_millis(50);
+/// The bytes of most of a ring.
+const FLOOD: usize = 3 << 10;
 /// Finding a new file earns so many further wake-ups.
 const WAKE_UPS_FOR_A_FILE: f64 = 50.0;
 
@@ -39,16 +41,20 @@ const WAKE_UPS_FOR_A_FILE: f64 = 50.0;
 struct Allowance {
     burst: f64,
     per_second: f64,
+    /// Pauses double up to this while mappings of known files keep filling its ring.
+    longest_pause: Duration,
 }
 
 /// Root can open a deleted file for as long as it is mapped, and has less need to hurry.
 const WITH_MAP_FILES: Allowance = Allowance {
     burst: 60.0,
     per_second: 20.0,
+    longest_pause: Duration::from_millis(400),
 };
 const WITHOUT_MAP_FILES: Allowance = Allowance {
     burst: 1000.0,
     per_second: 200.0,
+    longest_pause: PAUSE,
 };
 
 /// The records of one wake-up, in which there are new files.
@@ -169,9 +175,14 @@ impl Watcher {
         // The first time takes page faults, for which there is no time later.
         EarlyHandle::open(0, Path::new("/"));
         drop(starting);
-        let Allowance { burst, per_second } = self.allowance;
+        let Allowance {
+            burst,
+            per_second,
+            longest_pause,
+        } = self.allowance;
         let (mut wake_ups, mut last_woken, mut last_cleared) =
             (burst, Instant::now(), Instant::now());
+        let mut pause = PAUSE;
         while !perf::is_readable(self.ended.as_fd()) {
             // While nobody reads a ring it fills, and the kernel stops waking anyone.
             let is_resting = wake_ups < 1.0;
@@ -179,7 +190,7 @@ impl Watcher {
             let descriptors = rings
                 .map(|ring| ring.wakeup.as_fd())
                 .chain([self.ended.as_fd()]);
-            if perf::wait_for_any(descriptors, is_resting.then_some(PAUSE)).is_err() {
+            if perf::wait_for_any(descriptors, is_resting.then_some(pause)).is_err() {
                 return;
             }
             if last_cleared.elapsed() > REMEMBERED {
@@ -187,6 +198,12 @@ impl Watcher {
                 last_cleared = Instant::now();
             }
             let early = self.open_new_files();
+            let is_flooded = is_resting && early.files.is_empty() && early.bytes.len() > FLOOD;
+            if is_flooded && longest_pause > PAUSE {
+                pause = longest_pause.min(pause * 2);
+                continue;
+            }
+            pause = PAUSE;
             wake_ups += last_woken.elapsed().as_secs_f64() * per_second - 1.0;
             wake_ups += WAKE_UPS_FOR_A_FILE * early.files.len() as f64;
             (wake_ups, last_woken) = (wake_ups.clamp(0.0, burst), Instant::now());
