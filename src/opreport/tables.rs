@@ -1,6 +1,7 @@
 //! OProfile's own formats: text and XML.
 
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 
 use anyhow::{Result, bail};
 use report::view::{Part, Summary};
@@ -35,15 +36,18 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
     if plan.flags.inclusive {
         (sides.iter()).try_for_each(|side| rows::check_stacks(&side.selection))?;
     }
-    let codes: Vec<_> = sides.iter().map(|side| side.code(&plan.naming)).collect();
+    // Freeing all their names would take a good part of the time of a long report.
+    let codes = ManuallyDrop::new(Vec::from_iter(
+        sides.iter().map(|side| side.code(&plan.naming)),
+    ));
     let mut write = |print: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
-        for (side, code) in sides.iter().zip(&codes) {
+        for (side, code) in sides.iter().zip(&*codes) {
             side.warn_of_images(code, plan.flags.debug_info);
         }
         let written =
             output.write(|out| out.write_all(header.as_bytes()).and_then(|()| print(out)));
         // XML reads a binary's code only as it prints.
-        for (side, code) in sides.iter().zip(&codes) {
+        for (side, code) in sides.iter().zip(&*codes) {
             side.warn_of_new_problems(code);
         }
         if let ([code], true) = (&codes[..], plan.flags.inclusive) {

@@ -116,9 +116,10 @@ impl SampleSelection {
             names,
             verdicts,
         };
-        let samples = selection.profile.samples().zip(is_selected);
-        let samples = samples.filter(|&(_, is_selected)| is_selected);
-        let samples = samples.map(|(sample, _)| selection.filed(sample)).collect();
+        let mut samples = Vec::with_capacity(is_selected.iter().filter(|&&is| is).count());
+        let all = selection.profile.samples().zip(is_selected);
+        let selected = all.filter(|&(_, is_selected)| is_selected);
+        samples.extend(selected.map(|(sample, _)| selection.filed(sample)));
         let arcs = (arcs.into_iter()).map(|(arc, count)| selection.filed_arc(arc, count));
         (selection.samples, selection.arcs) = (samples, arcs.collect());
         selection

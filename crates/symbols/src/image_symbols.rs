@@ -3,10 +3,10 @@
 //! The names stored with the profile come first, and need no file. Files are opened for code
 //! that has no stored name, for lines and for the code itself.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock, RwLock};
+use std::sync::{Arc, OnceLock};
 
 use guard::ResolvedPath;
 use profile::{Function, Identity, Image, ImageKind, LinkAddr, Offset};
@@ -37,8 +37,6 @@ pub struct ImageSymbols {
     files: OnceLock<ObjectFiles>,
     /// The kernel's list of symbols. Only a sample tree needs it, having no stored names.
     kallsyms: OnceLock<Result<Kallsyms, Problem>>,
-    /// The names handed out so far, so that each is allocated once.
-    names: RwLock<BTreeMap<Offset, Arc<str>>>,
     placeholder_name: OnceLock<Arc<str>>,
     /// Whether lines, inlined functions or code were asked for, which only the files can give.
     needed_files: AtomicBool,
@@ -53,7 +51,6 @@ impl ImageSymbols {
             splits_unnamed: false,
             files: OnceLock::new(),
             kallsyms: OnceLock::new(),
-            names: RwLock::default(),
             placeholder_name: OnceLock::new(),
             needed_files: AtomicBool::new(false),
         }
@@ -103,6 +100,18 @@ impl ImageSymbols {
             address: LinkAddr(0),
             is_placeholder: true,
         })
+    }
+
+    /// The offsets around `offset` for which [`symbol_at`](Self::symbol_at) is known to give the
+    /// same without a look at any file. They may be none.
+    pub fn stored_extent(&self, offset: Offset) -> Range<Offset> {
+        let Some(function) = self.stored_at(offset) else {
+            return offset..offset;
+        };
+        // Sessions that were merged may not agree on where a function ends.
+        let next = self.image.functions.start_after(offset);
+        let end = Offset(function.start.0.saturating_add(function.size));
+        function.start..next.map_or(end, |next| next.min(end))
     }
 
     /// The address that `objdump` shows for `offset`, or the offset itself if that is unknown.
@@ -309,16 +318,8 @@ impl ImageSymbols {
     }
 
     fn symbol_of(&self, function: &Function) -> Symbol {
-        let known = || self.names.read().ok()?.get(&function.start).cloned();
-        let name = known().unwrap_or_else(|| {
-            let name = Arc::<str>::from(&*function.name);
-            if let Ok(mut names) = self.names.write() {
-                names.insert(function.start, name.clone());
-            }
-            name
-        });
         Symbol {
-            name,
+            name: function.name.as_str().into(),
             start: function.start,
             end: Offset(function.start.0.saturating_add(function.size)),
             address: self.address_of_function(function),

@@ -55,16 +55,23 @@ impl ImageLookup {
         inline: bool,
     ) -> Self {
         places.sort_unstable_by_key(|&(offset, _)| offset);
-        let (mut stacks, mut frames) = (Vec::with_capacity(places.len()), Vec::new());
+        let (mut stacks, mut frames) = (
+            Vec::with_capacity(places.len()),
+            Vec::with_capacity(places.len()),
+        );
         let (mut found, mut inlined) = (Vec::<Symbol>::new(), Vec::new());
+        let mut stored = Offset(0)..Offset(0);
         for same in places.chunk_by(|a, b| a.0 == b.0) {
             let offset = same[0].0;
-            let Some(symbol) = symbols.symbol_at(offset) else {
-                continue;
-            };
-            let key = |symbol: &Symbol| (symbol.start, symbol.is_placeholder);
-            if found.last().map(key) != Some(key(&symbol)) {
-                found.push(symbol);
+            if !stored.contains(&offset) {
+                let Some(symbol) = symbols.symbol_at(offset) else {
+                    continue;
+                };
+                stored = symbols.stored_extent(offset);
+                let key = |symbol: &Symbol| (symbol.start, symbol.is_placeholder);
+                if found.last().map(key) != Some(key(&symbol)) {
+                    found.push(symbol);
+                }
             }
             stacks.extend(
                 same.iter()

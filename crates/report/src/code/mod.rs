@@ -81,8 +81,11 @@ impl<'a> NamedCode<'a> {
             }
             frames[index].reserve_exact(lookup.frames.len());
             for (i, (offset, symbol)) in lookup.frames.iter().enumerate() {
-                let start = chains.len() as u32;
-                chains.push(outermost[*symbol]);
+                // Without inlined calls, a function's frames share one chain.
+                let is_shared =
+                    lookup.inlined.is_empty() && chains.last() == Some(&outermost[*symbol]);
+                let start = chains.len() as u32 - u32::from(is_shared);
+                chains.extend((!is_shared).then_some(outermost[*symbol]));
                 for name in lookup.inlined.get(i).into_iter().flatten().rev() {
                     chains.push(registry.add_inlined(lookup, name, *offset));
                 }

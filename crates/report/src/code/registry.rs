@@ -41,7 +41,7 @@ impl<'a, 'n> FunctionRegistry<'a, 'n> {
             naming,
             builds,
             ids: HashMap::default(),
-            functions: Vec::new(),
+            functions: Vec::with_capacity(lookups.iter().map(|l| l.found.len()).sum()),
         }
     }
 

@@ -6,9 +6,9 @@ use super::SymbolRow;
 use crate::names::shown;
 use crate::{IndexMap, IndexSet, ResolvedFunction};
 
-/// How many numbers a row is sorted by: one for each key, and one for its own samples beside its
-/// inclusive ones.
-const MOST_FIELDS: usize = 7;
+/// How many numbers a row is sorted by: one for each key but its name, and one for its own samples
+/// beside its inclusive ones.
+const MOST_FIELDS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SortKey {
@@ -34,7 +34,7 @@ pub struct Order {
 impl Order {
     /// Images go by their recorded paths, as in OProfile, wherever their files were found.
     ///
-    /// Names are ranked once, so that the sort itself compares only numbers.
+    /// Files are ranked once, so that the sort compares only numbers, and names where those tie.
     pub(super) fn sort<T>(&self, items: &mut Vec<T>, row: impl Fn(&T) -> &SymbolRow) {
         use SortKey::{Address, App, Debug, Image, Sample, Symbol};
         let rows = || items.iter().map(&row);
@@ -43,6 +43,7 @@ impl Order {
         let defaults = [Sample, Image, App, Symbol, Debug, Address];
         let keys: IndexSet<_> = self.keys.iter().copied().chain(defaults).collect();
         let mut fields: Vec<Vec<u64>> = Vec::new();
+        let mut before_name = 0;
         for key in keys {
             fields.push(match key {
                 Sample => rows().map(|row| !row.weight().get(0)).collect(),
@@ -50,7 +51,10 @@ impl Order {
                     name(&image.recorded)
                 }),
                 App => ranks(rows().map(|row| row.app), |app| name(&app.recorded)),
-                Symbol => ranks(functions(), ResolvedFunction::name),
+                Symbol => {
+                    before_name = fields.len();
+                    continue;
+                }
                 Debug if !self.debug_info => continue,
                 Debug => ranks(functions(), |f| {
                     f.line().map(|at| (name(&at.file), at.line))
@@ -62,20 +66,25 @@ impl Order {
             }
         }
 
-        let mut order: Vec<_> = (0..items.len())
-            .map(|index| {
-                let mut values = [0; MOST_FIELDS];
-                for (value, field) in values.iter_mut().zip(&fields) {
-                    *value = if self.reverse {
-                        !field[index]
-                    } else {
-                        field[index]
-                    };
-                }
-                (values, index)
-            })
+        let names: Vec<_> = Vec::from_iter(functions())
+            .into_par_iter()
+            .map(ResolvedFunction::name)
             .collect();
-        order.par_sort_unstable();
+        let mut order = Vec::from_iter((0..items.len()).map(|index| {
+            let value = |field| fields.get(field).map_or(0, |field: &Vec<u64>| field[index]);
+            (std::array::from_fn::<_, MOST_FIELDS, _>(value), index)
+        }));
+        order.par_sort_unstable_by(|&(ref a, i), &(ref b, j)| {
+            let ordering = (a[..before_name].cmp(&b[..before_name]))
+                .then_with(|| names[i].cmp(names[j]))
+                .then_with(|| a.cmp(b));
+            if self.reverse {
+                ordering.reverse()
+            } else {
+                ordering
+            }
+            .then(i.cmp(&j))
+        });
         let mut unsorted: Vec<_> = items.drain(..).map(Some).collect();
         items.extend(
             order
@@ -91,7 +100,17 @@ fn ranks<'a, T: Sync + 'a, K: Ord + Send>(
     key: impl Fn(&'a T) -> K + Sync,
 ) -> Vec<u64> {
     let mut distinct = IndexMap::default();
-    let indices = values.map(|value| distinct.insert_full(std::ptr::from_ref(value), value).0);
+    let mut last = 0;
+    let indices = values.map(|value| {
+        let key = std::ptr::from_ref(value);
+        if distinct
+            .get_index(last)
+            .is_none_or(|(&same, _)| same != key)
+        {
+            (last, _) = distinct.insert_full(key, value);
+        }
+        last
+    });
     let indices: Vec<_> = indices.collect();
     let distinct: Vec<_> = distinct.into_values().collect();
     let mut keys: Vec<_> = distinct

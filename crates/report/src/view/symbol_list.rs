@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::{Detail, Order, Part, StackWalk, SymbolRow};
 use crate::counts::sum_by_key;
-use crate::{ColumnCounts, HashMap, NamedCode, SelectedSample};
+use crate::{ColumnCounts, FunctionId, HashMap, NameId, NamedCode, SelectedSample};
 
 pub struct SymbolList<'a> {
     pub totals: ColumnCounts,
@@ -33,17 +33,21 @@ impl<'a> SymbolList<'a> {
         });
         // Most samples of a function are of one application and one column, and need no sorting.
         let is_dense = part.samples.len() > code.functions.len();
-        let mut firsts = vec![None; if is_dense { code.functions.len() } else { 0 }];
-        let others = Vec::from_iter(samples.filter(|&(key, column, count)| {
-            let Some(first) = firsts.get_mut(key.0.0 as usize) else {
-                return true;
-            };
-            let (first_key, first_column, sum) = first.get_or_insert((key, column, 0_u64));
-            let is_other = (*first_key, *first_column) != (key, column);
-            *sum = sum.saturating_add(if is_other { 0 } else { count });
-            is_other
+        let mut firsts =
+            vec![(NameId(0), 0, 0_u64); if is_dense { code.functions.len() } else { 0 }];
+        let others = Vec::from_iter(samples.filter(|&((function, app), column, count)| {
+            match firsts.get_mut(function.0 as usize) {
+                Some(first) if first.2 == 0 || (first.0, first.1) == (app, column as u32) => {
+                    *first = (app, column as u32, first.2.saturating_add(count));
+                    false
+                }
+                _ => true,
+            }
         }));
-        let rows = sum_by_key(firsts.into_iter().flatten().chain(others)).into_iter();
+        let firsts = (0..).zip(firsts).filter(|(_, (.., sum))| *sum > 0);
+        let firsts =
+            firsts.map(|(id, (app, column, sum))| ((FunctionId(id), app), column as usize, sum));
+        let rows = sum_by_key(firsts.chain(others)).into_iter();
         let rows: Vec<_> = rows
             .map(|(key, counts)| SymbolRow {
                 counts,

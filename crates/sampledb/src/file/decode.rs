@@ -21,11 +21,9 @@ struct Block {
     profile: Profile,
     events: Vec<EventId>,
     images: Vec<ImageId>,
-    /// Each stack with its number of frames.
-    stacks: Vec<(StackId, u32)>,
+    /// The number of frames of each stack, whose index is the same as in the profile.
+    depths: Vec<u32>,
 }
-
-const EMPTY_STACKS: [(StackId, u32); 2] = [(StackId::ROOT, 0), (StackId::CUT, 0)];
 
 /// Which sections are to be read, and which were not understood.
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,7 +41,7 @@ pub fn block(body: &[u8], options: &mut Sections) -> Result<Profile> {
         profile: Profile::default(),
         events: Vec::new(),
         images: Vec::new(),
-        stacks: EMPTY_STACKS.to_vec(),
+        depths: vec![0, 0],
     };
     let mut sections = Reader(body);
     while !sections.0.is_empty() {
@@ -119,13 +117,16 @@ impl Block {
     fn stack(&mut self, input: &mut Reader) -> Result {
         let index = match input.narrow::<usize>()? {
             empty @ 0..2 => Some(empty),
-            distance => self.stacks.len().checked_sub(distance - 1),
+            distance => self.depths.len().checked_sub(distance - 1),
         };
-        let (callers, depth) = self.stacks[index.ok_or(OUT_OF_RANGE)?];
-        within("frames in a stack", depth as usize + 1, MAX_STACK_DEPTH)?;
+        let Some(callers) = index.and_then(|index| self.profile.stacks.id_at(index)) else {
+            return Err(OUT_OF_RANGE);
+        };
+        let depth = self.depths[callers.index()] + 1;
+        within("frames in a stack", depth as usize, MAX_STACK_DEPTH)?;
         let frame = self.frame(input)?;
-        let stack = self.profile.stacks.push_new(callers, frame);
-        self.stacks.push((stack, depth + 1));
+        self.profile.stacks.push_new(callers, frame);
+        self.depths.push(depth);
         Ok(())
     }
 
@@ -157,8 +158,8 @@ impl Block {
     #[inline]
     fn next_stack(&self, input: &mut Reader, index: &mut usize) -> Result<StackId> {
         *index = index.saturating_add(input.narrow()?);
-        match self.stacks.get(*index) {
-            Some(&(stack, 1..)) => Ok(stack),
+        match self.profile.stacks.id_at(*index) {
+            Some(stack) if !stack.is_empty() => Ok(stack),
             _ => Err(OUT_OF_RANGE),
         }
     }

@@ -28,21 +28,27 @@ pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, 
     write_labels(out, profile);
 
     let (mut groups, mut positions) = (Vec::new(), HashMap::default());
+    let mut position = 0;
     let mut cells = Vec::from_iter(profile.cells().map(|cell| {
         let group = (cell.sample.context, cell.stamp.labels);
-        Placed {
-            group: *positions.entry(group).or_insert_with(|| {
+        if groups.get(position as usize) != Some(&group) {
+            position = *positions.entry(group).or_insert_with(|| {
                 groups.push(group);
                 groups.len() as u32 - 1
-            }),
+            });
+        }
+        Placed {
+            group: position,
             stack: cell.sample.stack.index() as u32,
             slice: slices[cell.stamp.slice.index()],
             count: cell.sample.count,
         }
     }));
-    cells.sort_unstable_by_key(|cell| {
-        u128::from(cell.group) << 64 | u128::from(cell.stack) << 32 | u128::from(cell.slice)
-    });
+    sort_by_index(&mut cells, profile.stacks.id_count(), |cell| cell.stack);
+    sort_by_index(&mut cells, groups.len(), |cell| cell.group);
+    for same in cells.chunk_by_mut(|a, b| (a.group, a.stack) == (b.group, b.stack)) {
+        same.sort_unstable_by_key(|cell| cell.slice);
+    }
 
     let by_group = cells.chunk_by(|a, b| a.group == b.group);
     out.number(groups.len() as u64);
@@ -58,6 +64,23 @@ pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, 
             write_cells(out, cells);
         }
     }
+}
+
+/// A stable sort in linear time, by an `index` that is below `limit`.
+fn sort_by_index(cells: &mut Vec<Placed>, limit: usize, index: impl Fn(&Placed) -> u32) {
+    if cells.is_sorted_by_key(&index) {
+        return;
+    }
+    let mut next = vec![0_u32; limit];
+    (cells.iter()).for_each(|cell| next[index(cell) as usize] += 1);
+    (next.iter_mut()).fold(0, |start, next| start + std::mem::replace(next, start));
+    let mut sorted = cells.clone();
+    for cell in cells.iter() {
+        let next = &mut next[index(cell) as usize];
+        sorted[*next as usize] = *cell;
+        *next += 1;
+    }
+    *cells = sorted;
 }
 
 /// Returns the position in the file of each slice. Position 0 is that of samples without a time.

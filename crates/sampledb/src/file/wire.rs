@@ -70,6 +70,7 @@ const OVERRUN: Defect = Defect::Malformed("a value runs past the end of its sect
 pub const OUT_OF_RANGE: Defect = Defect::Malformed("a number is out of range");
 
 impl<'a> Reader<'a> {
+    #[inline]
     pub fn number(&mut self) -> Result<u64, Defect> {
         let mut value = 0;
         for shift in (0..u64::BITS).step_by(7) {

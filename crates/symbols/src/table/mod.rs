@@ -36,7 +36,7 @@ impl SymbolTable {
     pub fn new(binary: &Elf, debug: Option<&Elf>, address_map: AddressMap, rules: Rules) -> Self {
         let mut found = gather::all(binary, debug, &address_map, rules);
         let symbols = &mut found.candidates;
-        symbols.sort_by_key(|candidate| (candidate.start, candidate.rank));
+        symbols.sort_by_cached_key(|candidate| (candidate.start, candidate.rank));
         symbols.dedup_by(|alias, best| {
             let is_alias = alias.start == best.start;
             if is_alias {
