@@ -98,6 +98,10 @@ impl Counting {
         let drains = Drains::start(rings, move |pass| {
             messages.send(Message::Pass(pass)).is_ok()
         })?;
+        // With several threads, the changes of one would wait for the passes of the others.
+        if self.session_timer.is_some() && drains.is_one_thread() {
+            drains.hold_samples();
+        }
         self.spread_unwinding(self.setup.nominal_hz().unwrap_or(0.0) * self.setup.busy_cpus as f64);
         // Tracking is on by now, so what these miss is in the rings.
         let running = match self.setup.scope {
@@ -123,7 +127,9 @@ impl Counting {
             let due = Instant::now() + CHECKPOINT_INTERVAL.min(in_session.unwrap_or(Duration::MAX));
             while self.requests.is_empty() && Instant::now() < due {
                 let interval = self.wall_clock.as_ref().map(WallClock::interval);
-                match inbox.recv_timeout(interval.unwrap_or(Duration::MAX)) {
+                let left = in_session.map(|_| due.saturating_duration_since(Instant::now()));
+                match inbox.recv_timeout(interval.or(left).unwrap_or(Duration::MAX)) {
+                    Err(RecvTimeoutError::Timeout) if interval.is_none() => break,
                     Err(RecvTimeoutError::Timeout) => drains.request(),
                     message => self.receive(message.ok()?, &mut drains),
                 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use record::raw_records;
 use rustix::event::{EventfdFlags, eventfd};
 
 use crate::error::spawn;
@@ -77,6 +78,7 @@ struct SharedMarks {
     latest_record: AtomicU64,
     requests: AtomicU64,
     is_over: AtomicBool,
+    holds_samples: AtomicBool,
 }
 
 struct DrainHandle {
@@ -144,6 +146,10 @@ impl Drains {
         self.horizon()
     }
 
+    pub fn is_one_thread(&self) -> bool {
+        self.threads.len() == 1
+    }
+
     pub fn horizon(&self) -> u64 {
         let marks = self.threads.iter().map(|thread| thread.last_pass);
         marks.map(|marks| marks.latest_record).min().unwrap_or(0)
@@ -155,6 +161,12 @@ impl Drains {
             .latest_record
             .store(latest_record, Ordering::SeqCst);
         let _ = self.threads[pass.thread].spare_passes.send(pass);
+    }
+
+    /// From now on, a pass that has only samples waits until it is asked for or has grown. At low
+    /// rates, waking the counting thread costs more than counting does.
+    pub fn hold_samples(&self) {
+        self.shared.holds_samples.store(true, Ordering::Relaxed);
     }
 
     /// Asks every thread for a pass now.
@@ -193,7 +205,7 @@ impl Drain {
     fn run(mut self, deliver: impl Fn(Pass) -> bool) {
         let (mut interval, mut spares) = (FIRST_INTERVAL, Vec::new());
         loop {
-            let due = Instant::now() + interval;
+            let mut due = Instant::now() + interval;
             interval = INTERVAL.min(interval * 2);
             let mut is_asked_for = self.wait(due);
             // The one that came back last is the likeliest to be in the cache.
@@ -209,6 +221,9 @@ impl Drain {
                 pass.began.requests = self.shared.requests.load(Ordering::SeqCst);
                 pass.began.latest_record = self.shared.latest_record.load(Ordering::SeqCst);
                 self.read_rings(&mut pass);
+                if Instant::now() >= due && self.may_hold(&pass) {
+                    due = Instant::now() + interval;
+                }
                 if is_asked_for || pass.bytes.len() >= WORTH_A_PASS || Instant::now() >= due {
                     break;
                 }
@@ -232,6 +247,11 @@ impl Drain {
         rustix::io::read(&self.wake, &mut [0; 8]).is_ok()
     }
 
+    fn may_hold(&self, pass: &Pass) -> bool {
+        self.shared.holds_samples.load(Ordering::Relaxed)
+            && raw_records(&pass.bytes).all(|record| record.sample_time().is_some())
+    }
+
     fn read_rings(&mut self, pass: &mut Pass) {
         for ring in &mut self.rings {
             ring.drain(&mut pass.bytes);
@@ -244,7 +264,21 @@ impl Drain {
 mod tests {
     use super::*;
     use crate::RingSource;
-    use crate::replay::Replay;
+    use crate::replay::{Replay, RingScript};
+
+    #[test]
+    fn samples_can_be_held_until_another_record_comes() {
+        let kernel = Replay::new(1);
+        let (sender, passes) = mpsc::channel();
+        let deliver = move |pass| sender.send(pass).is_ok();
+        let mut drains = Drains::start(Vec::new(), deliver).unwrap();
+        drains.hold_samples();
+        drains.add(kernel.clone().take_rings()).unwrap();
+        kernel.write_at_once([(0, RingScript::default().sample(1, 7, 0x10))]);
+        assert!(passes.recv_timeout(3 * INTERVAL).is_err());
+        kernel.write_at_once([(0, RingScript::default().exec(2, 7))]);
+        assert_eq!(raw_records(&passes.recv().unwrap().bytes).count(), 2);
+    }
 
     #[test]
     fn a_large_host_is_read_by_several_threads_and_only_as_far_as_the_slowest() {
