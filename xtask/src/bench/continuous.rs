@@ -37,14 +37,14 @@ pub fn ten_minutes(bench: &Bench) -> Result<()> {
         "{} samples are too few for {busy} busy seconds",
         total(&report)
     );
-    let [cpu, memory] = [2, 3].map(|field| bench.number(&format!("cut -d ' ' -f {field} cost")));
+    let (cpu, memory) = bench.last_cost()?;
     let work =
         "`operf -s -g --rotate=60` under compiles, 10 minutes: recorder's share of busy CPU time";
-    row(work, Percent, cpu? / busy, ("limit", 0.0025), AtMost(1.0));
+    row(work, Percent, cpu / busy, ("limit", 0.0025), AtMost(1.0));
     row(
         "The same: memory",
         Bytes,
-        memory?,
+        memory,
         ("limit", 64e6),
         AtMost(1.0),
     );
@@ -110,8 +110,7 @@ pub fn live_view(bench: &Bench) -> Result<()> {
             while tmux has-session 2>/dev/null; do sleep 0.1; done",
             while_compiling()
         ))?;
-        let field = |number| bench.number(&format!("cut -d ' ' -f {number} cost"));
-        anyhow::Ok((field(2)?, field(3)?))
+        bench.last_cost()
     });
     let (ours, perf) = (ours?, perf?);
     let work = "optop with callers, 20 s under compiles: CPU";

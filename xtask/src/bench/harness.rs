@@ -95,6 +95,12 @@ impl Bench {
         std::fs::read(self.dir.path().join(path)).with_context(|| format!("cannot read {path}"))
     }
 
+    /// The CPU time and the memory of the last command that ran under `./measure cost`.
+    pub fn last_cost(&self) -> Result<(f64, f64)> {
+        let field = |number| self.number(&format!("cut -d ' ' -f {number} cost"));
+        Ok((field(2)?, field(3)?))
+    }
+
     pub fn has_earlier_build(&self) -> bool {
         self.earlier.is_some()
     }
