@@ -19,6 +19,7 @@ pub struct ResourceUse {
     pub printed: f64,
 }
 
+/// Each group of rows has its own, so that none meets the files of another.
 pub struct Bench {
     dir: tempfile::TempDir,
     rounds: usize,

@@ -63,11 +63,10 @@ pub struct Flags {
 
 /// Prints a Markdown table. A missed target is a row like any other; a wrong report is an error.
 pub fn run(flags: &Flags) -> Result<()> {
-    let bench = Bench::new(flags)?;
     println!("| Work | Ours | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     let chosen = |name: &str| flags.groups.is_empty() || flags.groups.iter().any(|g| g == name);
     GROUPS
         .iter()
         .filter(|(name, _)| chosen(name))
-        .try_for_each(|(_, group)| group(&bench))
+        .try_for_each(|(_, group)| group(&Bench::new(flags)?))
 }

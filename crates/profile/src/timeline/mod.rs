@@ -16,6 +16,7 @@ use std::ops::Range;
 
 pub use self::buffer::CellBuffer;
 pub(crate) use self::cells::Cells;
+use self::cells::StoredCell;
 pub use self::labels::{Labels, State};
 pub use self::slice::Slice;
 use crate::{Context, EventId, Profile, Run, Sample, StackId};
@@ -129,12 +130,31 @@ impl Profile {
 
     /// The cells, in no particular order.
     pub fn cells(&self) -> impl Iterator<Item = Cell> {
-        self.cells.list.iter().filter_map(|cell| {
-            let (context, stack) = self.counts.key(cell.entry);
-            Some(Cell {
-                sample: self.sample(context, stack, cell.count)?,
-                stamp: cell.stamp,
-            })
+        self.cells.list.iter().filter_map(|cell| self.cell(cell))
+    }
+
+    /// The cells in ascending order of their stacks. It sorts their positions in linear time, since
+    /// a sorted copy would double a recorder's memory.
+    pub fn cells_by_stack(&self) -> impl Iterator<Item = Cell> {
+        let list = &self.cells.list;
+        let stacks = || (list.iter()).map(|cell| self.counts.key(cell.entry).1.index());
+        let mut next = vec![0_u32; self.stacks.id_count()];
+        stacks().for_each(|stack| next[stack] += 1);
+        (next.iter_mut()).fold(0, |start, next| start + std::mem::replace(next, start));
+        let mut positions = vec![0_u32; list.len()];
+        for (position, stack) in (0..).zip(stacks()) {
+            positions[next[stack] as usize] = position;
+            next[stack] += 1;
+        }
+        (positions.into_iter()).filter_map(|position| self.cell(&list[position as usize]))
+    }
+
+    #[inline]
+    fn cell(&self, cell: &StoredCell) -> Option<Cell> {
+        let (context, stack) = self.counts.key(cell.entry);
+        Some(Cell {
+            sample: self.sample(context, stack, cell.count)?,
+            stamp: cell.stamp,
         })
     }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use profile::{Context, Labels, LabelsId, Profile, Slice, SliceId, Stamp, State};
 
 use super::defect::Defect;
@@ -14,73 +15,60 @@ const MORE_CELLS: u64 = 2;
 const COUNT_FOLLOWS: u64 = 1;
 const FLAG_BITS: u32 = 2;
 
-/// A cell by the positions that it has in the file.
+/// A cell of one stack, by the positions that it has in the file.
 #[derive(Clone, Copy)]
 struct Placed {
     group: u32,
-    stack: u32,
     slice: u32,
     count: u64,
+}
+
+/// The cells of one context and its labels, as far as they have been written.
+#[derive(Default)]
+struct Group {
+    stacks: u64,
+    last_stack: usize,
+    out: Writer,
 }
 
 pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, Context)) {
     let slices = write_slices(out, profile);
     write_labels(out, profile);
 
-    let (mut groups, mut positions) = (Vec::new(), HashMap::default());
+    let mut groups = IndexMap::<(Context, LabelsId), Group, RandomState>::default();
+    let (mut cells, mut of_stack) = (profile.cells_by_stack().peekable(), Vec::new());
     let mut position = 0;
-    let mut cells = Vec::from_iter(profile.cells().map(|cell| {
-        let group = (cell.sample.context, cell.stamp.labels);
-        if groups.get(position as usize) != Some(&group) {
-            position = *positions.entry(group).or_insert_with(|| {
-                groups.push(group);
-                groups.len() as u32 - 1
-            });
+    while let Some(cell) = cells.next() {
+        let key = (cell.sample.context, cell.stamp.labels);
+        if groups.get_index(position).map(|(last, _)| last) != Some(&key) {
+            let entry = groups.entry(key);
+            position = entry.index();
+            entry.or_default();
         }
-        Placed {
-            group: position,
-            stack: cell.sample.stack.index() as u32,
+        of_stack.push(Placed {
+            group: position as u32,
             slice: slices[cell.stamp.slice.index()],
             count: cell.sample.count,
+        });
+        let stack = cell.sample.stack;
+        if cells.peek().is_some_and(|next| next.sample.stack == stack) {
+            continue;
         }
-    }));
-    sort_by_index(&mut cells, profile.stacks.id_count(), |cell| cell.stack);
-    sort_by_index(&mut cells, groups.len(), |cell| cell.group);
-    for same in cells.chunk_by_mut(|a, b| (a.group, a.stack) == (b.group, b.stack)) {
-        same.sort_unstable_by_key(|cell| cell.slice);
+        of_stack.sort_unstable_by_key(|cell| (cell.group, cell.slice));
+        for cells in of_stack.chunk_by(|a, b| a.group == b.group) {
+            let group = &mut groups[cells[0].group as usize];
+            group.out.number((stack.index() - group.last_stack) as u64);
+            write_cells(&mut group.out, cells);
+            (group.stacks, group.last_stack) = (group.stacks + 1, stack.index());
+        }
+        of_stack.clear();
     }
-
-    let by_group = cells.chunk_by(|a, b| a.group == b.group);
-    out.number(groups.len() as u64);
-    for ((of, labels), cells) in groups.into_iter().zip(by_group) {
+    out.list(groups, |out, ((of, labels), group)| {
         context(out, of);
         out.number(labels.index() as u64);
-        let by_stack = || cells.chunk_by(|a, b| a.stack == b.stack);
-        out.number(by_stack().count() as u64);
-        let mut previous = 0;
-        for cells in by_stack() {
-            out.number(cells[0].stack - previous);
-            previous = cells[0].stack;
-            write_cells(out, cells);
-        }
-    }
-}
-
-/// A stable sort in linear time, by an `index` that is below `limit`.
-fn sort_by_index(cells: &mut Vec<Placed>, limit: usize, index: impl Fn(&Placed) -> u32) {
-    if cells.is_sorted_by_key(&index) {
-        return;
-    }
-    let mut next = vec![0_u32; limit];
-    (cells.iter()).for_each(|cell| next[index(cell) as usize] += 1);
-    (next.iter_mut()).fold(0, |start, next| start + std::mem::replace(next, start));
-    let mut sorted = cells.clone();
-    for cell in cells.iter() {
-        let next = &mut next[index(cell) as usize];
-        sorted[*next as usize] = *cell;
-        *next += 1;
-    }
-    *cells = sorted;
+        out.number(group.stacks);
+        out.0.extend(group.out.0);
+    });
 }
 
 /// Returns the position in the file of each slice. Position 0 is that of samples without a time.
