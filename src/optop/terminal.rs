@@ -1,6 +1,7 @@
 //! The loop of keys, refreshes and drawing, on a terminal that is put back however it ends.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -33,15 +34,17 @@ pub fn show(feed: &mut Feed, mut refreshes: u64, store: &SessionStore) -> Result
     let mut terminal = std::mem::ManuallyDrop::new(terminal);
     let (mut state, mut window) = (State::default(), Window::default());
     let (mut due, mut must_draw) = (Instant::now() + REFRESH, true);
+    let (mut size, mut last_input) = (None, None::<Instant>);
     loop {
         let has_ended = match feed.wait(Instant::now())? {
             Ending::TimeIsUp => false,
             Ending::WorkloadEnded => true,
             Ending::Interrupted(_) | Ending::RecorderFailed => return Ok(()),
         };
-        if rustix::termios::tcgetwinsize(io::stdin()).is_err() {
+        let Ok(now) = rustix::termios::tcgetwinsize(io::stdin()) else {
             return Ok(());
-        }
+        };
+        must_draw |= size.replace((now.ws_col, now.ws_row)) != Some((now.ws_col, now.ws_row));
         if Instant::now() >= due || has_ended && !state.has_ended {
             if !state.is_paused && !state.has_ended {
                 window = feed.window()?;
@@ -57,9 +60,18 @@ pub fn show(feed: &mut Feed, mut refreshes: u64, store: &SessionStore) -> Result
             return Ok(());
         }
         let left = due.saturating_duration_since(Instant::now());
-        if !event::poll(left.clamp(Duration::from_millis(1), LOOK_AGAIN))? {
+        let left = left.clamp(Duration::from_millis(1), LOOK_AGAIN);
+        // crossterm spins through the last millisecond of each wait, so it waits only while it may
+        // hold keys that it has read.
+        if last_input.is_none_or(|last| last.elapsed() > REFRESH) {
+            perf::wait_for_any([io::stdin().as_fd()], Some(left))?;
+            last_input = perf::is_readable(io::stdin().as_fd()).then(Instant::now);
             continue;
         }
+        if !event::poll(left)? {
+            continue;
+        }
+        last_input = Some(Instant::now());
         must_draw = true;
         let (Event::Key(key), before) = (event::read()?, state.view.clone()) else {
             continue;

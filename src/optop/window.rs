@@ -51,10 +51,7 @@ pub fn select(profile: Profile) -> Result<(SampleSelection, Locator)> {
         },
         ..SelectionOptions::default()
     };
-    let (all, locator) = (
-        Request::parse(&[])?.first,
-        Locator::new(Default::default(), &[])?,
-    );
+    let (all, locator) = (Request::parse(&[])?.first, Locator::for_live_view()?);
     Ok((
         SampleSelection::new(profile, &all, options, &locator),
         locator,

@@ -285,6 +285,7 @@ impl ImageSymbols {
     fn found_at(&self, offset: Offset) -> Option<Function> {
         match self.kallsyms() {
             Some(kallsyms) => kallsyms.function_at(offset),
+            None if !self.locator.may_have_more_names(&self.image) => None,
             None => self.files()?.table()?.at(offset),
         }
     }

@@ -53,10 +53,21 @@ struct Shared {
     process_roots: OnceLock<ProcessRoots>,
     debuginfod: Option<Arc<Debuginfod>>,
     has_explained_mtime: AtomicBool,
+    trusts_stored_names: bool,
 }
 
 impl Locator {
     pub fn new(search: Search, archives: &[&Path]) -> Result<Self, Error> {
+        Self::with(search, archives, false)
+    }
+
+    /// One for the samples of a running recording. An image with stored names is not searched for
+    /// more, since the recorder has just read the same files.
+    pub fn for_live_view() -> Result<Self, Error> {
+        Self::with(Search::default(), &[], true)
+    }
+
+    fn with(search: Search, archives: &[&Path], trusts_stored_names: bool) -> Result<Self, Error> {
         let mut roots = archives.to_vec();
         roots.extend(search.root.as_deref());
         Ok(Self(Arc::new(Shared {
@@ -65,7 +76,12 @@ impl Locator {
             process_roots: OnceLock::new(),
             debuginfod: search.debuginfod.then(Arc::default),
             has_explained_mtime: AtomicBool::new(false),
+            trusts_stored_names,
         })))
+    }
+
+    pub(crate) fn may_have_more_names(&self, image: &Image) -> bool {
+        !self.0.trusts_stored_names || image.functions.is_empty()
     }
 
     /// The path that specifications match and symbol reports print. Without `-p`, it opens no file.

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use oprofile_symbols::{FunctionTable, Locator, Rules};
+use oprofile_symbols::{FunctionTable, ImageSymbols, Locator, Rules};
 use profile::{Image, Offset};
 use test_support::Scratch;
 
@@ -31,6 +31,19 @@ fn a_touched_binary_is_still_used() {
     let (image, landmark) = recorded(&scratch, "");
     run(&scratch, "touch app");
     assert_landmark(&open(&image), landmark, "touched");
+}
+
+#[test]
+fn a_live_view_reads_only_binaries_that_the_recorder_did_not_name() {
+    let scratch = Scratch::default();
+    let (named, landmark) = recorded(&scratch, "");
+    let exported = offset(&scratch, "app", "exported");
+    let locator = Locator::for_live_view().unwrap();
+    let live = |image: &Image, at| name_at(&ImageSymbols::open(image, &locator, Rules::Full), at);
+    assert!(live(&named, landmark).is_some());
+    assert_eq!(live(&named, exported), None);
+    assert!(name_at(&open(&named), exported).is_some());
+    assert!(live(&image(&named.path), exported).is_some());
 }
 
 #[test]
