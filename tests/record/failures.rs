@@ -18,6 +18,10 @@ fn a_refused_run_keeps_the_last_profile() {
             .stdout
     };
     let before = sessions();
+    let append_another_event = match is_root() {
+        true => "operf -a -e TIMER:100000:0:1:0 true",
+        false => "operf -a -e TIMER:200000:0:0:1 true",
+    };
     for (command, status, cause) in [
         (
             "operf absent",
@@ -56,7 +60,7 @@ fn a_refused_run_keeps_the_last_profile() {
         ),
         ("operf --pid 1,x", 1, "such as 1234 or 1234,1240"),
         ("operf --unwnd=fp true", 1, "'--unwind'"),
-        ("operf -a -e TIMER:100000:0:1:0 true", 1, "TIMER"),
+        (append_another_event, 1, "TIMER"),
         ("operf --duration=-1 true", 1, "number of seconds"),
         (
             "operf --pid 2147483647",

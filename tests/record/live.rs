@@ -60,13 +60,14 @@ fn batches_show_the_last_seconds_and_not_the_whole_run() {
     if !need_perf_events() {
         return;
     }
-    let scratch = with("spin", "");
+    let scratch = Scratch::default();
     let work = "'./early 1200; ./late 1800'";
     let shown = scratch.sh(&format!(
-        "cp spin early; cp spin late; optop -b --window=1 sh -c {work}"
+        "for name in early late; do cc -O2 -pthread -Dhalf=${{name}}_half -o $name \"$WORKLOADS/spin.c\"; done
+        optop -b --window=1 sh -c {work}"
     ));
     let tables = Vec::from_iter(shown.stdout.split("CPU: ").skip(1));
-    let has = |table: &str| ["early", "late"].map(|program| table.contains(program));
+    let has = |table: &str| ["early_half", "late_half"].map(|name| table.contains(name));
     assert_eq!(has(tables[0]), [true, false], "{shown:?}");
     assert_eq!(has(tables[tables.len() - 1]), [false, true], "{shown:?}");
     let mut totals = tables

@@ -225,7 +225,7 @@ fn a_disk_with_no_room_for_a_tree_gets_the_profile_file_and_no_part_of_a_tree() 
         };
         let script = format!(
             "mkdir big; {} &>/dev/null
-             rm -r disk/*; mount -o remount,size=9m,nr_inodes=30 disk
+             mount -t tmpfs -o size=9m,nr_inodes=30 none disk
              {command}; find disk -name '{{*' | grep . && exit 1; opreport -l -m all {words}",
             commands[0].replace("disk", "big")
         );

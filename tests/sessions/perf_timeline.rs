@@ -81,7 +81,8 @@ fn threads_count_under_the_names_that_they_had() {
 #[test]
 fn threads_that_were_running_already_have_their_names() {
     let Some(scratch) = with_perf() else { return };
-    scratch.sh("cp spin 'a <b> é'");
+    // A link, because perf 6.1 leaves out a running program's mapping if it has such a path.
+    scratch.sh("ln -s spin 'a <b> é'");
     let spin = scratch.start("'./a <b> é' 30000 2");
     let pid = spin.0.id();
     let threads = || std::fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count);

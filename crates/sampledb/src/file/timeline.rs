@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
-use profile::{Context, Labels, LabelsId, Profile, Slice, SliceId, Stamp, State};
+use indexmap::IndexSet;
+use profile::{Cell, Context, Labels, LabelsId, Profile, Slice, SliceId, Stamp, State};
 
 use super::defect::Defect;
 use super::wire::{OUT_OF_RANGE, Reader, Writer};
@@ -35,18 +35,21 @@ pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, 
     let slices = write_slices(out, profile);
     write_labels(out, profile);
 
-    let mut groups = IndexMap::<(Context, LabelsId), Group, RandomState>::default();
-    let (mut cells, mut of_stack) = (profile.cells_by_stack().peekable(), Vec::new());
-    let mut position = 0;
-    while let Some(cell) = cells.next() {
+    let (mut keys, mut last) = (IndexSet::<(Context, LabelsId), RandomState>::default(), 0);
+    let mut group_of = |cell: &Cell| {
         let key = (cell.sample.context, cell.stamp.labels);
-        if groups.get_index(position).map(|(last, _)| last) != Some(&key) {
-            let entry = groups.entry(key);
-            position = entry.index();
-            entry.or_default();
+        if keys.get_index(last) != Some(&key) {
+            last = keys.insert_full(key).0;
         }
+        last
+    };
+    // Groups are written in the order in which their first cells were added.
+    let count = profile.cells().map(|cell| group_of(&cell) + 1).max();
+    let mut groups = Vec::from_iter((0..count.unwrap_or(0)).map(|_| Group::default()));
+    let (mut cells, mut of_stack) = (profile.cells_by_stack().peekable(), Vec::new());
+    while let Some(cell) = cells.next() {
         of_stack.push(Placed {
-            group: position as u32,
+            group: group_of(&cell) as u32,
             slice: slices[cell.stamp.slice.index()],
             count: cell.sample.count,
         });
@@ -63,12 +66,15 @@ pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, 
         }
         of_stack.clear();
     }
-    out.list(groups, |out, ((of, labels), group)| {
-        context(out, of);
-        out.number(labels.index() as u64);
-        out.number(group.stacks);
-        out.0.extend(group.out.0);
-    });
+    out.list(
+        keys.into_iter().zip(groups),
+        |out, ((of, labels), group)| {
+            context(out, of);
+            out.number(labels.index() as u64);
+            out.number(group.stacks);
+            out.0.extend(group.out.0);
+        },
+    );
 }
 
 /// Returns the position in the file of each slice. Position 0 is that of samples without a time.
