@@ -18,11 +18,9 @@ fn a_refused_run_keeps_the_last_profile() {
             .stdout
     };
     let before = sessions();
-    let append_another_event = match is_root() {
-        true => "operf -a -e TIMER:100000:0:1:0 true",
-        false => "operf -a -e TIMER:200000:0:0:1 true",
-    };
-    for (command, status, cause) in [
+    // An ordinary user is refused sooner, for asking for the kernel.
+    let other_modes = is_root().then_some(("operf -a -e TIMER:100000:0:1:0 true", 1, "TIMER"));
+    let refused = [
         (
             "operf absent",
             1,
@@ -60,7 +58,6 @@ fn a_refused_run_keeps_the_last_profile() {
         ),
         ("operf --pid 1,x", 1, "such as 1234 or 1234,1240"),
         ("operf --unwnd=fp true", 1, "'--unwind'"),
-        (append_another_event, 1, "TIMER"),
         ("operf --duration=-1 true", 1, "number of seconds"),
         (
             "operf --pid 2147483647",
@@ -69,7 +66,8 @@ fn a_refused_run_keeps_the_last_profile() {
         ),
         ("./forbid_perf operf true", 2, "seccomp"),
         ("./forbid_perf op-check-perfevents", 1, "seccomp"),
-    ] {
+    ];
+    for (command, status, cause) in refused.into_iter().chain(other_modes) {
         let ran = scratch.try_sh(command);
         assert_eq!(ran.status, Some(status), "{command}: {ran:?}");
         assert_has(&ran.stderr, cause);
