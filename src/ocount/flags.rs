@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use count::RunMode;
 use perf::Cgroup;
 
 use crate::cli::Failure;
@@ -77,17 +78,6 @@ pub enum Format {
     Text,
     /// One line of JSON for each block of counts
     Json,
-}
-
-/// What ocount counts in.
-#[derive(Clone, Debug)]
-pub enum RunMode {
-    Command(PathBuf),
-    System,
-    Cgroup(Cgroup),
-    Cpus(Vec<u32>),
-    Processes(Vec<u32>),
-    Threads(Vec<u32>),
 }
 
 /// How often the counts are printed, and after how many times ocount stops.
@@ -173,23 +163,6 @@ impl Flags {
             length,
             limit: (limit > 0).then_some(limit),
         }))
-    }
-}
-
-impl RunMode {
-    /// What the heading says was counted.
-    pub fn subject(&self) -> String {
-        match self {
-            Self::Command(program) => {
-                return profile::printable(&program.to_string_lossy()).into_owned();
-            }
-            Self::Cgroup(cgroup) => return format!("cgroup {}", profile::printable(cgroup.path())),
-            Self::System => "the whole system",
-            Self::Cpus(_) => "the specified CPU(s)",
-            Self::Processes(_) => "the specified process(es)",
-            Self::Threads(_) => "the specified thread(s)",
-        }
-        .to_owned()
     }
 }
 

@@ -1,13 +1,8 @@
 //! `ocount`: counts events without sampling them.
 
-mod block;
-mod counters;
 mod flags;
-mod json;
+mod opening;
 mod printer;
-mod results;
-mod summary;
-mod table;
 
 use std::io::Write;
 use std::os::fd::AsFd;
@@ -16,15 +11,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use clap::CommandFactory;
+use count::{Block, Results, RunMode, Summary, TimeSpan};
 use events::{Choice, Purpose};
 use perf::{Child, EventSet, Signals, Stop};
 
-use self::block::{Block, TimeSpan};
-use self::counters::AllCounters;
-use self::flags::{Flags, Format, Intervals, RunMode};
+use self::flags::{Flags, Format, Intervals};
+use self::opening::notify;
 use self::printer::Printer;
-use self::results::Results;
-use self::summary::Summary;
 use crate::cli::{self, tell};
 use crate::launcher::Command;
 use crate::repeats::{INTERRUPTED, Repeats, how_it_failed};
@@ -53,7 +46,9 @@ struct Counting<'a> {
 
 fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let ((mode, command), intervals) = (flags.mode()?, flags.intervals()?);
-    let summary = flags.summary.then(|| Summary::choose(&flags.events, &mode));
+    let summary = flags
+        .summary
+        .then(|| opening::summary(&flags.events, &mode));
     let summary = summary.transpose()?;
     let mut counting = Counting {
         events: match &summary {
@@ -103,7 +98,7 @@ impl Counting<'_> {
         let pending = self.command.as_ref().map(|c| c.fork(signals)).transpose()?;
         perf::raise_descriptor_limit();
         let counters =
-            AllCounters::open(mode, pending.as_ref().map(|child| child.process.pid), set)?;
+            opening::counters(mode, pending.as_ref().map(|child| child.process.pid), set)?;
         let printer = match &mut self.printer {
             Some(printer) => printer,
             none => none.insert(Printer::open(flags, mode, &self.events)?),
@@ -111,6 +106,7 @@ impl Counting<'_> {
         let keeps_apart = flags.separate_cpu || flags.separate_thread;
         let explains = !flags.summary && self.runs.is_empty();
         let mut results = Results::new(mode, self.events.clone(), counters, keeps_apart, explains);
+        results.notices.drain(..).for_each(notify);
 
         let began = Instant::now();
         if !matches!(mode, RunMode::Command(_)) {
@@ -134,7 +130,10 @@ impl Counting<'_> {
         let times = (began, self.intervals, flags.duration);
         let (stop, ended) = count(&mut results, times, child.as_mut(), signals, deliver);
         let is_up = flags.duration.is_some_and(|time| began.elapsed() >= time);
-        results.counters.tell_warnings();
+        results.counters.warnings().iter().for_each(tell);
+        if let RunMode::Cgroup(cgroup) = mode {
+            host::tell_if_replaced(cgroup, "counted");
+        }
         let status = match (&mut child, stop, &ended) {
             (None, ..) => None,
             (Some(child), None, Ok(())) => {
@@ -194,7 +193,9 @@ fn count(
             },
             None => TimeSpan::Whole(elapsed),
         };
-        deliver(results.close_block(span, elapsed)?)
+        let block = results.close_block(span, elapsed)?;
+        results.notices.drain(..).for_each(notify);
+        deliver(block)
     };
     let mut blocks = 0;
     loop {

@@ -4,12 +4,10 @@ use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use count::{Block, CountTable, RunMode, json};
 use events::Choice;
 
-use super::block::Block;
-use super::flags::{Flags, Format, RunMode};
-use super::json;
-use super::table::CountTable;
+use super::flags::{Flags, Format};
 
 pub struct Printer {
     table: CountTable,

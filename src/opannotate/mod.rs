@@ -9,12 +9,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::CommandFactory;
+use load::Purpose;
 use report::text::{self, Annotator};
 use report::view::{Order, SymbolList};
 use report::{Merge, Naming, Objdump, SampleSelection, SelectionOptions};
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, Purpose, SelectedProfile, list, with_progress};
+use crate::reporting::{self, Announce, CONSOLE, list, with_progress};
 use flags::Flags;
 
 pub fn command() -> clap::Command {
@@ -40,7 +41,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
         ..flags.naming.naming()?
     };
     let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir, Purpose::Totals)?;
-    let mut selected = SelectedProfile::select(loaded, &spec, &[options])?;
+    let mut selected = reporting::select(loaded, &spec, &[options])?;
     if flags.naming.splits_unnamed() {
         SampleSelection::split_unnamed(&mut [&mut selected.selection]);
     }
@@ -54,7 +55,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
         .with_directories(list(&flags.search_dirs), list(&flags.base_dirs))
         .with_filters(&list(&flags.include_file), &list(&flags.exclude_file));
 
-    let code = selected.code(&naming);
+    let code = selected.code(&naming, CONSOLE);
     let mut list = SymbolList::new(&code);
     if flags.assembly {
         list.apply_threshold(threshold);
@@ -68,7 +69,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
     for row in &list.rows {
         row.function.symbols().binary();
     }
-    selected.warn_of_images(&code, flags.source);
+    reporting::warn_of_images(&selected, &code, flags.source);
     if list.rows.is_empty() {
         bail!(Failure::new(
             "selected image set doesn't contain any of the selected symbol"

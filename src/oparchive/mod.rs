@@ -1,8 +1,5 @@
 //! `oparchive`: sessions, with all that their reports need, for another machine or another day.
 
-mod gather;
-mod sources;
-
 use std::ffi::OsString;
 use std::fs::Permissions;
 use std::io::{self, IsTerminal, Write};
@@ -13,11 +10,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
+use load::Purpose;
 use sampledb::SYSTEM_SESSION_DIR;
 use sampledb::archive::ArchiveBuilder;
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, CommonFlags, Purpose, with_progress};
+use crate::reporting::{self, Announce, CONSOLE, CommonFlags, with_progress};
 
 /// Copy sessions with their binaries and debug files, to be read elsewhere as archive:NAME
 #[derive(Debug, clap::Parser)]
@@ -73,7 +71,14 @@ fn archive(flags: Flags) -> Result<ExitCode> {
             ));
         }
     }
-    let mut contents = gather::contents(&loaded, &spec, &flags)?;
+    let options = load::ArchiveOptions {
+        exclude_dependent: flags.exclude_dependent,
+        sources: flags.sources,
+        root: flags.common.root.as_deref(),
+        rules: reporting::rules(),
+    };
+    let mut contents = load::archive_contents(&loaded, &spec, &options, CONSOLE)
+        .map_err(reporting::load_failure)?;
     contents.take_warnings().iter().for_each(cli::tell);
     let warnings = destination.write(&contents)?;
     warnings.iter().for_each(cli::tell);

@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use daemon::{Channel, Kernel, Request, Settings, Status};
 use events::Host;
 use sampledb::Claim;
 
 use super::setup;
 use crate::cli::{self, Failure};
 use crate::oprofiled::LOG;
-use crate::oprofiled::channel::{Channel, Request, Status};
-use crate::oprofiled::daemonrc::{Kernel, Settings};
 
 const NO_KERNEL: &str = "\
 No vmlinux file specified. You must specify the correct vmlinux file, e.g.
@@ -32,7 +31,9 @@ pub struct Daemon {
 
 pub fn dump_as_guest(session_dir: &Path) -> Result<()> {
     let channel = Channel::open(session_dir)?;
-    let status = channel.map_or(Ok(None), |channel| channel.ask_for_dump())?;
+    let status = channel.map_or(Ok(None), |channel| {
+        channel.ask_for_dump(cli::tell).map_err(failure)
+    })?;
     Ok(status.map(drop).ok_or_else(|| Failure::new(NO_DUMP))?)
 }
 
@@ -41,7 +42,7 @@ impl Daemon {
         let mut status = None;
         if let Some(channel) = Channel::open(&session_dir)? {
             // A daemon that is just ending may drop the first connection.
-            let ask = || channel.ask(&Request::Status);
+            let ask = || channel.ask(&Request::Status, cli::tell).map_err(failure);
             status = ask().or_else(|_| ask())?;
             if status.is_none() && channel.clear() {
                 cli::tell("Detected stale lock file. Removing.");
@@ -157,7 +158,17 @@ impl Daemon {
     }
 
     fn try_ask(&self, request: &Request) -> Result<Option<Status>> {
-        Channel::open(&self.session_dir)?.map_or(Ok(None), |channel| channel.ask(request))
+        Channel::open(&self.session_dir)?.map_or(Ok(None), |channel| {
+            channel.ask(request, cli::tell).map_err(failure)
+        })
+    }
+}
+
+/// The daemon's own words for a failure are printed as they stand.
+fn failure(error: daemon::Error) -> anyhow::Error {
+    match error {
+        daemon::Error::Failed(message) => Failure::new(message).into(),
+        other => other.into(),
     }
 }
 

@@ -3,7 +3,6 @@
 mod actions;
 mod flags;
 mod setup;
-mod state;
 mod status;
 
 use std::io;
@@ -12,14 +11,12 @@ use std::path::{PathBuf, absolute};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use daemon::{Kernel, State, chosen_state_directory};
 
 use crate::cli::{self, Failure};
-use crate::oprofiled::daemonrc::{Kernel, Settings};
-use crate::oprofiled::{DAEMONRC, chosen_state_directory, state_directory};
 use actions::{Daemon, beside_us, say};
 pub use flags::command;
 use flags::{Action, Flags, Invocation, Setting};
-use state::State;
 
 pub fn run() -> Result<ExitCode> {
     let flags = match flags::parse(std::env::args_os().skip(1))? {
@@ -44,7 +41,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn control(flags: &Flags) -> Result<()> {
-    let state = State::lock()?;
+    let state = State::lock(cli::tell)?;
     let (saved, typed_dir) = (state.active()?, typed_session_dir(flags)?);
     // No daemon was ever started without a kernel choice, so one in the usual place is another's.
     let is_new = saved.kernel == Kernel::NotChosen;
@@ -98,7 +95,7 @@ fn save_settings(flags: &Flags, state: &State, has_daemon: bool) -> Result<()> {
     let mut settings = pending.clone().unwrap_or_else(|| active.clone());
     setup::apply(&flags.settings, &mut settings)?;
     if !has_daemon {
-        return state.save_active(&settings);
+        return Ok(state.save_active(&settings)?);
     }
     if settings != active || pending.is_some() {
         state.save_pending(&settings)?;
@@ -118,8 +115,7 @@ fn typed_session_dir(flags: &Flags) -> io::Result<Option<PathBuf>> {
 
 /// Any user may ask for a dump, though root's settings are usually hidden from them.
 fn dump_as_guest(flags: &Flags) -> Result<()> {
-    let saved = Settings::read(&state_directory().join(DAEMONRC));
-    let saved = saved.ok().flatten().unwrap_or_default();
+    let saved = daemon::saved_settings(cli::tell).unwrap_or_default();
     actions::dump_as_guest(&typed_session_dir(flags)?.unwrap_or(saved.session_dir))
 }
 

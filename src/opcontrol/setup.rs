@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf, absolute};
 
 use anyhow::Result;
+use daemon::{Kernel, Separate, Settings, split_list};
 use events::{Choices, Host, Purpose, Resolved, Spec};
 
 use super::flags::{Setting, Typed};
 use crate::cli::{self, Failure};
-use crate::oprofiled::daemonrc::{Kernel, Separate, Settings, split_list};
 
 pub fn apply(typed: &[Typed<Setting>], settings: &mut Settings) -> Result<()> {
     let all = |what| typed.iter().filter(move |setting| setting.what == what);

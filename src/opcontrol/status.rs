@@ -1,7 +1,6 @@
 //! What `opcontrol --status` prints.
 
-use crate::oprofiled::channel::Status;
-use crate::oprofiled::daemonrc::Settings;
+use daemon::{Settings, Status};
 
 /// OProfile's lines, then those that will be different after the next start.
 pub fn lines(daemon: Option<Status>, active: &Settings, pending: Option<&Settings>) -> Vec<String> {

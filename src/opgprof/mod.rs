@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::CommandFactory;
+use load::Purpose;
 use profile::ImageId;
 use report::gmon::Gmon;
 use report::view::SymbolList;
@@ -14,7 +15,7 @@ use report::{Merge, NamedCode, Naming, SelectionOptions};
 use symbols::{Binary, Demangling};
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, CommonFlags, Output, Purpose, SelectedProfile};
+use crate::reporting::{self, Announce, CONSOLE, CommonFlags, Output};
 
 /// The most bytes between the first sample and the last. The histogram covers all that code,
 /// sampled or not.
@@ -57,15 +58,16 @@ fn write_gmon(flags: Flags) -> Result<ExitCode> {
     });
     let loaded = reporting::load(&spec, &flags.common, Announce::Nothing, Purpose::Totals)?;
     reporting::tell_time(&loaded.narrowed);
-    let selected = SelectedProfile::select(loaded, &spec, &attempts)?;
-    let code = selected.code(&Naming {
+    let selected = reporting::select(loaded, &spec, &attempts)?;
+    let naming = Naming {
         rules: reporting::rules(),
         demangling: Demangling::None,
         by_build: true,
         ..Naming::default()
-    });
+    };
+    let code = selected.code(&naming, CONSOLE);
     let chosen = the_binary(&code);
-    selected.warn_of_images(&code, false);
+    reporting::warn_of_images(&selected, &code, false);
     let (image, binary) = chosen?;
 
     let mut list = SymbolList::new(&code);

@@ -2,9 +2,6 @@
 
 mod flags;
 mod queries;
-mod search;
-mod text;
-mod xml;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -61,16 +58,16 @@ fn list(
     };
     let mut listing = listing.map_err(Failure::new)?;
     if let Some(words) = &flags.search {
-        listing.events = search::matching(listing.events, words);
+        listing.events = events::matching_events(listing.events, words);
         if listing.events.is_empty() {
             let remarks = listing.remarks.join("\n");
             return Err(Failure::new(format!("No event matches '{words}'.\n{remarks}")).into());
         }
     }
     if flags.xml {
-        xml::write(out, &listing, host)?;
+        events::write_listing_xml(out, &listing, host)?;
     } else {
-        text::write(out, &listing, host)?;
+        events::write_listing(out, &listing, host)?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use load::SelectedProfile;
 use report::changes::{ChangeOptions, Changes};
 use report::{NamedCode, Naming, Reach, SampleSelection, text};
 
@@ -10,7 +11,7 @@ use super::flags::Format;
 use super::plan::Plan;
 use super::{export, rows};
 use crate::cli::{self, tell};
-use crate::reporting::{Output, SelectedProfile, with_progress};
+use crate::reporting::{CONSOLE, Output, warn_of_images, with_progress};
 
 const ABOVE_THE_LIMIT: u8 = 3;
 /// Totals that differ by more than this share make a comparison of shares misleading.
@@ -29,7 +30,7 @@ pub fn write(
         reach: Reach::Stacks,
         ..plan.naming.clone()
     };
-    let codes: [NamedCode; 2] = [0, 1].map(|side| sides[side].code(&naming));
+    let codes: [NamedCode; 2] = [0, 1].map(|side| sides[side].code(&naming, CONSOLE));
     let mut options = ChangeOptions::default();
     (options.inclusive, options.by) = (plan.flags.inclusive, plan.flags.by);
     options.demangling = naming.demangling;
@@ -43,7 +44,7 @@ pub fn write(
     let written = if plan.format == Format::Json {
         export::write(plan, sides, Some(&changes), &mut output)
     } else {
-        (sides.iter().zip(&codes)).for_each(|(side, code)| side.warn_of_images(code, false));
+        (sides.iter().zip(&codes)).for_each(|(side, code)| warn_of_images(side, code, false));
         let scope = ["Before", "After"]
             .iter()
             .zip(sides)

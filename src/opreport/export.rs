@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use load::SelectedProfile;
 use report::changes::Changes;
 use report::export::{self, Export, ExportInput, GroupsAs, JsonFields, Page};
 use report::view::{Grouped, Part, SymbolList};
@@ -14,7 +15,7 @@ use super::plan::Plan;
 use super::{groups, rows};
 use crate::cli;
 use crate::reporting::{
-    Output, SelectedProfile, list, runtime_hints, shortcomings, tell_time, with_progress,
+    CONSOLE, Output, list, runtime_hints, tell_time, warn_of_images, with_progress,
 };
 
 /// Fails if the format cannot hold `sides`.
@@ -74,7 +75,10 @@ pub fn write(
         by_build: plan.naming.by_build || needs_lines && plan.format != Format::Json,
         ..plan.naming.clone()
     };
-    let codes: Vec<_> = sides.iter().map(|side| side.code(&naming)).collect();
+    let codes: Vec<_> = sides
+        .iter()
+        .map(|side| side.code(&naming, CONSOLE))
+        .collect();
     let listed = (plan.threshold > 0.0).then(|| rows::symbol_list(plan, &codes));
     let inputs = sides.iter().zip(&codes).map(|(side, code)| ExportInput {
         code,
@@ -130,7 +134,7 @@ pub fn write(
         Format::Text | Format::Xml => unreachable!("these are not exports"),
     }?;
     for (side, code) in sides.iter().zip(&codes) {
-        side.warn_of_images(code, needs_lines);
+        warn_of_images(side, code, needs_lines);
     }
     Ok(())
 }
@@ -181,7 +185,7 @@ fn grouped_symbols<'a>(
 
 /// The warnings to put into the file, whose reader sees neither stderr nor the session's directory.
 fn warnings(SelectedProfile { selection, .. }: &SelectedProfile) -> Vec<String> {
-    let mut warnings = shortcomings(&selection.profile, Some(Path::new("SESSION_DIR")));
+    let mut warnings = report::shortcomings(&selection.profile, Some(Path::new("SESSION_DIR")));
     warnings.extend(runtime_hints(selection));
     let percent = 100.0 * selection.share_of_cut_stacks();
     if selection.stacks() == CallerInfo::Recorded && percent >= 1.0 {

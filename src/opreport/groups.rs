@@ -1,11 +1,12 @@
 //! `--by`: the groups, and the rows of each.
 
+use load::SelectedProfile;
 use report::view::{CallGraph, GroupSummary, Grouped, Part, SymbolList};
 use report::{Breakdown, NamedCode};
 
 use super::plan::Plan;
 use super::rows;
-use crate::reporting::{SelectedProfile, with_progress};
+use crate::reporting::with_progress;
 
 /// The groups of each side. There are none without `--by`.
 pub fn breakdowns(plan: &Plan, sides: &[SelectedProfile]) -> Vec<Breakdown> {

@@ -13,10 +13,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
+use load::{Purpose, SelectedProfile};
 use report::{SampleSelection, Specification};
 
 use crate::cli;
-use crate::reporting::{self, Announce, Output, Purpose, SelectedProfile};
+use crate::reporting::{self, Announce, Output};
 use flags::{Flags, Format};
 use plan::Plan;
 
@@ -96,7 +97,7 @@ fn select(plan: &Plan, spec: &Specification) -> Result<SelectedProfile> {
         Announce::SamplesDirectory,
         purpose,
     )?;
-    let mut side = SelectedProfile::select(loaded, spec, &[plan.selection])?;
+    let mut side = reporting::select(loaded, spec, &[plan.selection])?;
     // A method's versions are numbered differently in each run.
     if plan.request.second.is_some() || reporting::merges_jit(&plan.flags.merge) {
         side.selection.merge_jit();

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 
 use anyhow::{Result, bail};
+use load::SelectedProfile;
 use report::view::{Part, Summary};
 use report::{Breakdown, text, xml};
 
@@ -11,7 +12,7 @@ use super::flags::Format;
 use super::plan::Plan;
 use super::{groups, rows};
 use crate::cli::Failure;
-use crate::reporting::{Output, SelectedProfile, tell_python, with_progress};
+use crate::reporting::{CONSOLE, Output, tell_python, warn_of_images, with_progress};
 
 /// Writes `sides`, which are one profile or the two of a comparison.
 pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Result<()> {
@@ -38,17 +39,17 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
     }
     // Freeing all their names would take a good part of the time of a long report.
     let codes = ManuallyDrop::new(Vec::from_iter(
-        sides.iter().map(|side| side.code(&plan.naming)),
+        sides.iter().map(|side| side.code(&plan.naming, CONSOLE)),
     ));
     let mut write = |print: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
         for (side, code) in sides.iter().zip(&*codes) {
-            side.warn_of_images(code, plan.flags.debug_info);
+            warn_of_images(side, code, plan.flags.debug_info);
         }
         let written =
             output.write(|out| out.write_all(header.as_bytes()).and_then(|()| print(out)));
         // XML reads a binary's code only as it prints.
         for (side, code) in sides.iter().zip(&*codes) {
-            side.warn_of_new_problems(code);
+            side.warn_of_new_problems(code, CONSOLE);
         }
         if let ([code], true) = (&codes[..], plan.flags.inclusive) {
             tell_python(code);

@@ -1,36 +1,21 @@
 //! `oprofiled`: the recorder as a daemon, which samples the whole system when opcontrol says so.
 
-pub(crate) mod channel;
-pub(crate) mod daemonrc;
 mod plan;
 mod serve;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
+use daemon::Channel;
 use perf::Signals;
 use recorder::{OpenRecorder, Scope};
 use sampledb::Claim;
 
 use crate::cli::{self, Failure, tell};
 use crate::host;
-use channel::Channel;
-use daemonrc::Settings;
 
 pub(crate) const LOG: &str = "oprofiled.log";
-pub(crate) const DAEMONRC: &str = "daemonrc";
-
-/// The directory for the settings, if the user has chosen one.
-pub(crate) fn chosen_state_directory() -> Option<PathBuf> {
-    let chosen = std::env::var_os("OPCONTROL_STATE_DIR");
-    chosen.filter(|path| !path.is_empty()).map(PathBuf::from)
-}
-
-pub(crate) fn state_directory() -> PathBuf {
-    chosen_state_directory().unwrap_or_else(|| "/root/.oprofile".into())
-}
 
 /// The daemon that samples the whole system for opcontrol, which starts it. It takes its
 /// settings from opcontrol's state file, and begins paused.
@@ -63,7 +48,7 @@ fn start(flags: Flags) -> Result<ExitCode> {
         rustix::process::setsid().context("cannot leave the terminal's session")?;
     }
     perf::check_proc()?;
-    let settings = Settings::read(&state_directory().join(DAEMONRC))?.unwrap_or_default();
+    let settings = daemon::saved_settings(tell)?;
     let (plan, kernel) = plan::resolve(&settings)?;
     let session_dir = std::path::absolute(&settings.session_dir)?;
     // It must not keep anyone's working directory from being unmounted.

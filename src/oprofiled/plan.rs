@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use daemon::{Kernel, Settings};
 use events::Purpose;
 use profile::{Event, Image, Profile};
 use recorder::{Filing, Plan, Unwind};
 use symbols::RunningKernel;
 
 use super::LOG;
-use super::daemonrc::{Kernel, Settings};
 use crate::cli::{Failure, tell};
 use crate::host;
 

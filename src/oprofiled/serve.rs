@@ -4,10 +4,10 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use daemon::{Client, Listener, Request};
 use perf::Signals;
 use recorder::Recording;
 
-use super::channel::{Client, Listener, Request};
 use crate::cli::tell;
 
 /// Any user may ask for a dump, but not so often that the daemon does nothing else.

@@ -8,18 +8,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use events::Purpose;
+use live::Window;
 use perf::Signals;
 use profile::Profile;
 use recorder::{OpenRecorder, Plan, ReadAhead, RecentSamples, Recording, Unwind};
+use report::shortcomings;
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use sampledb::SessionStore;
 use symbols::RunningKernel;
 
 use super::Flags;
-use super::window::Window;
 use crate::cli::tell;
 use crate::host;
-use crate::reporting::shortcomings;
 use crate::workload::{EarlierDescendants, Ending, Waiter, Workload};
 
 /// The default event's samples in a second on a busy CPU. A task's own events miss all threads
@@ -150,7 +150,7 @@ impl<'a> Feed<'a> {
             }
             Source::Followed(session_dir) => self.read(session_dir)?,
         };
-        Window::of(profile, self.length)
+        Ok(Window::of(profile, self.length)?)
     }
 
     /// The sessions that have the last seconds. After a rotation, `current` alone does not.

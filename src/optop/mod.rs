@@ -2,11 +2,7 @@
 
 mod batch;
 mod feed;
-mod rows;
-mod screen;
-mod state;
 mod terminal;
-mod window;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};

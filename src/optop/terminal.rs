@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossterm::event::{self, Event};
+use live::{Command, State, Window};
 use sampledb::SessionStore;
 
+use super::REFRESH;
 use super::feed::Feed;
-use super::state::{Command, State};
-use super::window::Window;
-use super::{REFRESH, screen};
 use crate::workload::Ending;
 
 /// Signals and the end of the workload are looked for this often.
@@ -54,7 +53,7 @@ pub fn show(feed: &mut Feed, mut refreshes: u64, store: &SessionStore) -> Result
             (due, refreshes) = (Instant::now() + REFRESH, refreshes - 1);
         }
         if std::mem::take(&mut must_draw) {
-            terminal.draw(|frame| screen::draw(frame, &feed.subject, &window, &state))?;
+            terminal.draw(|frame| live::draw(frame, &feed.subject, &window, &state))?;
         }
         if refreshes == 0 {
             return Ok(());

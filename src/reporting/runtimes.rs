@@ -1,9 +1,9 @@
 //! What to tell of programs that run in a virtual machine.
 
+use load::HOT_PERCENT;
 use report::view::{python_functions, unnamed_runtimes};
 use report::{NamedCode, SampleSelection};
 
-use super::selected::HOT_PERCENT;
 use crate::cli;
 
 const MOST_PYTHON_FUNCTIONS: usize = 5;

@@ -49,7 +49,7 @@ pub use error::Error;
 pub use generic::portable_event;
 pub use glossary::{describe_event, describe_mask};
 pub use host::Host;
-pub use listing::EventListing;
+pub use listing::{EventListing, matching_events, write_listing, write_listing_xml};
 pub use mask::MaskSelection;
 pub use refusal::explain_refusal;
 pub use resolve::{Resolved, nearest_events};

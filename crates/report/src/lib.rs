@@ -46,6 +46,7 @@ mod pattern;
 mod preorder;
 mod selection;
 mod sessions;
+mod shortcomings;
 mod sources;
 mod specification;
 
@@ -65,6 +66,7 @@ pub use names::{NameId, NamedImage};
 pub use narrowing::{ClockRange, Narrowed, Narrowing, NarrowingError, TimeWindow};
 pub use objdump::{Objdump, ObjdumpError};
 pub use selection::{CallerInfo, SampleSelection, SelectedSample, SelectionOptions};
+pub use shortcomings::shortcomings;
 pub use sources::{SourceFile, SourceSearch, source_lines};
 pub use specification::{Request, Specification, SpecificationError, split_list};
 

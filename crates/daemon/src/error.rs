@@ -1,0 +1,43 @@
+//! Why the settings or the daemon cannot be reached.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}", path.display())]
+    File {
+        action: &'static str,
+        path: PathBuf,
+        source: io::Error,
+    },
+    #[error("correct or delete {}: line {number}, \"{line}\": {problem}", path.display())]
+    BadLine {
+        path: PathBuf,
+        number: usize,
+        line: String,
+        problem: String,
+    },
+    #[error("cannot reach the daemon")]
+    Unreachable(#[source] io::Error),
+    #[error("the daemon in the session directory belongs to user {0}")]
+    OtherUsers(u32),
+    /// It holds no `io::Error`, lest a broken socket pass for a closed stdout, which is no failure.
+    #[error("the daemon has ended ({0}); see samples/oprofiled.log in the session directory")]
+    Ended(String),
+    /// The daemon could not do what was asked, and gives this reason.
+    #[error("{0}")]
+    Failed(String),
+    #[error(transparent)]
+    Session(#[from] sampledb::Error),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub(crate) fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |source| Error::File {
+        action,
+        path: path.to_owned(),
+        source,
+    }
+}

@@ -1,0 +1,101 @@
+//! The directory that holds the settings: `daemonrc`, and `daemonrc_new` for those that were
+//! changed while the daemon runs.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::Settings;
+use crate::error::{Result, cannot};
+
+const DAEMONRC: &str = "daemonrc";
+const PENDING: &str = "daemonrc_new";
+/// For its owner only: whoever can open it can hold up opcontrol.
+const LOCK: &str = ".lock";
+
+/// The directory for the settings, if the user has chosen one.
+pub fn chosen_state_directory() -> Option<PathBuf> {
+    let chosen = std::env::var_os("OPCONTROL_STATE_DIR");
+    chosen.filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn state_directory() -> PathBuf {
+    chosen_state_directory().unwrap_or_else(|| "/root/.oprofile".into())
+}
+
+/// The active settings, read without the lock. `tell` gets warnings about the file.
+pub fn saved_settings(tell: impl Fn(String)) -> Result<Settings> {
+    Ok(Settings::read(&state_directory().join(DAEMONRC), tell)?.unwrap_or_default())
+}
+
+/// While one exists, other calls of opcontrol wait.
+pub struct State {
+    directory: PathBuf,
+    tell: fn(String),
+    _lock: File,
+}
+
+impl State {
+    /// `tell` gets warnings about the files, each time that they are read.
+    pub fn lock(tell: fn(String)) -> Result<Self> {
+        let directory = state_directory();
+        let lock = || -> io::Result<File> {
+            fs::create_dir_all(&directory)?;
+            let lock = File::options()
+                .create(true)
+                .append(true)
+                .mode(0o600)
+                .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+                .open(directory.join(LOCK))?;
+            lock.lock()?;
+            Ok(lock)
+        };
+        let _lock = lock().map_err(cannot("use", &directory))?;
+        Ok(Self {
+            directory,
+            tell,
+            _lock,
+        })
+    }
+
+    fn daemonrc(&self) -> PathBuf {
+        self.directory.join(DAEMONRC)
+    }
+
+    pub fn active(&self) -> Result<Settings> {
+        Ok(Settings::read(&self.daemonrc(), self.tell)?.unwrap_or_default())
+    }
+
+    pub fn pending(&self) -> Result<Option<Settings>> {
+        Settings::read(&self.directory.join(PENDING), self.tell)
+    }
+
+    pub fn save_active(&self, settings: &Settings) -> Result<()> {
+        self.save(&self.daemonrc(), settings)
+    }
+
+    pub fn save_pending(&self, settings: &Settings) -> Result<()> {
+        self.save(&self.directory.join(PENDING), settings)
+    }
+
+    pub fn activate_pending(&self) -> Result<()> {
+        match fs::rename(self.directory.join(PENDING), self.daemonrc()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            renamed => renamed.map_err(cannot("replace", &self.daemonrc())),
+        }
+    }
+
+    /// A failure leaves the old file whole.
+    fn save(&self, path: &Path, settings: &Settings) -> Result<()> {
+        let write = || -> io::Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
+            file.write_all(&settings.to_text())?;
+            file.as_file()
+                .set_permissions(Permissions::from_mode(0o644))?;
+            file.persist(path)?;
+            Ok(())
+        };
+        write().map_err(cannot("write", path))
+    }
+}

@@ -1,0 +1,30 @@
+//! The live view of optop, without its terminal and its recorder.
+//!
+//! A [`Window`] holds the last seconds of a profile. Keys change a [`State`], whose [`View`] folds
+//! the window into rows, and [`draw`] shows them.
+//!
+//! ```
+//! use crossterm::event::KeyCode;
+//! use oprofile_live::{Command, List, State};
+//!
+//! let mut state = State::default();
+//! state.press(KeyCode::Char('t').into());
+//! assert_eq!(state.view.list, List::Threads);
+//! assert!(matches!(state.press(KeyCode::Char('q').into()), Some(Command::Quit)));
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod rows;
+mod screen;
+mod state;
+mod table;
+mod window;
+
+pub use error::{Error, Result};
+pub use rows::{List, Row, Subject, Table, View};
+pub use screen::draw;
+pub use state::{Command, State};
+pub use table::table;
+pub use window::Window;

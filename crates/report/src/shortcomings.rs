@@ -1,0 +1,110 @@
+//! The ways in which a recording can fall short of what happened.
+
+use std::path::Path;
+
+use profile::{Event, Profile, Run};
+
+/// Warnings for stderr about `profile`, which may be stored in a `session_dir`. Scripts match the
+/// words up to each one's first full stop.
+pub fn shortcomings(profile: &Profile, session_dir: Option<&Path>) -> Vec<String> {
+    let books = &profile.books;
+    let mut warnings = Vec::new();
+    if books.driver_overflows > 0 {
+        warnings.push(
+            "WARNING! The OProfile kernel driver reports sample buffer overflows.\n\
+             Samples may be missing or misplaced; record again with a larger count."
+                .to_owned(),
+        );
+    }
+    if !books.throttled.is_empty() {
+        let names: Vec<_> = books.throttled.iter().map(String::as_str).collect();
+        warnings.push(format!(
+            "WARNING! Some of the events were throttled. The kernel paused the sampling of {} \
+             because its rate was too high, so the busiest code has too few samples; record \
+             again with a larger count.",
+            names.join(", ")
+        ));
+    }
+    if books.losses_matter() {
+        let log = |dir: &Path| format!(" See {}/samples/operf.log for details.", dir.display());
+        warnings.push(format!(
+            "WARNING: Lost samples detected!{}\n\
+             The kernel dropped {} records, and {} of the {} samples received could not be placed.",
+            session_dir.map(log).unwrap_or_default(),
+            books.lost_by_kernel,
+            books.unplaced_total() - books.outside(),
+            books.received
+        ));
+    }
+    if books.outside() > books.received / 100 {
+        warnings.push(format!(
+            "Note: {:.0}% of the samples were taken in the hypervisor or in virtual machines. \
+             They are not in this profile.",
+            100.0 * crate::share(books.outside(), books.received)
+        ));
+    }
+    let setting = |wanted| {
+        let mut settings = profile.runs.iter().flat_map(|run| &run.settings);
+        settings.find_map(|(name, value)| (name == wanted).then_some(value))
+    };
+    if let Some(shares) = setting(Run::SHARED_COUNTERS) {
+        warnings.push(format!(
+            "WARNING: Events had to share a hardware counter. They had one for this part of the time: \
+             {}. Their counts are scaled up to match, and so are estimates; record fewer events at \
+             once, or turn off kernel.nmi_watchdog.",
+            profile::printable(shares)
+        ));
+    }
+    if setting(Run::READY_TIME).is_some() {
+        warnings.push(
+            "Note: `blocked` includes the wait for a CPU after each wake-up, because the kernel had \
+             no /proc/PID/schedstat."
+                .to_owned(),
+        );
+    }
+    for (&event, coverage) in &books.coverage {
+        let event = profile.event(event);
+        // Losses and throttling also leave a gap, but a smaller count would widen theirs.
+        let is_explained = books.throttled.contains(&event.name)
+            || books.lost_by_kernel.saturating_mul(event.count) > coverage.counted / 10;
+        if coverage.falls_short(event.count) && !is_explained {
+            let percent = 100.0 * crate::share(coverage.sampled, coverage.counted);
+            warnings.push(format!(
+                "WARNING: The samples of {name} cover only {percent:.0}% of what was counted. \
+                 About {missing} went unsampled, in threads and processes that ended before their \
+                 next {period}; record again with a smaller count, such as --events={name}:{smaller}.",
+                name = event.name,
+                missing = amount(event, coverage.counted - coverage.sampled),
+                period = amount(event, event.count),
+                smaller = smaller_count(event.count, percent),
+            ));
+        }
+    }
+    warnings
+}
+
+/// A number of events, in words.
+fn amount(event: &Event, events: u64) -> String {
+    match event.name.as_str() {
+        "TIMER" | "WALL_CLOCK" if events >= 10_000_000 => format!("{} ms", events / 1_000_000),
+        "TIMER" | "WALL_CLOCK" => format!("{} ms", events as f64 / 1e6),
+        _ => format!("{events} events"),
+    }
+}
+
+/// A count that would miss much less than `count`, whose samples cover `percent` of the events.
+fn smaller_count(count: u64, percent: f64) -> u64 {
+    const TIMER_MINIMUM: u64 = 10_000;
+    // The timer's interrupts are too costly to take ten times as many for a small gap.
+    let smaller = count
+        / if percent > 80.0 && count < 500_000 {
+            2
+        } else {
+            10
+        };
+    smaller.max(if count > TIMER_MINIMUM {
+        TIMER_MINIMUM
+    } else {
+        1
+    })
+}

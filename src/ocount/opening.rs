@@ -1,0 +1,52 @@
+//! Choosing the events and opening the counters, with the words and statuses for their failures.
+
+use anyhow::Result;
+use count::{AllCounters, Error, RunMode, Summary};
+use events::Purpose;
+use perf::EventSet;
+
+use crate::cli::{Failure, tell};
+use crate::host;
+
+pub fn notify(notice: String) {
+    tell(format_args!("ocount: {notice}"));
+}
+
+/// The usual events that this machine has, and then those of `specs`.
+pub fn summary(specs: &[String], mode: &RunMode) -> Result<Summary> {
+    // If not even the timer can be counted, this gives the reason.
+    host::choose_events("ocount", &["TIMER".into()], Purpose::Count)?;
+    let mut summary = Summary::choose(mode);
+    summary.notices.drain(..).for_each(notify);
+    if !specs.is_empty() {
+        summary.add(host::choose_events("ocount", specs, Purpose::Count)?);
+    }
+    if !summary.missing.is_empty() {
+        notify(format!(
+            "Leaving out what cannot be counted here: {}. ocount --events=NAME says why.",
+            summary.missing.join(", ")
+        ));
+    }
+    Ok(summary)
+}
+
+pub fn counters(mode: &RunMode, child: Option<u32>, events: EventSet) -> Result<AllCounters> {
+    AllCounters::open(mode, child, events, tell).map_err(|error| match error {
+        Error::Refused(cause) => refusal(&cause, mode).into(),
+        Error::NoTasks => failure(error).into(),
+        other => other.into(),
+    })
+}
+
+fn refusal(error: &perf::Error, mode: &RunMode) -> Failure {
+    match (error.is_forbidden(), mode) {
+        (true, RunMode::System) => host::needs_privilege("system-wide event counting"),
+        (true, RunMode::Cpus(_)) => host::needs_privilege("cpu-list event counting"),
+        (true, RunMode::Cgroup(_)) => host::needs_privilege("event counting in a cgroup"),
+        _ => failure(error),
+    }
+}
+
+fn failure(cause: impl std::fmt::Display) -> Failure {
+    Failure::new(format!("{cause}\nError running ocount")).with_status(host::CANNOT_OPEN)
+}

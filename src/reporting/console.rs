@@ -1,0 +1,67 @@
+//! What the user sees while sessions are read.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use load::{Observer, SelectedProfile};
+use report::{NamedCode, Narrowed};
+use sampledb::Session;
+
+use super::with_progress;
+use crate::cli;
+
+pub struct Console {
+    pub(super) lists_sessions: bool,
+}
+
+/// It shows warnings and progress, and nothing else.
+pub const CONSOLE: &Console = &Console {
+    lists_sessions: false,
+};
+
+impl Observer for Console {
+    fn tell(&self, message: impl Display) {
+        cli::tell(message);
+    }
+
+    fn during<T>(&self, step: &'static str, work: impl FnOnce() -> T) -> T {
+        with_progress(step, work)
+    }
+
+    fn opened(&self, session: &Session) -> io::Result<()> {
+        match self.lists_sessions {
+            true => describe(session),
+            false => Ok(()),
+        }
+    }
+}
+
+/// Says which binaries were missing or changed and, on a terminal, how to get better names.
+pub fn warn_of_images(profile: &SelectedProfile, code: &NamedCode, needs_lines: bool) {
+    profile.warn_of_new_problems(code, CONSOLE);
+    if io::stderr().is_terminal() {
+        load::debuginfo_hints(code, needs_lines).for_each(cli::tell);
+    }
+}
+
+/// Says what time is covered, for an output that has no header to say it.
+pub fn tell_time(narrowed: &Narrowed) {
+    if let Some(window) = &narrowed.window {
+        cli::tell(format!("Time: {window}"));
+    }
+}
+
+fn describe(Session { path, profile, .. }: &Session) -> io::Result<()> {
+    let mut lines = vec![
+        format!("session {}: {} samples", path.display(), profile.total()),
+        format!("  {:?}", profile.books),
+    ];
+    for (_, image) in profile.images() {
+        lines.push(format!(
+            "  image {}: {:02x?}",
+            image.path.display(),
+            image.identity
+        ));
+    }
+    (lines.iter()).try_for_each(|line| writeln!(io::stdout(), "{}", profile::printable(line)))
+}
