@@ -4,30 +4,31 @@ Usage: python3 shares.py MILLISECONDS. It prints its pid.
 """
 
 import os
+import random
 import sys
 import time
 
-UNIT = 2000
 
-
-def half() -> None:
-    for _ in range(5 * UNIT):
+def half(unit: int) -> None:
+    for _ in range(5 * unit):
         pass
 
 
-def third() -> None:
-    for _ in range(3 * UNIT):
+def third(unit: int) -> None:
+    for _ in range(3 * unit):
         pass
 
 
-def fifth() -> None:
-    for _ in range(2 * UNIT):
+def fifth(unit: int) -> None:
+    for _ in range(2 * unit):
         pass
 
 
 print(os.getpid())
 deadline = time.process_time() + int(sys.argv[1]) / 1000
 while time.process_time() < deadline:
-    half()
-    third()
-    fifth()
+    # Rounds of one length could fall in step with the sampling period.
+    steps = random.randrange(1000, 3000)
+    half(steps)
+    third(steps)
+    fifth(steps)
