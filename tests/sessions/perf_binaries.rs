@@ -59,6 +59,22 @@ fn a_binary_without_a_build_id_that_changes_afterwards_lends_no_names() {
 }
 
 #[test]
+fn a_binary_keeps_its_names_when_perf_links_it_into_its_cache_at_the_end() {
+    let Some(scratch) = with_perf() else { return };
+    // It is static, so that perf links no library of the system.
+    let found = scratch.sh("cc -print-file-name=libc.a").stdout;
+    if !need("a static C library", found.starts_with('/')) {
+        return;
+    }
+    scratch.sh("cc -O1 -static -pthread src/spin.c -o spin");
+    scratch.sh(&format!(
+        "HOME=$PWD perf record -o perf.data -e cpu-clock:u ./spin 100
+         test $(stat -c %h spin) = 2; {IMPORT}"
+    ));
+    symbols(&scratch, "").assert_shares(&SHARES, 10.0);
+}
+
+#[test]
 fn a_binary_keeps_its_names_when_perf_links_it_into_its_cache_later() {
     let Some(scratch) = with_perf() else { return };
     scratch.sh(&format!(

@@ -16,8 +16,9 @@ use test_support::{Scratch, is_root, need, need_perf_events, need_programs};
 
 use crate::common::*;
 
-/// perf is not to touch the cache of the user who runs the tests.
-const RECORD: &str = "HOME=$PWD perf record -o perf.data";
+/// perf is not to touch the cache of the user who runs the tests. Nor may it fill one here with hard
+/// links to the system's libraries: to the tests beside this one, those would seem to have changed.
+const RECORD: &str = "HOME=$PWD perf record --no-buildid-cache -o perf.data";
 const REPORT: &str = "HOME=$PWD perf report -i perf.data";
 const IMPORT: &str = "HOME=$PWD opimport --session-dir=oprofile_data perf.data";
 
@@ -155,7 +156,8 @@ fn a_process_that_was_running_already_is_its_own_application() {
 fn a_rebuilt_binary_lends_no_names() {
     let Some(scratch) = with_perf() else { return };
     scratch.sh(&format!(
-        "{RECORD} -e cpu-clock ./spin 100; cc -O1 -Dhalf=other -pthread src/spin.c -o spin; {IMPORT}"
+        "{RECORD} -e cpu-clock ./spin 100; HOME=$PWD perf buildid-cache --add spin
+         cc -O1 -Dhalf=other -pthread src/spin.c -o spin; {IMPORT}"
     ));
     assert_counts_are_perfs(&scratch);
     let without_cache = scratch.sh(&format!("rm -r .debug; {IMPORT}"));
