@@ -105,8 +105,14 @@ impl Counting<'_> {
         };
         let keeps_apart = flags.separate_cpu || flags.separate_thread;
         let explains = !flags.summary && self.runs.is_empty();
-        let mut results = Results::new(mode, self.events.clone(), counters, keeps_apart, explains);
-        results.notices.drain(..).for_each(notify);
+        let mut results = Results::new(
+            mode,
+            self.events.clone(),
+            counters,
+            keeps_apart,
+            explains,
+            notify,
+        );
 
         let began = Instant::now();
         if !matches!(mode, RunMode::Command(_)) {
@@ -193,9 +199,7 @@ fn count(
             },
             None => TimeSpan::Whole(elapsed),
         };
-        let block = results.close_block(span, elapsed)?;
-        results.notices.drain(..).for_each(notify);
-        deliver(block)
+        deliver(results.close_block(span, elapsed)?)
     };
     let mut blocks = 0;
     loop {

@@ -16,8 +16,7 @@ pub fn notify(notice: String) {
 pub fn summary(specs: &[String], mode: &RunMode) -> Result<Summary> {
     // If not even the timer can be counted, this gives the reason.
     host::choose_events("ocount", &["TIMER".into()], Purpose::Count)?;
-    let mut summary = Summary::choose(mode);
-    summary.notices.drain(..).for_each(notify);
+    let mut summary = Summary::choose(mode, notify);
     if !specs.is_empty() {
         summary.add(host::choose_events("ocount", specs, Purpose::Count)?);
     }

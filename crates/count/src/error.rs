@@ -9,8 +9,6 @@ pub enum Error {
     NoTasks,
     #[error(transparent)]
     Kernel(#[from] perf::Error),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -27,27 +27,29 @@ pub struct Results {
     /// The accounts of user and kernel time, if only one part of the timer is asked for.
     accounts: Option<RowAccounts>,
     has_told_undivided: bool,
-    /// What the user should hear about the timer's parts, until the caller takes it.
-    pub notices: Vec<String>,
+    tell: fn(String),
 }
 
 impl Results {
-    /// Call this just before the counters start. It `explains` how the timer is divided.
+    /// Call this just before the counters start. It `explains` how the timer is divided. `tell` gets
+    /// that, and later notices about the timer's parts.
     pub fn new(
         mode: &RunMode,
         events: Vec<Choice>,
         counters: AllCounters,
         keeps_apart: bool,
         explains: bool,
+        tell: fn(String),
     ) -> Self {
-        let mut notices = Vec::new();
         let accounts = events.iter().any(is_part_of_timer).then(|| {
-            notices.extend(explains.then(|| HOW_DIVIDED.to_owned()));
+            if explains {
+                tell(HOW_DIVIDED.into());
+            }
             if let RunMode::Cgroup(cgroup) = mode {
                 return RowAccounts::of_cgroup(cgroup);
             }
             if explains && matches!(mode, RunMode::System | RunMode::Cpus(_)) {
-                notices.push("A CPU's kernel time includes the time for which it is idle.".into());
+                tell("A CPU's kernel time includes the time for which it is idle.".into());
             }
             let mut rows: BTreeMap<_, Vec<_>> = BTreeMap::new();
             for subject in counters.scopes() {
@@ -63,7 +65,7 @@ impl Results {
             printed: Default::default(),
             accounts,
             has_told_undivided: false,
-            notices,
+            tell,
         }
     }
 
@@ -99,7 +101,7 @@ impl Results {
                     None => {
                         label = choice.undivided_label();
                         if !std::mem::replace(&mut self.has_told_undivided, true) {
-                            self.notices.push(format!("{UNDIVIDED} {label}."));
+                            (self.tell)(format!("{UNDIVIDED} {label}."));
                         }
                     }
                 }

@@ -45,8 +45,6 @@ pub struct Summary {
     pub followers: Vec<usize>,
     /// The usual events that this machine cannot count.
     pub missing: Vec<&'static str>,
-    /// What the choice of events has fallen back on.
-    pub notices: Vec<String>,
     /// The word that asked for each of the first events.
     words: Vec<&'static str>,
     /// Whether the timer also runs while a CPU is idle.
@@ -54,8 +52,8 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// The usual events that this machine has.
-    pub fn choose(mode: &RunMode) -> Self {
+    /// The usual events that this machine has. `tell` gets what their choice has fallen back on.
+    pub fn choose(mode: &RunMode, tell: impl Fn(String)) -> Self {
         let machine = Host::detect();
         let choose = |words: &[&str]| {
             let specs = Vec::from_iter(words.iter().map(|&word| word.to_owned()));
@@ -74,9 +72,9 @@ impl Summary {
         }
         // Chosen together, they have one notice for all that lack the kernel's share.
         let notices = choose(&words).into_iter().flat_map(|chosen| chosen.notices);
+        notices.for_each(tell);
         let follows = |&at: &usize| PAIRS.contains(&[words[at - 1], words[at]]);
         Self {
-            notices: notices.map(|notice| notice.to_string()).collect(),
             missing,
             followers: (1..words.len()).filter(follows).collect(),
             counts_idle: matches!(mode, RunMode::System | RunMode::Cpus(_)),

@@ -5,12 +5,6 @@ use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {action} {}", path.display())]
-    File {
-        action: &'static str,
-        path: PathBuf,
-        source: io::Error,
-    },
     #[error("correct or delete {}: line {number}, \"{line}\": {problem}", path.display())]
     BadLine {
         path: PathBuf,
@@ -29,15 +23,17 @@ pub enum Error {
     #[error("{0}")]
     Failed(String),
     #[error(transparent)]
-    Session(#[from] sampledb::Error),
+    File(#[from] sampledb::Error),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub(crate) fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |source| Error::File {
-        action,
-        path: path.to_owned(),
-        source,
+    move |cause| {
+        Error::File(sampledb::Error::Io {
+            action,
+            path: path.to_owned(),
+            cause,
+        })
     }
 }

@@ -24,7 +24,7 @@ fn state_directory() -> PathBuf {
     chosen_state_directory().unwrap_or_else(|| "/root/.oprofile".into())
 }
 
-/// The active settings, read without the lock. `tell` gets warnings about the file.
+/// The active settings. Reading them needs no lock. `tell` gets warnings about the file.
 pub fn saved_settings(tell: impl Fn(String)) -> Result<Settings> {
     Ok(Settings::read(&state_directory().join(DAEMONRC), tell)?.unwrap_or_default())
 }
@@ -64,7 +64,7 @@ impl State {
     }
 
     pub fn active(&self) -> Result<Settings> {
-        Ok(Settings::read(&self.daemonrc(), self.tell)?.unwrap_or_default())
+        saved_settings(self.tell)
     }
 
     pub fn pending(&self) -> Result<Option<Settings>> {
