@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches};
-use perf::{Child, Pending, Process, Signals};
+use host::{Child, Pending, Process, Signals};
 use rustix::fs::{Access, getxattr};
 use rustix::process::{getgid, getuid};
 
@@ -174,7 +174,7 @@ impl Command {
         self.words.insert(1, argument);
     }
 
-    pub fn fork(&self, signals: &Signals) -> Result<Pending, perf::Error> {
+    pub fn fork(&self, signals: &Signals) -> Result<Pending, host::Error> {
         Pending::fork(&self.program, &self.words, signals)
     }
 

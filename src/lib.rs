@@ -19,8 +19,8 @@ pub mod opreport;
 pub mod oprofiled;
 pub mod optop;
 
-mod host;
 mod launcher;
+mod machine;
 mod repeats;
 mod reporting;
 mod workload;

@@ -2,12 +2,10 @@
 
 #![no_main]
 
+use decode::{Change, CountingOptions, Nameless, Recorder, SampleRecord};
 use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
-use record::{
-    Backing, Change, Code, CountingOptions, ImageBytes, Mapping, Nameless, Recorder, SampleRecord,
-    UserState,
-};
 use symbols::FunctionTable;
+use unwind::{Backing, Code, ImageBytes, Mapping, UserState};
 
 const BASE: u64 = 0x1000_0000;
 

@@ -2,11 +2,11 @@
 
 #![no_main]
 
-use profile::{Event, Identity, Image, ImageKind, Profile};
-use record::{
-    Backing, Change, Code, CountingOptions, Decoder, ImageBytes, Mapped, MappedKind, Nameless,
-    Record, Recorder, SampleLayout,
+use decode::{
+    Change, CountingOptions, Decoder, Mapped, MappedKind, Nameless, Record, Recorder, SampleLayout,
 };
+use profile::{Event, Identity, Image, ImageKind, Profile};
+use unwind::{Backing, Code, ImageBytes};
 
 fn map(recorder: &mut Recorder, time: u64, mapped: &Mapped) {
     let code = match mapped.kind() {
@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         return;
     };
     let flag = |bit: u8| flags >> bit & 1 == 1;
-    let registers = record::register_mask().filter(|_| flag(0)).unwrap_or(0);
+    let registers = unwind::register_mask().filter(|_| flag(0)).unwrap_or(0);
     let mut decoder = Decoder::new(SampleLayout {
         registers: registers.count_ones() as usize,
         chain: flag(1),
@@ -38,10 +38,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     };
     let mut recorder = Recorder::new(vec![Event::default()], [(0, 0), (1, 0)], options);
     recorder.change(0, Change::Exec { pid: 1 });
-    record::parse_maps(1, ring).for_each(|mapped| map(&mut recorder, 0, &mapped));
+    decode::parse_maps(1, ring).for_each(|mapped| map(&mut recorder, 0, &mapped));
     recorder.has_all_changes(if flag(5) { 1 << 20 } else { 0 });
     recorder.samples_in(ring, 1, &mut decoder);
-    for raw in record::raw_records(ring) {
+    for raw in decode::raw_records(ring) {
         match decoder.decode(raw, 0) {
             Record::Sample(sample) => recorder.sample(&sample),
             Record::Mapped { time, mapped } => map(&mut recorder, time, &mapped),

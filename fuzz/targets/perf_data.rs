@@ -7,7 +7,6 @@
 
 use std::sync::LazyLock;
 
-use profile::Facet;
 use sampledb::file::{ChecksumChain, read};
 use tempfile::TempDir;
 
@@ -39,8 +38,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             assert!(profile.total() <= 3 * profile.books.received);
             let again = read(&ChecksumChain::start(&profile).0[..]).unwrap().profile;
             assert_eq!(again.total(), profile.total());
-            for facet in [Facet::Time, Facet::Thread, Facet::Cgroup] {
-                assert_eq!(again.lacks(facet), profile.lacks(facet));
+            assert_eq!(again.lacks_times(), profile.lacks_times());
+            for key in profile::LabelKey::ALL {
+                assert_eq!(again.lacks_label(key), profile.lacks_label(key));
             }
         }
         Err(error) => assert!(!error.to_string().is_empty()),

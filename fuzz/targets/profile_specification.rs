@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::LazyLock;
 
-use profile::{Labels, Profile, Slice, Stamp, State};
+use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
 use report::{Filter, Request};
 use symbols::{Locator, Search};
 
@@ -17,7 +17,10 @@ static PROFILE: LazyLock<Profile> = LazyLock::new(|| {
     for (second, sample) in (0..).zip(Vec::from_iter(profile.samples())) {
         let state = State::ALL[second as usize % State::ALL.len()];
         let (thread, cgroup) = (format!("t{second}"), format!("/a/{second}"));
-        let labels = Labels::new(Some(thread.into()), Some(cgroup.into()), Some(state));
+        let labels = Labels::default()
+            .with(LabelKey::Thread, thread)
+            .with(LabelKey::Cgroup, cgroup)
+            .with(LabelKey::State, state.name());
         let stamp = Stamp {
             slice: profile.add_slice(Some(Slice::around(origin, second * 1_000_000_000))),
             labels: profile.add_labels(&labels),

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use count::RunMode;
-use perf::Cgroup;
+use host::Cgroup;
 
 use crate::cli::Failure;
-use crate::host;
 use crate::launcher::{Command, SharedFlags, seconds, usage_error};
+use crate::machine;
 
 /// Count events in a command, in processes or threads, on CPUs, or in a cgroup
 #[derive(Debug, clap::Parser)]
@@ -110,7 +110,7 @@ impl Flags {
         let mode = if self.system_wide {
             RunMode::System
         } else if let Some(word) = &self.cgroup {
-            RunMode::Cgroup(countable(host::find_cgroup("ocount", word)?)?)
+            RunMode::Cgroup(countable(machine::find_cgroup("ocount", word)?)?)
         } else if let Some(command) = &command {
             command.warn_if_unmeasurable();
             RunMode::Command(command.program.clone())
@@ -120,8 +120,8 @@ impl Flags {
             RunMode::Threads(ids(list, "--thread-list")?)
         } else if let Some(list) = &joined(&self.cpu_list) {
             let cpus =
-                perf::parse_cpu_list(list).ok_or_else(|| not_a_number("--cpu-list", list))?;
-            let online = perf::online_cpus()?;
+                host::parse_cpu_list(list).ok_or_else(|| not_a_number("--cpu-list", list))?;
+            let online = host::online_cpus()?;
             if let Some(cpu) = cpus.iter().find(|cpu| !online.contains(cpu)) {
                 return Err(usage(format!("Specified CPU {cpu} is not valid")).into());
             }
@@ -183,7 +183,7 @@ fn countable(cgroup: Cgroup) -> Result<Cgroup, Failure> {
          Count them and what they start: ocount --process-list {members}",
         cgroup.path()
     );
-    Err(Failure::new(message).with_status(host::CANNOT_OPEN))
+    Err(Failure::new(message).with_status(machine::CANNOT_OPEN))
 }
 
 fn usage(message: impl std::fmt::Display) -> Failure {

@@ -13,7 +13,8 @@ use anyhow::Result;
 use clap::CommandFactory;
 use count::{Block, Results, RunMode, Summary, TimeSpan};
 use events::{Choice, Purpose};
-use perf::{Child, EventSet, Signals, Stop};
+use host::{Child, Signals, Stop};
+use perf::EventSet;
 
 use self::flags::{Flags, Format, Intervals};
 use self::opening::notify;
@@ -21,7 +22,7 @@ use self::printer::Printer;
 use crate::cli::{self, tell};
 use crate::launcher::Command;
 use crate::repeats::{INTERRUPTED, Repeats, how_it_failed};
-use crate::{host, launcher};
+use crate::{launcher, machine};
 
 pub fn command() -> clap::Command {
     Flags::command()
@@ -53,7 +54,7 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
     let mut counting = Counting {
         events: match &summary {
             Some(summary) => summary.events.clone(),
-            None => host::choose_events("ocount", &flags.events, Purpose::Count)?,
+            None => machine::choose_events("ocount", &flags.events, Purpose::Count)?,
         },
         flags: &flags,
         mode,
@@ -96,7 +97,7 @@ impl Counting<'_> {
             writeln!(std::io::stdout(), "{mode:?}\n{:#x?}", set.events)?;
         }
         let pending = self.command.as_ref().map(|c| c.fork(signals)).transpose()?;
-        perf::raise_descriptor_limit();
+        host::raise_descriptor_limit();
         let counters =
             opening::counters(mode, pending.as_ref().map(|child| child.process.pid), set)?;
         let printer = match &mut self.printer {
@@ -138,7 +139,7 @@ impl Counting<'_> {
         let is_up = flags.duration.is_some_and(|time| began.elapsed() >= time);
         results.counters.warnings().iter().for_each(tell);
         if let RunMode::Cgroup(cgroup) = mode {
-            host::tell_if_replaced(cgroup, "counted");
+            machine::tell_if_replaced(cgroup, "counted");
         }
         let status = match (&mut child, stop, &ended) {
             (None, ..) => None,
@@ -176,7 +177,7 @@ fn outlast(
         match (signals.take(), child.status()) {
             (Some(stop), _) => return Ok(child.end(stop, signals)?),
             (None, Some(status)) => return Ok(Some(status)),
-            (None, None) => perf::wait_for_any([signals.as_fd()], None)?,
+            (None, None) => host::wait_for_any([signals.as_fd()], None)?,
         }
     }
 }
@@ -215,7 +216,7 @@ fn count(
                 .into_iter()
                 .flatten()
                 .min();
-            perf::wait_for_any([signals.as_fd()], timeout).map_err(Into::into)
+            host::wait_for_any([signals.as_fd()], timeout).map_err(Into::into)
         } else {
             blocks += 1;
             close_block(results)

@@ -6,7 +6,7 @@ use events::Purpose;
 use perf::EventSet;
 
 use crate::cli::{Failure, tell};
-use crate::host;
+use crate::machine;
 
 pub fn notify(notice: String) {
     tell(format_args!("ocount: {notice}"));
@@ -15,10 +15,10 @@ pub fn notify(notice: String) {
 /// The usual events that this machine has, and then those of `specs`.
 pub fn summary(specs: &[String], mode: &RunMode) -> Result<Summary> {
     // If not even the timer can be counted, this gives the reason.
-    host::choose_events("ocount", &["TIMER".into()], Purpose::Count)?;
+    machine::choose_events("ocount", &["TIMER".into()], Purpose::Count)?;
     let mut summary = Summary::choose(mode, notify);
     if !specs.is_empty() {
-        summary.add(host::choose_events("ocount", specs, Purpose::Count)?);
+        summary.add(machine::choose_events("ocount", specs, Purpose::Count)?);
     }
     if !summary.missing.is_empty() {
         notify(format!(
@@ -39,13 +39,13 @@ pub fn counters(mode: &RunMode, child: Option<u32>, events: EventSet) -> Result<
 
 fn refusal(error: &perf::Error, mode: &RunMode) -> Failure {
     match (error.is_forbidden(), mode) {
-        (true, RunMode::System) => host::needs_privilege("system-wide event counting"),
-        (true, RunMode::Cpus(_)) => host::needs_privilege("cpu-list event counting"),
-        (true, RunMode::Cgroup(_)) => host::needs_privilege("event counting in a cgroup"),
+        (true, RunMode::System) => machine::needs_privilege("system-wide event counting"),
+        (true, RunMode::Cpus(_)) => machine::needs_privilege("cpu-list event counting"),
+        (true, RunMode::Cgroup(_)) => machine::needs_privilege("event counting in a cgroup"),
         _ => failure(error),
     }
 }
 
 fn failure(cause: impl std::fmt::Display) -> Failure {
-    Failure::new(format!("{cause}\nError running ocount")).with_status(host::CANNOT_OPEN)
+    Failure::new(format!("{cause}\nError running ocount")).with_status(machine::CANNOT_OPEN)
 }

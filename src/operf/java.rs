@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
+use host::Process;
 use jvm::{Agent, Jvm, Loader, Outcome};
-use perf::Process;
 use recorder::{MappingListener, Plan};
 
 use crate::cli::{Failure, tell};

@@ -15,7 +15,7 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use events::{Choice, Purpose};
-use perf::Signals;
+use host::Signals;
 use profile::Profile;
 use recorder::{OpenRecorder, Plan, ReadAhead};
 use sampledb::Claim;
@@ -27,7 +27,7 @@ use self::schedule::{ENDED_EARLY, STARTED, Schedule, after};
 use crate::cli::{Failure, tell};
 use crate::repeats::Repeats;
 use crate::workload::{EarlierDescendants, Ending, Subject, Waiter, Workload};
-use crate::{host, launcher};
+use crate::{launcher, machine};
 
 const CANNOT_WRITE: u8 = 4;
 
@@ -40,7 +40,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn operf(mut flags: Flags, signals: Signals) -> Result<ExitCode> {
-    perf::check_proc().map_err(Failure::new)?;
+    host::check_proc().map_err(Failure::new)?;
     let (repeats, mut status) = (Repeats::new(flags.shared.repeat), None);
     for run in 1..=repeats.count {
         if run > 1 {
@@ -64,7 +64,7 @@ fn record(flags: &Flags, signals: &Signals) -> Result<(Option<ExitStatus>, Optio
     flags.shared.check_repeat::<Flags>()?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
     let hides_addresses = kernel.hides_addresses();
-    let no_kernel_names = host::missing_kernel_names(&kernel);
+    let no_kernel_names = machine::missing_kernel_names(&kernel);
     let mut plan = plan(flags, &workload)?;
     let mut encodings = plan.events.iter().flat_map(|choice| &choice.encodings);
     let samples_kernel = encodings.any(|encoding| !encoding.exclude_kernel);
@@ -111,7 +111,7 @@ fn record(flags: &Flags, signals: &Signals) -> Result<(Option<ExitStatus>, Optio
     let scope = workload.scope(pending.as_ref(), delay.is_none());
     let waits_for_exec = !scope.is_per_cpu();
     let left_out = EarlierDescendants::of(&workload);
-    plan.settings.extend(left_out.setting());
+    plan.not_profiled = left_out.description();
     let opened = OpenRecorder::new(plan, scope).map_err(|error| workload.cannot_open(error))?;
     for notice in &opened.notices {
         tell(format_args!("operf: {notice}"));
@@ -159,7 +159,7 @@ fn record(flags: &Flags, signals: &Signals) -> Result<(Option<ExitStatus>, Optio
     }
     left_out.warning().iter().for_each(tell);
     if let Subject::Cgroup(cgroup) = &workload.subject {
-        host::tell_if_replaced(cgroup, "profiled");
+        machine::tell_if_replaced(cgroup, "profiled");
     }
     outcome::tell_warnings(&finished, &session_dir);
     Ok((status, schedule.failure))

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use profile::Run;
 use recorder::{Finished, Recording};
 
 use crate::cli::tell;
@@ -72,7 +71,7 @@ impl Schedule {
             _ => None,
         };
         if let Some(how) = &self.failure {
-            recording.note(Run::FAILED, how);
+            recording.note_failure(how);
         }
         let user_time = waiter
             .user_time()

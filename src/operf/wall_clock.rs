@@ -4,8 +4,8 @@ use events::{Choice, Host, Purpose};
 
 use super::flags::Flags;
 use crate::cli::Failure;
-use crate::host::CANNOT_OPEN;
 use crate::launcher::usage_error;
+use crate::machine::CANNOT_OPEN;
 
 const NAME: &str = "WALL_CLOCK";
 const DEFAULT_COUNT: u64 = 1_000_000;
@@ -43,6 +43,7 @@ pub fn event(specs: &[String]) -> Result<Choice, Failure> {
     let chosen = chosen.map_err(|error| Failure::new(error).with_status(CANNOT_OPEN));
     let mut choice = chosen?.events.remove(0);
     choice.event.name = NAME.into();
+    choice.event.unit = profile::Unit::WallTime;
     choice.event.description = "Nanoseconds of each thread's life, running or waiting".into();
     choice.event.excludes_kernel = false;
     choice.is_default = specs.is_empty();

@@ -8,12 +8,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use daemon::Channel;
-use perf::Signals;
+use host::Signals;
 use recorder::{OpenRecorder, Scope};
 use sampledb::Claim;
 
 use crate::cli::{self, Failure, tell};
-use crate::host;
+use crate::machine;
 
 pub(crate) const LOG: &str = "oprofiled.log";
 
@@ -38,7 +38,7 @@ pub fn command() -> clap::Command {
 }
 
 pub fn run() -> Result<ExitCode> {
-    perf::become_daemon();
+    host::become_daemon();
     cli::with_flags(start)
 }
 
@@ -47,7 +47,7 @@ fn start(flags: Flags) -> Result<ExitCode> {
     if flags.detach {
         rustix::process::setsid().context("cannot leave the terminal's session")?;
     }
-    perf::check_proc()?;
+    host::check_proc()?;
     let settings = daemon::saved_settings(tell)?;
     let (plan, kernel) = plan::resolve(&settings)?;
     let session_dir = std::path::absolute(&settings.session_dir)?;
@@ -81,7 +81,7 @@ fn start(flags: Flags) -> Result<ExitCode> {
 fn explain(error: recorder::Error) -> anyhow::Error {
     match &error {
         recorder::Error::Kernel(cause) if cause.is_forbidden() => {
-            host::needs_privilege("system-wide profiling").into()
+            machine::needs_privilege("system-wide profiling").into()
         }
         _ => error.into(),
     }

@@ -11,13 +11,16 @@ use symbols::RunningKernel;
 
 use super::LOG;
 use crate::cli::{Failure, tell};
-use crate::host;
+use crate::machine;
 
 pub fn resolve(settings: &Settings) -> Result<(Plan, RunningKernel)> {
     let callgraph = settings.callgraph > 0;
     let separate = settings.separate;
-    let events =
-        host::choose_events_for_cpus("oprofiled", &settings.events, Purpose::Sample { callgraph })?;
+    let events = machine::choose_events_for_cpus(
+        "oprofiled",
+        &settings.events,
+        Purpose::Sample { callgraph },
+    )?;
     let mut plan = Plan::new(events);
     plan.unwind = callgraph.then_some(Unwind::Auto);
     plan.separate_thread = separate.thread;
@@ -52,7 +55,7 @@ fn kernel(choice: &Kernel) -> Result<RunningKernel> {
               Set /proc/sys/kernel/kptr_restrict to 0 or 1 to have them named.",
         );
     }
-    host::missing_kernel_names(&kernel).iter().for_each(tell);
+    machine::missing_kernel_names(&kernel).iter().for_each(tell);
     Ok(kernel)
 }
 

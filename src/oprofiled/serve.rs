@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use daemon::{Client, Listener, Request};
-use perf::Signals;
+use host::Signals;
 use recorder::Recording;
 
 use crate::cli::tell;
@@ -65,7 +65,7 @@ impl Server<'_> {
                 self.listener.control_socket(),
             ];
             let open_dumps = rest.is_none().then(|| self.listener.dump_socket());
-            perf::wait_for_any(always.into_iter().chain(open_dumps), rest)?;
+            host::wait_for_any(always.into_iter().chain(open_dumps), rest)?;
             if signals.take().is_some() || self.recording.has_failed() {
                 return Ok(None);
             }

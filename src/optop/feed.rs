@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use events::Purpose;
+use host::Signals;
 use live::Window;
-use perf::Signals;
 use profile::Profile;
 use recorder::{OpenRecorder, Plan, ReadAhead, RecentSamples, Recording, Unwind};
 use report::shortcomings;
@@ -19,7 +19,7 @@ use symbols::RunningKernel;
 
 use super::Flags;
 use crate::cli::tell;
-use crate::host;
+use crate::machine;
 use crate::workload::{EarlierDescendants, Ending, Waiter, Workload};
 
 /// The default event's samples in a second on a busy CPU. A task's own events miss all threads
@@ -59,7 +59,7 @@ impl<'a> Feed<'a> {
         let kernel = RunningKernel::new(None)?;
         let mut encodings = plan.events.iter().flat_map(|choice| &choice.encodings);
         let samples_kernel = encodings.any(|encoding| !encoding.exclude_kernel);
-        let no_names = host::missing_kernel_names(&kernel);
+        let no_names = machine::missing_kernel_names(&kernel);
         no_names.iter().filter(|_| samples_kernel).for_each(tell);
         let kernel = ReadAhead::start(kernel, samples_kernel)?;
 
@@ -77,7 +77,7 @@ impl<'a> Feed<'a> {
         (plan.unwind, plan.default_hz) = (unwind, Some(hz));
         plan.subject = workload.to_string();
         let left_out = EarlierDescendants::of(workload);
-        plan.settings.extend(left_out.setting());
+        plan.not_profiled = left_out.description();
         let opened = OpenRecorder::new(plan, scope).map_err(|e| workload.cannot_open(e))?;
         (opened.notices.iter()).for_each(|notice| tell(format_args!("optop: {notice}")));
         if !starts_at_exec {
@@ -127,7 +127,7 @@ impl<'a> Feed<'a> {
             Source::Own(own) => own.waiter.wait(Some(deadline), None)?,
             Source::Followed(session_dir) => loop {
                 let left = deadline.saturating_duration_since(Instant::now());
-                perf::wait_for_any([self.signals.as_fd()], Some(left))?;
+                host::wait_for_any([self.signals.as_fd()], Some(left))?;
                 if let Some(stop) = self.signals.take() {
                     break Ending::Interrupted(stop);
                 } else if left.is_zero() {

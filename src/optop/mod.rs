@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::CommandFactory;
-use perf::Signals;
+use host::Signals;
 use sampledb::SessionStore;
 
 use self::feed::Feed;
@@ -80,7 +80,7 @@ fn optop(mut flags: Flags) -> Result<ExitCode> {
         Some(_) if !has_target => None,
         _ => {
             flags.target.system_wide |= !has_target;
-            perf::check_proc()?;
+            host::check_proc()?;
             Some(Workload::of::<Flags>(&flags.target, &flags.command)?)
         }
     };

@@ -63,8 +63,8 @@ pub fn show(feed: &mut Feed, mut refreshes: u64, store: &SessionStore) -> Result
         // crossterm spins through the last millisecond of each wait, so it waits only while it may
         // hold keys that it has read.
         if last_input.is_none_or(|last| last.elapsed() > REFRESH) {
-            perf::wait_for_any([io::stdin().as_fd()], Some(left))?;
-            last_input = perf::is_readable(io::stdin().as_fd()).then(Instant::now);
+            host::wait_for_any([io::stdin().as_fd()], Some(left))?;
+            last_input = host::is_readable(io::stdin().as_fd()).then(Instant::now);
             continue;
         }
         if !event::poll(left)? {

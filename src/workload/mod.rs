@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 use events::{Choice, Purpose};
-use perf::{Cgroup, Pending, Process};
+use host::{Cgroup, Pending, Process};
 use recorder::Scope;
 
 pub use self::flags::{TargetFlags, UnwindFlag};
 pub use self::waiter::{Ending, Waiter};
 use crate::cli::Failure;
-use crate::host;
 use crate::launcher::{Command, find_command, usage_error};
+use crate::machine;
 
 pub struct Workload {
     /// The name of the profiler, for its messages.
@@ -52,7 +52,7 @@ impl Workload {
                 named: running(ids).map_err(|error| cannot_profile(&error))?,
                 with_children: flags.children,
             },
-            ([], Some(word), false) => Subject::Cgroup(host::find_cgroup(&tool, word)?),
+            ([], Some(word), false) => Subject::Cgroup(machine::find_cgroup(&tool, word)?),
             ([], None, true) => Subject::System,
             _ => {
                 return usage(
@@ -76,9 +76,9 @@ impl Workload {
     pub fn choose_events(&self, specs: &[String], purpose: Purpose) -> anyhow::Result<Vec<Choice>> {
         match self.subject {
             Subject::System | Subject::Cgroup(_) => {
-                host::choose_events_for_cpus(&self.tool, specs, purpose)
+                machine::choose_events_for_cpus(&self.tool, specs, purpose)
             }
-            _ => host::choose_events(&self.tool, specs, purpose),
+            _ => machine::choose_events(&self.tool, specs, purpose),
         }
     }
 
@@ -86,10 +86,10 @@ impl Workload {
     pub fn cannot_open(&self, error: recorder::Error) -> anyhow::Error {
         match (error, &self.subject) {
             (recorder::Error::Kernel(error), Subject::System) if error.is_forbidden() => {
-                host::needs_privilege("system-wide profiling").into()
+                machine::needs_privilege("system-wide profiling").into()
             }
             (recorder::Error::Kernel(error), Subject::Cgroup(_)) if error.is_forbidden() => {
-                host::needs_privilege("profiling of a cgroup").into()
+                machine::needs_privilege("profiling of a cgroup").into()
             }
             (recorder::Error::Kernel(error), _) => cannot_profile(&error).into(),
             (error @ recorder::Error::TooManyThreads { .. }, _) => cannot_profile(&error).into(),
@@ -147,12 +147,12 @@ impl Workload {
 }
 
 /// The processes that the threads `ids` belong to, each once.
-fn running(ids: &[u32]) -> Result<Vec<Process>, perf::Error> {
-    perf::check_proc_shows_others()?;
+fn running(ids: &[u32]) -> Result<Vec<Process>, host::Error> {
+    host::check_proc_shows_others()?;
     let mut processes = Vec::<Process>::new();
     for &id in ids {
         let process = Process::owning(id).filter(|process| !process.has_ended());
-        let process = process.ok_or(perf::Error::NoProcess(id))?;
+        let process = process.ok_or(host::Error::NoProcess(id))?;
         if processes.iter().all(|known| known.pid != process.pid) {
             processes.push(process);
         }
@@ -198,13 +198,13 @@ impl EarlierDescendants {
         Self(family)
     }
 
-    /// A line for the run's settings, unless there are none.
-    pub fn setting(&self) -> Option<(String, String)> {
+    /// Names the processes for the profile, unless there are none.
+    pub fn description(&self) -> Option<String> {
         let text = format!(
             "{}, its children from before the attach",
             crate::launcher::pid_list(&self.0)
         );
-        (!self.0.is_empty()).then(|| (profile::Run::NOT_PROFILED.to_owned(), text))
+        (!self.0.is_empty()).then_some(text)
     }
 
     /// What to tell the user at the end, unless they have all been idle.
@@ -230,5 +230,5 @@ impl EarlierDescendants {
 }
 
 fn cannot_profile(error: &impl std::error::Error) -> Failure {
-    Failure::new(format!("{error}\nError running profiler")).with_status(host::CANNOT_OPEN)
+    Failure::new(format!("{error}\nError running profiler")).with_status(machine::CANNOT_OPEN)
 }

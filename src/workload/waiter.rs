@@ -5,8 +5,8 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use host::{Child, Process, Signals, Stop};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use perf::{Child, Process, Signals, Stop};
 use recorder::Recording;
 
 use super::Workload;
@@ -42,7 +42,7 @@ impl<'a> Waiter<'a> {
             child: None,
             workload,
             running: attached.iter().map(|p| (*p, p.end_notice())).collect(),
-            shows_status: workload.command.is_none() && perf::is_in_foreground(),
+            shows_status: workload.command.is_none() && host::is_in_foreground(),
         }
     }
 
@@ -81,7 +81,7 @@ impl<'a> Waiter<'a> {
                 .into_iter()
                 .chain(must_look.then_some(LOOK_AGAIN))
                 .min();
-            perf::wait_for_any(descriptors.chain(recording.map(AsFd::as_fd)), timeout)?;
+            host::wait_for_any(descriptors.chain(recording.map(AsFd::as_fd)), timeout)?;
         }
     }
 

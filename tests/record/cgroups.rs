@@ -1,5 +1,6 @@
 //! `--cgroup`, on groups that the tests make below their own.
 
+use profile::LabelKey;
 use std::path::{Path, PathBuf};
 
 use test_support::need;
@@ -125,7 +126,7 @@ fn a_cgroups_time_is_counted_and_divided() {
     assert_eq!(user[0] == "TIMER:0x0:0:1", is_divided, "{counted}");
 
     let by_cpu = scratch.sh(&format!("{ocount} --separate-cpu {JOB}")).stdout;
-    assert_eq!(rows(&by_cpu).len(), perf::online_cpus().unwrap().len());
+    assert_eq!(rows(&by_cpu).len(), host::online_cpus().unwrap().len());
     assert_near(
         rows(&by_cpu).iter().map(|row| number(row[2])).sum(),
         inside,
@@ -191,7 +192,7 @@ fn an_unknown_cgroup_is_refused_before_anything_is_changed() {
 
 /// The counts that are labelled with the group `path`, and not with one below it.
 fn labelled(profile: &Profile, path: &Path) -> f64 {
-    let is_inside = |labels: &profile::Labels| labels.cgroup.as_deref() == path.to_str();
+    let is_inside = |labels: &profile::Labels| labels.get(LabelKey::Cgroup) == path.to_str();
     super::timeline::only(profile, is_inside).total() as f64
 }
 

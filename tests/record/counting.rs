@@ -198,7 +198,7 @@ fn repeated_lists_add_up() {
     let [a, b] = pids;
     assert_eq!(ids(format!("-t -p {a} --process-list {b},{a}")), pids);
     assert_eq!(ids(format!("-t -r {a} -r {b} -e TIMER,")), pids);
-    if let [a, b, ..] = perf::online_cpus().unwrap()[..]
+    if let [a, b, ..] = host::online_cpus().unwrap()[..]
         && need("root", is_root())
     {
         assert_eq!(ids(format!("-c -C {a} -C {b}")), [a, b]);
@@ -353,7 +353,7 @@ fn cpus_get_a_row_each() {
     if !need_perf_events() || !need("root", is_root()) {
         return;
     }
-    let (scratch, online) = (Scratch::default(), perf::online_cpus().unwrap());
+    let (scratch, online) = (Scratch::default(), host::online_cpus().unwrap());
     let cpus = |flags: &str| -> Vec<u32> {
         rows(&count_during(&scratch, flags, || ()))
             .iter()

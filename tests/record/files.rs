@@ -74,7 +74,7 @@ fn more_libraries_than_descriptors_all_have_names_and_callers() {
         return;
     }
     let scratch = with_library();
-    let limit = 100 + 4 * perf::online_cpus().unwrap().len();
+    let limit = 100 + 4 * host::online_cpus().unwrap().len();
     let operf = with_descriptors(limit, "operf -g --no-classic ./libraries keep 3 many/*");
     let told = scratch.sh(&format!(
         "mkdir many; for i in $(seq {}); do cp lib.so many/$i.so; done

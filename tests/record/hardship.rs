@@ -114,7 +114,7 @@ fn the_descriptor_limit_is_raised_or_named() {
     // The limit that is named leaves no room for two rates, and does for one.
     let named = ran.stderr.split("need ulimit -n ").nth(1).unwrap();
     let named = named.split('.').next().unwrap().parse().unwrap();
-    assert!(named < 41 * perf::online_cpus().unwrap().len() + 200);
+    assert!(named < 41 * host::online_cpus().unwrap().len() + 200);
     scratch.sh(&with_descriptors(named, &operf));
     let profile = current(&scratch);
     let (_, event) = profile.events().next().unwrap();

@@ -23,7 +23,7 @@ fn an_event_that_needs_no_counter_has_one_all_the_time_on_any_number_of_cpus() {
         event: 0,
     }];
     let features = Features::negotiate(&streams, Stacks::None).unwrap();
-    let rings = Rings::map(&perf::online_cpus().unwrap(), 1 << 16, features).unwrap();
+    let rings = Rings::map(&host::online_cpus().unwrap(), 1 << 16, features).unwrap();
     let process = Target::Process(target.0.id());
     let sampler = Sampler::open(process, &streams, Stacks::None, features, &rings.rings).unwrap();
     scratch.write("go", "");

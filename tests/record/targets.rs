@@ -225,7 +225,7 @@ fn the_whole_system_is_measured_for_as_long_as_a_command_runs() {
     assert!(symbols(&scratch, "image:./spin").total() > 0);
 
     let counted = scratch.sh("ocount -b -e TIMER -s sleep 0.3").stdout;
-    let all_cpus = 0.3e9 * perf::online_cpus().unwrap().len() as f64;
+    let all_cpus = 0.3e9 * host::online_cpus().unwrap().len() as f64;
     assert!(counting::number(counting::rows(&counted)[0][1]) >= 0.95 * all_cpus);
 }
 

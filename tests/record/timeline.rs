@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profile::{Facet, Labels};
+use profile::{LabelKey, Labels};
 
 use super::*;
 
@@ -12,7 +12,7 @@ pub fn only(profile: &Profile, kept: impl FnMut(&Labels) -> bool) -> Profile {
 }
 
 pub fn of_thread(profile: &Profile, name: &str) -> Profile {
-    only(profile, |labels| labels.thread.as_deref() == Some(name))
+    only(profile, |labels| labels.get(LabelKey::Thread) == Some(name))
 }
 
 /// The figures that the workload `waits` printed.
@@ -29,7 +29,7 @@ fn a_burst_is_found_at_its_time_under_the_name_that_its_thread_had() {
     let scratch = with("waits", "");
     let ran = scratch.sh("operf -e TIMER:1000000 ./waits renamed");
     let (profile, told) = (current(&scratch), told(&ran));
-    assert!(!profile.lacks(Facet::Time) && !profile.lacks(Facet::Thread));
+    assert!(!profile.lacks_times() && !profile.lacks_label(LabelKey::Thread));
     let [first, second] = ["waits", "second <b>"].map(|name| of_thread(&profile, name));
     assert_near(first.total() as f64, 100.0, 0.2);
     assert_near(second.total() as f64, 150.0, 0.2);

@@ -21,7 +21,7 @@ pub fn inside(profile: &Profile, function: &str) -> f64 {
 }
 
 pub fn in_state(profile: &Profile, state: State) -> Profile {
-    only(profile, |labels| labels.state == Some(state))
+    only(profile, |labels| labels.state() == Some(state))
 }
 
 fn need_switch_samples() -> bool {
@@ -83,7 +83,7 @@ fn a_flood_of_switches_loses_nothing_and_its_waits_have_stacks() {
     });
     let profile = tries.find(|profile| profile.books.lost_by_kernel == 0);
     let profile = profile.expect("every try lost records");
-    let waiting = only(&profile, |labels| labels.state != Some(State::Running));
+    let waiting = only(&profile, |labels| labels.state() != Some(State::Running));
     assert!(profile.total() > 1300);
     assert!(inside(&waiting, "[wait, no stack]") < 0.2 * waiting.total() as f64);
     assert!(inside(&waiting, "await_byte") > 0.0);

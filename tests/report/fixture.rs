@@ -28,6 +28,7 @@ impl Recording {
     pub fn new() -> Self {
         let event = Event {
             name: "TIMER".into(),
+            unit: profile::Unit::CpuTime,
             count: 100_000,
             description: "CPU time".into(),
             mask_description: "No unit mask".into(),

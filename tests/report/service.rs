@@ -1,6 +1,6 @@
 //! Sessions with slices and labels.
 
-use profile::{Labels, Slice, State};
+use profile::{LabelKey, Labels, Slice, State};
 
 use crate::fixture::Recording;
 
@@ -19,13 +19,16 @@ impl Recording {
     /// Files the next samples under this millisecond of the run, and under these labels.
     pub fn at(&mut self, time: u64, thread: &str, cgroup: &str) -> &mut Self {
         let slice = Slice::around(self.run.unwrap().0, time * MS);
-        let labels = Labels::new(Some(thread.into()), Some(cgroup.into()), None);
+        let labels = Labels::default()
+            .with(LabelKey::Thread, thread)
+            .with(LabelKey::Cgroup, cgroup);
         self.stamp = Some((slice, labels));
         self
     }
 
     pub fn in_state(&mut self, state: State) -> &mut Self {
-        self.stamp.as_mut().unwrap().1.state = Some(state);
+        let labels = &mut self.stamp.as_mut().unwrap().1;
+        *labels = labels.clone().with(LabelKey::State, state.name());
         self
     }
 }
@@ -62,6 +65,7 @@ pub fn service() -> Recording {
 pub fn waiting() -> Recording {
     let mut recording = Recording::lasting(0, 2000);
     (recording.event.name, recording.event.count) = ("WALL_CLOCK".into(), MS);
+    recording.event.unit = profile::Unit::WallTime;
     recording.event.description = "Wall-clock time".into();
     for time in (0..2000).step_by(20) {
         for (thread, state, stack, count) in [

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use profile::{
-    Cell, Context, Event, Frame, Identity, Image, ImageKind, Offset, Profile, Run, StackId,
+    Cell, Context, Event, Frame, Identity, Image, ImageKind, LabelKey, Offset, Profile, Run,
+    StackId,
 };
 use sampledb::{Claim, SessionStore};
 use test_support::{Scratch, SymbolReport};
@@ -47,7 +48,7 @@ pub fn sums_by<K: Ord>(profile: &Profile, key: impl Fn(Cell) -> K) -> BTreeMap<K
 
 pub fn by_thread_name(profile: &Profile) -> BTreeMap<String, u64> {
     sums_by(profile, |cell| {
-        let name = profile.labels(cell.stamp.labels).thread.as_deref();
+        let name = profile.labels(cell.stamp.labels).get(LabelKey::Thread);
         name.unwrap().to_owned()
     })
 }
@@ -57,6 +58,7 @@ pub fn invented(samples: &[(Image, u64)]) -> Profile {
     let mut profile = Profile::default();
     let event = profile.add_event(Event {
         name: "TIMER".into(),
+        unit: profile::Unit::CpuTime,
         count: 100_000,
         ..Event::default()
     });

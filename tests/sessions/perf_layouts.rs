@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use profile::Facet;
 use test_support::Scratch;
 
 use crate::common::*;
@@ -275,5 +274,5 @@ fn samples_without_tasks_have_no_threads_to_keep_apart() {
     let message = refusal(&scratch, &format!("{IMPORT} --separate-thread"));
     assert!(message.contains("do not tell their threads"), "{message}");
     scratch.sh(IMPORT);
-    assert!(read(&scratch, "current").profile.lacks(Facet::Time));
+    assert!(read(&scratch, "current").profile.lacks_times());
 }

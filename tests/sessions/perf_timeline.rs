@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use profile::{Profile, Slice};
+use profile::{LabelKey, Profile, Slice};
 
 use super::*;
 
@@ -260,7 +260,7 @@ fn cgroups_are_those_that_the_samples_carry() {
         ));
         let profile = read(&scratch, "current").profile;
         let ours = sums_by(&profile, |cell| {
-            let path = profile.labels(cell.stamp.labels).cgroup.as_deref();
+            let path = profile.labels(cell.stamp.labels).get(LabelKey::Cgroup);
             path.unwrap().to_owned()
         });
         assert_eq!(ours.len(), 3, "{fields}: {ours:?}");

@@ -169,6 +169,7 @@ fn two_directories_builds_are_paired() {
 fn every_pane_follows_the_timeline_and_the_chosen_names() {
     let mut recording = Recording::lasting(0, 1000);
     (recording.event.name, recording.event.count) = ("WALL_CLOCK".into(), service::MS);
+    recording.event.unit = profile::Unit::WallTime;
     for time in (0..1000).step_by(20) {
         let stalled = if (500..700).contains(&time) { 20 } else { 0 };
         for (thread, cgroup, state, stack, count) in [

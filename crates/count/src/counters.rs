@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use perf::{CounterScope, Counters, CpuWatch, EventSet, Process, Reading};
+use host::Process;
+use perf::{CounterScope, Counters, CpuWatch, EventSet, Reading};
 
 use crate::{Error, Result, RunMode};
 
@@ -29,7 +30,9 @@ impl AllCounters {
         tell: impl Fn(String),
     ) -> Result<Self> {
         let cpus = match mode {
-            RunMode::System | RunMode::Cgroup(_) => perf::online_cpus()?,
+            RunMode::System | RunMode::Cgroup(_) => {
+                host::online_cpus().map_err(perf::Error::Host)?
+            }
             RunMode::Cpus(cpus) => cpus.clone(),
             _ => Vec::new(),
         };
@@ -126,7 +129,7 @@ fn open(
             vec![cpus.iter().map(|&cpu| on_cpu(mode, cpu, events)).collect()]
         }
         RunMode::Processes(ids) => {
-            perf::check_proc_shows_others().map_err(Error::Refused)?;
+            host::check_proc_shows_others().map_err(|error| Error::Refused(error.into()))?;
             // Two ids of one process must not count it twice.
             let owner = |&id| Process::owning(id).map_or(id, |process| process.pid);
             let pids = BTreeSet::from_iter(ids.iter().map(owner)).into_iter();
@@ -138,7 +141,9 @@ fn open(
     for attempt in attempts {
         match attempt {
             Ok(counters) => opened.extend(counters),
-            Err(missing @ perf::Error::NoProcess(_)) => tell(missing.to_string()),
+            Err(perf::Error::Host(missing @ host::Error::NoProcess(_))) => {
+                tell(missing.to_string())
+            }
             Err(error) => return Err(Error::Refused(error)),
         }
     }

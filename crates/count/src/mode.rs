@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use perf::Cgroup;
+use host::Cgroup;
 
 #[derive(Clone, Debug)]
 pub enum RunMode {

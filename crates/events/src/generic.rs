@@ -1,6 +1,7 @@
 //! The events that need no table: the kernel's software events and its portable hardware events.
 
 use perf_event_open_sys::bindings::{self as sys, PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE};
+use profile::Unit;
 
 use crate::describe_event;
 use crate::glossary::NO_MASK;
@@ -119,11 +120,17 @@ pub(crate) static ALL: [Generic; 11] = [
 /// Looks up a software or portable event by perf's spelling. The result has the name that ophelp
 /// lists, and no count.
 pub fn portable_event(spelling: &str) -> Option<profile::Event> {
-    let event = Generic::named(spelling)?.event();
+    let generic = Generic::named(spelling)?;
+    let event = generic.event();
     Some(profile::Event {
         description: describe_event(&event),
         mask_description: NO_MASK.to_owned(),
         name: event.name,
+        unit: if *generic == TIMER {
+            Unit::CpuTime
+        } else {
+            Unit::Events
+        },
         ..profile::Event::default()
     })
 }

@@ -54,10 +54,3 @@ pub use mask::MaskSelection;
 pub use refusal::explain_refusal;
 pub use resolve::{Resolved, nearest_events};
 pub use spec::Spec;
-
-// Programs that were written against earlier releases use these names.
-#[doc(hidden)]
-pub use {
-    CpuInfo as Machine, EventDescription as Described, EventListing as Listing,
-    MaskSelection as Selection,
-};

@@ -5,10 +5,6 @@ use std::path::Path;
 use crate::Error;
 use crate::spec::parse_number;
 
-// Programs that were written against earlier releases use these names.
-#[doc(hidden)]
-pub use {AllowedCounters as Counters, EventDefinition as Event, EventTable as Table};
-
 static BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
 /// All the events of one CPU type.

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 /// A failure of the system, or a refusal. Most texts are meant to follow the file's name.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),

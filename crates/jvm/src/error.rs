@@ -6,7 +6,6 @@ use std::path::PathBuf;
 const AT_START: &str = "Start it with -agentpath, or as operf's command";
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(
         "the JVMTI agent is not in {directory}.\n\

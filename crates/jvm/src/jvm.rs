@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use guard::RootedPath;
+use host::Process;
 use memchr::memmem;
-use perf::Process;
 use rustix::process::Signal;
 
 use crate::user::User;
@@ -38,7 +38,7 @@ pub struct Jvm {
 
 impl Jvm {
     pub fn of(process: Process) -> Option<Self> {
-        let directory = perf::proc_dir(process.pid)?;
+        let directory = host::proc_dir(process.pid)?;
         let maps = fs::read(directory.join("maps")).ok()?;
         let files = maps.split(|&byte| byte == b'\n').filter_map(|line| {
             let path = &line[memchr::memchr(b'/', line)?..];

@@ -7,7 +7,7 @@
 //! ```
 //! use oprofile_jvm::Jvm;
 //!
-//! let this = perf::Process::find(std::process::id()).unwrap();
+//! let this = host::Process::find(std::process::id()).unwrap();
 //! assert!(Jvm::of(this).is_none());
 //! ```
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use perf::Process;
+use host::Process;
 
 use crate::attach::Attachment;
 use crate::error::cannot;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use profile::{Context, Frame, Labels, Profile, Rewrite, StackId};
+use profile::{Context, Frame, LabelKey, Labels, Profile, Rewrite, StackId};
 use report::view::{GroupSummary, Summary};
 use report::{Breakdown, By, NamedCode, Naming, Reach, ResolvedFunction};
 
@@ -76,8 +76,8 @@ impl View {
         let part = profile.rewritten(&Application(of(List::Applications)));
         let is_within = |labels: &Labels| {
             let is = |list, label: Option<&str>| of(list).is_none_or(|name| label == Some(name));
-            is(List::Threads, labels.thread.as_deref())
-                && is(List::Cgroups, labels.cgroup.as_deref())
+            is(List::Threads, labels.get(LabelKey::Thread))
+                && is(List::Cgroups, labels.get(LabelKey::Cgroup))
         };
         part.narrowed(|_| true, is_within)
     }

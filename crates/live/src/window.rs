@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use profile::{Facet, Profile};
+use profile::Profile;
 use report::{
     Merge, Narrowed, NarrowingError, Request, SampleSelection, SelectionOptions, shortcomings,
 };
@@ -20,7 +20,7 @@ pub struct Window {
 
 impl Window {
     pub fn of(mut profile: Profile, length: Duration) -> Result<Self> {
-        if profile.lacks(Facet::Time) {
+        if profile.lacks_times() {
             return Err(Error::NoTimes);
         }
         let warnings = shortcomings(&profile, None);

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use perf::Cgroup;
+use host::Cgroup;
 use profile::{Profile, Run};
 use sampledb::SessionStore;
 use symbols::Locator;
@@ -52,12 +52,12 @@ pub(super) fn search(locator: &Locator, store: SessionStore, sessions: &[LoadedS
 fn labels_of(profile: &Profile) -> impl Iterator<Item = Arc<str>> {
     profile
         .all_labels()
-        .filter_map(|labels| labels.cgroup.clone())
+        .filter_map(|labels| labels.get(profile::LabelKey::Cgroup).map(Into::into))
 }
 
 /// The path that operf's `--cgroup` had in `run`.
 fn target_of(run: &Run) -> Option<Arc<str>> {
-    let (_, subject) = run.settings.iter().find(|(name, _)| name == "command")?;
+    let subject = run.command.as_ref()?;
     subject.strip_prefix("cgroup ").map(Into::into)
 }
 
@@ -72,7 +72,7 @@ fn stored(store: &SessionStore, names: &[OsString]) -> CgroupPaths {
 fn labelled(labels: &CgroupPaths) -> BTreeSet<u32> {
     let is_member =
         |&pid: &u32| Cgroup::label_of(pid).is_some_and(|label| labels.contains(&*label));
-    perf::all_processes()
+    host::all_processes()
         .into_iter()
         .filter(is_member)
         .collect()
@@ -88,8 +88,8 @@ struct Views {
 
 impl Views {
     fn now() -> Self {
-        let processes = perf::all_processes().into_iter().filter_map(|pid| {
-            let directory = perf::proc_dir(pid)?;
+        let processes = host::all_processes().into_iter().filter_map(|pid| {
+            let directory = host::proc_dir(pid)?;
             Some((pid, (view(&directory)?, directory.join("root"))))
         });
         let mut views = Self {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use profile::{Profile, Run};
+use profile::Profile;
 use report::Specification;
 use sampledb::{Session, SessionStore};
 
@@ -46,9 +46,8 @@ pub(super) fn no_samples(sessions: &[Session], locations: &[SessionStore]) -> Er
 }
 
 fn likely_cause(empty: &Profile) -> String {
-    let mut settings = empty.runs.iter().flat_map(|run| &run.settings);
-    match settings.find(|(name, _)| name == Run::NOT_PROFILED) {
-        Some((_, processes)) => format!(
+    match empty.runs.iter().find_map(|run| run.not_profiled.as_ref()) {
+        Some(processes) => format!(
             "The process did little itself, and these were not profiled: {processes}.\n\
              Give operf --children to profile them too."
         ),

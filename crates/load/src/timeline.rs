@@ -1,6 +1,6 @@
 //! Whether sessions have the times, labels and ids that a report asks for.
 
-use profile::{Facet, Profile};
+use profile::Profile;
 use report::{By, Narrowed, Narrowing, Specification};
 use sampledb::Session;
 
@@ -48,8 +48,12 @@ fn check(session: &Session, needs: By, asker: &str, observer: &impl Observer) ->
             "{asker} needs {what}, and the session {path} {extent}.\n{cure}"
         )));
     }
-    let is_folded = |facet: Facet| profile.has_folded_names(facet);
-    if needs.facet().is_some_and(is_folded) {
+    let is_folded = |key| profile.has_folded_values(key);
+    if needs
+        .facet()
+        .and_then(report::Facet::key)
+        .is_some_and(is_folded)
+    {
         observer.tell(format!(
             "warning: the session {path} had too many {what} to keep apart. {asker} finds the \
              later ones with <N> in place of their numbers, or as [other]."

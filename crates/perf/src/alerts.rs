@@ -4,7 +4,8 @@
 use std::os::fd::AsFd;
 
 use crate::descriptor::Descriptor;
-use crate::{Features, Ring, Sampler, Target, free_descriptors};
+use crate::{Features, Ring, Sampler, Target};
+use host::free_descriptors;
 
 /// Alerts are an extra, and take at most one in so many of the free descriptors.
 const SHARE_OF_DESCRIPTORS: usize = 16;

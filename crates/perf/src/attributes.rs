@@ -1,8 +1,8 @@
 //! Filling in `perf_event_attr`, with only as much as this kernel understands.
 
+use decode::SampleLayout;
 use events::Encoding;
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
-use record::SampleLayout;
 
 /// One event at one period on one PMU.
 #[derive(Clone, Debug)]

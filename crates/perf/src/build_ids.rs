@@ -8,7 +8,7 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::sync::LazyLock;
 
-use record::{Decoder, FileId, Record, raw_records};
+use decode::{Decoder, FileId, Record, raw_records};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use rustix::param::page_size;
 

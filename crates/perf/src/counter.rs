@@ -10,7 +10,8 @@ use perf_event_open_sys::bindings::perf_event_attr;
 pub use self::event_set::EventSet;
 pub use self::split::{AccountedTimes, RowAccounts, WATCH_INTERVAL};
 use crate::descriptor::Descriptor;
-use crate::{Cgroup, Error, Features, Process, Reading, online_cpus};
+use crate::{Error, Features, Reading};
+use host::{Cgroup, Process, online_cpus};
 
 const ATTACH_TRIES: usize = 10;
 
@@ -26,10 +27,6 @@ pub enum CounterScope {
     /// Whatever runs on one CPU.
     Cpu(u32),
 }
-
-// Programs that were written against earlier releases use this name.
-#[doc(hidden)]
-pub use CounterScope as Subject;
 
 impl CounterScope {
     /// The number of the task or the CPU.
@@ -75,7 +72,7 @@ impl Counters {
             attr.set_enable_on_exec(matches!(subject, CounterScope::Child(_)).into());
             Descriptor::open_in_group(attr, (Some(subject.id()), cpu), leader).map_err(|error| {
                 match error.is_task_gone() {
-                    true => Error::NoProcess(subject.id()),
+                    true => host::Error::NoProcess(subject.id()).into(),
                     false => error,
                 }
             })
@@ -100,7 +97,8 @@ impl Counters {
     /// [is filtered by the kernel](Cgroup::is_filtered_by_kernel).
     pub fn open_in_cgroup(cgroup: &Cgroup, cpu: u32, set: &EventSet) -> Result<Self, Error> {
         let cause = "it has no group in the perf_event hierarchy";
-        let unfiltered = || Error::System("count in this cgroup", std::io::Error::other(cause));
+        let unfiltered =
+            || host::Error::System("count in this cgroup", std::io::Error::other(cause));
         let filter = cgroup.open_filter()?.ok_or_else(unfiltered)?;
         Self::on_cpu(cpu, set, |attr, leader| {
             Descriptor::open_in_cgroup(attr, (&filter, cpu), leader)
@@ -137,7 +135,7 @@ impl Counters {
             let threads = Process::threads_of(pid);
             for &tid in &threads {
                 match Self::open_set(CounterScope::Family(tid), set) {
-                    Err(Error::NoProcess(_)) => {}
+                    Err(Error::Host(host::Error::NoProcess(_))) => {}
                     counters => opened.push(counters?),
                 }
             }
@@ -149,7 +147,7 @@ impl Counters {
             }
         }
         if opened.is_empty() {
-            Err(Error::NoProcess(pid))
+            Err(host::Error::NoProcess(pid).into())
         } else {
             Ok(opened)
         }

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
+use host::check;
 use perf_event_open_sys::bindings::{PERF_FLAG_PID_CGROUP, perf_event_attr};
 use perf_event_open_sys::{ioctls, perf_event_open};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::Error;
 
@@ -146,20 +146,5 @@ fn or_all(id: Option<u32>) -> i32 {
 impl AsFd for Descriptor {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
-    }
-}
-
-/// Whether reading `descriptor` would return at once.
-pub fn is_readable(descriptor: BorrowedFd<'_>) -> bool {
-    let mut asked = [PollFd::from_borrowed_fd(descriptor, PollFlags::IN)];
-    poll(&mut asked, Some(&Timespec::default())) == Ok(1)
-}
-
-/// Turns the -1 of a C call into its error.
-pub(crate) fn check(status: i32) -> io::Result<i32> {
-    if status < 0 {
-        Err(io::Error::last_os_error())
-    } else {
-        Ok(status)
     }
 }

@@ -11,15 +11,13 @@ pub enum Error {
          Raise the locked-memory limit (ulimit -l) or kernel.perf_event_mlock_kb."
     )]
     Map(io::Error),
-    #[error("Unable to find process information for process {0}.")]
-    NoProcess(u32),
-    #[error("cannot {0}: {1}")]
-    System(&'static str, io::Error),
+    #[error(transparent)]
+    Host(#[from] host::Error),
 }
 
 impl Error {
     pub(crate) fn during<E: Into<io::Error>>(action: &'static str) -> impl Fn(E) -> Self {
-        move |error| Self::System(action, error.into())
+        move |error| host::Error::during(action)(error).into()
     }
 
     /// Whether an event could not be opened for lack of privilege.

@@ -6,7 +6,6 @@ use crate::Features;
 use crate::descriptor::Descriptor;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Extras {
     /// Each sample ends with the id of its cgroup, and a new cgroup is announced (Linux 5.7).
     pub cgroups: bool,

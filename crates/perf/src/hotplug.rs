@@ -9,9 +9,10 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-use crate::cpus::{ONLINE, possible_cpus};
 use crate::descriptor::Descriptor;
-use crate::{Error, Features, Reading, parse_cpu_list};
+use crate::{Error, Features, Reading};
+use host::cpus::{ONLINE, possible_cpus};
+use host::parse_cpu_list;
 
 /// A CPU is listed as online a moment before it takes events, so a failure is not final at once.
 const TRIES: u32 = 5;
@@ -231,7 +232,7 @@ mod tests {
     use test_support::{is_root, need, need_perf_events};
 
     use super::*;
-    use crate::online_cpus;
+    use host::online_cpus;
 
     fn opened(watch: &mut CpuWatch, online: &[u32]) -> Vec<u32> {
         let mut opened = Vec::new();
@@ -264,7 +265,7 @@ mod tests {
                 tries[cpu as usize] += 1;
                 (cpu == 1 && tries[1] > 1)
                     .then_some(())
-                    .ok_or(Error::NoProcess(7))
+                    .ok_or(host::Error::NoProcess(7).into())
             });
         }
         assert_eq!(tries, [0, 2, TRIES]);

@@ -128,7 +128,7 @@ impl Ring {
         });
         match stacks {
             Stacks::Copy { bytes, .. } => {
-                record::copy_without_unused_stack(parts, bytes as usize, self.has_cgroups, out)
+                decode::copy_without_unused_stack(parts, bytes as usize, self.has_cgroups, out)
             }
             _ => parts.iter().for_each(|part| out.extend_from_slice(part)),
         }

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use crate::descriptor::Descriptor;
-use crate::{Cgroup, Error, Extras, Features, Reading, Ring, RingHandle, Stacks, Stream};
+use crate::{Error, Extras, Features, Reading, Ring, RingHandle, Stacks, Stream};
+use host::Cgroup;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {

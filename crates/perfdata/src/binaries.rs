@@ -5,10 +5,11 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use decode::{FileId, Mapped, MappedKind};
 use profile::{Identity, Image, ImageKind};
-use record::{Code, FileId, Mapped, MappedKind};
 use recorder::ImageReaders;
 use rustix::io::Errno;
+use unwind::Code;
 
 use crate::cache;
 use crate::clock::RecordingClock;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use decode::CgroupReader;
 use profile::Labels;
-use record::CgroupReader;
 
 #[derive(Debug, Default)]
 pub struct RecordedCgroups(HashMap<u64, Arc<str>>);

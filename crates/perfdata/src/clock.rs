@@ -99,13 +99,13 @@ impl RecordingClock {
 
     /// The run's start at the first record, and its end just after the last. `None` if no real
     /// recording has such times.
-    pub fn span(&self) -> Option<(record::Origin, u64)> {
+    pub fn span(&self) -> Option<(decode::Origin, u64)> {
         let started = self.likeliest_start().max(0);
         let ended = match self.last {
             0 => self.finished.max(started),
             last => started + i128::from(last - self.first) + 1,
         };
-        let start = record::Origin {
+        let start = decode::Origin {
             started: started as u64,
             time: self.first,
         };

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use profile::{Function, Image, ImageKind, Offset};
-use record::{Backing, CallFrameTable, Code, ImageBytes, ImageReader};
 use symbols::{FunctionTable, Problem};
+use unwind::{Backing, CallFrameTable, Code, ImageBytes, ImageReader};
 
 use crate::clock::{self, WallTime};
 use crate::format::open_regular;

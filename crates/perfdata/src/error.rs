@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 /// Each message goes on from "cannot import FILE: ".
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
+use decode::AnonymousFrame;
 use profile::{Function, Identity, Image, ImageKind, NamedFrame, Offset, Whereabouts};
-use record::AnonymousFrame;
 use recorder::JitNames;
 use symbols::{ImageSymbols, Locator, Rules, Search};
 

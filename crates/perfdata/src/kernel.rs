@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor};
 use std::ops::Range;
 
+use decode::Mapped;
 use profile::{Identity, Image, ImageKind, NamedFrame, Offset, RuntimeAddr};
-use record::Mapped;
 use recorder::KernelNames;
 use symbols::kernel::kallsyms::{Kallsyms, KallsymsLine};
 use symbols::{Rules, RunningKernel};

@@ -38,8 +38,8 @@ mod survey;
 
 use std::path::Path;
 
+use decode::Batch;
 use profile::{Profile, Run};
-use record::Batch;
 use recorder::SymbolNamer;
 use tempfile::TempDir;
 
@@ -149,12 +149,11 @@ fn notices(flaws: Flaws, mut namer: SymbolNamer<KernelNamer, PerfMaps>) -> Vec<S
 }
 
 fn run(header: &Header, started: u64, ended: u64) -> Run {
-    let settings = [
+    let notes = [
         ("kernel", header.kernel_release.clone()),
-        ("command", header.command.clone()),
         ("imported from", Some("perf.data".to_owned())),
     ];
-    let settings = settings
+    let notes = notes
         .into_iter()
         .filter_map(|(name, value)| Some((name.into(), value?)));
     Run {
@@ -162,6 +161,8 @@ fn run(header: &Header, started: u64, ended: u64) -> Run {
         ended,
         finished: true,
         host: header.host.clone().unwrap_or_default(),
-        settings: settings.collect(),
+        command: header.command.clone(),
+        notes: notes.collect(),
+        ..Run::default()
     }
 }

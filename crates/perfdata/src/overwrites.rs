@@ -9,8 +9,8 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use decode::{FileId, Mapped, MappedKind, SampleRecord};
 use profile::Identity;
-use record::{FileId, Mapped, MappedKind, SampleRecord};
 
 use crate::cache;
 use crate::clock::{self, RecordingClock, WallTime};

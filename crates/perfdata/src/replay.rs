@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use decode::{Batch, Change, CountingOptions, Origin, Recorder, ThreadChange};
 use perf_event_open_sys::bindings as sys;
 use profile::Event;
-use record::{Batch, Change, CountingOptions, Origin, Recorder, ThreadChange};
 
 use crate::Separation;
 use crate::binaries::Binaries;

@@ -1,6 +1,6 @@
 //! The first of two passes over a recording, for what must be known before a sample is counted.
 
-use record::Mode;
+use decode::Mode;
 
 use crate::cgroups::RecordedCgroups;
 use crate::clock::RecordingClock;

@@ -15,6 +15,23 @@ pub struct Cpu {
     pub mhz: f64,
 }
 
+/// What an event's count measures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unit {
+    #[default]
+    Events,
+    /// Nanoseconds for which a thread ran.
+    CpuTime,
+    /// Nanoseconds of a thread's life, running or waiting.
+    WallTime,
+}
+
+impl Unit {
+    pub fn is_nanoseconds(self) -> bool {
+        self != Self::Events
+    }
+}
+
 /// A sampled event, described fully enough that a report needs no event table.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Event {
@@ -22,6 +39,7 @@ pub struct Event {
     pub name: String,
     /// Events per sample. Old timer sessions have 0.
     pub count: u64,
+    pub unit: Unit,
     pub unit_mask: u32,
     /// The code in the table of `cpu`, if the event is from that table.
     pub code: Option<u32>,

@@ -30,7 +30,9 @@ mod event;
 mod image;
 mod merge;
 mod model;
+mod notice;
 mod rewrite;
+mod run;
 mod stack;
 mod text;
 mod timeline;
@@ -38,18 +40,17 @@ mod timeline;
 pub use address::{LinkAddr, Offset, RuntimeAddr};
 pub use books::{Books, Coverage, Unplaced};
 pub use counts::{CallArc, Context};
-pub use event::{Cpu, Event, EventId};
+pub use event::{Cpu, Event, EventId, Unit};
 pub use image::{
     Function, Functions, Identity, Image, ImageId, ImageKind, NamedFrame, Whereabouts,
 };
-pub use model::{Profile, Run, Sample};
+pub use model::{Profile, Sample};
+pub use notice::{Level, Notice};
 pub use rewrite::Rewrite;
+pub use run::{Run, SharedCounter};
 pub use stack::{Frame, StackId, StackTree};
 pub use text::printable;
-pub use timeline::{Cell, CellBuffer, Facet, Labels, LabelsId, Slice, SliceId, Stamp, State};
-
-#[doc(hidden)]
-pub use CallArc as Arc;
+pub use timeline::{Cell, CellBuffer, LabelKey, Labels, LabelsId, Slice, SliceId, Stamp, State};
 
 /// The deepest stack that is recorded or read back.
 pub const MAX_STACK_DEPTH: usize = 65_536;

@@ -7,7 +7,7 @@ use crate::image::ImageKey;
 use crate::timeline::Cells;
 use crate::{
     Books, CallArc, Context, Event, EventId, Frame, Function, Image, ImageId, IndexMap, NamedFrame,
-    StackId, StackTree,
+    Run, StackId, StackTree,
 };
 
 /// All samples of one stack in one context.
@@ -18,34 +18,6 @@ pub struct Sample {
     /// The innermost frame of `stack`.
     pub leaf: Frame,
     pub count: u64,
-}
-
-/// One recording. A profile has several after `--append` or a merge.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Run {
-    /// Nanoseconds since 1970. With `host`, it identifies the run.
-    pub started: u64,
-    /// The time up to which samples are included.
-    pub ended: u64,
-    /// False while it records, and for good if it was cut short.
-    pub finished: bool,
-    pub host: String,
-    /// Names and values for people to read, such as `kernel`, `command` and `stacks`.
-    pub settings: Vec<(String, String)>,
-}
-
-impl Run {
-    /// The setting that names processes which the user may expect in the profile, but are not.
-    pub const NOT_PROFILED: &str = "not profiled";
-    /// The setting of a wall-clock run in which `blocked` includes waits for a CPU.
-    pub const READY_TIME: &str = "ready time";
-    /// The setting that lists the events that had a counter only part of the time, with that part.
-    /// Their counts are scaled to make up for it.
-    pub const SHARED_COUNTERS: &str = "shared counters";
-    /// The setting that says how the run's command failed, such as `exited with status 1`.
-    pub const FAILED: &str = "failed";
-    /// The setting of a run that is one session of a continuous recording.
-    pub const ROTATION: &str = "rotation";
 }
 
 /// The counts of stacks, with the events and the images that they refer to.

@@ -4,7 +4,7 @@
 //! half of a thread, going by docs/performance.md, since on a busy host it has to share its CPU.
 
 use events::Choice;
-use perf::Process;
+use host::Process;
 use profile::Event;
 
 use crate::setup::Setup;
@@ -92,7 +92,7 @@ fn descriptors(threads: usize, cpus: usize, events: usize) -> usize {
 /// Whether there are descriptors for the two events of the rate trial.
 pub(crate) fn has_room_for_trial(scope: &Scope, cpus: usize) -> bool {
     let threads = attached_threads(scope);
-    threads == 0 || descriptors(threads, cpus, 2) <= perf::free_descriptors()
+    threads == 0 || descriptors(threads, cpus, 2) <= host::free_descriptors()
 }
 
 /// Adds the limit that would do, if `error` is that the threads of `setup` took all descriptors.

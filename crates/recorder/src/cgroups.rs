@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use perf::{Cgroup, CgroupIds, Process};
-use record::CgroupReader;
+use decode::CgroupReader;
+use host::{Cgroup, CgroupIds, Process};
 
 /// Beyond so many ids, most are of groups that have gone.
 const MOST_IDS: usize = 1 << 14;
@@ -38,7 +38,7 @@ impl LiveCgroups {
 impl CgroupReader for LiveCgroups {
     fn of_process(&mut self, pid: u32) -> Option<Arc<str>> {
         match pid {
-            0 => perf::is_in_first_namespace("pid").then(|| "/".into()),
+            0 => host::is_in_first_namespace("pid").then(|| "/".into()),
             _ => Cgroup::label_of(pid).map(Into::into),
         }
     }
@@ -60,7 +60,7 @@ impl CgroupReader for LiveCgroups {
             self.paths.clear();
         }
         // That path starts at the host's root, and a container knows its groups by others.
-        if perf::is_in_first_namespace("cgroup") {
+        if host::is_in_first_namespace("cgroup") {
             (self.paths).insert(id, Some(String::from_utf8_lossy(path).into()));
         }
     }

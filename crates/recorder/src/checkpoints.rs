@@ -17,7 +17,6 @@ use crate::{CheckpointSink, Error, Plan, Result, SymbolNamer};
 const MOST_LISTED: usize = 5;
 
 /// A finished recording.
-#[non_exhaustive]
 pub struct Finished {
     /// The events, the books and the settings of this run alone, which the session may have been appended to.
     pub this_run: Profile,
@@ -190,8 +189,8 @@ impl<S: CheckpointSink> Checkpointer<S> {
                 return self.set_paused(true);
             }
             Action::Resume => return self.set_paused(false),
-            Action::Note(name, value) => {
-                self.run.settings.push((name, value));
+            Action::NoteFailure(how) => {
+                self.run.failure = Some(how);
                 return Ok(());
             }
             Action::Reset => self.sink.reset(&opening(&self.setup, &next_run))?,
@@ -238,31 +237,24 @@ pub(crate) fn describe_run(plan: &Plan, setup: &Setup) -> Run {
         Stacks::Chain => "frame pointers".to_owned(),
         Stacks::Copy { bytes, .. } => format!("unwound from the top {} KiB", bytes >> 10),
     };
-    let settings = [
-        ("command", plan.subject.clone()),
+    let notes = [
         (
             "kernel",
             format!("{} {}", text(system.release()), text(system.machine())),
         ),
         ("stacks", stacks),
     ];
-    let lacks_ready = setup.is_wall_clock && !crate::wall_clock::knows_ready_time();
-    let settings = settings
-        .into_iter()
-        .chain(lacks_ready.then(|| (Run::READY_TIME, "counted as blocked".to_owned())))
-        .chain(
-            plan.rotation
-                .map(|r| (Run::ROTATION, format!("every {:?}", r.interval))),
-        )
-        .map(|(name, value)| (name.to_owned(), value))
-        .chain(plan.settings.iter().cloned())
-        .collect();
     let started = setup.origin.started;
     Run {
         started,
         ended: started,
         finished: false,
         host: text(system.nodename()),
-        settings,
+        command: Some(plan.subject.clone()),
+        not_profiled: plan.not_profiled.clone(),
+        ready_counts_as_blocked: setup.is_wall_clock && !crate::wall_clock::knows_ready_time(),
+        rotation: plan.rotation.map(|rotation| rotation.interval),
+        notes: notes.map(|(name, value)| (name.to_owned(), value)).into(),
+        ..Run::default()
     }
 }

@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
+use decode::{Change, Decoder, Origin, raw_records};
 use perf::Stacks;
 use profile::Coverage;
-use record::{Change, Decoder, Origin, raw_records};
 
 use crate::coverage::Totals;
 use crate::drain::{Drains, Pass};

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use record::raw_records;
+use decode::raw_records;
 use rustix::event::{EventfdFlags, eventfd};
 
 use crate::error::spawn;
@@ -243,7 +243,7 @@ impl Drain {
         let rings = self.rings.iter().filter_map(|ring| ring.wakeup());
         let left = due.saturating_duration_since(Instant::now());
         // After a failed wait there is still nothing better to do than to drain.
-        let _ = perf::wait_for_any(rings.chain([self.wake.as_fd()]), Some(left));
+        let _ = host::wait_for_any(rings.chain([self.wake.as_fd()]), Some(left));
         rustix::io::read(&self.wake, &mut [0; 8]).is_ok()
     }
 

@@ -3,10 +3,11 @@
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Kernel(#[from] perf::Error),
+    #[error(transparent)]
+    Host(#[from] host::Error),
     #[error(
         "{cause}\n{threads} threads on {cpus} CPUs need ulimit -n {needed}. Only root may raise the \
          hard limit (see limits.conf), and --cgroup and --system-wide need far fewer."

@@ -4,8 +4,9 @@ use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use decode::{Change, CountingOptions, Mapped, Record, Recorder, ThreadChange};
 use perf::Stacks;
-use record::{Change, Code, CountingOptions, Mapped, Record, Recorder, ThreadChange};
+use unwind::Code;
 
 use crate::images::Images;
 use crate::jit::JitDetector;
@@ -67,7 +68,7 @@ impl Intake {
             recorder.count_wall_clock(setup.events[0].period);
         }
         // Elsewhere, all tasks of outer pid namespaces have the idle task's id too.
-        if perf::is_in_first_namespace("pid") {
+        if host::is_in_first_namespace("pid") {
             recorder.thread_change(0, 0, 0, ThreadChange::Named("swapper".into()));
         }
         let files = ImageReaders::new(setup.is_wall_clock || setup.stacks != Stacks::None);

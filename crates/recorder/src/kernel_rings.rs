@@ -25,7 +25,7 @@ pub(crate) fn for_unwinding(
     cpus: &[u32],
     forced: bool,
 ) -> Result<(Stacks, Features, Rings), &'static str> {
-    let mask = record::register_mask().ok_or("stacks cannot be unwound on this architecture")?;
+    let mask = unwind::register_mask().ok_or("stacks cannot be unwound on this architecture")?;
     let hz = match budget::unwinding_hz(setup) {
         Err(_) if forced => setup
             .nominal_hz()

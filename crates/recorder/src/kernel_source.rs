@@ -3,11 +3,9 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use perf::{
-    CgroupIds, Extras, Features, Process, Reading, Ring, Rings, SampleSource, Sampler, Stacks,
-    Stream, Target, Thread,
-};
-use record::CgroupReader;
+use decode::CgroupReader;
+use host::{CgroupIds, Process, Thread};
+use perf::{Extras, Features, Reading, Ring, Rings, SampleSource, Sampler, Stacks, Stream, Target};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
@@ -232,7 +230,7 @@ impl RingSource for KernelSource {
         let pids = match &self.scope {
             Scope::Child { pid, .. } => with_descendants(&[*pid]),
             Scope::Processes(pids) | Scope::ProcessTrees(pids) => with_descendants(pids),
-            Scope::System | Scope::Cgroup(_) => perf::all_processes(),
+            Scope::System | Scope::Cgroup(_) => host::all_processes(),
         };
         pids.into_iter().filter_map(RunningProcess::read).collect()
     }

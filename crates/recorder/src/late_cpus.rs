@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use perf::{
-    CpuWatch, Error, Features, Process, Ring, RingHandle, Rings, Sampler, Stacks, Stream, Target,
-};
+use host::Process;
+use perf::{CpuWatch, Error, Features, Ring, RingHandle, Rings, Sampler, Stacks, Stream, Target};
 
 use crate::kernel_rings::KernelRing;
 use crate::setup::Setup;
@@ -148,7 +147,7 @@ impl LateEvents {
         // The PMUs of a hybrid CPU list only the cores that are online.
         if !self.streams.iter().any(|s| s.encoding.exists_on(cpu)) {
             let cause = std::io::Error::other("its kind of core was not known at the start");
-            return Err(Error::System("choose the events of a CPU", cause));
+            return Err(host::Error::System("choose the events of a CPU", cause).into());
         }
         Ok(Rings::map(&[cpu], self.ring_size, self.features)?
             .rings

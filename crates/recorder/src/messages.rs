@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
+use decode::{Batch, KernelSymbol};
 use profile::Coverage;
-use record::{Batch, KernelSymbol};
 
 use crate::Result;
 use crate::drain::Pass;
@@ -36,8 +36,8 @@ pub(crate) enum Action {
     Resume,
     Reset,
     Save(OsString),
-    /// Adds a name and a value to the settings of the run.
-    Note(String, String),
+    /// Stores how the run's command failed.
+    NoteFailure(String),
 }
 
 /// Takes the outcome of an action, with the warnings that it gave.

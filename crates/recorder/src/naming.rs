@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use decode::{AnonymousFrame, Batch, Namer, UnnamedFrame};
 use profile::{
     Frame, Identity, Image, ImageId, ImageKind, NamedFrame, Offset, Profile, RuntimeAddr,
 };
-use record::{AnonymousFrame, Batch, Code, Namer, UnnamedFrame};
 use symbols::RunningKernel;
+use unwind::Code;
 
 /// Names the addresses of the kernel that was sampled.
 pub trait KernelNames {
@@ -45,7 +46,7 @@ struct LastFunction {
 }
 
 /// Names batches. The functions of files and of the vDSO come from each code's
-/// [`ImageReader`](record::ImageReader).
+/// [`ImageReader`](unwind::ImageReader).
 pub struct SymbolNamer<K, J> {
     pub kernel: K,
     pub jit: J,

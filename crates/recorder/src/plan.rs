@@ -4,13 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use events::Choice;
-use perf::{Cgroup, Process};
+use host::{Cgroup, Process};
 
 use crate::{Filing, Rotation};
 
 /// Which tasks are sampled.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Scope {
     /// A child that has yet to exec, with all that it starts. It is sampled from its exec if
     /// `from_exec` is set, and else from [`Recording::resume`](crate::Recording::resume).
@@ -52,7 +51,6 @@ impl Scope {
 
 /// How user stacks are found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Unwind {
     /// Like `Dwarf` if the sampling rate allows it, else like `FramePointers`.
     Auto,
@@ -82,7 +80,6 @@ impl std::fmt::Debug for MappingListener {
 }
 
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Plan {
     pub events: Vec<Choice>,
     /// `None` records no callers.
@@ -106,8 +103,8 @@ pub struct Plan {
     pub log: &'static str,
     /// What is being profiled, for people to read.
     pub subject: String,
-    /// Further names and values for the settings of the run.
-    pub settings: Vec<(String, String)>,
+    /// Names the processes that the user may expect in the profile, but are left out.
+    pub not_profiled: Option<String>,
 }
 
 impl Plan {
@@ -133,7 +130,7 @@ impl Plan {
             classic: true,
             log: "operf.log",
             subject: String::new(),
-            settings: Vec::new(),
+            not_profiled: None,
         }
     }
 }

@@ -60,8 +60,8 @@ impl Control {
 impl OpenRecorder {
     /// Opens the events. They sample from a child's exec, or else from [`Recording::resume`].
     pub fn new(plan: Plan, scope: Scope) -> Result<Self> {
-        perf::raise_descriptor_limit();
-        let cpus = perf::online_cpus()?;
+        host::raise_descriptor_limit();
+        let cpus = host::online_cpus()?;
         let setup = Setup::new(&plan, scope, cpus.len());
         let mut source = KernelSource::open(&setup, plan.unwind, &cpus)
             .map_err(|error| explain_shortage(error, &setup, cpus.len()))?;
@@ -202,7 +202,7 @@ impl Recording {
 
     /// Whether the recorder has stopped by itself, as on a full disk.
     pub fn has_failed(&self) -> bool {
-        perf::is_readable(self.ended.as_fd())
+        host::is_readable(self.ended.as_fd())
     }
 
     /// Stops sampling and completes the session. `user_time` is what the target spent in user
@@ -216,9 +216,9 @@ impl Recording {
         Ok(finished)
     }
 
-    /// Adds to the settings of the run. They are stored with the next checkpoint.
-    pub fn note(&self, name: &str, value: &str) {
-        let (action, unread) = (Action::Note(name.into(), value.into()), mpsc::channel().0);
+    /// Says how the run's command failed. That is stored with the next checkpoint.
+    pub fn note_failure(&self, how: &str) {
+        let (action, unread) = (Action::NoteFailure(how.into()), mpsc::channel().0);
         self.request(Request::Act(action, unread));
     }
 

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use record::Change;
+use decode::Change;
 
 use crate::RingSource;
 use crate::intake::Intake;

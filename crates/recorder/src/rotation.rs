@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
+use decode::Origin;
 use profile::{Image, Profile, Rewrite, Unplaced};
-use record::Origin;
 use sampledb::{Claim, Retention, SessionWriter};
 
 use crate::{CheckpointSink, Result};
@@ -17,7 +17,6 @@ const MOST_WAITING_IMAGES: usize = 10_000;
 
 /// When sessions are closed, and which are kept.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Rotation {
     pub interval: Duration,
     /// How long after its end a session is deleted.

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use perf::Thread;
-use record::Mapped;
+use decode::Mapped;
+use host::Thread;
 
 /// A process's threads, program and mappings at one moment.
 pub struct RunningProcess {
@@ -21,7 +21,7 @@ impl RunningProcess {
         let threads = Vec::from_iter(Thread::all_of(pid).iter().filter_map(named));
         // A main thread that has exited shows nothing, though the others run on. A kernel thread
         // has nothing to show.
-        let shown = std::fs::read_dir(perf::proc_dir(pid)?.join("task"))
+        let shown = std::fs::read_dir(host::proc_dir(pid)?.join("task"))
             .ok()?
             .find_map(|thread| {
                 let thread = thread.ok()?.path();
@@ -41,7 +41,7 @@ impl RunningProcess {
     }
 
     pub(crate) fn mappings(&self) -> impl Iterator<Item = Mapped<'_>> {
-        record::parse_maps(self.pid, &self.maps)
+        decode::parse_maps(self.pid, &self.maps)
     }
 
     pub(crate) fn program(&self) -> Option<Mapped<'_>> {
@@ -49,7 +49,7 @@ impl RunningProcess {
         let lines: Vec<_> = path.split(|&byte| byte == b'\n').collect();
         let as_in_maps = lines.join(&br"\012"[..]);
         // All of its code may have been moved to anonymous memory.
-        record::parse_all_maps(self.pid, &self.maps).find(|mapped| mapped.name == as_in_maps)
+        decode::parse_all_maps(self.pid, &self.maps).find(|mapped| mapped.name == as_in_maps)
     }
 }
 

@@ -1,8 +1,8 @@
 //! How a plan is carried out: the events that are opened, and what their records hold.
 
+use decode::Origin;
 use events::Choice;
 use perf::{Features, Stacks, Stream};
-use record::Origin;
 
 use crate::trial::{self, Trial};
 use crate::{Plan, Scope, budget, period};

@@ -41,7 +41,7 @@ impl Sharing {
             let encodings = &sampled.choice.encodings;
             // A task's time on cores that lack the event would look like another event's turn.
             let is_everywhere = || {
-                let cpus = perf::online_cpus().unwrap_or_default();
+                let cpus = host::online_cpus().unwrap_or_default();
                 (cpus.iter()).all(|&cpu| encodings.iter().any(|e| e.exists_on(cpu)))
             };
             encodings.iter().all(|e| e.pmu != PERF_TYPE_SOFTWARE)
@@ -105,7 +105,7 @@ impl Correction {
         run: &mut Run,
     ) {
         self.states.resize(shares.len(), (0.5, false));
-        let mut told = Vec::new();
+        run.shared_counters.clear();
         for (share, (remainder, was_scaled)) in shares.iter().zip(&mut self.states) {
             let event = setup.event(share.event);
             if share.lately < WHOLE {
@@ -114,13 +114,11 @@ impl Correction {
                 *was_scaled = true;
             }
             if share.overall < WHOLE || *was_scaled {
-                told.push(format!("{} {:.0}%", event.name, 100.0 * share.overall));
+                run.shared_counters.push(profile::SharedCounter {
+                    event: event.name.clone(),
+                    percent: (100.0 * share.overall).round() as u8,
+                });
             }
-        }
-        run.settings
-            .retain(|(name, _)| name != Run::SHARED_COUNTERS);
-        if !told.is_empty() {
-            (run.settings).push((Run::SHARED_COUNTERS.into(), told.join(", ")));
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::os::fd::BorrowedFd;
 
-use perf::{Extras, Features, Reading, SampleSource, Stacks, Thread};
-use record::CgroupReader;
+use decode::CgroupReader;
+use host::Thread;
+use perf::{Extras, Features, Reading, SampleSource, Stacks};
 
 use crate::{Result, RunningProcess};
 

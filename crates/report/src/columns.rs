@@ -228,5 +228,5 @@ pub(crate) fn is_timer_interrupt(event: &Event) -> bool {
 
 /// Whether `event` counts each thread's nanoseconds, running or not.
 pub(crate) fn is_wall_clock(event: &Event) -> bool {
-    event.name == "WALL_CLOCK"
+    event.unit == profile::Unit::WallTime
 }

@@ -38,6 +38,7 @@ mod breakdown;
 mod code;
 mod columns;
 mod counts;
+mod facet;
 mod filter;
 mod names;
 mod narrowing;
@@ -61,6 +62,7 @@ pub use breakdown::{Breakdown, By, Group};
 pub use code::{FunctionId, NamedCode, Naming, Reach, ResolvedFunction, SymbolFilter};
 pub use columns::{Axis, AxisConflict, Column, Columns, Merge};
 pub use counts::{ColumnCounts, share};
+pub use facet::Facet;
 pub use filter::Filter;
 pub use names::{NameId, NamedImage};
 pub use narrowing::{ClockRange, Narrowed, Narrowing, NarrowingError, TimeWindow};
@@ -69,14 +71,6 @@ pub use selection::{CallerInfo, SampleSelection, SelectedSample, SelectionOption
 pub use shortcomings::shortcomings;
 pub use sources::{SourceFile, SourceSearch, source_lines};
 pub use specification::{Request, Specification, SpecificationError, split_list};
-
-// Earlier names, which other programs may use.
-#[doc(hidden)]
-pub use self::{
-    CallerInfo as Stacks, ColumnCounts as Counts, NamedCode as Code, NamedImage as ImageName,
-    ResolvedFunction as Function, SampleSelection as Selection, SelectedSample as Selected,
-    SelectionOptions as Choice,
-};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;

@@ -43,19 +43,15 @@ pub fn shortcomings(profile: &Profile, session_dir: Option<&Path>) -> Vec<String
             100.0 * crate::share(books.outside(), books.received)
         ));
     }
-    let setting = |wanted| {
-        let mut settings = profile.runs.iter().flat_map(|run| &run.settings);
-        settings.find_map(|(name, value)| (name == wanted).then_some(value))
-    };
-    if let Some(shares) = setting(Run::SHARED_COUNTERS) {
+    if let Some(shares) = profile.runs.iter().find_map(Run::shared_counters_text) {
         warnings.push(format!(
             "WARNING: Events had to share a hardware counter. They had one for this part of the time: \
              {}. Their counts are scaled up to match, and so are estimates; record fewer events at \
              once, or turn off kernel.nmi_watchdog.",
-            profile::printable(shares)
+            profile::printable(&shares)
         ));
     }
-    if setting(Run::READY_TIME).is_some() {
+    if profile.runs.iter().any(|run| run.ready_counts_as_blocked) {
         warnings.push(
             "Note: `blocked` includes the wait for a CPU after each wake-up, because the kernel had \
              no /proc/PID/schedstat."
@@ -85,10 +81,10 @@ pub fn shortcomings(profile: &Profile, session_dir: Option<&Path>) -> Vec<String
 
 /// A number of events, in words.
 fn amount(event: &Event, events: u64) -> String {
-    match event.name.as_str() {
-        "TIMER" | "WALL_CLOCK" if events >= 10_000_000 => format!("{} ms", events / 1_000_000),
-        "TIMER" | "WALL_CLOCK" => format!("{} ms", events as f64 / 1e6),
-        _ => format!("{events} events"),
+    match event.unit.is_nanoseconds() {
+        true if events >= 10_000_000 => format!("{} ms", events / 1_000_000),
+        true => format!("{} ms", events as f64 / 1e6),
+        false => format!("{events} events"),
     }
 }
 

@@ -8,12 +8,9 @@ use std::borrow::Cow;
 use std::num::NonZeroUsize;
 
 use foldhash::HashSet;
-use profile::{MAX_STACK_DEPTH, Profile, Rewrite, Run, StackId, StackTree};
+use profile::{MAX_STACK_DEPTH, Profile, Rewrite, StackId, StackTree};
 
-use crate::file::{ChecksumChain, Defect, MAX_FILE_SIZE, MAX_SETTINGS, check_counts};
-
-/// The setting of a run that says to how many frames the stacks were folded.
-const MARK: &str = "frames kept";
+use crate::file::{ChecksumChain, Defect, MAX_FILE_SIZE, check_counts};
 
 /// The numbers of frames that folding tries in turn, before it keeps only the sampled one.
 const DEPTHS: [usize; 15] = [256, 192, 128, 96, 64, 48, 32, 24, 16, 12, 8, 6, 4, 3, 2];
@@ -78,16 +75,10 @@ impl StackFolder {
             self.depth = Some(depth);
             *profile = Cow::Owned(profile.rewritten(&Innermost(depth)));
         }
-        if self.depth.is_some()
-            && profile
-                .runs
-                .last()
-                .is_some_and(|run| kept(run) != self.depth)
-        {
-            let settings = &mut profile.to_mut().runs.last_mut().expect("checked").settings;
-            settings.retain(|(name, _)| name != MARK);
-            settings.truncate(MAX_SETTINGS - 1);
-            settings.push((MARK.into(), depth.to_string()));
+        let kept = profile.runs.last().map(|run| run.frames_kept);
+        if self.depth.is_some() && kept.is_some_and(|kept| kept != self.depth) {
+            let run = profile.to_mut().runs.last_mut().expect("checked");
+            run.frames_kept = self.depth;
         }
     }
 
@@ -154,7 +145,12 @@ pub fn changing<T>(profile: &mut Profile, change: impl FnOnce(&mut Cow<Profile>)
 
 /// What a reader must be told if stacks of `profile` were folded, to follow "the profile".
 pub fn notice(profile: &Profile) -> Option<String> {
-    profile.runs.iter().filter_map(kept).min().map(consequence)
+    profile
+        .runs
+        .iter()
+        .filter_map(|run| run.frames_kept)
+        .min()
+        .map(consequence)
 }
 
 fn consequence(depth: usize) -> String {
@@ -162,12 +158,6 @@ fn consequence(depth: usize) -> String {
         "outgrew its size limit, so stacks were folded to a depth of {depth}; every sample keeps \
          its function, but outer callers are missing"
     )
-}
-
-/// How many frames the stacks of `run` were folded to, if they were.
-fn kept(run: &Run) -> Option<usize> {
-    let (_, depth) = run.settings.iter().find(|(name, _)| name == MARK)?;
-    depth.parse().ok()
 }
 
 struct Innermost(usize);

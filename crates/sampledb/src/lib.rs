@@ -61,10 +61,6 @@ pub use session::Session;
 pub use store::{SYSTEM_SESSION_DIR, SessionStore};
 pub use writer::SessionWriter;
 
-// Programs that were written against earlier releases use this name.
-#[doc(hidden)]
-pub use SessionStore as Location;
-
 /// The session directory below the working directory, where none is named.
 const LOCAL_SESSION_DIR: &str = "oprofile_data";
 const SAMPLES: &str = "samples";

@@ -95,7 +95,7 @@ impl Claim {
         let runs = runs_of(&session);
         let now = || Timestamp::now().as_nanosecond() as u64;
         let name = free_name(samples, "", span(&runs).map_or_else(now, |span| span.start));
-        let rotates = |run: &Run| run.settings.iter().any(|(key, _)| key == Run::ROTATION);
+        let rotates = |run: &Run| run.rotation.is_some();
         if !runs.is_empty() && runs.iter().all(rotates) {
             mark(&session, &name)?;
         }
@@ -105,7 +105,6 @@ impl Claim {
 
 /// The sessions of a stretch of time.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct SessionsDuring {
     /// From the start of the first rotated session to the end of the last, or of `current`.
     pub recorded: Range<u64>,

@@ -47,8 +47,6 @@ pub use demangle::{Demangling, demangle};
 pub use dwarf::SourceLine;
 pub use image_files::ImageFiles;
 pub use image_symbols::{ImageSymbols, Symbol};
-#[doc(hidden)]
-pub use kernel::Placed;
 pub use kernel::RunningKernel;
 pub use locate::{Locator, Search, inside};
 pub use object::Architecture;

@@ -9,7 +9,6 @@ use regex_lite::Regex;
 
 /// A runtime whose compiled code has no names unless it is asked for them.
 #[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Runtime {
     pub name: &'static str,
     /// What to do for names, as a sentence.

@@ -4,13 +4,11 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use decode::{Change, CountingOptions, Nameless, Origin, Recorder, SampleRecord, ThreadChange};
 use profile::{
-    Facet, Function, Identity, Image, ImageKind, LinkAddr, Offset, Profile, Run, RuntimeAddr,
+    Function, Identity, Image, ImageKind, LabelKey, LinkAddr, Offset, Profile, Run, RuntimeAddr,
 };
-use record::{
-    Backing, Change, Code, CountingOptions, ImageBytes, Mapping, Nameless, Origin, Recorder,
-    SampleRecord, ThreadChange,
-};
+use unwind::{Backing, Code, ImageBytes, Mapping};
 
 use crate::{Dice, SECOND, STARTED, timer};
 
@@ -65,7 +63,7 @@ pub fn record(dir: &Path, seconds: u64, hertz: u64) -> Result<()> {
     }
     let profile = writer.finish("operf.log")?;
     ensure!(
-        !profile.lacks(Facet::Time) && !profile.lacks(Facet::Thread),
+        !profile.lacks_times() && !profile.lacks_label(LabelKey::Thread),
         "samples lack their times or their threads"
     );
     Ok(())

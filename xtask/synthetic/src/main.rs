@@ -42,6 +42,7 @@ fn main() -> Result<()> {
 fn timer(count: u64) -> Event {
     Event {
         name: "TIMER".into(),
+        unit: profile::Unit::CpuTime,
         count,
         ..Event::default()
     }

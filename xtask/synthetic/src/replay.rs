@@ -8,11 +8,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use profile::{Event, Facet, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
-use record::{
-    Backing, Change, Code, CountingOptions, Decoder, ImageBytes, Mapping, Nameless, Origin,
-    Recorder, SampleLayout, ThreadChange, raw_records,
+use decode::{
+    Change, CountingOptions, Decoder, Nameless, Origin, Recorder, SampleLayout, ThreadChange,
+    raw_records,
 };
+use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
+use unwind::{Backing, Code, ImageBytes, Mapping};
 
 use crate::{Dice, STARTED};
 
@@ -107,7 +108,7 @@ pub fn samples_a_second(depth: u64) -> Result<f64> {
         profile.total()
     );
     ensure!(
-        !profile.lacks(Facet::Time) && profile.all_labels().len() as u64 == PROGRAMS,
+        !profile.lacks_times() && profile.all_labels().len() as u64 == PROGRAMS,
         "samples lack their times or their threads' names"
     );
     let depths = profile

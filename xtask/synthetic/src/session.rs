@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use profile::{
-    Context, Frame, Function, Identity, Image, ImageKind, Labels, LinkAddr, Offset, Profile, Run,
-    Slice, StackId, Stamp,
+    Context, Frame, Function, Identity, Image, ImageKind, LabelKey, Labels, LinkAddr, Offset,
+    Profile, Run, Slice, StackId, Stamp,
 };
 
 use crate::{Dice, SECOND, STARTED, timer};
@@ -36,7 +36,7 @@ pub fn write(dir: &Path, stacks: usize, images: u64) -> Result<()> {
         profile.add_image(image)
     };
     let ids: Vec<_> = (0..images).map(image).collect();
-    let thread = |number| Labels::new(Some(format!("worker-{number}").into()), None, None);
+    let thread = |number| Labels::default().with(LabelKey::Thread, format!("worker-{number}"));
     let threads = Vec::from_iter((0..THREADS).map(|number| profile.add_labels(&thread(number))));
     let (mut dice, mut known) = (Dice(1), vec![StackId::ROOT]);
     while known.len() <= stacks {

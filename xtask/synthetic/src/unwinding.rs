@@ -9,12 +9,10 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use decode::{Change, CountingOptions, Decoder, Nameless, Recorder, SampleLayout};
 use object::{Object, ObjectSection};
 use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr, StackId};
-use record::{
-    Backing, Change, Code, CountingOptions, Decoder, ImageBytes, Mapping, Nameless, Recorder,
-    SampleLayout,
-};
+use unwind::{Backing, Code, ImageBytes, Mapping};
 
 use crate::Dice;
 

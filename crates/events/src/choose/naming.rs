@@ -12,16 +12,19 @@ pub(super) fn choice(
     host: &Host,
 ) -> Choice {
     let (label, label_width) = label(spec, resolved);
-    let per_second = if resolved.is(&generic::TIMER) {
-        Some(1e9)
+    let (unit, per_second) = if resolved.is(&generic::TIMER) {
+        (profile::Unit::CpuTime, Some(1e9))
     } else {
-        resolved
-            .is(&generic::CYCLES)
-            .then(|| host.cycles_per_second())
+        let is_cycles = resolved.is(&generic::CYCLES);
+        (
+            profile::Unit::Events,
+            is_cycles.then(|| host.cycles_per_second()),
+        )
     };
     let event = profile::Event {
         name: profile_name(spec, resolved),
         count: spec.count.unwrap_or(0),
+        unit,
         unit_mask: resolved.mask.number(),
         code: u32::try_from(resolved.event.code)
             .ok()

@@ -6,8 +6,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::process::numbered_entries;
-use crate::{Cgroup, Process, procfs};
+use host::process::numbered_entries;
+use host::{Cgroup, Process, procfs};
 
 /// CPU time, divided by where it was spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -8,7 +8,6 @@ use crate::{Error, attributes};
 
 /// Events to count, each with its encoding for each PMU that has it.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct EventSet {
     pub events: Vec<Vec<Encoding>>,
     /// The positions of the events that join the group of the one before. Where counters are

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::CounterScope;
 use super::cpu_time::{CpuTime, TimeAccount, stolen_and_busy_time};
-use crate::Cgroup;
+use host::Cgroup;
 
 /// How often running tasks are looked at. If a task ends, its time since the last look is lost.
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(100);

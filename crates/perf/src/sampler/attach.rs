@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::{Sampler, Target};
-use crate::{Error, Process};
+use crate::Error;
+use host::Process;
 
 /// A process that keeps starting threads never shows the same list twice. By this many passes,
 /// the new ones descend from threads that were opened.
@@ -31,7 +32,7 @@ impl Sampler {
             self.may_overlap |= pass > 0;
             for pid in new {
                 match add(self, Target::Process(pid)) {
-                    Err(Error::NoProcess(_)) => {}
+                    Err(Error::Host(host::Error::NoProcess(_))) => {}
                     Err(error) if error.is_forbidden() && !named.contains(&pid) => {
                         forbidden.push(pid)
                     }
@@ -40,7 +41,7 @@ impl Sampler {
             }
         }
         match named.first() {
-            Some(&pid) if self.opened.len() == earlier => Err(Error::NoProcess(pid)),
+            Some(&pid) if self.opened.len() == earlier => Err(host::Error::NoProcess(pid).into()),
             _ => Ok(forbidden),
         }
     }
@@ -68,7 +69,7 @@ impl Sampler {
             }
         }
         if self.opened.len() == earlier {
-            Err(Error::NoProcess(pid))
+            Err(host::Error::NoProcess(pid).into())
         } else {
             Ok(())
         }

@@ -1,11 +1,11 @@
 //! Decodes the kernel's records, whose layouts are those of perf_event_open(2).
 //!
-//! `record::Decoder` reads only the few layouts that operf asks for, in this machine's byte order.
+//! `decode::Decoder` reads only the few layouts that operf asks for, in this machine's byte order.
 //! perf may have asked for any, on any machine.
 
+use decode::{FileId, Mapped, Mode, SampleDetails, SampleRecord};
 use perf_event_open_sys::bindings as sys;
 use profile::{Offset, RuntimeAddr};
-use record::{FileId, Mapped, Mode, SampleDetails, SampleRecord};
 use rustix::mm::ProtFlags;
 
 use super::attributes::EventList;

@@ -8,8 +8,8 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use decode::{FileId, Mapped};
 use perf_event_open_sys::bindings as sys;
-use record::{FileId, Mapped};
 
 use super::attributes::Attributes;
 use super::fields::{ByteOrder, Fields};

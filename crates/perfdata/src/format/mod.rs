@@ -118,7 +118,7 @@ impl PerfFile {
         let parts = parts.map(|(path, file)| stream(Storage::Closed(path), 0..file.len(), true));
         let streams = std::iter::once(main).chain(parts).collect();
 
-        let registers = record::register_mask().filter(|_| self.is_of_this_architecture());
+        let registers = unwind::register_mask().filter(|_| self.is_of_this_architecture());
         let mut decoder =
             RecordDecoder::new(&self.events, self.order, SampleDecoder::new(registers));
         order::merge(streams, &self.events, self.order, |time, record| {

@@ -2,9 +2,10 @@
 
 use std::num::NonZeroU64;
 
+use decode::{SampleDetails, SampleRecord};
 use perf_event_open_sys::bindings as sys;
 use profile::RuntimeAddr;
-use record::{SampleDetails, SampleRecord, UserState};
+use unwind::UserState;
 
 use super::attributes::Attributes;
 use super::fields::Fields;
@@ -42,8 +43,10 @@ impl SampleDecoder {
         field(sys::PERF_SAMPLE_STREAM_ID)?;
         let cpu = field(sys::PERF_SAMPLE_CPU)?.u32();
         let period = field(sys::PERF_SAMPLE_PERIOD)?.u64().or(attr.period);
-        let mut details = SampleDetails::default();
-        details.period = period.and_then(|period| NonZeroU64::new(period.max(1)));
+        let mut details = SampleDetails {
+            period: period.and_then(|period| NonZeroU64::new(period.max(1))),
+            ..Default::default()
+        };
         self.chain.clear();
         if attr.has(sys::PERF_SAMPLE_CALLCHAIN) {
             let depth = body.u64()?;

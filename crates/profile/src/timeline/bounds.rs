@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::labels::{MOST_NAMES, NameFolder};
-use super::{Labels, Slice};
+use super::{LabelKey, Labels, Slice};
 use crate::{HashMap, Profile};
 
 const MOST_SLICES: usize = 1024;
@@ -15,7 +15,7 @@ const WIDEST_RECENT: u64 = 1_000_000_000;
 
 impl Profile {
     /// Merges slices until there are at most about a thousand, with a million cells. Each run keeps
-    /// at least one. Past a thousand thread names or cgroups, folds the numbers in the newer ones.
+    /// at least one. Past a thousand values of a label, folds the numbers in the newer ones.
     /// No total changes.
     pub fn bound_timeline(&mut self) {
         let mut most = MOST_SLICES;
@@ -37,11 +37,10 @@ impl Profile {
     }
 
     fn folded_labels(&self) -> Vec<Labels> {
-        let (mut threads, mut cgroups) = (NameFolder::default(), NameFolder::default());
-        let fold = |labels: &Labels| Labels {
-            thread: labels.thread.as_ref().map(|name| threads.fold(name)),
-            cgroup: labels.cgroup.as_ref().map(|path| cgroups.fold(path)),
-            ..*labels
+        let mut folders = LabelKey::ALL.map(|_| NameFolder::default());
+        let fold = |labels: &Labels| {
+            let pairs = labels.iter();
+            Labels::from_iter(pairs.map(|(key, value)| (key, folders[key as usize].fold(value))))
         };
         self.cells.labels.iter().map(fold).collect()
     }

@@ -6,8 +6,9 @@
 use super::{Cells, LabelsId, SliceId, Stamp};
 use crate::{Context, Profile, StackId};
 
+/// How many slices are buffered for each count.
 const SLICES: usize = 12;
-/// So many of them lie before that of the first sample.
+/// How many of a count's buffered slices come before the slice of its first sample.
 const EARLIER_SLICES: u32 = 5;
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,4 +1,5 @@
-//! Whose a count is: the name of its thread, its cgroup, and what the thread was doing.
+//! Whose a count is, as keys and values: the name of its thread, its cgroup, and what the thread
+//! was doing.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -25,37 +26,75 @@ impl State {
     }
 }
 
-/// A field is `None` if the recording did not note it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub struct Labels {
+/// The kinds of label. A key is a word of profile specifications and a value of `--by`, and the
+/// profile file stores a key by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum LabelKey {
     /// The name that the thread had at the time.
-    pub thread: Option<Arc<str>>,
+    Thread,
     /// A path as in `/proc/PID/cgroup`.
-    pub cgroup: Option<Arc<str>>,
-    pub state: Option<State>,
+    Cgroup,
+    /// The name of a [`State`].
+    State,
 }
 
-impl Labels {
-    /// The name of a thread or cgroup that the recording could not find out.
-    pub const UNKNOWN: &str = "[unknown]";
+impl LabelKey {
+    pub const ALL: [Self; 3] = [Self::Thread, Self::Cgroup, Self::State];
 
-    pub fn new(thread: Option<Arc<str>>, cgroup: Option<Arc<str>>, state: Option<State>) -> Self {
-        Self {
-            thread,
-            cgroup,
-            state,
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Thread => "thread",
+            Self::Cgroup => "cgroup",
+            Self::State => "state",
         }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|key| key.name() == name)
     }
 }
 
-/// So many thread names, and as many cgroups, are kept as they are. As many again are kept
-/// without their numbers.
+/// A value for each key that the recording noted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Labels([Option<Arc<str>>; LabelKey::ALL.len()]);
+
+impl Labels {
+    /// The value for a key that the recording notes, but could not find out.
+    pub const UNKNOWN: &str = "[unknown]";
+
+    pub fn with(mut self, key: LabelKey, value: impl Into<Arc<str>>) -> Self {
+        self.0[key as usize] = Some(value.into());
+        self
+    }
+
+    pub fn get(&self, key: LabelKey) -> Option<&str> {
+        self.0[key as usize].as_deref()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (LabelKey, &Arc<str>)> {
+        let values = LabelKey::ALL.into_iter().zip(&self.0);
+        values.filter_map(|(key, value)| Some((key, value.as_ref()?)))
+    }
+
+    pub fn state(&self) -> Option<State> {
+        let name = self.get(LabelKey::State)?;
+        State::ALL.into_iter().find(|state| state.name() == name)
+    }
+}
+
+impl<V: Into<Arc<str>>> FromIterator<(LabelKey, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (LabelKey, V)>>(pairs: I) -> Self {
+        let add = |labels: Self, (key, value)| labels.with(key, value);
+        pairs.into_iter().fold(Self::default(), add)
+    }
+}
+
+/// This many values of one key are kept as they are. As many again are kept without their numbers.
 pub(super) const MOST_NAMES: usize = 1024;
 const NUMBER: &str = "<N>";
 const OTHER: &str = "[other]";
 
-/// Keeps the thread names, or the cgroups, of one profile few. It is given the oldest first.
+/// Bounds the number of values that one key has in a profile. It is given the oldest value first.
 #[derive(Default)]
 pub(super) struct NameFolder(HashSet<Arc<str>>);
 

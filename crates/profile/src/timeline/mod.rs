@@ -17,7 +17,7 @@ use std::ops::Range;
 pub use self::buffer::CellBuffer;
 pub(crate) use self::cells::Cells;
 use self::cells::StoredCell;
-pub use self::labels::{Labels, State};
+pub use self::labels::{LabelKey, Labels, State};
 pub use self::slice::Slice;
 use crate::{Context, EventId, Profile, Run, Sample, StackId};
 
@@ -54,16 +54,6 @@ pub struct Cell {
     /// Its `count` is that of the cell.
     pub sample: Sample,
     pub stamp: Stamp,
-}
-
-/// One of the things that a timeline tells about a count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Facet {
-    Time,
-    Thread,
-    Cgroup,
-    State,
 }
 
 impl Profile {
@@ -199,27 +189,26 @@ impl Profile {
         }
     }
 
-    /// Whether `facet` is unknown for any count.
-    pub fn lacks(&self, facet: Facet) -> bool {
-        let has_facet = |stamp: Stamp| match facet {
-            Facet::Time => self.slice(stamp.slice).is_some(),
-            Facet::Thread => self.labels(stamp.labels).thread.is_some(),
-            Facet::Cgroup => self.labels(stamp.labels).cgroup.is_some(),
-            Facet::State => self.labels(stamp.labels).state.is_some(),
-        };
-        let known = self.cells.list.iter().filter(|cell| has_facet(cell.stamp));
+    /// Whether the time of any count is unknown.
+    pub fn lacks_times(&self) -> bool {
+        self.has_counts_without(|stamp| self.slice(stamp.slice).is_some())
+    }
+
+    /// Whether any count has no value for `key`.
+    pub fn lacks_label(&self, key: LabelKey) -> bool {
+        self.has_counts_without(|stamp| self.labels(stamp.labels).get(key).is_some())
+    }
+
+    fn has_counts_without(&self, has: impl Fn(Stamp) -> bool) -> bool {
+        let known = self.cells.list.iter().filter(|cell| has(cell.stamp));
         known.fold(0_u64, |sum, cell| sum.saturating_add(cell.count)) < self.total()
     }
 
-    /// Whether there were so many thread names or cgroups that some have been
-    /// [folded](Self::bound_timeline): into `worker-<N>`, or at last into `[other]`.
-    pub fn has_folded_names(&self, facet: Facet) -> bool {
-        let mut names = self.all_labels().filter_map(|labels| match facet {
-            Facet::Thread => labels.thread.as_deref(),
-            Facet::Cgroup => labels.cgroup.as_deref(),
-            Facet::Time | Facet::State => None,
-        });
-        names.any(labels::is_folded)
+    /// Whether `key` had so many values that some have been [folded](Self::bound_timeline): into
+    /// `worker-<N>`, or at last into `[other]`.
+    pub fn has_folded_values(&self, key: LabelKey) -> bool {
+        let mut values = self.all_labels().filter_map(|labels| labels.get(key));
+        values.any(labels::is_folded)
     }
 
     /// The profile with only the cells whose slice and labels are both kept. Counts without cells

@@ -12,7 +12,7 @@ fn add_run(profile: &mut Profile, started: u64, moments: impl IntoIterator<Item 
     for (elapsed, thread) in moments {
         let stamp = Stamp {
             slice: profile.add_slice(Some(Slice::around(started, elapsed))),
-            labels: profile.add_labels(&Labels::new(Some(thread.into()), None, None)),
+            labels: profile.add_labels(&Labels::default().with(LabelKey::Thread, thread)),
         };
         profile.add_cell(context, stack, stamp, 1);
         ended = started + elapsed + 1;
@@ -47,19 +47,22 @@ fn cells_follow_their_counts_through_a_merge_and_a_rewrite() {
     }
     let mut timed = one_stack();
     add_run(&mut timed, 5, [(0, "a".into()), (SECOND, "b".into())]);
-    assert!(!timed.lacks(Facet::Time) && !timed.lacks(Facet::Thread));
-    assert!(timed.lacks(Facet::Cgroup) && timed.lacks(Facet::State));
+    assert!(!timed.lacks_times() && !timed.lacks_label(LabelKey::Thread));
+    assert!(timed.lacks_label(LabelKey::Cgroup) && timed.lacks_label(LabelKey::State));
 
     let mut sum = profile(2, &[(&[9], 4)]);
     sum.merge(&timed);
     sum.merge(&timed);
     let sum = sum.rewritten(&Leaves);
-    assert!(sum.lacks(Facet::Time));
+    assert!(sum.lacks_times());
 
     let late = sum.narrowed(|slice| slice.is_some_and(|s| s.start > 0), |_| true);
     let cell = late.cells().next().unwrap();
     assert_eq!((late.total(), cell.sample.leaf.offset), (2, Offset(2)));
-    assert_eq!(late.labels(cell.stamp.labels).thread.as_deref(), Some("b"));
+    assert_eq!(
+        late.labels(cell.stamp.labels).get(LabelKey::Thread),
+        Some("b")
+    );
     let slice = late.slice(cell.stamp.slice).unwrap();
     assert_eq!(late.span_of(slice), 5 + SECOND..6 + SECOND);
 }
@@ -120,7 +123,7 @@ fn a_million_cells_are_the_most() {
     }
     profile.bound_timeline();
     assert!((1 << 19..=1 << 20).contains(&profile.cells().count()));
-    assert!(!profile.lacks(Facet::Time) && profile.cells_fit());
+    assert!(!profile.lacks_times() && profile.cells_fit());
 }
 
 #[test]
@@ -129,15 +132,15 @@ fn ever_new_names_are_folded_and_the_first_ones_stay() {
     let numbered = (0..3000).map(|i| format!("worker-{i}"));
     let lettered = (0..3000).map(|i| char::from_u32(0x4e00 + i).unwrap().to_string());
     add_run(&mut profile, 7, numbered.chain(lettered).map(|n| (0, n)));
-    assert!(!profile.has_folded_names(Facet::Thread));
+    assert!(!profile.has_folded_values(LabelKey::Thread));
     for _ in 0..2 {
         profile.bound_timeline();
         let count = |name: &str| {
-            let is_named = |labels: &Labels| labels.thread.as_deref() == Some(name);
+            let is_named = |labels: &Labels| labels.get(LabelKey::Thread) == Some(name);
             profile.clone().narrowed(|_| true, is_named).total()
         };
         let counts = ["worker-1023", "worker-1024", "worker-<N>", "[other]"].map(count);
         assert_eq!(counts, [1, 0, 3000 - 1024, 3000 - 1023]);
-        assert!(profile.has_folded_names(Facet::Thread));
+        assert!(profile.has_folded_values(LabelKey::Thread));
     }
 }

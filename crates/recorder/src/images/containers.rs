@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use record::Container;
+use unwind::Container;
 
 /// The device and the inode of a root directory, and those of a mount namespace.
 type ViewId = [(u64, u64); 2];
@@ -28,7 +28,7 @@ impl Containers {
 
     /// The container of the first of `family` that is still there, unless it sees our files.
     pub fn of(&mut self, family: impl Iterator<Item = u32>) -> Option<Arc<Container>> {
-        let mut processes = family.filter_map(perf::proc_dir);
+        let mut processes = family.filter_map(host::proc_dir);
         let (process, view) = processes.find_map(|dir| Some((dir.clone(), view_of(&dir)?)))?;
         if Some(view) == self.ours {
             return None;

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::ops::Range;
 
+use decode::{Mapped, MappedKind};
 use profile::RuntimeAddr;
-use record::{Mapped, MappedKind, Mapping};
 use symbols::LoadedCode;
+use unwind::Mapping;
 
 use super::Images;
 use super::find::Search;
@@ -31,11 +32,11 @@ impl Images {
         if self.gaps.get(&pid).is_some_and(rules_out) {
             return Vec::new();
         }
-        let Some(process) = perf::proc_dir(pid) else {
+        let Some(process) = host::proc_dir(pid) else {
             return Vec::new();
         };
         let maps = std::fs::read(process.join("maps")).unwrap_or_default();
-        let files = record::parse_all_maps(pid, &maps).filter_map(|mapped| match mapped.kind() {
+        let files = decode::parse_all_maps(pid, &maps).filter_map(|mapped| match mapped.kind() {
             MappedKind::File(path) => Some((mapped, path)),
             _ => None,
         });

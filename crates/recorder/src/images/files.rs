@@ -11,8 +11,8 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock, Weak};
 
 use profile::{Function, Image, Offset};
-use record::{Backing, CallFrameTable, Code, Container, ImageBytes, ImageReader};
 use symbols::FunctionTable;
+use unwind::{Backing, CallFrameTable, Code, Container, ImageBytes, ImageReader};
 
 use super::version::FileVersion;
 use crate::error::spawn;
@@ -35,7 +35,7 @@ impl ImageReaders {
     /// `reads_call_frames` says whether stacks will be unwound. The descriptors that are open by
     /// now are taken to stay open.
     pub(crate) fn new(reads_call_frames: bool) -> Self {
-        let free = perf::free_descriptors().saturating_sub(SPARE_DESCRIPTORS);
+        let free = host::free_descriptors().saturating_sub(SPARE_DESCRIPTORS);
         Self {
             reads_call_frames,
             most_open: free - free / 4,

@@ -11,8 +11,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use decode::{FileId, Mapped};
 use profile::{Identity, Image, ImageKind};
-use record::{FileId, Mapped};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
@@ -65,7 +65,7 @@ impl EarlyHandle {
     /// It is quick, and reads nothing.
     pub fn open(pid: u32, path: &Path) -> Option<Self> {
         let in_its_root =
-            || open_handle(&perf::proc_dir(pid)?.join("root").join(relative(path))).ok();
+            || open_handle(&host::proc_dir(pid)?.join("root").join(relative(path))).ok();
         // The way through `/proc` is several times slower, and only a container needs it.
         let handle = open_handle(path).ok().or_else(in_its_root)?;
         let metadata = handle.metadata().ok()?;
@@ -87,7 +87,7 @@ impl Search<'_> {
     pub fn run(&self, family: impl Iterator<Item = u32>) -> Result<FoundFile, &'static str> {
         let mut reason = GONE;
         let relative = relative(self.path);
-        let roots = family.filter_map(|pid| Some(perf::proc_dir(pid)?.join("root")));
+        let roots = family.filter_map(|pid| Some(host::proc_dir(pid)?.join("root")));
         let paths = roots.chain(["/".into()]).map(|root| root.join(relative));
         let by_link = self.links().map(|link| (link, false));
         for (location, is_by_path) in by_link.chain(paths.map(|path| (path, true))) {
@@ -110,7 +110,7 @@ impl Search<'_> {
     /// A file that is likely the one, which is quick because nothing of it is read.
     pub fn open(&self) -> Option<File> {
         let relative = relative(self.path);
-        let by_path = perf::proc_dir(self.mapped.pid)?.join("root").join(relative);
+        let by_path = host::proc_dir(self.mapped.pid)?.join("root").join(relative);
         let by_link = self.links().map(|link| (link, None));
         let places = by_link.chain([(by_path, Some(relative))]);
         let mut files = places.flat_map(|(place, path)| reopen(&open_handle(&place)?, path));
@@ -149,7 +149,7 @@ impl Search<'_> {
         let Mapped { start, end, id, .. } = *self.mapped;
         let name = Path::new(OsStr::from_bytes(self.mapped.name));
         let has_name = move |link: &PathBuf| std::fs::read_link(link).is_ok_and(|to| to == name);
-        perf::proc_dir(self.mapped.pid)
+        host::proc_dir(self.mapped.pid)
             .into_iter()
             .flat_map(move |process| {
                 let mapping = format!("map_files/{:x}-{:x}", start.0, end.0);

@@ -14,8 +14,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use decode::{Decoder, FileId, Mapped, MappedKind, Record, raw_records};
 use profile::{Identity, Image, ImageKind};
-use record::{Code, Decoder, FileId, Mapped, MappedKind, Record, raw_records};
+use unwind::Code;
 
 use self::containers::Containers;
 use self::copies::Gap;

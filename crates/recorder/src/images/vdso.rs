@@ -6,8 +6,9 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use decode::Mapped;
 use profile::{Identity, Image, ImageKind};
-use record::{Backing, Code, ImageBytes, Mapped};
+use unwind::{Backing, Code, ImageBytes};
 
 use super::files::ImageReaders;
 
@@ -27,7 +28,7 @@ impl Vdsos {
         }
         // The process may have gone, but ours is sure to be there.
         let bytes = if is_32_bit {
-            perf::proc_dir(mapped.pid).and_then(|process| copy(&process, mapped.start.0, size))
+            host::proc_dir(mapped.pid).and_then(|process| copy(&process, mapped.start.0, size))
         } else {
             perf::own_vdso()
         };

@@ -16,8 +16,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use decode::{Decoder, FileId, MappedKind, Record, raw_records};
 use perf::{Features, MappingAlerts, Ring, Sampler, Stacks};
-use record::{Decoder, FileId, MappedKind, Record, raw_records};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::find::{EarlyHandle, is_volatile};
@@ -80,7 +80,7 @@ impl MappingWatch {
     ) -> Option<Self> {
         let allowed = sched_getaffinity(None).ok()?;
         (allowed.count() <= MOST_CPUS).then_some(())?;
-        let mut cpus = perf::online_cpus().ok()?;
+        let mut cpus = host::online_cpus().ok()?;
         cpus.retain(|&cpu| (cpu as usize) < CpuSet::MAX_CPU && allowed.is_set(cpu as usize));
         let (alerts, rings) = MappingAlerts::open(sampler, &cpus, features)?;
         let (ended, running) = std::io::pipe().ok()?;
@@ -183,14 +183,14 @@ impl Watcher {
         let (mut wake_ups, mut last_woken, mut last_cleared) =
             (burst, Instant::now(), Instant::now());
         let mut pause = PAUSE;
-        while !perf::is_readable(self.ended.as_fd()) {
+        while !host::is_readable(self.ended.as_fd()) {
             // While nobody reads a ring it fills, and the kernel stops waking anyone.
             let is_resting = wake_ups < 1.0;
             let rings = self.rings.iter().filter(|_| !is_resting);
             let descriptors = rings
                 .map(|ring| ring.wakeup.as_fd())
                 .chain([self.ended.as_fd()]);
-            if perf::wait_for_any(descriptors, is_resting.then_some(pause)).is_err() {
+            if host::wait_for_any(descriptors, is_resting.then_some(pause)).is_err() {
                 return;
             }
             if last_cleared.elapsed() > REMEMBERED {

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use record::{Backing, Code, Mapped, MappedKind};
+use decode::{Mapped, MappedKind};
 use symbols::jit::{JitProcess, is_dump};
+use unwind::{Backing, Code};
 
 pub(crate) enum JitDiscovery {
     /// A process that has had a compiler since the time `since`.
@@ -62,5 +63,5 @@ impl JitDetector {
 }
 
 pub(super) fn watch(pid: u32) -> JitProcess {
-    JitProcess::watch_with_proc_id(pid, perf::proc_id(pid))
+    JitProcess::watch_with_proc_id(pid, host::proc_id(pid))
 }

@@ -18,7 +18,7 @@ pub(super) fn read(pid: u32, address: RuntimeAddr, bytes: &mut [u8]) -> usize {
         let (_, memory) = open.as_ref().filter(|&&(owner, _)| owner == pid)?;
         memory.read_at(bytes, address.0).ok().filter(|&len| len > 0)
     };
-    let open = || Some((pid, File::open(perf::proc_dir(pid)?.join("mem")).ok()?));
+    let open = || Some((pid, File::open(host::proc_dir(pid)?.join("mem")).ok()?));
     LAST.with_borrow_mut(|last| {
         // The file stays with a program, and is empty after an exec.
         let len = read(last).or_else(|| {

@@ -9,8 +9,8 @@ mod memory;
 
 use std::collections::HashMap;
 
+use decode::AnonymousFrame;
 use profile::{NamedFrame, RuntimeAddr};
-use record::AnonymousFrame;
 use symbols::jit::JitProcess;
 
 pub(crate) use self::detect::{JitDetector, JitDiscovery};

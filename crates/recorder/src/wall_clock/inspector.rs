@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender, SyncSender};
 
-use perf::{Standing, Thread};
-use record::{BlockedAt, Inspection, ThreadChange};
+use decode::{BlockedAt, Inspection, ThreadChange};
+use host::{Standing, Thread};
 
 use crate::error::spawn;
 use crate::messages::Message;

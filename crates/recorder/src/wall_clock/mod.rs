@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
-use record::{EVERY_SWITCH, Recorder};
+use decode::{EVERY_SWITCH, Recorder};
 
 pub(crate) use self::inspector::Findings;
 use self::inspector::Inspector;
@@ -27,7 +27,7 @@ const WRITING_TAKES: u64 = 2_000_000;
 
 /// Whether the kernel tells how long threads wait for a CPU.
 pub(crate) fn knows_ready_time() -> bool {
-    let this = perf::Thread::find(std::process::id(), std::process::id());
+    let this = host::Thread::find(std::process::id(), std::process::id());
     this.is_some_and(|thread| thread.ready_total().is_some())
 }
 

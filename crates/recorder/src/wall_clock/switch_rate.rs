@@ -4,7 +4,7 @@
 //! inherited event cannot be changed, so two events are open, and the dense one is off while
 //! switches are frequent.
 
-use record::{EVERY_SWITCH, SOME_SWITCHES};
+use decode::{EVERY_SWITCH, SOME_SWITCHES};
 
 /// The period of the sparse event. It is a prime, so as not to fall in step with a loop's waits.
 pub(super) const ONE_IN: u64 = 31;

@@ -5,10 +5,10 @@
 
 use std::sync::Mutex;
 
+use decode::{EVERY_SWITCH, SOME_SWITCHES};
 use events::Encoding;
 use perf::{Error, Features, Ring, Rings, Sampler, Stream};
 use perf_event_open_sys::bindings as sys;
-use record::{EVERY_SWITCH, SOME_SWITCHES};
 
 use super::switch_rate::ONE_IN;
 

@@ -1,9 +1,10 @@
 //! What samples can be divided by.
 
-use profile::{Context, Facet, Profile};
+use profile::{Context, Profile};
+
+use crate::Facet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum By {
     /// The name that the thread had at the time.
     Thread,
@@ -53,7 +54,7 @@ impl By {
     /// Whether any count of `profile` has no value for it.
     pub fn is_lacking_in(self, profile: &Profile) -> bool {
         match self.facet() {
-            Some(facet) => profile.lacks(facet),
+            Some(facet) => facet.is_lacking_in(profile),
             None => (profile.samples()).any(|s| s.count > 0 && self.id_in(s.context).is_none()),
         }
     }

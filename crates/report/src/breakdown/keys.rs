@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use profile::{Context, Labels, Profile, Sample};
+use profile::{Context, LabelKey, Labels, Profile, Sample};
 
 use super::intervals::Intervals;
 use super::{By, Group};
@@ -102,9 +102,9 @@ impl<'a> KeyedSamples<'a> {
 
 pub(crate) fn label_in(by: By, labels: &Labels) -> Option<&str> {
     match by {
-        By::Thread => labels.thread.as_deref(),
-        By::Cgroup => labels.cgroup.as_deref(),
-        _ => labels.state.map(|state| state.name()),
+        By::Thread => labels.get(LabelKey::Thread),
+        By::Cgroup => labels.get(LabelKey::Cgroup),
+        _ => labels.get(profile::LabelKey::State),
     }
 }
 
@@ -134,7 +134,7 @@ fn names_of_ids<'a>(profile: &Profile, by: By) -> HashMap<Key<'a>, BTreeMap<Stri
     }
     let mut own = HashMap::default();
     for cell in profile.cells().take_while(|_| by == By::Tid) {
-        let name = profile.labels(cell.stamp.labels).thread.as_deref();
+        let name = profile.labels(cell.stamp.labels).get(LabelKey::Thread);
         if let Some((key, name)) = id(by, cell.sample.context).zip(name) {
             add(&mut own, key, name, cell.sample.count);
         }

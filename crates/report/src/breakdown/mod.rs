@@ -21,7 +21,6 @@ pub(crate) use keys::label_in;
 use keys::{Key, KeyedSamples};
 
 /// The samples of one selection, in groups.
-#[non_exhaustive]
 pub struct Breakdown {
     pub by: By,
     /// Times and CPUs are in ascending order, and the others start with the most samples.

@@ -65,7 +65,6 @@ impl Verdict {
 
 /// The change of one amount. All figures are in the event's unit, for one run.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Estimate {
     pub before: f64,
     pub after: f64,

@@ -29,7 +29,6 @@ const INTERVALS: u64 = 10;
 const MOST_PATHS: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct ChangeOptions {
     /// Whether a function's amount includes that of its callees.
     pub inclusive: bool,
@@ -52,7 +51,6 @@ impl Default for ChangeOptions {
 
 /// Why two profiles get no verdict. A side is 0 or 1.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ChangesError {
     #[error("--changes compares one event, and the {} profile has {titles}. Choose one with event:.", SIDES[*side])]
     SeveralEvents { side: usize, titles: String },
@@ -74,7 +72,6 @@ pub enum ChangesError {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct FunctionChange {
     pub name: String,
     pub image: PathBuf,
@@ -87,7 +84,6 @@ pub struct FunctionChange {
 
 /// The changes in all samples, or in one group's.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ChangeTable {
     pub total: Estimate,
     /// The functions that were judged, the largest change first.
@@ -95,7 +91,6 @@ pub struct ChangeTable {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Changes {
     pub event: Event,
     /// The number of runs of each side.
@@ -309,9 +304,8 @@ fn warnings(sides: &[Measurer; 2]) -> Vec<String> {
         ));
     }
     for (side, which) in sides.iter().zip(SIDES) {
-        let settings = side.runs.runs.iter().flat_map(|run| &run.settings);
-        let commands = settings.filter(|(name, _)| name == "command");
-        let commands = BTreeSet::from_iter(commands.map(|(_, command)| command.as_str()));
+        let runs = side.runs.runs.iter();
+        let commands = BTreeSet::from_iter(runs.filter_map(|run| run.command.as_deref()));
         if commands.len() > 1 {
             let commands = Vec::from_iter(commands).join(", ");
             warnings.push(format!(

@@ -6,7 +6,6 @@ use crate::IndexMap;
 
 /// A call path, outermost first, and the share of a change that it explains.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct CallPath {
     pub functions: Vec<String>,
     pub share: f64,

@@ -40,7 +40,7 @@ impl<'a> SideRuns<'a> {
         runs.retain(|run| {
             window.is_none_or(|w| run.started < w.covered.end && w.covered.start <= run.ended)
         });
-        let are_apart = !profile.lacks(profile::Facet::Time);
+        let are_apart = !profile.lacks_times();
         // A run that was appended with other events did not measure this one.
         if are_apart && profile.events().len() > 1 {
             let name = &selection.columns[0].event.name;
@@ -52,9 +52,8 @@ impl<'a> SideRuns<'a> {
         }
         // A range of time is a part of a run, whatever became of the rest.
         for (index, run) in runs.iter().enumerate().filter(|_| window.is_none()) {
-            let failure = run.settings.iter().find(|(name, _)| name == Run::FAILED);
-            let cause = match failure {
-                Some((_, how)) => format!("its command {how}"),
+            let cause = match &run.failure {
+                Some(how) => format!("its command {how}"),
                 None if run.finished => continue,
                 None => "it was cut short, or is still being recorded".to_owned(),
             };
@@ -123,7 +122,7 @@ impl<'a> SideRuns<'a> {
             let (samples, waits) = groups.entry(key).or_default();
             samples.by_run.resize(self.count(), Vec::new());
             samples.by_run[run.copied().unwrap_or(0)].push(selected);
-            match profile.labels(cell.stamp.labels).state {
+            match profile.labels(cell.stamp.labels).state() {
                 None | Some(State::Running) => samples.variances.push(selected),
                 Some(_) => waits.push(cell),
             }

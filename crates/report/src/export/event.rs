@@ -3,7 +3,6 @@
 use profile::Event;
 
 use crate::SampleSelection;
-use crate::columns::is_wall_clock;
 
 /// The distinct events, in the order of their names so that the sides of a comparison line up.
 pub fn events(selection: &SampleSelection) -> Vec<&Event> {
@@ -42,5 +41,5 @@ pub fn event_title(event: &Event) -> String {
 
 /// Whether the event's count is in nanoseconds.
 pub(crate) fn counts_time(event: &Event) -> bool {
-    (event.name == "TIMER" || is_wall_clock(event)) && event.count > 0
+    event.unit.is_nanoseconds()
 }

@@ -6,7 +6,6 @@ use crate::{Breakdown, ColumnCounts, Group, SelectedSample};
 
 /// How a format shows which group a stack is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum GroupsAs {
     /// Frames and stacks stay as they are without groups. This is for JSON and pprof.
     Labels,

@@ -200,13 +200,13 @@ impl JsonProfile {
 
 fn run(run: &Run) -> Value {
     const NANOSECONDS_PER_MS: u64 = 1_000_000;
-    let settings = run.settings.iter();
+    let settings = run.settings().into_iter();
     json!({
         "host": run.host,
         "started_ms": run.started / NANOSECONDS_PER_MS,
         "ended_ms": run.ended / NANOSECONDS_PER_MS,
         "finished": run.finished,
-        "settings": Map::from_iter(settings.map(|(name, value)| (name.clone(), json!(value)))),
+        "settings": Map::from_iter(settings.map(|(name, value)| (name.to_owned(), json!(value)))),
     })
 }
 

@@ -25,7 +25,3 @@ pub use json::{JsonFields, grouped_json, json};
 pub use page::Page;
 pub use pprof::pprof;
 pub use sides::{Export, ExportInput};
-
-// Earlier names, which other programs may use.
-#[doc(hidden)]
-pub use self::{ExportInput as Input, JsonFields as Fields};

@@ -1,7 +1,6 @@
 //! Why a word about times or labels is wrong, or selects nothing.
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum NarrowingError {
     #[error("{0}: needs a value. To select everything, leave the word out.")]
     NoValue(&'static str),

@@ -10,8 +10,9 @@ mod window;
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 
-use profile::{Facet, Labels, Profile, Slice, State};
+use profile::{Labels, Profile, Slice, State};
 
+use crate::Facet;
 use crate::{Specification, split_list};
 pub use error::NarrowingError;
 use names::NameList;
@@ -41,7 +42,6 @@ pub struct Narrowing {
 
 /// What is left of some profiles after a [`Narrowing`].
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Narrowed {
     /// The time that is covered, if `time:` was given.
     pub window: Option<TimeWindow>,
@@ -153,7 +153,7 @@ impl Narrowing {
     }
 
     fn admits(&self, labels: &Labels) -> bool {
-        let has_state = |states: &Vec<State>| labels.state.is_some_and(|s| states.contains(&s));
+        let has_state = |states: &Vec<State>| labels.state().is_some_and(|s| states.contains(&s));
         let mut lists = self.threads.iter().chain(&self.cgroups);
         lists.all(|list| list.admits(labels)) && self.states.as_ref().is_none_or(has_state)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use profile::{Labels, Profile};
+use profile::{LabelKey, Labels, Profile};
 
 use super::NarrowingError;
 use crate::pattern::Pattern;
@@ -106,8 +106,8 @@ impl NameList {
 
     fn name_in<'a>(&self, labels: &'a Labels) -> Option<&'a str> {
         match self.is_of_cgroups {
-            true => labels.cgroup.as_deref(),
-            false => labels.thread.as_deref(),
+            true => labels.get(LabelKey::Cgroup),
+            false => labels.get(LabelKey::Thread),
         }
     }
 

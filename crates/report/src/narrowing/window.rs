@@ -9,7 +9,6 @@ use profile::Profile;
 
 /// A stretch of time. All times are in nanoseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct TimeWindow {
     /// From the start of the earliest run, which seconds are counted from, to the end of the last.
     pub recorded: Range<u64>,

@@ -13,14 +13,12 @@ const UNUSUAL_FACTOR: f64 = 5.0;
 const BEYOND_CHANCE: f64 = 3.0;
 const LEAST_UNUSUAL_SHARE: f64 = 0.02;
 
-#[non_exhaustive]
 pub struct GroupSummary<'a> {
     pub by: By,
     pub totals: ColumnCounts,
     pub rows: Vec<GroupRow<'a>>,
 }
 
-#[non_exhaustive]
 pub struct GroupRow<'a> {
     pub group: &'a Group,
     pub counts: ColumnCounts,

@@ -29,10 +29,3 @@ pub use source::{SourceCosts, SourceLineCosts};
 pub(crate) use stack_walk::StackWalk;
 pub use summary::{Application, Summary};
 pub use symbol_list::SymbolList;
-
-// Earlier names, which other programs may use.
-#[doc(hidden)]
-pub use self::{
-    CallGraphEntry as Entry, CallTreeNode as Node, NodeLabel as Label, ShareChange as Change,
-    SymbolRow as Row,
-};

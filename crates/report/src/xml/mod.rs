@@ -18,10 +18,6 @@ use crate::narrowing::seconds;
 use crate::view::{CallGraph, Grouped, Neighbours, SymbolList};
 use crate::{Column, ColumnCounts, Group, IndexMap, NamedImage};
 
-// An earlier name, which other programs may use.
-#[doc(hidden)]
-pub use setup::XmlOptions as Options;
-
 /// Writes a flat profile. The rows are grouped by image, and keep their order within each.
 pub fn symbols(
     out: &mut dyn Write,

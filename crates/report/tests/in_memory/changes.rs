@@ -2,7 +2,7 @@
 
 use oprofile_report::changes::{ChangeOptions, Changes, ChangesError, Verdict};
 use oprofile_report::{By, SampleSelection, text};
-use profile::{Labels, Profile, Run, Slice, Stamp, State};
+use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
 
 use crate::fixture::*;
 
@@ -93,8 +93,10 @@ fn the_path_leads_to_the_caller_that_changed_and_with_callees_to_the_callee() {
     let before = "app main read parse copy 100; app main write copy 900";
     let after = "app main read parse copy 700; app main write copy 910";
     for (inclusive, function) in [(false, "copy"), (true, "read")] {
-        let mut options = ChangeOptions::default();
-        options.inclusive = inclusive;
+        let options = ChangeOptions {
+            inclusive,
+            ..Default::default()
+        };
         let changes = try_compare([side(&[before]), side(&[after])], options).unwrap();
         let mut functions = changes.whole.functions.iter();
         let path = functions
@@ -123,9 +125,7 @@ fn sides_that_are_not_alike_get_a_warning_or_no_verdict() {
     let mut failed = side(&["app f 10", "app f 2"]);
     failed.runs[1].finished = false;
     assert!(refusal(failed.clone()).contains("run 2 of the second profile"));
-    failed.runs[0]
-        .settings
-        .push((Run::FAILED.into(), "crashed".into()));
+    failed.runs[0].failure = Some("crashed".into());
     assert!(refusal(failed).contains("its command crashed"));
 }
 
@@ -133,7 +133,11 @@ fn sides_that_are_not_alike_get_a_warning_or_no_verdict() {
 fn waiting(slices: u64, counts: u64, apart: u64) -> Profile {
     let mut run = profile("app main wait event=WALL_CLOCK count=1000000 0");
     let sample = run.samples().next().unwrap();
-    let labels = run.add_labels(&Labels::new(Some("t".into()), None, Some(State::Blocked)));
+    let labels = run.add_labels(
+        &Labels::default()
+            .with(LabelKey::Thread, "t")
+            .with(LabelKey::State, State::Blocked.name()),
+    );
     for slice in 0..slices {
         let slice = run.add_slice(Some(Slice::around(0, slice * apart * Slice::NARROWEST)));
         run.add_cell(
@@ -148,8 +152,10 @@ fn waiting(slices: u64, counts: u64, apart: u64) -> Profile {
 
 #[test]
 fn one_long_wait_is_one_observation_and_many_short_ones_are_many() {
-    let mut options = ChangeOptions::default();
-    options.by = Some(By::State);
+    let options = ChangeOptions {
+        by: Some(By::State),
+        ..Default::default()
+    };
     let verdict = |sides| {
         let changes = try_compare(sides, options).unwrap();
         assert_eq!(changes.groups[0].0, "blocked");

@@ -13,7 +13,3 @@ pub use builder::ArchiveBuilder;
 pub use images::{NeededImage, needed_images};
 pub(crate) use paths::{ARCHIVED_SESSION_DIR, SOURCES_MARKER, root_in, session_dir_in};
 pub(crate) use unpack::unpack;
-
-// Programs that were written against earlier releases use this name.
-#[doc(hidden)]
-pub use ArchiveBuilder as Contents;

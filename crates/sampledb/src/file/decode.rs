@@ -6,18 +6,21 @@ use std::os::unix::ffi::OsStrExt;
 
 use profile::{
     CallArc, Context, Coverage, Cpu, Event, EventId, Frame, Function, Identity, Image, ImageId,
-    ImageKind, LinkAddr, MAX_STACK_DEPTH, Offset, Profile, Run, RuntimeAddr, StackId, Unplaced,
+    ImageKind, LinkAddr, MAX_STACK_DEPTH, Offset, Profile, Run, RuntimeAddr, StackId, Unit,
+    Unplaced,
 };
 
 use super::defect::{Defect, within};
 use super::limits::{MAX_EVENTS, MAX_RUNS, MAX_SETTINGS};
 use super::timeline::TimelineReader;
-use super::wire::{OUT_OF_RANGE, Reader, tag};
+use super::version_1::implied_unit;
+use super::wire::{OUT_OF_RANGE, Reader, UNITS, tag};
 
 type Result<T = ()> = std::result::Result<T, Defect>;
 
 /// The profile so far, and what the block's indexes stand for in it.
 struct Block {
+    version: u32,
     profile: Profile,
     events: Vec<EventId>,
     images: Vec<ImageId>,
@@ -32,12 +35,13 @@ pub struct Sections {
     pub skips_timeline: bool,
     /// Whether to leave out all but the runs.
     pub only_runs: bool,
-    /// The tag of a section from a later release that was skipped.
+    /// The tag of a section from a later release that was skipped, in whole or in part.
     pub unknown: Option<u64>,
 }
 
-pub fn block(body: &[u8], options: &mut Sections) -> Result<Profile> {
+pub fn block(body: &[u8], version: u32, options: &mut Sections) -> Result<Profile> {
     let mut block = Block {
+        version,
         profile: Profile::default(),
         events: Vec::new(),
         images: Vec::new(),
@@ -56,7 +60,7 @@ pub fn block(body: &[u8], options: &mut Sections) -> Result<Profile> {
             tag::RUNS => input.list(|input| block.run(input))?,
             tag::BOOKS => block.books(&mut input)?,
             tag::TIMELINE if options.skips_timeline => continue,
-            tag::TIMELINE => block.timeline(&mut input)?,
+            tag::TIMELINE => block.timeline(&mut input, options)?,
             optional if optional % 2 == 0 => {
                 options.unknown = Some(optional);
                 continue;
@@ -75,9 +79,10 @@ pub fn block(body: &[u8], options: &mut Sections) -> Result<Profile> {
 
 impl Block {
     fn event(&mut self, input: &mut Reader) -> Result {
-        let event = Event {
+        let mut event = Event {
             name: input.text()?,
             count: input.number()?,
+            unit: Unit::Events,
             unit_mask: input.narrow()?,
             code: input.optional()?,
             description: input.text()?,
@@ -90,6 +95,10 @@ impl Block {
                 name: input.text()?,
                 mhz: f64::from_bits(input.number()?),
             },
+        };
+        event.unit = match self.version {
+            1 => implied_unit(&event.name, event.count),
+            _ => input.entry(&UNITS)?,
         };
         self.events.push(self.profile.add_event(event));
         within("events", self.events.len(), MAX_EVENTS)
@@ -140,8 +149,11 @@ impl Block {
         })
     }
 
-    fn timeline(&mut self, input: &mut Reader) -> Result {
-        let mut timeline = TimelineReader::new(input, &mut self.profile)?;
+    fn timeline(&mut self, input: &mut Reader, options: &mut Sections) -> Result {
+        let mut timeline = TimelineReader::new(input, self.version, &mut self.profile)?;
+        if timeline.has_unknown_keys {
+            options.unknown = Some(tag::TIMELINE);
+        }
         input.list(|input| {
             let (context, labels) = (self.context(input)?, timeline.labels(input)?);
             let mut index = 0;
@@ -180,11 +192,13 @@ impl Block {
             ended: input.number()?,
             finished: input.number()? != 0,
             host: input.text()?,
-            settings: Vec::new(),
+            ..Run::default()
         };
+        let mut settings = 0;
         input.list(|input| {
-            run.settings.push((input.text()?, input.text()?));
-            within("settings of a run", run.settings.len(), MAX_SETTINGS)
+            run.set(input.text()?, input.text()?);
+            settings += 1;
+            within("settings of a run", settings, MAX_SETTINGS)
         })?;
         self.profile.runs.push(run);
         within("runs", self.profile.runs.len(), MAX_RUNS)

@@ -6,7 +6,7 @@ use profile::{Books, Context, Event, Frame, Identity, Image, ImageKind, Profile,
 
 use super::limits::{MAX_EVENTS, MAX_SETTINGS};
 use super::timeline;
-use super::wire::{Writer, tag};
+use super::wire::{UNITS, Writer, tag};
 
 pub fn block(profile: &Profile) -> Vec<u8> {
     let mut out = Writer::default();
@@ -56,6 +56,7 @@ fn event(out: &mut Writer, event: &Event) {
     out.text(&event.cpu.id);
     out.text(&event.cpu.name);
     out.number(event.cpu.mhz.to_bits());
+    out.number(UNITS.iter().take_while(|&&unit| unit != event.unit).count() as u64);
 }
 
 fn image(out: &mut Writer, image: &Image) {
@@ -151,7 +152,7 @@ fn run(out: &mut Writer, run: &Run) {
     out.number(run.finished);
     out.text(&run.host);
     out.list(
-        run.settings.iter().take(MAX_SETTINGS),
+        run.settings().iter().take(MAX_SETTINGS),
         |out, (name, value)| {
             out.text(name);
             out.text(value);

@@ -1,7 +1,7 @@
 //! The most that a reader accepts.
 
 /// The newest format version, and the one that is written.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The largest profile file that is read.
 pub const MAX_FILE_SIZE: u64 = 1 << 30;
 /// The most events in one profile.

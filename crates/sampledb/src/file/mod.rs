@@ -6,6 +6,7 @@ mod defect;
 mod encode;
 mod limits;
 mod timeline;
+mod version_1;
 mod wire;
 
 use std::io::{self, Read};
@@ -17,8 +18,8 @@ use defect::within;
 pub(crate) use decode::Sections;
 pub use defect::Defect;
 pub(crate) use encode::image_key;
-pub(crate) use limits::MAX_SETTINGS;
 pub use limits::{MAX_EVENTS, MAX_FILE_SIZE, MAX_RUNS, VERSION};
+pub(crate) use version_1::implied_unit;
 
 const MAGIC: [u8; 8] = *b"\x89OPROF\r\n";
 /// The size of the file's header, and of each block's. Both end in their own checksum.
@@ -97,9 +98,10 @@ pub(crate) fn read_sections(
     if version > VERSION {
         return Err(Defect::NewerVersion(version));
     }
-    let mut profile = read_block(&mut file, &mut chain, sections)?.ok_or(Defect::Truncated)?;
+    let mut profile =
+        read_block(&mut file, &mut chain, version, sections)?.ok_or(Defect::Truncated)?;
     let defect = loop {
-        match read_block(&mut file, &mut chain, sections) {
+        match read_block(&mut file, &mut chain, version, sections) {
             Ok(Some(block)) => profile.merge(&block),
             Ok(None) => break None,
             Err(defect @ Defect::NewerSection(_)) => return Err(defect),
@@ -119,6 +121,7 @@ pub(crate) fn check_counts(profile: &Profile) -> Result<(), Defect> {
 fn read_block(
     file: &mut impl Read,
     chain: &mut ChecksumChain,
+    version: u32,
     sections: &mut Sections,
 ) -> Result<Option<Profile>, Defect> {
     let header = read_up_to(file, HEADER_SIZE as u64)?;
@@ -134,7 +137,7 @@ fn read_block(
     if crc32fast::hash(&body) != checksum {
         return Err(Defect::Checksum);
     }
-    decode::block(&body, sections).map(Some)
+    decode::block(&body, version, sections).map(Some)
 }
 
 fn read_up_to(file: &mut impl Read, size: u64) -> io::Result<Vec<u8>> {
@@ -142,7 +145,3 @@ fn read_up_to(file: &mut impl Read, size: u64) -> io::Result<Vec<u8>> {
     file.take(size).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
-
-// Programs that were written against earlier releases use these names.
-#[doc(hidden)]
-pub use self::{ChecksumChain as Chain, ProfileFile as Contents};

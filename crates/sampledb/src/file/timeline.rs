@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use profile::{Cell, Context, Labels, LabelsId, Profile, Slice, SliceId, Stamp, State};
+use profile::{Cell, Context, LabelKey, Labels, LabelsId, Profile, Slice, SliceId, Stamp};
 
 use super::defect::Defect;
+use super::version_1;
 use super::wire::{OUT_OF_RANGE, Reader, Writer};
 
 /// A cell is one number: its distance from the slice before, with these two bits below it.
@@ -95,16 +96,19 @@ fn write_slices(out: &mut Writer, profile: &Profile) -> Vec<u32> {
     profile.slices().map(position).collect()
 }
 
+/// Writes the keys and values as one sorted list of texts, and each set of labels as pairs of
+/// positions in that list.
 fn write_labels(out: &mut Writer, profile: &Profile) {
-    let names = profile.all_labels().flat_map(|l| [&l.thread, &l.cgroup]);
-    let names = Vec::from_iter(BTreeSet::from_iter(names.flatten()));
-    out.list(&names, |out, name| out.text(name));
+    let pairs = profile.all_labels().flat_map(Labels::iter);
+    let texts = BTreeSet::from_iter(pairs.flat_map(|(key, value)| [key.name(), value]));
+    let texts = Vec::from_iter(texts);
+    out.list(&texts, |out, text| out.text(text));
+    let position = |text: &str| texts.partition_point(|&other| other < text) as u64;
     out.list(profile.all_labels(), |out, labels| {
-        for name in [&labels.thread, &labels.cgroup] {
-            let position = name.as_ref().and_then(|n| names.binary_search(&n).ok());
-            out.optional(position.map(|position| position as u32));
-        }
-        out.optional(labels.state.map(|state| state as u32));
+        out.list(Vec::from_iter(labels.iter()), |out, (key, value)| {
+            out.number(position(key.name()));
+            out.number(position(value));
+        });
     });
 }
 
@@ -126,6 +130,8 @@ fn write_cells(out: &mut Writer, cells: &[Placed]) {
 
 /// What the section's indexes stand for in the profile.
 pub struct TimelineReader {
+    /// Whether a later release has added labels, which are left out.
+    pub has_unknown_keys: bool,
     slices: Vec<SliceId>,
     labels: Vec<LabelsId>,
     /// Working space.
@@ -134,7 +140,7 @@ pub struct TimelineReader {
 
 impl TimelineReader {
     /// Reads the slices and the labels into `profile`.
-    pub fn new(input: &mut Reader, profile: &mut Profile) -> Result<Self, Defect> {
+    pub fn new(input: &mut Reader, version: u32, profile: &mut Profile) -> Result<Self, Defect> {
         let mut slices = vec![profile.add_slice(None)];
         input.list(|input| {
             let (origin, mut start) = (input.number()?, 0_u64);
@@ -146,15 +152,19 @@ impl TimelineReader {
             })
         })?;
 
-        let (mut names, mut labels) = (Vec::<Arc<str>>::new(), Vec::new());
-        input.list(|input| input.text().map(|name| names.push(name.into())))?;
+        let (mut texts, mut labels) = (Vec::<Arc<str>>::new(), Vec::new());
+        input.list(|input| input.text().map(|text| texts.push(text.into())))?;
+        let mut has_unknown_keys = false;
         input.list(|input| {
-            let (thread, cgroup) = (optional(input, &names)?, optional(input, &names)?);
-            let state = optional(input, &State::ALL)?;
-            labels.push(profile.add_labels(&Labels::new(thread, cgroup, state)));
+            let set = match version {
+                1 => version_1::labels(input, &texts)?,
+                _ => read_labels(input, &texts, &mut has_unknown_keys)?,
+            };
+            labels.push(profile.add_labels(&set));
             Ok(())
         })?;
         Ok(Self {
+            has_unknown_keys,
             slices,
             labels,
             cells: Vec::new(),
@@ -203,7 +213,19 @@ fn slice(origin: u64, start: u64, doublings: u32) -> Option<Slice> {
     })
 }
 
-fn optional<T: Clone>(input: &mut Reader, table: &[T]) -> Result<Option<T>, Defect> {
-    let entry = |index| table.get(index as usize).cloned().ok_or(OUT_OF_RANGE);
-    input.optional()?.map(entry).transpose()
+fn read_labels(
+    input: &mut Reader,
+    texts: &[Arc<str>],
+    has_unknown_keys: &mut bool,
+) -> Result<Labels, Defect> {
+    let text = |input: &mut Reader| texts.get(input.narrow::<usize>()?).ok_or(OUT_OF_RANGE);
+    let mut pairs = Vec::new();
+    input.list(|input| {
+        match (LabelKey::named(text(input)?), text(input)?) {
+            (Some(key), value) => pairs.push((key, value.clone())),
+            (None, _) => *has_unknown_keys = true,
+        }
+        Ok(())
+    })?;
+    Ok(Labels::from_iter(pairs))
 }

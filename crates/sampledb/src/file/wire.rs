@@ -1,6 +1,6 @@
 //! The few types that a block is made of: numbers (LEB128), byte strings and lists.
 
-use profile::MAX_NAME_LEN;
+use profile::{MAX_NAME_LEN, Unit};
 
 use super::defect::{Defect, within};
 
@@ -16,6 +16,9 @@ pub mod tag {
     pub const BOOKS: u64 = 13;
     pub const TIMELINE: u64 = 14;
 }
+
+/// A unit is stored as its position here.
+pub const UNITS: [Unit; 3] = [Unit::Events, Unit::CpuTime, Unit::WallTime];
 
 #[derive(Default)]
 pub struct Writer(pub Vec<u8>);

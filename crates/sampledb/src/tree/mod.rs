@@ -27,7 +27,3 @@ pub(crate) fn warning_of_no_tree(error: &crate::Error) -> String {
          OProfile's own tools need the tree"
     )
 }
-
-// Programs that were written against earlier releases use this name.
-#[doc(hidden)]
-pub use SampleFileLayout as Layout;

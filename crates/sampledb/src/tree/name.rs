@@ -248,7 +248,3 @@ fn continues_marker(after_brace: &[u8]) -> bool {
     let mut markers = MARKERS.iter();
     markers.any(|marker| after_brace.starts_with(&marker.as_bytes()[1..]))
 }
-
-// Programs that were written against earlier releases use these names.
-#[doc(hidden)]
-pub use self::{SampleFileName as Leaf, SamplePath as Name, TreeImage as ImageName};

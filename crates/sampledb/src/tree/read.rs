@@ -273,6 +273,7 @@ fn event_of(found: &FoundFile) -> Event {
     Event {
         name: leaf.event.clone(),
         count: leaf.count,
+        unit: crate::file::implied_unit(&leaf.event, leaf.count),
         unit_mask: leaf.unit_mask,
         code: Some(header.code),
         description,

@@ -153,7 +153,3 @@ impl SampleFile {
 fn too_large(limit: u64) -> io::Error {
     io::Error::other(format!("larger than the limit of {limit} bytes"))
 }
-
-// Programs that were written against earlier releases use this name.
-#[doc(hidden)]
-pub use SampleFileHeader as Header;

@@ -23,6 +23,7 @@ pub fn begun(started: u64, finished: bool) -> Profile {
     let mut profile = Profile::default();
     profile.add_event(Event {
         name: "TIMER".into(),
+        unit: Unit::CpuTime,
         count: 100_000,
         description: "CPU time".into(),
         cpu: Cpu {
@@ -37,7 +38,8 @@ pub fn begun(started: u64, finished: bool) -> Profile {
         ended: started + 1,
         finished,
         host: "target".into(),
-        settings: vec![("command".into(), "app --fast".into())],
+        command: Some("app --fast".into()),
+        ..Run::default()
     });
     profile
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use oprofile_sampledb::file::{ChecksumChain, Defect, read};
-use profile::{Frame, MAX_NAME_LEN, MAX_STACK_DEPTH, Profile};
+use profile::{Frame, LabelKey, MAX_NAME_LEN, MAX_STACK_DEPTH, Profile};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -30,23 +30,18 @@ fn body_of(file: &[u8]) -> &[u8] {
 fn a_file_of_version_1_is_read_for_ever() {
     let contents = read(VERSION_1).unwrap();
     assert!(contents.defect.is_none());
+    assert_eq!(framed(1, body_of(VERSION_1)), VERSION_1);
     assert_eq!(contents.profile.total(), 5_000_000_612);
     assert_eq!(facts(&contents.profile), facts(&varied()));
 }
 
 #[test]
-fn every_architecture_writes_the_same_bytes() {
-    assert_eq!(ChecksumChain::start(&varied()).0, VERSION_1);
-    assert_eq!(framed(1, body_of(VERSION_1)), VERSION_1);
-}
-
-#[test]
 fn a_newer_version_is_refused_by_name_even_beside_a_tree() {
     let store = Store::with(&varied());
-    fs::write(store.path("current/profile"), framed(2, b"")).unwrap();
+    fs::write(store.path("current/profile"), framed(3, b"")).unwrap();
     let refusal = message(store.try_open("current"));
-    assert!(refusal.contains("profile format version 2"), "{refusal}");
-    assert!(message(store.claim().current()).contains("version 2"));
+    assert!(refusal.contains("profile format version 3"), "{refusal}");
+    assert!(message(store.claim().current()).contains("version 3"));
 }
 
 #[test]
@@ -67,6 +62,19 @@ fn appending_refuses_a_section_that_it_would_lose() {
     write(&store.path("current/profile"), &file);
     assert_eq!(store.total("current"), varied().total());
     assert!(message(store.claim().current()).contains("section (type 100)"));
+}
+
+#[test]
+fn a_label_of_a_later_release_is_left_out_and_not_appended_to() {
+    let mut body = body_of(include_bytes!("version-2.profile")).to_vec();
+    let key = body.windows(6).position(|word| word == b"thread").unwrap();
+    body[key..key + 6].copy_from_slice(b"future");
+    let store = Store::new();
+    write(&store.path("current/profile"), framed(2, &body));
+    let profile = store.open("current").profile;
+    let has = |key| profile.all_labels().any(|labels| labels.get(key).is_some());
+    assert!(has(LabelKey::Cgroup) && !has(LabelKey::Thread));
+    assert!(message(store.claim().current()).contains("section (type 14)"));
 }
 
 /// A file as a recorder leaves it when it is killed before it compacts: where each block ends.

@@ -111,7 +111,7 @@ fn the_file_does_not_grow_with_time() {
     let store = Store::new();
     let mut writer = store.claim().begin(false, true, &begun(1, false)).unwrap();
     let mut block = flat(1, 1, false);
-    block.runs[0].settings[0].1 = "x".repeat(1000);
+    block.runs[0].command = Some("x".repeat(1000));
     for _ in 0..2000 {
         writer.checkpoint(&block).unwrap();
         assert!(fs::metadata(store.path("current/profile")).unwrap().len() < 300_000);

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use oprofile_sampledb::SessionStore;
 use oprofile_sampledb::file::{ChecksumChain, Defect, read};
-use profile::{Facet, Labels, Profile, Slice, Stamp, State};
+use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
 
 use crate::common::*;
 
-const WITH_TIMELINE: &[u8] = include_bytes!("version-1-timeline.profile");
+const VERSION_1: &[u8] = include_bytes!("version-1-timeline.profile");
+const VERSION_2: &[u8] = include_bytes!("version-2.profile");
 
 /// Adds `count` to every stack of `profile`.
 fn add_cells(profile: &mut Profile, slice: Option<Slice>, labels: &Labels, count: u64) {
@@ -29,8 +30,12 @@ fn timed() -> Profile {
         start: 16 * Slice::NARROWEST,
         width: 8 * Slice::NARROWEST,
     };
-    let named = Labels::new(Some("wörker\n".into()), Some("/a b".into()), None);
-    let blocked = Labels::new(Some("/a b".into()), None, Some(State::Blocked));
+    let named = Labels::default()
+        .with(LabelKey::Thread, "wörker\n")
+        .with(LabelKey::Cgroup, "/a b");
+    let blocked = Labels::default()
+        .with(LabelKey::Thread, "/a b")
+        .with(LabelKey::State, State::Blocked.name());
     for (slice, labels, count) in [
         (Some(wide), &named, 1 << 40),
         (Some(Slice::around(origin, 0)), &named, 1),
@@ -55,11 +60,32 @@ fn cells(profile: &Profile) -> BTreeMap<String, u64> {
 }
 
 #[test]
-fn a_timeline_of_version_1_is_read_for_ever_and_written_alike_everywhere() {
-    let stored = read(WITH_TIMELINE).unwrap().profile;
-    assert_eq!(facts(&stored), facts(&timed()));
-    assert_eq!(cells(&stored), cells(&timed()));
-    assert_eq!(ChecksumChain::start(&timed()).0, WITH_TIMELINE);
+fn every_version_is_read_for_ever_and_the_last_is_written_alike_everywhere() {
+    for file in [VERSION_1, VERSION_2] {
+        let stored = read(file).unwrap().profile;
+        assert_eq!(facts(&stored), facts(&timed()));
+        assert_eq!(cells(&stored), cells(&timed()));
+    }
+    assert_eq!(ChecksumChain::start(&timed()).0, VERSION_2);
+}
+
+#[test]
+fn a_file_of_version_1_can_be_appended_to() {
+    let store = Store::new();
+    write(&store.path("current/profile"), VERSION_1);
+    let mut writer = store.claim().begin(true, false, &begun(9, false)).unwrap();
+    writer.checkpoint(&flat(9, 7, true)).unwrap();
+    writer.complete("operf.log").unwrap();
+    let stored = store.open("current").profile;
+    assert_eq!(stored.total(), timed().total() + 7);
+    let by_stamp = |profile| Vec::from_iter(cells(profile).into_values());
+    let (old, new) = (timed(), by_stamp(&stored));
+    assert!(by_stamp(&old).iter().all(|count| new.contains(count)));
+    assert!(
+        stored
+            .all_labels()
+            .any(|labels| labels.state() == Some(State::Blocked))
+    );
 }
 
 #[test]
@@ -85,7 +111,7 @@ fn cells_that_exceed_their_count_are_damage() {
 fn a_long_recording_is_stored_in_a_thousand_slices() {
     let store = Store::new();
     let mut writer = store.claim().begin(false, false, &begun(1, false)).unwrap();
-    let labels = Labels::new(Some("main".into()), None, None);
+    let labels = Labels::default().with(LabelKey::Thread, "main");
     for second in 0..100 {
         let mut new = flat(1, 0, second == 99);
         for slice in 50 * second..50 * (second + 1) {
@@ -97,5 +123,5 @@ fn a_long_recording_is_stored_in_a_thousand_slices() {
     writer.complete("operf.log").unwrap();
     let stored = store.open("current").profile;
     assert_eq!(stored.slices().flatten().count(), 1024);
-    assert!(stored.total() == 5000 && !stored.lacks(Facet::Time));
+    assert!(stored.total() == 5000 && !stored.lacks_times());
 }

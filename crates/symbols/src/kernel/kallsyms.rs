@@ -13,8 +13,6 @@ use super::line::rank;
 use crate::Rules;
 
 pub use super::line::KallsymsLine;
-#[doc(hidden)]
-pub use super::line::KallsymsLine as Line;
 
 /// A real list has some 20 MiB in 400,000 lines, and names of at most 512 bytes.
 const MAX_SIZE: u64 = 256 << 20;

@@ -25,9 +25,6 @@ use modules::Modules;
 use saved_list::SavedList;
 use vmlinux::Vmlinux;
 
-#[doc(hidden)]
-pub use profile::NamedFrame as Placed;
-
 /// kallsyms gives no sizes. A BPF program is taken to end at the next symbol, or after this much.
 const MAX_UNSIZED_PROGRAM: u64 = 64 << 10;
 

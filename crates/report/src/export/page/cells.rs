@@ -2,7 +2,7 @@
 //!
 //! There can be a million cells, so each is two small numbers.
 
-use profile::{Facet, Labels};
+use profile::{LabelKey, Labels};
 use serde::Serialize;
 
 use super::sites::{Places, Sites};
@@ -44,8 +44,8 @@ impl Cells {
     pub fn new(side: &Side, placed: Placed, places: &Places) -> Self {
         let (selection, sites) = (side.code.selection, Sites::new(side, places));
         let profile = &selection.profile;
-        let has_timeline = side.groups.is_empty() && !profile.lacks(Facet::Thread);
-        let has_times = has_timeline && !profile.lacks(Facet::Time);
+        let has_timeline = side.groups.is_empty() && !profile.lacks_label(LabelKey::Thread);
+        let has_times = has_timeline && !profile.lacks_times();
         let cell = |sample: &SelectedSample, stack: u32, (labels, span): (usize, usize)| {
             let site = if stack > 0 {
                 sites.code_of(side, places, sample)
@@ -149,9 +149,9 @@ impl Series {
         });
         Self {
             column,
-            thread: labels.thread.as_deref().map(str::to_owned),
-            cgroup: labels.cgroup.as_deref().map(str::to_owned),
-            state: labels.state.map(|state| state.name()),
+            thread: labels.get(LabelKey::Thread).map(str::to_owned),
+            cgroup: labels.get(LabelKey::Cgroup).map(str::to_owned),
+            state: labels.state().map(|state| state.name()),
             cells: numbers.collect(),
         }
     }

@@ -1,0 +1,197 @@
+//! Starting the command as if we were not there, and ending it with all that it started.
+
+use std::ffi::{CString, OsString};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use rustix::process::{WaitId, WaitIdOptions};
+
+use crate::check;
+use crate::{Error, Process, Signals, Stop, all_processes, wait_for_any};
+
+/// How long the command may clean up after each signal.
+const GRACE: Duration = Duration::from_secs(2);
+/// Only the end of a direct child wakes us, so deeper descendants are looked for this often.
+const RESCAN: Duration = Duration::from_millis(50);
+
+/// A forked child that waits to exec, so that events can be opened on it first. If this value is
+/// dropped, it exits without running the command.
+pub struct Pending {
+    pub process: Process,
+    go: PipeWriter,
+    exec_error: PipeReader,
+    strangers: Vec<u32>,
+}
+
+impl Pending {
+    pub fn fork(program: &Path, args: &[OsString], signals: &Signals) -> Result<Self, Error> {
+        Self::try_fork(program, args, signals).map_err(Error::during("start a process"))
+    }
+
+    fn try_fork(program: &Path, args: &[OsString], signals: &Signals) -> io::Result<Self> {
+        let program = CString::new(program.as_os_str().as_bytes())?;
+        let args = args.iter().map(|arg| CString::new(arg.as_bytes()));
+        let args = args.collect::<Result<Vec<_>, _>>()?;
+        let argv: Vec<_> = args
+            .iter()
+            .map(|arg| arg.as_ptr())
+            .chain([std::ptr::null()])
+            .collect();
+        let (mut wait, go) = io::pipe()?;
+        let (exec_error, mut report) = io::pipe()?;
+        let strangers = our_children();
+        // Orphans then become our children, where `Child::end` finds them.
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
+        // SAFETY: the child makes only async-signal-safe calls, and never returns from here.
+        let pid = check(unsafe { libc::fork() })?;
+        if pid == 0 {
+            drop(go);
+            if wait.read_exact(&mut [0]).is_ok() {
+                signals.restore_for_command();
+                // SAFETY: all strings are NUL-terminated, and `argv` ends with a null pointer.
+                unsafe { libc::execv(program.as_ptr(), argv.as_ptr()) };
+                let errno = io::Error::last_os_error().raw_os_error().unwrap_or(0);
+                let _ = report.write_all(&errno.to_ne_bytes());
+            }
+            // SAFETY: exiting at once leaves the parent's buffers and destructors alone.
+            unsafe { libc::_exit(127) };
+        }
+        let pid = pid.cast_unsigned();
+        let process = Process::find(pid).unwrap_or(Process::unseen_child(pid));
+        Ok(Self {
+            process,
+            go,
+            exec_error,
+            strangers,
+        })
+    }
+
+    /// Lets the child exec, and fails if it cannot.
+    pub fn release(mut self) -> io::Result<Child> {
+        self.go.write_all(&[0])?;
+        let mut errno = [0; 4];
+        match self.exec_error.read_exact(&mut errno) {
+            Ok(()) => Err(io::Error::from_raw_os_error(i32::from_ne_bytes(errno))),
+            Err(_) => Ok(Child {
+                process: self.process,
+                status: None,
+                strangers: self.strangers,
+                past_user_time: Duration::ZERO,
+            }),
+        }
+    }
+}
+
+/// The running command.
+pub struct Child {
+    process: Process,
+    status: Option<ExitStatus>,
+    /// Children that the shell which exec'd us has left to us.
+    strangers: Vec<u32>,
+    /// The user time of the command and of its orphans, once they have been waited for.
+    /// `RUSAGE_CHILDREN` would also hold all that the shell which exec'd us ran before.
+    past_user_time: Duration,
+}
+
+impl Child {
+    /// The command's status, once it has ended. Call it after each SIGCHLD: it also waits for
+    /// orphans that have ended.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        while let Some((pid, status, user_time)) = reap_any() {
+            if self.status.is_none() && pid == self.process.pid {
+                self.status = Some(status);
+            }
+            if !self.strangers.contains(&pid) {
+                self.past_user_time += user_time;
+            }
+        }
+        self.status
+    }
+
+    /// The user time of the command so far, and of the descendants that have been waited for.
+    pub fn user_time(&self) -> Duration {
+        let running = self.process.now();
+        self.past_user_time + running.map_or(Duration::ZERO, |running| running.user_time)
+    }
+
+    /// Ends the command and its descendants, with ever less polite signals.
+    pub fn end(&mut self, stop: Stop, signals: &Signals) -> Result<Option<ExitStatus>, Error> {
+        let then = (stop.pass_on != Some(libc::SIGTERM)).then_some(Some(libc::SIGTERM));
+        for mut signal in [stop.pass_on]
+            .into_iter()
+            .chain(then)
+            .chain([Some(libc::SIGKILL)])
+        {
+            let deadline = Instant::now() + GRACE;
+            while Instant::now() < deadline {
+                let family = self.family();
+                if family.is_empty() {
+                    return Ok(self.status());
+                }
+                for (member, signal) in family.iter().zip(signal.iter().cycle()) {
+                    // SAFETY: sending a signal touches no memory.
+                    unsafe { libc::kill(member.pid.cast_signed(), *signal) };
+                }
+                // What they start in order to clean up is left to do so.
+                signal = signal.filter(|&signal| signal == libc::SIGKILL);
+                wait_for_any([signals.as_fd()], Some(RESCAN))?;
+                signals.take();
+            }
+        }
+        Ok(self.status())
+    }
+
+    /// The descendants that still run after the command has ended.
+    pub fn survivors(&mut self) -> Vec<Process> {
+        if has_children() {
+            self.family()
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The command and its descendants, as far as they still run.
+    fn family(&mut self) -> Vec<Process> {
+        if crate::check_proc_shows_others().is_err() {
+            return Vec::from_iter(self.status().is_none().then_some(self.process));
+        }
+        // Older children were left to us by the shell that exec'd us.
+        let birth = |process: &Process| (process.started, process.pid);
+        Process::descendants(|p| p.parent == std::process::id() && birth(p) >= birth(&self.process))
+    }
+}
+
+/// Mostly there are none, and `/proc` need not be searched.
+fn has_children() -> bool {
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    rustix::process::waitid(WaitId::All, only_look).is_ok()
+}
+
+/// The ids of our children, including those that have ended.
+fn our_children() -> Vec<u32> {
+    if !has_children() {
+        return Vec::new();
+    }
+    let all = all_processes().into_iter().filter_map(Process::find);
+    let ours = all.filter(|process| process.parent == std::process::id());
+    ours.map(|process| process.pid).collect()
+}
+
+/// A child that has ended, with its status and its user time.
+fn reap_any() -> Option<(u32, ExitStatus, Duration)> {
+    let mut status = 0;
+    // SAFETY: zeros are valid for this struct of integers, which the call only fills in.
+    let (pid, time) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        let pid = libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage);
+        (pid, usage.ru_utime)
+    };
+    let time = Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64);
+    (pid > 0).then(|| (pid.cast_unsigned(), ExitStatus::from_raw(status), time))
+}

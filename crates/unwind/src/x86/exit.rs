@@ -1,0 +1,159 @@
+//! Follows the code from an instruction to where its function ends.
+
+use std::collections::{HashSet, VecDeque};
+
+use super::decode::{Effect, decode};
+use super::hotspot;
+use super::pages::Pages;
+use crate::rule::FixedFrame;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Exit {
+    Returns(FixedFrame),
+    /// The function ends by its frame pointer, which is therefore its own.
+    Chained,
+    /// It is HotSpot's interpreter.
+    Interpreted,
+    /// It jumps to a pointer, which is a tail call or a mere `switch`.
+    Jumps(FixedFrame),
+    /// It sets the stack pointer in a way that cannot be followed.
+    Lost,
+    /// The code goes on beyond the search. It pops so many bytes on the way.
+    Unseen(u32),
+}
+
+pub(super) struct Search {
+    pub instructions: usize,
+    pub passes_calls: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Path {
+    pc: u64,
+    /// How far the stack pointer has risen.
+    rise: i64,
+    /// `rise` means nothing any more, but the path may still end by the frame pointer.
+    has_lost_stack: bool,
+    /// The address after the call with the highest stack pointer, and the rise there.
+    highest_call: Option<(u64, i64)>,
+    /// Where the frame pointer was popped from, if that value was on the stack from the start.
+    pointer_at: Option<u32>,
+    /// The frame pointer was pushed on the way, so popping it changes nothing.
+    has_pushed_pointer: bool,
+}
+
+impl Path {
+    /// The bytes that it has popped, unless it has undone the frame itself.
+    fn popped(&self) -> u32 {
+        let rise = u32::try_from(self.rise).ok();
+        rise.filter(|_| self.pointer_at.is_none()).unwrap_or(0)
+    }
+
+    /// The frame, if the return address lies this far above the stack pointer at the path's end.
+    fn frame(&self, above: i64) -> Option<FixedFrame> {
+        let return_at = u32::try_from(self.rise + above).ok()?;
+        // No frame at a call means that it never returned, and that this is the next function.
+        let has_left = self.highest_call.is_some_and(|(after, rise)| {
+            self.rise + above <= rise && self.pc != after.wrapping_add(1)
+        });
+        (!self.has_lost_stack && !has_left).then_some(FixedFrame {
+            return_at,
+            pointer_at: self.pointer_at,
+            keeps_chain: return_at >= 8 && self.pointer_at == Some(return_at - 8),
+            ..FixedFrame::default()
+        })
+    }
+}
+
+impl Search {
+    /// A call may never return, so the paths with the fewest calls are tried first.
+    pub fn exit_from(&self, code: &mut Pages<'_>, pc: u64, is_caller: bool) -> Exit {
+        let mut paths = VecDeque::from([Path {
+            pc,
+            highest_call: is_caller.then_some((pc, 0)),
+            ..Path::default()
+        }]);
+        let mut seen =
+            HashSet::with_capacity_and_hasher(256, foldhash::fast::RandomState::default());
+        let (mut so_far, mut popped) = (None, 0);
+        while let Some(mut path) = paths.pop_front() {
+            if seen.len() == self.instructions {
+                popped = popped.max(path.popped());
+                continue;
+            }
+            let Some(bytes) = code
+                .bytes::<16>(path.pc)
+                .filter(|_| seen.insert((path.pc, path.has_lost_stack)))
+            else {
+                continue;
+            };
+            if hotspot::is_interpreter(&bytes) {
+                return Exit::Interpreted;
+            }
+            if hotspot::leaves_for_handler(&bytes) {
+                path.pointer_at = u32::try_from(path.rise).ok();
+                return path.frame(8).map_or(Exit::Lost, Exit::Returns);
+            }
+            let Some((len, effect)) = decode(&bytes) else {
+                continue;
+            };
+            let follows_push =
+                effect == Effect::Links && code.bytes(path.pc.wrapping_sub(1)) == Some([0x55]);
+            path.pc = path.pc.wrapping_add(len as u64);
+            let end = match effect {
+                Effect::Returns => path.frame(0),
+                Effect::None if hotspot::is_entry(&bytes) => path.frame(0),
+                Effect::Links if follows_push => path.frame(8),
+                _ => None,
+            };
+            if let Some(frame) = end {
+                return Exit::Returns(frame);
+            }
+            match effect {
+                Effect::None => {}
+                Effect::Moves(distance) => path.rise += distance,
+                Effect::PushesPointer => {
+                    path.rise -= 8;
+                    path.has_pushed_pointer = true;
+                }
+                Effect::PopsPointer if path.has_lost_stack => continue,
+                Effect::PopsPointer => {
+                    if !path.has_pushed_pointer {
+                        path.pointer_at = u32::try_from(path.rise).ok();
+                    }
+                    path.rise += 8;
+                }
+                Effect::Jumps(distance) => path.pc = path.pc.wrapping_add_signed(distance),
+                Effect::MayJump(distance) => paths.push_front(Path {
+                    pc: path.pc.wrapping_add_signed(distance),
+                    ..path
+                }),
+                Effect::Unlinks if path.pointer_at.is_none() => return Exit::Chained,
+                Effect::Calls => {
+                    popped = popped.max(path.popped());
+                    if path.highest_call.is_none_or(|(_, rise)| rise <= path.rise) {
+                        path.highest_call = Some((path.pc, path.rise));
+                    }
+                    paths.extend(self.passes_calls.then_some(path));
+                    continue;
+                }
+                Effect::JumpsToPointer => {
+                    if !matches!(so_far, Some(Exit::Jumps(_))) {
+                        so_far = path.frame(0).map(Exit::Jumps).or(so_far);
+                    }
+                    continue;
+                }
+                Effect::Links | Effect::Unlinks | Effect::LosesStack => {
+                    so_far.get_or_insert(Exit::Lost);
+                    if effect != Effect::LosesStack {
+                        continue;
+                    }
+                    path.has_lost_stack = true;
+                }
+                Effect::Returns | Effect::Stops => continue,
+            }
+            paths.push_front(path);
+        }
+        so_far.unwrap_or(Exit::Unseen(popped))
+    }
+}
