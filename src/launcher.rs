@@ -14,6 +14,7 @@ use anyhow::{Result, bail};
 use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches};
 use host::{Child, Pending, Process, Signals};
+use profile::Notice;
 use rustix::fs::{Access, getxattr};
 use rustix::process::{getgid, getuid};
 
@@ -181,11 +182,13 @@ impl Command {
     /// For a command that is to carry events of its own. Those of a CPU see every program.
     pub fn warn_if_unmeasurable(&self) {
         if let Some(reason) = self.why_unmeasurable() {
-            tell(format_args!(
-                "warning: {} {reason}, and the kernel stops measuring a process that starts such \
-                 a program. Use --system-wide, or attach to it as root.",
+            let evidence = format!(
+                "{} {reason}, and the kernel stops measuring a process that starts such a program.",
                 self.program.display()
-            ));
+            );
+            tell(
+                Notice::warning(evidence).with_cure("Use --system-wide, or attach to it as root."),
+            );
         }
     }
 
@@ -246,12 +249,15 @@ pub fn tell_failure(subject: &str, status: ExitStatus) {
 pub fn tell_of_survivors(child: &mut Child, measured: &str, attach: &str) {
     let survivors = child.survivors();
     if !survivors.is_empty() {
-        tell(format_args!(
-            "warning: the command has ended, but processes that it started still run, and are no \
-             longer {measured}.\n\
-             Keep the command in the foreground, or attach to them: {attach} {}",
+        let evidence = format!(
+            "the command has ended, but processes that it started still run, and are no longer \
+             {measured}.\n"
+        );
+        let cure = format!(
+            "Keep the command in the foreground, or attach to them: {attach} {}",
             pid_list(&survivors)
-        ));
+        );
+        tell(Notice::warning(evidence).with_cure(cure));
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use events::{Choice, Choices, Host, Purpose};
 use host::Cgroup;
+use profile::Notice;
 
 use crate::cli::{Failure, tell};
 
@@ -40,11 +41,11 @@ fn announce(tool: &str, chosen: Result<Choices, events::Error>) -> Result<Vec<Ch
 }
 
 /// A warning, if the list of the kernel's symbols cannot be read at all.
-pub fn missing_kernel_names(kernel: &symbols::RunningKernel) -> Option<String> {
+pub fn missing_kernel_names(kernel: &symbols::RunningKernel) -> Option<Notice> {
     let error = kernel.list_error()?;
-    Some(format!(
-        "warning: cannot read /proc/kallsyms ({error}), so the kernel's samples go under no-vmlinux."
-    ))
+    Some(Notice::warning(format!(
+        "cannot read /proc/kallsyms ({error}), so the kernel's samples go under no-vmlinux."
+    )))
 }
 
 /// The cgroup that the value of `--cgroup` names.
@@ -63,12 +64,12 @@ pub fn find_cgroup(tool: &str, word: &Path) -> Result<Cgroup, Failure> {
 /// Says so if the run has missed a new cgroup of the same name. It was not `measured`.
 pub fn tell_if_replaced(cgroup: &Cgroup, measured: &str) {
     if cgroup.has_been_replaced() {
-        tell(format_args!(
-            "warning: the cgroup {} was removed and made again, as when a service restarts, and \
+        tell(Notice::warning(format!(
+            "the cgroup {} was removed and made again, as when a service restarts, and \
              the new one was not {measured}.\n\
              To follow a restart, give --cgroup the group above it.",
             cgroup.path()
-        ));
+        )));
     }
 }
 

@@ -38,7 +38,9 @@ pub fn run() -> Result<ExitCode> {
             .events
             .iter()
             .map(|choice| format!("operf can sample {}", choice.event.name));
-        let lines: Vec<_> = names.chain(choices.notices).collect();
+        let lines: Vec<_> = names
+            .chain(choices.notices.iter().map(ToString::to_string))
+            .collect();
         writeln!(std::io::stdout(), "{}", lines.join("\n"))?;
     }
     Ok(ExitCode::SUCCESS)

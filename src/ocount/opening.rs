@@ -4,11 +4,12 @@ use anyhow::Result;
 use count::{AllCounters, Error, RunMode, Summary};
 use events::Purpose;
 use perf::EventSet;
+use profile::Notice;
 
 use crate::cli::{Failure, tell};
 use crate::machine;
 
-pub fn notify(notice: String) {
+pub fn notify(notice: Notice) {
     tell(format_args!("ocount: {notice}"));
 }
 
@@ -21,10 +22,11 @@ pub fn summary(specs: &[String], mode: &RunMode) -> Result<Summary> {
         summary.add(machine::choose_events("ocount", specs, Purpose::Count)?);
     }
     if !summary.missing.is_empty() {
-        notify(format!(
-            "Leaving out what cannot be counted here: {}. ocount --events=NAME says why.",
-            summary.missing.join(", ")
+        let missing = summary.missing.join(", ");
+        let notice = Notice::advice(format!(
+            "Leaving out what cannot be counted here: {missing}."
         ));
+        notify(notice.with_cure("ocount --events=NAME says why."));
     }
     Ok(summary)
 }

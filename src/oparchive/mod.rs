@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use load::Purpose;
+use profile::Notice;
 use sampledb::SYSTEM_SESSION_DIR;
 use sampledb::archive::ArchiveBuilder;
 
@@ -110,7 +111,7 @@ impl<'a> Destination<'a> {
     }
 
     /// Returns a warning for each file that had to be left out.
-    fn write(&self, contents: &ArchiveBuilder) -> Result<Vec<String>> {
+    fn write(&self, contents: &ArchiveBuilder) -> Result<Vec<Notice>> {
         let step = "Writing the archive";
         match *self {
             Self::List => {
@@ -147,7 +148,7 @@ fn list(contents: &ArchiveBuilder) -> io::Result<()> {
 }
 
 /// Writes under another name first, so that an older archive stays until the new one is whole.
-fn write_tar_gz(contents: &ArchiveBuilder, path: &Path) -> Result<Vec<String>> {
+fn write_tar_gz(contents: &ArchiveBuilder, path: &Path) -> Result<Vec<Notice>> {
     let failed = || format!("cannot write {}", path.display());
     let mode = if contents.holds_private_files() {
         0o600

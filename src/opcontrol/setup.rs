@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf, absolute};
 use anyhow::Result;
 use daemon::{Kernel, Separate, Settings, split_list};
 use events::{Choices, Host, Purpose, Resolved, Spec};
+use profile::Notice;
 
 use super::flags::{Setting, Typed};
 use crate::cli::{self, Failure};
@@ -91,11 +92,11 @@ fn image_path(typed: &std::ffi::OsStr) -> io::Result<PathBuf> {
     if path.exists() {
         return absolute(path);
     }
-    cli::tell(format!(
-        "warning: there is no file {}; unless it is a kernel module, or appears later, \
+    cli::tell(Notice::warning(format!(
+        "there is no file {}; unless it is a kernel module, or appears later, \
          --image keeps no samples for it.",
         path.display()
-    ));
+    )));
     Ok(path.to_owned())
 }
 

@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::Result;
 use host::Process;
 use jvm::{Agent, Jvm, Loader, Outcome};
+use profile::Notice;
 use recorder::{MappingListener, Plan};
 
 use crate::cli::{Failure, tell};
@@ -79,7 +80,9 @@ impl Java {
     pub fn finish(mut self) {
         self.stop_listening();
         if !self.loading.has_found_any.load(Ordering::Relaxed) {
-            tell("warning: --java found no running JVM among the profiled processes.");
+            tell(Notice::warning(
+                "--java found no running JVM among the profiled processes.",
+            ));
         }
     }
 
@@ -111,9 +114,9 @@ impl Loading {
             Outcome::HadIt => tell(format_args!(
                 "operf: The JVM with pid {pid} was started with the agent"
             )),
-            Outcome::Failed(error) => tell(format_args!(
-                "warning: the agent could not be loaded into process {pid}: {error}."
-            )),
+            Outcome::Failed(error) => tell(Notice::warning(format!(
+                "the agent could not be loaded into process {pid}: {error}."
+            ))),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use daemon::{Client, Listener, Request};
 use host::Signals;
+use profile::Notice;
 use recorder::Recording;
 
 use crate::cli::tell;
@@ -49,7 +50,7 @@ pub fn serve(
     outcome.map(drop)
 }
 
-fn log(warnings: &[String]) {
+fn log(warnings: &[Notice]) {
     warnings.iter().for_each(tell);
 }
 
@@ -97,7 +98,7 @@ impl Server<'_> {
     }
 
     /// Returns warnings for the user.
-    fn carry_out(&mut self, request: &Request) -> Result<Vec<String>> {
+    fn carry_out(&mut self, request: &Request) -> Result<Vec<Notice>> {
         if self.verbose && *request != Request::Status {
             tell(format_args!("{:.3}: {request:?}", jiff::Timestamp::now()));
         }

@@ -179,7 +179,10 @@ impl<'a> Feed<'a> {
         own.waiter.conclude(self.ending)?;
         let finished = finished?;
         let warnings = finished.warnings.into_iter().chain(own.left_out.warning());
-        (warnings.chain(shortcomings(&finished.this_run, None))).for_each(tell);
+        warnings.for_each(tell);
+        shortcomings(&finished.this_run, None)
+            .into_iter()
+            .for_each(tell);
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 use events::{Choice, Purpose};
 use host::{Cgroup, Pending, Process};
+use profile::Notice;
 use recorder::Scope;
 
 pub use self::flags::{TargetFlags, UnwindFlag};
@@ -208,7 +209,7 @@ impl EarlierDescendants {
     }
 
     /// What to tell the user at the end, unless they have all been idle.
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Notice> {
         let used = |then: &Process| Some(then.now()?.cpu_time().saturating_sub(then.cpu_time()));
         // One that has ended has at least run to do so.
         let active = self
@@ -218,13 +219,13 @@ impl EarlierDescendants {
         let active: Vec<_> = active.copied().collect();
         let time: Duration = active.iter().filter_map(used).sum();
         (!active.is_empty()).then(|| {
-            format!(
-                "warning: child processes that were running before the attach are not profiled, and \
-                 used at least {:.2} s of CPU time meanwhile: {}.\n\
-                 Add --children to profile them too.",
+            Notice::warning(format!(
+                "child processes that were running before the attach are not profiled, and \
+                 used at least {:.2} s of CPU time meanwhile: {}.\n",
                 time.as_secs_f64(),
                 crate::launcher::pid_list(&active)
-            )
+            ))
+            .with_cure("Add --children to profile them too.")
         })
     }
 }

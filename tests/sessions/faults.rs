@@ -12,7 +12,10 @@ fn earlier(scratch: &Scratch, name: &str) -> (u64, bool) {
         .samples()
         .filter(|s| profile.image(s.leaf.image).path.ends_with("old"));
     assert!(
-        session.warnings.iter().all(|w| w.contains("cut short")),
+        session
+            .warnings
+            .iter()
+            .all(|w| w.to_string().contains("cut short")),
         "{:?}",
         session.warnings
     );

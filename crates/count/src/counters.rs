@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use host::Process;
 use perf::{CounterScope, Counters, CpuWatch, EventSet, Reading};
+use profile::Notice;
 
 use crate::{Error, Result, RunMode};
 
@@ -27,7 +28,7 @@ impl AllCounters {
         mode: &RunMode,
         child: Option<u32>,
         events: EventSet,
-        tell: impl Fn(String),
+        tell: impl Fn(Notice),
     ) -> Result<Self> {
         let cpus = match mode {
             RunMode::System | RunMode::Cgroup(_) => {
@@ -95,7 +96,7 @@ impl AllCounters {
     }
 
     /// Says which CPUs were missed.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Notice> {
         Vec::from_iter(self.cpus.iter().flat_map(|cpus| cpus.warnings("counted")))
     }
 }
@@ -116,7 +117,7 @@ fn open(
     child: Option<u32>,
     cpus: &[u32],
     events: &EventSet,
-    tell: impl Fn(String),
+    tell: impl Fn(Notice),
 ) -> Result<Vec<Counters>> {
     let each = |ids: &[u32], scope: fn(u32) -> CounterScope| {
         let open = |&id| Counters::open_set(scope(id), events).map(|counters| vec![counters]);
@@ -142,7 +143,7 @@ fn open(
         match attempt {
             Ok(counters) => opened.extend(counters),
             Err(perf::Error::Host(missing @ host::Error::NoProcess(_))) => {
-                tell(missing.to_string())
+                tell(Notice::advice(missing.to_string()))
             }
             Err(error) => return Err(Error::Refused(error)),
         }

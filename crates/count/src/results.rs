@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use events::Choice;
 use perf::{RowAccounts, WATCH_INTERVAL};
+use profile::Notice;
 
 use crate::block::{Block, CountRow, TimeSpan};
 use crate::counters::{AllCounters, Readings};
@@ -27,7 +28,7 @@ pub struct Results {
     /// The accounts of user and kernel time, if only one part of the timer is asked for.
     accounts: Option<RowAccounts>,
     has_told_undivided: bool,
-    tell: fn(String),
+    tell: fn(Notice),
 }
 
 impl Results {
@@ -39,17 +40,19 @@ impl Results {
         counters: AllCounters,
         keeps_apart: bool,
         explains: bool,
-        tell: fn(String),
+        tell: fn(Notice),
     ) -> Self {
         let accounts = events.iter().any(is_part_of_timer).then(|| {
             if explains {
-                tell(HOW_DIVIDED.into());
+                tell(Notice::advice(HOW_DIVIDED));
             }
             if let RunMode::Cgroup(cgroup) = mode {
                 return RowAccounts::of_cgroup(cgroup);
             }
             if explains && matches!(mode, RunMode::System | RunMode::Cpus(_)) {
-                tell("A CPU's kernel time includes the time for which it is idle.".into());
+                tell(Notice::advice(
+                    "A CPU's kernel time includes the time for which it is idle.",
+                ));
             }
             let mut rows: BTreeMap<_, Vec<_>> = BTreeMap::new();
             for subject in counters.scopes() {
@@ -101,7 +104,7 @@ impl Results {
                     None => {
                         label = choice.undivided_label();
                         if !std::mem::replace(&mut self.has_told_undivided, true) {
-                            (self.tell)(format!("{UNDIVIDED} {label}."));
+                            (self.tell)(Notice::advice(format!("{UNDIVIDED} {label}.")));
                         }
                     }
                 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use events::{Choice, Host, Purpose};
+use profile::Notice;
 
 use crate::RunMode;
 use crate::block::{Block, Figure};
@@ -53,7 +54,7 @@ pub struct Summary {
 
 impl Summary {
     /// The usual events that this machine has. `tell` gets what their choice has fallen back on.
-    pub fn choose(mode: &RunMode, tell: impl Fn(String)) -> Self {
+    pub fn choose(mode: &RunMode, tell: impl Fn(Notice)) -> Self {
         let machine = Host::detect();
         let choose = |words: &[&str]| {
             let specs = Vec::from_iter(words.iter().map(|&word| word.to_owned()));

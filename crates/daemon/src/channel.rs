@@ -15,6 +15,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use profile::Notice;
 use rustix::fs::{Mode, OFlags};
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::{Uid, geteuid, umask};
@@ -93,7 +94,7 @@ impl Channel {
     /// Has the daemon do something, and returns its state from before that; `None` if there is no
     /// daemon. It returns when the work is done, and after a shutdown when the daemon has exited.
     /// `tell` gets each line of the daemon's warnings.
-    pub fn ask(&self, request: &Request, tell: impl Fn(String)) -> Result<Option<Status>> {
+    pub fn ask(&self, request: &Request, tell: impl Fn(Notice)) -> Result<Option<Status>> {
         let Some(mut stream) = self.connect(CONTROL)? else {
             return Ok(None);
         };
@@ -109,7 +110,7 @@ impl Channel {
     }
 
     /// Like [`ask`](Self::ask) for a dump, but open to all users.
-    pub fn ask_for_dump(&self, tell: impl Fn(String)) -> Result<Option<Status>> {
+    pub fn ask_for_dump(&self, tell: impl Fn(Notice)) -> Result<Option<Status>> {
         self.connect(DUMP)?
             .map(|stream| read_reply(&stream, tell))
             .transpose()
@@ -174,7 +175,7 @@ fn read_all(stream: &UnixStream) -> io::Result<Vec<u8>> {
 }
 
 /// The daemon's warnings follow its state on further lines.
-fn read_reply(stream: &UnixStream, tell: impl Fn(String)) -> Result<Status> {
+fn read_reply(stream: &UnixStream, tell: impl Fn(Notice)) -> Result<Status> {
     let reply = read_all(stream).map_err(ended)?;
     let reply = String::from_utf8_lossy(&reply);
     match reply.split_once(' ') {
@@ -182,7 +183,7 @@ fn read_reply(stream: &UnixStream, tell: impl Fn(String)) -> Result<Status> {
         Some((state, rest)) => {
             let mut lines = rest.lines();
             let pid = lines.next().unwrap_or_default().parse().map_err(ended)?;
-            lines.map(str::to_owned).for_each(tell);
+            lines.map(Notice::advice).for_each(tell);
             let is_sampling = state == "sampling";
             Ok(Status { pid, is_sampling })
         }
@@ -247,14 +248,13 @@ impl Drop for Listener {
 
 impl Client {
     /// `outcome` holds the warnings, or else the failure.
-    pub fn reply(&mut self, was_sampling: bool, outcome: &Result<Vec<String>, impl Display>) {
+    pub fn reply(&mut self, was_sampling: bool, outcome: &Result<Vec<Notice>, impl Display>) {
         let pid = std::process::id();
         let reply = match outcome {
             Ok(warnings) => {
                 let state = if was_sampling { "sampling" } else { "paused" };
-                [&[format!("{state} {pid}")], &warnings[..]]
-                    .concat()
-                    .join("\n")
+                let lines = warnings.iter().map(|warning| format!("\n{warning}"));
+                format!("{state} {pid}{}", String::from_iter(lines))
             }
             Err(error) => format!("failed {error:#}"),
         };

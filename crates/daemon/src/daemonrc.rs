@@ -9,6 +9,8 @@ use std::iter::repeat;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use profile::Notice;
+
 use crate::error::{Error, Result, cannot};
 
 /// What is wrong with a line.
@@ -74,14 +76,14 @@ pub fn split_list(list: &OsStr) -> impl Iterator<Item = &OsStr> {
 
 impl Settings {
     /// `None` if there is no such file. `tell` gets warnings about lines that need a shell.
-    pub fn read(path: &Path, tell: impl Fn(String)) -> Result<Option<Self>> {
+    pub fn read(path: &Path, tell: impl Fn(Notice)) -> Result<Option<Self>> {
         match std::fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             text => Self::parse(path, &text.map_err(cannot("read", path))?, &tell).map(Some),
         }
     }
 
-    fn parse(path: &Path, text: &[u8], tell: &dyn Fn(String)) -> Result<Self> {
+    fn parse(path: &Path, text: &[u8], tell: &dyn Fn(Notice)) -> Result<Self> {
         let mut settings = Self::default();
         let mut events = BTreeMap::new();
         let mut event_count = u32::MAX;
@@ -207,7 +209,7 @@ fn quote(value: &[u8]) -> Vec<u8> {
 }
 
 /// Takes a line apart as a shell would, with quotes, backslashes and a comment at its end.
-fn assignment<'a>(line: &'a [u8], tell: &dyn Fn(String)) -> Result<(&'a str, OsString), Problem> {
+fn assignment<'a>(line: &'a [u8], tell: &dyn Fn(Notice)) -> Result<(&'a str, OsString), Problem> {
     let line = line.strip_prefix(b"export ").unwrap_or(line);
     let equals = line.iter().position(|&byte| byte == b'=');
     let (key, rest) = line.split_at(equals.ok_or("it is not of the form KEY=value")?);
@@ -231,9 +233,9 @@ fn assignment<'a>(line: &'a [u8], tell: &dyn Fn(String)) -> Result<(&'a str, OsS
     }
     if is_for_shell {
         let line = String::from_utf8_lossy(line);
-        tell(format!(
-            "warning: the setting {line} is taken as it stands; only a shell would expand it"
-        ));
+        tell(Notice::warning(format!(
+            "the setting {line} is taken as it stands; only a shell would expand it"
+        )));
     }
     if quote.is_some() {
         return Err("a quote is not closed".into());

@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use profile::Notice;
+
 use crate::Settings;
 use crate::error::{Result, cannot};
 
@@ -25,20 +27,20 @@ fn state_directory() -> PathBuf {
 }
 
 /// The active settings. Reading them needs no lock. `tell` gets warnings about the file.
-pub fn saved_settings(tell: impl Fn(String)) -> Result<Settings> {
+pub fn saved_settings(tell: impl Fn(Notice)) -> Result<Settings> {
     Ok(Settings::read(&state_directory().join(DAEMONRC), tell)?.unwrap_or_default())
 }
 
 /// While one exists, other calls of opcontrol wait.
 pub struct State {
     directory: PathBuf,
-    tell: fn(String),
+    tell: fn(Notice),
     _lock: File,
 }
 
 impl State {
     /// `tell` gets warnings about the files, each time that they are read.
-    pub fn lock(tell: fn(String)) -> Result<Self> {
+    pub fn lock(tell: fn(Notice)) -> Result<Self> {
         let directory = state_directory();
         let lock = || -> io::Result<File> {
             fs::create_dir_all(&directory)?;

@@ -83,7 +83,7 @@ impl SelectedProfile {
         images.sort_by_key(|&(image, _)| self.selection.name_of(image).id);
         let problems = images.iter().flat_map(|(_, symbols)| symbols.problems());
         let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
-        for problem in problems.map(|problem| problem.to_string()) {
+        for problem in problems.map(|problem| problem.notice().to_string()) {
             for line in problem.lines().filter(|&line| told.insert(line.to_owned())) {
                 observer.tell(line);
             }

@@ -71,7 +71,11 @@ pub fn read_sessions(
                 continue;
             }
             let shortcomings = shortcomings(&session.profile, Some(location.session_dir()));
-            (session.warnings.iter().chain(&shortcomings)).for_each(|line| observer.tell(line));
+            session
+                .warnings
+                .iter()
+                .for_each(|notice| observer.tell(notice));
+            shortcomings.iter().for_each(|line| observer.tell(line));
             observer.opened(&session).map_err(Error::Observer)?;
             match session.profile.total() > 0 || session.profile.loose_arcs().len() > 0 {
                 true => sessions.push(LoadedSession {

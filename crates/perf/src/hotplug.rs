@@ -13,6 +13,7 @@ use crate::descriptor::Descriptor;
 use crate::{Error, Features, Reading};
 use host::cpus::{ONLINE, possible_cpus};
 use host::parse_cpu_list;
+use profile::Notice;
 
 /// A CPU is listed as online a moment before it takes events, so a failure is not final at once.
 const TRIES: u32 = 5;
@@ -164,20 +165,20 @@ impl CpuWatch {
     }
 
     /// What the user should know at the end about CPUs that were not `measured` all along.
-    pub fn warnings(&self, measured: &str) -> Vec<String> {
+    pub fn warnings(&self, measured: &str) -> Vec<Notice> {
         let followed = self.followed.first().map(|_| {
-            format!(
-                "note: CPUs came online during the run, and were {measured} from at most {:.1} s \
+            Notice::note(format!(
+                "CPUs came online during the run, and were {measured} from at most {:.1} s \
                  later: {}.",
                 (self.longest_delay.as_secs_f64() * 10.0).ceil() / 10.0,
                 list(&self.followed)
-            )
+            ))
         });
         let failed = self.failed.values().next().map(|Failed { cause, .. }| {
-            format!(
-                "warning: CPUs came online during the run, and were not {measured}: {}.\n{cause}",
+            Notice::warning(format!(
+                "CPUs came online during the run, and were not {measured}: {}.\n{cause}",
                 list(self.failed.keys())
-            )
+            ))
         });
         followed.into_iter().chain(failed).collect()
     }
@@ -250,7 +251,11 @@ mod tests {
         assert!(watch.warnings("sampled").is_empty());
         assert_eq!(opened(&mut watch, &[0, 1, 4, 5]), [4, 5]);
         assert_eq!(opened(&mut watch, &[0, 1, 4, 5]), []);
-        assert!(watch.warnings("sampled")[0].ends_with("later: 4,5."));
+        assert!(
+            watch.warnings("sampled")[0]
+                .to_string()
+                .ends_with("later: 4,5.")
+        );
         assert_eq!(
             opened(&mut CpuWatch::for_tasks(&[0]).without_new_cpus(), &[0, 1]),
             []
@@ -271,7 +276,8 @@ mod tests {
         assert_eq!(tries, [0, 2, TRIES]);
         let warnings = watch.warnings("sampled");
         assert!(
-            warnings[0].ends_with("later: 1.") && warnings[1].contains("not sampled: 2.\nUnable")
+            warnings[0].to_string().ends_with("later: 1.")
+                && warnings[1].to_string().contains("not sampled: 2.\nUnable")
         );
     }
 

@@ -34,10 +34,9 @@ fn version(file: &Metadata) -> (u64, WallTime) {
     (file.ino(), clock::modified(file))
 }
 
-/// A problem's text is a whole warning, and here it becomes part of one.
 fn lack_of_names(problem: &Problem) -> String {
-    let text = problem.to_string();
-    let cause = text.trim_start_matches("warning: ").trim_end_matches('.');
+    let text = problem.notice().text();
+    let cause = text.trim_end_matches('.');
     format!("may lack names: {cause}")
 }
 

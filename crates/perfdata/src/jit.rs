@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use decode::AnonymousFrame;
-use profile::{Function, Identity, Image, ImageKind, NamedFrame, Offset, Whereabouts};
+use profile::{Function, Identity, Image, ImageKind, NamedFrame, Notice, Offset, Whereabouts};
 use recorder::JitNames;
 use symbols::{ImageSymbols, Locator, Rules, Search};
 
@@ -16,7 +16,7 @@ pub struct PerfMaps<'a> {
     began: u64,
     by_process: HashMap<u32, Option<(Image, ImageSymbols)>>,
     /// A warning for each map that was not used.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
 }
 
 impl<'a> PerfMaps<'a> {
@@ -35,7 +35,7 @@ impl JitNames for PerfMaps<'_> {
         let pid = frame.pid;
         let map = self.by_process.entry(pid).or_insert_with(|| {
             convert(pid, self.began, self.directory).unwrap_or_else(|error| {
-                let notice = format!("warning: /tmp/perf-{pid}.map is not used: {error}.");
+                let notice = Notice::warning(format!("/tmp/perf-{pid}.map is not used: {error}."));
                 self.notices.push(notice);
                 None
             })

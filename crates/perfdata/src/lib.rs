@@ -39,7 +39,7 @@ mod survey;
 use std::path::Path;
 
 use decode::Batch;
-use profile::{Profile, Run};
+use profile::{Notice, Profile, Run};
 use recorder::SymbolNamer;
 use tempfile::TempDir;
 
@@ -63,7 +63,7 @@ pub struct Separation {
 pub struct Imported {
     pub profile: Profile,
     /// Warnings for the user, which say in what the profile may fall short.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
     /// The profile's JIT images refer to files in here.
     _jit_objects: TempDir,
 }
@@ -123,7 +123,7 @@ pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
     })
 }
 
-fn notices(flaws: Flaws, mut namer: SymbolNamer<KernelNamer, PerfMaps>) -> Vec<String> {
+fn notices(flaws: Flaws, mut namer: SymbolNamer<KernelNamer, PerfMaps>) -> Vec<Notice> {
     let warnings = [
         (
             flaws.is_cut_short,
@@ -142,8 +142,10 @@ fn notices(flaws: Flaws, mut namer: SymbolNamer<KernelNamer, PerfMaps>) -> Vec<S
     ];
     let warnings = warnings.into_iter().filter(|&(applies, _)| applies);
     let unread = namer.take_unread_files().into_iter();
-    (warnings.map(|(_, text)| format!("warning: {text}.")))
-        .chain(unread.map(|(path, reason)| format!("warning: {} {reason}.", path.display())))
+    (warnings.map(|(_, text)| Notice::warning(format!("{text}."))))
+        .chain(
+            unread.map(|(path, reason)| Notice::warning(format!("{} {reason}.", path.display()))),
+        )
         .chain(namer.jit.notices)
         .collect()
 }

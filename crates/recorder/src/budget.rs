@@ -5,7 +5,7 @@
 
 use events::Choice;
 use host::Process;
-use profile::Event;
+use profile::{Event, Notice};
 
 use crate::setup::Setup;
 use crate::{Error, Scope, Unwind};
@@ -28,16 +28,16 @@ pub(crate) fn slow_down(
     choices: &mut [Choice],
     unwind: Option<Unwind>,
     cpus: usize,
-) -> Option<String> {
+) -> Option<Notice> {
     let most = match unwind {
         None => MOST_FLAT_HZ,
         Some(Unwind::FramePointers) => MOST_CHAIN_HZ,
         Some(Unwind::Auto | Unwind::Dwarf) => MOST_UNWOUND_HZ,
     };
     let Event { name, count, .. } = limit_default_rate(choices, most / cpus as f64)?;
-    Some(format!(
+    Some(Notice::advice(format!(
         "Using {name}:{count}, so that the recorder keeps up with {cpus} CPUs."
-    ))
+    )))
 }
 
 /// Raises the default event's count until a busy CPU gives at most `hz` samples a second. Returns

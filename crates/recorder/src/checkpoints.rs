@@ -3,7 +3,7 @@
 use std::sync::mpsc::Receiver;
 
 use perf::Stacks;
-use profile::{Profile, Run};
+use profile::{Notice, Profile, Run};
 use symbols::RunningKernel;
 
 use crate::jit::Jit;
@@ -20,7 +20,7 @@ const MOST_LISTED: usize = 5;
 pub struct Finished {
     /// The events, the books and the settings of this run alone, which the session may have been appended to.
     pub this_run: Profile,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Notice>,
 }
 
 type LiveNamer = SymbolNamer<RunningKernel, Jit>;
@@ -40,7 +40,7 @@ pub(crate) struct Checkpointer<S> {
     /// Whether the sink could not end the session when it should have.
     is_rotation_late: bool,
     /// The warnings of the session before, which are not told again.
-    last_warnings: Vec<String>,
+    last_warnings: Vec<Notice>,
 }
 
 impl<S: CheckpointSink> Checkpointer<S> {
@@ -122,18 +122,20 @@ impl<S: CheckpointSink> Checkpointer<S> {
         })
     }
 
-    fn take_naming_warnings(&mut self) -> Vec<String> {
+    fn take_naming_warnings(&mut self) -> Vec<Notice> {
         let unread = self.namer.take_unread_files();
         let mut warnings = std::mem::take(&mut self.namer.jit.warnings);
         warnings.extend(unread.iter().take(MOST_LISTED).map(|(path, reason)| {
-            format!(
-                "warning: samples in {} may lack their names and callers: {}.",
+            Notice::warning(format!(
+                "samples in {} may lack their names and callers: {}.",
                 path.display(),
                 reason.trim_end_matches('.')
-            )
+            ))
         }));
         if let Some(more @ 1..) = unread.len().checked_sub(MOST_LISTED) {
-            warnings.push(format!("warning: {more} more files could not be read."));
+            warnings.push(Notice::warning(format!(
+                "{more} more files could not be read."
+            )));
         }
         warnings
     }

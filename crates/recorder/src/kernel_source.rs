@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use decode::CgroupReader;
 use host::{CgroupIds, Process, Thread};
 use perf::{Extras, Features, Reading, Ring, Rings, SampleSource, Sampler, Stacks, Stream, Target};
+use profile::Notice;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
@@ -22,7 +23,7 @@ pub(crate) struct KernelSource {
     late: Mutex<LateCpus>,
     switches: Option<SwitchSampler>,
     /// What the user should know about how the plan is carried out.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
     scope: Scope,
     is_wall_clock: bool,
     stacks: Stacks,
@@ -40,10 +41,11 @@ impl KernelSource {
             None | Some(Unwind::FramePointers) => None,
             Some(Unwind::Dwarf) => Some(copying(true).map_err(Error::CannotUnwind)?),
             Some(Unwind::Auto) => (copying(false).inspect_err(|reason| {
-                notices.push(format!(
+                let evidence = format!(
                     "Call graphs follow frame pointers, because {reason}.\n\
-                     Code built without them shows no callers; see --unwind."
-                ));
+                     Code built without them shows no callers"
+                );
+                notices.push(Notice::advice(evidence).with_cure("see --unwind."));
             }))
             .ok(),
         };
@@ -125,16 +127,16 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn forbidden_notice(pids: &[u32]) -> Option<String> {
+fn forbidden_notice(pids: &[u32]) -> Option<Notice> {
     let (first, more) = (pids.first()?, pids.len() - 1);
     let more = if more > 0 {
         format!(" and {more} more")
     } else {
         String::new()
     };
-    Some(format!(
+    Some(Notice::advice(format!(
         "Not profiling the child process {first}{more}, which only root may attach to."
-    ))
+    )))
 }
 
 impl RingSource for KernelSource {
@@ -184,7 +186,7 @@ impl RingSource for KernelSource {
         lock(&self.late).follow(&mut self.sampler(), known)
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Notice> {
         lock(&self.late).watch.warnings("sampled")
     }
 

@@ -5,7 +5,7 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use decode::{Batch, KernelSymbol};
-use profile::Coverage;
+use profile::{Coverage, Notice};
 
 use crate::Result;
 use crate::drain::Pass;
@@ -41,7 +41,7 @@ pub(crate) enum Action {
 }
 
 /// Takes the outcome of an action, with the warnings that it gave.
-pub(crate) type Reply = Sender<Result<Vec<String>>>;
+pub(crate) type Reply = Sender<Result<Vec<Notice>>>;
 
 /// A message to the checkpoint thread: the samples since the last one.
 pub(crate) struct Checkpoint {

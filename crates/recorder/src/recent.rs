@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use profile::{Image, Profile, Rewrite};
+use profile::{Image, Notice, Profile, Rewrite};
 
 use crate::{CheckpointSink, Result};
 
@@ -82,11 +82,11 @@ impl CheckpointSink for RecentSamples {
         self.reset(first)
     }
 
-    fn take_warnings(&mut self) -> Vec<String> {
+    fn take_warnings(&mut self) -> Vec<Notice> {
         Vec::new()
     }
 
-    fn complete(self, _: &str) -> Result<Vec<String>> {
+    fn complete(self, _: &str) -> Result<Vec<Notice>> {
         Ok(Vec::new())
     }
 }

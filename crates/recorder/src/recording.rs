@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use profile::Run;
+use profile::{Notice, Run};
 use sampledb::Claim;
 use symbols::RunningKernel;
 
@@ -34,7 +34,7 @@ const WAITING_CHECKPOINTS: usize = 128;
 /// the session as it was.
 pub struct OpenRecorder {
     /// What the user should know about how the plan is carried out.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
     plan: Plan,
     setup: Setup,
     control: Control,
@@ -223,33 +223,33 @@ impl Recording {
     }
 
     /// Stops sampling until [`resume`](Self::resume), with all samples so far on disk.
-    pub fn pause(&self) -> Result<Vec<String>> {
+    pub fn pause(&self) -> Result<Vec<Notice>> {
         self.control.source.set_sampling(false)?;
         self.is_paused.set(true);
         self.after_checkpoint(Action::Pause)
     }
 
     /// Hands all samples so far to the sink.
-    pub fn flush(&self) -> Result<Vec<String>> {
+    pub fn flush(&self) -> Result<Vec<Notice>> {
         self.after_checkpoint(Action::Flush)
     }
 
     /// Brings the profile file and the sample tree up to date.
-    pub fn dump(&self) -> Result<Vec<String>> {
+    pub fn dump(&self) -> Result<Vec<Notice>> {
         self.after_checkpoint(Action::Publish)
     }
 
     /// Drops the samples so far.
-    pub fn reset(&self) -> Result<Vec<String>> {
+    pub fn reset(&self) -> Result<Vec<Notice>> {
         self.after_checkpoint(Action::Reset)
     }
 
     /// Moves the samples so far to the session `name`.
-    pub fn save(&self, name: OsString) -> Result<Vec<String>> {
+    pub fn save(&self, name: OsString) -> Result<Vec<Notice>> {
         self.after_checkpoint(Action::Save(name))
     }
 
-    fn after_checkpoint(&self, action: Action) -> Result<Vec<String>> {
+    fn after_checkpoint(&self, action: Action) -> Result<Vec<Notice>> {
         let (reply, outcome) = mpsc::channel();
         self.request(Request::Act(action, reply));
         outcome.recv().map_err(|_| Error::Stopped)?

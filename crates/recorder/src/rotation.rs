@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::time::Duration;
 
 use decode::Origin;
-use profile::{Image, Profile, Rewrite, Unplaced};
+use profile::{Image, Notice, Profile, Rewrite, Unplaced};
 use sampledb::{Claim, Retention, SessionWriter};
 
 use crate::{CheckpointSink, Result};
@@ -24,12 +24,12 @@ pub struct Rotation {
     /// The most bytes that the closed sessions take together.
     pub max_size: Option<u64>,
     /// Takes each warning when it arises, since there is no end to wait for.
-    pub tell: fn(&str),
+    pub tell: fn(&Notice),
 }
 
 impl Rotation {
     /// Keeps all sessions.
-    pub fn every(interval: Duration, tell: fn(&str)) -> Self {
+    pub fn every(interval: Duration, tell: fn(&Notice)) -> Self {
         Self {
             interval,
             keep: None,
@@ -79,7 +79,7 @@ impl SessionTimer {
 pub(crate) struct RotatingWriter {
     writer: SessionWriter,
     retention: Retention,
-    tell: fn(&str),
+    tell: fn(&Notice),
     is_disk_full: bool,
     /// Why the last attempt to delete old sessions failed.
     obstacle: Option<String>,
@@ -111,7 +111,9 @@ impl RotatingWriter {
         let outcome = self.retention.apply(self.writer.claim(), start_of(first));
         let obstacle = outcome.err().map(|error| error.to_string());
         if let Some(error) = obstacle.as_ref().filter(|_| obstacle != self.obstacle) {
-            (self.tell)(&format!("warning: old sessions are not deleted: {error}"));
+            (self.tell)(&Notice::warning(format!(
+                "old sessions are not deleted: {error}"
+            )));
         }
         self.obstacle = obstacle;
     }
@@ -122,9 +124,9 @@ impl RotatingWriter {
             Ok(()) => Ok(true),
             Err(error) if error.is_full_disk() => {
                 if !std::mem::replace(&mut self.is_disk_full, true) {
-                    (self.tell)(&format!(
-                        "warning: {error}. Recording goes on, and the samples wait in memory."
-                    ));
+                    (self.tell)(&Notice::warning(format!(
+                        "{error}. Recording goes on, and the samples wait in memory."
+                    )));
                 }
                 Ok(false)
             }
@@ -160,7 +162,7 @@ impl CheckpointSink for RotatingWriter {
             false => self.writer.checkpoint(new),
         };
         if self.has_written(outcome)? && std::mem::take(&mut self.is_disk_full) {
-            (self.tell)("The disk has room again.");
+            (self.tell)(&Notice::advice("The disk has room again."));
         }
         Ok(())
     }
@@ -204,11 +206,11 @@ impl CheckpointSink for RotatingWriter {
         Ok(self.writer.save_as(name, first)?)
     }
 
-    fn take_warnings(&mut self) -> Vec<String> {
+    fn take_warnings(&mut self) -> Vec<Notice> {
         self.writer.take_warnings()
     }
 
-    fn complete(self, log: &str) -> Result<Vec<String>> {
+    fn complete(self, log: &str) -> Result<Vec<Notice>> {
         Ok(self.writer.complete(log)?)
     }
 }

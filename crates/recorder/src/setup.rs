@@ -3,6 +3,7 @@
 use decode::Origin;
 use events::Choice;
 use perf::{Features, Stacks, Stream};
+use profile::Notice;
 
 use crate::trial::{self, Trial};
 use crate::{Plan, Scope, budget, period};
@@ -21,7 +22,7 @@ pub(crate) struct Setup {
     /// The number of CPUs that are expected to give samples at once.
     pub busy_cpus: usize,
     /// What the user should know about the events.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
     pub events: Vec<SampledEvent>,
     pub is_wall_clock: bool,
     pub trial: Option<Trial>,

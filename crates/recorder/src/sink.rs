@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use profile::{Image, Profile, Rewrite};
+use profile::{Image, Notice, Profile, Rewrite};
 use sampledb::SessionWriter;
 
 use crate::Result;
@@ -45,10 +45,10 @@ pub trait CheckpointSink: Send + 'static {
     }
 
     /// The warnings for the user since the last call.
-    fn take_warnings(&mut self) -> Vec<String>;
+    fn take_warnings(&mut self) -> Vec<Notice>;
 
     /// Completes the sum, notes the run in the log `log`, and returns the last warnings.
-    fn complete(self, log: &str) -> Result<Vec<String>>;
+    fn complete(self, log: &str) -> Result<Vec<Notice>>;
 }
 
 impl CheckpointSink for SessionWriter {
@@ -88,11 +88,11 @@ impl CheckpointSink for SessionWriter {
         Ok(self.save_as(name, first)?)
     }
 
-    fn take_warnings(&mut self) -> Vec<String> {
+    fn take_warnings(&mut self) -> Vec<Notice> {
         self.take_warnings()
     }
 
-    fn complete(self, log: &str) -> Result<Vec<String>> {
+    fn complete(self, log: &str) -> Result<Vec<Notice>> {
         Ok(self.complete(log)?)
     }
 }

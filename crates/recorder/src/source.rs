@@ -5,6 +5,7 @@ use std::os::fd::BorrowedFd;
 use decode::CgroupReader;
 use host::Thread;
 use perf::{Extras, Features, Reading, SampleSource, Stacks};
+use profile::Notice;
 
 use crate::{Result, RunningProcess};
 
@@ -78,7 +79,7 @@ pub trait RingSource: Send + Sync {
     fn follow_cpus(&self, known: &dyn Fn() -> Vec<u32>) -> Option<NewCpus>;
 
     /// What the user should know at the end about what could not be sampled.
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Notice> {
         Vec::new()
     }
 

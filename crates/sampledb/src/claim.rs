@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use profile::{Event, Profile};
+use profile::{Event, Notice, Profile};
 
 use crate::dir::{Dir, PRIVATE_DIR, SHARED_DIR, SHARED_FILE};
 use crate::error::IfPresent;
@@ -133,7 +133,7 @@ impl Claim {
     }
 
     /// Unlocks the directory, ends the deleting of old sessions, and returns its warnings.
-    pub(crate) fn release(mut self) -> Vec<String> {
+    pub(crate) fn release(mut self) -> Vec<Notice> {
         drop(self.lock);
         self.trash.close();
         self.trash.take_warnings()

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::num::NonZeroUsize;
 
 use foldhash::HashSet;
-use profile::{MAX_STACK_DEPTH, Profile, Rewrite, StackId, StackTree};
+use profile::{MAX_STACK_DEPTH, Notice, Profile, Rewrite, StackId, StackTree};
 
 use crate::file::{ChecksumChain, Defect, MAX_FILE_SIZE, check_counts};
 
@@ -128,10 +128,13 @@ impl StackFolder {
     }
 
     /// A warning, if stacks have been folded further since the last call.
-    pub fn take_warning(&mut self) -> Option<String> {
+    pub fn take_warning(&mut self) -> Option<Notice> {
         let is_news = std::mem::replace(&mut self.told_depth, self.depth) != self.depth;
         let depth = self.depth.filter(|_| is_news)?;
-        Some(format!("warning: the profile {}", consequence(depth)))
+        Some(Notice::warning(format!(
+            "the profile {}",
+            consequence(depth)
+        )))
     }
 }
 

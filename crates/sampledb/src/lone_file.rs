@@ -6,7 +6,7 @@ use std::io::BufReader;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use profile::{ImageKind, Whereabouts};
+use profile::{ImageKind, Notice, Whereabouts};
 
 use crate::file::{self, Defect, MAX_FILE_SIZE};
 use crate::{CURRENT, Error, PREVIOUS, PROFILE_FILE, Result, Session, SessionStore};
@@ -54,12 +54,14 @@ fn read(path: &Path, store: &SessionStore) -> Result<Session> {
     let shown = path.display();
     let is_cut_short = session.profile.runs.iter().any(|run| !run.finished);
     if is_cut_short {
-        session.warnings.push(format!(
-            "warning: the profile in {shown} was cut short: it ends before its recording did"
-        ));
+        session.warnings.push(Notice::warning(format!(
+            "the profile in {shown} was cut short: it ends before its recording did"
+        )));
     }
     session.warnings.extend(stored.defect.map(|defect| {
-        format!("warning: {shown}: {defect}; only the samples before that place are used")
+        Notice::warning(format!(
+            "{shown}: {defect}; only the samples before that place are used"
+        ))
     }));
     // JIT code stayed behind in the session. Nothing can be opened below a plain file.
     let nowhere = session.path.join("jit");

@@ -1,7 +1,7 @@
 //! The files of a session that are derived from its profile: `stats/` and the sample tree. Only
 //! OProfile's own tools need them.
 
-use profile::Profile;
+use profile::{Notice, Profile};
 use rustix::fs::AtFlags;
 
 use crate::dir::{Dir, DirCursor, PRIVATE_FILE, SHARED_DIR, SHARED_FILE};
@@ -25,7 +25,7 @@ pub struct Publisher<'a> {
 impl Publisher<'_> {
     /// Derives `stats/`, and the tree if `classic`, in place of older ones. Returns how many files
     /// and directories that made, or a warning. Then the session is left without a tree.
-    pub fn publish(&self, classic: bool) -> Result<usize, String> {
+    pub fn publish(&self, classic: bool) -> Result<usize, Notice> {
         let derive = |classic| self.trash.making_room(|| self.derive(classic));
         derive(classic).map_err(|error| {
             let discarded = DERIVED.map(|name| self.trash.discard(self.session, name));
@@ -34,10 +34,10 @@ impl Publisher<'_> {
             }
             match discarded.into_iter().find_map(Result::err) {
                 None => tree::warning_of_no_tree(&error),
-                Some(obstacle) => format!(
-                    "warning: {error}; OProfile's own tools would read an outdated sample tree, \
+                Some(obstacle) => Notice::warning(format!(
+                    "{error}; OProfile's own tools would read an outdated sample tree, \
                      which has to be deleted ({obstacle})"
-                ),
+                )),
             }
         })
     }

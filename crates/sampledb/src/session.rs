@@ -5,7 +5,7 @@ use std::io::BufReader;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use profile::{Profile, Whereabouts};
+use profile::{Notice, Profile, Whereabouts};
 
 use crate::dir::Dir;
 use crate::error::IfPresent;
@@ -22,7 +22,7 @@ pub struct Session {
     pub path: PathBuf,
     pub profile: Profile,
     /// Whole lines for stderr: damaged or stray files, a recording that was cut short or stalls.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Notice>,
     /// The sample files that `profile` was read from; empty if it came from the profile file.
     pub tree_files: Vec<TreeFile>,
     /// `path`, less the root of the archive that the session is in.
@@ -83,23 +83,23 @@ impl Session {
             && !(is_open && matches!(defect, Defect::Truncated))
         {
             self.is_damaged = true;
-            self.warnings.push(format!(
-                "warning: {}: {defect}; only the samples before that place are used",
+            self.warnings.push(Notice::warning(format!(
+                "{}: {defect}; only the samples before that place are used",
                 self.path.join(PROFILE_FILE).display()
-            ));
+            )));
         }
         let over = &runs[..runs.len().saturating_sub(is_live.into())];
         for run in over.iter().filter(|run| !run.finished) {
-            self.warnings.push(format!(
-                "warning: the profile in {} was cut short: the recording has no samples after {}",
+            self.warnings.push(Notice::warning(format!(
+                "the profile in {} was cut short: the recording has no samples after {}",
                 self.path.display(),
                 log::local_time(run.ended)
-            ));
+            )));
         }
-        self.warnings.extend(
-            fold::notice(&self.profile)
-                .map(|notice| format!("warning: the profile in {} {notice}", self.path.display())),
-        );
+        self.warnings
+            .extend(fold::notice(&self.profile).map(|notice| {
+                Notice::warning(format!("the profile in {} {notice}", self.path.display()))
+            }));
         self.profile
             .set_whereabouts(|image| match jit_object(image) {
                 Some(object) if !has_link(dir, &object) => {
@@ -113,9 +113,9 @@ impl Session {
 
     fn fall_back(&mut self, error: Error, dir: &Dir) -> Result<()> {
         self.is_damaged = true;
-        self.warnings.push(format!(
-            "warning: {error}; using the session's sample files, which hold no names and no stacks"
-        ));
+        self.warnings.push(Notice::warning(format!(
+            "{error}; using the session's sample files, which hold no names and no stacks"
+        )));
         self.read_tree(dir)
     }
 
@@ -132,7 +132,9 @@ impl Session {
         match books.if_present() {
             Ok(Some(books)) => self.profile.books = books,
             Ok(None) => {}
-            Err(error) => self.warnings.push(format!("warning: {error}; ignored")),
+            Err(error) => self
+                .warnings
+                .push(Notice::warning(format!("{error}; ignored"))),
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use profile::Whereabouts;
+use profile::{Notice, Whereabouts};
 use rustix::fs::{FlockOperation, flock};
 use tempfile::TempDir;
 
@@ -187,7 +187,9 @@ impl SessionStore {
             _ => Session::empty(&samples.path().join(name)),
         };
         session.warnings.extend(stall.map(|(pid, what)| {
-            format!("warning: the profiler (pid {pid}) is making no progress; this is {what}")
+            Notice::warning(format!(
+                "the profiler (pid {pid}) is making no progress; this is {what}"
+            ))
         }));
         Ok(session)
     }

@@ -13,6 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
+use profile::Notice;
+
 use crate::Result;
 use crate::dir::Dir;
 
@@ -48,7 +50,7 @@ struct Sweeper {
     /// Deleting ends once this time has passed and this many deletions have been made.
     end: OnceLock<(Instant, usize)>,
     /// The items that could not be deleted, and the warnings about them that are still untold.
-    failures: Mutex<(BTreeSet<OsString>, Vec<String>)>,
+    failures: Mutex<(BTreeSet<OsString>, Vec<Notice>)>,
 }
 
 impl Trash {
@@ -107,7 +109,7 @@ impl Trash {
         }
     }
 
-    pub fn take_warnings(&self) -> Vec<String> {
+    pub fn take_warnings(&self) -> Vec<Notice> {
         std::mem::take(&mut lock(&self.sweeper.failures).1)
     }
 
@@ -152,10 +154,10 @@ impl Sweeper {
                     let path = self.samples.path().join(&item);
                     let (failed, warnings) = &mut *lock(&self.failures);
                     failed.insert(item);
-                    warnings.push(format!(
-                        "warning: {error}; {} holds only old samples, and can be deleted",
+                    warnings.push(Notice::warning(format!(
+                        "{error}; {} holds only old samples, and can be deleted",
                         path.display()
-                    ));
+                    )));
                 }
             }
         }
@@ -182,7 +184,7 @@ mod tests {
         let trash = Trash::new(samples);
         trash.sweeper.end.set((Instant::now(), deletions)).unwrap();
         trash.sweeper.sweep();
-        assert_eq!(trash.take_warnings(), [""; 0]);
+        assert_eq!(trash.take_warnings(), []);
         item.entries().unwrap().len()
     }
 

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use profile::{Image, Profile, Rewrite};
+use profile::{Image, Notice, Profile, Rewrite};
 
 use crate::dir::Dir;
 use crate::file::check_counts;
@@ -38,7 +38,7 @@ pub struct SessionWriter {
     holds_earlier_runs: bool,
     since: Instant,
     is_paused: bool,
-    warnings: Vec<String>,
+    warnings: Vec<Notice>,
 }
 
 impl Claim {
@@ -221,18 +221,18 @@ impl SessionWriter {
     }
 
     /// Like [`finish`](Self::finish), but returns the warnings that have not been taken yet.
-    pub fn complete(self, log_name: &str) -> Result<Vec<String>> {
+    pub fn complete(self, log_name: &str) -> Result<Vec<Notice>> {
         Ok(self.close(log_name)?.1)
     }
 
     /// Whole lines for stderr about what has fallen short since the last call.
-    pub fn take_warnings(&mut self) -> Vec<String> {
+    pub fn take_warnings(&mut self) -> Vec<Notice> {
         self.warnings.extend(self.folder.take_warning());
         self.warnings.extend(self.claim.trash.take_warnings());
         std::mem::take(&mut self.warnings)
     }
 
-    fn close(mut self, log_name: &str) -> Result<(Profile, Vec<String>)> {
+    fn close(mut self, log_name: &str) -> Result<(Profile, Vec<Notice>)> {
         self.claim.lock.announce(Phase::Finishing, 0)?;
         self.compact()?;
         self.claim.lock.announce(Phase::Tidying, 0)?;
@@ -296,7 +296,7 @@ impl SessionWriter {
             Err(warning) => self.warnings.push(warning),
         }
         if let Err(error) = self.claim.trash.making_room(|| self.claim.write_abi()) {
-            let warning = format!("warning: {error}; only opimport --abi needs that file");
+            let warning = Notice::warning(format!("{error}; only opimport --abi needs that file"));
             self.warnings.push(warning);
         }
     }

@@ -1,9 +1,10 @@
 //! What can go wrong, in the words that OProfile's users and their scripts know.
 
-use std::fmt;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+
+use profile::Notice;
 
 use crate::descriptors::is_shortage;
 
@@ -27,7 +28,7 @@ pub enum Error {
     OtherKernel { path: PathBuf, difference: String },
 }
 
-/// A reason why an image lacks names or lines, or why they are in doubt. It prints as a warning.
+/// A reason why an image lacks names or lines, or why they are in doubt.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Problem {
     NotFound(PathBuf),
@@ -60,8 +61,18 @@ pub enum Problem {
 }
 
 impl Problem {
-    /// The message without its `warning: `.
-    fn text(&self) -> String {
+    pub fn notice(&self) -> Notice {
+        let notice = Notice::warning(self.evidence());
+        match self {
+            Self::Replaced(_) => notice.with_cure(
+                "For source lines and assembly, name a directory that holds the original with \
+                 --image-path.",
+            ),
+            _ => notice,
+        }
+    }
+
+    fn evidence(&self) -> String {
         match self {
             Self::NotFound(path) => format!("{} could not be found.", path.display()),
             Self::Unreadable(path) => format!("{} could not be read.", path.display()),
@@ -74,8 +85,7 @@ impl Problem {
                 path.display()
             ),
             Self::Replaced(path) => format!(
-                "{} is not the file that was profiled, and was not used. For source lines and \
-                 assembly, name a directory that holds the original with --image-path.",
+                "{} is not the file that was profiled, and was not used.",
                 path.display()
             ),
             Self::Modified { path, is_first } => format!(
@@ -100,12 +110,6 @@ impl Problem {
             ),
             Self::NoDebuginfod { cause } => format!("--debuginfod has no effect: {cause}."),
         }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "warning: {}", self.text())
     }
 }
 

@@ -1,6 +1,7 @@
 //! What events are chosen for, and the result of choosing them.
 
 use perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE;
+use profile::Notice;
 
 use crate::{Encoding, generic};
 
@@ -34,7 +35,7 @@ pub struct Choice {
 pub struct Choices {
     pub events: Vec<Choice>,
     /// Lines for stderr that say what was changed to make the events work.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
 }
 
 impl Choice {

@@ -70,7 +70,9 @@ pub fn choose_for_cpus(
     } else {
         "TIMER has no such delay."
     };
-    chosen.notices.push(format!("{cause}\n{cure}"));
+    chosen
+        .notices
+        .push(profile::Notice::advice(format!("{cause}\n")).with_cure(cure));
     Ok(chosen)
 }
 

@@ -1,5 +1,7 @@
 //! Opens one event on trial, with the fallbacks, and says what was changed or why it failed.
 
+use profile::Notice;
+
 use super::choice::{Choice, Purpose};
 use super::{naming, s390};
 use crate::cpu::Vendor;
@@ -14,7 +16,7 @@ pub(super) struct Chooser<'a> {
     pub purpose: Purpose,
     pub host: &'a Host,
     opener: &'a dyn Opener,
-    notices: Vec<String>,
+    notices: Vec<Notice>,
     /// The events that lost their kernel part, because this user may not measure it.
     user_space_only: Vec<String>,
     /// The timer, if it is counted with its kernel part, which any user may do.
@@ -45,7 +47,7 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    pub fn into_notices(mut self) -> Vec<String> {
+    pub fn into_notices(mut self) -> Vec<Notice> {
         if !self.user_space_only.is_empty() {
             let names = self.user_space_only.join(", ");
             let notice = match self.whole_clock {
@@ -55,7 +57,7 @@ impl<'a> Chooser<'a> {
                      out: it {NEEDS_ROOT}."
                 ),
             };
-            self.notices.insert(0, notice);
+            self.notices.insert(0, Notice::advice(notice));
         }
         self.notices
     }
@@ -213,8 +215,9 @@ impl<'a> Chooser<'a> {
     }
 
     fn notice(&mut self, text: String) {
-        if !self.notices.contains(&text) {
-            self.notices.push(text);
+        let notice = Notice::advice(text);
+        if !self.notices.contains(&notice) {
+            self.notices.push(notice);
         }
     }
 }

@@ -151,7 +151,11 @@ fn a_hybrid_cpu_opens_an_event_on_each_kind_of_core() {
 
     let chosen = try_choose("topdown_be_bound:all", Purpose::Count, &host, &takes_all()).unwrap();
     assert_eq!(chosen.events[0].encodings.len(), 1);
-    assert!(chosen.notices[0].contains("only on the cpu_atom cores"));
+    assert!(
+        chosen.notices[0]
+            .to_string()
+            .contains("only on the cpu_atom cores")
+    );
 }
 
 #[test]

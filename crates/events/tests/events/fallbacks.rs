@@ -56,7 +56,11 @@ fn the_timer_stands_in_for_cycles_at_the_same_rate() {
             ("TIMER", 2_000_000)
         );
         assert_eq!(choice.event.stands_in_for.as_deref(), Some(name));
-        assert!(chosen.notices[0].contains("no hardware counters"));
+        assert!(
+            chosen.notices[0]
+                .to_string()
+                .contains("no hardware counters")
+        );
     }
 }
 
@@ -107,7 +111,7 @@ fn an_ordinary_user_gets_user_space_and_one_notice() {
             .iter()
             .all(|choice| choice.event.excludes_kernel)
     );
-    assert!(matches!(&chosen.notices[..], [only] if only.contains("user space only")));
+    assert!(matches!(&chosen.notices[..], [only] if only.to_string().contains("user space only")));
 
     let asked_for = try_choose("TIMER:100000:0:0:1", SAMPLE, &host, &kernel).unwrap();
     assert!(asked_for.notices.is_empty());
@@ -131,8 +135,12 @@ fn a_counted_timer_is_never_said_to_be_user_space_only() {
     assert!(count("").notices.is_empty() && !count("").events[0].event.excludes_kernel);
     let mixed = count("TIMER,PAGE_FAULTS").notices;
     let expected = "TIMER includes kernel time, but for PAGE_FAULTS the kernel's share is left out";
-    assert!(matches!(&mixed[..], [only] if only.starts_with(expected)));
-    assert!(count("PAGE_FAULTS").notices[0].contains("user space only"));
+    assert!(matches!(&mixed[..], [only] if only.to_string().starts_with(expected)));
+    assert!(
+        count("PAGE_FAULTS").notices[0]
+            .to_string()
+            .contains("user space only")
+    );
 
     let kernel_part = &count("TIMER:0:1:0").events[0];
     assert!(kernel_part.event.excludes_user && !kernel_part.event.excludes_kernel);
@@ -166,7 +174,11 @@ fn precision_is_given_up_before_the_event() {
     });
     let chosen = try_choose(spec, SAMPLE, &skylake(), &no_pebs).unwrap();
     assert_eq!(chosen.events[0].encodings[0].precise_ip, 0);
-    assert!(chosen.notices[0].contains("cannot be sampled precisely"));
+    assert!(
+        chosen.notices[0]
+            .to_string()
+            .contains("cannot be sampled precisely")
+    );
 }
 
 #[test]

@@ -77,7 +77,10 @@ fn the_count_is_the_one_that_the_facility_uses() {
         assert_eq!(chosen.events[0].event.count, used);
         assert!(!chosen.events[0].counts_between_samples());
         let change = format!("CPU_CYCLES:{used} in place of {spec}");
-        assert_eq!(chosen.notices.concat().contains(&change), asked != used);
+        assert_eq!(
+            chosen.notices.iter().any(|n| n.text().contains(&change)),
+            asked != used
+        );
     }
 
     // The timer has no such limits, also where it stands in.
@@ -99,7 +102,11 @@ fn call_graphs_use_the_timer() {
     );
     let chosen = try_choose("CPU_CYCLES:5200000", CALLGRAPH, &host, &facilities(true)).unwrap();
     assert_eq!(chosen.events[0].event.count, 1_000_000);
-    assert!(chosen.notices[0].contains("records no call chains"));
+    assert!(
+        chosen.notices[0]
+            .to_string()
+            .contains("records no call chains")
+    );
 }
 
 #[test]
@@ -108,7 +115,14 @@ fn whole_cpus_are_sampled_by_the_facility_only_on_request() {
     let choose = |specs: &[String]| {
         let chosen = oprofile_events::choose_for_cpus(specs, SAMPLE, &host, &facilities(true));
         let chosen = chosen.unwrap();
-        assert!(chosen.notices.last().unwrap().contains("100 ms late"));
+        assert!(
+            chosen
+                .notices
+                .last()
+                .unwrap()
+                .to_string()
+                .contains("100 ms late")
+        );
         chosen.events[0].clone()
     };
     assert!(choose(&[]).is_timer() && choose(&[]).is_default);

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use profile::{ImageKind, Profile};
+use profile::{ImageKind, Notice, Profile};
 use rayon::prelude::*;
 use report::{Filter, Specification};
 use sampledb::archive::{ArchiveBuilder, NeededImage, needed_images};
@@ -121,7 +121,7 @@ fn add_images(
         found
             .problem
             .iter()
-            .for_each(|problem| observer.tell(problem));
+            .for_each(|problem| observer.tell(problem.notice()));
         for (origin, name) in &found.files {
             if image.kind != ImageKind::Kallsyms {
                 contents.add_file_or_warn(origin, name);
@@ -129,10 +129,10 @@ fn add_images(
             }
             match read_kallsyms(origin) {
                 Ok(list) => contents.add_rewritten(origin, name, kallsyms::without_base(&list)),
-                Err(error) => observer.tell(format!(
-                    "warning: cannot read {}: {error}",
+                Err(error) => observer.tell(Notice::warning(format!(
+                    "cannot read {}: {error}",
                     origin.display()
-                )),
+                ))),
             }
         }
     }

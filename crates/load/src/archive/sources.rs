@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use profile::Notice;
 use rayon::prelude::*;
 use report::SourceSearch;
 use sampledb::archive::{ArchiveBuilder, NeededImage};
@@ -46,10 +47,12 @@ pub fn add(
     }
     contents.mark_sources();
     if files.is_empty() {
-        observer.tell("warning: no sampled binary names its sources; build them with -g");
+        observer.tell(Notice::warning(
+            "no sampled binary names its sources; build them with -g",
+        ));
     } else if !missing.is_empty() {
-        observer.tell(format!(
-            "warning: {} of {} source files are missing or private: {}{}",
+        observer.tell(Notice::warning(format!(
+            "{} of {} source files are missing or private: {}{}",
             missing.len(),
             files.len(),
             missing[..missing.len().min(MOST_NAMED)].join(", "),
@@ -58,7 +61,7 @@ pub fn add(
             } else {
                 ""
             }
-        ));
+        )));
     }
 }
 

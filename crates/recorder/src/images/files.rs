@@ -164,7 +164,7 @@ impl ImageFile {
             let functions = FunctionTable::of_file(file, &image, &self.root());
             if let Some(problem) = functions.problem() {
                 self.debug_file_problem
-                    .get_or_init(|| problem.to_string().replacen("warning: ", "", 1));
+                    .get_or_init(|| problem.notice().text());
             }
             self.is_intact().then_some(functions)
         };

@@ -10,7 +10,7 @@ mod memory;
 use std::collections::HashMap;
 
 use decode::AnonymousFrame;
-use profile::{NamedFrame, RuntimeAddr};
+use profile::{NamedFrame, Notice, RuntimeAddr};
 use symbols::jit::JitProcess;
 
 pub(crate) use self::detect::{JitDetector, JitDiscovery};
@@ -53,7 +53,7 @@ pub(crate) struct Jit {
     /// For each pid, the programs that have had it, oldest first.
     watched: HashMap<u32, Vec<Watched>>,
     has_monotonic_times: bool,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Notice>,
 }
 
 impl Jit {

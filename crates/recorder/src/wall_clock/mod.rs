@@ -11,6 +11,7 @@ use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
 use decode::{EVERY_SWITCH, Recorder};
+use profile::Notice;
 
 pub(crate) use self::inspector::Findings;
 use self::inspector::Inspector;
@@ -32,15 +33,16 @@ pub(crate) fn knows_ready_time() -> bool {
 }
 
 /// What the user should know about a wall-clock recording on this system.
-pub(crate) fn notices(samples_switches: bool) -> impl Iterator<Item = String> {
+pub(crate) fn notices(samples_switches: bool) -> impl Iterator<Item = Notice> {
     let no_samples = "Switches cannot be sampled without the right to profile the kernel. The times \
          are complete,\nbut short waits may show as [wait, no stack], and time in the kernel as \
-         [running, no stack].\nRun as root, or set kernel.perf_event_paranoid to 1.";
+         [running, no stack].\n";
+    let cure = "Run as root, or set kernel.perf_event_paranoid to 1.";
     let no_ready = "This kernel has no /proc/PID/schedstat, so `blocked` includes the wait for a CPU \
          after each wake-up.";
-    let no_samples = (!samples_switches).then_some(no_samples);
-    let no_ready = (!knows_ready_time()).then_some(no_ready);
-    no_samples.into_iter().chain(no_ready).map(str::to_owned)
+    let no_samples = (!samples_switches).then(|| Notice::advice(no_samples).with_cure(cure));
+    let no_ready = (!knows_ready_time()).then(|| Notice::advice(no_ready));
+    no_samples.into_iter().chain(no_ready)
 }
 
 /// When sampling began and ended, on the clock of the records. Each is `u64::MAX` until then.

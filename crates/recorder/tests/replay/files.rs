@@ -39,7 +39,7 @@ fn two_programs_that_had_one_path_size_and_time_keep_their_own_names() {
         run(&scene, &scratch, PID + 1, now());
         let (profile, finished) = scene.finish();
         assert_eq!(counts(&profile), named([("first", 1), ("other", 1)]));
-        assert_eq!(finished.warnings, [""; 0]);
+        assert_eq!(finished.warnings, []);
     }
 }
 
@@ -74,7 +74,7 @@ fn a_file_that_was_written_after_the_mapping_gives_no_names_and_a_warning() {
     let app = scratch.path("app").display().to_string();
     assert_eq!(counts(&profile), named([(&app, 1)]));
     assert!(
-        finished.warnings[0].contains(&app),
+        finished.warnings[0].to_string().contains(&app),
         "{:?}",
         finished.warnings
     );

@@ -94,7 +94,7 @@ impl<'a> Assembly<'a> {
             .first()
             .map(|row| row.function.symbols().check_binary())
         {
-            return Err(ObjdumpError::Failed(problem.to_string()));
+            return Err(ObjdumpError::Failed(problem.notice().to_string()));
         }
         let mut assembly = Self::default();
         let mut source = adds_source.then(|| SourceLines::new(image, sources));

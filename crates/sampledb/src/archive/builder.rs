@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use guard::RootedPath;
-use profile::{Image, ImageId, Profile, Whereabouts};
+use profile::{Image, ImageId, Notice, Profile, Whereabouts};
 
 use super::member::{Member, MemberData};
 use super::paths::{ARCHIVED_SESSION_DIR, SOURCES_MARKER, confine};
@@ -27,7 +27,7 @@ pub struct ArchiveBuilder {
     names: BTreeMap<PathBuf, usize>,
     /// The directories of the sessions that are read, and their places in the archive.
     pub(super) sessions: Vec<(PathBuf, PathBuf)>,
-    warnings: Vec<String>,
+    warnings: Vec<Notice>,
     /// Why the archive cannot be written, if it cannot.
     obstacle: Option<String>,
     pub(crate) limits: Limits,
@@ -53,11 +53,11 @@ impl ArchiveBuilder {
     /// Like [`add_file`](Self::add_file), but a name that is taken gives a warning.
     pub fn add_file_or_warn(&mut self, origin: &Path, name: &Path) {
         if let Some(first) = self.add_file(origin, name) {
-            let warning = format!(
-                "warning: {} is left out, because {} has its place in the archive",
+            let warning = Notice::warning(format!(
+                "{} is left out, because {} has its place in the archive",
                 origin.display(),
                 first.display()
-            );
+            ));
             self.warnings.push(warning);
         }
     }
@@ -76,7 +76,7 @@ impl ArchiveBuilder {
     }
 
     /// Whole lines for stderr about what has been added since the last call.
-    pub fn take_warnings(&mut self) -> Vec<String> {
+    pub fn take_warnings(&mut self) -> Vec<Notice> {
         std::mem::take(&mut self.warnings)
     }
 

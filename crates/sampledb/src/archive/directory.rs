@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use profile::Notice;
 use rustix::io::Errno;
 
 use super::builder::ArchiveBuilder;
@@ -20,7 +21,7 @@ impl ArchiveBuilder {
     /// Writes the files below `root`, in place of any with the same names. Returns a warning for
     /// each thing that is left out: a file that cannot be read, a binary or a source whose name the
     /// file system forbids, or a sample tree that cannot be written beside its profile file.
-    pub fn write_directory(&self, root: &Path) -> Result<Vec<String>> {
+    pub fn write_directory(&self, root: &Path) -> Result<Vec<Notice>> {
         self.check(root)?;
         let identity = |path: &Path| path.metadata().map(|m| (m.dev(), m.ino())).ok();
         for (session, place) in &self.sessions {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use guard::{Links, RootedPath};
+use profile::Notice;
 use rustix::fs::{CWD, FileType};
 
 use crate::dir::{SHARED_DIR, SHARED_FILE};
@@ -74,15 +75,15 @@ impl Member {
         })
     }
 
-    pub fn open_or_warn(&self, warnings: &mut Vec<String>) -> Option<OpenMember<'_>> {
+    pub fn open_or_warn(&self, warnings: &mut Vec<Notice>) -> Option<OpenMember<'_>> {
         let warn = |error: &Error| warnings.push(left_out(error));
         self.open().inspect_err(warn).ok()
     }
 }
 
 /// The warning about a file that is missing from the archive because of `error`.
-pub fn left_out(error: &Error) -> String {
-    format!("warning: {error}; left out of the archive")
+pub fn left_out(error: &Error) -> Notice {
+    Notice::warning(format!("{error}; left out of the archive"))
 }
 
 fn open_below(place: &RootedPath) -> io::Result<(File, Metadata)> {

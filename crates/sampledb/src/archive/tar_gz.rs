@@ -6,6 +6,7 @@ use std::path::Path;
 use flate2::write::GzEncoder;
 use flate2::{Compression, GzBuilder};
 use foldhash::HashSet;
+use profile::Notice;
 
 use super::builder::ArchiveBuilder;
 use super::limits::{MAX_ENTRIES, MAX_UNPACKED_SIZE, max_unpacked_size};
@@ -19,7 +20,7 @@ const PADDING: usize = 16 << 10;
 impl ArchiveBuilder {
     /// Writes a `.tar.gz` to `output`, which messages call `shown`. Returns a warning for each
     /// file that cannot be read and is left out.
-    pub fn write_tar_gz(&self, output: impl Write, shown: &Path) -> Result<Vec<String>> {
+    pub fn write_tar_gz(&self, output: impl Write, shown: &Path) -> Result<Vec<Notice>> {
         self.check(shown)?;
         let too_large = |limit: u64, what| {
             let cure = "select fewer samples, or write a directory";

@@ -79,11 +79,14 @@ fn ever_new_stacks_stay_within_each_limit_and_keep_their_functions() {
                 warnings.extend(writer.take_warnings());
                 assert_eq!(notice(&stored).is_some(), !warnings.is_empty());
             }
-            assert_eq!(writer.complete("log").unwrap(), [""; 0]);
+            assert_eq!(writer.complete("log").unwrap(), []);
         }
-        assert!(warnings[0].contains("folded to a depth of"), "{warnings:?}");
+        assert!(
+            warnings[0].to_string().contains("folded to a depth of"),
+            "{warnings:?}"
+        );
         let session = current(&SessionStore::directory(dir.path()));
-        assert!(matches!(&session.warnings[..], [only] if only.contains("folded")));
+        assert!(matches!(&session.warnings[..], [only] if only.to_string().contains("folded")));
         let stacks = &session.profile.stacks;
         assert!(
             stacks
@@ -99,7 +102,7 @@ fn stacks_that_repeat_are_never_folded() {
     let (dir, same) = (TempDir::new().unwrap(), random_stacks(1, 10, 30));
     let mut writer = begin(&dir, limits(400, MAX_FILE_SIZE), false, &same).unwrap();
     (0..20).for_each(|_| writer.checkpoint(&same).unwrap());
-    assert_eq!(writer.complete("log").unwrap(), [""; 0]);
+    assert_eq!(writer.complete("log").unwrap(), []);
     assert_eq!(deepest(&on_disk(&dir).0.stacks), 30);
 }
 
@@ -160,7 +163,7 @@ fn a_tree_that_cannot_be_written_costs_a_warning_and_leaves_no_older_one() {
     writer.publish().unwrap();
     assert!(!has("{root}") && !has(".staging") && has("stats"));
     for warnings in [writer.take_warnings(), writer.complete("log").unwrap()] {
-        assert!(matches!(&warnings[..], [only] if only.contains("sample tree")));
+        assert!(matches!(&warnings[..], [only] if only.to_string().contains("sample tree")));
     }
     assert_eq!(on_disk(&dir).0.total(), 10);
 }
@@ -182,7 +185,7 @@ fn an_archive_is_folded_or_refused_rather_than_unreadable() {
             (0, 1)
         );
         let session = current(&SessionStore::archive(dir.path()).unwrap());
-        assert!(session.warnings[0].contains("folded"));
+        assert!(session.warnings[0].to_string().contains("folded"));
         assert_eq!(flat(&session.profile), flat(&large));
     }
 }

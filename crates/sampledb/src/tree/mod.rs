@@ -1,6 +1,8 @@
 //! OProfile's sample tree: one file for each application, image, event and task, with the
 //! files `stats/` and `abi` that go with it.
 
+use profile::Notice;
+
 pub mod abi;
 mod anonymous;
 mod layout;
@@ -21,9 +23,9 @@ pub(crate) use write::derive;
 pub(crate) const DERIVED: [&str; 3] = [TOPS[1], TOPS[0], stats::STATS];
 
 /// What the user is told when a session's tree had to be left out because of `error`.
-pub(crate) fn warning_of_no_tree(error: &crate::Error) -> String {
-    format!(
-        "warning: {error}; the sample tree is left out. The profile file is whole, and only \
+pub(crate) fn warning_of_no_tree(error: &crate::Error) -> Notice {
+    Notice::warning(format!(
+        "{error}; the sample tree is left out. The profile file is whole, and only \
          OProfile's own tools need the tree"
-    )
+    ))
 }

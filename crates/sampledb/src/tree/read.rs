@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 use profile::{
-    CallArc, Context, Cpu, Event, EventId, Frame, Identity, Image, ImageId, ImageKind, Offset,
-    Profile, RuntimeAddr, StackId, Whereabouts,
+    CallArc, Context, Cpu, Event, EventId, Frame, Identity, Image, ImageId, ImageKind, Notice,
+    Offset, Profile, RuntimeAddr, StackId, Whereabouts,
 };
 
 use super::name::{self, SamplePath, TOPS, TreeImage};
@@ -38,7 +38,7 @@ struct FoundFile {
 struct TreeWalk {
     files: Vec<FoundFile>,
     jit_objects: HashSet<PathBuf>,
-    warnings: Vec<String>,
+    warnings: Vec<Notice>,
 }
 
 /// What was read of a tree.
@@ -46,7 +46,7 @@ struct TreeWalk {
 pub struct SampleTree {
     pub profile: Profile,
     pub files: Vec<TreeFile>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Notice>,
 }
 
 /// Reads the tree in `dir`, whose absolute path is `session`. `recorded_session` is that path less
@@ -78,7 +78,8 @@ impl TreeWalk {
     /// Reads what is at `path` in the session, whose last component is in `parent`.
     fn visit(&mut self, parent: &Dir, path: &Path, depth: usize) {
         if let Err(error) = self.try_visit(parent, path, depth) {
-            self.warnings.push(format!("warning: {error}; ignored"));
+            self.warnings
+                .push(Notice::warning(format!("{error}; ignored")));
         }
     }
 
@@ -132,7 +133,7 @@ impl<'a> TreeImages<'a> {
         walk: &'a TreeWalk,
         session: &'a Path,
         recorded_session: &'a Path,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Notice>,
     ) -> Self {
         let mut images = Self {
             session,
@@ -164,7 +165,9 @@ impl<'a> TreeImages<'a> {
         }
         warnings.extend(mixed.iter().map(|path| {
             let path = path.display();
-            format!("warning: the samples of {path} come from more than one version of that file")
+            Notice::warning(format!(
+                "the samples of {path} come from more than one version of that file"
+            ))
         }));
         images
     }

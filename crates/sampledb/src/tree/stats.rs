@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use profile::{Books, Unplaced};
+use profile::{Books, Notice, Unplaced};
 
 use super::name::safe_label;
 use crate::Result;
@@ -36,7 +36,7 @@ const LOSSES: [(Unplaced, &[&str]); 4] = [
 ];
 
 /// The books of a session with `attributed` samples in its tree.
-pub fn read(stats: &Dir, attributed: u64, warnings: &mut Vec<String>) -> Result<Books> {
+pub fn read(stats: &Dir, attributed: u64, warnings: &mut Vec<Notice>) -> Result<Books> {
     let mut number = |dir: &Dir, name: &str| {
         if !dir.has(name) {
             return None;
@@ -45,7 +45,10 @@ pub fn read(stats: &Dir, attributed: u64, warnings: &mut Vec<String>) -> Result<
         let number = String::from_utf8_lossy(&text).trim().parse::<u64>().ok();
         if number.is_none() {
             let path = dir.path().join(name);
-            warnings.push(format!("warning: {}: not a count; ignored", path.display()));
+            warnings.push(Notice::warning(format!(
+                "{}: not a count; ignored",
+                path.display()
+            )));
         }
         number
     };

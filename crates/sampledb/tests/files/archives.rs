@@ -196,7 +196,9 @@ fn a_tree_that_cannot_be_written_is_removed_and_fails_only_an_archive_that_needs
         let written = archive.write_directory(copy.dir());
         assert!(!session.join("{root}").exists() && !session.join("{kern}").exists());
         if has_profile_file {
-            assert!(matches!(&written.unwrap()[..], [only] if only.contains("sample tree")));
+            assert!(
+                matches!(&written.unwrap()[..], [only] if only.to_string().contains("sample tree"))
+            );
             let copy = SessionStore::archive(copy.dir()).unwrap();
             assert_eq!(total(&copy), varied().total());
         } else {
@@ -213,7 +215,9 @@ fn a_file_whose_name_the_file_system_refuses_costs_only_itself() {
         archive.add_file(&store.path("binary"), &Path::new("/bin").join(name));
     }
     let warnings = archive.write_directory(&store.path("copy")).unwrap();
-    assert!(matches!(&warnings[..], [only] if only.contains("left out of the archive")));
+    assert!(
+        matches!(&warnings[..], [only] if only.to_string().contains("left out of the archive"))
+    );
     assert_eq!(
         files_below(&store.path("copy")),
         [store.path("copy/bin/fine")]

@@ -317,7 +317,7 @@ impl Store {
     #[track_caller]
     pub fn total(&self, name: &str) -> u64 {
         let session = self.open(name);
-        assert_eq!(session.warnings, [""; 0]);
+        assert_eq!(session.warnings, []);
         session.profile.total()
     }
 }

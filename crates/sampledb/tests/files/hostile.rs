@@ -157,5 +157,9 @@ fn a_tree_that_is_too_deep_costs_only_that_branch() {
     fs::create_dir_all(store.path(&format!("current/{{root}}{}", "/d".repeat(300)))).unwrap();
     let session = store.open("current");
     assert_eq!(session.profile.total(), 3);
-    assert!(session.warnings[0].contains("over 256 directories deep"));
+    assert!(
+        session.warnings[0]
+            .to_string()
+            .contains("over 256 directories deep")
+    );
 }

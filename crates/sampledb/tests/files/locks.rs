@@ -58,7 +58,7 @@ fn a_recorder_that_has_no_lock_on_the_directory_is_still_seen() {
     let _writer = store.claim().begin(false, true, &flat(2, 8, false));
     let warnings = store.open("current").warnings;
     assert!(
-        matches!(&warnings[..], [only] if only.contains("no progress")),
+        matches!(&warnings[..], [only] if only.to_string().contains("no progress")),
         "{warnings:?}"
     );
 }
@@ -71,10 +71,14 @@ fn a_recorder_that_locks_only_the_directory_is_seen_and_respected() {
     directory.lock().unwrap();
     fs::write(store.path(".recorder"), format!("{:63}\n", "77 paused 0 0")).unwrap();
     assert!(message(Claim::new(Some(store.dir()))).contains("another profiler (pid 77)"));
-    assert_eq!(store.open("current").warnings, [""; 0]);
+    assert_eq!(store.open("current").warnings, []);
 
     directory.unlock().unwrap();
-    assert!(store.open("current").warnings[0].contains("was cut short"));
+    assert!(
+        store.open("current").warnings[0]
+            .to_string()
+            .contains("was cut short")
+    );
     store.record(false, &flat(2, 2, true));
 }
 

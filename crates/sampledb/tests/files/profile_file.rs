@@ -132,7 +132,11 @@ fn the_tree_stands_in_for_a_damaged_file() {
     fs::write(store.path("current/profile"), "junk").unwrap();
     let session = store.open("current");
     assert_eq!(session.profile.total(), 42);
-    assert!(session.warnings[0].contains("current/profile: not a profile file"));
+    assert!(
+        session.warnings[0]
+            .to_string()
+            .contains("current/profile: not a profile file")
+    );
 }
 
 #[test]

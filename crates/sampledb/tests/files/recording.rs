@@ -17,7 +17,7 @@ fn checkpoint(count: u64, finished: bool) -> Profile {
 }
 
 /// What a reader gets that starts before `recorder` goes on.
-fn read_during(store: &Store, recorder: impl FnOnce()) -> (u64, Vec<String>) {
+fn read_during(store: &Store, recorder: impl FnOnce()) -> (u64, Vec<profile::Notice>) {
     let location = SessionStore::directory(store.dir());
     thread::scope(|scope| {
         let reader = scope.spawn(|| location.open("current".as_ref()).unwrap());
@@ -103,7 +103,7 @@ fn a_recording_that_never_finished_says_so() {
     drop(writer);
     let session = store.open("current");
     assert_eq!((session.profile.total(), session.warnings.len()), (7, 1));
-    assert!(session.warnings[0].contains("was cut short"));
+    assert!(session.warnings[0].to_string().contains("was cut short"));
 }
 
 #[test]
@@ -230,7 +230,10 @@ fn a_reader_gives_up_on_a_recorder_that_stalls() {
         .unwrap();
     let (total, warnings) = read_during(&store, || {});
     assert_eq!((total, warnings.len()), (8, 1));
-    assert!(warnings[0].contains("no progress"), "{warnings:?}");
+    assert!(
+        warnings[0].to_string().contains("no progress"),
+        "{warnings:?}"
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn the_tree_alone_gives_the_same_counts_and_losses() {
     let store = Store::with(&profile);
     store.keep_only_tree();
     let session = store.open("current");
-    assert_eq!(session.warnings, [""; 0]);
+    assert_eq!(session.warnings, []);
     assert_eq!(counts(&session.profile), counts(&profile));
     profile.books.coverage.clear();
     assert_eq!(session.profile.books, profile.books);
@@ -273,7 +273,7 @@ fn a_damaged_or_stray_file_costs_only_itself() {
     );
     assert_eq!(session.warnings.len(), bad.len() + 1);
     for (warning, (name, _)) in session.warnings.iter().zip(&bad) {
-        assert!(warning.contains(name), "{warning}");
+        assert!(warning.to_string().contains(name), "{warning}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use profile::{Function, Identity, Image, ImageKind, Offset, RuntimeAddr};
+use profile::{Function, Identity, Image, ImageKind, Notice, Offset, RuntimeAddr};
 use rustix::time::ClockId;
 
 use super::clock::{Time, now};
@@ -168,18 +168,18 @@ impl JitProcess {
     }
 
     /// A line for the user about each file that was refused or could not be read to its end.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    pub fn warnings(&self) -> impl Iterator<Item = Notice> {
         let tgid = self.tgid;
         let unseen = self.owner.lacked_descriptors.then(|| {
-            format!(
-                "warning: JIT code of process {tgid} may lack its names: too many files were open"
-            )
+            Notice::warning(format!(
+                "JIT code of process {tgid} may lack its names: too many files were open"
+            ))
         });
         let unread = self.paths.iter().filter_map(|watched| {
             let (path, problem) = (watched.path.display(), watched.problem.as_ref()?);
-            Some(format!(
-                "warning: JIT code may lack its names from {path}: {problem}"
-            ))
+            Some(Notice::warning(format!(
+                "JIT code may lack its names from {path}: {problem}"
+            )))
         });
         unseen.into_iter().chain(unread)
     }

@@ -107,7 +107,10 @@ pub fn name_at(symbols: &ImageSymbols, offset: Offset) -> Option<String> {
 
 pub fn warnings(symbols: &ImageSymbols) -> String {
     let problems = symbols.problems();
-    problems.iter().map(|p| format!("{p}\n")).collect()
+    problems
+        .iter()
+        .map(|p| format!("{}\n", p.notice()))
+        .collect()
 }
 
 /// Asserts the function, the line and the inline chain of the label `landmark`.

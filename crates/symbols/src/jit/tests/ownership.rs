@@ -40,7 +40,7 @@ impl Target {
         assert_eq!(name_at_1000(&mut process), None);
         let warnings: Vec<_> = process.warnings().collect();
         assert!(
-            matches!(&warnings[..], [only] if only.contains(reason)),
+            matches!(&warnings[..], [only] if only.to_string().contains(reason)),
             "{warnings:?}"
         );
     }
