@@ -1,6 +1,5 @@
 //! Where blocks of counts go, and in which form.
 
-use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Context, Result};
@@ -19,7 +18,8 @@ impl Printer {
     pub fn open(flags: &Flags, mode: &RunMode, events: &[Choice]) -> Result<Self> {
         let output: Box<dyn Write> = match &flags.output_file {
             Some(path) => Box::new(
-                File::create(path).with_context(|| format!("cannot write {}", path.display()))?,
+                guard::create(path, guard::Readers::Usual)
+                    .with_context(|| format!("cannot write {}", path.display()))?,
             ),
             None => Box::new(std::io::stdout()),
         };

@@ -31,6 +31,7 @@ pub fn annotate(
     }
     let mut stdout = Output::stdout();
     if directory.is_none() {
+        stdout = Output::private(None)?;
         stdout.write(|out| annotator.banner(out))?;
     }
     let mut is_empty = true;
@@ -88,7 +89,8 @@ fn read(file: &SourceFile, costs: &SourceCosts) -> Option<Vec<u8>> {
 }
 
 fn prepare(directory: &Path) -> Result<()> {
-    let created = std::fs::create_dir_all(directory).and_then(|()| directory.canonicalize());
+    let created =
+        guard::make_directory(directory, 0o700).and_then(|_| Ok(directory.canonicalize()?));
     let created =
         created.with_context(|| format!("unable to create {} directory", directory.display()))?;
     if created.parent().is_none() {
@@ -117,5 +119,5 @@ fn create(directory: &Path, file: &SourceFile) -> Result<Output> {
             path.display()
         )));
     }
-    Output::file_below(directory, &relative)
+    Output::private_below(directory, &relative)
 }

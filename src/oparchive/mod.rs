@@ -1,22 +1,21 @@
 //! `oparchive`: sessions, with all that their reports need, for another machine or another day.
 
 use std::ffi::OsString;
-use std::fs::Permissions;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
+use guard::Draft;
 use load::Purpose;
 use profile::Notice;
 use sampledb::SYSTEM_SESSION_DIR;
 use sampledb::archive::ArchiveBuilder;
 
 use crate::cli::{self, Failure};
-use crate::reporting::{self, Announce, CONSOLE, CommonFlags, with_progress};
+use crate::reporting::{self, Announce, CONSOLE, CommonFlags, Output, with_progress};
 
 /// Copy sessions with their binaries and debug files, to be read elsewhere as archive:NAME
 #[derive(Debug, clap::Parser)]
@@ -121,6 +120,7 @@ impl<'a> Destination<'a> {
             Self::Directory(root) => Ok(with_progress(step, || contents.write_directory(root))?),
             Self::TarGz(path) => with_progress(step, || write_tar_gz(contents, path)),
             Self::Stdout => {
+                Output::keep_private(io::stdout(), "standard output");
                 let write = || contents.write_tar_gz(io::stdout(), Path::new("-"));
                 match with_progress(step, write) {
                     // The cause is unwrapped, so that `cli` can recognise a closed pipe.
@@ -150,22 +150,10 @@ fn list(contents: &ArchiveBuilder) -> io::Result<()> {
 /// Writes under another name first, so that an older archive stays until the new one is whole.
 fn write_tar_gz(contents: &ArchiveBuilder, path: &Path) -> Result<Vec<Notice>> {
     let failed = || format!("cannot write {}", path.display());
-    let mode = if contents.holds_private_files() {
-        0o600
-    } else {
-        0o666
-    };
-    let draft = reporting::removed_on_signal(tempfile::NamedTempFile::path, || {
-        tempfile::Builder::new()
-            .prefix(".oparchive-")
-            .permissions(Permissions::from_mode(mode))
-            .tempfile_in(path.parent().unwrap_or(path))
-    });
+    let draft = reporting::removed_on_signal(Draft::path, || Ok(Draft::of(path)?));
     let draft = draft.with_context(failed)?;
-    let warnings = contents.write_tar_gz(draft.as_file(), path)?;
-    draft
-        .persist(path)
-        .map_err(|e| e.error)
-        .with_context(failed)?;
+    Output::keep_private(&draft.file, &path.display().to_string());
+    let warnings = contents.write_tar_gz(&draft.file, path)?;
+    draft.publish().with_context(failed)?;
     Ok(warnings)
 }

@@ -2,11 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::Once;
 
 use anyhow::{Context, Result};
+use guard::Readers;
 
-use crate::cli::Failure;
+use crate::cli::{self, Failure};
+
+const STDOUT: &str = "standard output";
 
 pub struct Output {
     name: String,
@@ -15,27 +20,49 @@ pub struct Output {
 
 impl Output {
     pub fn stdout() -> Self {
-        Self::new("standard output".to_owned(), Box::new(io::stdout()))
+        Self::new(STDOUT.to_owned(), Box::new(io::stdout()))
     }
 
     /// Creates or truncates the file.
     pub fn file(path: &Path) -> Result<Self> {
-        Self::opened(path, guard::create(path))
+        let file =
+            guard::create(path, Readers::Usual).map_err(|cause| cannot_open(path, &cause))?;
+        Ok(Self::new(path.display().to_string(), Box::new(file)))
     }
 
-    /// Creates or truncates `relative` below `top`, and makes the directories between them.
-    pub fn file_below(top: &Path, relative: &Path) -> Result<Self> {
-        Self::opened(&top.join(relative), guard::create_below(top, relative))
-    }
-
-    fn opened(path: &Path, file: Result<File, guard::Error>) -> Result<Self> {
-        let name = path.display().to_string();
-        match file {
-            Ok(file) => Ok(Self::new(name, Box::new(file))),
-            Err(cause) => {
-                Err(Failure::new(format!("Couldn't open \"{name}\" for writing. {cause}")).into())
+    /// The file `path`, or else stdout, for what holds source text or machine code. Those may come
+    /// from private files or a process's memory, so only the owner and sudo's caller can read the
+    /// output. That also holds for a file to which stdout is redirected.
+    pub fn private(path: Option<&Path>) -> Result<Self> {
+        match path {
+            Some(path) => Self::private_file(path, guard::create(path, Readers::Owner)),
+            None => {
+                Self::keep_private(io::stdout(), STDOUT);
+                Ok(Self::stdout())
             }
         }
+    }
+
+    /// Like [`private`](Self::private), for `relative` below `top`. It makes the directories
+    /// between the two.
+    pub fn private_below(top: &Path, relative: &Path) -> Result<Self> {
+        Self::private_file(&top.join(relative), guard::create_below(top, relative))
+    }
+
+    /// Leaves `file` to its owner and sudo's caller. What keeps one file of a tool from that keeps all
+    /// of them, so only the first gets a warning.
+    pub fn keep_private(file: impl AsFd, name: &str) {
+        static WARNED: Once = Once::new();
+        if let Err(problem) = guard::keep_private(file) {
+            WARNED.call_once(|| cli::tell(format_args!("warning: {name} {problem}")));
+        }
+    }
+
+    fn private_file(path: &Path, file: Result<File, guard::Error>) -> Result<Self> {
+        let file = file.map_err(|cause| cannot_open(path, &cause))?;
+        let name = path.display().to_string();
+        Self::keep_private(&file, &name);
+        Ok(Self::new(name, Box::new(file)))
     }
 
     fn new(name: String, writer: Box<dyn Write>) -> Self {
@@ -48,4 +75,9 @@ impl Output {
         let written = print(&mut self.writer).and_then(|()| self.writer.flush());
         written.with_context(|| format!("cannot write to {}", self.name))
     }
+}
+
+fn cannot_open(path: &Path, cause: &guard::Error) -> Failure {
+    let name = path.display();
+    Failure::new(format!("Couldn't open \"{name}\" for writing. {cause}"))
 }

@@ -1,14 +1,18 @@
-//! Guarded opening of files that other users control.
+//! Files among other users: which links root follows, and who may read what is written.
 //!
 //! Root often runs the tools in a directory that another user owns, on a container's files, or on
-//! an archive from elsewhere. A link planted there must not make it read, overwrite or delete
-//! something else, and a FIFO must not make it wait.
+//! an archive from elsewhere. A link planted there must not make root read, overwrite or delete
+//! something else, and a FIFO must not make root wait. So every path that a tool writes at is
+//! opened here, and clippy.toml forbids the plain calls in other crates.
 //!
 //! | To | Use | Root follows a link if |
 //! |---|---|---|
 //! | Read a file below a root | [`RootedPath`] | It is root's, or the file's owner's |
-//! | Work in a directory | [`open_at`], [`open_regular`] | It is root's |
-//! | Write output | [`create`], [`create_below`] | It is root's, in a directory of root's |
+//! | Work in a directory | [`open_at`], [`make_directory`], [`Draft`] | It is root's |
+//! | Overwrite a file | [`create`], [`create_below`] | It is root's, in a directory of root's |
+//!
+//! A private file is for its owner and, under sudo, for the user who called sudo: see
+//! [`keep_private`].
 //!
 //! ```
 //! use oprofile_guard::RootedPath;
@@ -24,13 +28,25 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
+mod acl;
+mod draft;
 mod error;
 mod open;
 mod output;
 mod rooted;
+mod sudo;
 mod trust;
+mod walk;
 
-pub use error::Error;
-pub use open::{DIRECTORY, Links, open_at, open_regular, open_to_append};
-pub use output::{create, create_below};
+pub use access::{
+    close_to_strangers, is_public, is_shared, keep_private, let_caller_read,
+    let_caller_read_new_files,
+};
+pub use draft::Draft;
+pub use error::{AccessError, Error};
+pub use open::{Links, make_directory, open_at, open_regular, open_to_append, temporary_directory};
+pub use output::{Readers, create, create_below};
 pub use rooted::{ResolvedPath, RootedPath};
+pub use sudo::has_sudo_caller;
+pub use walk::DIRECTORY;

@@ -1,21 +1,15 @@
-//! Opening a name in a directory. Only the last component of the name is under suspicion, so a
-//! caller goes down an untrusted tree one directory at a time.
+//! Opening files and directories that exist, and making directories.
 
-use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::Error;
-use crate::trust::{self, LinkUse};
-
-/// Flags that open a directory only to reach what is in it, so that it need not be readable.
-pub const DIRECTORY: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+use crate::walk::{DIRECTORY, Walk};
+use crate::{Error, trust};
 
 /// With these flags, opening a FIFO does not block, and a terminal does not become ours.
 const HARMLESS: OFlags = OFlags::NONBLOCK.union(OFlags::NOCTTY);
@@ -23,10 +17,11 @@ const HARMLESS: OFlags = OFlags::NONBLOCK.union(OFlags::NOCTTY);
 /// Which symbolic links are followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Links {
+    /// None in the last component. A caller goes down an untrusted tree one directory at a time.
     Never,
-    /// Root follows only its own, and other users follow any.
+    /// In every component, root follows only its own, and other users follow any.
     Trusted,
-    /// For a path that the user gave, or that has been checked already.
+    /// For a path that is only read, or that has been checked already.
     Any,
 }
 
@@ -37,31 +32,56 @@ pub fn open_at(
     flags: OFlags,
     links: Links,
 ) -> Result<OwnedFd, Error> {
+    let directory = directory.as_fd();
     let open =
-        |name: &Path, flags| fs::openat(&directory, name, flags | OFlags::CLOEXEC, Mode::empty());
-    if links == Links::Any {
-        return Ok(open(name, flags)?);
+        |name: &Path, flags| fs::openat(directory, name, flags | OFlags::CLOEXEC, Mode::empty());
+    let walk = || Ok(Walk::MANAGE.to(directory, name)?.open(flags, 0)?);
+    match links {
+        Links::Any => return Ok(open(name, flags)?),
+        Links::Trusted if name.iter().count() > 1 => return walk(),
+        Links::Trusted | Links::Never => {}
     }
-    let name = &without_final_slash(name);
-    let refusal = match open(name, flags | OFlags::NOFOLLOW) {
-        Err(errno @ (Errno::LOOP | Errno::NOTDIR)) => errno,
-        other => return Ok(other?),
+    // The kernel follows a link before a final `/` or `/.` even under `O_NOFOLLOW`.
+    let name = &PathBuf::from_iter(name.components());
+    let is_link = || {
+        fs::statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Symlink)
     };
-    // The link is held open, so that its owner and its target are those of one and the same link.
-    let link = open(name, OFlags::PATH | OFlags::NOFOLLOW)?;
-    let stat = fs::fstat(&link)?;
-    if FileType::from_raw_mode(stat.st_mode) != FileType::Symlink {
-        return Err(refusal.into());
+    match open(name, flags | OFlags::NOFOLLOW) {
+        Err(Errno::LOOP | Errno::NOTDIR) if links == Links::Trusted => walk(),
+        Err(Errno::LOOP | Errno::NOTDIR) if is_link() => Err(Error::Link),
+        opened => Ok(opened?),
     }
-    if links == Links::Never {
-        return Err(Error::Link);
+}
+
+/// Opens the directory `path` like [`DIRECTORY`]. If it is missing, it is made with `mode`, and its
+/// parents as `mkdir -p` makes them.
+pub fn make_directory(path: &Path, mode: u32) -> Result<OwnedFd, Error> {
+    if let Some(parent) = path.parent() {
+        Walk::MANAGE.making(0o775).into_directory(CWD, parent)?;
     }
-    if trust::is_root() && !trust::is_trusted(stat.st_uid, LinkUse::Manage) {
-        return Err(Error::UntrustedLink);
+    Walk::MANAGE.making(mode).into_directory(CWD, path)
+}
+
+/// `$TMPDIR`, but `/tmp` for root if another user could exchange what is made in `$TMPDIR`.
+pub fn temporary_directory() -> PathBuf {
+    let chosen = std::env::temp_dir();
+    if !trust::is_root() {
+        return chosen;
     }
-    let target = fs::readlinkat(&link, "", Vec::new())?;
-    let target = Path::new(OsStr::from_bytes(target.as_bytes()));
-    Ok(open(&name.parent().unwrap_or(name).join(target), flags)?)
+    let is_roots = |directory: &Path| {
+        fs::lstat(directory).is_ok_and(|stat| {
+            let is_sticky = Mode::from_raw_mode(stat.st_mode).contains(Mode::SVTX);
+            !trust::others_can_write(&stat) || is_sticky && stat.st_uid == trust::ROOT
+        })
+    };
+    match open_at(CWD, &chosen, DIRECTORY, Links::Trusted).and_then(|_| Ok(chosen.canonicalize()?))
+    {
+        Ok(real) if real.ancestors().all(is_roots) => real,
+        // Whoever needs a temporary file will say what is wrong with the directory.
+        Err(Error::Io(_)) => chosen,
+        _ => "/tmp".into(),
+    }
 }
 
 /// Opens `name` for reading if it is a regular file.
@@ -91,9 +111,4 @@ pub fn open_to_append(directory: impl AsFd, name: &Path, mode: u32) -> Result<Fi
         return Err(Error::NotExclusive);
     }
     Ok(file)
-}
-
-/// The kernel follows a link before a final `/` or `/.` even under `O_NOFOLLOW`.
-pub(crate) fn without_final_slash(path: &Path) -> PathBuf {
-    path.components().collect()
 }

@@ -6,16 +6,14 @@ use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use crate::trust::{self, LinkUse};
-use crate::{DIRECTORY, Error, Links};
-
-/// The most links that one look-up follows, as in the kernel.
-const MAX_LINKS: usize = 40;
+use crate::walk::{DIRECTORY, MAX_LINKS, names_last_first};
+use crate::{Error, Links};
 
 /// A path below a root.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +25,7 @@ pub struct RootedPath {
 /// The file or directory that a [`RootedPath`] leads to.
 #[derive(Debug)]
 pub struct ResolvedPath {
-    /// Its path, which is absolute and free of links and `..`.
+    /// The path, which is absolute and free of links and `..`.
     pub place: RootedPath,
     directory: OwnedFd,
     name: OsString,
@@ -48,7 +46,7 @@ impl RootedPath {
         Self::new("/", std::path::absolute(path).unwrap_or(path.to_owned()))
     }
 
-    /// The path on this machine. Only that of a [`ResolvedPath`] is sure to stay below the root.
+    /// The path on this machine. Only a resolved path is sure to stay below the root.
     pub fn path(&self) -> PathBuf {
         self.root
             .join(self.inside.strip_prefix("/").unwrap_or(&self.inside))
@@ -67,13 +65,13 @@ impl RootedPath {
         let mut directory = open_root()?;
         let mut inside = PathBuf::from("/");
         let mut link_owners = Vec::new();
-        let mut pending: Vec<OsString> = steps(&self.inside).collect();
+        let mut pending: Vec<OsString> = names_last_first(&self.inside).collect();
         loop {
             let name = pending.pop().unwrap_or_else(|| ".".into());
             if name == ".." {
                 // The kernel's `..` would leave the root if the directory had been moved out.
                 inside.pop();
-                pending.extend(steps(&inside));
+                pending.extend(names_last_first(&inside));
                 (directory, inside) = (open_root()?, "/".into());
                 continue;
             }
@@ -88,7 +86,7 @@ impl RootedPath {
                 if link.is_absolute() {
                     (directory, inside) = (open_root()?, "/".into());
                 }
-                pending.extend(steps(link));
+                pending.extend(names_last_first(link));
                 continue;
             }
             if name != "." {
@@ -109,13 +107,6 @@ impl RootedPath {
     }
 }
 
-/// The names in `path`, last first.
-fn steps(path: &Path) -> impl Iterator<Item = OsString> {
-    let is_step = |part: &Component| matches!(part, Component::Normal(_) | Component::ParentDir);
-    let parts = path.components().rev().filter(is_step);
-    parts.map(|part| part.as_os_str().to_owned())
-}
-
 impl ResolvedPath {
     pub fn is_directory(&self) -> bool {
         FileType::from_raw_mode(self.stat.st_mode) == FileType::Directory
@@ -128,8 +119,8 @@ impl ResolvedPath {
         !self.link_owners.iter().all(is_trusted)
     }
 
-    /// Whether it is planted and we are root. Then the file may be used only if its build-id, or
-    /// its size and time, show that it is the one that was looked for.
+    /// Whether root came here by a planted link. Then the file may be used only if its build-id,
+    /// or its size and time, show that it is the one that was looked for.
     pub fn may_mislead_root(&self) -> bool {
         self.is_planted() && trust::is_root()
     }
@@ -144,7 +135,7 @@ impl ResolvedPath {
         )?)
     }
 
-    /// Opens it for reading if it is a regular file.
+    /// Opens the file for reading if it is a regular file.
     pub fn open(&self) -> io::Result<File> {
         // Merely opening a device can have effects, so the type is checked before and after.
         if FileType::from_raw_mode(self.stat.st_mode) == FileType::RegularFile {

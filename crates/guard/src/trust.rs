@@ -1,6 +1,10 @@
 //! The rule that says which symbolic links can be trusted.
 
-const ROOT: u32 = 0;
+use std::sync::LazyLock;
+
+use rustix::fs::Stat;
+
+pub const ROOT: u32 = 0;
 
 /// What is to be done at the far end of a link.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +24,17 @@ pub fn is_trusted(link_owner: u32, link_use: LinkUse) -> bool {
 
 /// Whether this process has rights that the maker of a link may lack, whoever that is.
 pub fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
+    // The root of `unshare -r` is an ordinary user, to whom the real root's links look foreign.
+    static IS_ORDINARY_USER: LazyLock<bool> = LazyLock::new(|| {
+        let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
+        matches!(Vec::from_iter(map.split_whitespace())[..], ["0", outside, "1"] if outside != "0")
+    });
+    rustix::process::geteuid().is_root() && !*IS_ORDINARY_USER
+}
+
+/// Whether a user other than root can make names in `directory`.
+pub fn others_can_write(directory: &Stat) -> bool {
+    directory.st_uid != ROOT || directory.st_mode & 0o022 != 0
 }
 
 fn is_trusted_by(user: u32, link_owner: u32, link_use: LinkUse) -> bool {
@@ -29,7 +43,7 @@ fn is_trusted_by(user: u32, link_owner: u32, link_use: LinkUse) -> bool {
         // The file's owner could as well have put a copy in the link's place.
         LinkUse::Read { file_owner } => is_trusted(link_owner) || link_owner == file_owner,
         LinkUse::Manage => is_trusted(link_owner),
-        // A directory's owner can rename the links in it, and exchange one that was just checked.
+        // A directory's owner can give any link in it the name of the output.
         LinkUse::Overwrite { directory_owner } => {
             is_trusted(link_owner) && is_trusted(directory_owner)
         }

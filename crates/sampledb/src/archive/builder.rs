@@ -218,12 +218,6 @@ impl ArchiveBuilder {
         origins.filter(move |&origin| seen.insert(origin))
     }
 
-    /// Whether some file is not for everyone to read.
-    pub fn holds_private_files(&self) -> bool {
-        let mut files = self.members.iter().flat_map(Member::open);
-        files.any(|file| file.mode & 0o004 == 0)
-    }
-
     /// Fails if a session could not be added. Messages call the archive `shown`.
     pub(super) fn check(&self, shown: &Path) -> Result<()> {
         let obstacle = self.obstacle.as_ref();

@@ -47,7 +47,7 @@ fn packed() -> Vec<u8> {
         (store.open("current"), ArchiveBuilder::default(), vec![]);
     contents.add_profile("current".as_ref(), &[&session], &session.profile);
     let warnings = contents.write_tar_gz(&mut bytes, Path::new("-")).unwrap();
-    assert!(warnings.is_empty() && contents.holds_private_files());
+    assert!(warnings.is_empty());
     bytes
 }
 
