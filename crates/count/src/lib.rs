@@ -25,6 +25,7 @@ mod error;
 pub mod json;
 mod mode;
 mod results;
+mod split;
 mod summary;
 mod table;
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use events::Choice;
-use perf::{RowAccounts, WATCH_INTERVAL};
 use profile::Notice;
 
 use crate::block::{Block, CountRow, TimeSpan};
 use crate::counters::{AllCounters, Readings};
+use crate::split::{RowAccounts, WATCH_INTERVAL};
 use crate::{Result, RunMode};
 
 const HOW_DIVIDED: &str = "Dividing it by the kernel's clock ticks, as time(1) does. \

@@ -38,6 +38,7 @@ mod suggest;
 mod sysfs;
 pub mod table;
 
+pub use self::host::Host;
 pub use choose::{Choice, Choices, Purpose, choose, choose_for_cpus, default_specification};
 pub use classic::{EventDescription, classic_type, cpu_of_number, describe};
 pub use counters::allocate_counters;
@@ -48,7 +49,6 @@ pub use encoding::{Encoding, Opener};
 pub use error::Error;
 pub use generic::portable_event;
 pub use glossary::{describe_event, describe_mask};
-pub use host::Host;
 pub use listing::{EventListing, matching_events, write_listing, write_listing_xml};
 pub use mask::MaskSelection;
 pub use refusal::explain_refusal;

@@ -6,8 +6,8 @@ use std::{fs, io};
 pub fn explain_refusal(error: &io::Error) -> String {
     let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
     let paranoid = paranoid.ok().and_then(|text| text.trim().parse().ok());
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let is_filtered = status.lines().any(|line| line == "Seccomp:\t2");
+    let status = host::read_status("/proc/self".as_ref());
+    let is_filtered = status.is_ok_and(|status| status.seccomp == Some(libc::SECCOMP_MODE_FILTER));
     let advice = advice(error.raw_os_error(), paranoid, is_filtered);
     let message = error.to_string();
     let strerror = message.split(" (os error").next().unwrap_or_default();

@@ -12,9 +12,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use self::hierarchy::{Hierarchy, Mount, groups_below};
+use self::hierarchy::{Hierarchy, Mount, groups_below, memberships};
 pub use self::ids::CgroupIds;
-use crate::{Error, Process, proc_dir};
+use crate::cpu_time::CpuTime;
+use crate::error::Error;
+use crate::process::Process;
 
 /// A cgroup, together with those below it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,14 +149,17 @@ impl Cgroup {
         label_in(&memberships(pid)?).map(Into::into)
     }
 
-    /// Its time in user space and in the kernel. Only version 2 keeps those for every group.
-    pub fn accounts(&self) -> Option<[Duration; 2]> {
+    /// Only version 2 keeps the time of every group.
+    pub(crate) fn cpu_time(&self) -> Option<CpuTime> {
         let text = std::fs::read_to_string(self.directory.join("cpu.stat")).ok()?;
         let time = |key| {
             let value = text.lines().find_map(|line| line.strip_prefix(key))?;
             value.parse().ok().map(Duration::from_micros)
         };
-        Some([time("user_usec ")?, time("system_usec ")?])
+        Some(CpuTime {
+            user: time("user_usec ")?,
+            kernel: time("system_usec ")?,
+        })
     }
 
     /// What `perf_event_open` takes for this cgroup, if the kernel filters.
@@ -164,11 +169,6 @@ impl Cgroup {
             .transpose()
             .map_err(Error::during("open the cgroup"))
     }
-}
-
-fn memberships(pid: u32) -> Option<String> {
-    let bytes = std::fs::read(proc_dir(pid)?.join("cgroup")).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn label_in(memberships: &str) -> Option<&str> {

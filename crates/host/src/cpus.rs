@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Far above any kernel's limit; it keeps a mistyped range from filling memory.
 const HIGHEST_CPU: u32 = 1 << 20;

@@ -11,8 +11,12 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{WaitId, WaitIdOptions};
 
-use crate::check;
-use crate::{Error, Process, Signals, Stop, all_processes, wait_for_any};
+use crate::cpu_time::CpuTime;
+use crate::descriptors::wait_for_any;
+use crate::error::{Error, check};
+use crate::process::Process;
+use crate::procfs::{all_processes, check_proc_shows_others};
+use crate::signals::{Signals, Stop};
 
 /// How long the command may clean up after each signal.
 const GRACE: Duration = Duration::from_secs(2);
@@ -25,7 +29,7 @@ pub struct Pending {
     pub process: Process,
     go: PipeWriter,
     exec_error: PipeReader,
-    strangers: Vec<u32>,
+    earlier_children: Vec<u32>,
 }
 
 impl Pending {
@@ -44,7 +48,7 @@ impl Pending {
             .collect();
         let (mut wait, go) = io::pipe()?;
         let (exec_error, mut report) = io::pipe()?;
-        let strangers = our_children();
+        let earlier_children = our_children();
         // Orphans then become our children, where `Child::end` finds them.
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
@@ -68,7 +72,7 @@ impl Pending {
             process,
             go,
             exec_error,
-            strangers,
+            earlier_children,
         })
     }
 
@@ -81,7 +85,7 @@ impl Pending {
             Err(_) => Ok(Child {
                 process: self.process,
                 status: None,
-                strangers: self.strangers,
+                earlier_children: self.earlier_children,
                 past_user_time: Duration::ZERO,
             }),
         }
@@ -93,7 +97,7 @@ pub struct Child {
     process: Process,
     status: Option<ExitStatus>,
     /// Children that the shell which exec'd us has left to us.
-    strangers: Vec<u32>,
+    earlier_children: Vec<u32>,
     /// The user time of the command and of its orphans, once they have been waited for.
     /// `RUSAGE_CHILDREN` would also hold all that the shell which exec'd us ran before.
     past_user_time: Duration,
@@ -103,12 +107,12 @@ impl Child {
     /// The command's status, once it has ended. Call it after each SIGCHLD: it also waits for
     /// orphans that have ended.
     pub fn status(&mut self) -> Option<ExitStatus> {
-        while let Some((pid, status, user_time)) = reap_any() {
-            if self.status.is_none() && pid == self.process.pid {
-                self.status = Some(status);
+        while let Some(ended) = reap_any() {
+            if self.status.is_none() && ended.pid == self.process.pid {
+                self.status = Some(ended.status);
             }
-            if !self.strangers.contains(&pid) {
-                self.past_user_time += user_time;
+            if !self.earlier_children.contains(&ended.pid) {
+                self.past_user_time += ended.user_time;
             }
         }
         self.status
@@ -122,23 +126,23 @@ impl Child {
 
     /// Ends the command and its descendants, with ever less polite signals.
     pub fn end(&mut self, stop: Stop, signals: &Signals) -> Result<Option<ExitStatus>, Error> {
-        let then = (stop.pass_on != Some(libc::SIGTERM)).then_some(Some(libc::SIGTERM));
-        for mut signal in [stop.pass_on]
-            .into_iter()
-            .chain(then)
-            .chain([Some(libc::SIGKILL)])
-        {
+        // After a signal from the terminal, the first step only waits.
+        let mut steps = vec![stop.pass_on, Some(libc::SIGTERM), Some(libc::SIGKILL)];
+        steps.dedup();
+        for mut signal in steps {
             let deadline = Instant::now() + GRACE;
             while Instant::now() < deadline {
                 let family = self.family();
                 if family.is_empty() {
                     return Ok(self.status());
                 }
-                for (member, signal) in family.iter().zip(signal.iter().cycle()) {
-                    // SAFETY: sending a signal touches no memory.
-                    unsafe { libc::kill(member.pid.cast_signed(), *signal) };
+                if let Some(signal) = signal {
+                    for member in family {
+                        // SAFETY: sending a signal touches no memory.
+                        unsafe { libc::kill(member.pid.cast_signed(), signal) };
+                    }
                 }
-                // What they start in order to clean up is left to do so.
+                // Only SIGKILL is sent again, so that a process started for cleaning up can finish.
                 signal = signal.filter(|&signal| signal == libc::SIGKILL);
                 wait_for_any([signals.as_fd()], Some(RESCAN))?;
                 signals.take();
@@ -158,7 +162,7 @@ impl Child {
 
     /// The command and its descendants, as far as they still run.
     fn family(&mut self) -> Vec<Process> {
-        if crate::check_proc_shows_others().is_err() {
+        if check_proc_shows_others().is_err() {
             return Vec::from_iter(self.status().is_none().then_some(self.process));
         }
         // Older children were left to us by the shell that exec'd us.
@@ -167,7 +171,7 @@ impl Child {
     }
 }
 
-/// Mostly there are none, and `/proc` need not be searched.
+/// This is far quicker than searching `/proc`, and the answer is mostly no.
 fn has_children() -> bool {
     let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     rustix::process::waitid(WaitId::All, only_look).is_ok()
@@ -183,15 +187,26 @@ fn our_children() -> Vec<u32> {
     ours.map(|process| process.pid).collect()
 }
 
-/// A child that has ended, with its status and its user time.
-fn reap_any() -> Option<(u32, ExitStatus, Duration)> {
+struct EndedChild {
+    pid: u32,
+    status: ExitStatus,
+    user_time: Duration,
+}
+
+/// Waits for one child that has already ended, if there is one.
+fn reap_any() -> Option<EndedChild> {
     let mut status = 0;
     // SAFETY: zeros are valid for this struct of integers, which the call only fills in.
-    let (pid, time) = unsafe {
+    let (pid, usage) = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        let pid = libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage);
-        (pid, usage.ru_utime)
+        (
+            libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage),
+            usage,
+        )
     };
-    let time = Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64);
-    (pid > 0).then(|| (pid.cast_unsigned(), ExitStatus::from_raw(status), time))
+    (pid > 0).then(|| EndedChild {
+        pid: pid.cast_unsigned(),
+        status: ExitStatus::from_raw(status),
+        user_time: CpuTime::of_usage(&usage).user,
+    })
 }

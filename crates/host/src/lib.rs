@@ -1,31 +1,53 @@
 //! The running machine: its processes and threads in `/proc`, its CPUs and cgroups, launching a
 //! command, and signals.
 //!
-//! ```
-//! use oprofile_host::{Process, online_cpus};
+//! A tool takes over its [`Signals`] first. It forks the command as a [`Pending`] process, opens its
+//! events on that, and releases it to become a [`Child`]:
 //!
-//! let this = Process::find(std::process::id()).unwrap();
-//! assert!(Process::threads_of(this.pid).contains(&this.pid));
-//! assert!(!online_cpus()?.is_empty());
-//! # Ok::<(), oprofile_host::Error>(())
+//! ```
+//! use std::os::fd::AsFd;
+//! use oprofile_host::{Pending, Process, Signals, wait_for_any};
+//!
+//! let signals = Signals::take_over()?;
+//! let words = ["sh", "-c", "exit 3"].map(Into::into);
+//! let pending = Pending::fork("/bin/sh".as_ref(), &words, &signals)?;
+//! assert_eq!(Process::threads_of(pending.process.pid), [pending.process.pid]);
+//!
+//! let mut child = pending.release()?;
+//! while child.status().is_none() {
+//!     wait_for_any([signals.as_fd()], None)?;
+//!     signals.take();
+//! }
+//! assert_eq!(child.status().unwrap().code(), Some(3));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 #![allow(unsafe_code)]
 
+mod account;
 mod cgroup;
+mod cpu_time;
 pub mod cpus;
+mod descriptors;
 mod error;
 mod launch;
-pub mod process;
-pub mod procfs;
+mod process;
+mod procfs;
 pub mod signals;
+mod task_files;
 mod thread;
 
+pub use account::{BusyTime, TimeAccount};
 pub use cgroup::{Cgroup, CgroupError, CgroupIds};
+pub use cpu_time::CpuTime;
 pub use cpus::{online_cpus, parse_cpu_list};
+pub use descriptors::{free_descriptors, is_readable, raise_descriptor_limit, wait_for_any};
 pub use error::{Error, check};
 pub use launch::{Child, Pending};
-pub use process::{Process, all_processes, free_descriptors, raise_descriptor_limit};
-pub use procfs::{check_proc, check_proc_shows_others, is_in_first_namespace, proc_dir, proc_id};
-pub use signals::{Signals, Stop, become_daemon, is_in_foreground, is_readable, wait_for_any};
+pub use process::Process;
+pub use procfs::{
+    all_processes, check_proc, check_proc_shows_others, is_in_first_namespace, proc_dir, proc_id,
+};
+pub use signals::{Signals, Stop, become_daemon, is_in_foreground};
+pub use task_files::{TaskStat, TaskStatus, read_stat, read_status};
 pub use thread::{Standing, Thread};

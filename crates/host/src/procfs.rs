@@ -10,16 +10,18 @@ use std::sync::LazyLock;
 
 use rustix::process::{Pid, PidfdFlags};
 
-use crate::Error;
+use crate::error::Error;
+use crate::task_files::read_status;
 
+/// Which pid namespace the mounted `/proc` belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mounted {
     Ours,
-    /// It is that of a namespace so many levels above ours.
+    /// A namespace this many levels above ours.
     Outer(usize),
-    /// It is that of an outer namespace, and the kernel cannot translate ids (before Linux 5.3).
+    /// An outer namespace, on a kernel that cannot translate ids (before Linux 5.3).
     Untranslatable,
-    /// There is none, or none that shows this process.
+    /// No `/proc` is mounted that shows this process.
     Nothing,
 }
 
@@ -28,10 +30,10 @@ static MOUNTED: LazyLock<Mounted> = LazyLock::new(|| {
         return Mounted::Nothing;
     };
     let pid = std::process::id();
-    match numbers("/proc/self/status", "NSpid:").len() {
-        // Before Linux 4.1 there is no such line.
+    match ids_by_namespace(Path::new("/proc/self")).len() {
+        // Before Linux 4.1 the list is empty.
         0 | 1 if shown_as.as_os_str() == &*pid.to_string() => Mounted::Ours,
-        ids @ 2.. if ask_kernel(pid).is_some() => Mounted::Outer(ids - 1),
+        ids @ 2.. if proc_id_by_pidfd(pid).is_some() => Mounted::Outer(ids - 1),
         _ => Mounted::Untranslatable,
     }
 });
@@ -64,7 +66,7 @@ fn unusable(cause: &str) -> Error {
 pub fn proc_id(pid: u32) -> Option<u32> {
     match *MOUNTED {
         Mounted::Ours => Some(pid),
-        Mounted::Outer(_) => ask_kernel(pid),
+        Mounted::Outer(_) => proc_id_by_pidfd(pid),
         Mounted::Untranslatable | Mounted::Nothing => None,
     }
 }
@@ -75,7 +77,7 @@ pub fn proc_dir(pid: u32) -> Option<PathBuf> {
 }
 
 /// Whether this process is in the namespace of that `kind`, such as `pid`, that the kernel made at
-/// boot. It is on a kernel without such namespaces.
+/// boot. On a kernel without such namespaces the answer is yes.
 pub fn is_in_first_namespace(kind: &str) -> bool {
     // The first namespaces have fixed inodes below this one.
     const FIRST_DYNAMIC_INODE: u64 = 0xF000_0000;
@@ -83,42 +85,60 @@ pub fn is_in_first_namespace(kind: &str) -> bool {
     namespace.map_or(true, |namespace| namespace.ino() < FIRST_DYNAMIC_INODE)
 }
 
-pub fn has_our_ids() -> bool {
+/// Whether `/proc` numbers tasks as our system calls do.
+pub(crate) fn has_our_ids() -> bool {
     *MOUNTED == Mounted::Ours
 }
 
 /// Our id for the process that `/proc` shows as `shown`, if it is in our namespace.
-pub fn our_pid(shown: u32) -> Option<u32> {
+pub(crate) fn our_pid(shown: u32) -> Option<u32> {
     // A process of a sibling namespace has an id at our level too.
     our_id(Path::new("/proc"), shown).filter(|&pid| proc_id(pid) == Some(shown))
 }
 
 /// The id at our level of the task whose directory is `shown` in `parent`.
-pub fn our_id(parent: &Path, shown: u32) -> Option<u32> {
+pub(crate) fn our_id(parent: &Path, shown: u32) -> Option<u32> {
     let Mounted::Outer(level) = *MOUNTED else {
         return has_our_ids().then_some(shown);
     };
-    let status = parent.join(format!("{shown}/status"));
-    numbers(status, "NSpid:").get(level).copied()
+    let ids = ids_by_namespace(&parent.join(shown.to_string()));
+    Some(ids.get(level)?.cast_unsigned())
 }
 
-/// There is none before Linux 5.3.
-pub fn pidfd(pid: u32) -> Option<OwnedFd> {
+/// A task's id in each namespace, from that of `/proc` inwards.
+fn ids_by_namespace(directory: &Path) -> Vec<i32> {
+    let status = read_status(directory).ok();
+    status.and_then(|status| status.nspid).unwrap_or_default()
+}
+
+/// Kernels before Linux 5.3 give no such descriptor.
+pub(crate) fn pidfd(pid: u32) -> Option<OwnedFd> {
     rustix::process::pidfd_open(Pid::from_raw(pid.cast_signed())?, PidfdFlags::empty()).ok()
 }
 
 /// The kernel describes a pidfd with the ids of the `/proc` that is read.
-fn ask_kernel(pid: u32) -> Option<u32> {
+fn proc_id_by_pidfd(pid: u32) -> Option<u32> {
     let pidfd = pidfd(pid)?;
-    let info = format!("/proc/self/fdinfo/{}", pidfd.as_raw_fd());
-    numbers(info, "Pid:").first().copied()
+    let info = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", pidfd.as_raw_fd())).ok()?;
+    let id = info.lines().find_map(|line| line.strip_prefix("Pid:"))?;
+    id.trim().parse().ok()
 }
 
-/// The numbers on the line that starts with `key`. There are none if the file cannot be read.
-pub fn numbers(file: impl AsRef<Path>, key: &str) -> Vec<u32> {
-    let bytes = std::fs::read(file).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    let line = text.lines().find_map(|line| line.strip_prefix(key));
-    let words = line.unwrap_or_default().split_whitespace();
-    words.map_while(|word| word.parse().ok()).collect()
+/// The ids of all processes in our pid namespace.
+pub fn all_processes() -> Vec<u32> {
+    let shown = numbered_entries("/proc").into_iter();
+    shown.filter_map(our_pid).collect()
+}
+
+/// The numbers that name entries of `directory`, in ascending order.
+pub(crate) fn numbered_entries(directory: impl AsRef<Path>) -> Vec<u32> {
+    let entries = std::fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .map_while(Result::ok);
+    let mut ids: Vec<_> = entries
+        .filter_map(|e| e.file_name().to_str()?.parse().ok())
+        .collect();
+    ids.sort_unstable();
+    ids
 }

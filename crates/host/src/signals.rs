@@ -6,25 +6,21 @@
 //! back for the command. A report only has files to remove; see [`removed_on_signal`].
 
 mod cleanup;
+mod disposition;
 
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
-
-use crate::Error;
-use crate::check;
-
-pub use cleanup::{removed_on_signal, wait_for_cleanup};
+pub use self::cleanup::{removed_on_signal, wait_for_cleanup};
+use self::disposition::{is_ignored, set_ignored};
+use crate::error::{Error, check};
+use crate::procfs::numbered_entries;
 
 /// A request to stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stop {
-    /// The signal to send to the command first; `None` if it has had one from the terminal.
+    /// The signal to send to the command first; `None` if the terminal has already sent one.
     pub(crate) pass_on: Option<i32>,
 }
 
@@ -58,34 +54,11 @@ static NOTE_STATE_BEFORE_MAIN: extern "C" fn() = {
     note
 };
 
-fn is_ignored(signal: i32) -> bool {
-    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
-    // SAFETY: this only reads the disposition, into a struct for which zeros are valid.
-    unsafe {
-        libc::sigaction(signal, null(), action.as_mut_ptr());
-        action.assume_init().sa_sigaction == libc::SIG_IGN
-    }
-}
-
-fn set_ignored(signal: i32, ignored: bool) {
-    // SAFETY: neither disposition runs any code of ours.
-    unsafe {
-        libc::signal(
-            signal,
-            if ignored {
-                libc::SIG_IGN
-            } else {
-                libc::SIG_DFL
-            },
-        )
-    };
-}
-
 /// Cuts a daemon's ties to what started it: it ignores SIGHUP, and closes all descriptors but the
 /// standard three. Call it first of all.
 pub fn become_daemon() {
     set_ignored(libc::SIGHUP, true);
-    for fd in crate::process::numbered_entries("/proc/self/fd")
+    for fd in numbered_entries("/proc/self/fd")
         .into_iter()
         .filter(|&fd| fd > 2)
     {
@@ -100,7 +73,7 @@ pub fn is_in_foreground() -> bool {
     unsafe { libc::tcgetpgrp(libc::STDERR_FILENO) == libc::getpgrp() }
 }
 
-/// The signals that end a recording. Its descriptor is readable when one has arrived.
+/// The signals that end a recording. The descriptor is readable once a signal has arrived.
 pub struct Signals {
     descriptor: OwnedFd,
     original_mask: libc::sigset_t,
@@ -189,24 +162,4 @@ impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.descriptor.as_fd()
     }
-}
-
-/// Returns when a descriptor is readable, when `timeout` is over, or earlier.
-pub fn wait_for_any<'a>(
-    descriptors: impl IntoIterator<Item = BorrowedFd<'a>>,
-    timeout: Option<Duration>,
-) -> Result<(), Error> {
-    let readable = |fd| PollFd::from_borrowed_fd(fd, PollFlags::IN);
-    let mut descriptors: Vec<_> = descriptors.into_iter().map(readable).collect();
-    let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
-    match poll(&mut descriptors, timeout.as_ref()) {
-        Ok(_) | Err(Errno::INTR) => Ok(()),
-        Err(errno) => Err(Error::System("wait", errno.into())),
-    }
-}
-
-/// Whether reading `descriptor` would return at once.
-pub fn is_readable(descriptor: BorrowedFd<'_>) -> bool {
-    let mut asked = [PollFd::from_borrowed_fd(descriptor, PollFlags::IN)];
-    poll(&mut asked, Some(&Timespec::default())) == Ok(1)
 }

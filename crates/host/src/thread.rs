@@ -4,8 +4,9 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use crate::process::numbered_entries;
-use crate::procfs::{has_our_ids, our_id, proc_dir};
+use crate::cpu_time::CpuTime;
+use crate::procfs::{has_our_ids, numbered_entries, our_id, proc_dir};
+use crate::task_files::read_stat;
 
 #[derive(Clone, Debug)]
 pub struct Thread {
@@ -14,19 +15,9 @@ pub struct Thread {
 }
 
 impl Thread {
-    /// There are none if the process has gone.
+    /// The threads of the process `pid`. The list is empty if the process has gone.
     pub fn all_of(pid: u32) -> Vec<Self> {
-        let Some(tasks) = proc_dir(pid).map(|process| process.join("task")) else {
-            return Vec::new();
-        };
-        let thread = |shown: u32| {
-            Some(Self {
-                tid: our_id(&tasks, shown)?,
-                directory: tasks.join(shown.to_string()),
-            })
-        };
-        let shown = numbered_entries(&tasks).into_iter();
-        shown.filter_map(thread).collect()
+        Self::listed_in(pid).collect()
     }
 
     pub fn find(pid: u32, tid: u32) -> Option<Self> {
@@ -35,11 +26,29 @@ impl Thread {
                 tid,
                 directory: proc_dir(pid)?.join(format!("task/{tid}")),
             }),
-            false => Self::all_of(pid).into_iter().find(|t| t.tid == tid),
+            false => Self::listed_in(pid).find(|thread| thread.tid == tid),
         }
     }
 
-    /// The nanoseconds for which it has waited for a CPU, unless the kernel does not keep them.
+    fn listed_in(pid: u32) -> impl Iterator<Item = Self> {
+        let tasks = proc_dir(pid).map(|process| process.join("task"));
+        tasks.into_iter().flat_map(|tasks| {
+            numbered_entries(&tasks)
+                .into_iter()
+                .filter_map(move |shown| {
+                    Some(Self {
+                        tid: our_id(&tasks, shown)?,
+                        directory: tasks.join(shown.to_string()),
+                    })
+                })
+        })
+    }
+
+    pub(crate) fn cpu_time(&self) -> Option<CpuTime> {
+        Some(read_stat(&self.directory).ok()?.own_time)
+    }
+
+    /// The nanoseconds for which the thread has waited for a CPU, unless the kernel does not keep them.
     pub fn ready_total(&self) -> Option<u64> {
         let line = std::fs::read_to_string(self.directory.join("schedstat")).ok()?;
         let mut numbers = line.split_whitespace().map(|word| word.parse().ok());
@@ -47,7 +56,7 @@ impl Thread {
         (turns > 0).then_some(total)
     }
 
-    /// This and [`memory`](Self::memory) need the permission to trace the thread.
+    /// Where the thread is. Like [`memory`](Self::memory), this needs the permission to trace it.
     pub fn standing(&self) -> Option<Standing> {
         Standing::parse(&std::fs::read_to_string(self.directory.join("syscall")).ok()?)
     }
@@ -69,7 +78,7 @@ impl Thread {
 /// What a thread is doing at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
-    /// It is on a CPU, or waits for one.
+    /// The thread is on a CPU, or waits for one.
     Runnable,
     Blocked {
         stack_pointer: u64,
@@ -78,7 +87,8 @@ pub enum Standing {
 }
 
 impl Standing {
-    /// The line has the number and the arguments of a system call, if there is one, and then these.
+    /// A blocked thread's line ends with its stack pointer and its address. A system call's number
+    /// and arguments may come before them.
     fn parse(line: &str) -> Option<Self> {
         let mut words = line.split_whitespace().rev();
         let mut number = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();

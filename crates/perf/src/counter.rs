@@ -1,14 +1,11 @@
 //! Counting events without sampling them.
 
-mod cpu_time;
 mod event_set;
-mod split;
 
 use events::Encoding;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 pub use self::event_set::EventSet;
-pub use self::split::{AccountedTimes, RowAccounts, WATCH_INTERVAL};
 use crate::descriptor::Descriptor;
 use crate::{Error, Features, Reading};
 use host::{Cgroup, Process, online_cpus};

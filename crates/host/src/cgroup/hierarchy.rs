@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-/// They are in the order in which a group is looked for.
+use crate::procfs::proc_dir;
+
+/// A group is looked for in the hierarchies in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Hierarchy {
     /// Version 2. The others are of version 1.
@@ -117,6 +119,12 @@ impl Mount {
         units.sort();
         units
     }
+}
+
+/// The text of `/proc/PID/cgroup`.
+pub(super) fn memberships(pid: u32) -> Option<String> {
+    let bytes = std::fs::read(proc_dir(pid)?.join("cgroup")).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// The directory of a group, and those of all groups below it.

@@ -3,14 +3,13 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::hierarchy::{Hierarchy, Mount, groups_below};
-use super::memberships;
+use super::hierarchy::{Hierarchy, Mount, groups_below, memberships};
 
 /// The hierarchy of version 2, in which a group's id is the inode of its directory.
 #[derive(Debug)]
 pub struct CgroupIds {
     mount: Mount,
-    has_systemds: bool,
+    has_systemd_hierarchy: bool,
 }
 
 impl CgroupIds {
@@ -19,13 +18,13 @@ impl CgroupIds {
         let is_usable = |m: &Mount| m.hierarchy == Hierarchy::Unified && m.filters_events;
         Some(Self {
             mount: Mount::all().into_iter().find(is_usable)?,
-            has_systemds: Hierarchy::Systemd
+            has_systemd_hierarchy: Hierarchy::Systemd
                 .path_in(&memberships(std::process::id())?)
                 .is_some(),
         })
     }
 
-    /// The path of the group `id`, if it still exists. It is probably that of the process `pid`.
+    /// The path of the group `id`, if it still exists. The group of the process `pid` is tried first.
     pub fn path_of(&self, id: u64, pid: u32) -> Option<String> {
         let has_id = |directory: &Path| directory.metadata().is_ok_and(|group| group.ino() == id);
         let memberships = memberships(pid).unwrap_or_default();
@@ -38,6 +37,6 @@ impl CgroupIds {
 
     /// Whether a process in the group `path` is labelled by its group in systemd's hierarchy instead.
     pub fn leaves_label_open(&self, path: &str) -> bool {
-        self.has_systemds && path == "/"
+        self.has_systemd_hierarchy && path == "/"
     }
 }

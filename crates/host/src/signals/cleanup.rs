@@ -11,12 +11,14 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// What a signal must remove. Once one has come, the lock is never released.
+use super::disposition::{is_ignored, set_ignored};
+
+/// The paths that a signal must remove. Once a signal has come, the lock is never released.
 static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-/// The pipe through which the handler wakes the thread that removes them, or -1.
+/// The pipe through which the handler wakes the thread that removes the paths, or -1.
 static WAKE_UP: AtomicI32 = AtomicI32::new(-1);
 
-/// Lets `make` make a file or a directory, whose `path` is removed if a signal ends the process.
+/// Calls `make` to create a file or a directory, whose `path` is removed if a signal ends the process.
 /// The first call starts a thread.
 pub fn removed_on_signal<T>(
     path: impl FnOnce(&T) -> &Path,
@@ -52,7 +54,7 @@ fn watch() -> io::Result<()> {
     })?;
     WAKE_UP.store(writer.into_raw_fd(), Ordering::SeqCst);
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
-        if !super::is_ignored(signal) {
+        if !is_ignored(signal) {
             // SAFETY: the handler is async-signal-safe. `signal` restarts interrupted calls.
             unsafe { libc::signal(signal, wake_up as *const () as libc::sighandler_t) };
         }
@@ -72,7 +74,7 @@ extern "C" fn wake_up(signal: i32) {
 
 /// Ends the process so that its parent sees `signal` as the cause.
 fn die_of(signal: i32) -> ! {
-    super::set_ignored(signal, false);
+    set_ignored(signal, false);
     // SAFETY: neither call touches memory.
     unsafe {
         libc::raise(signal);

@@ -3,52 +3,17 @@
 //! The counted CPU clock does not tell the two apart. These accounts do, by looking at each clock
 //! tick which of them is running.
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use host::process::numbered_entries;
-use host::{Cgroup, Process, procfs};
-
-/// CPU time, divided by where it was spent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct CpuTime {
-    pub user: Duration,
-    pub kernel: Duration,
-}
-
-impl CpuTime {
-    pub fn total(self) -> Duration {
-        self.user + self.kernel
-    }
-
-    pub fn since(self, earlier: Self) -> Self {
-        Self {
-            user: self.user.saturating_sub(earlier.user),
-            kernel: self.kernel.saturating_sub(earlier.kernel),
-        }
-    }
-
-    fn from_ticks(user: u64, kernel: u64) -> Self {
-        Self {
-            user: duration(user),
-            kernel: duration(kernel),
-        }
-    }
-}
-
-impl std::iter::Sum for CpuTime {
-    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
-        times.fold(Self::default(), |sum, more| Self {
-            user: sum.user + more.user,
-            kernel: sum.kernel + more.kernel,
-        })
-    }
-}
+use crate::cgroup::Cgroup;
+use crate::cpu_time::{CpuTime, duration_of_ticks};
+use crate::process::Process;
+use crate::thread::Thread;
 
 /// Follows the CPU time of a command, or of some processes, threads or CPUs.
 ///
-/// It follows what their counters count only as far as the accounts allow: the time of a task that
-/// ends is kept only if its parent waits for it. So compare its total with the counted clock.
+/// The kernel keeps the time of a task that has ended only if its parent waits for it. So an account
+/// can fall short of the counted clock, and the caller must compare the two.
 #[derive(Debug)]
 pub struct TimeAccount {
     /// Each member with its time at the last reading, which stands once the member has gone.
@@ -65,8 +30,7 @@ enum Member {
     OurChildren,
     /// A process, and the children that it has waited for.
     Process(Process),
-    /// A thread, by its `stat` file.
-    Thread(PathBuf),
+    Thread(Thread),
     Cpu(u32),
     Cgroup(Cgroup),
 }
@@ -90,7 +54,7 @@ impl TimeAccount {
 
     /// The account of exactly these threads.
     pub fn of_threads(tids: &[u32]) -> Self {
-        let member = |&tid| thread_stat_file(tid).map(Member::Thread);
+        let member = |&tid| Thread::find(Process::owning(tid)?.pid, tid).map(Member::Thread);
         Self::new(tids.iter().filter_map(member), Vec::new())
     }
 
@@ -99,9 +63,9 @@ impl TimeAccount {
         Self::new(cpus.iter().copied().map(Member::Cpu), Vec::new())
     }
 
-    /// The account of a cgroup. Where it keeps none, that of its present processes stands in.
+    /// The account of a cgroup. A group of version 1 keeps none, so its present processes stand in.
     pub fn of_cgroup(cgroup: &Cgroup) -> Self {
-        match cgroup.accounts() {
+        match cgroup.cpu_time() {
             Some(_) => Self::new([Member::Cgroup(cgroup.clone())], Vec::new()),
             None => Self::of_processes(&cgroup.processes()),
         }
@@ -138,10 +102,8 @@ impl TimeAccount {
             let now = match member {
                 Member::OurChildren => Some(waited_for_children()),
                 Member::Process(process) => process_time(process),
-                Member::Thread(stat_file) => thread_time(stat_file),
-                Member::Cgroup(cgroup) => cgroup
-                    .accounts()
-                    .map(|[user, kernel]| CpuTime { user, kernel }),
+                Member::Thread(thread) => thread.cpu_time(),
+                Member::Cgroup(cgroup) => cgroup.cpu_time(),
                 Member::Cpu(cpu) => CpuLine::find(&system, &format!("cpu{cpu}")).map(CpuLine::time),
             };
             *last = now.unwrap_or(*last);
@@ -161,52 +123,34 @@ impl TimeAccount {
 
 fn waited_for_children() -> CpuTime {
     // SAFETY: zeros are valid for this struct of integers, which the call only fills in.
-    let usage = unsafe {
+    CpuTime::of_usage(&unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
         usage
-    };
-    let [user, kernel] = [usage.ru_utime, usage.ru_stime]
-        .map(|time| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000));
-    CpuTime { user, kernel }
-}
-
-fn process_time(process: &Process) -> Option<CpuTime> {
-    let now = process.now()?;
-    Some(CpuTime {
-        user: now.user_time,
-        kernel: now.cpu_time() - now.user_time,
     })
 }
 
-/// A thread's own `stat` file. `/proc` may show the thread under another number than ours.
-fn thread_stat_file(tid: u32) -> Option<PathBuf> {
-    let tasks = procfs::proc_dir(Process::owning(tid)?.pid)?.join("task");
-    let others = std::iter::once_with(|| numbered_entries(&tasks)).flatten();
-    let mut numbers = [tid].into_iter().chain(others);
-    let shown = numbers.find(|&shown| procfs::our_id(&tasks, shown) == Some(tid))?;
-    Some(tasks.join(format!("{shown}/stat")))
+fn process_time(process: &Process) -> Option<CpuTime> {
+    Some(process.now()?.times())
 }
 
-fn thread_time(stat_file: &Path) -> Option<CpuTime> {
-    const FIELDS_FROM_STATE_TO_UTIME: usize = 11;
-    let stat = std::fs::read(stat_file).ok()?;
-    // The thread's name comes before its state, in parentheses, and may hold anything.
-    let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    let [user, kernel] = numbers(
-        after_name
-            .split_whitespace()
-            .skip(FIELDS_FROM_STATE_TO_UTIME),
-    )?;
-    Some(CpuTime::from_ticks(user, kernel))
+/// How long all of this machine's CPUs have been busy since boot.
+#[derive(Clone, Copy, Debug)]
+pub struct BusyTime {
+    pub total: Duration,
+    /// The part for which a hypervisor withheld the CPUs. A task's counted clock runs on meanwhile,
+    /// but its accounts do not.
+    pub stolen: Duration,
 }
 
-/// The time for which a hypervisor has withheld this machine's CPUs, and the time for which they
-/// were busy, that included. A task's counted clock runs on meanwhile, but its accounts do not.
-pub fn stolen_and_busy_time() -> (Duration, Duration) {
-    let all = CpuLine::find(&system_statistics(), "cpu").unwrap_or_default();
-    let busy = all.user + all.kernel + all.stolen;
-    (duration(all.stolen), duration(busy))
+impl BusyTime {
+    pub fn now() -> Self {
+        let all = CpuLine::find(&system_statistics(), "cpu").unwrap_or_default();
+        Self {
+            total: duration_of_ticks(all.user + all.kernel + all.stolen),
+            stolen: duration_of_ticks(all.stolen),
+        }
+    }
 }
 
 fn system_statistics() -> String {
@@ -244,10 +188,6 @@ impl CpuLine {
 fn numbers<'a, const N: usize>(fields: impl Iterator<Item = &'a str>) -> Option<[u64; N]> {
     let numbers = fields.take(N).map_while(|field| field.parse().ok());
     numbers.collect::<Vec<_>>().try_into().ok()
-}
-
-fn duration(ticks: u64) -> Duration {
-    Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32
 }
 
 #[cfg(test)]

@@ -6,9 +6,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::CounterScope;
-use super::cpu_time::{CpuTime, TimeAccount, stolen_and_busy_time};
-use host::Cgroup;
+use host::{BusyTime, Cgroup, CpuTime, TimeAccount};
+use perf::CounterScope;
 
 /// How often running tasks are looked at. If a task ends, its time since the last look is lost.
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -20,7 +19,7 @@ const ROUNDING: Duration = Duration::from_millis(30);
 /// The accounts of each row of counts, by its CPU or thread if the rows are separate.
 pub struct RowAccounts {
     rows: BTreeMap<Option<u32>, RowAccount>,
-    stolen_and_busy: (Duration, Duration),
+    busy_at_start: BusyTime,
 }
 
 struct RowAccount {
@@ -44,7 +43,7 @@ impl RowAccounts {
         }))
     }
 
-    /// Starts the account of the one row of a whole cgroup. There are none for its single CPUs.
+    /// Starts the account of the one row of a whole cgroup. The kernel keeps none for each CPU.
     pub fn of_cgroup(cgroup: &Cgroup) -> Self {
         Self::of([(None, TimeAccount::of_cgroup(cgroup))])
     }
@@ -63,7 +62,7 @@ impl RowAccounts {
         };
         Self {
             rows: accounts.into_iter().map(start).collect(),
-            stolen_and_busy: stolen_and_busy_time(),
+            busy_at_start: BusyTime::now(),
         }
     }
 
@@ -73,9 +72,9 @@ impl RowAccounts {
 
     /// Reads each row's accounts for the block of counts that ends now.
     pub fn close_block(&mut self) -> BTreeMap<Option<u32>, AccountedTimes> {
-        let (stolen, busy) = stolen_and_busy_time();
-        let stolen = stolen.saturating_sub(self.stolen_and_busy.0);
-        let busy = busy.saturating_sub(self.stolen_and_busy.1);
+        let now = BusyTime::now();
+        let stolen = now.stolen.saturating_sub(self.busy_at_start.stolen);
+        let busy = now.total.saturating_sub(self.busy_at_start.total);
         let stolen_share = stolen.div_duration_f64(busy.max(ROUNDING));
         let close = |(&id, row): (&Option<u32>, &mut RowAccount)| {
             let before = row.last;

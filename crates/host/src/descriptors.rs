@@ -1,0 +1,62 @@
+//! This process's descriptors: how many it may have, and waiting until one is readable.
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Resource, Rlimit};
+
+use crate::error::Error;
+use crate::procfs::numbered_entries;
+
+/// How many more descriptors this process may open.
+pub fn free_descriptors() -> usize {
+    let limit = rustix::process::getrlimit(Resource::Nofile).current;
+    let limit = limit
+        .and_then(|limit| limit.try_into().ok())
+        .unwrap_or(usize::MAX);
+    match numbered_entries("/proc/self/fd").len() {
+        // No descriptor was left to read the directory with.
+        0 => 0,
+        open => limit.saturating_sub(open),
+    }
+}
+
+/// Allows as many descriptors as may be had. Call it after the command is forked, so that the
+/// command keeps its own limit.
+pub fn raise_descriptor_limit() {
+    let hard = rustix::process::getrlimit(Resource::Nofile).maximum;
+    let kernel_limit = std::fs::read_to_string("/proc/sys/fs/nr_open").ok();
+    let kernel_limit = kernel_limit.and_then(|text| text.trim().parse().ok());
+    let set = |most| {
+        let limit = Rlimit {
+            current: most,
+            maximum: most,
+        };
+        rustix::process::setrlimit(Resource::Nofile, limit)
+    };
+    // Only root may raise the hard limit, which is 4,096 on RHEL 7. If both attempts fail, running
+    // out later names the limit.
+    let _ = set(kernel_limit.max(hard)).or_else(|_| set(hard));
+}
+
+/// Returns when a descriptor is readable, when `timeout` is over, or earlier.
+pub fn wait_for_any<'a>(
+    descriptors: impl IntoIterator<Item = BorrowedFd<'a>>,
+    timeout: Option<Duration>,
+) -> Result<(), Error> {
+    let readable = |fd| PollFd::from_borrowed_fd(fd, PollFlags::IN);
+    let mut descriptors: Vec<_> = descriptors.into_iter().map(readable).collect();
+    let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
+    match poll(&mut descriptors, timeout.as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(()),
+        Err(errno) => Err(Error::System("wait", errno.into())),
+    }
+}
+
+/// Whether reading `descriptor` would return at once.
+pub fn is_readable(descriptor: BorrowedFd<'_>) -> bool {
+    let mut asked = [PollFd::from_borrowed_fd(descriptor, PollFlags::IN)];
+    poll(&mut asked, Some(&Timespec::default())) == Ok(1)
+}
