@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::LazyLock;
 
 use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
-use report::{Filter, Request};
+use analysis::{Filter, Request};
 use symbols::{Locator, Search};
 
 static PROFILE: LazyLock<Profile> = LazyLock::new(|| {

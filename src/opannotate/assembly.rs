@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
+use analysis::SampleSelection;
+use analysis::view::SymbolList;
 use anyhow::Result;
 use profile::ImageKind;
-use report::text::Annotator;
-use report::view::{Assembly, SymbolList};
-use report::{Objdump, SampleSelection, SourceSearch};
+use render::text::Annotator;
+use sources::{Assembly, Objdump, SourceSearch};
 
 use crate::cli;
 use crate::reporting::{Output, with_progress};

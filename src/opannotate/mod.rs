@@ -7,12 +7,14 @@ mod source;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
+use analysis::view::{Order, SymbolList};
+use analysis::{Merge, Naming, SampleSelection, SelectionOptions};
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use load::Purpose;
-use report::text::{self, Annotator};
-use report::view::{Order, SymbolList};
-use report::{Merge, Naming, Objdump, SampleSelection, SelectionOptions};
+use render::text;
+use render::text::Annotator;
+use sources::Objdump;
 
 use crate::cli::{self, Failure};
 use crate::reporting::{self, Announce, CONSOLE, list, with_progress};

@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
+use analysis::changes::{ChangeOptions, Changes};
+use analysis::{NamedCode, Naming, Reach, SampleSelection};
 use anyhow::Result;
 use load::SelectedProfile;
-use report::changes::{ChangeOptions, Changes};
-use report::{NamedCode, Naming, Reach, SampleSelection, text};
+use render::text;
 
 use super::flags::Format;
 use super::plan::Plan;

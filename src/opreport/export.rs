@@ -3,12 +3,13 @@
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
+use analysis::changes::Changes;
+use analysis::view::{Grouped, Part, SymbolList};
+use analysis::{Breakdown, CallerInfo, NamedCode, Naming, Reach};
 use anyhow::{Result, bail};
 use load::SelectedProfile;
-use report::changes::Changes;
-use report::export::{self, Export, ExportInput, GroupsAs, JsonFields, Page};
-use report::view::{Grouped, Part, SymbolList};
-use report::{Breakdown, CallerInfo, NamedCode, Naming, Reach};
+use render::export;
+use render::export::{Export, ExportInput, GroupsAs, JsonFields, Page};
 
 use super::flags::{Flags, Format};
 use super::plan::Plan;
@@ -21,9 +22,11 @@ use crate::reporting::{
 /// Fails if the format cannot hold `sides`.
 pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
     let selections: Vec<_> = sides.iter().map(|side| &side.selection).collect();
-    let events: Vec<_> = selections.iter().map(|s| export::events(s)).collect();
+    let events: Vec<_> = selections.iter().map(|s| analysis::events(s)).collect();
     let titles = |side: usize| {
-        let titles = events[side].iter().map(|event| export::event_title(event));
+        let titles = events[side]
+            .iter()
+            .map(|event| analysis::event_title(event));
         titles.collect::<Vec<_>>().join(", ")
     };
     if matches!(plan.format, Format::Folded | Format::Flamegraph)
@@ -185,7 +188,7 @@ fn grouped_symbols<'a>(
 
 /// The warnings to put into the file, whose reader sees neither stderr nor the session's directory.
 fn warnings(SelectedProfile { selection, .. }: &SelectedProfile) -> Vec<String> {
-    let mut warnings = report::shortcomings(&selection.profile, Some(Path::new("SESSION_DIR")));
+    let mut warnings = analysis::shortcomings(&selection.profile, Some(Path::new("SESSION_DIR")));
     warnings.extend(runtime_hints(selection));
     let percent = 100.0 * selection.share_of_cut_stacks();
     if selection.stacks() == CallerInfo::Recorded && percent >= 1.0 {

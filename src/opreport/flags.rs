@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use analysis::By;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use report::By;
 
 use crate::reporting::{CommonFlags, SymbolFlags};
 

@@ -1,8 +1,8 @@
 //! `--by`: the groups, and the rows of each.
 
+use analysis::view::{CallGraph, GroupSummary, Grouped, Part, SymbolList};
+use analysis::{Breakdown, NamedCode};
 use load::SelectedProfile;
-use report::view::{CallGraph, GroupSummary, Grouped, Part, SymbolList};
-use report::{Breakdown, NamedCode};
 
 use super::plan::Plan;
 use super::rows;

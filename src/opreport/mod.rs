@@ -11,10 +11,10 @@ mod tables;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
+use analysis::{SampleSelection, Specification};
 use anyhow::Result;
 use clap::CommandFactory;
 use load::{Purpose, SelectedProfile};
-use report::{SampleSelection, Specification};
 
 use crate::cli;
 use crate::reporting::{self, Announce, Output};

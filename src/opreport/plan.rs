@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
+use analysis::view::{Order, SortKey};
+use analysis::{Merge, Naming, Reach, Request, SampleSelection, SelectionOptions};
 use anyhow::{Result, bail};
-use report::text::Style;
-use report::view::{Order, SortKey};
-use report::{Merge, Naming, Reach, Request, SampleSelection, SelectionOptions, xml};
+use render::text::Style;
+use render::xml;
 
 use super::flags::{Flags, Format};
 use crate::cli::{self, Failure};

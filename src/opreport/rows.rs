@@ -1,8 +1,8 @@
 //! The rows of functions that all formats start from.
 
+use analysis::view::{CallGraph, Part, SymbolList};
+use analysis::{CallerInfo, NamedCode, SampleSelection};
 use anyhow::{Result, bail};
-use report::view::{CallGraph, Part, SymbolList};
-use report::{CallerInfo, NamedCode, SampleSelection};
 
 use super::plan::Plan;
 use crate::cli;

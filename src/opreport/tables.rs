@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 
+use analysis::Breakdown;
+use analysis::view::{Part, Summary};
 use anyhow::{Result, bail};
 use load::SelectedProfile;
-use report::view::{Part, Summary};
-use report::{Breakdown, text, xml};
+use render::{text, xml};
 
 use super::flags::Format;
 use super::plan::Plan;

@@ -6,13 +6,13 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use analysis::shortcomings;
 use anyhow::{Result, bail};
 use events::Purpose;
 use host::Signals;
 use live::Window;
 use profile::Profile;
 use recorder::{OpenRecorder, Plan, ReadAhead, RecentSamples, Recording, Unwind};
-use report::shortcomings;
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use sampledb::SessionStore;
 use symbols::RunningKernel;

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use analysis::{NamedCode, Narrowed};
 use load::{Observer, SelectedProfile};
-use report::{NamedCode, Narrowed};
 use sampledb::Session;
 
 use super::with_progress;

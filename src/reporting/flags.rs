@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use analysis::{Merge, Naming, SymbolFilter};
 use anyhow::{Result, bail};
 use clap::ArgAction;
-use report::{Merge, Naming, SymbolFilter};
 use symbols::{Demangling, Rules};
 
 use crate::cli::Failure;
@@ -119,7 +119,9 @@ pub fn rules() -> Rules {
 
 /// The items of a flag that takes a list.
 pub fn list(flag: &Option<OsString>) -> Vec<OsString> {
-    flag.as_deref().map(report::split_list).unwrap_or_default()
+    flag.as_deref()
+        .map(analysis::split_list)
+        .unwrap_or_default()
 }
 
 /// The percentage that `--threshold` starts with, so that `5%` is 5.

@@ -1,8 +1,8 @@
 //! What to tell of programs that run in a virtual machine.
 
+use analysis::view::{python_functions, unnamed_runtimes};
+use analysis::{NamedCode, SampleSelection};
 use load::HOT_PERCENT;
-use report::view::{python_functions, unnamed_runtimes};
-use report::{NamedCode, SampleSelection};
 
 use crate::cli;
 

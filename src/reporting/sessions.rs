@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use analysis::{Request, SelectionOptions, Specification, SpecificationError};
 use anyhow::{Result, bail};
 use load::{Loaded, Purpose, SelectedProfile};
-use report::{Request, SelectionOptions, Specification, SpecificationError};
 use sampledb::SessionStore;
 use symbols::{Locator, Search};
 

@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
+use analysis::{Request, split_list};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use report::{Request, split_list};
 use test_support::{Scratch, SymbolReport};
 
 use crate::fixture::{Recording, assert_holds, layers, refusal, rows};

@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/../.."
 tools=tests/views
 bin=$tools/node_modules/.bin
-assets=crates/report/assets
+assets=crates/render/assets
 
 # npm rewrites this file with each installation.
 if [ -z "$(find $tools/node_modules/.package-lock.json -newer $tools/package-lock.json 2>/dev/null)" ]; then

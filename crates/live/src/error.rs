@@ -7,11 +7,11 @@ pub enum Error {
     )]
     NoTimes,
     #[error(transparent)]
-    Specification(#[from] report::SpecificationError),
+    Specification(#[from] analysis::SpecificationError),
     #[error(transparent)]
-    Narrowing(#[from] report::NarrowingError),
+    Narrowing(#[from] analysis::NarrowingError),
     #[error(transparent)]
-    Columns(#[from] report::AxisConflict),
+    Columns(#[from] analysis::AxisConflict),
     #[error(transparent)]
     Binaries(#[from] symbols::Error),
     #[error(transparent)]

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use analysis::view::{GroupSummary, Summary};
+use analysis::{Breakdown, By, NamedCode, Naming, Reach, ResolvedFunction};
 use profile::{Context, Frame, LabelKey, Labels, Profile, Rewrite, StackId};
-use report::view::{GroupSummary, Summary};
-use report::{Breakdown, By, NamedCode, Naming, Reach, ResolvedFunction};
 
 use crate::Result;
 use crate::window::select;

@@ -100,7 +100,7 @@ fn draw_rows(frame: &mut Frame, area: Rect, state: &State, total: u64) {
             _ => [&*row.subject.name, &row.hottest],
         };
         width = width.max(plain(names[0]).width());
-        let share = format!("{:.1}%", 100.0 * report::share(row.count, total));
+        let share = format!("{:.1}%", 100.0 * analysis::share(row.count, total));
         let line = cells(&share, &row.count.to_string(), names);
         if position == selected {
             line.reversed()

@@ -2,9 +2,10 @@
 
 use std::io::Write;
 
-use report::text::{self, Style};
-use report::view::{Order, SymbolList};
-use report::{NamedCode, Naming};
+use analysis::view::{Order, SymbolList};
+use analysis::{NamedCode, Naming};
+use render::text;
+use render::text::Style;
 
 use crate::Result;
 use crate::window::{Window, select};

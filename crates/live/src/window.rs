@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use profile::Profile;
-use report::{
+use analysis::{
     Merge, Narrowed, NarrowingError, Request, SampleSelection, SelectionOptions, shortcomings,
 };
+use profile::Profile;
 use symbols::Locator;
 
 use crate::{Error, Result};

@@ -17,9 +17,9 @@ pub enum Error {
     #[error(transparent)]
     Observer(std::io::Error),
     #[error(transparent)]
-    Specification(#[from] report::SpecificationError),
+    Specification(#[from] analysis::SpecificationError),
     #[error(transparent)]
-    Narrowing(#[from] report::NarrowingError),
+    Narrowing(#[from] analysis::NarrowingError),
     #[error(transparent)]
     Store(#[from] sampledb::Error),
     #[error(transparent)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path};
 
-use report::Specification;
+use analysis::Specification;
 use sampledb::file::{self, Defect};
 use sampledb::{PROFILE_FILE, SYSTEM_SESSION_DIR};
 

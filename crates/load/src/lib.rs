@@ -14,7 +14,7 @@
 //! }
 //!
 //! let empty = tempfile::tempdir()?;
-//! let spec = report::Request::parse(&["session:night*".into()])?.first;
+//! let spec = analysis::Request::parse(&["session:night*".into()])?.first;
 //! let stores = locations(&spec, Some(empty.path()), &Stderr)?;
 //! let locator = symbols::Locator::new(Default::default(), &[])?;
 //! let loaded = read_sessions(&spec, stores, locator, Purpose::Totals, &Stderr);

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use analysis::Specification;
 use profile::Profile;
-use report::Specification;
 use sampledb::{Session, SessionStore};
 
 use crate::{Error, hints, timeline};

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use report::{
-    ColumnCounts, NamedCode, Naming, SampleSelection, SelectionOptions, SourceSearch, Specification,
-};
+use analysis::{ColumnCounts, NamedCode, Naming, SampleSelection, SelectionOptions, Specification};
 use sampledb::{RecordedModes, SessionStore, empty_sum};
+use sources::SourceSearch;
 use symbols::Locator;
 
 use crate::{Loaded, Observer, Result, no_match, source_search, timeline};

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use report::{By, Narrowed, Narrowing, SourceSearch, Specification, shortcomings};
+use analysis::{By, Narrowed, Narrowing, Specification, shortcomings};
 use sampledb::{Session, SessionStore};
+use sources::SourceSearch;
 use symbols::Locator;
 
 use crate::{Error, Observer, Result, containers, hints, no_match, timeline};

@@ -1,7 +1,7 @@
 //! Whether sessions have the times, labels and ids that a report asks for.
 
+use analysis::{By, Narrowed, Narrowing, Specification};
 use profile::Profile;
-use report::{By, Narrowed, Narrowing, Specification};
 use sampledb::Session;
 
 use crate::sessions::LoadedSession;
@@ -51,7 +51,7 @@ fn check(session: &Session, needs: By, asker: &str, observer: &impl Observer) ->
     let is_folded = |key| profile.has_folded_values(key);
     if needs
         .facet()
-        .and_then(report::Facet::key)
+        .and_then(analysis::Facet::key)
         .is_some_and(is_folded)
     {
         observer.tell(format!(

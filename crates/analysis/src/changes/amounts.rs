@@ -1,0 +1,111 @@
+//! The amount of each function in each run of one side.
+
+use super::estimate::Observed;
+use super::runs::{RunSamples, SideRuns};
+use crate::view::StackWalk;
+use crate::{HashMap, NamedCode, Pairing, SelectedSample};
+
+/// A function by its index in the [`Pairing`], or `None` for the total.
+pub(super) type Subject = Option<usize>;
+
+pub(super) struct Measurer<'a> {
+    pub code: &'a NamedCode<'a>,
+    pub runs: SideRuns<'a>,
+    side: usize,
+    pairing: &'a Pairing,
+    /// It is there if amounts include callees.
+    walk: Option<StackWalk<'a>>,
+}
+
+impl<'a> Measurer<'a> {
+    pub fn new(
+        (code, runs): (&'a NamedCode<'a>, SideRuns<'a>),
+        (pairing, side): (&'a Pairing, usize),
+        inclusive: bool,
+    ) -> Self {
+        Self {
+            code,
+            runs,
+            side,
+            pairing,
+            walk: inclusive.then(|| StackWalk::new(code)),
+        }
+    }
+
+    /// The amount of one count in `column`. Old timer sessions do not tell it.
+    pub fn step(&self, column: usize) -> f64 {
+        self.code.selection.columns[column].event.count.max(1) as f64
+    }
+
+    /// The functions of a sample's stack, innermost first.
+    pub fn functions(&self, sample: &SelectedSample) -> impl Iterator<Item = usize> {
+        let stacks = &self.code.selection.profile.stacks;
+        let outwards = |&stack: &_| stacks.split(stack).map(|(callers, _)| callers);
+        std::iter::successors(Some(sample.stack), outwards)
+            .flat_map(|stack| self.code.functions_on(stack).iter().rev())
+            .map(|&function| self.pairing.index(self.side, function))
+    }
+
+    pub fn measure(&self, samples: &RunSamples) -> HashMap<Subject, Observed> {
+        let mut all = HashMap::<Subject, Observed>::default();
+        // Runs that cannot be told apart are one observation of their mean.
+        let pooled = (self.runs.count() / samples.by_run.len().max(1)) as f64;
+        for (run, of_run) in samples.by_run.iter().enumerate() {
+            for (subject, amount) in self.sums(of_run, |step| step) {
+                let observed = all.entry(subject).or_insert_with(|| self.nothing());
+                observed.runs[run] = amount / pooled;
+            }
+        }
+        // Each sample is drawn from `step` events, so at a count of 1 none is left to chance.
+        let scale = self.runs.counts_per_sample() / self.runs.count() as f64 / pooled;
+        for (subject, variance) in self.sums(&samples.variances, |step| step * (step - 1.0)) {
+            let observed = all.entry(subject).or_insert_with(|| self.nothing());
+            observed.sampling_variance = variance * scale;
+        }
+        // Without a known count, there is still the chance of each sample.
+        if self.code.selection.columns[0].event.count == 0 {
+            (all.values_mut()).for_each(|all| all.sampling_variance = all.mean() / pooled);
+        }
+        all
+    }
+
+    /// What was observed of a function that has no samples.
+    pub fn nothing(&self) -> Observed {
+        let runs = if self.runs.are_apart {
+            self.runs.count()
+        } else {
+            1
+        };
+        Observed {
+            runs: vec![0.0; runs],
+            sampling_variance: 0.0,
+            step: self.step(0),
+        }
+    }
+
+    /// The counts of each subject, each times what `weight` makes of its step.
+    fn sums(&self, samples: &[SelectedSample], weight: fn(f64) -> f64) -> HashMap<Subject, f64> {
+        let mut sums = HashMap::<Subject, f64>::default();
+        let is_selected = |function: usize| self.pairing.functions[function].is_selected;
+        for column in 0..self.code.selection.columns.len() {
+            let weight = weight(self.step(column));
+            let mut add =
+                |subject, count: u64| *sums.entry(subject).or_default() += count as f64 * weight;
+            let samples = || samples.iter().filter(|sample| sample.column == column);
+            for sample in samples() {
+                let function = self.functions(sample).next().filter(|&f| is_selected(f));
+                if function.is_some() || self.walk.is_some() {
+                    add(None, sample.count);
+                }
+                if function.is_some() && self.walk.is_none() {
+                    add(function, sample.count);
+                }
+            }
+            let key = |id, _| Some(self.pairing.index(self.side, id)).filter(|&f| is_selected(f));
+            for (function, counts) in self.walk.iter().flat_map(|w| w.counts(samples(), key)) {
+                add(Some(function), counts.total);
+            }
+        }
+        sums
+    }
+}

@@ -1,0 +1,76 @@
+//! The stretch of time that a report is about.
+
+use std::fmt;
+use std::ops::Range;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use profile::Profile;
+
+/// A stretch of time. All times are in nanoseconds since 1970.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TimeWindow {
+    /// From the start of the earliest run, which seconds are counted from, to the end of the last.
+    pub recorded: Range<u64>,
+    pub covered: Range<u64>,
+}
+
+impl TimeWindow {
+    /// All the time that `profiles` recorded.
+    pub fn whole(profiles: &[&Profile]) -> Self {
+        let spans = profiles.iter().flat_map(|profile| {
+            let runs = profile.runs.iter().map(|run| run.started..run.ended);
+            runs.chain((profile.slices().flatten()).map(|slice| profile.span_of(slice)))
+        });
+        let recorded = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let Range { start, end } = recorded.unwrap_or_default();
+        Self {
+            recorded: start..end.max(start),
+            covered: start..end.max(start),
+        }
+    }
+
+    /// The part that is covered, in nanoseconds since the earliest run began.
+    pub fn elapsed(&self) -> Range<u64> {
+        let since_start = |time: u64| time.saturating_sub(self.recorded.start);
+        since_start(self.covered.start)..since_start(self.covered.end)
+    }
+
+    /// The part that is covered, as `time:` takes it.
+    pub fn as_range(&self) -> String {
+        let elapsed = self.elapsed();
+        format!("{}..{}", seconds(elapsed.start), seconds(elapsed.end))
+    }
+}
+
+impl fmt::Display for TimeWindow {
+    /// Writes, for example, `2.000..3.500 s of 20.013 s, from 2026-01-31 03:00:02.417 +01:00`.
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let start = Timestamp::from_nanosecond(self.covered.start.into()).unwrap_or_default();
+        let offset = TimeZone::system().to_offset(start);
+        write!(
+            out,
+            "{} s of {} s, from {} {}",
+            self.as_range(),
+            seconds(self.recorded.end - self.recorded.start),
+            offset.to_datetime(start).strftime("%Y-%m-%d %H:%M:%S%.3f"),
+            offset_text(offset.seconds())
+        )
+    }
+}
+
+fn offset_text(seconds: i32) -> String {
+    let (sign, minutes) = (if seconds < 0 { '-' } else { '+' }, seconds.abs() / 60);
+    format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+}
+
+/// The moment by which a slice belongs to a range of time.
+pub(crate) fn middle(span: &Range<u64>) -> u64 {
+    span.start.midpoint(span.end)
+}
+
+/// `nanoseconds` as seconds, to the millisecond.
+pub fn seconds(nanoseconds: u64) -> String {
+    let milliseconds = nanoseconds.saturating_add(500_000) / 1_000_000;
+    format!("{}.{:03}", milliseconds / 1000, milliseconds % 1000)
+}

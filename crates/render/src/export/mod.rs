@@ -1,0 +1,24 @@
+//! Output formats for other programs and for browsers.
+//!
+//! Each format holds exactly the samples of the rows that the flat profile lists. All but pprof
+//! print one table of stacks, which both profiles of a comparison share.
+
+mod flame_graph;
+mod folded;
+mod forest;
+mod frames;
+mod groups;
+mod json;
+mod json_changes;
+mod json_groups;
+mod page;
+mod pprof;
+mod sides;
+
+pub use flame_graph::flame_graph;
+pub use folded::folded;
+pub use groups::GroupsAs;
+pub use json::{JsonFields, grouped_json, json};
+pub use page::Page;
+pub use pprof::pprof;
+pub use sides::{Export, ExportInput};

@@ -1,0 +1,108 @@
+//! The lines that say what was counted, and what each column is.
+
+use analysis::{Axis, Breakdown, Column, SampleSelection, is_wall_clock, seconds};
+use profile::Event;
+
+use super::number::significant;
+use super::style::printable;
+
+pub fn header_lines(columns: &[Column], axis: Axis) -> Vec<String> {
+    let Some(first) = columns.first() else {
+        return Vec::new();
+    };
+    let cpu = &first.event.cpu;
+    let mut lines = vec![format!("CPU: {}", cpu.name)];
+    if cpu.mhz > 0.0 {
+        lines[0] += &format!(", speed {} MHz (estimated)", significant(cpu.mhz, false));
+    }
+    if axis != Axis::Event {
+        lines.push(event_line(&first.event));
+    }
+    lines.extend(columns.iter().map(|column| match axis {
+        Axis::Event => event_line(&column.event),
+        Axis::Tgid => format!("Processes with a thread group ID of {}", axis.value(column)),
+        Axis::Tid => format!("Processes with a thread ID of {}", axis.value(column)),
+        Axis::Cpu => format!("Samples on CPU {}", axis.value(column)),
+    }));
+    lines.iter().map(printable).collect()
+}
+
+/// What the header of `first` would otherwise get wrong about the rows, which are `second`'s.
+pub fn comparison_lines(first: &[Column], second: &[Column]) -> Vec<String> {
+    let pairs = first.iter().zip(second);
+    let changed = pairs.filter(|(before, after)| before.event.count != after.event.count);
+    let mut lines: Vec<_> = changed
+        .map(|(_, Column { event, .. })| {
+            printable(format!(
+                "The second profile counted {} with count {}; diff % compares shares",
+                event.name, event.count
+            ))
+        })
+        .collect();
+    lines.dedup();
+    lines
+}
+
+/// What the samples were narrowed to.
+pub fn narrowing_lines(selection: &SampleSelection) -> Vec<String> {
+    let narrowed = &selection.narrowed;
+    let mut lines = Vec::from_iter(narrowed.window.iter().map(|time| format!("Time: {time}")));
+    if !narrowed.label_words.is_empty() {
+        let words = narrowed.label_words.join(" ");
+        lines.push(printable(format!("Only the samples of {words}")));
+    }
+    lines
+}
+
+/// What the samples were narrowed to and, for the wall clock, what time they stand for. There are
+/// no such lines for a report that OProfile could have made.
+pub fn scope_lines(selection: &SampleSelection) -> Vec<String> {
+    let (mut lines, columns) = (narrowing_lines(selection), &selection.columns);
+    if columns.iter().any(|column| is_wall_clock(&column.event)) {
+        let time = selection.samples.iter().fold(0_u64, |sum, sample| {
+            let event = &columns[sample.column].event;
+            let period = if is_wall_clock(event) { event.count } else { 0 };
+            sum.saturating_add(sample.count.saturating_mul(period))
+        });
+        lines.push(format!(
+            "Wall-clock time: {} s, added up over threads; it is not CPU time",
+            seconds(time)
+        ));
+    }
+    lines
+}
+
+/// How wide the intervals of `breakdown` are, if it is by time.
+pub fn interval_line(breakdown: &Breakdown) -> Option<String> {
+    let (width, narrowest) = breakdown.interval_widths?;
+    let mut line = format!("Intervals of {} s", seconds(width));
+    if width > narrowest {
+        line += &format!("; time:FROM..TO zooms in, down to {} s", seconds(narrowest));
+    }
+    Some(line)
+}
+
+fn event_line(event: &Event) -> String {
+    if analysis::is_timer_interrupt(event) {
+        return "Profiling through timer interrupt".to_owned();
+    }
+    let or_none = |text: &str| {
+        if text.is_empty() {
+            "No description"
+        } else {
+            text
+        }
+        .to_owned()
+    };
+    let mut description = or_none(&event.description);
+    if let Some(wanted) = &event.stands_in_for {
+        description += &format!("; sampled in place of {wanted}");
+    }
+    format!(
+        "Counted {} events ({description}) with a unit mask of {:#04x} ({}) count {}",
+        event.name,
+        event.unit_mask,
+        or_none(&event.mask_description),
+        event.count
+    )
+}
