@@ -1,5 +1,7 @@
 //! The commands in the README and on the tasks page work as they are written.
 
+mod links;
+
 use test_support::{
     Scratch, SymbolReport, is_root, need, need_perf_events, need_programs, repo_path,
 };

@@ -6,47 +6,59 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-const INTERNALS: [&str; 2] = ["architecture", "contributing"];
-
 pub fn write(root: &Path, out: &Path) -> Result<()> {
     fs::create_dir_all(out)?;
-    let readme = read(&root.join("README.md"))?;
-    let mut pages = Vec::new();
-    for entry in fs::read_dir(root.join("docs"))? {
-        let path = entry?.path();
-        if path.extension().is_some_and(|end| end == "md") && !is_internal(&path) {
-            pages.push(path);
-        }
+    let root = root.canonicalize()?;
+    let readme_path = root.join("README.md");
+    let readme = read(&readme_path)?;
+    let user_pages = listed_pages(&root, &readme, "The manual")?;
+    let documents = [
+        Document {
+            file: "oprofile.html",
+            title: "oprofile-rs manual",
+            pages: [vec![readme_path], user_pages].concat(),
+        },
+        Document {
+            file: "internals.html",
+            title: "oprofile-rs internals",
+            pages: listed_pages(&root, &readme, "For contributors")?,
+        },
+    ];
+    let site = Site { documents, out };
+    for document in &site.documents {
+        fs::write(out.join(document.file), site.html(document)?)?;
     }
-    // In the order of the README's table of pages, which is its last mention of each.
-    pages.sort_by_key(|path| {
-        (
-            readme.rfind(&format!("docs/{}.md", stem(path))),
-            path.clone(),
-        )
-    });
-    pages.insert(0, root.join("README.md"));
-    let internals = INTERNALS.map(|name| root.join(format!("docs/{name}.md")));
-
-    let site = Site { root, out };
-    fs::write(
-        out.join("oprofile.html"),
-        site.document("oprofile-rs manual", &pages)?,
-    )?;
-    fs::write(
-        out.join("internals.html"),
-        site.document("oprofile-rs internals", &internals)?,
-    )?;
     Ok(())
 }
 
+/// The pages that the README lists under `heading`, in the README's order.
+fn listed_pages(root: &Path, readme: &str, heading: &str) -> Result<Vec<PathBuf>> {
+    let section = (readme.split("\n## "))
+        .find(|section| section.starts_with(heading))
+        .with_context(|| format!("the README has no section \"{heading}\""))?;
+    let pages = Parser::new(section).filter_map(|event| match event {
+        Event::Start(Tag::Link { dest_url, .. }) if dest_url.ends_with(".md") => {
+            Some(root.join(&*dest_url))
+        }
+        _ => None,
+    });
+    Ok(pages.collect())
+}
+
+/// One HTML file, which holds several Markdown pages.
+struct Document {
+    file: &'static str,
+    title: &'static str,
+    pages: Vec<PathBuf>,
+}
+
 struct Site<'a> {
-    root: &'a Path,
+    documents: [Document; 2],
     out: &'a Path,
 }
 
 impl Site<'_> {
-    fn document(&self, title: &str, pages: &[PathBuf]) -> Result<String> {
+    fn html(&self, Document { title, pages, .. }: &Document) -> Result<String> {
         let style = include_str!("manual.css");
         let mut html = format!(
             "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
@@ -108,17 +120,10 @@ impl Site<'_> {
         let path = path
             .canonicalize()
             .with_context(|| format!("{link} in {}", page.display()))?;
-        let relative = path.strip_prefix(self.root.canonicalize()?)?;
-        let is_page = relative.extension().is_some_and(|end| end == "md")
-            && (relative.starts_with("docs") || relative == Path::new("README.md"));
+        let document = self.documents.iter().find(|one| one.pages.contains(&path));
         let name = stem(&path);
-        let document = if is_internal(&path) {
-            "internals"
-        } else {
-            "oprofile"
-        };
         let separator = if heading.is_empty() { "" } else { "-" };
-        Ok(is_page.then(|| format!("{document}.html#{name}{separator}{heading}")))
+        Ok(document.map(|Document { file, .. }| format!("{file}#{name}{separator}{heading}")))
     }
 }
 
@@ -133,10 +138,6 @@ fn slug(events: &[Event]) -> String {
     });
     let text: String = texts.collect();
     text.replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
-}
-
-fn is_internal(page: &Path) -> bool {
-    INTERNALS.contains(&stem(page).as_str())
 }
 
 fn stem(path: &Path) -> String {
