@@ -41,7 +41,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let locator = Locator::new(Search::default(), &[]).unwrap();
     for spec in request.second.iter().chain([&request.first]) {
         let mut profile = PROFILE.clone();
-        let narrowed = spec.narrowing().and_then(|n| n.apply(&mut [&mut profile]));
+        let narrowed = spec.narrowing().and_then(|n| n.apply(&mut [&mut profile], 0));
         if let Some(window) = narrowed.ok().and_then(|narrowed| narrowed.window) {
             assert!(!window.covered.is_empty() && window.recorded.start <= window.covered.start);
         }

@@ -7,6 +7,7 @@ mod clients;
 mod columns;
 mod comparisons;
 mod containers;
+mod continuous;
 mod fixture;
 mod gprof;
 mod inputs;

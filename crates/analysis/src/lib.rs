@@ -62,13 +62,13 @@ pub use events::{by_event, columns_by_event, counts_time, event_title, events, e
 pub use facet::Facet;
 pub use filter::Filter;
 pub use names::{ALL_JIT_CODE, NameId, NamedImage, shown};
-pub use narrowing::{ClockRange, Narrowed, Narrowing, NarrowingError};
+pub use narrowing::{Narrowed, Narrowing, NarrowingError};
 pub use pairing::{Pairing, shared_paths};
 pub use pattern::Pattern;
 pub use selection::{CallerInfo, SampleSelection, SelectedArc, SelectedSample, SelectionOptions};
 pub use shortcomings::shortcomings;
 pub use specification::{Request, Specification, SpecificationError, split_list};
-pub use time::{TimeWindow, seconds};
+pub use time::{TimeRange, TimeWindow, seconds};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;

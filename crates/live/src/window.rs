@@ -26,7 +26,7 @@ impl Window {
         let warnings = shortcomings(&profile, None);
         let word = format!("time:-{}..", length.as_secs_f64());
         let narrowing = Request::parse(&[word.into()])?.first.narrowing()?;
-        let narrowed = match narrowing.apply(&mut [&mut profile]) {
+        let narrowed = match narrowing.apply(&mut [&mut profile], 0) {
             Err(NarrowingError::EmptyRange { .. } | NarrowingError::NothingLeft(_)) => {
                 profile = Profile::default();
                 Narrowed::default()

@@ -26,6 +26,7 @@
 
 mod archive;
 mod containers;
+mod continuous;
 mod error;
 mod hints;
 mod no_match;

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use analysis::{By, Narrowed, Narrowing, Specification, shortcomings};
+use analysis::{By, Narrowed, Specification, shortcomings};
 use sampledb::{Session, SessionStore};
 use sources::SourceSearch;
 use symbols::Locator;
 
-use crate::{Error, Observer, Result, containers, hints, no_match, timeline};
+use crate::{Error, Observer, Result, containers, continuous, hints, no_match, timeline};
 
 /// What sessions are read for, beyond what the specification asks of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,14 +59,28 @@ pub fn read_sessions(
         locations = Vec::from_iter(locations.into_iter().map(SessionStore::without_timeline));
     }
     let (mut sessions, mut empty) = (Vec::new(), Vec::new());
-    let mut paths = HashSet::new();
+    let (mut paths, mut recording_end) = (HashSet::new(), 0);
     let names = session_names(spec, &locations)?;
     for (index, location) in locations.iter().enumerate() {
-        let read = || match open_by_time(spec, &narrowing, location)? {
-            Some(sessions) => Ok(sessions),
+        let read = || match continuous::open_by_time(spec, narrowing.time(), location)? {
+            Some(found) => {
+                recording_end = recording_end.max(found.recorded.end);
+                // Together they take the place of `current`, and so have its name.
+                let sessions = found.sessions.into_iter();
+                Ok(sessions
+                    .map(|session| ("current".into(), session))
+                    .collect())
+            }
             None => Result::from_iter(names[index].iter().map(|name| open(location, name))),
         };
-        for (name, session) in observer.during("Reading samples", read)? {
+        let read: Vec<_> = observer.during("Reading samples", read)?;
+        if let [(_, only)] = &read[..]
+            && recording_end == 0
+            && let Some(notice) = continuous::notice_of_others(spec, only, location)
+        {
+            observer.tell(notice);
+        }
+        for (name, session) in read {
             // A session that is named by its path is the same one in every archive.
             if !paths.insert(session.path.clone()) {
                 continue;
@@ -97,7 +111,7 @@ pub fn read_sessions(
             session.path.display()
         ));
     }
-    let narrowed = timeline::narrow(&mut sessions, &narrowing, by, observer)?;
+    let narrowed = timeline::narrow(&mut sessions, &narrowing, recording_end, by, observer)?;
     if matches!(purpose, Purpose::Changes(_)) {
         for (number, loaded) in (0..).zip(&mut sessions) {
             loaded.session.profile.keep_run_apart(number);
@@ -122,32 +136,6 @@ fn open(location: &SessionStore, name: &OsStr) -> Result<(OsString, Session)> {
             None => error.into(),
         }
     })
-}
-
-/// The sessions of a continuous recording that a time of day or a date asks for. Together they
-/// take the place of `current`, and so have its name.
-fn open_by_time(
-    spec: &Specification,
-    narrowing: &Narrowing,
-    location: &SessionStore,
-) -> Result<Option<Vec<(OsString, Session)>>> {
-    let Some(range) = narrowing.clock_range().filter(|_| !spec.names_sessions()) else {
-        return Ok(None);
-    };
-    let Some(mut found) = location.open_during(|recorded| range.within(recorded))? else {
-        return Ok(None);
-    };
-    if found.sessions.is_empty() {
-        return Err(range.misses(found.recorded).into());
-    }
-    let is_excluded = |path: &Path| path.file_name().is_some_and(|n| spec.excludes_session(n));
-    found.sessions.retain(|session| !is_excluded(&session.path));
-    // An idle minute is nothing to warn of.
-    if found.sessions.iter().any(|s| s.profile.total() > 0) {
-        (found.sessions).retain(|s| s.profile.total() > 0 || !s.warnings.is_empty());
-    }
-    let named = found.sessions.into_iter().map(|s| ("current".into(), s));
-    Ok(Some(named.collect()))
 }
 
 impl Loaded {

@@ -12,6 +12,7 @@ use crate::{Error, Observer, Result};
 pub(super) fn narrow(
     sessions: &mut [LoadedSession],
     narrowing: &Narrowing,
+    recording_end: u64,
     by: Option<By>,
     observer: &impl Observer,
 ) -> Result<Narrowed> {
@@ -28,7 +29,7 @@ pub(super) fn narrow(
     let profiles = sessions
         .iter_mut()
         .map(|loaded| &mut loaded.session.profile);
-    let narrowed = narrowing.apply(&mut Vec::from_iter(profiles))?;
+    let narrowed = narrowing.apply(&mut Vec::from_iter(profiles), recording_end)?;
     narrowed
         .warnings
         .iter()

@@ -113,6 +113,19 @@ pub struct SessionsDuring {
 }
 
 impl SessionStore {
+    /// How many sessions rotation has closed.
+    pub fn rotated_sessions(&self) -> usize {
+        let names = (self.samples().ok().flatten()).and_then(|samples| names(&samples).ok());
+        names.map_or(0, |names| names.len())
+    }
+
+    /// Whether `current` was recorded without rotation.
+    pub fn ends_in_a_plain_run(&self) -> bool {
+        let current = (self.samples().ok().flatten()).and_then(|s| s.dir(CURRENT).ok());
+        let runs = current.as_ref().map(runs_of).unwrap_or_default();
+        runs.last().is_some_and(|run| run.rotation.is_none())
+    }
+
     /// Reads the rotated sessions and `current`, as far as they overlap the times that `choose`
     /// picks from those recorded. All times are in nanoseconds since 1970. It is `None` if no
     /// session was rotated.

@@ -35,7 +35,7 @@ impl<'a> SideRuns<'a> {
         let (profile, window) = (&selection.profile, selection.narrowed.window.as_ref());
         let mut runs = Vec::from_iter(&profile.runs);
         runs.retain(|run| {
-            window.is_none_or(|w| run.started < w.covered.end && w.covered.start <= run.ended)
+            window.is_none_or(|w| w.overlap(run.started..run.ended.saturating_add(1)) > 0)
         });
         let are_apart = !profile.lacks_times();
         // A run that was appended with other events did not measure this one.

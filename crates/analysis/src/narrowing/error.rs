@@ -8,7 +8,7 @@ pub enum NarrowingError {
     NotAState(String),
     #[error(
         "time:{range} is not a range of time: {cause}.\n\
-         Write FROM..TO, as in time:2..3.5, time:-60.., time:03:00..03:10 or \
+         Write FROM..TO, as in time:2..3.5, time:-5m.., time:03:00..03:10 or \
          time:2026-01-31T03:00.."
     )]
     BadRange { range: String, cause: String },

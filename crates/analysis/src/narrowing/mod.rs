@@ -6,7 +6,6 @@ mod error;
 mod names;
 
 use std::ffi::{OsStr, OsString};
-use std::ops::Range;
 
 use profile::{Labels, Profile, Slice, State};
 
@@ -84,25 +83,9 @@ impl Specification {
     }
 }
 
-/// A `time:` with a time of day or a date, by which rotated sessions can be chosen.
-#[derive(Debug)]
-pub struct ClockRange(TimeRange);
-
-impl ClockRange {
-    /// The times that it may select of those `recorded`, in nanoseconds since 1970.
-    pub fn within(&self, recorded: &Range<u64>) -> Range<u64> {
-        self.0.within(recorded)
-    }
-
-    /// The error for when no session of those `recorded` has such a time.
-    pub fn misses(&self, recorded: Range<u64>) -> NarrowingError {
-        self.0.misses(recorded)
-    }
-}
-
 impl Narrowing {
-    pub fn clock_range(&self) -> Option<ClockRange> {
-        self.time.as_ref()?.by_clock().map(ClockRange)
+    pub fn time(&self) -> Option<&TimeRange> {
+        self.time.as_ref()
     }
 
     /// Each word that was given, with what a profile must have for it.
@@ -111,8 +94,13 @@ impl Narrowing {
     }
 
     /// Leaves in `profiles` only what the words select. None of them may [lack](Profile::lacks)
-    /// what a word needs. Times count from the earliest of all their runs.
-    pub fn apply(&self, profiles: &mut [&mut Profile]) -> Result<Narrowed, NarrowingError> {
+    /// what a word needs. Times count from the earliest of all their runs, and back from the
+    /// latest, or from `recording_end` if the recording goes on in sessions that were not read.
+    pub fn apply(
+        &self,
+        profiles: &mut [&mut Profile],
+        recording_end: u64,
+    ) -> Result<Narrowed, NarrowingError> {
         if self.words.is_empty() {
             return Ok(Narrowed::default());
         }
@@ -121,13 +109,25 @@ impl Narrowing {
         for list in self.threads.iter().chain(&self.cgroups) {
             warnings.extend(list.check(&all)?);
         }
-        let chosen = self.time.as_ref().map(|range| range.choose(&all));
+        let chosen = self
+            .time
+            .as_ref()
+            .map(|range| range.choose(&all, recording_end));
         let (times, window) = chosen.transpose()?.unzip();
+        if window
+            .as_ref()
+            .is_some_and(|window| !window.gaps.is_empty())
+        {
+            let notice = profile::Notice::note(
+                "the clock was set back, so that time occurred twice, and both are included",
+            );
+            warnings.push(notice.with_cure("to choose one, give the date and the offset, as in time:2026-10-25T02:10+01:00..").to_string());
+        }
 
         for profile in profiles.iter_mut() {
             let is_inside = |&slice: &Slice| {
                 let time = middle(&profile.span_of(slice));
-                times.as_ref().is_some_and(|times| times.contains(&time))
+                times.iter().flatten().any(|part| part.contains(&time))
             };
             let inside = crate::HashSet::from_iter(profile.slices().flatten().filter(is_inside));
             **profile = std::mem::take(*profile).narrowed(

@@ -1,10 +1,11 @@
 //! Time in a report: the range that was asked for, the window that is covered, and its intervals.
 
 mod intervals;
+mod moment;
 mod range;
 mod window;
 
 pub(crate) use intervals::Intervals;
-pub(crate) use range::TimeRange;
+pub use range::TimeRange;
 pub(crate) use window::middle;
 pub use window::{TimeWindow, seconds};

@@ -3,38 +3,25 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
-use jiff::civil::{Date, DateTime, Time};
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use profile::Profile;
 
+use super::moment::{Crossings, Instant, Moment};
 use super::window::{TimeWindow, middle, seconds};
 use crate::NarrowingError;
 
-/// Nanoseconds since 1970. What a user types may lie before that, or centuries after it.
-type Instant = i128;
-
-const SECOND: Instant = 1_000_000_000;
-const DAY: Instant = 24 * 3600 * SECOND;
 const BACKWARDS: &str = "it does not end after it starts";
 
 #[derive(Debug)]
-pub(crate) struct TimeRange {
+pub struct TimeRange {
     typed: String,
     from: Option<Moment>,
     to: Option<Moment>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Moment {
-    AfterStart(Instant),
-    BeforeEnd(Instant),
-    /// A local time, of a day that the runs decide.
-    Clock(Time),
-    Exact(Instant),
-}
-
 impl TimeRange {
-    pub fn parse(typed: &str) -> Result<Self, NarrowingError> {
+    pub(crate) fn parse(typed: &str) -> Result<Self, NarrowingError> {
         let bad = |cause: &str| NarrowingError::BadRange {
             range: typed.to_owned(),
             cause: cause.to_owned(),
@@ -49,33 +36,35 @@ impl TimeRange {
             ))),
         });
         let (from, to) = (from?, to?);
-        use Moment::{AfterStart, BeforeEnd, Clock, Exact};
-        let is_backwards = match from.zip(to) {
-            Some((AfterStart(a), AfterStart(b)) | (Exact(a), Exact(b))) => a >= b,
-            Some((BeforeEnd(a), BeforeEnd(b))) => a <= b,
-            // 23:50..00:10 passes midnight, but 03:10..03:00 is a slip.
-            Some((Clock(a), Clock(b))) => (0..DAY / 2).contains(&(of_day(a) - of_day(b))),
-            _ => false,
-        };
-        if is_backwards {
+        if from.zip(to).is_some_and(|(a, b)| a.is_not_before(b)) {
             return Err(bad(BACKWARDS));
         }
         let typed = typed.to_owned();
         Ok(Self { typed, from, to })
     }
 
-    /// The range with only the ends that are times of day or dates, if it has any.
-    pub fn by_clock(&self) -> Option<Self> {
-        let is_by_clock = |end: &Moment| matches!(end, Moment::Clock(_) | Moment::Exact(_));
-        let [from, to] = [self.from, self.to].map(|end| end.filter(is_by_clock));
-        let typed = self.typed.clone();
-        from.or(to).map(|_| Self { typed, from, to })
+    fn ends(&self) -> impl Iterator<Item = Moment> {
+        self.from.into_iter().chain(self.to)
     }
 
-    /// The times that it stands for in one long recording.
+    /// Whether an end is a time of day or a date.
+    pub fn goes_by_the_clock(&self) -> bool {
+        (self.ends()).any(|end| !matches!(end, Moment::AfterStart(_) | Moment::BeforeEnd(_)))
+    }
+
+    /// Whether it has an end, and each end counts back from the end of the recording.
+    pub fn counts_back(&self) -> bool {
+        self.ends().next().is_some() && self.ends().all(|end| matches!(end, Moment::BeforeEnd(_)))
+    }
+
+    /// The earliest and the latest time that it may select of one long recording. An end that counts
+    /// from the start is taken as open, since it counts from the first session that is read.
     pub fn within(&self, recorded: &Range<u64>) -> Range<u64> {
-        let asked = self.resolve(recorded, std::iter::empty());
-        clamp(asked.start)..clamp(asked.end)
+        let ends = [self.from, self.to];
+        let ends = ends.map(|end| end.filter(|end| !matches!(end, Moment::AfterStart(_))));
+        let parts = resolve(ends, recorded, std::slice::from_ref(recorded));
+        let ends = parts.first().zip(parts.last());
+        ends.map_or(0..0, |(first, last)| clamp(first.start)..clamp(last.end))
     }
 
     /// The error for a range in which none of the sessions of a long recording lies.
@@ -92,26 +81,31 @@ impl TimeRange {
     }
 
     /// The times in which the middle of a chosen slice lies, and those that the slices then cover.
-    pub fn choose(
+    /// `profiles` may be a part of a recording, which goes on to `recording_end`.
+    pub(crate) fn choose(
         &self,
         profiles: &[&Profile],
-    ) -> Result<(Range<u64>, TimeWindow), NarrowingError> {
+        recording_end: u64,
+    ) -> Result<(Vec<Range<u64>>, TimeWindow), NarrowingError> {
         let whole = TimeWindow::whole(profiles);
         let runs = profiles.iter().flat_map(|profile| &profile.runs);
-        let asked = self.resolve(&whole.recorded, runs.map(|run| run.started..run.ended));
-        let times = clamp(asked.start)..clamp(asked.end);
+        let mut runs = Vec::from_iter(runs.map(|run| run.started..run.ended));
+        runs.extend(runs.is_empty().then(|| whole.recorded.clone()));
+        let recording = whole.recorded.start..whole.recorded.end.max(recording_end);
+        let asked = resolve([self.from, self.to], &recording, &runs);
+        let times = Vec::from_iter(asked.iter().map(|part| clamp(part.start)..clamp(part.end)));
+
         let spans = (profiles.iter()).flat_map(|p| p.slices().flatten().map(|s| p.span_of(s)));
-        let overlaps = |span: &Range<u64>| span.start < times.end && times.start < span.end;
-        let (chosen, cut): (Vec<_>, Vec<_>) =
-            (spans.filter(overlaps)).partition(|span| times.contains(&middle(span)));
-        if chosen.is_empty() {
-            let cause = match cut.first() {
-                _ if asked.is_empty() => format!("{BACKWARDS}, in the recording of {whole}"),
+        let is_asked_for = |span: &Range<u64>| times.iter().any(|part| overlap(part, span));
+        let spans = Vec::from_iter(spans.filter(is_asked_for));
+        if !(spans.iter()).any(|span| times.iter().any(|part| part.contains(&middle(span)))) {
+            let cause = match spans.first() {
+                _ if times.is_empty() => format!("{BACKWARDS}, in the recording of {whole}"),
                 Some(span) => format!(
                     "it holds the middle of no slice. Widen it: the slices there are {} s long",
                     seconds(span.end - span.start)
                 ),
-                None if overlaps(&whole.recorded) => {
+                None if is_asked_for(&whole.recorded) => {
                     format!("nothing was sampled then, in the recording of {whole}")
                 }
                 None => format!("it lies outside the recording, which covers {whole}"),
@@ -119,116 +113,87 @@ impl TimeRange {
             let range = self.typed.clone();
             return Err(NarrowingError::EmptyRange { range, cause });
         }
-
-        // A time without any slice was idle, and counts as covered.
-        let (mut start, mut end) = (
-            times.start.max(whole.recorded.start),
-            times.end.min(whole.recorded.end),
-        );
-        for span in cut {
-            match middle(&span) < times.start {
-                true => start = start.max(span.end),
-                false => end = end.min(span.start),
-            }
-        }
-        for span in chosen {
-            (start, end) = (start.min(span.start), end.max(span.end));
-        }
-        let covered = start..end;
-        Ok((times, TimeWindow { covered, ..whole }))
-    }
-
-    /// A time of day is on the day that brings it closest to a run, and on the latest of those.
-    fn resolve(
-        &self,
-        recorded: &Range<u64>,
-        runs: impl Iterator<Item = Range<u64>>,
-    ) -> Range<Instant> {
-        let zone = TimeZone::system();
-        let at = |moment, day: Date| match moment {
-            Moment::AfterStart(distance) => Some(Instant::from(recorded.start) + distance),
-            Moment::BeforeEnd(distance) => Some(Instant::from(recorded.end) - distance),
-            Moment::Clock(time) => local(day.to_datetime(time), &zone),
-            Moment::Exact(time) => Some(time),
-        };
-        let passes_midnight = matches!(
-            (self.from, self.to),
-            (Some(Moment::Clock(from)), Some(Moment::Clock(to))) if to < from
-        );
-        let on = |day: Date, run: &Range<u64>| {
-            let last_day = day.tomorrow().ok().filter(|_| passes_midnight);
-            let (mut range, mut clock_times) = (Instant::MIN..Instant::MAX, Vec::new());
-            for (moment, day, end) in [
-                (self.from, day, &mut range.start),
-                (self.to, last_day.unwrap_or(day), &mut range.end),
-            ] {
-                let Some(moment) = moment else { continue };
-                *end = at(moment, day)?;
-                clock_times.extend(matches!(moment, Moment::Clock(_)).then_some(*end));
-            }
-            let (first, last) = (clock_times.first(), clock_times.last());
-            let distance = first.zip(last).map_or(0, |(first, last)| {
-                (first - Instant::from(run.end)).max(Instant::from(run.start) - last)
-            });
-            Some((distance.max(0), range))
-        };
-        let mut runs = Vec::from_iter(runs);
-        runs.extend(runs.is_empty().then(|| recorded.clone()));
-        let candidates = runs.iter().flat_map(|run| {
-            let end = Timestamp::from_nanosecond(run.end.into()).unwrap_or_default();
-            let day = zone.to_datetime(end).date();
-            let days = [day.yesterday().ok(), Some(day), day.tomorrow().ok()];
-            days.into_iter().filter_map(|day| on(day?, run))
-        });
-        let best = candidates.max_by_key(|(distance, range)| (-distance, range.start, range.end));
-        best.map_or(0..0, |(_, range)| range)
+        let parts = (times.iter()).map(|part| covered(part, &whole.recorded, &spans));
+        let parts = Vec::from_iter(parts.filter(|part| !part.is_empty()));
+        Ok((times, whole.covering(&parts)))
     }
 }
 
-impl Moment {
-    fn parse(text: &str) -> Option<Self> {
-        if let Some(distance) = text.strip_prefix('-') {
-            return nanoseconds(distance).map(Self::BeforeEnd);
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// What is covered by those `spans` whose middles lie in `asked`. A time without any slice was idle,
+/// and counts as covered.
+fn covered(asked: &Range<u64>, recorded: &Range<u64>, spans: &[Range<u64>]) -> Range<u64> {
+    let spans = spans.iter().filter(|span| overlap(span, asked));
+    let (chosen, cut): (Vec<_>, Vec<_>) = spans.partition(|span| asked.contains(&middle(span)));
+    let (mut start, mut end) = (asked.start.max(recorded.start), asked.end.min(recorded.end));
+    for span in cut {
+        match middle(span) < asked.start {
+            true => start = start.max(span.end),
+            false => end = end.min(span.start),
         }
-        if let Some(distance) = nanoseconds(text) {
-            return Some(Self::AfterStart(distance));
-        }
-        // jiff would drop a zone's name in brackets without a word.
-        if text.contains('-') && !text.contains('[') {
-            let exact = text.parse().ok().map(Timestamp::as_nanosecond);
-            let exact = exact.or_else(|| local(text.parse().ok()?, &TimeZone::system()));
-            return exact.map(Self::Exact);
-        }
-        // It would also drop an offset here, and take `0300` for a time.
-        let is_plain = text
-            .bytes()
-            .all(|b| b.is_ascii_digit() || b":.".contains(&b));
-        let padding = if text.find(':')? == 1 { "0" } else { "" };
-        let time = format!("{padding}{text}").parse().ok();
-        time.filter(|_| is_plain).map(Self::Clock)
     }
+    for span in chosen {
+        (start, end) = (start.min(span.start), end.max(span.end));
+    }
+    start..end
+}
+
+/// The stretches, in ascending order, in which the clock was between the two ends. A time of day is
+/// on the day that brings it closest to one of the `runs`, and on the latest of those days.
+fn resolve(
+    [from, to]: [Option<Moment>; 2],
+    recorded: &Range<u64>,
+    runs: &[Range<u64>],
+) -> Vec<Range<Instant>> {
+    let zone = TimeZone::system();
+    let once = |time| Some(Crossings(vec![time]));
+    let crossings = |moment, day: Date| match moment {
+        Moment::AfterStart(distance) => once(Instant::from(recorded.start) + distance),
+        Moment::BeforeEnd(distance) => once(Instant::from(recorded.end) - distance),
+        Moment::TimeOfDay(time) => Crossings::of_local(day.to_datetime(time), &zone),
+        Moment::Local(time) => Crossings::of_local(time, &zone),
+        Moment::Exact(time) => once(time),
+    };
+    let passes_midnight = matches!(
+        (from, to),
+        (Some(Moment::TimeOfDay(from)), Some(Moment::TimeOfDay(to))) if to < from
+    );
+    let on = |day: Date, run: &Range<u64>| {
+        let last_day = day.tomorrow().ok().filter(|_| passes_midnight);
+        let start = from.map_or(once(Instant::MIN), |from| crossings(from, day))?;
+        let end = to.map_or(once(Instant::MAX), |to| {
+            crossings(to, last_day.unwrap_or(day))
+        })?;
+        let by_day = [(from, &start), (to, &end)].into_iter();
+        let by_day = by_day.filter(|(moment, _)| matches!(moment, Some(Moment::TimeOfDay(_))));
+        let times = by_day.flat_map(|(_, crossings)| &crossings.0);
+        let distance = (times.clone().min().zip(times.max())).map_or(0, |(first, last)| {
+            (first - Instant::from(run.end)).max(Instant::from(run.start) - last)
+        });
+        Some((distance.max(0), start, end))
+    };
+    let candidates = runs.iter().flat_map(|run| {
+        let end = Timestamp::from_nanosecond(run.end.into()).unwrap_or_default();
+        let day = zone.to_datetime(end).date();
+        let days = [day.yesterday().ok(), Some(day), day.tomorrow().ok()];
+        days.into_iter().filter_map(|day| on(day?, run))
+    });
+    let best = candidates.max_by_key(|(distance, start, end)| (-distance, start.0[0], end.0[0]));
+    best.map_or(Vec::new(), |(_, start, end)| between(&start, &end))
+}
+
+fn between(start: &Crossings, end: &Crossings) -> Vec<Range<Instant>> {
+    let mut edges = [&start.0[..], &end.0].concat();
+    edges.sort_unstable();
+    edges.dedup();
+    let stretches = edges.windows(2).map(|pair| pair[0]..pair[1]);
+    let is_between = |time| start.is_passed_at(time) && !end.is_passed_at(time);
+    stretches.filter(|part| is_between(part.start)).collect()
 }
 
 fn clamp(time: Instant) -> u64 {
     time.clamp(0, u64::MAX.into()) as u64
-}
-
-fn nanoseconds(seconds: &str) -> Option<Instant> {
-    let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
-    let mut digits = whole.bytes().chain(fraction.bytes()).peekable();
-    if digits.peek().is_none() || !digits.all(|byte| byte.is_ascii_digit()) {
-        return None;
-    }
-    let whole: u64 = format!("0{whole}").parse().ok()?;
-    let fraction: Instant = format!("{fraction:0<9.9}").parse().ok()?;
-    Some(Instant::from(whole) * SECOND + fraction)
-}
-
-fn local(time: DateTime, zone: &TimeZone) -> Option<Instant> {
-    zone.to_timestamp(time).ok().map(Timestamp::as_nanosecond)
-}
-
-fn of_day(time: Time) -> Instant {
-    let minutes = Instant::from(time.hour()) * 60 + Instant::from(time.minute());
-    (minutes * 60 + Instant::from(time.second())) * SECOND + Instant::from(time.subsec_nanosecond())
 }

@@ -13,6 +13,9 @@ pub struct TimeWindow {
     /// From the start of the earliest run, which seconds are counted from, to the end of the last.
     pub recorded: Range<u64>,
     pub covered: Range<u64>,
+    /// The parts of `covered` that are left out. They lie between the two passes of a local time
+    /// that occurred twice.
+    pub gaps: Vec<Range<u64>>,
 }
 
 impl TimeWindow {
@@ -27,7 +30,26 @@ impl TimeWindow {
         Self {
             recorded: start..end.max(start),
             covered: start..end.max(start),
+            gaps: Vec::new(),
         }
+    }
+
+    /// The same recording, of which only `parts` are covered. They are in ascending order.
+    pub(super) fn covering(self, parts: &[Range<u64>]) -> Self {
+        let ends = parts.first().zip(parts.last());
+        let gaps = parts.windows(2).map(|pair| pair[0].end..pair[1].start);
+        Self {
+            covered: ends.map_or(0..0, |(first, last)| first.start..last.end),
+            gaps: gaps.filter(|gap| !gap.is_empty()).collect(),
+            ..self
+        }
+    }
+
+    /// How many nanoseconds of `span` are covered.
+    pub fn overlap(&self, span: Range<u64>) -> u64 {
+        let common =
+            |part: &Range<u64>| (span.end.min(part.end)).saturating_sub(span.start.max(part.start));
+        common(&self.covered) - self.gaps.iter().map(common).sum::<u64>()
     }
 
     /// The part that is covered, in nanoseconds since the earliest run began.
@@ -55,7 +77,11 @@ impl fmt::Display for TimeWindow {
             seconds(self.recorded.end - self.recorded.start),
             offset.to_datetime(start).strftime("%Y-%m-%d %H:%M:%S%.3f"),
             offset_text(offset.seconds())
-        )
+        )?;
+        self.gaps.iter().try_for_each(|gap| {
+            let [from, to] = [gap.start, gap.end].map(|time| seconds(time - self.recorded.start));
+            write!(out, ", without {from}..{to} s")
+        })
     }
 }
 

@@ -148,7 +148,11 @@ impl PprofWriter<'_> {
         let covered = window.map_or(0..u64::MAX, |window| window.covered.clone());
         let runs = selection.profile.runs.iter();
         let runs = runs.map(|run| (run.started.max(covered.start), run.ended.min(covered.end)));
-        let durations = runs.clone().map(|(start, end)| end.saturating_sub(start));
+        let durations = runs.clone().map(|(start, end)| {
+            window.map_or(end.saturating_sub(start), |window| {
+                window.overlap(start..end)
+            })
+        });
         proto::Profile {
             sample: Vec::new(),
             mapping: mappings.into_values().collect(),
