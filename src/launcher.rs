@@ -21,7 +21,7 @@ use rustix::process::{getgid, getuid};
 use crate::cli::{self, Failure, tell};
 
 /// The flags that both tools have.
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct SharedFlags {
     /// Exit with the command's status instead of 0
     #[arg(long)]
@@ -276,11 +276,7 @@ pub fn pid_list(processes: &[Process]) -> String {
     }
 }
 
-/// The command's status as a shell gives it, or success if there is none.
-pub fn exit_code(status: Option<ExitStatus>) -> ExitCode {
-    ExitCode::from(status.map_or(0, status_code))
-}
-
+/// The command's status as a shell gives it.
 pub fn status_code(status: ExitStatus) -> u8 {
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     code.unwrap_or(0) as u8

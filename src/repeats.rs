@@ -1,58 +1,75 @@
 //! `--repeat`: running a command several times, each time as it would run the first.
 
-use std::io;
 use std::num::NonZeroU16;
-use std::process::ExitStatus;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
 
-use rustix::fs::{SeekFrom, seek};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use anyhow::{Result, bail};
+use host::{InputError, RepeatedInput};
+use rustix::process::{Resource, getrlimit, setrlimit};
 
 use crate::cli::Failure;
+use crate::launcher::{SharedFlags, status_code};
 
-/// What a run changes for the next.
-pub struct Repeats {
-    pub count: u16,
-    /// Where standard input stood, if it is a file.
-    input: Option<u64>,
-    /// The tools raise their own limit once the command is forked.
-    descriptors: Rlimit,
+pub const INTERRUPTED: &str = "was interrupted";
+
+/// How one run ended.
+pub struct RunOutcome {
+    /// The command's status, if there was a command.
+    pub status: Option<ExitStatus>,
+    /// How the command failed, in words that follow "whose command".
+    pub failure: Option<String>,
 }
 
-impl Repeats {
-    pub fn new(count: Option<NonZeroU16>) -> Self {
-        Self {
-            count: count.map_or(1, NonZeroU16::get),
-            input: seek(io::stdin(), SeekFrom::Current(0)).ok(),
-            descriptors: getrlimit(Resource::Nofile),
+/// Calls `run` as often as `flags` ask, with the run's number from 1, and returns the tool's exit
+/// code. Under `--repeat`, a run that fails ends the series with an error.
+pub fn run_series(
+    tool: &str,
+    flags: &SharedFlags,
+    mut run: impl FnMut(u16) -> Result<RunOutcome>,
+) -> Result<ExitCode> {
+    let count = flags.repeat.map_or(1, NonZeroU16::get);
+    let refuse = |error| refusal(tool, &error);
+    let input = (count > 1).then(|| RepeatedInput::of_command(&flags.command));
+    let mut input = input.transpose().map_err(refuse)?;
+    // Each run raises this process's limit after its fork, and the next fork must not inherit that.
+    let descriptors = getrlimit(Resource::Nofile);
+    let mut code = 0;
+    for number in 1..=count {
+        if number > 1 {
+            setrlimit(Resource::Nofile, descriptors)?;
+        }
+        let outcome = match &mut input {
+            Some(input) => input.feed(|| run(number)).map_err(refuse)??,
+            None => run(number)?,
+        };
+        let status = outcome.status.filter(|_| flags.exit_status);
+        code = status.map_or(0, status_code);
+        if let (Some(how), Some(_)) = (outcome.failure, flags.repeat) {
+            let message =
+                format!("{tool}: Stopped at run {number} of {count}, whose command {how}.");
+            bail!(Failure::new(message).with_status(code.max(1)));
         }
     }
+    Ok(ExitCode::from(code))
+}
 
-    /// Gets ready for a run after the first.
-    pub fn restore(&self) -> io::Result<()> {
-        if let Some(position) = self.input {
-            seek(io::stdin(), SeekFrom::Start(position))?;
-        }
-        Ok(setrlimit(Resource::Nofile, self.descriptors)?)
-    }
-
-    /// The error for a series whose `run`, counted from 1, failed in the way that `how` says. Its
-    /// status is 1, unless it is to be the command's `status`.
-    pub fn failure(&self, tool: &str, run: u16, how: &str, status: Option<ExitStatus>) -> Failure {
-        let count = self.count;
-        let message = format!("{tool}: Stopped at run {run} of {count}, whose command {how}.");
-        let status = status.map_or(1, crate::launcher::status_code);
-        Failure::new(message).with_status(status.max(1))
-    }
+fn refusal(tool: &str, error: &InputError) -> Failure {
+    let other_cure = match error {
+        InputError::Unkept(_) => ", or set TMPDIR to a directory with room",
+        _ => "",
+    };
+    Failure::new(format!(
+        "{tool}: --repeat gives each run the same input, but {error}.\n\
+         Write the input to a file and give that instead (COMMAND < FILE){other_cure}."
+    ))
 }
 
 /// How a command that ended by itself failed, if it did.
 pub fn how_it_failed(status: ExitStatus) -> Option<String> {
-    use std::os::unix::process::ExitStatusExt;
     match (status.code(), status.signal()) {
         (Some(code @ 1..), _) => Some(format!("exited with status {code}")),
         (_, Some(signal)) => Some(format!("was killed by signal {signal}")),
         _ => None,
     }
 }
-
-pub const INTERRUPTED: &str = "was interrupted";

@@ -21,7 +21,7 @@ use self::opening::notify;
 use self::printer::Printer;
 use crate::cli::{self, tell};
 use crate::launcher::Command;
-use crate::repeats::{INTERRUPTED, Repeats, how_it_failed};
+use crate::repeats::{INTERRUPTED, RunOutcome, how_it_failed, run_series};
 use crate::{launcher, machine};
 
 pub fn command() -> clap::Command {
@@ -64,18 +64,7 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
         printer: None,
         runs: Vec::new(),
     };
-    let (repeats, mut status) = (Repeats::new(flags.shared.repeat), None);
-    for run in 1..=repeats.count {
-        if run > 1 {
-            repeats.restore()?;
-        }
-        let failure;
-        (status, failure) = counting.run(&signals)?;
-        status = status.filter(|_| flags.shared.exit_status);
-        if let Some(how) = failure.filter(|_| flags.shared.repeat.is_some()) {
-            return Err(repeats.failure("ocount", run, &how, status).into());
-        }
-    }
+    let code = run_series("ocount", &flags.shared, |_| counting.run(&signals))?;
     if let Some(printer) = counting
         .printer
         .as_mut()
@@ -83,12 +72,11 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
     {
         printer.print(&Block::mean(&counting.runs))?;
     }
-    Ok(launcher::exit_code(status))
+    Ok(code)
 }
 
 impl Counting<'_> {
-    /// Counts once. Returns the command's status, and how it failed if it did.
-    fn run(&mut self, signals: &Signals) -> Result<(Option<ExitStatus>, Option<String>)> {
+    fn run(&mut self, signals: &Signals) -> Result<RunOutcome> {
         let (flags, mode) = (self.flags, &self.mode);
         let mut set = EventSet::new(self.events.iter().map(|c| c.encodings.clone()).collect());
         set.followers
@@ -158,7 +146,7 @@ impl Counting<'_> {
             None => status.and_then(how_it_failed),
             Some(_) => (!is_up).then(|| INTERRUPTED.to_owned()),
         };
-        ended.map(|()| (status, failure))
+        ended.map(|()| RunOutcome { status, failure })
     }
 }
 

@@ -9,7 +9,7 @@ mod wall_clock;
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
@@ -25,7 +25,7 @@ use self::flags::Flags;
 use self::java::Java;
 use self::schedule::{ENDED_EARLY, STARTED, Schedule, after};
 use crate::cli::{Failure, tell};
-use crate::repeats::Repeats;
+use crate::repeats::{RunOutcome, run_series};
 use crate::workload::{EarlierDescendants, Ending, Subject, Waiter, Workload};
 use crate::{launcher, machine};
 
@@ -41,25 +41,17 @@ pub fn run() -> Result<ExitCode> {
 
 fn operf(mut flags: Flags, signals: Signals) -> Result<ExitCode> {
     host::check_proc().map_err(Failure::new)?;
-    let (repeats, mut status) = (Repeats::new(flags.shared.repeat), None);
-    for run in 1..=repeats.count {
-        if run > 1 {
-            repeats.restore()?;
-            flags.append = true;
-        }
-        let failure;
-        (status, failure) = record(&flags, &signals)?;
-        status = status.filter(|_| flags.shared.exit_status);
-        if let Some(how) = failure.filter(|_| flags.shared.repeat.is_some()) {
-            return Err(repeats.failure("operf", run, &how, status).into());
-        }
-    }
+    let shared = flags.shared.clone();
+    let code = run_series("operf", &shared, |number| {
+        flags.append |= number > 1;
+        record(&flags, &signals)
+    })?;
     tell("\nProfiling done.");
-    Ok(launcher::exit_code(status))
+    Ok(code)
 }
 
-/// Records one run. Returns the command's status, and how it failed if it did.
-fn record(flags: &Flags, signals: &Signals) -> Result<(Option<ExitStatus>, Option<String>)> {
+/// Records one run.
+fn record(flags: &Flags, signals: &Signals) -> Result<RunOutcome> {
     let mut workload = Workload::of::<Flags>(&flags.target, &flags.shared.command)?;
     flags.shared.check_repeat::<Flags>()?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
@@ -162,7 +154,8 @@ fn record(flags: &Flags, signals: &Signals) -> Result<(Option<ExitStatus>, Optio
         machine::tell_if_replaced(cgroup, "profiled");
     }
     outcome::tell_warnings(&finished, &session_dir);
-    Ok((status, schedule.failure))
+    let failure = schedule.failure;
+    Ok(RunOutcome { status, failure })
 }
 
 /// The recording has failed, which is no reason to harm the command: it runs to its end.

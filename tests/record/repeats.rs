@@ -1,5 +1,7 @@
 //! `operf --repeat`, and `opreport --changes` on what it records.
 
+mod input;
+
 use serde_json::Value;
 
 use super::*;

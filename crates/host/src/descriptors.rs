@@ -10,6 +10,24 @@ use rustix::process::{Resource, Rlimit};
 use crate::error::Error;
 use crate::procfs::numbered_entries;
 
+/// The descriptors that this process was started with, and that a command inherits in turn. Without
+/// `/proc`, only stdin is known.
+pub(crate) fn inherited_descriptors() -> Vec<BorrowedFd<'static>> {
+    let others = numbered_entries("/proc/self/fd")
+        .into_iter()
+        .filter(|&fd| fd > 2);
+    let numbers = [libc::STDIN_FILENO]
+        .into_iter()
+        .chain(others.map(u32::cast_signed));
+    let inherited = |fd| {
+        // SAFETY: asking for a descriptor's flags is harmless, also if it is closed.
+        let stays_open_at_exec = unsafe { libc::fcntl(fd, libc::F_GETFD) } == 0;
+        // SAFETY: whatever this process opens is closed at an exec, so no value owns this one.
+        stays_open_at_exec.then(|| unsafe { BorrowedFd::borrow_raw(fd) })
+    };
+    numbers.filter_map(inherited).collect()
+}
+
 /// How many more descriptors this process may open.
 pub fn free_descriptors() -> usize {
     let limit = rustix::process::getrlimit(Resource::Nofile).current;

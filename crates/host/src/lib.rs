@@ -30,6 +30,7 @@ mod cpu_time;
 pub mod cpus;
 mod descriptors;
 mod error;
+mod input;
 mod launch;
 mod process;
 mod procfs;
@@ -43,6 +44,7 @@ pub use cpu_time::CpuTime;
 pub use cpus::{online_cpus, parse_cpu_list};
 pub use descriptors::{free_descriptors, is_readable, raise_descriptor_limit, wait_for_any};
 pub use error::{Error, check};
+pub use input::{InputError, RepeatedInput};
 pub use launch::{Child, Pending};
 pub use process::Process;
 pub use procfs::{
