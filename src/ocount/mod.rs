@@ -14,7 +14,7 @@ use clap::CommandFactory;
 use count::{Block, Results, RunMode, Summary, TimeSpan};
 use events::{Choice, Purpose};
 use host::{Child, Signals, Stop};
-use perf::EventSet;
+use perf::CountedEvent;
 
 use self::flags::{Flags, Format, Intervals};
 use self::opening::notify;
@@ -40,7 +40,7 @@ struct Counting<'a> {
     intervals: Option<Intervals>,
     events: Vec<Choice>,
     summary: Option<Summary>,
-    /// It is opened once the counters are, so that a refusal leaves an earlier file as it was.
+    /// The output is opened after the counters, so that a refusal leaves an earlier file as it was.
     printer: Option<Printer>,
     runs: Vec<Block>,
 }
@@ -78,30 +78,39 @@ fn ocount(flags: Flags, signals: Signals) -> Result<ExitCode> {
 impl Counting<'_> {
     fn run(&mut self, signals: &Signals) -> Result<RunOutcome> {
         let (flags, mode) = (self.flags, &self.mode);
-        let mut set = EventSet::new(self.events.iter().map(|c| c.encodings.clone()).collect());
-        set.followers
-            .extend(self.summary.iter().flat_map(|s| &s.followers));
+        let events = Vec::from_iter(self.events.iter().enumerate().map(|(position, choice)| {
+            CountedEvent {
+                encodings: choice.encodings.clone(),
+                joins_previous: self
+                    .summary
+                    .iter()
+                    .any(|summary| summary.joins_previous(position)),
+            }
+        }));
         if flags.verbose {
-            writeln!(std::io::stdout(), "{mode:?}\n{:#x?}", set.events)?;
+            let encodings = Vec::from_iter(events.iter().map(|event| &event.encodings));
+            writeln!(std::io::stdout(), "{mode:?}\n{encodings:#x?}")?;
         }
         let pending = self.command.as_ref().map(|c| c.fork(signals)).transpose()?;
         host::raise_descriptor_limit();
-        let counters =
-            opening::counters(mode, pending.as_ref().map(|child| child.process.pid), set)?;
+        let counters = opening::counters(
+            mode,
+            pending.as_ref().map(|child| child.process.pid),
+            events,
+        )?;
         let printer = match &mut self.printer {
             Some(printer) => printer,
             none => none.insert(Printer::open(flags, mode, &self.events)?),
         };
         let keeps_apart = flags.separate_cpu || flags.separate_thread;
-        let explains = !flags.summary && self.runs.is_empty();
-        let mut results = Results::new(
-            mode,
-            self.events.clone(),
-            counters,
-            keeps_apart,
-            explains,
-            notify,
-        );
+        if self.runs.is_empty() {
+            let notices = match &self.summary {
+                Some(summary) => summary.ungrouped_ratios(&counters),
+                None => count::explain_timer_parts(mode, &self.events),
+            };
+            notices.into_iter().for_each(notify);
+        }
+        let mut results = Results::new(mode, self.events.clone(), counters, keeps_apart, notify);
 
         let began = Instant::now();
         if !matches!(mode, RunMode::Command(_)) {
@@ -122,8 +131,12 @@ impl Counting<'_> {
             self.runs.push(block);
             Ok(())
         };
-        let times = (began, self.intervals, flags.duration);
-        let (stop, ended) = count(&mut results, times, child.as_mut(), signals, deliver);
+        let timing = Timing {
+            began,
+            intervals: self.intervals,
+            duration: flags.duration,
+        };
+        let (stop, ended) = count(&mut results, timing, child.as_mut(), signals, deliver);
         let is_up = flags.duration.is_some_and(|time| began.elapsed() >= time);
         results.counters.warnings().iter().for_each(tell);
         if let RunMode::Cgroup(cgroup) = mode {
@@ -170,11 +183,22 @@ fn outlast(
     }
 }
 
-/// Delivers the counts at each interval, and at the end: that of the command, or of the duration.
+#[derive(Clone, Copy)]
+struct Timing {
+    began: Instant,
+    intervals: Option<Intervals>,
+    duration: Option<Duration>,
+}
+
+/// Delivers the counts at each interval, and when the command or the duration ends.
 /// Returns the request that stopped the run, if one did, and whether the counts were written.
 fn count(
     results: &mut Results,
-    (began, intervals, duration): (Instant, Option<Intervals>, Option<Duration>),
+    Timing {
+        began,
+        intervals,
+        duration,
+    }: Timing,
     mut child: Option<&mut Child>,
     signals: &Signals,
     mut deliver: impl FnMut(Block) -> Result<()>,

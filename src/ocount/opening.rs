@@ -3,7 +3,7 @@
 use anyhow::Result;
 use count::{AllCounters, Error, RunMode, Summary};
 use events::Purpose;
-use perf::EventSet;
+use perf::CountedEvent;
 use profile::Notice;
 
 use crate::cli::{Failure, tell};
@@ -31,7 +31,11 @@ pub fn summary(specs: &[String], mode: &RunMode) -> Result<Summary> {
     Ok(summary)
 }
 
-pub fn counters(mode: &RunMode, child: Option<u32>, events: EventSet) -> Result<AllCounters> {
+pub fn counters(
+    mode: &RunMode,
+    child: Option<u32>,
+    events: Vec<CountedEvent>,
+) -> Result<AllCounters> {
     AllCounters::open(mode, child, events, tell).map_err(|error| match error {
         Error::Refused(cause) => refusal(&cause, mode).into(),
         Error::NoTasks => failure(error).into(),

@@ -79,3 +79,63 @@ fn a_duration_ends_the_counting_and_json_stands_alone_on_stdout() {
         1
     );
 }
+
+#[test]
+fn an_event_that_cannot_join_its_group_is_counted_alone_and_its_ratio_marked() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("spin", "");
+    scratch.sh("cc -shared -fPIC -o tied.so \"$WORKLOADS/tied_counters.c\" -ldl");
+    let ocount = |words: &str| {
+        scratch.sh(&format!(
+            "LD_PRELOAD=$PWD/tied.so ocount --summary -f counts {words}"
+        ))
+    };
+    let spinner = scratch.start("./spin 600000");
+    let pid = spinner.0.id();
+    let mut targets = vec![
+        "./spin 50".to_owned(),
+        "--repeat=2 ./spin 50".to_owned(),
+        format!("--duration=0.5 -p {pid}"),
+        format!("--duration=0.5 -t -r {pid}"),
+    ];
+    if test_support::need("root", is_root()) {
+        let cpu = host::online_cpus().unwrap()[0];
+        targets.extend([
+            "-s ./spin 50".to_owned(),
+            format!("--duration=0.2 -c -C {cpu}"),
+        ]);
+    }
+    for target in targets {
+        let told = ocount(&format!("--format=json {target}")).stderr;
+        assert_eq!(
+            told.matches("is counted apart").count(),
+            1,
+            "{target}: {told}"
+        );
+        let counts: Value = serde_json::from_str(&scratch.read("counts")).unwrap();
+        // Each of the fake events counts the same time.
+        assert_near(
+            field(&counts["summary"], "branch_miss_percent", "value"),
+            100.0,
+            0.2,
+        );
+        let figures = counts["summary"].as_array().unwrap().iter();
+        let marked = figures.filter(|figure| figure["counted_apart"].as_bool().unwrap());
+        let marked = Vec::from_iter(marked.map(|figure| &figure["name"]));
+        assert_eq!(marked, ["branch_miss_percent"], "{target}");
+    }
+    for (flag, start, mark) in [
+        ("", "\tBranches missed", "% (counted apart)"),
+        ("-b", "branch_miss_percent,", ",counted_apart"),
+    ] {
+        ocount(&format!("{flag} ./spin 50"));
+        let text = scratch.read("counts");
+        let marked = Vec::from_iter(text.lines().filter(|line| line.ends_with(mark)));
+        assert!(
+            matches!(marked[..], [line] if line.starts_with(start)),
+            "{text}"
+        );
+    }
+}

@@ -5,22 +5,34 @@ use std::time::Duration;
 use perf::Reading;
 
 /// The count of one event on one CPU or thread, or on all together.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct CountRow {
     pub label: String,
     pub id: Option<u32>,
     pub reading: Reading,
+    /// Whether the event was to share a group with another, and had to be counted alone.
+    pub is_outside_group: bool,
     /// The standard deviation of the [scaled](Self::scaled) count between runs.
     pub deviation: Option<f64>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct FigureKind {
+    /// The name for scripts.
+    pub name: &'static str,
+    pub title: &'static str,
+    /// What follows the value for people.
+    pub unit: &'static str,
 }
 
 /// A figure that is derived from counts.
 #[derive(Clone)]
 pub struct Figure {
-    /// Its name for scripts, and its title and unit for people.
-    pub names: &'static (&'static str, &'static str, &'static str),
+    pub kind: &'static FigureKind,
     pub id: Option<u32>,
     pub value: f64,
+    /// Whether the figure is a ratio of two events that did not have their counters at the same times.
+    pub is_counted_apart: bool,
     pub deviation: Option<f64>,
 }
 
@@ -46,8 +58,8 @@ pub struct Block {
 }
 
 impl CountRow {
-    /// The count, made up for the time in which the event had no counter. There is none if it never
-    /// had one.
+    /// The count, made up for the time in which the event had no counter. `None` if the event
+    /// never had one.
     pub fn scaled(&self) -> Option<f64> {
         let share = self.running_share();
         (share > 0.0).then(|| self.reading.count as f64 / share)
@@ -82,7 +94,7 @@ impl Block {
         });
         let figures = runs[0].figures.iter().map(|first| {
             let all = runs.iter().flat_map(|run| &run.figures);
-            let same = all.filter(|figure| (figure.names, figure.id) == (first.names, first.id));
+            let same = all.filter(|figure| (figure.kind, figure.id) == (first.kind, first.id));
             let (value, deviation) = mean_and_deviation(same.map(|figure| figure.value));
             Figure {
                 value,

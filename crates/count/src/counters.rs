@@ -4,21 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use host::Process;
-use perf::{CounterScope, Counters, CpuWatch, EventSet, Reading};
+use perf::{CountedEvent, CounterScope, Counters, CpuWatch, Reading};
 use profile::Notice;
 
-use crate::{Error, Result, RunMode};
+use crate::error::{Error, Result};
+use crate::mode::RunMode;
 
-/// Readings by CPU or thread if those are kept apart, and then by event.
-pub type Readings = BTreeMap<(Option<u32>, usize), Reading>;
+/// Names a row of counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RowKey {
+    /// The CPU or the thread, if those are kept apart.
+    pub id: Option<u32>,
+    /// The position of the event.
+    pub event: usize,
+}
+
+pub(crate) type Readings = BTreeMap<RowKey, Reading>;
 
 pub struct AllCounters {
     mode: RunMode,
-    events: EventSet,
+    events: Vec<CountedEvent>,
     open: Vec<Counters>,
-    /// What each CPU had counted before it last came back online, by event.
-    closed: BTreeMap<(u32, usize), Reading>,
-    /// There is none for tasks, whose counters go with them to any CPU.
+    /// The last readings of the counters that have been replaced, by CPU.
+    closed: Readings,
+    /// Tasks need no watch: their counters go with them to any CPU.
     cpus: Option<CpuWatch>,
 }
 
@@ -27,7 +36,7 @@ impl AllCounters {
     pub fn open(
         mode: &RunMode,
         child: Option<u32>,
-        events: EventSet,
+        events: Vec<CountedEvent>,
         tell: impl Fn(Notice),
     ) -> Result<Self> {
         let cpus = match mode {
@@ -52,7 +61,7 @@ impl AllCounters {
     }
 
     pub(crate) fn scopes(&self) -> impl Iterator<Item = CounterScope> {
-        self.open.iter().map(|counters| counters.subject)
+        self.open.iter().map(|counters| counters.scope)
     }
 
     /// Starts counters that do not wait for a command's exec.
@@ -65,10 +74,8 @@ impl AllCounters {
         self.cpus.as_mut()?.follow(|cpu| {
             let new = on_cpu(&self.mode, cpu, &self.events)?;
             new.start()?;
-            for old in self.open.extract_if(.., |old| old.subject == new.subject) {
-                for (event, reading) in old.read()?.into_iter().enumerate() {
-                    add(self.closed.entry((cpu, event)).or_default(), reading);
-                }
+            for old in self.open.extract_if(.., |old| old.scope == new.scope) {
+                add(&mut self.closed, readings_of(&old)?);
             }
             self.open.push(new);
             Ok(())
@@ -77,22 +84,23 @@ impl AllCounters {
     }
 
     pub(crate) fn read(&self, keeps_apart: bool) -> Result<Readings> {
-        let mut sums = Readings::new();
-        let mut enter = |id, event, reading| {
-            add(
-                sums.entry((keeps_apart.then_some(id), event)).or_default(),
-                reading,
-            );
-        };
-        for (&(cpu, event), &reading) in &self.closed {
-            enter(cpu, event, reading);
-        }
+        let mut all = Vec::from_iter(self.closed.clone());
         for counters in &self.open {
-            for (event, reading) in counters.read()?.into_iter().enumerate() {
-                enter(counters.subject.id(), event, reading);
-            }
+            all.extend(readings_of(counters)?);
         }
+        if !keeps_apart {
+            all.iter_mut().for_each(|(key, _)| key.id = None);
+        }
+        let mut sums = Readings::new();
+        add(&mut sums, all);
         Ok(sums)
+    }
+
+    /// Whether the event at `position` could not join its group somewhere, and is counted alone.
+    pub fn is_outside_group(&self, position: usize) -> bool {
+        self.open
+            .iter()
+            .any(|counters| counters.is_outside_group(position))
     }
 
     /// Says which CPUs were missed.
@@ -101,14 +109,23 @@ impl AllCounters {
     }
 }
 
-fn add(sum: &mut Reading, more: Reading) {
-    *sum = [*sum, more].into_iter().sum();
+fn readings_of(counters: &Counters) -> Result<Vec<(RowKey, Reading)>, perf::Error> {
+    let id = Some(counters.scope.id());
+    let keys = (0..).map(|event| RowKey { id, event });
+    Ok(keys.zip(counters.read()?).collect())
 }
 
-fn on_cpu(mode: &RunMode, cpu: u32, events: &EventSet) -> Result<Counters, perf::Error> {
+fn add(sums: &mut Readings, more: Vec<(RowKey, Reading)>) {
+    for (key, reading) in more {
+        let sum = sums.entry(key).or_default();
+        *sum = [*sum, reading].into_iter().sum();
+    }
+}
+
+fn on_cpu(mode: &RunMode, cpu: u32, events: &[CountedEvent]) -> Result<Counters, perf::Error> {
     match mode {
         RunMode::Cgroup(cgroup) => Counters::open_in_cgroup(cgroup, cpu, events),
-        _ => Counters::open_set(CounterScope::Cpu(cpu), events),
+        _ => Counters::open(CounterScope::Cpu(cpu), events),
     }
 }
 
@@ -116,11 +133,11 @@ fn open(
     mode: &RunMode,
     child: Option<u32>,
     cpus: &[u32],
-    events: &EventSet,
+    events: &[CountedEvent],
     tell: impl Fn(Notice),
 ) -> Result<Vec<Counters>> {
     let each = |ids: &[u32], scope: fn(u32) -> CounterScope| {
-        let open = |&id| Counters::open_set(scope(id), events).map(|counters| vec![counters]);
+        let open = |&id| Counters::open(scope(id), events).map(|counters| vec![counters]);
         Vec::from_iter(ids.iter().map(open))
     };
     let attempts = match mode {
@@ -134,7 +151,7 @@ fn open(
             // Two ids of one process must not count it twice.
             let owner = |&id| Process::owning(id).map_or(id, |process| process.pid);
             let pids = BTreeSet::from_iter(ids.iter().map(owner)).into_iter();
-            pids.map(|pid| Counters::open_set_in_process(pid, events))
+            pids.map(|pid| Counters::open_process(pid, events))
                 .collect()
         }
     };

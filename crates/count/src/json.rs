@@ -35,11 +35,13 @@ pub fn block(table: &CountTable, block: &Block) -> String {
     }
     if !block.figures.is_empty() {
         let figures = block.figures.iter().map(|figure| {
-            let (name, value, deviation) = (figure.names.0, figure.value, figure.deviation);
-            with_id(
-                json!({ "name": name, "value": value, "deviation": deviation }),
-                figure.id,
-            )
+            let object = json!({
+                "name": figure.kind.name,
+                "value": figure.value,
+                "deviation": figure.deviation,
+                "counted_apart": figure.is_counted_apart,
+            });
+            with_id(object, figure.id)
         });
         document["summary"] = figures.collect();
     }

@@ -9,7 +9,7 @@
 //!
 //! let run = |count| {
 //!     let reading = perf::Reading { count, ..Default::default() };
-//!     let row = CountRow { label: "PAGE_FAULTS".into(), id: None, reading, deviation: None };
+//!     let row = CountRow { label: "PAGE_FAULTS".into(), reading, ..CountRow::default() };
 //!     let elapsed = Duration::from_secs(1);
 //!     Block { span: TimeSpan::Whole(elapsed), elapsed, runs: 1, rows: vec![row], figures: vec![] }
 //! };
@@ -29,10 +29,10 @@ mod split;
 mod summary;
 mod table;
 
-pub use block::{Block, CountRow, Figure, TimeSpan};
+pub use block::{Block, CountRow, Figure, FigureKind, TimeSpan};
 pub use counters::AllCounters;
 pub use error::{Error, Result};
 pub use mode::RunMode;
-pub use results::Results;
+pub use results::{Results, explain_timer_parts};
 pub use summary::Summary;
 pub use table::CountTable;

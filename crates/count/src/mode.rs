@@ -15,6 +15,11 @@ pub enum RunMode {
 }
 
 impl RunMode {
+    /// Whether the timer also runs while a CPU is idle.
+    pub(crate) fn counts_idle_time(&self) -> bool {
+        matches!(self, Self::System | Self::Cpus(_))
+    }
+
     /// What the heading says was counted.
     pub fn subject(&self) -> String {
         match self {

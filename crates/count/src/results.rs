@@ -7,9 +7,10 @@ use events::Choice;
 use profile::Notice;
 
 use crate::block::{Block, CountRow, TimeSpan};
-use crate::counters::{AllCounters, Readings};
+use crate::counters::{AllCounters, Readings, RowKey};
+use crate::error::Result;
+use crate::mode::RunMode;
 use crate::split::{RowAccounts, WATCH_INTERVAL};
-use crate::{Result, RunMode};
 
 const HOW_DIVIDED: &str = "Dividing it by the kernel's clock ticks, as time(1) does. \
                            That is good to some 10 ms for each process, and a shorter one may \
@@ -23,8 +24,10 @@ pub struct Results {
     pub counters: AllCounters,
     /// Whether each CPU or thread has rows of its own.
     keeps_apart: bool,
-    /// The readings at the last block, and the time from the start to that.
-    printed: (Readings, Duration),
+    /// The readings at the end of the last block.
+    last_readings: Readings,
+    /// When the last block ended, from the start of the counters.
+    last_end: Duration,
     /// The accounts of user and kernel time, if only one part of the timer is asked for.
     accounts: Option<RowAccounts>,
     has_told_undivided: bool,
@@ -32,32 +35,22 @@ pub struct Results {
 }
 
 impl Results {
-    /// Call this just before the counters start. It `explains` how the timer is divided. `tell` gets
-    /// that, and later notices about the timer's parts.
+    /// Call this just before the counters start. `tell` gets the notices that come up later.
     pub fn new(
         mode: &RunMode,
         events: Vec<Choice>,
         counters: AllCounters,
         keeps_apart: bool,
-        explains: bool,
         tell: fn(Notice),
     ) -> Self {
         let accounts = events.iter().any(is_part_of_timer).then(|| {
-            if explains {
-                tell(Notice::advice(HOW_DIVIDED));
-            }
             if let RunMode::Cgroup(cgroup) = mode {
                 return RowAccounts::of_cgroup(cgroup);
             }
-            if explains && matches!(mode, RunMode::System | RunMode::Cpus(_)) {
-                tell(Notice::advice(
-                    "A CPU's kernel time includes the time for which it is idle.",
-                ));
-            }
             let mut rows: BTreeMap<_, Vec<_>> = BTreeMap::new();
-            for subject in counters.scopes() {
-                let id = keeps_apart.then(|| subject.id());
-                rows.entry(id).or_default().push(subject);
+            for scope in counters.scopes() {
+                let id = keeps_apart.then(|| scope.id());
+                rows.entry(id).or_default().push(scope);
             }
             RowAccounts::open(rows)
         });
@@ -65,7 +58,8 @@ impl Results {
             events,
             counters,
             keeps_apart,
-            printed: Default::default(),
+            last_readings: Readings::new(),
+            last_end: Duration::ZERO,
             accounts,
             has_told_undivided: false,
             tell,
@@ -93,10 +87,10 @@ impl Results {
             .unwrap_or_default();
         let now = self.counters.read(self.keeps_apart)?;
         let mut rows = Vec::new();
-        for (key @ &(id, event), total) in &now {
+        for (key @ &RowKey { id, event }, total) in &now {
             let choice = &self.events[event];
             let mut label = choice.label.clone();
-            let mut reading = total.since(self.printed.0.get(key).copied().unwrap_or_default());
+            let mut reading = total.since(self.last_readings.get(key).copied().unwrap_or_default());
             if is_part_of_timer(choice) {
                 let times = accounted.get(&id);
                 match times.and_then(|times| times.user_share(reading.count, total.count)) {
@@ -113,10 +107,12 @@ impl Results {
                 label,
                 id,
                 reading,
+                is_outside_group: self.counters.is_outside_group(event),
                 deviation: None,
             });
         }
-        let (_, before) = std::mem::replace(&mut self.printed, (now, since_start));
+        self.last_readings = now;
+        let before = std::mem::replace(&mut self.last_end, since_start);
         Ok(Block {
             span,
             elapsed: since_start - before,
@@ -125,6 +121,16 @@ impl Results {
             figures: Vec::new(),
         })
     }
+}
+
+/// Says how the timer is divided, if one of the `events` asks for only a part of it.
+pub fn explain_timer_parts(mode: &RunMode, events: &[Choice]) -> Vec<Notice> {
+    let idle = "A CPU's kernel time includes the time for which it is idle.";
+    let texts = [HOW_DIVIDED]
+        .into_iter()
+        .chain(mode.counts_idle_time().then_some(idle));
+    let is_divided = events.iter().any(is_part_of_timer);
+    texts.filter(|_| is_divided).map(Notice::advice).collect()
 }
 
 fn is_part_of_timer(choice: &Choice) -> bool {

@@ -5,45 +5,59 @@ use std::collections::BTreeSet;
 use events::{Choice, Host, Purpose};
 use profile::Notice;
 
-use crate::RunMode;
-use crate::block::{Block, Figure};
+use crate::block::{Block, Figure, FigureKind};
+use crate::counters::AllCounters;
+use crate::mode::RunMode;
 
 const TIMER: &str = "TIMER";
 /// The timer's parts are counted only for the figures.
 const USER_TIME: &str = "TIMER:0:0:1";
 const SYSTEM_TIME: &str = "TIMER:0:1:0";
 const SOFTWARE: [&str; 4] = [TIMER, "CONTEXT_SWITCHES", "CPU_MIGRATIONS", "PAGE_FAULTS"];
-/// The two events of each ratio, which share a group and so a turn on the counters.
-const PAIRS: [[&str; 2]; 3] = [
-    ["cycles", "instructions"],
-    ["branches", "branch-misses"],
-    ["cache-references", "cache-misses"],
-];
 
-type Names = (&'static str, &'static str, &'static str);
-const ELAPSED: Names = ("elapsed_seconds", "Elapsed time", " s");
-const USER: Names = ("user_seconds", "User time", " s");
-const SYSTEM: Names = ("system_seconds", "System time", " s");
-const SYSTEM_OR_IDLE: Names = ("system_or_idle_seconds", "System and idle time", " s");
-const CPUS: Names = ("cpus_used", "CPUs used", "");
-const FREQUENCY: Names = ("frequency_ghz", "Frequency", " GHz");
-/// The ratio of each of the [`PAIRS`], with its factor.
-const RATIOS: [(Names, f64); 3] = [
-    (
-        ("instructions_per_cycle", "Instructions per cycle", ""),
-        1.0,
-    ),
-    (("branch_miss_percent", "Branches missed", "%"), 100.0),
-    (
-        ("cache_miss_percent", "Cache references missed", "%"),
-        100.0,
-    ),
+const ELAPSED: FigureKind = kind("elapsed_seconds", "Elapsed time", " s");
+const USER: FigureKind = kind("user_seconds", "User time", " s");
+const SYSTEM: FigureKind = kind("system_seconds", "System time", " s");
+const SYSTEM_OR_IDLE: FigureKind = kind("system_or_idle_seconds", "System and idle time", " s");
+const CPUS: FigureKind = kind("cpus_used", "CPUs used", "");
+const FREQUENCY: FigureKind = kind("frequency_ghz", "Frequency", " GHz");
+
+const fn kind(name: &'static str, title: &'static str, unit: &'static str) -> FigureKind {
+    FigureKind { name, title, unit }
+}
+
+/// The figure `factor` times `part` over `base`. The two events share a group where the kernel
+/// allows that, and so have their counters at the same times.
+struct Ratio {
+    kind: FigureKind,
+    base: &'static str,
+    part: &'static str,
+    factor: f64,
+}
+
+static RATIOS: [Ratio; 3] = [
+    Ratio {
+        kind: kind("instructions_per_cycle", "Instructions per cycle", ""),
+        base: "cycles",
+        part: "instructions",
+        factor: 1.0,
+    },
+    Ratio {
+        kind: kind("branch_miss_percent", "Branches missed", "%"),
+        base: "branches",
+        part: "branch-misses",
+        factor: 100.0,
+    },
+    Ratio {
+        kind: kind("cache_miss_percent", "Cache references missed", "%"),
+        base: "cache-references",
+        part: "cache-misses",
+        factor: 100.0,
+    },
 ];
 
 pub struct Summary {
     pub events: Vec<Choice>,
-    /// The positions of the events that join the group of the one before.
-    pub followers: Vec<usize>,
     /// The usual events that this machine cannot count.
     pub missing: Vec<&'static str>,
     /// The word that asked for each of the first events.
@@ -53,7 +67,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// The usual events that this machine has. `tell` gets what their choice has fallen back on.
+    /// The usual events that this machine has. `tell` gets the notices about fallbacks.
     pub fn choose(mode: &RunMode, tell: impl Fn(Notice)) -> Self {
         let machine = Host::detect();
         let choose = |words: &[&str]| {
@@ -61,7 +75,8 @@ impl Summary {
             events::choose(&specs, Purpose::Count, &machine, &perf::Probe)
         };
         let (mut words, mut events, mut missing) = (Vec::new(), Vec::new(), Vec::new());
-        let usual = SOFTWARE.into_iter().chain(PAIRS.into_iter().flatten());
+        let hardware = RATIOS.iter().flat_map(|ratio| [ratio.base, ratio.part]);
+        let usual = SOFTWARE.into_iter().chain(hardware);
         for word in usual.chain([USER_TIME, SYSTEM_TIME]) {
             match choose(&[word]) {
                 Ok(chosen) => {
@@ -71,23 +86,46 @@ impl Summary {
                 Err(_) => missing.push(word),
             }
         }
-        // Chosen together, they have one notice for all that lack the kernel's share.
+        // Choosing all at once gives one notice for all events that lack the kernel's share.
         let notices = choose(&words).into_iter().flat_map(|chosen| chosen.notices);
         notices.for_each(tell);
-        let follows = |&at: &usize| PAIRS.contains(&[words[at - 1], words[at]]);
         Self {
             missing,
-            followers: (1..words.len()).filter(follows).collect(),
-            counts_idle: matches!(mode, RunMode::System | RunMode::Cpus(_)),
+            counts_idle: mode.counts_idle_time(),
             events,
             words,
         }
     }
 
-    /// Counts these events too, unless it does already.
+    /// Adds the events that are not yet among the summary's.
     pub fn add(&mut self, mut more: Vec<Choice>) {
         more.retain(|new| self.events.iter().all(|known| known.label != new.label));
         self.events.extend(more);
+    }
+
+    /// Whether the event at `position` is to join the group of the event before it.
+    pub fn joins_previous(&self, position: usize) -> bool {
+        self.ratio_ending_at(position).is_some()
+    }
+
+    fn ratio_ending_at(&self, position: usize) -> Option<&'static Ratio> {
+        let pair = self.words.get(position.checked_sub(1)?..=position)?;
+        RATIOS.iter().find(|ratio| pair == [ratio.base, ratio.part])
+    }
+
+    /// A notice for each ratio whose events the kernel would not count as one group.
+    pub fn ungrouped_ratios(&self, counters: &AllCounters) -> Vec<Notice> {
+        let alone = (0..self.words.len()).filter(|&position| counters.is_outside_group(position));
+        let notice = |Ratio { base, part, .. }: &Ratio| {
+            Notice::advice(format!(
+                "{part} is counted apart from {base}: this machine cannot count the two as one \
+                 group. Their ratio is right only if the program behaves evenly."
+            ))
+        };
+        alone
+            .filter_map(|position| self.ratio_ending_at(position))
+            .map(notice)
+            .collect()
     }
 
     fn event(&self, word: &str) -> Option<&Choice> {
@@ -95,50 +133,68 @@ impl Summary {
         Some(&self.events[position])
     }
 
+    /// The figures of the CPU or the thread `id`, as far as `block` has their counts.
+    fn figures(&self, block: &Block, id: Option<u32>) -> Vec<Figure> {
+        // A part of the timer that could not be had has another label, and so is not found.
+        let row = |word| {
+            let label = &self.event(word)?.label;
+            block
+                .rows
+                .iter()
+                .find(|row| (&row.label, row.id) == (label, id))
+        };
+        let count = |word| row(word)?.scaled();
+        let seconds = |word| Some(count(word)? / 1e9);
+        let divide = |of: Option<f64>, by: Option<f64>| Some(of? / by.filter(|&by| by > 0.0)?);
+        let figure = |kind, value: Option<f64>| {
+            Some(Figure {
+                kind,
+                id,
+                value: value?,
+                is_counted_apart: false,
+                deviation: None,
+            })
+        };
+        let of_ratio = |ratio: &'static Ratio| {
+            let share = divide(count(ratio.part), count(ratio.base));
+            Some(Figure {
+                is_counted_apart: row(ratio.part)?.is_outside_group,
+                ..figure(&ratio.kind, share.map(|share| share * ratio.factor))?
+            })
+        };
+
+        let elapsed = Some(block.elapsed.as_secs_f64());
+        let busy = seconds(TIMER).filter(|_| !self.counts_idle);
+        let has_all_cycles = self
+            .event("cycles")
+            .is_some_and(|c| !c.event.excludes_kernel);
+        let cycles = count("cycles").filter(|_| has_all_cycles);
+        let system = if self.counts_idle {
+            &SYSTEM_OR_IDLE
+        } else {
+            &SYSTEM
+        };
+        let times = [
+            figure(&ELAPSED, elapsed),
+            figure(&USER, seconds(USER_TIME)),
+            figure(system, seconds(SYSTEM_TIME)),
+            figure(&CPUS, divide(busy, elapsed)),
+            figure(&FREQUENCY, divide(cycles, busy).map(|hz| hz / 1e9)),
+        ];
+        times
+            .into_iter()
+            .chain(RATIOS.iter().map(of_ratio))
+            .flatten()
+            .collect()
+    }
+
     /// Adds the figures to `block`, and takes out the rows that were only for them.
     pub fn derive(&self, block: &mut Block) {
-        let elapsed = block.elapsed.as_secs_f64();
-        for id in BTreeSet::from_iter(block.rows.iter().map(|row| row.id)) {
-            // A part of the timer that could not be had has another label.
-            let count = |word| {
-                let label = &self.event(word)?.label;
-                let mut rows = block.rows.iter();
-                rows.find(|row| (&row.label, row.id) == (label, id))?
-                    .scaled()
-            };
-            let seconds = |word| Some(count(word)? / 1e9);
-            let ratio = |of: Option<f64>, to: Option<f64>| Some(of? / to.filter(|&to| to > 0.0)?);
-            let busy = seconds(TIMER).filter(|_| !self.counts_idle);
-            let has_all_cycles = self
-                .event("cycles")
-                .is_some_and(|c| !c.event.excludes_kernel);
-            let cycles = count("cycles").filter(|_| has_all_cycles);
-            let system = if self.counts_idle {
-                &SYSTEM_OR_IDLE
-            } else {
-                &SYSTEM
-            };
-            let mut figures = vec![
-                (&ELAPSED, Some(elapsed)),
-                (&USER, seconds(USER_TIME)),
-                (system, seconds(SYSTEM_TIME)),
-                (&CPUS, ratio(busy, Some(elapsed))),
-                (&FREQUENCY, ratio(cycles, busy).map(|hz| hz / 1e9)),
-            ];
-            for ([base, part], (names, factor)) in PAIRS.into_iter().zip(&RATIOS) {
-                figures.push((names, ratio(count(part), count(base)).map(|r| r * factor)));
-            }
-            let figures = figures.into_iter().filter_map(|(names, value)| {
-                Some(Figure {
-                    names,
-                    id,
-                    value: value?,
-                    deviation: None,
-                })
-            });
-            let figures = Vec::from_iter(figures);
-            block.figures.extend(figures);
-        }
+        let ids = BTreeSet::from_iter(block.rows.iter().map(|row| row.id));
+        block.figures = ids
+            .into_iter()
+            .flat_map(|id| self.figures(block, id))
+            .collect();
         for part in [USER_TIME, SYSTEM_TIME]
             .into_iter()
             .filter_map(|w| self.event(w))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 
-use crate::block::{Block, CountRow, Figure, TimeSpan};
+use crate::block::{Block, CountRow, Figure, FigureKind, TimeSpan};
 
 pub struct CountTable {
     pub subject: String,
@@ -78,7 +78,8 @@ impl CountTable {
         };
         let spread = spread(count as f64, row.deviation);
         if self.brief {
-            self.brief_row(text, id, &format!("{label},{count},{percent}"), spread);
+            let fields = format!("{label},{count},{percent}");
+            let _ = writeln!(text, "{}", brief_row(id, &fields, spread));
         } else {
             let (id, count) = (id.map(|id| id.to_string()), HumanCount(count).to_string());
             self.long_row(
@@ -92,25 +93,19 @@ impl CountTable {
     }
 
     fn figure(&self, text: &mut String, figure: &Figure) {
-        let (&(name, title, unit), value) = (figure.names, figure.value);
+        let (FigureKind { name, title, unit }, value) = (figure.kind, figure.value);
         let spread = spread(value, figure.deviation);
-        if self.brief {
-            self.brief_row(text, figure.id, &format!("{name},{value:.6}"), spread);
+        let (row, mark) = if self.brief {
+            let row = brief_row(figure.id, &format!("{name},{value:.6}"), spread);
+            (row, ",counted_apart")
         } else {
             let id = figure.id.map(|id| format!("{id:<10}")).unwrap_or_default();
             let value = with_spread(format!("{value:.3}{unit}"), spread);
-            let _ = writeln!(
-                text,
-                "\t{title:<0$}{id}{value}",
-                self.label_width.max(17) + 8
-            );
-        }
-    }
-
-    fn brief_row(&self, text: &mut String, id: Option<u32>, fields: &str, spread: Option<f64>) {
-        let id = id.map(|id| format!("{id},")).unwrap_or_default();
-        let spread = spread.map(|percent| format!(",{percent:.2}"));
-        let _ = writeln!(text, "{id}{fields}{}", spread.unwrap_or_default());
+            let width = self.label_width.max(17) + 8;
+            (format!("\t{title:<width$}{id}{value}"), " (counted apart)")
+        };
+        let mark = if figure.is_counted_apart { mark } else { "" };
+        let _ = writeln!(text, "{row}{mark}");
     }
 
     fn long_row(
@@ -128,6 +123,12 @@ impl CountTable {
             self.label_width + 8
         );
     }
+}
+
+fn brief_row(id: Option<u32>, fields: &str, spread: Option<f64>) -> String {
+    let id = id.map(|id| format!("{id},")).unwrap_or_default();
+    let spread = spread.map(|percent| format!(",{percent:.2}"));
+    format!("{id}{fields}{}", spread.unwrap_or_default())
 }
 
 /// The standard deviation as a percentage of the mean.
@@ -182,7 +183,7 @@ mod tests {
                 running,
                 lost: 0,
             },
-            deviation: None,
+            ..CountRow::default()
         });
         table.block(&Block {
             span,

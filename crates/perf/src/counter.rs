@@ -1,14 +1,16 @@
 //! Counting events without sampling them.
 
-mod event_set;
+mod groups;
 
 use events::Encoding;
+use host::{Cgroup, Process, online_cpus};
 use perf_event_open_sys::bindings::perf_event_attr;
 
-pub use self::event_set::EventSet;
-use crate::descriptor::Descriptor;
-use crate::{Error, Features, Reading};
-use host::{Cgroup, Process, online_cpus};
+pub use self::groups::CountedEvent;
+use self::groups::{OpenEvent, open_events};
+use crate::Features;
+use crate::descriptor::{Descriptor, Reading};
+use crate::error::Error;
 
 const ATTACH_TRIES: usize = 10;
 
@@ -36,102 +38,91 @@ impl CounterScope {
 /// The counters of several events in one scope.
 #[derive(Debug)]
 pub struct Counters {
-    pub subject: CounterScope,
+    pub scope: CounterScope,
     events: Vec<EventCounter>,
 }
 
-/// The descriptors of one event.
 #[derive(Debug)]
 struct EventCounter {
-    /// One for each PMU that has the event.
-    pmus: Vec<Descriptor>,
-    /// If only some CPUs have the event, a silent one on each of them. The kernel calls a task's
-    /// event enabled on the other CPUs too, which looks like the wait for a shared counter. These
-    /// never wait, so they run for just the time that could have been counted.
+    opened: OpenEvent,
+    /// If only some CPUs have the event, a silent event on each of those CPUs. The kernel calls a
+    /// task's event enabled on the other CPUs too, which looks like the wait for a shared counter.
+    /// The silent events never wait, so they run for just the time that could have been counted.
     clocks: Vec<Descriptor>,
 }
 
 impl Counters {
-    /// Opens `events` on `subject`. They count from [`start`](Self::start), or from a child's exec.
-    pub fn open(subject: CounterScope, events: &[Vec<Encoding>]) -> Result<Self, Error> {
-        Self::open_set(subject, &EventSet::new(events.into()))
-    }
-
-    /// Like [`open`](Self::open), for events that may form groups.
-    pub fn open_set(subject: CounterScope, set: &EventSet) -> Result<Self, Error> {
-        if let CounterScope::Cpu(cpu) = subject {
-            return Self::on_cpu(cpu, set, |attr, leader| {
+    /// Opens `events` in `scope`. They count from [`start`](Self::start), or from a child's exec.
+    pub fn open(scope: CounterScope, events: &[CountedEvent]) -> Result<Self, Error> {
+        if let CounterScope::Cpu(cpu) = scope {
+            return Self::on_cpu(cpu, events, |attr, leader| {
                 Descriptor::open_in_group(attr, (None, Some(cpu)), leader)
             });
         }
         let open = |mut attr: perf_event_attr, cpu, leader: Option<&Descriptor>| {
-            attr.set_inherit((!matches!(subject, CounterScope::Thread(_))).into());
-            attr.set_enable_on_exec(matches!(subject, CounterScope::Child(_)).into());
-            Descriptor::open_in_group(attr, (Some(subject.id()), cpu), leader).map_err(|error| {
+            attr.set_inherit((!matches!(scope, CounterScope::Thread(_))).into());
+            attr.set_enable_on_exec(matches!(scope, CounterScope::Child(_)).into());
+            Descriptor::open_in_group(attr, (Some(scope.id()), cpu), leader).map_err(|error| {
                 match error.is_task_gone() {
-                    true => host::Error::NoProcess(subject.id()).into(),
+                    true => host::Error::NoProcess(scope.id()).into(),
                     false => error,
                 }
             })
         };
-        let opened = set.open(|_| true, |attr, leader| open(attr, None, leader))?;
-        let counters = opened
-            .into_iter()
-            .zip(&set.events)
-            .map(|(pmus, encodings)| {
-                let clock = |cpu| open(Features::Basic.silent(), Some(cpu), None);
-                let clocks = only_cpus_of(encodings)?.into_iter().map(clock);
-                let clocks = clocks.collect::<Result<_, _>>()?;
-                Ok(EventCounter { pmus, clocks })
-            });
+        let opened = open_events(events, |_| true, |attr, leader| open(attr, None, leader))?;
+        let counters = opened.into_iter().zip(events).map(|(opened, event)| {
+            let clock = |cpu| open(Features::Basic.silent(), Some(cpu), None);
+            let clocks = only_cpus_of(&event.encodings)?.into_iter().map(clock);
+            let clocks = clocks.collect::<Result<_, _>>()?;
+            Ok(EventCounter { opened, clocks })
+        });
         Ok(Self {
-            subject,
+            scope,
             events: counters.collect::<Result<_, Error>>()?,
         })
     }
 
-    /// Opens `set` on one CPU, for the tasks of `cgroup`. That fails unless it
+    /// Opens `events` on one CPU, for the tasks of `cgroup`. That fails unless it
     /// [is filtered by the kernel](Cgroup::is_filtered_by_kernel).
-    pub fn open_in_cgroup(cgroup: &Cgroup, cpu: u32, set: &EventSet) -> Result<Self, Error> {
+    pub fn open_in_cgroup(
+        cgroup: &Cgroup,
+        cpu: u32,
+        events: &[CountedEvent],
+    ) -> Result<Self, Error> {
         let cause = "it has no group in the perf_event hierarchy";
         let unfiltered =
             || host::Error::System("count in this cgroup", std::io::Error::other(cause));
         let filter = cgroup.open_filter()?.ok_or_else(unfiltered)?;
-        Self::on_cpu(cpu, set, |attr, leader| {
+        Self::on_cpu(cpu, events, |attr, leader| {
             Descriptor::open_in_cgroup(attr, (&filter, cpu), leader)
         })
     }
 
     fn on_cpu(
         cpu: u32,
-        set: &EventSet,
+        events: &[CountedEvent],
         open: impl Fn(perf_event_attr, Option<&Descriptor>) -> Result<Descriptor, Error>,
     ) -> Result<Self, Error> {
-        let opened = set.open(|pmu| pmu.exists_on(cpu), open)?.into_iter();
-        let counter = |pmus| EventCounter {
-            pmus,
+        let opened = open_events(events, |pmu| pmu.exists_on(cpu), open)?.into_iter();
+        let counter = |opened| EventCounter {
+            opened,
             clocks: Vec::new(),
         };
         Ok(Self {
-            subject: CounterScope::Cpu(cpu),
+            scope: CounterScope::Cpu(cpu),
             events: opened.map(counter).collect(),
         })
     }
 
     /// Opens every thread of a process. A thread born meanwhile may or may not have inherited
-    /// the counters, so the whole is tried again; it is never opened as well, and counted twice.
-    pub fn open_process(pid: u32, events: &[Vec<Encoding>]) -> Result<Vec<Self>, Error> {
-        Self::open_set_in_process(pid, &EventSet::new(events.into()))
-    }
-
-    /// Like [`open_process`](Self::open_process), for events that may form groups.
-    pub fn open_set_in_process(pid: u32, set: &EventSet) -> Result<Vec<Self>, Error> {
+    /// the counters, and opening it too could count it twice. So all threads are opened anew.
+    pub fn open_process(pid: u32, events: &[CountedEvent]) -> Result<Vec<Self>, Error> {
         let mut opened = Vec::new();
         for _ in 0..ATTACH_TRIES {
             opened.clear();
             let threads = Process::threads_of(pid);
             for &tid in &threads {
-                match Self::open_set(CounterScope::Family(tid), set) {
+                match Self::open(CounterScope::Family(tid), events) {
                     Err(Error::Host(host::Error::NoProcess(_))) => {}
                     counters => opened.push(counters?),
                 }
@@ -154,8 +145,13 @@ impl Counters {
         let mut all = self
             .events
             .iter()
-            .flat_map(|e| e.pmus.iter().chain(&e.clocks));
+            .flat_map(|e| e.opened.pmus.iter().chain(&e.clocks));
         all.try_for_each(|descriptor| descriptor.switch(true))
+    }
+
+    /// Whether the event at `position` could not join its group, and is counted alone.
+    pub fn is_outside_group(&self, position: usize) -> bool {
+        self.events[position].opened.is_outside_group
     }
 
     /// Reads the counters, and gives one reading for each event.
@@ -164,7 +160,8 @@ impl Counters {
             all.iter().map(Descriptor::read).collect()
         };
         // The clocks are started last and read first, so that they show no wait where none was.
-        let event = |event: &EventCounter| Ok(combine(&read(&event.clocks)?, &read(&event.pmus)?));
+        let event =
+            |event: &EventCounter| Ok(combine(&read(&event.clocks)?, &read(&event.opened.pmus)?));
         self.events.iter().map(event).collect()
     }
 }
@@ -179,7 +176,7 @@ fn only_cpus_of(pmus: &[Encoding]) -> Result<Vec<u32>, Error> {
     Ok(if without.is_empty() { Vec::new() } else { with })
 }
 
-/// One event's reading, from those of an [`EventCounter`].
+/// One event's reading, from the readings of its descriptors.
 fn combine(clocks: &[Reading], pmus: &[Reading]) -> Reading {
     let enabled = match clocks {
         // On a hybrid CPU each core type is enabled all the time, and runs part of it.
@@ -222,13 +219,14 @@ mod tests {
         if !need_perf_events() || !need("two CPUs", cpus.len() >= 2) {
             return;
         }
-        let clock = |cpus| {
-            vec![Encoding {
+        let clock = |cpus| CountedEvent {
+            joins_previous: false,
+            encodings: vec![Encoding {
                 pmu: perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE,
                 exclude_kernel: true,
                 cpus,
                 ..Encoding::default()
-            }]
+            }],
         };
         let this = CounterScope::Thread(gettid().as_raw_pid().cast_unsigned());
         let counters = Counters::open(this, &[clock(None), clock(Some(vec![cpus[0]]))]).unwrap();

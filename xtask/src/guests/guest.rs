@@ -7,6 +7,8 @@ use crate::architecture::Architecture;
 pub struct Guest {
     pub architecture: Architecture,
     pub kernel: Kernel,
+    /// Whether the emulated CPU is a POWER9, in place of the architecture's usual one.
+    pub is_power9: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,15 +22,24 @@ pub enum Kernel {
 
 impl Guest {
     pub fn all_of(architecture: Architecture) -> Vec<Self> {
-        let mut kernels = vec![Kernel::Debian12];
-        if architecture == Architecture::X86_64 {
-            kernels.push(Kernel::Debian11);
-        }
-        let guest = |kernel| Self {
+        let usual = || Self::booting(architecture, Kernel::Debian12);
+        let second = match architecture {
+            Architecture::X86_64 => Some(Self::booting(architecture, Kernel::Debian11)),
+            Architecture::Ppc64le => Some(Self {
+                is_power9: true,
+                ..usual()
+            }),
+            _ => None,
+        };
+        [usual()].into_iter().chain(second).collect()
+    }
+
+    pub fn booting(architecture: Architecture, kernel: Kernel) -> Self {
+        Self {
             architecture,
             kernel,
-        };
-        kernels.into_iter().map(guest).collect()
+            is_power9: false,
+        }
     }
 
     /// Where its file system is made, and its results are kept.
@@ -37,6 +48,10 @@ impl Guest {
     }
 
     pub fn name(&self) -> String {
+        self.kernel_name() + if self.is_power9 { "-power9" } else { "" }
+    }
+
+    pub fn kernel_name(&self) -> String {
         let suffix = match self.kernel {
             Kernel::Debian12 => "",
             Kernel::Debian11 => "-5.10",

@@ -31,7 +31,7 @@ pub fn image(guest: &Guest) -> Result<PathBuf> {
         Kernel::Debian11 => Debian::release("bullseye")?,
         Kernel::Given(path) => return Ok(path.clone()),
     };
-    let directory = download::cached(&format!("kernel-{}", guest.name()), |directory| {
+    let directory = download::cached(&format!("kernel-{}", guest.kernel_name()), |directory| {
         let package = debian.kernel_package(meta_package(architecture), architecture)?;
         debian.unpack(&package, architecture, &["./boot/vmlinu*"], directory)?;
         rename_only_file(directory, "kernel")

@@ -26,8 +26,8 @@ use guest::{Guest, Kernel};
 use results::Results;
 
 /// The crates whose tests of formats and parsers also run big-endian.
-const PORTABLE_TESTS: [&str; 8] = [
-    "elf", "events", "perfdata", "profile", "record", "recorder", "sampledb", "symbols",
+const PORTABLE_TESTS: [&str; 9] = [
+    "decode", "elf", "events", "perfdata", "profile", "recorder", "sampledb", "symbols", "unwind",
 ];
 /// The crates that do no work for each sample while recording, and so need not be optimized.
 const UNOPTIMIZED: [&str; 7] = [
@@ -52,10 +52,10 @@ pub struct Flags {
 impl Flags {
     fn guests(&self) -> Vec<Guest> {
         if let Some(path) = &self.kernel {
-            return vec![Guest {
-                architecture: Architecture::X86_64,
-                kernel: Kernel::Given(path.clone()),
-            }];
+            return vec![Guest::booting(
+                Architecture::X86_64,
+                Kernel::Given(path.clone()),
+            )];
         }
         let architectures = crate::or_all(&self.architectures).iter().copied();
         architectures.flat_map(Guest::all_of).collect()
@@ -128,7 +128,7 @@ fn judge(guest: &Guest, console: &str, flags: &Flags) -> Result<Verdicts> {
     let results = Results::unpack(console, &guest.directory())?;
     let jobs = flags.jobs_in(guest).into_iter();
     let mut verdicts: Verdicts = jobs.flat_map(|job| job.judge(guest, &results)).collect();
-    if !flags.jobs.is_empty() || guest.kernel != Kernel::Debian12 {
+    if !flags.jobs.is_empty() || guest.kernel != Kernel::Debian12 || guest.is_power9 {
         return Ok(verdicts);
     }
     if flags.packaged {

@@ -9,6 +9,7 @@ mod kernel_code;
 mod settings;
 mod shared_counters;
 mod stacks;
+mod summary;
 mod targets;
 mod wall_clock;
 
@@ -35,6 +36,7 @@ pub enum Job {
     Settings,
     SharedCounters,
     Stacks,
+    Summary,
     Targets,
     WallClock,
 }
@@ -48,7 +50,8 @@ impl Job {
     pub fn runs_in(self, guest: &Guest) -> bool {
         let is_x86 = guest.architecture == Architecture::X86_64;
         match self {
-            Self::Basics | Self::Stacks | Self::WallClock => true,
+            Self::Summary => guest.is_power9,
+            Self::Basics | Self::Stacks | Self::WallClock => !guest.is_power9,
             Self::Capabilities | Self::Cgroups | Self::HotPlug | Self::Settings | Self::Targets => {
                 is_x86
             }
@@ -67,6 +70,7 @@ impl Job {
             Self::Settings => settings::checks(results),
             Self::SharedCounters => shared_counters::checks(results),
             Self::Stacks => stacks::checks(guest, results),
+            Self::Summary => summary::checks(results),
             Self::Targets => targets::checks(results),
             Self::WallClock => wall_clock::checks(results),
         }
