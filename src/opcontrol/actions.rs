@@ -113,7 +113,7 @@ impl Daemon {
             return self.signal(&Request::Reset);
         }
         if self.session("current").exists() {
-            Claim::shared(&self.session_dir)?.reset()?;
+            Claim::new(Some(&self.session_dir))?.reset()?;
         }
         Ok(())
     }
@@ -126,13 +126,20 @@ impl Daemon {
         if self.status.is_some() {
             return self.signal(&Request::Save(name.to_owned()));
         }
-        if !(current.exists() && Claim::shared(&self.session_dir)?.save_as(name)?) {
+        if !(current.exists() && Claim::new(Some(&self.session_dir))?.save_as(name)?) {
             cli::tell(format!(
                 "{} doesn't exist: nothing to save",
                 current.display()
             ));
         }
         Ok(())
+    }
+
+    /// Lets sudo's caller read the session `name`, whoever started the daemon that writes it.
+    pub fn share(&self, name: &OsStr) {
+        sampledb::share_with_sudo_caller(&self.session_dir, name)
+            .iter()
+            .for_each(cli::tell);
     }
 
     fn session(&self, name: impl AsRef<Path>) -> PathBuf {

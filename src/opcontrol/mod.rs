@@ -85,8 +85,15 @@ fn control(flags: &Flags) -> Result<()> {
         Action::Reset => daemon.reset(),
         Action::Save => daemon.save(&action.value),
         Action::Deinit => daemon.deinit(),
-        Action::Init | Action::ListEvents => Ok(()),
+        Action::Init | Action::ListEvents => return Ok(()),
+    }?;
+    match action.what {
+        // A new daemon has shared the session itself.
+        Action::StartDaemon | Action::Start if daemon.status.is_none() => {}
+        Action::Save => daemon.share(&action.value),
+        _ => daemon.share("current".as_ref()),
     }
+    Ok(())
 }
 
 fn save_settings(flags: &Flags, state: &State, has_daemon: bool) -> Result<()> {

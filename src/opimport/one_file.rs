@@ -68,5 +68,10 @@ pub fn convert(input: &Path, flags: &Flags) -> Result<()> {
     );
     // Reports of converted files have never shown a speed.
     file.header.mhz = 0.0;
-    Output::file(output)?.write(|out| out.write_all(&file.to_bytes()))
+    let is_public = File::open(input).is_ok_and(|input| guard::is_public(&input));
+    let mut output = match is_public {
+        true => Output::file(output)?,
+        false => Output::private(Some(output))?,
+    };
+    output.write(|out| out.write_all(&file.to_bytes()))
 }

@@ -28,6 +28,7 @@ pub fn read(input: &Path, name: &str) -> Result<(Profile, SessionStore)> {
             .with_context(|| format!("{name} is neither a perf.data file nor a whole archive"))?
     };
 
+    store.check_readable()?;
     let names = store.session_names();
     let session = match &names[..] {
         [] => store.open(std::path::absolute(input)?.as_os_str())?,

@@ -54,7 +54,7 @@ fn start(flags: Flags) -> Result<ExitCode> {
     // It must not keep anyone's working directory from being unmounted.
     std::env::set_current_dir("/")?;
 
-    let claim = Claim::shared(&session_dir).map_err(Failure::new)?;
+    let claim = Claim::new(Some(&session_dir)).map_err(Failure::new)?;
     claim
         .check_append(&plan.profile_events())
         .map_err(Failure::new)?;

@@ -45,7 +45,7 @@ fn a_killed_daemon_keeps_what_it_dumped_and_can_be_replaced() {
 }
 
 #[test]
-fn another_user_can_dump_and_read_but_change_nothing() {
+fn another_user_can_dump_but_read_and_change_nothing() {
     let Some(control) = Control::for_daemon() else {
         return;
     };
@@ -56,11 +56,11 @@ fn another_user_can_dump_and_read_but_change_nothing() {
     control.sh(&format!(
         "umask 022; opcontrol --start {MILLISECONDS}; ./spin 200"
     ));
-    let report = control.output(&format!(
-        "{AS_NOBODY} opcontrol --dump; ls session/complete_dump
-         {AS_NOBODY} opreport --session-dir=session --symbols $PWD/spin 2>&1"
+    control.sh(&format!(
+        "{AS_NOBODY} opcontrol --dump; ls session/complete_dump"
     ));
-    assert!(report.contains(" half\n"), "{report}");
+    let report = format!("{AS_NOBODY} opreport --session-dir=session");
+    control.assert_fails(&report, "private to their owner");
 
     // With settings of their own, which name root's session.
     control.sh("mkdir theirs; cp state/daemonrc theirs; chown -R 65534 theirs");
@@ -74,6 +74,28 @@ fn another_user_can_dump_and_read_but_change_nothing() {
             .starts_with("Daemon running")
     );
     control.assert_spun("current", 200);
+}
+
+#[test]
+fn sudos_caller_can_read_whoever_started_the_daemon() {
+    for starter in ["SUDO_UID=65534", "SUDO_UID=4242", ""] {
+        let Some(control) = Control::for_daemon().filter(|_| need_programs(&["setpriv"])) else {
+            return;
+        };
+        control.lend_tools();
+        let sudo = "SUDO_UID=65534 opcontrol";
+        let report = format!("{AS_NOBODY} opreport --session-dir=session --symbols $PWD/spin");
+        let reports = control.sh(&format!(
+            "umask 022; {starter} opcontrol --start {MILLISECONDS}; ./spin 50
+             {sudo} --dump; {report}
+             {sudo} --reset; ./spin 50; opcontrol --dump; {report}
+             {sudo} --save=kept; {report} session:kept
+             ./spin 50; {sudo} --shutdown; {report}"
+        ));
+        assert_eq!(reports.stdout.matches(" half\n").count(), 4, "{reports:?}");
+        let stranger = report.replace("65534", "4343");
+        control.assert_fails(&stranger, "private to their owner");
+    }
 }
 
 #[test]

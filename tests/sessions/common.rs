@@ -99,3 +99,15 @@ pub fn refusal(scratch: &Scratch, script: &str) -> String {
     assert_eq!(ran.status, Some(1), "{script}: {ran:?}");
     ran.stderr
 }
+
+/// Opens the directory to other users, and copies `tools` to `bin/` for them.
+pub fn lend(scratch: &Scratch, tools: &str) {
+    scratch.sh(&format!(
+        "mkdir bin; cp $(type -p {tools}) bin; chmod 755 . bin bin/*"
+    ));
+}
+
+/// The words that run a command as `user`.
+pub fn as_user(user: u32) -> String {
+    format!("setpriv --reuid={user} --regid={user} --clear-groups")
+}

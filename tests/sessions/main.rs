@@ -5,5 +5,7 @@ mod common;
 mod damage;
 mod faults;
 mod import;
+mod links;
 mod perf_data;
 mod perf_layouts;
+mod privacy;

@@ -6,7 +6,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use profile::Notice;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags, unlinkat};
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::{Uid, geteuid, umask};
 
@@ -87,8 +87,8 @@ impl Channel {
         Ok(sampledb::find_session_dir(session_dir)?.map(Self))
     }
 
-    fn path(&self, name: &str) -> PathBuf {
-        path_of(&self.0).join(name)
+    fn remove(&self, name: &str) -> io::Result<()> {
+        Ok(unlinkat(&self.0, name, AtFlags::empty())?)
     }
 
     /// Has the daemon do something, and returns its state from before that; `None` if there is no
@@ -132,7 +132,9 @@ impl Channel {
 
     /// Removes what a daemon keeps here while it lives, and tells whether there was a lock.
     pub fn clear(&self) -> bool {
-        [LOCK, CONTROL, DUMP].map(|name| fs::remove_file(self.path(name)).is_ok())[0]
+        let had_lock = self.remove(LOCK).is_ok();
+        let _ = (self.remove(CONTROL), self.remove(DUMP));
+        had_lock
     }
 
     /// Makes the sockets and the lock. It changes the umask for a moment, so call it before any
@@ -141,7 +143,8 @@ impl Channel {
         self.clear();
         let bind = |name, mask| {
             let usual = umask(Mode::from_raw_mode(mask));
-            let socket = UnixListener::bind(self.path(name));
+            #[allow(clippy::disallowed_methods, reason = "the directory is held open")]
+            let socket = UnixListener::bind(path_of(&self.0).join(name));
             umask(usual);
             socket.and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
         };
@@ -234,9 +237,10 @@ impl Listener {
 
     /// Makes a new file, so as not to write through a link.
     fn write(&self, name: &str, text: &str) -> io::Result<()> {
-        let path = self.channel.path(name);
-        let _ = fs::remove_file(&path);
-        File::create_new(path)?.write_all(text.as_bytes())
+        let _ = self.channel.remove(name);
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let file = rustix::fs::openat(&self.channel.0, name, flags, 0o666.into())?;
+        File::from(file).write_all(text.as_bytes())
     }
 }
 

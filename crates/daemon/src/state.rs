@@ -1,12 +1,15 @@
 //! The directory that holds the settings: `daemonrc`, and `daemonrc_new` for those that were
 //! changed while the daemon runs.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use guard::Draft;
 use profile::Notice;
+use rustix::fs::renameat;
 
 use crate::Settings;
 use crate::error::{Result, cannot};
@@ -31,9 +34,10 @@ pub fn saved_settings(tell: impl Fn(Notice)) -> Result<Settings> {
     Ok(Settings::read(&state_directory().join(DAEMONRC), tell)?.unwrap_or_default())
 }
 
-/// While one exists, other calls of opcontrol wait.
+/// The locked directory. Other calls of opcontrol wait until it is dropped.
 pub struct State {
     directory: PathBuf,
+    opened: OwnedFd,
     tell: fn(Notice),
     _lock: File,
 }
@@ -42,20 +46,16 @@ impl State {
     /// `tell` gets warnings about the files, each time that they are read.
     pub fn lock(tell: fn(Notice)) -> Result<Self> {
         let directory = state_directory();
-        let lock = || -> io::Result<File> {
-            fs::create_dir_all(&directory)?;
-            let lock = File::options()
-                .create(true)
-                .append(true)
-                .mode(0o600)
-                .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-                .open(directory.join(LOCK))?;
+        let lock = || -> io::Result<_> {
+            let opened = guard::make_directory(&directory, 0o777)?;
+            let lock = guard::open_to_append(&opened, LOCK.as_ref(), 0o600)?;
             lock.lock()?;
-            Ok(lock)
+            Ok((opened, lock))
         };
-        let _lock = lock().map_err(cannot("use", &directory))?;
+        let (opened, _lock) = lock().map_err(cannot("use", &directory))?;
         Ok(Self {
             directory,
+            opened,
             tell,
             _lock,
         })
@@ -82,7 +82,7 @@ impl State {
     }
 
     pub fn activate_pending(&self) -> Result<()> {
-        match fs::rename(self.directory.join(PENDING), self.daemonrc()) {
+        match renameat(&self.opened, PENDING, &self.opened, DAEMONRC).map_err(io::Error::from) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             renamed => renamed.map_err(cannot("replace", &self.daemonrc())),
         }
@@ -91,12 +91,10 @@ impl State {
     /// A failure leaves the old file whole.
     fn save(&self, path: &Path, settings: &Settings) -> Result<()> {
         let write = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-            file.write_all(&settings.to_text())?;
-            file.as_file()
-                .set_permissions(Permissions::from_mode(0o644))?;
-            file.persist(path)?;
-            Ok(())
+            let mut draft = Draft::of(path)?;
+            draft.file.write_all(&settings.to_text())?;
+            draft.file.set_permissions(Permissions::from_mode(0o644))?;
+            draft.publish()
         };
         write().map_err(cannot("write", path))
     }

@@ -10,7 +10,7 @@ use rustix::fs::{self, FileType, Gid, Mode, Stat};
 use rustix::io::Errno;
 
 use crate::acl::{Acl, READ, SEARCH, WRITE};
-use crate::{AccessError, sudo};
+use crate::{AccessError, sudo, trust};
 
 /// Whether `directory` passes readers on to new files: it is set-group-id, or has a default ACL.
 pub fn is_shared(directory: impl AsFd) -> bool {
@@ -20,6 +20,11 @@ pub fn is_shared(directory: impl AsFd) -> bool {
 
 fn is_set_group_id(stat: &Stat) -> bool {
     Mode::from_raw_mode(stat.st_mode).contains(Mode::SGID)
+}
+
+/// Whether only root can make names in `directory`.
+pub fn is_roots_alone(directory: impl AsFd) -> bool {
+    fs::fstat(directory).is_ok_and(|stat| !trust::others_can_write(&stat))
 }
 
 /// Whether every user of this machine can reach and read `file`.

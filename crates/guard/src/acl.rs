@@ -75,7 +75,7 @@ impl Acl {
     }
 
     fn read(file: BorrowedFd, attribute: &str) -> Result<Option<Self>, Errno> {
-        let mut bytes = match fs::fgetxattr(file, attribute, &mut [0u8; 0]) {
+        let mut bytes = match fs::fgetxattr_query(file, attribute) {
             Err(Errno::NODATA | Errno::OPNOTSUPP) => return Ok(None),
             size => vec![0; size?],
         };

@@ -11,13 +11,15 @@ pub enum Error {
     #[error("a symbolic link, which is not followed here")]
     Link,
     #[error(
-        "{} is a symbolic link that another user controls, which root does not follow; name its \
-         target",
+        "{} is another user's symbolic link, which root does not follow; name its target",
         .0.display()
     )]
     UntrustedLink(PathBuf),
-    #[error("a FIFO or a hard link that another user controls, which root does not write to")]
-    UntrustedOutput,
+    #[error(
+        "{} is a link or a FIFO that another user controls, which root does not open",
+        .0.display()
+    )]
+    UntrustedOutput(PathBuf),
     #[error("another user's file, who could read the output; choose another name")]
     OtherUsersFile,
     #[error("not a regular file")]

@@ -40,7 +40,7 @@ mod trust;
 mod walk;
 
 pub use access::{
-    close_to_strangers, is_public, is_shared, keep_private, let_caller_read,
+    close_to_strangers, is_public, is_roots_alone, is_shared, keep_private, let_caller_read,
     let_caller_read_new_files,
 };
 pub use draft::Draft;

@@ -71,10 +71,11 @@ fn open_checked(entry: &Entry, mode: u32) -> Result<File, Error> {
         return Ok(entry.open(flags, mode)?.into());
     }
     let may_be_planted = trust::others_can_write(&fs::fstat(&entry.directory)?);
+    let refusal = || Error::UntrustedOutput(entry.name.clone().into());
     let check = |stat: &Stat| match FileType::from_raw_mode(stat.st_mode) {
         FileType::Directory => Ok(()),
-        FileType::Fifo if stat.st_uid != trust::ROOT => Err(Error::UntrustedOutput),
-        _ if stat.st_nlink > 1 && may_be_planted => Err(Error::UntrustedOutput),
+        FileType::Fifo if stat.st_uid != trust::ROOT => Err(refusal()),
+        _ if stat.st_nlink > 1 && may_be_planted => Err(refusal()),
         _ => Ok(()),
     };
     // Merely opening a file can block or have effects, so it is checked before and after.
@@ -90,7 +91,7 @@ fn open_checked(entry: &Entry, mode: u32) -> Result<File, Error> {
     let named = fs::statat(&entry.directory, &entry.name, AtFlags::SYMLINK_NOFOLLOW)?;
     check(&named)?;
     if may_be_planted && (named.st_dev, named.st_ino) != (after.st_dev, after.st_ino) {
-        return Err(Error::UntrustedOutput);
+        return Err(refusal());
     }
     fs::fcntl_setfl(&file, OFlags::empty())?;
     Ok(file.into())

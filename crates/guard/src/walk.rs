@@ -133,7 +133,10 @@ impl Walk {
         // In a user namespace these two belong to nobody.
         let is_own_process = is_in_proc && (name == "self" || name == "thread-self");
         if !is_own_process && !trust::is_trusted(stat.st_uid, link_use) {
-            return Err(Error::UntrustedLink(name.into()));
+            return Err(match link_use {
+                LinkUse::Overwrite { .. } => Error::UntrustedOutput(name.into()),
+                _ => Error::UntrustedLink(name.into()),
+            });
         }
         // Nobody can exchange a link in `/proc`, and one such as `fd/1` names no path.
         if is_in_proc {

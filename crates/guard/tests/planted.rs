@@ -86,7 +86,7 @@ fn root_follows_another_users_link_only_to_read_a_file_of_theirs() {
         let read = guard::open_regular(CWD, &link, Links::Trusted);
         assert!(matches!(read, Err(Error::UntrustedLink(_))));
         let written = guard::create(&link, Readers::Usual);
-        assert!(matches!(written, Err(Error::UntrustedLink(_))));
+        assert!(matches!(written, Err(Error::UntrustedOutput(_))));
     }
     for (top, relative) in [("dir/", "ours"), (".", "dir/ours")] {
         assert!(guard::create_below(&scratch.path(top), relative.as_ref()).is_err());
@@ -107,13 +107,7 @@ fn root_writes_to_no_link_or_fifo_that_another_user_controls() {
     );
     for name in ["home/link", "fifo"] {
         let written = guard::create(&scratch.path(name), Readers::Usual);
-        assert!(
-            matches!(
-                written,
-                Err(Error::UntrustedLink(_) | Error::UntrustedOutput)
-            ),
-            "{name}"
-        );
+        assert!(matches!(written, Err(Error::UntrustedOutput(_))), "{name}");
     }
     let (file, _) = guard::open_regular(CWD, &scratch.path("home/link"), Links::Trusted).unwrap();
     assert_eq!(read_to_string(file).unwrap(), "kept\n");
@@ -149,7 +143,10 @@ fn root_follows_no_link_of_another_user_anywhere_in_a_path() {
         ];
         for refusal in refusals {
             assert!(
-                matches!(refusal, Some(Error::UntrustedLink(_))),
+                matches!(
+                    refusal,
+                    Some(Error::UntrustedLink(_) | Error::UntrustedOutput(_))
+                ),
                 "{way}: {refusal:?}"
             );
         }
@@ -211,7 +208,7 @@ fn root_overwrites_nothing_through_a_hard_link_in_another_users_directory() {
     }
     let scratch = with("chmod 755 .; echo kept >ours; install -d -o 4242 home; ln ours home/file");
     let written = guard::create(&scratch.path("home/file"), Readers::Usual);
-    assert!(matches!(written, Err(Error::UntrustedOutput)));
+    assert!(matches!(written, Err(Error::UntrustedOutput(_))));
     assert_eq!(scratch.read("ours"), "kept\n");
     guard::create(&scratch.path("ours"), Readers::Usual).unwrap();
     assert_eq!(scratch.read("home/file"), "");

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use profile::{Event, Notice, Profile};
 
-use crate::dir::{Dir, PRIVATE_DIR, SHARED_DIR, SHARED_FILE};
+use crate::dir::{Dir, PUBLIC_DIR, PUBLIC_FILE, SESSION_FILE};
 use crate::error::IfPresent;
 use crate::file::{MAX_EVENTS, MAX_RUNS, Sections};
 use crate::lock::Lock;
@@ -17,7 +17,7 @@ use crate::rotation::{self, OldCurrent};
 use crate::session::is_path;
 use crate::trash::Trash;
 use crate::tree::abi::{self, ABI};
-use crate::{CURRENT, Error, LOCAL_SESSION_DIR, Result, SAMPLES, Session, modes};
+use crate::{CURRENT, Error, LOCAL_SESSION_DIR, Result, Session, modes, rotated, sharing};
 
 /// The sole right to write in a session directory. It ends when the value is dropped.
 #[derive(Debug)]
@@ -25,36 +25,43 @@ pub struct Claim {
     session_dir: PathBuf,
     top: Dir,
     pub(crate) lock: Lock,
-    /// It is dropped after the lock, so that the next recorder does not wait for it.
+    /// Dropped after the lock, so that the next recorder does not wait for the deleting.
     pub(crate) trash: Trash,
 }
 
 impl Claim {
     /// Takes `session_dir`, or else `oprofile_data` in the working directory, making it if need
-    /// be. As with OProfile, `samples` in a named directory is made for its owner only.
+    /// be.
     pub fn new(session_dir: Option<&Path>) -> Result<Self> {
-        match session_dir {
-            Some(path) => Self::take(path, PRIVATE_DIR),
-            None => {
-                let local = Path::new(LOCAL_SESSION_DIR);
-                Self::shared(&std::path::absolute(local).map_err(|e| Error::io("find", local, e))?)
-            }
-        }
+        Self::take(session_dir, |_, _| {})
     }
 
-    /// Like [`new`](Self::new), for profiles that other users are to read.
-    pub fn shared(session_dir: &Path) -> Result<Self> {
-        Self::take(session_dir, SHARED_DIR)
-    }
-
-    fn take(session_dir: &Path, mode: u32) -> Result<Self> {
-        let top = Dir::open_or_make(session_dir)?;
-        let samples = top.make_dir(SAMPLES, mode)?;
+    /// `discard_more` is called if the disk has no room for the lock, even once the trash is gone.
+    pub(crate) fn take(
+        session_dir: Option<&Path>,
+        discard_more: impl FnOnce(&Dir, &Trash),
+    ) -> Result<Self> {
+        let local = Path::new(LOCAL_SESSION_DIR);
+        let session_dir = match session_dir {
+            Some(path) => path.to_owned(),
+            None => std::path::absolute(local).map_err(|e| Error::io("find", local, e))?,
+        };
+        let top = Dir::open_or_make(&session_dir, PUBLIC_DIR)?;
+        let samples = sharing::make_samples(&top)?;
         let trash = Trash::new(samples.dir(".")?);
+        let take_lock = || trash.making_room(|| Lock::take(samples.dir(".")?));
+        let lock = match take_lock() {
+            // No recorder is at work here, or its lock would have been the obstacle.
+            Err(error) if error.is_full_disk() => {
+                discard_more(&samples, &trash);
+                take_lock()?
+            }
+            other => other?,
+        };
         Ok(Self {
-            lock: trash.making_room(|| Lock::take(samples.dir(".")?))?,
+            lock,
             trash,
-            session_dir: session_dir.to_owned(),
+            session_dir,
             top,
         })
     }
@@ -70,7 +77,10 @@ impl Claim {
 
     /// Opens `samples/<name>` for appending.
     pub fn open_log(&self, name: &str) -> Result<File> {
-        self.lock.samples.open_to_append(name, SHARED_FILE)
+        let log = self.lock.samples.open_to_append(name, SESSION_FILE)?;
+        // If this fails, so it does for the session, where it is reported.
+        let _ = guard::let_caller_read(&log);
+        Ok(log)
     }
 
     /// Empties `current`. Deleting its files is left to later recordings if it takes long.
@@ -91,6 +101,13 @@ impl Claim {
             .rename(CURRENT, samples, name)
             .if_present()?
             .is_some())
+    }
+
+    /// Gives the `current` of an earlier recorder its name by time. Unless that recorder rotated
+    /// too, retention never deletes it.
+    pub fn close_current(&self) -> Result<()> {
+        self.trash
+            .making_room(|| rotated::close_current(&self.lock.samples))
     }
 
     pub(crate) fn check_new_name(&self, name: &OsStr) -> Result<()> {
@@ -143,7 +160,7 @@ impl Claim {
         let text = abi::native_text();
         let old = self.top.read(ABI, text.len() as u64);
         if old.ok().as_deref() != Some(text.as_bytes()) {
-            self.top.replace(ABI, text.as_bytes(), SHARED_FILE, false)?;
+            self.top.replace(ABI, text.as_bytes(), PUBLIC_FILE, false)?;
         }
         Ok(())
     }

@@ -4,25 +4,29 @@
 //! descriptor, a link is followed only if it can be trusted, and nothing blocks on a FIFO.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use guard::Links;
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, OFlags};
 use rustix::io::Errno;
 
 use crate::error::IfPresent;
 use crate::{Error, Result};
 
-// These modes are reduced by the umask.
-pub const SHARED_DIR: u32 = 0o775;
+// All of these modes are reduced by the umask.
+/// For the parts of a session. The group's rights apply only in a directory that
+/// [is shared](guard::is_shared), and elsewhere these two modes are like the private ones.
+pub const SESSION_DIR: u32 = 0o770;
+pub const SESSION_FILE: u32 = 0o660;
 pub const PRIVATE_DIR: u32 = 0o700;
-pub const SHARED_FILE: u32 = 0o644;
 pub const PRIVATE_FILE: u32 = 0o600;
+/// For what tells nothing about the profiled programs.
+pub const PUBLIC_DIR: u32 = 0o775;
+pub const PUBLIC_FILE: u32 = 0o644;
 
 /// How deep directories are followed; each level holds a descriptor.
 pub const MAX_DIRECTORY_DEPTH: usize = 256;
@@ -35,8 +39,24 @@ pub struct Dir {
 }
 
 impl Dir {
-    /// Opens a directory that the user named. Only its last component is under suspicion.
+    /// Opens a directory that the user named, to read in it. Only its last component is under
+    /// suspicion.
     pub fn open(path: &Path) -> Result<Self> {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Self::open_to_write(path);
+        };
+        let parent = guard::open_at(fs::CWD, &parent.join("."), guard::DIRECTORY, Links::Any);
+        let parent = parent.map_err(|error| Error::guarded("open", path, error))?;
+        Self::open_at(
+            parent.as_fd(),
+            name.as_ref(),
+            path.components().collect(),
+            Links::Trusted,
+        )
+    }
+
+    /// Like [`open`](Self::open), but every component is under suspicion.
+    pub fn open_to_write(path: &Path) -> Result<Self> {
         Self::open_at(fs::CWD, path, path.components().collect(), Links::Trusted)
     }
 
@@ -47,17 +67,17 @@ impl Dir {
         }
     }
 
-    /// Like [`open`](Self::open), but makes the directory and its parents if need be.
-    pub fn open_or_make(path: &Path) -> Result<Self> {
-        if let Some(dir) = Self::open(path).if_present()? {
-            return Ok(dir);
-        }
-        let made = DirBuilder::new()
-            .recursive(true)
-            .mode(SHARED_DIR)
-            .create(path);
-        made.map_err(|error| Error::io("create", path, error))?;
-        Self::open(path)
+    /// Like [`open_to_write`](Self::open_to_write), but makes the directory with `mode`, and its
+    /// parents, if need be.
+    pub fn open_or_make(path: &Path, mode: u32) -> Result<Self> {
+        let made = guard::make_directory(path, mode);
+        let made = made.map_err(|error| Error::guarded("create", path, error))?;
+        Self::open_at(
+            made.as_fd(),
+            ".".as_ref(),
+            path.components().collect(),
+            Links::Trusted,
+        )
     }
 
     /// The same directory, below which no link is followed at all.
@@ -87,9 +107,20 @@ impl Dir {
         Self::open_at(self.as_fd(), name.as_ref(), path, self.links)
     }
 
+    fn mode_here(&self, mode: u32) -> u32 {
+        match mode {
+            SESSION_DIR | SESSION_FILE if !guard::is_shared(self) => mode & 0o700,
+            _ => mode,
+        }
+    }
+
     /// Opens the directory `name`, making it if need be.
     pub fn make_dir(&self, name: impl AsRef<Path>, mode: u32) -> Result<Self> {
-        match fs::mkdirat(self, name.as_ref(), Mode::from_raw_mode(mode)) {
+        match fs::mkdirat(self, name.as_ref(), self.mode_here(mode).into()) {
+            // If the caller cannot be let in, that shows with the files in the directory.
+            Ok(()) if mode == PRIVATE_DIR => self
+                .dir(name)
+                .inspect(|new| drop(guard::let_caller_read(new))),
             Ok(()) | Err(Errno::EXIST) => self.dir(name),
             Err(errno) => Err(self.error("create", name, errno)),
         }
@@ -124,7 +155,7 @@ impl Dir {
     /// Makes a new file with these contents. It fails if the name is taken, even by a link.
     pub fn create(&self, name: impl AsRef<Path>, contents: &[u8], mode: u32) -> Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let opened = fs::openat(self, name.as_ref(), flags, Mode::from_raw_mode(mode));
+        let opened = fs::openat(self, name.as_ref(), flags, self.mode_here(mode).into());
         let mut file = File::from(opened.map_err(|e| self.error("create", &name, e))?);
         if let Err(error) = file.write_all(contents) {
             let _ = self.remove(&name);
@@ -148,7 +179,7 @@ impl Dir {
 
     /// Opens a file to add to its end, unless it is a link of either kind.
     pub fn open_to_append(&self, name: &str, mode: u32) -> Result<File> {
-        guard::open_to_append(self, name.as_ref(), mode)
+        guard::open_to_append(self, name.as_ref(), self.mode_here(mode))
             .map_err(|error| Error::guarded("write", &self.path.join(name), error))
     }
 
@@ -256,14 +287,17 @@ pub fn find_session_dir(path: &Path) -> Result<Option<OwnedFd>> {
 pub struct DirCursor {
     /// The top directory, and those of the last file.
     chain: Vec<Dir>,
-    /// How many files and directories it has come to.
+    /// The mode of new directories.
+    mode: u32,
+    /// How many files and directories the cursor has come to.
     pub names_passed: usize,
 }
 
 impl DirCursor {
-    pub fn new(top: Dir) -> Self {
+    pub fn new(top: Dir, mode: u32) -> Self {
         Self {
             chain: vec![top.confined()],
+            mode,
             names_passed: 0,
         }
     }
@@ -277,7 +311,7 @@ impl DirCursor {
             let is_open = |dir: &Dir| dir.path.file_name() == Some(name);
             if !self.chain.get(depth + 1).is_some_and(is_open) {
                 self.chain.truncate(depth + 1);
-                let dir = self.chain[depth].make_dir(name, SHARED_DIR)?;
+                let dir = self.chain[depth].make_dir(name, self.mode)?;
                 self.chain.push(dir);
                 self.names_passed += 1;
             }

@@ -1,6 +1,7 @@
 //! What can go wrong with a session, each with the file that it concerns.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -22,6 +23,20 @@ pub enum Error {
         path.display()
     )]
     InUse { path: PathBuf, pid: Option<u32> },
+    #[error(
+        "cannot read {}: Permission denied. Profiles are private to their owner{}. Use sudo, or \
+         ask the owner to let you in: setfacl -R -m u:{reader}:rX {}",
+        path.display(),
+        owner.map(|owner| format!(", who is user {owner}")).unwrap_or_default(),
+        whole.display()
+    )]
+    Private {
+        path: PathBuf,
+        /// The session directory or the archive that holds `path`.
+        whole: PathBuf,
+        owner: Option<u32>,
+        reader: u32,
+    },
     #[error("session {} already exists", .0.display())]
     SessionExists(PathBuf),
 }
@@ -47,6 +62,27 @@ impl Error {
         match error {
             guard::Error::Io(cause) => Self::io(action, path, cause),
             refusal => Self::invalid(path, refusal),
+        }
+    }
+
+    /// Adds the cure, if the error is that this user may not read a part of `whole`.
+    pub(crate) fn explain_refusal(self, whole: &Path) -> Self {
+        match self {
+            Self::Io { path, cause, .. } if cause.kind() == io::ErrorKind::PermissionDenied => {
+                let nearest = path.ancestors().find_map(|path| path.metadata().ok());
+                Self::Private {
+                    whole: if path.starts_with(whole) {
+                        whole
+                    } else {
+                        &path
+                    }
+                    .to_owned(),
+                    owner: nearest.map(|metadata| metadata.uid()),
+                    reader: rustix::process::geteuid().as_raw(),
+                    path,
+                }
+            }
+            other => other,
         }
     }
 

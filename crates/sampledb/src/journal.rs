@@ -5,7 +5,7 @@ use std::io::Write;
 
 use profile::Profile;
 
-use crate::dir::{Dir, SHARED_FILE};
+use crate::dir::{Dir, SESSION_FILE};
 use crate::file::{ChecksumChain, Defect};
 use crate::fold::{StackFolder, changing};
 use crate::{Error, PROFILE_FILE, Result};
@@ -38,7 +38,7 @@ impl Journal {
         let (bytes, chain) = encoded.map_err(|defect| too_large(session, &defect))?;
         let size = bytes.len() as u64;
         Ok(Self {
-            file: session.replace(PROFILE_FILE, &bytes, SHARED_FILE, sync)?,
+            file: session.replace(PROFILE_FILE, &bytes, SESSION_FILE, sync)?,
             chain,
             size,
             rewrite_at: size * GROWTH + SLACK,

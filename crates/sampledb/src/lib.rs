@@ -29,6 +29,7 @@
 pub mod archive;
 mod claim;
 mod dir;
+mod during;
 mod error;
 pub mod file;
 mod fold;
@@ -46,6 +47,7 @@ mod rotated;
 mod rotation;
 mod saving;
 mod session;
+mod sharing;
 mod store;
 mod trash;
 pub mod tree;
@@ -53,11 +55,12 @@ mod writer;
 
 pub use claim::Claim;
 pub use dir::find_session_dir;
+pub use during::SessionsDuring;
 pub use error::{Error, Result};
 pub use recorded_modes::{ModesDiffer, RecordedModes, empty_sum};
 pub use retention::Retention;
-pub use rotated::SessionsDuring;
 pub use session::Session;
+pub use sharing::share_with_sudo_caller;
 pub use store::{SYSTEM_SESSION_DIR, SessionStore};
 pub use writer::SessionWriter;
 

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
-use crate::dir::{Dir, PRIVATE_FILE, SHARED_FILE};
+use crate::dir::{Dir, PRIVATE_FILE, PUBLIC_FILE};
 use crate::lock_file::{LockFile, unlock};
 use crate::{Error, Result};
 
@@ -178,7 +178,7 @@ impl Lock {
         let status = samples.create(STATUS_FILE, b"", PRIVATE_FILE)?;
         let has_locked_file = status.try_lock().is_ok();
         // Not every file system has modes.
-        let _ = status.set_permissions(Permissions::from_mode(SHARED_FILE));
+        let _ = status.set_permissions(Permissions::from_mode(PUBLIC_FILE));
         let lock = Self {
             samples,
             status: Arc::new(StatusFile {

@@ -40,7 +40,7 @@ fn absolute(path: &Path) -> Result<PathBuf> {
 
 fn read(path: &Path, store: &SessionStore) -> Result<Session> {
     let unreadable = |error| Error::io("read", path, error);
-    let opened = File::open(path).map_err(unreadable)?;
+    let opened = File::open(path).map_err(|error| unreadable(error).explain_refusal(path))?;
     let stored = if opened.metadata().map_err(unreadable)?.len() > MAX_FILE_SIZE {
         let (what, limit) = ("bytes", MAX_FILE_SIZE);
         Err(Defect::Limit { what, limit })

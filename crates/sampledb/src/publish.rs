@@ -4,7 +4,7 @@
 use profile::{Notice, Profile};
 use rustix::fs::AtFlags;
 
-use crate::dir::{Dir, DirCursor, PRIVATE_FILE, SHARED_DIR, SHARED_FILE};
+use crate::dir::{Dir, DirCursor, PRIVATE_FILE, SESSION_DIR, SESSION_FILE};
 use crate::error::IfPresent;
 use crate::jit::jit_object;
 use crate::trash::Trash;
@@ -45,7 +45,7 @@ impl Publisher<'_> {
     fn derive(&self, classic: bool) -> Result<usize> {
         let session = self.session;
         self.trash.discard(session, STAGING)?;
-        let staging = session.make_dir(STAGING, SHARED_DIR)?.confined();
+        let staging = session.make_dir(STAGING, SESSION_DIR)?.confined();
         let moved = self.fill(&staging, classic).and_then(|made| {
             // All of the old tree goes first, so that the two are never mixed.
             for name in DERIVED {
@@ -62,11 +62,11 @@ impl Publisher<'_> {
     }
 
     fn fill(&self, staging: &Dir, classic: bool) -> Result<usize> {
-        staging.make_dir(STATS, SHARED_DIR)?;
-        let mut cursor = DirCursor::new(staging.dir(".")?);
+        staging.make_dir(STATS, SESSION_DIR)?;
+        let mut cursor = DirCursor::new(staging.dir(".")?, SESSION_DIR);
         for (path, text) in stats::derive(&self.profile.books) {
             let (dir, name) = cursor.parent_of(&path)?;
-            dir.create(name, text.as_bytes(), SHARED_FILE)?;
+            dir.create(name, text.as_bytes(), SESSION_FILE)?;
         }
         if classic {
             self.write_tree(&mut cursor)?;
@@ -80,7 +80,7 @@ impl Publisher<'_> {
             let bytes = file.to_bytes_within(self.max_file_size);
             let bytes = bytes.map_err(|e| Error::invalid(&self.session.path().join(path), e))?;
             let (dir, name) = cursor.parent_of(path)?;
-            dir.create(name, &bytes, SHARED_FILE)?;
+            dir.create(name, &bytes, SESSION_FILE)?;
         }
         for (path, &image) in &tree.jit_objects {
             if let Some(object) = jit_object(self.profile.image(image))
@@ -92,7 +92,8 @@ impl Publisher<'_> {
                 let (dir, name) = cursor.parent_of(path)?;
                 // Not every file system has links.
                 if rustix::fs::linkat(&from, source, dir, name, AtFlags::empty()).is_err() {
-                    dir.create(name, &from.read(source, self.max_file_size)?, PRIVATE_FILE)?;
+                    let code = from.read(source, self.max_file_size)?;
+                    let _ = guard::let_caller_read(dir.create(name, &code, PRIVATE_FILE)?);
                 }
             }
         }

@@ -3,13 +3,16 @@
 //! A reader holds a shared `flock` on the directory of a rotated session, which keeps it.
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use rustix::fs::{AtFlags, FlockOperation, flock, statat};
 use rustix::io::Errno;
 
 use crate::dir::Dir;
+use crate::trash::Trash;
 use crate::{Claim, Result, rotated};
 
 /// A session's files lie no deeper than this, unless it has a sample tree.
@@ -20,8 +23,8 @@ const DEEPEST: usize = 4;
 pub struct Retention {
     most_age: Option<Duration>,
     most_bytes: Option<u64>,
-    /// The size of each session that has a name by time, oldest first. It is `None` for one that
-    /// rotation did not make.
+    /// The size of each session that has a name by time, oldest first. The size is `None` if
+    /// rotation did not make the session.
     sizes: IndexMap<OsString, Option<u64>>,
 }
 
@@ -36,13 +39,36 @@ impl Retention {
         }
     }
 
-    /// Has the others deleted. `now` is in nanoseconds since 1970. One that is being read stays
-    /// until a later call, and no newer one goes in its place.
+    /// Has the sessions deleted that are not to be kept. `now` is in nanoseconds since 1970. A
+    /// session that is being read stays until a later call, and no newer one goes in its place.
     pub fn apply(&mut self, claim: &Claim, now: u64) -> Result<()> {
-        if self.most_age.is_none() && self.most_bytes.is_none() {
+        self.discard_expired(&claim.lock.samples, &claim.trash, now)
+    }
+
+    /// Like [`Claim::new`]. If the disk is too full for that, it first deletes the sessions that
+    /// are not to be kept.
+    pub fn claim(mut self, session_dir: Option<&Path>) -> Result<Claim> {
+        Claim::take(session_dir, |samples, trash| {
+            if self.keeps_all() {
+                return;
+            }
+            // If any of this fails, so does the lock, and it names the full disk.
+            let now = Timestamp::now().as_nanosecond() as u64;
+            let _ = self.discard_expired(samples, trash, now);
+            // The last recorder's own session may be the only one that has expired.
+            let _ = trash.making_room(|| rotated::close_current(samples));
+            let _ = self.discard_expired(samples, trash, now);
+        })
+    }
+
+    fn keeps_all(&self) -> bool {
+        self.most_age.is_none() && self.most_bytes.is_none()
+    }
+
+    fn discard_expired(&mut self, samples: &Dir, trash: &Trash, now: u64) -> Result<()> {
+        if self.keeps_all() {
             return Ok(());
         }
-        let samples = &claim.lock.samples;
         let names = rotated::names(samples)?;
         (self.sizes).retain(|name, _| names.binary_search(name).is_ok());
         for name in names {
@@ -69,7 +95,7 @@ impl Retention {
                         == Err(Errno::WOULDBLOCK)
                 };
                 if let Some(_locked) = own_session(samples, name).filter(|s| !is_read(s)) {
-                    claim.trash.discard(samples, &name.to_string_lossy())?;
+                    trash.discard(samples, &name.to_string_lossy())?;
                 }
             }
         }

@@ -6,9 +6,9 @@
 
 use std::ffi::OsStr;
 
-use crate::dir::{Dir, SHARED_DIR};
+use crate::dir::{Dir, SESSION_DIR};
 use crate::trash::Trash;
-use crate::{CURRENT, PREVIOUS, Result};
+use crate::{CURRENT, PREVIOUS, Result, sharing};
 
 const NEXT: &str = ".next";
 /// The names of the former `previous`, and of a former `current` that is not kept, until the new
@@ -53,7 +53,10 @@ fn try_to_rotate<T>(
         trash.discard(samples, name)?;
     }
 
-    let filled = fill(&samples.make_dir(NEXT, SHARED_DIR)?).inspect_err(|_| {
+    let next = samples.make_dir(NEXT, SESSION_DIR)?;
+    // What falls short here does so for every session, and is reported when a recording begins.
+    let _ = sharing::share(samples, &next);
+    let filled = fill(&next).inspect_err(|_| {
         let _ = samples.remove(NEXT);
     })?;
     if samples.has(CURRENT) {

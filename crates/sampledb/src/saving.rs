@@ -4,21 +4,23 @@ use std::path::PathBuf;
 
 use profile::Profile;
 
-use crate::dir::{Dir, PRIVATE_DIR, SHARED_DIR};
+use crate::dir::{Dir, PUBLIC_DIR, SESSION_DIR};
 use crate::fold::{Limits, StackFolder};
 use crate::journal::Journal;
-use crate::{Result, SAMPLES, SessionStore, jit, rotated};
+use crate::{Result, SessionStore, jit, rotated, sharing};
 
 impl SessionStore {
     /// Stores `profile` under a name of `prefix` and the time of its end, and returns its path.
     pub fn save(&self, prefix: &str, mut profile: Profile) -> Result<PathBuf> {
-        let samples = Dir::open_or_make(self.session_dir())?.make_dir(SAMPLES, PRIVATE_DIR)?;
+        let samples = sharing::make_samples(&Dir::open_or_make(self.session_dir(), PUBLIC_DIR)?)?;
         let draft = format!(".saving-{}", std::process::id());
         let ended = profile.runs.iter().map(|run| run.ended).max();
         let name = rotated::free_name(&samples, prefix, ended.unwrap_or(0));
         profile.runs.iter_mut().for_each(|run| run.finished = true);
         let mut write = || {
-            let session = samples.make_dir(&draft, SHARED_DIR)?;
+            let session = samples.make_dir(&draft, SESSION_DIR)?;
+            // If sudo's caller cannot be let in, a report will tell them what to do.
+            let _ = sharing::share(&samples, &session);
             jit::adopt_jit_objects(&session, &profile)?;
             let mut folder = StackFolder::new(Limits::default(), &profile);
             Journal::write(&session, &mut profile, &mut folder, true)?;

@@ -1,7 +1,7 @@
 //! Reading one session: from its profile file, or else from its tree.
 
 use std::ffi::OsStr;
-use std::io::BufReader;
+use std::io::{BufReader, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -67,7 +67,9 @@ impl Session {
                 @ (Defect::NewerVersion(_) | Defect::NewerSection(_) | Defect::Limit { .. }),
             ))) => return Err(Error::invalid(&path, refusal)),
             Ok(Some(Err(defect))) if !has_tree() => return Err(Error::invalid(&path, defect)),
-            Err(error) if !has_tree() => return Err(error),
+            Err(error) if !has_tree() || error.is(ErrorKind::PermissionDenied) => {
+                return Err(error);
+            }
             Ok(Some(Err(defect))) => session.fall_back(Error::invalid(&path, defect), dir)?,
             Err(error) => session.fall_back(error, dir)?,
         }

@@ -17,7 +17,7 @@ use crate::lock::{self, Phase, RecorderState};
 use crate::rotated::is_rotated_name;
 use crate::session::is_path;
 use crate::trash::is_trash;
-use crate::{CURRENT, LOCAL_SESSION_DIR, PREVIOUS, Result, SAMPLES, Session, rotation};
+use crate::{CURRENT, Error, LOCAL_SESSION_DIR, PREVIOUS, Result, SAMPLES, Session, rotation};
 
 /// opcontrol's session directory. Scripts match messages that show its last slash.
 pub const SYSTEM_SESSION_DIR: &str = "/var/lib/oprofile/";
@@ -93,6 +93,11 @@ impl SessionStore {
         self
     }
 
+    /// Fails, with the cure, if this user may not even list the sessions.
+    pub fn check_readable(&self) -> Result<()> {
+        self.samples().map(drop)
+    }
+
     /// Whether a recorder is at work here.
     pub fn is_recording(&self) -> Result<bool> {
         Ok(self.samples()?.as_ref().is_some_and(lock::has_recorder))
@@ -118,7 +123,10 @@ impl SessionStore {
         };
         let names = samples.entries().unwrap_or_default().into_iter();
         names
-            .filter(|name| !is_path(name) && samples.dir(name).is_ok())
+            // A session that may not be read is listed, so that no sum lacks it in silence.
+            .filter(|name| {
+                !is_path(name) && (samples.has_directory(name) || samples.dir(name).is_ok())
+            })
             .map(|name| name.to_string_lossy().into_owned())
             .collect()
     }
@@ -126,13 +134,14 @@ impl SessionStore {
     /// Reads the session `name`, which is a path if it starts with `.` or `/`. A session that is
     /// not there is empty.
     pub fn open(&self, name: &OsStr) -> Result<Session> {
-        let mut session = if is_path(name) {
-            self.open_path(Path::new(name))?
+        let session = if is_path(name) {
+            self.open_path(Path::new(name))
         } else if let Some(samples) = self.samples()? {
-            self.open_in(&samples, name)?
+            self.open_in(&samples, name)
         } else {
-            Session::empty(&self.session_dir.join(SAMPLES).join(name))
+            Ok(Session::empty(&self.session_dir.join(SAMPLES).join(name)))
         };
+        let mut session = session.map_err(|error| self.explain(error))?;
         if let Some(root) = &self.archive_root {
             session
                 .profile
@@ -204,6 +213,12 @@ impl SessionStore {
     }
 
     pub(crate) fn samples(&self) -> Result<Option<Dir>> {
-        self.top()?.map_or(Ok(None), |top| top.dir_if_any(SAMPLES))
+        let open = || self.top()?.map_or(Ok(None), |top| top.dir_if_any(SAMPLES));
+        open().map_err(|error| self.explain(error))
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        let samples = self.session_dir.join(SAMPLES);
+        error.explain_refusal(self.archive_root().unwrap_or(&samples))
     }
 }

@@ -171,15 +171,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dir::{SHARED_DIR, SHARED_FILE};
+    use crate::dir::{SESSION_DIR, SESSION_FILE};
 
     /// The files that are left of an item of 100, after a sweep whose time is up at once.
     fn left_after(deletions: usize) -> usize {
         let scratch = tempfile::tempdir().unwrap();
         let samples = Dir::open(scratch.path()).unwrap();
-        let item = samples.make_dir(format!("{PREFIX}1"), SHARED_DIR).unwrap();
+        let item = samples.make_dir(format!("{PREFIX}1"), SESSION_DIR).unwrap();
         for file in 0..100 {
-            item.create(file.to_string(), b"", SHARED_FILE).unwrap();
+            item.create(file.to_string(), b"", SESSION_FILE).unwrap();
         }
         let trash = Trash::new(samples);
         trash.sweeper.end.set((Instant::now(), deletions)).unwrap();

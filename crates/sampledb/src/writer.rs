@@ -15,7 +15,7 @@ use crate::lock::Phase;
 use crate::log::{self, LogFigures};
 use crate::publish::Publisher;
 use crate::rotation::{self, OldCurrent};
-use crate::{CURRENT, Claim, Result, jit, rotated};
+use crate::{CURRENT, Claim, Result, jit, rotated, sharing};
 
 /// A file that replaces another can be empty after a crash unless it was synced first. That is
 /// worth its time only if the old one holds more work than this.
@@ -71,7 +71,9 @@ impl SessionWriter {
         let before = LogFigures::of(&profile);
         profile.merge(first);
         let mut folder = StackFolder::new(limits, &profile);
+        let mut not_shared = None;
         let mut start = |session: &Dir| {
+            not_shared = sharing::share(samples, session).err();
             jit::adopt_jit_objects(session, &profile)?;
             Journal::write(session, &mut profile, &mut folder, old.is_some())
         };
@@ -80,8 +82,10 @@ impl SessionWriter {
             None => rotation::rotate(samples, trash, OldCurrent::BecomesPrevious, start)?,
         };
         trash.start_deleting();
+        let session = samples.dir(CURRENT)?;
+        let not_shared = not_shared.map(|problem| sharing::warning(session.path(), &problem));
         let writer = Self {
-            session: samples.dir(CURRENT)?,
+            session,
             claim,
             classic,
             profile,
@@ -91,7 +95,7 @@ impl SessionWriter {
             holds_earlier_runs: old.is_some(),
             since: Instant::now(),
             is_paused: false,
-            warnings: Vec::new(),
+            warnings: Vec::from_iter(not_shared),
         };
         writer.announce()?;
         Ok(writer)

@@ -234,6 +234,7 @@ impl ArchiveBuilder {
             .iter()
             .map(|session| (session.path.clone(), place.clone()));
         self.sessions.extend(places);
+        self.add(place.clone(), None, MemberData::SessionDirectory);
         place
     }
 

@@ -1,6 +1,7 @@
 //! Writing an archive as a directory.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -10,10 +11,10 @@ use profile::Notice;
 use rustix::io::Errno;
 
 use super::builder::ArchiveBuilder;
-use super::member::{MemberData, OpenMember, left_out};
-use crate::dir::{Dir, DirCursor, SHARED_DIR};
+use super::member::{Member, MemberData, OpenMember, left_out};
+use crate::dir::{Dir, DirCursor, PRIVATE_DIR};
 use crate::tree::{self, DERIVED};
-use crate::{Error, PROFILE_FILE, Result};
+use crate::{Error, PROFILE_FILE, Result, sharing};
 
 const DRAFT: &str = ".oparchive.new";
 
@@ -30,11 +31,12 @@ impl ArchiveBuilder {
                 return Err(Error::invalid(root, problem));
             }
         }
-        let top = Dir::open_or_make(root)?.confined();
+        let top = Dir::open_or_make(root, PRIVATE_DIR)?.confined();
         self.superseded().try_for_each(|name| remove(&top, &name))?;
 
-        let mut cursor = DirCursor::new(top.dir(".")?);
+        let mut cursor = DirCursor::new(top.dir(".")?, PRIVATE_DIR);
         let (mut warnings, mut without_tree) = (Vec::new(), Vec::new());
+        let mut not_shared = None;
         for member in &self.members {
             let session = self.session_with_derived_file(&member.name);
             if session.is_some_and(|session| without_tree.contains(&session)) {
@@ -43,8 +45,13 @@ impl ArchiveBuilder {
             let Some(source) = member.open_or_warn(&mut warnings) else {
                 continue;
             };
-            let Err(error) = write(&mut cursor, &member.name, source) else {
-                continue;
+            let error = match write(&mut cursor, member, source) {
+                Ok(Some(file)) if not_shared.is_none() => {
+                    not_shared = guard::let_caller_read(file).err();
+                    continue;
+                }
+                Ok(_) => continue,
+                Err(error) => error,
             };
             let is_extra = matches!(
                 member.data,
@@ -66,6 +73,7 @@ impl ArchiveBuilder {
                 None => return Err(error),
             }
         }
+        warnings.extend(not_shared.map(|problem| sharing::warning(root, &problem)));
         Ok(warnings)
     }
 
@@ -79,10 +87,17 @@ impl ArchiveBuilder {
     }
 }
 
-fn write(cursor: &mut DirCursor, name: &Path, mut source: OpenMember) -> Result<()> {
-    let (dir, name) = cursor.parent_of(name)?;
+/// Returns the new file, unless `member` is a directory.
+fn write(cursor: &mut DirCursor, member: &Member, mut source: OpenMember) -> Result<Option<File>> {
+    let (dir, name) = cursor.parent_of(&member.name)?;
     if source.is_directory() {
-        return dir.make_dir(name, SHARED_DIR).map(drop);
+        let made = dir.make_dir(name, PRIVATE_DIR)?;
+        if matches!(member.data, MemberData::SessionDirectory) {
+            // An older archive may have left it open. Not every file system has modes.
+            let _ = guard::close_to_strangers(&made, dir);
+            let _ = guard::let_caller_read(&made);
+        }
+        return Ok(None);
     }
     dir.remove(DRAFT)?;
     let mut file = dir.create(DRAFT, &[], source.mode)?;
@@ -93,7 +108,8 @@ fn write(cursor: &mut DirCursor, name: &Path, mut source: OpenMember) -> Result<
         .map_err(|error| {
             let _ = dir.remove(DRAFT);
             dir.error("write", name, error)
-        })
+        })?;
+    Ok(Some(file))
 }
 
 fn remove(top: &Dir, path: &Path) -> Result<()> {

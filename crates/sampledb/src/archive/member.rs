@@ -10,25 +10,28 @@ use guard::{Links, RootedPath};
 use profile::Notice;
 use rustix::fs::{CWD, FileType};
 
-use crate::dir::{SHARED_DIR, SHARED_FILE};
+use crate::dir::{PRIVATE_DIR, PRIVATE_FILE, PUBLIC_DIR};
 use crate::{Error, Result};
 
 #[derive(Debug)]
 pub enum MemberData {
     /// A file that the user's options or the profile name.
     File,
-    /// Such a file in a container, where no link may lead outside.
+    /// A file of that kind in a container, where no link may lead outside.
     FileBelow(RootedPath),
     /// A file of a session, where no link is followed.
     SessionFile,
     /// Contents that were made for the archive, such as those derived from a profile.
     Bytes(Vec<u8>),
+    /// A directory that the name of a source file passes through.
     Directory,
+    /// A session's own directory. It is private, because even the names in a tree tell addresses.
+    SessionDirectory,
 }
 
 #[derive(Debug)]
 pub struct Member {
-    /// Its path, relative to the archive's root.
+    /// The path, relative to the archive's root.
     pub name: PathBuf,
     /// The file on this machine that it is a copy of, or was made from.
     pub origin: Option<PathBuf>,
@@ -54,23 +57,21 @@ impl Member {
         let path = self.origin.as_deref().unwrap_or(&self.name);
         let open = |links| guard::open_regular(CWD, path, links);
         let opened = match &self.data {
-            MemberData::Bytes(bytes) => return Ok(made_now(bytes, SHARED_FILE)),
-            MemberData::Directory => {
-                return Ok(made_now(
-                    &[],
-                    FileType::Directory.as_raw_mode() | SHARED_DIR,
-                ));
-            }
+            MemberData::Bytes(bytes) => return Ok(made_now(bytes, PRIVATE_FILE)),
+            MemberData::Directory => return Ok(directory(PUBLIC_DIR)),
+            MemberData::SessionDirectory => return Ok(directory(PRIVATE_DIR)),
             MemberData::File => open(Links::Any),
             MemberData::FileBelow(place) => open_below(place).map_err(guard::Error::Io),
             MemberData::SessionFile => open(Links::Never),
         };
         let (file, metadata) = opened.map_err(|error| Error::guarded("read", path, error))?;
+        // The copy has another owner and group, and may lie in more open directories. So it is
+        // never set-user-id, and it is private unless everybody can read the original.
+        let is_public = !matches!(self.data, MemberData::SessionFile) && guard::is_public(&file);
         Ok(OpenMember {
             contents: Box::new(file),
             size: metadata.len(),
-            // Never set-user-id: the copy has another owner.
-            mode: metadata.mode() & 0o777 | 0o200,
+            mode: metadata.mode() & if is_public { 0o777 } else { 0o700 } | PRIVATE_FILE,
             mtime: metadata.mtime().try_into().unwrap_or(0),
         })
     }
@@ -89,6 +90,10 @@ pub fn left_out(error: &Error) -> Notice {
 fn open_below(place: &RootedPath) -> io::Result<(File, Metadata)> {
     let file = place.follow()?.open()?;
     file.metadata().map(|metadata| (file, metadata))
+}
+
+fn directory(mode: u32) -> OpenMember<'static> {
+    made_now(&[], FileType::Directory.as_raw_mode() | mode)
 }
 
 fn made_now(bytes: &[u8], mode: u32) -> OpenMember<'_> {

@@ -1,6 +1,11 @@
 //! Unpacking a `.tar.gz` that anyone may have made. Only directories and plain files come of it,
 //! so no later look-up can be led outside.
 
+#![allow(
+    clippy::disallowed_methods,
+    reason = "it writes in a new private directory"
+)]
+
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
@@ -18,7 +23,8 @@ use crate::dir::{PRIVATE_DIR, PRIVATE_FILE};
 use crate::{Error, Result};
 
 pub fn unpack(path: &Path) -> Result<TempDir> {
-    let file = File::open(path).map_err(|error| Error::io("open the archive", path, error))?;
+    let file = File::open(path)
+        .map_err(|error| Error::io("open the archive", path, error).explain_refusal(path))?;
     let into = tempfile::Builder::new()
         .prefix("archive-")
         .permissions(fs::Permissions::from_mode(PRIVATE_DIR))

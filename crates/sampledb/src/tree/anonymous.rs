@@ -23,7 +23,7 @@ impl AnonymousRegions {
     /// Searches the session `current`. `None` if there is no such session.
     pub fn of_current(session_dir: &Path) -> Result<Option<Self>> {
         let current = Path::new(SAMPLES).join(CURRENT);
-        let Some(session) = Dir::open(session_dir)?.dir_if_any(current)? else {
+        let Some(session) = Dir::open_to_write(session_dir)?.dir_if_any(current)? else {
             return Ok(None);
         };
         let (session, mut directories) = (session.confined(), BTreeMap::new());
@@ -74,25 +74,28 @@ pub struct JitObjectFile {
 }
 
 impl JitObjectFile {
-    /// Its absolute path, for messages.
+    /// The absolute path, for messages.
     pub fn path(&self) -> PathBuf {
         let directory = self.directory.path();
         let real = directory.canonicalize();
         real.as_deref().unwrap_or(directory).join(&self.name)
     }
 
-    /// Opens it, if it is there and is a regular file.
+    /// Opens the file, if it is there and is a regular file.
     pub fn open(&self) -> Option<(File, Metadata)> {
         guard::open_regular(&self.directory, self.name.as_ref(), guard::Links::Never).ok()
     }
 
-    /// Writes it whole or not at all. The code is a process's memory, so only `owner` can read it.
+    /// Writes the file whole or not at all. The code is a process's memory, so only `owner` and
+    /// sudo's caller can read it.
     pub fn write(&self, elf: &[u8], owner: u32) -> Result<()> {
         // Readers of the tree pass over a file with this ending, should we be killed.
         let draft = format!(".{}.{}", std::process::id(), self.name);
         self.directory.remove(&draft)?;
         let file = self.directory.create(&draft, elf, PRIVATE_FILE)?;
-        fchown(file, Some(owner), None)
+        fchown(&file, Some(owner), None)
+            // Whatever keeps sudo's caller from this file keeps them from the session too.
+            .inspect(|()| drop(guard::let_caller_read(&file)))
             .map_err(|error| Error::io("write", &self.path(), error))
             .and_then(|()| self.directory.rename(&draft, &self.directory, &self.name))
             .inspect_err(|_| drop(self.directory.remove(&draft)))
