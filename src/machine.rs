@@ -61,18 +61,6 @@ pub fn find_cgroup(tool: &str, word: &Path) -> Result<Cgroup, Failure> {
     Ok(cgroup)
 }
 
-/// Says so if the run has missed a new cgroup of the same name. It was not `measured`.
-pub fn tell_if_replaced(cgroup: &Cgroup, measured: &str) {
-    if cgroup.has_been_replaced() {
-        tell(Notice::warning(format!(
-            "the cgroup {} was removed and made again, as when a service restarts, and \
-             the new one was not {measured}.\n\
-             To follow a restart, give --cgroup the group above it.",
-            cgroup.path()
-        )));
-    }
-}
-
 /// OProfile's words for a user who may not do `what` on whole CPUs.
 pub fn needs_privilege(what: &str) -> Failure {
     Failure::new(format!(

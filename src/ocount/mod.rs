@@ -139,9 +139,6 @@ impl Counting<'_> {
         let (stop, ended) = count(&mut results, timing, child.as_mut(), signals, deliver);
         let is_up = flags.duration.is_some_and(|time| began.elapsed() >= time);
         results.counters.warnings().iter().for_each(tell);
-        if let RunMode::Cgroup(cgroup) = mode {
-            machine::tell_if_replaced(cgroup, "counted");
-        }
         let status = match (&mut child, stop, &ended) {
             (None, ..) => None,
             (Some(child), None, Ok(())) => {

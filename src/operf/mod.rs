@@ -26,7 +26,7 @@ use self::java::Java;
 use self::schedule::{ENDED_EARLY, STARTED, Schedule, after};
 use crate::cli::{Failure, tell};
 use crate::repeats::{RunOutcome, run_series};
-use crate::workload::{EarlierDescendants, Ending, Subject, Waiter, Workload};
+use crate::workload::{EarlierDescendants, Ending, Waiter, Workload};
 use crate::{launcher, machine};
 
 const CANNOT_WRITE: u8 = 4;
@@ -150,9 +150,6 @@ fn record(flags: &Flags, signals: &Signals) -> Result<RunOutcome> {
         writeln!(std::io::stdout(), "{:#?}", finished.this_run.books)?;
     }
     left_out.warning().iter().for_each(tell);
-    if let Subject::Cgroup(cgroup) = &workload.subject {
-        machine::tell_if_replaced(cgroup, "profiled");
-    }
     outcome::tell_warnings(&finished, &session_dir);
     let failure = schedule.failure;
     Ok(RunOutcome { status, failure })

@@ -9,15 +9,15 @@ use super::counting::{number, rows};
 use super::*;
 
 /// A cgroup with a group `inner` below it, named like a systemd service.
-struct Service {
-    directory: PathBuf,
-    unit: String,
-    path: PathBuf,
+pub struct Service {
+    pub directory: PathBuf,
+    pub unit: String,
+    pub path: PathBuf,
 }
 
 impl Service {
     /// A group by which the kernel can filter events.
-    fn filtered(scratch: &Scratch) -> Option<Self> {
+    pub fn filtered(scratch: &Scratch) -> Option<Self> {
         let made = Self::make(scratch, "-t cgroup -O perf_event", ":perf_event:")
             .or_else(|| Self::make(scratch, "-t cgroup2", "0::"));
         need("the right to make cgroups", made.is_some()).then_some(made?)
@@ -135,27 +135,48 @@ fn a_cgroups_time_is_counted_and_divided() {
 }
 
 #[test]
-fn a_restart_that_replaces_the_cgroup_is_told_of() {
-    let scratch = Scratch::default();
+fn a_cgroup_that_is_made_again_is_followed_from_its_start() {
+    let scratch = with_job();
     let Some(service) = Service::filtered(&scratch).filter(|_| need_perf_events()) else {
         return;
     };
-    let inner = service.directory.join("inner");
-    for tool in ["operf", "ocount"] {
-        let told = |job| {
-            scratch
-                .sh(&format!(
-                    "G='{}'; {tool} --cgroup \"$G\" sh -c '{job}' \"$G\"",
-                    inner.display()
-                ))
-                .stderr
+    scratch.sh("cp spin late");
+    // The group above is made again too, and the program of the third start is short.
+    scratch.write(
+        "job",
+        r#"run() { sh -c 'sh join inner $$; exec "$@"' - "$@" >/dev/null; }
+        run ./spin 300; rmdir "$1/inner"; mkdir "$1/inner"; ./outside 100 >/dev/null
+        run ./below 300; rmdir "$1/inner" "$1"
+        for _ in 1 2 3 4 5; do mkdir -p "$1/inner"; run ./late 60; rmdir "$1/inner"; done"#,
+    );
+    let (outer, event) = (service.directory.display(), "-e TIMER:1000000");
+    for flags in [event, "--rotate=1 -e TIMER:1000000", "--wall-clock"] {
+        let _ = std::fs::create_dir(service.directory.join("inner"));
+        scratch.sh(&format!(
+            "rm -rf oprofile_data; operf {flags} --cgroup '{outer}/inner' sh job '{outer}'"
+        ));
+        let state = if flags == "--wall-clock" {
+            "state:running"
+        } else {
+            ""
         };
-        assert_has(
-            &told("rmdir \"$0\"; mkdir \"$0\""),
-            "removed and made again",
-        );
-        let quiet = told("true");
-        assert!(quiet.contains("no processes yet") && !quiet.contains("made again"));
+        let report = scratch
+            .sh(&format!("opreport -n --by=thread 'session:*' {state}"))
+            .stdout;
+        let samples = |program: &str| {
+            let row = report.lines().find(|row| row.ends_with(program));
+            row.map_or(0, |row| {
+                row.split_whitespace().next().unwrap().parse().unwrap()
+            })
+        };
+        for program in ["spin", "below", "late"] {
+            assert!(
+                (240..400).contains(&samples(program)),
+                "{flags}: {program} in
+{report}"
+            );
+        }
+        assert_eq!(samples("outside"), 0, "{flags}: {report}");
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod hierarchy;
 mod ids;
+mod watch;
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use self::hierarchy::{Hierarchy, Mount, groups_below, memberships};
 pub use self::ids::CgroupIds;
+pub use self::watch::CgroupWatch;
 use crate::cpu_time::CpuTime;
 use crate::error::Error;
 use crate::process::Process;
@@ -26,8 +28,6 @@ pub struct Cgroup {
     directory: PathBuf,
     /// The directory of a group that has these members in the hierarchy of `perf_event`.
     filter: Option<PathBuf>,
-    /// The inode of that directory when the group was found.
-    inode: Option<u64>,
 }
 
 /// Why a word names no cgroup that can be measured.
@@ -76,7 +76,6 @@ impl Cgroup {
             path: path.to_string_lossy().into_owned(),
             directory,
             filter: None,
-            inode: None,
         };
         cgroup.filter = if mount.filters_events {
             Some(cgroup.directory.clone())
@@ -90,7 +89,6 @@ impl Cgroup {
             let twin = twins.filter_map(|mount| mount.directory_of(&path)).next();
             twin.filter(|_| cgroup.processes().into_iter().all(is_inside))
         };
-        cgroup.inode = cgroup.current_inode();
         Ok(cgroup)
     }
 
@@ -110,15 +108,25 @@ impl Cgroup {
         self.filter.is_some()
     }
 
-    /// Whether another group has taken the place of the one that the kernel filters by, as when a
-    /// service is restarted. Events stay with the old one.
-    pub fn has_been_replaced(&self) -> bool {
-        self.current_inode()
-            .is_some_and(|now| Some(now) != self.inode)
+    /// The group that has taken the name of `filter`, an earlier result of
+    /// [`open_filter`](Self::open_filter), as happens when a service restarts. Events stay with the
+    /// old group, and so have to be opened again.
+    pub fn replacement_for(&self, filter: &File) -> Option<File> {
+        let directory = self.filter.as_ref()?;
+        // No new group gets the inode of one that is still open.
+        let is_new = directory.metadata().ok()?.ino() != filter.metadata().ok()?.ino();
+        is_new.then(|| File::open(directory).ok())?
     }
 
-    fn current_inode(&self) -> Option<u64> {
-        Some(self.filter.as_ref()?.metadata().ok()?.ino())
+    /// Whether the group that the kernel filters by has been removed, and not made again.
+    pub fn is_absent(&self) -> bool {
+        (self.filter.as_ref()).is_some_and(|directory| !directory.exists())
+    }
+
+    /// `None` if the kernel does not filter by this group, or has no inotify instance left. The
+    /// caller then learns of a [replacement](Self::replacement_for) only by asking.
+    pub fn watch(&self) -> Option<CgroupWatch> {
+        CgroupWatch::new(self.filter.clone()?)
     }
 
     /// The processes that are in it or below it now, in ascending order.

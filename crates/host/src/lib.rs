@@ -39,7 +39,7 @@ mod task_files;
 mod thread;
 
 pub use account::{BusyTime, TimeAccount};
-pub use cgroup::{Cgroup, CgroupError, CgroupIds};
+pub use cgroup::{Cgroup, CgroupError, CgroupIds, CgroupWatch};
 pub use cpu_time::CpuTime;
 pub use cpus::{online_cpus, parse_cpu_list};
 pub use descriptors::{free_descriptors, is_readable, raise_descriptor_limit, wait_for_any};

@@ -1,6 +1,7 @@
 //! The sampling events of one recording: a descriptor for each task, CPU and event.
 
 mod attach;
+mod cgroup;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -42,6 +43,8 @@ struct OpenEvent {
     /// `None` for an event that only tracks mappings and tasks.
     source: Option<SampleSource>,
     tracks: bool,
+    /// What it takes to open the event again, if it is confined to a cgroup.
+    confined: Option<Box<cgroup::Confined>>,
 }
 
 #[derive(Debug, Default)]
@@ -104,10 +107,7 @@ impl Sampler {
     /// it went offline.
     pub fn take_over_cpu(&mut self, cpu: u32, twin: Self) {
         for old in self.opened.extract_if(.., |opened| opened.cpu == cpu) {
-            if let (Some(source), Ok(reading)) = (old.source, old.descriptor.read()) {
-                let sum = self.closed.entry(source.event).or_default();
-                *sum = [*sum, reading].into_iter().sum();
-            }
+            old.add_to(&mut self.closed);
         }
         self.opened
             .extend(twin.opened.into_iter().map(|new| OpenEvent {
@@ -160,11 +160,10 @@ impl Sampler {
         if self.only_samples {
             attr.set_exclude_callchain_kernel(1);
         }
-        let descriptor = match &self.cgroup {
-            Some(cgroup) if task.is_none() && !tracks => {
-                Descriptor::open_in_cgroup(attr, (cgroup, ring.cpu), None)?
-            }
-            _ => Descriptor::open(attr, task, Some(ring.cpu))?,
+        let cgroup = self.cgroup.as_ref().filter(|_| task.is_none() && !tracks);
+        let descriptor = match cgroup {
+            Some(cgroup) => Descriptor::open_in_cgroup(attr, (cgroup, ring.cpu), None)?,
+            None => Descriptor::open(attr, task, Some(ring.cpu))?,
         };
         descriptor.write_to(ring.owner.as_fd())?;
         let source = event.map(|event| descriptor.id().map(|id| SampleSource { id, event }));
@@ -175,6 +174,7 @@ impl Sampler {
             repeats_time: false,
             source: source.transpose()?,
             tracks,
+            confined: cgroup.map(|_| cgroup::Confined::new(attr, ring.clone())),
         });
         Ok(())
     }
@@ -243,10 +243,23 @@ fn switch(
     let twice = events.iter().chain(events);
     twice
         .filter(|opened| chosen(opened))
-        .try_for_each(|opened| opened.descriptor.switch(on))
+        .try_for_each(|opened| opened.switch(on))
 }
 
 impl OpenEvent {
+    fn switch(&self, on: bool) -> Result<(), Error> {
+        self.confined.iter().for_each(|event| event.note_switch(on));
+        self.descriptor.switch(on)
+    }
+
+    /// Adds the last reading of an event that is about to be closed to those of others.
+    fn add_to(&self, closed: &mut HashMap<usize, Reading>) {
+        if let (Some(source), Ok(reading)) = (self.source, self.descriptor.read()) {
+            let sum = closed.entry(source.event).or_default();
+            *sum = [*sum, reading].into_iter().sum();
+        }
+    }
+
     fn read(&self) -> Result<Reading, Error> {
         let reading = self.descriptor.read()?;
         let enabled = if self.repeats_time {

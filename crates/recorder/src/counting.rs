@@ -198,6 +198,7 @@ impl Counting {
                     wall_clock.take(findings, &mut self.intake.recorder);
                 }
             }
+            Message::CgroupMade => self.follow_cgroup(),
             Message::Request(request) => self.requests.push_back(request),
         }
     }
@@ -242,8 +243,16 @@ impl Counting {
         }
         let samples = self.kept.iter().map(|&event| recorder.taken()[event]).sum();
         progress.samples.store(samples, Ordering::Relaxed);
+        self.follow_cgroup();
         self.follow_cpus(drains);
         self.recovery.run_if_needed(&*self.source, &mut self.intake);
+    }
+
+    fn follow_cgroup(&mut self) {
+        if self.source.follow_cgroup() {
+            let sources = sources_of(&self.setup, &*self.source);
+            (self.intake.recorder).add_sources(sources, self.source.may_overlap());
+        }
     }
 
     fn follow_cpus(&mut self, drains: &mut Drains) {

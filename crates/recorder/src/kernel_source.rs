@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use decode::CgroupReader;
-use host::{CgroupIds, Process, Thread};
+use host::{Cgroup, CgroupIds, Process, Thread};
 use perf::{Extras, Features, Reading, Ring, Rings, SampleSource, Sampler, Stacks, Stream, Target};
 use profile::Notice;
 use rustix::io::Errno;
@@ -22,6 +22,8 @@ pub(crate) struct KernelSource {
     /// It is locked before `sampler`.
     late: Mutex<LateCpus>,
     switches: Option<SwitchSampler>,
+    /// Why the cgroup, which was made again, is not sampled.
+    cgroup_failure: Mutex<Option<perf::Error>>,
     /// What the user should know about how the plan is carried out.
     pub notices: Vec<Notice>,
     scope: Scope,
@@ -99,6 +101,7 @@ impl KernelSource {
             sampler: sampler.into(),
             late: late.into(),
             switches,
+            cgroup_failure: Mutex::default(),
             notices,
             scope: setup.scope.clone(),
             is_wall_clock: setup.is_wall_clock,
@@ -113,13 +116,10 @@ impl KernelSource {
     }
 
     /// Collects what `act` gives for each sampler.
-    fn each<T, All: FromIterator<T>>(&self, act: impl Fn(&Sampler) -> T) -> All {
+    fn each<T, All: FromIterator<T>>(&self, act: impl Fn(&mut Sampler) -> T) -> All {
         let switches = self.switches.iter().map(|switches| &switches.sampler);
-        [&*self.sampler()]
-            .into_iter()
-            .chain(switches)
-            .map(act)
-            .collect()
+        let all = [&self.sampler].into_iter().chain(switches);
+        all.map(|sampler| act(&mut lock(sampler))).collect()
     }
 }
 
@@ -183,11 +183,31 @@ impl RingSource for KernelSource {
 
     /// The switches on a new CPU get their times, and no stacks of their own.
     fn follow_cpus(&self, known: &dyn Fn() -> Vec<u32>) -> Option<NewCpus> {
+        // A group that is gone takes no events.
+        if self.scope.cgroup().is_some_and(Cgroup::is_absent) {
+            return None;
+        }
         lock(&self.late).follow(&mut self.sampler(), known)
     }
 
+    fn follow_cgroup(&self) -> bool {
+        let Some(cgroup) = self.scope.cgroup() else {
+            return false;
+        };
+        let outcomes: Vec<_> = self.each(|sampler| sampler.follow_cgroup(cgroup));
+        let has_moved = outcomes.iter().any(|outcome| matches!(outcome, Ok(true)));
+        *lock(&self.cgroup_failure) = outcomes.into_iter().find_map(|outcome| outcome.err());
+        has_moved
+    }
+
     fn warnings(&self) -> Vec<Notice> {
-        lock(&self.late).watch.warnings("sampled")
+        let mut warnings = lock(&self.late).watch.warnings("sampled");
+        warnings.extend(lock(&self.cgroup_failure).iter().map(|cause| {
+            Notice::warning(format!(
+                "the cgroup was made again, and the new one was not sampled: {cause}"
+            ))
+        }));
+        warnings
     }
 
     fn set_sampling(&self, is_on: bool) -> Result<()> {

@@ -25,6 +25,7 @@
 #![forbid(unsafe_code)]
 
 mod budget;
+mod cgroup_restart;
 mod cgroups;
 mod checkpoints;
 mod clock;

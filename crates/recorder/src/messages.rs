@@ -19,6 +19,8 @@ pub(crate) enum Message {
     Pass(Pass),
     Early(EarlyMappings),
     Findings(Findings),
+    /// The recorded cgroup may have been made again.
+    CgroupMade,
     Request(Request),
 }
 

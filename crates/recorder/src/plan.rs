@@ -27,6 +27,13 @@ pub enum Scope {
 }
 
 impl Scope {
+    pub(crate) fn cgroup(&self) -> Option<&Cgroup> {
+        match self {
+            Self::Cgroup(cgroup) => Some(cgroup),
+            _ => None,
+        }
+    }
+
     /// Whether the events belong to CPUs, and not to tasks that pass them on to their children.
     pub fn is_per_cpu(&self) -> bool {
         matches!(self, Self::System | Self::Cgroup(_))

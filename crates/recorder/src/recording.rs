@@ -14,6 +14,7 @@ use sampledb::Claim;
 use symbols::RunningKernel;
 
 use crate::budget::explain_shortage;
+use crate::cgroup_restart::RestartWatch;
 pub use crate::checkpoints::Finished;
 use crate::checkpoints::{Checkpointer, describe_run, opening};
 use crate::counting::Counting;
@@ -47,6 +48,7 @@ struct Control {
     progress: Arc<Progress>,
     span: Arc<Span>,
     _watch: Option<MappingWatch>,
+    _restarts: Option<RestartWatch>,
 }
 
 impl Control {
@@ -105,6 +107,10 @@ impl OpenRecorder {
             let wall_clock = WallClock::start(source.clone(), span.clone(), messages.clone());
             counting.wall_clock = Some(wall_clock?);
         }
+        let restarts = setup.scope.cgroup().and_then(|cgroup| {
+            let messages = messages.clone();
+            RestartWatch::start(cgroup, move || messages.send(Message::CgroupMade).is_ok())
+        });
         let progress = counting.progress();
         counting.start(rings, &messages, inbox)?;
         Ok(Self {
@@ -117,6 +123,7 @@ impl OpenRecorder {
                 progress,
                 span,
                 _watch: watch,
+                _restarts: restarts,
             },
             checkpoints,
         })

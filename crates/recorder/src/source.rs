@@ -78,6 +78,11 @@ pub trait RingSource: Send + Sync {
     /// processes that have been seen so far.
     fn follow_cpus(&self, known: &dyn Fn() -> Vec<u32>) -> Option<NewCpus>;
 
+    /// Opens the events again if the recorded cgroup has been made again, and returns whether it has.
+    fn follow_cgroup(&self) -> bool {
+        false
+    }
+
     /// What the user should know at the end about what could not be sampled.
     fn warnings(&self) -> Vec<Notice> {
         Vec::new()

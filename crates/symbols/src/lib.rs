@@ -35,6 +35,7 @@ mod image_symbols;
 pub mod jit;
 pub mod kernel;
 mod locate;
+pub mod naming;
 mod object_files;
 mod problem;
 mod recording;

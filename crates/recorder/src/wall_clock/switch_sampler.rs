@@ -13,7 +13,7 @@ use perf_event_open_sys::bindings as sys;
 use super::switch_rate::ONE_IN;
 
 pub(crate) struct SwitchSampler {
-    pub sampler: Sampler,
+    pub sampler: Mutex<Sampler>,
     /// In a mutex only because a ring cannot be shared between threads.
     rings: Mutex<Vec<Ring>>,
 }
@@ -41,7 +41,7 @@ impl SwitchSampler {
         }
         let mut rings = Rings::map(cpus, main_ring_size / 2, features)?.rings;
         Ok(Some(Self {
-            sampler: open(&streams, &mut rings)?,
+            sampler: open(&streams, &mut rings)?.into(),
             rings: rings.into(),
         }))
     }
