@@ -18,7 +18,6 @@ use events::{Choice, Purpose};
 use host::Signals;
 use profile::Profile;
 use recorder::{OpenRecorder, Plan, ReadAhead};
-use sampledb::Claim;
 use symbols::RunningKernel;
 
 use self::flags::Flags;
@@ -66,7 +65,11 @@ fn record(flags: &Flags, signals: &Signals) -> Result<RunOutcome> {
         .as_deref()
         .map(check_directory)
         .transpose()?;
-    let claim = Claim::new(flags.session_dir.as_deref()).map_err(Failure::new)?;
+    let claim = flags
+        .rotation
+        .retention()
+        .claim(flags.session_dir.as_deref())
+        .map_err(Failure::new)?;
     if flags.append {
         keep_default_count(&mut plan.events, &claim.current().map_err(Failure::new)?);
         claim

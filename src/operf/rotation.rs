@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use recorder::{Plan, Rotation};
+use sampledb::Retention;
 
 use crate::cli::tell;
 use crate::launcher::seconds;
@@ -25,6 +26,10 @@ pub struct RotationFlags {
 }
 
 impl RotationFlags {
+    pub fn retention(&self) -> Retention {
+        Retention::new(self.keep, self.max_size)
+    }
+
     pub fn apply_to(&self, plan: &mut Plan) {
         if let Some(interval) = self.rotate {
             let mut rotation = Rotation::every(interval, |line| tell(format!("operf: {line}")));

@@ -96,6 +96,8 @@ impl RotatingWriter {
         // This may make the room to start. A failure is told of below.
         let _ = retention.apply(&claim, start_of(first));
         claim.close_current()?;
+        // The session that was just closed may be the only one that has expired.
+        let _ = retention.apply(&claim, start_of(first));
         let mut this = Self {
             writer: claim.begin(false, classic, first)?,
             retention,

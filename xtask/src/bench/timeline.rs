@@ -8,7 +8,7 @@ use super::table::Goal::AtMost;
 use super::table::Unit::{Bytes, Seconds};
 use super::table::row;
 
-/// The sizes and the tag are those of docs/formats.md.
+/// The sizes and the tag are those of docs/internals/file-layouts.md.
 const FILE_HEADER: usize = 16;
 const BLOCK_HEADER: usize = 16;
 const TIMELINE_SECTION: usize = 14;

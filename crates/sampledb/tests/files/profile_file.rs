@@ -11,7 +11,7 @@ use crate::common::*;
 
 const VERSION_1: &[u8] = include_bytes!("version-1.profile");
 
-/// A file of the given version with one block, made as docs/formats.md says.
+/// A file of the given version with one block, made as docs/internals/file-layouts.md says.
 fn framed(version: u32, body: &[u8]) -> Vec<u8> {
     let mut covered = [&b"\x89OPROF\r\n"[..], &version.to_le_bytes()].concat();
     let mut file = [&covered[..], &crc32fast::hash(&covered).to_le_bytes()].concat();
