@@ -72,8 +72,9 @@ impl Java {
 
     /// Loads the agent before sampling starts, so that its own work stays out of the profile.
     pub fn load_into_ready(&self, processes: &[Process]) {
-        let is_ready =
-            |process: &&Process| Jvm::of(**process).is_some_and(|jvm| jvm.is_safe_to_signal());
+        let is_ready = |process: &&Process| {
+            Jvm::of(**process).is_some_and(|jvm| jvm.check_safe_to_signal().is_ok())
+        };
         (processes.iter().filter(is_ready)).for_each(|&process| self.loading.load_into(process));
     }
 
@@ -114,9 +115,12 @@ impl Loading {
             Outcome::HadIt => tell(format_args!(
                 "operf: The JVM with pid {pid} was started with the agent"
             )),
-            Outcome::Failed(error) => tell(Notice::warning(format!(
-                "the agent could not be loaded into process {pid}: {error}."
-            ))),
+            Outcome::Failed(error) => tell(Notice {
+                cure: error.cure().map(str::to_owned),
+                ..Notice::warning(format!(
+                    "the agent could not be loaded into process {pid}: {error}."
+                ))
+            }),
         }
     }
 }

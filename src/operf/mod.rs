@@ -147,8 +147,9 @@ fn record(flags: &Flags, signals: &Signals) -> Result<RunOutcome> {
             return Err(outlast(&error, ending, schedule.deadline, waiter)?.into());
         }
     };
-    let status = waiter.conclude(ending)?;
+    // Before the command is ended, because a JVM deletes its dump only once it is let go.
     java.into_iter().for_each(Java::finish);
+    let status = waiter.conclude(ending)?;
     if verbose {
         writeln!(std::io::stdout(), "{:#?}", finished.this_run.books)?;
     }

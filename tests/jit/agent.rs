@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 
 use object::{Object, ObjectSymbol};
-use test_support::Scratch;
+use test_support::{Scratch, need_programs};
 
 use crate::{need_namespaces, with_agents, with_program};
 
@@ -71,6 +71,16 @@ fn calls_from_many_threads_and_handles_all_reach_a_private_dump() {
         let object = object::File::parse(&*object).unwrap();
         let is_written = |symbol: &object::Symbol| symbol.name().unwrap().starts_with("written_");
         assert_eq!(object.symbols().filter(is_written).count(), 2000);
+    }
+}
+
+#[test]
+fn a_program_with_the_library_runs_under_valgrind() {
+    if need_programs(&["valgrind"]) {
+        let ran = with_program("agent_calls")
+            .sh("valgrind --quiet --error-exitcode=9 ./agent_calls >pid
+             rm /tmp/.oprofile/jitdump/$(cat pid).dump");
+        assert_eq!(ran.stderr, "");
     }
 }
 

@@ -5,7 +5,7 @@ use test_support::{Scratch, bin_dir, need_perf_events, need_programs};
 use crate::{assert_shares_of_versions, need_namespaces, symbols, with_agents};
 
 /// `start [WRAPPER...]` runs a JVM until its methods are compiled. `record` profiles it.
-const SHELL: &str = r#"
+pub const SHELL: &str = r#"
     flags="-Xbatch -XX:-TieredCompilation -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Shares::*"
     start() {
         "$@" java $flags -XX:+PrintCompilation $more Shares 60000 >out 2>err & started=$!
@@ -16,7 +16,7 @@ const SHELL: &str = r#"
 "#;
 
 /// A scratch directory with operf and the agent installed in `prefix`.
-fn installed() -> Option<Scratch> {
+pub fn installed() -> Option<Scratch> {
     (need_perf_events() && need_programs(&["java", "javac", "pgrep"])).then(|| {
         let scratch = with_agents();
         scratch.sh(&format!(
@@ -29,7 +29,7 @@ fn installed() -> Option<Scratch> {
 }
 
 #[track_caller]
-fn assert_named(scratch: &Scratch) {
+pub fn assert_named(scratch: &Scratch) {
     let report = symbols(scratch, "");
     assert_shares_of_versions(&report, "Shares.{}(");
     let anonymous = report.0.iter().filter(|(_, row)| row.contains("anon ("));

@@ -5,6 +5,7 @@ mod attach;
 mod isolation;
 mod java;
 mod java_flag;
+mod java_harm;
 mod openj9;
 mod opjitconv;
 mod scripts;

@@ -128,7 +128,7 @@ fn root_follows_only_its_own_links_to_a_session() {
         ));
         let ran = scratch.try_sh(&format!("chown -h 65534 {link}; {convert}"));
         assert!(
-            ran.status == Some(1) && ran.stderr.contains("another user's"),
+            ran.status == Some(1) && ran.stderr.contains("another user"),
             "{ran:?}"
         );
     }

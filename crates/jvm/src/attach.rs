@@ -8,21 +8,22 @@ use std::time::{Duration, Instant};
 use guard::RootedPath;
 use host::Process;
 use rustix::fs::StatVfsMountFlags;
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::error::cannot;
 use crate::lease::Lease;
 use crate::socket::Connection;
+use crate::trigger::Trigger;
 use crate::user::{User, path_of};
 use crate::{Agent, Error, Jvm, agent};
 
 /// HotSpot uses this directory whatever `java.io.tmpdir` and `TMPDIR` say.
 const TMP: &str = "/tmp";
-/// How long a JVM may take to start, and then to open its socket.
+/// How long a JVM may take to show that it is one, and then to open its socket.
 const PATIENCE: Duration = Duration::from_secs(10);
 const REST_OF_START: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
+const LOOK_AGAIN_LATER: Duration = Duration::from_millis(200);
 
 /// The agent works in the JVM until this is dropped.
 pub(crate) struct Attachment {
@@ -37,7 +38,7 @@ pub(crate) struct Attachment {
 impl Attachment {
     /// Waits for a JVM that is still starting, for as long as the agent `is_wanted`.
     pub fn new(jvm: Jvm, agent: &Agent, is_wanted: impl Fn() -> bool) -> Result<Self, Error> {
-        let user = jvm.user()?;
+        let user = jvm.user();
         // Its directories are closed to a user who cannot act as its own, with a less helpful error.
         user.run(|| Ok(()))?;
         let tmp = RootedPath::new(jvm.root(), TMP).follow();
@@ -110,45 +111,44 @@ fn connect(
     let mut jvm = Jvm::of(process).ok_or(Error::Ended)?;
     let own_pid = jvm.own_pid();
     let open = || user.run(|| Connection::open(tmp, own_pid, process.pid));
+    let trigger = Trigger {
+        process,
+        own_pid,
+        user,
+        tmp,
+    };
     let deadline = Instant::now() + PATIENCE;
     loop {
         // In this order, because a JVM that is safe to signal has also said whether it attaches.
-        let is_safe = jvm.is_safe_to_signal();
+        let may_signal = jvm.check_safe_to_signal();
         jvm.check_attachable()?;
         if let Some(connection) = open()? {
+            // A recorder that was killed may have left the file.
+            trigger.remove();
             return Ok(connection);
         }
-        if Instant::now() > deadline || !is_wanted() {
-            return Err(Error::NotReady);
-        } else if is_safe {
-            break;
+        let is_late = Instant::now() > deadline;
+        match may_signal {
+            Ok(()) if is_wanted() => break,
+            Ok(()) => return Err(Error::Starting),
+            // Other agents can hold up a JVM's start for minutes.
+            Err(Error::Starting) if is_late && is_wanted() => std::thread::sleep(LOOK_AGAIN_LATER),
+            Err(obstacle) if is_late || !is_wanted() => return Err(obstacle),
+            Err(_) => std::thread::sleep(LOOK_AGAIN),
         }
-        std::thread::sleep(LOOK_AGAIN);
         jvm = Jvm::of(process).ok_or(Error::Ended)?;
     }
 
-    // Without this file the JVM would take the signal for a request to print its threads.
-    let trigger = path_of(tmp).join(format!(".attach_pid{own_pid}"));
-    let create = || {
-        let _ = fs::remove_file(&trigger);
-        File::create_new(&trigger).map_err(cannot("create a file in its /tmp"))
-    };
-    user.run(create)?;
-    let wait = || {
-        let pid = Pid::from_raw(process.pid.cast_signed()).filter(|_| !process.has_ended());
-        kill_process(pid.ok_or(Error::Ended)?, Signal::QUIT).map_err(cannot("signal it"))?;
-        let deadline = Instant::now() + PATIENCE;
-        while Instant::now() < deadline {
-            std::thread::sleep(LOOK_AGAIN);
-            match open()? {
-                Some(connection) => return Ok(connection),
-                None if process.has_ended() => return Err(Error::Ended),
-                None => {}
-            }
+    let deadline = Instant::now() + PATIENCE;
+    while Instant::now() < deadline {
+        trigger.pull_once()?;
+        std::thread::sleep(LOOK_AGAIN);
+        let connection = open();
+        if !matches!(connection, Ok(None)) || process.has_ended() {
+            trigger.remove();
+            return connection?.ok_or(Error::Ended);
         }
-        Err(Error::NoAnswer)
-    };
-    let connection = wait();
-    let _ = fs::remove_file(&trigger);
-    connection
+    }
+    // The trigger stays, because the JVM may yet handle the signal.
+    Err(Error::NoAnswer)
 }

@@ -1,8 +1,8 @@
 //! Finds running JVMs, and loads the JVMTI agent into them.
 //!
 //! HotSpot takes requests on a socket in its `/tmp`, which it opens when it gets SIGQUIT and finds
-//! a trigger file. That signal ends most other programs, so it goes only to a process that is
-//! surely a JVM. The agent works while its [`Loader`] lives, and is idle afterwards.
+//! a trigger file. That signal ends most other programs, so it goes only to a JVM that Java's own
+//! launcher started. The agent works while its [`Loader`] lives, and is idle afterwards.
 //!
 //! ```
 //! use oprofile_jvm::Jvm;
@@ -15,11 +15,14 @@
 
 mod agent;
 mod attach;
+mod counters;
 mod error;
 mod jvm;
+mod launcher;
 mod lease;
 mod loader;
 mod socket;
+mod trigger;
 mod user;
 
 pub use agent::Agent;

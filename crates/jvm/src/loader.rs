@@ -9,6 +9,7 @@ use host::Process;
 
 use crate::attach::Attachment;
 use crate::error::cannot;
+use crate::launcher::is_java_command;
 use crate::lease::Lease;
 use crate::{Agent, Error, Jvm, agent};
 
@@ -54,7 +55,7 @@ impl Loader {
         let path = self.agent.path();
         let names_agent = |word: &OsString| word.to_string_lossy().contains(agent::NAME);
         // The JVM takes the first `=` for the end of the path.
-        if !program.ends_with("java")
+        if !is_java_command(program)
             || arguments.iter().any(names_agent)
             || path.to_string_lossy().contains('=')
         {

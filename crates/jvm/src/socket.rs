@@ -9,7 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
 use crate::Error;
@@ -20,6 +20,15 @@ use crate::user::path_of;
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 const MAX_ANSWER_SIZE: u64 = 1024;
 
+fn name(own_pid: u32) -> String {
+    format!(".java_pid{own_pid}")
+}
+
+/// Whether the socket is there, though it may be too busy to take a connection.
+pub(crate) fn exists(tmp: &OwnedFd, own_pid: u32) -> bool {
+    rustix::fs::statat(tmp, name(own_pid), AtFlags::SYMLINK_NOFOLLOW).is_ok()
+}
+
 pub(crate) struct Connection(UnixStream);
 
 impl Connection {
@@ -29,7 +38,7 @@ impl Connection {
         let connect = || {
             // A link in its place could lead to any socket of this machine.
             let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            let name = format!(".java_pid{own_pid}");
+            let name = name(own_pid);
             let file = File::from(rustix::fs::openat(tmp, name, flags, Mode::empty()).ok()?);
             file.metadata().ok().filter(|m| m.file_type().is_socket())?;
             // Without blocking, since a listener that takes no connections would hold us for good.

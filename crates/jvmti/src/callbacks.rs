@@ -5,14 +5,15 @@ use std::io;
 use std::panic::{UnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::env::{self, Env, Method};
+use crate::env::{self, Env, Method, Refused};
 use crate::lines::{self, AddressLocation, CompileInfo};
-use crate::{IS_QUIET, opagent, say, strerror, subscription, trace};
+use crate::stderr::{say, strerror, trace};
+use crate::{opagent, subscription};
 
 static IS_HOTSPOT: AtomicBool = AtomicBool::new(false);
 
 /// Sets the callbacks. No event is enabled yet.
-pub fn install(env: Env) -> Option<()> {
+pub fn install(env: Env) -> Result<(), Refused> {
     let name = env.system_property(c"java.vm.name");
     let is_hotspot = name.is_some_and(|name| lines::is_hotspot(&name));
     IS_HOTSPOT.store(is_hotspot, Ordering::Relaxed);
@@ -29,8 +30,11 @@ pub fn install(env: Env) -> Option<()> {
 
 /// Runs a callback's work. Only the first failure is told: a full disk would fail them all.
 fn guard(work: impl FnOnce() -> io::Result<()> + UnwindSafe) {
+    static HAS_TOLD: AtomicBool = AtomicBool::new(false);
+    // Events still come for a while after the dump was deleted or closed, and fail with `EINVAL`.
     if let Ok(Err(error)) = catch_unwind(work)
-        && !IS_QUIET.swap(true, Ordering::Relaxed)
+        && error.raw_os_error() != Some(libc::EINVAL)
+        && !HAS_TOLD.swap(true, Ordering::Relaxed)
     {
         let cause = strerror(&error);
         say(format_args!(
@@ -41,7 +45,7 @@ fn guard(work: impl FnOnce() -> io::Result<()> + UnwindSafe) {
 
 /// Asks for the code that the JVM compiled while it started, for which it sent no events.
 extern "C" fn on_init(env: Env, _jni: *mut c_void, _thread: *mut c_void) {
-    env.replay(env::COMPILED_METHOD_LOAD);
+    let _ = env.replay(env::COMPILED_METHOD_LOAD);
 }
 
 unsafe extern "C" fn on_load(

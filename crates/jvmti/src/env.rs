@@ -51,11 +51,18 @@ pub struct LineNumber {
     pub line: i32,
 }
 
-/// Calls function `$number` of an environment, and tells whether it succeeded.
+/// A function of JVMTI has returned an error. The agent treats all of them alike.
+pub struct Refused;
+
+fn check(status: i32) -> Result<(), Refused> {
+    if status == 0 { Ok(()) } else { Err(Refused) }
+}
+
+/// Calls function `$number` of an environment.
 macro_rules! call {
     ($env:expr, $number:literal $(, $argument:expr => $type:ty)*) => {{
         let function: unsafe extern "C" fn(Env $(, $type)*) -> i32 = $env.function($number);
-        (function($env $(, $argument)*) == 0).then_some(())
+        check(function($env $(, $argument)*))
     }};
 }
 
@@ -85,7 +92,7 @@ impl Vm {
 }
 
 impl Env {
-    pub fn add_capability(self, capability: Capability) -> Option<()> {
+    pub fn add_capability(self, capability: Capability) -> Result<(), Refused> {
         // C compilers fill a word with bit-fields from the end that comes first in memory.
         let bit = capability as u32;
         let bit = if cfg!(target_endian = "big") {
@@ -101,7 +108,7 @@ impl Env {
     ///
     /// # Safety
     /// Each function has the type that the specification gives for its event.
-    pub unsafe fn set_callbacks(self, callbacks: &[(i32, *const ())]) -> Option<()> {
+    pub unsafe fn set_callbacks(self, callbacks: &[(i32, *const ())]) -> Result<(), Refused> {
         let mut table = [std::ptr::null(); (DYNAMIC_CODE_GENERATED - VM_INIT + 1) as usize];
         for &(event, callback) in callbacks {
             table[(event - VM_INIT) as usize] = callback;
@@ -112,12 +119,12 @@ impl Env {
         }
     }
 
-    pub fn set_enabled(self, event: i32, is_enabled: bool) -> Option<()> {
+    pub fn set_enabled(self, event: i32, is_enabled: bool) -> Result<(), Refused> {
         // SAFETY: the types of SetEventNotificationMode.
         unsafe {
             let set_mode: unsafe extern "C" fn(Env, i32, i32, *mut c_void, ...) -> i32 =
                 self.function(2);
-            (set_mode(self, is_enabled.into(), event, null_mut()) == 0).then_some(())
+            check(set_mode(self, is_enabled.into(), event, null_mut()))
         }
     }
 
@@ -125,13 +132,14 @@ impl Env {
         let mut value = null_mut();
         // SAFETY: the types of GetSystemProperty, which allocates the string.
         unsafe {
-            call!(self, 131, name.as_ptr() => *const c_char, &mut value => &mut *mut c_char)?;
+            call!(self, 131, name.as_ptr() => *const c_char, &mut value => &mut *mut c_char)
+                .ok()?;
             Some(self.take_string(value))
         }
     }
 
     /// Has `event` sent for all the code that is there already.
-    pub fn replay(self, event: i32) -> Option<()> {
+    pub fn replay(self, event: i32) -> Result<(), Refused> {
         // SAFETY: the types of GenerateEvents.
         unsafe { call!(self, 123, event => i32) }
     }
@@ -139,7 +147,7 @@ impl Env {
     pub fn class_of(self, method: Method) -> Option<Class> {
         let mut class = Class(std::ptr::null());
         // SAFETY: the types of GetMethodDeclaringClass.
-        unsafe { call!(self, 65, method => Method, &mut class => &mut Class) }?;
+        unsafe { call!(self, 65, method => Method, &mut class => &mut Class) }.ok()?;
         Some(class)
     }
 
@@ -147,7 +155,7 @@ impl Env {
         let mut signature = null_mut();
         // SAFETY: the types of GetClassSignature, which allocates the string.
         unsafe {
-            call!(self, 48, class => Class, &mut signature => &mut *mut c_char, None => Option<&mut *mut c_char>)?;
+            call!(self, 48, class => Class, &mut signature => &mut *mut c_char, None => Option<&mut *mut c_char>).ok()?;
             Some(self.take_string(signature))
         }
     }
@@ -156,7 +164,7 @@ impl Env {
         let mut name = null_mut();
         // SAFETY: the types of GetSourceFileName, which allocates the string.
         unsafe {
-            call!(self, 50, class => Class, &mut name => &mut *mut c_char)?;
+            call!(self, 50, class => Class, &mut name => &mut *mut c_char).ok()?;
             Some(self.take_string(name))
         }
     }
@@ -166,7 +174,7 @@ impl Env {
         let (mut name, mut descriptor) = (null_mut(), null_mut());
         // SAFETY: the types of GetMethodName, which allocates the strings.
         unsafe {
-            call!(self, 64, method => Method, &mut name => Out, &mut descriptor => Out, null_mut() => Out)?;
+            call!(self, 64, method => Method, &mut name => Out, &mut descriptor => Out, null_mut() => Out).ok()?;
             Some([name, descriptor].map(|text| self.take_string(text)))
         }
     }
@@ -175,7 +183,7 @@ impl Env {
         let (mut count, mut table) = (0, null_mut());
         // SAFETY: the types of GetLineNumberTable, which allocates `count` entries.
         unsafe {
-            call!(self, 70, method => Method, &mut count => &mut i32, &mut table => &mut *mut LineNumber)?;
+            call!(self, 70, method => Method, &mut count => &mut i32, &mut table => &mut *mut LineNumber).ok()?;
             let numbers = array(table, count).to_vec();
             self.deallocate(table.cast());
             Some(numbers)
@@ -204,6 +212,6 @@ impl Env {
     /// JVMTI allocated `memory`, which is not used again.
     unsafe fn deallocate(self, memory: *mut c_void) {
         // SAFETY: the types of Deallocate, and the caller's promise.
-        unsafe { call!(self, 47, memory => *mut c_void) };
+        let _ = unsafe { call!(self, 47, memory => *mut c_void) };
     }
 }

@@ -4,6 +4,7 @@
 //! it ends however the recorder does.
 
 use std::fs::{File, TryLockError};
+use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -19,5 +20,10 @@ impl Lease {
 
     pub fn is_held(&self) -> bool {
         matches!(self.0.try_lock_shared(), Err(TryLockError::WouldBlock))
+    }
+
+    /// Returns when the recorder has let go of the lock.
+    pub fn await_end(&self) {
+        while (self.0.lock_shared()).is_err_and(|error| error.kind() == ErrorKind::Interrupted) {}
     }
 }

@@ -15,37 +15,16 @@ mod lease;
 mod lines;
 mod opagent;
 mod options;
+mod stderr;
 mod subscription;
 
 use std::ffi::{c_char, c_void};
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::panic::catch_unwind;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use env::Vm;
 use options::Options;
+use stderr::{say, strerror, trace};
 use subscription::{Failure, Phase};
-
-static IS_TRACING: AtomicBool = AtomicBool::new(false);
-/// Silences errors. It is set by the first failed write, and at the end, when all writes fail.
-static IS_QUIET: AtomicBool = AtomicBool::new(false);
-
-fn say(message: impl Display) {
-    let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
-}
-
-fn trace(message: std::fmt::Arguments<'_>) {
-    if IS_TRACING.load(Ordering::Relaxed) {
-        say(format_args!("jvmti_oprofile: {message}"));
-    }
-}
-
-/// The system's words for an error, without Rust's `(os error N)`.
-fn strerror(error: &io::Error) -> String {
-    let text = error.to_string();
-    text.split(" (os error").next().unwrap_or(&text).to_owned()
-}
 
 /// # Safety
 /// `options` is null or a C string.
@@ -93,12 +72,14 @@ pub unsafe extern "C" fn Agent_OnAttach(vm: Vm, options: *const c_char, _: *mut 
 
 #[unsafe(no_mangle)]
 pub extern "C" fn Agent_OnUnload(_: Vm) {
-    IS_QUIET.store(true, Ordering::Relaxed);
+    subscription::drop_ended_leases();
     opagent::close();
 }
 
 fn start(vm: &Vm, options: &Options, phase: Phase) -> Result<(), Failure> {
-    IS_TRACING.fetch_or(options.traces, Ordering::Relaxed);
+    if options.traces {
+        stderr::start_tracing();
+    }
     trace(format_args!("agent activated"));
-    subscription::begin(vm, options.lease.as_deref(), phase)
+    subscription::begin(vm, options.lease.as_deref(), phase, callbacks::install)
 }

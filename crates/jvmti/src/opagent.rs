@@ -49,7 +49,7 @@ fn check(succeeded: bool) -> io::Result<()> {
     succeeded.then_some(()).ok_or_else(io::Error::last_os_error)
 }
 
-/// It may be called again, and a failure then leaves the dump as it was.
+/// Starts the dump, or joins the one that is there. A failure leaves that dump as it was.
 pub fn open() -> io::Result<()> {
     let agent = op_open_agent();
     check(!agent.is_null())?;
@@ -57,7 +57,13 @@ pub fn open() -> io::Result<()> {
     Ok(())
 }
 
-/// Calls that come later fail.
+/// Takes back one [`open`]. The dump is deleted once nobody in the process has a use for it.
+pub fn release() {
+    const ALL_CODE: u64 = u64::MAX;
+    op_unload_native_code(AGENT.load(Ordering::Acquire), ALL_CODE);
+}
+
+/// Calls that come later fail with `EINVAL`, as they do after the last [`release`].
 pub fn close() {
     op_close_agent(AGENT.swap(null_mut(), Ordering::AcqRel));
 }

@@ -4,11 +4,12 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::env::{self, Capability, Env, Vm};
+use crate::env::{self, Capability, Env, Refused, Vm};
 use crate::lease::Lease;
-use crate::{callbacks, opagent, trace};
+use crate::opagent;
+use crate::stderr::trace;
 
 const CODE_EVENTS: [i32; 3] = [
     env::COMPILED_METHOD_LOAD,
@@ -36,68 +37,93 @@ pub enum Failure {
 
 struct Subscription {
     env: Option<Env>,
+    /// Whether the agent was also loaded without a lease, and so works until the JVM ends.
     is_for_good: bool,
-    leases: Vec<Lease>,
+    /// Each lease has opened the dump once.
+    leases: Vec<Arc<Lease>>,
 }
 
 fn lock() -> MutexGuard<'static, Subscription> {
     SUBSCRIPTION.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Has all code described, while the `lease` is held or else for good.
-pub fn begin(vm: &Vm, lease: Option<&Path>, phase: Phase) -> Result<(), Failure> {
-    let lease = lease.map(|path| Lease::open(path).ok_or(Failure::NoRecorder));
+/// Has all code described, while the `lease` is held or else until the JVM ends.
+pub fn begin(
+    vm: &Vm,
+    lease: Option<&Path>,
+    phase: Phase,
+    install_callbacks: fn(Env) -> Result<(), Refused>,
+) -> Result<(), Failure> {
+    let lease = lease.map(|path| Lease::open(path).map(Arc::new).ok_or(Failure::NoRecorder));
     let lease = lease.transpose()?;
-    opagent::open().map_err(Failure::Dump)?;
     let mut subscription = lock();
-    let was_on = subscription.is_on();
-    let env = subscription.enable(vm, phase).ok_or(Failure::NoEvents)?;
+    let was_wanted = subscription.is_wanted();
+    opagent::open().map_err(Failure::Dump)?;
+    subscription.env = (subscription.env).or_else(|| new_environment(vm, install_callbacks));
+    let Some(env) = subscription.env.filter(|&env| enable_events(env, phase)) else {
+        opagent::release();
+        return Err(Failure::NoEvents);
+    };
     subscription.is_for_good |= lease.is_none();
-    subscription.leases.extend(lease);
+    subscription.leases.extend(lease.clone());
     // The callbacks take the lock, and OpenJ9 waits for them while they run on another thread.
     drop(subscription);
-    if phase == Phase::Running && !was_on {
-        env.replay(env::DYNAMIC_CODE_GENERATED);
-        env.replay(env::COMPILED_METHOD_LOAD);
+    if let Some(lease) = lease {
+        // A JVM may compile nothing more before it is killed, so no event would delete the dump.
+        let _ = std::thread::Builder::new()
+            .name("oprofile-lease".into())
+            .spawn(move || {
+                lease.await_end();
+                drop_ended_leases();
+            });
+    }
+    if phase == Phase::Running && !was_wanted {
+        let _ = env.replay(env::DYNAMIC_CODE_GENERATED);
+        let _ = env.replay(env::COMPILED_METHOD_LOAD);
     }
     Ok(())
 }
 
+/// Forgets the recorders that have ended. The dump goes with the last of them. Any thread may call
+/// this, because it does not call the JVM.
+pub fn drop_ended_leases() {
+    for _ended in lock().leases.extract_if(.., |lease| !lease.is_held()) {
+        opagent::release();
+    }
+}
+
 /// Turns the events off if the last recorder has ended, and tells whether they stay on.
 pub fn goes_on() -> bool {
-    let mut subscription = lock();
-    let was_on = subscription.is_on();
-    subscription.leases.retain(Lease::is_held);
-    if let Some(env) = subscription.env.filter(|_| was_on && !subscription.is_on()) {
+    drop_ended_leases();
+    let subscription = lock();
+    if let Some(env) = subscription.env.filter(|_| !subscription.is_wanted()) {
         trace(format_args!("the recording has ended"));
         for event in CODE_EVENTS {
-            env.set_enabled(event, false);
+            let _ = env.set_enabled(event, false);
         }
     }
-    subscription.is_on()
+    subscription.is_wanted()
 }
 
 impl Subscription {
-    fn is_on(&self) -> bool {
+    fn is_wanted(&self) -> bool {
         self.is_for_good || !self.leases.is_empty()
-    }
-
-    fn enable(&mut self, vm: &Vm, phase: Phase) -> Option<Env> {
-        let env = self.env.or_else(|| new_environment(vm))?;
-        self.env = Some(env);
-        let at_start = (phase == Phase::Starting).then_some(env::VM_INIT);
-        let mut events = CODE_EVENTS.into_iter().chain(at_start);
-        events.try_for_each(|event| env.set_enabled(event, true))?;
-        Some(env)
     }
 }
 
-fn new_environment(vm: &Vm) -> Option<Env> {
+/// Tells whether the JVM will send the events.
+fn enable_events(env: Env, phase: Phase) -> bool {
+    let at_start = (phase == Phase::Starting).then_some(env::VM_INIT);
+    let mut events = CODE_EVENTS.into_iter().chain(at_start);
+    events.all(|event| env.set_enabled(event, true).is_ok())
+}
+
+fn new_environment(vm: &Vm, install_callbacks: fn(Env) -> Result<(), Refused>) -> Option<Env> {
     let env = vm.jvmti()?;
-    env.add_capability(Capability::CompiledMethodEvents)?;
+    env.add_capability(Capability::CompiledMethodEvents).ok()?;
     // Without these there are names, but no lines.
-    env.add_capability(Capability::SourceFileNames);
-    env.add_capability(Capability::LineNumbers);
-    callbacks::install(env)?;
+    let _ = env.add_capability(Capability::SourceFileNames);
+    let _ = env.add_capability(Capability::LineNumbers);
+    install_callbacks(env).ok()?;
     Some(env)
 }

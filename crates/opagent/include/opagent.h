@@ -38,7 +38,8 @@ int op_write_native_code(op_agent_t agent, char const *name, uint64_t vma, void 
 int op_write_debug_line_info(op_agent_t agent, void const *code, size_t count,
                              struct debug_line_info const *lines);
 
-/* Says that the function at address `vma` is gone. */
+/* Says that the function at address `vma` is gone. The address UINT64_MAX is reserved for the
+ * JVMTI agent. */
 int op_unload_native_code(op_agent_t agent, uint64_t vma);
 
 /* The version of this interface, which is 1.0. */

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use rustix::fs::{AtFlags, Mode, OFlags, fchmod, mkdirat, open, openat, unlinkat};
+use rustix::fs::{AtFlags, Mode, OFlags, fchmod, mkdirat, open, openat, statat, unlinkat};
 use rustix::io::Errno;
 
 use crate::record::{DumpRecord, header};
@@ -59,6 +59,21 @@ impl Dump {
         Ok(copy)
     }
 
+    /// Deletes the file. A recorder that has it open can still read it.
+    pub fn delete(self) {
+        if !self.is_open() {
+            // The descriptor's number is no longer ours to close.
+            return std::mem::forget(self);
+        }
+        let _ = in_dump_directory(std::process::id(), |directory, name| {
+            let found = statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)?;
+            match (found.st_dev, found.st_ino) == self.identity {
+                true => Ok(unlinkat(directory, name, AtFlags::empty())?),
+                false => Err(Errno::NOENT.into()),
+            }
+        });
+    }
+
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         if let Err(error) = self.file.write_all_at(bytes, self.len) {
             // On a full disk, half a record would hide all that follow it.
@@ -71,13 +86,7 @@ impl Dump {
 
     fn create_empty() -> io::Result<Self> {
         let pid = std::process::id();
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let tmp = open("/tmp", flags, Mode::empty())?;
-        // OProfile's library leaves the directories closed to all but their first user.
-        let file = shared_directory(&tmp, ".oprofile")
-            .and_then(|directory| shared_directory(&directory, "jitdump"))
-            .and_then(|directory| create_file(&directory, &format!("{pid}.dump")))
-            .or_else(|_| create_file(&tmp, &format!(".oprofile-{pid}.dump")))?;
+        let file = in_dump_directory(pid, create_file)?;
         Ok(Self {
             identity: identity(&file)?,
             file,
@@ -85,6 +94,17 @@ impl Dump {
             pid,
         })
     }
+}
+
+/// Calls `work` with a directory and a name for the dump of `pid`: OProfile's, and if that fails
+/// ours. OProfile's library leaves its directories closed to all but their first user.
+fn in_dump_directory<T>(pid: u32, work: impl Fn(&OwnedFd, &str) -> io::Result<T>) -> io::Result<T> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let tmp = open("/tmp", flags, Mode::empty())?;
+    shared_directory(&tmp, ".oprofile")
+        .and_then(|directory| shared_directory(&directory, "jitdump"))
+        .and_then(|directory| work(&directory, &format!("{pid}.dump")))
+        .or_else(|_| work(&tmp, &format!(".oprofile-{pid}.dump")))
 }
 
 fn identity(file: &File) -> io::Result<(u64, u64)> {

@@ -24,10 +24,24 @@ use std::{io, ptr, slice};
 use dump::Dump;
 use record::DumpRecord;
 
-/// All handles of a process share one dump, which stays open so that a later handle adds to it.
-static DUMP: Mutex<Option<Dump>> = Mutex::new(None);
+/// The address whose unload takes back one `op_open_agent`. The last to be taken back deletes the
+/// dump. The JVMTI agent needs this, and the library must export nothing but OProfile's functions.
+const ALL_CODE: u64 = u64::MAX;
 
-type Locked = MutexGuard<'static, Option<Dump>>;
+static STATE: Mutex<State> = Mutex::new(State {
+    dump: None,
+    opens: 0,
+});
+
+struct State {
+    /// All handles of a process share one dump, which stays open so that a later handle adds to it.
+    dump: Option<Dump>,
+    /// How many calls of `op_open_agent` have not been taken back. A close takes none back, because
+    /// the dump is read after its process has ended.
+    opens: u64,
+}
+
+type Locked = MutexGuard<'static, State>;
 
 thread_local! {
     /// A child has only the thread that forked, so a lock that another held would stay locked.
@@ -35,7 +49,7 @@ thread_local! {
 }
 
 fn lock() -> Locked {
-    DUMP.lock().unwrap_or_else(PoisonError::into_inner)
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 extern "C" fn before_fork() {
@@ -55,7 +69,7 @@ pub struct LineInfo {
 }
 
 fn handle() -> *mut c_void {
-    (&raw const DUMP).cast_mut().cast()
+    (&raw const STATE).cast_mut().cast()
 }
 
 /// Turns a failure or a panic into -1 and `errno`.
@@ -82,7 +96,7 @@ fn append(
     status(|| {
         require(agent == handle())?;
         let record = record()?;
-        match &mut *lock() {
+        match &mut lock().dump {
             Some(dump) => dump.append(record),
             None => require(false),
         }
@@ -107,15 +121,16 @@ pub extern "C" fn op_open_agent() -> *mut c_void {
         WATCH_FORKS.call_once(|| unsafe {
             libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork));
         });
-        let mut dump = lock();
-        // Its descriptor is no longer ours to close.
+        let State { dump, opens } = &mut *lock();
+        // The descriptor's number is no longer ours to close.
         std::mem::forget(dump.take_if(|dump| !dump.is_open()));
-        match &*dump {
+        match dump {
             None => *dump = Some(Dump::create()?),
             // Old files in /tmp are cleaned away, even while a server has them open.
             Some(old) if old.is_deleted() => *dump = Some(old.copy()?),
             Some(_) => {}
         }
+        *opens += 1;
         Ok(())
     });
     match opened {
@@ -175,7 +190,18 @@ pub unsafe extern "C" fn op_write_debug_line_info(
 
 #[unsafe(no_mangle)]
 pub extern "C" fn op_unload_native_code(agent: *mut c_void, vma: u64) -> c_int {
-    append(agent, || Ok(DumpRecord::unload(vma)))
+    if vma != ALL_CODE {
+        return append(agent, || Ok(DumpRecord::unload(vma)));
+    }
+    status(|| {
+        require(agent == handle())?;
+        let State { dump, opens } = &mut *lock();
+        *opens = opens.saturating_sub(1);
+        if let Some(dump) = dump.take_if(|_| *opens == 0) {
+            dump.delete();
+        }
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]

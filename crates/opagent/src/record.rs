@@ -1,4 +1,4 @@
-//! The bytes of a dump, as docs/jit.md lays them out.
+//! The bytes of a dump, as docs/internals/file-layouts.md lays them out.
 
 use std::ffi::{CStr, c_ulong};
 use std::io;

@@ -1,4 +1,4 @@
-//! The dumps that libopagent writes; docs/jit.md has the layout.
+//! The dumps that libopagent writes; docs/internals/file-layouts.md has the layout.
 //!
 //! Version 1 is OProfile's. Version 2 is ours, and differs only in its times.
 
