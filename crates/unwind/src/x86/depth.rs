@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::decode::{Effect, decode};
+use super::decode::{Decoded, Effect, decode};
 use super::pages::Pages;
 
 const MOST_INSTRUCTIONS: usize = 1 << 15;
@@ -32,8 +32,8 @@ pub(crate) fn pointer_distance(code: &mut Pages<'_>, function: Range<u64>, pc: u
         if seen.len() > MOST_INSTRUCTIONS {
             return None;
         }
-        let (len, effect) = decode(&code.bytes::<16>(at)?)?;
-        let next = at + len as u64;
+        let Decoded { len, effect } = decode(&code.bytes::<16>(at)?)?;
+        let next = at + len;
         match (effect, depth) {
             (Effect::Links, Depth::Unlinked) => depth = Depth::Linked(0),
             (Effect::Moves(by), Depth::Linked(bytes)) => depth = Depth::Linked(bytes - by),
@@ -46,10 +46,10 @@ pub(crate) fn pointer_distance(code: &mut Pages<'_>, function: Range<u64>, pc: u
             }
             _ => {}
         }
-        use Effect::{Jumps, JumpsToPointer, PopsPointer, Returns, Stops, Unlinks};
+        use Effect::{Jumps, JumpsToPointer, PopsFramePointer, Returns, Stops, Unlinks};
         if !matches!(
             effect,
-            Jumps(_) | JumpsToPointer | Stops | Returns | Unlinks | PopsPointer
+            Jumps(_) | JumpsToPointer | Stops | Returns | Unlinks | PopsFramePointer
         ) {
             open.push((next, depth));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use super::decode::{Effect, decode};
+use super::decode::{Decoded, Effect, decode};
 use super::hotspot;
 use super::pages::Pages;
 use crate::rule::FixedFrame;
@@ -94,12 +94,12 @@ impl Search {
                 path.pointer_at = u32::try_from(path.rise).ok();
                 return path.frame(8).map_or(Exit::Lost, Exit::Returns);
             }
-            let Some((len, effect)) = decode(&bytes) else {
+            let Some(Decoded { len, effect }) = decode(&bytes) else {
                 continue;
             };
             let follows_push =
                 effect == Effect::Links && code.bytes(path.pc.wrapping_sub(1)) == Some([0x55]);
-            path.pc = path.pc.wrapping_add(len as u64);
+            path.pc = path.pc.wrapping_add(len);
             let end = match effect {
                 Effect::Returns => path.frame(0),
                 Effect::None if hotspot::is_entry(&bytes) => path.frame(0),
@@ -112,12 +112,12 @@ impl Search {
             match effect {
                 Effect::None => {}
                 Effect::Moves(distance) => path.rise += distance,
-                Effect::PushesPointer => {
+                Effect::PushesFramePointer => {
                     path.rise -= 8;
                     path.has_pushed_pointer = true;
                 }
-                Effect::PopsPointer if path.has_lost_stack => continue,
-                Effect::PopsPointer => {
+                Effect::PopsFramePointer if path.has_lost_stack => continue,
+                Effect::PopsFramePointer => {
                     if !path.has_pushed_pointer {
                         path.pointer_at = u32::try_from(path.rise).ok();
                     }

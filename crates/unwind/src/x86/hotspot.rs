@@ -39,7 +39,7 @@ pub(super) fn leaves_for_handler(code: &[u8]) -> bool {
 }
 
 fn links(code: &[u8]) -> bool {
-    matches!(decode(code), Some((_, Effect::Links)))
+    decode(code).is_some_and(|instruction| instruction.effect == Effect::Links)
 }
 
 /// The last prologue that begins from `lowest` to `pc`, with its frame as it is at `pc`.
@@ -86,9 +86,9 @@ fn parse(code: &[u8], done: u64) -> Option<Prologue> {
     let (return_at, pointer_at) = match *code {
         [0x55, 0x48, ..] if links(&code[1..]) => return Some(Prologue::Foreign),
         [0x89, 0x84, 0x24, _, _, _, 0xff, 0x55, ..] | [0xe9, _, _, _, _, _, 0xff, 0x55, ..] => {
-            match (done, decode(&code[8..])?) {
+            match (done, decode(&code[8..])?.effect) {
                 (..8, _) => (0, None),
-                (_, (_, Effect::Moves(size @ ..0))) if done > 8 => (8 - size, Some(-size)),
+                (_, Effect::Moves(size @ ..0)) if done > 8 => (8 - size, Some(-size)),
                 _ => (8, Some(0)),
             }
         }

@@ -21,9 +21,13 @@ fn instructions_have_the_lengths_that_objdump_finds_in_the_c_library() {
     for (hex, text) in rows.filter(|(hex, text)| !hex.starts_with("9b") && !text.contains("bad")) {
         let digits = hex.split_whitespace();
         let mut bytes = Vec::from_iter(digits.map(|byte| u8::from_str_radix(byte, 16).unwrap()));
-        let len = bytes.len();
+        let len = bytes.len() as u64;
         bytes.resize(16, 0);
-        assert_eq!(decode(&bytes).map(|(len, _)| len), Some(len), "{hex}{text}");
+        assert_eq!(
+            decode(&bytes).map(|found| found.len),
+            Some(len),
+            "{hex}{text}"
+        );
         count += 1;
     }
     assert!(count > 100_000);
@@ -117,6 +121,16 @@ fn the_way_out_of_a_function_shows_its_frame() {
             "8 Some(0)",
         ),
         ("here: jmp here", "None"),
+        (
+            "here: kmovd eax, k0; vpsllq zmm29, zmm29, 2; pop rbx; ret",
+            "8 None",
+        ),
+        (
+            "here: cmp rsp, [r15 + 8]; pushfq; popfq; pop rbx; ret",
+            "8 None",
+        ),
+        ("here: cmova rsp, rax; ret", "None"),
+        ("here: and rsp, -32; ret", "None"),
     ] {
         let found = step(assembly, |code, pc| step_in_file(code, pc, false, None));
         assert_eq!(found, expected, "{assembly}");
@@ -179,6 +193,7 @@ fn a_return_address_follows_a_call() {
             [0x90, 0x90, 0x90, 0x90, 0x41, 0xff, 0xd2],
             CallSite::Indirect,
         ),
+        ([0x90, 0x90, 0x90, 0x90, 0x90, 0xff, 0x1a], CallSite::NoCall),
         ([0x90, 0xff, 0x15, 1, 2, 3, 4], CallSite::Indirect),
         ([0x90, 0x90, 0x90, 0x90, 0xff, 0xd2, 0x90], CallSite::NoCall),
         ([0x90, 0x90, 0x90, 0x90, 0x90, 0xff, 0xe0], CallSite::NoCall),
