@@ -44,8 +44,8 @@ pub(super) struct SignalReturn {
 pub(super) enum Chain {
     /// The register in this slot points at its caller's value, and the return address follows.
     FramePointer(u8),
-    /// Like `FramePointer`, but the two may lie anywhere in the frame, so they do not tell
-    /// where it ends.
+    /// Like `FramePointer`, but the pair may lie anywhere in the frame, and so does not tell
+    /// where the frame ends.
     FrameRecord(u8),
     /// The stack pointer points at its caller's value. The return address lies this far up in
     /// the caller's frame.
@@ -192,13 +192,21 @@ impl Arch {
         }
     }
 
+    pub fn is_x86(&self) -> bool {
+        matches!(self.chain, Chain::FramePointer(_))
+    }
+
+    pub fn is_x86_64(&self) -> bool {
+        self.is_x86() && self.word == 8
+    }
+
     pub fn has_back_chain(&self) -> bool {
         matches!(self.chain, Chain::Back(_) | Chain::OptionalBack(_))
     }
 
     /// Whether a function with this rule has its frame in the chain that the kernel follows.
     pub fn is_chained(&self, cfa: &CfaRule<usize>, saved: &[(u8, RegisterRule<usize>)]) -> bool {
-        let place = |wanted| {
+        let rule_for = |wanted| {
             saved
                 .iter()
                 .find(|&&(slot, _)| slot == wanted)
@@ -208,15 +216,15 @@ impl Arch {
             return true;
         };
         let word = self.word.cast_signed();
-        match (self.chain, cfa, place(pointer)) {
+        match (self.chain, cfa, rule_for(pointer)) {
             (Chain::FrameRecord(_), _, Some(&RegisterRule::Offset(at))) => {
-                place(self.return_address) == Some(&RegisterRule::Offset(at.wrapping_add(word)))
+                rule_for(self.return_address) == Some(&RegisterRule::Offset(at.wrapping_add(word)))
             }
             (_, &CfaRule::RegisterAndOffset { register, offset }, Some(_)) => {
                 register.0 == pointer.into() && offset == 2 * word
             }
             // A function that aligns its stack has a frame record with a copy of the return address.
-            (_, _, place) => matches!(place, Some(RegisterRule::Expression(_))),
+            (_, _, rule) => matches!(rule, Some(RegisterRule::Expression(_))),
         }
     }
 

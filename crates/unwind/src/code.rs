@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use profile::{Function, Image, ImageKind, Offset, RuntimeAddr};
 
-use crate::{CallFrameTable, ImageBytes};
+use crate::image_bytes::ImageBytes;
+use crate::table::CallFrameTable;
 
 /// What an image's file can tell. The caller implements this trait, and so
 /// decides when the file is read.
@@ -17,11 +18,11 @@ pub trait ImageReader: std::fmt::Debug + Send + Sync {
 
     fn function_at(&self, offset: Offset) -> Option<Function>;
 
-    /// Why functions may be missing, if its file or its debug file could not be read.
+    /// Why functions may be missing, if the image's file or debug file could not be read.
     fn failure(&self) -> Option<&str>;
 
-    /// The call-frame information in its debug file. It is asked for at most once, and only if
-    /// the file's own is not enough.
+    /// The call-frame information in the debug file. The unwinder asks at most once, and only if
+    /// the image's own information is not enough.
     fn debug_call_frames(&self) -> Option<CallFrameTable> {
         None
     }
@@ -61,10 +62,8 @@ pub struct Container {
 #[derive(Debug)]
 pub struct Code {
     pub backing: Backing,
-    /// The first process that mapped it.
+    /// The first process that mapped the code.
     pub pid: u32,
-    /// A place to keep the container that has its debug files. This crate does not use it.
-    pub container: OnceLock<Container>,
     reader: Option<Arc<dyn ImageReader>>,
     memory_reader: OnceLock<MemoryReader>,
     /// A batch's serial number and the code's position in that batch, which saves each frame a
@@ -87,7 +86,6 @@ impl Code {
             reader,
             memory_reader: OnceLock::new(),
             pid,
-            container: OnceLock::new(),
             slot: AtomicU64::new(0),
         })
     }

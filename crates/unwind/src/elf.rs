@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use elf::{Elf, ElfInput, GoTable, limits};
 
-use super::arch::Arch;
-use super::go::GoFrames;
-use crate::ImageBytes;
+use crate::arch::Arch;
+use crate::go::GoFrames;
+use crate::image_bytes::ImageBytes;
 
 #[derive(Debug, Default)]
 pub(super) struct ElfParts {
@@ -16,10 +16,9 @@ pub(super) struct ElfParts {
     pub debug_frame: Vec<u8>,
     pub bases: gimli::BaseAddresses,
     pub address_size: u8,
-    /// The file offsets of each segment, and the address of its first byte.
-    pub segments: Vec<(Range<u64>, u64)>,
+    pub segments: Vec<Segment>,
     pub entry: u64,
-    /// Whether it is a program that needs no loader.
+    /// Whether the file is a program that needs no loader.
     pub is_static: bool,
     /// The addresses of the PLT stubs that leave the stack alone.
     pub stubs: Vec<Range<u64>>,
@@ -27,8 +26,15 @@ pub(super) struct ElfParts {
     pub code_size: u128,
 }
 
+#[derive(Debug)]
+pub(super) struct Segment {
+    pub offsets: Range<u64>,
+    /// The address of the first byte.
+    pub address: u64,
+}
+
 impl ElfParts {
-    /// `None` unless it is an ELF file in this machine's byte order.
+    /// `None` unless `contents` are an ELF file in this machine's byte order.
     pub fn read(contents: &ImageBytes) -> Option<Self> {
         let input = match contents {
             ImageBytes::Open(file) => ElfInput::of_file(file).ok()?,
@@ -50,7 +56,10 @@ impl ElfParts {
         };
         let segments = headers.segments.iter().map(|segment| {
             let end = segment.offset.saturating_add(segment.file_size);
-            (segment.offset..end, segment.address)
+            Segment {
+                offsets: segment.offset..end,
+                address: segment.address,
+            }
         });
         // The first 32 bytes of `.plt` call the loader, and do use the stack.
         let stubs = [(".plt", 32), (".iplt", 0)].map(|(name, skipped)| {
@@ -58,7 +67,7 @@ impl ElfParts {
             Some(section.address.checked_add(skipped)?..section.end())
         });
         let go = GoTable::read(elf).ok().flatten();
-        // Go's is compressed, and says less than its table.
+        // Go's `.debug_frame` is compressed, and says less than Go's own table.
         let debug_frame = go.is_none().then(|| frames(".debug_frame")).flatten();
         Self {
             arch: Arch::of_file(headers.machine.0, headers.is_64),

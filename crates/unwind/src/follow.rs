@@ -1,29 +1,30 @@
 //! How far the kernel's chain of frame pointers can be believed.
 //!
-//! An entry is the caller of the one before only if that function had its own frame in the chain.
-//! The kernel cannot know that; the steps from their addresses do.
+//! An entry is the caller of the entry before it only if the callee had its own frame in the chain.
+//! The kernel cannot know that, but the step from the callee's address tells.
 
 use perf_event_open_sys::bindings::PERF_CONTEXT_MAX;
 use profile::RuntimeAddr;
 
-use super::rule::Step;
-use super::x86::CallSite;
-use super::{Link, Task, Unwinder};
-use crate::Mapping;
+use crate::rule::Step;
+use crate::space::Mapping;
+use crate::task::{Link, Task};
+use crate::unwinder::Unwinder;
+use crate::x86::CallSite;
 
-/// The frames of the C library's start-up code are no more than these.
+/// The most frames that the C library's start-up code has.
 const START_UP_FRAMES: usize = 3;
 
-/// What the frames of a chain are worth.
+/// How far a chain can be believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// So many are the whole stack. What follows them is no frame.
+    /// The stack is whole, and has this many frames. Any further entries are no frames.
     Whole(usize),
-    /// The last of so many begins a coroutine. Its address is no return address.
+    /// Like `Whole`, but the last frame begins a coroutine, so its address is no return address.
     Coroutine(usize),
-    /// A caller is missing, between them or beyond them.
+    /// A caller is missing, between the frames or beyond the last one.
     Cut,
-    /// It is whole if the chain ended as it should.
+    /// The stack is whole unless the kernel stopped following the chain early.
     Open,
 }
 
@@ -31,20 +32,20 @@ pub enum Verdict {
 /// one, so the chain lacks exactly one function.
 #[derive(Clone, Copy)]
 pub(super) struct HiddenCaller {
-    /// An address in the function that it had the assembly call.
+    /// An address in the closure that the hidden function gave the assembly to call.
     pub closure: Option<RuntimeAddr>,
 }
 
 impl Unwinder {
     /// Judges the frames of a chain, innermost first. `is_terminated` says whether a return address
-    /// of 0 follows them.
+    /// of 0 follows the last frame.
     pub fn judge(
         &mut self,
         task: &Task<'_>,
         links: impl DoubleEndedIterator<Item = Link> + Clone,
         is_terminated: bool,
     ) -> Verdict {
-        let (mut count, mut may_be_outermost, mut is_sure) = (0, false, false);
+        let (mut count, mut may_be_outermost, mut is_described) = (0, false, false);
         for link in links.clone() {
             let Some(mapping) = task.space.find(link.address()) else {
                 return Verdict::Cut;
@@ -54,7 +55,7 @@ impl Unwinder {
             let has_back_chain = table.is_some_and(|table| table.has_back_chain());
             match step {
                 Step::Outermost => return Verdict::Whole(count),
-                Step::Planted if is_sure => return Verdict::Coroutine(count),
+                Step::Planted if is_described => return Verdict::Coroutine(count),
                 Step::Unknown if has_back_chain => {}
                 _ if step.keeps_chain() => {}
                 _ => {
@@ -65,9 +66,9 @@ impl Unwinder {
                 }
             }
             // No thread begins in generated code, and nothing is known of a file without tables.
-            let is_undescribed = matches!(step, Step::FollowChain | Step::Unknown) && count > 1;
-            may_be_outermost = table.is_some() && (is_terminated || is_undescribed);
-            is_sure = matches!(step, Step::Rule(_));
+            let lacks_tables = matches!(step, Step::FollowChain | Step::Unknown) && count > 1;
+            may_be_outermost = table.is_some() && (is_terminated || lacks_tables);
+            is_described = matches!(step, Step::Rule(_));
         }
         let mut outer = links.rev().take(START_UP_FRAMES);
         let is_start_up = |link: Link| {
@@ -82,7 +83,8 @@ impl Unwinder {
     }
 
     /// Goes on where the copy of the stack ends, with the `entries` that the kernel found from the
-    /// same frame on. If that frame hides its caller, `hidden` has what is known of the gap.
+    /// same frame on. If that frame hides its caller, `hidden` has what is known of the gap. Returns
+    /// whether the outermost frame was reached.
     pub(super) fn join(
         &mut self,
         task: &Task<'_>,
@@ -90,27 +92,27 @@ impl Unwinder {
         mut hidden: Option<HiddenCaller>,
         mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
     ) -> bool {
-        let mut is_sure = true;
+        let mut is_described = true;
         let mut last = None;
         for &pc in entries {
             let link = Link::caller(pc);
             let mapping = task.space.find(link.address());
             let Some(mapping) = mapping.filter(|_| (1..PERF_CONTEXT_MAX).contains(&pc)) else {
-                if pc == 0 && is_sure && hidden.is_none() {
+                if pc == 0 && is_described && hidden.is_none() {
                     return true;
                 }
                 break;
             };
             if let Some(hidden) = hidden {
                 let start = self.start_of(hidden, task, mapping, pc);
-                if start.and_then(|start| Some(push(task.space.find(start)?, start))) != Some(true)
-                {
+                let push_start = |start| task.space.find(start).is_some_and(|at| push(at, start));
+                if !start.is_some_and(push_start) {
                     return false;
                 }
             }
             let (step, table) = self.known.at(task, mapping, link);
             if *step == Step::Planted {
-                return is_sure && push(mapping, RuntimeAddr(pc));
+                return is_described && push(mapping, RuntimeAddr(pc));
             }
             if !push(mapping, link.address()) {
                 return false;
@@ -120,8 +122,9 @@ impl Unwinder {
             }
             let is_go =
                 || table.is_some_and(|table| table.is_go(mapping.offset_of(link.address())));
-            is_sure = matches!(step, Step::Rule(_));
-            let hides = *step == Step::HidesCaller || is_sure && !step.keeps_chain() && is_go();
+            is_described = matches!(step, Step::Rule(_));
+            let hides =
+                *step == Step::HidesCaller || is_described && !step.keeps_chain() && is_go();
             hidden = hides.then_some(HiddenCaller { closure: None });
             last = Some((mapping, link));
             if !step.keeps_chain() && !hides {

@@ -6,10 +6,10 @@ use gimli::{
     CfaRule, Evaluation, EvaluationResult, Location, RegisterRule, UnwindExpression, Value,
 };
 
-use super::arch::{Arch, Chain, PC, SLOTS};
-use super::rule::Rule;
-use super::table::{Bytes, CallFrameTable};
-use crate::UserState;
+use crate::arch::{Arch, Chain, PC, SLOTS};
+use crate::rule::Rule;
+use crate::table::{Bytes, CallFrameTable};
+use crate::task::UserState;
 
 /// Real expressions take a dozen steps; a crafted one may loop.
 const EXPRESSION_STEPS: u32 = 256;
@@ -20,11 +20,19 @@ const RED_ZONE: u64 = 512;
 /// How a frame was found.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reached {
-    /// By the sample or a signal, at any instruction. Other frames are at a call.
+    /// The sample or a signal interrupted the frame, at any instruction. Other frames are at a call.
     Interrupt,
+    /// The callee's call-frame information led to the frame.
     Rule,
-    /// By the chain, or by what its callee's code shows.
+    /// The chain of frame pointers or the callee's machine code led to the frame.
     Chain,
+}
+
+/// A register's value in the caller, if that can be told.
+#[derive(Debug)]
+pub(super) struct RestoredRegister {
+    slot: u8,
+    value: Option<u64>,
 }
 
 pub(super) struct Frame<'a> {
@@ -54,13 +62,15 @@ impl<'a> Frame<'a> {
             reached: Reached::Interrupt,
         };
         let word_mask = u64::MAX >> (64 - 8 * arch.word);
-        // Of a blocked thread only these two are known.
-        let slots = match state.registers {
-            [_, _] => &[(0, arch.sp), (0, PC)],
-            _ => arch.sampled,
-        };
-        for (&(_, slot), &value) in slots.iter().zip(state.registers) {
-            frame.set(slot, Some(value & word_mask));
+        let mut set = |(slot, value): (u8, &u64)| frame.set(slot, Some(value & word_mask));
+        if state.is_of_blocked_thread() {
+            [arch.sp, PC]
+                .into_iter()
+                .zip(state.registers)
+                .for_each(&mut set);
+        } else {
+            let slots = arch.sampled.iter().map(|&(_bit, slot)| slot);
+            slots.zip(state.registers).for_each(&mut set);
         }
         Some(Self {
             stack_start: frame.sp()?,
@@ -115,13 +125,13 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// Becomes the caller's frame. `restored` is working space.
+    /// Becomes the caller's frame, and returns its program counter. `restored` is working space.
     pub fn step_by_rule(
         &mut self,
         rule: &Rule,
         table: &CallFrameTable,
-        restored: &mut Vec<(u8, Option<u64>)>,
-    ) -> Option<()> {
+        restored: &mut Vec<RestoredRegister>,
+    ) -> Option<u64> {
         let evaluate = |at: UnwindExpression<usize>, cfa| {
             self.evaluate(table.expression(rule, at)?, rule, cfa)
         };
@@ -144,7 +154,7 @@ impl<'a> Frame<'a> {
         restored.clear();
         for &(slot, ref saved) in &rule.saved {
             let load = |address| match self.stack_start.checked_sub(address) {
-                // In an epilogue the rule still names the place that was just popped.
+                // In an epilogue the rule still names the address that was just popped.
                 Some(1..=RED_ZONE) => self.get(slot),
                 _ => self.load(address, self.arch.word),
             };
@@ -159,7 +169,7 @@ impl<'a> Frame<'a> {
                 RegisterRule::ValExpression(at) => evaluate(at, Some(cfa)),
                 _ => None,
             };
-            restored.push((slot, value));
+            restored.push(RestoredRegister { slot, value });
         }
         self.sp_before_interpreter = None;
         self.reached = if rule.is_signal_frame {
@@ -168,7 +178,7 @@ impl<'a> Frame<'a> {
             Reached::Rule
         };
         self.set(self.arch.sp, Some(cfa.wrapping_sub(self.arch.cfa_above_sp)));
-        for &(slot, value) in restored.iter() {
+        for &RestoredRegister { slot, value } in restored.iter() {
             self.set(slot, value);
         }
         self.set(PC, self.get(rule.return_address));
@@ -176,11 +186,11 @@ impl<'a> Frame<'a> {
             // The call overwrote the link register, so the caller must have saved its own.
             self.set(rule.return_address, None);
         }
-        Some(())
+        self.pc()
     }
 
-    /// Finds the canonical frame address from the frame pointer, which points at the place where
-    /// `rule` says that the caller's frame pointer is saved.
+    /// Finds the canonical frame address from the frame pointer, which points to where `rule` says
+    /// that the caller's frame pointer is saved.
     fn cfa_by_frame_record(&self, pointer: u8, rule: &Rule) -> Option<u64> {
         match rule.saved.iter().find(|&&(slot, _)| slot == pointer)? {
             &(_, RegisterRule::Offset(offset)) => self.get(pointer)?.checked_sub_signed(offset),

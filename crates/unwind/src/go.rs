@@ -3,11 +3,11 @@
 use elf::{GoFunction, GoTable};
 use gimli::RegisterRule;
 
-use super::arch::{Arch, Chain};
-use super::rule::{Rule, Step};
-use super::undescribed;
+use crate::arch::{Arch, Chain};
+use crate::rule::{Rule, Step};
+use crate::undescribed;
 
-/// These leave a goroutine for good, and begin the thread's own stack anew.
+/// These functions leave a goroutine for good, and begin the thread's own stack anew.
 const SCHEDULER_ENTRIES: [&[u8]; 2] = [b"runtime.mcall", b"runtime.morestack"];
 
 pub(super) struct GoFrames(pub GoTable);
@@ -38,7 +38,7 @@ impl GoFrames {
     /// `None` outside Go's functions.
     pub fn step_at(&self, address: u64, arch: &Arch) -> Option<Step> {
         let function = self.0.function_at(address)?;
-        // C code that the linker has put among them has no frame sizes.
+        // C code that the linker has put among Go's functions has no frame sizes.
         let size = function.frame_size(address)?;
         Some(
             if function.is_top_of_stack() || SCHEDULER_ENTRIES.contains(&function.name()) {
@@ -75,7 +75,7 @@ fn rule(size: i64, arch: &Arch) -> Rule {
     let pointer = frame_pointer(arch).filter(|_| has_frame);
     let (rise, return_address, saved_pointer) = match arch.chain {
         Chain::FramePointer(_) => (size + word, Some(-word), RegisterRule::Offset(-2 * word)),
-        // Arm's is saved below the stack pointer, where nothing is copied.
+        // On Arm the frame pointer is saved below the stack pointer, where nothing is copied.
         _ => {
             let bottom = -size - arch.cfa_above_sp.cast_signed();
             (size, has_frame.then_some(bottom), RegisterRule::Undefined)

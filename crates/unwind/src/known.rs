@@ -2,23 +2,28 @@
 
 use std::sync::{Arc, Weak};
 
+use foldhash::HashMap;
 use gimli::UnwindContext;
 use indexmap::IndexSet;
 use profile::{Offset, RuntimeAddr};
 
-use super::arch::{Arch, Chain};
-use super::generated::GeneratedCode;
-use super::rule::Step;
-use super::table::CallFrameTable;
-use super::x86::{self, CallSite, Pages};
-use super::{Link, Task, start_up, undescribed};
-use crate::{Backing, Code, HashMap, ImageBytes, Mapping};
+use crate::arch::Arch;
+use crate::code::{Backing, Code};
+use crate::generated::GeneratedCode;
+use crate::image_bytes::ImageBytes;
+use crate::rule::Step;
+use crate::space::Mapping;
+use crate::table::CallFrameTable;
+use crate::task::{Link, Task};
+use crate::x86::{self, CallSite, Pages};
+use crate::{start_up, undescribed};
 
-/// The cache of steps is emptied at this size, when most belong to programs that have ended.
+/// The cache of steps is emptied at this size, when most steps belong to programs that have ended.
 const MOST_STEPS: usize = 1 << 16;
 
 #[derive(Debug, Default)]
 pub(super) struct KnownSteps {
+    /// By [`Code::key`].
     images: HashMap<usize, KnownImage>,
     pub generated: GeneratedCode,
     /// Thousands of addresses share a few hundred steps, which are few enough to stay in the CPU's cache.
@@ -30,9 +35,11 @@ pub(super) struct KnownSteps {
 struct KnownImage {
     code: Weak<Code>,
     table: Arc<CallFrameTable>,
-    /// Indexes into [`KnownSteps::steps`], by twice the offset, plus one for a caller.
-    steps: HashMap<u64, u32>,
-    /// By the offset of a return address.
+    /// Indexes into [`KnownSteps::steps`], for the frames that were interrupted at an offset.
+    interrupted_steps: HashMap<Offset, u32>,
+    /// The same for callers, by the offset before their return address.
+    caller_steps: HashMap<Offset, u32>,
+    /// The instruction before each return address.
     call_sites: HashMap<Offset, Option<CallSite>>,
     is_start_up: HashMap<Offset, bool>,
     pointer_distances: HashMap<Offset, Option<u64>>,
@@ -46,7 +53,10 @@ impl KnownSteps {
         images.retain(|_, image| image.code.strong_count() > 0);
         if steps.len() > MOST_STEPS {
             steps.clear();
-            images.values_mut().for_each(|image| image.steps.clear());
+            for image in images.values_mut() {
+                image.interrupted_steps.clear();
+                image.caller_steps.clear();
+            }
         }
     }
 
@@ -58,20 +68,23 @@ impl KnownSteps {
         link: Link,
     ) -> (&Step, Option<&CallFrameTable>) {
         let Backing::Image(_, contents) = &mapping.code.backing else {
-            let step = (self.generated).step_at(task, mapping, link.pc, link.is_caller);
+            let step = (self.generated).step_at(task, mapping, link);
             return (step, None);
         };
-        let KnownImage { table, steps, .. } = image(&mut self.images, mapping, contents);
+        let image = image(&mut self.images, mapping, contents);
+        let (table, steps) = match link.is_caller {
+            true => (&image.table, &mut image.caller_steps),
+            false => (&image.table, &mut image.interrupted_steps),
+        };
         let offset = mapping.offset_of(link.address());
-        let key = offset.0 << 1 | u64::from(link.is_caller);
-        let index = *steps.entry(key).or_insert_with(|| {
-            let place = Place {
+        let index = *steps.entry(offset).or_insert_with(|| {
+            let frame = FrameInImage {
                 code: &mapping.code,
                 table,
                 offset,
                 is_caller: link.is_caller,
             };
-            let step = table.arch().map(|arch| place.step(arch, &mut self.context));
+            let step = table.arch().map(|arch| frame.step(arch, &mut self.context));
             self.steps.insert_full(step.unwrap_or(Step::FollowChain)).0 as u32
         });
         (&self.steps[index as usize], Some(table))
@@ -98,8 +111,8 @@ impl KnownSteps {
                 .table
                 .offsets_of_function(mapping.offset_of(link.address()))?;
             let read = |start, page: &mut [u8]| mapping.code.read(Offset(start), page);
-            let is_x86_64 = matches!(arch.chain, Chain::FramePointer(_)) && arch.word == 8;
-            is_x86_64.then(|| x86::pointer_distance(&mut Pages::new(read), function, pc.0))?
+            arch.is_x86_64()
+                .then(|| x86::pointer_distance(&mut Pages::new(read), function, pc.0))?
         };
         *image.pointer_distances.entry(pc).or_insert_with(find)
     }
@@ -141,7 +154,8 @@ fn image<'a>(
             Some(reader) => reader.call_frames(),
             None => Arc::new(CallFrameTable::load(contents)),
         },
-        steps: HashMap::default(),
+        interrupted_steps: HashMap::default(),
+        caller_steps: HashMap::default(),
         call_sites: HashMap::default(),
         is_start_up: HashMap::default(),
         pointer_distances: HashMap::default(),
@@ -152,19 +166,18 @@ fn image<'a>(
 fn call_site(code: &Code, arch: &Arch, return_address: Offset) -> Option<CallSite> {
     let mut before = [0; 7];
     let start = Offset(return_address.0.checked_sub(7)?);
-    let is_x86 = matches!(arch.chain, Chain::FramePointer(_));
-    (is_x86 && code.read(start, &mut before) == 7).then(|| x86::call_site(before))
+    (arch.is_x86() && code.read(start, &mut before) == 7).then(|| x86::call_site(before))
 }
 
 /// A frame in an image. In a caller, `offset` is the one before the return address.
-struct Place<'a> {
+struct FrameInImage<'a> {
     code: &'a Code,
     table: &'a CallFrameTable,
     offset: Offset,
     is_caller: bool,
 }
 
-impl Place<'_> {
+impl FrameInImage<'_> {
     fn step(&self, arch: &Arch, context: &mut UnwindContext<usize>) -> Step {
         let Self { code, table, .. } = *self;
         if let Backing::Image(_, ImageBytes::Bytes(vdso)) = &code.backing
@@ -187,8 +200,7 @@ impl Place<'_> {
 
         let is_chained = !table.covers_most_code();
         let mut pages = Pages::new(|start, page: &mut [u8]| code.read(Offset(start), page));
-        let is_x86_64 = matches!(arch.chain, Chain::FramePointer(_)) && arch.word == 8;
-        if !is_x86_64 || pages.rest_of_page(next.0).is_empty() {
+        if !arch.is_x86_64() || pages.rest_of_page(next.0).is_empty() {
             return if is_chained {
                 Step::FollowChain
             } else {
@@ -198,8 +210,12 @@ impl Place<'_> {
         if x86::is_signal_return(&mut pages, next.0) {
             return Step::Unknown;
         }
+        let link = Link {
+            pc: next.0,
+            is_caller: self.is_caller,
+        };
         let lowest = is_chained.then(|| table.end_of_last_function(self.offset).0);
-        match x86::step_in_file(&mut pages, next.0, self.is_caller, lowest) {
+        match x86::step_in_file(&mut pages, link, lowest) {
             Some(step) => step,
             None if self.is_caller && follows_call() == Some(false) => Step::Planted,
             None => Step::Unknown,

@@ -3,9 +3,10 @@
 use gimli::{CfaRule, RegisterRule};
 use profile::RuntimeAddr;
 
-use super::arch::POWERPC64;
-use super::rule::Step;
-use super::{Link, Task, Unwinder};
+use crate::arch::POWERPC64;
+use crate::rule::Step;
+use crate::task::{Link, Task};
+use crate::unwinder::Unwinder;
 
 /// Where the kernel has found callers of an interrupted function: in the link register, or in the
 /// slot for it in the second frame on the stack.
@@ -13,9 +14,9 @@ use super::{Link, Task, Unwinder};
 pub enum PowerCallers {
     Register,
     Slot,
-    /// The function has no frame, so the slot is that of its caller.
+    /// The function has no frame, so the slot holds its caller's caller.
     Both,
-    /// The function has no frame, and its return address is in a place that the chain omits.
+    /// The function has no frame, and its return address is saved where the chain does not look.
     Lost,
 }
 
@@ -47,7 +48,7 @@ impl Unwinder {
         let is_stale = || function_at(RuntimeAddr(link_register)) == function_at(address);
         let mut saved = rule.saved.iter();
         let saved = saved.find(|&&(slot, _)| slot == rule.return_address);
-        Some(match saved.map(|(_, place)| place) {
+        Some(match saved.map(|(_, rule)| rule) {
             Some(RegisterRule::Offset(16)) if has_frame => PowerCallers::Slot,
             Some(RegisterRule::Offset(_) | RegisterRule::Register(_)) if is_stale() => {
                 PowerCallers::Lost

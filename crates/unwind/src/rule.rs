@@ -43,19 +43,19 @@ pub(super) struct FixedFrame {
     /// Where the caller's frame pointer is, unless it is still in its register.
     pub pointer_at: Option<u32>,
     pub keeps_chain: bool,
-    /// It is a method that HotSpot compiled.
+    /// Whether the code is a method that HotSpot compiled.
     pub is_java: bool,
-    /// The chain is followed if no return address is there.
+    /// Whether to follow the chain if no return address lies at `return_at`.
     pub may_be_chained: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Rule {
     pub cfa: CfaRule<usize>,
-    /// By slot. Other registers keep their values.
+    /// The rule for each slot that has one. Other registers keep their values.
     pub saved: Box<[(u8, RegisterRule<usize>)]>,
     pub return_address: u8,
-    /// The caller was interrupted, so its address is not that after a call.
+    /// The caller was interrupted, so its address is no return address.
     pub is_signal_frame: bool,
     pub keeps_chain: bool,
     pub encoding: gimli::Encoding,

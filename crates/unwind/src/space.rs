@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use profile::{Offset, RuntimeAddr};
 
-use crate::Code;
+use crate::code::Code;
 
 /// A range of addresses, and the code that is there.
 #[derive(Clone, Debug)]

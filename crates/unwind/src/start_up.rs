@@ -1,12 +1,12 @@
 //! The C library's functions that call `main` and a thread's function.
 //!
-//! Most distributions build them without frame pointers, so the kernel's chain ends there. It
-//! lacks only their own callers, which are the same for all stacks, and counts as whole.
+//! Most distributions build them without frame pointers, so the kernel's chain ends there. Such
+//! a chain lacks only frames that are the same for all stacks, and counts as whole.
 
 use profile::Offset;
 
-use super::table::CallFrameTable;
-use crate::Code;
+use crate::code::Code;
+use crate::table::CallFrameTable;
 
 const LIBRARIES: [&str; 4] = ["libc.", "libc-", "libpthread", "ld-musl"];
 const FUNCTIONS: [&str; 4] = [
@@ -15,7 +15,7 @@ const FUNCTIONS: [&str; 4] = [
     "generic_start_main",
     "start_thread",
 ];
-/// In a stripped glibc they have no names, and lie just before these.
+/// In a stripped glibc the start-up functions have no names, and lie just before these functions.
 const SUCCESSORS: [&str; 2] = ["libc_start_main", "pthread_create"];
 
 pub(super) fn is_at(code: &Code, table: &CallFrameTable, offset: Offset) -> bool {

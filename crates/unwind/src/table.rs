@@ -3,21 +3,22 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use foldhash::HashMap;
 use gimli::{
     CieOrFde, DebugFrame, EhFrame, EndianSlice, NativeEndian, RegisterRule, UnwindContext,
     UnwindExpression, UnwindOffset, UnwindSection,
 };
 use profile::Offset;
 
-use super::arch::{Arch, Chain};
-use super::elf::ElfParts;
-use super::rule::{Rule, Section, Step};
-use super::undescribed;
-use crate::{HashMap, ImageBytes};
+use crate::arch::{Arch, Chain};
+use crate::elf::ElfParts;
+use crate::image_bytes::ImageBytes;
+use crate::rule::{Rule, Section, Step};
+use crate::undescribed;
 
 pub(super) type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 
-/// Start-up code, which often has no call-frame information, is no longer than this.
+/// Start-up code, which often has no call-frame information, has at most this many bytes.
 const ENTRY_CODE: u64 = 128;
 const STRIDE: usize = 16;
 
@@ -25,15 +26,28 @@ const STRIDE: usize = 16;
 #[derive(Debug, Default)]
 pub struct CallFrameTable {
     elf: ElfParts,
-    /// The addresses of each described function and where its entry is, ascending.
-    functions: Vec<(Range<u64>, Section, usize)>,
-    /// The start of every [`STRIDE`]th function, which is searched first and stays in the cache.
+    /// In ascending order.
+    functions: Vec<DescribedFunction>,
+    /// The start of every [`STRIDE`]th function, which is searched first and stays in the CPU's cache.
     signposts: Vec<u64>,
     covers_most_code: bool,
-    /// The debug file's table, which is sought for the first address that this one lacks.
+    /// The debug file's table, which is sought for the first address that this table lacks.
     in_debug_file: OnceLock<Option<Box<Self>>>,
     /// How far the addresses in a debug file are below those of its binary.
     shift: u64,
+}
+
+#[derive(Debug)]
+struct DescribedFunction {
+    addresses: Range<u64>,
+    entry: Entry,
+}
+
+/// Where a function's call-frame information lies.
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    section: Section,
+    offset: usize,
 }
 
 impl CallFrameTable {
@@ -57,14 +71,14 @@ impl CallFrameTable {
         };
         let mut functions = table.index(&table.eh_frame(), Section::EhFrame);
         functions.extend(table.index(&table.debug_frame(), Section::DebugFrame));
-        functions.sort_unstable_by_key(|(addresses, ..)| addresses.start);
+        functions.sort_unstable_by_key(|function| function.addresses.start);
 
         let described = functions
             .iter()
-            .map(|(range, ..)| u128::from(range.end - range.start));
+            .map(|function| u128::from(function.addresses.end - function.addresses.start));
         table.covers_most_code = described.sum::<u128>() * 2 > table.elf.code_size;
         let signposts = functions.iter().step_by(STRIDE);
-        table.signposts = signposts.map(|(range, ..)| range.start).collect();
+        table.signposts = signposts.map(|function| function.addresses.start).collect();
         table.functions = functions;
         table
     }
@@ -111,7 +125,7 @@ impl CallFrameTable {
         &self,
         section: &S,
         which: Section,
-    ) -> Vec<(Range<u64>, Section, usize)> {
+    ) -> Vec<DescribedFunction> {
         let mut entries = section.entries(&self.elf.bases);
         let entries = std::iter::from_fn(|| entries.next().ok().flatten());
         let mut common = HashMap::default();
@@ -126,32 +140,42 @@ impl CallFrameTable {
             CieOrFde::Fde(partial) => partial.parse(&mut common_entry).ok(),
             CieOrFde::Cie(_) => None,
         });
-        let functions =
-            functions.map(|f| (f.initial_address()..f.end_address(), which, f.offset()));
+        let functions = functions.map(|function| DescribedFunction {
+            addresses: function.initial_address()..function.end_address(),
+            entry: Entry {
+                section: which,
+                offset: function.offset(),
+            },
+        });
         functions
-            .filter(|(addresses, ..)| !addresses.is_empty())
+            .filter(|function| !function.addresses.is_empty())
             .collect()
     }
 
     fn address_of(&self, offset: Offset) -> Option<u64> {
         let mut segments = self.elf.segments.iter();
-        let (offsets, start) = segments.find(|(offsets, _)| offsets.contains(&offset.0))?;
-        Some(start.wrapping_add(offset.0 - offsets.start))
+        let segment = segments.find(|segment| segment.offsets.contains(&offset.0))?;
+        Some(
+            segment
+                .address
+                .wrapping_add(offset.0 - segment.offsets.start),
+        )
     }
 
     /// The last described function that starts at or below `address`.
-    fn function_before(&self, address: u64) -> Option<&(Range<u64>, Section, usize)> {
+    fn function_before(&self, address: u64) -> Option<&DescribedFunction> {
         let passed = self.signposts.partition_point(|&start| start <= address);
         let mut chunks = self.functions.chunks(STRIDE);
         let near = chunks.nth(passed.saturating_sub(1))?;
-        near.iter().rfind(|(range, ..)| range.start <= address)
+        near.iter()
+            .rfind(|function| function.addresses.start <= address)
     }
 
     /// The addresses of the described function at `offset`.
     pub(super) fn function_at(&self, offset: Offset) -> Option<&Range<u64>> {
         let address = self.address_of(offset)?;
-        let (range, ..) = self.function_before(address)?;
-        range.contains(&address).then_some(range)
+        let addresses = &self.function_before(address)?.addresses;
+        addresses.contains(&address).then_some(addresses)
     }
 
     /// The offsets of the described function at `offset`.
@@ -180,18 +204,18 @@ impl CallFrameTable {
 
     /// Where the last described function before `offset` ends, or else 0.
     pub(super) fn end_of_last_function(&self, offset: Offset) -> Offset {
-        let distance = self.address_of(offset).and_then(|address| {
-            let (range, ..) = self.function_before(address)?;
-            address.checked_sub(range.end)
-        });
+        let distance = self
+            .address_of(offset)
+            .and_then(|address| address.checked_sub(self.function_before(address)?.addresses.end));
         Offset(distance.map_or(0, |distance| offset.0.saturating_sub(distance)))
     }
 
     /// Where the next described function after `offset` begins.
     pub(super) fn next_function(&self, offset: Offset) -> Option<Offset> {
         let address = self.address_of(offset)?;
-        let passed = (self.functions).partition_point(|(range, ..)| range.start <= address);
-        let (next, ..) = self.functions.get(passed)?;
+        let passed =
+            (self.functions).partition_point(|function| function.addresses.start <= address);
+        let next = &self.functions.get(passed)?.addresses;
         Some(Offset(offset.0.checked_add(next.start - address)?))
     }
 
@@ -207,8 +231,8 @@ impl CallFrameTable {
             return Some(step);
         }
         let before = self.function_before(address);
-        if let Some(&(_, which, entry)) = before.filter(|(range, ..)| range.contains(&address)) {
-            return Some(self.described((which, entry, address), arch, context));
+        if let Some(function) = before.filter(|function| function.addresses.contains(&address)) {
+            return Some(self.described(function.entry, address, arch, context));
         }
         if self.elf.stubs.iter().any(|stubs| stubs.contains(&address))
             && let Some(rule) = undescribed::in_stub(arch)
@@ -219,25 +243,31 @@ impl CallFrameTable {
             .in_debug_file
             .get_or_init(|| debug_file().map(Box::new))
             && let address = address.wrapping_sub(debug.shift)
-            && let Some(&(ref range, Section::DebugFrame, entry)) = debug.function_before(address)
-            && range.contains(&address)
+            && let Some(function) = debug.function_before(address)
+            && function.entry.section == Section::DebugFrame
+            && function.addresses.contains(&address)
         {
-            return Some(debug.described((Section::InDebugFile, entry, address), arch, context));
+            let entry = Entry {
+                section: Section::InDebugFile,
+                ..function.entry
+            };
+            return Some(debug.described(entry, address, arch, context));
         }
         let is_entry = address.wrapping_sub(self.elf.entry) < ENTRY_CODE
-            && before.is_none_or(|(range, ..)| range.start < self.elf.entry);
+            && before.is_none_or(|function| function.addresses.start < self.elf.entry);
         (is_entry && self.covers_most_code).then_some(Step::Outermost)
     }
 
     fn described(
         &self,
-        at: (Section, usize, u64),
+        entry: Entry,
+        address: u64,
         arch: &Arch,
         context: &mut UnwindContext<usize>,
     ) -> Step {
-        let step = match at.0 {
-            Section::EhFrame => self.rule(&self.eh_frame(), at, arch, context),
-            _ => self.rule(&self.debug_frame(), at, arch, context),
+        let step = match entry.section {
+            Section::EhFrame => self.rule(&self.eh_frame(), entry, address, arch, context),
+            _ => self.rule(&self.debug_frame(), entry, address, arch, context),
         };
         step.unwrap_or(Step::Unknown)
     }
@@ -245,12 +275,13 @@ impl CallFrameTable {
     fn rule<'a, S: UnwindSection<Bytes<'a>>>(
         &self,
         section: &S,
-        (which, entry, address): (Section, usize, u64),
+        entry: Entry,
+        address: u64,
         arch: &Arch,
         context: &mut UnwindContext<usize>,
     ) -> Option<Step> {
         let function = section
-            .fde_from_offset(&self.elf.bases, entry.into(), S::cie_from_offset)
+            .fde_from_offset(&self.elf.bases, entry.offset.into(), S::cie_from_offset)
             .ok()?;
         let row = function
             .unwind_info_for_address(section, &self.elf.bases, context, address)
@@ -272,7 +303,7 @@ impl CallFrameTable {
             return_address: slot(return_address)?,
             is_signal_frame: function.is_signal_trampoline(),
             encoding: function.cie().encoding(),
-            section: which,
+            section: entry.section,
         }))
     }
 

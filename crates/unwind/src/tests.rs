@@ -6,9 +6,10 @@ use test_support::{Scratch, need_programs};
 use gimli::UnwindContext;
 use profile::Offset;
 
-use super::arch::{AARCH64, POWERPC64, S390X};
-use super::*;
-use crate::ImageBytes;
+use crate::arch::{AARCH64, Arch, POWERPC64, S390X};
+use crate::frame::Frame;
+use crate::rule::Step;
+use crate::{CallFrameTable, ImageBytes, UserState};
 
 const SP: u64 = 0x1000;
 

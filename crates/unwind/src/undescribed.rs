@@ -3,8 +3,8 @@
 use gimli::{CfaRule, Register, RegisterRule};
 use profile::Offset;
 
-use super::arch::{Arch, PC};
-use super::rule::{Rule, Section};
+use crate::arch::{Arch, PC};
+use crate::rule::{Rule, Section};
 
 /// A rule in which the caller's stack pointer is `rise` bytes higher.
 pub(super) fn rule(

@@ -4,7 +4,7 @@ use super::{Frame, Reached};
 use crate::arch::{Chain, PC};
 use crate::rule::FixedFrame;
 
-/// A method has no more arguments and variables than these.
+/// The most arguments and local variables that a Java method can have.
 const MOST_JAVA_VARIABLES: u64 = 1 << 16;
 
 impl Frame<'_> {
@@ -23,8 +23,8 @@ impl Frame<'_> {
         link == Some(0)
     }
 
-    /// Becomes the caller's frame, whose program counter is 0 at the end of the chain.
-    pub fn step_by_chain(&mut self) -> Option<()> {
+    /// Becomes the caller's frame, and returns its program counter, which is 0 at the end of the chain.
+    pub fn step_by_chain(&mut self) -> Option<u64> {
         let word = self.arch.word;
         let mut frame_pointer = None;
         let (sp, pc) = match self.arch.chain {
@@ -43,21 +43,22 @@ impl Frame<'_> {
             }
         };
         self.become_caller(sp, pc, frame_pointer);
-        Some(())
+        self.pc()
     }
 
     /// Like [`step_by_chain`](Self::step_by_chain). HotSpot's interpreter extends its caller's
-    /// frame, and keeps the stack pointer from before that below its frame record.
-    pub fn step_from_interpreter(&mut self) -> Option<()> {
+    /// frame, and keeps the caller's original stack pointer below its own frame record.
+    pub fn step_from_interpreter(&mut self) -> Option<u64> {
         let word = self.arch.word;
         let kept = self.load(self.pointer()?.wrapping_sub(word), word);
         self.step_by_chain()?;
         let sp = self.sp()?;
         let is_near = |kept: &u64| kept.wrapping_sub(sp) <= MOST_JAVA_VARIABLES * word;
         self.sp_before_interpreter = kept.filter(is_near);
-        Some(())
+        self.pc()
     }
 
+    /// The stack pointer from which the positions in `fixed` count.
     fn bottom(&self, fixed: FixedFrame) -> Option<u64> {
         (self.sp_before_interpreter.filter(|_| fixed.is_java)).or(self.sp())
     }
@@ -67,7 +68,7 @@ impl Frame<'_> {
         self.load(position, self.arch.word)
     }
 
-    pub fn step_by_size(&mut self, fixed: FixedFrame) -> Option<()> {
+    pub fn step_by_size(&mut self, fixed: FixedFrame) -> Option<u64> {
         let (bottom, word) = (self.bottom(fixed)?, self.arch.word);
         let pointer = match fixed.pointer_at {
             Some(at) => self.load(bottom.checked_add(at.into())?, word),
@@ -75,7 +76,7 @@ impl Frame<'_> {
         };
         let sp = bottom.checked_add(u64::from(fixed.return_at) + word)?;
         self.become_caller(sp, self.return_address(fixed)?, pointer);
-        Some(())
+        self.pc()
     }
 
     fn become_caller(&mut self, sp: u64, pc: u64, pointer: Option<u64>) {
@@ -88,8 +89,8 @@ impl Frame<'_> {
         self.set(PC, Some(pc));
     }
 
-    /// The return addresses in the kernel's `chain` from the frame record at `pointer` on. That is
-    /// the record of a frame that begins at `sp`, and lies outside the copy. The chain must have
+    /// The return addresses in the kernel's `chain` from the frame record at `pointer` on. The record
+    /// belongs to a frame that begins at `sp`, and lies outside the copy. The chain must have
     /// come there through records in the copy, and agree with them.
     pub fn rest_of_chain<'c>(&self, chain: &'c [u64], pointer: u64, sp: u64) -> Option<&'c [u64]> {
         let word = self.arch.word;

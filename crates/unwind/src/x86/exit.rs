@@ -1,32 +1,47 @@
 //! Follows the code from an instruction to where its function ends.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
+
+use foldhash::{HashSet, HashSetExt};
 
 use super::decode::{Decoded, Effect, decode};
 use super::hotspot;
 use super::pages::Pages;
 use crate::rule::FixedFrame;
+use crate::task::Link;
 
+const PUSH_RBP: u8 = 0x55;
+
+/// How a function ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Exit {
     Returns(FixedFrame),
     /// The function ends by its frame pointer, which is therefore its own.
     Chained,
-    /// It is HotSpot's interpreter.
+    /// The code is HotSpot's interpreter.
     Interpreted,
-    /// It jumps to a pointer, which is a tail call or a mere `switch`.
+    /// The function jumps to a pointer, which is a tail call or a mere `switch`.
     Jumps(FixedFrame),
-    /// It sets the stack pointer in a way that cannot be followed.
+    /// The function sets the stack pointer in a way that cannot be followed.
     Lost,
-    /// The code goes on beyond the search. It pops so many bytes on the way.
+    /// The code goes on beyond the search, and pops this many bytes on the way.
     Unseen(u32),
 }
 
 pub(super) struct Search {
+    /// The most instructions that are followed.
     pub instructions: usize,
+    /// Whether a path goes on after a call.
     pub passes_calls: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Call {
+    return_address: u64,
+    rise: i64,
+}
+
+/// One way through the code, as far as it has been followed.
 #[derive(Clone, Copy, Default)]
 struct Path {
     pc: u64,
@@ -34,8 +49,8 @@ struct Path {
     rise: i64,
     /// `rise` means nothing any more, but the path may still end by the frame pointer.
     has_lost_stack: bool,
-    /// The address after the call with the highest stack pointer, and the rise there.
-    highest_call: Option<(u64, i64)>,
+    /// Of the calls on the way, the one with the highest stack pointer.
+    highest_call: Option<Call>,
     /// Where the frame pointer was popped from, if that value was on the stack from the start.
     pointer_at: Option<u32>,
     /// The frame pointer was pushed on the way, so popping it changes nothing.
@@ -43,7 +58,7 @@ struct Path {
 }
 
 impl Path {
-    /// The bytes that it has popped, unless it has undone the frame itself.
+    /// The bytes that the path has popped, unless it has undone the frame itself.
     fn popped(&self) -> u32 {
         let rise = u32::try_from(self.rise).ok();
         rise.filter(|_| self.pointer_at.is_none()).unwrap_or(0)
@@ -52,9 +67,10 @@ impl Path {
     /// The frame, if the return address lies this far above the stack pointer at the path's end.
     fn frame(&self, above: i64) -> Option<FixedFrame> {
         let return_at = u32::try_from(self.rise + above).ok()?;
-        // No frame at a call means that it never returned, and that this is the next function.
-        let has_left = self.highest_call.is_some_and(|(after, rise)| {
-            self.rise + above <= rise && self.pc != after.wrapping_add(1)
+        // A function has a frame at each call. If this one had none, the call never returned, and
+        // the path has run on into the next function.
+        let has_left = self.highest_call.is_some_and(|call| {
+            self.rise + above <= call.rise && self.pc != call.return_address.wrapping_add(1)
         });
         (!self.has_lost_stack && !has_left).then_some(FixedFrame {
             return_at,
@@ -67,15 +83,17 @@ impl Path {
 
 impl Search {
     /// A call may never return, so the paths with the fewest calls are tried first.
-    pub fn exit_from(&self, code: &mut Pages<'_>, pc: u64, is_caller: bool) -> Exit {
+    pub fn exit_from(&self, code: &mut Pages<'_>, Link { pc, is_caller }: Link) -> Exit {
         let mut paths = VecDeque::from([Path {
             pc,
-            highest_call: is_caller.then_some((pc, 0)),
+            highest_call: is_caller.then_some(Call {
+                return_address: pc,
+                rise: 0,
+            }),
             ..Path::default()
         }]);
-        let mut seen =
-            HashSet::with_capacity_and_hasher(256, foldhash::fast::RandomState::default());
-        let (mut so_far, mut popped) = (None, 0);
+        let mut seen = HashSet::with_capacity(256);
+        let (mut best_guess, mut popped) = (None, 0);
         while let Some(mut path) = paths.pop_front() {
             if seen.len() == self.instructions {
                 popped = popped.max(path.popped());
@@ -98,7 +116,7 @@ impl Search {
                 continue;
             };
             let follows_push =
-                effect == Effect::Links && code.bytes(path.pc.wrapping_sub(1)) == Some([0x55]);
+                effect == Effect::Links && code.bytes(path.pc.wrapping_sub(1)) == Some([PUSH_RBP]);
             path.pc = path.pc.wrapping_add(len);
             let end = match effect {
                 Effect::Returns => path.frame(0),
@@ -131,20 +149,23 @@ impl Search {
                 Effect::Unlinks if path.pointer_at.is_none() => return Exit::Chained,
                 Effect::Calls => {
                     popped = popped.max(path.popped());
-                    if path.highest_call.is_none_or(|(_, rise)| rise <= path.rise) {
-                        path.highest_call = Some((path.pc, path.rise));
+                    if path.highest_call.is_none_or(|call| call.rise <= path.rise) {
+                        path.highest_call = Some(Call {
+                            return_address: path.pc,
+                            rise: path.rise,
+                        });
                     }
                     paths.extend(self.passes_calls.then_some(path));
                     continue;
                 }
                 Effect::JumpsToPointer => {
-                    if !matches!(so_far, Some(Exit::Jumps(_))) {
-                        so_far = path.frame(0).map(Exit::Jumps).or(so_far);
+                    if !matches!(best_guess, Some(Exit::Jumps(_))) {
+                        best_guess = path.frame(0).map(Exit::Jumps).or(best_guess);
                     }
                     continue;
                 }
                 Effect::Links | Effect::Unlinks | Effect::LosesStack => {
-                    so_far.get_or_insert(Exit::Lost);
+                    best_guess.get_or_insert(Exit::Lost);
                     if effect != Effect::LosesStack {
                         continue;
                     }
@@ -154,6 +175,6 @@ impl Search {
             }
             paths.push_front(path);
         }
-        so_far.unwrap_or(Exit::Unseen(popped))
+        best_guess.unwrap_or(Exit::Unseen(popped))
     }
 }

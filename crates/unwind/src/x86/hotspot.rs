@@ -10,9 +10,9 @@ const LONGEST_METHOD: u64 = 128 << 10;
 
 pub(super) enum Prologue {
     Fixed(FixedFrame),
-    /// That of a method with a frame pointer, as with `-XX:+PreserveFramePointer`.
+    /// The prologue of a method with a frame pointer, as with `-XX:+PreserveFramePointer`.
     Chained,
-    /// That of other code with a frame pointer.
+    /// The prologue of other code with a frame pointer.
     Foreign,
 }
 
@@ -31,8 +31,8 @@ pub(super) fn is_entry(code: &[u8]) -> bool {
     matches!(code, [0x89, 0x84, 0x24, _, _, _, 0xff, 0x55, ..])
 }
 
-/// Whether the code ends the stub that finds an exception's handler. That has the throwing method's
-/// frame pointer and address on the stack, as if it had been called.
+/// Whether the code ends the stub that finds an exception's handler. The stub has the throwing
+/// method's frame pointer and address on the stack, as if it had been called.
 pub(super) fn leaves_for_handler(code: &[u8]) -> bool {
     // mov (%rsp),%rbp; add $8,%rsp; pop %rdx
     code.starts_with(&[0x48, 0x8b, 0x2c, 0x24, 0x48, 0x83, 0xc4, 0x08, 0x5a])
@@ -60,7 +60,7 @@ pub(super) fn prologue(code: &mut Pages<'_>, pc: u64, lowest: u64) -> Option<Pro
             Some((position, parse(&window[start..], pc - position)?))
         });
         if let Some((position, prologue)) = found {
-            // That is how a touch of the stack ends.
+            // A Java method first touches the stack far below, and that instruction ends with 0xff.
             let follows_touch = code.bytes(position.wrapping_sub(1)) == Some([0xff]);
             return Some(match prologue {
                 Prologue::Foreign if follows_touch => Prologue::Chained,
@@ -74,7 +74,7 @@ pub(super) fn prologue(code: &mut Pages<'_>, pc: u64, lowest: u64) -> Option<Pro
     }
 }
 
-/// Rules out most places far quicker than [`parse`] does.
+/// Rules out most positions far quicker than [`parse`] does.
 fn may_begin(pair: [u8; 2]) -> bool {
     let beginnings = [[0x55, 0x48], [0x89, 0x84], [0x48, 0x81]];
     beginnings.contains(&pair) | (pair[0] == 0xe9)

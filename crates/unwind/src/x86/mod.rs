@@ -16,7 +16,8 @@ pub(super) use self::depth::pointer_distance;
 use self::exit::{Exit, Search};
 use self::hotspot::Prologue;
 pub(super) use self::pages::{PAGE, Pages};
-use super::rule::{FixedFrame, Step};
+use crate::rule::{FixedFrame, Step};
+use crate::task::Link;
 
 /// Unrolled ciphers run for thousands of instructions without a branch.
 const IN_FILES: Search = Search {
@@ -32,15 +33,11 @@ const IN_GENERATED_CODE: Search = Search {
 /// How far back a file is searched for a frame pointer's prologue.
 const PROLOGUE_DISTANCE: u64 = 8 << 10;
 
-/// The step from the instruction at `pc` of a file. If the file was built without call-frame
-/// information, `lowest` is where its function may begin.
-pub(super) fn step_in_file(
-    code: &mut Pages<'_>,
-    pc: u64,
-    is_caller: bool,
-    lowest: Option<u64>,
-) -> Option<Step> {
-    let exit = IN_FILES.exit_from(code, pc, is_caller);
+/// The step from `link`, whose address is an offset in a file. If the file was built without call-frame
+/// information, `lowest` is where the function may begin.
+pub(super) fn step_in_file(code: &mut Pages<'_>, link: Link, lowest: Option<u64>) -> Option<Step> {
+    let Link { pc, is_caller } = link;
+    let exit = IN_FILES.exit_from(code, link);
     let mut may_be_chained = || {
         let lowest = lowest.map(|lowest| lowest.max(pc.saturating_sub(PROLOGUE_DISTANCE)));
         let prologue = lowest.and_then(|lowest| hotspot::prologue(code, pc, lowest));
@@ -60,14 +57,10 @@ pub(super) fn step_in_file(
     }))
 }
 
-/// The step from the instruction at `pc` of generated code, which begins at `lowest` or above.
-pub(super) fn step_in_generated_code(
-    code: &mut Pages<'_>,
-    pc: u64,
-    is_caller: bool,
-    lowest: u64,
-) -> Step {
-    match IN_GENERATED_CODE.exit_from(code, pc, is_caller) {
+/// The step from `link` in generated code, which begins at `lowest` or above.
+pub(super) fn step_in_generated_code(code: &mut Pages<'_>, link: Link, lowest: u64) -> Step {
+    let Link { pc, is_caller } = link;
+    match IN_GENERATED_CODE.exit_from(code, link) {
         Exit::Chained => Step::FollowChain,
         Exit::Interpreted => Step::Interpreted,
         Exit::Returns(frame) => {

@@ -1,6 +1,6 @@
 //! Code that is read a page at a time, as it is needed.
 
-use crate::HashMap;
+use foldhash::HashMap;
 
 pub(crate) const PAGE: u64 = 4096;
 
@@ -32,7 +32,7 @@ impl<'a> Pages<'a> {
         page.get((position - start) as usize..).unwrap_or_default()
     }
 
-    /// `None` if the first byte cannot be read. Others that cannot are breakpoints.
+    /// `None` if the first byte cannot be read. Later bytes that cannot be read become breakpoints.
     pub fn bytes<const N: usize>(&mut self, position: u64) -> Option<[u8; N]> {
         let (mut bytes, mut filled) = ([0xcc; N], 0);
         while filled < N {

@@ -52,7 +52,10 @@ fn frames_are_those_that_the_compiler_describes_in_the_c_library() {
         let Some(Step::Rule(rule)) = table.step_at(Offset(pc), &mut context, || None) else {
             continue;
         };
-        match (step_in_file(&mut pages, pc, false, None), &rule.cfa) {
+        match (
+            step_in_file(&mut pages, Link::interrupted(pc), None),
+            &rule.cfa,
+        ) {
             (None, _) => unknown += 1,
             (Some(step), _) if step.keeps_chain() && rule.keeps_chain => right += 1,
             (Some(Step::Fixed(frame)), &CfaRule::RegisterAndOffset { register, offset })
@@ -132,7 +135,9 @@ fn the_way_out_of_a_function_shows_its_frame() {
         ("here: cmova rsp, rax; ret", "None"),
         ("here: and rsp, -32; ret", "None"),
     ] {
-        let found = step(assembly, |code, pc| step_in_file(code, pc, false, None));
+        let found = step(assembly, |code, pc| {
+            step_in_file(code, Link::interrupted(pc), None)
+        });
         assert_eq!(found, expected, "{assembly}");
     }
 }
@@ -176,7 +181,7 @@ fn a_java_method_has_the_frame_that_its_prologue_makes() {
     ] {
         let assembly = format!("{earlier}; {}", assembly.replace("BANG", BANG));
         let found = step(&assembly, |code, pc| {
-            Some(step_in_generated_code(code, pc, false, 0))
+            Some(step_in_generated_code(code, Link::interrupted(pc), 0))
         });
         assert_eq!(found, expected, "{assembly}");
     }

@@ -1,0 +1,161 @@
+//! Walks from a sample's registers through the copy of its stack.
+
+use profile::RuntimeAddr;
+
+use crate::arch::Arch;
+use crate::follow::HiddenCaller;
+use crate::frame::{Frame, Reached};
+use crate::rule::{FixedFrame, Step};
+use crate::space::Mapping;
+use crate::task::{Link, Task, UserState};
+use crate::unwinder::Unwinder;
+use crate::x86::CallSite;
+
+impl Unwinder {
+    /// Gives each frame to `push`, innermost first, until `push` returns false. Returns whether the
+    /// outermost frame was reached.
+    ///
+    /// `chain` has the return addresses that the kernel found, if it looked. `sampled` is the
+    /// sample's address if that lies in user space, and replaces the innermost frame's.
+    pub fn unwind(
+        &mut self,
+        task: &Task<'_>,
+        state: &UserState<'_>,
+        chain: &[u64],
+        mut sampled: Option<RuntimeAddr>,
+        mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
+    ) -> bool {
+        let arch = Arch::of_process(state.is_32_bit);
+        let frame = arch.and_then(|arch| Frame::innermost(arch, state));
+        let is_in_kernel = sampled.is_none() || state.is_of_blocked_thread();
+        let is_whole = frame.is_some_and(|frame| {
+            let is_stale = self.distrusts_system_calls
+                && is_in_kernel
+                && (state.is_32_bit || frame.pc().is_none_or(|pc| may_be_in_system_call(task, pc)));
+            self.unwind_from(task, frame, chain, |mapping, address| {
+                let goes_on = match sampled.take() {
+                    Some(sampled) => (task.space.find(sampled)).is_some_and(|at| push(at, sampled)),
+                    None => push(mapping, address),
+                };
+                goes_on && !is_stale
+            })
+        });
+        // The sample itself counts, whatever its registers are worth.
+        if let Some(address) = sampled
+            && let Some(mapping) = task.space.find(address)
+        {
+            push(mapping, address);
+        }
+        is_whole && sampled.is_none()
+    }
+
+    fn unwind_from(
+        &mut self,
+        task: &Task<'_>,
+        mut frame: Frame<'_>,
+        chain: &[u64],
+        mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
+    ) -> bool {
+        let (mut was_in_file, mut callee) = (false, None);
+        while let Some(pc) = frame.pc() {
+            if pc == 0 {
+                return was_in_file;
+            }
+            let is_caller = frame.reached != Reached::Interrupt;
+            let link = Link { pc, is_caller };
+            let Some(mapping) = task.space.find(link.address()) else {
+                return false;
+            };
+            if frame.pointer().is_none()
+                && let Some(pointer) = self.find_pointer(task, mapping, link, &frame)
+            {
+                frame.set_pointer(pointer);
+            }
+            let (step, table) = self.known.at(task, mapping, link);
+            if *step == Step::Planted {
+                return frame.reached == Reached::Rule && push(mapping, RuntimeAddr(pc));
+            }
+            // Nothing called a signal trampoline: the handler returns to its first byte.
+            let is_signal_frame = matches!(step, Step::Rule(rule) if rule.is_signal_frame);
+            let shown = RuntimeAddr(link.address().0 + u64::from(is_caller && is_signal_frame));
+            if !push(mapping, shown) {
+                return false;
+            }
+
+            was_in_file = table.is_some();
+            let (sp, pointer) = (frame.sp(), frame.pointer());
+            let (keeps_chain, hides_caller) = (step.keeps_chain(), *step == Step::HidesCaller);
+            let caller_pc = match (step, table) {
+                (Step::Outermost, _) => return true,
+                (Step::Rule(rule), Some(table)) => {
+                    frame.step_by_rule(rule, table, &mut self.restored)
+                }
+                (Step::FollowChain, _) => frame.step_by_chain(),
+                (Step::Interpreted, _) => frame.step_from_interpreter(),
+                (&Step::Fixed(fixed), _) => self.step_by_size(task, &mut frame, fixed),
+                (Step::HidesCaller, _) => None,
+                _ => return was_in_file && frame.is_at_end_of_chain(),
+            };
+            if caller_pc.is_none() {
+                let pointer = pointer.filter(|_| keeps_chain || hides_caller);
+                let rest = pointer.and_then(|pointer| frame.rest_of_chain(chain, pointer, sp?));
+                let hidden = hides_caller.then_some(HiddenCaller { closure: callee });
+                return rest.is_some_and(|rest| self.join(task, rest, hidden, push));
+            }
+            callee = Some(shown);
+            // Only an interrupted function can be without a frame of its own.
+            let was_frameless = !is_caller && frame.sp() == sp && caller_pc != Some(pc);
+            if !(frame.sp() > sp || was_frameless || is_signal_frame || caller_pc == Some(0)) {
+                return false;
+            }
+        }
+        false
+    }
+
+    /// `/proc` does not show a blocked thread's frame pointer. If the function at `link` keeps one,
+    /// its code tells the value, which is believed if a return address lies above it.
+    fn find_pointer(
+        &mut self,
+        task: &Task<'_>,
+        mapping: &Mapping,
+        link: Link,
+        frame: &Frame<'_>,
+    ) -> Option<u64> {
+        let (step, _) = self.known.at(task, mapping, link);
+        if !matches!(step, Step::Rule(rule) if rule.keeps_chain) {
+            return None;
+        }
+        let pointer = frame
+            .sp()?
+            .checked_add(self.known.pointer_distance(mapping, link)?)?;
+        let pc = frame.return_address_above(pointer)?;
+        let caller = task.space.find(Link::caller(pc).address())?;
+        (self.known.call_site(caller, pc)? != CallSite::NoCall).then_some(pointer)
+    }
+
+    /// Takes a step that was read from machine code, if it leads to just after a call. Generated
+    /// code also pushes return addresses by hand, so there any address will do.
+    fn step_by_size(
+        &mut self,
+        task: &Task<'_>,
+        frame: &mut Frame<'_>,
+        fixed: FixedFrame,
+    ) -> Option<u64> {
+        let is_return_address = frame.return_address(fixed).is_some_and(|pc| {
+            let mapping = task.space.find(Link::caller(pc).address());
+            mapping.is_some_and(|at| self.known.call_site(at, pc) != Some(CallSite::NoCall))
+        });
+        match (is_return_address, fixed.may_be_chained) {
+            (true, _) => frame.step_by_size(fixed),
+            (false, true) => frame.step_from_interpreter(),
+            (false, false) => None,
+        }
+    }
+}
+
+/// Whether x86-64's `syscall` is just before `pc`, or the code there cannot be read.
+fn may_be_in_system_call(task: &Task<'_>, pc: u64) -> bool {
+    let (address, mut bytes) = (RuntimeAddr(pc.wrapping_sub(2)), [0; 2]);
+    let read = |mapping: &Mapping| mapping.code.read(mapping.offset_of(address), &mut bytes);
+    task.space.find(address).map(read) != Some(2) || bytes == [0x0f, 0x05]
+}
