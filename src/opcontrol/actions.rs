@@ -10,6 +10,7 @@ use daemon::{Channel, Kernel, Request, Settings, Status};
 use events::Host;
 use sampledb::Claim;
 
+use super::flags::Flags;
 use super::setup;
 use crate::cli::{self, Failure};
 use crate::oprofiled::LOG;
@@ -55,7 +56,7 @@ impl Daemon {
     }
 
     /// Starts the daemon, paused, unless it runs.
-    pub fn launch(&self, settings: &Settings, verbose: bool) -> Result<()> {
+    pub fn launch(&self, settings: &Settings, flags: &Flags) -> Result<()> {
         if self.status.is_some() {
             return Ok(());
         }
@@ -72,7 +73,7 @@ impl Daemon {
         if matches!(settings.kernel, Kernel::File(_)) {
             say("Reading module info.")?;
         }
-        spawn(verbose)?;
+        spawn(flags)?;
         if self.try_ask(&Request::Status).ok().flatten().is_none() {
             return Err(Failure::new("Couldn't start oprofiled.").into());
         }
@@ -180,12 +181,12 @@ fn failure(error: daemon::Error) -> anyhow::Error {
 }
 
 /// Returns when the daemon is ready or has failed: either way, it then lets go of its stderr.
-fn spawn(verbose: bool) -> Result<()> {
+fn spawn(flags: &Flags) -> Result<()> {
     let program = beside_us("oprofiled")?;
     let (mut messages, stderr) = std::io::pipe()?;
     Command::new(&program)
         .arg("--detach")
-        .args(verbose.then_some("--verbose"))
+        .args(flags.verbose.then_some("--verbose"))
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(stderr)

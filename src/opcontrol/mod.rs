@@ -11,7 +11,7 @@ use std::path::{PathBuf, absolute};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use daemon::{Kernel, State, chosen_state_directory};
+use daemon::{Kernel, State, Status, chosen_state_directory};
 
 use crate::cli::{self, Failure};
 use actions::{Daemon, beside_us, say};
@@ -56,7 +56,8 @@ fn control(flags: &Flags) -> Result<()> {
     }
     let sets_up = !flags.status && (flags.starts() || flags.action.is_none());
     if sets_up && !flags.settings.is_empty() {
-        save_settings(flags, &state, daemon.status.is_some() && !is_new)?;
+        let running = daemon.status.filter(|_| !is_new);
+        save_settings(flags, &state, running)?;
     }
     let mut settings = state.active()?;
     if let Some(directory) = typed_dir.filter(|_| !sets_up) {
@@ -74,9 +75,9 @@ fn control(flags: &Flags) -> Result<()> {
         return Ok(());
     };
     match action.what {
-        Action::StartDaemon => daemon.launch(&settings, flags.verbose),
+        Action::StartDaemon => daemon.launch(&settings, flags),
         Action::Start => {
-            daemon.launch(&settings, flags.verbose)?;
+            daemon.launch(&settings, flags)?;
             daemon.start()
         }
         Action::Dump => daemon.dump(),
@@ -96,12 +97,12 @@ fn control(flags: &Flags) -> Result<()> {
     Ok(())
 }
 
-fn save_settings(flags: &Flags, state: &State, has_daemon: bool) -> Result<()> {
+fn save_settings(flags: &Flags, state: &State, daemon: Option<Status>) -> Result<()> {
     let active = state.active()?;
     let pending = state.pending()?;
     let mut settings = pending.clone().unwrap_or_else(|| active.clone());
     setup::apply(&flags.settings, &mut settings)?;
-    if !has_daemon {
+    if daemon.is_none() {
         return Ok(state.save_active(&settings)?);
     }
     if settings != active || pending.is_some() {

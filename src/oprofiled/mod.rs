@@ -51,7 +51,7 @@ fn start(flags: Flags) -> Result<ExitCode> {
     let settings = daemon::saved_settings(tell)?;
     let (plan, kernel) = plan::resolve(&settings)?;
     let session_dir = std::path::absolute(&settings.session_dir)?;
-    // It must not keep anyone's working directory from being unmounted.
+    // The daemon must not keep anyone's working directory from being unmounted.
     std::env::set_current_dir("/")?;
 
     let claim = Claim::new(Some(&session_dir)).map_err(Failure::new)?;
@@ -74,7 +74,11 @@ fn start(flags: Flags) -> Result<ExitCode> {
     if flags.detach {
         rustix::stdio::dup2_stderr(log)?;
     }
-    serve::serve(recording, listener, &signals, flags.verbose)?;
+    let verbosity = match flags.verbose {
+        true => serve::Verbosity::EachRequest,
+        false => serve::Verbosity::Warnings,
+    };
+    serve::serve(recording, listener, &signals, verbosity)?;
     Ok(ExitCode::SUCCESS)
 }
 

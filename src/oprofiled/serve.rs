@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use daemon::{Client, Listener, Request};
+use daemon::{Client, Listener, Request, Status};
 use host::Signals;
 use profile::Notice;
 use recorder::Recording;
@@ -14,11 +14,18 @@ use crate::cli::tell;
 /// Any user may ask for a dump, but not so often that the daemon does nothing else.
 const REST_AFTER_OPEN_DUMP: Duration = Duration::from_secs(1);
 
+/// What the daemon logs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verbosity {
+    Warnings,
+    EachRequest,
+}
+
 struct Server<'a> {
     recording: &'a Recording,
     listener: &'a Listener,
     is_sampling: bool,
-    verbose: bool,
+    verbosity: Verbosity,
 }
 
 /// Returns with the session complete, after a shutdown, a signal or a failure of the recorder.
@@ -26,25 +33,25 @@ pub fn serve(
     recording: Recording,
     listener: Listener,
     signals: &Signals,
-    verbose: bool,
+    verbosity: Verbosity,
 ) -> Result<()> {
     let mut server = Server {
         recording: &recording,
         listener: &listener,
         is_sampling: false,
-        verbose,
+        verbosity,
     };
     let last_client = server.run(signals);
-    let was_sampling = server.is_sampling;
-    // First, because the next daemon may make its own sockets once the session is unlocked.
+    let before = server.status();
+    // The sockets go first, because the next daemon may make its own once the session is unlocked.
     drop(listener);
     let outcome = recording.finish(None).map_err(Into::into);
     let outcome = outcome
         .map(|finished| finished.warnings)
         .inspect(|w| log(w));
     if let Some(mut client) = last_client? {
-        client.reply(was_sampling, &outcome);
-        // It waits for the connection to close, which our exit then does.
+        client.reply(before, &outcome);
+        // The client waits until the connection closes, so leave that to our exit.
         std::mem::forget(client);
     }
     outcome.map(drop)
@@ -55,6 +62,13 @@ fn log(warnings: &[Notice]) {
 }
 
 impl Server<'_> {
+    fn status(&self) -> Status {
+        Status {
+            pid: std::process::id(),
+            is_sampling: self.is_sampling,
+        }
+    }
+
     /// Returns the client that is to hear how the recording ended, if there is one.
     fn run(&mut self, signals: &Signals) -> Result<Option<Client>> {
         let mut rested = Instant::now();
@@ -71,12 +85,12 @@ impl Server<'_> {
                 return Ok(None);
             }
             if let Some((mut client, request)) = self.listener.accept() {
-                let was_sampling = self.is_sampling;
+                let before = self.status();
                 let outcome = self.carry_out(&request);
                 if request == Request::Shutdown || self.recording.has_failed() {
                     return Ok(Some(client));
                 }
-                client.reply(was_sampling, &outcome);
+                client.reply(before, &outcome);
             }
             if rest.is_none() && self.serve_open_dumps() {
                 rested = Instant::now() + REST_AFTER_OPEN_DUMP;
@@ -84,7 +98,7 @@ impl Server<'_> {
         }
     }
 
-    /// Tells whether anyone had asked for one.
+    /// Returns whether anyone had asked for a dump.
     fn serve_open_dumps(&mut self) -> bool {
         let clients = self.listener.accept_dump_clients();
         if clients.is_empty() {
@@ -92,14 +106,14 @@ impl Server<'_> {
         }
         let outcome = self.carry_out(&Request::Dump);
         for mut client in clients {
-            client.reply(self.is_sampling, &outcome);
+            client.reply(self.status(), &outcome);
         }
         true
     }
 
     /// Returns warnings for the user.
     fn carry_out(&mut self, request: &Request) -> Result<Vec<Notice>> {
-        if self.verbose && *request != Request::Status {
+        if self.verbosity == Verbosity::EachRequest && *request != Request::Status {
             tell(format_args!("{:.3}: {request:?}", jiff::Timestamp::now()));
         }
         let warnings = match request {

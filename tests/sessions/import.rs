@@ -28,7 +28,7 @@ fn from_power7() -> Scratch {
     scratch.write(FILE, bytes);
     scratch.write(
         "old/abi",
-        "\u{feff}sizeof_time_t 8\r\nsizeof_struct_opd_header 88\r\nlittle_endian 0",
+        "sizeof_time_t 8\r\nsizeof_struct_opd_header 88\r\nlittle_endian 0",
     );
     scratch
 }

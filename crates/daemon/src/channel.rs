@@ -91,8 +91,8 @@ impl Channel {
         Ok(unlinkat(&self.0, name, AtFlags::empty())?)
     }
 
-    /// Has the daemon do something, and returns its state from before that; `None` if there is no
-    /// daemon. It returns when the work is done, and after a shutdown when the daemon has exited.
+    /// Has the daemon carry out `request`, and returns the daemon's earlier state, or `None` if there
+    /// is no daemon. The call waits for the work, and after a shutdown for the daemon's exit.
     /// `tell` gets each line of the daemon's warnings.
     pub fn ask(&self, request: &Request, tell: impl Fn(Notice)) -> Result<Option<Status>> {
         let Some(mut stream) = self.connect(CONTROL)? else {
@@ -117,7 +117,7 @@ impl Channel {
     }
 
     fn connect(&self, socket: &str) -> Result<Option<UnixStream>> {
-        // `connect` would follow a link. Through this handle it finds only what is here itself.
+        // `connect` would follow a link at the socket's name, but not through this handle.
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let stream = rustix::fs::openat(&self.0, socket, flags, Mode::empty())
             .map_err(io::Error::from)
@@ -158,7 +158,7 @@ impl Channel {
     }
 }
 
-/// Short, however long the file's own path is: a socket's may have only 107 bytes.
+/// A short path for `file`, since the path of a socket may have only 107 bytes.
 fn path_of(file: &OwnedFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
@@ -194,14 +194,14 @@ fn read_reply(stream: &UnixStream, tell: impl Fn(Notice)) -> Result<Status> {
     }
 }
 
-/// The daemon's end. Its files go with it.
+/// The daemon's side of the channel. Dropping it removes the sockets and the lock.
 pub struct Listener {
     channel: Channel,
     control: UnixListener,
     dump: UnixListener,
 }
 
-/// Someone who waits for a reply, and then until this is dropped.
+/// A connected opcontrol. It waits for a reply, and then for this value to be dropped.
 pub struct Client(UnixStream);
 
 impl Listener {
@@ -213,7 +213,7 @@ impl Listener {
         self.dump.as_fd()
     }
 
-    /// A request of the owner's, if a good one is waiting.
+    /// The next request, if one is waiting, is well formed and comes from the owner or root.
     pub fn accept(&self) -> Option<(Client, Request)> {
         let (stream, _) = self.control.accept().ok()?;
         socket_peercred(&stream)
@@ -224,7 +224,7 @@ impl Listener {
         Some((Client(stream), request))
     }
 
-    /// Those who are waiting for a dump; one dump serves them all.
+    /// The clients that are waiting for a dump; one dump serves them all.
     pub fn accept_dump_clients(&self) -> Vec<Client> {
         let waiting = self.dump.incoming().map_while(Result::ok);
         waiting.map(Client).take(128).collect()
@@ -251,12 +251,17 @@ impl Drop for Listener {
 }
 
 impl Client {
-    /// `outcome` holds the warnings, or else the failure.
-    pub fn reply(&mut self, was_sampling: bool, outcome: &Result<Vec<Notice>, impl Display>) {
-        let pid = std::process::id();
+    /// `before` is the daemon's state from before the request. `outcome` holds the warnings, or
+    /// else the failure.
+    pub fn reply(&mut self, before: Status, outcome: &Result<Vec<Notice>, impl Display>) {
+        let pid = before.pid;
         let reply = match outcome {
             Ok(warnings) => {
-                let state = if was_sampling { "sampling" } else { "paused" };
+                let state = if before.is_sampling {
+                    "sampling"
+                } else {
+                    "paused"
+                };
                 let lines = warnings.iter().map(|warning| format!("\n{warning}"));
                 format!("{state} {pid}{}", String::from_iter(lines))
             }

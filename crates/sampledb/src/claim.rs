@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 
 use profile::{Event, Notice, Profile};
 
-use crate::dir::{Dir, PUBLIC_DIR, PUBLIC_FILE, SESSION_FILE};
+use crate::dir::{Dir, PUBLIC_DIR, PUBLIC_FILE, SESSION_FILE, Survives};
 use crate::error::IfPresent;
 use crate::file::{MAX_EVENTS, MAX_RUNS, Sections};
 use crate::lock::Lock;
 use crate::rotation::{self, OldCurrent};
-use crate::session::is_path;
+use crate::session::{LastRun, is_path};
 use crate::trash::Trash;
 use crate::tree::abi::{self, ABI};
 use crate::{CURRENT, Error, LOCAL_SESSION_DIR, Result, Session, modes, rotated, sharing};
@@ -83,7 +83,7 @@ impl Claim {
         Ok(log)
     }
 
-    /// Empties `current`. Deleting its files is left to later recordings if it takes long.
+    /// Empties `current`. If deleting its files takes long, later recordings finish that.
     pub fn reset(&self) -> Result<()> {
         rotation::rotate(
             &self.lock.samples,
@@ -122,8 +122,8 @@ impl Claim {
         Ok(())
     }
 
-    /// The profile that `--append` would add to. It fails unless all of it can be read, because
-    /// appending would lose the rest for good.
+    /// The profile that `--append` would add to. A profile that cannot be read whole is an error,
+    /// because appending would lose the rest for good.
     pub fn current(&self) -> Result<Profile> {
         self.current_for(&[])
     }
@@ -139,7 +139,7 @@ impl Claim {
         let Some(dir) = self.lock.samples.dir_if_any(CURRENT)? else {
             return Ok(Profile::default());
         };
-        let session = Session::read(&dir, false, None, Sections::default())?;
+        let session = Session::read(&dir, LastRun::IsOver, None, Sections::default())?;
         if let Some(obstacle) = obstacle_to_appending(&session, events) {
             let problem = format!("cannot add to this session, because {obstacle}");
             return Err(Error::invalid(dir.path(), problem));
@@ -149,7 +149,7 @@ impl Claim {
         Ok(profile.into_owned())
     }
 
-    /// Unlocks the directory, ends the deleting of old sessions, and returns its warnings.
+    /// Unlocks the directory, ends the deleting of old sessions, and returns the warnings of that.
     pub(crate) fn release(mut self) -> Vec<Notice> {
         drop(self.lock);
         self.trash.close();
@@ -160,7 +160,8 @@ impl Claim {
         let text = abi::native_text();
         let old = self.top.read(ABI, text.len() as u64);
         if old.ok().as_deref() != Some(text.as_bytes()) {
-            self.top.replace(ABI, text.as_bytes(), PUBLIC_FILE, false)?;
+            self.top
+                .replace(ABI, text.as_bytes(), PUBLIC_FILE, Survives::ProcessDeath)?;
         }
         Ok(())
     }

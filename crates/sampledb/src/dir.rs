@@ -31,6 +31,14 @@ pub const PUBLIC_FILE: u32 = 0o644;
 /// How deep directories are followed; each level holds a descriptor.
 pub const MAX_DIRECTORY_DEPTH: usize = 256;
 
+/// The worst event after which a file that replaced another is still whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Survives {
+    ProcessDeath,
+    /// This takes a sync, which can be slow.
+    MachineCrash,
+}
+
 #[derive(Debug)]
 pub struct Dir {
     fd: OwnedFd,
@@ -164,13 +172,18 @@ impl Dir {
         Ok(file)
     }
 
-    /// Puts a file in place of `name`, whole or not at all. With `sync` that holds even if the
-    /// machine crashes.
-    pub fn replace(&self, name: &str, contents: &[u8], mode: u32, sync: bool) -> Result<File> {
+    /// Puts a file in place of `name`, whole or not at all.
+    pub fn replace(
+        &self,
+        name: &str,
+        contents: &[u8],
+        mode: u32,
+        survives: Survives,
+    ) -> Result<File> {
         let draft = format!(".{name}.new");
         self.remove(&draft)?;
         let file = self.create(&draft, contents, mode)?;
-        if sync {
+        if survives == Survives::MachineCrash {
             file.sync_data().map_err(|e| self.error("write", name, e))?;
         }
         self.rename(&draft, self, name)?;
@@ -204,7 +217,7 @@ impl Dir {
     }
 
     /// Like [`remove`](Self::remove), but asks `goes_on` before each entry of a directory. Returns
-    /// whether it came to the end.
+    /// whether everything was removed.
     pub fn remove_while(&self, name: &Path, goes_on: &dyn Fn() -> bool) -> Result<bool> {
         self.remove_below(name, MAX_DIRECTORY_DEPTH * 2, goes_on)
     }

@@ -36,9 +36,10 @@ impl Default for Limits {
 #[derive(Debug)]
 pub struct StackFolder {
     pub limits: Limits,
-    /// How many frames stacks keep, once they have been folded. It holds for later samples too,
-    /// or the whole stacks would all be from the last seconds.
+    /// How many frames stacks keep, once they have been folded. Later samples are cut to this depth
+    /// too. Otherwise all stacks that are whole would come from the last seconds.
     depth: Option<usize>,
+    /// The depth that the last warning gave.
     told_depth: Option<usize>,
     /// With more entries than this, the profile is folded.
     threshold: usize,
@@ -59,7 +60,8 @@ impl StackFolder {
         folder
     }
 
-    /// Takes `profile` as it is. If it is over the limit, it may double before it is folded.
+    /// Sets the threshold for `profile`. One that is over the limit already may double before it
+    /// is folded again.
     fn accept(&mut self, profile: &Profile) {
         self.most_entries = entries(profile);
         self.threshold = match self.most_entries > self.limits.entries {

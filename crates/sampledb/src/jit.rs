@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use profile::{Image, ImageKind, Profile, Whereabouts};
 
-use crate::dir::{Dir, DirCursor, PRIVATE_FILE, SESSION_DIR};
+use crate::dir::{Dir, DirCursor, PRIVATE_FILE, SESSION_DIR, Survives};
 use crate::error::IfPresent;
 use crate::file::{self, MAX_FILE_SIZE};
 use crate::{Error, Result};
@@ -27,7 +27,12 @@ pub fn store_jit_object(session: &Dir, image: &Image, elf: &[u8]) -> Result<()> 
     let path = jit_object(image).ok_or_else(|| Error::invalid(&image.path, "not JIT code"))?;
     let mut cursor = DirCursor::new(session.dir(".")?, SESSION_DIR);
     let (dir, name) = cursor.parent_of(&path)?;
-    let file = dir.replace(&name.to_string_lossy(), elf, PRIVATE_FILE, false)?;
+    let file = dir.replace(
+        &name.to_string_lossy(),
+        elf,
+        PRIVATE_FILE,
+        Survives::ProcessDeath,
+    )?;
     // If this fails, so it does for the session, where it is reported.
     let _ = guard::let_caller_read(file);
     Ok(())

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use profile::Profile;
 
-use crate::dir::{Dir, SESSION_FILE};
+use crate::dir::{Dir, SESSION_FILE, Survives};
 use crate::file::{ChecksumChain, Defect};
 use crate::fold::{StackFolder, changing};
 use crate::{Error, PROFILE_FILE, Result};
@@ -31,14 +31,14 @@ impl Journal {
         session: &Dir,
         profile: &mut Profile,
         folder: &mut StackFolder,
-        sync: bool,
+        survives: Survives,
     ) -> Result<Self> {
         profile.bound_timeline();
         let encoded = changing(profile, |profile| folder.encode(profile));
         let (bytes, chain) = encoded.map_err(|defect| too_large(session, &defect))?;
         let size = bytes.len() as u64;
         Ok(Self {
-            file: session.replace(PROFILE_FILE, &bytes, SESSION_FILE, sync)?,
+            file: session.replace(PROFILE_FILE, &bytes, SESSION_FILE, survives)?,
             chain,
             size,
             rewrite_at: size * GROWTH + SLACK,

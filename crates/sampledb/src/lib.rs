@@ -45,6 +45,7 @@ mod recorded_modes;
 mod retention;
 mod rotated;
 mod rotation;
+mod sampled_modes;
 mod saving;
 mod session;
 mod sharing;

@@ -1,12 +1,12 @@
 //! One recorder at a time, and readers that wait for it no longer than they must.
 //!
 //! The recorder holds the [`LockFile`], and says what it is doing in a status file. It holds
-//! `flock` on that file too, which the kernel releases however the process ends; without the lock
-//! the status is stale.
+//! `flock` on the status file too. The kernel releases that lock however the process ends, so a
+//! status that is not locked is stale.
 //!
 //! Some file systems lock no files, and some versions of the tools lock only the `samples`
-//! directory, so that is locked as well. Any reader can take that lock, so it keeps a recorder out
-//! only together with a status that does not end in `locked`.
+//! directory, so the directory is locked as well. Any reader can lock a directory, so that lock
+//! keeps a recorder out only together with a status that does not end in `locked`.
 
 use std::fs::{File, Permissions};
 use std::io::Read;
@@ -19,7 +19,7 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use crate::dir::{Dir, PRIVATE_FILE, PUBLIC_FILE};
-use crate::lock_file::{LockFile, unlock};
+use crate::lock_file::{Holder, LockFile, unlock};
 use crate::{Error, Result};
 
 const STATUS_FILE: &str = ".recorder";
@@ -30,8 +30,8 @@ const LOCKED: &str = "locked";
 
 /// How long a recorder may show no progress before a reader goes on without it.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// A busy recorder writes checkpoints long after they began, and several in a row. If they are
-/// still behind after moving on by this much, its clock is not the reader's, or has been set.
+/// A busy recorder writes checkpoints long after they began, and several in a row. If their times
+/// have advanced by this much and still lag, the recorder's clock differs from the reader's.
 const LONGEST_BACKLOG: Duration = Duration::from_secs(30);
 /// How long a recorder waits for one that is only tidying up.
 const HANDOVER: Duration = Duration::from_secs(30);
@@ -123,7 +123,7 @@ impl Status {
 #[derive(Debug)]
 struct StatusFile {
     file: File,
-    /// The status while the recorder is at work that may take long.
+    /// The status to repeat in heartbeats, while the recorder does work that may take long.
     working: Mutex<Option<Status>>,
 }
 
@@ -132,10 +132,12 @@ impl StatusFile {
         self.working.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn beat_until_dropped(this: &Weak<Self>) -> Option<()> {
+    fn beat_until_dropped(this: &Weak<Self>) {
         loop {
             std::thread::sleep(HEARTBEAT);
-            let this = this.upgrade()?;
+            let Some(this) = this.upgrade() else {
+                return;
+            };
             if let Some(status) =
                 (this.working().as_mut()).filter(|s| s.heartbeats < MAX_HEARTBEATS)
             {
@@ -158,23 +160,21 @@ pub struct Lock {
 
 impl Lock {
     pub fn take(samples: Dir) -> Result<Self> {
-        let lock_file = await_turn(&samples, |is_silent| {
-            LockFile::try_take(&samples, is_silent)
-        })?;
-        // The writer of such a status held the lock file, so it has died. The status has to go,
-        // because a reader that locked it would make that recorder seem alive.
+        let lock_file = await_turn(&samples, |holder| LockFile::try_take(&samples, holder))?;
+        // We hold the lock file, so a recorder whose status ends in `locked` has died. Its status
+        // has to go, because a reader that locked the file would make the recorder seem alive.
         if Status::read(&samples).is_some_and(|(status, _)| status.has_locked_file) {
             samples.remove(STATUS_FILE)?;
         }
-        await_turn(&samples, |is_silent| {
+        await_turn(&samples, |holder| {
             match flock(&samples, FlockOperation::NonBlockingLockExclusive) {
                 Ok(()) => Ok(Some(())),
-                Err(Errno::WOULDBLOCK) => Ok(is_silent.then_some(())),
+                Err(Errno::WOULDBLOCK) => Ok((holder == Holder::SeemsGone).then_some(())),
                 Err(errno) => Err(Error::io("lock", samples.path(), errno)),
             }
         })?;
         samples.remove(STATUS_FILE)?;
-        // It is private until it is locked, so that no reader gets there first.
+        // The file is private until it is locked, so that no reader can lock it first.
         let status = samples.create(STATUS_FILE, b"", PRIVATE_FILE)?;
         let has_locked_file = status.try_lock().is_ok();
         // Not every file system has modes.
@@ -235,25 +235,28 @@ impl Drop for Lock {
 }
 
 /// Repeats `attempt` until it succeeds, unless a recorder is in the way that is not about to end.
-/// `attempt` is told whether no recorder has shown itself for [`LONGEST_SILENCE`].
-fn await_turn<T>(samples: &Dir, attempt: impl Fn(bool) -> Result<Option<T>>) -> Result<T> {
+/// The holder of a lock seems gone once no recorder has shown itself for [`LONGEST_SILENCE`].
+fn await_turn<T>(samples: &Dir, attempt: impl Fn(Holder) -> Result<Option<T>>) -> Result<T> {
     let since = Instant::now();
-    let (mut last_seen, mut is_silent) = (since, false);
+    let (mut last_seen, mut holder) = (since, Holder::MayBeAlive);
     loop {
-        if let Some(taken) = attempt(is_silent)? {
+        if let Some(taken) = attempt(holder)? {
             return Ok(taken);
         }
-        let holder = Status::of_live_recorder(samples);
+        let recorder = Status::of_live_recorder(samples);
         let may_end_soon =
-            holder.is_none_or(|status| matches!(status.phase, Phase::Finishing | Phase::Tidying));
+            recorder.is_none_or(|status| matches!(status.phase, Phase::Finishing | Phase::Tidying));
         if !may_end_soon || since.elapsed() > HANDOVER {
-            let (path, pid) = (samples.path().to_owned(), holder.map(|status| status.pid));
+            let (path, pid) = (samples.path().to_owned(), recorder.map(|status| status.pid));
             return Err(Error::InUse { path, pid });
         }
-        if holder.is_some() {
+        if recorder.is_some() {
             last_seen = Instant::now();
         }
-        is_silent = holder.is_none() && last_seen.elapsed() > LONGEST_SILENCE;
+        holder = match recorder.is_none() && last_seen.elapsed() > LONGEST_SILENCE {
+            true => Holder::SeemsGone,
+            false => Holder::MayBeAlive,
+        };
         std::thread::sleep(POLL);
     }
 }
@@ -271,26 +274,31 @@ pub enum RecorderState {
     Stalled { pid: u32, phase: Phase },
 }
 
-/// Waits until `current` holds every sample that was taken before `moment`. With
-/// `only_rotation`, it waits only until `previous` is what it is going to be.
-pub fn await_recorder(samples: &Dir, moment: SystemTime, only_rotation: bool) -> RecorderState {
-    let moment = moment.duration_since(SystemTime::UNIX_EPOCH);
-    let moment = moment.unwrap_or_default().as_nanos();
+/// What a reader waits for.
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    /// `current` holds every sample that was taken before this moment.
+    SamplesUpTo(SystemTime),
+    /// A recorder that is starting has made the old `current` into `previous`.
+    Rotation,
+}
+
+pub fn await_recorder(samples: &Dir, awaited: Awaited) -> RecorderState {
     let (mut last, mut progressed, mut first_checkpoint) = (None, Instant::now(), None);
     while let Some(status) = Status::of_live_recorder(samples) {
         if last.replace(status) != Some(status) {
             progressed = Instant::now();
         }
-        let is_ready = match status.phase {
-            Phase::Starting => false,
-            _ if only_rotation => true,
-            Phase::Sampling => {
+        let is_ready = match (status.phase, awaited) {
+            (Phase::Starting, _) => false,
+            (_, Awaited::Rotation) | (Phase::Paused | Phase::Tidying, _) => true,
+            (Phase::Sampling, Awaited::SamplesUpTo(moment)) => {
                 let first = *first_checkpoint.get_or_insert(status.checkpoint);
                 let passed = Duration::from_nanos(status.checkpoint.abs_diff(first));
-                u128::from(status.checkpoint) >= moment || passed > LONGEST_BACKLOG
+                let stored = SystemTime::UNIX_EPOCH + Duration::from_nanos(status.checkpoint);
+                stored >= moment || passed > LONGEST_BACKLOG
             }
-            Phase::Finishing => false,
-            Phase::Paused | Phase::Tidying => true,
+            (Phase::Finishing, _) => false,
         };
         if is_ready {
             return RecorderState::Live;

@@ -15,6 +15,13 @@ use crate::dir::{Dir, PRIVATE_FILE};
 
 const LOCK_FILE: &str = ".lock";
 
+/// What is known of the process that holds a lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    MayBeAlive,
+    SeemsGone,
+}
+
 #[derive(Debug)]
 pub struct LockFile {
     samples: Dir,
@@ -23,11 +30,11 @@ pub struct LockFile {
 
 impl LockFile {
     /// Locks the file, or returns `None` if someone else holds it. Another user's file cannot be
-    /// opened to find out, so that one counts as held unless it `seems_abandoned`.
-    pub fn try_take(samples: &Dir, seems_abandoned: bool) -> Result<Option<Self>> {
+    /// opened to find out, so it counts as held until its `holder` seems gone.
+    pub fn try_take(samples: &Dir, holder: Holder) -> Result<Option<Self>> {
         let file = match samples.open_to_append(LOCK_FILE, PRIVATE_FILE) {
             Err(error) if error.is(ErrorKind::PermissionDenied) && samples.has(LOCK_FILE) => {
-                if seems_abandoned {
+                if holder == Holder::SeemsGone {
                     samples.remove(LOCK_FILE)?;
                 }
                 return Ok(None);

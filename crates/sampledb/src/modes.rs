@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use profile::{Event, Profile};
 
 use crate::Session;
+use crate::sampled_modes::Modes;
 
 /// A counter's interrupt can come a little late, so a few samples fall in a mode that their event
 /// excludes. More than one in this many shows that the mode was sampled.
@@ -17,7 +18,7 @@ const STRAY_ONE_IN: u64 = 100;
 pub fn conflict<'a>(session: &'a Session, new: &Event) -> Option<&'a Event> {
     let (stored, is_tree) = (&session.profile, !session.tree_files.is_empty());
     let (id, old) = stored.events().find(|(_, old)| old.measures_same_as(new))?;
-    if modes(old) == modes(new) {
+    if Modes::of(old) == Modes::of(new) {
         return None;
     }
     let (mut all, mut excluded) = (0u64, 0u64);
@@ -49,16 +50,11 @@ pub fn refusal(old: &Event, new: &Event) -> String {
 pub fn adopt(profile: &mut Cow<'_, Profile>, events: &[Event]) {
     let adopted = |old: &Event| {
         let same = events.iter().find(|new| new.measures_same_as(old));
-        let (excludes_kernel, excludes_user) = modes(same.unwrap_or(old));
-        Event {
-            excludes_kernel,
-            excludes_user,
-            ..old.clone()
-        }
+        Modes::of(same.unwrap_or(old)).given_to(old)
     };
     if profile
         .events()
-        .any(|(_, e)| modes(&adopted(e)) != modes(e))
+        .any(|(_, e)| Modes::of(&adopted(e)) != Modes::of(e))
     {
         let mut changed = Profile::default();
         for (_, event) in profile.events() {
@@ -69,16 +65,12 @@ pub fn adopt(profile: &mut Cow<'_, Profile>, events: &[Event]) {
     }
 }
 
-fn modes(event: &Event) -> (bool, bool) {
-    (event.excludes_kernel, event.excludes_user)
-}
-
 /// The event as it is typed, and in words.
 fn describe(event: &Event) -> String {
-    let words = match modes(event) {
-        (true, _) => "user space only",
-        (_, true) => "kernel only",
-        _ => "user space and kernel",
+    let words = match Modes::of(event) {
+        Modes::User => "user space only",
+        Modes::Kernel => "kernel only",
+        Modes::Both => "user space and kernel",
     };
     let [kernel, user] = [!event.excludes_kernel, !event.excludes_user].map(u8::from);
     let (name, count, mask) = (&event.name, event.count, event.unit_mask);

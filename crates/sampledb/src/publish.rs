@@ -15,6 +15,13 @@ use crate::{Error, Result};
 /// The files are made here and then moved, so that OProfile never sees a part of a tree.
 const STAGING: &str = ".staging";
 
+/// Which files are derived.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Derived {
+    Stats,
+    StatsAndTree,
+}
+
 pub struct Publisher<'a> {
     pub session: &'a Dir,
     pub profile: &'a Profile,
@@ -23,14 +30,14 @@ pub struct Publisher<'a> {
 }
 
 impl Publisher<'_> {
-    /// Derives `stats/`, and the tree if `classic`, in place of older ones. Returns how many files
-    /// and directories that made, or a warning. Then the session is left without a tree.
-    pub fn publish(&self, classic: bool) -> Result<usize, Notice> {
-        let derive = |classic| self.trash.making_room(|| self.derive(classic));
-        derive(classic).map_err(|error| {
+    /// Derives `files` in place of older ones, and returns how many files and directories that
+    /// made. After a failure, which is only a warning, the session has no tree.
+    pub fn publish(&self, files: Derived) -> Result<usize, Notice> {
+        let derive = |files| self.trash.making_room(|| self.derive(files));
+        derive(files).map_err(|error| {
             let discarded = DERIVED.map(|name| self.trash.discard(self.session, name));
-            if classic {
-                let _ = derive(false);
+            if files == Derived::StatsAndTree {
+                let _ = derive(Derived::Stats);
             }
             match discarded.into_iter().find_map(Result::err) {
                 None => tree::warning_of_no_tree(&error),
@@ -42,11 +49,11 @@ impl Publisher<'_> {
         })
     }
 
-    fn derive(&self, classic: bool) -> Result<usize> {
+    fn derive(&self, files: Derived) -> Result<usize> {
         let session = self.session;
         self.trash.discard(session, STAGING)?;
         let staging = session.make_dir(STAGING, SESSION_DIR)?.confined();
-        let moved = self.fill(&staging, classic).and_then(|made| {
+        let moved = self.fill(&staging, files).and_then(|made| {
             // All of the old tree goes first, so that the two are never mixed.
             for name in DERIVED {
                 let old = format!("old {name}");
@@ -61,14 +68,14 @@ impl Publisher<'_> {
         moved.and_then(|made| discarded.map(|()| made))
     }
 
-    fn fill(&self, staging: &Dir, classic: bool) -> Result<usize> {
+    fn fill(&self, staging: &Dir, files: Derived) -> Result<usize> {
         staging.make_dir(STATS, SESSION_DIR)?;
         let mut cursor = DirCursor::new(staging.dir(".")?, SESSION_DIR);
         for (path, text) in stats::derive(&self.profile.books) {
             let (dir, name) = cursor.parent_of(&path)?;
             dir.create(name, text.as_bytes(), SESSION_FILE)?;
         }
-        if classic {
+        if files == Derived::StatsAndTree {
             self.write_tree(&mut cursor)?;
         }
         Ok(cursor.names_passed)

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use profile::{Event, Profile};
 
 use crate::Session;
+use crate::sampled_modes::Modes;
 
 /// Two sessions whose samples of one event must not be added up or compared.
 #[derive(Debug, thiserror::Error)]
@@ -16,18 +17,28 @@ pub struct ModesDiffer(String);
 
 type Result<T> = std::result::Result<T, ModesDiffer>;
 
-/// The selected events whose modes are known, each with the path of its session.
-pub struct RecordedModes(Vec<(Event, PathBuf)>);
+/// The selected events whose modes are known.
+pub struct RecordedModes(Vec<RecordedEvent>);
+
+#[derive(Clone)]
+struct RecordedEvent {
+    event: Event,
+    modes: Modes,
+    session: PathBuf,
+}
 
 impl RecordedModes {
     pub fn of(sessions: &[&Session], is_selected: impl Fn(&Event) -> bool) -> Self {
         let known = sessions.iter().filter(|session| knows_modes(session));
         let events = known.flat_map(|session| {
-            let selected = session
-                .profile
-                .events()
-                .filter(|(_, event)| is_selected(event));
-            selected.map(|(_, event)| (event.clone(), session.path.clone()))
+            let events = session.profile.events().map(|(_, event)| event);
+            events
+                .filter(|event| is_selected(event))
+                .map(|event| RecordedEvent {
+                    event: event.clone(),
+                    modes: Modes::of(event),
+                    session: session.path.clone(),
+                })
         });
         Self(events.collect())
     }
@@ -40,9 +51,9 @@ impl RecordedModes {
     /// Fails if an event has other modes in `later`. Sampling counts do not matter here, since a
     /// comparison is of shares.
     pub fn check_comparison(&self, later: &Self) -> Result<()> {
-        let has_peer = |(event, _): &&(Event, PathBuf)| {
+        let has_peer = |ours: &&RecordedEvent| {
             (later.0.iter())
-                .any(|(peer, _)| is_same_kind(event, peer) && modes(event) == modes(peer))
+                .any(|peer| is_same_kind(&ours.event, &peer.event) && ours.modes == peer.modes)
         };
         let unmatched = Self(
             self.0
@@ -55,17 +66,19 @@ impl RecordedModes {
     }
 
     fn check(&self, other: &Self, verb: &str, pairs: fn(&Event, &Event) -> bool) -> Result<()> {
-        for (event, session) in &self.0 {
-            let conflicts = |(e, _): &&(Event, _)| pairs(event, e) && modes(event) != modes(e);
-            if let Some((conflicting, other_session)) = other.0.iter().find(conflicts) {
+        for ours in &self.0 {
+            let conflicts = |theirs: &&RecordedEvent| {
+                pairs(&ours.event, &theirs.event) && ours.modes != theirs.modes
+            };
+            if let Some(theirs) = other.0.iter().find(conflicts) {
                 return Err(ModesDiffer(format!(
                     "cannot {verb} samples of {} that were taken in different modes: {} has {}, \
                      and {} has {}. Report on each by itself, or record both in the same modes.",
-                    event.name,
-                    session.display(),
-                    modes(event),
-                    other_session.display(),
-                    modes(conflicting),
+                    ours.event.name,
+                    ours.session.display(),
+                    ours.modes,
+                    theirs.session.display(),
+                    theirs.modes,
                 )));
             }
         }
@@ -73,9 +86,11 @@ impl RecordedModes {
     }
 }
 
-/// An empty profile to add `sessions` to. A merged event is described by the first profile that
-/// has it, so this has the events that exclude a mode in one session and are also in a sample
-/// tree. Their sum may have samples of either mode, and so they exclude none.
+/// An empty profile to add `sessions` to.
+///
+/// A sample tree does not record modes, so its samples may be of either. In a sum, an event keeps
+/// the modes that it was first added with. So an event that is in a tree, and excludes a mode in
+/// another session, is added here first with both modes.
 pub fn empty_sum(sessions: &[&Session]) -> Profile {
     let events = |known: bool| {
         let sessions = sessions
@@ -83,15 +98,11 @@ pub fn empty_sum(sessions: &[&Session]) -> Profile {
             .filter(move |session| knows_modes(session) == known);
         sessions.flat_map(|session| session.profile.events().map(|(_, event)| event))
     };
-    let narrow = events(true).filter(|event| event.excludes_kernel || event.excludes_user);
+    let narrow = events(true).filter(|event| Modes::of(event) != Modes::Both);
     let shared = narrow.filter(|event| events(false).any(|other| other.measures_same_as(event)));
     let mut sum = Profile::default();
     for event in shared {
-        sum.add_event(Event {
-            excludes_kernel: false,
-            excludes_user: false,
-            ..event.clone()
-        });
+        sum.add_event(Modes::Both.given_to(event));
     }
     sum
 }
@@ -103,12 +114,4 @@ fn knows_modes(session: &Session) -> bool {
 
 fn is_same_kind(a: &Event, b: &Event) -> bool {
     (&a.name, a.unit_mask) == (&b.name, b.unit_mask)
-}
-
-fn modes(event: &Event) -> &'static str {
-    match (event.excludes_kernel, event.excludes_user) {
-        (true, _) => "user space only",
-        (_, true) => "the kernel only",
-        _ => "user space and the kernel",
-    }
 }

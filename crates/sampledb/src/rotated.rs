@@ -42,8 +42,8 @@ pub(crate) fn names(samples: &Dir) -> Result<Vec<OsString>> {
     Ok(names)
 }
 
-/// The empty file that lets retention delete a session. It holds only for as long as the session
-/// has that `name`, so a session that is renamed or copied is the user's.
+/// The name of the empty file that lets retention delete the session `name`. It includes `name`, so
+/// a session that the user renames or copies is never deleted.
 fn marker(name: &OsStr) -> String {
     format!(".rotated-{}", name.display())
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use profile::Profile;
 
-use crate::dir::{Dir, PUBLIC_DIR, SESSION_DIR};
+use crate::dir::{Dir, PUBLIC_DIR, SESSION_DIR, Survives};
 use crate::fold::{Limits, StackFolder};
 use crate::journal::Journal;
 use crate::{Result, SessionStore, jit, rotated, sharing};
@@ -23,7 +23,7 @@ impl SessionStore {
             let _ = sharing::share(&samples, &session);
             jit::adopt_jit_objects(&session, &profile)?;
             let mut folder = StackFolder::new(Limits::default(), &profile);
-            Journal::write(&session, &mut profile, &mut folder, true)?;
+            Journal::write(&session, &mut profile, &mut folder, Survives::MachineCrash)?;
             samples.rename(&draft, &samples, &name)
         };
         write().inspect_err(|_| drop(samples.remove(&draft)))?;

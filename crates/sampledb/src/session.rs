@@ -21,7 +21,7 @@ pub struct Session {
     /// The absolute path of the session's directory.
     pub path: PathBuf,
     pub profile: Profile,
-    /// Whole lines for stderr: damaged or stray files, a recording that was cut short or stalls.
+    /// Tell of damaged or stray files, and of a recording that was cut short or has stalled.
     pub warnings: Vec<Notice>,
     /// The sample files that `profile` was read from; empty if it came from the profile file.
     pub tree_files: Vec<TreeFile>,
@@ -30,6 +30,13 @@ pub struct Session {
     /// Whether a file that could not be read may hold more samples.
     pub(crate) is_damaged: bool,
     pub(crate) sections: Sections,
+}
+
+/// Whether a recorder is still adding to a session. If none is, an unfinished run was cut short.
+#[derive(Clone, Copy)]
+pub(crate) enum LastRun {
+    GoesOn,
+    IsOver,
 }
 
 /// Whether a session is given by its path, and not by its name in `samples`.
@@ -45,10 +52,9 @@ impl Session {
         }
     }
 
-    /// Reads the session in `dir`. If `is_live`, its last run is still going on.
     pub(crate) fn read(
         dir: &Dir,
-        is_live: bool,
+        last_run: LastRun,
         archive_root: Option<&Path>,
         sections: Sections,
     ) -> Result<Self> {
@@ -61,7 +67,7 @@ impl Session {
         let has_tree = || TOPS.iter().any(|top| dir.has(top));
         match read_profile_file(dir, &mut session.sections).if_present() {
             Ok(None) => session.read_tree(dir)?,
-            Ok(Some(Ok(stored))) => session.take(stored, dir, is_live),
+            Ok(Some(Ok(stored))) => session.take(stored, dir, last_run),
             Ok(Some(Err(
                 refusal
                 @ (Defect::NewerVersion(_) | Defect::NewerSection(_) | Defect::Limit { .. }),
@@ -76,7 +82,7 @@ impl Session {
         Ok(session)
     }
 
-    fn take(&mut self, stored: ProfileFile, dir: &Dir, is_live: bool) {
+    fn take(&mut self, stored: ProfileFile, dir: &Dir, last_run: LastRun) {
         self.profile = stored.profile;
         let runs = &self.profile.runs;
         // A recorder that is killed, or still writing, leaves half a block behind.
@@ -90,7 +96,10 @@ impl Session {
                 self.path.join(PROFILE_FILE).display()
             )));
         }
-        let over = &runs[..runs.len().saturating_sub(is_live.into())];
+        let over = match (last_run, &runs[..]) {
+            (LastRun::GoesOn, [earlier @ .., _]) => earlier,
+            (_, all) => all,
+        };
         for run in over.iter().filter(|run| !run.finished) {
             self.warnings.push(Notice::warning(format!(
                 "the profile in {} was cut short: the recording has no samples after {}",

@@ -13,17 +13,17 @@ use crate::archive::{self, ARCHIVED_SESSION_DIR, SOURCES_MARKER};
 use crate::dir::Dir;
 use crate::error::IfPresent;
 use crate::file::Sections;
-use crate::lock::{self, Phase, RecorderState};
+use crate::lock::{self, Awaited, Phase, RecorderState};
 use crate::rotated::is_rotated_name;
-use crate::session::is_path;
+use crate::session::{LastRun, is_path};
 use crate::trash::is_trash;
 use crate::{CURRENT, Error, LOCAL_SESSION_DIR, PREVIOUS, Result, SAMPLES, Session, rotation};
 
 /// opcontrol's session directory. Scripts match messages that show its last slash.
 pub const SYSTEM_SESSION_DIR: &str = "/var/lib/oprofile/";
 
-/// Each session that is kept from retention takes a descriptor. The oldest are read first, and
-/// would be deleted first.
+/// The most rotated sessions that a reader keeps from being deleted, since each takes a descriptor.
+/// The oldest are read first, and retention would delete them first.
 const MOST_HELD: usize = 32;
 
 /// A session directory or an archive, from which sessions are read by name.
@@ -81,7 +81,7 @@ impl SessionStore {
         })
     }
 
-    /// Makes its sessions open without their slices and labels, which is quicker.
+    /// Makes the sessions open without their slices and labels, which is quicker.
     pub fn without_timeline(mut self) -> Self {
         self.sections.skips_timeline = true;
         self
@@ -116,7 +116,7 @@ impl SessionStore {
         self.archive_root.is_some() && self.session_dir.join(SOURCES_MARKER).exists()
     }
 
-    /// The names of its sessions, in byte order.
+    /// The names of the sessions, in byte order.
     pub fn session_names(&self) -> Vec<String> {
         let Ok(Some(samples)) = self.samples() else {
             return Vec::new();
@@ -160,7 +160,7 @@ impl SessionStore {
             return self.open_in(&samples, name);
         }
         match Dir::open(path).if_present()? {
-            Some(dir) => Session::read(&dir, false, self.archive_root(), self.sections),
+            Some(dir) => Session::read(&dir, LastRun::IsOver, self.archive_root(), self.sections),
             None => Ok(Session::empty(path)),
         }
     }
@@ -168,25 +168,24 @@ impl SessionStore {
     fn open_in(&self, samples: &Dir, mut name: &OsStr) -> Result<Session> {
         let mut recorder = RecorderState::Absent;
         if name == CURRENT {
-            recorder = lock::await_recorder(samples, self.asked, false);
+            recorder = lock::await_recorder(samples, Awaited::SamplesUpTo(self.asked));
         } else if name == PREVIOUS {
-            lock::await_recorder(samples, self.asked, true);
+            lock::await_recorder(samples, Awaited::Rotation);
             name = rotation::previous(samples).as_ref();
         }
-        let (is_live, stall) = match recorder {
-            RecorderState::Absent => (false, None),
-            RecorderState::Live => (true, None),
-            RecorderState::Stalled {
-                pid,
+        let last_run = match recorder {
+            RecorderState::Absent
+            | RecorderState::Stalled {
                 phase: Phase::Starting,
-            } => (false, Some((pid, "the profile from before it started"))),
-            RecorderState::Stalled { pid, .. } => (true, Some((pid, "its last checkpoint"))),
+                ..
+            } => LastRun::IsOver,
+            RecorderState::Live | RecorderState::Stalled { .. } => LastRun::GoesOn,
         };
         let mut session = match samples.dir_if_any(name)? {
             Some(dir) if !is_trash(name) => {
                 let is_held = is_rotated_name(name)
                     && flock(&dir, FlockOperation::NonBlockingLockShared).is_ok();
-                let session = Session::read(&dir, is_live, self.archive_root(), self.sections)?;
+                let session = Session::read(&dir, last_run, self.archive_root(), self.sections)?;
                 let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
                 if is_held && held.len() < MOST_HELD {
                     held.push(dir);
@@ -195,11 +194,15 @@ impl SessionStore {
             }
             _ => Session::empty(&samples.path().join(name)),
         };
-        session.warnings.extend(stall.map(|(pid, what)| {
-            Notice::warning(format!(
+        if let RecorderState::Stalled { pid, .. } = recorder {
+            let what = match last_run {
+                LastRun::GoesOn => "its last checkpoint",
+                LastRun::IsOver => "the profile from before it started",
+            };
+            session.warnings.push(Notice::warning(format!(
                 "the profiler (pid {pid}) is making no progress; this is {what}"
-            ))
-        }));
+            )));
+        }
         Ok(session)
     }
 

@@ -28,29 +28,47 @@ const MIN_DELETIONS: usize = 32;
 /// that a series of short recordings cannot fill the disk.
 const MAX_BACKLOG: usize = 4;
 
-/// Whether `name` in `samples` is that of something that is being deleted.
+/// Whether the entry `name` of `samples` waits to be deleted.
 pub fn is_trash(name: &OsStr) -> bool {
     name.as_bytes().starts_with(PREFIX.as_bytes())
 }
 
-/// What waits to be deleted in one `samples` directory. Dropping it ends the deleting.
+/// What waits to be deleted in one `samples` directory. Dropping the value ends the deleting.
 #[derive(Debug)]
 pub struct Trash {
     sweeper: Arc<Sweeper>,
-    /// The thread, once there has been work for it, and the way to wake it.
-    thread: Mutex<Option<(Sender<()>, JoinHandle<()>)>>,
+    /// Started once there is something to delete.
+    thread: Mutex<Option<SweepingThread>>,
     /// How many files and directories the last tree of this process has.
     pub written: usize,
+}
+
+#[derive(Debug)]
+struct SweepingThread {
+    wake_up: Sender<()>,
+    handle: JoinHandle<()>,
+}
+
+/// Deleting ends once this time has passed and this many deletions have been made.
+#[derive(Debug)]
+struct Deadline {
+    time: Instant,
+    deletions: usize,
+}
+
+#[derive(Debug, Default)]
+struct Failures {
+    /// The items that could not be deleted, and are not tried again.
+    items: BTreeSet<OsString>,
+    untold: Vec<Notice>,
 }
 
 #[derive(Debug)]
 struct Sweeper {
     samples: Dir,
     deletions: AtomicUsize,
-    /// Deleting ends once this time has passed and this many deletions have been made.
-    end: OnceLock<(Instant, usize)>,
-    /// The items that could not be deleted, and the warnings about them that are still untold.
-    failures: Mutex<(BTreeSet<OsString>, Vec<Notice>)>,
+    end: OnceLock<Deadline>,
+    failures: Mutex<Failures>,
 }
 
 impl Trash {
@@ -82,19 +100,19 @@ impl Trash {
         Ok(())
     }
 
-    /// Has everything deleted that is there, also what other processes have left.
+    /// Has the whole trash deleted, including what other processes have left in it.
     pub fn start_deleting(&self) {
         let mut thread = lock(&self.thread);
         if thread.is_none() && !self.sweeper.items().is_empty() {
             let (sweeper, (wake_up, wake_ups)) = (self.sweeper.clone(), mpsc::channel());
             let work = move || wake_ups.iter().for_each(|()| sweeper.sweep());
             match std::thread::Builder::new().spawn(work) {
-                Ok(handle) => *thread = Some((wake_up, handle)),
+                Ok(handle) => *thread = Some(SweepingThread { wake_up, handle }),
                 Err(_) => self.sweeper.sweep(),
             }
         }
-        if let Some((wake_up, _)) = &*thread {
-            let _ = wake_up.send(());
+        if let Some(thread) = &*thread {
+            let _ = thread.wake_up.send(());
         }
     }
 
@@ -110,17 +128,20 @@ impl Trash {
     }
 
     pub fn take_warnings(&self) -> Vec<Notice> {
-        std::mem::take(&mut lock(&self.sweeper.failures).1)
+        std::mem::take(&mut lock(&self.sweeper.failures).untold)
     }
 
     /// Lets the deleting go on for a moment, and then ends it.
     pub fn close(&mut self) {
-        if let Some((wake_up, thread)) = lock(&self.thread).take() {
+        if let Some(SweepingThread { wake_up, handle }) = lock(&self.thread).take() {
             let has_backlog = self.sweeper.items().len() > MAX_BACKLOG;
             let deletions = MIN_DELETIONS + if has_backlog { self.written } else { 0 };
-            let _ = self.sweeper.end.set((Instant::now() + GRACE, deletions));
+            let _ = self.sweeper.end.set(Deadline {
+                time: Instant::now() + GRACE,
+                deletions,
+            });
             drop(wake_up);
-            let _ = thread.join();
+            let _ = handle.join();
         }
     }
 }
@@ -132,10 +153,10 @@ impl Drop for Trash {
 }
 
 impl Sweeper {
-    /// What can be deleted, newest first: a small session does not queue behind a large one.
+    /// The items to delete, newest first, so that a small session does not queue behind a large one.
     fn items(&self) -> Vec<OsString> {
         let names = self.samples.entries().unwrap_or_default().into_iter();
-        let failed = &lock(&self.failures).0;
+        let failed = &lock(&self.failures).items;
         let is_wanted = |name: &OsString| is_trash(name) && !failed.contains(name);
         names.rev().filter(is_wanted).collect()
     }
@@ -144,7 +165,7 @@ impl Sweeper {
         let goes_on = || {
             let done = self.deletions.fetch_add(1, Ordering::Relaxed);
             let end = self.end.get();
-            end.is_none_or(|&(time, deletions)| done < deletions || Instant::now() < time)
+            end.is_none_or(|end| done < end.deletions || Instant::now() < end.time)
         };
         for item in self.items() {
             match self.samples.remove_while(item.as_ref(), &goes_on) {
@@ -152,12 +173,15 @@ impl Sweeper {
                 Ok(false) => return,
                 Err(error) => {
                     let path = self.samples.path().join(&item);
-                    let (failed, warnings) = &mut *lock(&self.failures);
-                    failed.insert(item);
-                    warnings.push(Notice::warning(format!(
-                        "{error}; {} holds only old samples, and can be deleted",
+                    let cure = format!(
+                        "{} holds only old samples, and can be deleted",
                         path.display()
-                    )));
+                    );
+                    let mut failures = lock(&self.failures);
+                    failures.items.insert(item);
+                    failures
+                        .untold
+                        .push(Notice::warning(error.to_string()).with_cure(cure));
                 }
             }
         }
@@ -182,7 +206,14 @@ mod tests {
             item.create(file.to_string(), b"", SESSION_FILE).unwrap();
         }
         let trash = Trash::new(samples);
-        trash.sweeper.end.set((Instant::now(), deletions)).unwrap();
+        trash
+            .sweeper
+            .end
+            .set(Deadline {
+                time: Instant::now(),
+                deletions,
+            })
+            .unwrap();
         trash.sweeper.sweep();
         assert_eq!(trash.take_warnings(), []);
         item.entries().unwrap().len()

@@ -7,18 +7,18 @@ use std::time::{Duration, Instant};
 
 use profile::{Image, Notice, Profile, Rewrite};
 
-use crate::dir::Dir;
+use crate::dir::{Dir, Survives};
 use crate::file::check_counts;
 use crate::fold::{Limits, StackFolder, changing};
 use crate::journal::Journal;
 use crate::lock::Phase;
 use crate::log::{self, LogFigures};
-use crate::publish::Publisher;
+use crate::publish::{Derived, Publisher};
 use crate::rotation::{self, OldCurrent};
 use crate::{CURRENT, Claim, Result, jit, rotated, sharing};
 
-/// A file that replaces another can be empty after a crash unless it was synced first. That is
-/// worth its time only if the old one holds more work than this.
+/// A file that replaces another can be empty after a crash unless it was synced first. A sync is
+/// worth its time only once a recording has lasted this long.
 const WORTH_SYNCING: Duration = Duration::from_secs(10);
 /// A small profile's file is rewritten only after minutes, so its slices merge in memory meanwhile.
 const MOST_UNMERGED_SLICES: usize = 2048;
@@ -71,11 +71,15 @@ impl SessionWriter {
         let before = LogFigures::of(&profile);
         profile.merge(first);
         let mut folder = StackFolder::new(limits, &profile);
+        let survives = match old {
+            Some(_) => Survives::MachineCrash,
+            None => Survives::ProcessDeath,
+        };
         let mut not_shared = None;
         let mut start = |session: &Dir| {
             not_shared = sharing::share(samples, session).err();
             jit::adopt_jit_objects(session, &profile)?;
-            Journal::write(session, &mut profile, &mut folder, old.is_some())
+            Journal::write(session, &mut profile, &mut folder, survives)
         };
         let journal = match &old {
             Some(session) => trash.making_room(|| start(session))?,
@@ -101,10 +105,11 @@ impl SessionWriter {
         Ok(writer)
     }
 
-    /// Adds what is new since the last checkpoint. Its run's `ended` says when this one began.
+    /// Adds what is new since the last checkpoint. The `ended` of the run in `new` says when this
+    /// checkpoint began.
     ///
-    /// If it fails, the file keeps all earlier checkpoints, and the next call tries again to store
-    /// this one too. Past the size limit it folds stacks, which gives a warning.
+    /// After a failure the file keeps all earlier checkpoints, and the next call stores this one
+    /// too. Past the size limit, stacks are folded, with a warning.
     pub fn checkpoint(&mut self, new: &Profile) -> Result<()> {
         let mut new = Cow::Borrowed(new);
         self.folder.cut(&mut new);
@@ -136,13 +141,13 @@ impl SessionWriter {
         &self.profile
     }
 
-    /// Puts `whole` in the place of the sum so far. It reaches the disk with the next call.
+    /// Puts `whole` in the place of the sum so far. The next write stores it.
     pub fn replace(&mut self, whole: Profile) {
         self.profile = whole;
         self.journal = None;
     }
 
-    /// Changes the samples so far. That reaches the disk with the next call.
+    /// Changes the samples so far. The next write stores the change.
     pub fn rewrite(&mut self, rewrite: &(impl Rewrite + ?Sized)) {
         self.replace(self.profile.rewritten(rewrite));
     }
@@ -229,7 +234,7 @@ impl SessionWriter {
         Ok(self.close(log_name)?.1)
     }
 
-    /// Whole lines for stderr about what has fallen short since the last call.
+    /// What has fallen short since the last call.
     pub fn take_warnings(&mut self) -> Vec<Notice> {
         self.warnings.extend(self.folder.take_warning());
         self.warnings.extend(self.claim.trash.take_warnings());
@@ -256,7 +261,9 @@ impl SessionWriter {
         let mut first = first.clone();
         mark_last_run(&mut first, self.is_paused);
         let mut folder = StackFolder::new(self.folder.limits, &first);
-        let start = |session: &Dir| Journal::write(session, &mut first, &mut folder, false);
+        let start = |session: &Dir| {
+            Journal::write(session, &mut first, &mut folder, Survives::ProcessDeath)
+        };
         let journal = rotation::rotate(samples, &self.claim.trash, old, start)?;
         self.session = samples.dir(CURRENT)?;
         self.journal = Some(journal);
@@ -272,9 +279,13 @@ impl SessionWriter {
         self.store(None)
     }
 
-    /// Brings the profile file up to date: by appending, if it lacks only `new` and has room.
+    /// Brings the profile file up to date. If the file lacks only `new` and has room, that is
+    /// appended.
     fn store(&mut self, new: Option<&Profile>) -> Result<()> {
-        let sync = self.holds_earlier_runs || self.since.elapsed() > WORTH_SYNCING;
+        let survives = match self.holds_earlier_runs || self.since.elapsed() > WORTH_SYNCING {
+            true => Survives::MachineCrash,
+            false => Survives::ProcessDeath,
+        };
         let mut journal = self.journal.take();
         let new = new.filter(|_| check_counts(&self.profile).is_ok());
         self.journal = Some(self.claim.trash.making_room(|| {
@@ -283,7 +294,7 @@ impl SessionWriter {
             {
                 return Ok(journal);
             }
-            Journal::write(&self.session, &mut self.profile, &mut self.folder, sync)
+            Journal::write(&self.session, &mut self.profile, &mut self.folder, survives)
         })?);
         Ok(())
     }
@@ -295,7 +306,11 @@ impl SessionWriter {
             trash: &self.claim.trash,
             max_file_size: self.folder.limits.file_size,
         };
-        match publisher.publish(self.classic) {
+        let files = match self.classic {
+            true => Derived::StatsAndTree,
+            false => Derived::Stats,
+        };
+        match publisher.publish(files) {
             Ok(written) => self.claim.trash.written = written,
             Err(warning) => self.warnings.push(warning),
         }

@@ -79,7 +79,8 @@ pub fn archive_contents(
     }
 
     let mut contents = ArchiveBuilder::default();
-    let needed = needed_images(&all, options.exclude_dependent);
+    let mut needed = needed_images(&all);
+    needed.retain(|image| image.is_application || !options.exclude_dependent);
     add_images(&mut contents, &needed, &loaded.locator, observer);
     if options.sources {
         sources::add(&mut contents, &needed, loaded, options, observer);
@@ -106,7 +107,7 @@ pub fn archive_contents(
             }
         }
     }
-    contents.add_shared_files(&loaded.locations[loaded.sessions[0].location]);
+    contents.add_shared_files(loaded.locations[loaded.sessions[0].location].session_dir());
     Ok(contents)
 }
 
@@ -124,7 +125,7 @@ fn add_images(
             .for_each(|problem| observer.tell(problem.notice()));
         for (origin, name) in &found.files {
             if image.kind != ImageKind::Kallsyms {
-                contents.add_file_or_warn(origin, name);
+                contents.add_file(origin, name);
                 continue;
             }
             match read_kallsyms(origin) {

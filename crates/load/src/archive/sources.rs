@@ -41,15 +41,15 @@ pub fn add(
     let mut missing = Vec::new();
     for (name, origin) in &files {
         match origin {
-            Some(origin) => contents.add_file_or_warn(origin, name),
+            Some(origin) => contents.add_file(origin, name),
             None => missing.push(name.display().to_string()),
         }
     }
     contents.mark_sources();
     if files.is_empty() {
-        observer.tell(Notice::warning(
-            "no sampled binary names its sources; build them with -g",
-        ));
+        observer.tell(
+            Notice::warning("no sampled binary names its sources").with_cure("build them with -g"),
+        );
     } else if !missing.is_empty() {
         observer.tell(Notice::warning(format!(
             "{} of {} source files are missing or private: {}{}",

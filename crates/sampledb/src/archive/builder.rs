@@ -15,7 +15,7 @@ use crate::jit::jit_object;
 use crate::tree::abi::{self, ABI};
 use crate::tree::stats::{self, STATS};
 use crate::tree::{self, TOPS, TreeFile};
-use crate::{Error, PROFILE_FILE, Result, SAMPLES, Session, SessionStore};
+use crate::{Error, PROFILE_FILE, Result, SAMPLES, Session};
 
 const LOGS: [&str; 2] = ["oprofiled.log", "operf.log"];
 
@@ -25,40 +25,44 @@ pub struct ArchiveBuilder {
     pub(super) members: Vec<Member>,
     /// Each member's index, by its name.
     names: BTreeMap<PathBuf, usize>,
-    /// The directories of the sessions that are read, and their places in the archive.
-    pub(super) sessions: Vec<(PathBuf, PathBuf)>,
+    pub(super) sessions: Vec<ArchivedSession>,
     warnings: Vec<Notice>,
     /// Why the archive cannot be written, if it cannot.
     obstacle: Option<String>,
     pub(crate) limits: Limits,
 }
 
+#[derive(Debug)]
+pub(super) struct ArchivedSession {
+    /// The directory that the session is read from.
+    pub origin: PathBuf,
+    /// The session's directory, relative to the archive's root.
+    pub inside: PathBuf,
+}
+
 impl ArchiveBuilder {
     /// Adds the file `origin` under the absolute path `name`. If another file has that name
-    /// already, that one stays and is returned.
-    pub fn add_file(&mut self, origin: &Path, name: &Path) -> Option<&Path> {
+    /// already, the first one stays, with a warning.
+    pub fn add_file(&mut self, origin: &Path, name: &Path) {
         // Sources are named like `/build/obj/../src/a.c`, which leads nowhere without `obj`.
         let on_the_way = name.ancestors().filter(|path| path.ends_with(".."));
         for directory in on_the_way.filter_map(|path| outside_sessions(path.parent()?)) {
             self.add(directory, None, MemberData::Directory);
         }
-        let name = outside_sessions(name)?;
+        let Some(name) = outside_sessions(name) else {
+            return;
+        };
         let index = self.add(name, Some(origin.to_owned()), MemberData::File);
-        self.members[index]
+        if let Some(first) = self.members[index]
             .origin
             .as_deref()
             .filter(|&first| first != origin)
-    }
-
-    /// Like [`add_file`](Self::add_file), but a name that is taken gives a warning.
-    pub fn add_file_or_warn(&mut self, origin: &Path, name: &Path) {
-        if let Some(first) = self.add_file(origin, name) {
-            let warning = Notice::warning(format!(
+        {
+            self.warnings.push(Notice::warning(format!(
                 "{} is left out, because {} has its place in the archive",
                 origin.display(),
                 first.display()
-            ));
-            self.warnings.push(warning);
+            )));
         }
     }
 
@@ -75,7 +79,7 @@ impl ArchiveBuilder {
         }
     }
 
-    /// Whole lines for stderr about what has been added since the last call.
+    /// The warnings about what has been added since the last call.
     pub fn take_warnings(&mut self) -> Vec<Notice> {
         std::mem::take(&mut self.warnings)
     }
@@ -100,15 +104,15 @@ impl ArchiveBuilder {
         session: &Session,
         selected: impl Fn(&TreeFile) -> bool,
     ) {
-        let place = self.place(name, &[session]);
-        self.add_stats(&place, session, &session.profile);
+        let inside = self.add_session_directory(name, &[session]);
+        self.add_stats(&inside, session, &session.profile);
         for file in session.tree_files.iter().filter(|file| selected(file)) {
             let images = [Some(file.image), file.callee].into_iter().flatten();
             let objects = images.filter_map(|id| object_of(session.profile.image(id)));
             let objects = objects.filter_map(|object| object.strip_prefix(&session.path).ok());
             for path in objects.chain([file.path.as_path()]) {
                 self.add(
-                    place.join(path),
+                    inside.join(path),
                     Some(session.path.join(path)),
                     MemberData::SessionFile,
                 );
@@ -116,10 +120,10 @@ impl ArchiveBuilder {
         }
     }
 
-    /// Adds a session that holds `profile`, which was selected from `sessions`. It has a tree if
-    /// one of them has. If it is too large to be read, its stacks are folded, with a warning.
+    /// Adds a session that holds `profile`, which was selected from `sessions`. The new session has
+    /// a tree if one of those has. A profile that is too large to be read is folded, with a warning.
     pub fn add_profile(&mut self, name: &OsStr, sessions: &[&Session], profile: &Profile) {
-        let place = self.place(name, sessions);
+        let inside = self.add_session_directory(name, sessions);
         let Some(first) = sessions.first() else {
             return;
         };
@@ -127,8 +131,8 @@ impl ArchiveBuilder {
         let mut folder = StackFolder::new(self.limits, &profile);
         match folder.encode(&mut profile) {
             Ok((bytes, _)) => {
-                self.add_stats(&place, first, &profile);
-                self.add_derived(&place, first, PROFILE_FILE.as_ref(), bytes);
+                self.add_stats(&inside, first, &profile);
+                self.add_derived(&inside, first, PROFILE_FILE.as_ref(), bytes);
             }
             Err(defect) => {
                 let name = name.display();
@@ -143,12 +147,12 @@ impl ArchiveBuilder {
             .collect();
         let has_tree = |session: &&Session| TOPS.iter().any(|top| session.path.join(top).exists());
         if sessions.iter().any(has_tree) {
-            objects.extend(self.add_derived_tree(&place, first, &profile));
+            objects.extend(self.add_derived_tree(&inside, first, &profile));
         }
         for (path, image) in objects {
             if let Some(object) = object_of(profile.image(image)).filter(|file| file.exists()) {
                 self.add(
-                    place.join(path),
+                    inside.join(path),
                     Some(object.to_owned()),
                     MemberData::SessionFile,
                 );
@@ -159,20 +163,20 @@ impl ArchiveBuilder {
     /// Adds the sample files of `profile`, and returns where the tree's JIT objects belong.
     fn add_derived_tree(
         &mut self,
-        place: &Path,
+        inside: &Path,
         session: &Session,
         profile: &Profile,
     ) -> BTreeMap<PathBuf, ImageId> {
         let tree = tree::derive(profile);
         let files = tree.sample_files.into_iter().map(|(path, file)| {
             let bytes = file.to_bytes_within(self.limits.file_size);
-            let bytes = bytes.map_err(|error| Error::invalid(&place.join(&path), error))?;
+            let bytes = bytes.map_err(|error| Error::invalid(&inside.join(&path), error))?;
             Ok((path, bytes))
         });
         match files.collect::<Result<Vec<_>>>() {
             Ok(files) => {
                 for (path, bytes) in files {
-                    self.add_derived(place, session, &path, bytes);
+                    self.add_derived(inside, session, &path, bytes);
                 }
                 tree.jit_objects
             }
@@ -183,12 +187,12 @@ impl ArchiveBuilder {
         }
     }
 
-    /// Adds what the sessions of `store` share: `abi` and the logs.
-    pub fn add_shared_files(&mut self, store: &SessionStore) {
-        let (from, to) = (store.session_dir(), Path::new(ARCHIVED_SESSION_DIR));
+    /// Adds what the sessions of `session_dir` share: `abi` and the logs.
+    pub fn add_shared_files(&mut self, session_dir: &Path) {
+        let (from, to) = (session_dir, Path::new(ARCHIVED_SESSION_DIR));
         // A tree that was derived just now is in this machine's layout.
         let mut sessions = self.sessions.iter();
-        if sessions.any(|(_, place)| self.has(&place.join(PROFILE_FILE))) {
+        if sessions.any(|session| self.has(&session.inside.join(PROFILE_FILE))) {
             let origin = Some(from.join(ABI)).filter(|file| file.exists());
             self.add(
                 to.join(ABI),
@@ -228,25 +232,26 @@ impl ArchiveBuilder {
         self.names.contains_key(name)
     }
 
-    fn place(&mut self, name: &OsStr, sessions: &[&Session]) -> PathBuf {
-        let place = Path::new(ARCHIVED_SESSION_DIR).join(SAMPLES).join(name);
-        let places = sessions
-            .iter()
-            .map(|session| (session.path.clone(), place.clone()));
-        self.sessions.extend(places);
-        self.add(place.clone(), None, MemberData::SessionDirectory);
-        place
+    fn add_session_directory(&mut self, name: &OsStr, sessions: &[&Session]) -> PathBuf {
+        let inside = Path::new(ARCHIVED_SESSION_DIR).join(SAMPLES).join(name);
+        let all = sessions.iter().map(|session| ArchivedSession {
+            origin: session.path.clone(),
+            inside: inside.clone(),
+        });
+        self.sessions.extend(all);
+        self.add(inside.clone(), None, MemberData::SessionDirectory);
+        inside
     }
 
-    fn add_stats(&mut self, place: &Path, session: &Session, profile: &Profile) {
+    fn add_stats(&mut self, inside: &Path, session: &Session, profile: &Profile) {
         for (path, text) in stats::derive(&profile.books) {
-            self.add_derived(place, session, &path, text.into());
+            self.add_derived(inside, session, &path, text.into());
         }
     }
 
-    fn add_derived(&mut self, place: &Path, session: &Session, path: &Path, bytes: Vec<u8>) {
+    fn add_derived(&mut self, inside: &Path, session: &Session, path: &Path, bytes: Vec<u8>) {
         let origin = Some(session.path.join(path)).filter(|file| file.exists());
-        self.add(place.join(path), origin, MemberData::Bytes(bytes));
+        self.add(inside.join(path), origin, MemberData::Bytes(bytes));
     }
 
     fn add(&mut self, name: PathBuf, origin: Option<PathBuf>, data: MemberData) -> usize {
@@ -259,8 +264,8 @@ impl ArchiveBuilder {
     /// The files that an earlier archive in the same directory may have left, and that readers
     /// would take for part of this one.
     pub(super) fn superseded(&self) -> impl Iterator<Item = PathBuf> {
-        let places = self.sessions.iter().map(|(_, place)| place);
-        let files = places.flat_map(|place| [place.join(STATS), place.join(PROFILE_FILE)]);
+        let all = self.sessions.iter().map(|session| &session.inside);
+        let files = all.flat_map(|inside| [inside.join(STATS), inside.join(PROFILE_FILE)]);
         files.filter(|name| !self.has(name))
     }
 }

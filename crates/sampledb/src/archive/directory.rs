@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use profile::Notice;
 use rustix::io::Errno;
 
-use super::builder::ArchiveBuilder;
+use super::builder::{ArchiveBuilder, ArchivedSession};
 use super::member::{Member, MemberData, OpenMember, left_out};
 use crate::dir::{Dir, DirCursor, PRIVATE_DIR};
 use crate::tree::{self, DERIVED};
@@ -25,8 +25,8 @@ impl ArchiveBuilder {
     pub fn write_directory(&self, root: &Path) -> Result<Vec<Notice>> {
         self.check(root)?;
         let identity = |path: &Path| path.metadata().map(|m| (m.dev(), m.ino())).ok();
-        for (session, place) in &self.sessions {
-            if identity(session).is_some_and(|id| identity(&root.join(place)) == Some(id)) {
+        for ArchivedSession { origin, inside } in &self.sessions {
+            if identity(origin).is_some_and(|id| identity(&root.join(inside)) == Some(id)) {
                 let problem = "the archive would overwrite its own source";
                 return Err(Error::invalid(root, problem));
             }
@@ -79,9 +79,9 @@ impl ArchiveBuilder {
 
     /// The session of the archive whose tree or `stats/` holds the member `name`, if one does.
     fn session_with_derived_file(&self, name: &Path) -> Option<&Path> {
-        let mut places = self.sessions.iter().map(|(_, place)| place.as_path());
-        places.find(|place| {
-            let inside = name.strip_prefix(place);
+        let mut sessions = self.sessions.iter().map(|session| session.inside.as_path());
+        sessions.find(|session| {
+            let inside = name.strip_prefix(session);
             inside.is_ok_and(|inside| DERIVED.iter().any(|top| inside.starts_with(top)))
         })
     }

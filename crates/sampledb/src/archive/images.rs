@@ -7,12 +7,13 @@ use profile::{Image, ImageId, Offset, Profile};
 /// An image that a report will look into, with the offsets of its frames.
 pub struct NeededImage<'a> {
     pub image: &'a Image,
+    /// Whether samples are filed under the image, which is not so for a library.
+    pub is_application: bool,
     pub offsets: BTreeSet<Offset>,
 }
 
-/// The images of all frames, in path order. With `only_applications`, libraries and the kernel are
-/// left out.
-pub fn needed_images(profile: &Profile, only_applications: bool) -> Vec<NeededImage<'_>> {
+/// The images of all frames, in path order.
+pub fn needed_images(profile: &Profile) -> Vec<NeededImage<'_>> {
     let in_stacks = profile.stacks.iter().map(|(_, _, frame)| frame);
     let in_arcs = profile
         .loose_arcs()
@@ -23,9 +24,9 @@ pub fn needed_images(profile: &Profile, only_applications: bool) -> Vec<NeededIm
     }
     let apps: BTreeSet<_> = profile.samples().map(|sample| sample.context.app).collect();
     let mut needed: Vec<_> = (offsets.into_iter())
-        .filter(|(image, _)| !only_applications || apps.contains(image))
         .map(|(image, offsets)| NeededImage {
             image: profile.image(image),
+            is_application: apps.contains(&image),
             offsets,
         })
         .collect();

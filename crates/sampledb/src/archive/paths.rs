@@ -10,7 +10,8 @@ use crate::tree::TOPS;
 
 /// Where the sessions are, below the root.
 pub const ARCHIVED_SESSION_DIR: &str = "var/lib/oprofile/";
-/// An empty file of this name beside the sessions says that source files lie at their own paths below the root.
+/// An empty file of this name beside the sessions says that source files lie at their own paths
+/// below the root.
 pub const SOURCES_MARKER: &str = "with-sources";
 
 /// The root of an unpacked archive. `tar czf run.tar.gz DIR` puts it one level down.

@@ -93,7 +93,10 @@ fn unpack_into(file: File, root: &Path) -> io::Result<()> {
                 let target = entry.link_name()?.unwrap_or_default();
                 let beside = inside.parent().filter(|_| kind == EntryType::Symlink);
                 let target = confine(&beside.unwrap_or(Path::new("")).join(target));
-                links.extend(target.map(|target| (target, inside)));
+                links.extend(target.map(|target| Link {
+                    target,
+                    name: inside,
+                }));
             }
             _ => {}
         }
@@ -105,12 +108,18 @@ fn unpack_into(file: File, root: &Path) -> io::Result<()> {
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
 
     // A link to a file of the archive becomes another name of that file. Others are dropped.
-    for (target, link) in links {
-        if target != link && root.join(&target).is_file() {
-            fs::hard_link(root.join(target), tree.vacate(&link)?)?;
+    for Link { target, name } in links {
+        if target != name && root.join(&target).is_file() {
+            fs::hard_link(root.join(target), tree.vacate(&name)?)?;
         }
     }
     Ok(())
+}
+
+/// A link of either kind. Both paths are relative to the archive's root.
+struct Link {
+    target: PathBuf,
+    name: PathBuf,
 }
 
 /// The unpacked files. Paths are relative to `root`.

@@ -59,7 +59,7 @@ pub struct Abi(BTreeMap<String, usize>);
 impl Abi {
     /// Reads pairs of a name and a number, and stops at the first text that is not such a pair.
     pub fn parse(text: &str) -> Self {
-        let mut words = text.trim_start_matches('\u{feff}').split_whitespace();
+        let mut words = text.split_whitespace();
         let pair = || Some((words.next()?.to_owned(), words.next()?.parse().ok()?));
         Self(std::iter::from_fn(pair).collect())
     }

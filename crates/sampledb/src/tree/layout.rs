@@ -85,8 +85,8 @@ impl SampleFileLayout {
         self.mtime() + 8
     }
 
-    /// The offset of the anonymous range's start, which that of the callee's range follows. Headers
-    /// before version 0x13 end in a reserved word.
+    /// The offset of the field for the anonymous range's start. The field for the callee's range
+    /// follows it. Headers before version 0x13 end in a reserved word.
     pub(super) fn anon_start(self) -> usize {
         let reserved = match (self.version, self.packed) {
             (CURRENT_VERSION, _) => 0,
@@ -96,16 +96,23 @@ impl SampleFileLayout {
         self.header_size() - reserved - 16
     }
 
-    /// The image's modification time, and whether the callee is a kernel image.
-    pub(super) fn mtime_and_callee(self, header: &[u8]) -> (u64, bool) {
-        let [first, second, third] = [0, 4, 8].map(|at| self.word(header, self.mtime() + at));
+    /// The image's modification time. In the oldest version it is a `time_t` of 4 or 8 bytes, and
+    /// the header's size does not tell which. But one half of a wide time is zero, and a narrow time
+    /// is followed by a flag that is 0 or 1.
+    pub(super) fn read_mtime(self, header: &[u8]) -> u64 {
         if self.version > OLDEST_VERSION {
-            return (self.long(header, self.mtime()), third != 0);
+            return self.long(header, self.mtime());
         }
-        // Here the time is a `time_t` of either size, and the header's size does not tell which.
-        // But half of a wide one is zero, as is the word after the flag, which is 0 or 1.
-        let mtime = if second > 1 { second } else { first };
-        (mtime.into(), second == 1 || third != 0)
+        let [first, second] = [0, 4].map(|at| self.word(header, self.mtime() + at));
+        u64::from(if second > 1 { second } else { first })
+    }
+
+    /// The flag that follows the time. After a narrow time it comes one word earlier, and a zero
+    /// stands in its usual position.
+    pub(super) fn read_callee_is_kernel(self, header: &[u8]) -> bool {
+        let after_narrow_time = self.word(header, self.mtime() + 4);
+        self.word(header, self.callee_is_kernel()) != 0
+            || self.version == OLDEST_VERSION && after_narrow_time == 1
     }
 
     /// The 32 bits at `offset`, or 0 beyond the end.

@@ -11,7 +11,7 @@ use profile::{
 };
 
 use super::name::{self, SamplePath, TOPS, TreeImage};
-use super::sample_file::SampleFile;
+use super::sample_file::{ArcKey, SampleFile};
 use crate::dir::{Dir, MAX_DIRECTORY_DEPTH};
 use crate::file::MAX_EVENTS;
 use crate::{Error, Result};
@@ -19,7 +19,7 @@ use crate::{Error, Result};
 /// A sample file that was read, and whose samples it holds.
 #[derive(Clone, Debug)]
 pub struct TreeFile {
-    /// Its path, relative to the session.
+    /// The path, relative to the session.
     pub path: PathBuf,
     pub context: Context,
     /// Where the samples fell; for arcs, the caller.
@@ -94,7 +94,7 @@ impl TreeWalk {
                 self.visit(&dir, &path.join(entry), depth + 1);
             }
         } else if path.extension() == Some(OsStr::new("jo")) {
-            // It need not be readable: the samples are the process's JIT code all the same.
+            // The object need not be readable: the samples are the process's JIT code all the same.
             if let Err(not_a_file @ Error::Invalid { .. }) = parent.file(entry) {
                 return Err(not_a_file);
             }
@@ -172,8 +172,8 @@ impl<'a> TreeImages<'a> {
         images
     }
 
-    /// The image called `name` in a file of `app`, and what to add to its keys to get offsets.
-    fn image(&self, app: &TreeImage, name: &TreeImage, is_flat: bool) -> (Image, u64) {
+    /// The image called `name` in the sample file `file`, and what to add to its keys to get offsets.
+    fn image(&self, file: &SamplePath, name: &TreeImage) -> (Image, u64) {
         let (path, kind) = match name {
             TreeImage::Root(path) if !self.kernels.contains(name) => (path, ImageKind::File),
             TreeImage::Root(path) if path == Image::KALLSYMS => (path, ImageKind::Kallsyms),
@@ -186,9 +186,12 @@ impl<'a> TreeImages<'a> {
                 start,
                 last,
             } => {
-                let known = self.labels.get(&(tgid, start)).filter(|_| !is_flat);
+                let known = self
+                    .labels
+                    .get(&(tgid, start))
+                    .filter(|_| file.callee.is_some());
                 let label = known.copied().unwrap_or(label);
-                return self.anonymous(app, label, tgid, start, last);
+                return self.anonymous(&file.app, label, tgid, start, last);
             }
         };
         let mut image = Image::new(path, kind, Identity::Unrecorded);
@@ -220,13 +223,24 @@ impl<'a> TreeImages<'a> {
     }
 }
 
+/// An image, as the keys of one sample file refer to it.
+#[derive(Clone, Copy)]
+struct KeyedImage {
+    id: ImageId,
+    /// What is added to a key to get an offset in the image.
+    base: u64,
+}
+
 fn add(profile: &mut Profile, images: &TreeImages, event: EventId, found: &FoundFile) -> TreeFile {
     let name = &found.name;
     let mut intern = |image| {
-        let (image, base) = images.image(&name.app, image, name.callee.is_none());
-        (profile.add_image(image), base)
+        let (image, base) = images.image(name, image);
+        KeyedImage {
+            id: profile.add_image(image),
+            base,
+        }
     };
-    let (app, image) = (intern(&name.app).0, intern(&name.image));
+    let (app, image) = (intern(&name.app).id, intern(&name.image));
     let callee = name.callee.as_ref().map(intern);
     let context = Context {
         event,
@@ -235,16 +249,17 @@ fn add(profile: &mut Profile, images: &TreeImages, event: EventId, found: &Found
         tid: name.leaf.tid,
         cpu: name.leaf.cpu,
     };
-    let frame = |(image, base): (ImageId, u64), key: u64| Frame {
-        image,
-        offset: Offset(base.wrapping_add(key)),
+    let frame = |image: KeyedImage, key: u64| Frame {
+        image: image.id,
+        offset: Offset(image.base.wrapping_add(key)),
     };
     for &(key, count) in &found.file.nodes {
         if let Some(callee) = callee {
+            let key = ArcKey::from(key);
             let arc = CallArc {
                 context,
-                caller: frame(image, key >> 32),
-                callee: frame(callee, key & u64::from(u32::MAX)),
+                caller: frame(image, key.caller_offset.into()),
+                callee: frame(callee, key.callee_offset.into()),
             };
             profile.add_loose_arc(arc, count.into());
         } else {
@@ -255,8 +270,8 @@ fn add(profile: &mut Profile, images: &TreeImages, event: EventId, found: &Found
     TreeFile {
         path: found.path.clone(),
         context,
-        image: image.0,
-        callee: callee.map(|(image, _)| image),
+        image: image.id,
+        callee: callee.map(|image| image.id),
     }
 }
 

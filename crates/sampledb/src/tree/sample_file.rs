@@ -33,6 +33,27 @@ pub struct SampleFile {
     pub nodes: Vec<(u64, u32)>,
 }
 
+/// The key of a node in a file of arcs. OProfile stores the caller in the high half.
+pub(super) struct ArcKey {
+    pub caller_offset: u32,
+    pub callee_offset: u32,
+}
+
+impl From<u64> for ArcKey {
+    fn from(key: u64) -> Self {
+        Self {
+            caller_offset: (key >> 32) as u32,
+            callee_offset: key as u32,
+        }
+    }
+}
+
+impl From<ArcKey> for u64 {
+    fn from(key: ArcKey) -> Self {
+        u64::from(key.caller_offset) << 32 | u64::from(key.callee_offset)
+    }
+}
+
 impl SampleFile {
     /// Reads a file of `size` bytes, whichever release and architecture wrote it.
     pub fn read(file: impl Read, size: u64) -> io::Result<(Self, SampleFileLayout)> {
@@ -43,7 +64,6 @@ impl SampleFile {
         let mut start = Vec::new();
         file.by_ref().take(START_SIZE).read_to_end(&mut start)?;
         let layout = SampleFileLayout::of_file(&start, size).map_err(io::Error::other)?;
-        let (mtime, callee_is_kernel) = layout.mtime_and_callee(&start);
         let header = SampleFileHeader {
             cpu_type: layout.word(&start, layout::CPU_TYPE),
             code: layout.word(&start, layout::CODE),
@@ -51,8 +71,8 @@ impl SampleFile {
             count: layout.word(&start, layout::COUNT),
             is_kernel: layout.word(&start, layout::IS_KERNEL) != 0,
             mhz: f64::from_bits(layout.long(&start, layout.cpu_speed())),
-            mtime,
-            callee_is_kernel,
+            mtime: layout.read_mtime(&start),
+            callee_is_kernel: layout.read_callee_is_kernel(&start),
             anon_start: layout.long(&start, layout.anon_start()),
             callee_anon_start: layout.long(&start, layout.anon_start() + 8),
         };
@@ -96,7 +116,7 @@ impl SampleFile {
         }
     }
 
-    /// Like [`to_bytes`](Self::to_bytes), but fails if they are more than `limit`.
+    /// Like [`to_bytes`](Self::to_bytes), but fails if the file has more than `limit` bytes.
     pub(crate) fn to_bytes_within(&self, limit: u64) -> io::Result<Vec<u8>> {
         let bytes = Some(self.to_bytes()).filter(|bytes| bytes.len() as u64 <= limit);
         bytes.ok_or_else(|| too_large(limit))

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use profile::{Context, Frame, Image, ImageId, ImageKind, Profile};
 
 use super::name::{self, SampleFileName, SamplePath, TreeImage};
-use super::sample_file::{SampleFile, SampleFileHeader};
+use super::sample_file::{ArcKey, SampleFile, SampleFileHeader};
 
 /// The files of a tree, by their paths in the session.
 pub struct DerivedTree {
@@ -24,7 +24,26 @@ struct ImageWindow {
     start: u64,
 }
 
-type Counts = HashMap<(Context, ImageWindow, Option<ImageWindow>), Vec<(u64, u64)>>;
+/// Whose samples one file holds.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct FileContents {
+    context: Context,
+    /// Where the samples fell; for arcs, the caller.
+    window: ImageWindow,
+    callee: Option<ImageWindow>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct KeyCount {
+    key: u64,
+    count: u64,
+}
+
+/// A sample file whose counts have not been sorted and summed yet.
+struct Unsorted {
+    header: SampleFileHeader,
+    counts: Vec<KeyCount>,
+}
 
 const ANON: &str = "anon";
 
@@ -40,10 +59,15 @@ pub fn derive(profile: &Profile) -> DerivedTree {
 
     let labels = labels(profile);
 
-    let mut files: BTreeMap<PathBuf, (SampleFileHeader, Vec<(u64, u64)>)> = BTreeMap::new();
+    let mut files: BTreeMap<PathBuf, Unsorted> = BTreeMap::new();
     let mut jit_objects = BTreeMap::new();
-    for ((context, window, callee), counts) in count(profile) {
-        let name = name_of(profile, &labels, context, window, callee);
+    for (contents, counts) in count(profile) {
+        let name = name_of(profile, &labels, contents);
+        let FileContents {
+            context,
+            window,
+            callee,
+        } = contents;
         let (event, image) = (profile.event(context.event), profile.image(window.image));
         if let ImageKind::Jit { tgid } = image.kind {
             let label = &labels[window.image.0 as usize];
@@ -66,43 +90,64 @@ pub fn derive(profile: &Profile) -> DerivedTree {
             callee_anon_start: name.callee.as_ref().map_or(0, anon_start),
         };
         let file = files.entry(name.to_path());
-        file.or_insert((header, Vec::new())).1.extend(counts);
+        file.or_insert(Unsorted {
+            header,
+            counts: Vec::new(),
+        })
+        .counts
+        .extend(counts);
     }
     let sample_files = files.into_iter();
-    let sample_files = sample_files.map(|(path, (header, counts))| (path, table(header, counts)));
+    let sample_files = sample_files.map(|(path, file)| (path, table(file)));
     DerivedTree {
         sample_files: sample_files.collect(),
         jit_objects,
     }
 }
 
-fn count(profile: &Profile) -> Counts {
-    let mut counts = Counts::default();
+fn count(profile: &Profile) -> HashMap<FileContents, Vec<KeyCount>> {
+    let mut counts: HashMap<_, Vec<_>> = HashMap::default();
     for sample in profile.samples() {
         let (window, key) = locate(profile, sample.leaf);
-        let file = counts.entry((sample.context, window, None));
-        file.or_default().push((key, sample.count));
+        let file = counts.entry(FileContents {
+            context: sample.context,
+            window,
+            callee: None,
+        });
+        file.or_default().push(KeyCount {
+            key,
+            count: sample.count,
+        });
     }
     for (arc, count) in profile.arcs() {
         let [(caller, from), (callee, to)] = [arc.caller, arc.callee].map(|f| locate(profile, f));
         // In a file of over 4 GiB an arc is better left out than cut to another function's.
-        if (from | to) >> 32 == 0 {
-            let file = counts.entry((arc.context, caller, Some(callee)));
-            file.or_default().push((from << 32 | to, count));
+        if let (Ok(caller_offset), Ok(callee_offset)) = (from.try_into(), to.try_into()) {
+            let key = ArcKey {
+                caller_offset,
+                callee_offset,
+            }
+            .into();
+            let file = counts.entry(FileContents {
+                context: arc.context,
+                window: caller,
+                callee: Some(callee),
+            });
+            file.or_default().push(KeyCount { key, count });
         }
     }
     counts
 }
 
-fn table(header: SampleFileHeader, mut counts: Vec<(u64, u64)>) -> SampleFile {
+fn table(Unsorted { header, mut counts }: Unsorted) -> SampleFile {
     counts.sort_unstable();
     let nodes = Vec::new();
     let mut file = SampleFile { header, nodes };
-    for same_key in counts.chunk_by(|a, b| a.0 == b.0) {
+    for same_key in counts.chunk_by(|a, b| a.key == b.key) {
         let sum = same_key
             .iter()
-            .fold(0, |sum, node| node.1.saturating_add(sum));
-        file.push(same_key[0].0, sum);
+            .fold(0, |sum, node| node.count.saturating_add(sum));
+        file.push(same_key[0].key, sum);
     }
     file
 }
@@ -116,8 +161,8 @@ fn locate(profile: &Profile, Frame { image, offset }: Frame) -> (ImageWindow, u6
     (ImageWindow { image, start }, offset.0 - start)
 }
 
-/// Each image's label, if it has no file. All ranges of one label and process are looked up in
-/// one `PID.jo`, so other code of that process id gets another label.
+/// The label in `{anon:LABEL}` for each image that has no file. Readers look up all ranges of one
+/// label and process in one `PID.jo`, so each JIT image of a process id needs its own label.
 fn labels(profile: &Profile) -> Vec<String> {
     let mut objects = HashMap::default();
     let mut labels = vec![String::new(); profile.images().len()];
@@ -147,9 +192,11 @@ fn labels(profile: &Profile) -> Vec<String> {
 fn name_of(
     profile: &Profile,
     labels: &[String],
-    context: Context,
-    window: ImageWindow,
-    callee: Option<ImageWindow>,
+    FileContents {
+        context,
+        window,
+        callee,
+    }: FileContents,
 ) -> SamplePath {
     let of_window = |ImageWindow { image, start }| {
         image_name(profile.image(image), &labels[image.0 as usize], start)
