@@ -215,6 +215,32 @@ fn a_disk_that_is_full_of_undeleted_sessions_is_emptied() {
 }
 
 #[test]
+fn a_rotating_recorder_starts_on_a_full_disk_by_deleting_what_it_would_not_keep() {
+    let no_blocks = "cat /dev/zero > disk/filler 2>/dev/null || true";
+    let no_inodes = "for ((n = 0; ; n++)); do touch disk/filler$n 2>/dev/null || break; done";
+    // Deleting an idle session frees one page, and a recording needs three.
+    let only_current = format!("head -c 64K /dev/zero > disk/samples/current/more; {no_blocks}");
+    for (seconds, fill, limit) in [
+        ("2.5", no_blocks, "--keep=0.001"),
+        ("2.5", no_blocks, "--max-size=1"),
+        ("2.5", no_inodes, "--keep=0.001"),
+        ("0", &only_current, "--keep=0.001"),
+    ] {
+        let script = format!(
+            "mount -o remount,nr_inodes=200 disk; operf -d disk --rotate=1 sleep {seconds}; {fill}
+             if operf -d disk --rotate=1 --keep=1d touch ran; then exit 1; fi; test ! -e ran
+             operf -d disk --rotate=1 {limit} touch ran; test -e ran
+             opreport -l --session-dir=disk session:$(cd disk/samples; ls -d *Z | head -1)"
+        );
+        let Some(ran) = on_a_small_disk(&script) else {
+            return;
+        };
+        // The session that was there before rotation began is the user's, and stays.
+        assert_eq!(test_support::SymbolReport::parse(&ran.stdout).total(), 20);
+    }
+}
+
+#[test]
 fn a_disk_with_no_room_for_a_tree_gets_the_profile_file_and_no_part_of_a_tree() {
     let commands = [
         "operf -d disk -e PAGE_FAULTS:1:0:0:1 --separate-thread sh -c 'seq 40 | xargs -n1 true'",
