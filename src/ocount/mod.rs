@@ -221,11 +221,7 @@ fn count(
         }
         let left = intervals.map(|i| (i.length * (blocks + 1)).saturating_sub(began.elapsed()));
         let went_on = if left.is_none_or(|left| !left.is_zero()) {
-            let timeout = [left, until_end, results.watch()]
-                .into_iter()
-                .flatten()
-                .min();
-            host::wait_for_any([signals.as_fd()], timeout).map_err(Into::into)
+            wait(results, signals, left.into_iter().chain(until_end).min())
         } else {
             blocks += 1;
             close_block(results)
@@ -235,4 +231,15 @@ fn count(
             return (is_last.then_some(Stop::BY_ITSELF), went_on);
         }
     }
+}
+
+/// Returns at a signal, after `most`, or earlier.
+fn wait(results: &mut Results, signals: &Signals, most: Option<Duration>) -> Result<()> {
+    let timeout = results.watch()?.into_iter().chain(most).min();
+    let descriptors = results
+        .counters
+        .wake_up()
+        .into_iter()
+        .chain([signals.as_fd()]);
+    Ok(host::wait_for_any(descriptors, timeout)?)
 }

@@ -436,3 +436,45 @@ fn a_program_that_the_kernel_will_not_measure_draws_a_warning() {
         assert_has(&told, "/secret is not readable");
     }
 }
+
+#[test]
+fn the_totals_of_a_cgroup_go_on_when_it_is_made_again() {
+    let scratch = with("spin", "");
+    let service = super::cgroups::Service::filtered(&scratch);
+    let Some(service) = service.filter(|_| need_perf_events()) else {
+        return;
+    };
+    // The second restart also takes the group above. Each service begins when ocount holds its
+    // group open, so a busy machine cannot make ocount miss any of its time.
+    scratch.write(
+        "job",
+        r#"held() { for fd in /proc/$PPID/fd/*; do [ "$fd" -ef "$G/inner" ] && return; done; false; }
+           serve() {
+               for _ in $(seq 3000); do held && break; sleep 0.02; done; sleep 0.2
+               sh -c "sh join inner \$\$; exec ./spin $1" >>inside; sleep 0.3
+           }
+           : >inside; serve 300
+           rmdir "$G/inner"; sleep 0.2; mkdir "$G/inner"; serve 200
+           rmdir "$G/inner" "$G"; mkdir "$G" "$G/inner"; serve 400"#,
+    );
+    let count = |flags: &str| {
+        let group = service.directory.display();
+        let ocount = format!("ocount -b -e TIMER {flags} --cgroup \"$G/inner\" sh job");
+        let ran = scratch.sh(&format!("export G='{group}'; {ocount}"));
+        assert!(!ran.stderr.contains("warning"), "{ran:?}");
+        let inside: f64 = scratch.read("inside").lines().map(number).sum();
+        (ran.stdout, inside)
+    };
+    let (counts, inside) = count("-e TIMER:0:0:1");
+    let [whole, user] = &rows(&counts)[..] else {
+        panic!("{counts}");
+    };
+    assert_near(number(whole[1]), inside, 0.15);
+    assert_near(number(user[1]), inside, 0.2);
+    let is_divided = service.directory.join("cpu.stat").exists();
+    assert_eq!(user[0] == "TIMER:0x0:0:1", is_divided, "{counts}");
+
+    let (counts, inside) = count("--separate-cpu -i 100");
+    let timers = rows(&counts).into_iter().filter(|row| row[1] == "TIMER");
+    assert_near(timers.map(|row| number(row[2])).sum(), inside, 0.15);
+}

@@ -107,6 +107,11 @@ fn an_event_that_cannot_join_its_group_is_counted_alone_and_its_ratio_marked() {
             format!("--duration=0.2 -c -C {cpu}"),
         ]);
     }
+    let service = super::cgroups::Service::filtered(&scratch);
+    if let Some(service) = &service {
+        let job = "sh -c 'sh join . $$; exec ./spin 50'";
+        targets.push(format!("--cgroup {} {job}", service.unit));
+    }
     for target in targets {
         let told = ocount(&format!("--format=json {target}")).stderr;
         assert_eq!(

@@ -1,6 +1,7 @@
-//! The counters of a run mode, which follow CPUs that come online.
+//! The counters of a run mode, which follow CPUs that come online and a cgroup that is made again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use host::Process;
@@ -8,6 +9,7 @@ use perf::{CountedEvent, CounterScope, Counters, CpuWatch, Reading};
 use profile::Notice;
 
 use crate::error::{Error, Result};
+use crate::followed_cgroup::FollowedCgroup;
 use crate::mode::RunMode;
 
 /// Names a row of counts.
@@ -22,13 +24,13 @@ pub(crate) struct RowKey {
 pub(crate) type Readings = BTreeMap<RowKey, Reading>;
 
 pub struct AllCounters {
-    mode: RunMode,
     events: Vec<CountedEvent>,
     open: Vec<Counters>,
     /// The last readings of the counters that have been replaced, by CPU.
     closed: Readings,
     /// Tasks need no watch: their counters go with them to any CPU.
     cpus: Option<CpuWatch>,
+    cgroup: Option<FollowedCgroup>,
 }
 
 impl AllCounters {
@@ -48,13 +50,22 @@ impl AllCounters {
         };
         let watch = (!cpus.is_empty()).then(|| CpuWatch::for_cpus(&cpus));
         let watch = watch.transpose().map_err(Error::Refused)?;
+        let cgroup = match mode {
+            RunMode::Cgroup(cgroup) => Some(FollowedCgroup::open(cgroup).map_err(Error::Refused)?),
+            _ => None,
+        };
+        let on_cpus = || {
+            cpus.iter()
+                .map(|&cpu| on_cpu(cgroup.as_ref(), cpu, &events))
+                .collect()
+        };
         Ok(Self {
-            open: open(mode, child, &cpus, &events, tell)?,
+            open: open(mode, child, on_cpus, &events, tell)?,
             cpus: match mode {
                 RunMode::Cpus(_) => watch.map(CpuWatch::without_new_cpus),
                 _ => watch,
             },
-            mode: mode.clone(),
+            cgroup,
             events,
             closed: BTreeMap::new(),
         })
@@ -69,18 +80,41 @@ impl AllCounters {
         self.open.iter().try_for_each(Counters::start)
     }
 
-    /// Counts on the CPUs that have come online, and says how soon to look again.
-    pub(crate) fn follow_cpus(&mut self) -> Option<Duration> {
-        self.cpus.as_mut()?.follow(|cpu| {
-            let new = on_cpu(&self.mode, cpu, &self.events)?;
-            new.start()?;
-            for old in self.open.extract_if(.., |old| old.scope == new.scope) {
-                add(&mut self.closed, readings_of(&old)?);
+    /// Counts in a cgroup that has been made again and on the CPUs that have come online, and says
+    /// how soon to look again.
+    pub(crate) fn follow(&mut self) -> Result<Option<Duration>> {
+        let (open, closed) = (&mut self.open, &mut self.closed);
+        let mut replace = |new: Counters| {
+            for old in open.extract_if(.., |old| old.scope == new.scope) {
+                add(closed, readings_of(&old)?);
             }
-            self.open.push(new);
+            open.push(new);
             Ok(())
+        };
+        if let Some(cgroup) = &mut self.cgroup {
+            cgroup
+                .follow(&self.events)
+                .into_iter()
+                .try_for_each(&mut replace)?;
+        }
+        let Some(cpus) = &mut self.cpus else {
+            return Ok(None);
+        };
+        cpus.follow(|cpu| {
+            // A removed group takes no counters, and the next group gets them on every CPU.
+            if self.cgroup.as_ref().is_some_and(FollowedCgroup::is_absent) {
+                return Ok(());
+            }
+            let new = on_cpu(self.cgroup.as_ref(), cpu, &self.events)?;
+            new.start()?;
+            replace(new)
         });
-        Some(CpuWatch::INTERVAL)
+        Ok(Some(CpuWatch::INTERVAL))
+    }
+
+    /// A descriptor that is readable when [`Results::watch`](crate::Results::watch) is due early.
+    pub fn wake_up(&self) -> Option<BorrowedFd<'_>> {
+        self.cgroup.as_ref()?.descriptor()
     }
 
     pub(crate) fn read(&self, keeps_apart: bool) -> Result<Readings> {
@@ -103,9 +137,12 @@ impl AllCounters {
             .any(|counters| counters.is_outside_group(position))
     }
 
-    /// Says which CPUs were missed.
+    /// Says which CPUs were missed, and whether a new cgroup was.
     pub fn warnings(&self) -> Vec<Notice> {
-        Vec::from_iter(self.cpus.iter().flat_map(|cpus| cpus.warnings("counted")))
+        let of_cpus = self.cpus.iter().flat_map(|cpus| cpus.warnings("counted"));
+        of_cpus
+            .chain(self.cgroup.as_ref().and_then(FollowedCgroup::warning))
+            .collect()
     }
 }
 
@@ -122,17 +159,21 @@ fn add(sums: &mut Readings, more: Vec<(RowKey, Reading)>) {
     }
 }
 
-fn on_cpu(mode: &RunMode, cpu: u32, events: &[CountedEvent]) -> Result<Counters, perf::Error> {
-    match mode {
-        RunMode::Cgroup(cgroup) => Counters::open_in_cgroup(cgroup, cpu, events),
-        _ => Counters::open(CounterScope::Cpu(cpu), events),
+fn on_cpu(
+    cgroup: Option<&FollowedCgroup>,
+    cpu: u32,
+    events: &[CountedEvent],
+) -> Result<Counters, perf::Error> {
+    match cgroup {
+        Some(cgroup) => cgroup.counters_on(cpu, events),
+        None => Counters::open(CounterScope::Cpu(cpu), events),
     }
 }
 
 fn open(
     mode: &RunMode,
     child: Option<u32>,
-    cpus: &[u32],
+    on_cpus: impl FnOnce() -> Result<Vec<Counters>, perf::Error>,
     events: &[CountedEvent],
     tell: impl Fn(Notice),
 ) -> Result<Vec<Counters>> {
@@ -143,9 +184,7 @@ fn open(
     let attempts = match mode {
         RunMode::Command(_) => each(child.as_slice(), CounterScope::Child),
         RunMode::Threads(tids) => each(tids, CounterScope::Thread),
-        RunMode::System | RunMode::Cpus(_) | RunMode::Cgroup(_) => {
-            vec![cpus.iter().map(|&cpu| on_cpu(mode, cpu, events)).collect()]
-        }
+        RunMode::System | RunMode::Cpus(_) | RunMode::Cgroup(_) => vec![on_cpus()],
         RunMode::Processes(ids) => {
             host::check_proc_shows_others().map_err(|error| Error::Refused(error.into()))?;
             // Two ids of one process must not count it twice.

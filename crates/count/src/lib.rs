@@ -22,6 +22,7 @@
 mod block;
 mod counters;
 mod error;
+mod followed_cgroup;
 pub mod json;
 mod mode;
 mod results;

@@ -66,16 +66,13 @@ impl Results {
         }
     }
 
-    /// Looks for new CPUs, notes what would be lost if a task ended now, and says how soon to do
-    /// so again.
-    pub fn watch(&mut self) -> Option<Duration> {
+    /// Looks for a new cgroup and new CPUs, notes what would be lost if a task ended now, and says
+    /// how soon to do so again.
+    pub fn watch(&mut self) -> Result<Option<Duration>> {
+        let for_counters = self.counters.follow()?;
         self.accounts.iter_mut().for_each(RowAccounts::watch);
         let for_accounts = self.accounts.as_ref().map(|_| WATCH_INTERVAL);
-        self.counters
-            .follow_cpus()
-            .into_iter()
-            .chain(for_accounts)
-            .min()
+        Ok(for_counters.into_iter().chain(for_accounts).min())
     }
 
     /// The counts since the last block. This one ends `since_start` after the counters started.

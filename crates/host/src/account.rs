@@ -32,7 +32,28 @@ enum Member {
     Process(Process),
     Thread(Thread),
     Cpu(u32),
-    Cgroup(Cgroup),
+    Cgroup(CgroupAccount),
+}
+
+/// The time of all the groups that have had one name in turn, as a service's do at each restart.
+#[derive(Debug)]
+struct CgroupAccount {
+    cgroup: Cgroup,
+    /// The inode of the group that was read last.
+    inode: Option<u64>,
+    /// The time of the groups before that one.
+    earlier: CpuTime,
+}
+
+impl CgroupAccount {
+    /// `last` is the result of the last reading.
+    fn read(&mut self, last: CpuTime) -> Option<CpuTime> {
+        let (inode, time) = (self.cgroup.inode()?, self.cgroup.cpu_time()?);
+        if self.inode.replace(inode) != Some(inode) {
+            self.earlier = last;
+        }
+        Some(self.earlier + time)
+    }
 }
 
 impl TimeAccount {
@@ -65,10 +86,15 @@ impl TimeAccount {
 
     /// The account of a cgroup. A group of version 1 keeps none, so its present processes stand in.
     pub fn of_cgroup(cgroup: &Cgroup) -> Self {
-        match cgroup.cpu_time() {
-            Some(_) => Self::new([Member::Cgroup(cgroup.clone())], Vec::new()),
-            None => Self::of_processes(&cgroup.processes()),
+        if cgroup.cpu_time().is_none() {
+            return Self::of_processes(&cgroup.processes());
         }
+        let account = CgroupAccount {
+            cgroup: cgroup.clone(),
+            inode: None,
+            earlier: CpuTime::default(),
+        };
+        Self::new([Member::Cgroup(account)], Vec::new())
     }
 
     fn new(members: impl IntoIterator<Item = Member>, parents: Vec<u32>) -> Self {
@@ -103,7 +129,7 @@ impl TimeAccount {
                 Member::OurChildren => Some(waited_for_children()),
                 Member::Process(process) => process_time(process),
                 Member::Thread(thread) => thread.cpu_time(),
-                Member::Cgroup(cgroup) => cgroup.cpu_time(),
+                Member::Cgroup(account) => account.read(*last),
                 Member::Cpu(cpu) => CpuLine::find(&system, &format!("cpu{cpu}")).map(CpuLine::time),
             };
             *last = now.unwrap_or(*last);

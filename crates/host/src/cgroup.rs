@@ -24,7 +24,7 @@ use crate::process::Process;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cgroup {
     path: String,
-    /// The directory that lists its members.
+    /// The directory that lists the group's members.
     directory: PathBuf,
     /// The directory of a group that has these members in the hierarchy of `perf_event`.
     filter: Option<PathBuf>,
@@ -92,7 +92,7 @@ impl Cgroup {
         Ok(cgroup)
     }
 
-    /// Its path, as `/proc/PID/cgroup` and [`label_of`](Self::label_of) show it.
+    /// The group's path, as `/proc/PID/cgroup` and [`label_of`](Self::label_of) show it.
     pub fn path(&self) -> &str {
         &self.path
     }
@@ -129,7 +129,7 @@ impl Cgroup {
         CgroupWatch::new(self.filter.clone()?)
     }
 
-    /// The processes that are in it or below it now, in ascending order.
+    /// The processes that are in the group or below it now, in ascending order.
     pub fn processes(&self) -> Vec<u32> {
         let ids = |file: PathBuf| {
             let text = std::fs::read_to_string(file).ok()?;
@@ -155,6 +155,11 @@ impl Cgroup {
     /// of version 1 where the first is absent or the root.
     pub fn label_of(pid: u32) -> Option<String> {
         label_in(&memberships(pid)?).map(Into::into)
+    }
+
+    /// Tells the group that has the name now from earlier and later ones.
+    pub(crate) fn inode(&self) -> Option<u64> {
+        Some(self.directory.metadata().ok()?.ino())
     }
 
     /// Only version 2 keeps the time of every group.

@@ -2,8 +2,10 @@
 
 mod groups;
 
+use std::fs::File;
+
 use events::Encoding;
-use host::{Cgroup, Process, online_cpus};
+use host::{Process, online_cpus};
 use perf_event_open_sys::bindings::perf_event_attr;
 
 pub use self::groups::CountedEvent;
@@ -82,19 +84,11 @@ impl Counters {
         })
     }
 
-    /// Opens `events` on one CPU, for the tasks of `cgroup`. That fails unless it
-    /// [is filtered by the kernel](Cgroup::is_filtered_by_kernel).
-    pub fn open_in_cgroup(
-        cgroup: &Cgroup,
-        cpu: u32,
-        events: &[CountedEvent],
-    ) -> Result<Self, Error> {
-        let cause = "it has no group in the perf_event hierarchy";
-        let unfiltered =
-            || host::Error::System("count in this cgroup", std::io::Error::other(cause));
-        let filter = cgroup.open_filter()?.ok_or_else(unfiltered)?;
+    /// Opens `events` on one CPU, for the tasks of the cgroup with this
+    /// [`filter`](host::Cgroup::open_filter).
+    pub fn open_in_cgroup(filter: &File, cpu: u32, events: &[CountedEvent]) -> Result<Self, Error> {
         Self::on_cpu(cpu, events, |attr, leader| {
-            Descriptor::open_in_cgroup(attr, (&filter, cpu), leader)
+            Descriptor::open_in_cgroup(attr, (filter, cpu), leader)
         })
     }
 
