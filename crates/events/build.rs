@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+#[allow(clippy::disallowed_methods, reason = "it writes in cargo's directory")]
 fn main() -> io::Result<()> {
     let root = Path::new("../../events").canonicalize()?;
     println!("cargo::rerun-if-changed={}", root.display());

@@ -9,9 +9,9 @@ static CPUS: &str = include_str!("../../../events/cpus.tsv");
 pub struct CpuType {
     pub id: &'static str,
     pub name: &'static str,
-    /// Its number in sample files since OProfile 1.3, if OProfile knew it.
+    /// The type's number in sample files since OProfile 1.3, if OProfile knew the type.
     pub number: Option<u32>,
-    /// Its number before OProfile 1.0.
+    /// The type's number before OProfile 1.0.
     pub old_number: Option<u32>,
     pub counters: u32,
     pub default_event: Option<DefaultEvent>,

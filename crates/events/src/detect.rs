@@ -12,11 +12,6 @@ const QEMU_ICE_LAKE: &str = "Intel Xeon Processor (Icelake)";
 #[derive(Clone, Debug, Default)]
 pub struct CpuInfo {
     pub cpuinfo: String,
-    /// `AT_PLATFORM`: on POWER, the processor that programs see. Without it, `cpuinfo` tells.
-    pub platform: Option<String>,
-    /// `AT_BASE_PLATFORM`: on POWER, the processor that the kernel knows it to be. Without it,
-    /// the PMU's driver tells.
-    pub base_platform: Option<String>,
     /// EAX and EBX of CPUID leaf 0xA, which describes Intel's counters.
     pub perfmon_leaf: Option<(u32, u32)>,
     pub max_khz: Option<u64>,
@@ -27,9 +22,6 @@ impl CpuInfo {
         let max_khz = fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
         Self {
             cpuinfo: read_cpuinfo(),
-            // A program with file capabilities may not read `/proc/self/auxv`.
-            platform: None,
-            base_platform: None,
             perfmon_leaf: perfmon_leaf(),
             max_khz: max_khz.ok().and_then(|text| text.trim().parse().ok()),
         }
@@ -47,7 +39,7 @@ impl CpuInfo {
             Some("IBM/S390") => ("s390", Vec::from_iter(self.s390_machine())),
             _ if self.field("CPU implementer").is_some() => ("arm", self.arm_numbers()),
             _ => match self.field("cpu").and_then(power_generation) {
-                Some(shown) => ("power", Vec::from_iter(self.power_table(shown, devices))),
+                Some(mode) => ("power", Vec::from_iter(self.power_table(mode, devices))),
                 None => ("unknown", Vec::new()),
             },
         };
@@ -98,35 +90,39 @@ impl CpuInfo {
         keys.map_while(common).collect()
     }
 
-    /// The generation whose own events can be used, or `None` for the architected ones.
-    fn power_table(&self, shown: u32, devices: &Path) -> Option<u32> {
-        let generation = |name: &Option<String>| name.as_deref().and_then(power_generation);
-        let platform = generation(&self.platform).unwrap_or(shown);
-        let known_base = generation(&self.base_platform);
-        let chip = self.power_chip().unwrap_or(known_base.or(Some(platform)))?;
+    /// The generation whose own events can be used, or `None` for the architected ones. `mode` is
+    /// the generation that programs see, which is older than the chip in a compatibility mode.
+    ///
+    /// The auxiliary vector would tell both, but a program with file capabilities may not read it.
+    fn power_table(&self, mode: u32, devices: &Path) -> Option<u32> {
+        let chip = match self.field("revision").and_then(power_version) {
+            Some(version) => power_chip(version)?,
+            None => mode,
+        };
         // A kernel that is older than the chip drives it with the architected events alone. That
         // driver lacks the field `mark`, which each chip's own has from POWER8 on.
         let has_own_driver = devices.join("cpu/format/mark").exists();
-        let base = known_base.unwrap_or(if has_own_driver { chip } else { platform });
-        match (platform, base, chip) {
-            (0x10 | 0x11, 0x11, 0x11) => Some(0x11),
-            (7, 8, 8) | (8, 9, 9) => Some(base),
-            _ => (platform == base && base == chip).then_some(base),
+        match (mode, chip) {
+            (7, 8) | (8, 9) | (0x10, 0x11) if has_own_driver => Some(chip),
+            _ => (mode == chip).then_some(chip),
         }
     }
+}
 
-    /// The chip's generation according to its processor version register: `None` if the register
-    /// is not shown, and `Some(None)` for a chip that we do not know.
-    fn power_chip(&self) -> Option<Option<u32>> {
-        let (_, register) = self.field("revision")?.split_once("(pvr ")?;
-        Some(match hex(register.get(..4)?)? {
-            0x3f | 0x4a => Some(7),
-            0x4b..=0x4d | 0x66 => Some(8),
-            0x4e => Some(9),
-            0x80 => Some(0x10),
-            0x82 => Some(0x11),
-            _ => None,
-        })
+/// The upper half of the processor version register, from a line such as `2.1 (pvr 004e 0201)`.
+fn power_version(revision: &str) -> Option<u32> {
+    hex(revision.split_once("(pvr ")?.1.get(..4)?)
+}
+
+/// The generation of the chip with this version, if we know it.
+fn power_chip(version: u32) -> Option<u32> {
+    match version {
+        0x3f | 0x4a => Some(7),
+        0x4b..=0x4d | 0x66 => Some(8),
+        0x4e => Some(9),
+        0x80 => Some(0x10),
+        0x82 => Some(0x11),
+        _ => None,
     }
 }
 

@@ -11,7 +11,7 @@ pub struct MaskSelection {
     pub value: u32,
     /// The mask's name, if it was typed by name or is a default that the table gives by name.
     pub name: Option<String>,
-    /// The table's lines for it: one for each kind of core, or for each part of a bit mask.
+    /// The table's lines for the mask: one for each kind of core, or for each part of a bit mask.
     pub(crate) masks: Vec<Mask>,
 }
 

@@ -88,8 +88,8 @@ impl Pmu {
                 Some(formats) => read_line(&formats.join(&term.field)),
                 None => usual_format(&term.field, vendor).map(str::to_owned),
             };
-            format
-                .and_then(|format| set_field(&mut encoding, &format, term.value))
+            encoding = format
+                .and_then(|format| with_field(encoding, &format, term.value))
                 .ok_or(term)?;
         }
         Ok(encoding)
@@ -115,8 +115,8 @@ fn usual_format(field: &str, vendor: Vendor) -> Option<&'static str> {
     })
 }
 
-/// Spreads `value` over the bits that `format` lists, lowest first. `None` if some are left over.
-fn set_field(encoding: &mut Encoding, format: &str, mut value: u64) -> Option<()> {
+/// Spreads `value` over the bits that `format` lists, lowest first. `None` if the value does not fit.
+fn with_field(mut encoding: Encoding, format: &str, mut value: u64) -> Option<Encoding> {
     let (word, ranges) = format.split_once(':')?;
     let word = match word {
         "config" => &mut encoding.config,
@@ -131,7 +131,7 @@ fn set_field(encoding: &mut Encoding, format: &str, mut value: u64) -> Option<()
             value >>= 1;
         }
     }
-    (value == 0).then_some(())
+    (value == 0).then_some(encoding)
 }
 
 fn parse_range(range: &str) -> Option<(u32, u32)> {

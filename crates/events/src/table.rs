@@ -136,14 +136,15 @@ impl EventTable {
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut table = Self::default();
         for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
-            table
-                .add_line(line)
+            table = table
+                .with_line(line)
                 .ok_or_else(|| format!("line {} is not an event or a unit mask", index + 1))?;
         }
         Ok(table)
     }
 
-    fn add_line(&mut self, line: &str) -> Option<()> {
+    /// `None` if the line is malformed.
+    fn with_line(mut self, line: &str) -> Option<Self> {
         let words: Vec<&str> = line.split_ascii_whitespace().collect();
         match words[..] {
             [] => {}
@@ -158,7 +159,7 @@ impl EventTable {
             }
             _ => self.events.push(parse_event(&words)?),
         }
-        Some(())
+        Some(self)
     }
 }
 

@@ -67,7 +67,7 @@ impl Process {
         }
     }
 
-    /// The same process as it is now, until its parent has waited for it.
+    /// The process as it is now. `None` once its parent has waited for it.
     pub fn now(&self) -> Option<Self> {
         Self::find(self.pid).filter(|now| now.started == self.started)
     }

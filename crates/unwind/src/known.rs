@@ -37,7 +37,7 @@ struct KnownImage {
     table: Arc<CallFrameTable>,
     /// Indexes into [`KnownSteps::steps`], for the frames that were interrupted at an offset.
     interrupted_steps: HashMap<Offset, u32>,
-    /// The same for callers, by the offset before their return address.
+    /// The indexes for callers, by the offset before their return address.
     caller_steps: HashMap<Offset, u32>,
     /// The instruction before each return address.
     call_sites: HashMap<Offset, Option<CallSite>>,

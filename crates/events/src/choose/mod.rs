@@ -1,6 +1,7 @@
 //! From what the user typed to events that the kernel has accepted.
 
 mod choice;
+mod failure;
 mod naming;
 mod opening;
 mod s390;
@@ -76,8 +77,8 @@ pub fn choose_for_cpus(
     Ok(chosen)
 }
 
-/// The specification of the default event. With an `opener` it is the one that works on this
-/// machine, and without one it is that of the CPU type.
+/// The specification of the default event: with an `opener`, the event that works on this machine,
+/// and without one, the CPU type's default.
 pub fn default_specification(host: &Host, opener: Option<&dyn Opener>) -> Option<String> {
     let purpose = Purpose::Sample { callgraph: false };
     let chosen = opener.map(|opener| default_event(&mut Chooser::new(purpose, host, opener)));

@@ -3,6 +3,7 @@
 use profile::Notice;
 
 use super::choice::{Choice, Purpose};
+use super::failure::OpenFailure;
 use super::{naming, s390};
 use crate::cpu::Vendor;
 use crate::encode::core_pmus;
@@ -21,18 +22,6 @@ pub(super) struct Chooser<'a> {
     user_space_only: Vec<String>,
     /// The timer, if it is counted with its kernel part, which any user may do.
     whole_clock: Option<String>,
-}
-
-pub(super) enum OpenFailure {
-    /// The machine cannot measure the event in the way asked. The text gives the cause.
-    Unsupported(String),
-    Other(Error),
-}
-
-impl From<Error> for OpenFailure {
-    fn from(error: Error) -> Self {
-        Self::Other(error)
-    }
 }
 
 impl<'a> Chooser<'a> {

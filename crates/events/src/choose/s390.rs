@@ -1,7 +1,7 @@
 //! What the counter and sampling facilities of s390 can do.
 
 use super::choice::Purpose;
-use super::opening::OpenFailure;
+use super::failure::OpenFailure;
 use crate::{Error, Resolved, Spec, generic};
 
 /// Refuses what s390 cannot do. Its sampling facility samples only cycles and records no

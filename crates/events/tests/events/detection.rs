@@ -59,112 +59,34 @@ fn amd_by_family_and_model() {
 #[test]
 fn power_in_native_and_compatibility_modes() {
     const ARCHITECTED: &str = "architected_events_v1";
-    for (cpu, version, platforms, expected) in [
-        (
-            "POWER7+ (architected), altivec supported",
-            "004a",
-            Some(("power7", "power7+")),
-            "power7",
-        ),
-        (
-            "POWER8E (raw), altivec supported",
-            "004b",
-            Some(("power8", "power8")),
-            "power8",
-        ),
-        ("POWER8NVL (raw)", "004c", None, "power8"),
-        (
-            "POWER9, altivec supported",
-            "004e",
-            Some(("power9", "power9")),
-            "power9",
-        ),
-        (
-            "POWER10 (architected)",
-            "0080",
-            Some(("power10", "power10")),
-            "power10",
-        ),
-        (
-            "Power11 (architected)",
-            "0082",
-            Some(("power11", "power11")),
-            "power11",
-        ),
-        (
-            "POWER7 (architected)",
-            "004b",
-            Some(("power7", "power8")),
-            "power8",
-        ),
-        (
-            "POWER8 (architected)",
-            "004e",
-            Some(("power8", "power9")),
-            "power9",
-        ),
-        (
-            "POWER10 (architected)",
-            "0082",
-            Some(("power10", "power11")),
-            "power11",
-        ),
-        (
-            "POWER9 (architected)",
-            "0080",
-            Some(("power9", "power10")),
-            ARCHITECTED,
-        ),
-        (
-            "POWER8 (architected)",
-            "0080",
-            Some(("power8", "power10")),
-            ARCHITECTED,
-        ),
+    let own = sysfs(&[("cpu/type", "4"), ("cpu/format/mark", "config:8")]);
+    let generic = sysfs(&[("cpu/type", "4"), ("cpu/format/pmc", "config:16-19")]);
+    for (cpu, version, driver, expected) in [
+        ("POWER7+ (architected)", "004a", &generic, "power7"),
+        ("POWER8E (raw), altivec supported", "004b", &own, "power8"),
+        ("POWER8NVL (raw)", "004c", &own, "power8"),
+        ("POWER9, altivec supported", "004e", &own, "power9"),
+        ("POWER10 (architected)", "0080", &own, "power10"),
+        ("Power11 (architected)", "0082", &own, "power11"),
+        ("POWER7 (architected)", "004b", &own, "power8"),
+        ("POWER8 (architected)", "004e", &own, "power9"),
+        ("POWER10 (architected)", "0082", &own, "power11"),
+        ("POWER9 (architected)", "0080", &own, ARCHITECTED),
+        ("POWER8 (architected)", "0080", &own, ARCHITECTED),
         // Kernels that do not know the chip.
-        (
-            "POWER9 (architected)",
-            "0080",
-            Some(("power9", "power9")),
-            ARCHITECTED,
-        ),
-        ("POWER10 (architected)", "0099", None, ARCHITECTED),
-        ("POWER12", "0099", None, ARCHITECTED),
-    ] {
-        let machine = CpuInfo {
-            platform: platforms.map(|(platform, _)| platform.to_owned()),
-            base_platform: platforms.map(|(_, base)| base.to_owned()),
-            ..with_cpuinfo(&format!(
-                "processor\t: 0\ncpu\t\t: {cpu}\nclock\t\t: 3425.000000MHz\n\
-                 revision\t: 2.1 (pvr {version} 0201)\n\nplatform\t: pSeries\n"
-            ))
-        };
-        let found = without_sysfs(&machine).cpu();
-        assert_eq!(
-            (found.id, found.mhz),
-            (format!("ppc64/{expected}"), 3425.0),
-            "{cpu}"
-        );
-    }
-}
-
-#[test]
-fn power_without_the_auxiliary_vector() {
-    let own_driver = sysfs(&[("cpu/type", "4"), ("cpu/format/mark", "config:8")]);
-    let generic_driver = sysfs(&[("cpu/type", "4"), ("cpu/format/pmc", "config:16-19")]);
-    for (mode, version, devices, expected) in [
-        ("POWER7", "004b", &own_driver, "power8"),
-        ("POWER8", "004e", &own_driver, "power9"),
-        ("POWER10", "0080", &own_driver, "power10"),
-        ("POWER10", "0082", &own_driver, "power11"),
-        ("POWER9", "0080", &own_driver, "architected_events_v1"),
-        ("POWER10", "0082", &generic_driver, "architected_events_v1"),
+        ("POWER9 (architected)", "0080", &generic, ARCHITECTED),
+        ("POWER10 (architected)", "0082", &generic, ARCHITECTED),
+        // Chips that we do not know.
+        ("POWER10 (architected)", "0099", &own, ARCHITECTED),
+        ("POWER12", "0099", &own, ARCHITECTED),
     ] {
         let machine = with_cpuinfo(&format!(
-            "cpu\t\t: {mode} (architected)\nrevision\t: 2.1 (pvr {version} 0201)\n"
+            "processor\t: 0\ncpu\t\t: {cpu}\nclock\t\t: 3425.000000MHz\n\
+             revision\t: 2.1 (pvr {version} 0201)\n\nplatform\t: pSeries\n"
         ));
-        let found = Host::new(&machine, devices.path()).cpu().id;
-        assert_eq!(found, format!("ppc64/{expected}"), "{mode} on {version}");
+        let found = Host::new(&machine, driver.path()).cpu();
+        let expected = (format!("ppc64/{expected}"), 3425.0);
+        assert_eq!((found.id, found.mhz), expected, "{cpu} on {version}");
     }
 }
 

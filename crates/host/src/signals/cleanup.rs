@@ -83,6 +83,10 @@ fn die_of(signal: i32) -> ! {
     }
 }
 
+#[allow(
+    clippy::disallowed_methods,
+    reason = "the paths are the tool's own temporary files"
+)]
 fn remove(path: &Path) {
     let _ = fs::remove_file(path);
     // Another thread may still be adding files.

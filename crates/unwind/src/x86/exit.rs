@@ -49,7 +49,7 @@ struct Path {
     rise: i64,
     /// `rise` means nothing any more, but the path may still end by the frame pointer.
     has_lost_stack: bool,
-    /// Of the calls on the way, the one with the highest stack pointer.
+    /// The call on this path at which the stack pointer was highest.
     highest_call: Option<Call>,
     /// Where the frame pointer was popped from, if that value was on the stack from the start.
     pointer_at: Option<u32>,

@@ -46,7 +46,7 @@ fn frames_are_those_that_the_compiler_describes_in_the_c_library() {
     let table = CallFrameTable::load(&ImageBytes::Bytes(bytes.clone()));
     let mut pages = pages_of(&bytes);
     let (mut context, mut right, mut unknown, mut wrong) = (UnwindContext::new(), 0, 0, Vec::new());
-    // Its code has addresses that are offsets.
+    // In the C library, the code's addresses are its offsets.
     for pc in listing.stdout.lines().step_by(31) {
         let pc = u64::from_str_radix(pc, 16).unwrap();
         let Some(Step::Rule(rule)) = table.step_at(Offset(pc), &mut context, || None) else {
