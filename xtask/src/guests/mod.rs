@@ -30,8 +30,8 @@ const PORTABLE_TESTS: [&str; 9] = [
     "decode", "elf", "events", "perfdata", "profile", "recorder", "sampledb", "symbols", "unwind",
 ];
 /// The crates that do no work for each sample while recording, and so need not be optimized.
-const UNOPTIMIZED: [&str; 7] = [
-    "events", "guard", "perfdata", "report", "rs", "sampledb", "symbols",
+const UNOPTIMIZED: [&str; 8] = [
+    "analysis", "events", "guard", "perfdata", "render", "rs", "sampledb", "symbols",
 ];
 
 #[derive(clap::Args)]
