@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 
 use sampledb::tree::abi::Abi;
-use sampledb::tree::sample_file::SampleFile;
+use sampledb::tree::sample_file::{Node, SampleFile};
 use sampledb::{Claim, SessionStore};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -19,9 +19,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
     let split = data.windows(2).rposition(|pair| pair == [0, 0]);
     let (changes, paths) = data.split_at(split.map_or(0, |at| at + 2));
-    let nodes = vec![(1, 1), (2 << 32 | 3, u32::MAX)];
+    let nodes = [(1, 1), (2 << 32 | 3, u32::MAX)].map(|(key, count)| Node { key, count });
     let mut file = SampleFile {
-        nodes,
+        nodes: nodes.into(),
         ..SampleFile::default()
     }
     .to_bytes();

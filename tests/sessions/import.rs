@@ -1,7 +1,7 @@
 //! opimport on other machines' sample files and sessions.
 
 use sampledb::tree::SampleFileLayout;
-use sampledb::tree::sample_file::SampleFile;
+use sampledb::tree::sample_file::{Node, SampleFile};
 use test_support::Scratch;
 
 use crate::common::*;
@@ -43,7 +43,13 @@ fn one_file_becomes_native_and_current_however_often_it_is_converted() {
     let (file, layout) = SampleFile::read(&bytes[..], bytes.len() as u64).unwrap();
     assert_eq!(
         (layout, &file.nodes[..]),
-        (SampleFileLayout::NATIVE, &[(0x40, 77)][..])
+        (
+            SampleFileLayout::NATIVE,
+            &[Node {
+                key: 0x40,
+                count: 77
+            }][..]
+        )
     );
     assert_eq!(
         (file.header.cpu_type, file.header.anon_start),

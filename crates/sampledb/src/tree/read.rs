@@ -11,7 +11,7 @@ use profile::{
 };
 
 use super::name::{self, SamplePath, TOPS, TreeImage};
-use super::sample_file::{ArcKey, SampleFile};
+use super::sample_file::{ArcKey, Node, SampleFile};
 use crate::dir::{Dir, MAX_DIRECTORY_DEPTH};
 use crate::file::MAX_EVENTS;
 use crate::{Error, Result};
@@ -253,7 +253,7 @@ fn add(profile: &mut Profile, images: &TreeImages, event: EventId, found: &Found
         image: image.id,
         offset: Offset(image.base.wrapping_add(key)),
     };
-    for &(key, count) in &found.file.nodes {
+    for &Node { key, count } in &found.file.nodes {
         if let Some(callee) = callee {
             let key = ArcKey::from(key);
             let arc = CallArc {

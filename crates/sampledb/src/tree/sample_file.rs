@@ -29,8 +29,15 @@ pub struct SampleFileHeader {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SampleFile {
     pub header: SampleFileHeader,
-    /// Keys and their counts. A key may come more than once.
-    pub nodes: Vec<(u64, u32)>,
+    /// A key may come more than once.
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// An offset in the image, or two offsets in a file of arcs.
+    pub key: u64,
+    pub count: u32,
 }
 
 /// The key of a node in a file of arcs. OProfile stores the caller in the high half.
@@ -86,7 +93,7 @@ impl SampleFile {
             let (key, count) = (layout.long(&node, 0), layout.word(&node, 8));
             // Node 0 is never used, because its index ends a chain.
             if index > 0 && count > 0 {
-                nodes.push((key, count));
+                nodes.push(Node { key, count });
             }
         }
         Ok((Self { header, nodes }, layout))
@@ -111,7 +118,7 @@ impl SampleFile {
         count = count.min(u64::from(u32::MAX) << 10);
         while count > 0 {
             let part = u32::try_from(count).unwrap_or(u32::MAX);
-            self.nodes.push((key, part));
+            self.nodes.push(Node { key, count: part });
             count -= u64::from(part);
         }
     }
@@ -156,7 +163,7 @@ impl SampleFile {
         }
 
         let mut buckets = vec![0u32; capacity];
-        for (index, &(key, count)) in (1u32..).zip(&self.nodes) {
+        for (index, &Node { key, count }) in (1u32..).zip(&self.nodes) {
             let folded = (key >> 32) as u32 ^ key as u32;
             let bucket = &mut buckets[(folded ^ folded >> 8) as usize & (capacity - 1)];
             let at = nodes_at + index as usize * NODE_SIZE;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use oprofile_sampledb::tree::SampleFileLayout;
 use oprofile_sampledb::tree::name::SamplePath;
-use oprofile_sampledb::tree::sample_file::{SampleFile, SampleFileHeader};
+use oprofile_sampledb::tree::sample_file::{Node, SampleFile, SampleFileHeader};
 use profile::{Identity, Image, ImageKind, RuntimeAddr};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -31,7 +31,12 @@ fn the_tree_alone_gives_the_same_counts_and_losses() {
 #[test]
 fn chains_lead_to_every_node() {
     for keys in [0, 127, 128, 1000] {
-        let nodes: Vec<_> = (0..keys).map(|i: u64| (i << 33 | (i * 8), 1)).collect();
+        let nodes: Vec<_> = (0..keys)
+            .map(|i: u64| Node {
+                key: i << 33 | (i * 8),
+                count: 1,
+            })
+            .collect();
         let header = SampleFileHeader::default();
         let bytes = SampleFile {
             header,
@@ -46,7 +51,7 @@ fn chains_lead_to_every_node() {
             (word(4), table.len()),
             (nodes.len() + 1, 32 + capacity * 20)
         );
-        for (key, _) in nodes {
+        for Node { key, .. } in nodes {
             let folded = (key >> 32 ^ key & 0xffff_ffff) as usize;
             let head = word(32 + capacity * 16 + ((folded ^ folded >> 8) % capacity) * 4);
             let chain = std::iter::successors(Some(head), |node| Some(word(32 + node * 16 + 12)));
@@ -114,7 +119,10 @@ fn every_version_byte_order_and_word_size_is_read() {
             };
             let bytes = foreign(fields, variant & 4 != 0, &header);
             let (file, _) = SampleFile::read(&bytes[..], bytes.len() as u64).unwrap();
-            let nodes = vec![(0x1_0000_0002, 3)];
+            let nodes = vec![Node {
+                key: 0x1_0000_0002,
+                count: 3,
+            }];
             assert_eq!(file, SampleFile { header, nodes }, "{fields:?} {variant}");
         }
     }
@@ -215,7 +223,13 @@ fn two_builds_at_one_path_share_a_file() {
     let (file, _) = SampleFile::read(&bytes[..], bytes.len() as u64).unwrap();
     assert_eq!(
         (file.nodes, file.header.mtime),
-        (vec![(0x1000, 7)], 1_800_000_000)
+        (
+            vec![Node {
+                key: 0x1000,
+                count: 7
+            }],
+            1_800_000_000
+        )
     );
 }
 
