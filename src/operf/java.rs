@@ -53,7 +53,7 @@ impl Java {
         let is_sampled = workload.is_sampled();
         let listener = thread::Builder::new().spawn(move || {
             let (shared, pids) = (&shared, sighted.iter().map_while(|pid| pid));
-            // One that is starting or hung must not hold up the others.
+            // A JVM that is starting or hung must not hold up the others.
             thread::scope(|scope| {
                 for process in pids.filter_map(Process::find).filter(is_sampled) {
                     let load = move || shared.load_into(process);

@@ -121,7 +121,9 @@ impl<'a> Elf<'a> {
         }
         limits::check("it has", section.size, limit)?;
         let contents = if section.is_compressed() {
-            PackedSection::of(self, section).unpack(limit)?.into()
+            PackedSection::new(&self.input, &self.headers, section)
+                .unpack(limit)?
+                .into()
         } else {
             self.input.read(section.offset, section.size)?
         };
@@ -141,11 +143,11 @@ impl<'a> Elf<'a> {
         self.contents(self.section(name)?).ok()
     }
 
-    /// `section` for unpacking later, if it is compressed and that is all there is to do.
+    /// `section` for unpacking later, if it is compressed and needs no relocating.
     pub fn packed(&self, section: &ElfSection) -> Option<PackedSection<'a>> {
         let is_packed = section.has_contents() && section.is_compressed();
         (is_packed && self.relocations_of(section).is_none())
-            .then(|| PackedSection::of(self, section))
+            .then(|| PackedSection::new(&self.input, &self.headers, section))
     }
 
     /// The unsigned number of `size` bytes, at most 8, at `offset` of `bytes`.

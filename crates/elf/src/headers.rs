@@ -25,8 +25,8 @@ pub struct ElfHeaders {
     pub is_64: bool,
     pub endian: Endianness,
     pub machine: elf::Machine,
-    /// Whether it is an object file, as modules and `.jo` files are.
-    pub is_relocatable: bool,
+    /// Whether the file is an object file, as modules and `.jo` files are.
+    pub(crate) is_relocatable: bool,
     /// The address at which a program starts.
     pub entry: u64,
     pub sections: Vec<ElfSection>,
@@ -48,7 +48,7 @@ pub struct ElfSection {
     pub flags: elf::SectionFlags,
     pub address: u64,
     /// Whether `address` was made up, because only loading a module gives the section one.
-    pub is_unplaced: bool,
+    pub(crate) is_unplaced: bool,
     pub offset: u64,
     pub size: u64,
     pub link: u32,
@@ -83,11 +83,11 @@ impl ElfSection {
         self.kind != elf::SHT_NOBITS && self.size > 0
     }
 
-    pub fn is_dwarf(&self) -> bool {
+    pub(crate) fn is_dwarf(&self) -> bool {
         self.name().starts_with(b".debug_") || self.name().starts_with(b".zdebug_")
     }
 
-    pub fn is_compressed(&self) -> bool {
+    pub(crate) fn is_compressed(&self) -> bool {
         self.flags.contains(elf::SHF_COMPRESSED) || self.name().starts_with(b".zdebug_")
     }
 }

@@ -98,7 +98,7 @@ impl<'a> ElfInput<'a> {
         Ok(Stream::new(self, offset..offset + size))
     }
 
-    /// The CRC-32 of the whole file. It has a limit of its own.
+    /// The CRC-32 of the whole file. This read does not count against [`limits::READ`].
     pub fn crc(&self) -> io::Result<u32> {
         limits::check("it has", self.size, limits::CHECKSUMMED)?;
         let mut crc = crc32fast::Hasher::new();

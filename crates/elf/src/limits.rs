@@ -10,11 +10,11 @@ pub(crate) const MIB: u64 = 1 << 20;
 /// How many bytes the recorder reads of one file, in all.
 pub const READ: u64 = 512 * MIB;
 /// The size of a debug file that only its CRC identifies.
-pub const CHECKSUMMED: u64 = 8192 * MIB;
+pub(crate) const CHECKSUMMED: u64 = 8192 * MIB;
 /// The size to which a compressed kernel or module unpacks.
-pub const UNPACKED_FILE: u64 = 512 * MIB;
+pub(crate) const UNPACKED_FILE: u64 = 512 * MIB;
 /// The size to which `.gnu_debugdata` unpacks.
-pub const UNPACKED_MINI_DEBUG_INFO: u64 = 128 * MIB;
+pub(crate) const UNPACKED_MINI_DEBUG_INFO: u64 = 128 * MIB;
 /// The size of a DWARF section that is held in memory as a whole.
 pub const DWARF_SECTION: u64 = 4096 * MIB;
 /// The size of `.eh_frame` or `.debug_frame`, for unwinding.

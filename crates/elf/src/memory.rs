@@ -35,7 +35,7 @@ impl Elf<'_> {
             elf::EM_S390 => elf::R_390_RELATIVE,
             _ => return Ok(stored),
         };
-        let exported = LazyCell::new(|| self.symbols(elf::SHT_DYNSYM));
+        let exported = LazyCell::new(|| self.symbols(elf::SHT_DYNSYM).ok().flatten());
         let pointer = |relocation: Crel| {
             let base = match relocation.r_type {
                 kind if kind == relative => 0,
@@ -68,5 +68,5 @@ impl Elf<'_> {
     }
 }
 
-/// Linkers write one for data and one for the PLT.
+/// Linkers write one table of relocations for data, and one for the PLT.
 const MAX_DYNAMIC_TABLES: usize = 8;

@@ -7,67 +7,85 @@ use object::elf::{self, CompressionHeader32, CompressionHeader64};
 use object::read::elf::CompressionHeader;
 
 use crate::compression::Compression;
-use crate::{Elf, ElfInput, ElfSection};
+use crate::headers::{ElfHeaders, ElfSection};
+use crate::input::ElfInput;
 
 pub struct PackedSection<'a> {
     input: ElfInput<'a>,
-    /// Its offset and its size in the file.
-    stored: (u64, u64),
-    /// The class and the byte order of its header, or `None` for that of a `.zdebug_` section.
-    header: Option<(bool, Endianness)>,
+    /// Where the section is in the file.
+    offset: u64,
+    stored_size: u64,
+    header_kind: HeaderKind,
+}
+
+/// The layout of the header that comes before the compressed bytes.
+#[derive(Clone, Copy)]
+enum HeaderKind {
+    Zdebug,
+    Elf32(Endianness),
+    Elf64(Endianness),
+}
+
+struct Header {
+    compression: Compression,
+    unpacked_size: u64,
 }
 
 impl<'a> PackedSection<'a> {
-    pub(crate) fn of(elf: &Elf<'a>, section: &ElfSection) -> Self {
-        let is_standard = section.flags.contains(elf::SHF_COMPRESSED);
+    pub(crate) fn new(input: &ElfInput<'a>, headers: &ElfHeaders, section: &ElfSection) -> Self {
+        let header_kind = match section.flags.contains(elf::SHF_COMPRESSED) {
+            false => HeaderKind::Zdebug,
+            true if headers.is_64 => HeaderKind::Elf64(headers.endian),
+            true => HeaderKind::Elf32(headers.endian),
+        };
         Self {
-            input: elf.input.clone(),
-            stored: (section.offset, section.size),
-            header: is_standard.then_some((elf.headers.is_64, elf.headers.endian)),
+            input: input.clone(),
+            offset: section.offset,
+            stored_size: section.size,
+            header_kind,
         }
     }
 
-    /// The size that it claims to have unpacked.
+    /// The size that the section claims to have once it is unpacked.
     pub fn size(&self) -> io::Result<u64> {
-        Ok(self.open()?.2)
+        self.open().map(|(header, _)| header.unpacked_size)
     }
 
-    /// Its contents, unless they are larger than `limit`.
+    /// The unpacked contents, unless they are larger than `limit`.
     pub fn unpack(&self, limit: u64) -> io::Result<Vec<u8>> {
-        let (stream, compression, size) = self.open()?;
-        compression.unpack(stream, size, limit)
+        let (header, stream) = self.open()?;
+        (header.compression).unpack(stream, header.unpacked_size, limit)
     }
 
-    fn open(&self) -> io::Result<(impl BufRead, Compression, u64)> {
-        let mut stored = self.input.stream(self.stored.0, self.stored.1)?;
-        let header = match self.header {
-            None => zdebug_header(&mut stored),
-            Some((true, endian)) => {
-                compression_header::<CompressionHeader64<_>>(&mut stored, endian)
-            }
-            Some((false, endian)) => {
-                compression_header::<CompressionHeader32<_>>(&mut stored, endian)
-            }
+    /// The header, and the compressed bytes that follow it.
+    fn open(&self) -> io::Result<(Header, impl BufRead)> {
+        let mut stored = self.input.stream(self.offset, self.stored_size)?;
+        let header = match self.header_kind {
+            HeaderKind::Zdebug => zdebug_header(&mut stored),
+            HeaderKind::Elf32(endian) => elf_header::<CompressionHeader32<_>>(&mut stored, endian),
+            HeaderKind::Elf64(endian) => elf_header::<CompressionHeader64<_>>(&mut stored, endian),
         };
-        let (compression, size) =
-            header.ok_or_else(|| io::Error::other("its compression is unknown"))?;
-        Ok((stored, compression, size))
+        let header = header.ok_or_else(|| io::Error::other("its compression is unknown"))?;
+        Ok((header, stored))
     }
 }
 
-/// Reads the compression and the unpacked size from the start of a `.zdebug_` section.
-fn zdebug_header(stored: &mut impl Read) -> Option<(Compression, u64)> {
+/// Reads the header of a `.zdebug_` section.
+fn zdebug_header(stored: &mut impl Read) -> Option<Header> {
     let mut header = [0; 12];
     stored.read_exact(&mut header).ok()?;
     let size = header.strip_prefix(b"ZLIB")?.try_into().ok()?;
-    Some((Compression::Zlib, u64::from_be_bytes(size)))
+    Some(Header {
+        compression: Compression::Zlib,
+        unpacked_size: u64::from_be_bytes(size),
+    })
 }
 
-/// Reads the compression and the unpacked size from the start of an `SHF_COMPRESSED` section.
-fn compression_header<H: CompressionHeader<Endian = Endianness>>(
+/// Reads the header of an `SHF_COMPRESSED` section.
+fn elf_header<H: CompressionHeader<Endian = Endianness>>(
     stored: &mut impl Read,
     endian: Endianness,
-) -> Option<(Compression, u64)> {
+) -> Option<Header> {
     let mut header = vec![0; size_of::<H>()];
     stored.read_exact(&mut header).ok()?;
     let (header, _) = object::pod::from_bytes::<H>(&header).ok()?;
@@ -76,5 +94,8 @@ fn compression_header<H: CompressionHeader<Endian = Endianness>>(
         elf::ELFCOMPRESS_ZSTD => Compression::Zstd,
         _ => return None,
     };
-    Some((compression, header.ch_size(endian).into()))
+    Some(Header {
+        compression,
+        unpacked_size: header.ch_size(endian).into(),
+    })
 }

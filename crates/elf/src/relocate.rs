@@ -16,29 +16,28 @@ impl Elf<'_> {
     }
 
     pub(crate) fn relocate(&self, section: &ElfSection, stored: Bytes) -> io::Result<Bytes> {
-        let table = self.relocations_of(section);
-        let Some((table, symbols)) = table.and_then(|t| Some((t, self.symbols(elf::SHT_SYMTAB)?)))
-        else {
+        let Some(table) = self.relocations_of(section) else {
+            return Ok(stored);
+        };
+        let Ok(Some(symbols)) = self.symbols(elf::SHT_SYMTAB) else {
             return Ok(stored);
         };
         let mut contents = limits::owned(stored)?;
         self.each_relocation(table, |relocation| {
-            let mut apply = || {
-                let size = absolute_size(self.headers.machine, relocation.r_type)?;
-                let in_place = self.number(&contents, relocation.r_offset, size)?;
+            if let Some(size) = absolute_size(self.headers.machine, relocation.r_type)
+                && let Some(stored_addend) = self.number(&contents, relocation.r_offset, size)
+                && let Some(symbol) = symbols.get(relocation.r_sym as usize)
+            {
                 let addend = match table.kind {
                     elf::SHT_RELA => relocation.r_addend as u64,
-                    _ => in_place,
+                    _ => stored_addend,
                 };
-                let symbol = symbols.get(relocation.r_sym as usize)?;
                 let field = &mut contents[relocation.r_offset as usize..][..size];
                 field.copy_from_slice(&symbol.address.wrapping_add(addend).to_le_bytes()[..size]);
                 if self.is_big_endian() {
                     field.reverse();
                 }
-                Some(())
-            };
-            apply();
+            }
         })?;
         Ok(contents.into())
     }

@@ -70,13 +70,8 @@ impl<'a> ElfSymbols<'a> {
 }
 
 impl Elf<'_> {
-    /// The table of type `SHT_SYMTAB` or `SHT_DYNSYM`, if there is one and it can be read.
-    pub fn symbols(&self, kind: elf::SectionType) -> Option<ElfSymbols<'_>> {
-        self.try_symbols(kind).ok()?
-    }
-
-    /// Like [`symbols`](Self::symbols), but tells why a table cannot be read.
-    pub fn try_symbols(&self, kind: elf::SectionType) -> io::Result<Option<ElfSymbols<'_>>> {
+    /// The table of type `SHT_SYMTAB` or `SHT_DYNSYM`, if there is one.
+    pub fn symbols(&self, kind: elf::SectionType) -> io::Result<Option<ElfSymbols<'_>>> {
         let sections = &self.headers.sections;
         let Some(table) = sections.iter().find(|section| section.kind == kind) else {
             return Ok(None);
@@ -122,10 +117,10 @@ impl Elf<'_> {
         sections.any(|section| section.kind == elf::SHT_SYMTAB)
     }
 
-    /// The addresses of those of `names` that are in `.symtab`.
+    /// The address that `.symtab` gives for each of `names`.
     pub fn addresses_of<const N: usize>(&self, names: [&str; N]) -> [Option<u64>; N] {
         let mut addresses = [None; N];
-        if let Some(symbols) = self.symbols(elf::SHT_SYMTAB) {
+        if let Ok(Some(symbols)) = self.symbols(elf::SHT_SYMTAB) {
             for symbol in symbols.iter() {
                 let text = symbols
                     .names

@@ -18,7 +18,7 @@ pub(crate) const FILE: &str = "libjvmti_oprofile.so";
 /// The agent looks for this library in its own directory.
 const OPAGENT: &str = "libopagent.so.1";
 
-/// The agent, as it is installed.
+/// The installed agent, with its files held open.
 #[derive(Debug)]
 pub struct Agent {
     directory: PathBuf,
@@ -26,7 +26,7 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// Finds it beside the running program: in its directory, or in `../lib64/oprofile`.
+    /// Finds the agent in `../lib64/oprofile` from the running program's directory, or in that one.
     pub fn beside_tools() -> Result<Self, Error> {
         let program = std::env::current_exe().map_err(crate::error::cannot("find the tools"))?;
         let tools = program.parent().unwrap_or(&program);
@@ -51,18 +51,23 @@ impl Agent {
     pub(crate) fn is_seen_from(&self, root: &Path) -> bool {
         let identity = |file: &File| file.metadata().map(|m| (m.dev(), m.ino()));
         self.files.iter().all(|(name, ours)| {
-            let place = RootedPath::new(root, self.directory.join(name));
-            let theirs = place.follow().and_then(|file| identity(&file.open()?));
+            let path = RootedPath::new(root, self.directory.join(name));
+            let theirs = path.follow().and_then(|file| identity(&file.open()?));
             theirs.is_ok_and(|theirs| identity(ours).is_ok_and(|ours| ours == theirs))
         })
     }
 
-    /// Whether the calling thread's user may read it.
+    /// Whether the calling thread's user may read the agent.
     pub(crate) fn is_readable(&self) -> bool {
         Self::open(&self.directory).is_ok()
     }
 
-    /// Copies it to a new directory in `tmp`. Returns that, and the agent's path below `tmp`.
+    /// Copies the agent to a new directory in `tmp`. Returns the directory, and the copy's path
+    /// below `tmp`.
+    #[allow(
+        clippy::disallowed_methods,
+        reason = "runs as the JVM's user, in its held /tmp"
+    )]
     pub(crate) fn copy_to(&self, tmp: &Path) -> io::Result<(TempDir, PathBuf)> {
         let copy = tempfile::Builder::new()
             .prefix(".oprofile-agent-")

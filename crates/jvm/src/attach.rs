@@ -21,6 +21,7 @@ use crate::{Agent, Error, Jvm, agent};
 const TMP: &str = "/tmp";
 /// How long a JVM may take to show that it is one, and then to open its socket.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a JVM that takes requests may need until it can give events.
 const REST_OF_START: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
 const LOOK_AGAIN_LATER: Duration = Duration::from_millis(200);
@@ -39,18 +40,18 @@ impl Attachment {
     /// Waits for a JVM that is still starting, for as long as the agent `is_wanted`.
     pub fn new(jvm: Jvm, agent: &Agent, is_wanted: impl Fn() -> bool) -> Result<Self, Error> {
         let user = jvm.user();
-        // Its directories are closed to a user who cannot act as its own, with a less helpful error.
+        // Check first that we can act as the JVM's user. Opening its /tmp would fail less clearly.
         user.run(|| Ok(()))?;
         let tmp = RootedPath::new(jvm.root(), TMP).follow();
         let tmp = tmp.and_then(|tmp| tmp.open_directory());
         let tmp = tmp.map_err(cannot("open its /tmp"))?;
         let lease = user.run(|| Lease::new_in(&path_of(&tmp)).map_err(|_| Error::NoTmp))?;
-        let (copy, path) = place(&jvm, agent, user, &tmp)?;
+        let (copy, path) = provide_agent(&jvm, agent, user, &tmp)?;
         let load = || {
             let connection = connect(jvm.process, user, &tmp, &is_wanted)?;
             connection.load(&path, &lease.option(Path::new(TMP)))
         };
-        // A JVM takes requests a little before it has finished starting, and has events to give.
+        // A JVM that listens from its start takes requests a little before it can give events.
         let deadline = Instant::now() + REST_OF_START;
         let mut loaded = load();
         while matches!(loaded, Err(Error::NoEvents)) && Instant::now() < deadline {
@@ -68,22 +69,26 @@ impl Attachment {
 }
 
 impl Drop for Attachment {
+    #[allow(
+        clippy::disallowed_methods,
+        reason = "runs as the JVM's user, in its held /tmp"
+    )]
     fn drop(&mut self) {
         let copy = self.copy.take().map(TempDir::keep);
         let remove = |copy| fs::remove_dir_all(copy).map_err(cannot("remove the agent's copy"));
-        // It only takes up room.
+        // A copy that cannot be removed only takes up room.
         let _ = self.user.run(|| copy.map(remove).transpose());
     }
 }
 
 /// The path by which `jvm` can load the agent, and the copy that was made for that, if any.
-fn place(
+fn provide_agent(
     jvm: &Jvm,
     agent: &Agent,
     user: User,
     tmp: &OwnedFd,
 ) -> Result<(Option<TempDir>, PathBuf), Error> {
-    // By a path it might load a second agent, or find that an earlier copy has been deleted.
+    // Given a path, the JVM might load a second agent, or find that an earlier copy was deleted.
     if jvm.has_agent_loaded() {
         return Ok((None, agent::SONAME.into()));
     }

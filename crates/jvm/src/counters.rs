@@ -7,7 +7,7 @@ use memchr::memmem;
 /// HotSpot makes no larger file.
 const MAX_SIZE: u64 = 2 << 20;
 
-pub(crate) struct Counters {
+pub struct Counters {
     pub has_started: bool,
     pub allows_attaching: bool,
 }

@@ -31,7 +31,7 @@ pub fn is_jvm_library(path: &Path) -> bool {
 pub struct Jvm {
     pub(crate) process: Process,
     directory: PathBuf,
-    /// The paths that it has mapped, as they are shown to us.
+    /// The paths that the process has mapped, as they are shown to us.
     files: Vec<PathBuf>,
     status: TaskStatus,
 }

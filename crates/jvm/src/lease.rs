@@ -10,6 +10,10 @@ use tempfile::NamedTempFile;
 pub(crate) struct Lease(NamedTempFile);
 
 impl Lease {
+    #[allow(
+        clippy::disallowed_methods,
+        reason = "makes a new file with a random name in a /tmp"
+    )]
     pub fn new_in(directory: &Path) -> io::Result<Self> {
         let file = NamedTempFile::with_prefix_in(".oprofile-lease-", directory)?;
         file.as_file().try_lock()?;

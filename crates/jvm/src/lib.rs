@@ -26,6 +26,7 @@ mod trigger;
 mod user;
 
 pub use agent::Agent;
+pub use counters::Counters;
 pub use error::Error;
 pub use jvm::{Jvm, is_jvm_library};
 pub use loader::{Loader, Outcome};

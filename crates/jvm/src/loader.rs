@@ -17,12 +17,12 @@ use crate::{Agent, Error, Jvm, agent};
 #[derive(Debug)]
 pub enum Outcome {
     Loaded,
-    /// It was started with the agent.
+    /// The JVM was started with the agent.
     HadIt,
     Failed(Error),
 }
 
-/// The agents that it loads describe code until it is dropped. Any thread may use it.
+/// Loads agents, which describe code until the loader is dropped. Any thread may use it.
 pub struct Loader {
     agent: Agent,
     /// The lease of a JVM that we start, and the option that names it.

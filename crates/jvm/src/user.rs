@@ -1,4 +1,5 @@
-//! Acting as a JVM's user. A JVM obeys only its own, and its files must not tempt root.
+//! Acting as a JVM's user. A JVM takes requests only from its own user, and root must not follow
+//! that user's links.
 
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
@@ -16,7 +17,7 @@ pub(crate) struct User {
 }
 
 impl User {
-    /// Does `work` as this user. To the kernel each thread has ids of its own, so one is spent on it.
+    /// Does `work` as this user. The kernel keeps ids for each thread, so a new thread takes them on.
     pub fn run<T: Send>(self, work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
         let (uid, gid) = (Uid::from_raw(self.uid), Gid::from_raw(self.gid));
         if (uid, gid) == (geteuid(), getegid()) {

@@ -66,7 +66,7 @@ impl DumpRecord {
         Self([&kind.to_ne_bytes()[..], &[0; 12]].concat())
     }
 
-    /// Its bytes, with the present time.
+    /// The record's bytes, with its length and the present time filled in.
     pub fn finish(self) -> io::Result<Vec<u8>> {
         let mut bytes = self.0;
         let len = bytes.len().next_multiple_of(8);

@@ -14,7 +14,7 @@ use profile::{Offset, RuntimeAddr};
 const BLOCK: u64 = 4096;
 const READ_AT_ONCE: u64 = 64 * BLOCK;
 /// Linkers write one or two segments of code, and a file may claim hundreds.
-const MAX_PLACES: usize = 8;
+const MAX_SEGMENTS: usize = 8;
 
 /// Addresses of a process, and where their code lies in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,10 +49,10 @@ impl LoadedCode {
                 offset: Offset(code.offset),
             })
         });
-        places.take(MAX_PLACES).collect()
+        places.take(MAX_SEGMENTS).collect()
     }
 
-    /// The part of it that lies in `addresses`, unless that is empty.
+    /// The part of the code that lies in `addresses`, unless that is empty.
     pub fn within(&self, addresses: Range<RuntimeAddr>) -> Option<Self> {
         let start = self.addresses.start.max(addresses.start);
         let end = self.addresses.end.min(addresses.end);
@@ -66,7 +66,7 @@ impl LoadedCode {
         })
     }
 
-    /// The parts of it in which `memory`, a process's `/proc/PID/mem`, has the bytes of `file`.
+    /// The parts of the code where `memory`, a process's `/proc/PID/mem`, has the bytes of `file`.
     pub fn unchanged_parts(&self, file: &File, memory: &File) -> Vec<Self> {
         let Range { start, end } = self.addresses;
         let end = end.0.min(start.0.saturating_add(elf::limits::READ));

@@ -12,7 +12,7 @@ use guard::{ResolvedPath, RootedPath};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 
-/// This many descriptors, and three quarters of the rest, are left to the rest of the program.
+/// The kept files leave this many descriptors free, and three quarters of all others.
 const RESERVED: u64 = 32;
 const MAX_KEPT: u64 = 256;
 

@@ -12,15 +12,17 @@ use crate::SourceLine;
 use crate::locate::FoundFile;
 use crate::problem::ProblemLog;
 
-/// What warnings call the table.
-pub(crate) const GO_SECTION: &str = ".gopclntab";
-
 pub(crate) struct GoLines(GoTable);
 
 impl GoLines {
     /// `None` if `binary` is not a Go program, or if its table is damaged, which goes to `log`.
     pub fn read(binary: &FoundFile, log: &ProblemLog) -> Option<Self> {
-        let note = |error| log.note(binary.place.path(), format!("{GO_SECTION}: {error}"));
+        let note = |error| {
+            log.note(
+                binary.location.path(),
+                format!("{}: {error}", GoTable::SECTION),
+            )
+        };
         GoTable::read(&binary.elf).map_err(note).ok()?.map(Self)
     }
 

@@ -14,8 +14,8 @@ pub(crate) fn for_image(image: &Image, binary: Option<&FoundFile>) -> Option<Str
         _ => binary?.elf.build_id(),
     };
     // This machine's packages say nothing about a file from an archive or a container.
-    let installed = binary.filter(|binary| binary.place.root == Path::new("/"));
-    let cure = match (installed.and_then(|b| package_cure(&b.place.inside)), id) {
+    let installed = binary.filter(|binary| binary.location.root == Path::new("/"));
+    let cure = match (installed.and_then(|b| package_cure(&b.location.inside)), id) {
         (Some(cure), _) => format!("{cure}, or try --debuginfod"),
         (None, Some(id)) => format!(
             "Install its debug file (build-id {}), or try --debuginfod",

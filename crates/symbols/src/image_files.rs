@@ -34,7 +34,7 @@ impl Locator {
                     .or(unread.chain(self.search_problems()).next());
             }
             ImageKind::Kallsyms if image.identity == Identity::Unrecorded => {
-                found.add_as_it_is(self.only_place(image));
+                found.add_as_it_is(self.only_location(image));
             }
             _ => {}
         }
@@ -45,7 +45,7 @@ impl Locator {
         let binary = match self.binary(image, finder) {
             Ok(binary) => Some(binary),
             Err(Problem::NotBinary { .. }) if image.identity == Identity::Unrecorded => {
-                return found.add_as_it_is(self.only_place(image));
+                return found.add_as_it_is(self.only_location(image));
             }
             // BPF programs have no file.
             Err(_) if image.identity == Identity::Unavailable && image.is_kernel() => return,
@@ -56,21 +56,23 @@ impl Locator {
         };
         // With an identity, a binary from anywhere is safe at the recorded path, and needs no `-p`.
         let archived = match &binary {
-            Some(binary) if image.identity == Identity::Unrecorded => binary.place.inside.clone(),
+            Some(binary) if image.identity == Identity::Unrecorded => {
+                binary.location.inside.clone()
+            }
             _ => image.path.clone(),
         };
         let archived = RootedPath::new("/", archived);
         let mut add = |file: &RootedPath, inside: PathBuf| found.files.push((file.path(), inside));
         if let Some(binary) = &binary {
-            add(&binary.place, archived.inside.clone());
+            add(&binary.location, archived.inside.clone());
         }
-        let place = self.place_of(image, binary.as_ref());
-        let debug = finder.debug_file(&place, binary.as_ref().map(|b| &b.elf), &image.identity);
+        let location = self.location_of(image, binary.as_ref());
+        let debug = finder.debug_file(&location, binary.as_ref().map(|b| &b.elf), &image.identity);
         if let Some(debug) = &debug {
             let inside = archived
                 .beside(Path::new(".debug").join(&debug.name))
                 .inside;
-            add(&debug.file.place, inside);
+            add(&debug.file.location, inside);
         }
         let has_dwarf = |file: &&FoundFile| file.elf.has_dwarf();
         let holders = [binary.as_ref(), debug.as_ref().map(|debug| &debug.file)];
@@ -78,14 +80,14 @@ impl Locator {
             return;
         };
         if let Some((path, id)) = holder.elf.supplement_link()
-            && let Some(supplement) = finder.supplement(&holder.place, &path, &id)
+            && let Some(supplement) = finder.supplement(&holder.location, &path, &id)
         {
-            add(&supplement.place, debug_path(&id));
+            add(&supplement.location, debug_path(&id));
         }
         // Split DWARF always has this section. Looking for it spares unpacking the others.
         if holder.elf.debug_section(".debug_addr").is_some() {
             for (file, inside) in
-                DebugInfo::new(holder, place, finder.clone()).split_files(&archived)
+                DebugInfo::new(holder, location, finder.clone()).split_files(&archived)
             {
                 add(&file, inside);
             }
@@ -94,12 +96,12 @@ impl Locator {
 }
 
 impl ImageFiles {
-    fn add_as_it_is(&mut self, place: Result<RootedPath, Problem>) {
-        match place {
-            Ok(place) if following(&place, |target| target.open().map(drop)).is_ok() => {
-                self.files.push((place.path(), place.inside));
+    fn add_as_it_is(&mut self, location: Result<RootedPath, Problem>) {
+        match location {
+            Ok(location) if following(&location, |target| target.open().map(drop)).is_ok() => {
+                self.files.push((location.path(), location.inside));
             }
-            Ok(place) => self.problem = Some(Problem::Unreadable(place.path())),
+            Ok(location) => self.problem = Some(Problem::Unreadable(location.path())),
             Err(problem) => self.problem = Some(problem),
         }
     }

@@ -23,7 +23,7 @@ pub struct Symbol {
     pub start: Offset,
     pub end: Offset,
     pub address: LinkAddr,
-    /// Whether it stands for all the code of its image that has no name. Its range then starts at
+    /// Whether the symbol stands for all unnamed code of its image. Its range then starts at
     /// 0 and encloses the other symbols.
     pub is_placeholder: bool,
 }
@@ -102,8 +102,8 @@ impl ImageSymbols {
         })
     }
 
-    /// The offsets around `offset` for which [`symbol_at`](Self::symbol_at) is known to give the
-    /// same without a look at any file. They may be none.
+    /// The offsets that share the stored function at `offset`, and so have the same
+    /// [symbol](Self::symbol_at). The range is empty if no function is stored there.
     pub fn stored_extent(&self, offset: Offset) -> Range<Offset> {
         let Some(function) = self.stored_at(offset) else {
             return offset..offset;
@@ -183,7 +183,7 @@ impl ImageSymbols {
         files.is_some_and(|files| files.dwarf_holder().is_some() || files.go_lines().is_some())
     }
 
-    /// What kept earlier calls from giving names or lines. Call it last, and only once: some
+    /// Why earlier calls gave no names or lines. Call this last, and only once: some
     /// problems are returned a single time.
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
@@ -196,7 +196,7 @@ impl ImageSymbols {
         {
             match &files.binary {
                 Ok(binary) if files.address_map.is_none() => {
-                    problems.push(Problem::Replaced(binary.place.path()));
+                    problems.push(Problem::Replaced(binary.location.path()));
                 }
                 Ok(binary) => problems.extend(self.locator.check_mtime(&self.image, binary)),
                 Err(problem) if self.is_worth_telling(files) => problems.push(problem.clone()),
@@ -256,10 +256,10 @@ impl ImageSymbols {
             && image.functions.is_empty();
         let read = || {
             let path = self.locator.expected_path(image);
-            let place = self.locator.at_its_path(image).next();
-            let place = place.ok_or_else(|| Problem::NotFound(path.clone()))?;
+            let location = self.locator.at_its_path(image).next();
+            let location = location.ok_or_else(|| Problem::NotFound(path.clone()))?;
             let read = |target: ResolvedPath| Ok(Kallsyms::read_whole(target.open()?, self.rules));
-            following(&place, read).map_err(|_| Problem::Unreadable(path))
+            following(&location, read).map_err(|_| Problem::Unreadable(path))
         };
         is_from_tree.then(|| self.kallsyms.get_or_init(read))
     }

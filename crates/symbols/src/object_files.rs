@@ -15,14 +15,14 @@ use crate::descriptors;
 use crate::dwarf::DebugInfo;
 use crate::go::GoLines;
 use crate::locate::{Finder, FoundFile, Locator};
-use crate::table::SymbolTable;
+use crate::table::{Holder, SymbolTable};
 use crate::unnamed::UnnamedFunctions;
 use crate::{Problem, Rules};
 
 /// A file that holds an image's code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Binary {
-    /// Its path on this machine. A compressed file is unpacked to a copy, which lasts as long as
+    /// The path on this machine. A compressed file is unpacked to a copy, which lasts as long as
     /// the [`ImageSymbols`](crate::ImageSymbols).
     pub path: PathBuf,
     /// The size of an address in bytes.
@@ -36,25 +36,31 @@ pub(crate) struct ObjectFiles {
     debug: Option<FoundFile>,
     /// `None` if neither file was found, or if they contradict the stored functions.
     pub address_map: Option<AddressMap>,
-    place: RootedPath,
+    location: RootedPath,
     finder: Finder,
     rules: Rules,
     table: OnceLock<Option<SymbolTable>>,
     unnamed: OnceLock<Option<UnnamedFunctions>>,
     debug_info: OnceLock<Option<DebugInfo>>,
     go_lines: OnceLock<Option<GoLines>>,
-    described: OnceLock<Option<(Binary, Option<TempPath>)>>,
+    described: OnceLock<Option<Described>>,
+}
+
+struct Described {
+    binary: Binary,
+    /// The unpacked copy of a compressed file, which is deleted when this is dropped.
+    _copy: Option<TempPath>,
 }
 
 impl ObjectFiles {
     pub fn find(image: &Image, locator: &Locator, rules: Rules) -> Self {
         let finder = locator.finder(image);
         let binary = locator.binary(image, &finder);
-        let place = locator.place_of(image, binary.as_ref().ok());
+        let location = locator.location_of(image, binary.as_ref().ok());
         let elf = binary.as_ref().ok().map(|binary| &binary.elf);
         let debug = match elf {
             Some(elf) if elf.has_dwarf() && elf.has_symtab() => None,
-            _ => finder.debug_file(&place, elf, &image.identity),
+            _ => finder.debug_file(&location, elf, &image.identity),
         };
         let debug = debug.map(|debug| debug.file);
         let mut files = elf.into_iter().chain(debug.as_ref().map(|file| &file.elf));
@@ -64,7 +70,7 @@ impl ObjectFiles {
                 .filter(|address_map| agrees_with_recording(address_map, image)),
             binary,
             debug,
-            place,
+            location,
             finder,
             rules,
             table: OnceLock::new(),
@@ -75,7 +81,7 @@ impl ObjectFiles {
         }
     }
 
-    /// Those of the binary and the debug file that were found, in that order.
+    /// The binary and then the debug file, as far as they were found.
     fn found(&self) -> impl Iterator<Item = &FoundFile> {
         self.binary.iter().chain(&self.debug)
     }
@@ -108,13 +114,17 @@ impl ObjectFiles {
         if let Some(Some(debug_info)) = self.debug_info.get()
             && let Some((holder, cause)) = self.dwarf_holder().zip(debug_info.fault())
         {
-            log.note(holder.place.path(), cause.to_owned());
+            log.note(holder.location.path(), cause.to_owned());
         }
         if let Some(Some(table)) = self.table.get()
             && let Some(fault) = &table.fault
-            && let Some(file) = self.found().nth(fault.is_in_debug_file.into())
+            && let Some(file) = match fault.file {
+                // A debug file stands in for a binary that was not found.
+                Holder::Binary => self.found().next(),
+                Holder::DebugFile => self.debug.as_ref(),
+            }
         {
-            log.note(file.place.path(), fault.cause.clone());
+            log.note(file.location.path(), fault.cause.clone());
         }
         log.problems()
     }
@@ -125,8 +135,8 @@ impl ObjectFiles {
 
     pub fn debug_info(&self) -> Option<&DebugInfo> {
         let debug_info = self.debug_info.get_or_init(|| {
-            let (place, finder) = (self.place.clone(), self.finder.clone());
-            Some(DebugInfo::new(self.dwarf_holder()?, place, finder))
+            let (location, finder) = (self.location.clone(), self.finder.clone());
+            Some(DebugInfo::new(self.dwarf_holder()?, location, finder))
         });
         debug_info.as_ref()
     }
@@ -154,21 +164,24 @@ impl ObjectFiles {
 
     pub fn describe(&self) -> Option<&Binary> {
         let described = self.described.get_or_init(|| {
-            let FoundFile { place, elf, .. } = self.code_holder()?;
+            let FoundFile { location, elf, .. } = self.code_holder()?;
             let mut copy = None;
             if elf.is_unpacked {
-                let note = |error| self.finder.log.note_unreadable(place.path(), &error);
+                let note = |error| self.finder.log.note_unreadable(location.path(), &error);
                 copy = Some(temporary_copy(elf).map_err(note).ok()?);
             }
             let binary = Binary {
-                path: copy.as_deref().map_or_else(|| place.path(), Into::into),
+                path: copy.as_deref().map_or_else(|| location.path(), Into::into),
                 address_size: elf.address_size(),
                 big_endian: elf.is_big_endian(),
                 architecture: architecture(elf.headers.machine),
             };
-            Some((binary, copy))
+            Some(Described {
+                binary,
+                _copy: copy,
+            })
         });
-        described.as_ref().map(|(binary, _)| binary)
+        described.as_ref().map(|described| &described.binary)
     }
 
     /// Checks that the path which [`describe`](Self::describe) gives still has the same bytes.

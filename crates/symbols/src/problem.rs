@@ -115,7 +115,13 @@ impl Problem {
 
 /// The files that could not be read, noted where that happens. Clones share the list.
 #[derive(Clone, Default)]
-pub(crate) struct ProblemLog(Arc<Mutex<Vec<(PathBuf, String)>>>);
+pub(crate) struct ProblemLog(Arc<Mutex<Vec<Unread>>>);
+
+#[derive(Clone)]
+struct Unread {
+    path: PathBuf,
+    cause: String,
+}
 
 impl ProblemLog {
     /// Notes why a file could not be read, unless it has a cause already. A shortage of descriptors
@@ -123,9 +129,12 @@ impl ProblemLog {
     pub fn note(&self, path: PathBuf, cause: String) -> Problem {
         let mut noted = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let is_repeat =
-            |known: &(_, _)| known.0 == path || known.1 == SHORTAGE && cause == SHORTAGE;
+            |known: &Unread| known.path == path || known.cause == SHORTAGE && cause == SHORTAGE;
         if !noted.iter().any(is_repeat) {
-            noted.push((path.clone(), cause.clone()));
+            noted.push(Unread {
+                path: path.clone(),
+                cause: cause.clone(),
+            });
         }
         Problem::BadDebugInfo { path, cause }
     }
@@ -147,7 +156,7 @@ impl ProblemLog {
     pub fn problems(&self) -> Vec<Problem> {
         let noted = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let problems = noted.iter().cloned();
-        let problems = problems.map(|(path, cause)| Problem::BadDebugInfo { path, cause });
+        let problems = problems.map(|Unread { path, cause }| Problem::BadDebugInfo { path, cause });
         problems.collect()
     }
 }

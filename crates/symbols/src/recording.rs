@@ -16,8 +16,7 @@ use crate::{Problem, Rules};
 
 /// The identity of a regular file, and its modification time in seconds.
 pub fn identify(file: &File) -> io::Result<(Identity, u64)> {
-    let (identity, mtime, _) = inspect(file)?;
-    Ok((identity, mtime))
+    inspect(file).map(|found| (found.identity, found.mtime))
 }
 
 /// The identity of the vDSO.
@@ -34,13 +33,21 @@ pub fn read_debug_file<T>(
     root: &Path,
     read: impl FnOnce(&Elf) -> T,
 ) -> Option<T> {
-    let (identity, _, elf) = inspect(file).ok()?;
-    let place = RootedPath::new(root, &image.path);
-    let debug = Finder::for_recording(&place.root).debug_file(&place, Some(&elf?), &identity)?;
+    let Inspected { identity, elf, .. } = inspect(file).ok()?;
+    let location = RootedPath::new(root, &image.path);
+    let debug =
+        Finder::for_recording(&location.root).debug_file(&location, Some(&elf?), &identity)?;
     Some(read(&debug.file.elf))
 }
 
-fn inspect(file: &File) -> io::Result<(Identity, u64, Option<Elf<'_>>)> {
+struct Inspected<'a> {
+    identity: Identity,
+    mtime: u64,
+    /// `None` if the file is not an ELF file.
+    elf: Option<Elf<'a>>,
+}
+
+fn inspect(file: &File) -> io::Result<Inspected<'_>> {
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
@@ -49,7 +56,11 @@ fn inspect(file: &File) -> io::Result<(Identity, u64, Option<Elf<'_>>)> {
     let elf = Elf::parse(ElfInput::of_file(file)?).ok();
     let id = elf.as_ref().and_then(|elf| elf.headers.build_id.clone());
     let identity = id.map_or(Identity::SizeAndTime { size, mtime }, Identity::BuildId);
-    Ok((identity, mtime, elf))
+    Ok(Inspected {
+        identity,
+        mtime,
+        elf,
+    })
 }
 
 /// The functions of one image. It holds no file open.
@@ -64,7 +75,12 @@ impl FunctionTable {
     /// identified. Debug files are sought below `root`, the root directory of a process that mapped
     /// it, and then on this machine.
     pub fn of_file(file: &File, image: &Image, root: &Path) -> Self {
-        let Ok((identity, _, Some(elf))) = inspect(file) else {
+        let Ok(Inspected {
+            identity,
+            elf: Some(elf),
+            ..
+        }) = inspect(file)
+        else {
             return Self::default();
         };
         let table = Self::of_elf(&elf, &RootedPath::new(root, &image.path), &identity);
@@ -93,9 +109,9 @@ impl FunctionTable {
         functions
     }
 
-    fn of_elf(elf: &Elf, place: &RootedPath, identity: &Identity) -> Self {
-        let finder = Finder::for_recording(&place.root);
-        let find = || finder.debug_file(place, Some(elf), identity);
+    fn of_elf(elf: &Elf, location: &RootedPath, identity: &Identity) -> Self {
+        let finder = Finder::for_recording(&location.root);
+        let find = || finder.debug_file(location, Some(elf), identity);
         let debug = (!elf.has_symtab()).then(find).flatten();
         let debug = debug.as_ref().map(|debug| &debug.file.elf);
         let address_map = AddressMap::new(&ImageKind::File, elf);

@@ -13,7 +13,7 @@ pub struct Runtime {
     pub name: &'static str,
     /// What to do for names, as a sentence.
     pub advice: &'static str,
-    /// How the names of its programs and libraries begin. A version or `.so` may follow.
+    /// How the runtime's programs and libraries are named. A version or `.so` may follow.
     files: &'static [&'static str],
 }
 
@@ -55,7 +55,7 @@ impl Runtime {
     }
 }
 
-/// What changes between two compilations of one method, and what takes its place.
+/// Patterns for the parts of a name that differ between compilations, each with its replacement.
 static MARKS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
     let marks = [
         // Our own mark of a further version, and opjitconv's of code that shared its address.

@@ -1,4 +1,4 @@
-//! The functions of stripped code. Stripping keeps the unwind entries, and each covers one.
+//! The functions of stripped code. Stripping keeps the unwind entries, and each covers a function.
 
 use std::ops::Range;
 use std::path::Path;
@@ -13,7 +13,7 @@ use crate::address_map::AddressMap;
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 pub(crate) struct UnnamedFunctions {
-    /// Their offsets, in ascending order.
+    /// The offsets of the functions, in ascending order.
     ranges: Vec<Range<u64>>,
     address_map: AddressMap,
 }

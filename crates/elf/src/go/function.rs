@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::table::{GoTable, Layout};
 use super::values::value_at;
-use super::{GoTable, Layout};
 use crate::{Elf, limits, string_at};
 
 // The fields of an entry after the function's start, in units of 4 bytes.
@@ -41,17 +41,45 @@ const STACK_SWITCHERS: [&str; 7] = [
 #[derive(Clone, Copy)]
 pub struct GoFunction<'a> {
     table: &'a GoTable,
-    /// The address of its entry's fields.
+    /// The address of the fields of the function's entry.
     fields: u64,
     pub start: u64,
-    /// It includes the padding before the next function.
+    /// The end of the padding before the next function.
     pub end: u64,
     /// An offset into [`GoTable::names`].
     pub name_offset: u32,
 }
 
+impl GoTable {
+    /// The functions in ascending order, without those whose entries are damaged.
+    pub fn functions(&self) -> impl Iterator<Item = GoFunction<'_>> {
+        (0..self.starts.len()).filter_map(|index| self.function(index))
+    }
+
+    pub fn function_at(&self, address: u64) -> Option<GoFunction<'_>> {
+        let following = self.starts.partition_point(|&start| start <= address);
+        let function = self.function(following.checked_sub(1)?)?;
+        (address < function.end).then_some(function)
+    }
+
+    fn function(&self, index: usize) -> Option<GoFunction<'_>> {
+        let (start, next) = (*self.starts.get(index)?, *self.starts.get(index + 1)?);
+        let offset = self.index_field(2 * index as u64 + 1)?;
+        let entry = self.module.functions.checked_add(offset)?;
+        // The entry repeats the start, so damage to either cannot pass for another function.
+        if self.number(entry, self.start_size())? != self.index_field(2 * index as u64)? {
+            return None;
+        }
+        let text = &self.module.text;
+        let section = text[..text.partition_point(|section| section.address <= start)].last()?;
+        let size = section.end.checked_sub(section.start)?;
+        let end = next.min(section.address.checked_add(size)?);
+        GoFunction::new(self, start..end, entry.checked_add(self.start_size())?)
+    }
+}
+
 impl<'a> GoFunction<'a> {
-    pub(super) fn new(table: &'a GoTable, code: Range<u64>, fields: u64) -> Option<Self> {
+    fn new(table: &'a GoTable, code: Range<u64>, fields: u64) -> Option<Self> {
         let mut function = Self {
             table,
             fields,
@@ -76,12 +104,12 @@ impl<'a> GoFunction<'a> {
         self.value(self.field(FRAME_SIZES)?, address)
     }
 
-    /// Whether it is the outermost frame of a goroutine or a thread, and so has no caller.
+    /// Whether the function is the outermost frame of a goroutine or a thread, and so has no caller.
     pub fn is_top_of_stack(&self) -> bool {
         self.has_flag(IS_TOP, &TOPS)
     }
 
-    /// Whether it sets the stack pointer in a way that [`frame_size`](Self::frame_size) does not
+    /// Whether the function sets the stack pointer in a way that [`Self::frame_size`] does not
     /// follow, as when it moves between a goroutine's stack and the thread's.
     pub fn switches_stack(&self) -> bool {
         self.has_flag(SWITCHES_STACK, &STACK_SWITCHERS)

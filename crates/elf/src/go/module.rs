@@ -36,8 +36,8 @@ pub(super) struct Module {
     pub end: u64,
     /// What offsets to a function's further data count from, since Go 1.18.
     pub function_data: u64,
-    /// In ascending order. A large program for POWER or aarch64 has several, and an external linker
-    /// puts its stubs between them.
+    /// The sections of code, in ascending order. A large program for POWER or aarch64 has several,
+    /// and an external linker puts its stubs between them.
     pub text: Vec<TextSection>,
 }
 
@@ -59,7 +59,7 @@ impl Module {
         let size = usize::from(elf.address_size());
         let found = (0..data.len()).step_by(size).find_map(|start| {
             let word = |index: usize| elf.number(&data, (start + index * size) as u64, size);
-            is_description(word)?.then(|| std::array::from_fn(|i| word(i).unwrap_or(0)))
+            is_description(word).then(|| std::array::from_fn(|i| word(i).unwrap_or(0)))
         });
         found.map(|words| Self::decode(elf, &words)).transpose()
     }
@@ -69,7 +69,7 @@ impl Module {
             words[i + 1] == words[i + 2] && (1..=MAX_TEXT_SECTIONS).contains(&words[i + 1])
         };
         let list = (FIRST_MOVING..WORDS - 2).find(is_list);
-        let list = list.ok_or_else(super::damaged)?;
+        let list = list.ok_or_else(damaged)?;
         let text = match words[list + 1] {
             1 => vec![TextSection {
                 start: 0,
@@ -93,18 +93,16 @@ impl Module {
 }
 
 /// Whether the words are a pointer to a header, and then the tables that follow that header.
-fn is_description(word: impl Fn(usize) -> Option<u64>) -> Option<bool> {
-    let header_size = word(NAMES)?.wrapping_sub(word(HEADER)?);
+fn is_description(word: impl Fn(usize) -> Option<u64>) -> bool {
+    let (Some(header), Some(names)) = (word(HEADER), word(NAMES)) else {
+        return false;
+    };
     let is_table = |i| word(i + 1) == word(i + 2) && word(i) <= word(INDEX);
-    Some(
-        (1..=MAX_HEADER_SIZE).contains(&header_size)
-            && word(FUNCTIONS)? == word(INDEX)?
-            && word(NAMES)? < word(UNITS)?
-            && word(UNITS)? < word(FILES)?
-            && word(FILES)? < word(VALUES)?
-            && word(VALUES)? < word(FUNCTIONS)?
-            && (NAMES..=INDEX).step_by(3).all(is_table),
-    )
+    let starts = || [NAMES, UNITS, FILES, VALUES, FUNCTIONS].map(&word);
+    (1..=MAX_HEADER_SIZE).contains(&names.wrapping_sub(header))
+        && word(FUNCTIONS) == word(INDEX)
+        && starts().is_sorted_by(|earlier, later| earlier < later)
+        && (NAMES..=INDEX).step_by(3).all(is_table)
 }
 
 fn text_sections(elf: &Elf, address: u64, count: u64) -> io::Result<Vec<TextSection>> {
@@ -119,4 +117,8 @@ fn text_sections(elf: &Elf, address: u64, count: u64) -> io::Result<Vec<TextSect
         })
     });
     Ok(sections.collect())
+}
+
+pub(super) fn damaged() -> io::Error {
+    io::Error::other("it is damaged")
 }

@@ -32,7 +32,7 @@ const SPELLINGS: [(&str, &str); 10] = [
         "std::basic_iostream<char, std::char_traits<char> >",
         "std::iostream",
     ),
-    // What an empty pack leaves. After one, binutils does not keep two closing brackets apart.
+    // An empty pack leaves commas. After one, binutils does not keep closing brackets apart.
     (", , ", ", "),
     (", >", ">"),
     (", )", ")"),
@@ -59,7 +59,8 @@ pub(super) fn demangle(name: &str) -> Option<String> {
         .or_else(|| print(&name, DemangleOptions::new()))
         .or_else(|| print(&with_plain_traits(&name)?, DemangleOptions::new()))?;
     while let Some(close) = text.find(CLOSE) {
-        expand_parameter(&mut text, close)?;
+        let open = text[..close].rfind(OPEN)?;
+        expand_parameter(&mut text, open, close);
     }
     // All that needs mending is in a list or in the standard library.
     if !text.contains(['<', ',']) && !text.contains("std::") && text.ends_with("()") {
@@ -150,9 +151,8 @@ fn mark_packs(name: &str) -> Cow<'_, str> {
     })
 }
 
-/// Replaces the parameter that ends at `close`, and the marks after it.
-fn expand_parameter(text: &mut String, close: usize) -> Option<()> {
-    let open = text[..close].rfind(OPEN)?;
+/// Replaces the parameter between the marks at `open` and `close`, and the modifiers after it.
+fn expand_parameter(text: &mut String, open: usize, close: usize) {
     let mut types: Vec<String> = split_list(&text[open + 1..close]).map(Into::into).collect();
     types.retain(|name| !name.is_empty());
     let mut end = close + 1;
@@ -161,7 +161,6 @@ fn expand_parameter(text: &mut String, close: usize) -> Option<()> {
         end += 3;
     }
     text.replace_range(open..end, &types.join(", "));
-    Some(())
 }
 
 /// Makes the type `name` a constant (`K`), a pointer (`P`) or a reference (`R`, or `O` for `&&`).

@@ -29,10 +29,10 @@ struct Row {
 }
 
 pub(super) struct LineTable {
-    /// The first row of each sequence, and the one after its last.
+    /// The index of each sequence's first row, and the index after its last row.
     sequences: RangeMap<(usize, usize)>,
     rows: Vec<Row>,
-    /// The paths by file index. Only those that a row refers to are filled in.
+    /// The paths by file index. Only the paths that a row refers to are filled in.
     files: Vec<Option<Arc<Path>>>,
 }
 

@@ -52,7 +52,7 @@ impl DebugInfo {
         };
         let mut dwarf = load(holder);
         if let Some((path, id)) = holder.elf.supplement_link() {
-            match finder.supplement(&holder.place, &path, &id) {
+            match finder.supplement(&holder.location, &path, &id) {
                 Some(supplement) => dwarf.set_sup(load(&supplement)),
                 None => _ = fault.set(format!("its part {} is missing", path.display())),
             }

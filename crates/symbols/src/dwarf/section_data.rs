@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use elf::{Elf, ElfInput, ElfSection, PackedSection, limits};
 
-/// As much as the kernel maps in at one page fault.
+/// The kernel maps this much of a file at one page fault.
 const MIN_PAGE_SIZE: u64 = 64 << 10;
 /// A section that would have more pages gets larger ones.
 const MAX_PAGES: u64 = 1 << 16;

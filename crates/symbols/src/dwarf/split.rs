@@ -47,13 +47,13 @@ impl SplitUnits {
         let files = headers.filter_map(|header| {
             let unit = parent.unit(header).ok()?;
             let id = unit.dwo_id?;
-            if let Some((place, _)) = self.packaged(id, parent) {
-                return Some((place, package_of(archived).inside));
+            if let Some((location, _)) = self.packaged(id, parent) {
+                return Some((location, package_of(archived).inside));
             }
             let name = parent.attr_string(&unit, unit.dwo_name().ok()??).ok()?;
             let name = name_of(unit.comp_dir.as_ref(), Some(&name));
-            let (place, _) = self.loose(id, &name, parent)?;
-            Some((place, archived.beside(archived_name(id)).inside))
+            let (location, _) = self.loose(id, &name, parent)?;
+            Some((location, archived.beside(archived_name(id)).inside))
         });
         let mut files: Vec<_> = files.collect();
         files.sort();
@@ -63,24 +63,24 @@ impl SplitUnits {
 
     fn packaged(&self, id: DwoId, parent: &Dwarf) -> Option<(RootedPath, Dwarf)> {
         let package = self.package.get_or_init(|| {
-            let places = self.finder.everywhere(package_of(&self.binary));
-            let file = self.finder.first(places, |_| true)?;
-            Some((file.place, sections::load_package(&file.elf)?))
+            let locations = self.finder.everywhere(package_of(&self.binary));
+            let file = self.finder.first(locations, |_| true)?;
+            Some((file.location, sections::load_package(&file.elf)?))
         });
-        let (place, package) = package.as_ref()?;
-        Some((place.clone(), package.find_cu(id, parent).ok()??))
+        let (location, package) = package.as_ref()?;
+        Some((location.clone(), package.find_cu(id, parent).ok()??))
     }
 
     fn loose(&self, id: DwoId, name: &Path, parent: &Dwarf) -> Option<(RootedPath, Dwarf)> {
         let names = [name, Path::new(name.file_name()?), &archived_name(id)];
-        let places = names.map(|name| self.finder.everywhere(self.binary.beside(name)));
-        places.iter().flatten().find_map(|place| {
-            let file = self.finder.open(place).ok()?;
+        let locations = names.map(|name| self.finder.everywhere(self.binary.beside(name)));
+        locations.iter().flatten().find_map(|location| {
+            let file = self.finder.open(location).ok()?;
             let all_but_units =
                 |id: SectionId| id.dwo_name().filter(|_| id != SectionId::DebugInfo);
             let mut dwarf = sections::load(&file.elf, all_but_units).ok()?;
             dwarf.make_dwo(parent);
-            start_at_unit(&mut dwarf, &file.elf, id).then_some((file.place, dwarf))
+            start_at_unit(&mut dwarf, &file.elf, id).then_some((file.location, dwarf))
         })
     }
 }
@@ -95,14 +95,14 @@ fn start_at_unit(dwarf: &mut Dwarf, elf: &Elf<'static>, id: DwoId) -> bool {
         let mut info = sections::reader(elf, SectionData::of(elf, section).ok());
         let mut headers = gimli::DebugInfo::from(info.clone()).units();
         let mut headers = std::iter::from_fn(|| headers.next().ok()?);
-        let is_it = |header: &UnitHeader<_>| {
+        let is_wanted = |header: &UnitHeader<_>| {
             let is_type = matches!(header.type_(), UnitType::SplitType { .. });
             !is_type
                 && dwarf
                     .unit(header.clone())
                     .is_ok_and(|unit| unit.dwo_id == Some(id))
         };
-        let found = headers.find(is_it);
+        let found = headers.find(is_wanted);
         let found = found.and_then(|header| info.skip(header.offset().0).ok());
         found.map(|()| dwarf.debug_info = info.into()).is_some()
     })

@@ -18,7 +18,7 @@ use super::reader::{Dwarf, Reader};
 
 struct Unit {
     offset: DebugInfoOffset,
-    /// The line program that its place among the units suggests, and the code that it must describe.
+    /// The line program with the same index as this unit, and the code that it must describe.
     guess: Option<(DebugLineOffset, Vec<Range<u64>>)>,
     lines: OnceLock<Option<LineTable>>,
 }

@@ -25,9 +25,9 @@ pub struct Conversion {
 struct KeptPart<'a> {
     piece: &'a Piece,
     end: u64,
-    /// `#0` or `#1` for each time that it was cut to what lies below or above other code.
+    /// The name's suffix: `#0` for each cut that left the part below other code, `#1` for above.
     cuts: &'static str,
-    /// If it displaced other code: the time from the first load to the last unload among them all.
+    /// If the piece displaced others: the time from the first load to the last unload of them all.
     contest: Option<Range<Time>>,
 }
 
@@ -40,7 +40,7 @@ pub fn convert(file: File, run: RangeInclusive<u64>) -> Conversion {
     let life = |piece: &Piece| piece.loaded..piece.unloaded.min(end).max(piece.loaded);
     let after_end = from_seconds(run.end().saturating_add(1), epoch);
     let lived = |piece: &&Piece| piece.unloaded >= start && piece.loaded < after_end;
-    // Of two that lived equally long, the later one has replaced the other.
+    // Of two pieces that lived equally long, the later one has replaced the other.
     let mut pieces: Vec<_> = jit_file.pieces().iter().rev().filter(lived).collect();
     pieces.sort_by_key(|piece| Reverse(length(&life(piece))));
 
@@ -81,7 +81,7 @@ fn share_out<'a>(
     for &piece in pieces {
         let end = piece.start + u64::from(piece.size);
         let mut left = Vec::new();
-        // Downwards from the end, through the code that is in the way.
+        // Walk down from the piece's end, through the code that is in the way.
         let mut free_end = end;
         for (&start, winner) in shares.range_mut(..end).rev() {
             if winner.end <= piece.start {

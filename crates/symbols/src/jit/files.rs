@@ -64,7 +64,7 @@ impl DirectoryEntry {
         }
     }
 
-    /// Opens it if it is a plain file with no other name.
+    /// Opens the entry if it is a plain file with no other name.
     pub fn open(&self) -> io::Result<File> {
         if FileType::from_raw_mode(self.stat.st_mode) != FileType::RegularFile {
             return Err(io::Error::other("it is not a regular file"));
@@ -72,7 +72,7 @@ impl DirectoryEntry {
         if self.stat.st_nlink > 1 {
             return Err(io::Error::other("it is a hard link"));
         }
-        // It may have been exchanged since it was looked at.
+        // The file may have been exchanged since it was looked at.
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let file = openat(&self.directory, &self.name, flags, Mode::empty())?;
         let opened = rustix::fs::fstat(&file)?;

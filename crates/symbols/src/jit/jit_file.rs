@@ -13,7 +13,7 @@ use super::object_code::{CodeLine, CompiledCode};
 use super::record::{CodeLoad, InstructionSet, JitRecord, LineEntry, Timestamp, damaged};
 use super::timeline::{Piece, PieceId, RecordRange, Timeline};
 
-// These two bound the time and the memory that one file can cost.
+// The next two limits bound the time and the memory that one file can cost.
 const MAX_FILE_LEN: u64 = 16 << 30;
 const MAX_RECORDS: u32 = 4 << 20;
 /// Longer names of code and of source files are cut.
@@ -25,7 +25,7 @@ pub struct JitFile {
     file: File,
     /// How far the writer's `CLOCK_MONOTONIC` is ahead, in a time namespace of its own.
     clock_lead: Time,
-    /// The time at the start of 1970. It is taken once, so that equal seconds give equal times.
+    /// The monotonic time at the start of 1970. It is taken once, so that equal seconds give equal times.
     pub epoch: Time,
     /// `None` until the whole header has been written.
     progress: Option<Progress>,
@@ -79,7 +79,7 @@ impl JitFile {
         progress.map_or(&[], |progress| progress.timeline.pieces())
     }
 
-    /// Reads what is new. After an error, what came before it is still known.
+    /// Reads the new records. After an error, the records before the damage are still known.
     pub fn read_on(&mut self) -> io::Result<()> {
         let file = &self.file;
         self.progress

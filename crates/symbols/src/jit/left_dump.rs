@@ -26,14 +26,10 @@ impl LeftDump {
         Ok(found.into_iter().max_by_key(modified))
     }
 
-    /// Opens it if it belongs to one of `users`, or to the user of its process, if that still runs.
+    /// Opens the dump if it belongs to one of `users`, or to the user of its running process.
     pub fn open(&self, users: &[u32]) -> io::Result<File> {
         let owner = self.entry.stat.st_uid;
-        let runs_as_owner = || {
-            ProcEntry::in_our_namespace(self.pid)
-                .users()
-                .contains(&owner)
-        };
+        let runs_as_owner = || ProcEntry::of(self.pid).users().contains(&owner);
         if !users.contains(&owner) && !runs_as_owner() {
             return Err(io::Error::other(format!(
                 "nothing shows that its owner, user {owner}, ran process {}; \
@@ -44,9 +40,9 @@ impl LeftDump {
         self.entry.open()
     }
 
-    /// Removes it, unless its process may still add to it.
+    /// Removes the dump, unless its process may still add to it.
     pub fn remove_if_finished(&self) -> io::Result<()> {
-        if ProcEntry::in_our_namespace(self.pid).is_running(None) {
+        if ProcEntry::of(self.pid).is_running(None) {
             return Ok(());
         }
         self.entry.remove()

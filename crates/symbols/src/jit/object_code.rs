@@ -8,7 +8,7 @@ use profile::{Function, LinkAddr, Offset};
 
 /// Code whose addresses are taken goes here and upwards, where few compilers put any.
 const FIRST_SPARE_ADDRESS: u64 = 0x1_0000;
-/// Displaced code keeps its place within a cache line.
+/// Displaced code keeps its offset within a cache line.
 const ALIGNMENT: u64 = 64;
 
 /// The source line of some code, up to the next entry.
@@ -23,7 +23,7 @@ pub struct CodeLine {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CompiledCode {
-    /// The address at which it ran.
+    /// The address at which the code ran.
     pub start: u64,
     pub size: u32,
     pub name: String,

@@ -127,7 +127,7 @@ fn assemble(sections: &[Section<'_>], machine: InstructionSet) -> object::write:
     writer.reserve_shstrtab_section_index();
     writer.reserve_shstrtab()?;
     writer.reserve_section_headers();
-    // Readers tell symbols apart by their file offsets, so sections without bytes need some too.
+    // Readers tell symbols apart by their file offsets, so sections without bytes need offsets too.
     let mut beyond_the_end = writer.reserved_len();
 
     writer.write_file_header(&FileHeader {

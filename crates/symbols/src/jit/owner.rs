@@ -23,14 +23,14 @@ pub struct FileOwner {
     start_ticks: Option<u64>,
     /// Whether the process was still running when it was first looked at.
     existed: bool,
-    /// Whether it could not be looked at properly then, because descriptors had run out.
+    /// Whether descriptors had run out when the process was first looked at.
     pub lacked_descriptors: bool,
-    /// Its id in its own namespace, after which it names its files.
+    /// The process's id in its own namespace, after which it names its files.
     pub pid: u32,
     trust: Trust,
-    /// Its `/tmp` if that is not ours. Holding it keeps it readable after its namespace is gone.
+    /// The process's `/tmp`, unless that is ours. While open, it outlasts its mount namespace.
     private_tmp: Option<OwnedFd>,
-    /// How far the monotonic clock of its time namespace is ahead of the kernel's.
+    /// How far the monotonic clock of the process is ahead of the kernel's.
     pub clock_lead: Time,
 }
 
@@ -45,21 +45,19 @@ impl FileOwner {
         if users.is_empty() {
             users.push(rustix::process::geteuid().as_raw());
         }
-        let lead = entry.numbers::<Time>("timens_offsets", "monotonic");
-        let lead = lead.into_iter().zip([SECOND, 1]);
         Self {
             entry,
             start_ticks,
             existed: start_ticks.is_some() || entry.is_running(None),
             lacked_descriptors,
-            pid: (entry.numbers("status", "NSpid:").pop()).unwrap_or(entry.tgid),
+            pid: entry.own_pid(),
             trust: Trust {
                 tgid: entry.tgid,
                 users,
                 started: start_ticks.map_or_else(lately, start_second),
             },
             private_tmp: private_tmp.unwrap_or_default(),
-            clock_lead: lead.map(|(count, unit)| count * unit).sum(),
+            clock_lead: entry.clock_lead(),
         }
     }
 

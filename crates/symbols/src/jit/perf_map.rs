@@ -3,7 +3,6 @@
 use super::record::CodeLoad;
 
 pub fn parse(line: &[u8]) -> Option<CodeLoad<'_>> {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let (address, rest) = split_number(line)?;
     let (size, name) = split_number(rest)?;
     Some(CodeLoad {

@@ -1,14 +1,14 @@
 //! What `/proc` tells of a process.
 
-use std::fs;
 use std::io;
 use std::path::PathBuf;
 
+use host::TaskStatus;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use rustix::time::ClockId;
 
-use super::clock::{SECOND, now};
+use super::clock::{SECOND, Time, now};
 use crate::descriptors::is_shortage;
 
 /// A process's directory in `/proc`. All answers are empty once the process is gone.
@@ -16,44 +16,61 @@ use crate::descriptors::is_shortage;
 pub struct ProcEntry {
     /// The id in our pid namespace.
     pub tgid: u32,
-    /// The name of the directory. It differs from `tgid` if `/proc` is an outer namespace's.
-    proc_id: Option<u32>,
+    /// The name of the directory. It differs from `tgid` if `/proc` is an outer namespace's, and is
+    /// `None` if `/proc` cannot show the process.
+    pub proc_id: Option<u32>,
 }
 
 impl ProcEntry {
-    pub fn new(tgid: u32, proc_id: Option<u32>) -> Self {
+    pub fn of(tgid: u32) -> Self {
+        let proc_id = host::proc_id(tgid);
         Self { tgid, proc_id }
-    }
-
-    /// The entry `/proc/TGID`, unless `/proc` numbers processes otherwise than we do.
-    pub fn in_our_namespace(tgid: u32) -> Self {
-        let ours = std::process::id().to_string();
-        let is_ours = fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == &*ours);
-        Self::new(tgid, is_ours.then_some(tgid))
     }
 
     /// The process's root directory.
     pub fn root(self) -> Option<PathBuf> {
-        Some(format!("/proc/{}/root", self.proc_id?).into())
+        Some(self.directory()?.join("root"))
     }
 
-    /// The numbers on the line of the file `name` that begins with `key`.
-    pub fn numbers<N: std::str::FromStr>(self, name: &str, key: &str) -> Vec<N> {
-        let text = self.read(name).unwrap_or_default();
-        let line = text.lines().find_map(|line| line.strip_prefix(key));
-        let words = line.unwrap_or_default().split_whitespace();
-        words.filter_map(|word| word.parse().ok()).collect()
-    }
-
-    /// Its real, effective, saved and file system user ids.
+    /// The process's real, effective, saved and file system user ids.
     pub fn users(self) -> Vec<u32> {
-        self.numbers("status", "Uid:")
+        let ids = |status: TaskStatus| vec![status.ruid, status.euid, status.suid, status.fuid];
+        self.status().map(ids).unwrap_or_default()
     }
 
-    /// When it started, in clock ticks since the boot. That tells it from a later process with
-    /// the same id. It is `None` once it has exited, and an error if descriptors ran out.
+    /// The process's id in its own pid namespace.
+    pub fn own_pid(self) -> u32 {
+        let innermost = self.status().and_then(|status| status.nspid?.pop());
+        innermost.map_or(self.tgid, i32::cast_unsigned)
+    }
+
+    /// How far the monotonic clock of the process's time namespace is ahead of the kernel's.
+    pub fn clock_lead(self) -> Time {
+        let read =
+            |directory: PathBuf| std::fs::read_to_string(directory.join("timens_offsets")).ok();
+        let offsets = self.directory().and_then(read).unwrap_or_default();
+        let line = offsets
+            .lines()
+            .find_map(|line| line.strip_prefix("monotonic"));
+        let numbers = line.unwrap_or_default().split_whitespace();
+        let numbers = numbers.filter_map(|word| word.parse::<Time>().ok());
+        numbers
+            .zip([SECOND, 1])
+            .map(|(count, unit)| count * unit)
+            .sum()
+    }
+
+    /// When the process started, in clock ticks since the boot. That tells it from a later process
+    /// with the same id. The result is `None` once it has exited, and an error if descriptors ran out.
     pub fn start_ticks(self) -> io::Result<Option<u64>> {
-        self.read("stat").map(|stat| start_ticks_in(&stat))
+        match self
+            .directory()
+            .map(|directory| host::read_stat(&directory))
+        {
+            Some(Ok(stat)) => Ok((!stat.has_ended).then_some(stat.started)),
+            Some(Err(error)) if is_shortage(&error) => Err(error),
+            _ => Ok(None),
+        }
     }
 
     /// Whether a process has the id, and has these `start_ticks` if they are given. Where `/proc`
@@ -66,26 +83,13 @@ impl ProcEntry {
         pid.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
     }
 
-    /// A file that is missing reads as empty. The only error is a shortage of descriptors.
-    fn read(self, name: &str) -> io::Result<String> {
-        match self
-            .proc_id
-            .map(|id| fs::read(format!("/proc/{id}/{name}")))
-        {
-            Some(Ok(bytes)) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-            Some(Err(error)) if is_shortage(&error) => Err(error),
-            _ => Ok(String::new()),
-        }
+    fn directory(self) -> Option<PathBuf> {
+        Some(format!("/proc/{}", self.proc_id?).into())
     }
-}
 
-fn start_ticks_in(stat: &str) -> Option<u64> {
-    let (_, after_name) = stat.rsplit_once(") ")?;
-    let fields: Vec<_> = after_name.split(' ').collect();
-    let (state, threads, start) = (fields.first()?, fields.get(17)?, fields.get(19)?);
-    // A first thread that has exited is a zombie even while the others run.
-    let has_exited = ["Z", "X"].contains(state) && *threads == "1";
-    start.parse().ok().filter(|_| !has_exited)
+    fn status(self) -> Option<TaskStatus> {
+        host::read_status(&self.directory()?).ok()
+    }
 }
 
 /// The second since 1970 in which a process started, or the one before it.

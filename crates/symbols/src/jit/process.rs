@@ -54,14 +54,14 @@ impl JitProcess {
     /// Starts to follow a process. Call it early: the process's user, start time and `/tmp` can be
     /// learnt only while it lives.
     pub fn watch(tgid: u32) -> Self {
-        Self::of(ProcEntry::in_our_namespace(tgid))
+        Self::of(ProcEntry::of(tgid))
     }
 
     /// Like [`watch`](Self::watch), for a process whose directory in `/proc` is named `proc_id`.
     /// That differs from `tgid` in a pid namespace that still has the outer `/proc`. With `None`,
     /// nothing is read from `/proc`, and only recent files of our own user are believed.
     pub fn watch_with_proc_id(tgid: u32, proc_id: Option<u32>) -> Self {
-        Self::of(ProcEntry::new(tgid, proc_id))
+        Self::of(ProcEntry { tgid, proc_id })
     }
 
     fn of(entry: ProcEntry) -> Self {
@@ -103,9 +103,9 @@ impl JitProcess {
         self.jitdumps += 1;
     }
 
-    /// Reads what is new in all its files.
+    /// Reads what is new in all the process's files.
     pub fn refresh(&mut self) {
-        // What appears under its id after its end is another process's.
+        // A file that appears under the id of a process that has ended is another process's.
         if self.has_ended {
             return;
         }
@@ -122,7 +122,7 @@ impl JitProcess {
         self.owner.is_alive()
     }
 
-    /// The place in [`image`](Self::image) of the code that ran at `address` at `time`, which is
+    /// The offset in [`image`](Self::image) of the code that ran at `address` at `time`, which is
     /// in nanoseconds of `CLOCK_MONOTONIC`. With no time, an address that several pieces of timed
     /// code have had is not placed.
     pub fn place(&mut self, address: RuntimeAddr, time: Option<u64>) -> Option<(Offset, Function)> {

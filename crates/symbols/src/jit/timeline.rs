@@ -25,7 +25,7 @@ pub struct Piece {
     pub start: u64,
     pub size: u32,
     pub loaded: Time,
-    /// `Time::MAX` until it is unloaded.
+    /// `Time::MAX` until the piece is unloaded.
     pub unloaded: Time,
     pub record: RecordRange,
     pub lines: Option<RecordRange>,
@@ -58,7 +58,7 @@ pub struct Timeline {
     blocks: BTreeMap<u32, HashMap<u64, Block>>,
     lists: Vec<Vec<PieceId>>,
     by_start: HashMap<u64, PieceId>,
-    /// Where code without a size was loaded last; its unload must not end other code.
+    /// The addresses whose latest load had no size. An unload there must not end other code.
     empty: HashSet<u64>,
 }
 

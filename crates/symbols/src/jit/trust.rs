@@ -43,7 +43,7 @@ impl Trust {
 /// to this user nor to root, or was last written before the process began.
 pub fn open_perf_map(pid: u32, began: u64) -> io::Result<Option<File>> {
     let began = i64::try_from(began).unwrap_or(i64::MAX);
-    let running_since = ProcEntry::in_our_namespace(pid).start_ticks()?;
+    let running_since = ProcEntry::of(pid).start_ticks()?;
     let trust = Trust {
         tgid: pid,
         users: vec![0, rustix::process::geteuid().as_raw()],

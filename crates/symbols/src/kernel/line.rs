@@ -11,7 +11,6 @@ pub struct KallsymsLine<'a> {
 
 impl<'a> KallsymsLine<'a> {
     pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         let (address, rest) = leading_hex(line)?;
         let [b' ', kind, b' ', rest @ ..] = rest.trim_ascii_end() else {
             return None;
@@ -53,9 +52,16 @@ fn leading_hex(text: &[u8]) -> Option<(u64, &[u8])> {
     (digits > 0).then(|| (number, &text[digits..]))
 }
 
+/// How fit a name is among the aliases of a function. The lowest is best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    is_mark: bool,
+    leading_underscores: usize,
+}
+
 /// Orders the aliases of a function, best first. The linker's marks of a region's edge and the
 /// names that every module's entry points have come last. Fewer leading underscores are better.
-pub(super) fn rank(name: &[u8]) -> (bool, usize) {
+pub(super) fn rank(name: &[u8]) -> Rank {
     const MARKS: [&str; 7] = [
         "_text",
         "_stext",
@@ -65,9 +71,8 @@ pub(super) fn rank(name: &[u8]) -> (bool, usize) {
         "init_module",
         "cleanup_module",
     ];
-    let is_mark = MARKS.iter().any(|mark| name.ends_with(mark.as_bytes()));
-    (
-        is_mark,
-        name.iter().take_while(|&&byte| byte == b'_').count(),
-    )
+    Rank {
+        is_mark: MARKS.iter().any(|mark| name.ends_with(mark.as_bytes())),
+        leading_underscores: name.iter().take_while(|&&byte| byte == b'_').count(),
+    }
 }

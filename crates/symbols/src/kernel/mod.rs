@@ -1,6 +1,6 @@
 //! Places the addresses of the running kernel in its core, its modules and its BPF programs.
 //!
-//! What comes out is relative to one of those, so a profile never tells where the kernel is.
+//! Each result is an offset into one of these images, so a profile never tells where the kernel is.
 
 mod core_symbols;
 pub mod kallsyms;
@@ -28,8 +28,8 @@ use vmlinux::Vmlinux;
 /// kallsyms gives no sizes. A BPF program is taken to end at the next symbol, or after this much.
 const MAX_UNSIZED_PROGRAM: u64 = 64 << 10;
 
-/// Only programs that a profiled task loads are announced. Those of others are found by reading
-/// the list again, which is too slow to do at every refresh.
+/// The kernel announces only the BPF programs that a profiled task loads. Other programs are found
+/// by reading kallsyms again, which is too slow to do at every refresh.
 const REFRESHES_BETWEEN_READS: u32 = 40;
 
 pub struct RunningKernel {
@@ -40,7 +40,8 @@ pub struct RunningKernel {
     kallsyms: Option<Kallsyms>,
     /// The copy in `/run`, which is asked before `kallsyms`.
     saved: Option<SavedList>,
-    /// An address that `saved` must agree with. It is taken when the first name is needed.
+    /// An address from `kallsyms` that the copy in `/run` must agree with. It is `None` once the copy
+    /// has been looked for, which happens when the first name is needed.
     landmark: Option<u64>,
     hides_addresses: bool,
     list_error: Option<io::Error>,
@@ -56,7 +57,7 @@ pub struct RunningKernel {
 struct BpfProgram {
     size: u64,
     name: String,
-    /// How many refreshes ago it was unloaded. Its last samples may be placed after that.
+    /// How many refreshes ago the program was unloaded. Its last samples may arrive after that.
     unloaded: Option<u8>,
 }
 
@@ -242,7 +243,8 @@ impl RunningKernel {
             self.reopen();
             return self.beyond_core(address);
         }
-        // The sizes in /proc/modules include data that lies elsewhere, so a symbol knows better.
+        // A module's size in /proc/modules includes data that lies elsewhere, so a BPF program can
+        // seem to be inside the module.
         if let Some(symbol) = &listed
             && symbol.is_program()
             && address - symbol.start < MAX_UNSIZED_PROGRAM

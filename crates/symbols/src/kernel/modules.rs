@@ -44,9 +44,9 @@ impl Module {
 
 struct LoadedModule {
     module: Module,
-    /// Read when it is first sampled, or at once if it was loaded during the run.
+    /// These are read when the module is first sampled, or at once if it was loaded during the run.
     details: Option<ModuleDetails>,
-    /// How many refreshes ago it was unloaded. Its last samples may be placed after that.
+    /// How many refreshes ago the module was unloaded. Its last samples may arrive after that.
     unloaded: Option<u8>,
 }
 
@@ -159,9 +159,9 @@ impl Modules {
 pub(super) fn describe_all(root: &Path) -> Option<String> {
     let list = read_list(root)?;
     let list = String::from_utf8_lossy(&list);
-    list.lines()
-        .all(|line| line.contains(" Live "))
-        .then_some(())?;
+    if !list.lines().all(|line| line.contains(" Live ")) {
+        return None;
+    }
     let describe = |Module { name, start, .. }| {
         let id = build_id_of(&root.join("sys/module").join(&name))?;
         Some(format!("{name}@{start:x}={} ", build_id::hex(&id)))

@@ -82,6 +82,7 @@ fn map(path: &Path) -> Option<Bytes> {
 }
 
 /// Writes the copy atomically. Only its owner may read it, for it tells where the kernel is.
+#[allow(clippy::disallowed_methods, reason = "only root writes in /run")]
 fn store(directory: &Path, copy: &[u8]) -> std::io::Result<()> {
     let mut draft = tempfile::NamedTempFile::with_prefix_in(NAME, directory)?;
     draft.write_all(copy)?;

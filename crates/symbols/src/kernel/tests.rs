@@ -367,7 +367,7 @@ fn another_kernel_s_vmlinux_is_refused() {
 #[test]
 fn a_list_saved_on_another_system_reads_the_same() {
     let plain = core(BASE).split_once('\n').unwrap().1.to_owned();
-    let saved = format!("\u{feff}{}", plain.trim_end().replace('\n', "\r\n"));
+    let saved = plain.trim_end().replace('\n', "\r\n");
     let [plain, saved] = [plain, saved].map(|list| {
         let list = Kallsyms::read_whole(std::io::Cursor::new(list), Rules::OProfile);
         [0, 0x1ff].map(|offset| list.function_at(Offset(offset)).unwrap())

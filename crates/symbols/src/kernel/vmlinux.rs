@@ -45,7 +45,7 @@ impl Vmlinux {
         let file = file.and_then(|file| FoundFile::new(file, finder.access));
         let file = file.map_err(|error| invalid(&error.to_string()))?;
         let identity = file.identity();
-        let find = || finder.debug_file(&file.place, Some(&file.elf), &identity);
+        let find = || finder.debug_file(&file.location, Some(&file.elf), &identity);
         let debug = (!file.elf.has_symtab()).then(find).flatten();
         let debug = debug.as_ref().map(|debug| &debug.file.elf);
         let symbols = debug.unwrap_or(&file.elf);
@@ -86,7 +86,7 @@ impl Vmlinux {
             table,
             image: Image {
                 mtime: file.mtime,
-                ..Image::new(&file.place.inside, ImageKind::Vmlinux, identity)
+                ..Image::new(&file.location.inside, ImageKind::Vmlinux, identity)
             },
             address_map,
             code: start..end,

@@ -22,9 +22,9 @@ const CHANGED: &str = "the file changed while it was being read";
 const MAX_WAITS_OF_1_MS: usize = 20;
 
 pub(crate) struct CheckedFile {
-    /// Its path, which is free of links.
-    pub place: RootedPath,
-    /// Its state when it was opened.
+    /// The file's path, which is free of links.
+    pub location: RootedPath,
+    /// The file's state when it was opened.
     pub metadata: Metadata,
     /// The descriptor, for as long as [`descriptors`] keeps it.
     open: Mutex<Weak<File>>,
@@ -38,7 +38,7 @@ impl CheckedFile {
         let metadata = file.metadata()?;
         wait_for_later_time(&metadata);
         Ok(Self {
-            place: target.place,
+            location: target.place,
             metadata,
             open: Mutex::new(descriptors::keep(&file)),
             log: log.clone(),
@@ -48,7 +48,7 @@ impl CheckedFile {
     /// Checks that another program, given the path, would still get the same bytes.
     pub fn check_path(&self) -> Result<(), Problem> {
         let checked = descriptors::using(|| self.check(&self.reopen()?));
-        checked.map_err(|error| self.log.note_unreadable(self.place.path(), &error))
+        checked.map_err(|error| self.log.note_unreadable(self.location.path(), &error))
     }
 
     fn file(&self) -> io::Result<Arc<File>> {
@@ -62,7 +62,7 @@ impl CheckedFile {
     }
 
     fn reopen(&self) -> io::Result<File> {
-        match self.place.follow().and_then(|target| target.open()) {
+        match self.location.follow().and_then(|target| target.open()) {
             Err(error) if !descriptors::is_shortage(&error) => Err(io::Error::other(CHANGED)),
             opened => opened,
         }
@@ -91,7 +91,7 @@ impl ReadAt for CheckedFile {
         // Callers tell of a lack of memory themselves, with the name of the section.
         read.inspect_err(|error| {
             if error.kind() != io::ErrorKind::OutOfMemory {
-                self.log.note_unreadable(self.place.path(), error);
+                self.log.note_unreadable(self.location.path(), error);
             }
         })
     }

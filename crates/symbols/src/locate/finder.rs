@@ -43,38 +43,39 @@ impl Finder {
         }
     }
 
-    pub fn open(&self, place: &RootedPath) -> Result<FoundFile, Problem> {
-        let file = descriptors::following(place, |target| {
+    pub fn open(&self, location: &RootedPath) -> Result<FoundFile, Problem> {
+        let file = descriptors::following(location, |target| {
             if self.access == Access::Recording && target.is_planted() {
                 return Err(io::ErrorKind::PermissionDenied.into());
             }
             CheckedFile::open(target, &self.log)
         });
         let file = file.map_err(|error| {
-            self.log.note_if_shortage(place.path(), &error);
-            Problem::Unreadable(place.path())
+            self.log.note_if_shortage(location.path(), &error);
+            Problem::Unreadable(location.path())
         })?;
         let found = FoundFile::new(file, self.access).map_err(|error| Problem::NotBinary {
-            path: place.path(),
+            path: location.path(),
             cause: error.to_string(),
         })?;
         if found.elf.headers.is_cut_short {
-            self.log.note(found.place.path(), "it is cut short".into());
+            self.log
+                .note(found.location.path(), "it is cut short".into());
         }
         Ok(found)
     }
 
-    /// The first ELF file at one of `places` that `is_it` accepts. If there is none, files at
-    /// those places that are no ELF files are noted as damaged.
+    /// The first ELF file at one of `locations` that `is_wanted` accepts. If there is none, the
+    /// files there that are not ELF files are noted as damaged.
     pub fn first(
         &self,
-        places: impl IntoIterator<Item = RootedPath>,
-        is_it: impl Fn(&Elf) -> bool,
+        locations: impl IntoIterator<Item = RootedPath>,
+        is_wanted: impl Fn(&Elf) -> bool,
     ) -> Option<FoundFile> {
         let mut damaged = Vec::new();
-        for place in places {
-            match self.open(&place) {
-                Ok(file) if is_it(&file.elf) => return Some(file),
+        for location in locations {
+            match self.open(&location) {
+                Ok(file) if is_wanted(&file.elf) => return Some(file),
                 Err(Problem::NotBinary { path, cause }) => damaged.push((path, cause)),
                 _ => {}
             }
@@ -85,27 +86,27 @@ impl Finder {
         None
     }
 
-    /// The path of `place` below its own root, and then below the others.
-    pub fn everywhere(&self, place: RootedPath) -> Vec<RootedPath> {
-        let others = self.roots.iter().filter(|root| **root != place.root);
-        let mut places: Vec<_> = others
-            .map(|root| RootedPath::new(root, &place.inside))
+    /// The path of `location` below its own root, and then below the others.
+    pub fn everywhere(&self, location: RootedPath) -> Vec<RootedPath> {
+        let others = self.roots.iter().filter(|root| **root != location.root);
+        let mut locations: Vec<_> = others
+            .map(|root| RootedPath::new(root, &location.inside))
             .collect();
-        places.insert(0, place);
-        places
+        locations.insert(0, location);
+        locations
     }
 
-    /// The places of an entry of a `.build-id` directory. This machine's directory serves archives
+    /// The locations of an entry of a `.build-id` directory. This machine's directory serves archives
     /// too, because an id can name nothing but a file that was installed there.
     fn by_id(&self, path: &Path) -> Vec<RootedPath> {
-        let mut places: Vec<_> = self
+        let mut locations: Vec<_> = self
             .roots
             .iter()
             .map(|r| RootedPath::new(r, path))
             .collect();
-        places.push(RootedPath::new("/", path));
-        places.dedup();
-        places
+        locations.push(RootedPath::new("/", path));
+        locations.dedup();
+        locations
     }
 
     fn fetched(&self, what: &'static str, id: &[u8]) -> impl Iterator<Item = RootedPath> {
@@ -116,18 +117,18 @@ impl Finder {
     pub fn binary_by_id(&self, id: &[u8]) -> Option<FoundFile> {
         // RHEL 8 has the first kind of link, RHEL 7 and SLES the second.
         let links = ["/usr/lib", DEBUG_DIRECTORY].map(|top| id_path(top, id, ""));
-        let places = links.iter().flat_map(|link| self.by_id(link));
-        let places = places.chain(self.fetched("executable", id));
-        self.first(places, |elf| elf.build_id() == Some(id))
+        let locations = links.iter().flat_map(|link| self.by_id(link));
+        let locations = locations.chain(self.fetched("executable", id));
+        self.first(locations, |elf| elf.build_id() == Some(id))
     }
 
-    /// The debug file of a binary that is, or was, at `place`.
+    /// The debug file of a binary that is, or was, at `location`.
     ///
     /// A file that a debuglink names must have the link's CRC, as in OProfile, unless it has the
     /// build-id that was recorded.
     pub fn debug_file(
         &self,
-        place: &RootedPath,
+        location: &RootedPath,
         binary: Option<&Elf>,
         identity: &Identity,
     ) -> Option<DebugFile> {
@@ -136,20 +137,20 @@ impl Finder {
             _ => None,
         };
         let id = recorded.or(binary.and_then(Elf::build_id));
-        let by_id = |places: &mut dyn Iterator<Item = RootedPath>| {
-            let file = self.first(places, |elf| elf.build_id() == id)?;
+        let by_id = |locations: &mut dyn Iterator<Item = RootedPath>| {
+            let file = self.first(locations, |elf| elf.build_id() == id)?;
             let name = debug_path(id?).file_name()?.into();
             Some(DebugFile { file, name })
         };
         let installed = || {
             let path = debug_path(id?);
-            let archived = place.beside(Path::new(".debug").join(path.file_name()?));
+            let archived = location.beside(Path::new(".debug").join(path.file_name()?));
             by_id(&mut self.by_id(&path).into_iter().chain([archived]))
         };
         let linked = || {
             let (name, crc) = binary?.debuglink()?;
             let name = PathBuf::from(name.file_name()?);
-            let file = self.first(self.debuglink_places(place, &name), |elf| {
+            let file = self.first(self.debuglink_locations(location, &name), |elf| {
                 let is_same = id.zip(elf.build_id()).map(|(a, b)| a == b);
                 // A debug file often has its binary's name, so the binary may come up here.
                 (elf.has_dwarf() || elf.has_symtab())
@@ -165,7 +166,7 @@ impl Finder {
         Some(found)
     }
 
-    fn debuglink_places(&self, binary: &RootedPath, name: &Path) -> Vec<RootedPath> {
+    fn debuglink_locations(&self, binary: &RootedPath, name: &Path) -> Vec<RootedPath> {
         let beside = binary.beside(name).inside;
         let relative = beside.strip_prefix("/").unwrap_or(&beside);
         let global = Path::new(DEBUG_DIRECTORY);
@@ -177,16 +178,17 @@ impl Finder {
             unmerged.map(|path| global.join(path)),
             Some(beside.clone()),
         ];
-        let places = paths.into_iter().flatten();
-        let places = places.flat_map(|path| self.everywhere(RootedPath::new(&binary.root, path)));
-        places.collect()
+        let locations = paths.into_iter().flatten();
+        let locations =
+            locations.flat_map(|path| self.everywhere(RootedPath::new(&binary.root, path)));
+        locations.collect()
     }
 
     /// The file that dwz split off `debug`, at `path` or by its `id`.
     pub fn supplement(&self, debug: &RootedPath, path: &Path, id: &[u8]) -> Option<FoundFile> {
         let named = self.everywhere(debug.beside(path)).into_iter();
-        let places = named.chain(self.by_id(&debug_path(id)));
-        let places = places.chain(self.fetched("debuginfo", id));
-        self.first(places, |elf| elf.supplement_id().as_deref() == Some(id))
+        let locations = named.chain(self.by_id(&debug_path(id)));
+        let locations = locations.chain(self.fetched("debuginfo", id));
+        self.first(locations, |elf| elf.supplement_id().as_deref() == Some(id))
     }
 }

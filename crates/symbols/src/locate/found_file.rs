@@ -19,7 +19,7 @@ pub(crate) enum Access {
 }
 
 pub(crate) struct FoundFile {
-    pub place: RootedPath,
+    pub location: RootedPath,
     pub elf: Elf<'static>,
     /// The size of the file as it is stored, which may be compressed.
     pub size: u64,
@@ -35,7 +35,7 @@ impl FoundFile {
             input = input.with_read_limit();
         }
         Ok(Self {
-            place: file.place.clone(),
+            location: file.location.clone(),
             elf: Elf::open(input)?,
             size,
             mtime: file.metadata.mtime().try_into().unwrap_or(0),

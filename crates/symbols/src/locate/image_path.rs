@@ -37,11 +37,11 @@ impl ImagePath {
     pub fn new(directories: &[PathBuf], roots: &[&Path]) -> Result<Self, Error> {
         let entries = directories.iter().map(|directory| {
             let below_roots = roots.iter().map(|root| RootedPath::new(root, directory));
-            let places: Vec<_> = below_roots
+            let locations: Vec<_> = below_roots
                 .chain([RootedPath::on_host(directory)])
                 .collect();
-            let tops = places.iter().filter_map(|place| {
-                following(place, |top| Ok(top.is_directory().then_some(top.place))).ok()?
+            let tops = locations.iter().filter_map(|location| {
+                following(location, |top| Ok(top.is_directory().then_some(top.place))).ok()?
             });
             let trees = tops.map(|top| Tree {
                 top,
@@ -49,7 +49,7 @@ impl ImagePath {
             });
             let trees: Vec<_> = trees.collect();
             if trees.is_empty() {
-                return Err(Error::BadImagePath(places[0].path()));
+                return Err(Error::BadImagePath(locations[0].path()));
             }
             Ok(trees)
         });
@@ -105,9 +105,9 @@ impl Tree {
             listed.inspect_err(note).unwrap_or_default()
         });
         let found = files.get(key).into_iter().flatten().filter_map(|path| {
-            let place = RootedPath::new(&self.top.root, path);
-            let found = following(&place, |t| Ok(may_be(image, &t).then_some(t.place)));
-            let note = |error: &_| log.note_if_shortage(place.path(), error);
+            let location = RootedPath::new(&self.top.root, path);
+            let found = following(&location, |t| Ok(may_be(image, &t).then_some(t.place)));
+            let note = |error: &_| log.note_if_shortage(location.path(), error);
             found.inspect_err(note).ok()?
         });
         found.collect()

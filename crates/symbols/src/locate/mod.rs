@@ -80,6 +80,25 @@ impl Locator {
         })))
     }
 
+    /// Also looks for each binary in the root that `choose` gives, such as `/proc/7/root`. That
+    /// function gets a test of whether a root has the binary. Unless such roots `come_first`, it is
+    /// called only for a binary that is not on this machine. Later calls of this method do nothing.
+    pub fn search_process_roots(
+        &self,
+        choose: impl Fn(&dyn Fn(&Path) -> bool) -> Option<PathBuf> + Send + Sync + 'static,
+        come_first: bool,
+    ) {
+        (self.0.process_roots).get_or_init(|| ProcessRoots::new(Box::new(choose), come_first));
+    }
+
+    /// The process's root that has the very build of `image` at its path, unless that root
+    /// is this machine's. The image's debug files and sources are looked for there first.
+    pub fn process_root(&self, image: &Image) -> Option<PathBuf> {
+        let is_on_host = image.whereabouts == Whereabouts::Host && self.0.root.is_none();
+        let roots = self.0.process_roots.get().filter(|_| is_on_host)?;
+        roots.root_of(image)
+    }
+
     pub(crate) fn may_have_more_names(&self, image: &Image) -> bool {
         !self.0.trusts_stored_names || image.functions.is_empty()
     }
@@ -94,15 +113,15 @@ impl Locator {
         if is_recorded && self.0.image_path.is_empty() {
             return image.path.clone();
         }
-        let place = match self.at_its_path(image).next() {
+        let location = match self.at_its_path(image).next() {
             // What is a link here may have been a file where the process ran.
             Some(_) if is_recorded => None,
-            Some(place) => Some(place),
+            Some(location) => Some(location),
             None => <[RootedPath; 1]>::try_from(self.in_image_path(image))
                 .ok()
-                .map(|[place]| place),
+                .map(|[location]| location),
         };
-        place.map_or_else(|| image.path.clone(), |place| place.inside)
+        location.map_or_else(|| image.path.clone(), |location| location.inside)
     }
 
     /// The directories that stand for `/` when the files of `image` are sought.
@@ -129,7 +148,7 @@ impl Locator {
         }
     }
 
-    fn places(&self, image: &Image) -> impl Iterator<Item = RootedPath> {
+    fn locations(&self, image: &Image) -> impl Iterator<Item = RootedPath> {
         let inside = match &image.whereabouts {
             Whereabouts::InSession(file) => Path::new(file.file_name().unwrap_or_default()),
             _ => &image.path,
@@ -140,12 +159,12 @@ impl Locator {
 
     /// The files that are at the recorded path of `image`, below each of its roots.
     pub(crate) fn at_its_path(&self, image: &Image) -> impl Iterator<Item = RootedPath> {
-        self.places(image).filter_map(|place| {
-            let found = following(&place, |t| Ok(may_be(image, &t).then_some(t.place)));
+        self.locations(image).filter_map(|location| {
+            let found = following(&location, |t| Ok(may_be(image, &t).then_some(t.place)));
             // After these errors a file may well be there, and opening it will tell the cause.
             found.unwrap_or_else(|error| {
                 let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
-                (is_denied || is_shortage(&error)).then_some(place)
+                (is_denied || is_shortage(&error)).then_some(location)
             })
         })
     }
@@ -155,26 +174,26 @@ impl Locator {
     }
 
     /// Where the binary of `image` is, or would be.
-    pub(crate) fn place_of(&self, image: &Image, binary: Option<&FoundFile>) -> RootedPath {
-        let found = binary.map(|binary| binary.place.clone());
-        let expected = || self.places(image).next();
+    pub(crate) fn location_of(&self, image: &Image, binary: Option<&FoundFile>) -> RootedPath {
+        let found = binary.map(|binary| binary.location.clone());
+        let expected = || self.locations(image).next();
         found.or_else(expected).unwrap_or(RootedPath::new("/", "/"))
     }
 
     /// The path that warnings name.
     pub(crate) fn expected_path(&self, image: &Image) -> PathBuf {
-        let first = self.places(image).next();
-        first.map_or_else(|| image.path.clone(), |place| place.path())
+        let first = self.locations(image).next();
+        first.map_or_else(|| image.path.clone(), |location| location.path())
     }
 
     /// The one file that an image without an identity stands for.
-    pub(crate) fn only_place(&self, image: &Image) -> Result<RootedPath, Problem> {
-        if let Some(place) = self.at_its_path(image).next() {
-            return Ok(place);
+    pub(crate) fn only_location(&self, image: &Image) -> Result<RootedPath, Problem> {
+        if let Some(location) = self.at_its_path(image).next() {
+            return Ok(location);
         }
         let mut hits = self.in_image_path(image);
         match hits.pop() {
-            Some(place) if hits.is_empty() => Ok(place),
+            Some(location) if hits.is_empty() => Ok(location),
             Some(_) => Err(Problem::Ambiguous(self.expected_path(image))),
             None => Err(Problem::NotFound(self.expected_path(image))),
         }
@@ -184,20 +203,20 @@ impl Locator {
     pub(crate) fn binary(&self, image: &Image, finder: &Finder) -> Result<FoundFile, Problem> {
         let mut problem = None;
         match image.identity {
-            Identity::Unrecorded => return finder.open(&self.only_place(image)?),
+            Identity::Unrecorded => return finder.open(&self.only_location(image)?),
             Identity::Unavailable => return Err(Problem::Unreadable(self.expected_path(image))),
             Identity::BuildId(_) | Identity::SizeAndTime { .. } => {}
         }
         let own = self.at_its_path(image);
         let own = own.filter(|_| image.kind != ImageKind::Kallsyms);
         let elsewhere = std::iter::once_with(|| self.in_image_path(image)).flatten();
-        let is_it = |file: &FoundFile| {
+        let is_wanted = |file: &FoundFile| {
             file.has_identity(&image.identity) && stored_functions::agree(image, file, finder)
         };
-        for place in own.chain(elsewhere) {
-            match finder.open(&place) {
-                Ok(file) if is_it(&file) => return Ok(file),
-                Ok(_) => problem.get_or_insert(Problem::Replaced(place.path())),
+        for location in own.chain(elsewhere) {
+            match finder.open(&location) {
+                Ok(file) if is_wanted(&file) => return Ok(file),
+                Ok(_) => problem.get_or_insert(Problem::Replaced(location.path())),
                 Err(error) => problem.get_or_insert(error),
             };
         }
@@ -210,7 +229,7 @@ impl Locator {
 
     /// Checks the modification time of a binary for which no identity was recorded.
     pub(crate) fn check_mtime(&self, image: &Image, binary: &FoundFile) -> Option<Problem> {
-        let path = binary.place.path();
+        let path = binary.location.path();
         let is_exempt =
             image.identity != Identity::Unrecorded || matches!(image.kind, ImageKind::Jit { .. });
         if is_exempt || (image.mtime == binary.mtime && image.mtime != 0) {
@@ -228,7 +247,7 @@ impl Locator {
         self.0.image_path.log.problems()
     }
 
-    /// Why `--debuginfod` could not work. It is told once.
+    /// Why `--debuginfod` could not work. Only the first call returns the problem.
     pub(crate) fn debuginfod_problem(&self) -> Option<Problem> {
         self.0.debuginfod.as_ref()?.take_problem()
     }

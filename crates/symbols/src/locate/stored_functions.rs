@@ -31,7 +31,7 @@ pub(super) fn agree(image: &Image, binary: &FoundFile, finder: &Finder) -> bool 
         return others.is_empty();
     }
     // The recorder may have had a debug file, with more functions and other aliases.
-    match finder.debug_file(&binary.place, Some(elf), &image.identity) {
+    match finder.debug_file(&binary.location, Some(elf), &image.identity) {
         Some(debug) => {
             let complete = table(Some(&debug.file.elf));
             others.iter().all(|function| has(&complete, function))

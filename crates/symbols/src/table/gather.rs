@@ -10,7 +10,6 @@ use profile::LinkAddr;
 use super::plt;
 use crate::Rules;
 use crate::address_map::AddressMap;
-use crate::go::GO_SECTION;
 
 /// The table of the names that are made here, such as `puts@plt`.
 const MADE_NAMES: u8 = 0;
@@ -31,7 +30,7 @@ pub(super) struct Candidate {
     pub name: Name,
     /// The `STT_FILE` name of a local symbol, in the table of `name`, or 0.
     pub file: u32,
-    /// Of several symbols at one offset, the lowest gives the name.
+    /// Of several symbols at one offset, the one with the lowest rank gives the name.
     pub rank: u8,
 }
 
@@ -44,8 +43,15 @@ pub(super) struct Gathered {
 
 /// The first table that could not be read.
 pub(crate) struct TableFault {
-    pub is_in_debug_file: bool,
+    pub file: Holder,
     pub cause: String,
+}
+
+/// Which of the two files that were given holds a table.
+#[derive(Clone, Copy)]
+pub(crate) enum Holder {
+    Binary,
+    DebugFile,
 }
 
 pub(super) fn all(
@@ -63,25 +69,22 @@ pub(super) fn all(
         strings: vec![Bytes::default()],
         made_names: vec![0],
     };
-    let mut fault = None;
-    let symtab = noting(
-        binary.try_symbols(abi::SHT_SYMTAB),
-        (".symtab", false),
-        &mut fault,
-    );
-    let dynsym = (rules == Rules::Full).then(|| binary.try_symbols(abi::SHT_DYNSYM));
-    let dynsym = dynsym.and_then(|read| noting(read, (".dynsym", false), &mut fault));
-    let complete = debug.map(|debug| debug.try_symbols(abi::SHT_SYMTAB));
-    let mut complete = complete.and_then(|read| noting(read, (".symtab", true), &mut fault));
+    let mut faults = Faults::default();
+    let symtab = faults.check(Holder::Binary, ".symtab", binary.symbols(abi::SHT_SYMTAB));
+    let dynsym = match rules {
+        Rules::Full => faults.check(Holder::Binary, ".dynsym", binary.symbols(abi::SHT_DYNSYM)),
+        Rules::OProfile => None,
+    };
+    let complete = debug.map(|debug| debug.symbols(abi::SHT_SYMTAB));
+    let mut complete = complete.and_then(|read| faults.check(Holder::DebugFile, ".symtab", read));
     let mini;
     if rules == Rules::Full && symtab.is_none() && complete.is_none() {
-        if let Some(go) = noting(GoTable::read(binary), (GO_SECTION, false), &mut fault) {
+        if let Some(go) = faults.check(Holder::Binary, GoTable::SECTION, GoTable::read(binary)) {
             gatherer.add_go(&go);
         }
-        let section = (".gnu_debugdata", false);
-        mini = noting(binary.mini_debug_info(), section, &mut fault);
-        let read = mini.as_ref().map(|mini| mini.try_symbols(abi::SHT_SYMTAB));
-        complete = read.and_then(|read| noting(read, section, &mut fault));
+        mini = faults.check(Holder::Binary, ".gnu_debugdata", binary.mini_debug_info());
+        let read = mini.as_ref().map(|mini| mini.symbols(abi::SHT_SYMTAB));
+        complete = read.and_then(|read| faults.check(Holder::Binary, ".gnu_debugdata", read));
     }
     for symbols in symtab
         .as_ref()
@@ -104,23 +107,24 @@ pub(super) fn all(
         candidates: gatherer.candidates,
         strings: gatherer.strings,
         is_complete: symtab.is_some() || complete.is_some(),
-        fault,
+        fault: faults.first,
     }
 }
 
-/// What was read from the section `name`. If that failed first, the cause goes to `fault`.
-fn noting<T>(
-    read: io::Result<Option<T>>,
-    (name, is_in_debug_file): (&str, bool),
-    fault: &mut Option<TableFault>,
-) -> Option<T> {
-    read.unwrap_or_else(|error| {
-        fault.get_or_insert(TableFault {
-            is_in_debug_file,
-            cause: format!("{name}: {error}"),
-        });
-        None
-    })
+/// Passes on what was read from each section, and keeps the first failure.
+#[derive(Default)]
+struct Faults {
+    first: Option<TableFault>,
+}
+
+impl Faults {
+    fn check<T>(&mut self, file: Holder, section: &str, read: io::Result<Option<T>>) -> Option<T> {
+        read.unwrap_or_else(|error| {
+            let cause = format!("{section}: {error}");
+            self.first.get_or_insert(TableFault { file, cause });
+            None
+        })
+    }
 }
 
 struct Gatherer<'a> {
@@ -141,14 +145,21 @@ impl Gatherer<'_> {
             if symbol.kind == abi::STT_FILE {
                 source_file = symbol.name;
             } else if symbol.kind != abi::STT_SECTION {
-                self.add_symbol(&symbol, &symbols.names, source_file);
+                let candidate = self.candidate_of(&symbol, &symbols.names, source_file);
+                self.candidates.extend(candidate);
             }
         }
     }
 
-    fn add_symbol(&mut self, symbol: &ElfSymbol, names: &[u8], source_file: u32) -> Option<()> {
+    /// `None` if `symbol` names no code.
+    fn candidate_of(
+        &mut self,
+        symbol: &ElfSymbol,
+        names: &[u8],
+        source_file: u32,
+    ) -> Option<Candidate> {
         let section = symbol.section?;
-        // The rest of the table, to spare finding the end of every name.
+        // This runs to the end of the table, because finding the end of every name would be slow.
         let text = names.get(symbol.name as usize..)?;
         let mut candidate = if !section.is_code() {
             let (entry, code) = self.descriptors.as_ref()?.entry(symbol, section)?;
@@ -176,10 +187,8 @@ impl Gatherer<'_> {
         };
         (candidate.size, candidate.rank) = (symbol.size, rank(symbol, text));
         // A label at the very end of its section, such as `_etext`, names no code.
-        if self.rules == Rules::OProfile || candidate.start < candidate.section_end {
-            self.candidates.push(candidate);
-        }
-        Some(())
+        (self.rules == Rules::OProfile || candidate.start < candidate.section_end)
+            .then_some(candidate)
     }
 
     fn add_go(&mut self, go: &GoTable) {

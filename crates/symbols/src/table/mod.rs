@@ -15,6 +15,8 @@ use crate::Rules;
 use crate::address_map::AddressMap;
 use gather::{Candidate, Name, TableFault};
 
+pub(crate) use gather::Holder;
+
 struct Entry {
     range: Range<u64>,
     name: Name,
@@ -26,7 +28,7 @@ pub(crate) struct SymbolTable {
     strings: Vec<Bytes>,
     address_map: AddressMap,
     rules: Rules,
-    /// Whether it also has the functions that are not exported.
+    /// Whether the table also has the functions that are not exported.
     pub is_complete: bool,
     pub fault: Option<TableFault>,
 }

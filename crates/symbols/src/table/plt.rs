@@ -20,8 +20,14 @@ pub(super) struct Stub<'a> {
     pub target: Bytes,
 }
 
-/// A stub's position in its section, its size, and the address of its slot.
-type Decoded = (usize, usize, u64);
+/// A stub whose code has been decoded.
+struct Decoded {
+    /// Where the stub starts in its section.
+    offset: usize,
+    size: usize,
+    /// The address of the slot that the stub jumps through.
+    slot: u64,
+}
 
 /// The stubs of `binary`. `symbols` is the table that its relocations refer to.
 pub(super) fn stubs<'a>(binary: &'a Elf<'a>, symbols: &ElfSymbols) -> Vec<Stub<'a>> {
@@ -36,25 +42,26 @@ pub(super) fn stubs<'a>(binary: &'a Elf<'a>, symbols: &ElfSymbols) -> Vec<Stub<'
         };
         decoded.extend(stubs.into_iter().map(|stub| (section, stub)));
     }
-    let mut targets = decoded.iter().map(|(_, stub)| (stub.2, None)).collect();
+    let mut targets = decoded.iter().map(|(_, stub)| (stub.slot, None)).collect();
     name_slots(binary, symbols, &mut targets);
-    let stubs = decoded
-        .into_iter()
-        .filter_map(|(section, (at, size, slot))| {
-            Some(Stub {
-                section,
-                address: section.address.wrapping_add(at as u64),
-                size: size as u64,
-                target: targets.get(&slot)?.clone()?,
-            })
-        });
+    let stubs = decoded.into_iter().filter_map(|(section, stub)| {
+        Some(Stub {
+            section,
+            address: section.address.wrapping_add(stub.offset as u64),
+            size: stub.size as u64,
+            target: targets.get(&stub.slot)?.clone()?,
+        })
+    });
     stubs.collect()
 }
 
+/// For the address of each slot, the string table from the name of its function on.
 type Targets = HashMap<u64, Option<Bytes>, foldhash::fast::RandomState>;
 
-fn name_slots(binary: &Elf, symbols: &ElfSymbols, targets: &mut Targets) -> Option<()> {
-    let (first, last) = (*targets.keys().min()?, *targets.keys().max()?);
+fn name_slots(binary: &Elf, symbols: &ElfSymbols, targets: &mut Targets) {
+    let (Some(&first), Some(&last)) = (targets.keys().min(), targets.keys().max()) else {
+        return;
+    };
 
     // A slot that a resolver fills at start-up has that resolver's address instead of a symbol.
     let resolvers = std::cell::LazyCell::new(|| {
@@ -74,7 +81,6 @@ fn name_slots(binary: &Elf, symbols: &ElfSymbols, targets: &mut Targets) -> Opti
     // Sections do not overlap, so a file whose headers repeat a large one gains nothing.
     let mut unread = binary.input.size();
     for section in binary.relocation_sections().filter(is_loaded) {
-        unread = unread.checked_sub(section.size)?;
         let visit = |relocation: object::read::elf::Crel| {
             if (first..=last).contains(&relocation.r_offset)
                 && let Some(target) = targets.get_mut(&relocation.r_offset)
@@ -86,9 +92,11 @@ fn name_slots(binary: &Elf, symbols: &ElfSymbols, targets: &mut Targets) -> Opti
                 *target = name.and_then(name_at);
             }
         };
-        binary.each_relocation(section, visit).ok()?;
+        if section.size > unread || binary.each_relocation(section, visit).is_err() {
+            return;
+        }
+        unread -= section.size;
     }
-    Some(())
 }
 
 fn x86(binary: &Elf, code: &[u8], address: u64) -> Vec<Decoded> {
@@ -120,10 +128,11 @@ fn x86(binary: &Elf, code: &[u8], address: u64) -> Vec<Decoded> {
         let unused_bits = if binary.headers.is_64 { 0 } else { 32 };
         Some(slot & u64::MAX >> unused_bits)
     };
-    let stubs = code.chunks_exact(size).enumerate();
-    stubs
-        .filter_map(|(i, stub)| Some((i * size, size, slot_of(i * size, stub)?)))
-        .collect()
+    let stubs = code.chunks_exact(size).enumerate().filter_map(|(i, stub)| {
+        let offset = i * size;
+        slot_of(offset, stub).map(|slot| Decoded { offset, size, slot })
+    });
+    stubs.collect()
 }
 
 /// Each stub is `adrp x16, page; ldr x17, [x16, #offset]; add; br`, perhaps with `bti c` and
@@ -143,11 +152,11 @@ fn aarch64(code: &[u8], address: u64) -> Vec<Decoded> {
         let offset = (i64::from(pages) << 12) + i64::from(ldr >> 10 & 0xfff) * 8;
         let first = i - usize::from(words[..i].last() == Some(&BTI_C));
         let last = i + words[i..].iter().take(5).position(|&word| word == BR_X17)?;
-        Some((
-            4 * first,
-            4 * (last + 1 - first),
-            page.wrapping_add_signed(offset),
-        ))
+        Some(Decoded {
+            offset: 4 * first,
+            size: 4 * (last + 1 - first),
+            slot: page.wrapping_add_signed(offset),
+        })
     });
     stubs.collect()
 }
@@ -158,7 +167,11 @@ fn s390x(code: &[u8], address: u64) -> Vec<Decoded> {
     let stubs = code.chunks_exact(SIZE).enumerate().filter_map(|(i, stub)| {
         let operand = stub.strip_prefix(&[0xc0, 0x10])?.first_chunk()?;
         let distance = (i * SIZE) as i64 + 2 * i64::from(i32::from_be_bytes(*operand));
-        Some((i * SIZE, SIZE, address.wrapping_add_signed(distance)))
+        Some(Decoded {
+            offset: i * SIZE,
+            size: SIZE,
+            slot: address.wrapping_add_signed(distance),
+        })
     });
     stubs.collect()
 }

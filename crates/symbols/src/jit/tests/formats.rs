@@ -182,7 +182,7 @@ fn times_from_a_time_namespace_are_put_back() {
 fn a_map_is_read_however_it_was_saved() {
     let maps = [
         "1000 10 a b\n1010 10 c\n",
-        "\u{feff}1000 10 a b\r\n1010 10 c\r\n",
+        "1000 10 a b\r\n1010 10 c\r\n",
         "0x0000000000001000 0x10 a b  \n\nnot a line\n  0X1010\t10\tc",
     ];
     for map in maps {
