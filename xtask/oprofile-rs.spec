@@ -43,7 +43,6 @@ echo /usr/lib64/oprofile >%{buildroot}/etc/ld.so.conf.d/oprofile-rs.conf
 /usr/share/bash-completion/completions/*
 /usr/share/fish/vendor_completions.d/*
 /usr/share/zsh/site-functions/*
-# systemd makes it too, but only from version 235.
 %dir %attr(700,root,root) /var/lib/operf
 %doc /usr/share/doc/oprofile
 %doc /usr/share/man/man1/*
