@@ -92,6 +92,35 @@ fn code_at_one_address_is_told_apart_by_time() {
 }
 
 #[test]
+fn code_at_one_address_of_a_map_gets_no_others_samples() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with_program("jit");
+    let ran = scratch.sh("operf --exit-status ./jit 1200 map reuse");
+    std::fs::remove_file(format!("/tmp/perf-{}.map", ran.stdout.trim())).unwrap();
+    let report = symbols(&scratch, "");
+    for (name, share) in SHARES {
+        let rows = report.0.iter().filter(|(_, row)| row.ends_with(name));
+        let named = rows.map(|(count, _)| count).sum::<u64>() as f64;
+        assert!(
+            100.0 * named / report.total() as f64 <= share + 4.0,
+            "{report:#?}"
+        );
+    }
+}
+
+#[test]
+fn code_that_a_jitdump_still_holds_back_is_not_taken_for_the_old_code() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with_program("jit");
+    // Past a checkpoint, the file has only the old code's record.
+    profile(&scratch, "1200 jitdump held");
+}
+
+#[test]
 fn the_sample_tree_alone_tells_such_code_apart_too() {
     if !need_perf_events() {
         return;

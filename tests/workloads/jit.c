@@ -10,6 +10,7 @@
  *   memfd      the code is in a memfd
  *   split      mprotect cuts the region in three
  *   odd        there is also code of size 0, code that overlaps, and code unloaded at once
+ *   held       other code had half's address, and the rest is written only at the end
  *   fork       a child does the work with the inherited code, while the parent's is renamed
  *   wait       after describing its code it waits until the file "go" exists
  *   linger     at the end it makes the file "lingering" and waits to be killed */
@@ -110,7 +111,8 @@ static void describe(const char *name, char *code, unsigned size, unsigned line)
         fwrite(code, size, 1, file);
         fwrite((char[8]){0}, padding, 1, file);
     }
-    fflush(file);
+    if (!given("held"))
+        fflush(file);
 }
 
 static void unload(char *code) {
@@ -139,6 +141,10 @@ int main(int argc, char **argv) {
     fflush(stdout);
 
     begin();
+    if (given("held")) {
+        describe("replaced", memset(region, 0xcc, size), size, 1);
+        fflush(file);
+    }
     if (given("odd"))
         describe("overlapped", region, 3 * page, 1);
     for (int i = 0; i < 3; i++) {

@@ -42,6 +42,9 @@ pub fn convert(file: File, run: RangeInclusive<u64>) -> Conversion {
     let lived = |piece: &&Piece| piece.unloaded >= start && piece.loaded < after_end;
     // Of two pieces that lived equally long, the later one has replaced the other.
     let mut pieces: Vec<_> = jit_file.pieces().iter().rev().filter(lived).collect();
+    if !jit_file.is_timed() {
+        pieces = uncontested(&jit_file, pieces);
+    }
     pieces.sort_by_key(|piece| Reverse(length(&life(piece))));
 
     let mut object_code = ObjectCode::default();
@@ -66,6 +69,23 @@ pub fn convert(file: File, run: RangeInclusive<u64>) -> Conversion {
         object: object_file::write(&object_code, jit_file.machine(), None),
         damage,
     }
+}
+
+/// Those of `pieces` that share no address with other code. Without times, nothing tells which of
+/// two rivals a sample was in.
+fn uncontested<'a>(jit_file: &JitFile, mut pieces: Vec<&'a Piece>) -> Vec<&'a Piece> {
+    pieces.sort_by_key(|piece| (piece.start, piece.size));
+    pieces.dedup_by(|a, b| jit_file.is_repeat(a, b));
+    let (mut kept, mut covered_to) = (Vec::new(), 0);
+    for (index, &piece) in pieces.iter().enumerate() {
+        let end = piece.start + u64::from(piece.size);
+        let next = pieces.get(index + 1);
+        if covered_to <= piece.start && next.is_none_or(|next| end <= next.start) {
+            kept.push(piece);
+        }
+        covered_to = covered_to.max(end);
+    }
+    kept
 }
 
 fn length(period: &Range<Time>) -> u128 {

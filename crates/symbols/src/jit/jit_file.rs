@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use foldhash::HashMap;
 use rustix::time::ClockId;
@@ -12,6 +12,7 @@ use super::format::JitFormat;
 use super::object_code::{CodeLine, CompiledCode};
 use super::record::{CodeLoad, InstructionSet, JitRecord, LineEntry, Timestamp, damaged};
 use super::timeline::{Piece, PieceId, RecordRange, Timeline};
+use super::writings::Writings;
 
 // The next two limits bound the time and the memory that one file can cost.
 const MAX_FILE_LEN: u64 = 16 << 30;
@@ -20,6 +21,10 @@ const MAX_RECORDS: u32 = 4 << 20;
 const MAX_NAME_LEN: usize = 64 << 10;
 /// How much of what was read last is compared, to notice that a file was written anew.
 const TAIL_LEN: u64 = 256;
+/// A file's time of change is that of the kernel's last tick.
+const LONGEST_TICK: Time = SECOND / 100;
+/// An address with more records than this, among those that may apply, is taken to be reused.
+const MOST_REPEATS: usize = 16;
 
 pub struct JitFile {
     file: File,
@@ -42,6 +47,9 @@ struct Progress {
     timeline: Timeline,
     /// Whether every load so far had a usable time.
     is_timed: bool,
+    writings: Writings,
+    /// The time of the last record that had one.
+    newest: Time,
     /// The latest load of each key, for the record of lines that follows it in an agent's dump.
     last_loads: HashMap<u64, PieceId>,
     /// LLVM writes the lines of all functions of a module before the first of them.
@@ -94,9 +102,18 @@ impl JitFile {
         let Some(progress) = &mut self.progress else {
             return Ok(());
         };
+        let began = now(ClockId::Monotonic);
         let result = progress.read_on(file, self.clock_lead, self.epoch);
         progress.tail = tail(file, progress.position);
-        result
+        let changed = file.metadata().map_or(Time::MAX, |metadata| {
+            let seconds = from_seconds(metadata.ctime().cast_unsigned(), epoch());
+            seconds.saturating_add(metadata.ctime_nsec() + LONGEST_TICK)
+        });
+        let pieces = progress.timeline.pieces().len() as PieceId;
+        let changed = changed.min(now(ClockId::Monotonic));
+        let ends_whole = matches!(result, Ok(true));
+        progress.writings.note(began, pieces, changed, ends_whole);
+        result.map(drop)
     }
 
     /// The code that had `address` at `time`. Without a time, code is found only if no other code
@@ -104,14 +121,49 @@ impl JitFile {
     pub fn find(&self, address: u64, time: Option<Time>) -> Option<Piece> {
         let progress = self.progress.as_ref()?;
         let timeline = &progress.timeline;
-        let id = match time {
-            _ if !progress.is_timed => timeline.latest(address),
-            Some(time) => timeline.at(address, time),
-            None => timeline.only(address),
-        };
-        let open_line = progress.open_line.filter(|line| line.covers(address));
-        id.map(|id| *timeline.piece(id))
-            .or(open_line.filter(|_| time.is_none()))
+        let piece = |id| *timeline.piece(id);
+        match time {
+            Some(time) if progress.is_timed => timeline.at(address, time).map(piece),
+            Some(time) => {
+                let in_doubt = progress.writings.in_doubt_at(time)?;
+                let before = timeline.last_before(in_doubt.start, address);
+                let later = timeline.all_from(in_doubt.start, address);
+                let mut possible = before.into_iter().chain(later).map(|id| (id, piece(id)));
+                // Code may be announced after it has run, so the next is taken if there is none.
+                let (_, first) = possible.next()?;
+                let others = possible.take_while(|&(id, _)| before.is_none() || id < in_doubt.end);
+                self.unrivalled(first, others.map(|(_, other)| other))
+            }
+            None => {
+                let open_line = progress.open_line.filter(|line| line.covers(address));
+                let mut all = timeline.all_from(0, address).map(piece).chain(open_line);
+                self.unrivalled(all.next()?, all)
+            }
+        }
+    }
+
+    /// `piece`, if the `others` only repeat it.
+    fn unrivalled(&self, piece: Piece, others: impl Iterator<Item = Piece>) -> Option<Piece> {
+        let is_rival =
+            |(count, other): (_, Piece)| count == MOST_REPEATS || !self.is_repeat(&piece, &other);
+        (!others.enumerate().any(is_rival)).then_some(piece)
+    }
+
+    /// Whether two pieces have the same record.
+    pub fn is_repeat(&self, a: &Piece, b: &Piece) -> bool {
+        (a.start, a.size) == (b.start, b.size)
+            && read(&self.file, a.record) == read(&self.file, b.record)
+    }
+
+    pub fn is_timed(&self) -> bool {
+        (self.progress.as_ref()).is_some_and(|progress| progress.is_timed)
+    }
+
+    /// Whether the writer may still have records from before `time` in its buffer. V8's holds 2 MB.
+    pub fn may_lag_behind(&self, time: Time) -> bool {
+        (self.progress.as_ref()).is_some_and(|progress| {
+            matches!(progress.format, JitFormat::Jitdump(_)) && progress.newest < time
+        })
     }
 
     /// Fetches a piece's name, bytes and lines. `None` if the file no longer holds them.
@@ -151,13 +203,16 @@ impl Progress {
             records: 0,
             timeline: Timeline::new(if is_coarse { SECOND } else { 0 }),
             is_timed: true,
+            writings: Writings::new(),
+            newest: Time::MIN,
             last_loads: HashMap::default(),
             waiting_lines: HashMap::default(),
             open_line: None,
         }
     }
 
-    fn read_on(&mut self, mut file: &File, clock_lead: Time, epoch: Time) -> io::Result<()> {
+    /// Returns whether the file ends with a whole record.
+    fn read_on(&mut self, mut file: &File, clock_lead: Time, epoch: Time) -> io::Result<bool> {
         // Stopping at the present end keeps a busy writer from holding us here.
         let len = file.metadata()?.len();
         if len > MAX_FILE_LEN {
@@ -182,7 +237,7 @@ impl Progress {
                 {
                     self.open_line = Some(new_piece(&load, range, Time::MIN));
                 }
-                return Ok(());
+                return Ok(bytes.is_empty());
             }
             if self.records == MAX_RECORDS {
                 return Err(damaged(format!("it has over {MAX_RECORDS} records")));
@@ -207,6 +262,7 @@ impl Progress {
 
     fn apply(&mut self, record: &JitRecord<'_>, range: RecordRange, stated: Option<Time>) {
         let time = stated.unwrap_or(Time::MIN);
+        self.newest = self.newest.max(time);
         match *record {
             JitRecord::Load(ref load) => {
                 self.is_timed &= stated.is_some();

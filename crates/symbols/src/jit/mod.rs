@@ -22,6 +22,7 @@ mod process;
 mod record;
 mod timeline;
 mod trust;
+mod writings;
 
 #[cfg(test)]
 mod tests;

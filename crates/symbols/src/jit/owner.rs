@@ -18,7 +18,7 @@ use crate::descriptors::is_shortage;
 const BRIEF_LIFE_SECONDS: i64 = 11;
 
 pub struct FileOwner {
-    entry: ProcEntry,
+    pub entry: ProcEntry,
     /// `None` if `/proc` did not show the process.
     start_ticks: Option<u64>,
     /// Whether the process was still running when it was first looked at.

@@ -1,5 +1,6 @@
 //! What `/proc` tells of a process.
 
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
@@ -30,6 +31,11 @@ impl ProcEntry {
     /// The process's root directory.
     pub fn root(self) -> Option<PathBuf> {
         Some(self.directory()?.join("root"))
+    }
+
+    /// The process's memory, if we may trace the process.
+    pub fn memory(self) -> Option<File> {
+        File::open(self.directory()?.join("mem")).ok()
     }
 
     /// The process's real, effective, saved and file system user ids.

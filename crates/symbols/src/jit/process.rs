@@ -1,6 +1,7 @@
 //! Names the samples in one process's compiled code, from all the files that describe it.
 
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -10,7 +11,7 @@ use rustix::time::ClockId;
 use super::clock::{Time, now};
 use super::files::{DirectoryEntry, agent_dumps, is_same_file, perf_map};
 use super::jit_file::JitFile;
-use super::object_code::ObjectCode;
+use super::object_code::{CompiledCode, ObjectCode};
 use super::object_file;
 use super::owner::FileOwner;
 use super::proc_entry::ProcEntry;
@@ -34,6 +35,8 @@ struct WatchedPath {
     jit_file: Option<JitFile>,
     /// The function of each record and address that was placed since the last refresh.
     placed: HashMap<(RecordRange, u64), Function>,
+    /// For those that were compared with the process's memory, whether that has other code.
+    is_replaced: HashMap<(RecordRange, u64), bool>,
     problem: Option<io::Error>,
 }
 
@@ -112,6 +115,7 @@ impl JitProcess {
         self.has_ended = !self.is_alive();
         for watched in &mut self.paths {
             watched.placed.clear();
+            watched.is_replaced.clear();
             let opened = watched.open(&mut self.owner);
             let read = watched.jit_file.as_mut().map_or(Ok(()), JitFile::read_on);
             watched.problem = read.and(opened).err();
@@ -129,11 +133,15 @@ impl JitProcess {
         let time = time.and_then(|time| Time::try_from(time).ok());
         let (jit_file, placed, piece) = self.paths.iter_mut().find_map(|watched| {
             let jit_file = watched.jit_file.as_ref()?;
-            Some((
-                jit_file,
-                &mut watched.placed,
-                jit_file.find(address.0, time)?,
-            ))
+            let piece = jit_file.find(address.0, time)?;
+            let is_replaced = || is_replaced(self.owner.entry, jit_file.code(&piece)?);
+            if !self.has_ended && jit_file.may_lag_behind(time.unwrap_or(Time::MAX)) {
+                let known = watched.is_replaced.entry((piece.record, piece.start));
+                if *known.or_insert_with(|| is_replaced() == Some(true)) {
+                    return None;
+                }
+            }
+            Some((jit_file, &mut watched.placed, piece))
         })?;
         let function = match placed.get(&(piece.record, piece.start)) {
             Some(function) => function.clone(),
@@ -204,6 +212,16 @@ impl JitProcess {
     }
 }
 
+/// Whether the process has other code where `code` was, if its memory can be read. A compiler
+/// patches its code, such as the addresses of objects that it moves, so a few bytes may differ.
+fn is_replaced(process: ProcEntry, code: CompiledCode) -> Option<bool> {
+    let described = code.bytes?;
+    let mut present = vec![0; described.len()];
+    (process.memory()?.read_exact_at(&mut present, code.start)).ok()?;
+    let differing = described.iter().zip(&present).filter(|(a, b)| a != b);
+    Some(differing.count() > described.len() / 4)
+}
+
 fn new_build_id(tgid: u32) -> Vec<u8> {
     let fields = [now(ClockId::Realtime), tgid.into()];
     fields.map(i64::to_be_bytes).concat()
@@ -215,6 +233,7 @@ impl WatchedPath {
             path,
             jit_file: None,
             placed: HashMap::default(),
+            is_replaced: HashMap::default(),
             problem: None,
         }
     }

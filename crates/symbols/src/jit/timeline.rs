@@ -140,17 +140,13 @@ impl Timeline {
         (!is_in_doubt).then_some(id)
     }
 
-    pub fn latest(&self, address: u64) -> Option<PieceId> {
-        self.last_before(PieceId::MAX, address)
+    /// The pieces that have had `address`, from `first` on.
+    pub fn all_from(&self, first: PieceId, address: u64) -> impl Iterator<Item = PieceId> {
+        let next = move |&id: &PieceId| self.first_from(id + 1, address);
+        std::iter::successors(self.first_from(first, address), next)
     }
 
-    /// The code at `address`, if no other ever had it.
-    pub fn only(&self, address: u64) -> Option<PieceId> {
-        let id = self.latest(address)?;
-        self.last_before(id, address).is_none().then_some(id)
-    }
-
-    fn last_before(&self, limit: PieceId, address: u64) -> Option<PieceId> {
+    pub fn last_before(&self, limit: PieceId, address: u64) -> Option<PieceId> {
         let covers = |&id: &PieceId| self.piece(id).covers(address);
         self.near(address, limit)
             .filter_map(|(before, _)| before.iter().copied().rfind(covers))

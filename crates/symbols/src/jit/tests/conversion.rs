@@ -71,3 +71,10 @@ fn there_may_be_more_sections_than_an_elf_header_counts() {
     let symbols = symbols(map.as_bytes());
     assert_eq!(symbols[65_999], format!("{:x}+8 f65999", 65_999 << 13));
 }
+
+#[test]
+fn code_that_shares_an_address_in_a_map_is_left_out() {
+    let map = "1000 20 old\n2000 8 same\n1010 8 new\n1018 8 newer\n2000 8 same\n1020 8 next\n";
+    let expected = ["1020+8 next", "2000+8 same", "2008+0 _etext"];
+    assert_eq!(symbols(map.as_bytes()), expected);
+}

@@ -2,6 +2,9 @@
 
 use std::os::unix::fs::FileExt;
 
+use rustix::time::ClockId;
+
+use super::super::clock::now;
 use super::*;
 use crate::jit::clock::SECOND;
 
@@ -161,7 +164,7 @@ fn a_jitdump_with_another_clock_is_read_like_a_map() {
     for (flags, time) in [(1, 100), (0, 1 << 62)] {
         let dump = Dump::jitdump(0, flags).jitdump_load(time, "old", 0x1000, 16);
         let source = read(&dump.jitdump_load(time + 9, "new", 0x1000, 16).0);
-        assert_eq!(name(&source, 0x1000, 101), "new");
+        assert_eq!(name(&source, 0x1000, 101), "-");
     }
 }
 
@@ -236,4 +239,34 @@ fn endless_lines_and_names_are_limited() {
         source.file().set_len(len).unwrap();
         assert!(source.read_on().unwrap_err().to_string().contains(problem));
     }
+}
+
+#[test]
+fn an_address_that_a_map_uses_again_is_named_only_where_the_order_is_known() {
+    let moment = || {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        now(ClockId::Monotonic)
+    };
+    let mut source = read(b"1000 10 old\n2000 10 same\n");
+    let before = moment();
+    source.read_on().unwrap();
+    let between = moment();
+    let mut file = source.file();
+    file.write_all_at(b"1008 10 new\n2000 10 same\n", 25)
+        .unwrap();
+    let after = moment();
+    source.read_on().unwrap();
+    let times = [Some(before), Some(between), Some(after), None];
+    let names = |address| times.map(|time| name(&source, address, time));
+    assert_eq!(names(0x1008), ["old", "-", "new", "-"]);
+    assert_eq!(names(0x1010), ["new"; 4]);
+    assert_eq!(names(0x2000), ["same"; 4]);
+
+    // A writer that stops within a line has more in its buffer.
+    file = source.file();
+    file.write_all_at(b"30", 50).unwrap();
+    let held_back = moment();
+    source.read_on().unwrap();
+    assert_eq!(name(&source, 0x2000, held_back), "-");
+    assert_eq!(name(&source, 0x2000, None), "same");
 }
