@@ -182,10 +182,9 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
         callgraph: flags.unwind().is_some(),
     };
     let mut plan = Plan::new(match flags.is_wall_clock() {
-        true => vec![wall_clock::event(&flags.events)?],
+        true => vec![wall_clock::event::<Flags>(&flags.events)?],
         false => workload.choose_events(&flags.events, purpose)?,
     });
-    plan.wall_clock = flags.is_wall_clock();
     plan.unwind = flags.unwind();
     plan.separate_thread = flags.separate_thread;
     plan.separate_cpu = flags.separate_cpu;

@@ -1,8 +1,8 @@
 //! The event `WALL_CLOCK`, which the recorder makes of the timer and the records of switches.
 
+use clap::CommandFactory;
 use events::{Choice, Host, Purpose};
 
-use super::flags::Flags;
 use crate::cli::Failure;
 use crate::launcher::usage_error;
 use crate::machine::CANNOT_OPEN;
@@ -12,14 +12,14 @@ const DEFAULT_COUNT: u64 = 1_000_000;
 /// Every thread's clock ticks all the time, so a smaller count only makes larger numbers.
 const SMALLEST_COUNT: u64 = 100_000;
 
-/// Whether the word `spec` of `--events` asks for it.
+/// Whether the word `spec` of `--events` asks for this event.
 pub fn is_named_by(spec: &str) -> bool {
     let name = spec.split(':').next().unwrap_or_default();
     name.eq_ignore_ascii_case(NAME)
 }
 
-/// The event for the words of `--events`, which may only give its count.
-pub fn event(specs: &[String]) -> Result<Choice, Failure> {
+/// The event for the words of `--events`, which may only give its count. `F` is the tool's flags.
+pub fn event<F: CommandFactory>(specs: &[String]) -> Result<Choice, Failure> {
     let count = match specs {
         [] => Some(DEFAULT_COUNT),
         [spec] if is_named_by(spec) => match spec.split_once(':') {
@@ -29,7 +29,7 @@ pub fn event(specs: &[String]) -> Result<Choice, Failure> {
         _ => None,
     };
     let count = count.ok_or_else(|| {
-        usage_error::<Flags>(format!(
+        usage_error::<F>(format!(
             "A wall-clock profile has the one event {NAME}:COUNT, with a count of at least \
              {SMALLEST_COUNT} nanoseconds."
         ))

@@ -1,6 +1,6 @@
 //! The times by which a shared counter is noticed.
 
-use perf::{Features, Rings, Sampler, Stacks, Stream, Target};
+use perf::{Features, Rings, Sampler, SamplerConfig, Stacks, Stream, Target};
 
 use super::*;
 
@@ -17,18 +17,25 @@ fn an_event_that_needs_no_counter_has_one_all_the_time_on_any_number_of_cpus() {
     let mut target = scratch.start("sh job >/dev/null");
     let mut timer = recorder::replay::timer(1_000_000).encodings.remove(0);
     timer.exclude_kernel = true;
-    let streams = [Stream {
+    let streams = vec![Stream {
         encoding: timer,
         period: 10_000_000,
-        event: 0,
+        role: "timer",
     }];
     let features = Features::negotiate(&streams, Stacks::None).unwrap();
     let rings = Rings::map(&host::online_cpus().unwrap(), 1 << 16, features).unwrap();
     let process = Target::Process(target.0.id());
-    let sampler = Sampler::open(process, &streams, Stacks::None, features, &rings.rings).unwrap();
+    let config = SamplerConfig {
+        streams,
+        stacks: Stacks::None,
+        features,
+        tracks: true,
+    };
+    let mut sampler = Sampler::new(config, None).unwrap();
+    sampler.add(process, &rings.handles()).unwrap();
     scratch.write("go", "");
     assert_eq!(status_of(&mut target), Some(0));
-    let reading = sampler.read(0).unwrap();
+    let reading = sampler.read("timer").unwrap();
     assert!(reading.running > 150_000_000);
     // Some kernels lose a part of the enabled time of a child that exits.
     assert!(

@@ -76,13 +76,9 @@ fn a_flood_of_switches_loses_nothing_and_its_waits_have_stacks() {
         return;
     }
     let scratch = with("waits", "");
-    // A busy machine can keep an unoptimised recorder from its rings.
-    let mut tries = (0..5).map(|_| {
-        scratch.sh("operf --wall-clock nice -n 19 ./waits rally");
-        current(&scratch)
-    });
-    let profile = tries.find(|profile| profile.books.lost_by_kernel == 0);
-    let profile = profile.expect("every try lost records");
+    scratch.sh("operf --wall-clock nice ./waits rally");
+    let profile = current(&scratch);
+    assert_eq!(profile.books.lost_by_kernel, 0);
     let waiting = only(&profile, |labels| labels.state() != Some(State::Running));
     assert!(profile.total() > 1300);
     assert!(inside(&waiting, "[wait, no stack]") < 0.2 * waiting.total() as f64);

@@ -45,14 +45,13 @@ fn a_binary_without_a_build_id_that_changes_afterwards_lends_no_names() {
     let Some(scratch) = with_other("-Wl,--build-id=none") else {
         return;
     };
-    // A copy's own times are later than the change, so only the clock since the boot tells, whose
-    // allowance for drift grows with the uptime. After half a day the wait would be too long.
-    let uptime = scratch.sh("cut -d . -f 1 /proc/uptime").stdout;
-    let wait = 5 + uptime.trim().parse::<u64>().unwrap() / 2000;
-    let copied =
-        format!("sleep {wait}; cp other app; sleep 1; mv perf.data old; cat old >perf.data");
-    let changes = ["cp other app", "cp -p other app", "rm app; cp other app"];
-    for change in changes.into_iter().chain((wait < 27).then_some(&*copied)) {
+    for change in [
+        "cp other app",
+        "cp -p other app",
+        "rm app; cp other app",
+        // The copy's own times are later than the change.
+        "sleep 4; cp other app; sleep 1; mv perf.data old; cat old >perf.data",
+    ] {
         let record = format!("{RECORD} -e cpu-clock:u ./app 100; {change}");
         assert_app_has_no_names(&scratch, &record);
     }

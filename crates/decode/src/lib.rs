@@ -1,12 +1,12 @@
-//! Kernel records to counts: ordering, address spaces, unwinding.
+//! Kernel records to counts, for rings and `perf.data` files alike.
 //!
-//! [`Recorder`] takes records as values and asks the kernel nothing, so a recording can be
-//! replayed. [`Decoder`] makes those values from the bytes of a ring. What the unwinder needs from
-//! an image's file comes through that image's [`ImageReader`].
+//! A [`Decoder`] turns bytes into [`Record`]s, each by the [`Layout`] of its event. An
+//! [`Aggregator`] puts their [`Sample`]s and [`Change`]s in order, and sums the samples into a
+//! [`Batch`]. Neither asks the kernel anything, so a recording can be replayed.
 //!
 //! ```
 //! use oprofile_decode::*;
-//! use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
+//! use profile::{Event, EventId, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 //! use unwind::{Backing, Code, ImageBytes, Mapping};
 //!
 //! let image = Image::new("/bin/app", ImageKind::File, Identity::Unrecorded);
@@ -15,50 +15,55 @@
 //! let mapping = Mapping { start, end, offset: Offset(0), code };
 //!
 //! // The sample arrives first, from another CPU, but is counted after the mapping.
-//! let mut recorder = Recorder::new(vec![Event::default()], [(0, 0)], CountingOptions::default());
-//! recorder.sample(&SampleRecord { time: 3, pid: 7, ip: RuntimeAddr(0x1010), ..Default::default() });
-//! recorder.change(1, Change::Exec { pid: 7 });
-//! recorder.change(2, Change::Map { pid: 7, mapping });
-//! recorder.settle(3);
+//! let mut aggregator = Aggregator::new(Config { events: vec![Event::default()], ..Config::default() });
+//! aggregator.sample(&Sample { time: 3, pid: 7, ip: RuntimeAddr(0x1010), ..Sample::default() });
+//! aggregator.change(1, ThreadId::main(7), Change::Exec { name: None });
+//! aggregator.change(2, ThreadId::main(7), Change::Map(mapping));
+//! aggregator.settle(3);
 //!
 //! let mut profile = Profile::default();
-//! recorder.take_batch().add_to(&mut profile, 0, &mut Nameless);
+//! aggregator.take_batch().add_to(&mut profile, EventId(0), &mut Nameless);
 //! assert_eq!(profile.samples().next().unwrap().leaf.offset, Offset(0x10));
 //! ```
 
 #![forbid(unsafe_code)]
 
+mod aggregator;
 mod batch;
+mod chain;
+mod change;
+mod config;
 mod counter;
-mod decode;
-mod layout;
+mod event_counts;
+mod format;
+mod frames;
+mod labels;
 mod maps;
 mod nameless;
-mod options;
+mod namer;
 mod origin;
-mod owners;
+mod payloads;
 mod queue;
-mod raw;
-mod recorder;
-mod records;
+mod sample;
 mod stack;
-mod tally;
 mod tasks;
-mod throttling;
 mod wall_clock;
 mod weight;
 
-pub use batch::{AnonymousFrame, Batch, Namer, UnnamedFrame};
-pub use decode::{Decoder, Record};
-pub use layout::{SampleLayout, copy_without_unused_stack};
-pub use maps::{FileId, Mapped, MappedKind, parse_all_maps, parse_maps};
+pub use aggregator::Aggregator;
+pub use batch::Batch;
+pub use change::{BlockedAt, Change, ThreadId};
+pub use config::{Config, SampledKernel};
+pub use format::{
+    ByteOrder, Decoder, Dialect, Fields, KernelSymbol, Layout, LayoutError, OpenEvent, RawRecord,
+    Record, StackRoom, raw_records,
+};
+pub use labels::CgroupReader;
+pub use maps::{FileId, Mapped, MappedKind, parse_maps};
 pub use nameless::Nameless;
-pub use options::CountingOptions;
+pub use namer::{AnonymousFrame, Namer, UnnamedFrame};
 pub use origin::Origin;
-pub use owners::CgroupReader;
-pub use raw::{RawRecord, raw_records};
-pub use recorder::Recorder;
-pub use records::{Change, KernelSymbol, Mode, SampleDetails, SampleRecord, ThreadChange};
-pub use wall_clock::{BlockedAt, EVERY_SWITCH, Inspection, SOME_SWITCHES};
+pub use sample::{Mode, Role, Sample};
+pub use wall_clock::{Inspection, WaitsToInspect};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -28,6 +28,7 @@ pub struct Mapped<'a> {
     pub start: RuntimeAddr,
     pub end: RuntimeAddr,
     pub offset: Offset,
+    pub is_executable: bool,
     pub id: FileId<'a>,
     pub name: &'a [u8],
 }
@@ -80,8 +81,8 @@ impl<'a> Mapped<'a> {
         Code::new(Backing::Anonymous(region), self.pid)
     }
 
-    /// This mapping with its `code`.
-    pub fn of(&self, code: Arc<Code>) -> Mapping {
+    /// This mapping, now that its `code` has been found.
+    pub fn with_code(&self, code: Arc<Code>) -> Mapping {
         // The offset of a mapping without a file is its address, or anything else.
         let offset = if self.kind() == MappedKind::Vdso {
             Offset(0)
@@ -97,27 +98,14 @@ impl<'a> Mapped<'a> {
     }
 }
 
-/// The executable mappings in the text of `/proc/PID/maps`.
+/// The mappings in the text of `/proc/PID/maps`.
 pub fn parse_maps(pid: u32, maps: &[u8]) -> impl Iterator<Item = Mapped<'_>> {
-    parse_with_access(pid, maps, "x")
-}
-
-/// Like [`parse_maps`], with the mappings of data too.
-pub fn parse_all_maps(pid: u32, maps: &[u8]) -> impl Iterator<Item = Mapped<'_>> {
-    parse_with_access(pid, maps, "")
-}
-
-fn parse_with_access<'a>(
-    pid: u32,
-    maps: &'a [u8],
-    wanted: &'static str,
-) -> impl Iterator<Item = Mapped<'a>> {
     maps.split(|&byte| byte == b'\n').filter_map(move |line| {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut next = || str::from_utf8(fields.next()?).ok();
         let hex = |digits| u64::from_str_radix(digits, 16).ok();
         let (start, end) = next()?.split_once('-')?;
-        next().filter(|access| access.contains(wanted))?;
+        let is_executable = next()?.contains('x');
         let offset = Offset(hex(next()?)?);
         let (major, minor) = next()?.split_once(':')?;
         let device = (hex(major)? as u32, hex(minor)? as u32);
@@ -133,6 +121,7 @@ fn parse_with_access<'a>(
             start,
             end,
             offset,
+            is_executable,
             id,
             name,
         })
@@ -151,7 +140,7 @@ mod tests {
             5000-6000 r-xs 00000000 00:01 9     /memfd:jit (deleted)\n\
             6000-7000 rwxp 00000000 00:0f 3     /anon_hugepage (deleted)\n\
             7000-8000 r-xp 00000000 00:00 0     [vdso]\n";
-        let mapped: Vec<_> = parse_maps(1, maps).collect();
+        let mapped: Vec<_> = parse_maps(1, maps).filter(|m| m.is_executable).collect();
         let (start, end, offset) = (mapped[0].start.0, mapped[0].end.0, mapped[0].offset.0);
         assert_eq!((start, end, offset), (0x2000, 0x3000, 0x1000));
         assert_eq!(

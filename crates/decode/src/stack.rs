@@ -1,19 +1,14 @@
 //! From a sample's addresses to its frames.
 
-mod chain;
-mod digest;
-
 use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_USER};
-use profile::{Frame, MAX_STACK_DEPTH, Offset, RuntimeAddr, StackId};
+use profile::{EventId, Frame, MAX_STACK_DEPTH, RuntimeAddr, StackId};
+use unwind::{AddressSpace, Link, Mapping, Task, Unwinder, Verdict};
 
-use self::chain::Entry;
-pub(crate) use self::digest::ChainDigest;
-use self::digest::Digester;
-use crate::batch::{Batch, DOUBT, KERNEL};
-use crate::{Mode, SampleRecord};
-use unwind::AddressSpace;
-use unwind::Mapping;
-use unwind::{Link, Task, Unwinder, Verdict};
+use crate::batch::Batch;
+use crate::chain::{self, Digester, Entry, UserChain};
+use crate::config::SampledKernel;
+use crate::frames::{DOUBT, FrameKind, in_kernel};
+use crate::sample::{Mode, Sample};
 
 #[derive(Debug)]
 pub(crate) struct StackWalker {
@@ -30,36 +25,18 @@ pub(crate) struct StackWalker {
 }
 
 impl StackWalker {
-    pub fn new(chain_limit: usize) -> Self {
-        let mut walker = Self {
+    pub fn new(kernel: &SampledKernel) -> Self {
+        let mut unwinder = Unwinder::default();
+        unwinder.distrusts_system_calls = kernel.has_stale_stack_pointers();
+        Self {
             frames: Vec::new(),
             entries: Vec::new(),
-            chain_limit,
-            is_power: false,
-            is_s390x: false,
-            unwinder: Unwinder::default(),
+            chain_limit: kernel.chain_limit,
+            is_power: kernel.is_power(),
+            is_s390x: kernel.is_s390x(),
+            unwinder,
             digester: Digester::default(),
-        };
-        walker.set_machine(std::env::consts::ARCH);
-        walker
-    }
-
-    /// Says where the samples were taken, in the words of `uname -m` or of Rust.
-    pub fn set_machine(&mut self, machine: &str) {
-        self.is_power = machine.starts_with("ppc") || machine.starts_with("powerpc");
-        self.is_s390x = machine.starts_with("s390");
-    }
-
-    pub fn distrust_system_calls(&mut self) {
-        self.unwinder.distrusts_system_calls = true;
-    }
-
-    /// One with the same settings, for another thread.
-    pub fn twin(&self) -> Self {
-        let mut twin = Self::new(self.chain_limit);
-        (twin.is_power, twin.is_s390x) = (self.is_power, self.is_s390x);
-        twin.unwinder.distrusts_system_calls = self.unwinder.distrusts_system_calls;
-        twin
+        }
     }
 
     pub fn forget_unmapped_code(&mut self) {
@@ -70,30 +47,41 @@ impl StackWalker {
         self.unwinder.expect_newer_code();
     }
 
-    /// The sample's stack in the tally of `event`, or `None` if the sampled address is not mapped.
+    /// The sample's stack among those of `event`, or `None` if the sampled address is not mapped.
     #[inline]
     pub fn stack(
         &mut self,
-        sample: &SampleRecord<'_>,
+        sample: &Sample<'_>,
         space: Option<&AddressSpace>,
         batch: &mut Batch,
-        event: usize,
+        event: EventId,
     ) -> Option<StackId> {
-        let base = self.walk(sample, space, batch, Some(event));
-        Some(batch.tallies[event].stack(base, &self.frames)).filter(|stack| !stack.is_empty())
+        let base = self.walk_with(sample, space, batch, |walker, task, chain, batch| {
+            walker.user_stack(task, chain, batch, event)
+        });
+        Some(batch.counts(event).stack(base, &self.frames)).filter(|stack| !stack.is_empty())
     }
 
-    /// Finds the sample's frames, and returns the stack that they stand on. That is an empty one,
-    /// unless the tally of `event` has the user's part. Unwinding ends at a gap, so that no arc spans
-    /// one. A chain of the kernel's is kept as far as it is mapped, and is cut short if it hides a
-    /// caller.
-    #[inline]
+    /// Finds all [`frames`](Self::frames) of the sample, and returns the empty stack that they
+    /// stand on.
     pub fn walk(
         &mut self,
-        sample: &SampleRecord<'_>,
+        sample: &Sample<'_>,
         space: Option<&AddressSpace>,
         batch: &mut Batch,
-        event: Option<usize>,
+    ) -> StackId {
+        self.walk_with(sample, space, batch, Self::walk_user_chain)
+    }
+
+    /// Finds the sample's frames, and returns the stack that they stand on. If the user's part is
+    /// a chain, `walk_user_chain` takes that on. Unwinding ends at a gap, so that no arc spans one.
+    #[inline]
+    fn walk_with(
+        &mut self,
+        sample: &Sample<'_>,
+        space: Option<&AddressSpace>,
+        batch: &mut Batch,
+        walk_user_chain: impl FnOnce(&mut Self, &Task<'_>, UserChain<'_>, &mut Batch) -> StackId,
     ) -> StackId {
         self.frames.clear();
         let user_starts = sample
@@ -115,7 +103,7 @@ impl StackWalker {
             time: sample.time,
             space,
         });
-        let whole = match (task, &sample.user) {
+        let is_whole = match (task, &sample.user) {
             _ if !is_kernel_whole => false,
             (_, None) if innermost_user.is_none() && chain::length(user) == 0 => true,
             (None, _) => false,
@@ -125,17 +113,17 @@ impl StackWalker {
                 frame.is_some()
             }
             (Some(task), None) => {
-                let at_limit = self.chain_limit <= sample.chain.len()
-                    && self.chain_limit <= chain::length(sample.chain);
-                let chain = (innermost_user, user);
-                match event {
-                    Some(event) => return self.user_stack(&task, chain, at_limit, batch, event),
-                    None => self.walk_user_chain(&task, chain, at_limit, batch),
-                }
+                let chain = UserChain {
+                    sampled: innermost_user,
+                    entries: user,
+                    is_at_limit: self.chain_limit <= sample.chain.len()
+                        && self.chain_limit <= chain::length(sample.chain),
+                };
+                return walk_user_chain(self, &task, chain, batch);
             }
             (Some(task), Some(state)) => {
                 let push = |mapping: &Mapping, address| {
-                    let frame = batch.frame(mapping, (sample.pid, address, sample.time));
+                    let frame = batch.kinds.frame(mapping, address, sample.pid, sample.time);
                     self.frames.push(frame);
                     self.frames.len() < MAX_STACK_DEPTH
                 };
@@ -143,7 +131,7 @@ impl StackWalker {
                 (self.unwinder).unwind(&task, state, callers, innermost_user, push)
             }
         };
-        if whole { StackId::ROOT } else { StackId::CUT }
+        empty_stack(is_whole)
     }
 
     /// The chain starts with the interrupted address, of which `ip` is the precise form.
@@ -168,59 +156,55 @@ impl StackWalker {
                 false => chain::add_callers(callers, entries),
             };
         }
-        self.frames.extend(entries.iter().map(|entry| {
-            entry.link().map_or(DOUBT, |link| Frame {
-                image: KERNEL,
-                offset: Offset(link.address().0),
-            })
-        }));
+        let frame = |entry: &Entry| entry.link().map_or(DOUBT, |link| in_kernel(link.address()));
+        self.frames.extend(entries.iter().map(frame));
     }
 
-    /// The stack of the user's `chain` in the tally of `event`. A large host has the same few chains
+    /// The stack of the user's `chain` among those of `event`. A large host has the same few chains
     /// again and again, so each is judged only once in a batch.
     fn user_stack(
         &mut self,
         task: &Task<'_>,
-        chain: (Option<RuntimeAddr>, &[u64]),
-        at_limit: bool,
+        chain: UserChain<'_>,
         batch: &mut Batch,
-        event: usize,
+        event: EventId,
     ) -> StackId {
-        let digest = self.digester.digest(task.space, chain, at_limit);
-        if let Some(&stack) = batch.tallies[event].chains.get(&digest) {
+        let digest = self.digester.digest(task.space, chain);
+        if let Some(&stack) = batch.counts(event).chains.get(&digest) {
             return stack;
         }
-        let (in_kernel, anonymous) = (self.frames.len(), batch.anonymous_count());
-        let empty = match self.walk_user_chain(task, chain, at_limit, batch) {
-            true => StackId::ROOT,
-            false => StackId::CUT,
-        };
+        let kernel_frames = self.frames.len();
+        let base = self.walk_user_chain(task, chain, batch);
+        let user_frames = &self.frames[kernel_frames..];
         // Generated code changes, and its frames keep their times.
-        let can_repeat = batch.anonymous_count() == anonymous;
-        let tally = &mut batch.tallies[event];
-        let stack = tally.stack(empty, &self.frames[in_kernel..]);
-        self.frames.truncate(in_kernel);
-        tally.chains.extend(can_repeat.then_some((digest, stack)));
+        let is_generated =
+            |f: &Frame| matches!(batch.kinds.get(f.image), FrameKind::Anonymous { .. });
+        let can_repeat = !user_frames.iter().any(is_generated);
+        let counts = batch.counts(event);
+        let stack = counts.stack(base, user_frames);
+        counts.chains.extend(can_repeat.then_some((digest, stack)));
+        self.frames.truncate(kernel_frames);
         stack
     }
 
-    /// Adds the frames of `chain`, and tells whether they are the whole stack. `sampled` replaces
-    /// the innermost address.
+    /// Adds the frames of `chain`, and returns the empty stack that they stand on. A chain is kept
+    /// as far as it is mapped, and is cut short if it hides a caller.
     fn walk_user_chain(
         &mut self,
         task: &Task<'_>,
-        (sampled, chain): (Option<RuntimeAddr>, &[u64]),
-        at_limit: bool,
+        chain: UserChain<'_>,
         batch: &mut Batch,
-    ) -> bool {
-        let has_no_gap = self.read_user_chain(task, sampled, chain);
+    ) -> StackId {
+        let has_no_gap = self.read_user_chain(task, chain);
         let is_unmapped = |link: Link| task.space.find(link.address()).is_none();
         let mut entries = self.entries.iter();
         let unmapped = entries.position(|entry| entry.link().is_some_and(is_unmapped));
         self.entries.truncate(unmapped.unwrap_or(usize::MAX));
 
         let links = self.entries.iter().filter_map(Entry::link);
-        let verdict = self.unwinder.judge(task, links, chain.last() == Some(&0));
+        let verdict = self
+            .unwinder
+            .judge(task, links, chain.entries.last() == Some(&0));
         let mut left = match verdict {
             Verdict::Whole(count) | Verdict::Coroutine(count) => count,
             Verdict::Cut | Verdict::Open => usize::MAX,
@@ -230,32 +214,29 @@ impl StackWalker {
                 self.frames.push(DOUBT);
                 continue;
             };
-            if let Some(address) = sampled.filter(|_| self.frames.is_empty()) {
+            if let Some(address) = chain.sampled.filter(|_| self.frames.is_empty()) {
                 link.pc = address.0;
             }
             left -= 1;
             link.is_caller &= left > 0 || !matches!(verdict, Verdict::Coroutine(_));
             let Some(frame) = user_frame(task, link.address(), batch) else {
-                return false;
+                return StackId::CUT;
             };
             self.frames.push(frame);
             if left == 0 {
-                return true;
+                return StackId::ROOT;
             }
         }
-        verdict == Verdict::Open && has_no_gap && unmapped.is_none() && !at_limit
+        empty_stack(
+            verdict == Verdict::Open && has_no_gap && unmapped.is_none() && !chain.is_at_limit,
+        )
     }
 
-    /// Fills `entries`, and tells whether it found no gap.
-    fn read_user_chain(
-        &mut self,
-        task: &Task<'_>,
-        sampled: Option<RuntimeAddr>,
-        chain: &[u64],
-    ) -> bool {
+    /// Fills `entries` from `chain`, and tells whether the chain has no gap.
+    fn read_user_chain(&mut self, task: &Task<'_>, chain: UserChain<'_>) -> bool {
         let entries = &mut self.entries;
         entries.clear();
-        let has_no_gap = chain::stretches(chain).all(|(first, callers)| {
+        let has_no_gap = chain::stretches(chain.entries).all(|(first, callers)| {
             let first = Link::interrupted(first);
             entries.push(Entry::Frame(first));
             let (true, Some(&register)) = (self.is_power, callers.first()) else {
@@ -267,7 +248,7 @@ impl StackWalker {
         });
         // The sample itself counts, whatever its chain is worth.
         let first = entries.first().and_then(Entry::link);
-        if let Some(sampled) = sampled
+        if let Some(sampled) = chain.sampled
             && first.is_none_or(|first| task.space.find(first.address()).is_none())
         {
             entries.clear();
@@ -279,7 +260,16 @@ impl StackWalker {
 }
 
 #[inline]
+fn empty_stack(is_whole: bool) -> StackId {
+    if is_whole {
+        StackId::ROOT
+    } else {
+        StackId::CUT
+    }
+}
+
+#[inline]
 fn user_frame(task: &Task<'_>, address: RuntimeAddr, batch: &mut Batch) -> Option<Frame> {
     let mapping = task.space.find(address)?;
-    Some(batch.frame(mapping, (task.pid, address, task.time)))
+    Some(batch.kinds.frame(mapping, address, task.pid, task.time))
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use profile::ImageKind;
+use unwind::{AddressSpace, Code, Mapping};
 
-use crate::{Change, HashMap};
-use unwind::AddressSpace;
-use unwind::{Code, Mapping};
+use crate::HashMap;
+use crate::change::{Change, ThreadId};
 
 /// Nanoseconds for which a process is remembered after its exit record. The kernel still has
 /// its memory to free then, and is sampled doing so.
@@ -31,7 +31,7 @@ pub(crate) struct Process {
     pub app: App,
     threads: BTreeSet<u32>,
     exited: Option<u64>,
-    /// The mappings since a [`Change::Rename`], while that may still turn out to be an exec.
+    /// The mappings since a new name, while that name may still turn out to come from an exec.
     since_rename: Option<Vec<Mapping>>,
 }
 
@@ -75,15 +75,16 @@ impl Tasks {
         self.processes.get(&pid)
     }
 
-    /// The threads that end without a record of their own if `change` is applied.
-    pub fn threads_ended_by(&self, change: &Change) -> Vec<u32> {
+    /// The threads that end if `change` is applied. Only an exit is a record of that itself.
+    pub fn threads_ended_by(&self, thread: ThreadId, change: &Change) -> Vec<u32> {
         let survivors = match change {
+            Change::Exit => return vec![thread.tid],
             Change::Running { threads, .. } => &threads[..],
-            Change::Exec { pid } => &[*pid],
-            Change::Gone { .. } => &[],
+            Change::Exec { .. } => &[thread.pid],
+            Change::Gone => &[],
             _ => return Vec::new(),
         };
-        let known = self.process(change.pid()).into_iter();
+        let known = self.process(thread.pid).into_iter();
         let threads = known.flat_map(|process| &process.threads).copied();
         threads.filter(|tid| !survivors.contains(tid)).collect()
     }
@@ -93,12 +94,13 @@ impl Tasks {
         living.map(|(&pid, _)| pid)
     }
 
-    pub fn apply(&mut self, time: u64, change: Change) {
+    pub fn apply(&mut self, time: u64, thread: ThreadId, change: Change) {
+        let ThreadId { pid, tid } = thread;
         self.forget_exited_before(time.saturating_sub(KEPT_AFTER_EXIT));
         match change {
             // Every task outside our pid namespace has pid 0, so none can be followed.
-            Change::Fork { pid: 0, .. } | Change::Exec { pid: 0 } | Change::Map { pid: 0, .. } => {}
-            Change::Running { pid, threads, app } => {
+            _ if pid == 0 => {}
+            Change::Running { threads, app } => {
                 let (app, threads) = (app.map_or(App::Kernel, App::Program), threads.into_iter());
                 let process = Process {
                     app,
@@ -107,15 +109,15 @@ impl Tasks {
                 };
                 self.processes.insert(pid, process);
             }
-            Change::Fork { pid, tid, parent } if pid == parent => {
+            Change::Fork { parent } if pid == parent.pid => {
                 if let Some(process) = self.processes.get_mut(&pid) {
                     process.threads.insert(tid);
                     process.exited = None;
                 }
             }
-            Change::Fork { pid, tid, parent } => {
+            Change::Fork { parent } => {
                 let parent = self
-                    .process(parent)
+                    .process(parent.pid)
                     .map(|p| (p.space.clone(), p.app.clone()));
                 let (space, app) = parent.unwrap_or_default();
                 let child = Process {
@@ -126,33 +128,36 @@ impl Tasks {
                 };
                 self.processes.insert(pid, child);
             }
-            Change::Exec { pid } => {
+            Change::Exec { .. } => {
                 self.processes.insert(pid, Process::after_exec(pid));
             }
-            Change::Rename { pid } => {
+            Change::Name {
+                may_be_exec: true, ..
+            } => {
                 if let Some(process) = self.processes.get_mut(&pid) {
                     process.since_rename = Some(Vec::new());
                 }
             }
-            Change::Map { pid, mapping } => {
+            Change::Map(mapping) => {
                 if let Some(process) = self.processes.get_mut(&pid) {
                     process.map(pid, mapping);
                 }
             }
-            Change::Exit { pid, tid } => {
+            Change::Exit => {
                 if let Some(process) = self.processes.get_mut(&pid)
                     && process.threads.remove(&tid)
                     && process.threads.is_empty()
                 {
-                    self.apply(time, Change::Gone { pid });
+                    self.apply(time, thread, Change::Gone);
                 }
             }
-            Change::Gone { pid } => {
+            Change::Gone => {
                 if let Some(process) = self.processes.get_mut(&pid) {
                     process.exited = Some(time);
                     self.exits.push_back((time, pid));
                 }
             }
+            _ => {}
         }
     }
 

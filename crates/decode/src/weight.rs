@@ -6,7 +6,7 @@
 use std::num::NonZeroU64;
 
 use indexmap::IndexMap;
-use profile::Event;
+use profile::{Event, EventId};
 
 /// Beyond so many threads, most have ended, and all remainders start anew.
 const MOST_THREADS: usize = 1 << 12;
@@ -35,10 +35,8 @@ pub(crate) struct Weight {
 pub(crate) struct Remainders {
     /// The count of each event.
     counts: Vec<u64>,
-    /// For each event, the period of its samples, if that is not its count.
-    pub periods: Vec<Option<NonZeroU64>>,
     /// By event and thread.
-    by_thread: IndexMap<(usize, u32), u64, foldhash::fast::RandomState>,
+    by_thread: IndexMap<(EventId, u32), u64, foldhash::fast::RandomState>,
     threads_seen: u64,
 }
 
@@ -46,17 +44,21 @@ impl Remainders {
     pub fn new(events: &[Event]) -> Self {
         Self {
             counts: events.iter().map(|event| event.count).collect(),
-            periods: vec![None; events.len()],
             by_thread: IndexMap::default(),
             threads_seen: 0,
         }
     }
 
-    /// The weight of a sample that may have its own `period`, or `None` if it counts once. It holds
-    /// until the next call.
+    /// The weight of a sample of `period` events, or `None` if the sample is worth one count. A
+    /// weight holds until the next call.
     #[inline]
-    pub fn weight(&mut self, event: usize, tid: u32, period: Option<NonZeroU64>) -> Option<Weight> {
-        let (period, count) = (period.or(self.periods[event])?, self.counts[event]);
+    pub fn weight(
+        &mut self,
+        event: EventId,
+        tid: u32,
+        period: Option<NonZeroU64>,
+    ) -> Option<Weight> {
+        let (period, count) = (period?, self.counts[event.0 as usize]);
         if period.get() == count || count == 0 {
             return None;
         }

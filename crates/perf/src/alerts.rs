@@ -4,7 +4,7 @@
 use std::os::fd::AsFd;
 
 use crate::descriptor::Descriptor;
-use crate::{Features, Ring, Sampler, Target};
+use crate::{Ring, Sampler, Target};
 use host::free_descriptors;
 
 /// Alerts are an extra, and take at most one in so many of the free descriptors.
@@ -19,16 +19,18 @@ pub struct MappingAlerts {
 impl MappingAlerts {
     /// Opens a ring on each of `cpus`, for the tasks of `sampler`. `None` if the descriptors or
     /// the locked memory cannot be spared.
-    pub fn open(sampler: &Sampler, cpus: &[u32], features: Features) -> Option<(Self, Vec<Ring>)> {
+    pub fn open<Role>(sampler: &Sampler<Role>, cpus: &[u32]) -> Option<(Self, Vec<Ring>)> {
+        let features = sampler.config.features;
         let needed = (sampler.tasks.len() + 2) * cpus.len();
-        (needed <= free_descriptors() / SHARE_OF_DESCRIPTORS).then_some(())?;
+        if needed > free_descriptors() / SHARE_OF_DESCRIPTORS {
+            return None;
+        }
         let rings = cpus.iter().map(|&cpu| Ring::for_alerts(cpu, features).ok());
         let rings: Vec<_> = rings.collect::<Option<_>>()?;
         let mut events = Vec::new();
         for &(target, task) in &sampler.tasks {
             let waits_for_exec = matches!(target, Target::Child { .. });
-            let mut attr = features.silent();
-            features.track_mappings(&mut attr);
+            let mut attr = features.tracking_mappings();
             attr.set_inherit(task.is_some().into());
             attr.set_enable_on_exec(waits_for_exec.into());
             for ring in &rings {

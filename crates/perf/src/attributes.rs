@@ -1,16 +1,15 @@
 //! Filling in `perf_event_attr`, with only as much as this kernel understands.
 
-use decode::SampleLayout;
 use events::Encoding;
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
 
 /// One event at one period on one PMU.
 #[derive(Clone, Debug)]
-pub struct Stream {
+pub struct Stream<Role> {
     pub encoding: Encoding,
     pub period: u64,
-    /// The caller's number for the event. A hybrid CPU has two streams of one event.
-    pub event: usize,
+    /// What the caller wants the samples for. A hybrid CPU has two streams with one role.
+    pub role: Role,
 }
 
 /// What a sample holds of its call stack.
@@ -26,59 +25,63 @@ pub enum Stacks {
     },
 }
 
-/// The optional attributes that the kernel accepts. Each level includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Features {
-    /// Linux 3.10.
-    Basic,
-    /// 3.16: mappings come with their inode, and an exec is told apart from a rename.
-    ExecMarks,
-    /// 4.1: times are `CLOCK_MONOTONIC`.
-    MonotonicClock,
-    /// 5.1: BPF programs are announced.
-    KernelSymbols,
-    /// 5.12: mappings [can](Self::has_build_ids) come with their build-id.
-    BuildIds,
-    /// 6.0: losses can be read, also those that no later record reports.
-    LossCounts,
+/// The optional attributes that events are opened with. The default has none, and suits Linux 3.10.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Features {
+    /// Mappings come with their inode, and an exec is told apart from a rename (Linux 3.16).
+    pub exec_marks: bool,
+    /// Times are `CLOCK_MONOTONIC` (4.1).
+    pub monotonic_clock: bool,
+    /// A record is written whenever a task leaves or gets a CPU (4.3, and RHEL 7.3).
+    pub switches: bool,
+    /// BPF programs are announced (5.1).
+    pub kernel_symbols: bool,
+    /// Each sample has the id of its cgroup, and a new cgroup is announced (5.7).
+    pub cgroups: bool,
+    /// Mappings come with their build-id (5.12). If not, a record's flag for a build-id is another
+    /// program's, and must be ignored.
+    pub build_ids: bool,
+    /// Losses can be read, also those that no later record reports (6.0).
+    pub loss_counts: bool,
 }
 
 impl Features {
-    /// The layout of the records of events that are opened at this level.
-    pub fn layout(self, stacks: Stacks) -> SampleLayout {
-        SampleLayout {
-            chain: stacks != Stacks::None,
-            registers: match stacks {
-                Stacks::Copy { mask, .. } => mask.count_ones() as usize,
-                _ => 0,
-            },
-            marks_exec: self >= Self::ExecMarks,
-        }
-    }
-
-    pub(crate) fn sampling(self, event: &Encoding, period: u64, stacks: Stacks) -> perf_event_attr {
+    /// The attributes of an event that samples.
+    ///
+    /// The samples of all events begin with the same fields, so that the id can be found before
+    /// the event is known. (`PERF_SAMPLE_IDENTIFIER` would allow others, but needs Linux 3.12.)
+    pub fn sampling(self, event: &Encoding, period: u64, stacks: Stacks) -> perf_event_attr {
         let mut attr = counting(event);
         attr.sample_period = period;
+        let mut fields = sys::PERF_SAMPLE_IP
+            | sys::PERF_SAMPLE_TID
+            | sys::PERF_SAMPLE_TIME
+            | sys::PERF_SAMPLE_ID;
+        if self.cgroups {
+            fields |= sys::PERF_SAMPLE_CGROUP;
+        }
         if stacks != Stacks::None {
+            fields |= sys::PERF_SAMPLE_CALLCHAIN;
             // Recent kernels refuse their own chain to users who may not sample them.
             attr.set_exclude_callchain_kernel(event.exclude_kernel.into());
         }
         if let Stacks::Copy { mask, bytes } = stacks {
+            fields |= sys::PERF_SAMPLE_REGS_USER | sys::PERF_SAMPLE_STACK_USER;
             attr.sample_regs_user = mask;
             attr.sample_stack_user = bytes;
             // Where the copy ends, the unwinder goes on with the chain of frame pointers.
             let has_frame_pointers = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
             attr.set_exclude_callchain_user((!has_frame_pointers).into());
         }
-        attr.sample_type = self.layout(stacks).sample_type();
+        attr.sample_type = fields.into();
         attr.read_format |= u64::from(sys::PERF_FORMAT_ID);
         attr.set_precise_ip(event.precise_ip.into());
         attr.set_sample_id_all(1);
-        if self >= Self::MonotonicClock {
+        if self.monotonic_clock {
             attr.set_use_clockid(1);
             attr.clockid = libc::CLOCK_MONOTONIC;
         }
-        if self >= Self::LossCounts {
+        if self.loss_counts {
             attr.read_format |= u64::from(sys::PERF_FORMAT_LOST);
         }
         attr
@@ -89,14 +92,23 @@ impl Features {
         self.track_mappings(attr);
         attr.set_comm(1);
         attr.set_task(1);
-        attr.set_comm_exec((self >= Self::ExecMarks).into());
-        attr.set_ksymbol((self >= Self::KernelSymbols).into());
+        attr.set_comm_exec(self.exec_marks.into());
+        attr.set_ksymbol(self.kernel_symbols.into());
+        attr.set_cgroup(self.cgroups.into());
+        attr.set_context_switch(self.switches.into());
     }
 
-    pub(crate) fn track_mappings(self, attr: &mut perf_event_attr) {
+    fn track_mappings(self, attr: &mut perf_event_attr) {
         attr.set_mmap(1);
-        attr.set_mmap2((self >= Self::ExecMarks).into());
-        attr.set_build_id(self.has_build_ids().into());
+        attr.set_mmap2(self.exec_marks.into());
+        attr.set_build_id(self.build_ids.into());
+    }
+
+    /// An event that reports mappings, and nothing else.
+    pub fn tracking_mappings(self) -> perf_event_attr {
+        let mut attr = self.silent();
+        self.track_mappings(&mut attr);
+        attr
     }
 
     /// An event that never samples. (`PERF_COUNT_SW_DUMMY` needs Linux 3.12.)

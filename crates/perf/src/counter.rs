@@ -73,7 +73,7 @@ impl Counters {
         };
         let opened = open_events(events, |_| true, |attr, leader| open(attr, None, leader))?;
         let counters = opened.into_iter().zip(events).map(|(opened, event)| {
-            let clock = |cpu| open(Features::Basic.silent(), Some(cpu), None);
+            let clock = |cpu| open(Features::default().silent(), Some(cpu), None);
             let clocks = only_cpus_of(&event.encodings)?.into_iter().map(clock);
             let clocks = clocks.collect::<Result<_, _>>()?;
             Ok(EventCounter { opened, clocks })

@@ -217,7 +217,7 @@ struct Sentinel {
 
 impl Sentinel {
     fn open(cpu: u32) -> Result<Self, Error> {
-        let event = Descriptor::open(Features::Basic.silent(), None, Some(cpu))?;
+        let event = Descriptor::open(Features::default().silent(), None, Some(cpu))?;
         event.switch(true)?;
         Ok(Self { event, last: None })
     }

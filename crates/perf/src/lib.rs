@@ -13,12 +13,11 @@
 
 mod alerts;
 mod attributes;
-mod build_ids;
 mod counter;
 mod descriptor;
 mod error;
-mod extras;
 mod hotplug;
+mod own_mapping;
 mod probe;
 mod ring;
 mod sampler;
@@ -29,9 +28,9 @@ pub use attributes::{Features, Stacks, Stream};
 pub use counter::*;
 pub use descriptor::Reading;
 pub use error::Error;
-pub use extras::Extras;
 pub use hotplug::CpuWatch;
+pub use own_mapping::default_record_clock;
 pub use probe::Probe;
 pub use ring::{Ring, RingHandle, Rings};
-pub use sampler::{SampleSource, Sampler, Target};
+pub use sampler::{SampleSource, Sampler, SamplerConfig, Target};
 pub use vdso::own_vdso;

@@ -4,8 +4,10 @@ use std::io;
 
 use events::{Encoding, Opener};
 
+use crate::attributes::{self, Features, Stacks, Stream};
 use crate::descriptor::Descriptor;
-use crate::{Error, Features, Stacks, Stream, attributes};
+use crate::error::Error;
+use crate::own_mapping::BUILD_IDS_ARE_HARMLESS;
 
 /// Asks the running kernel whether it takes an event.
 pub struct Probe;
@@ -13,41 +15,68 @@ pub struct Probe;
 impl Opener for Probe {
     fn try_open(&self, encoding: &Encoding, period: Option<u64>) -> io::Result<()> {
         let attr = match period {
-            Some(period) => Features::Basic.sampling(encoding, period, Stacks::None),
+            Some(period) => Features::default().sampling(encoding, period, Stacks::None),
             None => attributes::counting(encoding),
         };
         Descriptor::open_raw(attr, Some(0), None).map(drop)
     }
 }
 
+/// A kernel that has one of these features has all that come later in this list.
+const NEWEST_FIRST: [fn(&mut Features) -> &mut bool; 5] = [
+    |features| &mut features.loss_counts,
+    |features| &mut features.build_ids,
+    |features| &mut features.kernel_symbols,
+    |features| &mut features.monotonic_clock,
+    |features| &mut features.exec_marks,
+];
+
 impl Features {
-    /// The highest level at which all `streams` open.
-    pub fn negotiate(streams: &[Stream], stacks: Stacks) -> Result<Self, Error> {
-        Self::highest(|level| {
-            streams.iter().try_for_each(|stream| {
-                let mut attr = level.sampling(&stream.encoding, stream.period, stacks);
-                level.track(&mut attr);
-                Descriptor::open(attr, Some(0), None).map(drop)
-            })
+    /// All features with which all `streams` open.
+    pub fn negotiate<Role>(streams: &[Stream<Role>], stacks: Stacks) -> Result<Self, Error> {
+        let open = |features: Self, mut attr| {
+            features.track(&mut attr);
+            Descriptor::open(attr, Some(0), None).map(drop)
+        };
+        let mut found = Self::newest(|features| {
+            let sampling = |s: &Stream<Role>| features.sampling(&s.encoding, s.period, stacks);
+            (streams.iter()).try_for_each(|stream| open(features, sampling(stream)))
+        })?;
+        found.build_ids = found.build_ids && *BUILD_IDS_ARE_HARMLESS;
+        // Vendors backport these two, and a kernel can be built without cgroups.
+        let opens = |features: Self| open(features, features.silent()).is_ok();
+        let cgroups = opens(Self {
+            cgroups: true,
+            ..Self::default()
+        });
+        // Without a clock that we can read too, a wait that is still going on has no length.
+        let switches = found.monotonic_clock
+            && opens(Self {
+                switches: true,
+                ..Self::default()
+            });
+        Ok(Self {
+            cgroups,
+            switches,
+            ..found
         })
     }
 
-    fn highest(try_level: impl Fn(Self) -> Result<(), Error>) -> Result<Self, Error> {
-        use Features::*;
+    /// Gives up one feature after another, for as long as `try_open` fails for the kernel's age.
+    fn newest(try_open: impl Fn(Self) -> Result<(), Error>) -> Result<Self, Error> {
         let unknown = [libc::EINVAL, libc::EOPNOTSUPP, libc::E2BIG].map(Some);
-        for level in [
-            LossCounts,
-            BuildIds,
-            KernelSymbols,
-            MonotonicClock,
-            ExecMarks,
-        ] {
-            match try_level(level) {
-                Err(Error::Open(error)) if unknown.contains(&error.raw_os_error()) => {}
-                outcome => return outcome.map(|()| level),
-            }
+        let mut features = Self::default();
+        for feature in NEWEST_FIRST {
+            *feature(&mut features) = true;
         }
-        try_level(Basic).map(|()| Basic)
+        for feature in NEWEST_FIRST {
+            match try_open(features) {
+                Err(Error::Open(error)) if unknown.contains(&error.raw_os_error()) => {}
+                outcome => return outcome.map(|()| features),
+            }
+            *feature(&mut features) = false;
+        }
+        try_open(features).map(|()| features)
     }
 }
 
@@ -55,31 +84,30 @@ impl Features {
 mod tests {
     use super::*;
 
-    fn kernel(knows: Option<Features>, errno: i32) -> Result<Features, Error> {
-        let refusal = || Error::Open(std::io::Error::from_raw_os_error(errno));
-        Features::highest(|level| {
-            if Some(level) <= knows {
-                Ok(())
-            } else {
-                Err(refusal())
-            }
+    /// What is found on a kernel that refuses, with `errno`, the features for which `refuses` holds.
+    fn kernel(refuses: fn(Features) -> bool, errno: i32) -> Result<Features, Error> {
+        Features::newest(|features| match refuses(features) {
+            true => Err(Error::Open(io::Error::from_raw_os_error(errno))),
+            false => Ok(()),
         })
     }
 
     #[test]
     fn an_old_kernel_gets_the_attributes_it_knows() {
-        for level in [
-            Features::Basic,
-            Features::MonotonicClock,
-            Features::LossCounts,
-        ] {
-            assert_eq!(kernel(Some(level), libc::EINVAL).unwrap(), level);
-        }
-        assert!(kernel(None, libc::EINVAL).is_err());
+        let found = |refuses| kernel(refuses, libc::EINVAL).ok();
+        assert_eq!(found(|f| f.exec_marks), Some(Features::default()));
+        let linux_4_18 = Features {
+            exec_marks: true,
+            monotonic_clock: true,
+            ..Features::default()
+        };
+        assert_eq!(found(|f| f.kernel_symbols), Some(linux_4_18));
+        assert!(found(|_| false).is_some_and(|f| f.loss_counts && f.build_ids));
+        assert_eq!(found(|_| true), None);
     }
 
     #[test]
     fn a_lack_of_permission_is_not_taken_for_age() {
-        assert!(kernel(Some(Features::Basic), libc::EACCES).is_err());
+        assert!(kernel(|f| f.exec_marks, libc::EACCES).is_err());
     }
 }

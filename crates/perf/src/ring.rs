@@ -14,7 +14,7 @@ use rustix::mm::{MapFlags, ProtFlags};
 use rustix::param::page_size;
 
 use crate::descriptor::Descriptor;
-use crate::{Error, Features, Stacks};
+use crate::{Error, Features};
 
 /// A record gives its size in 16 bits.
 const LARGEST_RECORD: u64 = 1 << 16;
@@ -22,8 +22,6 @@ const LARGEST_RECORD: u64 = 1 << 16;
 #[derive(Debug)]
 pub struct Ring {
     pub cpu: u32,
-    /// Whether the samples that are written to it end with their cgroups.
-    pub has_cgroups: bool,
     handle: RingHandle,
     /// The control page, which the data follows.
     base: *mut c_void,
@@ -36,18 +34,6 @@ pub struct Ring {
 pub struct RingHandle {
     pub(crate) cpu: u32,
     pub(crate) owner: Arc<Descriptor>,
-}
-
-impl AsRef<RingHandle> for RingHandle {
-    fn as_ref(&self) -> &Self {
-        self
-    }
-}
-
-impl AsRef<RingHandle> for Ring {
-    fn as_ref(&self) -> &RingHandle {
-        &self.handle
-    }
 }
 
 // SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
@@ -91,7 +77,6 @@ impl Ring {
         let (cpu, owner) = (cpu.unwrap_or(0), Arc::new(owner));
         Ok(Self {
             cpu,
-            has_cgroups: false,
             handle: RingHandle { cpu, owner },
             base: base.map_err(|errno| Error::Map(errno.into()))?,
             size,
@@ -99,18 +84,18 @@ impl Ring {
         })
     }
 
-    pub fn size(&self) -> usize {
-        self.size
+    pub fn handle(&self) -> RingHandle {
+        self.handle.clone()
     }
 
-    /// Whether it has ever been drained so late that a record may not have fitted.
+    /// Whether the ring has ever been drained so late that a record may not have fitted.
     pub fn has_been_full(&self) -> bool {
         self.has_been_full
     }
 
-    /// Appends all waiting records to `out`, each in one piece, and frees their space. The room
-    /// that a copy of a stack did not use is left out.
-    pub fn drain(&mut self, stacks: Stacks, out: &mut Vec<u8>) {
+    /// Lends all waiting records to `copy`, and then frees their space. They come in the two parts
+    /// that the ring's wrap-around cuts them into, and a record may span both.
+    pub fn drain<T>(&mut self, copy: impl FnOnce([&[u8]; 2]) -> T) -> T {
         let control = self.base.cast::<perf_event_mmap_page>();
         // SAFETY: the control page stays mapped as long as `self`, and both words are aligned.
         let (head, tail) = unsafe {
@@ -126,16 +111,12 @@ impl Ring {
                 std::slice::from_raw_parts(data.add(part.start), part.len())
             }
         });
-        match stacks {
-            Stacks::Copy { bytes, .. } => {
-                decode::copy_without_unused_stack(parts, bytes as usize, self.has_cgroups, out)
-            }
-            _ => parts.iter().for_each(|part| out.extend_from_slice(part)),
-        }
+        let copied = copy(parts);
         tail.store(to, Ordering::Release);
         // The kernel has written on while the records were copied.
         let used = head.load(Ordering::Acquire).wrapping_sub(from);
         self.has_been_full |= used + LARGEST_RECORD >= self.size as u64;
+        copied
     }
 }
 
@@ -168,6 +149,10 @@ pub struct Rings {
 }
 
 impl Rings {
+    pub fn handles(&self) -> Vec<RingHandle> {
+        self.rings.iter().map(Ring::handle).collect()
+    }
+
     /// Rings of `wanted` bytes (a power of two), or the largest that may be locked in memory.
     pub fn map(cpus: &[u32], wanted: usize, features: Features) -> Result<Self, Error> {
         let over_limit = [Errno::PERM, Errno::NOMEM].map(Some);

@@ -1,18 +1,19 @@
 //! The sampling events of one recording: a descriptor for each task, CPU and event.
 
 mod attach;
-mod cgroup;
+mod open_event;
 
-use std::collections::HashMap;
 use std::fs::File;
-use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use perf_event_open_sys::bindings::perf_event_attr;
+use host::{Cgroup, Process};
 
-use crate::descriptor::Descriptor;
-use crate::{Error, Extras, Features, Reading, Ring, RingHandle, Stacks, Stream};
-use host::Cgroup;
+pub use self::open_event::SampleSource;
+use self::open_event::{OpenEvent, PlannedEvent, Subject};
+use crate::attributes::{Features, Stacks, Stream};
+use crate::descriptor::Reading;
+use crate::error::Error;
+use crate::ring::RingHandle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -26,197 +27,268 @@ pub enum Target {
     System,
 }
 
-/// The id that the samples of one descriptor carry, and the event that it belongs to.
-#[derive(Clone, Copy, Debug)]
-pub struct SampleSource {
-    pub id: u64,
-    pub event: usize,
+/// What a sampler opens for each task and CPU.
+#[derive(Clone, Debug)]
+pub struct SamplerConfig<Role> {
+    pub streams: Vec<Stream<Role>>,
+    pub stacks: Stacks,
+    pub features: Features,
+    /// Whether to report mappings and tasks. A sampler that leaves those to another one gives its
+    /// samples only the user's part of their stacks.
+    pub tracks: bool,
 }
 
+/// `Role` is the caller's type for what a stream's samples are for.
 #[derive(Debug)]
-struct OpenEvent {
-    descriptor: Descriptor,
-    task: Option<u32>,
-    cpu: u32,
-    /// Whether its task already had events on other CPUs, whose enabled time includes its own.
-    repeats_time: bool,
-    /// `None` for an event that only tracks mappings and tasks.
-    source: Option<SampleSource>,
-    tracks: bool,
-    /// What it takes to open the event again, if it is confined to a cgroup.
-    confined: Option<Box<cgroup::Confined>>,
-}
-
-#[derive(Debug, Default)]
-pub struct Sampler {
-    opened: Vec<OpenEvent>,
-    /// For each event, the last readings of the descriptors that have been closed.
-    closed: HashMap<usize, Reading>,
+pub struct Sampler<Role> {
+    pub(crate) config: SamplerConfig<Role>,
+    opened: Vec<OpenEvent<Role>>,
+    /// The last readings of the descriptors that have been closed, summed for each role.
+    closed: Vec<(Role, Reading)>,
+    retired: Vec<Role>,
     /// Each task that was opened, or `None` for all tasks, with the target that it belongs to.
     pub(crate) tasks: Vec<(Target, Option<u32>)>,
     /// The cgroup to which the kernel confines the samples of all tasks.
     cgroup: Option<Arc<File>>,
-    /// Whether a thread may have inherited an event and also been opened, so that it is sampled
-    /// by two sources at once.
-    pub may_overlap: bool,
-    /// What the events that are opened from now on are asked for.
-    pub extras: Extras,
-    /// Whether another sampler tracks mappings and tasks. This one's samples then have only the
-    /// user's part of their stacks.
-    pub only_samples: bool,
-    is_twin: bool,
+    may_overlap: bool,
+    /// Whether even a running process is sampled only from [`resume`](Self::resume) on.
+    starts_paused: bool,
 }
 
-impl Sampler {
-    /// Opens `streams` on `target`, writing to `rings`. Tracking starts at once; sampling waits
-    /// for [`resume`](Self::resume), except for the first event of a running process.
-    pub fn open(
-        target: Target,
-        streams: &[Stream],
-        stacks: Stacks,
-        features: Features,
-        rings: &[Ring],
-    ) -> Result<Self, Error> {
-        let mut sampler = Self::default();
-        sampler.add(target, streams, stacks, features, rings)?;
-        Ok(sampler)
-    }
-
-    /// A sampler whose [`Target::System`] samples only `cgroup`, if the kernel can filter by it.
+impl<Role: Copy + Eq> Sampler<Role> {
+    /// With a `cgroup` that the kernel can filter by, [`Target::System`] samples only that group.
     /// All tasks are still tracked, since a process may join with mappings that it made outside.
-    pub fn confined_to(cgroup: &Cgroup) -> Result<Self, Error> {
-        Ok(Self {
-            cgroup: cgroup.open_filter()?.map(Arc::new),
-            ..Self::default()
-        })
+    pub fn new(config: SamplerConfig<Role>, cgroup: Option<&Cgroup>) -> Result<Self, Error> {
+        let filter = cgroup.map(Cgroup::open_filter).transpose()?.flatten();
+        Ok(Self::empty(config, filter.map(Arc::new)))
     }
 
-    /// A sampler with these settings and no events, for [`take_over_cpu`](Self::take_over_cpu).
-    /// It samples nothing until it is resumed, not even a running process.
-    pub fn empty_twin(&self) -> Self {
+    fn empty(config: SamplerConfig<Role>, cgroup: Option<Arc<File>>) -> Self {
         Self {
-            cgroup: self.cgroup.clone(),
-            extras: self.extras,
-            only_samples: self.only_samples,
-            is_twin: true,
-            ..Self::default()
+            config,
+            opened: Vec::new(),
+            closed: Vec::new(),
+            retired: Vec::new(),
+            tasks: Vec::new(),
+            cgroup,
+            may_overlap: false,
+            starts_paused: false,
         }
     }
 
-    /// Takes the events of `twin`, which are all on `cpu`, in place of those that were there before
-    /// it went offline.
-    pub fn take_over_cpu(&mut self, cpu: u32, twin: Self) {
-        for old in self.opened.extract_if(.., |opened| opened.cpu == cpu) {
-            old.add_to(&mut self.closed);
+    /// An empty sampler of the streams that are not retired, for a CPU that has come online. It
+    /// samples nothing until it is resumed, and then goes to [`take_over_cpu`](Self::take_over_cpu).
+    pub fn for_late_cpu(&self) -> Self {
+        let mut config = self.config.clone();
+        (config.streams).retain(|stream| !self.retired.contains(&stream.role));
+        Self {
+            starts_paused: true,
+            ..Self::empty(config, self.cgroup.clone())
         }
-        self.opened
-            .extend(twin.opened.into_iter().map(|new| OpenEvent {
-                repeats_time: new.task.is_some(),
-                ..new
-            }));
-        self.may_overlap |= twin.may_overlap;
     }
 
-    /// Opens a further target, in the same way as [`open`](Self::open).
-    pub fn add(
-        &mut self,
-        target: Target,
-        streams: &[Stream],
-        stacks: Stacks,
-        features: Features,
-        rings: &[impl AsRef<RingHandle>],
-    ) -> Result<(), Error> {
-        let like = if self.is_twin { Target::System } else { target };
-        let open = |sampler: &mut Self, task| {
-            for ring in rings.iter().map(AsRef::as_ref) {
-                let tracks = !sampler.only_samples;
-                let events = events_on(ring.cpu, like, streams, stacks, features, tracks);
-                for (i, (attr, event)) in events.into_iter().enumerate() {
-                    sampler.open_event(attr, task, ring, event, tracks && i == 0)?;
-                }
-            }
-            sampler.tasks.push((target, task));
-            Ok(())
+    /// Takes the events of `late`, which are all on `cpu`, in place of those that were there before
+    /// that CPU went offline.
+    pub fn take_over_cpu(&mut self, cpu: u32, mut late: Self) {
+        for old in Vec::from_iter(self.opened.extract_if(.., |opened| opened.cpu == cpu)) {
+            self.close(old);
+        }
+        for new in &mut late.opened {
+            new.repeats_time = new.task.is_some();
+        }
+        self.opened.append(&mut late.opened);
+        self.may_overlap |= late.may_overlap;
+    }
+
+    /// Opens the events again if `cgroup` has been removed and made again, and returns whether it
+    /// has. They then have new [sources](Self::sources). After an error, the next call tries again.
+    pub fn follow_cgroup(&mut self, cgroup: &Cgroup) -> Result<bool, Error> {
+        let Some(group) = (self.cgroup.as_ref()).and_then(|old| cgroup.replacement_for(old)) else {
+            return Ok(false);
         };
+        // A CPU that is offline takes no events, and gets new ones when it comes back.
+        let online = host::online_cpus()?;
+        let mut reopened = Vec::new();
+        for (index, old) in self.opened.iter().enumerate() {
+            if online.contains(&old.cpu) {
+                reopened.extend(old.open_again_in(&group)?.map(|new| (index, new)));
+            }
+        }
+        // Nothing is sampled under a new id unless all events could be opened.
+        for (index, new) in reopened {
+            let old = std::mem::replace(&mut self.opened[index], new);
+            let _ = self.opened[index].switch(old.is_on);
+            self.close(old);
+        }
+        self.cgroup = Some(Arc::new(group));
+        Ok(true)
+    }
+
+    fn close(&mut self, event: OpenEvent<Role>) {
+        let Some((role, reading)) = event.close() else {
+            return;
+        };
+        match self.closed.iter_mut().find(|(known, _)| *known == role) {
+            Some((_, sum)) => *sum = [*sum, reading].into_iter().sum(),
+            None => self.closed.push((role, reading)),
+        }
+    }
+
+    /// Opens the streams on `target`, writing to `rings`. Tracking starts at once; sampling waits
+    /// for [`resume`](Self::resume), except for the first event of a running process.
+    pub fn add(&mut self, target: Target, rings: &[RingHandle]) -> Result<(), Error> {
         let earlier = self.opened.len();
         match target {
-            Target::Child { pid, .. } => return open(self, Some(pid)),
-            Target::System => open(self, None)?,
-            Target::Process(pid) => self.attach(pid, open)?,
+            Target::Child { pid, .. } => return self.open_task(target, Some(pid), rings),
+            Target::System => self.open_task(target, None, rings)?,
+            Target::Process(pid) => {
+                let open = |tid| match self.open_task(target, Some(tid), rings) {
+                    Err(error) if error.is_task_gone() => Ok(()),
+                    outcome => outcome,
+                };
+                let has_latecomers = attach::open_each(|| Process::threads_of(pid), open)?;
+                self.may_overlap |= has_latecomers;
+                if self.opened.len() == earlier {
+                    return Err(host::Error::NoProcess(pid).into());
+                }
+            }
         }
-        switch(&self.opened[earlier..], true, |opened| opened.tracks)
+        switch(&mut self.opened[earlier..], true, |opened| opened.tracks)
     }
 
-    fn open_event(
+    /// Opens the running processes that `list` gives, and then those that it gives anew. One that
+    /// has ended is left out. It is an error if all have, or if one of the `named` ones may not be
+    /// sampled, unless none is named. Returns the others that may not be sampled.
+    pub fn add_processes(
         &mut self,
-        mut attr: perf_event_attr,
-        task: Option<u32>,
-        ring: &RingHandle,
-        event: Option<usize>,
-        tracks: bool,
-    ) -> Result<(), Error> {
-        attr.set_inherit(task.is_some().into());
-        self.extras.ask(&mut attr, tracks);
-        if self.only_samples {
-            attr.set_exclude_callchain_kernel(1);
+        named: &[u32],
+        list: impl Fn() -> Vec<u32>,
+        rings: &[RingHandle],
+    ) -> Result<Vec<u32>, Error> {
+        let (mut forbidden, earlier) = (Vec::new(), self.opened.len());
+        let has_latecomers = attach::open_each(list, |pid| {
+            match self.add(Target::Process(pid), rings) {
+                Err(Error::Host(host::Error::NoProcess(_))) => {}
+                Err(error) if error.is_forbidden() && !named.contains(&pid) => forbidden.push(pid),
+                outcome => outcome?,
+            }
+            Ok(())
+        })?;
+        self.may_overlap |= has_latecomers;
+        match named.first() {
+            Some(&pid) if self.opened.len() == earlier => Err(host::Error::NoProcess(pid).into()),
+            _ => Ok(forbidden),
         }
-        let cgroup = self.cgroup.as_ref().filter(|_| task.is_none() && !tracks);
-        let descriptor = match cgroup {
-            Some(cgroup) => Descriptor::open_in_cgroup(attr, (cgroup, ring.cpu), None)?,
-            None => Descriptor::open(attr, task, Some(ring.cpu))?,
-        };
-        descriptor.write_to(ring.owner.as_fd())?;
-        let source = event.map(|event| descriptor.id().map(|id| SampleSource { id, event }));
-        self.opened.push(OpenEvent {
-            descriptor,
-            task,
-            cpu: ring.cpu,
-            repeats_time: false,
-            source: source.transpose()?,
-            tracks,
-            confined: cgroup.map(|_| cgroup::Confined::new(attr, ring.clone())),
-        });
+    }
+
+    fn open_task(
+        &mut self,
+        target: Target,
+        task: Option<u32>,
+        rings: &[RingHandle],
+    ) -> Result<(), Error> {
+        for ring in rings {
+            for event in self.events_on(ring.cpu, target) {
+                let subject = match (task, &self.cgroup) {
+                    (Some(task), _) => Subject::Task(task),
+                    (None, Some(group)) if !event.tracks => Subject::Cgroup(group),
+                    (None, _) => Subject::All,
+                };
+                self.opened.push(OpenEvent::open(event, subject, ring)?);
+            }
+        }
+        self.tasks.push((target, task));
         Ok(())
     }
 
-    pub fn sources(&self) -> impl Iterator<Item = SampleSource> {
+    /// What to open on `cpu` for each task of `target`.
+    fn events_on(&self, cpu: u32, target: Target) -> Vec<PlannedEvent<Role>> {
+        let SamplerConfig {
+            stacks,
+            features,
+            tracks,
+            ..
+        } = self.config;
+        let planned = |attr, role| PlannedEvent {
+            attr,
+            role,
+            tracks: false,
+        };
+        let here = (self.config.streams.iter()).filter(|stream| stream.encoding.exists_on(cpu));
+        let sampling = |s: &Stream<Role>| features.sampling(&s.encoding, s.period, stacks);
+        let mut events = Vec::from_iter(here.map(|s| planned(sampling(s), Some(s.role))));
+        if tracks {
+            // Tracking has to go on while sampling is paused, and on cores that lack the events. A
+            // running process is never paused, and may have thousands of threads, so there the
+            // first event that samples tracks as well.
+            let is_never_paused = matches!(target, Target::Process(_)) && !self.starts_paused;
+            if events.is_empty() || !is_never_paused {
+                events.insert(0, planned(features.silent(), None));
+            }
+            features.track(&mut events[0].attr);
+            events[0].tracks = true;
+        }
+        for PlannedEvent { attr, role, .. } in &mut events {
+            if !tracks {
+                attr.set_exclude_callchain_kernel(1);
+            }
+            if let Target::Child { from_exec, .. } = target {
+                attr.set_enable_on_exec((from_exec || role.is_none()).into());
+            }
+        }
+        events
+    }
+
+    /// Whether one of the streams exists on `cpu`.
+    pub fn can_sample(&self, cpu: u32) -> bool {
+        (self.config.streams.iter()).any(|stream| stream.encoding.exists_on(cpu))
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = SampleSource<Role>> {
         self.opened.iter().filter_map(|opened| opened.source)
     }
 
-    pub fn resume(&self) -> Result<(), Error> {
-        switch(&self.opened, true, |opened| !opened.tracks)
+    /// Whether a thread may have inherited an event and also been opened, so that it is sampled by
+    /// two sources at once.
+    pub fn may_overlap(&self) -> bool {
+        self.may_overlap
     }
 
-    pub fn pause(&self) -> Result<(), Error> {
-        switch(&self.opened, false, |opened| !opened.tracks)
+    pub fn resume(&mut self) -> Result<(), Error> {
+        switch(&mut self.opened, true, |opened| !opened.tracks)
     }
 
-    /// Stops `event`, unless it is needed for tracking.
-    pub fn retire(&self, event: usize) -> Result<(), Error> {
-        switch(&self.opened, false, |opened| {
-            !opened.tracks && opened.samples(event)
+    pub fn pause(&mut self) -> Result<(), Error> {
+        switch(&mut self.opened, false, |opened| !opened.tracks)
+    }
+
+    /// Stops the events with `role`, unless they are needed for tracking.
+    pub fn retire(&mut self, role: Role) -> Result<(), Error> {
+        self.retired.push(role);
+        switch(&mut self.opened, false, |opened| {
+            !opened.tracks && opened.has_role(role)
         })
     }
 
-    /// Starts a [retired](Self::retire) event again.
-    pub fn revive(&self, event: usize) -> Result<(), Error> {
-        switch(&self.opened, true, |opened| opened.samples(event))
+    /// Starts the events of a [retired](Self::retire) role again.
+    pub fn revive(&mut self, role: Role) -> Result<(), Error> {
+        self.retired.retain(|&retired| retired != role);
+        switch(&mut self.opened, true, |opened| opened.has_role(role))
     }
 
     /// Stops sampling and tracking.
-    pub fn stop(&self) -> Result<(), Error> {
-        switch(&self.opened, false, |_| true)
+    pub fn stop(&mut self) -> Result<(), Error> {
+        switch(&mut self.opened, false, |_| true)
     }
 
-    /// The sum over all descriptors of `event`. A task's descriptor for one CPU is enabled while
+    /// The sum over all descriptors with `role`. A task's descriptor for one CPU is enabled while
     /// the task runs on any, so that time counts once for each task.
-    pub fn read(&self, event: usize) -> Result<Reading, Error> {
-        let opened = self.opened.iter().filter(|opened| opened.samples(event));
+    pub fn read(&self, role: Role) -> Result<Reading, Error> {
+        let opened = self.opened.iter().filter(|opened| opened.has_role(role));
         let readings = opened.map(|opened| Ok((opened.task, opened.read()?)));
-        let closed = self.closed.get(&event).map(|&reading| Ok((None, reading)));
-        Ok(sum_by_task(
-            readings.chain(closed).collect::<Result<_, Error>>()?,
-        ))
+        let closed = self.closed.iter().filter(|(known, _)| *known == role);
+        let readings = readings.chain(closed.map(|&(_, reading)| Ok((None, reading))));
+        Ok(sum_by_task(readings.collect::<Result<_, Error>>()?))
     }
 }
 
@@ -234,74 +306,17 @@ fn sum_by_task(mut readings: Vec<(Option<u32>, Reading)>) -> Reading {
 }
 
 /// Starts or stops the `chosen` events.
-fn switch(
-    events: &[OpenEvent],
+fn switch<Role: Copy + Eq>(
+    events: &mut [OpenEvent<Role>],
     on: bool,
-    chosen: impl Fn(&OpenEvent) -> bool,
+    chosen: impl Fn(&OpenEvent<Role>) -> bool,
 ) -> Result<(), Error> {
     // Twice, because a task that is being forked copies the state before it can be reached.
-    let twice = events.iter().chain(events);
-    twice
-        .filter(|opened| chosen(opened))
-        .try_for_each(|opened| opened.switch(on))
-}
-
-impl OpenEvent {
-    fn switch(&self, on: bool) -> Result<(), Error> {
-        self.confined.iter().for_each(|event| event.note_switch(on));
-        self.descriptor.switch(on)
+    for _ in 0..2 {
+        let mut events = events.iter_mut().filter(|opened| chosen(opened));
+        events.try_for_each(|opened| opened.switch(on))?;
     }
-
-    /// Adds the last reading of an event that is about to be closed to those of others.
-    fn add_to(&self, closed: &mut HashMap<usize, Reading>) {
-        if let (Some(source), Ok(reading)) = (self.source, self.descriptor.read()) {
-            let sum = closed.entry(source.event).or_default();
-            *sum = [*sum, reading].into_iter().sum();
-        }
-    }
-
-    fn read(&self) -> Result<Reading, Error> {
-        let reading = self.descriptor.read()?;
-        let enabled = if self.repeats_time {
-            0
-        } else {
-            reading.enabled
-        };
-        Ok(Reading { enabled, ..reading })
-    }
-
-    fn samples(&self, event: usize) -> bool {
-        self.source.is_some_and(|source| source.event == event)
-    }
-}
-
-/// What to open for each task on `cpu`, with the caller's number for each event that samples. The
-/// first tracks mappings and tasks, if any is to.
-fn events_on(
-    cpu: u32,
-    target: Target,
-    streams: &[Stream],
-    stacks: Stacks,
-    features: Features,
-    tracks: bool,
-) -> Vec<(perf_event_attr, Option<usize>)> {
-    let here = streams.iter().filter(|s| s.encoding.exists_on(cpu));
-    let sampling = |s: &Stream| features.sampling(&s.encoding, s.period, stacks);
-    let mut events: Vec<_> = here.map(|s| (sampling(s), Some(s.event))).collect();
-    // Tracking has to go on while sampling is paused, and on cores that lack the events. A running
-    // process is never paused, and may have thousands of threads: its first event tracks as well.
-    if tracks && (events.is_empty() || !matches!(target, Target::Process(_))) {
-        events.insert(0, (features.silent(), None));
-    }
-    if tracks {
-        features.track(&mut events[0].0);
-    }
-    if let Target::Child { from_exec, .. } = target {
-        for (attr, event) in &mut events {
-            attr.set_enable_on_exec((from_exec || event.is_none()).into());
-        }
-    }
-    events
+    Ok(())
 }
 
 #[cfg(test)]
@@ -325,20 +340,30 @@ mod tests {
 
     #[test]
     fn mappings_are_tracked_on_cores_that_lack_the_event() {
-        let streams = [Stream {
+        let stream = Stream {
             encoding: Encoding {
                 cpus: Some(vec![0]),
                 ..Encoding::default()
             },
             period: 1000,
-            event: 0,
-        }];
-        let on = |cpu| {
-            let target = Target::Process(1);
-            let events = events_on(cpu, target, &streams, Stacks::None, Features::Basic, true);
-            Vec::from_iter(events.iter().map(|(attr, event)| (attr.mmap(), *event)))
+            role: "cycles",
         };
-        assert_eq!(on(0), [(1, Some(0))]);
-        assert_eq!(on(1), [(1, None)]);
+        let config = SamplerConfig {
+            streams: vec![stream],
+            stacks: Stacks::None,
+            features: Features::default(),
+            tracks: true,
+        };
+        let sampler = Sampler::new(config, None).unwrap();
+        let on = |sampler: &Sampler<_>, cpu| {
+            let events = sampler.events_on(cpu, Target::Process(1));
+            Vec::from_iter(events.iter().map(|event| (event.attr.mmap(), event.role)))
+        };
+        assert_eq!(on(&sampler, 0), [(1, Some("cycles"))]);
+        assert_eq!(on(&sampler, 1), [(1, None)]);
+        assert_eq!(
+            on(&sampler.for_late_cpu(), 0),
+            [(1, None), (0, Some("cycles"))]
+        );
     }
 }

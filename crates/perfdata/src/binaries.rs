@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use decode::{FileId, Mapped, MappedKind};
 use profile::{Identity, Image, ImageKind};
-use recorder::ImageReaders;
 use rustix::io::Errno;
+use symbols::naming::{missing_code, vdso_code};
 use unwind::Code;
 
 use crate::cache;
@@ -106,18 +106,16 @@ impl<'a> Binaries<'a> {
             let bytes = match id {
                 Some(id) => (cache::find(id, "vdso").and_then(|path| std::fs::read(path).ok()))
                     .filter(has_identity)
-                    .or_else(|| recorder::own_vdso().filter(has_identity)),
+                    .or_else(|| perf::own_vdso().filter(has_identity)),
                 // It is part of the kernel's build.
-                None => {
-                    recorder::own_vdso().filter(|_| is_64_bit && self.kernel.is_running_build())
-                }
+                None => perf::own_vdso().filter(|_| is_64_bit && self.kernel.is_running_build()),
             };
-            let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
             match bytes {
-                Some(bytes) => {
-                    ImageReaders::vdso(image(symbols::identify_bytes(&bytes)), bytes, mapped.pid)
+                Some(bytes) => vdso_code(bytes, mapped.pid),
+                None => {
+                    let image = Image::new(Image::VDSO, ImageKind::Vdso, identity);
+                    missing_code(image, mapped.pid, NO_VDSO)
                 }
-                None => ImageReaders::missing(image(identity), mapped.pid, NO_VDSO),
             }
         });
         code.clone()
@@ -150,7 +148,7 @@ fn find(path: &Path, evidence: &Evidence, pid: u32) -> Arc<Code> {
             _ => {}
         }
     }
-    ImageReaders::missing(Image::new(path, ImageKind::File, identity), pid, reason)
+    missing_code(Image::new(path, ImageKind::File, identity), pid, reason)
 }
 
 fn lacks_descriptor(error: &io::Error) -> bool {

@@ -4,6 +4,7 @@
 //! Otherwise the times of perf's own file give bounds: it was made before the first record, and
 //! written after the last.
 
+use std::cell::OnceCell;
 use std::fs::Metadata;
 use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
@@ -53,6 +54,29 @@ fn tolerance(time: u64) -> i128 {
     START_DIFFERENCE + i128::from(time) / DRIFT
 }
 
+/// One moment, on the records' clock and as a time of day.
+#[derive(Clone, Copy)]
+struct Reading {
+    time: u64,
+    wall: WallTime,
+}
+
+impl Reading {
+    fn now() -> Option<Self> {
+        let time = perf::default_record_clock()?;
+        let wall = clock_gettime(ClockId::Realtime);
+        let wall = i128::from(wall.tv_sec) * SECOND + i128::from(wall.tv_nsec);
+        Some(Self { time, wall })
+    }
+
+    /// The latest time of day that the records' `time` can have been. The two clocks can have
+    /// drifted apart only between that time and this reading, however long the host has been up.
+    fn latest(self, time: u64) -> WallTime {
+        let age = i128::from(self.time) - i128::from(time);
+        self.wall - age + tolerance(self.time.abs_diff(time))
+    }
+}
+
 /// The time of day at which the records' clock was at 0, or the best bound on it.
 #[derive(Clone, Copy)]
 enum Origin {
@@ -69,6 +93,8 @@ pub struct RecordingClock {
     pub finished: WallTime,
     /// Whether the recording has this machine's host name.
     pub is_this_host: bool,
+    /// The records' clock as it runs on this host, if that can be read. It is read at first use.
+    reading: OnceCell<Option<Reading>>,
 }
 
 impl RecordingClock {
@@ -88,7 +114,12 @@ impl RecordingClock {
             _ => Origin::NotAfter(last_write.unwrap_or(finished) + TICK - i128::from(last)),
         };
         let host = file.header.host.as_deref();
+        let has_chosen_clock = file.events().iter().any(|event| event.has_chosen_clock);
         Self {
+            reading: match has_chosen_clock {
+                true => OnceCell::from(None),
+                false => OnceCell::new(),
+            },
             origin,
             first,
             last,
@@ -150,8 +181,20 @@ impl RecordingClock {
         })
     }
 
+    /// Whether the recording is this machine's, and `moment` was surely after the records' `time`.
+    pub fn is_later_on_this_host(&self, moment: WallTime, time: u64) -> bool {
+        let Some(latest) = self.latest_on_this_host(time) else {
+            return false;
+        };
+        // The doubt of an estimate by the boot grows by 43 seconds with each day of uptime.
+        let time = time.max(self.first);
+        let is_in_doubt = moment > latest - 2 * tolerance(time);
+        let by_reading = || *self.reading.get_or_init(Reading::now);
+        moment > latest || is_in_doubt && by_reading().is_some_and(|r| moment > r.latest(time))
+    }
+
     /// If the recording is this machine's, `time` cannot be later than the same time of this boot.
-    pub fn latest_on_this_host(&self, time: u64) -> Option<WallTime> {
+    fn latest_on_this_host(&self, time: u64) -> Option<WallTime> {
         let is_needed = self.is_this_host && !matches!(self.origin, Origin::Exact(_));
         let time = time.max(self.first);
         is_needed.then(|| origin_of(ClockId::Monotonic) + i128::from(time) + tolerance(time))
@@ -175,5 +218,33 @@ impl RecordingClock {
         let (Origin::Exact(origin) | Origin::NotBefore(origin) | Origin::NotAfter(origin)) =
             self.origin;
         origin + i128::from(time.max(self.first))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_seconds_after_a_mapping_is_told_however_long_the_host_has_been_up() {
+        for (days, drift) in [(0, 0), (1, 20), (400, -3000), (400, 3000)] {
+            let time = (60 + days * 86_400) * SECOND as u64;
+            let mapped = origin_of(ClockId::Monotonic) + i128::from(time) + drift * SECOND;
+            let a_minute_later = Reading {
+                time: time + 60 * SECOND as u64,
+                wall: mapped + 60 * SECOND,
+            };
+            // The file is a copy, whose own times say nothing.
+            let clock = RecordingClock {
+                origin: Origin::NotAfter(a_minute_later.wall - i128::from(time)),
+                first: time,
+                last: time,
+                finished: a_minute_later.wall,
+                is_this_host: true,
+                reading: OnceCell::from(Some(a_minute_later)),
+            };
+            let is_later = |seconds| clock.is_later_on_this_host(mapped + seconds * SECOND, time);
+            assert_eq!([is_later(-1), is_later(4)], [false, true], "{days} days");
+        }
     }
 }

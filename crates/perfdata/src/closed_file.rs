@@ -16,7 +16,7 @@ use crate::clock::{self, WallTime};
 use crate::format::open_regular;
 
 pub struct ClosedFile {
-    /// Where it is, which is the image's path or a place in perf's cache.
+    /// The image's own path, or that of its copy in perf's cache.
     location: PathBuf,
     pub image: Image,
     version: (u64, WallTime),

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::num::NonZeroU64;
 
-use profile::{Cpu, Event};
+use decode::Role;
+use profile::{Cpu, Event, EventId};
 
 use crate::format::{Attributes, PerfFile};
 
@@ -20,24 +21,32 @@ impl Periods {
         self.sum += u128::from(period.map_or(0, NonZeroU64::get));
     }
 
-    /// It is `None` without samples, and 0 if perf recorded no periods.
+    /// The mean is `None` without samples, and 0 if perf recorded no periods.
     fn mean(&self) -> Option<u64> {
         let samples = u128::from(self.samples);
         Some((self.sum + samples / 2).checked_div(samples)? as u64)
     }
 }
 
-/// The events that have samples, each with its index in the file. Its count is its mean period.
-pub fn sampled(file: &PerfFile, periods: &[Periods]) -> Vec<(u64, Event)> {
+/// The events of the profile, and the role of each of the file's events.
+#[derive(Default)]
+pub struct SampledEvents {
+    /// The file's events that have samples. The count of each is its mean period.
+    pub events: Vec<Event>,
+    pub roles: Vec<Role>,
+}
+
+pub fn sampled(file: &PerfFile, periods: &[Periods]) -> SampledEvents {
     let name = file.header.cpu_name.as_deref();
     let cpu = Cpu {
         id: "unknown".into(),
         name: name.unwrap_or("unknown CPU type").into(),
         mhz: 0.0,
     };
-    let (mut sampled, mut names) = (Vec::new(), HashSet::new());
-    for (index, (attributes, periods)) in (0..).zip(file.events().iter().zip(periods)) {
+    let (mut sampled, mut names) = (SampledEvents::default(), HashSet::new());
+    for (index, (attributes, periods)) in (0_usize..).zip(file.events().iter().zip(periods)) {
         let Some(count) = periods.mean() else {
+            sampled.roles.push(Role::Track);
             continue;
         };
         let mut event = Event {
@@ -49,7 +58,10 @@ pub fn sampled(file: &PerfFile, periods: &[Periods]) -> Vec<(u64, Event)> {
         while !names.insert(event.name.clone()) {
             event.name = format!("{}_{}", event.name, index + 1);
         }
-        sampled.push((index, event));
+        sampled
+            .roles
+            .push(Role::Count(EventId(sampled.events.len() as u32)));
+        sampled.events.push(event);
     }
     sampled
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use decode::AnonymousFrame;
 use profile::{Function, Identity, Image, ImageKind, NamedFrame, Notice, Offset, Whereabouts};
-use recorder::JitNames;
+use symbols::naming::JitNames;
 use symbols::{ImageSymbols, Locator, Rules, Search};
 
 pub struct PerfMaps<'a> {
@@ -53,6 +53,10 @@ impl JitNames for PerfMaps<'_> {
 }
 
 /// Makes an ELF file of a process's map, if it has one.
+#[allow(
+    clippy::disallowed_methods,
+    reason = "it writes in a new private directory"
+)]
 fn convert(tgid: u32, began: u64, directory: &Path) -> io::Result<Option<(Image, ImageSymbols)>> {
     let map = symbols::jit::open_perf_map(tgid, began)?;
     let Some(object) = map.and_then(|map| symbols::jit::convert(map, 0..=u64::MAX).object) else {

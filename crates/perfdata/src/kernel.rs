@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use decode::Mapped;
 use profile::{Identity, Image, ImageKind, NamedFrame, Offset, RuntimeAddr};
-use recorder::KernelNames;
 use symbols::kernel::kallsyms::{Kallsyms, KallsymsLine};
+use symbols::naming::KernelNames;
 use symbols::{Rules, RunningKernel};
 
 use crate::cache;

@@ -1,6 +1,6 @@
 //! A recording of perf's as a profile.
 //!
-//! Its records are replayed through operf's own recorder and namer. They are read twice, because an
+//! Its records are replayed through operf's own decoder, aggregator and namer. They are read twice, because an
 //! event's count is the mean of all its samples' periods. The input is untrusted: whatever it holds,
 //! [`import`] gives a profile or an [`Error`].
 //!
@@ -38,14 +38,16 @@ mod survey;
 
 use std::path::Path;
 
-use decode::Batch;
-use profile::{Notice, Profile, Run};
-use recorder::SymbolNamer;
+use decode::{Batch, Config, Role, SampledKernel};
+use perf_event_open_sys::bindings as sys;
+use profile::{EventId, Notice, Profile, Run};
+use symbols::naming::SymbolNamer;
 use tempfile::TempDir;
 
 use crate::binaries::Binaries;
 use crate::clock::SECOND;
 pub use crate::error::Error;
+use crate::events::SampledEvents;
 use crate::format::{Flaws, Header, PerfFile};
 pub use crate::format::{is_recording, starts_recording};
 use crate::jit::PerfMaps;
@@ -80,7 +82,7 @@ pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
         has_outer_tasks,
     } = Survey::of(&file)?;
     let jit_objects = TempDir::new().map_err(Error::TemporaryDirectory)?;
-    let events = events::sampled(&file, &periods);
+    let SampledEvents { events, roles } = events::sampled(&file, &periods);
     if events.is_empty() {
         return Ok(Imported {
             profile: Profile::default(),
@@ -88,16 +90,36 @@ pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
             _jit_objects: jit_objects,
         });
     }
-    let all_events = Vec::from_iter(0..events.len());
+    let all_events = Vec::from_iter((0..events.len() as u32).map(EventId));
 
     let kernel = RecordedKernel::new(kernel, &file.header, &clock);
     let binaries = Binaries::new(&file.header, &clock, &kernel, overwrites);
     let (start, ended) = clock.span().ok_or(Error::Damaged)?;
-    let recorder = replay::recorder(&file, events, separation, start, cgroups)?;
-    let mut replay = Replay::new(&file, recorder, binaries);
-    if !has_outer_tasks {
-        replay.name_idle_task();
+    let all_have = |field| {
+        let mut sampled = file
+            .events()
+            .iter()
+            .zip(&roles)
+            .filter(|(_, role)| **role != Role::Track);
+        sampled.all(|(event, _)| event.layout.has(field))
+    };
+    if separation.threads && !all_have(sys::PERF_SAMPLE_TID) {
+        return Err(Error::NoThreads);
     }
+    if separation.cpus && !all_have(sys::PERF_SAMPLE_CPU) {
+        return Err(Error::NoCpus);
+    }
+    let config = Config {
+        events,
+        separate_thread: separation.threads,
+        separate_cpu: separation.cpus,
+        sources_overlap: false,
+        origin: all_have(sys::PERF_SAMPLE_TIME).then_some(start),
+        kernel: sampled_kernel(&file.header),
+        cgroups: all_have(sys::PERF_SAMPLE_CGROUP).then(|| Box::new(cgroups) as _),
+        names_idle_task: !has_outer_tasks,
+    };
+    let mut replay = Replay::new(config, binaries);
 
     let began = u64::try_from(clock.began() / SECOND).unwrap_or(0);
     let perf_maps = PerfMaps::new(jit_objects.path(), began);
@@ -107,8 +129,8 @@ pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
         profile.merge(&namer.profile(&batch, &all_events));
         profile.bound_timeline();
     };
-    let flaws = file.for_each(|time, record| {
-        replay.record(time, record);
+    let flaws = file.for_each(&roles, |_, record| {
+        replay.record(record);
         if replay.has_full_batch() {
             add(replay.take_batch());
         }
@@ -123,31 +145,41 @@ pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
     })
 }
 
+/// A recording that does not name its architecture is taken for one of ours.
+fn sampled_kernel(header: &Header) -> SampledKernel {
+    let Some(machine) = header.architecture.clone() else {
+        return SampledKernel::default();
+    };
+    SampledKernel {
+        machine,
+        release: header.kernel_release.clone().unwrap_or_default(),
+        ..SampledKernel::default()
+    }
+}
+
 fn notices(flaws: Flaws, mut namer: SymbolNamer<KernelNamer, PerfMaps>) -> Vec<Notice> {
-    let warnings = [
-        (
-            flaws.is_cut_short,
-            "the compressed records stop in the middle of one, so the last samples are missing",
-        ),
-        (
-            flaws.is_out_of_order,
-            "some records were too far out of order to be sorted, so samples may be under the \
-             wrong image; record with a smaller -m",
-        ),
-        (
-            namer.kernel.lacked_symbols(),
+    let mut notices = Vec::new();
+    if flaws.is_cut_short {
+        notices.push(Notice::warning(
+            "the compressed records stop in the middle of one, so the last samples are missing.",
+        ));
+    }
+    if flaws.is_out_of_order {
+        let evidence = "some records were too far out of order to be sorted, so samples may be \
+             under the wrong image";
+        notices.push(Notice::warning(evidence).with_cure("record with a smaller -m."));
+    }
+    if namer.kernel.lacked_symbols() {
+        notices.push(Notice::warning(
             "the recorded kernel's symbols are neither in /proc/kallsyms nor in perf's cache (see \
-             perf archive), so its samples are under no-vmlinux",
-        ),
-    ];
-    let warnings = warnings.into_iter().filter(|&(applies, _)| applies);
-    let unread = namer.take_unread_files().into_iter();
-    (warnings.map(|(_, text)| Notice::warning(format!("{text}."))))
-        .chain(
-            unread.map(|(path, reason)| Notice::warning(format!("{} {reason}.", path.display()))),
-        )
-        .chain(namer.jit.notices)
-        .collect()
+             perf archive), so its samples are under no-vmlinux.",
+        ));
+    }
+    for (path, reason) in namer.take_unread_files() {
+        notices.push(Notice::warning(format!("{} {reason}.", path.display())));
+    }
+    notices.extend(namer.jit.notices);
+    notices
 }
 
 fn run(header: &Header, started: u64, ended: u64) -> Run {

@@ -9,7 +9,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use decode::{FileId, Mapped, MappedKind, SampleRecord};
+use decode::{FileId, Mapped, MappedKind, Sample};
 use profile::Identity;
 
 use crate::cache;
@@ -40,14 +40,35 @@ impl PresentFile {
     }
 }
 
+/// Tells a mapping from all others of the recording.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct MappingId {
+    pid: u32,
+    start: u64,
+    made: u64,
+}
+
+impl MappingId {
+    fn of(mapped: &Mapped, made: u64) -> Self {
+        let (pid, start) = (mapped.pid, mapped.start.0);
+        Self { pid, start, made }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Watched {
+    id: MappingId,
+    end: u64,
+}
+
 pub struct Overwrites {
     /// Only files that have changed since this time need the times of their samples.
     recent: Option<WallTime>,
     files: HashMap<PathBuf, Option<PresentFile>>,
-    /// For the current mappings of such files, by process and start: the end, and when it was made.
-    watched: BTreeMap<(u32, u64), (u64, u64)>,
-    /// The time of each one's last sample, by process, start and when it was made.
-    last_sampled: HashMap<(u32, u64, u64), u64>,
+    /// The current mappings of such files, by their processes and their starts.
+    watched: BTreeMap<(u32, u64), Watched>,
+    /// The time of the last sample in each mapping that was ever watched.
+    last_sampled: HashMap<MappingId, u64>,
 }
 
 impl Overwrites {
@@ -64,9 +85,8 @@ impl Overwrites {
     /// Every mapping and sample is noted, in order, before any question is asked.
     pub fn note_mapping(&mut self, time: u64, mapped: &Mapped) {
         let (pid, start, end) = (mapped.pid, mapped.start.0, mapped.end.0);
-        while let Some((&covered, &(covered_end, _))) =
-            self.watched.range((pid, 0)..(pid, end)).next_back()
-            && covered_end > start
+        while let Some((&covered, watched)) = self.watched.range((pid, 0)..(pid, end)).next_back()
+            && watched.end > start
         {
             self.watched.remove(&covered);
         }
@@ -77,18 +97,18 @@ impl Overwrites {
         if let (Some(file), Some(recent)) = (file, self.recent)
             && clock::changed(&file.metadata) >= recent
         {
-            self.watched.insert((pid, start), (end, time));
+            let id = MappingId::of(mapped, time);
+            self.watched.insert((pid, start), Watched { id, end });
         }
     }
 
-    pub fn note_sample(&mut self, sample: &SampleRecord) {
+    pub fn note_sample(&mut self, sample: &Sample) {
         let pid = sample.pid;
         for &address in sample.chain.iter().chain([&sample.ip.0]) {
-            if let Some((&(_, start), &(end, mapped))) =
-                self.watched.range((pid, 0)..=(pid, address)).next_back()
-                && address < end
+            if let Some((_, watched)) = self.watched.range((pid, 0)..=(pid, address)).next_back()
+                && address < watched.end
             {
-                self.last_sampled.insert((pid, start, mapped), sample.time);
+                self.last_sampled.insert(watched.id, sample.time);
             }
         }
     }
@@ -122,11 +142,11 @@ impl Overwrites {
             return Verdict::Unknown;
         };
         let last_sampled = self.last_sampled(mapped, time);
-        let limit = (clock.dividing_time(time, last_sampled))
-            .min(clock.latest_on_this_host(time).unwrap_or(WallTime::MAX));
+        let limit = clock.dividing_time(time, last_sampled);
+        let is_late = |change| change > limit || clock.is_later_on_this_host(change, time);
         // `cp -p` sets the time of modification back.
-        let is_newer = clock::modified(&file.metadata) > limit
-            || (!file.is_linked_in_cache && clock::changed(&file.metadata) > limit);
+        let is_newer = is_late(clock::modified(&file.metadata))
+            || (!file.is_linked_in_cache && is_late(clock::changed(&file.metadata)));
         // Btrfs and overlayfs show `stat` another device than they show the kernel.
         let is_same_inode = match mapped.id {
             FileId::Inode { number, .. } => Some(number == file.metadata.ino()),
@@ -148,7 +168,7 @@ impl Overwrites {
     }
 
     fn last_sampled(&self, mapped: &Mapped, time: u64) -> u64 {
-        let key = (mapped.pid, mapped.start.0, time);
+        let key = MappingId::of(mapped, time);
         self.last_sampled.get(&key).copied().unwrap_or(time)
     }
 }

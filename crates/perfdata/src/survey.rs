@@ -1,12 +1,13 @@
 //! The first of two passes over a recording, for what must be known before a sample is counted.
 
-use decode::Mode;
+use decode::{Mode, Record, Role};
+use profile::EventId;
 
 use crate::cgroups::RecordedCgroups;
 use crate::clock::RecordingClock;
 use crate::error::Result;
 use crate::events::Periods;
-use crate::format::{Decoded, PerfFile};
+use crate::format::PerfFile;
 use crate::kernel::KernelMappings;
 use crate::overwrites::Overwrites;
 
@@ -29,19 +30,22 @@ impl Survey {
         let mut cgroups = RecordedCgroups::default();
         let mut has_outer_tasks = false;
         let (mut first, mut last) = (u64::MAX, 0);
-        file.for_each(|time, record| {
+        let roles = Vec::from_iter((0..periods.len() as u32).map(|i| Role::Count(EventId(i))));
+        file.for_each(&roles, |time, record| {
             if time != 0 {
                 (first, last) = (first.min(time), last.max(time));
             }
             match record {
-                Decoded::Sample(sample, details) => {
-                    periods[sample.source as usize].add(details.period);
+                Record::Sample(sample) => {
+                    if let Role::Count(event) = sample.role {
+                        periods[event.0 as usize].add(sample.period);
+                    }
                     overwrites.note_sample(&sample);
                     has_outer_tasks |= (sample.tid, sample.mode) == (0, Mode::User);
                 }
-                Decoded::Map(mapped) => overwrites.note_mapping(time, &mapped),
-                Decoded::KernelMap(mapped) => kernel.add(&mapped, &file.header),
-                Decoded::Cgroup { id, path } => cgroups.add(id, path),
+                Record::Mapped { mapped, .. } => overwrites.note_mapping(time, &mapped),
+                Record::KernelMapped(mapped) => kernel.add(&mapped, &file.header),
+                Record::Cgroup { id, path } => cgroups.add(id, path),
                 _ => {}
             }
         })?;

@@ -7,7 +7,6 @@ use events::Choice;
 use host::Process;
 use profile::{Event, Notice};
 
-use crate::setup::Setup;
 use crate::{Error, Scope, Unwind};
 
 /// Samples a second, from all CPUs together.
@@ -63,14 +62,15 @@ pub(crate) fn unwinding_threads(hz: f64) -> usize {
     }
 }
 
-/// The samples a second of one CPU, or the reason that their stacks should not be unwound.
-pub(crate) fn unwinding_hz(setup: &Setup) -> Result<f64, &'static str> {
-    match setup.nominal_hz() {
+/// `nominal_hz`, the samples a second of each of the `busy_cpus`, if their stacks can be unwound at
+/// that rate. Otherwise the reason why not.
+pub(crate) fn unwinding_hz(nominal_hz: Option<f64>, busy_cpus: usize) -> Result<f64, &'static str> {
+    match nominal_hz {
         None => Err("the rate of these events may be too high for unwinding"),
         Some(hz) if hz > MOST_UNWOUND_HZ_OF_A_CPU => {
             Err("unwinding takes a rate of at most 2,000 samples a second")
         }
-        Some(hz) if hz * setup.busy_cpus as f64 > MOST_SPREAD_HZ => {
+        Some(hz) if hz * busy_cpus as f64 > MOST_SPREAD_HZ => {
             Err("unwinding takes at most 68,000 samples a second from all CPUs together")
         }
         Some(hz) => Ok(hz),
@@ -95,12 +95,10 @@ pub(crate) fn has_room_for_trial(scope: &Scope, cpus: usize) -> bool {
     threads == 0 || descriptors(threads, cpus, 2) <= host::free_descriptors()
 }
 
-/// Adds the limit that would do, if `error` is that the threads of `setup` took all descriptors.
-pub(crate) fn explain_shortage(error: Error, setup: &Setup, cpus: usize) -> Error {
-    match (error, attached_threads(&setup.scope)) {
+/// Adds the limit that would do, if `error` is that the threads of `scope` took all descriptors.
+pub(crate) fn explain_shortage(error: Error, scope: &Scope, events: usize, cpus: usize) -> Error {
+    match (error, attached_threads(scope)) {
         (Error::Kernel(cause), threads @ 1..) if cause.is_out_of_descriptors() => {
-            // A wall-clock profile has two more events, which sample switches.
-            let events = setup.first_events().len() + 2 * usize::from(setup.is_wall_clock);
             let needed = descriptors(threads, cpus, events);
             Error::TooManyThreads {
                 cause,
@@ -110,29 +108,5 @@ pub(crate) fn explain_shortage(error: Error, setup: &Setup, cpus: usize) -> Erro
             }
         }
         (error, _) => error,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Plan;
-    use crate::replay::timer;
-
-    #[test]
-    fn stacks_are_unwound_by_the_rate_of_all_cpus_together() {
-        let unwinds = |is_default, scope, cpus| {
-            let mut plan = Plan::new(vec![timer(1_000_000)]);
-            (plan.events[0].is_default, plan.unwind) = (is_default, Some(Unwind::Auto));
-            unwinding_hz(&Setup::new(&plan, scope, cpus)).ok()
-        };
-        assert_eq!(unwinds(false, Scope::System, 64), Some(1000.0));
-        assert_eq!(unwinds(false, Scope::System, 128), None);
-        assert_eq!(unwinds(true, Scope::System, 64), Some(200.0));
-        let (pid, from_exec) = (1, true);
-        assert_eq!(
-            unwinds(true, Scope::Child { pid, from_exec }, 64),
-            Some(1000.0)
-        );
     }
 }

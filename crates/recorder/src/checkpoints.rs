@@ -3,27 +3,34 @@
 use std::sync::mpsc::Receiver;
 
 use perf::Stacks;
-use profile::{Notice, Profile, Run};
+use profile::{EventId, Notice, Profile, Run};
 use symbols::RunningKernel;
+use symbols::naming::SymbolNamer;
 
 use crate::jit::Jit;
 use crate::messages::{Action, Checkpoint, CodeUpdates, NextStep};
 use crate::setup::Setup;
 use crate::sharing::Correction;
-use crate::trial::SPARSE;
-use crate::{CheckpointSink, Error, Plan, Result, SymbolNamer};
+use crate::{CheckpointSink, Error, Plan, Result};
 
 /// So many files without names are listed one by one.
 const MOST_LISTED: usize = 5;
 
 /// A finished recording.
 pub struct Finished {
-    /// The events, the books and the settings of this run alone, which the session may have been appended to.
+    /// The events, the books and the description of this run alone. The session may hold earlier
+    /// runs too.
     pub this_run: Profile,
     pub warnings: Vec<Notice>,
 }
 
 type LiveNamer = SymbolNamer<RunningKernel, Jit>;
+
+/// The samples of an event that may yet win the rate trial.
+struct SetAside {
+    event: EventId,
+    profile: Profile,
+}
 
 pub(crate) struct Checkpointer<S> {
     plan: Plan,
@@ -34,7 +41,7 @@ pub(crate) struct Checkpointer<S> {
     is_paused: bool,
     correction: Correction,
     /// The sparse samples, while the dense ones are being written.
-    sparse: Option<Profile>,
+    sparse: Option<SetAside>,
     /// The events and the books of this run, without its samples.
     this_run: Profile,
     /// Whether the sink could not end the session when it should have.
@@ -46,8 +53,11 @@ pub(crate) struct Checkpointer<S> {
 impl<S: CheckpointSink> Checkpointer<S> {
     pub fn new(plan: Plan, setup: Setup, run: Run, sink: S, kernel: RunningKernel) -> Self {
         Self {
-            namer: SymbolNamer::new(kernel, Jit::new(setup.has_monotonic_times())),
-            sparse: setup.trial.as_ref().map(|_| Profile::default()),
+            namer: SymbolNamer::new(kernel, Jit::new(setup.features.monotonic_clock)),
+            sparse: setup.trial.as_ref().map(|trial| SetAside {
+                event: trial.sparse,
+                profile: Profile::default(),
+            }),
             plan,
             setup,
             run,
@@ -150,12 +160,15 @@ impl<S: CheckpointSink> Checkpointer<S> {
         // A reset or a save has begun a new run.
         new.move_slices_to_run(self.run.started);
         if let Some(sparse) = self.sparse.as_mut().filter(|_| checkpoint.on_trial) {
-            sparse.merge(&self.namer.profile(&checkpoint.batch, &[SPARSE]));
-            sparse.books.lost_by_kernel += checkpoint.lost;
-        } else if let Some(sparse) = self.sparse.take().filter(|_| checkpoint.kept == [SPARSE]) {
+            let named = self.namer.profile(&checkpoint.batch, &[sparse.event]);
+            sparse.profile.merge(&named);
+            sparse.profile.books.lost_by_kernel += checkpoint.lost;
+        } else if let Some(sparse) = self.sparse.take()
+            && checkpoint.kept == [sparse.event]
+        {
             self.this_run = Profile::default();
-            self.this_run.add_books(&sparse);
-            self.sink.replace(sparse);
+            self.this_run.add_books(&sparse.profile);
+            self.sink.replace(sparse.profile);
         }
         new.books.lost_by_kernel = checkpoint.lost;
         self.run.ended = checkpoint.began;
@@ -254,7 +267,7 @@ pub(crate) fn describe_run(plan: &Plan, setup: &Setup) -> Run {
         host: text(system.nodename()),
         command: Some(plan.subject.clone()),
         not_profiled: plan.not_profiled.clone(),
-        ready_counts_as_blocked: setup.is_wall_clock && !crate::wall_clock::knows_ready_time(),
+        ready_counts_as_blocked: setup.follows_switches() && !crate::wall_clock::knows_ready_time(),
         rotation: plan.rotation.map(|rotation| rotation.interval),
         notes: notes.map(|(name, value)| (name.to_owned(), value)).into(),
         ..Run::default()

@@ -1,5 +1,6 @@
 //! Empties the rings, and does nothing else: a full ring loses samples.
 
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -20,19 +21,15 @@ const INTERVAL: Duration = Duration::from_millis(100);
 /// Rings that fill sooner are read at once, but handed on only with so many bytes. Each pass finds
 /// the counting thread's caches cold.
 const WORTH_A_PASS: usize = 512 << 10;
+/// After a flood, the buffers of any further passes are freed.
+const MOST_SPARE_PASSES: usize = 32;
 
-/// When passes of so many bytes may be waiting, draining stops, and the kernel counts what it
-/// has to drop.
-const WAITING_BYTES: usize = 256 << 20;
-
-/// How many passes over `rings` may wait to be counted.
-pub(crate) fn waiting_passes(rings: &[Box<dyn RingReader>]) -> usize {
-    let pass: usize = rings
-        .iter()
-        .take(RINGS_PER_THREAD)
-        .map(|ring| ring.size())
-        .sum();
-    (WAITING_BYTES / (pass + WORTH_A_PASS)).clamp(2, 32)
+/// One read of one ring.
+#[derive(Debug)]
+struct RingRead {
+    cpu: u32,
+    /// Where its records lie in the bytes of the pass.
+    bytes: Range<usize>,
 }
 
 /// One pass over one thread's rings. It reads them all at least twice: whatever a sample from
@@ -40,8 +37,7 @@ pub(crate) fn waiting_passes(rings: &[Box<dyn RingReader>]) -> usize {
 #[derive(Debug, Default)]
 pub(crate) struct Pass {
     bytes: Vec<u8>,
-    /// Each ring's CPU, and where its records end in `bytes`.
-    rings: Vec<(u32, usize)>,
+    rings: Vec<RingRead>,
     /// Where in `rings` the last round begins.
     last_round: usize,
     thread: usize,
@@ -53,13 +49,13 @@ pub(crate) struct Pass {
 impl Pass {
     /// The CPU and the bytes of each ring, in the first rounds and in the last.
     pub fn rounds(&self) -> [impl Iterator<Item = (u32, &[u8])>; 2] {
-        [0..self.last_round, self.last_round..self.rings.len()].map(|round| {
-            round.map(|i| {
-                let start = i.checked_sub(1).map_or(0, |before| self.rings[before].1);
-                let (cpu, end) = self.rings[i];
-                (cpu, &self.bytes[start..end])
-            })
-        })
+        let (first, last) = self.rings.split_at(self.last_round);
+        [first, last].map(|reads| reads.iter().map(|r| (r.cpu, &self.bytes[r.bytes.clone()])))
+    }
+
+    /// The memory that the pass takes, with a minimum that bounds the number of empty passes.
+    pub fn weight(&self) -> usize {
+        self.bytes.capacity().max(WORTH_A_PASS)
     }
 }
 
@@ -211,6 +207,7 @@ impl Drain {
             // The one that came back last is the likeliest to be in the cache.
             spares.extend(self.spare.try_iter());
             let mut pass = spares.pop().unwrap_or_default();
+            spares.truncate(MOST_SPARE_PASSES);
             pass.thread = self.thread;
             pass.bytes.clear();
             pass.rings.clear();
@@ -249,13 +246,17 @@ impl Drain {
 
     fn may_hold(&self, pass: &Pass) -> bool {
         self.shared.holds_samples.load(Ordering::Relaxed)
-            && raw_records(&pass.bytes).all(|record| record.sample_time().is_some())
+            && raw_records(&pass.bytes).all(|record| record.is_sample())
     }
 
     fn read_rings(&mut self, pass: &mut Pass) {
         for ring in &mut self.rings {
+            let start = pass.bytes.len();
             ring.drain(&mut pass.bytes);
-            pass.rings.push((ring.cpu(), pass.bytes.len()));
+            pass.rings.push(RingRead {
+                cpu: ring.cpu(),
+                bytes: start..pass.bytes.len(),
+            });
         }
     }
 }

@@ -1,18 +1,17 @@
 //! Sends each kind of record where it belongs.
 
-use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use decode::{Change, CountingOptions, Mapped, Record, Recorder, ThreadChange};
-use perf::Stacks;
+use decode::{Aggregator, Change, Config, Mapped, Record, SampledKernel, ThreadId};
 use unwind::Code;
 
-use crate::images::Images;
+use crate::images::{Images, OpenFiles};
 use crate::jit::JitDetector;
 use crate::messages::CodeUpdates;
 use crate::setup::Setup;
-use crate::{ImageReaders, MappingListener, Plan, RingSource, RunningProcess};
+use crate::throttling::Throttling;
+use crate::{MappingListener, Plan, RingSource, RunningProcess};
 
 /// How a recording is going.
 #[derive(Debug, Default)]
@@ -32,9 +31,10 @@ impl Progress {
 }
 
 pub(crate) struct Intake {
-    pub recorder: Recorder,
+    pub aggregator: Aggregator,
     pub images: Images,
     jit: JitDetector,
+    throttling: Throttling,
     listener: Option<MappingListener>,
     pub updates: CodeUpdates,
     /// Whether a process has been forked.
@@ -46,36 +46,27 @@ pub(crate) struct Intake {
 
 impl Intake {
     pub fn new(plan: &Plan, setup: &Setup, source: &dyn RingSource) -> Self {
-        let options = CountingOptions {
+        let system = rustix::system::uname();
+        let config = Config {
+            events: Vec::from_iter(setup.events.iter().map(|e| e.choice.event.clone())),
             separate_thread: plan.separate_thread,
             separate_cpu: plan.separate_cpu,
             sources_overlap: source.may_overlap(),
-            chain_limit: source.chain_limit(),
+            origin: Some(setup.origin),
+            kernel: SampledKernel {
+                machine: system.machine().to_string_lossy().into(),
+                release: system.release().to_string_lossy().into(),
+                chain_limit: source.chain_limit(),
+            },
+            cgroups: source.cgroup_reader(),
+            names_idle_task: host::is_in_first_namespace("pid"),
         };
-        let events = Vec::from_iter(setup.events.iter().map(|e| e.choice.event.clone()));
-        let mut recorder = Recorder::new(events, sources_of(setup, source), options);
-        for (event, sampled) in setup.events.iter().enumerate() {
-            recorder.set_period(event, sampled.period);
-        }
-        recorder.set_origin(setup.origin);
-        let system = rustix::system::uname();
-        let [machine, release] = [system.machine(), system.release()].map(CStr::to_string_lossy);
-        recorder.set_kernel(&machine, &release);
-        if let Some(reader) = source.cgroup_reader() {
-            recorder.set_cgroups(reader);
-        }
-        if setup.is_wall_clock {
-            recorder.count_wall_clock(setup.events[0].period);
-        }
-        // Elsewhere, all tasks of outer pid namespaces have the idle task's id too.
-        if host::is_in_first_namespace("pid") {
-            recorder.thread_change(0, 0, 0, ThreadChange::Named("swapper".into()));
-        }
-        let files = ImageReaders::new(setup.is_wall_clock || setup.stacks != Stacks::None);
+        let files = OpenFiles::new(setup.stacks);
         Self {
-            recorder,
-            images: Images::new(files, setup.has_monotonic_times()),
+            aggregator: Aggregator::new(config),
+            images: Images::new(files, setup.features),
             jit: JitDetector::default(),
+            throttling: Throttling::default(),
             listener: plan.mapping_listener.clone(),
             updates: CodeUpdates::default(),
             saw_child: false,
@@ -84,34 +75,53 @@ impl Intake {
         }
     }
 
-    /// Takes any record, though a ring's samples are counted faster by [`Recorder::samples_in`].
+    /// Takes any record, though a ring's samples are counted faster by [`Aggregator::samples_in`].
     pub fn take(&mut self, record: Record<'_>) {
         match record {
-            Record::Sample(sample) => self.recorder.sample(&sample),
+            Record::Sample(sample) => self.aggregator.sample(&sample),
             Record::Mapped { time, mapped } => {
                 let code = self.images.newly_mapped(&mapped, time);
                 self.mapped(time, &mapped, code);
             }
-            Record::Change { time, change } => {
-                self.forks += u64::from(matches!(change, Change::Fork { .. }));
-                match change {
-                    Change::Fork { pid, parent, .. } if pid != parent => {
-                        self.saw_child = true;
-                        self.images.note_parent(pid, parent);
-                        self.jit.forget(pid, time);
-                    }
-                    Change::Exec { pid } => self.jit.forget(pid, time),
-                    Change::Exit { pid, tid } if pid == tid => self.jit.forget(pid, time),
-                    _ => {}
-                }
-                self.recorder.change(time, change);
+            Record::Change {
+                time,
+                thread,
+                change,
+            } => self.change(time, thread, change),
+            Record::Cgroup { id, path } => self.aggregator.announce_cgroup(id, path),
+            Record::Lost { role, .. } if role.samples_switches() => {}
+            Record::Lost { count, .. } | Record::LostSamples(count) => {
+                self.progress.lost.fetch_add(count, Ordering::Relaxed);
             }
-            Record::Lost(records) => drop(self.progress.lost.fetch_add(records, Ordering::Relaxed)),
-            Record::Throttled { source } => self.recorder.throttled(source),
+            Record::Throttled {
+                time,
+                pid,
+                source,
+                role,
+            } => {
+                if self.throttling.misses_work(source, pid, time) {
+                    self.aggregator.throttled(role);
+                }
+            }
             Record::KernelSymbol(symbol) => self.updates.kernel_symbols.push(symbol),
-            Record::Malformed => self.recorder.malformed(),
-            Record::Other => {}
+            Record::StraySample | Record::Malformed => self.aggregator.malformed(),
+            Record::KernelMapped(_) | Record::Other => {}
         }
+    }
+
+    fn change(&mut self, time: u64, thread: ThreadId, change: Change) {
+        self.forks += u64::from(matches!(change, Change::Fork { .. }));
+        match change {
+            Change::Fork { parent } if parent.pid != thread.pid => {
+                self.saw_child = true;
+                self.images.note_parent(thread.pid, parent.pid);
+                self.jit.forget(thread.pid, time);
+            }
+            Change::Exec { .. } => self.jit.forget(thread.pid, time),
+            Change::Exit if thread.is_main() => self.jit.forget(thread.pid, time),
+            _ => {}
+        }
+        self.aggregator.change(time, thread, change);
     }
 
     fn mapped(&mut self, time: u64, mapped: &Mapped<'_>, code: Arc<Code>) {
@@ -121,9 +131,9 @@ impl Intake {
         self.jit.notice(mapped, &code, time, &mut self.updates.jit);
         let may_be_copy = code.image().is_none() && mapped.is_compilers();
         let copies = may_be_copy.then(|| self.images.copies_in(mapped));
-        let pid = mapped.pid;
-        for mapping in std::iter::once(mapped.of(code)).chain(copies.unwrap_or_default()) {
-            self.recorder.change(time, Change::Map { pid, mapping });
+        let process = ThreadId::main(mapped.pid);
+        for mapping in std::iter::once(mapped.with_code(code)).chain(copies.unwrap_or_default()) {
+            self.aggregator.change(time, process, Change::Map(mapping));
         }
     }
 
@@ -134,22 +144,13 @@ impl Intake {
             .map(|mapped| self.images.already_mapped(&mapped));
         let pid = process.pid;
         let threads = process.threads.iter().map(|&(tid, _)| tid).collect();
-        self.recorder
-            .change(time, Change::Running { pid, threads, app });
+        (self.aggregator).change(time, ThreadId::main(pid), Change::Running { threads, app });
         for (tid, name) in &process.threads {
-            let change = ThreadChange::Named(name.as_str().into());
-            self.recorder.thread_change(time, pid, *tid, change);
+            (self.aggregator).change(time, ThreadId::new(pid, *tid), Change::name(name.as_str()));
         }
         for mapped in process.mappings() {
             let code = self.images.already_mapped(&mapped);
             self.mapped(time, &mapped, code);
         }
     }
-}
-
-/// The ids that the samples of the events of `setup` carry, each with its event.
-pub(crate) fn sources_of(setup: &Setup, source: &dyn RingSource) -> Vec<(u64, usize)> {
-    let sources = source.sources().into_iter();
-    let ours = sources.filter(|source| setup.is_wall_clock || source.event < setup.events.len());
-    ours.map(|source| (source.id, source.event)).collect()
 }

@@ -2,13 +2,15 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
+use decode::StackRoom;
+use events::Encoding;
 use perf::{Features, Ring, Rings, Stacks};
 
 use crate::setup::Setup;
-use crate::{RingReader, budget};
+use crate::{RingReader, Unwind, budget};
 
 /// What an ordinary user may lock for each CPU under the default `kernel.perf_event_mlock_kb`.
-pub(crate) const RING: usize = 512 << 10;
+const RING: usize = 512 << 10;
 const RING_FOR_UNWINDING: usize = 4 << 20;
 const ALL_RINGS_FOR_UNWINDING: usize = 256 << 20;
 /// The seconds of samples that a ring must hold, since draining can be late.
@@ -18,15 +20,37 @@ const STACK_COPIES: [u32; 3] = [32 << 10, 16 << 10, 8 << 10];
 /// The bytes of a sample's registers and kernel chain.
 const SAMPLE_OVERHEAD: u32 = 512;
 
-/// The set-up for copying stacks, or the reason that there is none. `forced` accepts a rate at
-/// which samples may be lost.
+/// The main rings, and what their records hold.
+pub(crate) struct MainRings {
+    pub stacks: Stacks,
+    pub features: Features,
+    pub rings: Rings,
+}
+
+/// Rings for samples that hold no copies of stacks.
+pub(crate) fn without_copies(
+    setup: &Setup,
+    cpus: &[u32],
+    stacks: Stacks,
+) -> Result<MainRings, perf::Error> {
+    let features = Features::negotiate(&setup.streams(), stacks)?;
+    Ok(MainRings {
+        stacks,
+        features,
+        rings: Rings::map(cpus, RING, features)?,
+    })
+}
+
+/// Rings for copies of stacks, or the reason that there are none. A user who asks for
+/// [`Unwind::Dwarf`] accepts a rate at which samples may be lost.
 pub(crate) fn for_unwinding(
     setup: &Setup,
     cpus: &[u32],
-    forced: bool,
-) -> Result<(Stacks, Features, Rings), &'static str> {
+    unwind: Unwind,
+) -> Result<MainRings, &'static str> {
+    let forced = unwind == Unwind::Dwarf;
     let mask = unwind::register_mask().ok_or("stacks cannot be unwound on this architecture")?;
-    let hz = match budget::unwinding_hz(setup) {
+    let hz = match budget::unwinding_hz(setup.nominal_hz(), setup.busy_cpus) {
         Err(_) if forced => setup
             .nominal_hz()
             .unwrap_or(budget::MOST_UNWOUND_HZ_OF_A_CPU),
@@ -54,28 +78,40 @@ pub(crate) fn for_unwinding(
         .into_iter()
         .find(fits)
         .or(forced.then_some(smallest));
-    Ok((
-        Stacks::Copy {
-            mask,
-            bytes: bytes.filter(|_| holds_a_few).ok_or(too_small)?,
-        },
+    let bytes = bytes.filter(|_| holds_a_few).ok_or(too_small)?;
+    Ok(MainRings {
+        stacks: Stacks::Copy { mask, bytes },
         features,
         rings,
-    ))
+    })
+}
+
+/// The room for a copy of the stack in the samples of any event of ours.
+pub(crate) fn stack_room(stacks: Stacks, features: Features) -> Option<StackRoom> {
+    StackRoom::of(&features.sampling(&Encoding::default(), 1, stacks))
 }
 
 pub(crate) struct KernelRing {
     ring: Ring,
-    stacks: Stacks,
+    stack_room: Option<StackRoom>,
     losses_matter: bool,
 }
 
 impl KernelRing {
-    pub fn boxed(ring: Ring, stacks: Stacks, losses_matter: bool) -> Box<dyn RingReader> {
+    pub fn main(ring: Ring, stack_room: Option<StackRoom>) -> Box<dyn RingReader> {
         Box::new(Self {
             ring,
-            stacks,
-            losses_matter,
+            stack_room,
+            losses_matter: true,
+        })
+    }
+
+    /// A lost sample of a switch costs no time, so this ring never counts as having been full.
+    pub fn of_switches(ring: Ring, stack_room: Option<StackRoom>) -> Box<dyn RingReader> {
+        Box::new(Self {
+            ring,
+            stack_room,
+            losses_matter: false,
         })
     }
 }
@@ -83,10 +119,6 @@ impl KernelRing {
 impl RingReader for KernelRing {
     fn cpu(&self) -> u32 {
         self.ring.cpu
-    }
-
-    fn size(&self) -> usize {
-        self.ring.size()
     }
 
     fn wakeup(&self) -> Option<BorrowedFd<'_>> {
@@ -98,6 +130,9 @@ impl RingReader for KernelRing {
     }
 
     fn drain(&mut self, out: &mut Vec<u8>) {
-        self.ring.drain(self.stacks, out);
+        self.ring.drain(|parts| match self.stack_room {
+            Some(room) => room.copy_without_unused(parts, out),
+            None => parts.iter().for_each(|part| out.extend_from_slice(part)),
+        });
     }
 }

@@ -3,99 +3,87 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use decode::CgroupReader;
+use decode::{CgroupReader, Role};
+use events::Opener;
 use host::{Cgroup, CgroupIds, Process, Thread};
-use perf::{Extras, Features, Reading, Ring, Rings, SampleSource, Sampler, Stacks, Stream, Target};
+use perf::{Features, Probe, Reading, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target};
 use profile::Notice;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use crate::cgroups::LiveCgroups;
-use crate::kernel_rings::{KernelRing, RING, for_unwinding};
+use crate::kernel_rings::{self, KernelRing, MainRings};
 use crate::late_cpus::LateCpus;
 use crate::setup::Setup;
-use crate::wall_clock::{self, SwitchSampler};
-use crate::{Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
+use crate::{
+    Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Unwind, wall_clock,
+};
 
 pub(crate) struct KernelSource {
-    sampler: Mutex<Sampler>,
-    /// It is locked before `sampler`.
+    sampler: Mutex<Sampler<Role>>,
+    /// Must be locked before `sampler`.
     late: Mutex<LateCpus>,
-    switches: Option<SwitchSampler>,
+    /// The events that sample switches have rings of their own. A burst of switches can then
+    /// overflow only those, which costs some waits their stacks, and never their times.
+    switches: Option<Mutex<Sampler<Role>>>,
     /// Why the cgroup, which was made again, is not sampled.
     cgroup_failure: Mutex<Option<perf::Error>>,
     /// What the user should know about how the plan is carried out.
     pub notices: Vec<Notice>,
     scope: Scope,
-    is_wall_clock: bool,
     stacks: Stacks,
     features: Features,
     /// In a mutex only because a ring cannot be shared between threads.
-    rings: Mutex<Vec<Ring>>,
+    rings: Mutex<Vec<Box<dyn RingReader>>>,
+    first_cpus: usize,
 }
 
 impl KernelSource {
     pub fn open(setup: &Setup, unwind: Option<Unwind>, cpus: &[u32]) -> Result<Self> {
-        let streams = setup.streams();
         let mut notices = Vec::new();
-        let copying = |forced| for_unwinding(setup, cpus, forced);
-        let unwinding = match unwind {
-            None | Some(Unwind::FramePointers) => None,
-            Some(Unwind::Dwarf) => Some(copying(true).map_err(Error::CannotUnwind)?),
-            Some(Unwind::Auto) => (copying(false).inspect_err(|reason| {
-                let evidence = format!(
-                    "Call graphs follow frame pointers, because {reason}.\n\
-                     Code built without them shows no callers"
-                );
-                notices.push(Notice::advice(evidence).with_cure("see --unwind."));
-            }))
-            .ok(),
-        };
-        let (stacks, features, mut rings) = match unwinding {
-            Some(unwinding) => unwinding,
-            None => {
-                let stacks = unwind.map_or(Stacks::None, |_| Stacks::Chain);
-                let features = Features::negotiate(&streams, stacks)?;
-                (stacks, features, Rings::map(cpus, RING, features)?)
-            }
-        };
-        let mut extras = Extras::offered(features);
-        if setup.is_wall_clock && !extras.switches {
+        let mut main = main_rings(setup, unwind, cpus, &mut notices)?;
+        if setup.follows_switches() && !main.features.switches {
             return Err(Error::NoSwitchRecords);
         }
-        extras.switches = setup.is_wall_clock;
-        extras.cgroups &= CgroupIds::find().is_some();
-        let mut open = |streams: &[Stream], rings: &mut [Ring], only_samples: bool| {
-            let mut sampler = match &setup.scope {
-                Scope::Cgroup(cgroup) => Sampler::confined_to(cgroup)?,
-                _ => Sampler::default(),
-            };
-            (sampler.extras, sampler.only_samples) = (extras, only_samples);
-            rings
-                .iter_mut()
-                .for_each(|r| r.has_cgroups = extras.cgroups);
-            let add = |sampler: &mut Sampler, target| {
-                sampler.add(target, streams, stacks, features, rings)
-            };
-            match setup.scope {
-                Scope::Child { pid, from_exec } => {
-                    add(&mut sampler, Target::Child { pid, from_exec })?;
-                }
-                Scope::Processes(ref pids) | Scope::ProcessTrees(ref pids) => {
-                    let forbidden = sampler.add_processes(pids, || setup.scope.attached(), add)?;
-                    notices.extend(forbidden_notice(&forbidden).filter(|_| !only_samples));
-                }
-                Scope::System | Scope::Cgroup(_) => add(&mut sampler, Target::System)?,
-            }
-            Ok(sampler)
+        main.features.switches = setup.follows_switches();
+        main.features.cgroups &= CgroupIds::find().is_some();
+        let late = LateCpus::new(setup, &main)?;
+        let MainRings {
+            stacks,
+            features,
+            rings,
+        } = main;
+        let config = SamplerConfig {
+            streams: setup.streams(),
+            stacks,
+            features,
+            tracks: true,
         };
-        let late = LateCpus::new(setup, stacks, features, &rings)?;
-        let sampler = open(&streams, &mut rings.rings, false)?;
+        let of_switches = SamplerConfig {
+            streams: setup.switch_streams(),
+            tracks: false,
+            ..config
+        };
+        let (sampler, forbidden) = open_sampler(config, &setup.scope, &rings)?;
+        notices.extend(forbidden_notice(&forbidden));
+
+        let room = kernel_rings::stack_room(stacks, features);
+        let mut readers =
+            Vec::from_iter(rings.rings.into_iter().map(|r| KernelRing::main(r, room)));
         let mut switches = None;
-        if setup.is_wall_clock {
-            let open = |streams: &_, rings: &mut _| open(streams, rings, true);
-            switches = SwitchSampler::open(cpus, rings.size, features, open)?;
-            notices.extend(wall_clock::notices(switches.is_some()));
+        if may_sample(&of_switches) {
+            let rings = Rings::map(cpus, rings.size / 2, features)?;
+            switches = Some(open_sampler(of_switches, &setup.scope, &rings)?.0.into());
+            readers.extend(
+                rings
+                    .rings
+                    .into_iter()
+                    .map(|r| KernelRing::of_switches(r, room)),
+            );
+        }
+        if features.switches {
+            notices.extend(switches.is_none().then(wall_clock::no_switch_samples));
+            notices.extend((!wall_clock::knows_ready_time()).then(wall_clock::no_ready_time));
         }
         Ok(Self {
             sampler: sampler.into(),
@@ -104,23 +92,73 @@ impl KernelSource {
             cgroup_failure: Mutex::default(),
             notices,
             scope: setup.scope.clone(),
-            is_wall_clock: setup.is_wall_clock,
             stacks,
             features,
-            rings: rings.rings.into(),
+            rings: readers.into(),
+            first_cpus: cpus.len(),
         })
     }
 
-    pub fn sampler(&self) -> MutexGuard<'_, Sampler> {
+    pub fn sampler(&self) -> MutexGuard<'_, Sampler<Role>> {
         lock(&self.sampler)
     }
 
     /// Collects what `act` gives for each sampler.
-    fn each<T, All: FromIterator<T>>(&self, act: impl Fn(&mut Sampler) -> T) -> All {
-        let switches = self.switches.iter().map(|switches| &switches.sampler);
-        let all = [&self.sampler].into_iter().chain(switches);
+    fn each<T, All: FromIterator<T>>(&self, act: impl Fn(&mut Sampler<Role>) -> T) -> All {
+        let all = [&self.sampler].into_iter().chain(&self.switches);
         all.map(|sampler| act(&mut lock(sampler))).collect()
     }
+}
+
+fn main_rings(
+    setup: &Setup,
+    unwind: Option<Unwind>,
+    cpus: &[u32],
+    notices: &mut Vec<Notice>,
+) -> Result<MainRings> {
+    let stacks = match unwind {
+        None => Stacks::None,
+        Some(Unwind::FramePointers) => Stacks::Chain,
+        Some(unwind) => match kernel_rings::for_unwinding(setup, cpus, unwind) {
+            Ok(rings) => return Ok(rings),
+            Err(reason) if unwind == Unwind::Dwarf => return Err(Error::CannotUnwind(reason)),
+            Err(reason) => {
+                let evidence = format!(
+                    "Call graphs follow frame pointers, because {reason}.\n\
+                     Code built without them shows no callers"
+                );
+                notices.push(Notice::advice(evidence).with_cure("see --unwind."));
+                Stacks::Chain
+            }
+        },
+    };
+    Ok(kernel_rings::without_copies(setup, cpus, stacks)?)
+}
+
+/// Whether there are streams, and this user may sample them. A switch happens in the kernel.
+fn may_sample(config: &SamplerConfig<Role>) -> bool {
+    config.streams.first().is_some_and(|stream| {
+        let opened = Probe.try_open(&stream.encoding, Some(stream.period));
+        !opened.is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+    })
+}
+
+/// Opens the events on all of `scope`. Also returns the processes that may not be sampled.
+fn open_sampler(
+    config: SamplerConfig<Role>,
+    scope: &Scope,
+    rings: &Rings,
+) -> Result<(Sampler<Role>, Vec<u32>)> {
+    let (mut sampler, rings) = (Sampler::new(config, scope.cgroup())?, rings.handles());
+    let mut forbidden = Vec::new();
+    match *scope {
+        Scope::Child { pid, from_exec } => sampler.add(Target::Child { pid, from_exec }, &rings)?,
+        Scope::Processes(ref pids) | Scope::ProcessTrees(ref pids) => {
+            forbidden = sampler.add_processes(pids, || scope.attached(), &rings)?;
+        }
+        Scope::System | Scope::Cgroup(_) => sampler.add(Target::System, &rings)?,
+    }
+    Ok((sampler, forbidden))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -148,10 +186,6 @@ impl RingSource for KernelSource {
         self.features
     }
 
-    fn extras(&self) -> Extras {
-        self.sampler().extras
-    }
-
     fn chain_limit(&self) -> usize {
         // Before Linux 4.7 there is no setting, and a chain's two context markers count as frames.
         const FIXED_LIMIT: usize = 127 - 2;
@@ -160,25 +194,21 @@ impl RingSource for KernelSource {
         setting.unwrap_or(FIXED_LIMIT)
     }
 
-    fn sources(&self) -> Vec<SampleSource> {
+    fn sources(&self) -> Vec<SampleSource<Role>> {
         self.each::<_, Vec<_>>(|s| Vec::from_iter(s.sources()))
             .concat()
     }
 
     fn may_overlap(&self) -> bool {
-        self.each::<_, Vec<_>>(|s| s.may_overlap).contains(&true)
+        self.each::<_, Vec<_>>(|s| s.may_overlap()).contains(&true)
     }
 
     fn cpus(&self) -> usize {
-        lock(&self.rings).len()
+        self.first_cpus
     }
 
     fn take_rings(&mut self) -> Vec<Box<dyn RingReader>> {
-        let rings = self.rings.get_mut().map(std::mem::take).unwrap_or_default();
-        let of_switches = self.switches.iter_mut().flat_map(SwitchSampler::take_rings);
-        let all = (rings.into_iter().map(|r| (r, true))).chain(of_switches.map(|r| (r, false)));
-        all.map(|(ring, losses_matter)| KernelRing::boxed(ring, self.stacks, losses_matter))
-            .collect()
+        std::mem::take(&mut lock(&self.rings))
     }
 
     /// The switches on a new CPU get their times, and no stacks of their own.
@@ -210,26 +240,22 @@ impl RingSource for KernelSource {
         warnings
     }
 
-    fn set_sampling(&self, is_on: bool) -> Result<()> {
-        let switch = if is_on {
-            Sampler::resume
-        } else {
-            Sampler::pause
-        };
-        lock(&self.late).events.is_sampling = is_on;
-        self.each(|s| Ok(switch(s)?))
+    fn resume(&self) -> Result<()> {
+        lock(&self.late).events.is_sampling = true;
+        self.each(|s| Ok(s.resume()?))
     }
 
-    fn retire(&self, event: usize) -> Result<()> {
-        lock(&self.late)
-            .events
-            .streams
-            .retain(|stream| stream.event != event);
-        self.each(|s| Ok(s.retire(event)?))
+    fn pause(&self) -> Result<()> {
+        lock(&self.late).events.is_sampling = false;
+        self.each(|s| Ok(s.pause()?))
     }
 
-    fn revive(&self, event: usize) -> Result<()> {
-        self.each(|s| Ok(s.revive(event)?))
+    fn retire(&self, role: Role) -> Result<()> {
+        self.each(|s| Ok(s.retire(role)?))
+    }
+
+    fn revive(&self, role: Role) -> Result<()> {
+        self.each(|s| Ok(s.revive(role)?))
     }
 
     fn stop(&self) -> Result<()> {
@@ -237,8 +263,8 @@ impl RingSource for KernelSource {
         self.each(|s| Ok(s.stop()?))
     }
 
-    fn read(&self, event: usize) -> Result<Reading> {
-        Ok(self.sampler().read(event)?)
+    fn read(&self, role: Role) -> Result<Reading> {
+        Ok(self.sampler().read(role)?)
     }
 
     /// Children that were forked during an attach have inherited the events, and no record tells
@@ -269,7 +295,7 @@ impl RingSource for KernelSource {
     fn cgroup_reader(&self) -> Option<Box<dyn CgroupReader>> {
         // Switch records come from all tasks, even where samples do not.
         let only = match &self.scope {
-            Scope::Cgroup(only) if self.is_wall_clock || !only.is_filtered_by_kernel() => {
+            Scope::Cgroup(only) if self.features.switches || !only.is_filtered_by_kernel() => {
                 Some(only)
             }
             _ => None,

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use decode::{Role, StackRoom};
 use host::Process;
-use perf::{CpuWatch, Error, Features, Ring, RingHandle, Rings, Sampler, Stacks, Stream, Target};
+use perf::{CpuWatch, Error, Features, Ring, RingHandle, Rings, Sampler, Target};
 
-use crate::kernel_rings::KernelRing;
+use crate::kernel_rings::{KernelRing, MainRings, stack_room};
 use crate::setup::Setup;
 use crate::{NewCpus, Scope, clock};
 
@@ -18,14 +19,12 @@ pub(crate) struct LateCpus {
 pub(crate) struct LateEvents {
     /// Nothing is opened during a pause. What is missed then is read from `/proc` afterwards.
     pub is_sampling: bool,
-    /// The events that have not been retired.
-    pub streams: Vec<Stream>,
     is_per_cpu: bool,
     /// The command, or the processes that were named.
     first: Vec<Process>,
     /// The descendants that attached processes had before, if they are not sampled.
     left_out: Vec<Process>,
-    stacks: Stacks,
+    stack_room: Option<StackRoom>,
     features: Features,
     ring_size: usize,
     /// A CPU that comes back writes to its old ring.
@@ -33,13 +32,13 @@ pub(crate) struct LateEvents {
 }
 
 impl LateCpus {
-    /// Call it before the first events are opened on `rings`.
-    pub fn new(
-        setup: &Setup,
-        stacks: Stacks,
-        features: Features,
-        rings: &Rings,
-    ) -> Result<Self, Error> {
+    /// Must be called before the first events are opened on the `main` rings.
+    pub fn new(setup: &Setup, main: &MainRings) -> Result<Self, Error> {
+        let &MainRings {
+            stacks,
+            features,
+            ref rings,
+        } = main;
         let cpus = Vec::from_iter(rings.rings.iter().map(|ring| ring.cpu));
         let pids = match &setup.scope {
             Scope::Child { pid, .. } => &[*pid][..],
@@ -64,18 +63,13 @@ impl LateCpus {
                         ..
                     }
                 ),
-                streams: setup.streams(),
                 is_per_cpu: setup.scope.is_per_cpu(),
                 first: pids.iter().copied().filter_map(Process::find).collect(),
                 left_out,
-                stacks,
+                stack_room: stack_room(stacks, features),
                 features,
                 ring_size: rings.size,
-                rings: rings
-                    .rings
-                    .iter()
-                    .map(|r| (r.cpu, r.as_ref().clone()))
-                    .collect(),
+                rings: rings.rings.iter().map(|r| (r.cpu, r.handle())).collect(),
             },
         })
     }
@@ -84,7 +78,7 @@ impl LateCpus {
     /// processes that have been seen so far.
     pub fn follow(
         &mut self,
-        sampler: &mut Sampler,
+        sampler: &mut Sampler<Role>,
         known: &dyn Fn() -> Vec<u32>,
     ) -> Option<NewCpus> {
         if !self.events.is_sampling {
@@ -93,59 +87,57 @@ impl LateCpus {
         }
         let mut opened = Vec::new();
         self.watch.follow(|cpu| {
-            opened.push((cpu, self.events.open(cpu, sampler.empty_twin(), known)?));
+            opened.push((cpu, self.events.open(cpu, sampler.for_late_cpu(), known)?));
             Ok(())
         });
-        opened.first()?;
+        if opened.is_empty() {
+            return None;
+        }
         // Sampling starts last, since until now these CPUs have run processes unseen.
         let (since, mut rings) = (clock::monotonic(), Vec::new());
-        for (cpu, (late, ring)) in opened {
+        for (cpu, (mut late, ring)) in opened {
             // The same request has just started their tracking.
             let _ = late.resume();
             sampler.take_over_cpu(cpu, late);
-            rings.extend(ring.map(|ring| KernelRing::boxed(ring, self.events.stacks, true)));
+            rings.extend(ring.map(|ring| KernelRing::main(ring, self.events.stack_room)));
         }
         Some(NewCpus { rings, since })
     }
 }
 
 impl LateEvents {
-    /// Opens the events of `cpu` in `late`. Returns that, and the CPU's ring if it is new.
+    /// Opens the events of `cpu` in `late`. Returns `late`, and the CPU's ring if it is new.
     fn open(
         &mut self,
         cpu: u32,
-        mut late: Sampler,
+        mut late: Sampler<Role>,
         known: &dyn Fn() -> Vec<u32>,
-    ) -> Result<(Sampler, Option<Ring>), Error> {
+    ) -> Result<(Sampler<Role>, Option<Ring>), Error> {
         let (ring, handle) = match self.rings.get(&cpu) {
             Some(handle) => (None, handle.clone()),
             None => {
-                let mut ring = self.new_ring(cpu)?;
-                ring.has_cgroups = late.extras.cgroups;
-                let handle = ring.as_ref().clone();
+                let ring = self.new_ring(cpu, &late)?;
+                let handle = ring.handle();
                 (Some(ring), handle)
             }
         };
-        // The id of one that has ended may be a stranger's by now.
+        // The id of a process that has ended may be a stranger's by now.
         for processes in [&mut self.first, &mut self.left_out] {
             processes.retain(|process| !process.has_ended());
         }
         let rings = [handle.clone()];
-        let add = |late: &mut Sampler, target| {
-            late.add(target, &self.streams, self.stacks, self.features, &rings)
-        };
         if self.is_per_cpu {
-            add(&mut late, Target::System)?;
+            late.add(Target::System, &rings)?;
         } else {
-            late.add_processes(&[], || self.family(known), add)?;
+            late.add_processes(&[], || self.family(known), &rings)?;
         }
         self.rings.insert(cpu, handle);
         Ok((late, ring))
     }
 
-    fn new_ring(&self, cpu: u32) -> Result<Ring, Error> {
+    fn new_ring(&self, cpu: u32, late: &Sampler<Role>) -> Result<Ring, Error> {
         // The PMUs of a hybrid CPU list only the cores that are online.
-        if !self.streams.iter().any(|s| s.encoding.exists_on(cpu)) {
+        if !late.can_sample(cpu) {
             let cause = std::io::Error::other("its kind of core was not known at the start");
             return Err(host::Error::System("choose the events of a CPU", cause).into());
         }

@@ -6,11 +6,11 @@
 //! [`CheckpointSink`], so the whole recorder also runs on a [`replay`], without the kernel.
 //!
 //! ```
-//! use oprofile_recorder::replay::{MemorySink, Replay, timer};
-//! use oprofile_recorder::{OpenRecorder, Plan, Scope};
+//! use oprofile_recorder::replay::{Replay, timer};
+//! use oprofile_recorder::{OpenRecorder, Plan, RecentSamples, Scope};
 //! use symbols::RunningKernel;
 //!
-//! let (kernel, sink) = (Replay::new(1), MemorySink::default());
+//! let (kernel, sink) = (Replay::new(1), RecentSamples::default());
 //! let plan = Plan::new(vec![timer(1_000_000)]);
 //! let recorder = OpenRecorder::with_source(plan, Scope::System, kernel.clone())?;
 //! let recording = recorder.begin_with(sink.clone(), RunningKernel::without_names)?;
@@ -31,6 +31,7 @@ mod checkpoints;
 mod clock;
 mod counting;
 mod coverage;
+mod decoders;
 mod drain;
 mod error;
 mod filing;
@@ -40,8 +41,8 @@ mod jit;
 mod kernel_rings;
 mod kernel_source;
 mod late_cpus;
+mod mailbox;
 mod messages;
-mod naming;
 mod period;
 mod plan;
 mod read_ahead;
@@ -55,15 +56,13 @@ mod setup;
 mod sharing;
 mod sink;
 mod source;
+mod throttling;
 mod trial;
 mod wall_clock;
 
 pub use error::{Error, Result};
 pub use filing::Filing;
-pub use images::ImageReaders;
 pub use intake::Progress;
-pub use naming::{JitNames, KernelNames, SymbolNamer};
-pub use perf::own_vdso;
 pub use plan::{MappingListener, Plan, Scope, Unwind};
 pub use read_ahead::ReadAhead;
 pub use recent::RecentSamples;

@@ -5,23 +5,40 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use decode::{Batch, KernelSymbol};
-use profile::{Coverage, Notice};
+use profile::{Coverage, EventId, Notice};
 
 use crate::Result;
 use crate::drain::Pass;
-use crate::images::EarlyMappings;
+use crate::images::EarlyFile;
 use crate::jit::JitDiscovery;
+use crate::mailbox::Weighed;
 use crate::sharing::CounterShare;
-use crate::wall_clock::Findings;
+use crate::wall_clock::Finding;
+
+/// When passes of so many bytes are waiting to be counted, draining stops, and the kernel counts
+/// what it has to drop.
+pub(crate) const WAITING_BYTES: usize = 256 << 20;
+/// Early files hold descriptors, so only this many messages with them may wait.
+const WAITING_EARLY_MESSAGES: usize = 32;
 
 /// A message to the counting thread.
 pub(crate) enum Message {
     Pass(Pass),
-    Early(EarlyMappings),
-    Findings(Findings),
+    Early(Vec<EarlyFile>),
+    Findings(Vec<Finding>),
     /// The recorded cgroup may have been made again.
     CgroupMade,
     Request(Request),
+}
+
+impl Weighed for Message {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Pass(pass) => pass.weight(),
+            Self::Early(_) => WAITING_BYTES / WAITING_EARLY_MESSAGES,
+            Self::Findings(_) | Self::CgroupMade | Self::Request(_) => 0,
+        }
+    }
 }
 
 /// What the recording's owner asks for. It is done after a checkpoint.
@@ -49,7 +66,7 @@ pub(crate) type Reply = Sender<Result<Vec<Notice>>>;
 pub(crate) struct Checkpoint {
     pub batch: Batch,
     /// The events that go in the profile.
-    pub kept: Vec<usize>,
+    pub kept: Vec<EventId>,
     /// Whether the sparse rate may yet take the place of the dense one.
     pub on_trial: bool,
     pub lost: u64,
@@ -58,7 +75,7 @@ pub(crate) struct Checkpoint {
     /// The batch holds all samples up to this time, in nanoseconds since 1970.
     pub began: u64,
     /// At the end of a session, the coverage of each event for which it is known.
-    pub coverage: Vec<(usize, Coverage)>,
+    pub coverage: Vec<(EventId, Coverage)>,
     /// If the session ends here and another follows, the time at which that one starts.
     pub next_session: Option<u64>,
     pub next_step: NextStep,

@@ -88,11 +88,10 @@ impl std::fmt::Debug for MappingListener {
 
 #[derive(Debug)]
 pub struct Plan {
+    /// An event that measures [wall time](profile::Unit::WallTime) must be the timer, and alone.
     pub events: Vec<Choice>,
     /// `None` records no callers.
     pub unwind: Option<Unwind>,
-    /// Whether to count each thread's time, running or not. The only event must be the timer.
-    pub wall_clock: bool,
     pub separate_thread: bool,
     pub separate_cpu: bool,
     pub filing: Filing,
@@ -125,7 +124,6 @@ impl Plan {
         Self {
             events,
             unwind: None,
-            wall_clock: false,
             separate_thread: false,
             separate_cpu: false,
             filing: Filing::default(),

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::PipeReader;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -18,11 +18,11 @@ use crate::cgroup_restart::RestartWatch;
 pub use crate::checkpoints::Finished;
 use crate::checkpoints::{Checkpointer, describe_run, opening};
 use crate::counting::Counting;
-use crate::drain::waiting_passes;
 use crate::error::spawn;
 use crate::images::MappingWatch;
 use crate::kernel_source::KernelSource;
-use crate::messages::{Action, Checkpoint, Message, Request};
+use crate::mailbox::{Outbox, mailbox};
+use crate::messages::{Action, Checkpoint, Message, Request, WAITING_BYTES};
 use crate::rotation::RotatingWriter;
 use crate::setup::Setup;
 use crate::wall_clock::{Span, WallClock};
@@ -44,7 +44,7 @@ pub struct OpenRecorder {
 
 struct Control {
     source: Arc<dyn RingSource>,
-    messages: SyncSender<Message>,
+    messages: Outbox<Message>,
     progress: Arc<Progress>,
     span: Arc<Span>,
     _watch: Option<MappingWatch>,
@@ -53,7 +53,7 @@ struct Control {
 
 impl Control {
     fn start_sampling(&self) -> Result<()> {
-        self.source.set_sampling(true)?;
+        self.source.resume()?;
         self.span.begin(self.source.now());
         Ok(())
     }
@@ -65,11 +65,12 @@ impl OpenRecorder {
         host::raise_descriptor_limit();
         let cpus = host::online_cpus()?;
         let setup = Setup::new(&plan, scope, cpus.len());
+        let events = setup.first_events().len() + setup.switch_streams().len();
         let mut source = KernelSource::open(&setup, plan.unwind, &cpus)
-            .map_err(|error| explain_shortage(error, &setup, cpus.len()))?;
+            .map_err(|error| explain_shortage(error, &setup.scope, events, cpus.len()))?;
         let notices = std::mem::take(&mut source.notices);
-        let watch = |source: &KernelSource, messages: SyncSender<_>| {
-            let deliver = move |early| messages.send(Message::Early(early)).is_ok();
+        let watch = |source: &KernelSource, messages: Outbox<_>| {
+            let deliver = move |early| messages.send(Message::Early(early));
             MappingWatch::start(&source.sampler(), source.features(), deliver)
         };
         let mut opened = Self::start(plan, setup, source, watch)?;
@@ -91,25 +92,28 @@ impl OpenRecorder {
         plan: Plan,
         mut setup: Setup,
         mut source: S,
-        watch: impl FnOnce(&S, SyncSender<Message>) -> Option<MappingWatch>,
+        watch: impl FnOnce(&S, Outbox<Message>) -> Option<MappingWatch>,
     ) -> Result<Self> {
         (setup.stacks, setup.features) = (source.stacks(), source.features());
         (setup.origin.started, setup.origin.time) = (source.date(), source.now());
         let rings = source.take_rings();
-        let (messages, inbox) = mpsc::sync_channel(waiting_passes(&rings));
+        let (messages, inbox) = mailbox(WAITING_BYTES);
         let watch = watch(&source, messages.clone());
         let source = Arc::new(source);
         let (outbox, checkpoints) = mpsc::sync_channel(WAITING_CHECKPOINTS);
-        let mut counting = Counting::new(&plan, &setup, source.clone(), rings.len(), outbox);
-        let from_exec = matches!(setup.scope, Scope::Child { from_exec, .. } if from_exec);
-        let span = Arc::new(Span::new(from_exec));
-        if setup.is_wall_clock {
-            let wall_clock = WallClock::start(source.clone(), span.clone(), messages.clone());
-            counting.wall_clock = Some(wall_clock?);
+        let span = Arc::new(Span::default());
+        if matches!(setup.scope, Scope::Child { from_exec, .. } if from_exec) {
+            span.begin(0);
         }
+        let clocks = setup.follows_switches().then(|| {
+            let messages = messages.clone();
+            let deliver = move |findings| messages.send(Message::Findings(findings));
+            WallClock::start(source.clone(), span.clone(), deliver)
+        });
+        let counting = Counting::new(&plan, &setup, source.clone(), clocks.transpose()?, outbox);
         let restarts = setup.scope.cgroup().and_then(|cgroup| {
             let messages = messages.clone();
-            RestartWatch::start(cgroup, move || messages.send(Message::CgroupMade).is_ok())
+            RestartWatch::start(cgroup, move || messages.send(Message::CgroupMade))
         });
         let progress = counting.progress();
         counting.start(rings, &messages, inbox)?;
@@ -231,7 +235,7 @@ impl Recording {
 
     /// Stops sampling until [`resume`](Self::resume), with all samples so far on disk.
     pub fn pause(&self) -> Result<Vec<Notice>> {
-        self.control.source.set_sampling(false)?;
+        self.control.source.pause()?;
         self.is_paused.set(true);
         self.after_checkpoint(Action::Pause)
     }
@@ -264,7 +268,7 @@ impl Recording {
 
     /// If the recorder has stopped, waiting for the answer shows that.
     fn request(&self, request: Request) {
-        let _ = self.control.messages.send(Message::Request(request));
+        self.control.messages.send(Message::Request(request));
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use decode::Change;
+use decode::{Change, ThreadId};
 
 use crate::RingSource;
 use crate::intake::Intake;
@@ -25,7 +25,7 @@ impl Recovery {
             return;
         }
         let began = Instant::now();
-        read_again(source, intake, intake.recorder.latest());
+        read_again(source, intake, intake.aggregator.latest());
         self.lost = lost;
         self.not_before = Some(began + began.elapsed() * REST);
     }
@@ -33,11 +33,13 @@ impl Recovery {
 
 /// Replaces what is known of all processes from `time` on, after which no record may be missing.
 pub(crate) fn read_again(source: &dyn RingSource, intake: &mut Intake, time: u64) {
-    let known = intake.recorder.processes();
+    let known = intake.aggregator.processes();
     for &pid in known.iter().filter(|&&pid| source.has_gone(pid)) {
-        intake.recorder.change(time, Change::Gone { pid });
+        intake
+            .aggregator
+            .change(time, ThreadId::main(pid), Change::Gone);
     }
-    // One that hides its mappings is better left as its records describe it.
+    // A process that hides its mappings is better left as its records describe it.
     let processes = source.running(&known).into_iter();
     for process in processes.filter(|process| process.mappings().next().is_some()) {
         intake.running(&process, time);

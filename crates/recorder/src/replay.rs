@@ -1,4 +1,4 @@
-//! Stand-ins for the kernel and for the session, to run the whole recorder on scripted records.
+//! A stand-in for the kernel, to run the whole recorder on scripted records.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -7,14 +7,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use decode::Role;
 use events::{Choice, Encoding, Host, Opener, Purpose};
 use perf::{Features, Reading, SampleSource, Stacks};
 use perf_event_open_sys::bindings as sys;
+use profile::EventId;
 
-use crate::{NewCpus, RecentSamples, Result, RingReader, RingSource, RunningProcess};
+use crate::{NewCpus, Result, RingReader, RingSource, RunningProcess};
 
 /// A replay has sources for so many events, and each one's id is its position.
-const EVENTS: usize = 24;
+const EVENTS: u32 = 24;
 
 /// The timer at `count` nanoseconds, or the default event of a machine without counters if
 /// `count` is 0.
@@ -44,15 +46,15 @@ pub struct RingScript(Vec<u8>);
 impl RingScript {
     /// A sample of the first event, in user space.
     pub fn sample(self, time: u64, pid: u32, address: u64) -> Self {
-        self.sample_of(0, time, pid, address)
+        self.sample_of(EventId(0), time, pid, address)
     }
 
-    pub fn sample_of(self, event: usize, time: u64, pid: u32, address: u64) -> Self {
+    pub fn sample_of(self, event: EventId, time: u64, pid: u32, address: u64) -> Self {
         let fields = [
             address.to_ne_bytes(),
             pair(pid, pid),
             time.to_ne_bytes(),
-            (event as u64).to_ne_bytes(),
+            u64::from(event.0).to_ne_bytes(),
         ];
         self.record(
             sys::PERF_RECORD_SAMPLE,
@@ -90,7 +92,12 @@ impl RingScript {
         let name = path.as_ref().as_os_str().as_bytes();
         let mut fields = [&pair(pid, pid), extent.as_flattened(), name].concat();
         fields.resize((fields.len() + 1).next_multiple_of(8), 0);
-        self.side_band(sys::PERF_RECORD_MMAP, 0, time, &fields)
+        self.side_band(
+            sys::PERF_RECORD_MMAP,
+            sys::PERF_RECORD_MISC_USER,
+            time,
+            &fields,
+        )
     }
 
     pub fn exit(self, time: u64, pid: u32) -> Self {
@@ -126,7 +133,7 @@ struct ReplayState {
     reads: Vec<VecDeque<Vec<u8>>>,
     /// The CPUs that have come online, and whose rings have not been taken.
     new_cpus: Vec<usize>,
-    retired: Vec<usize>,
+    retired: Vec<Role>,
     reading: Reading,
     has_been_full: bool,
     has_chains: bool,
@@ -136,7 +143,11 @@ struct ReplayState {
 
 /// A kernel whose rings return what is written to them. Its clones are the same kernel.
 #[derive(Clone)]
-pub struct Replay(Arc<(Mutex<ReplayState>, Condvar)>);
+pub struct Replay {
+    state: Arc<Mutex<ReplayState>>,
+    /// Is notified whenever a ring has been read.
+    has_read: Arc<Condvar>,
+}
 
 impl Replay {
     pub fn new(cpus: usize) -> Self {
@@ -144,7 +155,10 @@ impl Replay {
             reads: vec![VecDeque::new(); cpus],
             ..ReplayState::default()
         };
-        Self(Arc::new((Mutex::new(state), Condvar::new())))
+        Self {
+            state: Arc::new(Mutex::new(state)),
+            has_read: Arc::default(),
+        }
     }
 
     /// Makes its samples have call chains.
@@ -179,7 +193,7 @@ impl Replay {
     /// Returns when all that was written has been read.
     pub fn wait_until_read(&self) {
         let is_waiting = |state: &mut ReplayState| state.reads.iter().any(|r| !r.is_empty());
-        drop(self.0.1.wait_while(self.state(), is_waiting));
+        drop(self.has_read.wait_while(self.state(), is_waiting));
     }
 
     /// Makes each event count `lost` samples as lost, with no record to tell of them.
@@ -202,17 +216,20 @@ impl Replay {
         (state.now, state.date) = (now, Some(date));
     }
 
-    /// The events that the recorder has stopped for good.
-    pub fn retired(&self) -> Vec<usize> {
+    /// The roles that the recorder has retired.
+    pub fn retired(&self) -> Vec<Role> {
         self.state().retired.clone()
     }
 
     fn ring(&self, cpu: usize) -> Box<dyn RingReader> {
-        Box::new(ReplayRing(self.clone(), cpu))
+        Box::new(ReplayRing {
+            kernel: self.clone(),
+            cpu,
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, ReplayState> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -225,17 +242,21 @@ impl RingSource for Replay {
     }
 
     fn features(&self) -> Features {
-        Features::LossCounts
+        Features {
+            exec_marks: true,
+            monotonic_clock: true,
+            ..Features::default()
+        }
     }
 
     fn chain_limit(&self) -> usize {
         usize::MAX
     }
 
-    fn sources(&self) -> Vec<SampleSource> {
+    fn sources(&self) -> Vec<SampleSource<Role>> {
         Vec::from_iter((0..EVENTS).map(|event| SampleSource {
-            id: event as u64,
-            event,
+            id: event.into(),
+            role: Role::Count(EventId(event)),
         }))
     }
 
@@ -267,12 +288,16 @@ impl RingSource for Replay {
         })
     }
 
-    fn set_sampling(&self, _: bool) -> Result<()> {
+    fn resume(&self) -> Result<()> {
         Ok(())
     }
 
-    fn retire(&self, event: usize) -> Result<()> {
-        self.state().retired.push(event);
+    fn pause(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn retire(&self, role: Role) -> Result<()> {
+        self.state().retired.push(role);
         Ok(())
     }
 
@@ -281,7 +306,7 @@ impl RingSource for Replay {
         Ok(())
     }
 
-    fn read(&self, _: usize) -> Result<Reading> {
+    fn read(&self, _: Role) -> Result<Reading> {
         Ok(self.state().reading)
     }
 
@@ -294,15 +319,14 @@ impl RingSource for Replay {
     }
 }
 
-struct ReplayRing(Replay, usize);
+struct ReplayRing {
+    kernel: Replay,
+    cpu: usize,
+}
 
 impl RingReader for ReplayRing {
     fn cpu(&self) -> u32 {
-        self.1 as u32
-    }
-
-    fn size(&self) -> usize {
-        0
+        self.cpu as u32
     }
 
     fn wakeup(&self) -> Option<BorrowedFd<'_>> {
@@ -310,14 +334,15 @@ impl RingReader for ReplayRing {
     }
 
     fn has_been_full(&self) -> bool {
-        self.0.state().has_been_full
+        self.kernel.state().has_been_full
     }
 
     fn drain(&mut self, out: &mut Vec<u8>) {
-        out.extend(self.0.state().reads[self.1].pop_front().unwrap_or_default());
-        self.0.0.1.notify_all();
+        out.extend(
+            self.kernel.state().reads[self.cpu]
+                .pop_front()
+                .unwrap_or_default(),
+        );
+        self.kernel.has_read.notify_all();
     }
 }
-
-/// Keeps all checkpoints in memory. Its clones share them.
-pub type MemorySink = RecentSamples;

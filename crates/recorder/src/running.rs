@@ -8,14 +8,14 @@ use host::Thread;
 /// A process's threads, program and mappings at one moment.
 pub struct RunningProcess {
     pub(crate) pid: u32,
-    /// The id and the name of each.
+    /// The id and the name of each thread.
     pub(crate) threads: Vec<(u32, String)>,
     program: Option<PathBuf>,
     maps: Vec<u8>,
 }
 
 impl RunningProcess {
-    /// `None` if it has gone.
+    /// `None` if the process has gone.
     pub fn read(pid: u32) -> Option<Self> {
         let named = |thread: &Thread| Some((thread.tid, thread.name()?));
         let threads = Vec::from_iter(Thread::all_of(pid).iter().filter_map(named));
@@ -41,7 +41,7 @@ impl RunningProcess {
     }
 
     pub(crate) fn mappings(&self) -> impl Iterator<Item = Mapped<'_>> {
-        decode::parse_maps(self.pid, &self.maps)
+        decode::parse_maps(self.pid, &self.maps).filter(|mapped| mapped.is_executable)
     }
 
     pub(crate) fn program(&self) -> Option<Mapped<'_>> {
@@ -49,7 +49,7 @@ impl RunningProcess {
         let lines: Vec<_> = path.split(|&byte| byte == b'\n').collect();
         let as_in_maps = lines.join(&br"\012"[..]);
         // All of its code may have been moved to anonymous memory.
-        decode::parse_all_maps(self.pid, &self.maps).find(|mapped| mapped.name == as_in_maps)
+        decode::parse_maps(self.pid, &self.maps).find(|mapped| mapped.name == as_in_maps)
     }
 }
 

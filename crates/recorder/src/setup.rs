@@ -1,17 +1,24 @@
 //! How a plan is carried out: the events that are opened, and what their records hold.
 
-use decode::Origin;
-use events::Choice;
+use decode::{Origin, Role};
+use events::{Choice, Encoding};
 use perf::{Features, Stacks, Stream};
-use profile::Notice;
+use perf_event_open_sys::bindings as sys;
+use profile::{EventId, Notice, Unit};
 
 use crate::trial::{self, Trial};
 use crate::{Plan, Scope, budget, period};
 
+/// The period of the event that samples some switches. It is a prime, so as not to fall in step
+/// with a loop's waits.
+pub(crate) const SWITCH_PERIOD: u64 = 31;
+
 /// An event that is opened. The profile may leave it out, if it loses the rate trial.
 #[derive(Clone, Debug)]
 pub(crate) struct SampledEvent {
+    pub id: EventId,
     pub choice: Choice,
+    pub role: Role,
     /// The number of events between two samples, which for the timer is not the event's count.
     pub period: u64,
 }
@@ -24,7 +31,6 @@ pub(crate) struct Setup {
     /// What the user should know about the events.
     pub notices: Vec<Notice>,
     pub events: Vec<SampledEvent>,
-    pub is_wall_clock: bool,
     pub trial: Option<Trial>,
     pub stacks: Stacks,
     pub features: Features,
@@ -42,36 +48,63 @@ impl Setup {
         // Nothing tells how many CPUs a command will use, and mostly it is one.
         let busy_cpus = if scope.is_per_cpu() { cpus } else { 1 };
         let notices = Vec::from_iter(budget::slow_down(&mut choices, plan.unwind, busy_cpus));
-        let events = choices.into_iter().map(|choice| SampledEvent {
-            period: match choice.is_timer() {
-                true => period::out_of_step(choice.event.count),
-                false => choice.event.count,
-            },
-            choice,
-        });
+        let events = (0..)
+            .map(EventId)
+            .zip(choices)
+            .map(|(id, choice)| SampledEvent {
+                id,
+                role: match choice.event.unit {
+                    Unit::WallTime => Role::Running,
+                    Unit::CpuTime | Unit::Events => Role::Count(id),
+                },
+                period: match choice.is_timer() {
+                    true => period::out_of_step(choice.event.count),
+                    false => choice.event.count,
+                },
+                choice,
+            });
         Self {
             scope,
             busy_cpus,
             notices,
             events: events.collect(),
-            is_wall_clock: plan.wall_clock,
             trial: trial.flatten(),
             stacks: Stacks::None,
-            features: Features::Basic,
+            features: Features::default(),
             origin: Origin::default(),
         }
     }
 
-    /// A stream's event is an index into [`events`](Self::events).
-    pub fn streams(&self) -> Vec<Stream> {
-        let streams = self.events.iter().enumerate().flat_map(|(event, sampled)| {
+    /// The streams that write to the main rings.
+    pub fn streams(&self) -> Vec<Stream<Role>> {
+        let streams = self.events.iter().flat_map(|sampled| {
             sampled.choice.encodings.iter().map(move |encoding| Stream {
                 encoding: encoding.clone(),
                 period: sampled.period,
-                event,
+                role: sampled.role,
             })
         });
         streams.collect()
+    }
+
+    /// Whether an event is counted by the threads' clocks, which follow each thread's switches.
+    pub fn follows_switches(&self) -> bool {
+        self.events.iter().any(|event| event.role == Role::Running)
+    }
+
+    /// The streams that give waits their stacks, if switches are followed.
+    pub fn switch_streams(&self) -> Vec<Stream<Role>> {
+        let periods = [(Role::EverySwitch, 1), (Role::SomeSwitches, SWITCH_PERIOD)];
+        let streams = periods.into_iter().map(|(role, period)| Stream {
+            encoding: Encoding {
+                pmu: sys::PERF_TYPE_SOFTWARE,
+                config: sys::PERF_COUNT_SW_CONTEXT_SWITCHES.into(),
+                ..Encoding::default()
+            },
+            period,
+            role,
+        });
+        streams.filter(|_| self.follows_switches()).collect()
     }
 
     /// The samples of all events in a second on a busy CPU, where that can be told.
@@ -79,19 +112,44 @@ impl Setup {
         self.events.iter().map(|e| e.choice.nominal_hz()).sum()
     }
 
-    pub fn event(&self, index: usize) -> &profile::Event {
-        &self.events[index].choice.event
+    pub fn sampled(&self, id: EventId) -> &SampledEvent {
+        &self.events[id.0 as usize]
     }
 
-    /// The indexes of the events that the profile starts with.
-    pub fn first_events(&self) -> Vec<usize> {
-        match self.trial {
-            Some(_) => vec![trial::DENSE],
-            None => (0..self.events.len()).collect(),
+    pub fn event(&self, id: EventId) -> &profile::Event {
+        &self.sampled(id).choice.event
+    }
+
+    /// The events that the profile starts with.
+    pub fn first_events(&self) -> Vec<EventId> {
+        match &self.trial {
+            Some(trial) => vec![trial.dense],
+            None => self.events.iter().map(|event| event.id).collect(),
         }
     }
+}
 
-    pub fn has_monotonic_times(&self) -> bool {
-        self.features >= Features::MonotonicClock
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Unwind;
+    use crate::replay::timer;
+
+    #[test]
+    fn stacks_are_unwound_by_the_rate_of_all_cpus_together() {
+        let unwinds = |is_default, scope, cpus| {
+            let mut plan = Plan::new(vec![timer(1_000_000)]);
+            (plan.events[0].is_default, plan.unwind) = (is_default, Some(Unwind::Auto));
+            let setup = Setup::new(&plan, scope, cpus);
+            budget::unwinding_hz(setup.nominal_hz(), setup.busy_cpus).ok()
+        };
+        assert_eq!(unwinds(false, Scope::System, 64), Some(1000.0));
+        assert_eq!(unwinds(false, Scope::System, 128), None);
+        assert_eq!(unwinds(true, Scope::System, 64), Some(200.0));
+        let (pid, from_exec) = (1, true);
+        assert_eq!(
+            unwinds(true, Scope::Child { pid, from_exec }, 64),
+            Some(1000.0)
+        );
     }
 }

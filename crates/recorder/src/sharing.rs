@@ -4,9 +4,10 @@
 
 use std::time::Instant;
 
+use decode::Role;
 use perf::Reading;
 use perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE;
-use profile::{Profile, Run};
+use profile::{EventId, Profile, Run};
 
 use crate::RingSource;
 use crate::setup::{SampledEvent, Setup};
@@ -21,8 +22,9 @@ const REST: u32 = 200;
 /// How much of the time one event had a counter.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CounterShare {
-    event: usize,
-    /// Since the reading before, or before that if it has had no turn since.
+    event: EventId,
+    role: Role,
+    /// The share since the last reading by which the event had had a turn.
     lately: f64,
     overall: f64,
     /// The reading up to which `lately` goes.
@@ -47,9 +49,13 @@ impl Sharing {
             encodings.iter().all(|e| e.pmu != PERF_TYPE_SOFTWARE)
                 && (setup.scope.is_per_cpu() || is_everywhere())
         };
-        let events = (0..setup.events.len()).filter(|&i| can_be_measured(&setup.events[i]));
-        let shares = events.map(|event| CounterShare {
-            event,
+        let events = setup
+            .events
+            .iter()
+            .filter(|sampled| can_be_measured(sampled));
+        let shares = events.map(|sampled| CounterShare {
+            event: sampled.id,
+            role: sampled.role,
             lately: 1.0,
             overall: 1.0,
             measured: Reading::default(),
@@ -60,17 +66,22 @@ impl Sharing {
         }
     }
 
-    pub fn measure(&mut self, source: &dyn RingSource, is_last: bool) -> Vec<CounterShare> {
-        let began = Instant::now();
-        if is_last || began >= self.not_before {
-            for share in &mut self.shares {
-                if let Ok(reading) = source.read(share.event) {
-                    share.update(reading);
-                }
-            }
-            self.not_before = began + began.elapsed() * REST;
+    /// The shares, which are read anew unless that was done only a moment ago.
+    pub fn shares(&mut self, source: &dyn RingSource) -> Vec<CounterShare> {
+        if Instant::now() >= self.not_before {
+            self.measure(source);
         }
         self.shares.clone()
+    }
+
+    pub fn measure(&mut self, source: &dyn RingSource) {
+        let began = Instant::now();
+        for share in &mut self.shares {
+            if let Ok(reading) = source.read(share.role) {
+                share.update(reading);
+            }
+        }
+        self.not_before = Instant::now() + began.elapsed() * REST;
     }
 }
 
@@ -90,13 +101,19 @@ impl CounterShare {
 /// Makes up for the turns that events missed, on the checkpoint thread.
 #[derive(Default)]
 pub(crate) struct Correction {
-    /// For each share, the part of a count that is carried to the next checkpoint, and whether any
-    /// counts have been scaled.
-    states: Vec<(f64, bool)>,
+    /// One for each share.
+    states: Vec<Scaling>,
+}
+
+#[derive(Clone)]
+struct Scaling {
+    /// The part of a count that is carried to the next checkpoint.
+    remainder: f64,
+    has_scaled: bool,
 }
 
 impl Correction {
-    /// Scales the counts in `new`, and notes the shares in the settings of `run`.
+    /// Scales the counts in `new`, and notes the shares in `run`.
     pub fn apply(
         &mut self,
         shares: &[CounterShare],
@@ -104,16 +121,20 @@ impl Correction {
         new: &mut Profile,
         run: &mut Run,
     ) {
-        self.states.resize(shares.len(), (0.5, false));
+        let unscaled = Scaling {
+            remainder: 0.5,
+            has_scaled: false,
+        };
+        self.states.resize(shares.len(), unscaled);
         run.shared_counters.clear();
-        for (share, (remainder, was_scaled)) in shares.iter().zip(&mut self.states) {
+        for (share, state) in shares.iter().zip(&mut self.states) {
             let event = setup.event(share.event);
             if share.lately < WHOLE {
                 let id = new.add_event(event.clone());
-                new.scale(id, 1.0 / share.lately, remainder);
-                *was_scaled = true;
+                new.scale(id, 1.0 / share.lately, &mut state.remainder);
+                state.has_scaled = true;
             }
-            if share.overall < WHOLE || *was_scaled {
+            if share.overall < WHOLE || state.has_scaled {
                 run.shared_counters.push(profile::SharedCounter {
                     event: event.name.clone(),
                     percent: (100.0 * share.overall).round() as u8,

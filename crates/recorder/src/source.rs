@@ -2,9 +2,9 @@
 
 use std::os::fd::BorrowedFd;
 
-use decode::CgroupReader;
+use decode::{CgroupReader, Role};
 use host::Thread;
-use perf::{Extras, Features, Reading, SampleSource, Stacks};
+use perf::{Features, Reading, SampleSource, Stacks};
 use profile::Notice;
 
 use crate::{Result, RunningProcess};
@@ -13,13 +13,10 @@ use crate::{Result, RunningProcess};
 pub trait RingReader: Send {
     fn cpu(&self) -> u32;
 
-    /// The most bytes that can be waiting.
-    fn size(&self) -> usize;
-
     /// A descriptor that becomes readable when the ring should be drained.
     fn wakeup(&self) -> Option<BorrowedFd<'_>>;
 
-    /// Whether it has ever been so full that a record may not have fitted.
+    /// Whether the ring has ever been so full that a record may not have fitted.
     fn has_been_full(&self) -> bool;
 
     /// Appends all waiting records to `out`, each in one piece.
@@ -35,27 +32,21 @@ pub struct NewCpus {
     pub since: u64,
 }
 
-/// Open events and their rings: the running kernel, or a [replay](crate::replay) of one. An event
-/// is given by its position among those that were opened.
+/// Open events and their rings: the running kernel, or a [replay](crate::replay) of one.
 pub trait RingSource: Send + Sync {
     /// What the samples hold of their stacks.
     fn stacks(&self) -> Stacks;
 
-    /// What the other records hold.
+    /// What else the records hold.
     fn features(&self) -> Features;
-
-    /// What they hold beside that.
-    fn extras(&self) -> Extras {
-        Extras::default()
-    }
 
     /// The number of frames at which a call chain ends.
     fn chain_limit(&self) -> usize;
 
-    /// The ids that samples carry, each with its event.
-    fn sources(&self) -> Vec<SampleSource>;
+    /// The ids that samples carry, each with its role.
+    fn sources(&self) -> Vec<SampleSource<Role>>;
 
-    /// Whether a thread may be sampled by two sources of one event.
+    /// Whether a thread may be sampled by two sources with one role.
     fn may_overlap(&self) -> bool;
 
     /// The time on the clock of the records, if their [features](Self::features) name that clock.
@@ -88,21 +79,23 @@ pub trait RingSource: Send + Sync {
         Vec::new()
     }
 
-    /// Starts or pauses sampling. Mappings and tasks are tracked either way.
-    fn set_sampling(&self, is_on: bool) -> Result<()>;
+    fn resume(&self) -> Result<()>;
 
-    /// Stops sampling one event.
-    fn retire(&self, event: usize) -> Result<()>;
+    /// Stops sampling. Mappings and tasks are still tracked.
+    fn pause(&self) -> Result<()>;
 
-    /// Starts a retired event again.
-    fn revive(&self, _event: usize) -> Result<()> {
+    /// Stops the sources with `role`.
+    fn retire(&self, role: Role) -> Result<()>;
+
+    /// Starts the sources of a retired role again.
+    fn revive(&self, _role: Role) -> Result<()> {
         Ok(())
     }
 
     /// Stops sampling and tracking.
     fn stop(&self) -> Result<()>;
 
-    fn read(&self, event: usize) -> Result<Reading>;
+    fn read(&self, role: Role) -> Result<Reading>;
 
     /// The processes that are sampled, as they are now. The `known` ones may have become orphans,
     /// which nothing else ties to the recording.

@@ -5,6 +5,7 @@
 //! profile has one count, and it is the true one.
 
 use events::Choice;
+use profile::EventId;
 
 use crate::{Scope, budget};
 
@@ -13,13 +14,17 @@ const SPARSE_COUNT: u64 = 1_000_000;
 /// The trial is decided after so many dense samples.
 const DENSE_SAMPLES: u64 = 1500;
 
-/// The positions of the two rates among a recording's events.
-pub(crate) const SPARSE: usize = 0;
-pub(crate) const DENSE: usize = 1;
-
 #[derive(Clone, Debug)]
 pub(crate) struct Trial {
+    pub sparse: EventId,
+    pub dense: EventId,
     dense_count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Verdict {
+    pub winner: EventId,
+    pub loser: EventId,
 }
 
 /// If `choices` is the default timer, adds the sparse rate before it, or puts that in its place.
@@ -37,22 +42,26 @@ pub(crate) fn propose(choices: &mut Vec<Choice>, scope: &Scope, cpus: usize) -> 
         *choices = vec![sparse];
         return None;
     }
-    choices.insert(SPARSE, sparse);
-    Some(Trial { dense_count })
+    choices.insert(0, sparse);
+    Some(Trial {
+        sparse: EventId(0),
+        dense: EventId(1),
+        dense_count,
+    })
 }
 
 impl Trial {
     /// The rate to keep, once the samples `taken` of each are enough to tell.
-    pub fn verdict(&self, taken: &[u64], saw_child: bool) -> Option<usize> {
+    pub fn verdict(&self, taken: impl Fn(EventId) -> u64, saw_child: bool) -> Option<Verdict> {
         // Each new task starts its period anew, so the sparse rate misses short ones. A script
         // or a build that has started one process will start more.
-        let keeps_up = taken[SPARSE] * SPARSE_COUNT * 10 >= taken[DENSE] * self.dense_count * 9;
-        let winner = if keeps_up && !saw_child {
-            SPARSE
-        } else {
-            DENSE
+        let [sparse, dense] = [self.sparse, self.dense].map(taken);
+        let keeps_up = sparse * SPARSE_COUNT * 10 >= dense * self.dense_count * 9;
+        let (winner, loser) = match keeps_up && !saw_child {
+            true => (self.sparse, self.dense),
+            false => (self.dense, self.sparse),
         };
-        (taken[DENSE] >= DENSE_SAMPLES).then_some(winner)
+        (dense >= DENSE_SAMPLES).then_some(Verdict { winner, loser })
     }
 }
 
@@ -62,12 +71,22 @@ mod tests {
 
     #[test]
     fn the_sparse_rate_wins_only_a_long_run_of_long_tasks() {
+        let (sparse, dense) = (EventId(0), EventId(1));
         let trial = Trial {
+            sparse,
+            dense,
             dense_count: 100_000,
         };
-        assert_eq!(trial.verdict(&[2, 20], false), None);
-        assert_eq!(trial.verdict(&[198, 2000], false), Some(SPARSE));
-        assert_eq!(trial.verdict(&[120, 2000], false), Some(DENSE));
-        assert_eq!(trial.verdict(&[200, 2000], true), Some(DENSE));
+        let winner = |taken: [u64; 2], saw_child| {
+            Some(
+                trial
+                    .verdict(|event| taken[event.0 as usize], saw_child)?
+                    .winner,
+            )
+        };
+        assert_eq!(winner([2, 20], false), None);
+        assert_eq!(winner([198, 2000], false), Some(sparse));
+        assert_eq!(winner([120, 2000], false), Some(dense));
+        assert_eq!(winner([200, 2000], true), Some(dense));
     }
 }

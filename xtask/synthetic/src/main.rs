@@ -7,6 +7,7 @@ mod session;
 mod unwinding;
 
 use anyhow::{Result, bail};
+use decode::{Decoder, Dialect, Layout, OpenEvent, Role};
 use profile::Event;
 
 const SECOND: u64 = 1_000_000_000;
@@ -46,6 +47,16 @@ fn timer(count: u64) -> Event {
         count,
         ..Event::default()
     }
+}
+
+/// The decoder of a ring with one event.
+fn decoder(layout: Layout) -> Decoder {
+    let event = OpenEvent {
+        role: Role::default(),
+        layout,
+        sources: Vec::new(),
+    };
+    Decoder::new(Dialect::default(), vec![event]).expect("one event needs no id")
 }
 
 /// Numbers that look random and are the same in every run.

@@ -1,4 +1,4 @@
-//! The rings of a large host, through the decoder and the recorder on one core.
+//! The rings of a large host, through the decoder and the aggregator on one core.
 //!
 //! 256 CPUs sample at 10 kHz. Each runs one of 10,000 processes for 4 ms at a time, and in each
 //! pass of 100 ms a hundred processes are replaced. The processes run 20 programs with 8 mappings
@@ -8,21 +8,19 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use decode::{
-    Change, CountingOptions, Decoder, Nameless, Origin, Recorder, SampleLayout, ThreadChange,
-    raw_records,
-};
-use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
+use decode::{Aggregator, Change, Config, Layout, Nameless, Origin, ThreadId, raw_records};
+use perf_event_open_sys::bindings::PERF_SAMPLE_CALLCHAIN;
+use profile::{Event, EventId, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 use unwind::{Backing, Code, ImageBytes, Mapping};
 
-use crate::{Dice, STARTED};
+use crate::{Dice, STARTED, decoder};
 
 const CPUS: u32 = 256;
 const PROCESSES: u64 = 10_000;
 const PROGRAMS: u64 = 20;
 const MAPPINGS: u64 = 8;
 const MAPPING_SIZE: u64 = 1 << 20;
-const HOT_PLACES: u64 = 500;
+const HOT_ADDRESSES: u64 = 500;
 const PERIOD: u64 = 100_000;
 const SAMPLES_A_TURN: u64 = 40;
 const SAMPLES_A_PASS: u64 = 1000;
@@ -31,25 +29,28 @@ const PASSES_A_CHECKPOINT: u64 = 8;
 
 /// Replays the host, with `depth` frames in each sample.
 pub fn samples_a_second(depth: u64) -> Result<f64> {
-    let mut recorder = Recorder::new(vec![Event::default()], [(1, 0)], CountingOptions::default());
-    recorder.set_origin(Origin {
-        started: STARTED,
-        time: 0,
+    let mut aggregator = Aggregator::new(Config {
+        events: vec![Event::default()],
+        origin: Some(Origin {
+            started: STARTED,
+            time: 0,
+        }),
+        ..Config::default()
     });
-    let mut decoder = Decoder::new(SampleLayout {
-        chain: depth > 1,
-        registers: 0,
-        marks_exec: true,
-    });
+    let mut decoder = decoder(Layout::usual(if depth > 1 {
+        PERF_SAMPLE_CALLCHAIN
+    } else {
+        0
+    }));
     let code = (0..PROGRAMS * MAPPINGS).map(|i| {
         let image = Image::new(format!("/lib{i}"), ImageKind::File, Identity::Unrecorded);
         Code::new(Backing::Image(image, ImageBytes::Unavailable), 0)
     });
     let code: Vec<_> = code.collect();
-    let start = |recorder: &mut Recorder, time, pid: u64| {
-        recorder.change(time, Change::Exec { pid: pid as u32 });
-        let name = ThreadChange::Named(format!("program{}", pid % PROGRAMS).into());
-        recorder.thread_change(time, pid as u32, pid as u32, name);
+    let start = |aggregator: &mut Aggregator, time, pid: u64| {
+        let process = ThreadId::main(pid as u32);
+        let name = Some(format!("program{}", pid % PROGRAMS).into());
+        aggregator.change(time, process, Change::Exec { name });
         for i in 0..MAPPINGS {
             let start = base(pid) + i * MAPPING_SIZE;
             let (start, end) = (RuntimeAddr(start), RuntimeAddr(start + MAPPING_SIZE));
@@ -60,16 +61,10 @@ pub fn samples_a_second(depth: u64) -> Result<f64> {
                 offset: Offset(0),
                 code,
             };
-            recorder.change(
-                time,
-                Change::Map {
-                    pid: pid as u32,
-                    mapping,
-                },
-            );
+            aggregator.change(time, process, Change::Map(mapping));
         }
     };
-    (1..=PROCESSES).for_each(|pid| start(&mut recorder, 0, pid));
+    (1..=PROCESSES).for_each(|pid| start(&mut aggregator, 0, pid));
 
     let (mut dice, mut profile, mut spent) = (Dice(1), Profile::default(), Duration::ZERO);
     for pass in 0..PASSES {
@@ -78,26 +73,28 @@ pub fn samples_a_second(depth: u64) -> Result<f64> {
         let began = Instant::now();
         for _ in 0..100 {
             start(
-                &mut recorder,
+                &mut aggregator,
                 from + dice.below(SAMPLES_A_PASS * PERIOD),
                 1 + dice.below(PROCESSES),
             );
         }
         let records = rings.iter().flat_map(|ring| raw_records(ring));
-        let newest = records.filter_map(|raw| raw.sample_time()).max();
+        let newest = records.map(|raw| decoder.time_of(raw)).max();
         // Draining threads are not in step, so half of the samples have to wait for the next pass.
         let horizon = from.midpoint(newest.unwrap_or(from));
-        recorder.has_all_changes(horizon);
+        aggregator.has_all_changes(horizon);
         for (cpu, ring) in (0..).zip(&rings) {
-            recorder.samples_in(ring, cpu, &mut decoder);
+            aggregator.samples_in(ring, cpu, &mut decoder);
         }
-        recorder.settle(if pass + 1 == PASSES {
+        aggregator.settle(if pass + 1 == PASSES {
             u64::MAX
         } else {
             horizon
         });
         if (pass + 1) % PASSES_A_CHECKPOINT == 0 {
-            recorder.take_batch().add_to(&mut profile, 0, &mut Nameless);
+            aggregator
+                .take_batch()
+                .add_to(&mut profile, EventId(0), &mut Nameless);
         }
         spent += began.elapsed();
     }
@@ -133,11 +130,9 @@ fn ring(from: u64, depth: u64, dice: &mut Dice) -> Vec<u8> {
             pid = 1 + dice.below(PROCESSES);
         }
         // Two stacks share more of their frames the further out these are.
-        let place = dice.below(HOT_PLACES);
+        let hot = dice.below(HOT_ADDRESSES);
         let frame = |outward: u64| {
-            base(pid)
-                + 1
-                + ((place >> outward) * 16 + outward) * 7919 % (MAPPINGS * MAPPING_SIZE - 1)
+            base(pid) + 1 + ((hot >> outward) * 16 + outward) * 7919 % (MAPPINGS * MAPPING_SIZE - 1)
         };
         let mut words = vec![frame(0), pid << 32 | pid, from + phase + i * PERIOD, 1];
         if depth > 1 {

@@ -1,4 +1,4 @@
-//! The rings of 256 CPUs at 1 kHz with copied stacks, through the decoder and the recorder.
+//! The rings of 256 CPUs at 1 kHz with copied stacks, through the decoder and the aggregator.
 //!
 //! The program is x86-64's, with 20,000 functions and real call-frame information. Each stack has
 //! 32 frames in about 4 kB, and is one of 2,000.
@@ -9,12 +9,13 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use decode::{Change, CountingOptions, Decoder, Nameless, Recorder, SampleLayout};
+use decode::{Aggregator, Change, Config, Layout, Nameless, ThreadId};
 use object::{Object, ObjectSection};
-use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr, StackId};
+use perf_event_open_sys::bindings::{PERF_SAMPLE_REGS_USER, PERF_SAMPLE_STACK_USER};
+use profile::{Event, EventId, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr, StackId};
 use unwind::{Backing, Code, ImageBytes, Mapping};
 
-use crate::Dice;
+use crate::{Dice, decoder};
 
 const CPUS: u32 = 256;
 const FUNCTIONS: u64 = 20_000;
@@ -22,7 +23,7 @@ const FUNCTION_SIZE: u64 = 16;
 const STACKS: u64 = 2000;
 const DEPTH: u64 = 32;
 const BASE: u64 = 0x40_0000;
-/// The kernel's registers of x86-64 that are sampled, and the places of two among them.
+/// The kernel's registers of x86-64 that are sampled, and the positions of two among them.
 const REGISTERS: usize = 17;
 const SP: usize = 7;
 const IP: usize = 8;
@@ -49,35 +50,37 @@ pub fn samples_a_second(library: &Path, threads: usize) -> Result<f64> {
         offset: Offset(offset),
         code: Code::new(Backing::Image(image, ImageBytes::Bytes(bytes)), 0),
     };
-    let mut recorder = Recorder::new(vec![Event::default()], [(1, 0)], CountingOptions::default());
+    let mut aggregator = Aggregator::new(Config {
+        events: vec![Event::default()],
+        ..Config::default()
+    });
     for pid in 1..=CPUS {
         let mapping = mapping.clone();
-        recorder.change(0, Change::Exec { pid });
-        recorder.change(0, Change::Map { pid, mapping });
+        aggregator.change(0, ThreadId::main(pid), Change::Exec { name: None });
+        aggregator.change(0, ThreadId::main(pid), Change::Map(mapping));
     }
-    recorder.settle(0);
-    recorder.unwind_on(threads);
-    let mut decoder = Decoder::new(SampleLayout {
-        chain: false,
-        registers: REGISTERS,
-        marks_exec: true,
+    aggregator.settle(0);
+    aggregator.unwind_on(threads);
+    let mut decoder = decoder(Layout {
+        user_registers: unwind::register_mask().unwrap_or(0),
+        ..Layout::usual(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
     });
     let mut dice = Dice(1);
     let rings = Vec::from_iter((1..=CPUS).map(|pid| ring(pid, &mut dice)));
 
     let (began, mut batches) = (Instant::now(), Vec::new());
     for pass in 1..=PASSES {
-        recorder.has_all_changes(2);
+        aggregator.has_all_changes(2);
         for (cpu, ring) in (0..).zip(&rings) {
-            recorder.samples_in(ring, cpu, &mut decoder);
+            aggregator.samples_in(ring, cpu, &mut decoder);
         }
-        recorder.settle(2);
-        batches.extend((pass % PASSES_A_CHECKPOINT == 0).then(|| recorder.take_batch()));
+        aggregator.settle(2);
+        batches.extend((pass % PASSES_A_CHECKPOINT == 0).then(|| aggregator.take_batch()));
     }
     let spent = began.elapsed();
 
     let mut profile = Profile::default();
-    (batches.iter()).for_each(|batch| batch.add_to(&mut profile, 0, &mut Nameless));
+    (batches.iter()).for_each(|batch| batch.add_to(&mut profile, EventId(0), &mut Nameless));
     let samples = PASSES * SAMPLES_A_PASS * u64::from(CPUS);
     let is_whole = |stack| profile.stacks.frames(stack).count() as u64 == DEPTH;
     ensure!(

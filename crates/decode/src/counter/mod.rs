@@ -2,31 +2,37 @@
 //!
 //! Each sample that is received is either attributed, or entered in the books as unplaced.
 
-mod alike;
-mod route;
+mod attribution;
+mod flat;
+mod taken;
 mod ticks;
 mod unwinders;
 
-use profile::{Context, Event, EventId, ImageId, StackId, Stamp, Unplaced};
+use std::ops::Range;
 
-use self::alike::{NO_REPEATS, RepeatTable};
-use self::route::{Route, RouteKey};
+use profile::{Context, EventId, ImageId, RuntimeAddr, StackId, Stamp, Unplaced};
+
+use self::attribution::{Attribution, AttributionKey, Attributor};
+use self::flat::FlatCounter;
+use self::taken::Taken;
 use self::unwinders::Unwinders;
-use crate::batch::{Batch, KERNEL};
-use crate::owners::Owners;
+use crate::HashMap;
+use crate::batch::Batch;
+use crate::change::{Change, ThreadId};
+use crate::config::Config;
+use crate::frames::{FrameKinds, KERNEL};
+use crate::labels::Labeler;
+use crate::origin::Origin;
+use crate::sample::{Mode, Role, Sample};
 use crate::stack::StackWalker;
-use crate::tasks::{App, Tasks};
-use crate::wall_clock::WallClock;
+use crate::tasks::App;
+use crate::wall_clock::{Inspection, Spending, ThreadClocks, WaitsToInspect};
 use crate::weight::Remainders;
-use crate::{
-    Change, CountingOptions, HashMap, Mode, Origin, SOME_SWITCHES, SampleDetails, SampleRecord,
-    ThreadChange,
-};
 
-/// A sample that has its stack and waits for its application.
+/// A sample that has its stack, and waits for its application.
 #[derive(Debug)]
-struct Unfiled {
-    event: usize,
+struct LoadingSample {
+    event: EventId,
     context: Context,
     stack: StackId,
     stamp: Stamp,
@@ -35,222 +41,272 @@ struct Unfiled {
 
 #[derive(Debug)]
 pub(crate) struct Counter {
-    events: Vec<Event>,
-    pub remainders: Remainders,
-    pub options: CountingOptions,
-    pub sources: HashMap<u64, usize>,
+    pub attributor: Attributor,
     pub origin: Option<Origin>,
-    pub tasks: Tasks,
-    pub owners: Owners,
-    pub wall_clock: Option<WallClock>,
-    pub walker: StackWalker,
+    pub taken: Taken,
+    /// The last sample's attribution. Any change and a new batch clear it.
+    attribution: Option<Attribution>,
+    remainders: Remainders,
+    /// `None` unless one of the events measures wall time.
+    clocks: Option<ThreadClocks>,
+    walker: StackWalker,
     unwinders: Unwinders,
-    /// For each thread, the source that counts for each event and CPU: the first one seen.
-    first_sources: HashMap<u32, HashMap<(usize, u32), u64>>,
+    flat: FlatCounter,
     /// The samples of processes that have begun an exec. They belong to the program to come.
-    loading: HashMap<u32, Vec<Unfiled>>,
-    pub taken: Vec<u64>,
-    /// That of the last sample, until anything changes.
-    route: Option<Route>,
-    repeats: RepeatTable,
+    loading: HashMap<u32, Vec<LoadingSample>>,
     batch: Batch,
 }
 
 impl Counter {
-    pub fn new(events: Vec<Event>, sources: HashMap<u64, usize>, options: CountingOptions) -> Self {
+    pub fn new(mut config: Config) -> Self {
+        let mut labeler = Labeler::new(config.events.len(), config.cgroups.take());
+        if config.names_idle_task {
+            labeler.apply(ThreadId::main(0), &Change::name("swapper"));
+        }
         Self {
-            remainders: Remainders::new(&events),
-            sources,
-            origin: None,
-            tasks: Tasks::default(),
-            owners: Owners::default(),
-            wall_clock: None,
-            walker: StackWalker::new(options.chain_limit),
-            unwinders: Unwinders::default(),
-            first_sources: HashMap::default(),
+            attributor: Attributor::new(&config, labeler),
+            origin: config.origin,
+            taken: Taken::new(config.events.len()),
+            attribution: None,
+            remainders: Remainders::new(&config.events),
+            clocks: ThreadClocks::for_one_of(&config.events),
+            walker: StackWalker::new(&config.kernel),
+            flat: FlatCounter::default(),
             loading: HashMap::default(),
-            taken: vec![0; events.len()],
-            route: None,
-            repeats: NO_REPEATS,
-            batch: Batch::new(&events),
-            events,
-            options,
+            batch: Batch::new(&config.events, FrameKinds::of_counting_thread()),
+            unwinders: Unwinders::new(config.events, config.kernel),
         }
     }
 
-    pub fn count_wall_clock(&mut self, period: u64) {
-        self.wall_clock = Some(WallClock::new(self.events[0].count, period));
-        self.taken.resize(SOME_SWITCHES + 1, 0);
+    /// A thread's clock must see the samples in their order among the switches.
+    pub fn needs_samples_in_order(&self) -> bool {
+        self.clocks.is_some()
     }
 
     pub fn unwind_on(&mut self, threads: usize) {
-        // A thread's clock needs the stacks of its samples in order.
-        if self.wall_clock.is_none() {
-            (self.unwinders).grow_to(threads, &self.events, &self.walker);
+        if !self.needs_samples_in_order() {
+            self.unwinders.grow_to(threads);
         }
     }
 
-    #[inline]
-    pub fn event_of(&self, source: u64) -> Option<usize> {
-        self.sources.get(&source).copied()
+    pub fn expect_newer_code(&mut self) {
+        self.walker.expect_newer_code();
     }
 
-    pub fn take_batch(&mut self) -> Batch {
+    pub fn run_clocks(&mut self, span: Range<u64>) {
+        if let Some(clocks) = &mut self.clocks {
+            clocks.set_span(span);
+        }
+    }
+
+    pub fn inspections(&mut self, time: u64, waits: WaitsToInspect) -> Vec<Inspection> {
+        let is_wanted = |thread| self.attributor.labeler.admits(thread);
+        let clocks = self.clocks.as_mut();
+        clocks.map_or(Vec::new(), |c| c.inspections(time, waits, is_wanted))
+    }
+
+    /// `time` is that up to which all records have been given.
+    pub fn take_batch(&mut self, time: u64) -> Batch {
+        if let Some(clocks) = &self.clocks {
+            let spending = clocks.spending_at_checkpoint(time);
+            for tid in clocks.threads() {
+                self.count_ticks(tid, time, spending);
+            }
+        }
         for (_, samples) in std::mem::take(&mut self.loading) {
-            self.file_under(KERNEL, samples);
+            self.count_under(KERNEL, samples);
         }
         self.walker.forget_unmapped_code();
-        self.owners.read_anew();
+        self.attributor.labeler.start_batch();
+        self.attribution = None;
         self.batch.others = self.unwinders.take_batches();
-        self.route = None;
-        self.batch.take(&self.events)
+        self.batch.take()
     }
 
-    pub fn throttled(&mut self, source: u64) {
-        if let Some(event) = self.event_of(source).filter(|&e| e < self.events.len()) {
-            let books = &mut self.batch.tallies[event].profile.books;
-            books.throttled.insert(self.events[event].name.clone());
+    /// A record whose event is unknown goes in the books of the first event.
+    pub fn note_unreadable(&mut self) {
+        self.batch.counts(EventId(0)).note_unplaced(Unplaced::Other);
+    }
+
+    pub fn note_throttling(&mut self, role: Role) {
+        if let Some(event) = self.event_of(role).filter(|_| !role.samples_switches()) {
+            self.batch.counts(event).note_throttling();
+        }
+    }
+
+    /// The event that the samples with `role` serve, if this recording has it.
+    fn event_of(&self, role: Role) -> Option<EventId> {
+        match role {
+            Role::Count(event) => self.taken.has_event(event).then_some(event),
+            Role::Running | Role::EverySwitch | Role::SomeSwitches => {
+                self.clocks.as_ref().map(|clocks| clocks.event)
+            }
+            Role::Track => None,
         }
     }
 
     #[inline]
-    pub fn apply_to_thread(&mut self, time: u64, (pid, tid): (u32, u32), change: ThreadChange) {
-        self.route = None;
-        match change {
-            ThreadChange::Named(name) => {
-                self.file_ticks(tid, time, true);
-                self.owners.name(pid, tid, name);
-            }
-            ThreadChange::Born { parent, creator } => {
-                self.owners.inherit((pid, tid), (parent, creator));
-            }
-            ThreadChange::SeenBlocked(at) => return self.seen_blocked(time, (pid, tid), &at),
-            _ => {
-                if let Some(clock) = &mut self.wall_clock {
-                    clock.thread_change(time, tid, &change);
+    pub fn apply(&mut self, time: u64, thread: ThreadId, change: Change) {
+        self.attribution = None;
+        match (change, &mut self.clocks) {
+            (Change::SeenBlocked(at), Some(clocks)) => {
+                let sample = ticks::sample_of_blocked(time, thread, &at);
+                let process = self.attributor.tasks.process(thread.pid);
+                let base = (self.walker).walk(&sample, process.map(|p| &p.space), &mut self.batch);
+                let frames = &self.walker.frames;
+                if let Some(stack) = ticks::hold(base, frames, clocks.event, &mut self.batch) {
+                    clocks.seen_blocked(thread.tid, at.since..time, stack);
                 }
-                return;
             }
-        }
-        for tally in &mut self.batch.tallies {
-            tally.labels.remove(&tid);
+            // Most changes of a wall-clock recording concern nothing but a clock.
+            (switch @ (Change::SwitchedIn { .. } | Change::SwitchedOut { .. }), Some(clocks)) => {
+                clocks.apply(time, thread, &switch);
+            }
+            (change, _) => self.apply_to_all(time, thread, change),
         }
     }
 
-    pub fn apply(&mut self, time: u64, change: Change) {
-        self.route = None;
-        let mut ended = self.tasks.threads_ended_by(&change);
-        if let Change::Exit { tid, .. } = change {
-            ended.push(tid);
+    fn apply_to_all(&mut self, time: u64, thread: ThreadId, change: Change) {
+        // The time so far belongs to the old program and the old name.
+        if matches!(change, Change::Exec { .. } | Change::Name { .. }) {
+            self.count_ticks(thread.tid, time, Spending::All);
         }
-        self.change_clocks(time, &change, &ended);
-        ended.iter().for_each(|&tid| self.owners.exit(time, tid));
-        let mapped_in = match change {
-            Change::Map { pid, .. } => Some(pid),
-            Change::Fork { tid, .. } | Change::Exit { tid, .. } => {
-                self.first_sources.remove(&tid);
-                None
-            }
-            _ => None,
-        };
-        self.tasks.apply(time, change);
-        if let Some(pid) = mapped_in
-            && let Some(App::Program(code)) = self.tasks.process(pid).map(|process| &process.app)
-            && let Some(samples) = self.loading.remove(&pid)
+        for tid in self.attributor.tasks.threads_ended_by(thread, &change) {
+            self.count_ticks(tid, time, Spending::All);
+            self.clocks.iter_mut().for_each(|clocks| clocks.remove(tid));
+            self.attributor.labeler.exit(time, tid);
+        }
+        if let Some(clocks) = &mut self.clocks {
+            clocks.apply(time, thread, &change);
+        }
+        let is_mapping = matches!(change, Change::Map(_));
+        self.attributor.apply(time, thread, change);
+        if is_mapping
+            && let Some(process) = self.attributor.tasks.process(thread.pid)
+            && let App::Program(code) = &process.app
+            && let Some(samples) = self.loading.remove(&thread.pid)
         {
-            let app = self.batch.image(code);
-            self.file_under(app, samples);
+            let app = self.batch.kinds.image(code);
+            self.count_under(app, samples);
         }
     }
 
-    /// Returns `Some` if those that are like `sample` can go to [`count_alike`](Self::count_alike).
+    fn count_ticks(&mut self, tid: u32, time: u64, spending: Spending) {
+        if let Some(clocks) = &mut self.clocks
+            && let Some(due) = clocks.take_ticks(tid, time, spending)
+        {
+            let (attributor, batch) = (&mut self.attributor, &mut self.batch);
+            ticks::count(due, clocks, self.origin, attributor, batch);
+        }
+    }
+
+    fn count_under(&mut self, app: ImageId, samples: Vec<LoadingSample>) {
+        for sample in samples {
+            let context = Context {
+                app,
+                ..sample.context
+            };
+            let counts = self.batch.counts(sample.event);
+            counts.note_received(1);
+            counts.add(context, sample.stack, sample.stamp, sample.counts);
+        }
+    }
+
     #[inline]
-    pub fn count(&mut self, sample: &SampleRecord<'_>, details: SampleDetails) -> Option<()> {
-        let key = RouteKey::of(sample, details);
-        match &self.route {
-            Some(route) if route.key == key => self.taken[route.sampler] += 1,
-            _ => self.route = self.find_route(key),
+    pub fn count(&mut self, sample: &Sample<'_>) {
+        self.taken.add(sample.role, 1);
+        let key = AttributionKey::of(sample);
+        if !matches!(&self.attribution, Some(last) if last.key == key) {
+            self.attribution = self.attribute(key);
         }
-        let route = self.route.as_ref()?;
-        let (event, space) = (route.event, route.space.as_ref());
-        match (sample.mode, space) {
-            (Mode::Guest, _) => return self.unplaced(event, Unplaced::GuestMode),
-            (Mode::Unknown, _) => return self.unplaced(event, Unplaced::Other),
-            (Mode::User, None) => return self.unplaced(event, Unplaced::TaskUnknown),
-            _ => {}
+        let Some(attribution) = &mut self.attribution else {
+            return;
+        };
+        let (event, batch) = (attribution.event, &mut self.batch);
+        if let Some(reason) = attribution.reason_for_no_frame(sample.mode) {
+            return batch.counts(event).note_unplaced(reason);
         }
-        if self.wall_clock.is_some() {
-            let (sampler, empty) = (
-                route.sampler,
-                self.walker.walk(sample, space, &mut self.batch, None),
-            );
-            if self.walker.frames.is_empty() {
-                return self.unplaced(event, Unplaced::NoMapping);
-            }
-            self.clock_sample(sampler, sample, empty);
-            return None;
+        if !matches!(sample.role, Role::Count(_)) {
+            return self.give_to_clock(sample);
         }
-        if let Some(filing) = route.filing.as_ref().filter(|_| sample.user.is_some())
+        if sample.user.is_some()
             && self.unwinders.have_room()
+            && let Some(portable) = attribution.portable(batch)
         {
-            let counts = self.remainders.counts(route.weight, 1);
-            (self.unwinders).pass_on(sample, filing, self.origin, counts);
-            return None;
+            let portable = portable.clone();
+            let counts = self.remainders.counts(attribution.weight, 1);
+            return (self.unwinders).pass_on(sample, portable, self.origin, counts);
         }
-        let Some(stack) = self.walker.stack(sample, space, &mut self.batch, event) else {
-            return self.unplaced(event, Unplaced::NoMapping);
+        let Some(stack) = (self.walker).stack(sample, attribution.space.as_ref(), batch, event)
+        else {
+            return batch.counts(event).note_unplaced(Unplaced::NoMapping);
         };
-        let tally = &mut self.batch.tallies[event];
         let stamp = Stamp {
-            slice: tally.slice(self.origin, sample.time).0,
-            labels: route.labels,
+            slice: batch.counts(event).slice(self.origin, sample.time).id,
+            labels: attribution.labels,
         };
-        let (context, counts) = (route.context, self.remainders.counts(route.weight, 1));
-        if route.is_loading {
-            let unfiled = Unfiled {
+        let context = attribution.context;
+        let counts = self.remainders.counts(attribution.weight, 1);
+        if attribution.is_loading {
+            let waiting = LoadingSample {
                 event,
                 context,
                 stack,
                 stamp,
                 counts,
             };
-            self.loading.entry(sample.pid).or_default().push(unfiled);
+            return self.loading.entry(sample.pid).or_default().push(waiting);
+        }
+        batch.counts(event).note_received(1);
+        batch.counts(event).add(context, stack, stamp, counts);
+    }
+
+    /// Counts the flat samples that differ from the last sample only in their addresses and times.
+    /// If they need more than that, none is taken from `samples`.
+    #[inline]
+    pub fn count_alike(&mut self, mode: Mode, samples: impl Iterator<Item = (RuntimeAddr, u64)>) {
+        if let Some(attribution) = &self.attribution
+            && let role @ Role::Count(_) = attribution.key.role
+            && !attribution.is_loading
+            && attribution.reason_for_no_frame(mode).is_none()
+        {
+            let run = flat::Run {
+                attribution,
+                mode,
+                origin: self.origin,
+                remainders: &mut self.remainders,
+                batch: &mut self.batch,
+            };
+            self.taken.add(role, self.flat.count(run, samples));
+        }
+    }
+
+    /// `None` if the sample is left out.
+    fn attribute(&mut self, key: AttributionKey) -> Option<Attribution> {
+        let Some(event) = self.event_of(key.role) else {
+            self.note_unreadable();
+            return None;
+        };
+        // The idle task has no clock, nor has a task outside our pid namespace.
+        let lacks_clock = |clocks: &ThreadClocks| !clocks.follows(key.thread().tid);
+        if !matches!(key.role, Role::Count(_)) && self.clocks.as_ref().is_some_and(lacks_clock) {
             return None;
         }
-        tally.count(context, stack, stamp, (1, counts));
-        (!sample.has_stack()).then_some(())
+        (self.attributor).attribute(key, event, &mut self.remainders, &mut self.batch)
     }
 
-    /// A context whose application is yet to be set.
-    #[inline]
-    fn context(&self, pid: u32, tid: u32, cpu: u32) -> Context {
-        // A task in the last steps of its exit has no id any more, and reports -1.
-        let id = |id: u32| {
-            self.options
-                .separate_thread
-                .then_some(if id == u32::MAX { 0 } else { id })
+    fn give_to_clock(&mut self, sample: &Sample<'_>) {
+        let (Some(clocks), Some(attribution)) = (&mut self.clocks, &self.attribution) else {
+            return;
         };
-        Context {
-            tgid: id(pid),
-            tid: id(tid),
-            cpu: self.options.separate_cpu.then_some(cpu),
-            ..Context::new(EventId(0), KERNEL)
+        let base = (self.walker).walk(sample, attribution.space.as_ref(), &mut self.batch);
+        let mut frames = &self.walker.frames[..];
+        if sample.role.samples_switches() {
+            frames = ticks::from_user_space(frames, &self.batch);
         }
-    }
-
-    fn file_under(&mut self, app: ImageId, samples: Vec<Unfiled>) {
-        for sample in samples {
-            let context = Context {
-                app,
-                ..sample.context
-            };
-            let tally = &mut self.batch.tallies[sample.event];
-            tally.count(context, sample.stack, sample.stamp, (1, sample.counts));
+        match ticks::hold(base, frames, clocks.event, &mut self.batch) {
+            Some(stack) => clocks.sample(sample, stack),
+            None => (self.batch.counts(clocks.event)).note_unplaced(Unplaced::NoMapping),
         }
-    }
-
-    pub fn unplaced(&mut self, event: usize, reason: Unplaced) -> Option<()> {
-        self.batch.tallies[event].unplaced(reason);
-        None
     }
 }

@@ -1,52 +1,43 @@
 //! Threads that help to unwind and count copied stacks, when one thread cannot do so for all CPUs.
 //!
-//! A sample is passed on once it is in order, with its address space and all that it is filed
+//! A sample is passed on once it is in order, with its address space and all that it is counted
 //! under. So a thread needs nothing from the others, and counts into a batch of its own.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
-use profile::{Context, Event, Labels, Stamp, Unplaced};
+use profile::{Context, Event, Stamp, Unplaced};
 
-use crate::batch::{Batch, KERNEL};
-use crate::queue::Store;
+use super::attribution::PortableAttribution;
+use crate::batch::Batch;
+use crate::config::SampledKernel;
+use crate::frames::FrameKinds;
+use crate::origin::Origin;
+use crate::payloads::{PayloadId, Payloads};
+use crate::sample::Sample;
 use crate::stack::StackWalker;
-use crate::{Origin, SampleRecord};
-use unwind::AddressSpace;
-use unwind::Code;
 
 /// A bundle is worth waking a thread for, and still fits in a CPU's cache.
 const BUNDLE_BYTES: usize = 256 << 10;
 const BUNDLE_SAMPLES: usize = 256;
 /// While each thread has so many bundles to do, the counting thread unwinds too.
 const MOST_BUNDLES: usize = 4;
-const ALIVE: &str = "an unwinding thread ends only with its recorder";
-
-/// What a sample is filed under, all but its stack and its time.
-#[derive(Debug)]
-pub(super) struct Filing {
-    pub event: usize,
-    pub context: Context,
-    /// `None` for a kernel thread.
-    pub app: Option<Arc<Code>>,
-    pub space: AddressSpace,
-    pub labels: Labels,
-}
+const ALIVE: &str = "an unwinding thread ends only with its aggregator";
 
 #[derive(Debug)]
-struct Passed {
-    /// Without its stack.
-    sample: SampleRecord<'static>,
-    filing: Arc<Filing>,
+struct PassedSample {
+    /// The sample without its payload.
+    bare: Sample<'static>,
+    payload: PayloadId,
+    attribution: Arc<PortableAttribution>,
     origin: Option<Origin>,
     counts: u64,
 }
 
 #[derive(Debug, Default)]
 struct Bundle {
-    samples: Vec<Passed>,
-    /// Their stacks, in the same order.
-    stacks: Store,
+    samples: Vec<PassedSample>,
+    payloads: Payloads,
 }
 
 enum Order {
@@ -58,12 +49,14 @@ enum Order {
 struct Thread {
     orders: Sender<Order>,
     done: Mutex<Receiver<Bundle>>,
-    /// How many bundles it has been given and has not given back.
+    /// How many bundles the thread has been given and has not given back.
     bundles: usize,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Unwinders {
+#[derive(Debug)]
+pub(super) struct Unwinders {
+    events: Vec<Event>,
+    kernel: SampledKernel,
     threads: Vec<Thread>,
     /// The thread that `filling` is for.
     next: usize,
@@ -72,16 +65,25 @@ pub(crate) struct Unwinders {
 }
 
 impl Unwinders {
-    pub fn is_empty(&self) -> bool {
-        self.threads.is_empty()
+    /// There are no threads until [`grow_to`](Self::grow_to).
+    pub fn new(events: Vec<Event>, kernel: SampledKernel) -> Self {
+        Self {
+            events,
+            kernel,
+            threads: Vec::new(),
+            next: 0,
+            filling: Bundle::default(),
+            spares: Vec::new(),
+        }
     }
 
     /// Starts threads until there are `count`, or no more can be had.
-    pub fn grow_to(&mut self, count: usize, events: &[Event], walker: &StackWalker) {
+    pub fn grow_to(&mut self, count: usize) {
         while self.threads.len() < count {
             let ((orders, inbox), (outbox, done)) = (mpsc::channel(), mpsc::channel());
-            let (events, walker) = (events.to_vec(), walker.twin());
-            let work = move || obey(&inbox, &outbox, &events, walker);
+            let batch = Batch::new(&self.events, FrameKinds::of_another_thread());
+            let walker = StackWalker::new(&self.kernel);
+            let work = move || obey(&inbox, &outbox, batch, walker);
             let builder = std::thread::Builder::new().name("unwinding".into());
             if builder.spawn(work).is_err() {
                 return;
@@ -95,7 +97,7 @@ impl Unwinders {
     }
 
     /// Whether a thread can take another sample.
-    pub(super) fn have_room(&mut self) -> bool {
+    pub fn have_room(&mut self) -> bool {
         if !self.filling.samples.is_empty() {
             return true;
         }
@@ -105,36 +107,35 @@ impl Unwinders {
             for mut spare in thread.done.get_mut().expect(ALIVE).try_iter() {
                 thread.bundles -= 1;
                 spare.samples.clear();
-                spare.stacks.clear();
+                spare.payloads.clear();
                 self.spares.push(spare);
             }
             thread.bundles < MOST_BUNDLES
         })
     }
 
-    pub(super) fn pass_on(
+    pub fn pass_on(
         &mut self,
-        sample: &SampleRecord<'_>,
-        filing: &Arc<Filing>,
+        sample: &Sample<'_>,
+        attribution: Arc<PortableAttribution>,
         origin: Option<Origin>,
         counts: u64,
     ) {
-        let Bundle { samples, stacks } = &mut self.filling;
-        stacks.put(sample);
-        let bare = SampleRecord {
-            time: sample.time,
-            pid: sample.pid,
-            mode: sample.mode,
-            ip: sample.ip,
-            ..SampleRecord::default()
+        let Bundle { samples, payloads } = &mut self.filling;
+        let bare = Sample {
+            chain: &[],
+            raw_data: &[],
+            user: None,
+            ..*sample
         };
-        samples.push(Passed {
-            sample: bare,
-            filing: filing.clone(),
+        samples.push(PassedSample {
+            bare,
+            payload: payloads.put(sample),
+            attribution,
             origin,
             counts,
         });
-        if samples.len() >= BUNDLE_SAMPLES || stacks.size() >= BUNDLE_BYTES {
+        if samples.len() >= BUNDLE_SAMPLES || payloads.byte_count() >= BUNDLE_BYTES {
             self.send();
         }
     }
@@ -168,46 +169,44 @@ impl Unwinders {
 fn obey(
     orders: &Receiver<Order>,
     done: &Sender<Bundle>,
-    events: &[Event],
+    mut batch: Batch,
     mut walker: StackWalker,
 ) {
-    let mut batch = Batch::new(events).beside_another();
     for order in orders {
         match order {
             Order::Count(mut bundle) => {
                 walker.expect_newer_code();
-                for (index, passed) in (0..).zip(&bundle.samples) {
-                    let (chain, user) = bundle.stacks.take(index);
-                    let sample = SampleRecord {
-                        chain,
-                        user,
-                        ..passed.sample
-                    };
+                for passed in &bundle.samples {
+                    let sample = bundle.payloads.take(passed.payload, passed.bare);
                     count(&sample, passed, &mut walker, &mut batch);
                 }
                 let _ = done.send(bundle);
             }
             Order::HandOver(reply) => {
                 walker.forget_unmapped_code();
-                let _ = reply.send(batch.take(events));
+                let _ = reply.send(batch.take());
             }
         }
     }
 }
 
-fn count(sample: &SampleRecord<'_>, passed: &Passed, walker: &mut StackWalker, batch: &mut Batch) {
-    let filing = &*passed.filing;
-    let Some(stack) = walker.stack(sample, Some(&filing.space), batch, filing.event) else {
-        return batch.tallies[filing.event].unplaced(Unplaced::NoMapping);
+fn count(sample: &Sample<'_>, passed: &PassedSample, walker: &mut StackWalker, batch: &mut Batch) {
+    let attribution = &*passed.attribution;
+    let Some(stack) = walker.stack(sample, Some(&attribution.space), batch, attribution.event)
+    else {
+        return batch
+            .counts(attribution.event)
+            .note_unplaced(Unplaced::NoMapping);
     };
     let context = Context {
-        app: filing.app.as_ref().map_or(KERNEL, |code| batch.image(code)),
-        ..filing.context
+        app: batch.kinds.add(&attribution.app),
+        ..attribution.context
     };
-    let tally = &mut batch.tallies[filing.event];
+    let counts = batch.counts(attribution.event);
     let stamp = Stamp {
-        slice: tally.slice(passed.origin, sample.time).0,
-        labels: tally.profile.add_labels(&filing.labels),
+        slice: counts.slice(passed.origin, sample.time).id,
+        labels: counts.profile.add_labels(&attribution.labels),
     };
-    tally.count(context, stack, stamp, (1, passed.counts));
+    counts.note_received(1);
+    counts.add(context, stack, stamp, passed.counts);
 }

@@ -2,47 +2,46 @@
 
 use std::sync::Arc;
 
-use profile::{Frame, StackId};
+use profile::{EventId, Frame, Offset, StackId};
 
-use crate::batch::{Batch, Moment};
-use unwind::Code;
-
-#[derive(Debug)]
-pub(crate) enum HeldFrame {
-    /// It means the same in every batch.
-    Plain(Frame),
-    InImage(Arc<Code>, profile::Offset),
-    Anonymous(Arc<Code>, Moment),
-}
+use crate::batch::Batch;
+use crate::frames::FrameKind;
 
 #[derive(Clone, Debug)]
 pub(crate) struct HeldStack {
     /// Innermost first.
-    frames: Arc<[HeldFrame]>,
-    empty: StackId,
-    /// The serial number of a batch, and the stack's id there.
-    known_as: (u32, StackId),
+    frames: Arc<[(FrameKind, Offset)]>,
+    /// The empty stack that the frames stand on.
+    base: StackId,
+    /// The serial number of the batch in which the stack was sampled.
+    first_batch: u32,
+    id_in_first_batch: StackId,
 }
 
 impl HeldStack {
-    /// The stack of `frames`, which come innermost first, stand on `empty` and belong to `batch`.
-    pub fn new(batch: &mut Batch, empty: StackId, frames: &[Frame]) -> Self {
+    /// The stack of `frames`, which come innermost first, stand on `base` and belong to `batch`.
+    pub fn new(base: StackId, frames: &[Frame], event: EventId, batch: &mut Batch) -> Self {
+        let hold = |frame: &Frame| (batch.kinds.get(frame.image).clone(), frame.offset);
         Self {
-            frames: frames.iter().map(|&frame| batch.hold(frame)).collect(),
-            empty,
-            known_as: (batch.serial, batch.tallies[0].stack(empty, frames)),
+            frames: frames.iter().map(hold).collect(),
+            base,
+            first_batch: batch.kinds.serial,
+            id_in_first_batch: batch.counts(event).stack(base, frames),
         }
     }
 
     pub fn is_whole(&self) -> bool {
-        self.empty == StackId::ROOT
+        self.base == StackId::ROOT
     }
 
-    pub fn id_in(&self, batch: &mut Batch) -> StackId {
-        if self.known_as.0 == batch.serial {
-            return self.known_as.1;
+    pub fn id_in(&self, event: EventId, batch: &mut Batch) -> StackId {
+        if self.first_batch == batch.kinds.serial {
+            return self.id_in_first_batch;
         }
-        let frames = Vec::from_iter(self.frames.iter().map(|frame| batch.restore(frame)));
-        batch.tallies[0].stack(self.empty, &frames)
+        let frames = Vec::from_iter(self.frames.iter().map(|(kind, offset)| Frame {
+            image: batch.kinds.add(kind),
+            offset: *offset,
+        }));
+        batch.counts(event).stack(self.base, &frames)
     }
 }

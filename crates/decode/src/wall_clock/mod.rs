@@ -1,4 +1,4 @@
-//! Wall-clock time: each thread's clock ticks once a period, whether it runs or not.
+//! Wall-clock time: each thread's clock ticks at a steady interval, whether it runs or not.
 //!
 //! Switch records say when a thread ran and when it waited. The timer's samples divide the
 //! running, and samples at switches and looks through `/proc` divide the waiting.
@@ -10,27 +10,26 @@ mod waits;
 
 use std::ops::Range;
 
-use profile::State;
+use profile::{Event, EventId, State, Unit};
 
-pub(crate) use self::held_stack::{HeldFrame, HeldStack};
-pub use self::inspection::{BlockedAt, Inspection};
-use self::thread::ThreadClock;
+pub(crate) use self::held_stack::HeldStack;
+use self::inspection::Candidate;
+pub use self::inspection::{Inspection, WaitsToInspect};
+use self::thread::{SwitchSample, ThreadClock};
+use crate::HashMap;
+use crate::change::{Change, ThreadId};
+use crate::sample::{Role, Sample};
 use crate::weight::first_remainder;
-use crate::{Change, HashMap, SampleRecord, ThreadChange};
 
-/// In a wall-clock recording the timer is event 0. This one samples every switch.
-pub const EVERY_SWITCH: usize = 1;
-/// The event that samples one switch in several.
-pub const SOME_SWITCHES: usize = 2;
+/// How much of a thread's time so far is turned into ticks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Spending {
+    /// Time that may yet get a stack or another state is left for later.
+    Known,
+    All,
+}
 
-/// A wait of so many nanoseconds is likely to last until it can be looked at.
-const LONG_WAIT: u64 = 10_000_000;
-/// The time as ready is read at most this often for each thread.
-const READY_INTERVAL: u64 = 40_000_000;
-/// The most readings in one round: of long waits, of other waits, and of the time as ready.
-const MOST_READINGS: [usize; 3] = [16, 2, 32];
-
-/// A run of ticks of one thread's clock, each a period after the one before.
+/// A run of ticks of one thread's clock, each an interval after the one before.
 #[derive(Debug)]
 pub(crate) struct Ticks {
     pub state: State,
@@ -40,35 +39,45 @@ pub(crate) struct Ticks {
     pub count: u64,
 }
 
+/// The ticks that have been taken from one thread's clock.
+#[derive(Debug)]
+pub(crate) struct ThreadTicks {
+    pub thread: ThreadId,
+    pub ticks: Vec<Ticks>,
+}
+
 #[derive(Debug)]
 struct Thread {
     clock: ThreadClock,
     /// For each state, the time since its last tick.
-    remainders: [u64; 3],
+    remainders: [u64; State::ALL.len()],
 }
 
 #[derive(Debug)]
-pub(crate) struct WallClock {
-    /// The nanoseconds between two ticks, and between two samples of the timer.
-    pub tick: u64,
-    period: u64,
-    /// The clocks run from this time, and until that.
+pub(crate) struct ThreadClocks {
+    /// The event whose counts are the ticks.
+    pub event: EventId,
+    /// The nanoseconds between two ticks.
+    pub interval: u64,
+    /// The clocks run from `start` until `end`.
     start: u64,
-    pub end: u64,
+    end: u64,
     threads: HashMap<u32, Thread>,
     threads_seen: u64,
 }
 
-impl WallClock {
-    pub fn new(tick: u64, period: u64) -> Self {
-        Self {
-            tick: tick.max(1),
-            period,
+impl ThreadClocks {
+    /// The clocks for the event that measures wall time, if there is one among `events`.
+    pub fn for_one_of(events: &[Event]) -> Option<Self> {
+        let index = events.iter().position(|e| e.unit == Unit::WallTime)?;
+        Some(Self {
+            event: EventId(index as u32),
+            interval: events[index].count.max(1),
             start: u64::MAX,
             end: u64::MAX,
             threads: HashMap::default(),
             threads_seen: 0,
-        }
+        })
     }
 
     pub fn set_span(&mut self, span: Range<u64>) {
@@ -83,7 +92,7 @@ impl WallClock {
             clock.begin_at(self.start);
         }
         self.threads_seen += 1;
-        let remainders = [first_remainder(self.threads_seen, self.tick); 3];
+        let remainders = [first_remainder(self.threads_seen, self.interval); _];
         self.threads.insert(tid, Thread { clock, remainders });
     }
 
@@ -95,25 +104,28 @@ impl WallClock {
         self.threads.contains_key(&tid)
     }
 
-    /// Starts the clocks of the threads that `change` makes known.
-    pub fn apply(&mut self, time: u64, change: &Change) {
-        match *change {
-            // The idle task has this id, and so has every task outside our pid namespace.
-            Change::Fork { tid: 0, .. } | Change::Exec { pid: 0 } => {}
-            Change::Fork { pid, tid, .. } => self.add(tid, ThreadClock::born(pid, time)),
-            Change::Exec { pid } => match self.clock(pid) {
-                Some(clock) => {
-                    // Another thread may have made the call, and taken over this one's id.
-                    clock.switch_in(time, 0);
-                    clock.forget_stacks();
-                }
-                // At time 0 a command is only announced.
-                None if time == 0 => {}
-                None => self.add(pid, ThreadClock::running(pid, time)),
-            },
-            Change::Running {
-                pid, ref threads, ..
-            } => {
+    /// Starts the clocks of the threads that `change` makes known, or moves the clock of `thread`.
+    #[inline]
+    pub fn apply(&mut self, time: u64, thread: ThreadId, change: &Change) {
+        let ThreadId { pid, tid } = thread;
+        match (change, self.clock(tid)) {
+            (&Change::SwitchedIn { cpu }, Some(clock)) => clock.switch_in(time, cpu),
+            (&Change::SwitchedOut { cpu, is_preempted }, Some(clock)) => {
+                clock.switch_out(time, cpu, is_preempted);
+            }
+            (&Change::ReadyTotal(total), Some(clock)) => clock.ready_total(time, total),
+            (Change::SeenRunnable, Some(clock)) => clock.seen_runnable(),
+            (Change::Fork { .. }, _) => self.add(tid, ThreadClock::born(pid, time)),
+            (Change::Exec { .. }, Some(clock)) => {
+                // Another thread may have made the call, and taken over this one's id.
+                clock.switch_in(time, 0);
+                clock.forget_stacks();
+            }
+            // At the time 0 a command is only announced.
+            (Change::Exec { .. }, None) if time != 0 => {
+                self.add(tid, ThreadClock::running(pid, time));
+            }
+            (Change::Running { threads, .. }, _) => {
                 for &tid in threads {
                     if !self.follows(tid) {
                         self.add(tid, ThreadClock::found(pid, time));
@@ -124,29 +136,17 @@ impl WallClock {
         }
     }
 
-    #[inline]
-    pub fn thread_change(&mut self, time: u64, tid: u32, change: &ThreadChange) {
-        let Some(clock) = self.clock(tid) else {
+    /// Gives the `stack` of `sample` to its thread's clock.
+    pub fn sample(&mut self, sample: &Sample<'_>, stack: HeldStack) {
+        let period = sample.period.map_or(self.interval, u64::from);
+        let Some(clock) = self.clock(sample.tid) else {
             return;
         };
-        match *change {
-            ThreadChange::SwitchedIn { cpu } => clock.switch_in(time, cpu),
-            ThreadChange::SwitchedOut { cpu, is_preempted } => {
-                clock.switch_out(time, cpu, is_preempted);
-            }
-            ThreadChange::ReadyTotal(total) => clock.ready_total(time, total),
-            ThreadChange::SeenRunnable => clock.seen_runnable(),
-            _ => {}
-        }
-    }
-
-    pub fn sample(&mut self, event: usize, sample: &SampleRecord<'_>, stack: HeldStack) {
-        let period = self.period;
-        if let Some(clock) = self.clock(sample.tid) {
-            match event {
-                0 => clock.timer_sample(sample.time, sample.cpu, stack, period),
-                _ => clock.switch_sample(sample.time, stack, event == SOME_SWITCHES),
-            }
+        if sample.role.samples_switches() {
+            let is_typical = sample.role == Role::SomeSwitches;
+            clock.switch_sample(sample.time, SwitchSample { stack, is_typical });
+        } else {
+            clock.timer_sample(sample.time, sample.cpu, stack, period);
         }
     }
 
@@ -156,47 +156,24 @@ impl WallClock {
         }
     }
 
-    /// The threads that are worth reading at `time`, among those that `is_wanted`. Short waits are
-    /// worth a try only if switches are not sampled.
+    /// The threads that are worth reading at `time`, among those that `is_wanted`.
     pub fn inspections(
         &mut self,
         time: u64,
-        tries_short_waits: bool,
-        mut is_wanted: impl FnMut(u32, u32) -> bool,
+        waits: WaitsToInspect,
+        mut is_wanted: impl FnMut(ThreadId) -> bool,
     ) -> Vec<Inspection> {
-        let [mut found, mut long, mut short, mut ready] = [const { Vec::new() }; 4];
-        for (&tid, Thread { clock, .. }) in &self.threads {
-            let (queue, rank) = match clock.waits_without_stack() {
-                Some(0) => (&mut found, 0),
-                Some(began) if began + LONG_WAIT < time => (&mut long, began),
-                Some(_) if tries_short_waits => (&mut short, clock.asked_ready),
-                _ if clock.needs_ready_total() && clock.asked_ready + READY_INTERVAL < time => {
-                    (&mut ready, clock.asked_ready)
-                }
-                _ => continue,
-            };
-            queue.extend(is_wanted(clock.pid, tid).then_some((rank, tid)));
+        let candidates = (self.threads.iter())
+            .filter_map(|(&tid, thread)| Candidate::of(tid, &thread.clock, time, waits))
+            .filter(|candidate| is_wanted(candidate.thread()));
+        let chosen = inspection::choose(candidates.collect());
+        for inspection in &chosen {
+            if let Some(clock) = self.clock(inspection.thread.tid) {
+                clock.asked_ready = time;
+                clock.is_inspected |= inspection.wants_stack;
+            }
         }
-        for (queue, most) in [&mut long, &mut short, &mut ready]
-            .into_iter()
-            .zip(MOST_READINGS)
-        {
-            queue.sort_unstable();
-            queue.truncate(most);
-        }
-        let stacks = found.into_iter().chain(long).chain(short);
-        let all = (stacks.map(|(_, tid)| (tid, true))).chain(ready.iter().map(|r| (r.1, false)));
-        let inspection = |(tid, wants_stack)| {
-            let clock = self.clock(tid)?;
-            clock.asked_ready = time;
-            clock.is_inspected |= wants_stack;
-            Some(Inspection {
-                pid: clock.pid,
-                tid,
-                wants_stack,
-            })
-        };
-        all.filter_map(inspection).collect()
+        chosen
     }
 
     /// The ids of the threads whose clocks run.
@@ -204,30 +181,43 @@ impl WallClock {
         self.threads.keys().copied().collect()
     }
 
-    /// The process of the thread `tid`, and its ticks up to `time`. Unless it is to be `complete`,
-    /// what may yet get a stack or another state is left for later.
-    pub fn ticks(&mut self, tid: u32, time: u64, complete: bool) -> Option<(u32, Vec<Ticks>)> {
+    /// After the last checkpoint there is no later time to leave anything for.
+    pub fn spending_at_checkpoint(&self, time: u64) -> Spending {
+        match time >= self.end {
+            true => Spending::All,
+            false => Spending::Known,
+        }
+    }
+
+    /// Takes the ticks up to `time` from the clock of the thread `tid`, if it has one.
+    pub fn take_ticks(&mut self, tid: u32, time: u64, spending: Spending) -> Option<ThreadTicks> {
         let Thread { clock, remainders } = self.threads.get_mut(&tid)?;
-        match complete {
-            true => clock.spend_all(time.min(self.end)),
-            false => clock.spend_known(time.min(self.end), self.period),
+        match spending {
+            Spending::All => clock.spend_all(time.min(self.end)),
+            Spending::Known => clock.spend_known(time.min(self.end), self.interval),
         }
         let ticks = std::mem::take(&mut clock.spent).into_iter();
         let ticks = ticks.filter_map(|spent| {
             let start = spent.times.start.max(self.start);
             let length = spent.times.end.min(self.end).checked_sub(start)?;
             let remainder = &mut remainders[spent.state as usize];
-            let (first, sum) = (start + (self.tick - *remainder - 1), *remainder + length);
-            *remainder = sum % self.tick;
-            (sum >= self.tick).then(|| Ticks {
+            let (first, sum) = (
+                start + (self.interval - *remainder - 1),
+                *remainder + length,
+            );
+            *remainder = sum % self.interval;
+            (sum >= self.interval).then(|| Ticks {
                 state: spent.state,
                 stack: spent.stack,
                 cpu: spent.cpu,
                 first,
-                count: sum / self.tick,
+                count: sum / self.interval,
             })
         });
-        Some((clock.pid, ticks.collect()))
+        Some(ThreadTicks {
+            thread: ThreadId::new(clock.pid, tid),
+            ticks: ticks.collect(),
+        })
     }
 
     pub fn remove(&mut self, tid: u32) {

@@ -25,6 +25,14 @@ pub(super) struct Spent {
     pub cpu: u32,
 }
 
+/// The stack in which a thread left its CPU.
+#[derive(Debug)]
+pub(super) struct SwitchSample {
+    pub stack: HeldStack,
+    /// Whether the switch was sampled at random, so that its stack can stand for other waits.
+    pub is_typical: bool,
+}
+
 #[derive(Debug)]
 enum Activity {
     Running { since: u64, cpu: u32 },
@@ -35,18 +43,18 @@ enum Activity {
 pub(super) struct ThreadClock {
     pub pid: u32,
     activity: Activity,
-    /// Whether it was there before the recording, and is taken to wait until a record tells.
-    is_assumed: bool,
+    /// Whether the thread was there before the recording, and is taken to wait until a record tells.
+    pub is_assumed: bool,
     /// Whether the present wait has been looked at through `/proc`.
     pub is_inspected: bool,
-    /// When the kernel's total of its waits for a CPU was last asked for.
+    /// When the kernel's total of the thread's waits for a CPU was last asked for.
     pub asked_ready: u64,
-    /// The time that it has run and that no sample has stood for yet.
+    /// The time that the thread has run and that no sample has stood for yet.
     unsampled: u64,
-    /// Where the timer last found it.
+    /// Where the timer last found the thread.
     running_stack: Option<HeldStack>,
-    /// The sample of a switch comes just before its record. It has the wait's `is_typical`.
-    switch_stack: Option<(HeldStack, bool)>,
+    /// The sample of a switch comes just before the record of that switch, and waits for it here.
+    switch_sample: Option<SwitchSample>,
     waits: Waits,
     pub spent: Vec<Spent>,
 }
@@ -54,7 +62,11 @@ pub(super) struct ThreadClock {
 impl ThreadClock {
     /// A thread that was forked at `time`, and waits for its first CPU.
     pub fn born(pid: u32, time: u64) -> Self {
-        let mut clock = Self::with(pid, Activity::Waiting(Wait::new(time, 0, true)));
+        let wait = Wait {
+            is_preempted: true,
+            ..Wait::new(time, 0)
+        };
+        let mut clock = Self::with(pid, Activity::Waiting(wait));
         clock.waits.ready_total = Some(0);
         clock
     }
@@ -63,7 +75,7 @@ impl ThreadClock {
     pub fn found(pid: u32, time: u64) -> Self {
         Self {
             is_assumed: true,
-            ..Self::with(pid, Activity::Waiting(Wait::new(time, 0, false)))
+            ..Self::with(pid, Activity::Waiting(Wait::new(time, 0)))
         }
     }
 
@@ -80,14 +92,14 @@ impl ThreadClock {
             asked_ready: 0,
             unsampled: 0,
             running_stack: None,
-            switch_stack: None,
+            switch_sample: None,
             waits: Waits::default(),
             spent: Vec::new(),
         }
     }
 
     pub fn switch_in(&mut self, time: u64, cpu: u32) {
-        (self.is_assumed, self.switch_stack) = (false, None);
+        (self.is_assumed, self.switch_sample) = (false, None);
         if let Activity::Waiting(wait) = &mut self.activity {
             wait.to = time.max(wait.from);
             let since = wait.to;
@@ -101,24 +113,26 @@ impl ThreadClock {
             self.was_running(cpu);
         }
         if let Some(time) = self.run_until(time) {
-            let mut wait = Wait::new(time, cpu, is_preempted);
-            if let Some((stack, is_typical)) = self.switch_stack.take() {
+            let mut wait = Wait::new(time, cpu);
+            wait.is_preempted = is_preempted;
+            if let Some(SwitchSample { stack, is_typical }) = self.switch_sample.take() {
                 (wait.stack, wait.is_typical) = (Some(stack), is_typical);
             }
             (self.activity, self.is_inspected) = (Activity::Waiting(wait), false);
         }
     }
 
-    pub fn switch_sample(&mut self, time: u64, stack: HeldStack, is_typical: bool) {
+    /// Both events that sample switches may sample the same one.
+    pub fn switch_sample(&mut self, time: u64, mut sample: SwitchSample) {
         match &mut self.activity {
             // On a coarse clock the record has the same time, and is taken first.
             Activity::Waiting(wait) if wait.began == time => {
-                wait.stack = Some(stack);
-                wait.is_typical |= is_typical;
+                wait.stack = Some(sample.stack);
+                wait.is_typical |= sample.is_typical;
             }
             _ => {
-                let was_typical = self.switch_stack.as_ref().is_some_and(|sample| sample.1);
-                self.switch_stack = Some((stack, is_typical || was_typical));
+                sample.is_typical |= (self.switch_sample.as_ref()).is_some_and(|s| s.is_typical);
+                self.switch_sample = Some(sample);
             }
         }
     }
@@ -143,7 +157,7 @@ impl ThreadClock {
         }
     }
 
-    /// Returns the time up to which it has run, unless it is waiting.
+    /// Returns the time up to which the thread has run, unless the thread is waiting.
     fn run_until(&mut self, time: u64) -> Option<u64> {
         let Activity::Running { since, .. } = &mut self.activity else {
             return None;
@@ -182,7 +196,7 @@ impl ThreadClock {
             return None;
         };
         let is_worth_a_look = wait.stack.is_none() && !wait.is_preempted && !self.is_inspected;
-        is_worth_a_look.then_some(if self.is_assumed { 0 } else { wait.began })
+        is_worth_a_look.then_some(wait.began)
     }
 
     pub fn needs_ready_total(&self) -> bool {
@@ -225,7 +239,7 @@ impl ThreadClock {
         self.spend_waits(given_up);
     }
 
-    /// Spends all its time up to `time`, when it ends or changes its name or its program.
+    /// Spends all time up to `time`, when the thread ends or changes its name or its program.
     pub fn spend_all(&mut self, time: u64) {
         self.spend_present(time, time, 0);
         self.spend_waits(u64::MAX);

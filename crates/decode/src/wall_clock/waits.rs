@@ -26,21 +26,22 @@ pub(super) struct Wait {
     /// Whether the thread could have run all the while.
     pub is_preempted: bool,
     pub stack: Option<HeldStack>,
+    /// A stack that `/proc` showed during the wait, but that is cut short.
     pub glimpse: Option<HeldStack>,
-    /// Whether it was sampled at random, so that its stack can stand for others.
+    /// Whether the wait was sampled at random, so that its stack can stand for others.
     pub is_typical: bool,
-    /// How much of its end was a wait for a CPU, once that is known.
+    /// How much of the wait's end was a wait for a CPU, once that is known.
     pub ready: Option<u64>,
 }
 
 impl Wait {
-    pub fn new(began: u64, cpu: u32, is_preempted: bool) -> Self {
+    pub fn new(began: u64, cpu: u32) -> Self {
         Self {
             began,
             from: began,
             to: began,
             cpu,
-            is_preempted,
+            is_preempted: false,
             stack: None,
             glimpse: None,
             is_typical: false,
@@ -83,6 +84,7 @@ pub(super) struct Waits {
     lenders: Vec<Lender>,
     /// The kernel's total of the waits for a CPU, as last read.
     pub ready_total: Option<u64>,
+    /// The part of the kernel's total that no wait has been given yet.
     carried: i64,
     /// The share of the last blockings that was a wait for a CPU.
     ready_share: f64,

@@ -1,17 +1,35 @@
 //! Records as the kernel lays them out.
 
-use oprofile_decode::{Decoder, FileId, Mode, Record, SampleLayout, raw_records};
+use oprofile_decode::{Decoder, Dialect, FileId, Layout, Mode, OpenEvent, Record, raw_records};
+use perf_event_open_sys::bindings as sys;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use unwind::UserState;
 
 use super::*;
 
-const UNWINDING: SampleLayout = SampleLayout {
-    chain: true,
-    registers: 2,
-    marks_exec: true,
-};
+/// The decoder of one event, on a machine whose unwinder needs two registers.
+pub fn decoder(layout: Layout) -> Decoder {
+    let dialect = Dialect {
+        unwinding_registers: Some(0b11),
+        ..Dialect::default()
+    };
+    let event = OpenEvent {
+        role: Role::Count(EVENT),
+        layout,
+        sources: vec![SOURCE],
+    };
+    Decoder::new(dialect, vec![event]).unwrap()
+}
+
+fn unwinding_decoder() -> Decoder {
+    let stacks =
+        sys::PERF_SAMPLE_CALLCHAIN | sys::PERF_SAMPLE_REGS_USER | sys::PERF_SAMPLE_STACK_USER;
+    decoder(Layout {
+        user_registers: 0b11,
+        ..Layout::usual(stacks)
+    })
+}
 
 pub fn words(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_ne_bytes()).collect()
@@ -51,22 +69,22 @@ fn sample_with_stack() -> Vec<u8> {
 }
 
 fn mapping_with_build_id() -> Vec<u8> {
-    let id = [&[3, 0, 0, 0, 0xa, 0xb, 0xc][..], &[0; 25]].concat();
-    let (place, trailer) = (
+    let id = [&[3, 0, 0, 0, 0xa, 0xb, 0xc][..], &[0; 17], &ids(5, 2)].concat();
+    let (extent, trailer) = (
         words(&[0x1000, 0x500, 0x40]),
         [ids(7, 8), words(&[60, 1])].concat(),
     );
     record(
         10,
-        1 << 14,
-        &[ids(7, 8), place, id, b"/bin/a\0\0".to_vec(), trailer],
+        1 << 14 | 2,
+        &[ids(7, 8), extent, id, b"/bin/a\0\0".to_vec(), trailer],
     )
 }
 
 #[test]
 fn each_field_is_found() {
     let ring = [sample_with_stack(), mapping_with_build_id()].concat();
-    let (mut decoder, mut records) = (Decoder::new(UNWINDING), raw_records(&ring));
+    let (mut decoder, mut records) = (unwinding_decoder(), raw_records(&ring));
 
     let Record::Sample(sample) = decoder.decode(records.next().unwrap(), 3) else {
         panic!("no sample")
@@ -79,7 +97,7 @@ fn each_field_is_found() {
     let (mode, chain) = (Mode::Kernel, &[0xa0]);
     assert_eq!(
         sample,
-        SampleRecord {
+        Sample {
             time: 50,
             tid: 8,
             cpu: 3,
@@ -102,8 +120,8 @@ fn each_field_is_found() {
         (FileId::BuildId(&[0xa, 0xb, 0xc]), &b"/bin/a"[..])
     );
     assert!(records.next().is_none());
-    let times: Vec<_> = raw_records(&ring).map(|raw| raw.sample_time()).collect();
-    assert_eq!(times, [Some(50), None]);
+    let times: Vec<_> = raw_records(&ring).map(|raw| decoder.time_of(raw)).collect();
+    assert_eq!(times, [50, 60]);
 }
 
 #[test]
@@ -111,21 +129,26 @@ fn losses_and_throttling_reach_the_books() {
     let trailer = [ids(7, 8), words(&[60, SOURCE])].concat();
     let lost = record(2, 0, &[words(&[SOURCE, 33]), trailer.clone()]);
     let throttle = record(5, 0, &[words(&[60, SOURCE, 99]), trailer]);
-    let ring = [lost, throttle.clone(), throttle].concat();
-    let (mut decoder, mut records) = (Decoder::new(UNWINDING), raw_records(&ring));
+    let ring = [lost, throttle].concat();
+    let (mut decoder, mut records) = (unwinding_decoder(), raw_records(&ring));
     assert!(matches!(
         decoder.decode(records.next().unwrap(), 0),
-        Record::Lost(33)
+        Record::Lost { count: 33, .. }
     ));
 
-    let once = decoder.decode(records.next().unwrap(), 0);
-    assert!(matches!(once, Record::Other));
-    let Record::Throttled { source } = decoder.decode(records.next().unwrap(), 0) else {
+    let throttled = decoder.decode(records.next().unwrap(), 0);
+    let Record::Throttled {
+        time: 60,
+        pid: 7,
+        source: SOURCE,
+        role,
+    } = throttled
+    else {
         panic!("no throttling")
     };
-    let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
-    recorder.throttled(source);
-    checkpoint(&mut recorder, &mut profile);
+    let (mut aggregator, mut profile) = (Aggregator::new(config()), Profile::default());
+    aggregator.throttled(role);
+    checkpoint(&mut aggregator, &mut profile);
     assert_eq!(profile.books.throttled.len(), 1);
 }
 
@@ -155,28 +178,28 @@ proptest! {
         });
         let ring: Vec<_> = ring.collect();
         let [whole, one_by_one] = [true, false].map(|as_a_whole| {
-            let options = CountingOptions { separate_thread: true, sources_overlap: true, ..CountingOptions::default() };
-            let (mut recorder, mut profile) = (recorder(options), Profile::default());
+            let config = Config { separate_thread: true, sources_overlap: true, ..config() };
+            let (mut aggregator, mut profile) = (Aggregator::new(config), Profile::default());
             for step in [exec(7), map(7, 4..16, "a"), map(7, 16..30, "b"), fork(7, 8)] {
-                feed(&mut recorder, 0, step);
+                feed(&mut aggregator, 0, step);
             }
-            recorder.settle(0);
-            feed(&mut recorder, remapped, map(8, 10..20, "c"));
-            recorder.has_all_changes(horizon);
-            let mut decoder = Decoder::new(SampleLayout::default());
+            aggregator.settle(0);
+            feed(&mut aggregator, remapped, map(8, 10..20, "c"));
+            aggregator.has_all_changes(horizon);
+            let mut decoder = decoder(Layout::usual(0));
             if as_a_whole {
-                recorder.samples_in(&ring, 0, &mut decoder);
+                aggregator.samples_in(&ring, 0, &mut decoder);
             } else {
                 for raw in raw_records(&ring) {
                     let Record::Sample(sample) = decoder.decode(raw, 0) else { panic!("no sample") };
-                    recorder.sample(&sample);
+                    aggregator.sample(&sample);
                 }
             }
-            recorder.settle(u64::MAX);
-            checkpoint(&mut recorder, &mut profile);
+            aggregator.settle(u64::MAX);
+            checkpoint(&mut aggregator, &mut profile);
             let mut by_thread: Vec<_> = profile.samples().map(|s| (s.context.tid, s.count)).collect();
             by_thread.sort_unstable();
-            (counts(&profile), by_thread, recorder.taken().to_vec(), recorder.latest())
+            (counts(&profile), by_thread, aggregator.taken(Role::Count(EVENT)), aggregator.latest())
         });
         prop_assert_eq!(whole, one_by_one);
     }
@@ -187,23 +210,23 @@ proptest! {
     ) {
         let mut ring = [mapping_with_build_id(), sample_with_stack(), sample_with_stack()].concat();
         damage.into_iter().for_each(|(at, byte)| *at.get_mut(&mut ring) = byte);
-        let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
-        let (mut decoder, mut received) = (Decoder::new(UNWINDING), 0);
-        feed(&mut recorder, 0, exec(7));
+        let (mut aggregator, mut profile) = (Aggregator::new(config()), Profile::default());
+        let (mut decoder, mut received) = (unwinding_decoder(), 0);
+        feed(&mut aggregator, 0, exec(7));
         for raw in raw_records(&ring) {
             let record = decoder.decode(raw, 0);
             received += u64::from(matches!(record, Record::Sample(_) | Record::Malformed));
             match record {
-                Record::Sample(sample) => recorder.sample(&sample),
-                Record::Malformed => recorder.malformed(),
+                Record::Sample(sample) => aggregator.sample(&sample),
+                Record::Malformed => aggregator.malformed(),
                 Record::Mapped { time, mapped } => {
-                    recorder.change(time, Change::Map { pid: 7, mapping: mapped.of(mapped.anonymous()) });
+                    aggregator.change(time, ThreadId::main(7), Change::Map(mapped.with_code(mapped.anonymous())));
                 }
                 _ => {}
             }
         }
-        recorder.settle(u64::MAX);
-        checkpoint(&mut recorder, &mut profile);
+        aggregator.settle(u64::MAX);
+        checkpoint(&mut aggregator, &mut profile);
         prop_assert_eq!(profile.books.received, received);
     }
 }

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod labels;
+mod layouts;
 mod model;
 mod periods;
 mod scenes;
@@ -11,31 +12,32 @@ mod wall_clock;
 
 use std::collections::BTreeMap;
 
-use oprofile_decode::{Change, CountingOptions, Nameless, Recorder, SampleRecord, ThreadChange};
-use profile::{Event, Frame, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
+use oprofile_decode::{
+    Aggregator, Change, Config, Nameless, Role, Sample, SampledKernel, ThreadId,
+};
+use profile::{Event, EventId, Frame, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 use unwind::{Backing, Code, ImageBytes, Mapping};
 
 const SOURCE: u64 = 1;
+const EVENT: EventId = EventId(0);
 
 #[derive(Clone, Debug)]
 enum Step {
-    Sample(SampleRecord<'static>),
-    Change(Change),
-    /// It comes with the pid, which is also the tid.
-    Thread(u32, ThreadChange),
+    Sample(Sample<'static>),
+    Change(ThreadId, Change),
 }
 
 fn sample(pid: u32, ip: u64) -> Step {
     Step::Sample(at(pid, ip))
 }
 
-fn at(pid: u32, ip: u64) -> SampleRecord<'static> {
-    SampleRecord {
+fn at(pid: u32, ip: u64) -> Sample<'static> {
+    Sample {
         source: SOURCE,
         pid,
         tid: pid,
         ip: RuntimeAddr(ip),
-        ..SampleRecord::default()
+        ..Sample::default()
     }
 }
 
@@ -48,66 +50,83 @@ fn map(pid: u32, addresses: std::ops::Range<u64>, name: &str) -> Step {
     let image = Image::new(name, kind, Identity::Unrecorded);
     let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), pid);
     let (start, end) = (RuntimeAddr(addresses.start), RuntimeAddr(addresses.end));
-    Step::Change(Change::Map {
-        pid,
-        mapping: Mapping {
-            start,
-            end,
-            offset: Offset(0),
-            code,
-        },
-    })
+    let mapping = Mapping {
+        start,
+        end,
+        offset: Offset(0),
+        code,
+    };
+    change(pid, Change::Map(mapping))
+}
+
+/// A change of the process `pid`, or of its main thread.
+fn change(pid: u32, change: Change) -> Step {
+    Step::Change(ThreadId::main(pid), change)
 }
 
 fn exec(pid: u32) -> Step {
-    Step::Change(Change::Exec { pid })
+    change(pid, Change::Exec { name: None })
 }
 
 fn fork(parent: u32, pid: u32) -> Step {
-    Step::Change(Change::Fork {
-        pid,
-        tid: pid,
-        parent,
-    })
+    let parent = ThreadId::main(parent);
+    change(pid, Change::Fork { parent })
 }
 
 fn exit(pid: u32, tid: u32) -> Step {
-    Step::Change(Change::Exit { pid, tid })
+    Step::Change(ThreadId::new(pid, tid), Change::Exit)
 }
 
-fn recorder(options: CountingOptions) -> Recorder {
-    Recorder::new(
-        vec![Event::default()],
-        [(SOURCE, 0), (SOURCE + 1, 0)],
-        options,
-    )
+fn config() -> Config {
+    config_with_count(0)
 }
 
-fn feed(recorder: &mut Recorder, time: u64, step: Step) {
+fn config_with_count(count: u64) -> Config {
+    let event = Event {
+        count,
+        ..Event::default()
+    };
+    Config {
+        events: vec![event],
+        ..Config::default()
+    }
+}
+
+fn config_on(machine: &str, release: &str, chain_limit: usize) -> Config {
+    let kernel = SampledKernel {
+        machine: machine.into(),
+        release: release.into(),
+        chain_limit,
+    };
+    Config { kernel, ..config() }
+}
+
+fn feed(aggregator: &mut Aggregator, time: u64, step: Step) {
     match step {
-        Step::Sample(sample) => recorder.sample(&SampleRecord { time, ..sample }),
-        Step::Change(change) => recorder.change(time, change),
-        Step::Thread(pid, change) => recorder.thread_change(time, pid, pid, change),
+        Step::Sample(sample) => aggregator.sample(&Sample { time, ..sample }),
+        Step::Change(thread, change) => aggregator.change(time, thread, change),
     }
 }
 
 /// The profile of `steps`, which happen in this order.
 fn replay(steps: impl IntoIterator<Item = Step>) -> Profile {
-    replay_timed(CountingOptions::default(), (1..).zip(steps))
+    replay_timed(config(), (1..).zip(steps))
 }
 
-fn replay_timed(options: CountingOptions, steps: impl IntoIterator<Item = (u64, Step)>) -> Profile {
-    let (mut recorder, mut profile) = (recorder(options), Profile::default());
+fn replay_timed(config: Config, steps: impl IntoIterator<Item = (u64, Step)>) -> Profile {
+    let (mut aggregator, mut profile) = (Aggregator::new(config), Profile::default());
     steps
         .into_iter()
-        .for_each(|(time, step)| feed(&mut recorder, time, step));
-    recorder.settle(u64::MAX);
-    checkpoint(&mut recorder, &mut profile);
+        .for_each(|(time, step)| feed(&mut aggregator, time, step));
+    aggregator.settle(u64::MAX);
+    checkpoint(&mut aggregator, &mut profile);
     profile
 }
 
-fn checkpoint(recorder: &mut Recorder, profile: &mut Profile) {
-    recorder.take_batch().add_to(profile, 0, &mut Nameless);
+fn checkpoint(aggregator: &mut Aggregator, profile: &mut Profile) {
+    aggregator
+        .take_batch()
+        .add_to(profile, EVENT, &mut Nameless);
     let books = &profile.books;
     assert_eq!(
         books.received,

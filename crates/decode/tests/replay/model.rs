@@ -1,4 +1,4 @@
-//! The recorder, reading rings one after the other, against a model that sorts everything first.
+//! The aggregator, reading rings one after the other, against a model that sorts everything first.
 
 use oprofile_decode::Mode;
 use proptest::prelude::*;
@@ -26,17 +26,19 @@ fn sort_everything<'a>(in_order: impl Iterator<Item = &'a Step>) -> (BTreeMap<St
     let name = |mapping: &Mapping| mapping.code.image().unwrap().path.display().to_string();
     for step in in_order {
         match step.clone() {
-            Step::Change(Change::Exec { pid }) => drop(processes.insert(pid, (true, Vec::new()))),
-            Step::Change(Change::Fork { pid, parent, .. }) if pid != parent => {
-                processes.insert(pid, processes.get(&parent).cloned().unwrap_or_default());
+            Step::Change(ThreadId { pid, .. }, Change::Exec { .. }) => {
+                drop(processes.insert(pid, (true, Vec::new())))
             }
-            Step::Change(Change::Map { pid, mapping }) => {
+            Step::Change(ThreadId { pid, .. }, Change::Fork { parent }) if pid != parent.pid => {
+                processes.insert(pid, processes.get(&parent.pid).cloned().unwrap_or_default());
+            }
+            Step::Change(ThreadId { pid, .. }, Change::Map(mapping)) => {
                 processes
                     .entry(pid)
                     .and_modify(|(_, mappings)| mappings.push(mapping));
             }
-            Step::Change(_) | Step::Thread(..) => {}
-            Step::Sample(SampleRecord { pid, ip, mode, .. }) => {
+            Step::Change(..) => {}
+            Step::Sample(Sample { pid, ip, mode, .. }) => {
                 assert_eq!(mode, Mode::User);
                 let (has_program, mappings) = processes.get(&pid).cloned().unwrap_or_default();
                 let Some(found) = mappings.iter().rfind(|m| (m.start..m.end).contains(&ip)) else {
@@ -66,41 +68,41 @@ proptest! {
     /// After each step, the reader may move on to the next ring, and may take a checkpoint. It
     /// gives a pass's records as they come, or its changes first.
     #[test]
-    fn the_recorder_agrees_with_the_model(
+    fn the_aggregator_agrees_with_the_model(
         steps in prop::collection::vec((step(), 0..CPUS, prop::bool::weighted(0.3), any::<bool>()), 0..300),
         changes_first: bool,
     ) {
-        let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
+        let (mut aggregator, mut profile) = (Aggregator::new(config()), Profile::default());
         let mut rings: [Vec<(u64, Step)>; CPUS] = Default::default();
         let (mut next_ring, mut seen_before_pass, mut samples) = (0, 0, Vec::new());
-        let mut read = |rings: &mut [Vec<_>; CPUS], recorder: &mut Recorder| {
+        let mut read = |rings: &mut [Vec<_>; CPUS], aggregator: &mut Aggregator| {
             if next_ring == 0 {
-                seen_before_pass = recorder.latest();
+                seen_before_pass = aggregator.latest();
             }
             for (time, step) in rings[next_ring].drain(..) {
                 match step {
                     Step::Sample(_) if changes_first => samples.push((time, step)),
-                    _ => feed(recorder, time, step),
+                    _ => feed(aggregator, time, step),
                 }
             }
             next_ring = (next_ring + 1) % CPUS;
             if next_ring == 0 {
-                recorder.has_all_changes(seen_before_pass);
-                samples.drain(..).for_each(|(time, step)| feed(recorder, time, step));
-                recorder.settle(seen_before_pass);
+                aggregator.has_all_changes(seen_before_pass);
+                samples.drain(..).for_each(|(time, step)| feed(aggregator, time, step));
+                aggregator.settle(seen_before_pass);
             }
         };
         for (time, (step, cpu, reads, checkpoints)) in (1..).zip(&steps) {
             rings[*cpu].push((time, step.clone()));
             if *reads {
-                read(&mut rings, &mut recorder);
+                read(&mut rings, &mut aggregator);
             }
             if *reads && *checkpoints {
-                checkpoint(&mut recorder, &mut profile);
+                checkpoint(&mut aggregator, &mut profile);
             }
         }
-        (0..3 * CPUS).for_each(|_| read(&mut rings, &mut recorder));
-        checkpoint(&mut recorder, &mut profile);
+        (0..3 * CPUS).for_each(|_| read(&mut rings, &mut aggregator));
+        checkpoint(&mut aggregator, &mut profile);
 
         let expected = sort_everything(steps.iter().map(|(step, ..)| step));
         prop_assert_eq!((counts(&profile), profile.books.unplaced_total()), expected);

@@ -15,7 +15,7 @@ fn assert_counts(profile: &Profile, expected: &[(&str, u64)]) {
 }
 
 fn in_kernel(pid: u32, ip: u64) -> Step {
-    Step::Sample(SampleRecord {
+    Step::Sample(Sample {
         mode: Mode::Kernel,
         ..at(pid, ip)
     })
@@ -23,16 +23,16 @@ fn in_kernel(pid: u32, ip: u64) -> Step {
 
 #[test]
 fn a_sample_waits_for_a_mapping_made_on_another_cpu() {
-    let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
-    feed(&mut recorder, 1, exec(7));
-    feed(&mut recorder, 2, map(7, 0x1000..0x2000, "old"));
-    feed(&mut recorder, 3, sample(7, 0x1010));
-    feed(&mut recorder, 9, sample(7, 0x1010));
-    recorder.settle(4);
-    checkpoint(&mut recorder, &mut profile);
-    feed(&mut recorder, 5, map(7, 0x1000..0x2000, "new"));
-    recorder.settle(9);
-    checkpoint(&mut recorder, &mut profile);
+    let (mut aggregator, mut profile) = (Aggregator::new(config()), Profile::default());
+    feed(&mut aggregator, 1, exec(7));
+    feed(&mut aggregator, 2, map(7, 0x1000..0x2000, "old"));
+    feed(&mut aggregator, 3, sample(7, 0x1010));
+    feed(&mut aggregator, 9, sample(7, 0x1010));
+    aggregator.settle(4);
+    checkpoint(&mut aggregator, &mut profile);
+    feed(&mut aggregator, 5, map(7, 0x1000..0x2000, "new"));
+    aggregator.settle(9);
+    checkpoint(&mut aggregator, &mut profile);
     assert_counts(&profile, &[("old old+10", 1), ("old new+10", 1)]);
 }
 
@@ -67,7 +67,15 @@ fn an_exec_empties_the_address_space_and_its_kernel_time_goes_to_the_new_program
 
 #[test]
 fn an_old_kernels_exec_is_told_from_a_rename_by_the_vdso() {
-    let rename = || Step::Change(Change::Rename { pid: 7 });
+    let rename = || {
+        change(
+            7,
+            Change::Name {
+                name: "new".into(),
+                may_be_exec: true,
+            },
+        )
+    };
     let profile = replay([
         exec(7),
         map(7, 0x1000..0x2000, "a"),
@@ -97,17 +105,14 @@ fn a_reused_pid_is_a_new_process_and_is_not_freed_with_the_old_one() {
         (5_000_000_001, sample(7, 0x1002)),
     ];
     let steps = (1..).zip(start.into_iter().chain(old)).chain(late);
-    let profile = replay_timed(CountingOptions::default(), steps);
+    let profile = replay_timed(config(), steps);
     assert_counts(&profile, &[("old old+1", 1), ("init init+2", 1)]);
 }
 
 #[test]
 fn a_process_lives_as_long_as_its_last_thread_and_is_freed_after_it() {
-    let thread = Step::Change(Change::Fork {
-        pid: 7,
-        tid: 8,
-        parent: 7,
-    });
+    let parent = ThreadId::main(7);
+    let thread = Step::Change(ThreadId::new(7, 8), Change::Fork { parent });
     let start = [
         exec(7),
         map(7, 0x1000..0x2000, "a"),
@@ -124,7 +129,7 @@ fn a_process_lives_as_long_as_its_last_thread_and_is_freed_after_it() {
         (2 * SECOND, exec(21)),
         (2 * SECOND + 1, sample(7, 0x1001)),
     ];
-    let profile = replay_timed(CountingOptions::default(), (1..).zip(start).chain(rest));
+    let profile = replay_timed(config(), (1..).zip(start).chain(rest));
     assert_counts(&profile, &[("a a+1", 1), ("a kernel+f", 1)]);
     assert_eq!(profile.books.unplaced, [(Unplaced::TaskUnknown, 1)].into());
 }
@@ -148,7 +153,7 @@ fn a_mapping_splits_the_one_that_it_lands_in() {
 
 #[test]
 fn an_exiting_task_without_a_pid_counts_and_a_guest_is_accounted_for() {
-    let guest = Step::Sample(SampleRecord {
+    let guest = Step::Sample(Sample {
         mode: Mode::Guest,
         ..at(7, 1)
     });
@@ -160,7 +165,7 @@ fn an_exiting_task_without_a_pid_counts_and_a_guest_is_accounted_for() {
 #[test]
 fn a_thread_that_was_both_inherited_and_opened_counts_once() {
     let from = |source, cpu| {
-        Step::Sample(SampleRecord {
+        Step::Sample(Sample {
             source,
             cpu,
             ..at(7, 0x1001)
@@ -170,11 +175,11 @@ fn a_thread_that_was_both_inherited_and_opened_counts_once() {
     let steps = [exec(7), map(7, 0x1000..0x2000, "a"), from(SOURCE + 1, 1)]
         .into_iter()
         .chain(twice);
-    let options = CountingOptions {
+    let config = Config {
         sources_overlap: true,
-        ..CountingOptions::default()
+        ..config()
     };
-    assert_counts(&replay_timed(options, (1..).zip(steps)), &[("a a+1", 6)]);
+    assert_counts(&replay_timed(config, (1..).zip(steps)), &[("a a+1", 6)]);
 }
 
 #[test]
@@ -182,10 +187,7 @@ fn samples_in_anonymous_memory_keep_their_times() {
     let mapped = parse_maps(7, b"1000-2000 rwxp 00000000 00:00 0 ")
         .next()
         .unwrap();
-    let jit = Step::Change(Change::Map {
-        pid: 7,
-        mapping: mapped.of(mapped.anonymous()),
-    });
+    let jit = change(7, Change::Map(mapped.with_code(mapped.anonymous())));
     let vm = map(7, 0x5000..0x6000, "vm");
     let profile = replay([exec(7), vm, jit, sample(7, 0x1001), sample(7, 0x1001)]);
     assert_counts(&profile, &[("vm anon@4+1001", 1), ("vm anon@5+1001", 1)]);

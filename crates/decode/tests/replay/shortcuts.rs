@@ -1,22 +1,22 @@
-//! What the recorder remembers from one sample to the next must change no count.
+//! What the aggregator remembers from one sample to the next must change no count.
 
-use oprofile_decode::{Decoder, Mode, Origin, SampleLayout};
+use oprofile_decode::{Layout, Mode, Origin};
+use perf_event_open_sys::bindings::PERF_SAMPLE_CALLCHAIN;
 use profile::StackId;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use unwind::Region;
 
-use super::bytes::{ids, record, words};
+use super::bytes::{decoder, ids, record, words};
 use super::stacks::{KERNEL, USER};
 use super::*;
 
 /// The processes 1 and 2 have the same two files in each other's places, and generated code above.
-fn two_processes() -> Recorder {
-    let mut recorder = recorder(CountingOptions {
-        chain_limit: 4,
-        ..CountingOptions::default()
+fn two_processes() -> Aggregator {
+    let mut aggregator = Aggregator::new(Config {
+        origin: Some(Origin::default()),
+        ..config_on(std::env::consts::ARCH, "", 4)
     });
-    recorder.set_origin(Origin::default());
     let file = |name| {
         let image = Image::new(name, ImageKind::File, Identity::Unrecorded);
         Backing::Image(image, ImageBytes::Unavailable)
@@ -28,7 +28,7 @@ fn two_processes() -> Recorder {
     });
     let [a, b, generated] = [file("a"), file("b"), region].map(|backing| Code::new(backing, 1));
     for (pid, codes) in [(1, [&a, &b, &generated]), (2, [&b, &a, &generated])] {
-        feed(&mut recorder, 0, exec(pid));
+        feed(&mut aggregator, 0, exec(pid));
         for (page, code) in (1..).zip(codes) {
             let mapping = Mapping {
                 start: RuntimeAddr(page << 12),
@@ -36,11 +36,11 @@ fn two_processes() -> Recorder {
                 offset: Offset(0),
                 code: code.clone(),
             };
-            recorder.change(0, Change::Map { pid, mapping });
+            aggregator.change(0, ThreadId::main(pid), Change::Map(mapping));
         }
     }
-    recorder.settle(0);
-    recorder
+    aggregator.settle(0);
+    aggregator
 }
 
 /// The count of each application, slice and stack, and the samples that were not placed.
@@ -59,7 +59,7 @@ fn cells(profile: &Profile) -> (BTreeMap<String, u64>, u64) {
     (cells, profile.books.unplaced_total())
 }
 
-/// Checks a ring of `samples`, each with its pid, its mode and its chain, against a recorder that
+/// Checks a ring of `samples`, each with its pid, its mode and its chain, against a aggregator that
 /// starts anew after each. The address is the first of the chain.
 fn check(samples: &[(u32, Mode, Vec<u64>)], chain: bool) {
     let records = Vec::from_iter((1..).zip(samples).map(|(number, (pid, mode, addresses))| {
@@ -73,17 +73,14 @@ fn check(samples: &[(u32, Mode, Vec<u64>)], chain: bool) {
         record(9, misc, &parts)
     }));
     let replay = |rings: &[Vec<u8>]| {
-        let (mut recorder, mut profile) = (two_processes(), Profile::default());
-        let mut decoder = Decoder::new(SampleLayout {
-            chain,
-            ..SampleLayout::default()
-        });
+        let (mut aggregator, mut profile) = (two_processes(), Profile::default());
+        let mut decoder = decoder(Layout::usual(if chain { PERF_SAMPLE_CALLCHAIN } else { 0 }));
         for ring in rings {
-            recorder.has_all_changes(u64::MAX);
-            recorder.samples_in(ring, 0, &mut decoder);
-            checkpoint(&mut recorder, &mut profile);
+            aggregator.has_all_changes(u64::MAX);
+            aggregator.samples_in(ring, 0, &mut decoder);
+            checkpoint(&mut aggregator, &mut profile);
         }
-        assert_eq!(recorder.taken(), [samples.len() as u64]);
+        assert_eq!(aggregator.taken(Role::Count(EVENT)), samples.len() as u64);
         cells(&profile)
     };
     assert_eq!(replay(&[records.concat()]), replay(&records));
@@ -122,18 +119,19 @@ proptest! {
 
 #[test]
 fn a_run_of_like_samples_keeps_its_weight() {
-    let event = Event {
-        count: 1000,
-        ..Event::default()
+    let mut aggregator = Aggregator::new(config_with_count(1000));
+    let layout = Layout {
+        period: std::num::NonZeroU64::new(1010),
+        ..Layout::usual(0)
     };
-    let mut recorder = Recorder::new(vec![event], [(SOURCE, 0)], CountingOptions::default());
-    recorder.set_period(0, 1010);
     let parts = |i: u64| [words(&[0x10 + i % 4 / 3]), ids(7, 7), words(&[i, SOURCE])];
     let ring = Vec::from_iter((0..4000).flat_map(|i| record(9, 1, &parts(i))));
-    recorder.has_all_changes(u64::MAX);
-    recorder.samples_in(&ring, 0, &mut Decoder::new(SampleLayout::default()));
+    aggregator.has_all_changes(u64::MAX);
+    aggregator.samples_in(&ring, 0, &mut decoder(layout));
     let mut profile = Profile::default();
-    recorder.take_batch().add_to(&mut profile, 0, &mut Nameless);
+    aggregator
+        .take_batch()
+        .add_to(&mut profile, EVENT, &mut Nameless);
     let counts = Vec::from_iter(counts(&profile).into_values());
     assert_eq!((profile.total(), profile.books.received), (4040, 4000));
     assert!(counts[1].abs_diff(1010) <= 1, "{counts:?}");

@@ -14,21 +14,17 @@ pub const USER: u64 = -512_i64 as u64;
 
 /// The frames of a sample with this chain, innermost first, and whether they were cut short.
 fn frames(mode: Mode, chain: &'static [u64]) -> (String, bool) {
-    let sample = Step::Sample(SampleRecord {
+    let sample = Step::Sample(Sample {
         mode,
         chain,
         ..at(7, chain[1])
     });
     let steps = (1..).zip([exec(7), map(7, 0x1000..0x2000, "a"), sample]);
-    let mut recorder = recorder(CountingOptions {
-        chain_limit: 5,
-        ..CountingOptions::default()
-    });
-    recorder.set_machine("x86_64");
-    steps.for_each(|(time, step)| feed(&mut recorder, time, step));
-    recorder.settle(u64::MAX);
+    let mut aggregator = Aggregator::new(config_on("x86_64", "", 5));
+    steps.for_each(|(time, step)| feed(&mut aggregator, time, step));
+    aggregator.settle(u64::MAX);
     let mut profile = Profile::default();
-    checkpoint(&mut recorder, &mut profile);
+    checkpoint(&mut aggregator, &mut profile);
     let stack = profile.samples().next().unwrap().stack;
     let frames: Vec<_> = profile
         .stacks

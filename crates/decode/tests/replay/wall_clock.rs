@@ -1,6 +1,6 @@
 //! Threads' clocks, from scripted switches.
 
-use oprofile_decode::{BlockedAt, EVERY_SWITCH, Origin, SOME_SWITCHES};
+use oprofile_decode::{BlockedAt, Origin, WaitsToInspect};
 
 use super::*;
 
@@ -9,41 +9,36 @@ const PID: u32 = 7;
 
 /// One thread, whose script moves on a clock of milliseconds.
 struct Scene {
-    recorder: Recorder,
+    aggregator: Aggregator,
     profile: Profile,
     time: u64,
 }
 
 impl Scene {
     fn new(first: Change) -> Self {
-        let event = Event {
-            count: MS,
-            ..Event::default()
-        };
-        let sources = (0..3).map(|event| (event as u64, event));
-        let mut recorder = Recorder::new(vec![event], sources, CountingOptions::default());
-        recorder.count_wall_clock(MS);
-        recorder.set_origin(Origin::default());
-        recorder.set_clock_span(1000 * MS..u64::MAX);
+        let mut config = config_with_count(MS);
+        config.events[0].unit = profile::Unit::WallTime;
+        config.origin = Some(Origin::default());
+        let mut aggregator = Aggregator::new(config);
+        aggregator.run_clocks(1000 * MS..u64::MAX);
         let (profile, time) = (Profile::default(), 1000 * MS);
         let mut scene = Self {
-            recorder,
+            aggregator,
             profile,
             time,
         };
-        scene.step(Step::Change(first));
+        scene.step(change(PID, first));
         scene.step(map(PID, 0..0x100, "a"));
         scene
     }
 
     fn command() -> Self {
-        Self::new(Change::Exec { pid: PID })
+        Self::new(Change::Exec { name: None })
     }
 
     fn attached() -> Self {
         let image = Image::new("a", ImageKind::File, Identity::Unrecorded);
         Self::new(Change::Running {
-            pid: PID,
             threads: vec![PID],
             app: Some(Code::new(
                 Backing::Image(image, ImageBytes::Unavailable),
@@ -54,17 +49,16 @@ impl Scene {
 
     fn step(&mut self, step: Step) {
         self.time += 1;
-        feed(&mut self.recorder, self.time, step);
+        feed(&mut self.aggregator, self.time, step);
     }
 
-    fn tell(&mut self, change: ThreadChange) {
-        self.step(Step::Thread(PID, change));
+    fn tell(&mut self, news: Change) {
+        self.step(change(PID, news));
     }
 
-    fn sample(&mut self, event: usize, address: u64) {
-        let source = event as u64;
-        self.step(Step::Sample(SampleRecord {
-            source,
+    fn sample(&mut self, role: Role, address: u64) {
+        self.step(Step::Sample(Sample {
+            role,
             ..at(PID, address)
         }));
     }
@@ -72,44 +66,43 @@ impl Scene {
     fn run(&mut self, ms: u64, address: u64) {
         for _ in 0..ms {
             self.time += MS;
-            self.sample(0, address);
+            self.sample(Role::Running, address);
         }
     }
 
     fn leave(&mut self, is_preempted: bool) {
         let cpu = 0;
-        self.tell(ThreadChange::SwitchedOut { cpu, is_preempted });
+        self.tell(Change::SwitchedOut { cpu, is_preempted });
     }
 
     fn return_after(&mut self, ms: u64) {
         self.time += ms * MS;
-        self.tell(ThreadChange::SwitchedIn { cpu: 1 });
+        self.tell(Change::SwitchedIn { cpu: 1 });
     }
 
-    fn wait(&mut self, ms: u64, sampled: Option<(usize, u64)>) {
-        sampled.inspect(|&(event, address)| self.sample(event, address));
+    fn wait(&mut self, ms: u64, sampled: Option<(Role, u64)>) {
+        sampled.inspect(|&(role, address)| self.sample(role, address));
         self.leave(false);
         self.return_after(ms);
     }
 
     fn see_blocked(&mut self, since: u64, address: u64) {
-        self.tell(ThreadChange::SeenBlocked(Box::new(BlockedAt {
+        self.tell(Change::SeenBlocked(Box::new(BlockedAt {
             since,
-            stack_pointer: 1 << 40,
-            address,
+            registers: [1 << 40, address],
             stack: Vec::new(),
         })));
     }
 
     fn checkpoint(&mut self) {
-        self.recorder.settle(self.time);
-        (self.recorder.take_batch()).add_to(&mut self.profile, 0, &mut Nameless);
+        self.aggregator.settle(self.time);
+        (self.aggregator.take_batch()).add_to(&mut self.profile, EVENT, &mut Nameless);
     }
 
     /// Asserts the milliseconds of each `STATE PLACE`, to within the two that remainders can move.
     #[track_caller]
     fn assert_ends_with(mut self, expected: &[(&str, u64)]) -> Profile {
-        self.recorder.set_clock_span(1000 * MS..self.time);
+        self.aggregator.run_clocks(1000 * MS..self.time);
         self.checkpoint();
         let mut sums = BTreeMap::from_iter(expected.iter().map(|&(key, _)| (key.to_owned(), 0)));
         for cell in self.profile.cells() {
@@ -131,14 +124,14 @@ fn unsampled_waits_are_shared_among_sampled_ones_of_their_length() {
     let mut scene = Scene::command();
     for round in 0..310 {
         scene.run(1, 0x10);
-        scene.wait(1, (round % 31 == 30).then_some((SOME_SWITCHES, 0x20)));
-        scene.wait(20, (round % 31 == 7).then_some((SOME_SWITCHES, 0x30)));
+        scene.wait(1, (round % 31 == 30).then_some((Role::SomeSwitches, 0x20)));
+        scene.wait(20, (round % 31 == 7).then_some((Role::SomeSwitches, 0x30)));
         if round % 40 == 0 {
             scene.checkpoint();
         }
     }
     // Neither a wait that was not sampled at random nor one of another length stands for it.
-    scene.wait(500, Some((EVERY_SWITCH, 0x40)));
+    scene.wait(500, Some((Role::EverySwitch, 0x40)));
     scene.wait(400, None);
     scene.assert_ends_with(&[
         ("running a+10", 310),
@@ -152,14 +145,14 @@ fn unsampled_waits_are_shared_among_sampled_ones_of_their_length() {
 #[test]
 fn the_kernels_total_divides_waits_into_blocked_and_ready() {
     let mut scene = Scene::command();
-    scene.tell(ThreadChange::ReadyTotal(77 * MS));
+    scene.tell(Change::ReadyTotal(77 * MS));
     scene.run(10, 0x10);
     scene.leave(true);
     scene.return_after(50);
-    (0..10).for_each(|_| scene.wait(10, Some((EVERY_SWITCH, 0x20))));
-    scene.tell(ThreadChange::ReadyTotal((77 + 50 + 30) * MS));
+    (0..10).for_each(|_| scene.wait(10, Some((Role::EverySwitch, 0x20))));
+    scene.tell(Change::ReadyTotal((77 + 50 + 30) * MS));
     // After the last reading, the share stays what it was.
-    scene.wait(100, Some((EVERY_SWITCH, 0x30)));
+    scene.wait(100, Some((Role::EverySwitch, 0x30)));
     scene.assert_ends_with(&[
         ("running a+10", 10),
         ("ready a+10", 50),
@@ -174,13 +167,13 @@ fn the_kernels_total_divides_waits_into_blocked_and_ready() {
 fn a_thread_that_never_wakes_counts_in_every_slice_and_keeps_its_stack() {
     let mut scene = Scene::attached();
     scene.checkpoint();
-    let asked = scene.recorder.inspections(false);
+    let asked = scene.aggregator.inspections(WaitsToInspect::Long);
     assert!(asked.len() == 1 && asked[0].wants_stack);
     scene.see_blocked(scene.time, 0x20);
     for _ in 0..4 {
         scene.time += 750 * MS;
         scene.checkpoint();
-        assert_eq!(scene.recorder.inspections(true), []);
+        assert_eq!(scene.aggregator.inspections(WaitsToInspect::All), []);
     }
     let profile = scene.assert_ends_with(&[("blocked a+20", 3000)]);
     assert!(profile.cells().all(|cell| cell.sample.count <= 20));
@@ -201,7 +194,7 @@ fn a_stack_that_was_read_while_the_thread_ran_is_not_believed() {
 #[test]
 fn a_stack_that_is_cut_short_yields_to_a_sampled_one_of_a_like_wait() {
     let mut scene = Scene::command();
-    scene.wait(100, Some((SOME_SWITCHES, 0x20)));
+    scene.wait(100, Some((Role::SomeSwitches, 0x20)));
     for ms in [100, 1000] {
         scene.leave(false);
         scene.time += MS;

@@ -4,9 +4,9 @@
 //! may stop in the middle of a block, and a block in the middle of a record. The decoder is given
 //! one whole block at a time, so that little more than its window is ever in memory.
 
+use decode::ByteOrder;
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
-use super::fields::ByteOrder;
 use super::framing::StoredRecord;
 use crate::error::{Error, Result};
 

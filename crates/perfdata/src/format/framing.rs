@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::fields::ByteOrder;
+use decode::{ByteOrder, RawRecord};
+
 use crate::error::{Error, Result};
 
 /// The types of perf's own records. Those of the kernel are all lower.
@@ -20,7 +21,7 @@ pub const HEADER_FEATURE: u32 = 80;
 pub const COMPRESSED: u32 = 81;
 pub const COMPRESSED2: u32 = 83;
 
-pub const HEADER_SIZE: usize = 8;
+const HEADER_SIZE: usize = RawRecord::HEADER_SIZE;
 const READ_SIZE: usize = 64 << 10;
 
 /// A record that has not been decoded.
@@ -37,9 +38,17 @@ impl StoredRecord {
         let Some((header, rest)) = bytes.split_first_chunk() else {
             return Ok(None);
         };
-        let (kind, misc, length) = parse_header(header, order).ok_or(Error::Damaged)?;
+        let (RawRecord { kind, misc, .. }, length) = parse_header(header, order)?;
         let body = rest.get(..length).map(<[u8]>::to_vec);
         Ok(body.map(|body| Self { kind, misc, body }))
+    }
+
+    pub fn raw(&self) -> RawRecord<'_> {
+        RawRecord {
+            kind: self.kind,
+            misc: self.misc,
+            body: &self.body,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -47,11 +56,12 @@ impl StoredRecord {
     }
 }
 
-/// The type, the flags and the length of the body.
-fn parse_header(header: &[u8; HEADER_SIZE], order: ByteOrder) -> Option<(u32, u16, usize)> {
-    let mut header = order.fields(header);
-    let (kind, misc, size) = (header.u32()?, header.u16()?, header.u16()?);
-    Some((kind, misc, usize::from(size).checked_sub(HEADER_SIZE)?))
+/// A record without its body, and the length of that body.
+fn parse_header(
+    header: &[u8; HEADER_SIZE],
+    order: ByteOrder,
+) -> Result<(RawRecord<'static>, usize)> {
+    RawRecord::header(&mut order.fields(header)).ok_or(Error::Damaged)
 }
 
 #[derive(Clone, Copy)]
@@ -97,7 +107,7 @@ impl<'a> RecordReader<'a> {
         }
         let mut header = [0; HEADER_SIZE];
         self.read(&mut header)?;
-        let (kind, misc, length) = parse_header(&header, self.order).ok_or(Error::Damaged)?;
+        let (RawRecord { kind, misc, .. }, length) = parse_header(&header, self.order)?;
         let mut body = vec![0; length];
         self.read(&mut body)?;
 

@@ -8,11 +8,10 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use decode::{FileId, Mapped};
+use decode::{ByteOrder, Fields, FileId, Mapped};
 use perf_event_open_sys::bindings as sys;
 
 use super::attributes::Attributes;
-use super::fields::{ByteOrder, Fields};
 use super::framing::{self, RecordReader, Storage, StoredRecord};
 use crate::error::{Error, Result};
 
@@ -157,10 +156,10 @@ impl Header {
     /// Returns `None` for damage that would change the profile, and passes over any other.
     fn add_feature(&mut self, feature: u64, mut fields: Fields) -> Option<()> {
         match feature {
-            HOSTNAME => self.host = fields.string(),
-            OS_RELEASE => self.kernel_release = fields.string(),
-            ARCH => self.architecture = fields.string(),
-            CPU_DESCRIPTION => self.cpu_name = fields.string(),
+            HOSTNAME => self.host = string(&mut fields),
+            OS_RELEASE => self.kernel_release = string(&mut fields),
+            ARCH => self.architecture = string(&mut fields),
+            CPU_DESCRIPTION => self.cpu_name = string(&mut fields),
             COMMAND_LINE => self.command = command(fields),
             CLOCK_DATA => self.clock_origin = clock_origin(fields),
             DIRECTORY_FORMAT => self.has_parts = fields.u64().is_some_and(|version| version > 0),
@@ -207,12 +206,18 @@ fn read_range(file: &File, range: Range<u64>) -> Result<Vec<u8>> {
     }
 }
 
+/// Takes a string: a length, then that many bytes, padded with zeros.
+fn string(fields: &mut Fields) -> Option<String> {
+    let length = fields.u32()?;
+    Some(String::from_utf8_lossy(fields.group(length.into())?.name()).into_owned())
+}
+
 fn all_words(mut fields: Fields) -> Vec<u64> {
     std::iter::from_fn(|| fields.u64()).collect()
 }
 
 fn command(mut fields: Fields) -> Option<String> {
-    let words: Option<Vec<_>> = (0..fields.u32()?).map(|_| fields.string()).collect();
+    let words: Option<Vec<_>> = (0..fields.u32()?).map(|_| string(&mut fields)).collect();
     Some(words?.join(" "))
 }
 
@@ -227,7 +232,7 @@ fn described_events(mut fields: Fields) -> Option<Vec<Attributes>> {
     let (count, attr_size) = (fields.u32()?, fields.u32()?);
     let event = |_| {
         let attr = Attributes::parse(fields.group(attr_size.into())?)?;
-        let (id_count, name) = (fields.u32()?, fields.string()?);
+        let (id_count, name) = (fields.u32()?, string(&mut fields)?);
         Some(Attributes {
             name: Some(name).filter(|name| !name.is_empty()),
             ids: fields.words(id_count.into())?.collect(),

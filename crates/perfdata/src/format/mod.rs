@@ -6,35 +6,33 @@
 
 mod attributes;
 mod compression;
-mod decode;
-mod fields;
 mod framing;
 mod header;
 mod order;
-mod sample;
 
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use decode::{ByteOrder, Decoder, Dialect, LayoutError, OpenEvent, Record, Role};
 use guard::Links;
+use perf_event_open_sys::bindings::PERF_SAMPLE_STACK_USER;
 use rustix::fs::CWD;
 
 pub use self::attributes::Attributes;
-use self::attributes::EventList;
-pub use self::decode::Decoded;
-use self::decode::RecordDecoder;
-use self::fields::ByteOrder;
 use self::framing::{RecordReader, Storage};
 pub use self::header::Header;
 pub use self::order::Flaws;
-use self::order::Stream;
-use self::sample::SampleDecoder;
+use self::order::{Arrangement, Stream};
 use crate::error::{Error, Result};
 
 /// The file with the header, in a directory. The others have this name, a dot and a number.
 const MAIN_FILE: &str = "data";
+
+/// Real samples shrink to a fifth or so. Copies of a stack that hardly changes shrink far more.
+const LARGEST_RATIO: u64 = 1_000;
+const LARGEST_RATIO_WITH_STACKS: u64 = 10_000;
 
 /// Whether `start`, the first 8 bytes of some input or more, is how perf's recordings begin.
 pub fn starts_recording(start: &[u8]) -> bool {
@@ -71,7 +69,6 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
 pub struct PerfFile {
     file: File,
     order: ByteOrder,
-    events: EventList,
     pub header: Header,
     pub metadata: Metadata,
     /// With `--threads`, the file of each ring.
@@ -82,10 +79,9 @@ impl PerfFile {
     pub fn open(path: &Path) -> Result<Self> {
         let path = main_file(path);
         let file = open_regular(&path)?;
-        let (mut header, order) = Header::read(&file)?;
+        let (header, order) = Header::read(&file)?;
         Ok(Self {
             order,
-            events: EventList::new(std::mem::take(&mut header.events))?,
             metadata: file.metadata()?,
             parts: match header.has_parts {
                 true => parts_beside(&path.canonicalize()?)?,
@@ -97,34 +93,64 @@ impl PerfFile {
     }
 
     pub fn events(&self) -> &[Attributes] {
-        &self.events.all
+        &self.header.events
     }
 
-    pub fn is_of_this_architecture(&self) -> bool {
+    fn is_of_this_architecture(&self) -> bool {
         self.header.architecture.as_deref() == rustix::system::uname().machine().to_str().ok()
     }
 
-    /// Gives `take` each record with its time, the oldest first.
-    pub fn for_each(&self, mut take: impl FnMut(u64, Decoded)) -> Result<Flaws> {
-        let stream = |storage, range, is_one_ring| {
-            Stream::new(RecordReader::new(storage, range, self.order), is_one_ring)
+    /// Gives `take` each record with its time, the oldest first. `roles` has one for each of the
+    /// [events](Self::events).
+    pub fn for_each(&self, roles: &[Role], take: impl FnMut(u64, Record)) -> Result<Flaws> {
+        let copies_stacks = |event: &Attributes| event.layout.has(PERF_SAMPLE_STACK_USER);
+        let ratio = match self.events().iter().any(copies_stacks) {
+            true => LARGEST_RATIO_WITH_STACKS,
+            false => LARGEST_RATIO,
         };
-        let main = stream(
+        let stream = |storage, range, arrangement| {
+            Stream::new(
+                RecordReader::new(storage, range, self.order),
+                arrangement,
+                ratio,
+            )
+        };
+        let records = self.header.records.clone();
+        let mut streams = vec![stream(
             Storage::Open(&self.file),
-            self.header.records.clone(),
-            false,
-        );
-        let parts = self.parts.iter();
-        let parts = parts.map(|(path, file)| stream(Storage::Closed(path), 0..file.len(), true));
-        let streams = std::iter::once(main).chain(parts).collect();
+            records,
+            Arrangement::Rounds,
+        )];
+        for (path, part) in &self.parts {
+            streams.push(stream(
+                Storage::Closed(path),
+                0..part.len(),
+                Arrangement::OneRing,
+            ));
+        }
+        order::merge(streams, self.decoder(roles)?, self.order, take)
+    }
 
-        let registers = unwind::register_mask().filter(|_| self.is_of_this_architecture());
-        let mut decoder =
-            RecordDecoder::new(&self.events, self.order, SampleDecoder::new(registers));
-        order::merge(streams, &self.events, self.order, |time, record| {
-            take(time, decoder.decode(record, time).ok_or(Error::Damaged)?);
-            Ok(())
-        })
+    fn decoder(&self, roles: &[Role]) -> Result<Decoder> {
+        let events = self.events();
+        let dialect = Dialect {
+            order: self.order,
+            marks_execs: events.iter().any(|event| event.marks_execs),
+            has_build_ids: true,
+            unwinding_registers: unwind::register_mask().filter(|_| self.is_of_this_architecture()),
+        };
+        let open = events.iter().zip(roles).map(|(event, &role)| OpenEvent {
+            role,
+            layout: event.layout,
+            sources: event.ids.clone(),
+        });
+        let lacks_ids = events.len() > 1 && events.iter().all(|event| event.ids.is_empty());
+        match Decoder::new(dialect, open.collect()) {
+            Ok(decoder) if !lacks_ids => Ok(decoder),
+            Ok(_) | Err(LayoutError::IndistinctEvents) => Err(Error::IndistinctEvents),
+            Err(LayoutError::CounterValues) => Err(Error::CounterValues),
+            Err(LayoutError::NoEvents) => Err(Error::Damaged),
+        }
     }
 }
 

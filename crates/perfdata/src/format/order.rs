@@ -8,11 +8,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use perf_event_open_sys::bindings::PERF_RECORD_SAMPLE;
+use decode::{ByteOrder, Decoder, Record};
 
-use super::attributes::{Attributes, EventList};
 use super::compression::Unpacker;
-use super::fields::ByteOrder;
 use super::framing::{self, RecordReader, StoredRecord};
 use crate::error::{Error, Result};
 
@@ -20,11 +18,7 @@ use crate::error::{Error, Result};
 const MOST_WAITING: usize = 256 << 20;
 const BOOKKEEPING: usize = 96;
 
-/// Real samples shrink to a fifth or so. Copies of a stack that hardly changes shrink far more.
-const LARGEST_RATIO: u64 = 1_000;
-const LARGEST_RATIO_WITH_STACKS: u64 = 10_000;
-
-/// In what the records that were read fall short of those that perf received.
+/// How the records that were read fall short of those that perf received.
 #[derive(Clone, Copy, Default)]
 pub struct Flaws {
     /// A compressed stream stops in the middle of a record.
@@ -33,10 +27,21 @@ pub struct Flaws {
     pub is_out_of_order: bool,
 }
 
+/// How the records of a file are arranged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arrangement {
+    /// One ring after another, round after round.
+    Rounds,
+    /// The records of one ring, which are in order.
+    OneRing,
+}
+
 /// The records of one file.
 pub struct Stream<'a> {
     reader: RecordReader<'a>,
-    is_one_ring: bool,
+    arrangement: Arrangement,
+    /// How many times their size the compressed records may unpack to.
+    largest_ratio: u64,
     unpacker: Option<Box<Unpacker>>,
     /// The newest time so far, and what that was when the last round ended.
     newest: u64,
@@ -46,10 +51,11 @@ pub struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(reader: RecordReader<'a>, is_one_ring: bool) -> Self {
+    pub fn new(reader: RecordReader<'a>, arrangement: Arrangement, largest_ratio: u64) -> Self {
         Self {
             reader,
-            is_one_ring,
+            arrangement,
+            largest_ratio,
             unpacker: None,
             newest: 0,
             newest_of_last_round: 0,
@@ -58,18 +64,14 @@ impl<'a> Stream<'a> {
     }
 
     /// The next of the kernel's records, with its time.
-    fn next(
-        &mut self,
-        events: &EventList,
-        order: ByteOrder,
-    ) -> Result<Option<(u64, StoredRecord)>> {
+    fn next(&mut self, decoder: &Decoder, order: ByteOrder) -> Result<Option<(u64, StoredRecord)>> {
         while let Some(record) = self.next_of_any_kind()? {
             let mut body = order.fields(&record.body);
             match record.kind {
                 ..framing::FIRST_OF_PERF => {
-                    let time = events.time_of(body, record.kind == PERF_RECORD_SAMPLE);
+                    let time = decoder.time_of(record.raw());
                     self.newest = self.newest.max(time);
-                    if self.is_one_ring {
+                    if self.arrangement == Arrangement::OneRing {
                         self.horizon = self.newest;
                     }
                     return Ok(Some((time, record)));
@@ -77,10 +79,10 @@ impl<'a> Stream<'a> {
                 framing::FINISHED_ROUND if self.unpacker.is_none() => {
                     self.horizon = std::mem::replace(&mut self.newest_of_last_round, self.newest);
                 }
-                framing::COMPRESSED => self.unpacker(events, order).add(body.bytes),
+                framing::COMPRESSED => self.unpacker(order).add(body.bytes),
                 framing::COMPRESSED2 => {
                     let piece = body.u64().and_then(|size| body.take(size));
-                    (self.unpacker(events, order)).add(piece.ok_or(Error::Damaged)?);
+                    (self.unpacker(order)).add(piece.ok_or(Error::Damaged)?);
                 }
                 _ => {}
             }
@@ -107,23 +109,18 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn unpacker(&mut self, events: &EventList, order: ByteOrder) -> &mut Unpacker {
-        self.unpacker.get_or_insert_with(|| {
-            let ratio = match events.all.iter().any(Attributes::copies_stacks) {
-                true => LARGEST_RATIO_WITH_STACKS,
-                false => LARGEST_RATIO,
-            };
-            Box::new(Unpacker::new(order, ratio))
-        })
+    fn unpacker(&mut self, order: ByteOrder) -> &mut Unpacker {
+        let new = || Box::new(Unpacker::new(order, self.largest_ratio));
+        self.unpacker.get_or_insert_with(new)
     }
 }
 
 /// Gives `take` each record of all `streams` with its time, the oldest first.
 pub fn merge(
     mut streams: Vec<Stream>,
-    events: &EventList,
+    mut decoder: Decoder,
     order: ByteOrder,
-    mut take: impl FnMut(u64, &StoredRecord) -> Result<()>,
+    mut take: impl FnMut(u64, Record),
 ) -> Result<Flaws> {
     let mut flaws = Flaws::default();
     let mut unfinished: BinaryHeap<_> = (0..streams.len()).map(|i| Reverse((0, i))).collect();
@@ -133,7 +130,7 @@ pub fn merge(
     let mut forced = 0;
     while let Some(Reverse((_, furthest_behind))) = unfinished.pop() {
         let stream = &mut streams[furthest_behind];
-        if let Some((time, record)) = stream.next(events, order)? {
+        if let Some((time, record)) = stream.next(&decoder, order)? {
             flaws.is_out_of_order |= (1..forced).contains(&time);
             waiting_size += record.size() + BOOKKEEPING;
             serial += 1;
@@ -143,7 +140,9 @@ pub fn merge(
             flaws.is_cut_short |= unpacker.is_cut_short();
         }
 
-        let horizon = unfinished.peek().map_or(u64::MAX, |next| next.0.0);
+        let horizon = unfinished
+            .peek()
+            .map_or(u64::MAX, |&Reverse((horizon, _))| horizon);
         while let Some(&Reverse((time, ..))) = waiting.peek()
             && (time <= horizon || waiting_size > MOST_WAITING)
             && let Some(Reverse((.., record))) = waiting.pop()
@@ -152,7 +151,10 @@ pub fn merge(
                 forced = time;
             }
             waiting_size -= record.size() + BOOKKEEPING;
-            take(time, &record)?;
+            match decoder.decode(record.raw(), 0) {
+                Record::Malformed => return Err(Error::Damaged),
+                record => take(time, record),
+            }
         }
     }
     Ok(flaws)

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock, Weak};
 
+use perf::Stacks;
 use profile::{Function, Image, Offset};
 use symbols::FunctionTable;
 use unwind::{Backing, CallFrameTable, Code, Container, ImageBytes, ImageReader};
@@ -21,43 +22,27 @@ use crate::error::spawn;
 const SPARE_DESCRIPTORS: usize = 48;
 const OVERWRITTEN: &str = "it was overwritten before it could be read";
 
-/// Makes the code of images, with the readers that a [`SymbolNamer`](crate::SymbolNamer) needs.
-pub struct ImageReaders {
-    reads_call_frames: bool,
+/// Holds the files of images open, as far as there are descriptors.
+pub(crate) struct OpenFiles {
+    stacks: Stacks,
     most_open: usize,
-    /// Each open file has a clone.
+    /// Each open file holds a clone, so the number of clones is that of the open files.
     open: Arc<()>,
     /// The queue of a thread that reads files early. It is started at first use.
     early_reader: OnceLock<Sender<Weak<ImageFile>>>,
 }
 
-impl ImageReaders {
-    /// `reads_call_frames` says whether stacks will be unwound. The descriptors that are open by
-    /// now are taken to stay open.
-    pub(crate) fn new(reads_call_frames: bool) -> Self {
+impl OpenFiles {
+    /// Call frames are read only for samples with `stacks`. The descriptors that are open by now
+    /// are taken to stay open.
+    pub fn new(stacks: Stacks) -> Self {
         let free = host::free_descriptors().saturating_sub(SPARE_DESCRIPTORS);
         Self {
-            reads_call_frames,
+            stacks,
             most_open: free - free / 4,
             open: Arc::new(()),
             early_reader: OnceLock::new(),
         }
-    }
-
-    /// The code of an image whose file cannot be had, because of `reason`.
-    pub fn missing(image: Image, pid: u32, reason: &'static str) -> Arc<Code> {
-        let backing = Backing::Image(image, ImageBytes::Unavailable);
-        Code::with_reader(backing, pid, Some(Arc::new(MissingFile(reason))))
-    }
-
-    /// The code of the vDSO, from a copy of its memory.
-    pub fn vdso(image: Image, bytes: Vec<u8>, pid: u32) -> Arc<Code> {
-        let reader = Vdso {
-            functions: OnceLock::new(),
-            bytes: bytes.clone(),
-        };
-        let backing = Backing::Image(image, ImageBytes::Bytes(bytes));
-        Code::with_reader(backing, pid, Some(Arc::new(reader)))
     }
 
     pub(super) fn hold(
@@ -78,7 +63,7 @@ impl ImageReaders {
             counted_as_open: Some(self.open.clone()),
         };
         if Arc::strong_count(&self.open) - 1 > self.most_open {
-            held.read(self.reads_call_frames);
+            held.read(self.stacks);
             held.bytes = ImageBytes::Unavailable;
             (held.container, held.counted_as_open) = (None, None);
         }
@@ -89,10 +74,10 @@ impl ImageReaders {
     pub(super) fn read_early(&self, file: &Arc<ImageFile>) {
         let queue = self.early_reader.get_or_init(|| {
             let (queue, files) = mpsc::channel::<Weak<ImageFile>>();
-            let call_frames = self.reads_call_frames;
+            let stacks = self.stacks;
             let _ = spawn("symbols", move || {
                 for file in files.iter().filter_map(|file| file.upgrade()) {
-                    file.read(call_frames);
+                    file.read(stacks);
                 }
             });
             queue
@@ -106,7 +91,7 @@ pub(super) struct ImageFile {
     /// The open file, unless it had to be read at once and closed.
     bytes: ImageBytes,
     pub version: FileVersion,
-    /// Where its debug files are, if not in our own file system.
+    /// Where the debug files are, if not in our own file system.
     container: Option<Arc<Container>>,
     /// `None` if the file was overwritten.
     functions: OnceLock<Option<FunctionTable>>,
@@ -116,30 +101,30 @@ pub(super) struct ImageFile {
 }
 
 impl ImageFile {
-    /// Its code, which the profile knows as `image`.
+    /// The file's code, which the profile knows as `image`.
     pub fn code(self: Arc<Self>, image: Image, pid: u32) -> Arc<Code> {
         let backing = Backing::Image(image, ImageBytes::Unavailable);
         Code::with_reader(backing, pid, Some(self))
     }
 
-    /// Whether it is open, and has the contents that it was found with.
+    /// Whether the file is open, and has the contents that it was found with.
     pub fn is_intact(&self) -> bool {
         matches!(&self.bytes, ImageBytes::Open(file) if self.version.is_still_in(file))
     }
 
-    /// Whether an attempt to read it has failed.
+    /// Whether an attempt to read the file has failed.
     pub fn has_failed(&self) -> bool {
         matches!(self.functions.get(), Some(None))
     }
 
-    fn read(&self, call_frames: bool) {
+    fn read(&self, stacks: Stacks) {
         self.functions();
-        if call_frames {
+        if stacks != Stacks::None {
             self.call_frames();
         }
     }
 
-    /// The root directory below which its debug files are sought first.
+    /// The root directory below which the debug files are sought first.
     fn root(&self) -> PathBuf {
         match &self.container {
             Some(container) => format!("/proc/self/fd/{}", container.root.as_raw_fd()).into(),
@@ -213,51 +198,5 @@ impl ImageReader for ImageFile {
             }
             _ => 0,
         }
-    }
-}
-
-/// It holds the reason.
-#[derive(Debug)]
-struct MissingFile(&'static str);
-
-impl ImageReader for MissingFile {
-    fn call_frames(&self) -> Arc<CallFrameTable> {
-        Arc::default()
-    }
-
-    fn function_at(&self, _: Offset) -> Option<Function> {
-        None
-    }
-
-    fn failure(&self) -> Option<&str> {
-        Some(self.0)
-    }
-}
-
-struct Vdso {
-    bytes: Vec<u8>,
-    functions: OnceLock<FunctionTable>,
-}
-
-impl std::fmt::Debug for Vdso {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(Image::VDSO)
-    }
-}
-
-impl ImageReader for Vdso {
-    fn call_frames(&self) -> Arc<CallFrameTable> {
-        Arc::new(CallFrameTable::load(&ImageBytes::Bytes(self.bytes.clone())))
-    }
-
-    fn function_at(&self, offset: Offset) -> Option<Function> {
-        let functions = self
-            .functions
-            .get_or_init(|| FunctionTable::of_bytes(&self.bytes));
-        functions.at(offset)
-    }
-
-    fn failure(&self) -> Option<&str> {
-        None
     }
 }

@@ -51,7 +51,7 @@ pub(super) struct FoundFile {
     pub image: Image,
     pub file: File,
     pub version: FileVersion,
-    /// The process that mapped it.
+    /// The process that mapped the file.
     pub pid: u32,
 }
 
@@ -62,7 +62,7 @@ pub(super) struct EarlyHandle {
 }
 
 impl EarlyHandle {
-    /// It is quick, and reads nothing.
+    /// Is quick, and reads nothing.
     pub fn open(pid: u32, path: &Path) -> Option<Self> {
         let in_its_root =
             || open_handle(&host::proc_dir(pid)?.join("root").join(relative(path))).ok();
@@ -77,7 +77,7 @@ impl EarlyHandle {
 pub(super) struct Search<'a> {
     pub mapped: &'a Mapped<'a>,
     pub path: &'a Path,
-    /// When it was mapped, on the monotonic clock, if that is known.
+    /// When the file was mapped, on the monotonic clock, if that is known.
     pub time: Option<u64>,
 }
 
@@ -112,8 +112,9 @@ impl Search<'_> {
         let relative = relative(self.path);
         let by_path = host::proc_dir(self.mapped.pid)?.join("root").join(relative);
         let by_link = self.links().map(|link| (link, None));
-        let places = by_link.chain([(by_path, Some(relative))]);
-        let mut files = places.flat_map(|(place, path)| reopen(&open_handle(&place)?, path));
+        let locations = by_link.chain([(by_path, Some(relative))]);
+        let mut files =
+            locations.flat_map(|(location, path)| reopen(&open_handle(&location)?, path));
         files.find(|file| file.metadata().is_ok_and(|found| self.allows(&found)))
     }
 

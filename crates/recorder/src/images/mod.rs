@@ -14,17 +14,19 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use decode::{Decoder, FileId, Mapped, MappedKind, Record, raw_records};
+use decode::{FileId, Mapped, MappedKind};
+use perf::Features;
 use profile::{Identity, Image, ImageKind};
-use unwind::Code;
+use symbols::naming::missing_code;
+use unwind::{Code, Mapping};
 
 use self::containers::Containers;
 use self::copies::Gap;
 use self::files::ImageFile;
-pub use self::files::ImageReaders;
+pub(crate) use self::files::OpenFiles;
 use self::find::{EarlyHandle, FileKey, FoundFile, Search, is_volatile};
 use self::vdso::Vdsos;
-pub(crate) use self::watch::{EarlyMappings, MappingWatch};
+pub(crate) use self::watch::{EarlyFile, MappingWatch};
 
 /// A program that a build runs again and again stays open for so many checkpoints in between.
 const IDLE_CHECKPOINTS: u32 = 8;
@@ -38,7 +40,7 @@ struct Held {
 }
 
 pub(crate) struct Images {
-    files: ImageReaders,
+    files: OpenFiles,
     held: HashMap<FileKey, Held>,
     /// The checksum of the first file that had each path, size and second.
     first_checksums: HashMap<(PathBuf, Identity), u32>,
@@ -51,7 +53,7 @@ pub(crate) struct Images {
 }
 
 impl Images {
-    pub fn new(files: ImageReaders, has_monotonic_times: bool) -> Self {
+    pub fn new(files: OpenFiles, features: Features) -> Self {
         Self {
             files,
             held: HashMap::new(),
@@ -60,7 +62,7 @@ impl Images {
             vdsos: Vdsos::default(),
             parents: HashMap::new(),
             gaps: HashMap::new(),
-            has_monotonic_times,
+            has_monotonic_times: features.monotonic_clock,
         }
     }
 
@@ -98,13 +100,27 @@ impl Images {
     }
 
     /// Takes hold of files whose mappings have yet to arrive through the main rings.
-    pub fn adopt(&mut self, early: &EarlyMappings, decoder: &mut Decoder) {
-        for (position, handle) in &early.files {
-            let raw = raw_records(&early.bytes).nth(*position).unwrap_or_default();
-            if let Record::Mapped { time, mapped } = decoder.decode(raw, 0) {
-                self.code(&mapped, Some(time), handle.as_ref());
-            }
+    pub fn adopt(&mut self, files: &[EarlyFile]) {
+        for file in files {
+            self.code(&file.mapped(), Some(file.time), file.handle.as_ref());
         }
+    }
+
+    /// The parts of an `anonymous` mapping that have a file's code, at that code's own addresses.
+    pub fn copies_in(&mut self, anonymous: &Mapped<'_>) -> Vec<Mapping> {
+        let pid = anonymous.pid;
+        if self
+            .gaps
+            .get(&pid)
+            .is_some_and(|gap| gap.rules_out(anonymous))
+        {
+            return Vec::new();
+        }
+        let Some((copies, gap)) = copies::find(anonymous, |file| self.already_mapped(file)) else {
+            return Vec::new();
+        };
+        self.gaps.insert(pid, gap);
+        copies
     }
 
     fn code(
@@ -120,7 +136,7 @@ impl Images {
             MappedKind::File(path) => (path, false),
         };
         self.gaps.remove(&mapped.pid);
-        let is_new = time.is_some();
+        let reads_early = time.is_some() && is_volatile(path);
         let time = time.filter(|_| self.has_monotonic_times);
         let search = Search { mapped, path, time };
         if let Some(code) = self.still_held(&search) {
@@ -129,7 +145,13 @@ impl Images {
         let found = early.and_then(|early| search.try_early(early));
         let found = found.map_or_else(|| search.run(family(&self.parents, mapped.pid)), Ok);
         match (found, mapped.id) {
-            (Ok(found), _) if !is_memory || is_elf(&found.file) => self.hold(found, is_new),
+            (Ok(found), _) if !is_memory || is_elf(&found.file) => {
+                let (code, new_file) = self.hold(found);
+                if let Some(file) = new_file.filter(|_| reads_early) {
+                    self.files.read_early(&file);
+                }
+                code
+            }
             (Err(reason), FileId::BuildId(id)) => {
                 missing(path, Identity::BuildId(id.into()), mapped.pid, reason)
             }
@@ -151,7 +173,8 @@ impl Images {
         is_the_one.then(|| held.use_again())
     }
 
-    fn hold(&mut self, found: FoundFile, is_new: bool) -> Arc<Code> {
+    /// The code of `found`, and its file unless that was held already.
+    fn hold(&mut self, found: FoundFile) -> (Arc<Code>, Option<Arc<ImageFile>>) {
         let FoundFile {
             key,
             mut image,
@@ -163,13 +186,10 @@ impl Images {
             && held.file.version.has_contents_of(&version)
             && !held.file.has_failed()
         {
-            return held.use_again();
+            return (held.use_again(), None);
         }
         let container = self.containers.of(family(&self.parents, pid));
         let file = self.files.hold(&image, file, version, container);
-        if is_new && is_volatile(&image.path) {
-            self.files.read_early(&file);
-        }
         // A profile tells files without a build-id apart by size and second. One that has those of
         // an earlier file gets its checksum as a build-id, or the two would share their names.
         if let Some(checksum) = file.version.checksum {
@@ -181,11 +201,11 @@ impl Images {
         let code = file.clone().code(image, pid);
         let held = Held {
             code: code.clone(),
-            file,
+            file: file.clone(),
             idle_checkpoints: 0,
         };
         self.held.insert(key, held);
-        code
+        (code, Some(file))
     }
 }
 
@@ -202,7 +222,7 @@ fn family(parents: &HashMap<u32, u32>, pid: u32) -> impl Iterator<Item = u32> {
 }
 
 fn missing(path: &Path, identity: Identity, pid: u32, reason: &'static str) -> Arc<Code> {
-    ImageReaders::missing(Image::new(path, ImageKind::File, identity), pid, reason)
+    missing_code(Image::new(path, ImageKind::File, identity), pid, reason)
 }
 
 fn is_elf(file: &std::fs::File) -> bool {

@@ -8,9 +8,8 @@ use std::sync::Arc;
 
 use decode::Mapped;
 use profile::{Identity, Image, ImageKind};
+use symbols::naming::vdso_code;
 use unwind::{Backing, Code, ImageBytes};
-
-use super::files::ImageReaders;
 
 pub(super) const ELF_MAGIC: &[u8] = b"\x7fELF";
 const LARGEST: u64 = 1 << 20;
@@ -32,12 +31,12 @@ impl Vdsos {
         } else {
             perf::own_vdso()
         };
-        let image = |identity| Image::new(Image::VDSO, ImageKind::Vdso, identity);
         let Some(bytes) = bytes else {
-            let backing = Backing::Image(image(Identity::Unavailable), ImageBytes::Unavailable);
+            let image = Image::new(Image::VDSO, ImageKind::Vdso, Identity::Unavailable);
+            let backing = Backing::Image(image, ImageBytes::Unavailable);
             return Code::new(backing, mapped.pid);
         };
-        let code = ImageReaders::vdso(image(symbols::identify_bytes(&bytes)), bytes, mapped.pid);
+        let code = vdso_code(bytes, mapped.pid);
         self.0.insert((size, is_32_bit), code.clone());
         code
     }

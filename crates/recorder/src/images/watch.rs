@@ -16,12 +16,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use decode::{Decoder, FileId, MappedKind, Record, raw_records};
-use perf::{Features, MappingAlerts, Ring, Sampler, Stacks};
+use decode::{Decoder, FileId, Mapped, MappedKind, Record, Role, raw_records};
+use perf::{Features, MappingAlerts, Ring, Sampler};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::find::{EarlyHandle, is_volatile};
 use super::version::change_time;
+use crate::decoders;
 use crate::error::spawn;
 
 /// On more CPUs, the threads and the events that each new task inherits would cost too much.
@@ -57,11 +58,58 @@ const WITHOUT_MAP_FILES: Allowance = Allowance {
     longest_pause: PAUSE,
 };
 
-/// The records of one wake-up, in which there are new files.
-pub(crate) struct EarlyMappings {
-    pub bytes: Vec<u8>,
-    /// The position of each new file's record, with what was at its path.
-    pub(super) files: Vec<(usize, Option<EarlyHandle>)>,
+/// The mapping of a file that is new and may not last.
+pub(crate) struct EarlyFile {
+    pub(super) time: u64,
+    /// The mapping without its name and its build-id.
+    bare: Mapped<'static>,
+    name: Vec<u8>,
+    build_id: Option<Vec<u8>>,
+    /// What was at the file's path.
+    pub(super) handle: Option<EarlyHandle>,
+}
+
+impl EarlyFile {
+    fn new(time: u64, mapped: &Mapped<'_>, handle: Option<EarlyHandle>) -> Self {
+        let (id, build_id) = match mapped.id {
+            FileId::BuildId(id) => (FileId::Unknown, Some(id.to_vec())),
+            FileId::Inode {
+                device,
+                number,
+                generation,
+            } => (
+                FileId::Inode {
+                    device,
+                    number,
+                    generation,
+                },
+                None,
+            ),
+            FileId::Unknown => (FileId::Unknown, None),
+        };
+        Self {
+            time,
+            bare: Mapped {
+                id,
+                name: &[],
+                ..*mapped
+            },
+            name: mapped.name.to_vec(),
+            build_id,
+            handle,
+        }
+    }
+
+    pub(super) fn mapped(&self) -> Mapped<'_> {
+        Mapped {
+            id: self
+                .build_id
+                .as_deref()
+                .map_or(self.bare.id, FileId::BuildId),
+            name: &self.name,
+            ..self.bare
+        }
+    }
 }
 
 /// The threads end when this value is dropped.
@@ -74,15 +122,17 @@ impl MappingWatch {
     /// Watches the tasks of `sampler`, and gives new files to `deliver` while that returns
     /// true. `None` if the descriptors or the locked memory for it cannot be spared.
     pub fn start(
-        sampler: &Sampler,
+        sampler: &Sampler<Role>,
         features: Features,
-        deliver: impl Fn(EarlyMappings) -> bool + Clone + Send + 'static,
+        deliver: impl Fn(Vec<EarlyFile>) -> bool + Clone + Send + 'static,
     ) -> Option<Self> {
         let allowed = sched_getaffinity(None).ok()?;
-        (allowed.count() <= MOST_CPUS).then_some(())?;
+        if allowed.count() > MOST_CPUS {
+            return None;
+        }
         let mut cpus = host::online_cpus().ok()?;
         cpus.retain(|&cpu| (cpu as usize) < CpuSet::MAX_CPU && allowed.is_set(cpu as usize));
-        let (alerts, rings) = MappingAlerts::open(sampler, &cpus, features)?;
+        let (alerts, rings) = MappingAlerts::open(sampler, &cpus)?;
         let (ended, running) = std::io::pipe().ok()?;
         let ended = Arc::new(ended);
         let rings = rings
@@ -105,7 +155,7 @@ impl MappingWatch {
             let watcher = Watcher {
                 cpu,
                 rings,
-                features,
+                decoder: decoders::of_mappings(features),
                 allowance,
                 ended: ended.clone(),
                 seen: HashSet::new(),
@@ -144,19 +194,19 @@ impl SharedRing {
         })
     }
 
-    /// Nothing is appended while the other thread is at it.
+    /// Nothing is appended while the other thread is draining the ring.
     fn drain(&self, out: &mut Vec<u8>) {
         if let Ok(mut ring) = self.ring.try_lock() {
-            ring.drain(Stacks::None, out);
+            ring.drain(|parts| parts.iter().for_each(|part| out.extend_from_slice(part)));
         }
     }
 }
 
 struct Watcher {
-    /// The CPU that it is tied to.
+    /// The CPU that the thread is tied to.
     cpu: Option<u32>,
     rings: Vec<Arc<SharedRing>>,
-    features: Features,
+    decoder: Decoder,
     allowance: Allowance,
     ended: Arc<PipeReader>,
     /// A hash of each file's path, id and time of change.
@@ -165,7 +215,7 @@ struct Watcher {
 
 impl Watcher {
     /// Drops `starting` once it is on its CPU.
-    fn run(mut self, starting: mpsc::Sender<()>, deliver: impl Fn(EarlyMappings) -> bool) {
+    fn run(mut self, starting: mpsc::Sender<()>, deliver: impl Fn(Vec<EarlyFile>) -> bool) {
         if let Some(cpu) = self.cpu {
             let mut only = CpuSet::new();
             only.set(cpu as usize);
@@ -197,48 +247,44 @@ impl Watcher {
                 self.seen.clear();
                 last_cleared = Instant::now();
             }
-            let early = self.open_new_files();
-            let is_flooded = is_resting && early.files.is_empty() && early.bytes.len() > FLOOD;
+            let mut bytes = Vec::new();
+            self.rings.iter().for_each(|ring| ring.drain(&mut bytes));
+            let files = self.open_new_files(&bytes);
+            let is_flooded = is_resting && files.is_empty() && bytes.len() > FLOOD;
             if is_flooded && longest_pause > PAUSE {
                 pause = longest_pause.min(pause * 2);
                 continue;
             }
             pause = PAUSE;
             wake_ups += last_woken.elapsed().as_secs_f64() * per_second - 1.0;
-            wake_ups += WAKE_UPS_FOR_A_FILE * early.files.len() as f64;
+            wake_ups += WAKE_UPS_FOR_A_FILE * files.len() as f64;
             (wake_ups, last_woken) = (wake_ups.clamp(0.0, burst), Instant::now());
-            if !early.files.is_empty() && !deliver(early) {
+            if !files.is_empty() && !deliver(files) {
                 return;
             }
         }
     }
 
-    fn open_new_files(&mut self) -> EarlyMappings {
-        let mut bytes = Vec::new();
-        self.rings.iter().for_each(|ring| ring.drain(&mut bytes));
-        let mut decoder = Decoder::new(self.features.layout(Stacks::None))
-            .with_build_ids(self.features.has_build_ids());
-        let records = raw_records(&bytes).enumerate();
-        let files =
-            records.filter_map(|(at, raw)| Some((at, self.new_file(decoder.decode(raw, 0))?)));
-        let files = files.take(MOST_FILES_AT_ONCE).collect();
-        EarlyMappings { bytes, files }
+    fn open_new_files(&mut self, records: &[u8]) -> Vec<EarlyFile> {
+        let files = raw_records(records).filter_map(|raw| match self.decoder.decode(raw, 0) {
+            Record::Mapped { time, mapped } => open_if_new(time, &mapped, &mut self.seen),
+            _ => None,
+        });
+        files.take(MOST_FILES_AT_ONCE).collect()
     }
+}
 
-    /// If `record` maps a file that is new and may not last, returns what is at its path. The
-    /// scheduler lets this thread go first only while it does next to nothing.
-    fn new_file(&mut self, record: Record<'_>) -> Option<Option<EarlyHandle>> {
-        let Record::Mapped { mapped, .. } = record else {
-            return None;
-        };
-        let handle = match mapped.kind() {
-            MappedKind::File(path) if is_volatile(path) => EarlyHandle::open(mapped.pid, path),
-            // Without a build-id it most likely holds a JIT compiler's output.
-            MappedKind::Memory(_) if matches!(mapped.id, FileId::BuildId(_)) => None,
-            _ => return None,
-        };
-        let changed = handle.as_ref().map(|early| change_time(&early.metadata));
-        let hash = (self.seen.hasher()).hash_one((mapped.name, mapped.id, changed));
-        self.seen.insert(hash).then_some(handle)
-    }
+/// Opens the file of `mapped`, if that file may not last and has not been `seen`. The scheduler lets
+/// a watching thread go first only while the thread does next to nothing.
+fn open_if_new(time: u64, mapped: &Mapped<'_>, seen: &mut HashSet<u64>) -> Option<EarlyFile> {
+    let handle = match mapped.kind() {
+        MappedKind::File(path) if is_volatile(path) => EarlyHandle::open(mapped.pid, path),
+        // Without a build-id it most likely holds a JIT compiler's output.
+        MappedKind::Memory(_) if matches!(mapped.id, FileId::BuildId(_)) => None,
+        _ => return None,
+    };
+    let changed = handle.as_ref().map(|early| change_time(&early.metadata));
+    let hash = seen.hasher().hash_one((mapped.name, mapped.id, changed));
+    seen.insert(hash)
+        .then(|| EarlyFile::new(time, mapped, handle))
 }

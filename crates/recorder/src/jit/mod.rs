@@ -12,10 +12,11 @@ use std::collections::HashMap;
 use decode::AnonymousFrame;
 use profile::{NamedFrame, Notice, RuntimeAddr};
 use symbols::jit::JitProcess;
+use symbols::naming::JitNames;
 
 pub(crate) use self::detect::{JitDetector, JitDiscovery};
 use self::late_names::{LateNames, RegionAddress};
-use crate::{CheckpointSink, JitNames, Result, clock};
+use crate::{CheckpointSink, Result, clock};
 
 /// One program that compiles code.
 struct Watched {

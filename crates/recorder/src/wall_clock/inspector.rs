@@ -1,20 +1,23 @@
 //! Reads threads from `/proc`, on a thread of its own: reading a process's memory can block.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender, SyncSender};
+use std::sync::mpsc::{self, Sender};
 
-use decode::{BlockedAt, Inspection, ThreadChange};
+use decode::{BlockedAt, Change, Inspection, ThreadId};
 use host::{Standing, Thread};
 
 use crate::error::spawn;
-use crate::messages::Message;
 use crate::{Result, RingSource};
 
 /// As much of a stack as the kernel copies at most, and as much again.
 const STACK_BYTES: usize = 64 << 10;
 
-/// What was found out about threads, each with its time.
-pub(crate) type Findings = Vec<(u64, Inspection, ThreadChange)>;
+/// What `/proc` showed of a thread at `time`.
+pub(crate) struct Finding {
+    pub time: u64,
+    pub thread: ThreadId,
+    pub change: Change,
+}
 
 /// The thread that reads. It ends with this value.
 pub(super) struct Inspector {
@@ -23,16 +26,20 @@ pub(super) struct Inspector {
 }
 
 impl Inspector {
-    pub fn start(source: Arc<dyn RingSource>, messages: SyncSender<Message>) -> Result<Self> {
+    pub fn start(
+        source: Arc<dyn RingSource>,
+        deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
+    ) -> Result<Self> {
         let (requests, inbox) = mpsc::channel::<Vec<Inspection>>();
         spawn("inspector", move || {
-            inbox.into_iter().try_for_each(|inspections| {
-                let mut findings = Findings::new();
-                for inspection in inspections {
-                    inspect(inspection, &*source, &mut findings);
+            for inspections in inbox {
+                let findings = inspections
+                    .into_iter()
+                    .flat_map(|one| inspect(one, &*source));
+                if !deliver(findings.collect()) {
+                    break;
                 }
-                messages.send(Message::Findings(findings)).ok()
-            })
+            }
         })?;
         Ok(Self {
             requests,
@@ -53,29 +60,32 @@ impl Inspector {
     }
 }
 
-fn inspect(inspection: Inspection, source: &dyn RingSource, findings: &mut Findings) -> Option<()> {
-    let thread = source.thread(inspection.pid, inspection.tid)?;
-    let mut found = |change| findings.push((source.now(), inspection, change));
-    if let Some(total) = thread.ready_total() {
-        found(ThreadChange::ReadyTotal(total));
-    }
+fn inspect(inspection: Inspection, source: &dyn RingSource) -> Vec<Finding> {
+    let Some(thread) = source.thread(inspection.thread.pid, inspection.thread.tid) else {
+        return Vec::new();
+    };
+    let found = |change| Finding {
+        time: source.now(),
+        thread: inspection.thread,
+        change,
+    };
+    let mut findings = Vec::from_iter(thread.ready_total().map(Change::ReadyTotal).map(found));
     if inspection.wants_stack {
-        found(standing(&thread, source.now())?);
+        findings.extend(standing(&thread, source.now()).map(found));
     }
-    Some(())
+    findings
 }
 
-fn standing(thread: &Thread, since: u64) -> Option<ThreadChange> {
+fn standing(thread: &Thread, since: u64) -> Option<Change> {
     match thread.standing()? {
         Standing::Blocked {
             stack_pointer,
             address,
-        } => Some(ThreadChange::SeenBlocked(Box::new(BlockedAt {
+        } => Some(Change::SeenBlocked(Box::new(BlockedAt {
             since,
-            stack_pointer,
-            address,
+            registers: [stack_pointer, address],
             stack: thread.memory(stack_pointer, STACK_BYTES)?,
         }))),
-        _ => Some(ThreadChange::SeenRunnable),
+        Standing::Runnable => Some(Change::SeenRunnable),
     }
 }

@@ -3,21 +3,17 @@
 
 mod inspector;
 mod switch_rate;
-mod switch_sampler;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
-use decode::{EVERY_SWITCH, Recorder};
+use decode::{Aggregator, Role, WaitsToInspect};
 use profile::Notice;
 
-pub(crate) use self::inspector::Findings;
+pub(crate) use self::inspector::Finding;
 use self::inspector::Inspector;
-use self::switch_rate::SwitchRate;
-pub(crate) use self::switch_sampler::SwitchSampler;
-use crate::messages::Message;
+use self::switch_rate::{SwitchRate, SwitchSamples};
 use crate::{Result, RingSource};
 
 /// How often threads are looked at while some waits go unsampled, and while none do.
@@ -32,17 +28,18 @@ pub(crate) fn knows_ready_time() -> bool {
     this.is_some_and(|thread| thread.ready_total().is_some())
 }
 
-/// What the user should know about a wall-clock recording on this system.
-pub(crate) fn notices(samples_switches: bool) -> impl Iterator<Item = Notice> {
-    let no_samples = "Switches cannot be sampled without the right to profile the kernel. The times \
+pub(crate) fn no_switch_samples() -> Notice {
+    let evidence = "Switches cannot be sampled without the right to profile the kernel. The times \
          are complete,\nbut short waits may show as [wait, no stack], and time in the kernel as \
          [running, no stack].\n";
-    let cure = "Run as root, or set kernel.perf_event_paranoid to 1.";
-    let no_ready = "This kernel has no /proc/PID/schedstat, so `blocked` includes the wait for a CPU \
-         after each wake-up.";
-    let no_samples = (!samples_switches).then(|| Notice::advice(no_samples).with_cure(cure));
-    let no_ready = (!knows_ready_time()).then(|| Notice::advice(no_ready));
-    no_samples.into_iter().chain(no_ready)
+    Notice::advice(evidence).with_cure("Run as root, or set kernel.perf_event_paranoid to 1.")
+}
+
+pub(crate) fn no_ready_time() -> Notice {
+    Notice::advice(
+        "This kernel has no /proc/PID/schedstat, so `blocked` includes the wait for a CPU after \
+         each wake-up.",
+    )
 }
 
 /// When sampling began and ended, on the clock of the records. Each is `u64::MAX` until then.
@@ -52,14 +49,16 @@ pub(crate) struct Span {
     end: AtomicU64,
 }
 
-impl Span {
-    pub fn new(has_begun: bool) -> Self {
+impl Default for Span {
+    fn default() -> Self {
         Self {
-            start: AtomicU64::new(if has_begun { 0 } else { u64::MAX }),
+            start: AtomicU64::new(u64::MAX),
             end: AtomicU64::new(u64::MAX),
         }
     }
+}
 
+impl Span {
     pub fn begin(&self, time: u64) {
         self.start.fetch_min(time, Ordering::SeqCst);
     }
@@ -77,16 +76,17 @@ pub(crate) struct WallClock {
 }
 
 impl WallClock {
+    /// What is read from `/proc` goes to `deliver`, until that returns false.
     pub fn start(
         source: Arc<dyn RingSource>,
         span: Arc<Span>,
-        messages: SyncSender<Message>,
+        deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
     ) -> Result<Self> {
-        let samples_switches = source.sources().iter().any(|s| s.event == EVERY_SWITCH);
+        let samples_switches = source.sources().iter().any(|s| s.role.samples_switches());
         Ok(Self {
             span,
             rate: samples_switches.then(|| SwitchRate::new(source.now())),
-            inspector: Inspector::start(source, messages)?,
+            inspector: Inspector::start(source, deliver)?,
         })
     }
 
@@ -98,36 +98,47 @@ impl WallClock {
         }
     }
 
-    pub fn before_settling(&self, recorder: &mut Recorder) {
+    pub fn before_settling(&self, aggregator: &mut Aggregator) {
         let [start, end] = [&self.span.start, &self.span.end].map(|t| t.load(Ordering::SeqCst));
-        recorder.set_clock_span(start..end);
+        aggregator.run_clocks(start..end);
     }
 
-    pub fn after_settling(&mut self, recorder: &mut Recorder, source: &dyn RingSource) {
+    pub fn after_settling(&mut self, aggregator: &mut Aggregator, source: &dyn RingSource) {
         let now = source.now();
         // Time passes for waiting threads even if no record shows it.
-        recorder.advance_to(now.saturating_sub(WRITING_TAKES));
+        aggregator.advance_to(now.saturating_sub(WRITING_TAKES));
         let has_begun = self.span.start.load(Ordering::SeqCst) != u64::MAX;
         if !has_begun || self.span.end.load(Ordering::SeqCst) != u64::MAX {
             return;
         }
-        if let Some(samples_all) = (self.rate.as_mut()).and_then(|r| r.check(now, recorder.taken()))
-        {
+        let taken = SwitchSamples {
+            every: aggregator.taken(Role::EverySwitch),
+            some: aggregator.taken(Role::SomeSwitches),
+        };
+        if let Some(samples_all) = self.rate.as_mut().and_then(|rate| rate.check(now, taken)) {
             // If this fails, more or fewer waits are sampled than were meant to be.
             let _ = match samples_all {
-                true => source.revive(EVERY_SWITCH),
-                false => source.retire(EVERY_SWITCH),
+                true => source.revive(Role::EverySwitch),
+                false => source.retire(Role::EverySwitch),
             };
         }
         if self.inspector.is_idle() {
-            (self.inspector).ask(recorder.inspections(self.rate.is_none()));
+            self.inspector.ask(aggregator.inspections(match self.rate {
+                Some(_) => WaitsToInspect::Long,
+                None => WaitsToInspect::All,
+            }));
         }
     }
 
-    pub fn take(&mut self, findings: Findings, recorder: &mut Recorder) {
+    pub fn take(&mut self, findings: Vec<Finding>, aggregator: &mut Aggregator) {
         self.inspector.has_answered();
-        for (time, thread, change) in findings {
-            recorder.thread_change(time, thread.pid, thread.tid, change);
+        for Finding {
+            time,
+            thread,
+            change,
+        } in findings
+        {
+            aggregator.change(time, thread, change);
         }
     }
 }

@@ -11,8 +11,8 @@ mod trial;
 
 use std::collections::BTreeMap;
 
-use oprofile_recorder::replay::{MemorySink, Replay, RingScript, timer};
-use oprofile_recorder::{Finished, OpenRecorder, Plan, Recording, Scope};
+use oprofile_recorder::replay::{Replay, RingScript, timer};
+use oprofile_recorder::{Finished, OpenRecorder, Plan, RecentSamples, Recording, Scope};
 use profile::Profile;
 use symbols::RunningKernel;
 use test_support::Scratch;
@@ -24,7 +24,7 @@ const MILLISECOND: u64 = 1_000_000;
 
 struct Scene {
     kernel: Replay,
-    sink: MemorySink,
+    sink: RecentSamples,
     recording: Recording,
 }
 
@@ -35,7 +35,7 @@ impl Scene {
     }
 
     fn of(plan: Plan, scope: Scope, cpus: usize) -> Self {
-        let (kernel, sink) = (Replay::new(cpus), MemorySink::default());
+        let (kernel, sink) = (Replay::new(cpus), RecentSamples::default());
         let opened = OpenRecorder::with_source(plan, scope, kernel.clone()).unwrap();
         let recording = opened.begin_with(sink.clone(), RunningKernel::without_names);
         Self {

@@ -1,13 +1,16 @@
 //! The default timer starts at two rates, and keeps the samples of one.
 
+use decode::Role;
+use profile::EventId;
+
 use super::*;
 
-const SPARSE: usize = 0;
-const DENSE: usize = 1;
+const SPARSE: EventId = EventId(0);
+const DENSE: EventId = EventId(1);
 
 /// The count, the milliseconds and the retired events of a run of `length` milliseconds, in which
 /// the sparse rate misses all but one in `sparse_one_in` of its samples.
-fn run(length: u64, sparse_one_in: u64, forks: bool) -> (u64, u64, Vec<usize>) {
+fn run(length: u64, sparse_one_in: u64, forks: bool) -> (u64, u64, Vec<Role>) {
     let mut plan = Plan::new(vec![timer(0)]);
     plan.adapt_count = true;
     let (pid, from_exec) = (PID, true);
@@ -49,11 +52,17 @@ fn a_short_run_keeps_the_dense_samples() {
 
 #[test]
 fn a_long_run_keeps_the_sparse_ones_from_its_start() {
-    assert_eq!(run(400, 1, false), (MILLISECOND, 400, vec![DENSE]));
+    assert_eq!(
+        run(400, 1, false),
+        (MILLISECOND, 400, vec![Role::Count(DENSE)])
+    );
 }
 
 #[test]
 fn short_tasks_or_a_child_keep_the_dense_rate() {
-    assert_eq!(run(400, 2, false), (100_000, 400, vec![SPARSE]));
-    assert_eq!(run(400, 1, true), (100_000, 400, vec![SPARSE]));
+    assert_eq!(
+        run(400, 2, false),
+        (100_000, 400, vec![Role::Count(SPARSE)])
+    );
+    assert_eq!(run(400, 1, true), (100_000, 400, vec![Role::Count(SPARSE)]));
 }

@@ -12,8 +12,8 @@ const K: u64 = 0xc000_0000_0000_0000;
 struct EvenFunctions;
 
 impl Namer for EvenFunctions {
-    fn frame(&mut self, profile: &mut Profile, place: UnnamedFrame<'_>) -> Frame {
-        let frame = Nameless.frame(profile, place);
+    fn frame(&mut self, profile: &mut Profile, unnamed: UnnamedFrame<'_>) -> Frame {
+        let frame = Nameless.frame(profile, unnamed);
         let start = frame.offset.0 & !0xff;
         let function = Function {
             start: Offset(start),
@@ -44,19 +44,21 @@ fn functions_on(machine: &str, contents: ImageBytes, chain: &[u64]) -> String {
         offset: Offset(0),
         code: Code::new(Backing::Image(image, contents), 7),
     };
-    let (mut recorder, mut profile) = (recorder(CountingOptions::default()), Profile::default());
-    recorder.set_machine(machine);
-    feed(&mut recorder, 0, exec(7));
-    recorder.change(0, Change::Map { pid: 7, mapping });
-    recorder.sample(&SampleRecord {
+    let (mut aggregator, mut profile) = (
+        Aggregator::new(config_on(machine, "", 127)),
+        Profile::default(),
+    );
+    feed(&mut aggregator, 0, exec(7));
+    aggregator.change(0, ThreadId::main(7), Change::Map(mapping));
+    aggregator.sample(&Sample {
         time: 1,
         mode: [Mode::User, Mode::Kernel][usize::from(chain[0] == KERNEL)],
         chain,
         ..at(7, chain[1])
     });
-    recorder.settle(u64::MAX);
-    let batch = recorder.take_batch();
-    batch.add_to(&mut profile, 0, &mut EvenFunctions);
+    aggregator.settle(u64::MAX);
+    let batch = aggregator.take_batch();
+    batch.add_to(&mut profile, EVENT, &mut EvenFunctions);
 
     let (mut stack, mut words) = (profile.samples().next().unwrap().stack, Vec::new());
     while let Some((callers, frame)) = profile.stacks.split(stack) {

@@ -8,19 +8,23 @@ use super::*;
 #[test]
 fn any_number_of_threads_gives_the_same_profile() {
     let cells = |threads| {
-        let (mut recorder, mut profile) =
-            (recorder(CountingOptions::default()), Profile::default());
-        recorder.set_origin(Origin::default());
-        recorder.unwind_on(threads);
+        let (mut aggregator, mut profile) = (
+            Aggregator::new(Config {
+                origin: Some(Origin::default()),
+                ..config()
+            }),
+            Profile::default(),
+        );
+        aggregator.unwind_on(threads);
         for step in 0..6000_u64 {
             let (time, pid) = (step * 100_000, 1 + (step / 100 % 3) as u32);
             if step % 100 == 0 {
                 let name = format!("program{}", step % 700);
-                let named = Step::Thread(pid, ThreadChange::Named(name.as_str().into()));
+                let named = change(pid, Change::name(name.as_str()));
                 let steps = [exec(pid), named, map(pid, 0x1000..0x2000, &name)];
                 steps
                     .into_iter()
-                    .for_each(|step| feed(&mut recorder, time, step));
+                    .for_each(|step| feed(&mut aggregator, time, step));
             }
             // Some are not mapped. The others have one caller, which their frame pointer finds.
             let (ip, sp) = (0xffe + step % 13, 0x7000);
@@ -32,14 +36,14 @@ fn any_number_of_threads_gives_the_same_profile() {
                 registers: &registers,
                 stack: stack.as_flattened(),
             });
-            recorder.sample(&SampleRecord {
+            aggregator.sample(&Sample {
                 time,
                 user,
                 ..at(pid, ip)
             });
             if step % 2000 == 1999 {
-                recorder.settle(time);
-                checkpoint(&mut recorder, &mut profile);
+                aggregator.settle(time);
+                checkpoint(&mut aggregator, &mut profile);
             }
         }
         let mut cells = BTreeMap::<_, u64>::new();
@@ -74,12 +78,13 @@ fn an_old_kernels_stack_pointer_is_not_believed_in_a_system_call() {
             offset: Offset(0),
             code: Code::new(Backing::Image(image, ImageBytes::Bytes(code)), 7),
         };
-        let (mut recorder, mut profile) =
-            (recorder(CountingOptions::default()), Profile::default());
-        recorder.set_kernel("x86_64", release);
-        recorder.unwind_on(threads);
-        feed(&mut recorder, 0, exec(7));
-        recorder.change(0, Change::Map { pid: 7, mapping });
+        let (mut aggregator, mut profile) = (
+            Aggregator::new(config_on("x86_64", release, 127)),
+            Profile::default(),
+        );
+        aggregator.unwind_on(threads);
+        feed(&mut aggregator, 0, exec(7));
+        aggregator.change(0, ThreadId::main(7), Change::Map(mapping));
         let mut registers = [0; 17];
         registers[6..9].copy_from_slice(&[0x7000, 0x7000, ip]);
         let stack = [0, 0x1101].map(u64::to_ne_bytes);
@@ -88,14 +93,14 @@ fn an_old_kernels_stack_pointer_is_not_believed_in_a_system_call() {
             registers: &registers,
             stack: stack.as_flattened(),
         });
-        recorder.sample(&SampleRecord {
+        aggregator.sample(&Sample {
             time: 1,
             mode,
             user,
             ..at(7, ip)
         });
-        recorder.settle(1);
-        checkpoint(&mut recorder, &mut profile);
+        aggregator.settle(1);
+        checkpoint(&mut aggregator, &mut profile);
         let frames = profile
             .stacks
             .frames(profile.samples().next().unwrap().stack);

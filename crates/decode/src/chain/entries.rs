@@ -1,11 +1,22 @@
-//! The call chains that the kernel follows by itself.
+//! Reads a chain's entries, which are return addresses and markers.
 
 use perf_event_open_sys::bindings::PERF_CONTEXT_MAX;
 
+use profile::RuntimeAddr;
 use unwind::{Link, PowerCallers};
 
+/// The user's part of a sample's chain.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Entry {
+pub(crate) struct UserChain<'a> {
+    /// If the sample fell in user space, its precise address, which replaces the first entry.
+    pub sampled: Option<RuntimeAddr>,
+    pub entries: &'a [u64],
+    /// Whether the whole chain is as long as the kernel lets it be.
+    pub is_at_limit: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Entry {
     Frame(Link),
     /// The next frame is a caller only if it is in another function than the last.
     Doubt,
@@ -21,23 +32,23 @@ impl Entry {
 }
 
 /// How many of a chain's entries count towards the kernel's limit.
-pub(super) fn length(chain: &[u64]) -> usize {
+pub(crate) fn length(chain: &[u64]) -> usize {
     chain.iter().filter(|&&entry| !is_marker(entry)).count()
 }
 
-pub(super) fn is_marker(entry: u64) -> bool {
+pub(crate) fn is_marker(entry: u64) -> bool {
     entry >= PERF_CONTEXT_MAX
 }
 
 /// The stretches between markers. Each begins at an instruction that was interrupted: by the
 /// sample, or on POWER also by an earlier interrupt or a signal.
-pub(super) fn stretches(chain: &[u64]) -> impl Iterator<Item = (u64, &[u64])> {
+pub(crate) fn stretches(chain: &[u64]) -> impl Iterator<Item = (u64, &[u64])> {
     let stretches = chain.split(|&entry| is_marker(entry));
     stretches.filter_map(|stretch| stretch.split_first().map(|(&first, rest)| (first, rest)))
 }
 
 /// Adds the callers with these `return_addresses`, and tells whether it found no gap.
-pub(super) fn add_callers(return_addresses: &[u64], out: &mut Vec<Entry>) -> bool {
+pub(crate) fn add_callers(return_addresses: &[u64], out: &mut Vec<Entry>) -> bool {
     let mut rest = return_addresses.iter().copied();
     let callers = rest.by_ref().take_while(|&address| address != 0);
     out.extend(callers.map(caller));
@@ -47,7 +58,7 @@ pub(super) fn add_callers(return_addresses: &[u64], out: &mut Vec<Entry>) -> boo
 /// Like [`add_callers`], on POWER. There the first two entries are the link register and the slot
 /// where a function saves it. The register is stale once the function has made a call, and the
 /// slot until it has been written. The kernel puts 0 for one that is obviously so.
-pub(super) fn add_power_callers(
+pub(crate) fn add_power_callers(
     entries: &[u64],
     known: Option<PowerCallers>,
     is_code: impl Fn(u64) -> bool,

@@ -7,8 +7,22 @@ pub enum ByteOrder {
 }
 
 impl ByteOrder {
+    pub const NATIVE: Self = match cfg!(target_endian = "big") {
+        true => Self::Big,
+        false => Self::Little,
+    };
+
+    #[inline]
     pub fn fields(self, bytes: &[u8]) -> Fields<'_> {
         Fields { bytes, order: self }
+    }
+
+    #[inline]
+    fn word(self, bytes: [u8; 8]) -> u64 {
+        match self {
+            Self::Little => u64::from_le_bytes(bytes),
+            Self::Big => u64::from_be_bytes(bytes),
+        }
     }
 }
 
@@ -20,31 +34,45 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    #[inline]
     pub fn take(&mut self, length: u64) -> Option<&'a [u8]> {
         self.bytes.split_off(..usize::try_from(length).ok()?)
     }
 
     /// Takes `length` bytes that hold fields of their own.
+    #[inline]
     pub fn group(&mut self, length: u64) -> Option<Self> {
         Some(self.order.fields(self.take(length)?))
     }
 
+    #[inline]
     pub fn u16(&mut self) -> Option<u16> {
-        self.little_endian().map(u16::from_le_bytes)
+        let bytes = self.array()?;
+        Some(match self.order {
+            ByteOrder::Little => u16::from_le_bytes(bytes),
+            ByteOrder::Big => u16::from_be_bytes(bytes),
+        })
     }
 
+    #[inline]
     pub fn u32(&mut self) -> Option<u32> {
-        self.little_endian().map(u32::from_le_bytes)
+        let bytes = self.array()?;
+        Some(match self.order {
+            ByteOrder::Little => u32::from_le_bytes(bytes),
+            ByteOrder::Big => u32::from_be_bytes(bytes),
+        })
     }
 
+    #[inline]
     pub fn u64(&mut self) -> Option<u64> {
-        self.little_endian().map(u64::from_le_bytes)
+        self.array().map(|bytes| self.order.word(bytes))
     }
 
     /// Takes `count` numbers of 64 bits.
+    #[inline]
     pub fn words(&mut self, count: u64) -> Option<impl Iterator<Item = u64> + use<'a>> {
-        let mut words = self.group(count.checked_mul(8)?)?;
-        Some(std::iter::from_fn(move || words.u64()))
+        let (order, (words, _)) = (self.order, self.take(count.checked_mul(8)?)?.as_chunks());
+        Some(words.iter().map(move |&word| order.word(word)))
     }
 
     /// All that is left, up to its first zero byte.
@@ -52,17 +80,10 @@ impl<'a> Fields<'a> {
         self.bytes.split(|&byte| byte == 0).next().unwrap_or(&[])
     }
 
-    /// Takes a string of perf's header: a length, then that many bytes, padded with zeros.
-    pub fn string(&mut self) -> Option<String> {
-        let length = self.u32()?;
-        Some(String::from_utf8_lossy(self.group(length.into())?.name()).into_owned())
-    }
-
-    fn little_endian<const N: usize>(&mut self) -> Option<[u8; N]> {
-        let mut bytes: [u8; N] = self.take(N as u64)?.try_into().ok()?;
-        if self.order == ByteOrder::Big {
-            bytes.reverse();
-        }
-        Some(bytes)
+    #[inline]
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (first, rest) = self.bytes.split_first_chunk()?;
+        self.bytes = rest;
+        Some(*first)
     }
 }

@@ -1,20 +1,34 @@
 //! A sample has room for the largest copy of a stack, and most of that is often unused.
 
-use perf_event_open_sys::bindings::PERF_RECORD_SAMPLE;
+use perf_event_open_sys::bindings::{
+    PERF_RECORD_SAMPLE, PERF_SAMPLE_CGROUP, PERF_SAMPLE_STACK_USER, perf_event_attr,
+};
 
 const WORD: usize = 8;
 
-/// Appends the records in `parts` to `out`. The parts are those that a ring's wrap-around cuts its
-/// bytes into, always between two words. A sample that ends with `room` bytes for a stack, the
-/// size of their used part and perhaps its cgroup becomes one that has no more room than it used.
-pub fn copy_without_unused_stack(
-    parts: [&[u8]; 2],
-    room: usize,
-    has_cgroups: bool,
-    out: &mut Vec<u8>,
-) {
-    let after_room = if has_cgroups { 2 * WORD } else { WORD };
-    Records(parts).copy_without_unused(room, after_room, out);
+/// The room for a copy of the stack at the end of an event's samples.
+#[derive(Clone, Copy, Debug)]
+pub struct StackRoom {
+    size: usize,
+    /// The bytes that follow the room: the size of its used part, and perhaps the cgroup's id.
+    after: usize,
+}
+
+impl StackRoom {
+    /// `None` if the samples of an event with the attributes `attr` hold no copy of the stack.
+    pub fn of(attr: &perf_event_attr) -> Option<Self> {
+        let has = |field: u32| attr.sample_type & u64::from(field) != 0;
+        has(PERF_SAMPLE_STACK_USER).then(|| Self {
+            size: attr.sample_stack_user as usize,
+            after: WORD + WORD * usize::from(has(PERF_SAMPLE_CGROUP)),
+        })
+    }
+
+    /// Appends the records in `parts` to `out`, each sample with no more room than it used. The
+    /// parts are those that a ring's wrap-around cuts its bytes into, always between two words.
+    pub fn copy_without_unused(self, parts: [&[u8]; 2], out: &mut Vec<u8>) {
+        Records(parts).copy_without_unused(self.size, self.after, out);
+    }
 }
 
 struct Records<'a>([&'a [u8]; 2]);
@@ -80,6 +94,15 @@ mod tests {
         header.into_iter().chain(words).collect()
     }
 
+    fn room(further_fields: u32) -> StackRoom {
+        let attr = perf_event_attr {
+            sample_type: (PERF_SAMPLE_STACK_USER | further_fields).into(),
+            sample_stack_user: 32,
+            ..perf_event_attr::default()
+        };
+        StackRoom::of(&attr).unwrap()
+    }
+
     #[test]
     fn only_the_unused_room_goes_wherever_the_ring_wraps() {
         let sample = |words| record(PERF_RECORD_SAMPLE, words);
@@ -98,12 +121,12 @@ mod tests {
         .map(|samples| [others.concat(), samples.concat(), others.concat()].concat());
         for seam in (0..=full.len()).step_by(WORD) {
             let mut out = Vec::new();
-            copy_without_unused_stack(full.split_at(seam).into(), 32, false, &mut out);
+            room(0).copy_without_unused(full.split_at(seam).into(), &mut out);
             assert_eq!(out, trimmed, "{seam}");
         }
 
         let (with_cgroup, mut out) = (sample(&[7, 32, 1, 2, 3, 4, 9, 5]), Vec::new());
-        copy_without_unused_stack([&with_cgroup, &[]], 32, true, &mut out);
+        room(PERF_SAMPLE_CGROUP).copy_without_unused([&with_cgroup, &[]], &mut out);
         assert_eq!(out, sample(&[7, 16, 1, 2, 9, 5]));
     }
 }

@@ -1,4 +1,4 @@
-//! Gives each sampled frame its image and function, so that a report needs no binary.
+//! Names the frames of a batch, each from its own source of names.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use decode::{AnonymousFrame, Batch, Namer, UnnamedFrame};
 use profile::{
-    Frame, Identity, Image, ImageId, ImageKind, NamedFrame, Offset, Profile, RuntimeAddr,
+    EventId, Frame, Identity, Image, ImageId, ImageKind, NamedFrame, Offset, Profile, RuntimeAddr,
 };
-use symbols::RunningKernel;
 use unwind::Code;
+
+use crate::kernel::RunningKernel;
 
 /// Names the addresses of the kernel that was sampled.
 pub trait KernelNames {
@@ -38,9 +39,9 @@ pub trait JitNames {
 
 /// The function of the frame that was named last.
 struct LastFunction {
-    /// The key of its code, or `None` in the kernel.
+    /// The key of the function's code, or `None` in the kernel.
     code: Option<usize>,
-    /// Its offsets, or in the kernel its addresses.
+    /// The function's offsets, or in the kernel its addresses.
     extent: Range<u64>,
     start: Frame,
 }
@@ -50,7 +51,7 @@ struct LastFunction {
 pub struct SymbolNamer<K, J> {
     pub kernel: K,
     pub jit: J,
-    /// By the key of its code, each image's id in the profile that is being filled.
+    /// Each image's id in the profile that is being filled, by the key of the image's code.
     ids: HashMap<usize, ImageId>,
     /// Frames come in order, so most are in the function of the one before.
     last: Option<LastFunction>,
@@ -70,7 +71,7 @@ impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
     }
 
     /// The samples of `events` in `batch`.
-    pub fn profile(&mut self, batch: &Batch, events: &[usize]) -> Profile {
+    pub fn profile(&mut self, batch: &Batch, events: &[EventId]) -> Profile {
         self.ids.clear();
         self.last = None;
         let mut profile = Profile::default();
@@ -89,11 +90,11 @@ impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
         if let Some(frame) = self.in_last_function(None, address.0) {
             return frame;
         }
-        let named = self.kernel.name(address);
+        let (image, offset, function) = self.kernel.name(address);
         // Where a module's last function ends is a guess, and a BPF program may lie before that.
-        let in_core = matches!(named.0.kind, ImageKind::Kallsyms | ImageKind::Vmlinux);
-        let extent = named.2.as_ref().map(|f| (f.start, f.size));
-        let frame = profile.add_frame(named);
+        let in_core = matches!(image.kind, ImageKind::Kallsyms | ImageKind::Vmlinux);
+        let extent = function.as_ref().map(|f| (f.start, f.size));
+        let frame = profile.add_frame((image, offset, function));
         self.last = extent.filter(|_| in_core).map(|(start, size)| {
             let first = address.0.wrapping_sub(frame.offset.0.wrapping_sub(start.0));
             LastFunction {

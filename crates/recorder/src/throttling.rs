@@ -4,7 +4,7 @@
 //! An idle CPU has no ticks, so there any rate reaches the limit in the end. The last sample of such
 //! a series can also fall in a task that has just woken, but then the next tick is near.
 
-use crate::HashMap;
+use std::collections::HashMap;
 
 /// Nanoseconds for two of the slowest ticks. A rate that is too high is throttled at each tick.
 const SOON: u64 = 25_000_000;

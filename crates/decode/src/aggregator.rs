@@ -1,0 +1,178 @@
+//! Takes records as the rings give them, and has them counted in order.
+
+use std::ops::Range;
+
+use crate::batch::Batch;
+use crate::change::{Change, ThreadId};
+use crate::config::Config;
+use crate::counter::Counter;
+use crate::format::{Decoder, FlatPattern, RawRecord, raw_records};
+use crate::origin::Origin;
+use crate::queue::{Item, Queue, WaitingChange};
+use crate::sample::{Role, Sample};
+use crate::wall_clock::{Inspection, WaitsToInspect};
+
+/// Puts samples in order with the changes of their processes, and sums them into batches.
+#[derive(Debug)]
+pub struct Aggregator {
+    queue: Queue,
+    latest: u64,
+    /// The time up to which everything has been counted.
+    settled: u64,
+    counter: Counter,
+}
+
+impl Aggregator {
+    pub fn new(config: Config) -> Self {
+        Self {
+            queue: Queue::default(),
+            latest: 0,
+            settled: 0,
+            counter: Counter::new(config),
+        }
+    }
+
+    #[inline]
+    pub fn sample(&mut self, sample: &Sample<'_>) {
+        self.advance_to(sample.time);
+        match self.queue.lets_pass(sample) {
+            true => self.counter.count(sample),
+            false => self.queue.push_sample(sample),
+        }
+    }
+
+    /// Takes the samples in `bytes`, which come from the ring of `cpu`, and skips all other records.
+    pub fn samples_in(&mut self, bytes: &[u8], cpu: u32, decoder: &mut Decoder) {
+        let has_usual_heads = decoder.has_usual_heads();
+        let mut records = raw_records(bytes).peekable();
+        while let Some(raw) = records.find(RawRecord::is_sample) {
+            let Ok(sample) = decoder.sample(raw, cpu) else {
+                self.malformed();
+                continue;
+            };
+            self.advance_to(sample.time);
+            let passes = self.queue.lets_pass(&sample);
+            match passes {
+                true => self.counter.count(&sample),
+                false => self.queue.push_sample(&sample),
+            }
+            let Some(pattern) =
+                FlatPattern::of(raw).filter(|_| has_usual_heads && sample.is_flat())
+            else {
+                continue;
+            };
+            // The next samples mostly differ only in their addresses and times, and are not decoded.
+            let limit = if passes { self.queue.horizon } else { u64::MAX };
+            let alike = std::iter::from_fn(|| {
+                let (address, time) = pattern.address_and_time(*records.peek()?)?;
+                (time < limit).then(|| {
+                    self.latest = self.latest.max(time);
+                    records.next();
+                    (address, time)
+                })
+            });
+            match passes {
+                true => self.counter.count_alike(sample.mode, alike),
+                false => alike.for_each(|(ip, time)| {
+                    self.queue.push_sample(&Sample { ip, time, ..sample });
+                }),
+            }
+        }
+    }
+
+    /// Takes a `change` of `thread` or of its process.
+    pub fn change(&mut self, time: u64, thread: ThreadId, change: Change) {
+        self.advance_to(time);
+        self.counter.attributor.labeler.foresee(thread, &change);
+        self.queue.push_change(WaitingChange {
+            time,
+            thread,
+            change,
+        });
+    }
+
+    /// Passes a new cgroup on to the [reader](Config::cgroups).
+    pub fn announce_cgroup(&mut self, id: u64, path: &[u8]) {
+        self.counter.attributor.labeler.announce_cgroup(id, path);
+    }
+
+    /// Notes a record that cannot be read. It may have been a sample.
+    pub fn malformed(&mut self) {
+        self.counter.note_unreadable();
+    }
+
+    /// Notes that the kernel has throttled a source with `role`.
+    pub fn throttled(&mut self, role: Role) {
+        self.counter.note_throttling(role);
+    }
+
+    /// Says that it is `time` now, though no record may show it.
+    #[inline]
+    pub fn advance_to(&mut self, time: u64) {
+        self.latest = self.latest.max(time);
+    }
+
+    /// The time of the newest record so far.
+    pub fn latest(&self) -> u64 {
+        self.latest
+    }
+
+    /// Says that all changes up to `horizon` have been given. Until [`settle`](Self::settle), older
+    /// samples of the other processes need not wait, which spares copying their stacks.
+    pub fn has_all_changes(&mut self, horizon: u64) {
+        if !self.counter.needs_samples_in_order() {
+            self.queue.set_horizon(horizon);
+        }
+    }
+
+    /// Counts what is waiting, up to `horizon`: no older record may be left in any ring.
+    pub fn settle(&mut self, horizon: u64) {
+        self.settled = horizon;
+        self.queue.release(horizon, |item| match item {
+            Item::Sample(sample) => self.counter.count(&sample),
+            Item::Change(due) => self.counter.apply(due.time, due.thread, due.change),
+        });
+        self.counter.expect_newer_code();
+    }
+
+    /// What has been counted since the last call.
+    pub fn take_batch(&mut self) -> Batch {
+        self.counter.take_batch(self.settled)
+    }
+
+    /// The processes that have not exited, as far as has been settled.
+    pub fn processes(&self) -> Vec<u32> {
+        self.counter.attributor.tasks.living().collect()
+    }
+
+    /// The number of samples with `role` so far, including those that a second source repeated.
+    pub fn taken(&self, role: Role) -> u64 {
+        self.counter.taken.of(role)
+    }
+
+    /// Says that [sources may overlap](Config::sources_overlap) from now on.
+    pub fn expect_overlap(&mut self) {
+        self.counter.attributor.sources_overlap = true;
+    }
+
+    /// Gives later samples their slices of a run that began at `origin`, as for a new session.
+    pub fn move_origin(&mut self, origin: Origin) {
+        self.counter.origin = Some(origin);
+    }
+
+    /// Has so many other threads help to unwind copied stacks from now on. Their number never falls.
+    pub fn unwind_on(&mut self, threads: usize) {
+        self.counter.unwind_on(threads);
+    }
+
+    /// Lets the threads' clocks run during `span`. Each of its bounds is `u64::MAX` while unknown.
+    pub fn run_clocks(&mut self, span: Range<u64>) {
+        self.counter.run_clocks(span);
+    }
+
+    /// The threads that should be read from `/proc` now, for the sake of their clocks. What is found
+    /// goes to [`change`](Self::change).
+    pub fn inspections(&mut self, waits: WaitsToInspect) -> Vec<Inspection> {
+        self.counter.inspections(self.settled, waits)
+    }
+}

@@ -1,0 +1,90 @@
+//! What happens to threads and their processes between samples.
+
+use std::sync::Arc;
+
+use unwind::{Code, Mapping};
+
+/// A thread, and the process that it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ThreadId {
+    pub pid: u32,
+    pub tid: u32,
+}
+
+impl ThreadId {
+    #[inline]
+    pub const fn new(pid: u32, tid: u32) -> Self {
+        Self { pid, tid }
+    }
+
+    /// The first thread of the process `pid`. It also stands for that process as a whole.
+    pub const fn main(pid: u32) -> Self {
+        Self::new(pid, pid)
+    }
+
+    pub fn is_main(self) -> bool {
+        self.pid == self.tid
+    }
+}
+
+/// Something that happens to a thread or to its process, and changes what later samples mean. A
+/// change may be reported twice in a row.
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// The process was there before the recording, or before a loss. Its mappings follow.
+    Running {
+        threads: Vec<u32>,
+        app: Option<Arc<Code>>,
+    },
+    /// `parent` has made the thread, in a new process or in its own.
+    Fork {
+        parent: ThreadId,
+    },
+    /// The process has begun another program. Its mappings follow.
+    Exec {
+        name: Option<Arc<str>>,
+    },
+    Name {
+        name: Arc<str>,
+        /// Before Linux 3.16, a new name is all that shows of an exec.
+        may_be_exec: bool,
+    },
+    Map(Mapping),
+    Exit,
+    /// All threads of the process have exited, though records of that may be missing.
+    Gone,
+    SwitchedIn {
+        cpu: u32,
+    },
+    /// Before Linux 4.17 no switch is marked as preempted.
+    SwitchedOut {
+        cpu: u32,
+        is_preempted: bool,
+    },
+    /// `/proc` shows that the thread has waited for a CPU for so many nanoseconds in all.
+    ReadyTotal(u64),
+    /// `/proc` shows the thread on a CPU, or waiting for one.
+    SeenRunnable,
+    SeenBlocked(Box<BlockedAt>),
+}
+
+impl Change {
+    /// A thread's name that is known not to come from an exec.
+    pub fn name(name: impl Into<Arc<str>>) -> Self {
+        Self::Name {
+            name: name.into(),
+            may_be_exec: false,
+        }
+    }
+}
+
+/// Where `/proc` shows a blocked thread. The kernel tells none of its other registers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockedAt {
+    /// When the reading began. It counts only if the thread's wait spans the whole reading.
+    pub since: u64,
+    /// The stack pointer, and then the address of the next instruction.
+    pub registers: [u64; 2],
+    /// The memory from the stack pointer up.
+    pub stack: Vec<u8>,
+}

@@ -1,0 +1,184 @@
+//! Finds all that a sample is counted under, but for its stack and its time. Most samples are of
+//! the same thread as the sample before, and reuse its attribution.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use profile::{Context, EventId, ImageId, Labels, LabelsId, Unplaced};
+use unwind::AddressSpace;
+
+use crate::HashMap;
+use crate::batch::Batch;
+use crate::change::{Change, ThreadId};
+use crate::config::Config;
+use crate::event_counts::EventCounts;
+use crate::frames::{FrameKind, KERNEL};
+use crate::labels::{Circumstances, Labeler};
+use crate::sample::{Mode, Role, Sample};
+use crate::tasks::{App, Tasks};
+use crate::weight::{Remainders, Weight};
+
+/// The fields of a sample that decide its attribution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct AttributionKey {
+    circumstances: Circumstances,
+    source: u64,
+    pub role: Role,
+    cpu: u32,
+    period: Option<NonZeroU64>,
+}
+
+impl AttributionKey {
+    #[inline]
+    pub fn of(sample: &Sample<'_>) -> Self {
+        Self {
+            circumstances: Circumstances::of_sample(sample),
+            source: sample.source,
+            role: sample.role,
+            cpu: sample.cpu,
+            period: sample.period,
+        }
+    }
+
+    #[inline]
+    pub fn thread(&self) -> ThreadId {
+        self.circumstances.thread
+    }
+}
+
+/// What a sample is counted under. Its ids hold in the counting thread's present batch.
+#[derive(Debug)]
+pub(super) struct Attribution {
+    pub key: AttributionKey,
+    pub event: EventId,
+    pub context: Context,
+    /// Whether the process is in an exec, so that the application in `context` is yet to be known.
+    pub is_loading: bool,
+    pub labels: LabelsId,
+    pub weight: Option<Weight>,
+    /// `None` if the process is unknown.
+    pub space: Option<AddressSpace>,
+    portable: Option<Arc<PortableAttribution>>,
+}
+
+/// An [`Attribution`] that holds in any batch, for the threads that help to unwind.
+#[derive(Debug)]
+pub(super) struct PortableAttribution {
+    pub event: EventId,
+    /// Its application must be replaced by the id of `app`.
+    pub context: Context,
+    pub app: FrameKind,
+    pub space: AddressSpace,
+    pub labels: Labels,
+}
+
+impl Attribution {
+    /// Why a sample in `mode` can have no frame, whatever its address is.
+    #[inline]
+    pub fn reason_for_no_frame(&self, mode: Mode) -> Option<Unplaced> {
+        match (mode, &self.space) {
+            (Mode::Guest, _) => Some(Unplaced::GuestMode),
+            (Mode::Unknown, _) => Some(Unplaced::Other),
+            (Mode::User, None) => Some(Unplaced::TaskUnknown),
+            (Mode::User | Mode::Kernel, _) => None,
+        }
+    }
+
+    /// `None` if the process or its application is unknown.
+    pub fn portable(&mut self, batch: &mut Batch) -> Option<&Arc<PortableAttribution>> {
+        let space = self.space.as_ref().filter(|_| !self.is_loading)?;
+        Some(self.portable.get_or_insert_with(|| {
+            Arc::new(PortableAttribution {
+                event: self.event,
+                context: self.context,
+                app: batch.kinds.get(self.context.app).clone(),
+                space: space.clone(),
+                labels: batch.counts(self.event).profile.labels(self.labels).clone(),
+            })
+        }))
+    }
+}
+
+/// Follows the processes and their threads, in order to attribute their samples.
+#[derive(Debug)]
+pub(crate) struct Attributor {
+    pub tasks: Tasks,
+    pub labeler: Labeler,
+    separate_thread: bool,
+    separate_cpu: bool,
+    pub sources_overlap: bool,
+    /// For each thread, the source that counts for each role and CPU: the first one seen.
+    first_sources: HashMap<u32, HashMap<(Role, u32), u64>>,
+}
+
+impl Attributor {
+    pub(super) fn new(config: &Config, labeler: Labeler) -> Self {
+        Self {
+            tasks: Tasks::default(),
+            labeler,
+            separate_thread: config.separate_thread,
+            separate_cpu: config.separate_cpu,
+            sources_overlap: config.sources_overlap,
+            first_sources: HashMap::default(),
+        }
+    }
+
+    pub(super) fn apply(&mut self, time: u64, thread: ThreadId, change: Change) {
+        if matches!(change, Change::Fork { .. } | Change::Exit) {
+            self.first_sources.remove(&thread.tid);
+        }
+        self.labeler.apply(thread, &change);
+        self.tasks.apply(time, thread, change);
+    }
+
+    /// `None` if the sample is left out: another source repeats it, or its cgroup is not wanted.
+    pub(super) fn attribute(
+        &mut self,
+        key: AttributionKey,
+        event: EventId,
+        remainders: &mut Remainders,
+        batch: &mut Batch,
+    ) -> Option<Attribution> {
+        let thread = key.thread();
+        if self.sources_overlap {
+            let of_thread = self.first_sources.entry(thread.tid).or_default();
+            if *of_thread.entry((key.role, key.cpu)).or_insert(key.source) != key.source {
+                return None;
+            }
+        }
+        let profile = &mut batch.counts(event).profile;
+        let labels = self.labeler.add_to(profile, event, key.circumstances)?;
+        let process = self.tasks.process(thread.pid);
+        let app = process.map_or(&App::Kernel, |process| &process.app);
+        Some(Attribution {
+            key,
+            event,
+            context: self.context(app_id(app, batch), thread, key.cpu),
+            is_loading: matches!(app, App::Loading),
+            labels,
+            weight: remainders.weight(event, thread.tid, key.period),
+            space: process.map(|process| process.space.clone()),
+            portable: None,
+        })
+    }
+
+    #[inline]
+    pub(super) fn context(&self, app: ImageId, thread: ThreadId, cpu: u32) -> Context {
+        let id = |id| (self.separate_thread).then_some(if id == Sample::NO_ID { 0 } else { id });
+        Context {
+            tgid: id(thread.pid),
+            tid: id(thread.tid),
+            cpu: self.separate_cpu.then_some(cpu),
+            ..Context::new(EventCounts::ONLY_EVENT, app)
+        }
+    }
+}
+
+/// The id in `batch` of `app`. The kernel stands in for a program that is still being loaded.
+#[inline]
+pub(super) fn app_id(app: &App, batch: &mut Batch) -> ImageId {
+    match app {
+        App::Program(code) => batch.kinds.image(code),
+        App::Kernel | App::Loading => KERNEL,
+    }
+}

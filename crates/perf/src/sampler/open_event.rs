@@ -1,0 +1,114 @@
+//! One descriptor of a sampler.
+
+use std::fs::File;
+use std::os::fd::AsFd;
+
+use perf_event_open_sys::bindings::perf_event_attr;
+
+use crate::descriptor::{Descriptor, Reading};
+use crate::error::Error;
+use crate::ring::RingHandle;
+
+/// The id that the samples of one descriptor carry, and the role of its stream.
+#[derive(Clone, Copy, Debug)]
+pub struct SampleSource<Role> {
+    pub id: u64,
+    pub role: Role,
+}
+
+/// An event that is about to be opened.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct PlannedEvent<Role> {
+    pub attr: perf_event_attr,
+    /// `None` for an event that takes no samples.
+    pub role: Option<Role>,
+    /// Whether the event reports mappings and tasks.
+    pub tracks: bool,
+}
+
+/// Which tasks an event sees.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Subject<'a> {
+    /// One task, and all that it starts.
+    Task(u32),
+    All,
+    /// The tasks in and below the cgroup with this directory.
+    Cgroup(&'a File),
+}
+
+#[derive(Debug)]
+pub(super) struct OpenEvent<Role> {
+    descriptor: Descriptor,
+    pub task: Option<u32>,
+    pub cpu: u32,
+    pub source: Option<SampleSource<Role>>,
+    pub tracks: bool,
+    pub is_on: bool,
+    /// Whether the task already had events on other CPUs, whose enabled time includes this event's.
+    pub repeats_time: bool,
+    /// What it takes to open the event again, if it is confined to a cgroup.
+    confined: Option<Box<(PlannedEvent<Role>, RingHandle)>>,
+}
+
+impl<Role: Copy + Eq> OpenEvent<Role> {
+    pub fn open(
+        mut event: PlannedEvent<Role>,
+        subject: Subject<'_>,
+        ring: &RingHandle,
+    ) -> Result<Self, Error> {
+        let task = match subject {
+            Subject::Task(task) => Some(task),
+            Subject::All | Subject::Cgroup(_) => None,
+        };
+        event.attr.set_inherit(task.is_some().into());
+        let descriptor = match subject {
+            Subject::Cgroup(group) => {
+                Descriptor::open_in_cgroup(event.attr, (group, ring.cpu), None)?
+            }
+            Subject::Task(_) | Subject::All => Descriptor::open(event.attr, task, Some(ring.cpu))?,
+        };
+        descriptor.write_to(ring.owner.as_fd())?;
+        let source = |role| descriptor.id().map(|id| SampleSource { id, role });
+        Ok(Self {
+            source: event.role.map(source).transpose()?,
+            descriptor,
+            task,
+            cpu: ring.cpu,
+            tracks: event.tracks,
+            is_on: false,
+            repeats_time: false,
+            confined: matches!(subject, Subject::Cgroup(_))
+                .then(|| Box::new((event, ring.clone()))),
+        })
+    }
+
+    /// The same event for the cgroup `group`, or `None` if this one is not confined to a cgroup.
+    pub fn open_again_in(&self, group: &File) -> Result<Option<Self>, Error> {
+        let open = |(event, ring): &(_, _)| Self::open(*event, Subject::Cgroup(group), ring);
+        self.confined.as_deref().map(open).transpose()
+    }
+
+    pub fn switch(&mut self, on: bool) -> Result<(), Error> {
+        self.is_on = on;
+        self.descriptor.switch(on)
+    }
+
+    pub fn read(&self) -> Result<Reading, Error> {
+        let reading = self.descriptor.read()?;
+        let enabled = if self.repeats_time {
+            0
+        } else {
+            reading.enabled
+        };
+        Ok(Reading { enabled, ..reading })
+    }
+
+    /// The role and the last reading of an event that takes samples.
+    pub fn close(self) -> Option<(Role, Reading)> {
+        Some((self.source?.role, self.descriptor.read().ok()?))
+    }
+
+    pub fn has_role(&self, role: Role) -> bool {
+        self.source.is_some_and(|source| source.role == role)
+    }
+}
