@@ -49,8 +49,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if first.profile.total() > 0 {
         let writer = Claim::new(Some(dir.path()))
             .unwrap()
-            .begin(false, true, &first.profile);
-        writer.unwrap().finish("operf.log").unwrap();
+            .begin(sampledb::SessionOptions::default(), &first.profile);
+        writer.unwrap().complete("operf.log").unwrap();
         fs::remove_file(session.join(sampledb::PROFILE_FILE)).unwrap();
         assert_eq!(read().unwrap().profile.total(), first.profile.total());
     }

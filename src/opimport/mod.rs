@@ -99,7 +99,8 @@ fn store(profile: &Profile, input_name: &str, session_dir: &Path, verbose: bool)
     if profile.total() == 0 {
         bail!("{input_name} holds no samples");
     }
-    let writer = Claim::new(Some(session_dir))?.begin(false, true, profile)?;
+    let writer =
+        Claim::new(Some(session_dir))?.begin(sampledb::SessionOptions::default(), profile)?;
     writer.complete("operf.log")?.iter().for_each(cli::tell);
     let current = session_dir.join("samples/current");
     cli::tell(format!(

@@ -145,9 +145,11 @@ impl Recording {
         });
         std::fs::create_dir_all(scratch.path(dir)).unwrap();
         let claim = sampledb::Claim::new(Some(&scratch.path(dir))).unwrap();
-        let mut writer = claim.begin(false, true, &first).unwrap();
+        let mut writer = claim
+            .begin(sampledb::SessionOptions::default(), &first)
+            .unwrap();
         writer.checkpoint(&profile).unwrap();
-        writer.finish("operf.log").unwrap();
+        writer.complete("operf.log").unwrap();
     }
 
     pub fn save(&self, scratch: &Scratch) {

@@ -83,13 +83,15 @@ pub fn gone(path: &str) -> Image {
 /// Makes `profile` the current session, with `object` as the code of any JIT image.
 pub fn store(scratch: &Scratch, profile: &Profile, object: &[u8]) {
     let claim = Claim::new(Some(&scratch.path("oprofile_data"))).unwrap();
-    let mut writer = claim.begin(false, true, profile).unwrap();
+    let mut writer = claim
+        .begin(sampledb::SessionOptions::default(), profile)
+        .unwrap();
     for (_, image) in profile.images() {
         if matches!(image.kind, ImageKind::Jit { .. }) {
             writer.add_jit_object(image, object).unwrap();
         }
     }
-    writer.finish("operf.log").unwrap();
+    writer.complete("operf.log").unwrap();
 }
 
 /// Runs a script that must fail with status 1, and not by a panic. Returns its stderr.

@@ -156,7 +156,13 @@ impl OpenRecorder {
             let writer = RotatingWriter::begin(claim, rotation, self.plan.classic, &first)?;
             return self.write_to(writer, run, kernel);
         }
-        let writer = claim.begin(self.plan.append, self.plan.classic, &first)?;
+        let writer = claim.begin(
+            sampledb::SessionOptions {
+                append: self.plan.append,
+                with_tree: self.plan.classic,
+            },
+            &first,
+        )?;
         self.write_to(writer, run, kernel)
     }
 

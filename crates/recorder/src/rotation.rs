@@ -99,7 +99,13 @@ impl RotatingWriter {
         // The session that was just closed may be the only one that has expired.
         let _ = retention.apply(&claim, start_of(first));
         let mut this = Self {
-            writer: claim.begin(false, classic, first)?,
+            writer: claim.begin(
+                sampledb::SessionOptions {
+                    with_tree: classic,
+                    ..sampledb::SessionOptions::default()
+                },
+                first,
+            )?,
             retention,
             tell: rotation.tell,
             is_disk_full: false,

@@ -4,7 +4,7 @@
 //! may be interrupted at any moment. docs/formats.md describes the files.
 //!
 //! ```
-//! use oprofile_sampledb::{Claim, SessionStore};
+//! use oprofile_sampledb::{Claim, SessionOptions, SessionStore};
 //! use profile::*;
 //!
 //! let mut profile = Profile::default();
@@ -13,9 +13,10 @@
 //! let stack = profile.stacks.push(StackId::ROOT, Frame { image, offset: Offset(0x10) });
 //! profile.add_samples(Context::new(event, image), stack, 3);
 //!
-//! // Lock a session directory, start a session without a sample tree, and add a checkpoint.
+//! // Lock a session directory, start a session, and add a checkpoint.
 //! let directory = tempfile::tempdir()?;
-//! let mut writer = Claim::new(Some(directory.path()))?.begin(false, false, &profile)?;
+//! let claim = Claim::new(Some(directory.path()))?;
+//! let mut writer = claim.begin(SessionOptions::default(), &profile)?;
 //! writer.checkpoint(&profile)?;
 //! assert!(writer.complete("operf.log")?.is_empty());
 //!
@@ -63,7 +64,7 @@ pub use retention::Retention;
 pub use session::Session;
 pub use sharing::share_with_sudo_caller;
 pub use store::{SYSTEM_SESSION_DIR, SessionStore};
-pub use writer::SessionWriter;
+pub use writer::{SessionOptions, SessionWriter};
 
 /// The session directory below the working directory, where none is named.
 const LOCAL_SESSION_DIR: &str = "oprofile_data";

@@ -23,12 +23,30 @@ const WORTH_SYNCING: Duration = Duration::from_secs(10);
 /// A small profile's file is rewritten only after minutes, so its slices merge in memory meanwhile.
 const MOST_UNMERGED_SLICES: usize = 2048;
 
+/// How a recording is stored. The default is a new session with a tree.
+#[derive(Clone, Copy, Debug)]
+pub struct SessionOptions {
+    /// Whether to add to `current`. Otherwise `current` becomes `previous`.
+    pub append: bool,
+    /// Whether to write OProfile's sample tree beside the profile file.
+    pub with_tree: bool,
+}
+
+impl Default for SessionOptions {
+    fn default() -> Self {
+        Self {
+            append: false,
+            with_tree: true,
+        }
+    }
+}
+
 /// Writes the session `current`, and keeps the sum of all its checkpoints in memory.
 #[derive(Debug)]
 pub struct SessionWriter {
     claim: Claim,
     session: Dir,
-    classic: bool,
+    with_tree: bool,
     profile: Profile,
     folder: StackFolder,
     /// `None` while the file lags behind `profile`, or ends in a write that failed.
@@ -42,23 +60,21 @@ pub struct SessionWriter {
 }
 
 impl Claim {
-    /// Starts a recording whose events and run are in `first`. Unless it is to `append`,
-    /// `current` becomes `previous`. `classic` asks for OProfile's sample tree too.
-    pub fn begin(self, append: bool, classic: bool, first: &Profile) -> Result<SessionWriter> {
-        SessionWriter::begin(self, append, classic, first, Limits::default())
+    /// Starts a recording whose events and run are in `first`.
+    pub fn begin(self, options: SessionOptions, first: &Profile) -> Result<SessionWriter> {
+        SessionWriter::begin(self, options, first, Limits::default())
     }
 }
 
 impl SessionWriter {
     pub(crate) fn begin(
         claim: Claim,
-        append: bool,
-        classic: bool,
+        options: SessionOptions,
         first: &Profile,
         limits: Limits,
     ) -> Result<Self> {
         let (samples, trash) = (&claim.lock.samples, &claim.trash);
-        let old = if append {
+        let old = if options.append {
             samples.dir_if_any(CURRENT)?
         } else {
             None
@@ -91,7 +107,7 @@ impl SessionWriter {
         let writer = Self {
             session,
             claim,
-            classic,
+            with_tree: options.with_tree,
             profile,
             folder,
             journal: Some(journal),
@@ -193,7 +209,7 @@ impl SessionWriter {
         let started = self.profile.runs.first().map_or(0, |run| run.started);
         let name = rotated::free_name(&self.claim.lock.samples, "", started);
         let complete = |this: &mut Self| {
-            match this.classic {
+            match this.with_tree {
                 true => this.publish()?,
                 false => this.compact()?,
             }
@@ -223,17 +239,6 @@ impl SessionWriter {
         saved
     }
 
-    /// Publishes the session, adds an entry to `samples/<log_name>` and unlocks the directory.
-    /// [`complete`](Self::complete) does the same and tells what fell short.
-    pub fn finish(self, log_name: &str) -> Result<Profile> {
-        Ok(self.close(log_name)?.0)
-    }
-
-    /// Like [`finish`](Self::finish), but returns the warnings that have not been taken yet.
-    pub fn complete(self, log_name: &str) -> Result<Vec<Notice>> {
-        Ok(self.close(log_name)?.1)
-    }
-
     /// What has fallen short since the last call.
     pub fn take_warnings(&mut self) -> Vec<Notice> {
         self.warnings.extend(self.folder.take_warning());
@@ -241,7 +246,9 @@ impl SessionWriter {
         std::mem::take(&mut self.warnings)
     }
 
-    fn close(mut self, log_name: &str) -> Result<(Profile, Vec<Notice>)> {
+    /// Publishes the session, adds an entry to `samples/<log_name>` and unlocks the directory.
+    /// Returns the warnings that have not been taken yet.
+    pub fn complete(mut self, log_name: &str) -> Result<Vec<Notice>> {
         self.claim.lock.announce(Phase::Finishing, 0)?;
         self.compact()?;
         self.claim.lock.announce(Phase::Tidying, 0)?;
@@ -253,7 +260,7 @@ impl SessionWriter {
         })?;
         let mut warnings = self.take_warnings();
         warnings.extend(self.claim.release());
-        Ok((self.profile, warnings))
+        Ok(warnings)
     }
 
     fn start_over(&mut self, old: OldCurrent, first: &Profile) -> Result<()> {
@@ -306,7 +313,7 @@ impl SessionWriter {
             trash: &self.claim.trash,
             max_file_size: self.folder.limits.file_size,
         };
-        let files = match self.classic {
+        let files = match self.with_tree {
             true => Derived::StatsAndTree,
             false => Derived::Stats,
         };

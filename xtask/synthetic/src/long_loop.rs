@@ -48,7 +48,8 @@ pub fn record(dir: &Path, seconds: u64, hertz: u64) -> Result<()> {
         new
     };
     let first = checkpoint(&mut aggregator, 0);
-    let mut writer = sampledb::Claim::new(Some(dir))?.begin(false, true, &first)?;
+    let mut writer =
+        sampledb::Claim::new(Some(dir))?.begin(sampledb::SessionOptions::default(), &first)?;
 
     let (mut dice, mut time) = (Dice(1), 0);
     while time < seconds * SECOND {
@@ -67,11 +68,12 @@ pub fn record(dir: &Path, seconds: u64, hertz: u64) -> Result<()> {
         writer.checkpoint(&checkpoint(&mut aggregator, due))?;
         time = due;
     }
-    let profile = writer.finish("operf.log")?;
+    let profile = writer.profile();
     ensure!(
         !profile.lacks_times() && !profile.lacks_label(LabelKey::Thread),
         "samples lack their times or their threads"
     );
+    writer.complete("operf.log")?;
     Ok(())
 }
 

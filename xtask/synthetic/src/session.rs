@@ -68,7 +68,13 @@ pub fn write(dir: &Path, stacks: usize, images: u64) -> Result<()> {
         ..Run::default()
     });
     sampledb::Claim::new(Some(dir))?
-        .begin(false, false, &profile)?
-        .finish("operf.log")?;
+        .begin(
+            sampledb::SessionOptions {
+                with_tree: false,
+                ..sampledb::SessionOptions::default()
+            },
+            &profile,
+        )?
+        .complete("operf.log")?;
     Ok(())
 }

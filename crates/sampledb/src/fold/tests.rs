@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::archive::ArchiveBuilder;
 use crate::file::{MAX_EVENTS, MAX_RUNS};
-use crate::{Claim, Result, Session, SessionStore, SessionWriter};
+use crate::{Claim, Result, Session, SessionOptions, SessionStore, SessionWriter};
 
 /// A checkpoint of `stacks` samples in eight functions, with stacks that hardly ever repeat.
 fn random_stacks(seed: u64, stacks: usize, depth: usize) -> Profile {
@@ -47,7 +47,11 @@ fn limits(entries: usize, file_size: u64) -> Limits {
 }
 
 fn begin(dir: &TempDir, limits: Limits, append: bool, first: &Profile) -> Result<SessionWriter> {
-    SessionWriter::begin(Claim::new(Some(dir.path()))?, append, true, first, limits)
+    let options = SessionOptions {
+        append,
+        with_tree: true,
+    };
+    SessionWriter::begin(Claim::new(Some(dir.path()))?, options, first, limits)
 }
 
 /// Reads the profile file while its writer lives.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+pub use oprofile_sampledb::SessionOptions;
 use oprofile_sampledb::{Claim, Session, SessionStore};
 use profile::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -290,13 +291,22 @@ impl Store {
     }
 
     pub fn record(&self, append: bool, profile: &Profile) {
-        let mut writer = self.claim().begin(append, true, profile).unwrap();
+        let mut writer = self
+            .claim()
+            .begin(
+                SessionOptions {
+                    append,
+                    ..SessionOptions::default()
+                },
+                profile,
+            )
+            .unwrap();
         for (_, image) in profile.images() {
             if let ImageKind::Jit { .. } = image.kind {
                 writer.add_jit_object(image, b"code").unwrap();
             }
         }
-        writer.finish("operf.log").unwrap();
+        writer.complete("operf.log").unwrap();
     }
 
     /// Leaves the current session as OProfile would have written it.

@@ -51,9 +51,15 @@ fn use_with_planted(plant: impl Fn(&Path, &str), check: impl Fn(&str, Option<u64
         };
         let totals = [total("current"), total("previous")];
         let _ = Claim::new(Some(store.dir())).and_then(|claim| {
-            let mut writer = claim.begin(append, true, &flat(2, 2, true))?;
+            let mut writer = claim.begin(
+                SessionOptions {
+                    append,
+                    ..SessionOptions::default()
+                },
+                &flat(2, 2, true),
+            )?;
             writer.add_jit_object(&jit_image(), b"code")?;
-            writer.finish("operf.log")
+            writer.complete("operf.log")
         });
         totals.into_iter().for_each(|total| check(name, total));
     }
@@ -98,8 +104,11 @@ fn the_log_is_not_written_through_a_hard_link() {
     let store = Store::new();
     write(&store.path("victim"), "mine");
     fs::hard_link(store.path("victim"), store.path("operf.log")).unwrap();
-    let writer = store.claim().begin(false, true, &flat(1, 1, true)).unwrap();
-    assert!(message(writer.finish("operf.log")).contains("operf.log: not a regular file"));
+    let writer = store
+        .claim()
+        .begin(SessionOptions::default(), &flat(1, 1, true))
+        .unwrap();
+    assert!(message(writer.complete("operf.log")).contains("operf.log: not a regular file"));
     assert_eq!(fs::read(store.path("victim")).unwrap(), b"mine");
     assert_eq!(store.total("current"), 1);
 }

@@ -22,7 +22,9 @@ fn lock_as_a_reader(store: &Store, lock: fn(&File) -> std::io::Result<()>) -> Ve
 
 /// Leaves what a recorder leaves that is killed.
 fn crash(store: &Store) {
-    let writer = store.claim().begin(false, true, &begun(1, false));
+    let writer = store
+        .claim()
+        .begin(SessionOptions::default(), &begun(1, false));
     let names = [".lock", ".recorder"];
     for name in names {
         fs::copy(store.path(name), store.dir().join(name)).unwrap();
@@ -55,7 +57,9 @@ fn a_reader_cannot_keep_a_recorder_out() {
 fn a_recorder_that_has_no_lock_on_the_directory_is_still_seen() {
     let store = Store::with(&flat(1, 1, true));
     let _held = lock_as_a_reader(&store, File::lock_shared);
-    let _writer = store.claim().begin(false, true, &flat(2, 8, false));
+    let _writer = store
+        .claim()
+        .begin(SessionOptions::default(), &flat(2, 8, false));
     let warnings = store.open("current").warnings;
     assert!(
         matches!(&warnings[..], [only] if only.to_string().contains("no progress")),
@@ -66,7 +70,11 @@ fn a_recorder_that_has_no_lock_on_the_directory_is_still_seen() {
 #[test]
 fn a_recorder_that_locks_only_the_directory_is_seen_and_respected() {
     let store = Store::new();
-    drop(store.claim().begin(false, true, &flat(1, 8, false)));
+    drop(
+        store
+            .claim()
+            .begin(SessionOptions::default(), &flat(1, 8, false)),
+    );
     let directory = File::open(store.path("")).unwrap();
     directory.lock().unwrap();
     fs::write(store.path(".recorder"), format!("{:63}\n", "77 paused 0 0")).unwrap();
@@ -101,7 +109,7 @@ fn a_reader_that_probes_only_the_directory_sees_a_recorder() {
     let held = lock_as_a_reader(&store, File::lock_shared);
     let claim = store.claim();
     held.iter().for_each(|file| file.unlock().unwrap());
-    let _writer = claim.begin(false, true, &begun(2, false));
+    let _writer = claim.begin(SessionOptions::default(), &begun(2, false));
     assert!(is_locked());
 }
 

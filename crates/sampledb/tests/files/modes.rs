@@ -47,7 +47,19 @@ fn appending_other_modes_is_refused_and_changes_nothing() {
                 store.claim().check_append(&[event(new)]).is_ok(),
                 new == old
             );
-            assert!(new == old || store.claim().begin(true, true, &run(2, new)).is_err());
+            assert!(
+                new == old
+                    || store
+                        .claim()
+                        .begin(
+                            SessionOptions {
+                                append: true,
+                                ..SessionOptions::default()
+                            },
+                            &run(2, new)
+                        )
+                        .is_err()
+            );
             let count = 200_000;
             let other_column = Event {
                 count,

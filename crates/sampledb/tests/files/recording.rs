@@ -86,8 +86,14 @@ fn appending_keeps_the_samples_and_jit_code_of_a_tree() {
 #[test]
 fn appending_without_a_tree_leaves_no_outdated_one() {
     let store = Store::with(&flat(1, 5, true));
-    let writer = store.claim().begin(true, false, &flat(2, 6, true));
-    writer.unwrap().finish("operf.log").unwrap();
+    let writer = store.claim().begin(
+        SessionOptions {
+            append: true,
+            with_tree: false,
+        },
+        &flat(2, 6, true),
+    );
+    writer.unwrap().complete("operf.log").unwrap();
     assert_eq!(store.total("current"), 11);
     assert_eq!(
         files_below(&store.path("current")),
@@ -98,7 +104,10 @@ fn appending_without_a_tree_leaves_no_outdated_one() {
 #[test]
 fn a_recording_that_never_finished_says_so() {
     let store = Store::new();
-    let mut writer = store.claim().begin(false, true, &begun(1, false)).unwrap();
+    let mut writer = store
+        .claim()
+        .begin(SessionOptions::default(), &begun(1, false))
+        .unwrap();
     writer.checkpoint(&flat(1, 7, false)).unwrap();
     drop(writer);
     let session = store.open("current");
@@ -109,7 +118,10 @@ fn a_recording_that_never_finished_says_so() {
 #[test]
 fn the_file_does_not_grow_with_time() {
     let store = Store::new();
-    let mut writer = store.claim().begin(false, true, &begun(1, false)).unwrap();
+    let mut writer = store
+        .claim()
+        .begin(SessionOptions::default(), &begun(1, false))
+        .unwrap();
     let mut block = flat(1, 1, false);
     block.runs[0].command = Some("x".repeat(1000));
     for _ in 0..2000 {
@@ -125,7 +137,7 @@ fn resetting_and_saving_leave_previous_alone() {
     let store = Store::with(&flat(1, 1, true));
     let mut writer = store
         .claim()
-        .begin(false, true, &flat(2, 2, false))
+        .begin(SessionOptions::default(), &flat(2, 2, false))
         .unwrap();
     writer.save_as("kept".as_ref(), &flat(3, 3, false)).unwrap();
     for name in ["kept", "current", "../out", ".hidden", ""] {
@@ -136,7 +148,7 @@ fn resetting_and_saving_leave_previous_alone() {
     }
     writer.reset(&flat(4, 4, false)).unwrap();
     writer.checkpoint(&flat(4, 40, true)).unwrap();
-    writer.finish("oprofiled.log").unwrap();
+    writer.complete("oprofiled.log").unwrap();
     let names = SessionStore::directory(store.dir()).session_names();
     let totals: Vec<_> = names
         .iter()
@@ -148,14 +160,17 @@ fn resetting_and_saving_leave_previous_alone() {
 #[test]
 fn a_second_recorder_is_refused_unless_the_first_is_finishing() {
     let store = Store::new();
-    let mut writer = store.claim().begin(false, true, &begun(1, false)).unwrap();
+    let mut writer = store
+        .claim()
+        .begin(SessionOptions::default(), &begun(1, false))
+        .unwrap();
     let refusal = message(Claim::new(Some(store.dir())));
     assert!(refusal.contains(&format!("another profiler (pid {})", std::process::id())));
     writer.checkpoint(&flat(1, 3, true)).unwrap();
     thread::scope(|scope| {
         let second = scope.spawn(|| store.claim().current().unwrap().total());
         thread::sleep(Duration::from_millis(50));
-        writer.finish("operf.log").unwrap();
+        writer.complete("operf.log").unwrap();
         assert_eq!(second.join().unwrap(), 3);
     });
 }
@@ -168,7 +183,7 @@ fn a_reader_waits_for_a_checkpoint_that_began_after_it() {
     let read = read_during(&store, || {
         let mut first = begun(1, false);
         first.runs = early.runs.clone();
-        let mut writer = claim.begin(false, true, &first).unwrap();
+        let mut writer = claim.begin(SessionOptions::default(), &first).unwrap();
         writer.checkpoint(&early).unwrap();
         thread::sleep(Duration::from_millis(50));
         writer.checkpoint(&checkpoint(2, false)).unwrap();
@@ -180,12 +195,15 @@ fn a_reader_waits_for_a_checkpoint_that_began_after_it() {
 #[test]
 fn a_reader_waits_for_the_last_changes_of_a_recorder_that_is_finishing() {
     let store = Store::new();
-    let mut writer = store.claim().begin(false, true, &begun(1, false)).unwrap();
+    let mut writer = store
+        .claim()
+        .begin(SessionOptions::default(), &begun(1, false))
+        .unwrap();
     let read = read_during(&store, || {
         writer.checkpoint(&checkpoint(1, true)).unwrap();
         thread::sleep(Duration::from_millis(50));
         writer.replace(flat(1, 2, true));
-        writer.finish("operf.log").unwrap();
+        writer.complete("operf.log").unwrap();
     });
     assert_eq!(read, (2, vec![]));
 }
@@ -195,12 +213,12 @@ fn a_reader_waits_for_a_recorder_that_is_slow_at_naming() {
     let store = Store::new();
     let mut writer = store
         .claim()
-        .begin(false, true, &flat(1, 8, false))
+        .begin(SessionOptions::default(), &flat(1, 8, false))
         .unwrap();
     let read = read_during(&store, || {
         writer.while_working(|| thread::sleep(Duration::from_secs(4)));
         writer.checkpoint(&flat(1, 2, true)).unwrap();
-        writer.finish("operf.log").unwrap();
+        writer.complete("operf.log").unwrap();
     });
     assert_eq!(read, (10, Vec::new()));
 }
@@ -209,14 +227,17 @@ fn a_reader_waits_for_a_recorder_that_is_slow_at_naming() {
 fn a_reader_waits_out_a_backlog_of_checkpoints() {
     let store = Store::new();
     let [first, backlog @ ..] = [(); 5].map(|()| checkpoint(1, false));
-    let mut writer = store.claim().begin(false, true, &first).unwrap();
+    let mut writer = store
+        .claim()
+        .begin(SessionOptions::default(), &first)
+        .unwrap();
     let read = read_during(&store, || {
         for old in &backlog {
             writer.checkpoint(old).unwrap();
             thread::sleep(Duration::from_millis(30));
         }
         writer.checkpoint(&checkpoint(1, true)).unwrap();
-        writer.finish("operf.log").unwrap();
+        writer.complete("operf.log").unwrap();
     });
     assert_eq!(read, (6, Vec::new()));
 }
@@ -226,7 +247,7 @@ fn a_reader_gives_up_on_a_recorder_that_stalls() {
     let store = Store::new();
     let _writer = store
         .claim()
-        .begin(false, true, &flat(1, 8, false))
+        .begin(SessionOptions::default(), &flat(1, 8, false))
         .unwrap();
     let (total, warnings) = read_during(&store, || {});
     assert_eq!((total, warnings.len()), (8, 1));
@@ -280,7 +301,7 @@ fn a_recorder_that_dies_is_cut_short_only_if_it_was_sampling() {
         let store = Store::new();
         let mut writer = store
             .claim()
-            .begin(false, true, &flat(1, 1, false))
+            .begin(SessionOptions::default(), &flat(1, 1, false))
             .unwrap();
         writer.set_paused(true).unwrap();
         if resets {

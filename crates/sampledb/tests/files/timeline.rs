@@ -73,7 +73,16 @@ fn every_version_is_read_for_ever_and_the_last_is_written_alike_everywhere() {
 fn a_file_of_version_1_can_be_appended_to() {
     let store = Store::new();
     write(&store.path("current/profile"), VERSION_1);
-    let mut writer = store.claim().begin(true, false, &begun(9, false)).unwrap();
+    let mut writer = store
+        .claim()
+        .begin(
+            SessionOptions {
+                append: true,
+                with_tree: false,
+            },
+            &begun(9, false),
+        )
+        .unwrap();
     writer.checkpoint(&flat(9, 7, true)).unwrap();
     writer.complete("operf.log").unwrap();
     let stored = store.open("current").profile;
@@ -110,7 +119,16 @@ fn cells_that_exceed_their_count_are_damage() {
 #[test]
 fn a_long_recording_is_stored_in_a_thousand_slices() {
     let store = Store::new();
-    let mut writer = store.claim().begin(false, false, &begun(1, false)).unwrap();
+    let mut writer = store
+        .claim()
+        .begin(
+            SessionOptions {
+                with_tree: false,
+                ..SessionOptions::default()
+            },
+            &begun(1, false),
+        )
+        .unwrap();
     let labels = Labels::default().with(LabelKey::Thread, "main");
     for second in 0..100 {
         let mut new = flat(1, 0, second == 99);
