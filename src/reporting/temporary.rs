@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
 
-pub use host::signals::removed_on_signal;
+pub use host::removed_on_signal;
 
 /// Runs `tool` with a private directory, in which every crate's `tempfile` calls make their files.
 pub fn with_temporary_directory<T>(tool: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -22,6 +22,6 @@ pub fn with_temporary_directory<T>(tool: impl FnOnce() -> Result<T>) -> Result<T
         let _ = tempfile::env::override_temp_dir(directory.path());
     }
     let outcome = tool();
-    host::signals::wait_for_cleanup();
+    host::wait_for_cleanup();
     outcome
 }

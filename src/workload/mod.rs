@@ -194,7 +194,7 @@ impl EarlierDescendants {
             return Self(Vec::new());
         }
         let is_attached = |process: &Process| attached.iter().any(|a| a.pid == process.pid);
-        let mut family = Process::descendants(is_attached);
+        let mut family = host::ProcessList::now().descendants(is_attached);
         family.retain(|process| !is_attached(process) && process.pid != std::process::id());
         Self(family)
     }

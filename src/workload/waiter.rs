@@ -100,7 +100,7 @@ impl<'a> Waiter<'a> {
             (None, []) => None,
             (None, attached) if self.workload.has_children() => {
                 let is_attached = |p: &Process| attached.iter().any(|a| a.pid == p.pid);
-                let family = Process::descendants(is_attached);
+                let family = host::ProcessList::now().descendants(is_attached);
                 (!family.is_empty()).then(|| family.iter().map(|p| p.user_time).sum())
             }
             (None, attached) => attached.iter().map(|p| Some(p.now()?.user_time)).sum(),

@@ -10,7 +10,7 @@
 //! use unwind::{Backing, Code, ImageBytes, Mapping};
 //!
 //! let image = Image::new("/bin/app", ImageKind::File, Identity::Unrecorded);
-//! let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), 7);
+//! let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), 7, None);
 //! let (start, end) = (RuntimeAddr(0x1000), RuntimeAddr(0x2000));
 //! let mapping = Mapping { start, end, offset: Offset(0), code };
 //!

@@ -78,7 +78,7 @@ impl<'a> Mapped<'a> {
             start: self.start,
             last,
         };
-        Code::new(Backing::Anonymous(region), self.pid)
+        Code::new(Backing::Anonymous(region), self.pid, None)
     }
 
     /// This mapping, now that its `code` has been found.

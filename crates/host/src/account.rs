@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::cgroup::Cgroup;
 use crate::cpu_time::{CpuTime, duration_of_ticks};
-use crate::process::Process;
+use crate::process::{Process, ProcessList};
 use crate::thread::Thread;
 
 /// Follows the CPU time of a command, or of some processes, threads or CPUs.
@@ -143,7 +143,8 @@ impl TimeAccount {
         let birth = |process: &Process| (process.pid, process.started);
         let is_older =
             |process: &Process| self.older.iter().any(|old| birth(old) == birth(process));
-        Process::descendants(|process| self.parents.contains(&process.parent) && !is_older(process))
+        ProcessList::now()
+            .descendants(|process| self.parents.contains(&process.parent) && !is_older(process))
     }
 }
 

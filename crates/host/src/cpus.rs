@@ -7,10 +7,10 @@ use crate::error::Error;
 /// Far above any kernel's limit; it keeps a mistyped range from filling memory.
 const HIGHEST_CPU: u32 = 1 << 20;
 
-pub const ONLINE: &str = "/sys/devices/system/cpu/online";
+pub const ONLINE_CPUS_FILE: &str = "/sys/devices/system/cpu/online";
 
 pub fn online_cpus() -> Result<Vec<u32>, Error> {
-    std::fs::read_to_string(ONLINE)
+    std::fs::read_to_string(ONLINE_CPUS_FILE)
         .and_then(|list| parse_cpu_list(list.trim()).ok_or(io::ErrorKind::InvalidData.into()))
         .map_err(Error::during("read /sys/devices/system/cpu/online"))
 }

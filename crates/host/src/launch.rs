@@ -14,7 +14,7 @@ use rustix::process::{WaitId, WaitIdOptions};
 use crate::cpu_time::CpuTime;
 use crate::descriptors::wait_for_any;
 use crate::error::{Error, check};
-use crate::process::Process;
+use crate::process::{Process, ProcessList};
 use crate::procfs::{all_processes, check_proc_shows_others};
 use crate::signals::{Signals, Stop};
 
@@ -167,7 +167,8 @@ impl Child {
         }
         // Older children were left to us by the shell that exec'd us.
         let birth = |process: &Process| (process.started, process.pid);
-        Process::descendants(|p| p.parent == std::process::id() && birth(p) >= birth(&self.process))
+        ProcessList::now()
+            .descendants(|p| p.parent == std::process::id() && birth(p) >= birth(&self.process))
     }
 }
 

@@ -27,29 +27,31 @@
 mod account;
 mod cgroup;
 mod cpu_time;
-pub mod cpus;
+mod cpus;
 mod descriptors;
 mod error;
 mod input;
 mod launch;
 mod process;
 mod procfs;
-pub mod signals;
+mod signals;
 mod task_files;
 mod thread;
 
 pub use account::{BusyTime, TimeAccount};
 pub use cgroup::{Cgroup, CgroupError, CgroupIds, CgroupWatch};
 pub use cpu_time::CpuTime;
-pub use cpus::{online_cpus, parse_cpu_list};
+pub use cpus::{ONLINE_CPUS_FILE, online_cpus, parse_cpu_list, possible_cpus};
 pub use descriptors::{free_descriptors, is_readable, raise_descriptor_limit, wait_for_any};
 pub use error::{Error, check};
 pub use input::{InputError, RepeatedInput};
 pub use launch::{Child, Pending};
-pub use process::Process;
+pub use process::{Process, ProcessList};
 pub use procfs::{
     all_processes, check_proc, check_proc_shows_others, is_in_first_namespace, proc_dir, proc_id,
 };
-pub use signals::{Signals, Stop, become_daemon, is_in_foreground};
+pub use signals::{
+    Signals, Stop, become_daemon, is_in_foreground, removed_on_signal, wait_for_cleanup,
+};
 pub use task_files::{TaskStat, TaskStatus, read_stat, read_status};
 pub use thread::{Standing, Thread};

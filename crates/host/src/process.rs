@@ -86,18 +86,36 @@ impl Process {
         procfs::pidfd(self.pid)
     }
 
-    /// The processes that are `chosen` and all their descendants, as far as they still run.
-    pub fn descendants(chosen: impl Fn(&Self) -> bool) -> Vec<Self> {
-        Self::descendants_without(chosen, |_| false)
+    /// The ids of a process's threads, in ascending order. The list is empty if the process has gone.
+    pub fn threads_of(pid: u32) -> Vec<u32> {
+        let mut ids = Vec::from_iter(Thread::all_of(pid).iter().map(|thread| thread.tid));
+        ids.sort_unstable();
+        ids
+    }
+}
+
+/// Every process in our pid namespace, at one moment.
+pub struct ProcessList(Vec<Process>);
+
+impl ProcessList {
+    pub fn now() -> Self {
+        Self(
+            all_processes()
+                .into_iter()
+                .filter_map(Process::find)
+                .collect(),
+        )
     }
 
-    /// Like [`descendants`](Self::descendants), without the `barred` processes and what descends from them.
-    pub fn descendants_without(
-        chosen: impl Fn(&Self) -> bool,
-        barred: impl Fn(&Self) -> bool,
-    ) -> Vec<Self> {
-        let all = all_processes().into_iter().filter_map(Self::find);
-        let mut others: Vec<_> = all.filter(|process| !barred(process)).collect();
+    /// Leaves out the `barred` processes, which cuts their children off from any ancestor.
+    pub fn without(mut self, barred: impl Fn(&Process) -> bool) -> Self {
+        self.0.retain(|process| !barred(process));
+        self
+    }
+
+    /// The processes that are `chosen` and all their descendants, as far as they still run.
+    pub fn descendants(self, chosen: impl Fn(&Process) -> bool) -> Vec<Process> {
+        let Self(mut others) = self;
         let mut family: Vec<_> = others.extract_if(.., |process| chosen(process)).collect();
         let mut next = 0;
         while let Some(&parent) = family.get(next) {
@@ -106,12 +124,5 @@ impl Process {
         }
         family.retain(|member| !member.ended);
         family
-    }
-
-    /// The ids of a process's threads, in ascending order. The list is empty if the process has gone.
-    pub fn threads_of(pid: u32) -> Vec<u32> {
-        let mut ids = Vec::from_iter(Thread::all_of(pid).iter().map(|thread| thread.tid));
-        ids.sort_unstable();
-        ids
     }
 }

@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 
 use crate::descriptor::Descriptor;
 use crate::{Error, Features, Reading};
-use host::cpus::{ONLINE, possible_cpus};
-use host::parse_cpu_list;
+use host::{ONLINE_CPUS_FILE, parse_cpu_list, possible_cpus};
 use profile::Notice;
 
 /// A CPU is listed as online a moment before it takes events, so a failure is not final at once.
@@ -57,7 +56,7 @@ impl CpuWatch {
             only: None,
             looked: Instant::now(),
             in_doubt_since: None,
-            online: KernelValue::new(ONLINE),
+            online: KernelValue::new(ONLINE_CPUS_FILE),
             uevents: (KernelValue::new("/sys/kernel/uevent_seqnum"), None),
             is_complete: possible_cpus().is_some_and(|all| all.iter().all(|c| cpus.contains(c))),
             failed: BTreeMap::new(),

@@ -59,7 +59,7 @@ impl ClosedFile {
 
     pub fn into_code(self, pid: u32) -> Arc<Code> {
         let backing = Backing::Image(self.image.clone(), ImageBytes::Unavailable);
-        Code::with_reader(backing, pid, Some(Arc::new(self)))
+        Code::new(backing, pid, Some(Arc::new(self)))
     }
 
     fn read<T>(&self, read: impl FnOnce(File) -> T) -> io::Result<T> {

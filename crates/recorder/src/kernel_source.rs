@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use decode::{CgroupReader, Role};
 use events::Opener;
-use host::{Cgroup, CgroupIds, Process, Thread};
+use host::{Cgroup, CgroupIds, Thread};
 use perf::{Features, Probe, Reading, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target};
 use profile::Notice;
 use rustix::io::Errno;
@@ -272,7 +272,8 @@ impl RingSource for KernelSource {
     fn running(&self, known: &[u32]) -> Vec<RunningProcess> {
         let with_descendants = |roots: &[u32]| {
             let roots: HashSet<_> = known.iter().chain(roots).collect();
-            let family = Process::descendants(|process| roots.contains(&process.pid));
+            let family =
+                host::ProcessList::now().descendants(|process| roots.contains(&process.pid));
             family.iter().map(|process| process.pid).collect()
         };
         let pids = match &self.scope {

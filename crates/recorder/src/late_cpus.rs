@@ -47,7 +47,7 @@ impl LateCpus {
         };
         let mut left_out = Vec::new();
         if let Scope::Processes(_) = setup.scope {
-            left_out = Process::descendants(|process| pids.contains(&process.pid));
+            left_out = host::ProcessList::now().descendants(|process| pids.contains(&process.pid));
             left_out.retain(|process| !pids.contains(&process.pid));
         }
         Ok(Self {
@@ -150,15 +150,14 @@ impl LateEvents {
     fn family(&self, known: &dyn Fn() -> Vec<u32>) -> Vec<u32> {
         let is_in = |set: &[Process], process: &Process| set.iter().any(|p| p.pid == process.pid);
         // Only the records tie an orphan to the recording.
-        let below = Process::descendants(|process| is_in(&self.first, process));
+        let below = host::ProcessList::now().descendants(|process| is_in(&self.first, process));
         let mut orphans = HashSet::<u32>::from_iter(known());
         below
             .iter()
             .for_each(|process| _ = orphans.remove(&process.pid));
-        let family = Process::descendants_without(
-            |process| is_in(&self.first, process) || orphans.contains(&process.pid),
-            |process| is_in(&self.left_out, process) || process.pid == std::process::id(),
-        );
+        let family = host::ProcessList::now()
+            .without(|process| is_in(&self.left_out, process) || process.pid == std::process::id())
+            .descendants(|process| is_in(&self.first, process) || orphans.contains(&process.pid));
         family.iter().map(|process| process.pid).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use events::Choice;
-use host::{Cgroup, Process};
+use host::Cgroup;
 
 use crate::{Filing, Rotation};
 
@@ -45,10 +45,9 @@ impl Scope {
             Self::Processes(pids) => pids.clone(),
             Self::ProcessTrees(pids) => {
                 // The recorder is itself a descendant if it attaches to its shell.
-                let family = Process::descendants_without(
-                    |process| pids.contains(&process.pid),
-                    |process| process.pid == std::process::id(),
-                );
+                let family = host::ProcessList::now()
+                    .without(|process| process.pid == std::process::id())
+                    .descendants(|process| pids.contains(&process.pid));
                 family.iter().map(|process| process.pid).collect()
             }
             _ => Vec::new(),

@@ -1,6 +1,5 @@
 //! The code behind a mapping, shared by all processes that map it.
 
-use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
@@ -51,13 +50,6 @@ pub enum Backing {
     Anonymous(Region),
 }
 
-/// A container's file system, which stays mounted for as long as its namespace is held open.
-#[derive(Debug)]
-pub struct Container {
-    pub root: File,
-    pub namespace: File,
-}
-
 /// An image or an anonymous region, as processes have mapped it.
 #[derive(Debug)]
 pub struct Code {
@@ -72,15 +64,8 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn new(backing: Backing, pid: u32) -> Arc<Self> {
-        Self::with_reader(backing, pid, None)
-    }
-
-    pub fn with_reader(
-        backing: Backing,
-        pid: u32,
-        reader: Option<Arc<dyn ImageReader>>,
-    ) -> Arc<Self> {
+    /// Without a `reader`, an image is read from the bytes in its `backing`.
+    pub fn new(backing: Backing, pid: u32, reader: Option<Arc<dyn ImageReader>>) -> Arc<Self> {
         Arc::new(Self {
             backing,
             reader,

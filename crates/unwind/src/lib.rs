@@ -12,7 +12,7 @@
 //! use profile::{Identity, Image, ImageKind, Offset, RuntimeAddr};
 //!
 //! let image = Image::new("/bin/app", ImageKind::File, Identity::Unrecorded);
-//! let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), 7);
+//! let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), 7, None);
 //! let (start, end) = (RuntimeAddr(0x1000), RuntimeAddr(0x2000));
 //! let mut space = AddressSpace::default();
 //! space.insert(Mapping { start, end, offset: Offset(0), code });
@@ -58,7 +58,7 @@ mod walk;
 mod x86;
 
 pub use arch::register_mask;
-pub use code::{Backing, Code, Container, ImageReader, Region};
+pub use code::{Backing, Code, ImageReader, Region};
 pub use follow::Verdict;
 pub use image_bytes::ImageBytes;
 pub use power::PowerCallers;

@@ -94,7 +94,7 @@ fn start_program(aggregator: &mut Aggregator) -> Vec<u64> {
         start: RuntimeAddr(BASE),
         end: RuntimeAddr(2 * BASE),
         offset: Offset(0),
-        code: Code::new(Backing::Image(image, ImageBytes::Unavailable), PID),
+        code: Code::new(Backing::Image(image, ImageBytes::Unavailable), PID, None),
     };
     let (process, name) = (ThreadId::main(PID), Some("loop".into()));
     aggregator.change(0, process, Change::Exec { name });

@@ -44,7 +44,7 @@ pub fn samples_a_second(depth: u64) -> Result<f64> {
     }));
     let code = (0..PROGRAMS * MAPPINGS).map(|i| {
         let image = Image::new(format!("/lib{i}"), ImageKind::File, Identity::Unrecorded);
-        Code::new(Backing::Image(image, ImageBytes::Unavailable), 0)
+        Code::new(Backing::Image(image, ImageBytes::Unavailable), 0, None)
     });
     let code: Vec<_> = code.collect();
     let start = |aggregator: &mut Aggregator, time, pid: u64| {

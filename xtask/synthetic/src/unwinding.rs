@@ -48,7 +48,7 @@ pub fn samples_a_second(library: &Path, threads: usize) -> Result<f64> {
         start: RuntimeAddr(BASE),
         end: RuntimeAddr(BASE + size),
         offset: Offset(offset),
-        code: Code::new(Backing::Image(image, ImageBytes::Bytes(bytes)), 0),
+        code: Code::new(Backing::Image(image, ImageBytes::Bytes(bytes)), 0, None),
     };
     let mut aggregator = Aggregator::new(Config {
         events: vec![Event::default()],

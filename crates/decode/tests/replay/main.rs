@@ -48,7 +48,7 @@ fn map(pid: u32, addresses: std::ops::Range<u64>, name: &str) -> Step {
         ImageKind::File
     };
     let image = Image::new(name, kind, Identity::Unrecorded);
-    let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), pid);
+    let code = Code::new(Backing::Image(image, ImageBytes::Unavailable), pid, None);
     let (start, end) = (RuntimeAddr(addresses.start), RuntimeAddr(addresses.end));
     let mapping = Mapping {
         start,

@@ -26,7 +26,8 @@ fn two_processes() -> Aggregator {
         start: RuntimeAddr(0x3000),
         last: RuntimeAddr(0x3fff),
     });
-    let [a, b, generated] = [file("a"), file("b"), region].map(|backing| Code::new(backing, 1));
+    let [a, b, generated] =
+        [file("a"), file("b"), region].map(|backing| Code::new(backing, 1, None));
     for (pid, codes) in [(1, [&a, &b, &generated]), (2, [&b, &a, &generated])] {
         feed(&mut aggregator, 0, exec(pid));
         for (page, code) in (1..).zip(codes) {

@@ -43,6 +43,7 @@ impl Scene {
             app: Some(Code::new(
                 Backing::Image(image, ImageBytes::Unavailable),
                 PID,
+                None,
             )),
         })
     }

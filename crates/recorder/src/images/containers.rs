@@ -6,7 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use unwind::Container;
+/// A container's file system, which stays mounted for as long as its namespace is held open.
+#[derive(Debug)]
+pub(crate) struct Container {
+    pub root: File,
+    _namespace: File,
+}
 
 /// The device and the inode of a root directory, and those of a mount namespace.
 type ViewId = [(u64, u64); 2];
@@ -39,7 +44,7 @@ impl Containers {
             let [root, namespace] = ENTRIES.map(|entry| File::open(process.join(entry)).ok());
             let container = Arc::new(Container {
                 root: root?,
-                namespace: namespace?,
+                _namespace: namespace?,
             });
             self.open.insert(view, Arc::downgrade(&container));
             Some(container)

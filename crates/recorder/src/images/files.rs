@@ -13,8 +13,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use perf::Stacks;
 use profile::{Function, Image, Offset};
 use symbols::FunctionTable;
-use unwind::{Backing, CallFrameTable, Code, Container, ImageBytes, ImageReader};
+use unwind::{Backing, CallFrameTable, Code, ImageBytes, ImageReader};
 
+use super::containers::Container;
 use super::version::FileVersion;
 use crate::error::spawn;
 
@@ -104,7 +105,7 @@ impl ImageFile {
     /// The file's code, which the profile knows as `image`.
     pub fn code(self: Arc<Self>, image: Image, pid: u32) -> Arc<Code> {
         let backing = Backing::Image(image, ImageBytes::Unavailable);
-        Code::with_reader(backing, pid, Some(self))
+        Code::new(backing, pid, Some(self))
     }
 
     /// Whether the file is open, and has the contents that it was found with.

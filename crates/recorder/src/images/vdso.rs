@@ -34,7 +34,7 @@ impl Vdsos {
         let Some(bytes) = bytes else {
             let image = Image::new(Image::VDSO, ImageKind::Vdso, Identity::Unavailable);
             let backing = Backing::Image(image, ImageBytes::Unavailable);
-            return Code::new(backing, mapped.pid);
+            return Code::new(backing, mapped.pid, None);
         };
         let code = vdso_code(bytes, mapped.pid);
         self.0.insert((size, is_32_bit), code.clone());

@@ -11,7 +11,7 @@ use crate::recording::{FunctionTable, identify_bytes};
 /// `reason`.
 pub fn missing_code(image: Image, pid: u32, reason: &'static str) -> Arc<Code> {
     let backing = Backing::Image(image, ImageBytes::Unavailable);
-    Code::with_reader(backing, pid, Some(Arc::new(MissingFile { reason })))
+    Code::new(backing, pid, Some(Arc::new(MissingFile { reason })))
 }
 
 /// The code of the vDSO, from a copy of its memory.
@@ -22,7 +22,7 @@ pub fn vdso_code(bytes: Vec<u8>, pid: u32) -> Arc<Code> {
         bytes: bytes.clone(),
     };
     let backing = Backing::Image(image, ImageBytes::Bytes(bytes));
-    Code::with_reader(backing, pid, Some(Arc::new(reader)))
+    Code::new(backing, pid, Some(Arc::new(reader)))
 }
 
 #[derive(Debug)]

@@ -42,7 +42,7 @@ fn functions_on(machine: &str, contents: ImageBytes, chain: &[u64]) -> String {
         start: RuntimeAddr(0),
         end: RuntimeAddr(0x10000),
         offset: Offset(0),
-        code: Code::new(Backing::Image(image, contents), 7),
+        code: Code::new(Backing::Image(image, contents), 7, None),
     };
     let (mut aggregator, mut profile) = (
         Aggregator::new(config_on(machine, "", 127)),

@@ -76,7 +76,7 @@ fn an_old_kernels_stack_pointer_is_not_believed_in_a_system_call() {
             start: RuntimeAddr(0x1000),
             end: RuntimeAddr(0x2000),
             offset: Offset(0),
-            code: Code::new(Backing::Image(image, ImageBytes::Bytes(code)), 7),
+            code: Code::new(Backing::Image(image, ImageBytes::Bytes(code)), 7, None),
         };
         let (mut aggregator, mut profile) = (
             Aggregator::new(config_on("x86_64", release, 127)),
