@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::LazyLock;
 
 use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
-use analysis::{Filter, Request};
+use analysis::{Filter, Request, Scope};
 use symbols::{Locator, Search};
 
 static PROFILE: LazyLock<Profile> = LazyLock::new(|| {
@@ -35,14 +35,14 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let words: Vec<_> = words
         .map(|word| OsString::from_vec(word.to_vec()))
         .collect();
-    let Ok(request) = Request::parse(&words) else {
+    let Ok(request) = Request::parse(&words, |_| None) else {
         return;
     };
     let locator = Locator::new(Search::default(), &[]).unwrap();
     for spec in request.second.iter().chain([&request.first]) {
         let mut profile = PROFILE.clone();
-        let narrowed = spec.narrowing().and_then(|n| n.apply(&mut [&mut profile], 0));
-        if let Some(window) = narrowed.ok().and_then(|narrowed| narrowed.window) {
+        let cut = Scope::cut(spec, &mut [&mut profile], 0);
+        if let Some(window) = cut.ok().and_then(|(scope, _)| scope.window) {
             assert!(!window.covered.is_empty() && window.recorded.start <= window.covered.start);
         }
         let part = Filter::new(spec, false, &profile, &locator).extract();

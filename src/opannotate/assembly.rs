@@ -30,7 +30,7 @@ pub fn annotate(
             .or_default()
             .push(row);
     }
-    let mut output = Output::stdout();
+    let mut output = Output::private(None)?;
     let mut status = ExitCode::FAILURE;
     for ((_, image), rows) in by_image {
         output.write(|out| annotator.banner(out))?;
@@ -43,7 +43,7 @@ pub fn annotate(
             });
             continue;
         };
-        let disassemble = || Assembly::new(&rows, (image, binary), objdump, sources);
+        let disassemble = || Assembly::new(&rows, image, binary, objdump, sources);
         let assembly = match with_progress("Disassembling", disassemble) {
             Ok(assembly) => assembly,
             Err(error) => {

@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use analysis::view::{Order, SymbolList};
-use analysis::{Merge, Naming, SampleSelection, SelectionOptions};
+use analysis::{Naming, Query};
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use load::Purpose;
@@ -32,27 +32,20 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
     let spec = reporting::one_specification(&flags.words)?;
     flags.check()?;
     let threshold = reporting::threshold(&flags.threshold)?;
-    let merge = reporting::merge(&flags.merge, Some("unknown merge option: lib"))?;
-    let options = SelectionOptions {
-        merge: Merge { lib: true, ..merge },
-        exclude_dependent: flags.naming.exclude_dependent,
-        ..SelectionOptions::default()
+    let query = Query {
+        merges_applications: true,
+        ..flags.naming.query(spec)
     };
+    let query = reporting::merged(query, &flags.merge, Some("unknown merge option: lib"))?;
     let naming = Naming {
         by_build: true,
         ..flags.naming.naming()?
     };
-    let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir, Purpose::Totals)?;
-    let mut selected = reporting::select(loaded, &spec, &[options])?;
-    if flags.naming.splits_unnamed() {
-        SampleSelection::split_unnamed(&mut [&mut selected.selection]);
-    }
-    if reporting::merges_jit(&flags.merge) {
-        selected.selection.merge_jit();
-    }
+    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, Purpose::Report)?;
+    let selected = reporting::select(loaded)?;
     let columns = &selected.selection.columns;
-    let mut header = text::header_lines(columns, columns.axis()?);
-    header.extend(text::scope_lines(&selected.selection));
+    let mut header = text::header_lines(columns, columns.dimension()?);
+    header.extend(text::selection_lines(&selected.selection));
     let sources = (selected.sources())
         .with_directories(list(&flags.search_dirs), list(&flags.base_dirs))
         .with_filters(&list(&flags.include_file), &list(&flags.exclude_file));

@@ -4,10 +4,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
 
+use analysis::SampleSelection;
+use analysis::view::{SourceCosts, SymbolList};
 use anyhow::{Context, Result, bail};
-use report::text::Annotator;
-use report::view::{SourceCosts, SymbolList};
-use report::{SampleSelection, SourceFile, SourceSearch};
+use render::text::Annotator;
+use sources::{SourceFile, SourceSearch};
 
 use crate::cli::{self, Failure};
 use crate::reporting::Output;
@@ -74,7 +75,7 @@ fn read(file: &SourceFile, costs: &SourceCosts) -> Option<Vec<u8>> {
         ));
     });
     let text = text.ok()?;
-    let length = report::source_lines(&text).count();
+    let length = sources::source_lines(&text).count();
     if let Some((&line, _)) = costs
         .lines
         .last_key_value()

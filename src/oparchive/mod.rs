@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use analysis::Query;
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use guard::Draft;
@@ -60,8 +61,9 @@ pub fn run() -> Result<ExitCode> {
 fn archive(flags: Flags) -> Result<ExitCode> {
     let spec = reporting::one_specification(&flags.words)?;
     let destination = Destination::of(&flags)?;
-    let loaded = reporting::load(&spec, &flags.common, Announce::SessionDir, Purpose::Copy)?;
-    reporting::tell_time(&loaded.narrowed);
+    let query = Query::new(spec.clone());
+    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, Purpose::Copy)?;
+    reporting::tell_time(&loaded.scope);
     for location in &loaded.locations {
         if !location.session_dir().starts_with(SYSTEM_SESSION_DIR) {
             cli::tell(format!(

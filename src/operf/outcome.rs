@@ -18,7 +18,7 @@ pub fn tell_warnings(finished: &Finished, session_dir: &Path) {
     } else if !books.throttled.is_empty() {
         tell("\n* * * * WARNING: Profiling rate was throttled back by the kernel * * * *");
     }
-    report::shortcomings(&finished.this_run, Some(session_dir))
+    analysis::notices::shortcomings(&finished.this_run, Some(session_dir))
         .iter()
         .for_each(tell);
 }

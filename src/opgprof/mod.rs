@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use analysis::view::SymbolList;
+use analysis::{Arcs, Dependents, NamedCode, Naming, Query};
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use load::Purpose;
 use profile::ImageId;
-use report::gmon::Gmon;
-use report::view::SymbolList;
-use report::{Merge, NamedCode, Naming, SelectionOptions};
+use render::gmon::Gmon;
 use symbols::{Binary, Demangling};
 
 use crate::cli::{self, Failure};
@@ -50,15 +50,14 @@ fn write_gmon(flags: Flags) -> Result<ExitCode> {
     let spec = reporting::one_specification(&flags.words)?;
     let threshold = reporting::threshold(&flags.threshold)?;
     // An executable wins over its libraries.
-    let attempts = [true, false].map(|exclude_dependent| SelectionOptions {
-        merge: Merge::ALL,
-        exclude_dependent,
-        arcs: true,
-        ..SelectionOptions::default()
-    });
-    let loaded = reporting::load(&spec, &flags.common, Announce::Nothing, Purpose::Totals)?;
-    reporting::tell_time(&loaded.narrowed);
-    let selected = reporting::select(loaded, &spec, &attempts)?;
+    let query = Query {
+        dependents: Dependents::AsLastResort,
+        arcs: Arcs::Always,
+        ..Query::new(spec).merging_all()
+    };
+    let loaded = reporting::load(query, &flags.common, Announce::Nothing, Purpose::Report)?;
+    reporting::tell_time(&loaded.scope);
+    let selected = reporting::select(loaded)?;
     let naming = Naming {
         rules: reporting::rules(),
         demangling: Demangling::None,

@@ -3,20 +3,18 @@
 use std::process::ExitCode;
 
 use analysis::changes::{ChangeOptions, Changes};
-use analysis::{NamedCode, Naming, Reach, SampleSelection};
+use analysis::{NamedCode, Naming, Pairing, PairingRule, Reach};
 use anyhow::Result;
 use load::SelectedProfile;
 use render::text;
 
 use super::flags::Format;
 use super::plan::Plan;
-use super::{export, rows};
+use super::{export, stacks};
 use crate::cli::{self, tell};
 use crate::reporting::{CONSOLE, Output, warn_of_images, with_progress};
 
 const ABOVE_THE_LIMIT: u8 = 3;
-/// Totals that differ by more than this share make a comparison of shares misleading.
-const MUCH: f64 = 0.1;
 
 /// Writes the changes between the two `sides`. `open` is called once they are known.
 pub fn write(
@@ -25,20 +23,28 @@ pub fn write(
     open: impl FnOnce() -> Result<Output>,
 ) -> Result<ExitCode> {
     if plan.flags.inclusive {
-        (sides.iter()).try_for_each(|side| rows::check_stacks(&side.selection))?;
+        stacks::check(sides)?;
     }
     let naming = Naming {
         reach: Reach::Stacks,
         ..plan.naming.clone()
     };
     let codes: [NamedCode; 2] = [0, 1].map(|side| sides[side].code(&naming, CONSOLE));
-    let mut options = ChangeOptions::default();
-    (options.inclusive, options.by) = (plan.flags.inclusive, plan.flags.by);
-    options.demangling = naming.demangling;
-    if plan.flags.threshold.is_some() {
-        options.threshold = plan.threshold;
-    }
-    let changes = with_progress("Comparing", || Changes::new(codes.each_ref(), options))?;
+    let threshold = match plan.flags.threshold {
+        Some(_) => plan.rows.threshold,
+        None => ChangeOptions::default().threshold,
+    };
+    let options = ChangeOptions {
+        inclusive: plan.flags.inclusive,
+        by: plan.flags.by,
+        threshold,
+    };
+    let changes = with_progress("Comparing", || {
+        Changes::new(
+            &Pairing::new(codes.each_ref(), PairingRule::ByName),
+            options,
+        )
+    })?;
     changes.warnings.iter().for_each(tell);
 
     let mut output = open()?;
@@ -50,7 +56,7 @@ pub fn write(
             .iter()
             .zip(sides)
             .flat_map(|(name, side)| {
-                let lines = text::narrowing_lines(&side.selection).into_iter();
+                let lines = text::scope_lines(&side.selection.scope).into_iter();
                 lines.map(move |line| format!("{name}. {line}"))
             });
         let scope = Vec::from_iter(scope);
@@ -86,22 +92,4 @@ fn gate(changes: &Changes, percent: f64) -> ExitCode {
         ));
     }
     status
-}
-
-/// Points from a comparison of shares to `--changes`, if the shares hide a change of the total.
-pub fn suggest(before: &SampleSelection, after: &SampleSelection) {
-    let [before, after] = [before, after].map(|side| {
-        let event = |column: usize| &side.columns[column].event;
-        let samples = (side.samples.iter()).filter(|s| event(s.column).name == event(0).name);
-        let amounts = samples.map(|s| s.count as f64 * event(s.column).count.max(1) as f64);
-        amounts.sum::<f64>() / side.profile.runs.len().max(1) as f64
-    });
-    let growth = after / before - 1.0;
-    if growth.abs() > MUCH {
-        tell(format_args!(
-            "The total changed by {:+.0}%, which moves every function's share. opreport --changes \
-             compares amounts.",
-            100.0 * growth
-        ));
-    }
 }

@@ -4,25 +4,24 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use analysis::changes::Changes;
-use analysis::view::{Grouped, Part, SymbolList};
-use analysis::{Breakdown, CallerInfo, NamedCode, Naming, Reach};
+use analysis::notices::{cut_totals, missing_stacks, shortcomings, unnamed_runtimes};
+use analysis::{Naming, Reach, SampleSelection};
 use anyhow::{Result, bail};
 use load::SelectedProfile;
+use profile::Notice;
 use render::export;
-use render::export::{Export, ExportInput, GroupsAs, JsonFields, Page};
+use render::export::{Export, ExportInput, GroupsAs, Json, Page, PageCommand};
 
 use super::flags::{Flags, Format};
 use super::plan::Plan;
-use super::{groups, rows};
+use super::stacks;
 use crate::cli;
-use crate::reporting::{
-    CONSOLE, Output, list, runtime_hints, tell_time, warn_of_images, with_progress,
-};
+use crate::reporting::{CONSOLE, Output, list, tell_time, warn_of_images, with_progress};
 
 /// Fails if the format cannot hold `sides`.
 pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
     let selections: Vec<_> = sides.iter().map(|side| &side.selection).collect();
-    let events: Vec<_> = selections.iter().map(|s| analysis::events(s)).collect();
+    let events: Vec<_> = selections.iter().map(|s| s.columns.events()).collect();
     let titles = |side: usize| {
         let titles = events[side]
             .iter()
@@ -48,7 +47,7 @@ pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
         } else if !kinds(0).eq(kinds(1)) {
             let (before, after) = (titles(0), titles(1));
             bail!("cannot compare {before} with {after}. Choose the same events with event:.");
-        } else if plan.threshold > 0.0 && !before.columns.are_comparable_with(&after.columns) {
+        } else if plan.rows.threshold > 0.0 && !before.columns.are_comparable_with(&after.columns) {
             bail!("--threshold compares column by column: give both sides the same with --merge.");
         }
     }
@@ -59,7 +58,7 @@ pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
         bail!("a pprof file is binary, and is not written to a terminal. Use -o FILE.");
     }
     if plan.flags.inclusive {
-        selections.into_iter().try_for_each(rows::check_stacks)?;
+        stacks::check(sides)?;
     }
     Ok(())
 }
@@ -82,56 +81,52 @@ pub fn write(
         .iter()
         .map(|side| side.code(&naming, CONSOLE))
         .collect();
-    let listed = (plan.threshold > 0.0).then(|| rows::symbol_list(plan, &codes));
     let inputs = sides.iter().zip(&codes).map(|(side, code)| ExportInput {
         code,
-        sources: (side.sources())
-            .with_directories(list(&flags.search_dirs), list(&flags.base_dirs)),
-        warnings: warnings(side),
+        notices: embedded_notices(&side.selection),
     });
-    let breakdowns = groups::breakdowns(plan, sides);
-    let paired_by = (plan.format == Format::Html).then_some(naming.demangling);
-    let long_names = flags.long_filenames;
-    let mut export = Export::paired(inputs.collect(), listed.as_ref(), long_names, paired_by);
     let groups_as = match plan.format {
         Format::Json | Format::Pprof => GroupsAs::Labels,
         Format::Folded => GroupsAs::Frames,
         _ => GroupsAs::NamedFrames,
     };
-    export.divide(&breakdowns, groups_as);
-    export.changes = changes;
+    let export = Export::new(inputs.collect(), &plan.rows, groups_as);
 
-    let shows_only_stacks = !matches!(plan.format, Format::Json | Format::Html);
-    if let Some(lack) = export.lack_of_stacks().filter(|_| shows_only_stacks) {
-        cli::tell(format!(
-            "warning: {lack}. Record with operf --callgraph to see them."
-        ));
+    if !matches!(plan.format, Format::Json | Format::Html) {
+        let missing = sides
+            .iter()
+            .find_map(|side| missing_stacks(&side.selection));
+        missing.iter().for_each(cli::tell);
     }
     if plan.format == Format::Flamegraph && export.is_empty() {
         bail!("the filters leave no samples to draw.");
     }
     match plan.format {
         Format::Folded => {
-            (sides.iter()).for_each(|side| tell_time(&side.selection.narrowed));
+            (sides.iter()).for_each(|side| tell_time(&side.selection.scope));
             output.write(|out| export::folded(out, &export))
         }
         Format::Flamegraph => output.write(|out| export::flame_graph(out, &export)),
-        Format::Pprof => output.write(|out| export::pprof(out, &export, flags.debug_info)),
+        Format::Pprof => output.write(|out| export::pprof(out, &export)),
         Format::Json => {
-            let lists = || codes.iter().map(|code| symbols(plan, code)).collect();
-            let lists: Vec<_> = with_progress("Building the report", lists);
-            let grouped = codes.iter().zip(&breakdowns);
-            let grouped = Vec::from_iter(grouped.map(|(code, by)| grouped_symbols(plan, code, by)));
-            let fields = JsonFields {
-                address: plan.style.address,
-                debug_info: flags.debug_info,
-            };
-            output.write(|out| export::grouped_json(out, &export, (&lists, &grouped), fields))
+            let json = with_progress("Building the report", || {
+                Json::new(&export, plan.style.address, changes)
+            });
+            output.write(|out| json.write(out))
         }
         Format::Html => {
-            let page = with_progress("Reading sources and code", || Page::new(&export));
+            let search = |side: &SelectedProfile| {
+                (side.sources()).with_directories(list(&flags.search_dirs), list(&flags.base_dirs))
+            };
+            let sources = (!flags.no_sources).then(|| Vec::from_iter(sides.iter().map(search)));
             let words = flags.words.iter().map(|word| word.display().to_string());
-            let page = page.with_command(selecting_flags(flags), words.collect());
+            let command = PageCommand {
+                flags: selecting_flags(flags),
+                specification: words.collect(),
+            };
+            let page = with_progress("Reading sources and code", || {
+                Page::new(&export, sources.as_deref(), command)
+            });
             output.write(|out| page.write(out))
         }
         Format::Text | Format::Xml => unreachable!("these are not exports"),
@@ -165,37 +160,10 @@ fn selecting_flags(flags: &Flags) -> Vec<String> {
     values.into_iter().chain(switches).flatten().collect()
 }
 
-/// One side's flat profile, whole: the export leaves out what is below the threshold.
-fn symbols<'a>(plan: &Plan, code: &'a NamedCode<'a>) -> SymbolList<'a> {
-    let mut list = rows::flat_profile(plan, code);
-    rows::complete(plan, &mut list, Part::whole(code));
-    list
-}
-
-fn grouped_symbols<'a>(
-    plan: &Plan,
-    code: &'a NamedCode<'a>,
-    breakdown: &'a Breakdown,
-) -> Grouped<'a, SymbolList<'a>> {
-    let mut lists = SymbolList::grouped(code, breakdown, plan.flags.inclusive);
-    for (group, list) in &mut lists {
-        rows::complete(plan, list, Part::of_group(code, group));
-        list.sum_by_event(code.selection);
-        list.sort(&plan.order);
-    }
-    lists
-}
-
-/// The warnings to put into the file, whose reader sees neither stderr nor the session's directory.
-fn warnings(SelectedProfile { selection, .. }: &SelectedProfile) -> Vec<String> {
-    let mut warnings = analysis::shortcomings(&selection.profile, Some(Path::new("SESSION_DIR")));
-    warnings.extend(runtime_hints(selection));
-    let percent = 100.0 * selection.share_of_cut_stacks();
-    if selection.stacks() == CallerInfo::Recorded && percent >= 1.0 {
-        warnings.push(format!(
-            "{percent:.0}% of the stacks lack their outer frames, so the totals of outer \
-             functions are too low."
-        ));
-    }
-    warnings
+/// The notices to put into the file, whose reader sees neither stderr nor the session's directory.
+fn embedded_notices(selection: &SampleSelection) -> Vec<Notice> {
+    let mut notices = shortcomings(&selection.profile, Some(Path::new("SESSION_DIR")));
+    notices.extend(unnamed_runtimes(selection));
+    notices.extend(cut_totals(selection));
+    notices
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use analysis::By;
+use analysis::Dimension;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::reporting::{CommonFlags, SymbolFlags};
@@ -29,7 +29,7 @@ pub struct Flags {
     pub inline: bool,
     /// Divide the samples by this: a row for each value, or an outermost frame in stacks
     #[arg(long, value_name = "KEY", value_parser = by_parser())]
-    pub by: Option<By>,
+    pub by: Option<Dimension>,
     /// Compare the amounts in two profiles, { BEFORE } { AFTER }, and say what changed beyond noise
     #[arg(long)]
     pub changes: bool,
@@ -75,6 +75,9 @@ pub struct Flags {
     /// Add up the samples of each cpu, lib, tid, tgid or unitmask, or all of these; jit adds up a compiled method's versions
     #[arg(short, long, value_name = "LIST")]
     pub merge: Option<OsString>,
+    /// For --format=html, leave out source text and machine code, as for a page that is to be sent away
+    #[arg(long)]
+    pub no_sources: bool,
     /// For --format=html, look for source files below these directories first
     #[arg(long, value_name = "LIST")]
     pub search_dirs: Option<OsString>,
@@ -96,11 +99,9 @@ fn percent(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a percentage of 0 or more, such as 5")
 }
 
-fn by_parser() -> impl TypedValueParser<Value = By> {
-    PossibleValuesParser::new(By::ALL.map(By::name)).map(|name| {
-        let by = By::ALL.into_iter().find(|by| by.name() == name);
-        by.expect("only their names are possible")
-    })
+fn by_parser() -> impl TypedValueParser<Value = Dimension> {
+    PossibleValuesParser::new(Dimension::with_tags().map(Dimension::name))
+        .map(|name| Dimension::of_tag(&name).expect("only tags are possible"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -3,21 +3,21 @@
 mod changes;
 mod export;
 mod flags;
-mod groups;
+
 mod plan;
-mod rows;
+mod stacks;
 mod tables;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use analysis::{SampleSelection, Specification};
+use analysis::notices::{changed_total, unnamed_runtimes};
 use anyhow::Result;
 use clap::CommandFactory;
 use load::{Purpose, SelectedProfile};
 
 use crate::cli;
-use crate::reporting::{self, Announce, Output};
+use crate::reporting::{self, Announce, CONSOLE, Output};
 use flags::{Flags, Format};
 use plan::Plan;
 
@@ -32,22 +32,22 @@ pub fn run() -> Result<ExitCode> {
 fn report(flags: Flags) -> Result<ExitCode> {
     let plan = Plan::resolve(flags)?;
     let open = || match &plan.flags.output_file {
+        path if plan.embeds_code() => Output::private(path.as_deref()),
         Some(path) => Output::file(path),
         None => Ok(Output::stdout()),
     };
     // OProfile empties the file at once, so a script never parses the report of an earlier run.
     let early = (!plan.format.is_export()).then(open).transpose()?;
-    let mut sides = Vec::new();
-    for spec in [&plan.request.first]
-        .into_iter()
-        .chain(&plan.request.second)
-    {
-        sides.push(select(&plan, spec)?);
-    }
-    if plan.flags.naming.splits_unnamed() || plan.format == Format::Html {
-        let selections = sides.iter_mut().map(|side| &mut side.selection);
-        SampleSelection::split_unnamed(&mut Vec::from_iter(selections));
-    }
+    let loaded = plan.queries.iter().map(|query| {
+        reporting::load(
+            query.clone(),
+            &plan.flags.common,
+            Announce::SamplesDirectory,
+            purpose(&plan),
+        )
+    });
+    let loaded = loaded.collect::<Result<_>>()?;
+    let sides = SelectedProfile::of_sides(loaded, CONSOLE).map_err(reporting::load_failure)?;
     if let [earlier, later] = &sides[..] {
         earlier.modes.check_comparison(&later.modes)?;
     }
@@ -65,11 +65,13 @@ fn report(flags: Flags) -> Result<ExitCode> {
         && plan.is_for_terminal()
         && !plan.flags.changes
     {
-        changes::suggest(&before.selection, &after.selection);
+        changed_total(&before.selection, &after.selection)
+            .iter()
+            .for_each(cli::tell);
     }
     let hints = sides
         .iter()
-        .flat_map(|side| reporting::runtime_hints(&side.selection));
+        .flat_map(|side| unnamed_runtimes(&side.selection));
     BTreeSet::from_iter(hints).iter().for_each(cli::tell);
     // Freeing a large profile piece by piece takes a good part of the time of its report.
     std::mem::forget(
@@ -81,36 +83,13 @@ fn report(flags: Flags) -> Result<ExitCode> {
     Ok(status)
 }
 
-fn select(plan: &Plan, spec: &Specification) -> Result<SelectedProfile> {
+fn purpose(plan: &Plan) -> Purpose {
     let is_page = plan.format == Format::Html;
-    let purpose = match plan.flags.by {
-        by if plan.flags.changes || is_page && plan.request.second.is_some() => {
-            Purpose::Changes(by)
-        }
-        Some(by) => Purpose::Breakdown(by),
-        None if is_page => Purpose::Copy,
-        None => Purpose::Totals,
-    };
-    let loaded = reporting::load(
-        spec,
-        &plan.flags.common,
-        Announce::SamplesDirectory,
-        purpose,
-    )?;
-    let mut side = reporting::select(loaded, spec, &[plan.selection])?;
-    // A method's versions are numbered differently in each run.
-    if plan.request.second.is_some() || reporting::merges_jit(&plan.flags.merge) {
-        side.selection.merge_jit();
+    if plan.flags.changes || is_page && plan.queries.len() > 1 {
+        Purpose::Changes
+    } else if is_page && plan.flags.by.is_none() {
+        Purpose::Copy
+    } else {
+        Purpose::Report
     }
-    if plan.style.long_names {
-        // The place where an archive file was unpacked is of no use to the reader.
-        let roots = spec
-            .archives
-            .iter()
-            .chain(&plan.flags.common.root)
-            .filter(|root| root.is_dir());
-        let roots: Vec<_> = roots.filter_map(|root| root.canonicalize().ok()).collect();
-        side.selection.show_roots(&roots);
-    }
-    Ok(side)
 }

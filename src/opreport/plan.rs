@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
-use analysis::view::{Order, SortKey};
-use analysis::{Merge, Naming, Reach, Request, SampleSelection, SelectionOptions};
+use analysis::view::{Order, RowOptions, SortKey};
+use analysis::{Arcs, Dimension, Naming, Query, Reach, SampleSelection, Specification};
 use anyhow::{Result, bail};
 use render::text::Style;
 use render::xml;
@@ -13,17 +13,18 @@ use super::flags::{Flags, Format};
 use crate::cli::{self, Failure};
 use crate::reporting::{self, list};
 
+/// The most intervals of time that a person can take in. A program gets the narrowest.
+const MOST_INTERVALS_FOR_PEOPLE: u64 = 60;
+
 pub struct Plan {
     pub flags: Flags,
     pub format: Format,
-    pub request: Request,
+    /// The query of one profile, or those of the earlier and the later side of a comparison.
+    pub queries: Vec<Query>,
     /// Whether the report lists functions instead of images.
     pub by_symbol: bool,
-    pub selection: SelectionOptions,
     pub naming: Naming,
-    /// The least share that a row must have, in percent.
-    pub threshold: f64,
-    pub order: Order,
+    pub rows: RowOptions,
     pub style: Style,
 }
 
@@ -32,26 +33,11 @@ impl Plan {
         let format = if flags.xml { Format::Xml } else { flags.format };
         let request = reporting::request(&flags.words)?;
         let threshold = reporting::threshold(&flags.threshold)?;
-        let exclude_dependent = flags.naming.exclude_dependent;
-        let lib_refusal = "--merge=lib is meaningless with --exclude-dependent";
-        let mut merge = reporting::merge(&flags.merge, exclude_dependent.then_some(lib_refusal))?;
-        // Groups take the place of the ids' columns, except where they are only labels.
-        let has_no_id_columns = flags.by.is_some() || flags.changes;
-        if has_no_id_columns && !matches!(format, Format::Json | Format::Pprof) {
-            merge = Merge {
-                cpu: true,
-                tid: true,
-                tgid: true,
-                ..merge
-            };
-        }
-        let selection = SelectionOptions {
-            merge,
-            exclude_dependent,
-            arcs: flags.callgraph,
-            loose_arcs: matches!(format, Format::Json | Format::Html),
-            cpu_last: format == Format::Xml,
-        };
+        let is_comparison = request.second.is_some();
+        let specs = [request.first].into_iter().chain(request.second);
+        let queries = specs
+            .map(|spec| query(&flags, format, spec, is_comparison))
+            .collect::<Result<_>>()?;
 
         let by_symbol = flags.symbols
             || flags.details
@@ -88,23 +74,27 @@ impl Plan {
             long_names: flags.long_filenames,
             debug_info: flags.debug_info,
         };
+        let rows = RowOptions {
+            inclusive: flags.inclusive,
+            details: flags.details,
+            threshold,
+            order,
+        };
         let mut plan = Self {
             flags,
             format,
-            request,
+            queries,
             by_symbol,
-            selection,
             naming,
-            threshold,
-            order,
+            rows,
             style,
         };
         plan.check()?;
         if format == Format::Xml {
-            if !plan.order.keys.is_empty() {
+            if !plan.rows.order.keys.is_empty() {
                 cli::tell("warning: sort options ignored because they are incompatible with --xml");
             }
-            plan.order.keys = vec![SortKey::App, SortKey::Image];
+            plan.rows.order.keys = vec![SortKey::App, SortKey::Image];
         }
         Ok(plan)
     }
@@ -112,7 +102,7 @@ impl Plan {
     /// Fails with every conflict that there is.
     fn check(&self) -> Result<()> {
         let flags = &self.flags;
-        let (xml, diff) = (self.format == Format::Xml, self.request.second.is_some());
+        let (xml, diff) = (self.format == Format::Xml, self.queries.len() > 1);
         let no_symbols = !self.by_symbol;
         let by_image = no_symbols && flags.by.is_none();
         let filters =
@@ -139,11 +129,12 @@ impl Plan {
                 "--debug-info and --accumulated are meaningless without --symbols"),
             (by_image && filters,
                 "--exclude-symbols and --include-symbols are meaningless without --symbols"),
-            (no_symbols && self.order.keys.contains(&SortKey::Address),
+            (no_symbols && self.rows.order.keys.contains(&SortKey::Address),
                 "--sort=vma is meaningless without --symbols"),
             (self.by_symbol && flags.global_percent && !flags.details && !flags.callgraph,
                 "--global-percent is meaningless with --symbols and without --details or --callgraph"),
             (xml && diff, "differential profiles are incompatible with --xml"),
+            (flags.no_sources && self.format != Format::Html, "--no-sources is only for --format=html"),
         ];
         let found = conflicts.iter().filter(|(applies, _)| *applies);
         match found.map(|(_, message)| *message).collect::<Vec<_>>() {
@@ -154,15 +145,17 @@ impl Plan {
 
     /// Whether the report is text that a person reads as it comes.
     pub fn is_for_terminal(&self) -> bool {
-        self.format == Format::Text
-            && self.flags.output_file.is_none()
-            && io::stdout().is_terminal()
+        is_for_terminal(&self.flags, self.format)
     }
 
-    /// The most intervals of time that a person can take in. A program gets the narrowest.
-    pub fn most_intervals(&self) -> Option<u64> {
-        let is_picture = matches!(self.format, Format::Flamegraph | Format::Html);
-        (is_picture || self.is_for_terminal()).then_some(60)
+    /// Whether the report holds source text or machine code, which may come from private files or a
+    /// process's memory.
+    pub fn embeds_code(&self) -> bool {
+        match self.format {
+            Format::Html => !self.flags.no_sources,
+            Format::Xml => self.flags.details,
+            _ => false,
+        }
     }
 
     pub fn xml_options(&self, selection: &SampleSelection) -> xml::XmlOptions {
@@ -186,7 +179,7 @@ impl Plan {
             ),
         ];
         given.extend(flags.by.map(|by| ("by", by.name().to_owned())));
-        given.extend((selection.narrowed.window.iter()).map(|window| ("time", window.as_range())));
+        given.extend((selection.scope.window.iter()).map(|window| ("time", window.as_range())));
         given.retain(|(_, value)| !value.is_empty());
         xml::XmlOptions {
             title: reporting::command_line("opreport"),
@@ -195,6 +188,50 @@ impl Plan {
             details: flags.details,
         }
     }
+}
+
+fn query(flags: &Flags, format: Format, spec: Specification, is_comparison: bool) -> Result<Query> {
+    use Dimension::{Cpu, Event, Process, ThreadId};
+    // The directory into which an archive file was unpacked is of no use to the reader.
+    let roots = spec.archives.iter().chain(&flags.common.root);
+    let roots = roots.filter(|root| flags.long_filenames && root.is_dir());
+    let shown_roots = roots.filter_map(|root| root.canonicalize().ok()).collect();
+    let plain = flags.naming.query(spec);
+    // Groups take the place of the ids' columns, except where they are only labels.
+    let has_groups = flags.by.is_some() || flags.changes;
+    let columns = match format {
+        Format::Json | Format::Pprof => plain.columns,
+        _ if has_groups => Vec::new(),
+        Format::Xml => vec![Process, ThreadId, Event, Cpu],
+        _ => plain.columns,
+    };
+    let is_picture = matches!(format, Format::Flamegraph | Format::Html);
+    let query = Query {
+        group_by: flags.by,
+        columns,
+        most_intervals: (is_picture || is_for_terminal(flags, format))
+            .then_some(MOST_INTERVALS_FOR_PEOPLE),
+        // A method's versions are numbered differently in each run.
+        merges_jit: is_comparison,
+        splits_unnamed: plain.splits_unnamed || format == Format::Html,
+        arcs: match format {
+            _ if flags.callgraph => Arcs::Always,
+            Format::Json | Format::Html => Arcs::InPlaceOfStacks,
+            _ => Arcs::Never,
+        },
+        shown_roots,
+        ..plain
+    };
+    let lib_refusal = "--merge=lib is meaningless with --exclude-dependent";
+    reporting::merged(
+        query,
+        &flags.merge,
+        flags.naming.exclude_dependent.then_some(lib_refusal),
+    )
+}
+
+fn is_for_terminal(flags: &Flags, format: Format) -> bool {
+    format == Format::Text && flags.output_file.is_none() && io::stdout().is_terminal()
 }
 
 fn sort_key(name: &OsString) -> Result<SortKey> {

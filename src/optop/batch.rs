@@ -5,8 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::REFRESH;
-use super::feed::Feed;
+use super::feed::{Feed, REFRESH};
 use crate::workload::Ending;
 
 pub fn print(feed: &mut Feed, refreshes: u64) -> Result<()> {

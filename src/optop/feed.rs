@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use analysis::shortcomings;
+use analysis::notices::shortcomings;
 use anyhow::{Result, bail};
 use events::Purpose;
 use host::Signals;
@@ -17,13 +17,16 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use sampledb::SessionStore;
 use symbols::RunningKernel;
 
-use super::Flags;
+use super::flags::Flags;
 use crate::cli::tell;
 use crate::machine;
 use crate::workload::{EarlierDescendants, Ending, Waiter, Workload};
 
+/// How often the last seconds are read anew.
+pub const REFRESH: Duration = Duration::from_secs(1);
+
 /// The default event's samples in a second on a busy CPU. A task's own events miss all threads
-/// that end within one period, so theirs is shorter.
+/// that end within one period, so those events have a shorter period.
 const HZ_OF_A_CPU: f64 = 200.0;
 const HZ_OF_A_TASK: f64 = 1000.0;
 
@@ -132,7 +135,11 @@ impl<'a> Feed<'a> {
                     break Ending::Interrupted(stop);
                 } else if left.is_zero() {
                     let goes_on = SessionStore::directory(session_dir).is_recording()?;
-                    break [Ending::WorkloadEnded, Ending::TimeIsUp][usize::from(goes_on)];
+                    break if goes_on {
+                        Ending::TimeIsUp
+                    } else {
+                        Ending::WorkloadEnded
+                    };
                 }
             },
         };

@@ -2,14 +2,12 @@
 
 mod batch;
 mod feed;
+mod flags;
 mod terminal;
 
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroU64;
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::CommandFactory;
@@ -17,49 +15,9 @@ use host::Signals;
 use sampledb::SessionStore;
 
 use self::feed::Feed;
+use self::flags::Flags;
 use crate::cli;
-use crate::reporting::HelpFlags;
-use crate::workload::{TargetFlags, UnwindFlag, Workload};
-
-const REFRESH: Duration = Duration::from_secs(1);
-
-/// Show the hottest functions of the last seconds, live
-#[derive(Debug, clap::Parser)]
-#[command(
-    name = "optop",
-    override_usage = "optop [ options ] [ --system-wide | --pid <pid> | --cgroup <path> | \
-                      --session-dir <dir> | command [ args ] ]"
-)]
-struct Flags {
-    #[command(flatten)]
-    target: TargetFlags,
-    /// Without a target, watch the recording that runs in DIR; with one, save there
-    #[arg(short = 'd', long, value_name = "DIR")]
-    session_dir: Option<PathBuf>,
-    /// How many of the last seconds to show, from 1 to 600
-    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = window)]
-    window: Duration,
-    /// Print the table of opreport --symbols at each refresh, instead of using the terminal
-    #[arg(short, long)]
-    batch: bool,
-    /// End after so many refreshes
-    #[arg(short = 'n', long, value_name = "N")]
-    iterations: Option<NonZeroU64>,
-    /// The event to sample, as NAME:COUNT[:UNITMASK[:KERNEL[:USER]]]; see ophelp
-    #[arg(short, long, value_name = "SPEC")]
-    events: Option<String>,
-    /// Record callers, as is done anyway without --batch
-    #[arg(short = 'g', long)]
-    callgraph: bool,
-    /// How user stacks are found
-    #[arg(long, value_name = "METHOD")]
-    unwind: Option<UnwindFlag>,
-    #[command(flatten)]
-    help: HelpFlags,
-    /// The command to run, and its arguments
-    #[arg(trailing_var_arg = true)]
-    command: Vec<OsString>,
-}
+use crate::workload::Workload;
 
 pub fn command() -> clap::Command {
     Flags::command()
@@ -99,9 +57,4 @@ fn optop(mut flags: Flags) -> Result<ExitCode> {
     };
     // If the recorder has failed, that is the cause of any other error.
     feed.finish().and(shown).map(|()| ExitCode::SUCCESS)
-}
-
-fn window(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().filter(|s| (1.0..=600.0).contains(s));
-    (seconds.map(Duration::from_secs_f64)).ok_or("give a number of seconds from 1 to 600")
 }

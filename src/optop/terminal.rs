@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossterm::event::{self, Event};
 use live::{Command, State, Window};
+use profile::Profile;
 use sampledb::SessionStore;
 
-use super::REFRESH;
-use super::feed::Feed;
+use super::feed::{Feed, REFRESH};
 use crate::workload::Ending;
 
 /// Signals and the end of the workload are looked for this often.
@@ -28,7 +28,7 @@ impl Drop for PutBack {
 
 pub fn show(feed: &mut Feed, mut refreshes: u64, store: &SessionStore) -> Result<()> {
     let _put_back = PutBack;
-    // Its own drop prints, which panics if the terminal has hung up.
+    // Dropping a terminal prints, which panics if the terminal has hung up.
     let terminal = ratatui::try_init().context("cannot use the terminal")?;
     let mut terminal = std::mem::ManuallyDrop::new(terminal);
     let (mut state, mut window) = (State::default(), Window::default());
@@ -77,16 +77,17 @@ pub fn show(feed: &mut Feed, mut refreshes: u64, store: &SessionStore) -> Result
         };
         match state.press(key) {
             Some(Command::Quit) => return Ok(()),
-            Some(Command::Save) => state.message = Some(save(&state, &window, store)),
+            Some(Command::Save) => {
+                state.message = Some(save(state.view.part_of(&window.profile)?, store))
+            }
             None if state.view != before => state.table = state.view.table(&window.profile)?,
             None => {}
         }
     }
 }
 
-/// Returns what to tell the user.
-fn save(state: &State, window: &Window, store: &SessionStore) -> String {
-    let shown = state.view.part_of(&window.profile);
+/// Saves the samples that are `shown`, and returns what to tell the user.
+fn save(shown: Profile, store: &SessionStore) -> String {
     if shown.total() == 0 {
         return "There are no samples to save.".to_owned();
     }

@@ -1,13 +1,14 @@
 //! What the user sees while sessions are read.
 
-use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
-use analysis::{NamedCode, Narrowed};
+use analysis::notices::missing_debug_info;
+use analysis::{NamedCode, Scope};
 use load::{Observer, SelectedProfile};
+use profile::Notice;
 use sampledb::Session;
 
-use super::with_progress;
+use super::progress::with_progress;
 use crate::cli;
 
 pub struct Console {
@@ -20,8 +21,8 @@ pub const CONSOLE: &Console = &Console {
 };
 
 impl Observer for Console {
-    fn tell(&self, message: impl Display) {
-        cli::tell(message);
+    fn tell(&self, notice: Notice) {
+        cli::tell(notice);
     }
 
     fn during<T>(&self, step: &'static str, work: impl FnOnce() -> T) -> T {
@@ -40,13 +41,13 @@ impl Observer for Console {
 pub fn warn_of_images(profile: &SelectedProfile, code: &NamedCode, needs_lines: bool) {
     profile.warn_of_new_problems(code, CONSOLE);
     if io::stderr().is_terminal() {
-        load::debuginfo_hints(code, needs_lines).for_each(cli::tell);
+        missing_debug_info(code, needs_lines).for_each(cli::tell);
     }
 }
 
 /// Says what time is covered, for an output that has no header to say it.
-pub fn tell_time(narrowed: &Narrowed) {
-    if let Some(window) = &narrowed.window {
+pub fn tell_time(scope: &Scope) {
+    if let Some(window) = &scope.window {
         cli::tell(format!("Time: {window}"));
     }
 }

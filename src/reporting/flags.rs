@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use analysis::{Merge, Naming, SymbolFilter};
+use analysis::{Dependents, Dimension, Naming, Query, Specification, SymbolFilter};
 use anyhow::{Result, bail};
 use clap::ArgAction;
 use symbols::{Demangling, Rules};
@@ -79,8 +79,20 @@ pub struct SymbolFlags {
 }
 
 impl SymbolFlags {
+    /// The query for the samples of `spec` that these flags leave.
+    pub fn query(&self, spec: Specification) -> Query {
+        Query {
+            dependents: match self.exclude_dependent {
+                true => Dependents::Excluded,
+                false => Dependents::Included,
+            },
+            splits_unnamed: self.splits_unnamed(),
+            ..Query::new(spec)
+        }
+    }
+
     /// Whether unnamed code is to be divided: by the flag, or because a filter names a part of it.
-    pub fn splits_unnamed(&self) -> bool {
+    fn splits_unnamed(&self) -> bool {
         let names = [&self.include_symbols, &self.exclude_symbols].map(list);
         let mut names = names.iter().flatten().map(|name| name.to_string_lossy());
         self.split_unnamed || names.any(|name| name.starts_with('[') && name.contains("+0x"))
@@ -141,28 +153,32 @@ pub fn threshold(flag: &Option<String>) -> Result<f64> {
         .ok_or_else(illegal)?)
 }
 
-/// Parses `--merge`. If there is a `lib_refusal`, asking for `lib` by name fails with it.
-pub fn merge(flag: &Option<OsString>, lib_refusal: Option<&str>) -> Result<Merge> {
-    let mut merge = Merge::default();
-    for item in list(flag) {
-        match (&*item.to_string_lossy(), lib_refusal) {
-            ("cpu", _) => merge.cpu = true,
-            ("tid", _) => merge.tid = true,
-            ("tgid", _) => merge.tgid = true,
-            ("unitmask", _) => merge.unit_mask = true,
-            ("jit", _) => {}
-            ("all", _) => merge = Merge::ALL,
-            ("lib" | "library", None) => merge.lib = true,
+/// `query` with what `--merge` names. If there is a `lib_refusal`, asking for `lib` by name fails with
+/// it.
+pub fn merged(query: Query, flag: &Option<OsString>, lib_refusal: Option<&str>) -> Result<Query> {
+    use Dimension::{Cpu, Process, ThreadId};
+    list(flag).iter().try_fold(query, |query, item| {
+        Ok(match (&*item.to_string_lossy(), lib_refusal) {
+            ("cpu", _) => query.without_columns(&[Cpu]),
+            ("tid", _) => query.without_columns(&[ThreadId]),
+            ("tgid", _) => query.without_columns(&[Process, ThreadId]),
+            ("unitmask", _) => Query {
+                merges_unit_masks: true,
+                ..query
+            },
+            ("jit", _) => Query {
+                merges_jit: true,
+                ..query
+            },
+            ("all", _) => query.merging_all(),
+            ("lib" | "library", None) => Query {
+                merges_applications: true,
+                ..query
+            },
             ("lib" | "library", Some(reason)) => bail!(Failure::new(reason)),
             (other, _) => bail!(Failure::new(format!("unknown merge option: {other}"))),
-        }
-    }
-    Ok(merge)
-}
-
-/// Whether `--merge` names `jit`. `all` keeps OProfile's meaning, and leaves it out.
-pub fn merges_jit(flag: &Option<OsString>) -> bool {
-    list(flag).iter().any(|item| item == "jit")
+        })
+    })
 }
 
 /// `program` and this run's arguments, each followed by a space.

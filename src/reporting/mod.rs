@@ -5,16 +5,14 @@ mod console;
 mod flags;
 mod output;
 mod progress;
-mod runtimes;
 mod sessions;
 mod temporary;
 
 pub use console::{CONSOLE, tell_time, warn_of_images};
 pub use flags::{
-    CommonFlags, HelpFlags, SymbolFlags, command_line, list, merge, merges_jit, rules, threshold,
+    CommonFlags, HelpFlags, SymbolFlags, command_line, list, merged, rules, threshold,
 };
 pub use output::Output;
 pub use progress::with_progress;
-pub use runtimes::{runtime_hints, tell_python};
 pub use sessions::{Announce, load, load_failure, one_specification, request, select};
 pub use temporary::{removed_on_signal, with_temporary_directory};

@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use analysis::{Request, SelectionOptions, Specification, SpecificationError};
+use analysis::{Query, Request, Specification, SpecificationError};
 use anyhow::{Result, bail};
 use load::{Loaded, Purpose, SelectedProfile};
 use sampledb::SessionStore;
 use symbols::{Locator, Search};
 
 use super::console::{CONSOLE, Console};
-use super::{CommonFlags, list};
+use super::flags::{CommonFlags, list};
 use crate::cli::{self, Failure};
 
 /// How a tool says which session directory it chose, when none was given.
@@ -22,14 +22,10 @@ pub enum Announce {
 }
 
 pub fn request(words: &[OsString]) -> Result<Request> {
-    let request = Request::parse(words).map_err(|error| match error {
+    load::request(words).map_err(|error| match error {
         SpecificationError::Braces(_) => Failure::new(error).into(),
         _ => anyhow::Error::from(error),
-    })?;
-    for spec in [&request.first].into_iter().chain(&request.second) {
-        spec.narrowing()?;
-    }
-    Ok(request)
+    })
 }
 
 /// Parses the words of a tool that cannot compare profiles.
@@ -43,13 +39,14 @@ pub fn one_specification(words: &[OsString]) -> Result<Specification> {
     }
 }
 
-/// Reads the sessions of `spec`, and warns of what is wrong with them.
+/// Reads the sessions of `query`, and warns of what is wrong with them.
 pub fn load(
-    spec: &Specification,
+    query: Query,
     flags: &CommonFlags,
     announce: Announce,
     purpose: Purpose,
 ) -> Result<Loaded> {
+    let spec = &query.spec;
     let console = Console {
         lists_sessions: flags.is_verbose()?,
     };
@@ -83,16 +80,14 @@ pub fn load(
         cli::tell(error);
         anyhow::anyhow!("invalid --image-path= options")
     })?;
-    load::read_sessions(spec, locations, locator, purpose, &console).map_err(load_failure)
+    load::read_sessions(query, locations, locator, purpose, &console).map_err(load_failure)
 }
 
-/// Merges the sessions, and selects by the first of `attempts` that leaves any samples.
-pub fn select(
-    loaded: Loaded,
-    spec: &Specification,
-    attempts: &[SelectionOptions],
-) -> Result<SelectedProfile> {
-    SelectedProfile::select(loaded, spec, attempts, CONSOLE).map_err(load_failure)
+/// Merges the sessions of a tool that cannot compare profiles, and applies their query.
+pub fn select(loaded: Loaded) -> Result<SelectedProfile> {
+    Ok(SelectedProfile::of_sides(vec![loaded], CONSOLE)
+        .map_err(load_failure)?
+        .remove(0))
 }
 
 pub fn load_failure(error: load::Error) -> anyhow::Error {

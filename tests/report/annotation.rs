@@ -345,10 +345,11 @@ fn root_writes_through_nothing_that_another_user_planted() {
         "opreport -o gmon.out",
         "opreport -o fifo",
         "opannotate -s -o out",
-        "opannotate -s -o top/",
     ] {
         assert_holds(&refusal(&scratch, command), &["another user controls"]);
     }
+    let through_link = refusal(&scratch, "opannotate -s -o top/");
+    assert_holds(&through_link, &["top is another user's symbolic link"]);
     assert_eq!(scratch.sh("cat private/*").stdout, "kept\n");
     for own in ["/dev/stdout | cat", ">(cat)"] {
         let ran = scratch.sh(&format!("opreport -l -o {own}"));

@@ -123,6 +123,29 @@ fn a_local_time_selects_whenever_the_clock_showed_it() {
         &["10.000..3730.000 s", "without 130.000..3610.000 s"],
     );
     assert_holds(&both.stderr, &["occurred twice"]);
+    // The time between the two passes was not idle, and so has no intervals.
+    let by_time = format!("TZ={autumn} opreport --by=time time:01:10..01:12");
+    let intervals = scratch
+        .sh(&format!("script -qec '{by_time}' /dev/null"))
+        .stdout;
+    let starts = intervals
+        .lines()
+        .filter(|line| line.starts_with(|c: char| c.is_ascii_digit()));
+    let starts = starts.filter_map(|line| {
+        line.split_whitespace()
+            .nth(2)?
+            .split_once("..")?
+            .0
+            .parse()
+            .ok()
+    });
+    let starts: Vec<f64> = starts.collect();
+    assert!(
+        starts.len() > 4 && !starts.iter().any(|start| (130.0..3600.0).contains(start)),
+        "{intervals}"
+    );
+    let json = scratch.sh(&format!("{by_time} --format=json")).stdout;
+    assert_holds(&json, &[r#""gaps":[{"from":130.0,"to":3610.0}]"#]);
     let skipped = refusal(&scratch, &format!("TZ={spring} opreport time:01:10..01:20"));
     assert_holds(&skipped, &["selects no samples"]);
 }

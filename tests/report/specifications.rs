@@ -168,7 +168,7 @@ proptest! {
 
     #[test]
     fn any_words_give_sessions_or_a_message(words in prop::collection::vec(word(), 0..7)) {
-        match Request::parse(&words) {
+        match load::request(&words) {
             Ok(request) => {
                 prop_assert!(!request.first.sessions.is_empty());
                 let sides = words.iter().filter(|word| *word == "{" || *word == "{}").count();
@@ -189,7 +189,7 @@ proptest! {
     fn common_words_reach_both_sides(common in "[a-z]{1,5}", own in "[A-Z]{1,5}") {
         let line = format!("session:{common} {{ archive:{own} }} {{ }}");
         let words: Vec<_> = line.split(' ').map(OsString::from).collect();
-        let Request { first, second } = Request::parse(&words).unwrap();
+        let Request { first, second } = load::request(&words).unwrap();
         let second = second.unwrap();
         prop_assert!(first.sessions == [common.as_str()] && second.sessions == first.sessions);
         prop_assert_eq!((first.archives.len(), second.archives.len()), (1, 0));

@@ -11,7 +11,7 @@ use crate::sessions::*;
 /// Writes the page, runs `browser/SCRIPT.js` on it, and returns its size. Only the commands that
 /// the page offers can find the session.
 #[track_caller]
-fn drive(scratch: &Scratch, arguments: &str, script: &str) -> u64 {
+pub fn drive(scratch: &Scratch, arguments: &str, script: &str) -> u64 {
     let started = std::time::Instant::now();
     scratch.sh(&format!(
         "opreport --format=html -o report.html {arguments}"
@@ -70,6 +70,37 @@ fn source_and_assembly_have_the_cost_of_each_line() {
     recording.save(&scratch);
     scratch.sh("touch -d tomorrow src/layers.c");
     drive(&scratch, "", "listings");
+}
+
+#[test]
+fn no_sources_leaves_the_costs_of_lines_without_their_text_or_machine_code() {
+    let scratch = fixture::layers();
+    // The text of each line of source, and of each instruction.
+    let texts = |flags: &str| {
+        let data = page_data(&scratch, flags);
+        let listings = data["listings"][0].as_array().unwrap();
+        let source = listings
+            .iter()
+            .flat_map(|listing| listing["source"].as_array().unwrap());
+        let assembly = listings.iter().map(|listing| &listing["assembly"]);
+        [Vec::from_iter(source), Vec::from_iter(assembly)].map(|blocks| {
+            let lines = blocks
+                .iter()
+                .flat_map(|block| block["lines"].as_array().unwrap());
+            Vec::from_iter(lines.filter_map(|line| Some(line["text"].as_str()?.to_owned())))
+        })
+    };
+    let [source, assembly] = texts("");
+    assert!(source.concat().contains("/* hot */") && !assembly.is_empty());
+    let [source, assembly] = texts("--no-sources");
+    assert!(
+        !source.is_empty() && source.concat().is_empty(),
+        "{source:?}"
+    );
+    assert!(assembly.is_empty(), "{assembly:?}");
+    let error = fixture::refusal(&scratch, "opreport --xml --details --no-sources");
+    fixture::assert_holds(&error, &["--no-sources is only for --format=html"]);
+    drive(&scratch, "--no-sources", "no-sources");
 }
 
 #[test]
@@ -216,6 +247,7 @@ fn the_inverted_graph_leads_from_hot_functions_to_their_callers() {
 fn choices_never_leave_a_pane_behind() {
     let mut recording = two_events();
     (recording.event.name, recording.event.count) = ("SWITCHES".into(), 1);
+    recording.event.unit = profile::Unit::Events;
     recording.add("editor", "main draw", 3);
     drive(&recording.saved(), "", "choices");
 }

@@ -71,6 +71,7 @@ pub fn office_with_cut_stacks() -> Recording {
 pub fn two_events() -> Recording {
     let mut recording = Recording::office();
     (recording.event.name, recording.event.count) = ("PAGE_FAULTS".into(), 7);
+    recording.event.unit = profile::Unit::Events;
     for (tid, stack, count) in [(5, "main load", 20), (6, "main draw", 10)] {
         recording.task = Some((5, tid));
         recording.add("editor", stack, count);
@@ -113,6 +114,16 @@ pub fn before_and_after() -> Scratch {
 pub fn json(scratch: &Scratch, arguments: &str) -> Value {
     let ran = scratch.sh(&format!("opreport --format=json {arguments}"));
     serde_json::from_str(&ran.stdout).unwrap()
+}
+
+/// The data that a page holds.
+#[track_caller]
+pub fn page_data(scratch: &Scratch, arguments: &str) -> Value {
+    let page = scratch
+        .sh(&format!("opreport --format=html {arguments}"))
+        .stdout;
+    let (_, data) = page.split_once("application/json\">").unwrap();
+    serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap()
 }
 
 #[track_caller]

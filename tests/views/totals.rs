@@ -48,13 +48,13 @@ fn totals(scratch: &Scratch, arguments: &str) -> [u64; 5] {
     ]
 }
 
-/// Every second number of a series is a cell's count less one, packed with its span.
+/// Every second number of a series is a cell's count less one, packed with its slice.
 fn sum_of_cells(side: &Value) -> u64 {
-    let spans = side["spans"].as_array().unwrap().len().max(1) as u64;
+    let slices = side["slices"].as_array().unwrap().len().max(1) as u64;
     let series = side["series"].as_array().unwrap().iter();
     let numbers = series.flat_map(|series| series["cells"].as_array().unwrap());
     let packed = numbers.skip(1).step_by(2);
-    packed.map(|cell| cell.as_u64().unwrap() / spans + 1).sum()
+    packed.map(|cell| cell.as_u64().unwrap() / slices + 1).sum()
 }
 
 #[test]

@@ -29,6 +29,13 @@ impl ColumnCounts {
         self.0.iter().copied()
     }
 
+    /// The counts with those of each column added to the column that `new_columns` gives it.
+    pub fn regrouped(&self, new_columns: &[usize]) -> Self {
+        let mut sums = Self::default();
+        (self.iter()).for_each(|(column, count)| sums.add(new_columns[column], count));
+        sums
+    }
+
     pub fn is_zero(&self) -> bool {
         self.0.is_empty()
     }

@@ -1,15 +1,15 @@
-//! Selecting samples and computing views of them.
+//! Queries, views and changes of profiles. It opens no file itself, and prints nothing.
 //!
 //! A report takes three steps, and each knows only the ones before it:
 //!
-//! 1. A [`Specification`] picks a [`SampleSelection`] from a profile, divided into [`Columns`].
-//!    Its [`Narrowing`] has cut the profile down before, and a [`Breakdown`] may form groups after.
+//! 1. A [`Query`] filters a profile, and divides it into groups and columns, each by a
+//!    [`Dimension`]. The result is a [`SampleSelection`].
 //! 2. [`NamedCode`] names the selection's frames.
-//! 3. A [`view`] folds the named samples into plain data.
+//! 3. A [`view`] folds the named samples into plain data, or [`changes`] judges two sides.
 //!
 //! ```
 //! use oprofile_analysis::view::SymbolList;
-//! use oprofile_analysis::{NamedCode, Naming, Request, SampleSelection};
+//! use oprofile_analysis::{NamedCode, Naming, Query, Request, SampleSelection, SelectionInput};
 //! use profile::*;
 //!
 //! // A profile with three samples in `main`.
@@ -22,10 +22,11 @@
 //! let stack = profile.stacks.push(StackId::ROOT, frame);
 //! profile.add_samples(Context::new(event, frame.image), stack, 3);
 //!
-//! let spec = Request::parse(&["image:*/app".into()])?.first;
-//! let locator = symbols::Locator::new(Default::default(), &[])?;
-//! let selection = SampleSelection::new(profile, &spec, Default::default(), &locator);
-//! let code = NamedCode::new(&selection, &locator, &Naming::default());
+//! let query = &Query::new(Request::parse(&["image:*/app".into()], |_| None)?.first);
+//! let locator = &symbols::Locator::new(Default::default(), &[])?;
+//! let scope = Default::default();
+//! let selection = SampleSelection::new(SelectionInput { profile, scope, query, locator });
+//! let code = NamedCode::new(&selection, locator, &Naming::default());
 //! let row = &SymbolList::new(&code).rows[0];
 //! assert_eq!((row.function.name(), row.counts.get(0)), ("main", 3));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -33,42 +34,39 @@
 
 #![forbid(unsafe_code)]
 
-mod breakdown;
 mod code;
-mod columns;
 mod counts;
+mod dimension;
+mod error;
 mod events;
-mod facet;
-mod filter;
 mod names;
-mod narrowing;
 mod pairing;
 mod pattern;
+mod query;
 mod selection;
-mod sessions;
-mod shortcomings;
 mod specification;
 mod time;
 
 pub mod changes;
+pub mod notices;
 pub mod preorder;
 pub mod view;
 
-pub use breakdown::{Breakdown, By, Group};
 pub use code::{FunctionId, NamedCode, Naming, Reach, ResolvedFunction, SymbolFilter};
-pub use columns::{Axis, AxisConflict, Column, Columns, Merge, is_timer_interrupt, is_wall_clock};
 pub use counts::{ColumnCounts, share};
-pub use events::{by_event, columns_by_event, counts_time, event_title, events, events_of_columns};
-pub use facet::Facet;
-pub use filter::Filter;
-pub use names::{ALL_JIT_CODE, NameId, NamedImage, shown};
-pub use narrowing::{Narrowed, Narrowing, NarrowingError};
-pub use pairing::{Pairing, shared_paths};
+pub use dimension::{Coordinates, Dimension, Value};
+pub use error::SpecificationError;
+pub use events::{event_title, is_timer_interrupt, is_wall_clock};
+pub use names::{NameId, NamedImage, shown};
+pub use pairing::{PairedFunction, Pairing, PairingRule};
 pub use pattern::Pattern;
-pub use selection::{CallerInfo, SampleSelection, SelectedArc, SelectedSample, SelectionOptions};
-pub use shortcomings::shortcomings;
-pub use specification::{Request, Specification, SpecificationError, split_list};
-pub use time::{TimeRange, TimeWindow, seconds};
+pub use query::{Arcs, Dependents, Query};
+pub use selection::{
+    CallerInfo, Column, Columns, ColumnsConflict, Group, GroupKey, SampleSelection, SelectedArc,
+    SelectedCell, SelectedSample, SelectionInput,
+};
+pub use specification::{Condition, Filter, FindFile, Request, Scope, Specification, split_list};
+pub use time::{Intervals, TimeRange, TimeWindow, seconds};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;

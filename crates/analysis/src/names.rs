@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use profile::{ImageId, ImageKind, Profile};
 
+use crate::Query;
+
 /// The image that stands for the compiled code of several processes.
-pub const ALL_JIT_CODE: &str = "[jit]";
+pub(crate) const ALL_JIT_CODE: &str = "[jit]";
 
 /// Identifies a [`NamedImage`]. Ids are in the order of the recorded paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,10 +32,12 @@ pub struct NamedImage {
 pub(crate) struct Names {
     pub list: Vec<NamedImage>,
     of_image: Vec<NameId>,
+    merges_applications: bool,
 }
 
 impl Names {
-    pub fn new(profile: &Profile, resolved: &[PathBuf]) -> Self {
+    /// `resolved` has the path at which each image's file was found.
+    pub fn new(profile: &Profile, resolved: &[PathBuf], query: &Query) -> Self {
         let mut images: Vec<_> = profile.images().collect();
         images.sort_by_key(|(_, image)| image.path.as_os_str());
         let mut of_image = vec![NameId(0); images.len()];
@@ -51,11 +55,25 @@ impl Names {
                 builds: builds.iter().map(|&(image, _)| image).collect(),
             });
         }
-        Self { list, of_image }
+        let mut names = Self {
+            list,
+            of_image,
+            merges_applications: query.merges_applications,
+        };
+        if query.merges_jit {
+            names.merge_jit();
+        }
+        for name in &mut names.list {
+            let mut roots = query.shown_roots.iter();
+            if let Some(path) = roots.find_map(|root| symbols::inside(root, &name.resolved)) {
+                name.resolved = path;
+            }
+        }
+        names
     }
 
     /// Makes the compiled code of all processes the builds of one name.
-    pub fn merge_jit(&mut self) {
+    fn merge_jit(&mut self) {
         let mut compiled = self.list.iter_mut().filter(|name| name.is_jit);
         let Some(all) = compiled.next() else { return };
         for &image in compiled.flat_map(|name| &name.builds) {
@@ -63,6 +81,12 @@ impl Names {
             all.builds.push(image);
             self.of_image[image.0 as usize] = all.id;
         }
+    }
+
+    /// The application that samples of `app` are listed under, if they fell in `image`.
+    pub fn app_of(&self, app: ImageId, image: ImageId) -> NameId {
+        let listed = if self.merges_applications { image } else { app };
+        self.of_image[listed.0 as usize]
     }
 
     pub fn of(&self, image: ImageId) -> &NamedImage {

@@ -2,16 +2,15 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use profile::ImageKind;
 use regex_lite::Regex;
 use symbols::{Demangling, demangle};
 
-use crate::{
-    ALL_JIT_CODE, FunctionId, HashMap, IndexMap, NamedCode, NamedImage, ResolvedFunction, shown,
-};
+use crate::names::ALL_JIT_CODE;
+use crate::{FunctionId, HashMap, IndexMap, NamedCode, NamedImage, ResolvedFunction, shown};
 
 /// What gcc and LLVM add to the name of a copy or a part of a function.
 static CLONE_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
@@ -19,37 +18,64 @@ static CLONE_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(\.({numbered})\.\d+|\.cold|\.localalias)+$")).expect("it is valid")
 });
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PairingRule {
+    /// Images pair by path, or else by file name. Functions pair by name, without what a compiler
+    /// adds to the name of a copy, and all copies are one function.
+    ByName,
+    /// The rule of OProfile's text reports: the path and the symbol must be the same. JIT code, whose
+    /// path is new in every run, pairs by its symbol alone.
+    OProfile,
+}
+
 /// A function as both sides know it.
-pub struct Paired {
-    pub name: String,
-    /// Its image's path on the later side, if it is there.
-    pub image: PathBuf,
+pub struct PairedFunction<'a> {
+    /// The first of the sides' functions that it stands for.
+    first: &'a ResolvedFunction<'a>,
+    /// The image's path on the later side, if the image is there.
+    pub image: &'a Path,
     pub is_selected: bool,
 }
 
-pub struct Pairing {
-    pub functions: Vec<Paired>,
+/// The two sides of a comparison, and the functions and the images that they share.
+pub struct Pairing<'a> {
+    /// The earlier and the later side.
+    pub codes: [&'a NamedCode<'a>; 2],
+    pub rule: PairingRule,
+    pub functions: Vec<PairedFunction<'a>>,
     /// For each function of each side, its index in `functions`.
     indexes: [Vec<usize>; 2],
+    /// For an image's recorded path, the path by which both sides know it, where the rule has one.
+    paths: HashMap<&'a Path, &'a Path>,
 }
 
-impl Pairing {
-    pub fn new(codes: [&NamedCode; 2], demangling: Demangling) -> Self {
-        let paths = shared_paths(codes);
+impl<'a> Pairing<'a> {
+    pub fn new(codes: [&'a NamedCode<'a>; 2], rule: PairingRule) -> Self {
+        let paths = match rule {
+            PairingRule::ByName => shared_paths(codes),
+            PairingRule::OProfile => HashMap::default(),
+        };
+        let mut pairing = Self {
+            codes,
+            rule,
+            functions: Vec::new(),
+            indexes: Default::default(),
+            paths,
+        };
         let mut functions = IndexMap::default();
-        let indexes = codes.map(|code| {
-            let index = |function: &ResolvedFunction| {
-                let image = paths[&*function.image_name.recorded];
-                // Demangling drops Rust's hash.
-                let name = |mode| match function.symbol.is_placeholder {
-                    true => bracketed(image),
-                    false => demangle(without_clone_suffix(&function.symbol.name), mode).into(),
+        pairing.indexes = codes.map(|code| {
+            let index = |function: &'a ResolvedFunction| {
+                let image = pairing.path(function.image_name);
+                let name = match rule {
+                    // Demangling drops Rust's hash.
+                    PairingRule::ByName => lasting_name(function, image, Demangling::Normal),
+                    PairingRule::OProfile => Cow::Borrowed(&*function.symbol.name),
                 };
-                let entry = functions.entry((image.to_owned(), name(Demangling::Normal)));
+                let entry = functions.entry((image.as_os_str(), name));
                 let index = entry.index();
-                let paired = entry.or_insert_with(|| Paired {
-                    name: name(demangling),
-                    image: image.to_owned(),
+                let paired = entry.or_insert(PairedFunction {
+                    first: function,
+                    image,
                     is_selected: false,
                 });
                 paired.is_selected |= function.is_selected;
@@ -57,19 +83,52 @@ impl Pairing {
             };
             code.functions.iter().map(index).collect()
         });
-        Self {
-            functions: functions.into_values().collect(),
-            indexes,
+        pairing.functions = functions.into_values().collect();
+        pairing
+    }
+
+    /// The index in [`functions`](Self::functions) of a function of one side.
+    pub fn index(&self, side: usize, function: FunctionId) -> usize {
+        self.indexes[side][function.0 as usize]
+    }
+
+    /// The path by which both sides know an image or an application.
+    pub fn path(&self, image: &'a NamedImage) -> &'a Path {
+        match self.paths.get(&*image.recorded) {
+            Some(shared) => shared,
+            None if image.is_jit => ALL_JIT_CODE.as_ref(),
+            None => &image.recorded,
         }
     }
 
-    pub fn index(&self, side: usize, function: FunctionId) -> usize {
-        self.indexes[side][function.0 as usize]
+    /// Whether the functions of one side that pair with the same function are added up. Otherwise
+    /// they pair one by one, in their order.
+    pub(crate) fn adds_up(&self, function: &ResolvedFunction) -> bool {
+        // A JIT compiles a method several times, and differently in each run: only the sum compares.
+        self.rule == PairingRule::ByName || function.image_name.is_jit
+    }
+}
+
+impl PairedFunction<'_> {
+    pub fn name(&self) -> Cow<'_, str> {
+        lasting_name(self.first, self.image, self.first.demangling)
+    }
+}
+
+/// The name of `function`, which lies in `image`, less what a rebuild may change.
+fn lasting_name<'a>(
+    function: &'a ResolvedFunction,
+    image: &Path,
+    demangling: Demangling,
+) -> Cow<'a, str> {
+    match function.symbol.is_placeholder {
+        true => bracketed(image).into(),
+        false => demangle(without_clone_suffix(&function.symbol.name), demangling),
     }
 }
 
 /// For the recorded path of each image and application, the one by which both sides know it.
-pub fn shared_paths<'a>(codes: [&NamedCode<'a>; 2]) -> HashMap<&'a Path, &'a Path> {
+fn shared_paths<'a>(codes: [&NamedCode<'a>; 2]) -> HashMap<&'a Path, &'a Path> {
     let sides = codes.map(|code| {
         let images = code.functions.iter().map(|function| function.image_name.id);
         let apps = code.selection.samples.iter().map(|sample| sample.app);
@@ -92,8 +151,8 @@ fn lasting_path<'a>(code: &NamedCode<'a>, name: &'a NamedImage) -> &'a Path {
     }
 }
 
-/// For each path that only the earlier side has, the one of its file name that only the later side
-/// has, if neither side has another such.
+/// The new path of each image that has moved: its file name is at one path that only the earlier side
+/// has, and at one that only the later side has.
 fn moved_images<'a>(paths: &[BTreeSet<&'a Path>; 2]) -> HashMap<&'a Path, &'a Path> {
     let mut by_name = HashMap::<_, [Vec<&Path>; 2]>::default();
     for side in 0..2 {

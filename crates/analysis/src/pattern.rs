@@ -18,21 +18,18 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(typed: &OsStr) -> Self {
+    pub fn new(typed: impl AsRef<OsStr>) -> Self {
+        let typed = typed.as_ref();
         Self {
             typed: typed.into(),
-            canonical: std::fs::canonicalize(typed).ok(),
+            canonical: None,
             wildcards: compile(&typed.to_string_lossy()),
         }
     }
 
-    /// A pattern for something that is not a file, whatever files there are.
-    pub fn of_name(typed: &str) -> Self {
-        Self {
-            typed: typed.into(),
-            canonical: None,
-            wildcards: compile(typed),
-        }
+    /// Makes the pattern also match `canonical`, the path of the file that it names.
+    pub fn or_file(self, canonical: Option<PathBuf>) -> Self {
+        Self { canonical, ..self }
     }
 
     pub fn typed(&self) -> &Path {
@@ -129,7 +126,7 @@ mod tests {
             ("[vdso]", "[vdso]", true),
             ("/opt/{dep}/[", "/opt/{dep}/[", true),
         ] {
-            let matches = Pattern::new(pattern.as_ref()).matches(path.as_ref());
+            let matches = Pattern::new(pattern).matches(path.as_ref());
             assert_eq!(matches, expected, "{pattern} on {path}");
         }
     }

@@ -7,11 +7,7 @@ pub enum Error {
     )]
     NoTimes,
     #[error(transparent)]
-    Specification(#[from] analysis::SpecificationError),
-    #[error(transparent)]
-    Narrowing(#[from] analysis::NarrowingError),
-    #[error(transparent)]
-    Columns(#[from] analysis::AxisConflict),
+    Columns(#[from] analysis::ColumnsConflict),
     #[error(transparent)]
     Binaries(#[from] symbols::Error),
     #[error(transparent)]

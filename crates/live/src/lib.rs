@@ -5,11 +5,11 @@
 //!
 //! ```
 //! use crossterm::event::KeyCode;
-//! use oprofile_live::{Command, List, State};
+//! use oprofile_live::{Command, State};
 //!
 //! let mut state = State::default();
 //! state.press(KeyCode::Char('t').into());
-//! assert_eq!(state.view.list, List::Threads);
+//! assert_eq!(state.view.group_by.map(|by| by.name()), Some("thread"));
 //! assert!(matches!(state.press(KeyCode::Char('q').into()), Some(Command::Quit)));
 //! ```
 
@@ -20,10 +20,11 @@ mod rows;
 mod screen;
 mod state;
 mod table;
+mod tabs;
 mod window;
 
 pub use error::{Error, Result};
-pub use rows::{List, Row, Subject, Table, View};
+pub use rows::{Row, Subject, Table, View};
 pub use screen::draw;
 pub use state::{Command, State};
 pub use table::table;

@@ -4,21 +4,16 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use analysis::view::{GroupSummary, Summary};
-use analysis::{Breakdown, By, NamedCode, Naming, Reach, ResolvedFunction};
-use profile::{Context, Frame, LabelKey, Labels, Profile, Rewrite, StackId};
+use analysis::view::GroupSummary;
+use analysis::{
+    Condition, Dimension, Filter, Group, NamedCode, Naming, Query, Reach, ResolvedFunction,
+    SampleSelection, Scope, SelectionInput, Specification,
+};
+use profile::{LabelKey, Profile, StackId};
+use symbols::Locator;
 
 use crate::Result;
-use crate::window::select;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum List {
-    #[default]
-    Functions,
-    Threads,
-    Cgroups,
-    Applications,
-}
+use crate::window::{cut, plain_query};
 
 /// What a row is about. It stays the same from one refresh to the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +26,7 @@ pub struct Subject {
 #[derive(Clone, Debug)]
 pub struct Row {
     pub subject: Subject,
-    /// The hottest function of a thread or a cgroup, or the hottest image of an application.
+    /// The hottest function of a label's value, or the hottest image of an application.
     pub hottest: String,
     pub count: u64,
 }
@@ -39,9 +34,10 @@ pub struct Row {
 /// Which rows are asked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct View {
-    pub list: List,
-    /// The one thread, cgroup or application whose samples count.
-    pub within: Option<(List, String)>,
+    /// The dimension whose values are listed, or `None` for functions.
+    pub group_by: Option<Dimension>,
+    /// The one value of a dimension whose samples count.
+    pub within: Option<(Dimension, String)>,
     /// A sampled function and its callers, whose next callers are listed.
     pub callees: Vec<Subject>,
 }
@@ -49,69 +45,89 @@ pub struct View {
 #[derive(Default)]
 pub struct Table {
     pub event: String,
+    /// The labels that the samples have.
+    pub labels: Vec<LabelKey>,
     /// The hottest first.
     pub rows: Vec<Row>,
 }
 
 impl View {
     /// The part of `profile` that the view is within.
-    pub fn part_of(&self, profile: &Profile) -> Profile {
-        struct Application<'a>(Option<&'a str>);
-        impl Rewrite for Application<'_> {
-            fn context(&self, all: &Profile, context: Context, _: Frame) -> Option<Context> {
-                let path = all.image(context.app).path.to_string_lossy();
-                (self.0.is_none_or(|wanted| path == wanted)).then_some(context)
+    pub fn part_of(&self, profile: &Profile) -> Result<Profile> {
+        let spec = match &self.within {
+            Some((dimension, value)) => {
+                Specification::default().with(Condition::is(*dimension, value.as_str().into()))
             }
-        }
-        let of = |list| {
-            Some(
-                self.within
-                    .as_ref()
-                    .filter(|(of, _)| *of == list)?
-                    .1
-                    .as_str(),
-            )
+            None => Specification::default(),
         };
         // The copy also leaves out the stacks of samples from before the window.
-        let part = profile.rewritten(&Application(of(List::Applications)));
-        let is_within = |labels: &Labels| {
-            let is = |list, label: Option<&str>| of(list).is_none_or(|name| label == Some(name));
-            is(List::Threads, labels.get(LabelKey::Thread))
-                && is(List::Cgroups, labels.get(LabelKey::Cgroup))
-        };
-        part.narrowed(|_| true, is_within)
+        let copy = Filter::new(&spec, false, profile, &Locator::for_live_view()?).extract();
+        Ok(cut(copy, &spec).0)
     }
 
     pub fn table(&self, profile: &Profile) -> Result<Table> {
-        let (mut selection, locator) = select(self.part_of(profile))?;
-        selection.samples.retain(|sample| sample.column == 0);
-        selection.merge_jit();
+        let has = |&key: &LabelKey| profile.all_labels().any(|labels| labels.get(key).is_some());
+        let mut table = Table {
+            labels: LabelKey::ALL.into_iter().filter(has).collect(),
+            ..Table::default()
+        };
+        let query = &Query {
+            group_by: self.group_by,
+            merges_jit: true,
+            ..plain_query()
+        };
+        let (profile, scope, locator) = (
+            self.part_of(profile)?,
+            Scope::default(),
+            &Locator::for_live_view()?,
+        );
+        let selection = SampleSelection::new(SelectionInput {
+            profile,
+            scope,
+            query,
+            locator,
+        });
         let Some(column) = selection.columns.first() else {
-            return Ok(Table::default());
+            return Ok(table);
         };
-        let naming = Naming {
-            reach: [Reach::Stacks, Reach::Leaves][usize::from(self.callees.is_empty())],
-            ..Naming::default()
+        let reach = if self.callees.is_empty() {
+            Reach::Leaves
+        } else {
+            Reach::Stacks
         };
-        let code = || NamedCode::new(&selection, &locator, &naming);
-        let mut rows = match self.list {
-            List::Functions => functions(&code(), &self.callees),
-            List::Threads => groups(&code(), By::Thread),
-            List::Cgroups => groups(&code(), By::Cgroup),
-            List::Applications => applications(&Summary::new(&selection, 0.0, false)),
+        let code = || {
+            NamedCode::new(
+                &selection,
+                locator,
+                &Naming {
+                    reach,
+                    ..Naming::default()
+                },
+            )
         };
-        rows.sort_by_key(|row| Reverse(row.count));
-        let event = format!("{}:{}", column.event.name, column.event.count);
-        Ok(Table { event, rows })
+        table.event = column.title(Dimension::Event);
+        table.rows = match self.group_by {
+            None => functions(&code(), &self.callees),
+            Some(Dimension::Application) => applications(&selection),
+            // The shares of a part of the samples would pass for shares of all.
+            Some(by) if by.is_lacking_in(&selection.profile) => Vec::new(),
+            Some(_) => groups(&code()),
+        };
+        table.rows.retain(|row| row.count > 0);
+        table.rows.sort_by_key(|row| Reverse(row.count));
+        Ok(table)
     }
 }
 
 impl Row {
-    fn of_group(name: String, hottest: Option<String>, count: u64) -> Self {
-        let (image, hottest) = (String::new(), hottest.unwrap_or_default());
+    fn of_group(group: &Group, hottest: Option<String>, count: u64) -> Self {
+        let name = group.key.as_ref().map(|key| key.value.to_string());
         Self {
-            subject: Subject { name, image },
-            hottest,
+            subject: Subject {
+                name: name.unwrap_or_default(),
+                image: String::new(),
+            },
+            hottest: hottest.unwrap_or_default(),
             count,
         }
     }
@@ -143,7 +159,12 @@ fn functions(code: &NamedCode, callees: &[Subject]) -> Vec<Row> {
     };
     let stacks = &code.selection.profile.stacks;
     let mut counts = BTreeMap::<_, u64>::new();
-    for sample in &code.selection.samples {
+    for sample in code
+        .selection
+        .samples
+        .iter()
+        .filter(|sample| sample.column == 0)
+    {
         let callers = callees.iter().try_fold(sample.stack, |stack, callee| {
             Some(
                 stacks
@@ -165,24 +186,34 @@ fn functions(code: &NamedCode, callees: &[Subject]) -> Vec<Row> {
     rows.collect()
 }
 
-fn groups(code: &NamedCode, by: By) -> Vec<Row> {
-    if by.is_lacking_in(&code.selection.profile) {
-        return Vec::new();
-    }
-    let breakdowns = Breakdown::of_sides(&[code.selection], by, None);
-    let rows = GroupSummary::new(code, &breakdowns[0]).rows;
-    let rows = rows.iter().map(|row| {
+fn groups(code: &NamedCode) -> Vec<Row> {
+    let rows = GroupSummary::new(code).rows.into_iter().map(|row| {
         let hottest = (row.notable.first()).map(|(function, _)| function.name().to_owned());
-        Row::of_group(row.group.value.clone(), hottest, row.counts.get(0))
+        Row::of_group(row.group, hottest, row.counts.get(0))
     });
     rows.collect()
 }
 
-fn applications(summary: &Summary) -> Vec<Row> {
-    let rows = summary.applications.iter().map(|app| {
-        let hottest = (app.images.first()).map(|(image, _)| file_name(&image.recorded));
-        let path = app.name.recorded.to_string_lossy().into_owned();
-        Row::of_group(path, hottest, app.counts.get(0))
+fn applications(selection: &SampleSelection) -> Vec<Row> {
+    let rows = selection.groups.iter().map(|group| {
+        let mut by_image = BTreeMap::<_, u64>::new();
+        for sample in selection
+            .samples_of(group)
+            .iter()
+            .filter(|sample| sample.column == 0)
+        {
+            let sum = by_image
+                .entry(selection.name_of(sample.leaf.image).id)
+                .or_default();
+            *sum = sum.saturating_add(sample.count);
+        }
+        let hottest = by_image.iter().min_by_key(|&(_, count)| Reverse(count));
+        let hottest = hottest.map(|(&image, _)| file_name(&selection.name(image).recorded));
+        Row::of_group(
+            group,
+            hottest,
+            by_image.into_values().fold(0, u64::saturating_add),
+        )
     });
     rows.collect()
 }

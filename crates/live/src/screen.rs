@@ -1,30 +1,39 @@
 //! Draws the state. Names come from the profiled programs, so their control characters are spelled
 //! out.
 
-use profile::printable;
+use analysis::Dimension;
+use profile::{Notice, printable};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Row, Table};
 
-use crate::rows::List;
-use crate::state::{LISTS, State};
+use crate::state::State;
+use crate::tabs::tabs;
 use crate::window::Window;
 
 const KEYS: &str = "Enter look into  Esc back  / filter  p pause  s save  q quit";
 
 pub fn draw(frame: &mut Frame, subject: &str, window: &Window, state: &State) {
     let line = Constraint::Length(1);
-    let [title, lists, place, table, notice, keys] =
+    let [title, lists, total_area, table, notice, keys] =
         Layout::vertical([line, line, line, Constraint::Fill(1), line, line]).areas(frame.area());
     let total = (state.table.rows.iter()).fold(0, |sum, row| row.count.saturating_add(sum));
     frame.render_widget(title_line(subject, window, state), title);
     frame.render_widget(lists_line(state), lists);
-    frame.render_widget(plain(&place_line(state, total)), place);
+    frame.render_widget(plain(&total_line(state, total)), total_area);
     draw_rows(frame, table, state, total);
-    let warning = window.warnings.first().and_then(|text| text.lines().next());
-    let message = state.message.as_deref().or(warning).unwrap_or_default();
+    let warning = window
+        .notices
+        .first()
+        .map(Notice::to_string)
+        .unwrap_or_default();
+    let message = state
+        .message
+        .as_deref()
+        .or(warning.lines().next())
+        .unwrap_or_default();
     frame.render_widget(plain(message).bold(), notice);
     let last = match (state.is_typing, state.filter.is_empty()) {
         (true, _) => format!("Filter: {}_   Enter keep  Esc clear", state.filter),
@@ -44,7 +53,7 @@ fn title_line(subject: &str, window: &Window, state: &State) -> Line<'static> {
         (_, true) => " PAUSED ",
         _ => "",
     };
-    let time = window.narrowed.window.as_ref().map(|time| {
+    let time = window.scope.window.as_ref().map(|time| {
         let seconds = (time.covered.end - time.covered.start) as f64 / 1e9;
         format!("the last {seconds:.1} s of {} in ", state.table.event)
     });
@@ -53,19 +62,19 @@ fn title_line(subject: &str, window: &Window, state: &State) -> Line<'static> {
 }
 
 fn lists_line(state: &State) -> Line<'static> {
-    let tabs = LISTS.iter().map(|&(key, list, name)| {
-        let tab = Span::raw(format!(" {key} {name} "));
-        if list == state.view.list {
-            tab.reversed()
+    let tabs = tabs(&state.table.labels).into_iter().map(|tab| {
+        let span = Span::raw(format!(" {} {} ", tab.key.unwrap_or(' '), tab.title));
+        if tab.group_by == state.view.group_by {
+            span.reversed()
         } else {
-            tab
+            span
         }
     });
     Line::from_iter(tabs)
 }
 
 /// Says what the rows' shares are of.
-fn place_line(state: &State, total: u64) -> String {
+fn total_line(state: &State, total: u64) -> String {
     let mut line = format!("{total} samples");
     if let Some((_, name)) = &state.view.within {
         line += &format!(" of {name}");
@@ -82,12 +91,11 @@ fn draw_rows(frame: &mut Frame, area: Rect, state: &State, total: u64) {
     let selected = state.position(&rows);
     let height = usize::from(area.height.saturating_sub(1)).max(1);
     let shown = rows.iter().enumerate().skip(selected / height * height);
-    let titles = match state.view.list {
-        List::Functions if state.view.callees.is_empty() => ["image", "function"],
-        List::Functions => ["image", "caller"],
-        List::Threads => ["thread", "hottest function"],
-        List::Cgroups => ["cgroup", "hottest function"],
-        List::Applications => ["application", "hottest image"],
+    let titles = match state.view.group_by {
+        None if state.view.callees.is_empty() => ["image", "function"],
+        None => ["image", "caller"],
+        Some(by @ Dimension::Application) => [by.name(), "hottest image"],
+        Some(by) => [by.name(), "hottest function"],
     };
     let cells = |share: &str, count: &str, [first, second]: [&str; 2]| {
         let numbers = [share, count].map(|number| plain(number).right_aligned());
@@ -95,8 +103,8 @@ fn draw_rows(frame: &mut Frame, area: Rect, state: &State, total: u64) {
     };
     let mut width = titles[0].len();
     let lines = Vec::from_iter(shown.take(height).map(|(position, row)| {
-        let names = match state.view.list {
-            List::Functions => [&*row.subject.image, &row.subject.name],
+        let names = match state.view.group_by {
+            None => [&*row.subject.image, &row.subject.name],
             _ => [&*row.subject.name, &row.hottest],
         };
         width = width.max(plain(names[0]).width());
@@ -108,12 +116,11 @@ fn draw_rows(frame: &mut Frame, area: Rect, state: &State, total: u64) {
             line
         }
     }));
-    let most = area.width
-        / if state.view.list == List::Functions {
-            4
-        } else {
-            2
-        };
+    // The names of functions need more room than those of their images.
+    let most = match state.view.group_by {
+        None => area.width / 4,
+        Some(_) => area.width / 2,
+    };
     let widths = [6, 8, width.min(most.into()) as u16].map(Constraint::Length);
     let table = Table::new(lines, widths.into_iter().chain([Constraint::Fill(1)]));
     let header = cells("share", "samples", titles).style(Style::new().bold());

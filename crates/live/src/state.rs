@@ -1,15 +1,11 @@
 //! What the user has chosen, and what each key does to that.
 
+use analysis::Dimension;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use crate::rows::{List, Row, Subject, Table, View};
+use crate::rows::{Row, Subject, Table, View};
+use crate::tabs::tabs;
 
-pub const LISTS: [(char, List, &str); 4] = [
-    ('f', List::Functions, "functions"),
-    ('t', List::Threads, "threads"),
-    ('c', List::Cgroups, "cgroups"),
-    ('a', List::Applications, "applications"),
-];
 const PAGE: isize = 10;
 
 /// What a key asks for beyond a change of the state.
@@ -77,8 +73,17 @@ impl State {
             KeyCode::End => self.move_by(isize::MAX),
             KeyCode::Enter | KeyCode::Right => self.enter(),
             KeyCode::Esc | KeyCode::Left | KeyCode::Backspace => self.go_back(),
-            KeyCode::Tab => self.switch_to(LISTS[(self.view.list as usize + 1) % LISTS.len()].1),
-            KeyCode::Char(letter) => self.switch_to(LISTS.iter().find(|l| l.0 == letter)?.1),
+            KeyCode::Tab => {
+                let tabs = tabs(&self.table.labels);
+                let open = tabs
+                    .iter()
+                    .position(|tab| tab.group_by == self.view.group_by);
+                self.switch_to(tabs[open.map_or(0, |open| (open + 1) % tabs.len())].group_by);
+            }
+            KeyCode::Char(letter) => {
+                let tabs = tabs(&self.table.labels);
+                self.switch_to(tabs.iter().find(|tab| tab.key == Some(letter))?.group_by);
+            }
             _ => {}
         }
         None
@@ -95,9 +100,9 @@ impl State {
         self.selected = row.map(|row| row.subject.clone());
     }
 
-    fn switch_to(&mut self, list: List) {
+    fn switch_to(&mut self, group_by: Option<Dimension>) {
         self.view = View {
-            list,
+            group_by,
             ..View::default()
         };
         (self.selected, self.earlier) = (None, Vec::new());
@@ -111,13 +116,11 @@ impl State {
             return;
         };
         let mut view = self.view.clone();
-        match view.list {
-            // This row is the end of the stacks, and no function.
-            List::Functions if subject.image.is_empty() => return,
-            List::Functions => view.callees.push(subject.clone()),
-            list => {
-                (view.list, view.within) = (List::Functions, Some((list, subject.name.clone())))
-            }
+        match view.group_by.take() {
+            // This row says that the stacks have no more callers, and is no function.
+            None if subject.image.is_empty() => return,
+            None => view.callees.push(subject.clone()),
+            Some(dimension) => view.within = Some((dimension, subject.name.clone())),
         }
         (self.earlier).push((std::mem::replace(&mut self.view, view), Some(subject)));
         self.selected = None;

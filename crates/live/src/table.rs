@@ -2,34 +2,41 @@
 
 use std::io::Write;
 
-use analysis::view::{Order, SymbolList};
-use analysis::{NamedCode, Naming};
+use analysis::view::RowOptions;
+use analysis::{NamedCode, Naming, SampleSelection, SelectionInput};
 use render::text;
 use render::text::Style;
+use symbols::Locator;
 
 use crate::Result;
-use crate::window::{Window, select};
+use crate::window::{Window, plain_query};
 
 /// The table that `opreport --symbols` would print of `window`.
 pub fn table(window: Window) -> Result<Vec<u8>> {
-    let (mut selection, locator) = select(window.profile)?;
+    let Window { profile, scope, .. } = window;
+    let (query, locator) = (&plain_query(), &Locator::for_live_view()?);
+    let selection = SampleSelection::new(SelectionInput {
+        profile,
+        scope,
+        query,
+        locator,
+    });
     if selection.is_empty() {
         return Ok(b"No samples in the last seconds.\n".into());
     }
-    selection.narrowed = window.narrowed;
+
     let mut out = Vec::new();
     let columns = &selection.columns;
-    let header = text::header_lines(columns, columns.axis()?);
-    for line in header.into_iter().chain(text::scope_lines(&selection)) {
+    let header = text::header_lines(columns, columns.dimension()?);
+    for line in header.into_iter().chain(text::selection_lines(&selection)) {
         writeln!(out, "{line}")?;
     }
-    let code = NamedCode::new(&selection, &locator, &Naming::default());
-    let mut list = SymbolList::new(&code);
-    list.sort(&Order::default());
+    let codes = [NamedCode::new(&selection, locator, &Naming::default())];
+    let lists = RowOptions::default().symbol_lists(&codes);
     let style = Style {
         titles: true,
         ..Style::default()
     };
-    text::symbols(&mut out, &list, columns.len(), &style)?;
+    text::symbols(&mut out, &lists, columns.len(), &style)?;
     Ok(out)
 }

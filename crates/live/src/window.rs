@@ -2,58 +2,45 @@
 
 use std::time::Duration;
 
-use analysis::{
-    Merge, Narrowed, NarrowingError, Request, SampleSelection, SelectionOptions, shortcomings,
-};
-use profile::Profile;
-use symbols::Locator;
+use analysis::notices::shortcomings;
+use analysis::{Condition, Dimension, Query, Scope, Specification, TimeRange};
+use profile::{Notice, Profile};
 
 use crate::{Error, Result};
 
 #[derive(Default)]
 pub struct Window {
     pub profile: Profile,
-    pub narrowed: Narrowed,
+    pub scope: Scope,
     /// The ways in which the recording has fallen short.
-    pub warnings: Vec<String>,
+    pub notices: Vec<Notice>,
 }
 
 impl Window {
-    pub fn of(mut profile: Profile, length: Duration) -> Result<Self> {
+    pub fn of(profile: Profile, length: Duration) -> Result<Self> {
         if profile.lacks_times() {
             return Err(Error::NoTimes);
         }
-        let warnings = shortcomings(&profile, None);
-        let word = format!("time:-{}..", length.as_secs_f64());
-        let narrowing = Request::parse(&[word.into()])?.first.narrowing()?;
-        let narrowed = match narrowing.apply(&mut [&mut profile], 0) {
-            Err(NarrowingError::EmptyRange { .. } | NarrowingError::NothingLeft(_)) => {
-                profile = Profile::default();
-                Narrowed::default()
-            }
-            other => other?,
-        };
+        let notices = shortcomings(&profile, None);
+        let last = Specification::default().with(Condition::during(TimeRange::last(length)));
+        let (profile, scope) = cut(profile, &last);
         Ok(Self {
             profile,
-            narrowed,
-            warnings,
+            scope,
+            notices,
         })
     }
 }
 
-/// All samples of `profile`, with a column for each event.
-pub fn select(profile: Profile) -> Result<(SampleSelection, Locator)> {
-    let options = SelectionOptions {
-        merge: Merge {
-            lib: false,
-            unit_mask: false,
-            ..Merge::ALL
-        },
-        ..SelectionOptions::default()
-    };
-    let (all, locator) = (Request::parse(&[])?.first, Locator::for_live_view()?);
-    Ok((
-        SampleSelection::new(profile, &all, options, &locator),
-        locator,
-    ))
+/// What `spec` leaves of the timeline of `profile`. Nothing is no error, since a program can be idle.
+pub(crate) fn cut(mut profile: Profile, spec: &Specification) -> (Profile, Scope) {
+    match Scope::cut(spec, &mut [&mut profile], 0) {
+        Ok((scope, _)) => (profile, scope),
+        Err(_) => Default::default(),
+    }
+}
+
+/// All samples as one group, with a column for each event.
+pub(crate) fn plain_query() -> Query {
+    Query::new(Specification::default()).without_columns(&Dimension::IDS)
 }

@@ -11,7 +11,7 @@ use profile::{Profile, Run};
 use sampledb::SessionStore;
 use symbols::Locator;
 
-use crate::sessions::LoadedSession;
+use crate::LoadedSession;
 
 /// Paths of cgroups.
 type CgroupPaths = BTreeSet<Arc<str>>;
@@ -102,8 +102,8 @@ impl Views {
         views
     }
 
-    /// A root for each view that `pids` have. This machine's is the first if it is among them, and
-    /// the lowest pid stands for each other one, being the likeliest to last.
+    /// A root for each view that `pids` have. Our own view comes first if it is among them. For each
+    /// other view the root is that of the lowest pid, which is the likeliest to last.
     fn roots_of(&self, pids: BTreeSet<u32>) -> Vec<PathBuf> {
         let (mut roots, mut seen) = (Vec::new(), BTreeSet::new());
         let processes = pids.into_iter().filter_map(|pid| self.of_pid.get(&pid));

@@ -18,8 +18,7 @@ pub enum Error {
     Observer(std::io::Error),
     #[error(transparent)]
     Specification(#[from] analysis::SpecificationError),
-    #[error(transparent)]
-    Narrowing(#[from] analysis::NarrowingError),
+
     #[error(transparent)]
     Store(#[from] sampledb::Error),
     #[error(transparent)]

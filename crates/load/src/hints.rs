@@ -1,36 +1,14 @@
-//! Advice for a user who has named recorded data in a way that does not read it.
+//! How to report on recorded data that a user has named in a way that does not read it.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path};
 
-use analysis::Specification;
 use sampledb::file::{self, Defect};
 use sampledb::{PROFILE_FILE, SYSTEM_SESSION_DIR};
 
-/// Warnings about the words of `spec` that were probably meant in another way.
-pub fn doubts(spec: &Specification) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for tag in &spec.unknown_tags {
-        warnings.push(format!(
-            "warning: {tag}: is taken as part of an image's name. The tags are archive, session, \
-             session-exclude, image, lib-image, image-exclude, event, count, unit-mask, tgid, \
-             tid, cpu, time, thread, cgroup and state."
-        ));
-    }
-    for word in spec.bare_words() {
-        if let Some(hint) = for_path(word) {
-            warnings.push(format!(
-                "warning: {} is taken as the name of an image. {hint}",
-                word.display()
-            ));
-        }
-    }
-    warnings
-}
-
 /// How to report on `path`, if it holds recorded data of any kind.
-fn for_path(path: &Path) -> Option<String> {
+pub(super) fn for_path(path: &Path) -> Option<String> {
     let has_tree = ["{root}", "{kern}"]
         .iter()
         .any(|top| path.join(top).is_dir());

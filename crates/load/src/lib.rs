@@ -1,23 +1,25 @@
 //! Reading the sessions that a profile specification names, for a report or an archive.
 //!
-//! This is where `sampledb` meets `report`, which knows no files. [`read_sessions`] opens and narrows
-//! the sessions of some [`locations`]. They then become a [`SelectedProfile`] or [`archive_contents`].
+//! This is where `sampledb` meets `analysis`, which knows no files. [`read_sessions`] opens the
+//! sessions of some [`locations`], and cuts them down to a query's scope. They then become a
+//! [`SelectedProfile`] or [`archive_contents`].
 //!
 //! ```
 //! use oprofile_load::{Error, Observer, Purpose, locations, read_sessions};
 //!
 //! struct Stderr;
 //! impl Observer for Stderr {
-//!     fn tell(&self, message: impl std::fmt::Display) {
-//!         eprintln!("{message}");
+//!     fn tell(&self, notice: profile::Notice) {
+//!         eprintln!("{notice}");
 //!     }
 //! }
 //!
 //! let empty = tempfile::tempdir()?;
-//! let spec = analysis::Request::parse(&["session:night*".into()])?.first;
+//! let spec = oprofile_load::request(&["session:night*".into()])?.first;
 //! let stores = locations(&spec, Some(empty.path()), &Stderr)?;
 //! let locator = symbols::Locator::new(Default::default(), &[])?;
-//! let loaded = read_sessions(&spec, stores, locator, Purpose::Totals, &Stderr);
+//! let query = analysis::Query::new(spec);
+//! let loaded = read_sessions(query, stores, locator, Purpose::Report, &Stderr);
 //! assert!(matches!(loaded, Err(Error::NoSession(_))));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -29,17 +31,21 @@ mod containers;
 mod continuous;
 mod error;
 mod hints;
+mod loaded;
 mod no_match;
+mod notices;
 mod observer;
 mod selected;
+mod session_names;
 mod sessions;
 mod timeline;
 
 pub use archive::{ArchiveOptions, archive_contents};
 pub use error::{Error, Result};
-pub use hints::doubts;
+pub use loaded::{Loaded, LoadedSession};
+pub use notices::doubts;
 pub use observer::Observer;
-pub use selected::{HOT_PERCENT, SelectedProfile, debuginfo_hints};
-pub use sessions::{Loaded, LoadedSession, Purpose, locations, read_sessions};
+pub use selected::SelectedProfile;
+pub use sessions::{Purpose, locations, read_sessions, request};
 
-use sessions::source_search;
+use loaded::source_search;

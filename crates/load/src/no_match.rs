@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use analysis::Specification;
-use profile::Profile;
+use analysis::{Dimension, Specification};
+use profile::{Notice, Profile};
 use sampledb::{Session, SessionStore};
 
-use crate::{Error, hints, timeline};
+use crate::{Error, hints, notices};
 
 const MOST_LISTED: usize = 12;
 
@@ -84,12 +84,11 @@ pub(super) fn too_strict(
             let event = profile.event(context.event);
             let (name, count, mask) = (&event.name, event.count, event.unit_mask);
             events.insert(format!("event:{name} count:{count} unit-mask:{mask:#x}"));
-            for (tag, value) in [
-                ("tgid", context.tgid),
-                ("tid", context.tid),
-                ("cpu", context.cpu),
-            ] {
-                separated.entry(tag).or_default().extend(value);
+            for id in Dimension::IDS {
+                separated
+                    .entry(id.name())
+                    .or_default()
+                    .extend(id.id_in(context));
             }
         }
     }
@@ -111,7 +110,11 @@ pub(super) fn too_strict(
             listed(values.iter().map(u32::to_string))
         ));
     }
-    lines.extend(timeline::missing_ids(spec, profiles));
+    lines.extend(
+        notices::missing_ids(spec, profiles)
+            .iter()
+            .map(Notice::text),
+    );
     Error::TooStrict(lines.join("\n"))
 }
 

@@ -1,13 +1,12 @@
 //! The caller's part in reading sessions: it hears of warnings and of slow steps.
 
-use std::fmt::Display;
 use std::io;
 
+use profile::Notice;
 use sampledb::Session;
 
 pub trait Observer {
-    /// Takes a warning for the user, which may have several lines.
-    fn tell(&self, message: impl Display);
+    fn tell(&self, notice: Notice);
 
     /// Runs `work`, which tells nothing and may take long.
     fn during<T>(&self, _step: &'static str, work: impl FnOnce() -> T) -> T {

@@ -4,65 +4,51 @@ use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use analysis::{By, Narrowed, Specification, shortcomings};
+use analysis::notices::shortcomings;
+use analysis::{Query, Request, Specification, SpecificationError};
 use sampledb::{Session, SessionStore};
-use sources::SourceSearch;
 use symbols::Locator;
 
-use crate::{Error, Observer, Result, containers, continuous, hints, no_match, timeline};
+use crate::session_names::session_names;
+use crate::{
+    Error, Loaded, LoadedSession, Observer, Result, containers, continuous, hints, no_match,
+    notices, timeline,
+};
 
-/// What sessions are read for, beyond what the specification asks of them.
+/// What sessions are read for, beyond what the query asks of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// A report of totals, for which slices and labels need not be read.
-    Totals,
-    Breakdown(By),
+    /// A report, for which the timeline is only read if the query needs it.
+    Report,
     /// Statistics over runs, which slices tell apart.
-    Changes(Option<By>),
+    Changes,
     /// A copy or a page, which keeps slices and labels.
     Copy,
 }
 
-pub struct Loaded {
-    pub locator: Locator,
-    pub locations: Vec<SessionStore>,
-    /// The sessions that held samples before they were narrowed. There is at least one.
-    pub sessions: Vec<LoadedSession>,
-    pub narrowed: Narrowed,
+/// Parses the words of a command line, in which the path of a file also stands for that file.
+pub fn request(words: &[OsString]) -> Result<Request, SpecificationError> {
+    Request::parse(words, |path| path.canonicalize().ok())
 }
 
-pub struct LoadedSession {
-    pub name: OsString,
-    /// An index into [`Loaded::locations`].
-    pub location: usize,
-    /// The session, less what `time:`, `thread:`, `cgroup:` and `state:` leave out.
-    pub session: Session,
-}
-
-/// Reads the sessions of `spec`, and warns of what is wrong with them.
+/// Reads the sessions of `query`, and warns of what is wrong with them.
 pub fn read_sessions(
-    spec: &Specification,
+    query: Query,
     mut locations: Vec<SessionStore>,
     locator: Locator,
     purpose: Purpose,
     observer: &impl Observer,
 ) -> Result<Loaded> {
-    let narrowing = spec.narrowing()?;
-    let (by, needs_timeline) = match purpose {
-        Purpose::Totals => (None, false),
-        Purpose::Breakdown(by) => (Some(by), !matches!(by, By::Tgid | By::Cpu)),
-        Purpose::Changes(by) => (by, true),
-        Purpose::Copy => (None, true),
-    };
+    let spec = &query.spec;
     let with_timeline = locations[0].clone();
-    if !needs_timeline && narrowing.words().is_empty() {
+    if purpose == Purpose::Report && !query.needs_timeline() {
         locations = Vec::from_iter(locations.into_iter().map(SessionStore::without_timeline));
     }
     let (mut sessions, mut empty) = (Vec::new(), Vec::new());
     let (mut paths, mut recording_end) = (HashSet::new(), 0);
     let names = session_names(spec, &locations)?;
     for (index, location) in locations.iter().enumerate() {
-        let read = || match continuous::open_by_time(spec, narrowing.time(), location)? {
+        let read = || match continuous::open_by_time(spec, location)? {
             Some(found) => {
                 recording_end = recording_end.max(found.recorded.end);
                 // Together they take the place of `current`, and so have its name.
@@ -76,7 +62,7 @@ pub fn read_sessions(
         let read: Vec<_> = observer.during("Reading samples", read)?;
         if let [(_, only)] = &read[..]
             && recording_end == 0
-            && let Some(notice) = continuous::notice_of_others(spec, only, location)
+            && let Some(notice) = notices::only_the_last_session(spec, only, location)
         {
             observer.tell(notice);
         }
@@ -86,11 +72,8 @@ pub fn read_sessions(
                 continue;
             }
             let shortcomings = shortcomings(&session.profile, Some(location.session_dir()));
-            session
-                .warnings
-                .iter()
+            (session.warnings.iter().cloned().chain(shortcomings))
                 .for_each(|notice| observer.tell(notice));
-            shortcomings.iter().for_each(|line| observer.tell(line));
             observer.opened(&session).map_err(Error::Observer)?;
             match session.profile.total() > 0 || session.profile.loose_arcs().len() > 0 {
                 true => sessions.push(LoadedSession {
@@ -105,14 +88,12 @@ pub fn read_sessions(
     if sessions.is_empty() {
         return Err(no_match::no_samples(&empty, &locations));
     }
-    for session in empty {
-        observer.tell(format!(
-            "warning: {} holds no samples",
-            session.path.display()
-        ));
-    }
-    let narrowed = timeline::narrow(&mut sessions, &narrowing, recording_end, by, observer)?;
-    if matches!(purpose, Purpose::Changes(_)) {
+    empty
+        .iter()
+        .for_each(|session| observer.tell(notices::empty_session(session)));
+    let all = sessions.iter_mut().map(|loaded| &mut loaded.session);
+    let scope = timeline::cut_to_scope(Vec::from_iter(all), &query, recording_end, observer)?;
+    if purpose == Purpose::Changes {
         for (number, loaded) in (0..).zip(&mut sessions) {
             loaded.session.profile.keep_run_apart(number);
         }
@@ -121,7 +102,8 @@ pub fn read_sessions(
         containers::search(&locator, with_timeline, &sessions);
     }
     Ok(Loaded {
-        narrowed,
+        query,
+        scope,
         locator,
         locations,
         sessions,
@@ -138,64 +120,19 @@ fn open(location: &SessionStore, name: &OsStr) -> Result<(OsString, Session)> {
     })
 }
 
-impl Loaded {
-    /// The error for a specification that selects none of the samples.
-    pub fn no_match(&self, spec: &Specification) -> Error {
-        let profiles: Vec<_> = self
-            .sessions
-            .iter()
-            .map(|loaded| &loaded.session.profile)
-            .collect();
-        no_match::too_strict(spec, &profiles, &self.locations)
-    }
-}
-
-/// A search for sources that knows the archives among `locations`, and the containers.
-pub fn source_search(locations: &[SessionStore], locator: &Locator) -> SourceSearch {
-    let archives = locations.iter().filter_map(|location| {
-        Some((
-            location.archive_root()?.to_owned(),
-            location.holds_sources(),
-        ))
-    });
-    SourceSearch::new(archives.collect()).with_locator(locator)
-}
-
 /// The archives that `spec` names, or else `session_dir`, or else the default directory.
 pub fn locations(
     spec: &Specification,
     session_dir: Option<&Path>,
     observer: &impl Observer,
 ) -> Result<Vec<SessionStore>> {
-    if spec.archives.is_empty() {
+    let stores = if spec.archives.is_empty() {
         let named = session_dir.map(SessionStore::directory);
-        return Ok(vec![named.unwrap_or_else(SessionStore::default_directory)]);
-    }
-    let open = |path| Ok(observer.during("Unpacking the archive", || SessionStore::archive(path))?);
-    spec.archives.iter().map(open).collect()
-}
-
-/// The sessions to read from each of `locations`.
-fn session_names(spec: &Specification, locations: &[SessionStore]) -> Result<Vec<Vec<OsString>>> {
-    let list = |location: &SessionStore| match spec.has_session_patterns() {
-        true => location.session_names(),
-        false => Vec::new(),
+        vec![named.unwrap_or_else(SessionStore::default_directory)]
+    } else {
+        let open = |path| observer.during("Unpacking the archive", || SessionStore::archive(path));
+        Result::<_, sampledb::Error>::from_iter(spec.archives.iter().map(open))?
     };
-    let stored = Vec::from_iter(locations.iter().map(list));
-    let mut names = vec![Vec::new(); locations.len()];
-    for item in &spec.sessions {
-        let found = Vec::from_iter(stored.iter().map(|all| spec.sessions_for(item, all)));
-        if found.iter().all(Option::is_none) {
-            let cause = format!("session:{} matches no session.", item.display());
-            return Err(no_match::no_sessions(&cause, locations));
-        }
-        for (names, found) in names.iter_mut().zip(found) {
-            names.extend(found.into_iter().flatten());
-        }
-    }
-    if names.iter().all(Vec::is_empty) {
-        let cause = "session-exclude: leaves no session.";
-        return Err(no_match::no_sessions(cause, locations));
-    }
-    Ok(names)
+    stores.iter().try_for_each(SessionStore::check_readable)?;
+    Ok(stores)
 }

@@ -1,93 +1,45 @@
-//! Whether sessions have the times, labels and ids that a report asks for.
+//! Whether sessions have the times, labels and ids that a query asks for.
 
-use analysis::{By, Narrowed, Narrowing, Specification};
-use profile::Profile;
+use analysis::{Dimension, Query, Scope};
 use sampledb::Session;
 
-use crate::sessions::LoadedSession;
+use crate::notices::{self, Lack};
 use crate::{Error, Observer, Result};
 
-/// Leaves in `sessions` only what `narrowing` selects, once each has been found to have what that
-/// and `by` need.
-pub(super) fn narrow(
-    sessions: &mut [LoadedSession],
-    narrowing: &Narrowing,
+/// [Cuts](Scope::cut) `sessions` down, once each has been found to have what `query` needs.
+pub(super) fn cut_to_scope(
+    sessions: Vec<&mut Session>,
+    query: &Query,
     recording_end: u64,
-    by: Option<By>,
     observer: &impl Observer,
-) -> Result<Narrowed> {
-    let words = narrowing.words().iter().flat_map(|(facet, word)| {
-        let needs = By::ALL.into_iter().find(|by| by.facet() == Some(*facet));
-        needs.map(|needs| (needs, word.clone()))
-    });
-    let flag = by.map(|by| (by, format!("--by={}", by.name())));
-    for (needs, asker) in words.chain(flag) {
-        for loaded in &*sessions {
-            check(&loaded.session, needs, &asker, observer)?;
+) -> Result<Scope> {
+    let conditions = (query.spec.conditions().iter()).filter(|c| c.dimension.is_in_timeline());
+    let words = conditions.map(|condition| (condition.dimension, condition.word.clone()));
+    let flag = query.group_by.map(|by| (by, format!("--by={}", by.name())));
+    for (dimension, asker) in words.chain(flag) {
+        for session in &sessions {
+            check(session, dimension, &asker)?;
+            (notices::folded_values(session, dimension, &asker).into_iter())
+                .for_each(|notice| observer.tell(notice));
         }
     }
-    let profiles = sessions
-        .iter_mut()
-        .map(|loaded| &mut loaded.session.profile);
-    let narrowed = narrowing.apply(&mut Vec::from_iter(profiles), recording_end)?;
-    narrowed
-        .warnings
-        .iter()
-        .for_each(|line| observer.tell(line));
-    Ok(narrowed)
+    let mut profiles = Vec::from_iter(sessions.into_iter().map(|session| &mut session.profile));
+    let (scope, notices) = Scope::cut(&query.spec, &mut profiles, recording_end)?;
+    notices.into_iter().for_each(|notice| observer.tell(notice));
+    Ok(scope)
 }
 
-fn check(session: &Session, needs: By, asker: &str, observer: &impl Observer) -> Result<()> {
-    let (what, cure) = lack(needs);
-    let (path, profile) = (session.path.display(), &session.profile);
-    if needs.is_lacking_in(profile) {
-        let extent = match profile.runs.len() {
-            0 | 1 => "has none".to_owned(),
-            runs => format!("lacks them in at least one of its {runs} runs"),
-        };
-        return Err(Error::Lacking(format!(
-            "{asker} needs {what}, and the session {path} {extent}.\n{cure}"
-        )));
+/// Fails if `session` lacks `dimension`. `asker` is the word or the flag that needs it.
+fn check(session: &Session, dimension: Dimension, asker: &str) -> Result<()> {
+    if !dimension.is_lacking_in(&session.profile) {
+        return Ok(());
     }
-    let is_folded = |key| profile.has_folded_values(key);
-    if needs
-        .facet()
-        .and_then(analysis::Facet::key)
-        .is_some_and(is_folded)
-    {
-        observer.tell(format!(
-            "warning: the session {path} had too many {what} to keep apart. {asker} finds the \
-             later ones with <N> in place of their numbers, or as [other]."
-        ));
-    }
-    Ok(())
-}
-
-/// A line for each id that `spec` selects by, and that some samples of `profiles` do not have.
-pub(super) fn missing_ids(spec: &Specification, profiles: &[&Profile]) -> Vec<String> {
-    let is_lacking = |by: &By| profiles.iter().any(|profile| by.is_lacking_in(profile));
-    let lines = spec.ids().filter(is_lacking).map(|by| {
-        let (tag, (what, cure)) = (by.name(), lack(by));
-        format!("{tag}: selects no sample without {what}. {cure}")
-    });
-    lines.collect()
-}
-
-/// What a session lacks that has no values for `by`, and how to get one that has.
-fn lack(by: By) -> (&'static str, &'static str) {
-    const RECORD_AGAIN: &str = "OProfile and earlier releases did not record them, and perf does \
-                                not always. Record again with this release's operf.";
-    const CGROUPS: &str = "OProfile and earlier releases did not record them. Record again with this \
-                           release's operf, or with perf record --all-cgroups.";
-    const THREADS: &str = "Record with operf --separate-thread. thread: and --by=thread go by \
-                           names, and need no ids.";
-    match by {
-        By::Time => ("the times of samples", RECORD_AGAIN),
-        By::Thread => ("thread names", RECORD_AGAIN),
-        By::Cgroup => ("cgroup labels", CGROUPS),
-        By::State => ("the states of threads", "Record with operf --wall-clock."),
-        By::Tgid => ("process ids", THREADS),
-        By::Tid => ("thread ids", THREADS),
-        _ => ("CPU numbers", "Record with operf --separate-cpu."),
-    }
+    let (path, Lack { what, cure }) = (session.path.display(), Lack::of(dimension));
+    let extent = match session.profile.runs.len() {
+        0 | 1 => "has none".to_owned(),
+        runs => format!("lacks them in at least one of its {runs} runs"),
+    };
+    Err(Error::Lacking(format!(
+        "{asker} needs {what}, and the session {path} {extent}.\n{cure}"
+    )))
 }

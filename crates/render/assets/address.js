@@ -1,8 +1,8 @@
 // Keeps the view in the page's address, so that Back, a reload and a copied link all work.
 
-import { FACETS, tasks } from "./cells.js";
+import { tasks } from "./cells.js";
 import { frames, images, isCode, parentOf, profiles } from "./data.js";
-import { NONE, choose, state, watch } from "./state.js";
+import { LABEL_CHOICES, NONE, choose, state, watch } from "./state.js";
 
 /** @typedef {import("./state.js").Choice} Choice */
 
@@ -35,7 +35,7 @@ function isListOfNames(text) {
 function isPossible(choice, text) {
   /** @type {(length: number, least?: number) => boolean} */
   const isBelow = (length, least = 0) => /^-?\d+$/.test(text) && +text >= least && +text < length;
-  if (FACETS.some((facet) => facet === choice)) return isListOfNames(text);
+  if (LABEL_CHOICES.some((other) => other === choice)) return isListOfNames(text);
   /** @type {Partial<Record<Choice, boolean>>} */
   const verdicts = {
     event: isBelow(profiles[0].events.length),
@@ -48,7 +48,7 @@ function isPossible(choice, text) {
     basis: text === "share",
     language: text === "all",
     top: text === "hot",
-    overview: ["flame", "places", "recording"].includes(text),
+    overview: ["flame", "images", "recording"].includes(text),
     detail: ["source", "assembly"].includes(text),
     enlarged: [...document.querySelectorAll("section")].some(({ id }) => id === text),
   };

@@ -1,40 +1,41 @@
-// The samples by stack, time and owner, and which of them the reader has chosen.
+// The samples by stack, time and labels, and which of them the reader has chosen.
 
-import { packedCells, profiles } from "./data.js";
-import { NONE, state } from "./state.js";
+import { labels, packedCells, profiles } from "./data.js";
+import { LABEL_CHOICES, NONE, labelChoice, state } from "./state.js";
 
 /**
- * @typedef {"thread" | "cgroup" | "state"} Facet
- * @typedef {Record<Facet, string | null> & { column: number }} Owner
- *
- * The cells of one column and one owner. An end is a stack together with the place of its sample.
- * @typedef {Owner & { ends: Int32Array, spans: Int32Array, counts: Float64Array }} Series
+ * The cells of one column that have the same labels.
+ * @typedef {object} Series
+ * @property {number} column
+ * @property {import("./data.js").Labels} labels
+ * @property {Int32Array} sampled The index of each cell's sampled stack.
+ * @property {Int32Array} slices The index of each cell's slice.
+ * @property {Float64Array} counts
  */
 
-/** @type {Facet[]} */
-export const FACETS = ["thread", "cgroup", "state"];
-
-export const timelines = packedCells.map(({ origin_ms, spans, ends, series }) => {
-  const stackOf = new Int32Array(ends.length / 2);
-  for (let end = 0, stack = 0; end < stackOf.length; end++) stackOf[end] = stack += ends[2 * end];
-  const base = spans.length || 1;
-  const unpacked = series.map(({ cells, ...owner }) => {
+export const timelines = packedCells.map(({ origin_ms, slices, sampled_stacks, series }) => {
+  /** For each sampled stack, its stack in the document's table. */
+  const stackOf = new Int32Array(sampled_stacks.stack_step);
+  for (let at = 1; at < stackOf.length; at++) stackOf[at] += stackOf[at - 1];
+  const sliceCount = slices.length || 1;
+  const unpacked = series.map(({ column, labels, cells }) => {
     const length = cells.length / 2;
     /** @type {Series} */
     const all = {
-      ...owner,
-      ends: new Int32Array(length),
-      spans: new Int32Array(length),
+      column,
+      labels,
+      sampled: new Int32Array(length),
+      slices: new Int32Array(length),
       counts: new Float64Array(length),
     };
-    for (let cell = 0, end = 0; cell < length; cell++) {
-      all.ends[cell] = end += cells[2 * cell];
-      all.spans[cell] = cells[2 * cell + 1] % base;
-      all.counts[cell] = Math.floor(cells[2 * cell + 1] / base) + 1;
+    for (let cell = 0, sampled = 0; cell < length; cell++) {
+      all.sampled[cell] = sampled += cells[2 * cell];
+      all.slices[cell] = cells[2 * cell + 1] % sliceCount;
+      all.counts[cell] = Math.floor(cells[2 * cell + 1] / sliceCount) + 1;
     }
     return all;
   });
-  return { originMs: origin_ms, spans, stackOf, series: unpacked };
+  return { originMs: origin_ms, slices, stackOf, series: unpacked };
 });
 
 /** @param {import("./data.js").SampleColumn} column */
@@ -61,22 +62,28 @@ export function chosenColumns(side) {
 }
 
 /**
- * @param {Facet} facet
+ * The chosen values of the label `key`.
+ * @param {string} key
  * @returns {string[]} None stands for all.
  */
-export function chosenNames(facet) {
-  return state[facet] === "" ? [] : JSON.parse(state[facet]);
+export function chosenValues(key) {
+  return JSON.parse(state[labelChoice(key)] || "[]");
+}
+
+/** The labels of which only some values are chosen. */
+export function chosenLabels() {
+  return labels.filter(({ key }) => state[labelChoice(key)] !== "");
 }
 
 /**
- * The choice in which `name` has joined the chosen names, or left them.
- * @param {Facet} facet
- * @param {string} name
+ * The choice in which `value` has joined the chosen values of `key`, or left them.
+ * @param {string} key
+ * @param {string} value
  */
-export function withToggled(facet, name) {
-  const names = new Set(chosenNames(facet));
-  if (!names.delete(name)) names.add(name);
-  return { [facet]: names.size > 0 ? JSON.stringify([...names]) : "" };
+export function withToggled(key, value) {
+  const values = new Set(chosenValues(key));
+  if (!values.delete(value)) values.add(value);
+  return { [labelChoice(key)]: values.size > 0 ? JSON.stringify([...values]) : "" };
 }
 
 /** @returns {[number, number] | undefined} */
@@ -86,63 +93,65 @@ export function chosenRange() {
 }
 
 /**
- * The series of the chosen event and task whose names are chosen, going by `facets` alone.
+ * The series of the chosen event and task that have chosen values for each of `filters`.
  * @param {number} side
- * @param {Facet[]} facets
+ * @param {import("./data.js").Label[]} filters
  */
-export function chosenSeries(side, facets = FACETS) {
+export function chosenSeries(side, filters = chosenLabels()) {
   const columns = chosenColumns(side);
   let series = timelines[side].series.filter(({ column }) => columns[column]);
-  for (const facet of facets.filter((facet) => state[facet] !== "")) {
-    const names = chosenNames(facet);
-    // As in `cgroup:`, a group includes those below it.
-    const prefixes = facet === "cgroup" ? names.map((path) => path.replace(/\/?$/, "/")) : [];
+  for (const { key, has_paths } of filters) {
+    const values = chosenValues(key);
+    // As in a specification, a path includes those below it.
+    const prefixes = has_paths ? values.map((path) => path.replace(/\/?$/, "/")) : [];
     series = series.filter(
-      ({ [facet]: name }) =>
-        name !== null && (names.includes(name) || prefixes.some((path) => name.startsWith(path))),
+      ({ labels: { [key]: value } }) =>
+        value !== undefined &&
+        (values.includes(value) || prefixes.some((path) => value.startsWith(path))),
     );
   }
   return series;
 }
 
 /**
- * The chosen samples of each end. As in `time:`, a slice goes by its middle.
+ * The chosen samples of each sampled stack. As in `time:`, a slice goes by its middle.
  * @param {number} side
  */
-export function samplesByEnd(side) {
-  const { spans: times, stackOf } = timelines[side];
+export function chosenSamples(side) {
+  const { slices: times, stackOf } = timelines[side];
   const [from, to] = chosenRange() ?? [-Infinity, Infinity];
-  const isOutside = Uint8Array.from({ length: times.length || 1 }, (_, span) => {
-    const middle = times.length > 0 ? (times[span][0] + times[span][1]) / 2 : from;
+  const isOutside = Uint8Array.from({ length: times.length || 1 }, (_, slice) => {
+    const middle = times.length > 0 ? (times[slice][0] + times[slice][1]) / 2 : from;
     return Number(middle < from || middle >= to);
   });
   const sums = new Float64Array(stackOf.length);
-  for (const { ends, spans, counts } of chosenSeries(side)) {
-    for (let cell = 0; cell < ends.length; cell++) {
-      if (!isOutside[spans[cell]]) sums[ends[cell]] += counts[cell];
+  for (const { sampled, slices, counts } of chosenSeries(side)) {
+    for (let cell = 0; cell < sampled.length; cell++) {
+      if (!isOutside[slices[cell]]) sums[sampled[cell]] += counts[cell];
     }
   }
   return sums;
 }
 
-/** Whether a time or a name is chosen. */
+/** Whether a time or a label's value is chosen. */
 export function isFiltered() {
-  return state.range !== "" || FACETS.some((facet) => state[facet] !== "");
+  return state.range !== "" || LABEL_CHOICES.some((choice) => state[choice] !== "");
 }
 
 /**
- * The names that the chosen event and task have on any side, those with the most samples first.
- * @param {Facet} facet
+ * The values of `key` in the chosen event and task on any side, those with the most samples first.
+ * @param {string} key
  * @returns {[string, number][]}
  */
-export function namesOf(facet) {
+export function valuesOf(key) {
   /** @type {Map<string, number>} */
   const sums = new Map();
-  for (const { [facet]: name, counts } of profiles.flatMap((_, side) => chosenSeries(side, []))) {
-    if (name === null) continue;
-    let sum = sums.get(name) ?? 0;
+  for (const { labels, counts } of profiles.flatMap((_, side) => chosenSeries(side, []))) {
+    const value = labels[key];
+    if (value === undefined) continue;
+    let sum = sums.get(value) ?? 0;
     for (const count of counts) sum += count;
-    sums.set(name, sum);
+    sums.set(value, sum);
   }
   return [...sums].sort((a, b) => b[1] - a[1]);
 }

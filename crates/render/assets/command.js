@@ -1,6 +1,13 @@
 // The opreport command that lists the functions of the current view.
 
-import { FACETS, chosenColumns, chosenNames, chosenRange, tasks, timelines } from "./cells.js";
+import {
+  chosenColumns,
+  chosenLabels,
+  chosenValues,
+  chosenRange,
+  tasks,
+  timelines,
+} from "./cells.js";
 import {
   frameOf,
   frames,
@@ -49,7 +56,7 @@ function literal(name) {
 }
 
 function viewCommand() {
-  const [flags, given] = pageCommand;
+  const { flags, specification: given } = pageCommand;
   /** @type {Record<string, string>} The words that take the place of any with their tags. */
   const tags = {};
   /** @type {string[]} */
@@ -64,9 +71,7 @@ function viewCommand() {
   for (const id of /** @type {const} */ (["tgid", "tid", "cpu"])) {
     if (column && column[id] !== null) tags[id] = String(column[id]);
   }
-  for (const facet of FACETS.filter((facet) => state[facet] !== "")) {
-    tags[facet] = chosenNames(facet).map(literal).join(",");
-  }
+  for (const { key } of chosenLabels()) tags[key] = chosenValues(key).map(literal).join(",");
   const range = chosenRange();
   // Only a date finds the same rotated sessions again.
   if (range && (isLongRun || given.some((word) => /^time:.*(:|\d-)/.test(word)))) {

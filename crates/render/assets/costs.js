@@ -1,7 +1,7 @@
 // Folds over the table of stacks, for the samples and the zoom that are chosen. Each takes one
 // pass, and counts a sample once however deep its recursion.
 
-import { chosenColumns, isFiltered, samplesByEnd, timelines } from "./cells.js";
+import { chosenColumns, isFiltered, chosenSamples, timelines } from "./cells.js";
 import {
   endOf,
   frameOf,
@@ -21,11 +21,11 @@ import { FILTERS, NONE, choose, state, watch } from "./state.js";
 /**
  * One side's samples.
  * @typedef {object} Weights
- * @property {Float64Array} byEnd For each end of a stack, its samples.
+ * @property {Float64Array} bySampledStack For each sampled stack, its samples.
  * @property {Float64Array} own For each stack, the samples that end there.
  * @property {Float64Array} total For each stack, its own samples and those of all that extend it.
  * @property {number} whole All samples of the event and the task.
- * @property {number} chosen Those of the chosen time and names, with any below the threshold.
+ * @property {number} chosen The samples of the chosen time and labels, with any below the threshold.
  * @property {import("./data.js").SampledEvent} event
  *
  * A frame's or an image's samples on each side.
@@ -48,9 +48,9 @@ watch([...FILTERS, "zoom"], () => {
  * @param {number} side
  */
 function weigh({ columns, events }, side) {
-  const [byEnd, { stackOf }] = [samplesByEnd(side), timelines[side]];
+  const [bySampledStack, { stackOf }] = [chosenSamples(side), timelines[side]];
   const own = new Float64Array(parentOf.length);
-  for (let end = 0; end < byEnd.length; end++) own[stackOf[end]] += byEnd[end];
+  for (let at = 0; at < stackOf.length; at++) own[stackOf[at]] += bySampledStack[at];
   const belowThreshold = own[0];
   own[0] = 0;
   const total = own.slice();
@@ -58,7 +58,7 @@ function weigh({ columns, events }, side) {
   const isChosen = chosenColumns(side);
   const whole = columns.reduce((sum, column, at) => sum + (isChosen[at] ? column.total : 0), 0);
   const chosen = isFiltered() ? total[0] + belowThreshold : whole;
-  return { byEnd, own, total, whole, chosen, event: events[state.event] };
+  return { bySampledStack, own, total, whole, chosen, event: events[state.event] };
 }
 
 /**

@@ -54,26 +54,29 @@ import { abbreviate } from "./format.js";
  * @property {SampleColumn[]} columns
  * @property {{ application: number | null, caller: number, callee: number, samples: number[] }[]} arcs
  * @property {{ from: number, to: number }} [time] The seconds that `time:` left.
- * @property {string[]} [only] The words that chose threads, cgroups or states.
+ * @property {string[]} [only] The words that chose samples by their labels.
  * @property {{ key: string }} [by] What the outermost frames divide the samples by.
  */
 
 /**
- * A place is an address of a listed function. A listing has its first, and the one after its last.
- * @typedef {{ at: string, text: string, places?: number[], from?: string }} Line
+ * Each address of a listed function has an id. A listing has its first, and the one after its last.
+ * @typedef {{ at: string, text: string, addresses?: number[], from?: string }} Line
  * @typedef {{ title: string, note: string | null, lines: (Line | null)[] }} Block
  * @typedef {{ source: Block[], assembly: Block | null }} Blocks
- * @typedef {Blocks & { frame: number, versions: number, places: number[] }} Listing
+ * @typedef {Blocks & { frame: number, versions: number, addresses: number[] }} Listing
  */
 
 /**
- * One side's samples, as cells.rs and sites.rs describe them.
+ * One side's samples, as cells.rs and addresses.rs describe them.
  * @typedef {object} PackedCells
  * @property {number} origin_ms
- * @property {[number, number][]} spans
- * @property {number[]} ends
- * @property {(import("./cells.js").Owner & { cells: number[] })[]} series
- * @property {{ back: number[], place: number[] }} sites
+ * @property {[number, number][]} slices
+ * @property {{ stack_step: number[], address_stack: number[], fell_at_address: number[] }} sampled_stacks
+ * @property {{ column: number, labels: Labels, cells: number[] }[]} series
+ * @property {{ parent_distance: number[], address: number[] }} address_stacks
+ *
+ * @typedef {Record<string, string | undefined>} Labels A value for each key that was recorded.
+ * @typedef {{ key: string, plural: string, has_paths: boolean }} Label
  *
  * @typedef {object} Estimate
  * @property {number} before
@@ -97,12 +100,13 @@ import { abbreviate } from "./format.js";
  * @type {{
  *   profiles: Profile[], images: Image[], frames: Frame[], listings: Listing[][],
  *   stacks: { parent: number[], frame: number[] }, cells: PackedCells[],
- *   verdicts: Verdicts | null, command: string[][]
+ *   labels: Label[], verdicts: Verdicts | null,
+ *   command: { flags: string[], specification: string[] }
  * }}
  */
 const report = JSON.parse(byId("data").textContent);
 
-export const { profiles, images, frames, listings, verdicts } = report;
+export const { profiles, images, frames, listings, labels, verdicts } = report;
 export const { cells: packedCells, command: pageCommand } = report;
 for (const frame of frames) frame.name = spelledOut(frame.name);
 
@@ -158,14 +162,14 @@ export function kindOfTime(event) {
 }
 
 /** @type {string[]} */
-const labels = [];
+const shortNames = [];
 
 /**
  * The frame's name where there is little room.
  * @param {number} frame
  */
 export function labelOf(frame) {
-  return (labels[frame] ??= abbreviate(frames[frame].name));
+  return (shortNames[frame] ??= abbreviate(frames[frame].name));
 }
 
 /** @param {number} frame */

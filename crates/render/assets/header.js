@@ -1,6 +1,6 @@
 // The header: what was profiled, and the choices of event, task, search and theme.
 
-import { FACETS, chosenNames, chosenRange, taskName, tasks, timelines } from "./cells.js";
+import { chosenLabels, chosenValues, chosenRange, taskName, tasks, timelines } from "./cells.js";
 import { amountOf, selectedSamples, weights } from "./costs.js";
 import { LATEST, SIDE_NAMES, isComparison, kindOfTime, profiles, spelledOut } from "./data.js";
 import { byId, controlById, element } from "./dom.js";
@@ -57,8 +57,8 @@ function summary({ runs, time, only = [] }, side) {
   const unit = event.unit === "events" ? "events" : `of ${kindOfTime(event)}`;
   if (event.count > 0) facts.push(`${formatAmount(amountOf(side, selected), event.unit)} ${unit}`);
   facts.push(...only);
-  for (const facet of FACETS.filter((facet) => state[facet] !== "")) {
-    facts.push(`${facet}:${spelledOut(chosenNames(facet).join(","))}`);
+  for (const { key } of chosenLabels()) {
+    facts.push(`${key}:${spelledOut(chosenValues(key).join(","))}`);
   }
   const range = chosenRange();
   if (range) {
@@ -73,7 +73,7 @@ function summary({ runs, time, only = [] }, side) {
 
 /** Lists all threads or CPUs, also those without samples of the event, so that a choice lasts. */
 function offerTasks() {
-  const names = new Map(timelines[0].series.map(({ column, thread }) => [column, thread]));
+  const names = new Map(timelines[0].series.map(({ column, labels }) => [column, labels.thread]));
   const columns = profiles[0].columns.map((column, at) => ({ ...column, thread: names.get(at) }));
   const ofEvent = columns.filter(({ event }) => event === state.event);
   const totals = new Map(ofEvent.map((column) => [taskName(column), column.total]));

@@ -6,40 +6,43 @@ import { endOf, packedCells } from "./data.js";
 import { NONE, state } from "./state.js";
 
 /**
- * For each of `groups`, the samples that fell at its places, and those in what these called. A
+ * For each of `lines`, the samples that fell at its addresses, and those in what was called there. A
  * sample counts once however deep its recursion.
  * @param {number} side
- * @param {number[][]} groups Places, of which none is in two groups.
+ * @param {number[][]} lines The address ids of each line. No id is in two lines.
  * @returns {[number, number][]}
  */
-export function costsOfPlaces(side, groups) {
-  const { ends, sites } = packedCells[side];
-  const [{ stackOf }, { byEnd }] = [timelines[side], weights[side]];
-  const [own, total] = [0, 1].map(() => new Float64Array(sites.place.length));
-  for (let end = 0; end < stackOf.length; end++) {
-    if (stackOf[end] < state.zoom || stackOf[end] >= endOf[state.zoom]) continue;
-    const code = ends[2 * end + 1];
-    total[code >> 1] += byEnd[end];
-    own[code >> 1] += (code & 1) * byEnd[end];
+export function costsOfAddresses(side, lines) {
+  const { address_stack, fell_at_address } = packedCells[side].sampled_stacks;
+  const { parent_distance, address } = packedCells[side].address_stacks;
+  const [{ stackOf }, { bySampledStack }] = [timelines[side], weights[side]];
+  // From here on, a stack is an address stack.
+  const [own, total] = [0, 1].map(() => new Float64Array(address.length));
+  for (let at = 0; at < stackOf.length; at++) {
+    if (stackOf[at] < state.zoom || stackOf[at] >= endOf[state.zoom]) continue;
+    total[address_stack[at]] += bySampledStack[at];
+    if (fell_at_address[at]) own[address_stack[at]] += bySampledStack[at];
   }
-  for (let site = total.length - 1; site > 0; site--) total[site - sites.back[site]] += total[site];
+  for (let stack = total.length - 1; stack > 0; stack--) {
+    total[stack - parent_distance[stack]] += total[stack];
+  }
 
-  const groupOf = new Map(groups.flatMap((places, group) => places.map((place) => [place, group])));
-  /** For each site, the nearest one above it that is in any group. */
-  const above = new Int32Array(total.length);
-  const groupAt = new Int32Array(total.length).fill(NONE);
+  const lineOf = new Map(lines.flatMap((ids, line) => ids.map((id) => [id, line])));
+  /** For each stack, the nearest of its callers whose address is in any line. */
+  const listedCaller = new Int32Array(total.length);
+  const lineAt = new Int32Array(total.length).fill(NONE);
   /** @type {[number, number][]} */
-  const costs = groups.map(() => [0, 0]);
-  for (let site = 1; site < total.length; site++) {
-    if (total[site] === 0) continue;
-    const caller = site - sites.back[site];
-    above[site] = groupAt[caller] === NONE ? above[caller] : caller;
-    const group = (groupAt[site] = groupOf.get(sites.place[site]) ?? NONE);
-    if (group === NONE) continue;
-    let outer = above[site];
-    while (outer > 0 && groupAt[outer] !== group) outer = above[outer];
-    costs[group][0] += own[site];
-    if (outer === 0) costs[group][1] += total[site] - own[site];
+  const costs = lines.map(() => [0, 0]);
+  for (let stack = 1; stack < total.length; stack++) {
+    if (total[stack] === 0) continue;
+    const caller = stack - parent_distance[stack];
+    listedCaller[stack] = lineAt[caller] === NONE ? listedCaller[caller] : caller;
+    const line = (lineAt[stack] = lineOf.get(address[stack]) ?? NONE);
+    if (line === NONE) continue;
+    let outer = listedCaller[stack];
+    while (outer > 0 && lineAt[outer] !== line) outer = listedCaller[outer];
+    costs[line][0] += own[stack];
+    if (outer === 0) costs[line][1] += total[stack] - own[stack];
   }
   return costs;
 }

@@ -5,7 +5,7 @@ import { formatMeasure, measure, weights } from "./costs.js";
 import { SIDE_NAMES, frameOf, isComparison, listings, profiles } from "./data.js";
 import { element, onKeys } from "./dom.js";
 import { formatCount, formatMany } from "./format.js";
-import { costsOfPlaces } from "./line-costs.js";
+import { costsOfAddresses } from "./line-costs.js";
 import { RowList } from "./rows.js";
 import { NONE, state } from "./state.js";
 
@@ -61,11 +61,11 @@ export class ListingView {
     const entries = this.#entriesOf(listing);
     this.#entries = typeof entries === "string" ? [] : entries;
     this.absence = typeof entries === "string" ? entries : undefined;
-    const [first, end] = listing?.places ?? [0, 0];
-    const all = Array.from({ length: end - first }, (_, place) => first + place);
-    [this.cost] = costsOfPlaces(this.#side, [all]);
-    const places = this.#entries.map((entry) => ("places" in entry && entry.places) || []);
-    this.#costs = costsOfPlaces(this.#side, places);
+    const [first, end] = listing?.addresses ?? [0, 0];
+    const all = Array.from({ length: end - first }, (_, at) => first + at);
+    [this.cost] = costsOfAddresses(this.#side, [all]);
+    const addresses = this.#entries.map((entry) => ("addresses" in entry && entry.addresses) || []);
+    this.#costs = costsOfAddresses(this.#side, addresses);
   }
 
   /**

@@ -1,7 +1,7 @@
 // Starts the panes, and gives them their tabs and the keys that work everywhere.
 
 import { setUpAddress } from "./address.js";
-import { FACETS } from "./cells.js";
+
 import { setUpCommand, showCommand } from "./command.js";
 import { hasStacks, isComparison } from "./data.js";
 import { setUpDetail } from "./detail.js";
@@ -10,9 +10,9 @@ import { setUpFlameGraphs, toggleInversion, zoomToSelected } from "./flame.js";
 import { setUpFunctions } from "./functions.js";
 import { setUpHeader, toggleTheme } from "./header.js";
 import { setUpPickers } from "./pickers.js";
-import { setUpPlaces } from "./places.js";
+import { setUpImagePanel } from "./images.js";
 import { setUpRecording } from "./recording.js";
-import { NONE, choose, state, watch } from "./state.js";
+import { LABEL_CHOICES, NONE, choose, state, watch } from "./state.js";
 import { hasTimeline, setUpTimeline } from "./timeline.js";
 
 /** @param {"overview" | "detail"} choice */
@@ -82,7 +82,7 @@ function goToTimeline() {
 
 function undoOneChoice() {
   const focused = document.activeElement;
-  const facet = FACETS.find((facet) => state[facet] !== "");
+  const label = LABEL_CHOICES.find((choice) => state[choice] !== "");
   if (focused?.matches("input, select") && (focused.id !== "search" || !state.search))
     goToFunctions();
   else if (state.search !== "") choose({ search: "" });
@@ -90,11 +90,11 @@ function undoOneChoice() {
   else if (state.path !== "") choose({ path: "" });
   else if (state.zoom !== 0) choose({ zoom: 0 });
   else if (state.range !== "") choose({ range: "" });
-  else if (facet) choose({ [facet]: "" });
+  else if (label) choose({ [label]: "" });
   else choose({ enlarged: "" });
 }
 
-if (!hasStacks) choose({ overview: "places" });
+if (!hasStacks) choose({ overview: "images" });
 // These watchers run before those of the panes, which can scroll only while they are visible.
 watch(["enlarged"], showEnlarged);
 setUpTabs("overview");
@@ -106,7 +106,7 @@ setUpTimeline();
 const functionTable = setUpFunctions();
 setUpDetail();
 setUpFlameGraphs();
-setUpPlaces();
+setUpImagePanel();
 setUpRecording();
 setUpCommand();
 setUpAddress();
@@ -121,7 +121,7 @@ onKeys(document.documentElement, {
   "/": () => byId("search").focus(),
   "?": showHelp,
   g: () => goToPanel("overview", "flame"),
-  i: () => goToPanel("overview", "places"),
+  i: () => goToPanel("overview", "images"),
   r: () => goToPanel("overview", "recording"),
   f: () => goToFunctions(),
   l: goToTimeline,

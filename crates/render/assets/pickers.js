@@ -1,33 +1,33 @@
-// The lists in the header from which threads, cgroups and states are chosen, several at once.
+// The lists in the header from which the values of each label are chosen, several at once.
 
-import { FACETS, chosenNames, namesOf, withToggled } from "./cells.js";
-import { spelledOut } from "./data.js";
+import { chosenValues, valuesOf, withToggled } from "./cells.js";
+import { labels, spelledOut } from "./data.js";
 import { byId, element, onKeys } from "./dom.js";
 import { formatCount, matcher } from "./format.js";
-import { choose, watch } from "./state.js";
+import { choose, labelChoice, watch } from "./state.js";
 
 export function setUpPickers() {
-  byId("pickers").append(...FACETS.map(picker));
+  byId("pickers").append(...labels.map(picker));
 }
 
-/** @param {import("./cells.js").Facet} facet */
-function picker(facet) {
+/** @param {import("./data.js").Label} label */
+function picker({ key, plural }) {
   const summary = element("summary", {});
   const search = element("input", { type: "search", placeholder: "Search", autocomplete: "off" });
-  search.ariaLabel = `Search ${facet}s`;
-  const all = element("button", {}, `All ${facet}s`);
+  search.ariaLabel = `Search ${plural}`;
+  const all = element("button", {}, `All ${plural}`);
   const list = element("div", { class: "choices" });
   const menu = element("div", { class: "menu" }, element("div", {}, search, " ", all), list);
-  const root = element("details", { id: `${facet}s` }, summary, menu);
+  const root = element("details", { id: `pick-${key}` }, summary, menu);
 
   // There can be a thousand names, so they exist only while the list is open.
   const fill = () => {
-    const [chosen, { test }] = [chosenNames(facet), matcher(search.value)];
-    const names = root.open ? namesOf(facet).filter(([name]) => test(name)) : [];
+    const [chosen, { test }] = [chosenValues(key), matcher(search.value)];
+    const names = root.open ? valuesOf(key).filter(([name]) => test(name)) : [];
     const rows = names.map(([name, samples]) => {
       const box = element("input", { type: "checkbox", value: name });
       box.checked = chosen.includes(name);
-      box.addEventListener("change", () => choose(withToggled(facet, name)));
+      box.addEventListener("change", () => choose(withToggled(key, name)));
       const count = element("span", { class: "quiet" }, formatCount(samples));
       return element("label", {}, box, element("span", {}, spelledOut(name)), count);
     });
@@ -35,7 +35,7 @@ function picker(facet) {
   };
   root.addEventListener("toggle", fill);
   search.addEventListener("input", fill);
-  all.addEventListener("click", () => choose({ [facet]: "" }));
+  all.addEventListener("click", () => choose({ [labelChoice(key)]: "" }));
   document.addEventListener("pointerdown", ({ target }) => {
     if (!root.contains(/** @type {Node} */ (target))) root.open = false;
   });
@@ -45,10 +45,10 @@ function picker(facet) {
       summary.focus();
     },
   });
-  watch(["event", "task", facet], () => {
-    const chosen = chosenNames(facet);
-    root.hidden = chosen.length === 0 && namesOf(facet).length < 2;
-    const several = `${chosen.length || "All"} ${facet}s`;
+  watch(["event", "task", labelChoice(key)], () => {
+    const chosen = chosenValues(key);
+    root.hidden = chosen.length === 0 && valuesOf(key).length < 2;
+    const several = `${chosen.length || "All"} ${plural}`;
     summary.textContent = chosen.length === 1 ? spelledOut(chosen[0]) : several;
     summary.classList.toggle("chip", chosen.length > 0);
     for (const box of list.querySelectorAll("input")) box.checked = chosen.includes(box.value);

@@ -77,8 +77,8 @@ function eventFacts(event) {
 function bookFacts({ books }, side) {
   const { series, stackOf } = timelines[side];
   let shown = 0;
-  for (const { ends, counts } of series) {
-    counts.forEach((count, cell) => (shown += stackOf[ends[cell]] > 0 ? count : 0));
+  for (const { sampled, counts } of series) {
+    counts.forEach((count, cell) => (shown += stackOf[sampled[cell]] > 0 ? count : 0));
   }
   const ifAny = (/** @type {number} */ count) => (count > 0 ? formatCount(count) : "");
   return factList("Samples and losses", [

@@ -1,22 +1,29 @@
 // What the reader has chosen. Panes watch it, and never call one another.
 
+import { labels } from "./data.js";
 import { controlById } from "./dom.js";
 
 /** Stands for no frame and no image, and for all tasks. */
 export const NONE = -1;
 
-/** Each value is a number or a text, so that the page's address can hold it. */
-export const state = {
+/**
+ * The choice that holds the chosen values of the label `key`, as a JSON array or nothing for all.
+ * @param {string} key
+ * @returns {`label.${string}`}
+ */
+export function labelChoice(key) {
+  return `label.${key}`;
+}
+
+export const LABEL_CHOICES = labels.map(({ key }) => labelChoice(key));
+
+const fixedChoices = {
   event: 0,
   /** The one thread or CPU that is shown, as an index into `tasks`, or NONE for all. */
   task: NONE,
   /** The seconds that are chosen, as `FROM..TO`, or nothing for all. */
   range: "",
-  /** The names that are chosen, as a JSON array, or nothing for all. */
-  thread: "",
-  cgroup: "",
-  state: "",
-  /** The stack that every pane is narrowed to. */
+  /** The stack that every pane is zoomed to. */
   zoom: 0,
   /** What percentages are of: "all" or "selection". */
   shares: "all",
@@ -43,10 +50,19 @@ export const state = {
   tables: "",
 };
 
+/**
+ * Each value is a number or a text, so that the page's address can hold it.
+ * @type {typeof fixedChoices & Record<`label.${string}`, string>}
+ */
+export const state = {
+  ...fixedChoices,
+  ...Object.fromEntries(LABEL_CHOICES.map((choice) => [choice, ""])),
+};
+
 /** @typedef {keyof typeof state} Choice */
 
 /** @type {Choice[]} The choices that decide which samples have weight. */
-export const FILTERS = ["event", "task", "range", "thread", "cgroup", "state"];
+export const FILTERS = ["event", "task", "range", ...LABEL_CHOICES];
 /** @type {Choice[]} The choices that decide which samples are counted, and in what unit. */
 export const SCOPE = [...FILTERS, "zoom", "shares", "basis"];
 
@@ -89,7 +105,8 @@ export function choose(changes) {
 export function bind(choice) {
   const control = controlById(choice);
   const parse = typeof state[choice] === "number" ? Number : String;
-  control.addEventListener("input", () => choose({ [choice]: parse(control.value) }));
+  const typed = () => /** @type {Partial<typeof state>} */ ({ [choice]: parse(control.value) });
+  control.addEventListener("input", () => choose(typed()));
   watch([choice], () => (control.value = String(state[choice])));
 }
 

@@ -1,7 +1,7 @@
 // The timeline's picture: an axis, a lane for all threads, and one for each thread name. Only the
 // lanes in view are painted.
 
-import { chosenNames, chosenSeries, namesOf, timelines } from "./cells.js";
+import { chosenLabels, chosenValues, chosenSeries, valuesOf, timelines } from "./cells.js";
 import { endOf, profiles, spelledOut } from "./data.js";
 import { element } from "./dom.js";
 import { state } from "./state.js";
@@ -16,7 +16,7 @@ const STEPS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600
 const HOURS = [1, 2, 3, 6, 12, 24, 48, 168, 720];
 export const THREAD_STATES = ["running", "ready", "blocked"];
 
-const [{ spans: sliceTimes, originMs }] = timelines;
+const [{ slices: sliceTimes, originMs }] = timelines;
 const usedTimes = sliceTimes.filter(([from, to]) => to > from);
 /** The first and the last second of the timeline. */
 export const extent = [
@@ -71,30 +71,28 @@ export class TimelineCanvas {
   }
 
   layOut() {
-    this.threads = namesOf("thread").map(([name]) => name);
+    this.threads = valuesOf("thread").map(([name]) => name);
     this.#content.style.height = `${(this.threads.length + 2) * LANE_HEIGHT}px`;
     const [row, { stackOf }] = [this.#width + 2, timelines[0]];
     const lanes = new Map(this.threads.map((name, at) => [name, at + 1]));
     const rates = ["", ...this.threads].map(() => new Float64Array(THREAD_STATES.length * row));
-    const edges = sliceTimes.map((span) => span.map((seconds) => this.#x(seconds)));
+    const edges = sliceTimes.map((slice) => slice.map((seconds) => this.#x(seconds)));
     const [first, last] = [state.zoom, endOf[state.zoom]];
-    const bySpan = new Float64Array(sliceTimes.length);
-    for (const { thread, state: kind, ends, spans, counts } of chosenSeries(0, [
-      "cgroup",
-      "state",
-    ])) {
-      for (let cell = 0; cell < ends.length; cell++) {
-        const stack = stackOf[ends[cell]];
-        if (stack >= first && stack < last) bySpan[spans[cell]] += counts[cell];
+    const bySlice = new Float64Array(sliceTimes.length);
+    const filters = chosenLabels().filter(({ key }) => key !== "thread");
+    for (const { labels, sampled, slices, counts } of chosenSeries(0, filters)) {
+      for (let cell = 0; cell < sampled.length; cell++) {
+        const stack = stackOf[sampled[cell]];
+        if (stack >= first && stack < last) bySlice[slices[cell]] += counts[cell];
       }
-      const lane = rates[lanes.get(thread ?? "") ?? 0];
-      const start = row * Math.max(0, THREAD_STATES.indexOf(kind ?? ""));
-      for (const span of spans) {
+      const lane = rates[lanes.get(labels.thread ?? "") ?? 0];
+      const start = row * Math.max(0, THREAD_STATES.indexOf(labels.state ?? ""));
+      for (const slice of slices) {
         // The rate rises at a slice's start and falls at its end, each within a pixel.
-        const rate = bySpan[span] / (sliceTimes[span][1] - sliceTimes[span][0]);
-        bySpan[span] = 0;
+        const rate = bySlice[slice] / (sliceTimes[slice][1] - sliceTimes[slice][0]);
+        bySlice[slice] = 0;
         for (let edge = 0; edge < 2 && rate > 0; edge++) {
-          const [x, step] = [edges[span][edge], edge === 0 ? rate : -rate];
+          const [x, step] = [edges[slice][edge], edge === 0 ? rate : -rate];
           lane[start + Math.floor(x)] += step * (1 - (x % 1));
           lane[start + Math.floor(x) + 1] += step * (x % 1);
         }
@@ -113,7 +111,7 @@ export class TimelineCanvas {
       return peak;
     });
     // A thread's states fill its lane. Otherwise the threads share one scale.
-    const hasStates = namesOf("state").length > 0;
+    const hasStates = valuesOf("state").length > 0;
     const common = Math.max(0, ...peaks.slice(1));
     this.#scales = peaks.map((peak, lane) => (hasStates || lane === 0 ? peak : common));
     this.#rates = rates;
@@ -133,7 +131,7 @@ export class TimelineCanvas {
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = `11px ${style.getPropertyValue("--mono")}`;
     context.textBaseline = "middle";
-    const chosen = chosenNames("thread");
+    const chosen = chosenValues("thread");
     const end = Math.min(this.#rates.length, (scrollTop + height) / LANE_HEIGHT);
     for (let lane = Math.floor(scrollTop / LANE_HEIGHT); lane < end; lane++) {
       const [y, name] = [Math.round((lane + 1) * LANE_HEIGHT - scrollTop), this.threads[lane - 1]];

@@ -1,9 +1,9 @@
 // The timeline: choosing a range of time, and threads, by pointer and by keys.
 
-import { chosenRange, namesOf, timelines, withToggled } from "./cells.js";
+import { chosenRange, valuesOf, timelines, withToggled } from "./cells.js";
 import { isComparison } from "./data.js";
 import { byId, element } from "./dom.js";
-import { choose, watch } from "./state.js";
+import { LABEL_CHOICES, choose, labelChoice, watch } from "./state.js";
 import { THREAD_STATES, TimelineCanvas, extent, formatMoment } from "./timeline-canvas.js";
 
 /** A pointer that moves fewer pixels than this has clicked. */
@@ -11,7 +11,7 @@ const LEAST_DRAG = 3;
 const SHORTEST_RANGE = 0.02;
 
 /** The runs of a comparison have no time in common. */
-export const hasTimeline = !isComparison && timelines[0].spans.length > 0 && extent[1] > extent[0];
+export const hasTimeline = !isComparison && timelines[0].slices.length > 0 && extent[1] > extent[0];
 
 export function setUpTimeline() {
   if (!hasTimeline) return byId("timeline").remove();
@@ -29,10 +29,12 @@ export function setUpTimeline() {
     byId("whole-time").hidden = !picture.range;
     showRange(picture);
   });
-  watch(["event", "task", "zoom", "cgroup", "state"], () => picture.layOut());
-  watch(["thread", "theme"], () => picture.paint());
+  // The lanes are threads, so choosing threads only marks them.
+  const otherLabels = LABEL_CHOICES.filter((choice) => choice !== labelChoice("thread"));
+  watch(["event", "task", "zoom", ...otherLabels], () => picture.layOut());
+  watch([labelChoice("thread"), "theme"], () => picture.paint());
   watch(["event"], () => {
-    const states = namesOf("state").length > 0 ? THREAD_STATES : [];
+    const states = valuesOf("state").length > 0 ? THREAD_STATES : [];
     const swatch = (/** @type {string} */ name) =>
       element("i", { style: `background: var(--${name})` });
     byId("state-legend").replaceChildren(...states.flatMap((name) => [swatch(name), name]));
@@ -69,7 +71,7 @@ function chooseRange(from, length) {
  * @param {number} lane
  */
 function toggleLane({ threads }, lane) {
-  if (lane === 0) choose({ thread: "" });
+  if (lane === 0) choose({ [labelChoice("thread")]: "" });
   else if (lane - 1 in threads) choose(withToggled("thread", threads[lane - 1]));
 }
 

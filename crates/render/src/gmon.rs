@@ -57,7 +57,7 @@ impl Gmon {
             let all = code.selection.arcs.iter();
             for arc in all.filter(|arc| [arc.caller.image, arc.callee.image] == [image; 2]) {
                 let [from, to] =
-                    [arc.caller, arc.callee].map(|end| symbols.address_of(end.offset).0);
+                    [arc.caller, arc.callee].map(|frame| symbols.address_of(frame.offset).0);
                 let count = arcs.entry((from, to)).or_default();
                 *count = count.saturating_add(arc.count);
             }

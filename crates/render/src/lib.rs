@@ -1,4 +1,9 @@
 //! Prints the views of `analysis`: as [`text`], [`xml`], [`gmon`] or an [`export`].
+//!
+//! ```
+//! let scope = analysis::Scope { window: None, label_words: vec!["thread:main".into()] };
+//! assert_eq!(oprofile_render::text::scope_lines(&scope), ["Only the samples of thread:main"]);
+//! ```
 
 #![forbid(unsafe_code)]
 

@@ -57,7 +57,8 @@ impl<'a> Assembly<'a> {
     /// to 50 keep their order; more come in the order of their addresses.
     pub fn new(
         rows: &[&'a SymbolRow<'a>],
-        (image, binary): (&Image, &Binary),
+        image: &Image,
+        binary: &Binary,
         objdump: &Objdump,
         sources: &SourceSearch,
     ) -> Result<Self, ObjdumpError> {
@@ -196,8 +197,9 @@ impl<'a, 'p> ObjdumpOutput<'a, 'p> {
     fn read(&mut self, text: Vec<u8>) -> ControlFlow<()> {
         let previous = self.position.and_then(|(_, piece)| piece);
         // A source line can look like an instruction, as `add:` and a tab does, but addresses rise.
-        let rises = |&(address, _): &(u64, bool)| self.position.is_none_or(|(at, _)| address >= at);
-        let Some((address, is_label)) = leading_address(&text).filter(rises) else {
+        let rises = |next: &LeadingAddress| self.position.is_none_or(|(at, _)| next.address >= at);
+        let Some(LeadingAddress { address, is_label }) = leading_address(&text).filter(rises)
+        else {
             if previous.is_some() || self.position.is_none() {
                 self.lines
                     .push((AssemblyLine::new(text, LineKind::Other), None));
@@ -276,13 +278,18 @@ impl<'a, 'p> ObjdumpOutput<'a, 'p> {
     }
 }
 
-/// The address of an instruction (`  11a9:<tab>`), or of a label (`000011a9 <f>:`) and `true`.
-fn leading_address(line: &[u8]) -> Option<(u64, bool)> {
+/// The address that starts an instruction (`  11a9:<tab>`) or a label (`000011a9 <f>:`).
+struct LeadingAddress {
+    address: u64,
+    is_label: bool,
+}
+
+fn leading_address(line: &[u8]) -> Option<LeadingAddress> {
     let text = line.trim_ascii_start();
     let (digits, rest) = text.split_at(text.iter().position(|b| !b.is_ascii_hexdigit())?);
     let address = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
     let is_label = digits.len() >= 8 && rest.starts_with(b" <") && rest.ends_with(b">:");
-    (is_label || rest.starts_with(b":\t")).then_some((address, is_label))
+    (is_label || rest.starts_with(b":\t")).then_some(LeadingAddress { address, is_label })
 }
 
 /// Supplies the source line that goes before an instruction, where objdump must not.

@@ -96,7 +96,9 @@ impl SourceSearch {
     }
 
     pub fn with_filters(self, included: &[OsString], excluded: &[OsString]) -> Self {
-        let patterns = |globs: &[OsString]| globs.iter().map(|glob| Pattern::new(glob)).collect();
+        let pattern =
+            |glob: &OsString| Pattern::new(glob).or_file(std::fs::canonicalize(glob).ok());
+        let patterns = |globs: &[OsString]| globs.iter().map(pattern).collect();
         Self {
             included: patterns(included),
             excluded: patterns(excluded),

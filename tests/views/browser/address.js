@@ -51,6 +51,8 @@ await read(async (reader, page) => {
   }
 
   await page.goto("about:blank");
-  await page.goto(link.replace(/#.*/, "#zoom=999&event=7&thread=%7B&selected=0&detail=x&path=9.x"));
+  await page.goto(
+    link.replace(/#.*/, "#zoom=999&event=7&label.thread=%7B&selected=0&detail=x&path=9.x"),
+  );
   assert.deepEqual(await view(), first);
 });

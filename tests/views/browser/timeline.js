@@ -39,14 +39,14 @@ await read(async (reader, page) => {
   assert.match(await summary(), /^400 of 2,000.* thread:<b>janitor · from 0.250 s to 0.650 s/);
   await reader.press("Escape Escape");
 
-  await page.click("#threads summary");
+  await page.click("#pick-thread summary");
   await page.getByLabel("<b>janitor").check();
   await page.getByLabel("work,er*").check();
-  assert.equal(await reader.text("#threads summary"), "2 threads");
-  await page.click("#cgroups summary");
+  assert.equal(await reader.text("#pick-thread summary"), "2 threads");
+  await page.click("#pick-cgroup summary");
   await page.getByLabel("/service/helper").check();
   assert.deepEqual(await own(), ["80.00% nap", "20.00% sweep", " main"]);
-  await page.click("#states summary");
+  await page.click("#pick-state summary");
   await page.getByLabel("running").check();
   assert.match(await reader.runCommand(), /^200 +100.000 +sweep$/m);
 });

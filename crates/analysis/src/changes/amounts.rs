@@ -12,17 +12,14 @@ pub(super) struct Measurer<'a> {
     pub code: &'a NamedCode<'a>,
     pub runs: SideRuns<'a>,
     side: usize,
-    pairing: &'a Pairing,
-    /// It is there if amounts include callees.
+    pairing: &'a Pairing<'a>,
+    /// The walk that adds callees to amounts, if they are included.
     walk: Option<StackWalk<'a>>,
 }
 
 impl<'a> Measurer<'a> {
-    pub fn new(
-        (code, runs): (&'a NamedCode<'a>, SideRuns<'a>),
-        (pairing, side): (&'a Pairing, usize),
-        inclusive: bool,
-    ) -> Self {
+    pub fn new(pairing: &'a Pairing<'a>, side: usize, runs: SideRuns<'a>, inclusive: bool) -> Self {
+        let code = pairing.codes[side];
         Self {
             code,
             runs,

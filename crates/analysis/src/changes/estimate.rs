@@ -21,27 +21,41 @@ pub(crate) struct Observed {
     pub step: f64,
 }
 
+/// The variance of one run's amount, and the degrees of freedom with which it is known.
+#[derive(Clone, Copy)]
+struct Variance {
+    value: f64,
+    freedom: f64,
+}
+
 impl Observed {
     pub fn mean(&self) -> f64 {
         self.runs.iter().sum::<f64>() / self.runs.len().max(1) as f64
     }
 
-    /// The variance between runs, with its degrees of freedom.
-    fn spread(&self) -> Option<(f64, f64)> {
+    /// The variance between runs, if there are several.
+    fn spread(&self) -> Option<Variance> {
         let (mean, freedom) = (self.mean(), self.runs.len().checked_sub(1)? as f64);
         let squares: f64 = self.runs.iter().map(|run| (run - mean).powi(2)).sum();
         let rounding = (self.step * self.step).min(self.sampling_variance);
-        (freedom > 0.0).then(|| ((squares / freedom).max(rounding), freedom))
+        (freedom > 0.0).then(|| Variance {
+            value: (squares / freedom).max(rounding),
+            freedom,
+        })
     }
 
-    /// The variance of one run, with its degrees of freedom.
-    fn variance(&self, other: &Self) -> (f64, f64) {
+    /// The spread or, for a single run, the larger of its sampling error and the other side's spread.
+    fn variance(&self, other: &Self) -> Variance {
         let borrowed = || {
-            let (variance, freedom) = other.spread().filter(|_| other.mean() > 0.0)?;
-            let variance = variance * (self.mean() / other.mean()).powi(2);
-            (variance > self.sampling_variance).then_some((variance, freedom))
+            let spread = other.spread().filter(|_| other.mean() > 0.0)?;
+            let value = spread.value * (self.mean() / other.mean()).powi(2);
+            (value > self.sampling_variance).then_some(Variance { value, ..spread })
         };
-        (self.spread().or_else(borrowed)).unwrap_or((self.sampling_variance, f64::INFINITY))
+        let of_sampling = Variance {
+            value: self.sampling_variance,
+            freedom: f64::INFINITY,
+        };
+        self.spread().or_else(borrowed).unwrap_or(of_sampling)
     }
 }
 
@@ -87,7 +101,7 @@ impl Estimate {
             after: after.mean(),
             low: change - margin,
             high: change + margin,
-            variances: sides.map(|((variance, _), _)| variance),
+            variances: sides.map(|(variance, _)| variance.value),
             judged,
         }
     }
@@ -108,22 +122,29 @@ impl Estimate {
     /// as noisy. `None` if that is too many.
     pub fn runs_to_tell_from(&self, mark: f64) -> Option<usize> {
         (2..=MOST_RUNS).find(|&runs| {
-            let sides = self.variances.map(|v| ((v, (runs - 1) as f64), runs));
+            let freedom = (runs - 1) as f64;
+            let sides = self
+                .variances
+                .map(|value| (Variance { value, freedom }, runs));
             margin(sides, self.judged) < (self.change() - mark).abs()
         })
     }
 }
 
-/// Half the width of the interval. Each side has its variance with the degrees of freedom of that,
-/// and its number of runs. The risk is divided among all `judged` intervals (Bonferroni).
-fn margin(sides: [((f64, f64), usize); 2], judged: usize) -> f64 {
-    let parts = sides.map(|((variance, freedom), runs)| (variance / runs.max(1) as f64, freedom));
-    let variance: f64 = parts.iter().map(|(variance, _)| variance).sum();
+/// Half the width of the interval, from each side's variance and its number of runs. The risk is
+/// divided among all `judged` intervals (Bonferroni).
+fn margin(sides: [(Variance, usize); 2], judged: usize) -> f64 {
+    let of_means = sides.map(|(of_run, runs)| Variance {
+        value: of_run.value / runs.max(1) as f64,
+        ..of_run
+    });
+    let variance: f64 = of_means.iter().map(|of_mean| of_mean.value).sum();
     if variance == 0.0 {
         return 0.0;
     }
-    let doubt = parts.map(|(part, freedom)| (part / variance).powi(2) / freedom);
-    let freedom = 1.0 / doubt.iter().sum::<f64>();
+    // Welch and Satterthwaite's degrees of freedom.
+    let terms = of_means.map(|of_mean| (of_mean.value / variance).powi(2) / of_mean.freedom);
+    let freedom = 1.0 / terms.iter().sum::<f64>();
     let level = 1.0 - RISK / 2.0 / judged.max(1) as f64;
     let quantile = match StudentsT::new(0.0, 1.0, freedom) {
         Ok(distribution) if freedom < 1000.0 => distribution.inverse_cdf(level),

@@ -15,7 +15,7 @@ pub struct CallPath {
 struct Trace {
     /// Innermost first.
     functions: Vec<usize>,
-    /// Where the function is in it.
+    /// The index of the changed function in `functions`.
     position: usize,
     change: f64,
 }
@@ -24,7 +24,8 @@ struct Trace {
 /// with that share. With `inclusive` it also goes on into callees.
 pub(super) fn explain(
     sides: [(&Measurer, &RunSamples); 2],
-    (function, change): (usize, f64),
+    function: usize,
+    change: f64,
     inclusive: bool,
 ) -> Option<(Vec<usize>, f64)> {
     let mut traces = Vec::new();

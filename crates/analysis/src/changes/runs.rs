@@ -2,24 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use profile::{Cell, Run, Sample, Slice, State};
+use profile::{Cell, LabelKey, Run, Slice, State};
 
-use super::ChangesError;
-use crate::breakdown::label_in;
-use crate::{By, HashMap, SampleSelection, SelectedSample, is_wall_clock, seconds, shown};
+use super::error::ChangesError;
+use crate::{
+    Dimension, HashMap, SampleSelection, SelectedCell, SelectedSample, Value, is_wall_clock, shown,
+};
 
 /// A waiting thread is taken to wait on into the next slice if it fills so much of one.
 const FILLED: f64 = 0.95;
-
-/// What a group's samples have in common: a number to order intervals by, and its value.
-pub(super) type GroupKey = (u64, String);
 
 /// The samples of all runs, or of one group in them.
 #[derive(Default)]
 pub(super) struct RunSamples {
     /// The samples of each run. If the runs cannot be told apart there is one list for all.
     pub by_run: Vec<Vec<SelectedSample>>,
-    /// The same stacks for all runs, each with the variance of its count in place of that.
+    /// The samples of all runs, in each of which `count` is the variance of its count.
     pub variances: Vec<SelectedSample>,
 }
 
@@ -32,7 +30,7 @@ pub(super) struct SideRuns<'a> {
 impl<'a> SideRuns<'a> {
     /// Fails if a run did not do all of its work.
     pub fn new(selection: &'a SampleSelection, side: usize) -> Result<Self, ChangesError> {
-        let (profile, window) = (&selection.profile, selection.narrowed.window.as_ref());
+        let (profile, window) = (&selection.profile, selection.scope.window.as_ref());
         let mut runs = Vec::from_iter(&profile.runs);
         runs.retain(|run| {
             window.is_none_or(|w| w.overlap(run.started..run.ended.saturating_add(1)) > 0)
@@ -80,47 +78,49 @@ impl<'a> SideRuns<'a> {
 
     /// Ids are new in every run, so their groups go by names. Intervals, of `width`, count from the
     /// start of each run.
-    pub fn groups(&self, by: By, width: u64) -> BTreeMap<GroupKey, RunSamples> {
+    pub fn groups(&self, by: Dimension, width: u64) -> BTreeMap<Value, RunSamples> {
         let profile = &self.selection.profile;
-        let start = (self.selection.narrowed.window.as_ref()).map_or(0, |w| w.covered.start);
+        let start = (self.selection.scope.window.as_ref()).map_or(0, |w| w.covered.start);
         self.divide(|cell| {
-            let (context, labels) = (cell.sample.context, profile.labels(cell.stamp.labels));
-            let program = || shown(&profile.image(context.app).path, false).to_string_lossy();
-            Some(match by {
-                By::Time => {
+            let value = |dimension: Dimension| dimension.value_at(profile, cell.into());
+            let program = || {
+                let name = shown(&profile.image(cell.sample.context.app).path, false);
+                Value::from(&*name.to_string_lossy())
+            };
+            match by {
+                Dimension::Time => {
                     let slice = profile.slice(cell.stamp.slice)?;
                     let middle = slice.origin + slice.start + slice.width / 2;
                     let from = middle.saturating_sub(slice.origin.max(start)) / width * width;
-                    (from, seconds(from))
+                    Some((from..from.saturating_add(width)).into())
                 }
-                By::Cpu => (context.cpu?.into(), context.cpu?.to_string()),
-                By::Tgid => (0, program().into_owned()),
-                By::Tid => (
-                    0,
-                    label_in(By::Thread, labels)
-                        .map_or_else(program, Into::into)
-                        .into_owned(),
-                ),
-                _ => (0, label_in(by, labels)?.to_owned()),
-            })
+                Dimension::Process => Some(program()),
+                Dimension::ThreadId => {
+                    Some(value(Dimension::Label(LabelKey::Thread)).unwrap_or_else(program))
+                }
+                _ => value(by),
+            }
         })
     }
 
     fn divide<K: Ord>(&self, key_of: impl Fn(&Cell) -> Option<K>) -> BTreeMap<K, RunSamples> {
         let profile = &self.selection.profile;
-        let numbers = HashMap::from_iter(self.runs.iter().map(|run| run.started).zip(0..));
-        let mut groups = BTreeMap::<K, (RunSamples, Vec<Cell>)>::new();
-        for cell in profile.cells() {
-            let run = (profile.slice(cell.stamp.slice)).and_then(|s| numbers.get(&s.origin));
-            let selected = self.selection.select_sample(cell.sample);
-            let Some((selected, key)) = selected.and_then(|s| Some((s, key_of(&cell)?))) else {
-                continue;
-            };
+        let run_indexes = HashMap::from_iter(
+            self.runs
+                .iter()
+                .map(|run| Value::Number(run.started))
+                .zip(0..),
+        );
+        let mut groups = BTreeMap::<K, (RunSamples, Vec<SelectedCell>)>::new();
+        for cell @ SelectedCell { sample, stored } in self.selection.cells() {
+            let Some(key) = key_of(&stored) else { continue };
+            let run = Dimension::Run.value_at(profile, (&stored).into());
+            let run = run.and_then(|run| run_indexes.get(&run).copied());
             let (samples, waits) = groups.entry(key).or_default();
             samples.by_run.resize(self.count(), Vec::new());
-            samples.by_run[run.copied().unwrap_or(0)].push(selected);
-            match profile.labels(cell.stamp.labels).state() {
-                None | Some(State::Running) => samples.variances.push(selected),
+            samples.by_run[run.unwrap_or(0)].push(sample);
+            match profile.labels(stored.stamp.labels).state() {
+                None | Some(State::Running) => samples.variances.push(sample),
                 Some(_) => waits.push(cell),
             }
         }
@@ -132,29 +132,31 @@ impl<'a> SideRuns<'a> {
     }
 
     /// A wait is one observation however many counts it has. Its variance is their square.
-    fn squared_waits(&self, mut cells: Vec<Cell>) -> Vec<SelectedSample> {
+    fn squared_waits(&self, mut cells: Vec<SelectedCell>) -> Vec<SelectedSample> {
         let profile = &self.selection.profile;
-        let place = |cell: &Cell| (cell.sample.context, cell.sample.stack, cell.stamp.labels);
+        let waiter = |cell: &Cell| (cell.sample.context, cell.sample.stack, cell.stamp.labels);
         let slice = |cell: &Cell| profile.slice(cell.stamp.slice);
-        cells.sort_by_key(|cell| (place(cell), slice(cell)));
+        cells.sort_by_key(|cell| (waiter(&cell.stored), slice(&cell.stored)));
         let fills = |cell: &Cell, slice: Slice| {
             let period = profile.event(cell.sample.context.event).count;
             (cell.sample.count + 1) as f64 * period as f64 >= FILLED * slice.width as f64
         };
         let goes_on = |a: &Cell, b: &Cell| {
-            place(a) == place(b)
+            waiter(a) == waiter(b)
                 && slice(a).zip(slice(b)).is_some_and(|(first, next)| {
                     let touches = first.origin == next.origin && next.start <= first.end();
                     first == next || touches && (fills(a, first) || fills(b, next))
                 })
         };
-        let waits = cells.chunk_by(goes_on).filter_map(|wait| {
-            let counts = wait.iter().map(|cell| cell.sample.count);
-            self.selection.select_sample(Sample {
-                count: counts.fold(0, u64::saturating_add).saturating_pow(2),
-                ..wait[0].sample
-            })
-        });
+        let waits = cells
+            .chunk_by(|a, b| goes_on(&a.stored, &b.stored))
+            .map(|wait| {
+                let counts = wait.iter().map(|cell| cell.sample.count);
+                SelectedSample {
+                    count: counts.fold(0, u64::saturating_add).saturating_pow(2),
+                    ..wait[0].sample
+                }
+            });
         waits.collect()
     }
 

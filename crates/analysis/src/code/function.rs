@@ -17,14 +17,14 @@ pub struct ResolvedFunction<'a> {
     pub image: ImageId,
     pub image_name: &'a NamedImage,
     /// The function's symbol. If it was only seen inlined, the symbol's range is empty, and starts
-    /// at one of the places where it was inlined.
+    /// at one of the addresses where it was inlined.
     pub symbol: Symbol,
     /// Whether the [`SymbolFilter`](crate::SymbolFilter) lets it through.
     pub is_selected: bool,
     /// Which build of its image it is from, counting from 1, if several are kept apart.
     pub build: Option<usize>,
     pub(super) symbols: Arc<ImageSymbols>,
-    pub(super) demangling: Demangling,
+    pub(crate) demangling: Demangling,
     /// Whether the source line at the start of `symbol` belongs to this function.
     pub(super) has_line: bool,
     pub(super) name: OnceLock<String>,

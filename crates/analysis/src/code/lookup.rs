@@ -22,7 +22,7 @@ pub(super) struct ImageLookup {
     pub stacks: Vec<(StackId, u32)>,
 }
 
-/// A frame's offset, and the stack that ends in it unless it is the end of an arc.
+/// A frame's offset, and the stack that ends in it unless the frame is from an arc.
 pub(super) type WantedFrame = (Offset, Option<StackId>);
 
 /// For each image, the frames in it that need a name.
@@ -51,17 +51,17 @@ impl ImageLookup {
     pub fn new(
         image: ImageId,
         symbols: ImageSymbols,
-        mut places: Vec<WantedFrame>,
+        mut wanted: Vec<WantedFrame>,
         inline: bool,
     ) -> Self {
-        places.sort_unstable_by_key(|&(offset, _)| offset);
+        wanted.sort_unstable_by_key(|&(offset, _)| offset);
         let (mut stacks, mut frames) = (
-            Vec::with_capacity(places.len()),
-            Vec::with_capacity(places.len()),
+            Vec::with_capacity(wanted.len()),
+            Vec::with_capacity(wanted.len()),
         );
         let (mut found, mut inlined) = (Vec::<Symbol>::new(), Vec::new());
         let mut stored = Offset(0)..Offset(0);
-        for same in places.chunk_by(|a, b| a.0 == b.0) {
+        for same in wanted.chunk_by(|a, b| a.0 == b.0) {
             let offset = same[0].0;
             if !stored.contains(&offset) {
                 let Some(symbol) = symbols.symbol_at(offset) else {

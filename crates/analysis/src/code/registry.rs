@@ -71,7 +71,8 @@ impl<'a, 'n> FunctionRegistry<'a, 'n> {
     }
 
     pub fn add(&mut self, lookup: &ImageLookup, symbol: &Symbol) -> FunctionId {
-        let is_method = self.selection.merges_jit && self.selection.name_of(lookup.image).is_jit;
+        let is_method =
+            self.selection.query.merges_jit && self.selection.name_of(lookup.image).is_jit;
         let name = match self.build_of_unnamed(lookup, symbol) {
             Some(build) => format!("{}~{build}", symbol.name).into(),
             None if is_method => symbols::method_name(&symbol.name).into(),

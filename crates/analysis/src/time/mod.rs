@@ -5,7 +5,7 @@ mod moment;
 mod range;
 mod window;
 
-pub(crate) use intervals::Intervals;
+pub use intervals::Intervals;
 pub use range::TimeRange;
 pub(crate) use window::middle;
 pub use window::{TimeWindow, seconds};

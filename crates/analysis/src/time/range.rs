@@ -1,6 +1,7 @@
 //! The value of `time:`, and the slices that it chooses.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -9,11 +10,11 @@ use profile::Profile;
 
 use super::moment::{Crossings, Instant, Moment};
 use super::window::{TimeWindow, middle, seconds};
-use crate::NarrowingError;
+use crate::SpecificationError;
 
 const BACKWARDS: &str = "it does not end after it starts";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct TimeRange {
     typed: String,
     from: Option<Moment>,
@@ -21,8 +22,8 @@ pub struct TimeRange {
 }
 
 impl TimeRange {
-    pub(crate) fn parse(typed: &str) -> Result<Self, NarrowingError> {
-        let bad = |cause: &str| NarrowingError::BadRange {
+    pub(crate) fn parse(typed: &str) -> Result<Self, SpecificationError> {
+        let bad = |cause: &str| SpecificationError::BadRange {
             range: typed.to_owned(),
             cause: cause.to_owned(),
         };
@@ -41,6 +42,20 @@ impl TimeRange {
         }
         let typed = typed.to_owned();
         Ok(Self { typed, from, to })
+    }
+
+    /// The last `length` of the recording.
+    pub fn last(length: Duration) -> Self {
+        Self {
+            typed: format!("-{}..", length.as_secs_f64()),
+            from: Some(Moment::BeforeEnd(length.as_nanos() as Instant)),
+            to: None,
+        }
+    }
+
+    /// The range as `time:` takes it.
+    pub(crate) fn typed(&self) -> &str {
+        &self.typed
     }
 
     fn ends(&self) -> impl Iterator<Item = Moment> {
@@ -68,7 +83,7 @@ impl TimeRange {
     }
 
     /// The error for a range in which none of the sessions of a long recording lies.
-    pub fn misses(&self, recorded: Range<u64>) -> NarrowingError {
+    pub fn misses(&self, recorded: Range<u64>) -> SpecificationError {
         let [first, last] = [recorded.start, recorded.end].map(|time| {
             let time = Timestamp::from_nanosecond(time.into()).unwrap_or_default();
             TimeZone::system()
@@ -77,7 +92,7 @@ impl TimeRange {
         });
         let cause = format!("no session has any of that time. They reach from {first} to {last}");
         let range = self.typed.clone();
-        NarrowingError::EmptyRange { range, cause }
+        SpecificationError::EmptyRange { range, cause }
     }
 
     /// The times in which the middle of a chosen slice lies, and those that the slices then cover.
@@ -86,7 +101,7 @@ impl TimeRange {
         &self,
         profiles: &[&Profile],
         recording_end: u64,
-    ) -> Result<(Vec<Range<u64>>, TimeWindow), NarrowingError> {
+    ) -> Result<(Vec<Range<u64>>, TimeWindow), SpecificationError> {
         let whole = TimeWindow::whole(profiles);
         let runs = profiles.iter().flat_map(|profile| &profile.runs);
         let mut runs = Vec::from_iter(runs.map(|run| run.started..run.ended));
@@ -111,7 +126,7 @@ impl TimeRange {
                 None => format!("it lies outside the recording, which covers {whole}"),
             };
             let range = self.typed.clone();
-            return Err(NarrowingError::EmptyRange { range, cause });
+            return Err(SpecificationError::EmptyRange { range, cause });
         }
         let parts = (times.iter()).map(|part| covered(part, &whole.recorded, &spans));
         let parts = Vec::from_iter(parts.filter(|part| !part.is_empty()));

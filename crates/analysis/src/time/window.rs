@@ -45,6 +45,19 @@ impl TimeWindow {
         }
     }
 
+    /// The stretches between the gaps, in ascending order.
+    pub(super) fn parts(&self) -> impl Iterator<Item = Range<u64>> {
+        let starts = [self.covered.start]
+            .into_iter()
+            .chain(self.gaps.iter().map(|gap| gap.end));
+        let ends = self
+            .gaps
+            .iter()
+            .map(|gap| gap.start)
+            .chain([self.covered.end]);
+        starts.zip(ends).map(|(start, end)| start..end)
+    }
+
     /// How many nanoseconds of `span` are covered.
     pub fn overlap(&self, span: Range<u64>) -> u64 {
         let common =

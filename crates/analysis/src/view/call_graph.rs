@@ -3,17 +3,19 @@
 use std::cmp::Reverse;
 
 use super::order::Order;
-use super::part::Part;
 use super::row::SymbolRow;
 use super::symbol_list::SymbolList;
 use crate::counts::sum_by_key;
 use crate::{
-    ColumnCounts, FunctionId, IndexMap, IndexSet, NameId, NamedCode, NamedImage, ResolvedFunction,
+    ColumnCounts, FunctionId, Group, IndexMap, IndexSet, NameId, NamedCode, NamedImage,
+    ResolvedFunction,
 };
 
 type Key = (FunctionId, NameId);
 
+/// The call graph of one group.
 pub struct CallGraph<'a> {
+    pub group: &'a Group,
     pub totals: ColumnCounts,
     pub entries: Vec<CallGraphEntry<'a>>,
     pub has_several_apps: bool,
@@ -50,12 +52,7 @@ impl<'a> CallGraph<'a> {
         threshold: f64,
         order: &Order,
     ) -> Self {
-        Self::of_part(Part::whole(code), list, threshold, order)
-    }
-
-    /// Like [`new`](Self::new), for the list of `part`.
-    pub fn of_part(part: Part<'a>, list: SymbolList<'a>, threshold: f64, order: &Order) -> Self {
-        let (code, arcs) = (part.code, arcs_by_function(part));
+        let arcs = arcs_by_function(code, list.group);
         let ranks = Ranks::new(code, &list.rows, &arcs);
         let entry = |row| CallGraphEntry {
             row,
@@ -103,6 +100,7 @@ impl<'a> CallGraph<'a> {
         }
         order.sort(&mut entries, |entry| &entry.row);
         Self {
+            group: list.group,
             totals: list.totals,
             entries,
             has_several_apps: list.has_several_apps,
@@ -128,12 +126,12 @@ impl<'a> Neighbours<'a> {
 }
 
 /// The counts of each (caller, callee), by image path and offset of the caller.
-fn arcs_by_function(part: Part) -> Vec<((Key, Key), ColumnCounts)> {
-    let (code, selection) = (part.code, part.code.selection);
+fn arcs_by_function(code: &NamedCode, group: &Group) -> Vec<((Key, Key), ColumnCounts)> {
+    let selection = code.selection;
     let mut arcs = Vec::new();
     // A frame is seen once for each sample in it and each call from it, and so are the
     // inlined calls that it stands for.
-    for sample in part.samples {
+    for sample in selection.samples_of(group) {
         for pair in code.functions_on(sample.stack).windows(2) {
             arcs.push((
                 ((pair[0], sample.app), (pair[1], sample.app)),
@@ -142,7 +140,7 @@ fn arcs_by_function(part: Part) -> Vec<((Key, Key), ColumnCounts)> {
             ));
         }
     }
-    for arc in part.arcs {
+    for arc in selection.arcs_of(group) {
         let mut add = |caller, callee| arcs.push(((caller, callee), arc.column, arc.count));
         let [callers, callees] = [arc.caller, arc.callee].map(|frame| code.functions_at(frame));
         let [app, callee_app] = [arc.caller, arc.callee].map(|frame| selection.app_at(arc, frame));

@@ -1,29 +1,89 @@
-//! Two flat profiles compared, function by function.
+//! The flat profiles of two sides compared, group by group and function by function.
 
 use std::collections::VecDeque;
 use std::path::Path;
 
 use super::row::{ShareChange, SymbolRow};
 use super::symbol_list::SymbolList;
-use crate::{IndexMap, NamedImage};
+use crate::selection::pair_groups;
+use crate::{ColumnCounts, IndexMap, Pairing};
 
-/// The key by which rows of two profiles are paired. It stays the same when a program is rebuilt
-/// and run again.
-fn pairing_key<'a>(row: &SymbolRow<'a>) -> ([Option<&'a Path>; 2], &'a str) {
-    let lasting_path = |name: &'a NamedImage| (!name.is_jit).then_some(&*name.recorded);
-    let paths = [row.function.image_name, row.app].map(lasting_path);
-    (paths, &row.function.symbol.name)
+/// A paired function, and the path of its application.
+type RowKey<'a> = (usize, &'a Path);
+
+/// For each group, the rows of the later side and then those that only the earlier side has, each
+/// with its [`ShareChange`]. `sides` has the lists of all groups of each side.
+pub fn differences<'a>(
+    pairing: &Pairing<'a>,
+    sides: [Vec<SymbolList<'a>>; 2],
+) -> Vec<SymbolList<'a>> {
+    let has_several_apps = sides.iter().flatten().any(|list| list.has_several_apps);
+    let totals = sides.each_ref().map(|lists| {
+        lists
+            .first()
+            .map(|list| list.totals.clone())
+            .unwrap_or_default()
+    });
+    let [before, after] = sides;
+    let pairs = pair_groups(before, after, |list| list.group).into_iter();
+    let lists = pairs.map(|(group, lists)| SymbolList {
+        group,
+        rows: compared_rows(
+            pairing,
+            lists.map(|list| list.map_or(Vec::new(), |list| list.rows)),
+            &totals,
+        ),
+        totals: totals[1].clone(),
+        has_several_apps,
+    });
+    lists.collect()
 }
 
-/// A JIT compiles a method several times, and differently in each run: only the sum compares.
-fn with_compiled_code_summed(rows: Vec<SymbolRow<'_>>) -> Vec<SymbolRow<'_>> {
-    let (compiled, mut rows): (Vec<_>, Vec<_>) = rows
+fn compared_rows<'a>(
+    pairing: &Pairing<'a>,
+    [before, after]: [Vec<SymbolRow<'a>>; 2],
+    totals: &[ColumnCounts; 2],
+) -> Vec<SymbolRow<'a>> {
+    let columns = pairing.codes[1].selection.columns.len();
+    let mut unpaired = IndexMap::<_, VecDeque<_>>::default();
+    for row in added_up(pairing, 0, before) {
+        unpaired
+            .entry(key(pairing, 0, &row))
+            .or_default()
+            .push_back(row);
+    }
+    let mut rows = added_up(pairing, 1, after);
+    for row in &mut rows {
+        let earlier = (unpaired.get_mut(&key(pairing, 1, row))).and_then(VecDeque::pop_front);
+        row.change = Some(earlier.map_or(ShareChange::Added, |earlier| {
+            ShareChange::between([earlier.weight(), row.weight()], totals.each_ref(), columns)
+        }));
+    }
+    let removed = unpaired.into_values().flatten();
+    rows.extend(removed.map(|row| SymbolRow {
+        change: Some(ShareChange::Removed),
+        ..row
+    }));
+    rows
+}
+
+fn key<'a>(pairing: &Pairing<'a>, side: usize, row: &SymbolRow<'a>) -> RowKey<'a> {
+    (pairing.index(side, row.function.id), pairing.path(row.app))
+}
+
+/// The rows of one side, with one row for those that the pairing adds up.
+fn added_up<'a>(
+    pairing: &Pairing<'a>,
+    side: usize,
+    rows: Vec<SymbolRow<'a>>,
+) -> Vec<SymbolRow<'a>> {
+    let (to_add, mut rows): (Vec<_>, Vec<_>) = rows
         .into_iter()
-        .partition(|row| row.function.image_name.is_jit);
+        .partition(|row| pairing.adds_up(row.function));
     let mut sums = IndexMap::<_, SymbolRow>::default();
-    for row in compiled {
-        let Some(sum) = sums.get_mut(&pairing_key(&row)) else {
-            sums.insert(pairing_key(&row), row);
+    for row in to_add {
+        let Some(sum) = sums.get_mut(&key(pairing, side, &row)) else {
+            sums.insert(key(pairing, side, &row), row);
             continue;
         };
         sum.counts.add_all(&row.counts);
@@ -33,35 +93,4 @@ fn with_compiled_code_summed(rows: Vec<SymbolRow<'_>>) -> Vec<SymbolRow<'_>> {
     }
     rows.extend(sums.into_values());
     rows
-}
-
-impl<'a> SymbolList<'a> {
-    /// The rows of `second`, then those that only `first` has, each with its [`ShareChange`].
-    pub fn difference(first: Self, mut second: Self, columns: usize) -> Self {
-        let mut unpaired = IndexMap::<_, VecDeque<_>>::default();
-        for row in with_compiled_code_summed(first.rows) {
-            unpaired
-                .entry(pairing_key(&row))
-                .or_default()
-                .push_back(row);
-        }
-        second.rows = with_compiled_code_summed(second.rows);
-        for row in &mut second.rows {
-            let earlier = unpaired
-                .get_mut(&pairing_key(row))
-                .and_then(VecDeque::pop_front);
-            let change = earlier.map_or(ShareChange::Added, |earlier| {
-                let before = (earlier.weight(), &first.totals);
-                ShareChange::between(before, (row.weight(), &second.totals), columns)
-            });
-            row.change = Some(change);
-        }
-        let removed = unpaired.into_values().flatten();
-        second.rows.extend(removed.map(|row| SymbolRow {
-            change: Some(ShareChange::Removed),
-            ..row
-        }));
-        second.has_several_apps |= first.has_several_apps;
-        second
-    }
 }

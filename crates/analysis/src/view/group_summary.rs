@@ -3,19 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::part::Part;
 use super::row::ShareChange;
-use crate::breakdown::paired;
-use crate::{Breakdown, By, ColumnCounts, FunctionId, Group, NamedCode, ResolvedFunction, share};
+use crate::selection::pair_groups;
+use crate::{ColumnCounts, Dimension, FunctionId, Group, NamedCode, ResolvedFunction, share};
 
 /// A function stands out in a group if its share there is so many times its share of all samples.
 const UNUSUAL_FACTOR: f64 = 5.0;
-/// It needs this many samples on top of that, or a rare function's few would do so by chance.
+/// A function needs this many samples more to stand out, or a rare one would do so by chance.
 const BEYOND_CHANCE: f64 = 3.0;
 const LEAST_UNUSUAL_SHARE: f64 = 0.02;
 
 pub struct GroupSummary<'a> {
-    pub by: By,
     pub totals: ColumnCounts,
     pub rows: Vec<GroupRow<'a>>,
 }
@@ -34,10 +32,11 @@ type FunctionCounts = BTreeMap<FunctionId, u64>;
 
 impl<'a> GroupSummary<'a> {
     /// Counts the samples of the functions that the symbol filter lets through.
-    pub fn new(code: &'a NamedCode<'a>, breakdown: &'a Breakdown) -> Self {
-        let (totals, overall) = fold(Part::whole(code));
-        let rows = breakdown.groups.iter().map(|group| {
-            let (counts, functions) = fold(Part::of_group(code, group));
+    pub fn new(code: &'a NamedCode<'a>) -> Self {
+        let selection = code.selection;
+        let (totals, overall) = fold(code, &selection.whole);
+        let rows = selection.groups.iter().map(|group| {
+            let (counts, functions) = fold(code, group);
             let here = |id: &FunctionId| share(functions[id], counts.get(0));
             let usual = |id: &FunctionId| share(overall[id], totals.get(0));
             let hottest = functions.keys().min_by_key(|id| Reverse(functions[*id]));
@@ -58,29 +57,26 @@ impl<'a> GroupSummary<'a> {
             }
         });
         let mut rows = Vec::from_iter(rows);
-        rows.retain(|row| !row.counts.is_zero() || breakdown.by == By::Time);
-        if !breakdown.by.has_own_order() {
+        let by = selection.query.group_by;
+        rows.retain(|row| !row.counts.is_zero() || by == Some(Dimension::Time));
+        if !by.is_some_and(Dimension::has_own_order) {
             rows.sort_by_key(|row| Reverse(row.counts.get(0)));
         }
-        Self {
-            by: breakdown.by,
-            totals,
-            rows,
-        }
+        Self { totals, rows }
     }
 
     /// The rows of `second`, then those that only `first` has, each with its [`ShareChange`].
     pub fn difference(first: Self, second: Self, columns: usize) -> Self {
-        let keyed = |rows: Vec<GroupRow<'a>>| {
-            let rows = rows.into_iter().filter(|row| !row.counts.is_zero());
-            rows.map(|row| (row.group, row)).collect()
-        };
-        let pairs = paired(keyed(first.rows), keyed(second.rows)).into_iter();
+        let [before, after] = [first.rows, second.rows].map(|mut rows| {
+            rows.retain(|row| !row.counts.is_zero());
+            rows
+        });
+        let pairs = pair_groups(before, after, |row| row.group).into_iter();
         let rows = pairs.filter_map(|(_, [before, after])| {
             let change = match (&before, &after) {
                 (Some(before), Some(after)) => ShareChange::between(
-                    (&before.counts, &first.totals),
-                    (&after.counts, &second.totals),
+                    [&before.counts, &after.counts],
+                    [&first.totals, &second.totals],
                     columns,
                 ),
                 (None, _) => ShareChange::Added,
@@ -90,7 +86,6 @@ impl<'a> GroupSummary<'a> {
             after.or(before).map(|row| GroupRow { change, ..row })
         });
         Self {
-            by: second.by,
             rows: rows.collect(),
             totals: second.totals,
         }
@@ -106,10 +101,10 @@ impl<'a> GroupSummary<'a> {
     }
 }
 
-/// The counts of `part`, and those of each function in the first column.
-fn fold(part: Part) -> (ColumnCounts, FunctionCounts) {
+/// The counts of `group`, and those of each function in the first column.
+fn fold(code: &NamedCode, group: &Group) -> (ColumnCounts, FunctionCounts) {
     let (mut counts, mut functions) = (ColumnCounts::default(), FunctionCounts::new());
-    for (sample, function) in part.selected() {
+    for (sample, function) in code.samples_of(group) {
         counts.add(sample.column, sample.count);
         if sample.column == 0 {
             let sum = functions.entry(function.id).or_default();

@@ -71,15 +71,15 @@ pub enum ShareChange {
 }
 
 impl ShareChange {
-    /// The change of a row that both sides have. Each gives its counts and its totals.
+    /// The change of a row that both sides have, from its `counts` and the `totals` on each side.
     pub(super) fn between(
-        before: (&ColumnCounts, &ColumnCounts),
-        after: (&ColumnCounts, &ColumnCounts),
+        counts: [&ColumnCounts; 2],
+        totals: [&ColumnCounts; 2],
         columns: usize,
     ) -> Self {
         let growth = |column| {
-            let [before, after] = [before, after]
-                .map(|(counts, totals)| share(counts.get(column), totals.get(column)));
+            let [before, after] =
+                [0, 1].map(|side| share(counts[side].get(column), totals[side].get(column)));
             if before == 0.0 {
                 0.0
             } else {

@@ -3,102 +3,68 @@
 use rayon::prelude::*;
 
 use super::order::Order;
-use super::part::Part;
 use super::row::{Detail, SymbolRow};
 use super::stack_walk::StackWalk;
 use crate::counts::sum_by_key;
-use crate::{ColumnCounts, FunctionId, HashMap, NameId, NamedCode, SelectedSample};
+use crate::{ColumnCounts, Columns, FunctionId, Group, HashMap, NameId, NamedCode, SelectedSample};
 
+/// The flat profile of one group.
 pub struct SymbolList<'a> {
+    pub group: &'a Group,
+    /// The totals of all groups together.
     pub totals: ColumnCounts,
     pub rows: Vec<SymbolRow<'a>>,
     /// Whether the selection has several applications, listed or not.
     pub has_several_apps: bool,
 }
 
+/// The samples of a function in the first application and column in which it was met.
+#[derive(Clone, Copy)]
+struct FirstSum {
+    app: NameId,
+    column: u32,
+    count: u64,
+}
+
 impl<'a> SymbolList<'a> {
-    /// The selected functions that have samples, by image path, then by offset.
+    /// The one list of all samples, without inclusive counts.
     pub fn new(code: &'a NamedCode<'a>) -> Self {
-        Self::unfiltered(Part::whole(code), code.selection.has_several_apps()).filtered()
+        Self::of_groups(code, std::slice::from_ref(&code.selection.whole), false).remove(0)
     }
 
-    pub(super) fn filtered(mut self) -> Self {
-        self.rows.retain(|row| row.function.is_selected);
-        self.totals = self.rows.iter().map(|row| &row.counts).sum();
-        self
-    }
-
-    pub(super) fn unfiltered(part: Part<'a>, has_several_apps: bool) -> Self {
-        let code = part.code;
-        let samples = part.samples.iter().filter_map(|sample| {
-            let function = *code.functions_on(sample.stack).last()?;
-            Some(((function, sample.app), sample.column, sample.count))
-        });
-        // Most samples of a function are of one application and one column, and need no sorting.
-        let is_dense = part.samples.len() > code.functions.len();
-        let mut firsts =
-            vec![(NameId(0), 0, 0_u64); if is_dense { code.functions.len() } else { 0 }];
-        let others = Vec::from_iter(samples.filter(|&((function, app), column, count)| {
-            match firsts.get_mut(function.0 as usize) {
-                Some(first) if first.2 == 0 || (first.0, first.1) == (app, column as u32) => {
-                    *first = (app, column as u32, first.2.saturating_add(count));
-                    false
-                }
-                _ => true,
+    /// For each of `groups`, the selected functions that have samples, by image path and then by
+    /// offset.
+    ///
+    /// With `inclusive`, they are the selected functions on any stack, with their inclusive counts.
+    /// The totals are then of all samples, since a function that is not listed still counts in its
+    /// callers, and `code` must have been named with [`Reach::Stacks`](crate::Reach::Stacks).
+    pub fn of_groups(code: &'a NamedCode<'a>, groups: &'a [Group], inclusive: bool) -> Vec<Self> {
+        let walk = inclusive.then(|| StackWalk::new(code));
+        let has_several_apps = code.selection.has_several_apps();
+        let mut totals = ColumnCounts::default();
+        let rows = groups.iter().map(|group| {
+            let samples = code.selection.samples_of(group);
+            let mut rows = sampled_rows(code, samples);
+            let counted = rows
+                .iter()
+                .filter(|row| inclusive || row.function.is_selected);
+            counted.for_each(|row| totals.add_all(&row.counts));
+            if let Some(walk) = &walk {
+                rows = with_inclusive_counts(code, samples, rows, walk);
             }
-        }));
-        let firsts = (0..).zip(firsts).filter(|(_, (.., sum))| *sum > 0);
-        let firsts =
-            firsts.map(|(id, (app, column, sum))| ((FunctionId(id), app), column as usize, sum));
-        let rows = sum_by_key(firsts.chain(others)).into_iter();
-        let rows: Vec<_> = rows
-            .map(|(key, counts)| SymbolRow {
-                counts,
-                ..SymbolRow::new(code, key)
-            })
-            .collect();
-        Self {
-            totals: rows.iter().map(|row| &row.counts).sum(),
-            rows,
-            has_several_apps,
-        }
-    }
-
-    /// The selected functions that are on any stack, with their inclusive counts. The totals are of
-    /// all samples, since a function that is not listed still counts in its callers. `code` must
-    /// have been named with [`Reach::Stacks`](crate::Reach::Stacks).
-    pub fn inclusive(code: &'a NamedCode<'a>) -> Self {
-        let whole = Part::whole(code);
-        Self::unfiltered(whole, code.selection.has_several_apps())
-            .with_inclusive_counts(whole, &StackWalk::new(code))
-    }
-
-    /// Completes the unfiltered list of `part`.
-    pub(super) fn with_inclusive_counts(mut self, part: Part<'a>, walk: &StackWalk) -> Self {
-        let code = part.code;
-        let group = |s: &SelectedSample| (s.column, code.selection.app_of_stack(s));
-        let mut samples = Vec::from_iter(part.named().map(|(sample, _)| sample));
-        samples.sort_by_key(|sample| group(sample));
-        let groups = samples.chunk_by(|a, b| group(a) == group(b));
-        let calls = groups.flat_map(|samples| {
-            let (column, app) = group(samples[0]);
-            let counts = walk.counts(samples.iter().copied(), |function, _| Some(function));
-            counts.map(move |(function, counts)| {
-                let app = app.unwrap_or_else(|| code.function(function).image_name.id);
-                ((function, app), column, counts.total)
-            })
+            rows.retain(|row| row.function.is_selected);
+            rows
         });
-        // The rows and the sums are both ordered by key, and each row has a sum.
-        let mut sampled = std::mem::take(&mut self.rows).into_iter().peekable();
-        for (key, inclusive) in sum_by_key(calls) {
-            let row = sampled.next_if(|row| row.key() == key);
-            self.rows.push(SymbolRow {
-                inclusive: Some(inclusive),
-                ..row.unwrap_or_else(|| SymbolRow::new(code, key))
-            });
-        }
-        self.rows.retain(|row| row.function.is_selected);
-        self
+        let rows = Vec::from_iter(rows);
+        let lists = groups.iter().zip(rows);
+        lists
+            .map(|(group, rows)| Self {
+                group,
+                totals: totals.clone(),
+                rows,
+                has_several_apps,
+            })
+            .collect()
     }
 
     /// Keeps the rows that have at least `percent` of any column. A comparison keeps those whose
@@ -117,14 +83,9 @@ impl<'a> SymbolList<'a> {
     /// Gives each row its sampled addresses. `code` must have been named with
     /// [`Naming::by_build`](crate::Naming::by_build).
     pub fn add_details(&mut self, code: &NamedCode) {
-        self.add_details_of(Part::whole(code));
-    }
-
-    /// Like [`add_details`](Self::add_details), for the list of `part`.
-    pub fn add_details_of(&mut self, part: Part) {
         let listed = self.rows.iter().map(|row| (row.key(), Vec::new()));
         let mut samples: HashMap<_, _> = listed.collect();
-        for (sample, function) in part.named() {
+        for (sample, function) in code.samples_of(self.group) {
             if let Some(samples) = samples.get_mut(&(function.id, sample.app)) {
                 samples.push((sample.leaf.offset, sample.column, sample.count));
             }
@@ -143,6 +104,20 @@ impl<'a> SymbolList<'a> {
         }
     }
 
+    /// Gives the list a column for each of the [events](crate::Columns::events) of `columns`.
+    pub fn sum_by_event(&mut self, columns: &Columns) {
+        let events = columns.event_indexes();
+        let of_rows = self.rows.iter_mut().flat_map(|row| {
+            let of_details = row.details.iter_mut().map(|detail| &mut detail.counts);
+            of_details
+                .chain(&mut row.inclusive)
+                .chain([&mut row.counts])
+        });
+        for counts in of_rows.chain([&mut self.totals]) {
+            *counts = counts.regrouped(&events);
+        }
+    }
+
     /// Finds the source positions of the rows and their details.
     pub fn add_lines(&mut self) {
         // Threads then start in different images, or at least in different units.
@@ -155,4 +130,91 @@ impl<'a> SymbolList<'a> {
             }
         });
     }
+}
+
+/// A row for each function and application of `samples`, in the order of their keys.
+fn sampled_rows<'a>(code: &'a NamedCode<'a>, samples: &[SelectedSample]) -> Vec<SymbolRow<'a>> {
+    // Most samples of a function have one application and one column. They are added up in a table
+    // by function, and only the others are sorted. For few samples the table would cost more.
+    let has_table = samples.len() > code.functions.len();
+    let empty = FirstSum {
+        app: NameId(0),
+        column: 0,
+        count: 0,
+    };
+    let mut firsts = vec![empty; if has_table { code.functions.len() } else { 0 }];
+    let mut others = Vec::new();
+    for &SelectedSample {
+        app,
+        column,
+        stack,
+        count,
+        ..
+    } in samples
+    {
+        let Some(&function) = code.functions_on(stack).last() else {
+            continue;
+        };
+        match firsts.get_mut(function.0 as usize) {
+            Some(first)
+                if first.count == 0 || (first.app, first.column) == (app, column as u32) =>
+            {
+                *first = FirstSum {
+                    app,
+                    column: column as u32,
+                    count: first.count.saturating_add(count),
+                };
+            }
+            _ => others.push(((function, app), column, count)),
+        }
+    }
+    let firsts = (0..).zip(firsts).filter(|(_, first)| first.count > 0);
+    let firsts = firsts.map(|(id, first)| {
+        (
+            (FunctionId(id), first.app),
+            first.column as usize,
+            first.count,
+        )
+    });
+    let sums = sum_by_key(firsts.chain(others)).into_iter();
+    sums.map(|(key, counts)| SymbolRow {
+        counts,
+        ..SymbolRow::new(code, key)
+    })
+    .collect()
+}
+
+/// The `sampled` rows with their inclusive counts, and rows for the functions that only call.
+fn with_inclusive_counts<'a>(
+    code: &'a NamedCode<'a>,
+    samples: &[SelectedSample],
+    sampled: Vec<SymbolRow<'a>>,
+    walk: &StackWalk,
+) -> Vec<SymbolRow<'a>> {
+    let column_and_app = |s: &SelectedSample| (s.column, code.selection.app_of_stack(s));
+    let mut named = Vec::from_iter(
+        samples
+            .iter()
+            .filter(|s| !code.functions_on(s.stack).is_empty()),
+    );
+    named.sort_by_key(|sample| column_and_app(sample));
+    let alike = named.chunk_by(|a, b| column_and_app(a) == column_and_app(b));
+    let calls = alike.flat_map(|samples| {
+        let (column, app) = column_and_app(samples[0]);
+        let counts = walk.counts(samples.iter().copied(), |function, _| Some(function));
+        counts.map(move |(function, counts)| {
+            let app = app.unwrap_or_else(|| code.function(function).image_name.id);
+            ((function, app), column, counts.total)
+        })
+    });
+    // The rows and the sums are both ordered by key, and each row has a sum.
+    let mut sampled = sampled.into_iter().peekable();
+    let rows = sum_by_key(calls).into_iter().map(|(key, inclusive)| {
+        let row = sampled.next_if(|row| row.key() == key);
+        SymbolRow {
+            inclusive: Some(inclusive),
+            ..row.unwrap_or_else(|| SymbolRow::new(code, key))
+        }
+    });
+    rows.collect()
 }

@@ -1,5 +1,6 @@
 //! Choosing the files of an archive.
 
+mod options;
 mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,15 +9,16 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use analysis::{Filter, Specification};
 use profile::{ImageKind, Notice, Profile};
 use rayon::prelude::*;
-use report::{Filter, Specification};
 use sampledb::archive::{ArchiveBuilder, NeededImage, needed_images};
 use sampledb::tree::TreeFile;
 use sampledb::{RecordedModes, Session, empty_sum};
 use symbols::kernel::kallsyms;
 use symbols::{Locator, Rules};
 
+pub use self::options::ArchiveOptions;
 use crate::{Loaded, Observer, Result};
 
 /// The most that is read of a symbol list: several times the largest `/proc/kallsyms`.
@@ -27,17 +29,6 @@ const MAX_KALLSYMS: u64 = 128 << 20;
 struct MergedSession<'a> {
     sessions: Vec<(&'a Session, Filter<'a>)>,
     selected: Profile,
-}
-
-/// What goes into an archive besides the selected samples and their binaries.
-pub struct ArchiveOptions<'a> {
-    /// Whether to leave out each application's libraries and kernel time.
-    pub exclude_dependent: bool,
-    /// Whether to add the source files of the sampled code.
-    pub sources: bool,
-    /// A directory below which sources are also looked for.
-    pub root: Option<&'a Path>,
-    pub rules: Rules,
 }
 
 pub fn archive_contents(

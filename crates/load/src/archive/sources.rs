@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use profile::Notice;
 use rayon::prelude::*;
-use report::SourceSearch;
 use sampledb::archive::{ArchiveBuilder, NeededImage};
+use sources::SourceSearch;
 use symbols::{ImageSymbols, Locator, Rules};
 
-use super::ArchiveOptions;
+use super::options::ArchiveOptions;
 use crate::{Loaded, Observer, source_search};
 
 /// How many missing files a warning names. Libraries' sources are mostly missing.

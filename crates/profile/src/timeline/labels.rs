@@ -38,15 +38,87 @@ pub enum LabelKey {
     State,
 }
 
+/// What reports need to know about a key.
+struct Description {
+    name: &'static str,
+    plural: &'static str,
+    what_is_recorded: &'static str,
+    how_to_record: &'static str,
+    fixed_values: &'static [&'static str],
+    has_paths: bool,
+    pattern_advice: &'static str,
+}
+
 impl LabelKey {
     pub const ALL: [Self; 3] = [Self::Thread, Self::Cgroup, Self::State];
 
-    pub fn name(self) -> &'static str {
+    fn description(self) -> Description {
         match self {
-            Self::Thread => "thread",
-            Self::Cgroup => "cgroup",
-            Self::State => "state",
+            Self::Thread => Description {
+                name: "thread",
+                plural: "threads",
+                what_is_recorded: "thread names",
+                how_to_record: "OProfile and earlier releases did not record them, and perf does \
+                                not always. Record again with this release's operf.",
+                fixed_values: &[],
+                has_paths: false,
+                pattern_advice: "A pattern must match the whole name, of which the kernel keeps \
+                                 15 bytes.",
+            },
+            Self::Cgroup => Description {
+                name: "cgroup",
+                plural: "cgroups",
+                what_is_recorded: "cgroup labels",
+                how_to_record: "OProfile and earlier releases did not record them. Record again \
+                                with this release's operf, or with perf record --all-cgroups.",
+                fixed_values: &[],
+                has_paths: true,
+                pattern_advice: "A pattern must match the whole path, as '*/nginx.service' does.",
+            },
+            Self::State => Description {
+                name: "state",
+                plural: "states",
+                what_is_recorded: "the states of threads",
+                how_to_record: "Record with operf --wall-clock.",
+                fixed_values: &["running", "ready", "blocked"],
+                has_paths: false,
+                pattern_advice: "",
+            },
         }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.description().name
+    }
+
+    /// The title of a list of the key's values.
+    pub fn plural(self) -> &'static str {
+        self.description().plural
+    }
+
+    /// What a session without this key lacks, as in "needs thread names".
+    pub fn what_is_recorded(self) -> &'static str {
+        self.description().what_is_recorded
+    }
+
+    /// The cure for a session without this key.
+    pub fn how_to_record(self) -> &'static str {
+        self.description().how_to_record
+    }
+
+    /// All the values that the key can have. A key with none takes any text, and patterns.
+    pub fn fixed_values(self) -> &'static [&'static str] {
+        self.description().fixed_values
+    }
+
+    /// Whether the values are paths, so that choosing one also chooses those below it.
+    pub fn has_paths(self) -> bool {
+        self.description().has_paths
+    }
+
+    /// What to tell a user whose pattern matches no value.
+    pub fn pattern_advice(self) -> &'static str {
+        self.description().pattern_advice
     }
 
     pub fn named(name: &str) -> Option<Self> {

@@ -4,14 +4,14 @@
 
 use std::io::{self, BufWriter, Write};
 
-use analysis::{By, event_title};
+use analysis::{Dimension, event_title};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{Direction, Options, TextTruncateDirection};
 
 use super::folded::FoldedLines;
 use super::forest::Forest;
 use super::frames::{CodeOrigin, ExportFrame, FrameKind};
-use super::sides::Export;
+use super::samples::Export;
 use crate::HashMap;
 use crate::xml::xml_text;
 
@@ -42,7 +42,7 @@ pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
         ];
     };
     for (line, part) in lines.list.iter().zip(drawn) {
-        let sums = by_part.entry((line.task, part)).or_default();
+        let sums = by_part.entry((line.column, part)).or_default();
         add(sums, [line.before, line.count]);
     }
 
@@ -53,10 +53,26 @@ pub fn flame_graph(out: &mut dyn Write, export: &Export) -> io::Result<()> {
     let mut colours = PaletteMap::default();
     let names = frames.map(|frame| coloured(export, frame, &mut colours));
     let names: Vec<_> = names.collect();
-    for ((task, (stack, is_deeper)), counts) in by_part {
-        let mut path: Vec<_> = lines.tasks[task].iter().map(|id| fenced(id)).collect();
-        path.extend(forest.path(stack).map(|frame| names[frame].clone()));
-        path.extend(is_deeper.then(|| fenced(DEEPER)));
+    for (
+        (
+            column,
+            DrawnPart {
+                stack, is_too_deep, ..
+            },
+        ),
+        counts,
+    ) in by_part
+    {
+        let mut path: Vec<_> = lines.column_frames[column]
+            .iter()
+            .map(|id| fenced(id))
+            .collect();
+        path.extend(
+            forest
+                .path(stack as usize)
+                .map(|frame| names[frame].clone()),
+        );
+        path.extend(is_too_deep.then(|| fenced(DEEPER)));
         add(by_path.entry(path.join(";")).or_default(), counts);
     }
     drop(forest);
@@ -87,8 +103,17 @@ impl Write for Unfenced<'_> {
     }
 }
 
-/// For each line, the longest part of its stack that is drawn, and whether the rest is too deep.
-fn drawn_parts(forest: &Forest, lines: &FoldedLines) -> Vec<(usize, bool)> {
+/// The longest part of a stack that is drawn.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct DrawnPart {
+    stack: u32,
+    depth: u16,
+    /// Whether the rest is left out for its depth, and not for being narrow.
+    is_too_deep: bool,
+}
+
+/// The drawn part of each line's stack.
+fn drawn_parts(forest: &Forest, lines: &FoldedLines) -> Vec<DrawnPart> {
     let mut totals = vec![0.0; forest.parents.len()];
     for line in &lines.list {
         totals[line.stack] += line.count as f64;
@@ -97,26 +122,31 @@ fn drawn_parts(forest: &Forest, lines: &FoldedLines) -> Vec<(usize, bool)> {
         totals[forest.parent(stack)] += totals[stack];
     }
     let narrowest = totals[0] * NARROWEST_PERCENT / 100.0;
-    // The part, its depth, and whether the rest is too deep.
-    let mut drawn: Vec<(u32, u16, bool)> = Vec::with_capacity(totals.len());
-    drawn.push((0, 0, false));
+    let mut drawn = Vec::with_capacity(totals.len());
+    drawn.push(DrawnPart::default());
     for (stack, &parent) in (0..).zip(&forest.parents).skip(1) {
         drawn.push(match drawn[parent as usize] {
-            part if part.0 != parent => part,
-            (_, DEEPEST, _) => (parent, DEEPEST, true),
+            part if part.stack != parent => part,
+            part if part.depth == DEEPEST => DrawnPart {
+                is_too_deep: true,
+                ..part
+            },
             // The first narrow frame stays, or its samples would count as its caller's own.
             part if totals[parent as usize] < narrowest => part,
-            (_, depth, _) => (stack, depth + 1, false),
+            part => DrawnPart {
+                stack,
+                depth: part.depth + 1,
+                is_too_deep: false,
+            },
         });
     }
-    let parts = lines.list.iter().map(|line| drawn[line.stack]);
-    Vec::from_iter(parts.map(|(part, _, is_deeper)| (part as usize, is_deeper)))
+    lines.list.iter().map(|line| drawn[line.stack]).collect()
 }
 
 /// The frame's name for inferno. Kernel and JIT code get the page's blue and green, under an
 /// annotation that inferno does not show.
 fn coloured(export: &Export, frame: &ExportFrame, colours: &mut PaletteMap) -> String {
-    if frame.kind == FrameKind::Group && matches!(export.division, Some((By::Time | By::Cpu, _))) {
+    if frame.kind == FrameKind::Group && export.group_by().is_some_and(Dimension::has_own_order) {
         // inferno sorts by name, and a longer number must not come before a shorter one.
         let padding = LONGEST_NUMBERED.saturating_sub(frame.name.len());
         return FENCE.to_string().repeat(padding) + &fenced(&frame.name);
@@ -142,13 +172,13 @@ fn fenced(name: &str) -> String {
 
 fn options<'a>(export: &Export, colours: &'a mut PaletteMap) -> Options<'a> {
     let events = export.sides.iter().flat_map(|side| &side.events);
-    let events: Vec<_> = events.map(|(event, _)| event_title(event)).collect();
+    let events: Vec<_> = events.map(|event| event_title(event)).collect();
     let legend = "Widths are the later profile's; red frames grew in their own share, blue shrank";
     let notes = [
         (export.sides.len() > 1).then_some(legend),
         export.lack_of_stacks(),
     ];
-    let scope = export.scope();
+    let scope = export.selection_lines();
     let scope = scope.iter().map(String::as_str);
     let notes: Vec<_> = scope.chain(notes.into_iter().flatten()).collect();
     let mut options = Options::default();

@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use analysis::Column;
 
 use super::forest::{Forest, summed};
-use super::sides::Export;
+use super::samples::Export;
 
-/// One stack's samples, in one thread or on one CPU if those are told apart.
+/// One stack's samples in one column.
 pub(super) struct FoldedLine {
-    /// An index into [`FoldedLines::tasks`].
-    pub task: usize,
+    /// An index into [`FoldedLines::column_frames`].
+    pub column: usize,
     pub stack: usize,
     /// The count in the earlier profile, scaled to the later one's total.
     pub before: u64,
@@ -20,7 +20,7 @@ pub(super) struct FoldedLine {
 
 pub(super) struct FoldedLines {
     /// The outermost frames that tell the columns apart, such as `tid:7`.
-    pub tasks: Vec<Vec<String>>,
+    pub column_frames: Vec<Vec<String>>,
     pub list: Vec<FoldedLine>,
     pub is_comparison: bool,
 }
@@ -32,8 +32,8 @@ pub fn folded(out: &mut dyn Write, export: &Export) -> io::Result<()> {
     let frames = export.frames.list.values();
     let names: Vec<_> = frames.map(|frame| as_frame(&frame.name)).collect();
     for line in &lines.list {
-        let task = lines.tasks[line.task].iter();
-        let path = task.chain(forest.path(line.stack).map(|frame| &names[frame]));
+        let column = lines.column_frames[line.column].iter();
+        let path = column.chain(forest.path(line.stack).map(|frame| &names[frame]));
         let path = path.map(String::as_str).collect::<Vec<_>>().join(";");
         writeln!(out, "{path} {}", lines.counts([line.before, line.count]))?;
     }
@@ -54,8 +54,8 @@ fn as_frame(name: &str) -> String {
 impl FoldedLines {
     pub fn new(export: &Export, forest: &Forest) -> Self {
         match &export.sides[..] {
-            [before, after] => Self::compared(forest, before.total(), after.total()),
-            sides => Self::by_task(forest, &sides[0].code.selection.columns),
+            [_, _] => Self::compared(export, forest),
+            _ => Self::by_column(export, forest),
         }
     }
 
@@ -66,38 +66,38 @@ impl FoldedLines {
         }
     }
 
-    fn by_task(forest: &Forest, columns: &[Column]) -> Self {
-        let fields = |c: &Column| [("tgid", c.tgid), ("tid", c.tid), ("cpu", c.cpu)];
-        let varies = [0, 1, 2].map(|i| {
-            columns
+    fn by_column(export: &Export, forest: &Forest) -> Self {
+        let columns = &export.sides[0].code.selection.columns;
+        let varying = columns.varying();
+        let frames_of = |column: &Column| {
+            let known = varying
                 .iter()
-                .any(|c| fields(c)[i] != fields(&columns[0])[i])
-        });
-        let task = |column| {
-            let telling = fields(column).into_iter().zip(varies).filter(|f| f.1);
-            let frames = telling.filter_map(|((name, id), _)| Some(format!("{name}:{}", id?)));
-            frames.collect()
+                .filter(|dimension| column.values.contains_key(dimension));
+            known
+                .map(|&dimension| as_frame(&column.title(dimension)))
+                .collect()
         };
-        let list = (forest.samples[0].iter().enumerate()).flat_map(|(task, samples)| {
+        let counts = forest.counts_by_column(export, 0);
+        let list = counts.iter().enumerate().flat_map(|(column, samples)| {
             samples.iter().map(move |&(stack, count)| FoldedLine {
-                task,
+                column,
                 stack,
                 before: 0,
                 count,
             })
         });
         Self {
-            tasks: columns.iter().map(task).collect(),
+            column_frames: columns.iter().map(frames_of).collect(),
             list: list.collect(),
             is_comparison: false,
         }
     }
 
     /// Threads have other ids in another run, so each side's columns are added up.
-    fn compared(forest: &Forest, total_before: u64, total_after: u64) -> Self {
-        let side = |index: usize| summed(forest.samples[index].iter().flatten().copied());
+    fn compared(export: &Export, forest: &Forest) -> Self {
+        let side = |index: usize| summed(forest.counts_by_column(export, index).concat());
         let mut counts = BTreeMap::<_, [u64; 2]>::new();
-        let mut scale = scaler(total_before, total_after);
+        let mut scale = scaler(export.sides[0].total(), export.sides[1].total());
         for (stack, count) in side(0) {
             counts.entry(stack).or_default()[0] = scale(count);
         }
@@ -108,13 +108,13 @@ impl FoldedLines {
         let list = counts
             .into_iter()
             .map(|(stack, [before, count])| FoldedLine {
-                task: 0,
+                column: 0,
                 stack,
                 before,
                 count,
             });
         Self {
-            tasks: vec![Vec::new()],
+            column_frames: vec![Vec::new()],
             list: list.collect(),
             is_comparison: true,
         }

@@ -3,18 +3,17 @@
 //! There can be millions of stacks, each of which took four bytes in the profile file, so the
 //! tables hold 32-bit numbers and nothing else.
 
-use analysis::view::TreePaths;
-use analysis::{SelectedSample, preorder};
+use std::ops::Range;
+
+use analysis::{NameId, SelectedSample, preorder};
+use profile::StackId;
 
 use super::frames::{FrameKind, FrameTable};
-use super::sides::Export;
+use super::samples::Export;
 use crate::HashMap;
 
 /// The stacks that have samples, in ascending order, each with its count.
-pub type Samples = Vec<(usize, u64)>;
-
-/// Samples, each with its stack.
-pub type Placed = Vec<(SelectedSample, u32)>;
+pub type StackCounts = Vec<(usize, u64)>;
 
 /// A table of stacks. Stack 0 is the root, and each stack is followed by all that extend it, with
 /// callees in the order of their names.
@@ -23,98 +22,136 @@ pub struct Forest {
     pub parents: Vec<u32>,
     /// For each stack, its innermost frame.
     pub frames: Vec<u32>,
-    /// The samples of each column of each side.
-    pub samples: Vec<Vec<Samples>>,
-    /// If groups are labels: the samples of each event in each group of each side.
-    pub groups: Vec<Vec<Vec<Samples>>>,
-    /// The samples of each side one by one, if they were asked for in place of `samples`.
-    pub placed: Vec<Placed>,
+    /// For each side, the stack of each of its samples.
+    pub of_samples: Vec<Vec<u32>>,
 }
 
-impl Forest {
-    pub fn new(export: &Export) -> Self {
-        Self::unordered(export, false).ordered(&export.frames)
-    }
+/// A forest whose stacks are in the order in which samples have led to them.
+struct GrowingForest<'e> {
+    export: &'e Export<'e>,
+    parents: Vec<u32>,
+    frames: Vec<u32>,
+    /// Most stacks come right after their parents. This finds the others by their parents and frames.
+    branches: HashMap<(u32, u32), u32>,
+}
 
-    pub fn with_each_sample(export: &Export) -> Self {
-        Self::unordered(export, true).ordered(&export.frames)
-    }
+/// Remembers where the stacks of a profile lie below one application, so that each stored frame is
+/// visited once however many samples share it.
+struct KnownStacks {
+    /// The group's frame and the application that the stacks lie below.
+    below: Option<(Option<usize>, Option<NameId>)>,
+    /// How often `below` has changed. Counting is quicker than clearing `stacks`.
+    generation: u32,
+    /// For each stack of the profile, the last generation that met it, and its stack in the forest.
+    stacks: Vec<(u32, u32)>,
+    /// A buffer for the stacks between a sample's and the nearest known one.
+    unknown: Vec<StackId>,
+}
 
-    /// The stacks in the order in which the samples lead to them.
-    fn unordered(export: &Export, keeps_each: bool) -> Self {
-        let mut forest = Self {
-            parents: vec![0],
-            frames: vec![FrameTable::ROOT as u32],
-            samples: Vec::new(),
-            groups: Vec::new(),
-            placed: Vec::new(),
+impl GrowingForest<'_> {
+    /// Adds the stacks of one side, and returns the stack of each of its samples.
+    fn add_side(&mut self, index: usize) -> Vec<u32> {
+        let side = &self.export.sides[index];
+        let selection = side.code.selection;
+        let mut known = KnownStacks {
+            below: None,
+            generation: 0,
+            stacks: vec![(0, 0); selection.profile.stacks.id_count()],
+            unknown: Vec::new(),
         };
-        let mut branches = HashMap::default();
-        for (index, side) in export.sides.iter().enumerate() {
-            let selection = side.code.selection;
-            let (mut paths, mut placed) = (TreePaths::new(side.code), Placed::new());
-            // Hands each of `samples` to `each` with its stack, which starts with the frame `top`.
-            let mut place =
-                |top: Option<usize>,
-                 samples: &[&SelectedSample],
-                 each: &mut dyn FnMut(usize, (usize, u64))| {
-                    let mut samples = samples.to_vec();
-                    samples.sort_by_key(|sample| selection.app_of_stack(sample));
-                    for sample in samples {
-                        let stack = paths.node_of(sample, top.unwrap_or(0), |mut parent, label| {
-                            if let (0, Some(top)) = (parent, top) {
-                                parent = forest.extend(0, top as u32, &mut branches);
-                            }
-                            let frame = export.frames.of_label(index, label) as u32;
-                            forest.extend(parent, frame, &mut branches)
-                        });
-                        match keeps_each {
-                            true => placed.push((*sample, stack)),
-                            false => each(sample.column, (stack as usize, sample.count)),
-                        }
-                    }
-                };
-            let mut columns = vec![Samples::new(); selection.columns.len()];
-            let (mut groups, events) = (Vec::new(), side.events_of_columns());
-            if !export.has_group_frames() {
-                place(None, &side.samples, &mut |at, count| {
-                    columns[at].push(count)
-                });
-            }
-            for group in &side.groups {
-                if group.frame.is_some() {
-                    place(group.frame, &group.samples, &mut |at, n| {
-                        columns[at].push(n)
-                    });
-                } else {
-                    let mut own = vec![Samples::new(); side.events.len()];
-                    place(None, &group.samples, &mut |at, n| own[events[at]].push(n));
-                    groups.push(own);
+        let mut order = Vec::with_capacity(side.samples.len());
+        for group in &side.groups {
+            order.extend(group.samples.clone().map(|sample| (group.frame, sample)));
+        }
+        order.sort_by_key(|&(frame, sample)| (frame, selection.app_of_stack(side.samples[sample])));
+        let mut stacks = vec![0; side.samples.len()];
+        for (group_frame, sample) in order {
+            stacks[sample] = self.add_sample(index, group_frame, side.samples[sample], &mut known);
+        }
+        stacks
+    }
+
+    /// Nothing here recurses, since stacks can be very deep.
+    fn add_sample(
+        &mut self,
+        side: usize,
+        group_frame: Option<usize>,
+        sample: &SelectedSample,
+        known: &mut KnownStacks,
+    ) -> u32 {
+        let (code, frames) = (self.export.sides[side].code, &self.export.frames);
+        let app = code.selection.app_of_stack(sample);
+        if known.below.replace((group_frame, app)) != Some((group_frame, app)) {
+            known.generation += 1;
+        }
+        let mut stored = sample.stack;
+        let mut stack = loop {
+            match (
+                known.stacks[stored.index()],
+                code.selection.profile.stacks.split(stored),
+            ) {
+                ((generation, stack), _) if generation == known.generation => break stack,
+                (_, Some((callers, _))) => {
+                    known.unknown.push(stored);
+                    stored = callers;
+                }
+                (_, None) => {
+                    let app = app.and_then(|app| frames.of_app(side, app));
+                    let cut = (stored == StackId::CUT).then_some(FrameTable::CUT);
+                    let outermost = [group_frame, app, cut].into_iter().flatten();
+                    break outermost.fold(0, |parent, frame| self.extend(parent, frame as u32));
                 }
             }
-            forest.samples.push(columns);
-            forest.groups.push(groups);
-            forest.placed.push(placed);
+        };
+        while let Some(stored) = known.unknown.pop() {
+            for &function in code.functions_on(stored) {
+                stack = self.extend(stack, frames.of_function(side, function) as u32);
+            }
+            known.stacks[stored.index()] = (known.generation, stack);
         }
-        forest
+        stack
     }
 
-    /// Finds or adds the stack that is `parent` with `frame` added. Most of a deep stack's frames
-    /// come right after their parents; `branches` is an index of the others.
-    fn extend(&mut self, parent: u32, frame: u32, branches: &mut HashMap<(u32, u32), u32>) -> u32 {
+    /// Finds or adds the stack that is `parent` with `frame` added.
+    fn extend(&mut self, parent: u32, frame: u32) -> u32 {
         let new = u32::try_from(self.parents.len()).expect("memory ends before 2^32 stacks");
         let next = parent + 1;
         let is_next = next == new
             || (self.parents[next as usize], self.frames[next as usize]) == (parent, frame);
         let stack = match is_next {
             true => next,
-            false => *branches.entry((parent, frame)).or_insert(new),
+            false => *self.branches.entry((parent, frame)).or_insert(new),
         };
         if stack == new {
             self.parents.push(parent);
             self.frames.push(frame);
         }
         stack
+    }
+}
+
+impl Forest {
+    pub fn new(export: &Export) -> Self {
+        let mut growing = GrowingForest {
+            export,
+            parents: vec![0],
+            frames: vec![FrameTable::ROOT as u32],
+            branches: HashMap::default(),
+        };
+        let of_samples = Vec::from_iter((0..export.sides.len()).map(|side| growing.add_side(side)));
+        let GrowingForest {
+            parents,
+            frames,
+            branches,
+            ..
+        } = growing;
+        drop(branches);
+        Self {
+            parents,
+            frames,
+            of_samples,
+        }
+        .ordered(&export.frames)
     }
 
     fn ordered(mut self, names: &FrameTable) -> Self {
@@ -144,21 +181,45 @@ impl Forest {
             }
             moved
         };
-        let placed = self.placed.iter_mut().flatten().map(|(_, stack)| stack);
-        for stack in self.parents.iter_mut().chain(placed) {
+        for stack in self
+            .parents
+            .iter_mut()
+            .chain(self.of_samples.iter_mut().flatten())
+        {
             *stack = position(*stack as usize) as u32;
-        }
-        let of_groups = self.groups.iter_mut().flatten();
-        for samples in self.samples.iter_mut().chain(of_groups).flatten() {
-            *samples = summed(samples.iter().map(|&(stack, n)| (position(stack), n)));
         }
         Self {
             parents: moved(self.parents),
             frames: moved(self.frames),
-            samples: self.samples,
-            groups: self.groups,
-            placed: self.placed,
+            of_samples: self.of_samples,
         }
+    }
+
+    /// The counts of the samples of one side that lie in `part`, in a list for each column.
+    /// `new_columns` says which list each column of the selection goes to.
+    pub fn counts(
+        &self,
+        export: &Export,
+        side: usize,
+        part: Range<usize>,
+        new_columns: &[usize],
+    ) -> Vec<StackCounts> {
+        let lists = new_columns.iter().max().map_or(0, |last| last + 1);
+        let mut counts = vec![StackCounts::new(); lists];
+        for index in part {
+            let (sample, stack) = (
+                export.sides[side].samples[index],
+                self.of_samples[side][index],
+            );
+            counts[new_columns[sample.column]].push((stack as usize, sample.count));
+        }
+        counts.into_iter().map(summed).collect()
+    }
+
+    /// The counts of all samples of one side, for each column.
+    pub fn counts_by_column(&self, export: &Export, side: usize) -> Vec<StackCounts> {
+        let columns = Vec::from_iter(0..export.sides[side].code.selection.columns.len());
+        self.counts(export, side, 0..self.of_samples[side].len(), &columns)
     }
 
     pub fn parent(&self, stack: usize) -> usize {
@@ -176,8 +237,7 @@ impl Forest {
 }
 
 /// Sorts counts by their stacks, and adds up those of one.
-pub fn summed(counts: impl Iterator<Item = (usize, u64)>) -> Samples {
-    let mut counts: Vec<_> = counts.collect();
+pub fn summed(mut counts: StackCounts) -> StackCounts {
     counts.sort_unstable();
     let sum = |same: &[(usize, u64)]| same.iter().fold(0, |sum, &(_, n)| n.saturating_add(sum));
     let runs = counts.chunk_by(|a, b| a.0 == b.0);

@@ -4,14 +4,9 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use analysis::view::NodeLabel;
-use analysis::{
-    ALL_JIT_CODE, FunctionId, Group, NameId, NamedCode, NamedImage, Pairing, ResolvedFunction,
-    shared_paths, shown,
-};
+use analysis::{FunctionId, GroupKey, NameId, NamedCode, NamedImage, Pairing, shown};
 use profile::{Image, ImageKind};
 use serde::Serialize;
-use symbols::Demangling;
 
 use crate::{HashMap, IndexMap};
 
@@ -23,7 +18,7 @@ pub const CUT_SHORT: &str = "[cut short]";
 pub enum FrameKind {
     Root,
     Cut,
-    /// A value of what the samples are divided by.
+    /// A value of the dimension that the samples are grouped by.
     Group,
     Application,
     Function,
@@ -54,173 +49,199 @@ pub struct ExportImage<'a> {
     pub origin: CodeOrigin,
 }
 
-/// What makes two frames the same: the kind, the image, the symbol, and how many symbols of that
-/// name come before it in the image.
-type Key<'a> = (FrameKind, usize, &'a str, usize);
+/// What makes two frames the same. An image is an index into [`FrameTable::images`].
+#[derive(PartialEq, Eq, Hash)]
+pub enum FrameKey<'a> {
+    Root,
+    Cut,
+    /// The [identity](GroupKey::identity) of a group.
+    Group((String, Option<u32>)),
+    Application {
+        image: usize,
+    },
+    Unnamed {
+        image: usize,
+    },
+    Function {
+        image: usize,
+        symbol: &'a str,
+        /// How many functions with that symbol come before this one in its image.
+        namesakes_before: usize,
+    },
+    /// A function of a comparison, by its index in the [`Pairing`].
+    Paired(usize),
+}
+
+/// The frames of a row of the flat profile.
+#[derive(PartialEq, Eq, Hash)]
+pub struct RowFrames {
+    function: usize,
+    app: Option<usize>,
+}
+
+/// The frames of one side.
+#[derive(Default)]
+struct SideFrames {
+    of_function: Vec<usize>,
+    of_app: HashMap<NameId, usize>,
+    /// The index in [`FrameTable::images`] of each image that has frames.
+    images: HashMap<NameId, usize>,
+}
 
 /// The frames and images of all sides. Exports refer to them by index.
 pub struct FrameTable<'a> {
-    pub list: IndexMap<Key<'a>, ExportFrame<'a>>,
-    /// The images, by their recorded paths.
+    pub list: IndexMap<FrameKey<'a>, ExportFrame<'a>>,
+    /// The images, by the paths under which all sides know them.
     pub images: IndexMap<&'a Path, ExportImage<'a>>,
-    /// For each side, the frame of each function and of each application.
-    sides: Vec<(Vec<usize>, HashMap<NameId, usize>)>,
+    sides: Vec<SideFrames>,
     long_names: bool,
-    is_comparison: bool,
-    /// If the sides are paired as for `--changes`: the path by which both know each image, and the
-    /// frame of each pair of functions.
-    shared_paths: HashMap<&'a Path, &'a Path>,
-    pairs: HashMap<usize, usize>,
 }
 
 impl<'a> FrameTable<'a> {
     pub const ROOT: usize = 0;
-    const CUT: usize = 1;
+    pub const CUT: usize = 1;
 
-    /// With `paired_by`, two sides share a frame wherever `--changes` pairs their functions.
+    /// Two `codes` come with their `pairing`, and share a frame wherever that pairs their functions.
     pub fn new(
         codes: &[&'a NamedCode<'a>],
+        pairing: Option<&Pairing<'a>>,
         long_names: bool,
-        paired_by: Option<Demangling>,
     ) -> Self {
-        let both = <[_; 2]>::try_from(codes).ok().zip(paired_by);
-        let pairing = both.map(|(codes, demangling)| Pairing::new(codes, demangling));
-        let fixed = [(FrameKind::Root, "all"), (FrameKind::Cut, CUT_SHORT)].map(|(kind, name)| {
-            let (name, image) = (name.into(), None);
-            ((kind, 0, "", 0), ExportFrame { kind, name, image })
-        });
-        let mut frames = Self {
-            list: fixed.into_iter().collect(),
+        let mut table = Self {
+            list: IndexMap::default(),
             images: IndexMap::default(),
             sides: Vec::new(),
             long_names,
-            is_comparison: codes.len() > 1,
-            shared_paths: both
-                .map(|(codes, _)| shared_paths(codes))
-                .unwrap_or_default(),
-            pairs: HashMap::default(),
         };
-        for (side, &code) in codes.iter().enumerate() {
-            let mut namesakes = HashMap::default();
-            let functions = code.functions.iter().map(|function| {
-                if let Some(pairing) = &pairing {
-                    let pair = pairing.index(side, function.id);
-                    return frames.add_pair(code, function, (pair, &pairing.functions[pair].name));
-                }
-                let seen = namesakes.entry((function.image, &function.symbol.name));
-                let rank = *seen.and_modify(|rank| *rank += 1).or_insert(0);
-                frames.add_function(code, function, rank)
-            });
-            let functions = functions.collect();
-            let mut apps = HashMap::default();
-            for sample in &code.selection.samples {
-                let add = || frames.add_app(code, code.selection.name(sample.app));
-                apps.entry(sample.app).or_insert_with(add);
-            }
-            frames.sides.push((functions, apps));
+        table.add(FrameKey::Root, FrameKind::Root, "all".into(), None);
+        table.add(FrameKey::Cut, FrameKind::Cut, CUT_SHORT.into(), None);
+        for code in codes {
+            table.add_side(code, pairing);
         }
-        frames
+        table
+    }
+
+    fn add_side(&mut self, code: &'a NamedCode<'a>, pairing: Option<&Pairing<'a>>) {
+        let (index, mut side) = (self.sides.len(), SideFrames::default());
+        let mut add_image = |table: &mut Self, image: &'a NamedImage| {
+            let path = pairing.map_or(&*image.recorded, |pairing| pairing.path(image));
+            *(side.images.entry(image.id)).or_insert_with(|| table.add_image(code, image, path))
+        };
+        let mut namesakes = HashMap::default();
+        for function in &code.functions {
+            let (image, symbol) = (add_image(self, function.image_name), &*function.symbol.name);
+            let pair = pairing.map(|pairing| (pairing, pairing.index(index, function.id)));
+            let (kind, name) = match (function.symbol.is_placeholder, pair) {
+                (true, _) => (FrameKind::Unnamed, bracketed(&self.images[image].name)),
+                (false, Some((pairing, pair))) => (
+                    FrameKind::Function,
+                    pairing.functions[pair].name().into_owned().into(),
+                ),
+                (false, None) => (FrameKind::Function, function.name().into()),
+            };
+            let key = match pair {
+                Some((_, pair)) => FrameKey::Paired(pair),
+                None if function.symbol.is_placeholder => FrameKey::Unnamed { image },
+                None => {
+                    let seen = namesakes.entry((function.image, symbol));
+                    let seen = *seen.and_modify(|count| *count += 1).or_insert(0);
+                    // A JIT compiles a method several times, and its versions are one frame.
+                    let namesakes_before = if function.image_name.is_jit { 0 } else { seen };
+                    FrameKey::Function {
+                        image,
+                        symbol,
+                        namesakes_before,
+                    }
+                }
+            };
+            side.of_function
+                .push(self.add(key, kind, name, Some(image)));
+        }
+        for sample in &code.selection.samples {
+            side.of_app.entry(sample.app).or_insert_with(|| {
+                let image = add_image(self, code.selection.name(sample.app));
+                let name = self.images[image].name.clone();
+                self.add(
+                    FrameKey::Application { image },
+                    FrameKind::Application,
+                    name,
+                    Some(image),
+                )
+            });
+        }
+        self.sides.push(side);
     }
 
     pub fn of_function(&self, side: usize, function: FunctionId) -> usize {
-        self.sides[side].0[function.0 as usize]
+        self.sides[side].of_function[function.0 as usize]
     }
 
-    pub fn of_pair(&self, pair: usize) -> usize {
-        self.pairs[&pair]
+    /// The frame of the function with this index in the [`Pairing`].
+    pub fn of_pair(&self, pair: usize) -> Option<usize> {
+        self.list.get_index_of(&FrameKey::Paired(pair))
     }
 
     /// The frame of an application. There is none for an image without samples that is an
     /// application only because of `--merge=lib`.
     pub fn of_app(&self, side: usize, app: NameId) -> Option<usize> {
-        self.sides[side].1.get(&app).copied()
+        self.sides[side].of_app.get(&app).copied()
     }
 
-    pub fn of_row(&self, side: usize, function: FunctionId, app: NameId) -> (usize, Option<usize>) {
-        (self.of_function(side, function), self.of_app(side, app))
-    }
-
-    pub fn of_label(&self, side: usize, label: NodeLabel) -> usize {
-        match label {
-            NodeLabel::Root => Self::ROOT,
-            NodeLabel::Cut => Self::CUT,
-            NodeLabel::Application(app) => self.sides[side].1[&app],
-            NodeLabel::Function(function) => self.of_function(side, function),
+    pub fn of_row(&self, side: usize, function: FunctionId, app: NameId) -> RowFrames {
+        RowFrames {
+            function: self.of_function(side, function),
+            app: self.of_app(side, app),
         }
     }
 
-    /// The frame of `group`, which the groups of that value share.
-    pub fn add_group(&mut self, group: &'a Group, name: String) -> usize {
-        let (kind, name, image) = (FrameKind::Group, name.into(), None);
-        let key = (kind, 0, &*group.value, group.tgid.unwrap_or(0) as usize);
+    /// The index in [`images`](Self::images) of an image of one side, if it has frames.
+    pub fn image_index(&self, side: usize, image: NameId) -> Option<usize> {
+        self.sides[side].images.get(&image).copied()
+    }
+
+    /// The frame of a group, such as `tid:7` or with a `name` `tid:7 (worker)`. Both sides share it.
+    pub fn add_group(&mut self, key: &GroupKey, name: Option<&str>) -> usize {
+        let name = name.map_or(String::new(), |name| format!(" ({name})"));
+        let name = format!("{}:{}{name}", key.dimension.name(), key.value);
+        self.add(
+            FrameKey::Group(key.identity()),
+            FrameKind::Group,
+            name.into(),
+            None,
+        )
+    }
+
+    /// A frame that is there already gets the new name, which is that of the later side.
+    fn add(
+        &mut self,
+        key: FrameKey<'a>,
+        kind: FrameKind,
+        name: Cow<'a, str>,
+        image: Option<usize>,
+    ) -> usize {
         self.list
             .insert_full(key, ExportFrame { kind, name, image })
             .0
     }
 
-    fn add_function(
+    /// Adds `image`, which all sides know by `shared_path`.
+    fn add_image(
         &mut self,
         code: &NamedCode,
-        function: &'a ResolvedFunction,
-        rank: usize,
+        image: &'a NamedImage,
+        shared_path: &'a Path,
     ) -> usize {
-        let image = self.add_image(code, function.image_name);
-        let (kind, symbol, name) = match function.symbol.is_placeholder {
-            true => (FrameKind::Unnamed, "", bracketed(&self.images[image].name)),
-            false => (
-                FrameKind::Function,
-                &*function.symbol.name,
-                function.name().into(),
-            ),
+        let path = if shared_path == image.recorded {
+            &image.resolved
+        } else {
+            shared_path
         };
-        // A JIT compiles a method several times.
-        let rank = if function.image_name.is_jit { 0 } else { rank };
-        self.add((kind, image, symbol, rank), name)
-    }
-
-    fn add_pair(
-        &mut self,
-        code: &NamedCode,
-        function: &'a ResolvedFunction,
-        (pair, name): (usize, &str),
-    ) -> usize {
-        let kind =
-            [FrameKind::Function, FrameKind::Unnamed][usize::from(function.symbol.is_placeholder)];
-        let key = (kind, self.add_image(code, function.image_name), "", pair);
-        let frame = self.add(key, name.to_owned().into());
-        self.pairs.insert(pair, frame);
-        frame
-    }
-
-    fn add_app(&mut self, code: &NamedCode, app: &'a NamedImage) -> usize {
-        let image = self.add_image(code, app);
-        let name = self.images[image].name.clone();
-        self.add((FrameKind::Application, image, "", 0), name)
-    }
-
-    fn add(&mut self, key: Key<'a>, name: Cow<'a, str>) -> usize {
-        let (kind, image) = (key.0, Some(key.1));
-        self.list
-            .insert_full(key, ExportFrame { kind, name, image })
-            .0
-    }
-
-    fn add_image(&mut self, code: &NamedCode, name: &'a NamedImage) -> usize {
-        // The path of compiled code is new in every run.
-        let (recorded, path) = match name.is_jit && self.is_comparison {
-            true => (Path::new(ALL_JIT_CODE), Path::new(ALL_JIT_CODE)),
-            false => (&*name.recorded, &*name.resolved),
-        };
-        let (recorded, path) = match self.shared_paths.get(&*name.recorded) {
-            Some(&shared) if shared != recorded => (shared, shared),
-            _ => (recorded, path),
-        };
-        let entry = self.images.entry(recorded);
+        let entry = self.images.entry(shared_path);
         let index = entry.index();
         entry.or_insert_with(|| ExportImage {
             path,
             name: shown(path, self.long_names).to_string_lossy(),
-            origin: CodeOrigin::of(code.selection.profile.image(name.builds[0])),
+            origin: CodeOrigin::of(code.selection.profile.image(image.builds[0])),
         });
         index
     }

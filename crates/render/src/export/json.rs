@@ -4,29 +4,23 @@
 
 use std::io::{self, Write};
 
-use analysis::view::{CallGraph, Detail, Grouped, Order, SymbolList, SymbolRow};
-use analysis::{CallerInfo, ColumnCounts, counts_time, event_title};
-use profile::{Books, Event, Run, Unplaced};
+use analysis::changes::Changes;
+use analysis::view::{CallGraph, Detail, Order, SymbolList, SymbolRow};
+use analysis::{CallerInfo, ColumnCounts, Dimension, event_title};
+use profile::{Books, Event, Notice, Run, Unplaced};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::forest::{Forest, Samples};
+use super::forest::{Forest, StackCounts};
 use super::frames::build_id;
 use super::json_groups::{self, JsonGroup, JsonGroups};
-use super::sides::{Export, Side};
+use super::samples::{Export, Side};
 
 const VERSION: u32 = 1;
 
-/// The optional keys of a row of `symbols`.
-#[derive(Clone, Copy, Debug)]
-pub struct JsonFields {
-    pub address: bool,
-    pub debug_info: bool,
-}
-
-/// The long arrays are typed, because a [`Value`] for each of their numbers would be large.
+/// The document. Its long arrays are typed, because a [`Value`] for each of their numbers would be large.
 #[derive(Serialize)]
-pub(super) struct Document {
+pub struct Json {
     format: &'static str,
     version: u32,
     profiles: Vec<JsonProfile>,
@@ -66,73 +60,57 @@ struct JsonProfile {
 #[derive(Serialize)]
 struct JsonColumn {
     event: usize,
-    tgid: Option<u32>,
-    tid: Option<u32>,
-    cpu: Option<u32>,
+    tgid: Option<u64>,
+    tid: Option<u64>,
+    cpu: Option<u64>,
     total: u64,
     stacks: Vec<usize>,
     samples: Vec<u64>,
 }
 
-/// Writes the document, with the flat profile of each side from `lists`.
-pub fn json(
-    out: &mut dyn Write,
-    export: &Export,
-    lists: &[SymbolList],
-    fields: JsonFields,
-) -> io::Result<()> {
-    grouped_json(out, export, (lists, &[]), fields)
-}
-
-/// Like [`json`], for an export whose groups are labels. Each side also has its groups' lists,
-/// [summed by event](SymbolList::sum_by_event).
-pub fn grouped_json(
-    out: &mut dyn Write,
-    export: &Export,
-    (lists, grouped): (&[SymbolList], &[Grouped<SymbolList>]),
-    fields: JsonFields,
-) -> io::Result<()> {
-    let mut document = Document::new(export, Forest::new(export));
-    for (index, (profile, list)) in document.profiles.iter_mut().zip(lists).enumerate() {
-        let side = &export.sides[index];
-        let symbols = |list: &SymbolList, width: usize| {
-            let rows = list.rows.iter();
-            let rows = rows.filter(|row| export.lists(index, row.function.id, row.app.id));
-            Vec::from_iter(rows.map(|row| {
-                let frame = export.frames.of_function(index, row.function.id);
-                symbol(row, frame, &export.frames.list[frame].name, width, fields)
-            }))
-        };
-        profile.symbols = Some(symbols(list, profile.columns.len()));
-        // The lists are in the order of the export's groups, and include those without samples.
-        let mut lists = grouped.get(index).into_iter().flatten();
-        let written = profile.by.iter_mut().flat_map(|by| &mut by.groups);
-        for (written, own) in written.zip(&side.groups) {
-            if let Some((_, list)) = lists.find(|(group, _)| std::ptr::eq(*group, own.group)) {
-                written.symbols = symbols(list, side.events.len());
-            }
+impl Json {
+    /// The document, with each side's stacks and flat profile, and any verdicts on a comparison. The
+    /// export's groups must be [labels](super::GroupsAs::Labels).
+    pub fn new(export: &Export, shows_addresses: bool, changes: Option<&Changes>) -> Self {
+        let forest = Forest::new(export);
+        let profiles = (0..export.sides.len()).map(|side| {
+            let mut profile = JsonProfile::new(export, side, forest.counts_by_column(export, side));
+            profile.add_rows(export, side, &forest, shows_addresses);
+            profile
+        });
+        let changes = changes.map(super::json_changes::changes);
+        Self {
+            changes,
+            ..Self::of_profiles(export, profiles.collect(), forest)
         }
     }
-    serde_json::to_writer(&mut *out, &document)?;
-    writeln!(out)
-}
 
-impl Document {
-    pub fn new(export: &Export, forest: Forest) -> Self {
+    /// The document for the page, which holds the samples in a form of its own. The columns have only
+    /// their totals.
+    pub(super) fn without_samples(export: &Export, forest: Forest) -> Self {
+        let profiles = export.sides.iter().enumerate().map(|(index, side)| {
+            JsonProfile::new(export, index, vec![Vec::new(); side.event_of_column.len()])
+        });
+        Self::of_profiles(export, profiles.collect(), forest)
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        serde_json::to_writer(&mut *out, self)?;
+        writeln!(out)
+    }
+
+    fn of_profiles(export: &Export, profiles: Vec<JsonProfile>, forest: Forest) -> Self {
         let images = (export.frames.images.values()).map(|image| {
             let path = image.path.to_string_lossy();
             json!({ "path": path, "name": image.name, "origin": image.origin })
         });
         let frames = (export.frames.list.values())
             .map(|frame| json!({ "kind": frame.kind, "name": frame.name, "image": frame.image }));
-        let sides = forest.samples.into_iter().zip(forest.groups).enumerate();
         Self {
             format: "oprofile-rs",
             version: VERSION,
-            profiles: (sides
-                .map(|(side, (all, groups))| JsonProfile::new(export, side, all, groups)))
-            .collect(),
-            changes: export.changes.map(super::json_changes::changes),
+            profiles,
+            changes: None,
             images: images.collect(),
             frames: frames.collect(),
             stacks: StackTable {
@@ -144,55 +122,86 @@ impl Document {
 }
 
 impl JsonProfile {
-    fn new(
-        export: &Export,
-        index: usize,
-        samples: Vec<Samples>,
-        groups: Vec<Vec<Samples>>,
-    ) -> Self {
+    /// `samples` has the counts of each column.
+    fn new(export: &Export, index: usize, samples: Vec<StackCounts>) -> Self {
         let side = &export.sides[index];
         let selection = side.code.selection;
-        let events = side.events_of_columns();
         let columns = samples.into_iter().enumerate().map(|(index, samples)| {
             let column = &selection.columns[index];
             let (stacks, samples) = samples.into_iter().unzip();
             JsonColumn {
-                event: events[index],
-                tgid: column.tgid,
-                tid: column.tid,
-                cpu: column.cpu,
+                event: side.event_of_column[index],
+                tgid: column.id(Dimension::Process),
+                tid: column.id(Dimension::ThreadId),
+                cpu: column.id(Dimension::Cpu),
                 total: side.totals.get(index),
                 stacks,
                 samples,
             }
         });
         let builds = side.code.images().filter_map(|(id, _)| {
-            let image = selection.profile.image(id);
-            let index = export.frames.images.get_index_of(&*image.path)?;
-            Some(json!({ "image": index, "build_id": build_id(image)? }))
+            let image = export.frames.image_index(index, selection.name_of(id).id)?;
+            Some(json!({ "image": image, "build_id": build_id(selection.profile.image(id))? }))
         });
-        let groups = side.groups.iter().zip(groups);
-        let groups = groups.map(|(group, samples)| JsonGroup::new(&events, group, samples));
         Self {
-            time: selection.narrowed.window.as_ref().map(json_groups::time),
-            only: selection.narrowed.label_words.clone(),
-            by: export.division.map(|(by, _)| JsonGroups {
+            time: selection.scope.window.as_ref().map(json_groups::time),
+            only: selection.scope.label_words.clone(),
+            by: export.group_by().map(|by| JsonGroups {
                 key: by.name(),
-                groups: groups.collect(),
+                groups: Vec::new(),
             }),
             runs: selection.profile.runs.iter().map(run).collect(),
             books: books(&selection.profile.books),
-            warnings: side.warnings.clone(),
+            warnings: side.notices.iter().map(Notice::to_string).collect(),
             callers: match selection.stacks() {
                 CallerInfo::Recorded => "stacks",
                 CallerInfo::ArcsOnly => "arcs",
                 CallerInfo::Absent => "none",
             },
             builds: builds.collect(),
-            events: side.events.iter().map(|(e, _)| event(e)).collect(),
+            events: side.events.iter().map(|&e| event(e)).collect(),
             columns: columns.collect(),
             symbols: None,
             arcs: arcs(export, index, side),
+        }
+    }
+
+    /// Adds the flat profile, and the groups with their stacks and flat profiles.
+    fn add_rows(&mut self, export: &Export, index: usize, forest: &Forest, shows_addresses: bool) {
+        let (side, options) = (&export.sides[index], export.rows);
+        let (code, selection) = (side.code, side.code.selection);
+        let lists = |groups| {
+            let mut lists = SymbolList::of_groups(code, groups, options.inclusive);
+            (lists.iter_mut()).for_each(|list| options.complete(list, code));
+            lists
+        };
+        let rows = |list: &SymbolList, width: usize| {
+            let listed =
+                (list.rows.iter()).filter(|row| export.lists(index, row.function.id, row.app.id));
+            Vec::from_iter(listed.map(|row| symbol(export, index, row, width, shows_addresses)))
+        };
+        let whole = lists(std::slice::from_ref(&selection.whole));
+        self.symbols = Some(rows(&whole[0], selection.columns.len()));
+        let Some(by) = &mut self.by else { return };
+        // The lists are in the order of the export's groups, and include those without samples.
+        let mut lists = lists(&selection.groups).into_iter();
+        for group in &side.groups {
+            let list = lists.find(|list| list.group.key == group.group.key);
+            let (Some(mut list), Some(key)) = (list, &group.group.key) else {
+                continue;
+            };
+            list.sum_by_event(&selection.columns);
+            list.sort(&options.order);
+            let counts = forest.counts(export, index, group.samples.clone(), &side.event_of_column);
+            let totals = group.totals.regrouped(&side.event_of_column);
+            let name = group.group.name.as_deref();
+            by.groups.push(JsonGroup::new(
+                key,
+                name,
+                &totals,
+                counts,
+                rows(&list, side.events.len()),
+            ));
         }
     }
 }
@@ -230,7 +239,7 @@ fn event(event: &Event) -> Value {
         "title": event_title(event),
         "name": event.name,
         "count": event.count,
-        "unit": if counts_time(event) { "nanoseconds" } else { "events" },
+        "unit": if event.unit.is_nanoseconds() { "nanoseconds" } else { "events" },
         "unit_mask": event.unit_mask,
         "description": event.description,
         "stands_in_for": event.stands_in_for,
@@ -249,7 +258,7 @@ fn arcs(export: &Export, index: usize, side: &Side) -> Vec<Value> {
     let graph = CallGraph::new(code, SymbolList::new(code), 0.0, &Order::default());
     let frame =
         |function: &analysis::ResolvedFunction| export.frames.of_function(index, function.id);
-    // An arc is in the entries of both its ends, but a filter may have left only one of them.
+    // An arc is in the entries of its caller and its callee, but a filter may have left only one of them.
     let arcs = graph.entries.iter().flat_map(|entry| {
         let (this, app) = (entry.row.function, entry.row.app);
         let callees = entry.callees.lines.iter().filter(|line| !line.is_self);
@@ -269,9 +278,19 @@ fn arcs(export: &Export, index: usize, side: &Side) -> Vec<Value> {
     arcs.collect()
 }
 
-fn symbol(row: &SymbolRow, frame: usize, name: &str, width: usize, fields: JsonFields) -> Value {
-    let function = row.function;
-    let symbol = &function.symbol;
+fn symbol(
+    export: &Export,
+    side: usize,
+    row: &SymbolRow,
+    width: usize,
+    shows_address: bool,
+) -> Value {
+    let (function, symbol) = (row.function, &row.function.symbol);
+    let frame = export.frames.of_function(side, function.id);
+    let name = match symbol.is_placeholder {
+        true => &export.frames.list[frame].name,
+        false => function.name(),
+    };
     let mut object = json!({
         "name": name,
         "symbol": (!symbol.is_placeholder).then_some(&*symbol.name),
@@ -283,10 +302,10 @@ fn symbol(row: &SymbolRow, frame: usize, name: &str, width: usize, fields: JsonF
     if let Some(counts) = &row.inclusive {
         object["inclusive"] = dense(counts, width).into();
     }
-    if fields.address {
+    if shows_address {
         object["address"] = format!("{:#x}", symbol.address.0).into();
     }
-    if fields.debug_info {
+    if export.rows.order.debug_info {
         add_line(&mut object, function.line());
     }
     if !row.details.is_empty() {

@@ -1,13 +1,13 @@
 //! The key `changes` of the JSON document.
 
 use analysis::changes::{ChangeTable, Changes, Estimate, Verdict};
-use analysis::counts_time;
+use profile::Notice;
 use serde_json::{Value, json};
 
 pub(super) fn changes(changes: &Changes) -> Value {
     let mut object = table(&changes.whole);
     object["event"] = changes.event.name.clone().into();
-    object["unit"] = match counts_time(&changes.event) {
+    object["unit"] = match changes.event.unit.is_nanoseconds() {
         true => "nanoseconds".into(),
         false => "events".into(),
     };
@@ -16,7 +16,7 @@ pub(super) fn changes(changes: &Changes) -> Value {
         true => "runs".into(),
         false => "sampling".into(),
     };
-    object["warnings"] = json!(changes.warnings);
+    object["warnings"] = changes.warnings.iter().map(Notice::to_string).collect();
     if changes.options.by.is_some() {
         let groups = changes.groups.iter().map(|(value, group)| {
             let mut group = table(group);

@@ -1,11 +1,10 @@
 //! The keys of the JSON document that `time:` and `--by` add.
 
-use analysis::{Group, TimeWindow, by_event};
+use analysis::{ColumnCounts, GroupKey, TimeWindow};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::forest::Samples;
-use super::groups::ExportGroup;
+use super::forest::StackCounts;
 
 #[derive(Serialize)]
 pub(super) struct JsonGroups {
@@ -13,13 +12,13 @@ pub(super) struct JsonGroups {
     pub groups: Vec<JsonGroup>,
 }
 
-/// Its counts are by event: a column for each thread of each of 200 threads would be mostly zeros.
+/// A group's counts are by event: a column for each thread of each of 200 threads would be mostly zeros.
 #[derive(Serialize)]
 pub(super) struct JsonGroup {
     #[serde(flatten)]
     identity: Value,
     events: Vec<JsonGroupEvent>,
-    pub symbols: Vec<Value>,
+    symbols: Vec<Value>,
 }
 
 #[derive(Serialize)]
@@ -30,9 +29,14 @@ struct JsonGroupEvent {
 }
 
 impl JsonGroup {
-    /// `samples` has those of each event.
-    pub fn new(events_of_columns: &[usize], group: &ExportGroup, samples: Vec<Samples>) -> Self {
-        let totals = by_event(&group.totals, events_of_columns);
+    /// `totals` and `samples` have the counts of each event.
+    pub fn new(
+        key: &GroupKey,
+        name: Option<&str>,
+        totals: &ColumnCounts,
+        samples: Vec<StackCounts>,
+        symbols: Vec<Value>,
+    ) -> Self {
         let events = samples.into_iter().enumerate().map(|(event, samples)| {
             let (stacks, samples) = samples.into_iter().unzip();
             JsonGroupEvent {
@@ -42,22 +46,22 @@ impl JsonGroup {
             }
         });
         Self {
-            identity: identity(group.group),
+            identity: identity(key, name),
             events: events.collect(),
-            symbols: Vec::new(),
+            symbols,
         }
     }
 }
 
-fn identity(group: &Group) -> Value {
-    let mut object = json!({ "value": group.value });
-    if let Some(name) = &group.name {
+fn identity(key: &GroupKey, name: Option<&str>) -> Value {
+    let mut object = json!({ "value": key.value.to_string() });
+    if let Some(name) = name {
         object["name"] = json!(name);
     }
-    if let Some(tgid) = group.tgid {
+    if let Some(tgid) = key.process {
         object["tgid"] = tgid.into();
     }
-    if let Some(elapsed) = &group.elapsed {
+    if let Some(elapsed) = key.elapsed() {
         object["from"] = in_seconds(elapsed.start).into();
         object["to"] = in_seconds(elapsed.end).into();
     }
@@ -66,12 +70,20 @@ fn identity(group: &Group) -> Value {
 
 pub(super) fn time(window: &TimeWindow) -> Value {
     let elapsed = window.elapsed();
-    json!({
+    let mut object = json!({
         "from": in_seconds(elapsed.start),
         "to": in_seconds(elapsed.end),
         "started_ms": window.covered.start / 1_000_000,
         "ended_ms": window.covered.end / 1_000_000,
-    })
+    });
+    if !window.gaps.is_empty() {
+        let since_start = |time: u64| in_seconds(time.saturating_sub(window.recorded.start));
+        let gaps = window.gaps.iter();
+        object["gaps"] = gaps
+            .map(|gap| json!({ "from": since_start(gap.start), "to": since_start(gap.end) }))
+            .collect();
+    }
+    object
 }
 
 fn in_seconds(nanoseconds: u64) -> f64 {

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use analysis::changes::{ChangeTable, Changes, Estimate, Verdict};
-use analysis::counts_time;
 
 use super::style::{Style, printable};
 
@@ -21,7 +20,7 @@ const TITLES: [&str; 7] = [
 
 enum Line {
     Row([String; 7]),
-    /// It starts below the column with this index.
+    /// A text that starts below the column with this index.
     Note(usize, String),
 }
 
@@ -38,16 +37,11 @@ pub fn changes(
         lines.extend(header.map(|line| Line::Note(0, line)));
         lines.push(Line::Row(TITLES.map(String::from)));
     }
-    table(&mut lines, changes, ("total", &changes.whole), style);
+    table(&mut lines, changes, "total", &changes.whole, style);
     for (value, group) in &changes.groups {
         let by = changes.options.by.map_or("", |by| by.name());
         lines.push(Line::Note(0, String::new()));
-        table(
-            &mut lines,
-            changes,
-            (&format!("{by}:{value}"), group),
-            style,
-        );
+        table(&mut lines, changes, &format!("{by}:{value}"), group, style);
     }
     lines.extend(
         advice(changes)
@@ -74,7 +68,7 @@ pub fn changes(
 }
 
 fn header(changes: &Changes) -> [String; 2] {
-    let unit = if counts_time(&changes.event) {
+    let unit = if changes.event.unit.is_nanoseconds() {
         "ms"
     } else {
         "events"
@@ -104,7 +98,8 @@ fn header(changes: &Changes) -> [String; 2] {
 fn table(
     lines: &mut Vec<Line>,
     changes: &Changes,
-    (title, table): (&str, &ChangeTable),
+    title: &str,
+    table: &ChangeTable,
     style: &Style,
 ) {
     let row = |estimate: &Estimate, image: &str, name: &str| {
@@ -185,7 +180,7 @@ fn advice(changes: &Changes) -> Option<String> {
 
 /// An amount in the unit that the header names.
 fn amount_text(changes: &Changes, amount: f64) -> String {
-    match counts_time(&changes.event) {
+    match changes.event.unit.is_nanoseconds() {
         true => format!("{:.1}", amount / 1e6),
         false => format!("{amount:.0}"),
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use analysis::view::{GroupRow, GroupSummary, ShareChange};
-use analysis::{By, Column, ColumnCounts, Group, is_wall_clock, seconds, share};
+use analysis::{Column, ColumnCounts, Dimension, Group, is_wall_clock, seconds, share};
 
 use super::number::{growth, percent};
 use super::style::Style;
@@ -16,13 +16,14 @@ const LONGEST_NAME: usize = 40;
 pub fn groups(
     out: &mut dyn Write,
     summary: &GroupSummary,
+    by: Dimension,
     columns: &[Column],
     style: &Style,
     as_histogram: bool,
 ) -> io::Result<()> {
-    let labels = GroupLabels::new(summary.rows.iter().map(|row| row.group), summary.by);
+    let labels = GroupLabels::new(summary.rows.iter().map(|row| row.group), by);
     let is_compared = summary.rows.iter().any(|row| row.change.is_some());
-    let is_time = summary.by == By::Time;
+    let is_time = by == Dimension::Time;
     let bar_width = if is_time && as_histogram {
         LONGEST_BAR + 2
     } else {
@@ -65,7 +66,7 @@ pub fn groups(
             sums.add_all(&row.counts);
         }
         let texts = (figures.iter()).map(|&(figure, index)| {
-            figure.text(row, (index, &columns[index]), &sums, &summary.totals)
+            figure.text(row, index, &columns[index], &sums, &summary.totals)
         });
         let length = share(row.counts.get(0), highest.unwrap_or(0)) * LONGEST_BAR as f64;
         let bar = "#".repeat(bar_width.min(length.ceil() as usize));
@@ -101,7 +102,8 @@ impl Figure {
     fn text(
         self,
         row: &GroupRow,
-        (index, column): (usize, &Column),
+        index: usize,
+        column: &Column,
         sums: &ColumnCounts,
         totals: &ColumnCounts,
     ) -> String {
@@ -133,12 +135,12 @@ fn notable(row: &GroupRow, cuts_names: bool) -> String {
 
 /// The field that says which group a line is about. All its texts have one width.
 pub(super) struct GroupLabels {
-    by: By,
+    by: Dimension,
     width: usize,
 }
 
 impl GroupLabels {
-    pub fn new<'a>(groups: impl Iterator<Item = &'a Group>, by: By) -> Self {
+    pub fn new<'a>(groups: impl Iterator<Item = &'a Group>, by: Dimension) -> Self {
         let bare = Self { by, width: 0 };
         let texts = groups.map(|group| bare.of(group)).chain([bare.title()]);
         let width = texts.map(|text| text.chars().count() + 1).max();
@@ -150,8 +152,8 @@ impl GroupLabels {
 
     pub fn title(&self) -> String {
         let title = match self.by {
-            By::Tgid => "tgid     program",
-            By::Tid => "tid      tgid     thread",
+            Dimension::Process => "tgid     program",
+            Dimension::ThreadId => "tid      tgid     thread",
             by => by.name(),
         };
         format!("{title:0$}", self.width)
@@ -162,13 +164,19 @@ impl GroupLabels {
             "" => "[no name]".to_owned(),
             name => profile::printable(name).into_owned(),
         };
-        let (value, name) = (&group.value, text(group.name.as_deref().unwrap_or("")));
-        let tgid = group.tgid.map_or("all".to_owned(), |id| id.to_string());
-        let label = match (self.by, &group.elapsed) {
+        let Some(key) = &group.key else {
+            return String::new();
+        };
+        let (value, name) = (
+            key.value.to_string(),
+            text(group.name.as_deref().unwrap_or("")),
+        );
+        let process = key.process.map_or("all".to_owned(), |id| id.to_string());
+        let label = match (self.by, key.elapsed()) {
             (_, Some(elapsed)) => format!("{value}..{}", seconds(elapsed.end)),
-            (By::Tgid, _) => format!("{value:8} {name}"),
-            (By::Tid, _) => format!("{value:8} {tgid:8} {name}"),
-            _ => text(value),
+            (Dimension::Process, _) => format!("{value:8} {name}"),
+            (Dimension::ThreadId, _) => format!("{value:8} {process:8} {name}"),
+            _ => text(&value),
         };
         format!("{label:0$}", self.width)
     }

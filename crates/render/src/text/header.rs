@@ -1,12 +1,13 @@
 //! The lines that say what was counted, and what each column is.
 
-use analysis::{Axis, Breakdown, Column, SampleSelection, is_wall_clock, seconds};
+use analysis::{Column, Dimension, Intervals, SampleSelection, Scope, is_wall_clock, seconds};
 use profile::Event;
 
 use super::number::significant;
 use super::style::printable;
 
-pub fn header_lines(columns: &[Column], axis: Axis) -> Vec<String> {
+/// The lines above a table whose columns differ in `dimension`.
+pub fn header_lines(columns: &[Column], dimension: Dimension) -> Vec<String> {
     let Some(first) = columns.first() else {
         return Vec::new();
     };
@@ -15,14 +16,18 @@ pub fn header_lines(columns: &[Column], axis: Axis) -> Vec<String> {
     if cpu.mhz > 0.0 {
         lines[0] += &format!(", speed {} MHz (estimated)", significant(cpu.mhz, false));
     }
-    if axis != Axis::Event {
+    if dimension != Dimension::Event {
         lines.push(event_line(&first.event));
     }
-    lines.extend(columns.iter().map(|column| match axis {
-        Axis::Event => event_line(&column.event),
-        Axis::Tgid => format!("Processes with a thread group ID of {}", axis.value(column)),
-        Axis::Tid => format!("Processes with a thread ID of {}", axis.value(column)),
-        Axis::Cpu => format!("Samples on CPU {}", axis.value(column)),
+    lines.extend(columns.iter().map(|column| {
+        let value = column.value_text(dimension);
+        match dimension {
+            Dimension::Event => event_line(&column.event),
+            Dimension::Process => format!("Processes with a thread group ID of {value}"),
+            Dimension::ThreadId => format!("Processes with a thread ID of {value}"),
+            Dimension::Cpu => format!("Samples on CPU {value}"),
+            _ => format!("Samples of {}", column.title(dimension)),
+        }
     }));
     lines.iter().map(printable).collect()
 }
@@ -43,21 +48,20 @@ pub fn comparison_lines(first: &[Column], second: &[Column]) -> Vec<String> {
     lines
 }
 
-/// What the samples were narrowed to.
-pub fn narrowing_lines(selection: &SampleSelection) -> Vec<String> {
-    let narrowed = &selection.narrowed;
-    let mut lines = Vec::from_iter(narrowed.window.iter().map(|time| format!("Time: {time}")));
-    if !narrowed.label_words.is_empty() {
-        let words = narrowed.label_words.join(" ");
+/// The time and the labels that a profile was cut down to.
+pub fn scope_lines(scope: &Scope) -> Vec<String> {
+    let mut lines = Vec::from_iter(scope.window.iter().map(|time| format!("Time: {time}")));
+    if !scope.label_words.is_empty() {
+        let words = scope.label_words.join(" ");
         lines.push(printable(format!("Only the samples of {words}")));
     }
     lines
 }
 
-/// What the samples were narrowed to and, for the wall clock, what time they stand for. There are
-/// no such lines for a report that OProfile could have made.
-pub fn scope_lines(selection: &SampleSelection) -> Vec<String> {
-    let (mut lines, columns) = (narrowing_lines(selection), &selection.columns);
+/// The selection's scope and, for the wall clock, what time its samples stand for. There are no such
+/// lines for a report that OProfile could have made.
+pub fn selection_lines(selection: &SampleSelection) -> Vec<String> {
+    let (mut lines, columns) = (scope_lines(&selection.scope), &selection.columns);
     if columns.iter().any(|column| is_wall_clock(&column.event)) {
         let time = selection.samples.iter().fold(0_u64, |sum, sample| {
             let event = &columns[sample.column].event;
@@ -72,14 +76,16 @@ pub fn scope_lines(selection: &SampleSelection) -> Vec<String> {
     lines
 }
 
-/// How wide the intervals of `breakdown` are, if it is by time.
-pub fn interval_line(breakdown: &Breakdown) -> Option<String> {
-    let (width, narrowest) = breakdown.interval_widths?;
-    let mut line = format!("Intervals of {} s", seconds(width));
-    if width > narrowest {
-        line += &format!("; time:FROM..TO zooms in, down to {} s", seconds(narrowest));
+/// How wide the intervals of a report by time are.
+pub fn interval_line(intervals: &Intervals) -> String {
+    let mut line = format!("Intervals of {} s", seconds(intervals.width));
+    if intervals.width > intervals.widest_slice {
+        line += &format!(
+            "; time:FROM..TO zooms in, down to {} s",
+            seconds(intervals.widest_slice)
+        );
     }
-    Some(line)
+    line
 }
 
 fn event_line(event: &Event) -> String {

@@ -9,6 +9,7 @@ use analysis::{ColumnCounts, NamedImage, ResolvedFunction};
 use profile::LinkAddr;
 use symbols::SourceLine;
 
+use super::groups::GroupLabels;
 use super::number::{self, growth, percent};
 use super::style::Style;
 
@@ -24,7 +25,7 @@ enum Field {
     InclusivePercent(usize),
     Growth(usize),
     Position,
-    /// Its title and its texts come padded.
+    /// [`GroupLabels`] pads this field's title and texts.
     Group,
     Image,
     App,
@@ -136,10 +137,12 @@ pub(super) struct TableWriter<'o> {
     fields: Vec<Field>,
     pub style: Style,
     wide_addresses: bool,
-    /// A count and its total, and their text. In a long table most rows have the count of the last.
+    /// The last count and total that were formatted, with their percentage. In a long table most rows
+    /// have the count of the row before.
     last_percent: RefCell<((u64, u64), String)>,
     /// The text of the group's field in the lines that come next.
-    pub group: String,
+    group: String,
+    group_labels: Option<GroupLabels>,
 }
 
 impl<'o> TableWriter<'o> {
@@ -147,7 +150,8 @@ impl<'o> TableWriter<'o> {
     pub fn new<'a>(
         out: &'o mut dyn Write,
         rows: impl Iterator<Item = &'a SymbolRow<'a>> + Clone,
-        (has_several_apps, group_title): (bool, Option<String>),
+        has_several_apps: bool,
+        group_labels: Option<GroupLabels>,
         columns: usize,
         style: &Style,
     ) -> io::Result<Self> {
@@ -167,7 +171,7 @@ impl<'o> TableWriter<'o> {
         }
         fields.extend([
             (Field::Position, style.debug_info),
-            (Field::Group, group_title.is_some()),
+            (Field::Group, group_labels.is_some()),
             (Field::Image, rows.clone().any(SymbolRow::needs_image_name)),
             (Field::App, has_several_apps),
             (Field::Symbol, true),
@@ -182,7 +186,11 @@ impl<'o> TableWriter<'o> {
                 .collect(),
             style: *style,
             wide_addresses: number::has_wide_addresses(rows.map(|row| row.function)),
-            group: group_title.unwrap_or_default(),
+            group: group_labels
+                .as_ref()
+                .map(GroupLabels::title)
+                .unwrap_or_default(),
+            group_labels,
         };
         if style.titles {
             table.lay_out(0, |table, field| match field {
@@ -191,6 +199,12 @@ impl<'o> TableWriter<'o> {
             })?;
         }
         Ok(table)
+    }
+
+    pub fn start_group(&mut self, group: &analysis::Group) {
+        if let Some(labels) = &self.group_labels {
+            self.group = labels.of(group);
+        }
     }
 
     pub fn rule(&mut self) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use analysis::view::Summary;
-use analysis::{Axis, Column, ColumnCounts, NamedImage};
+use analysis::{Column, ColumnCounts, Dimension, NamedImage};
 
 use super::number::percent;
 use super::style::{Style, printable};
@@ -14,11 +14,11 @@ pub fn summary(
     out: &mut dyn Write,
     summary: &Summary,
     columns: &[Column],
-    axis: Axis,
+    dimension: Dimension,
     style: &Style,
 ) -> io::Result<()> {
     let titles = [
-        columns.iter().map(|c| title(&axis.title(c))).collect(),
+        columns.iter().map(|c| title(&c.title(dimension))).collect(),
         "  samples|      %|".repeat(columns.len()),
         "-".repeat((TITLE_WIDTH + 1) * columns.len()),
     ];

@@ -2,75 +2,67 @@
 
 use std::io::{self, Write};
 
-use analysis::view::{CallGraph, Grouped, Neighbours, SymbolList};
-use analysis::{By, ColumnCounts};
+use analysis::view::{CallGraph, Neighbours, SymbolList};
+use analysis::{ColumnCounts, Group};
 
 use super::groups::GroupLabels;
 use super::lines::{LineTopic, TableLine, TableWriter};
 use super::style::Style;
 
+/// Writes the lists as one table. If they are of groups with keys, each line names its group.
 pub fn symbols(
     out: &mut dyn Write,
-    list: &SymbolList,
+    lists: &[SymbolList],
     columns: usize,
     style: &Style,
 ) -> io::Result<()> {
-    let fields = (list.has_several_apps, None);
-    let mut table = TableWriter::new(out, list.rows.iter(), fields, columns, style)?;
-    write_list(&mut table, list, &mut ColumnCounts::default())
-}
-
-/// Writes the lists as one table, with a field for the group.
-pub fn grouped_symbols(
-    out: &mut dyn Write,
-    (by, lists): (By, &Grouped<SymbolList>),
-    columns: usize,
-    style: &Style,
-) -> io::Result<()> {
-    let shown = || lists.iter().filter(|(_, list)| !list.rows.is_empty());
-    let labels = GroupLabels::new(shown().map(|&(group, _)| group), by);
-    let rows = shown().flat_map(|(_, list)| &list.rows);
-    let has_several_apps = shown().any(|(_, list)| list.has_several_apps);
-    let fields = (has_several_apps, Some(labels.title()));
-    let mut table = TableWriter::new(out, rows, fields, columns, style)?;
+    let labels = group_labels(lists.iter().map(|list| (list.group, list.rows.len())));
+    let rows = lists.iter().flat_map(|list| &list.rows);
+    let has_several_apps = lists.iter().any(|list| list.has_several_apps);
+    let mut table = TableWriter::new(out, rows, has_several_apps, labels, columns, style)?;
     let mut sums = ColumnCounts::default();
-    shown().try_for_each(|(group, list)| {
-        table.group = labels.of(group);
+    lists.iter().try_for_each(|list| {
+        table.start_group(list.group);
         write_list(&mut table, list, &mut sums)
     })
 }
 
-pub fn call_graph(
+/// Writes the graphs as one table, as [`symbols`] does lists.
+pub fn call_graphs(
     out: &mut dyn Write,
-    graph: &CallGraph,
+    graphs: &[CallGraph],
     columns: usize,
     style: &Style,
 ) -> io::Result<()> {
-    let rows = graph.entries.iter().map(|entry| &entry.row);
-    let mut table = TableWriter::new(out, rows, (graph.has_several_apps, None), columns, style)?;
-    table.rule()?;
-    write_graph(&mut table, graph, &mut ColumnCounts::default())
-}
-
-/// Writes the graphs as one table, with a field for the group.
-pub fn grouped_call_graphs(
-    out: &mut dyn Write,
-    (by, graphs): (By, &Grouped<CallGraph>),
-    columns: usize,
-    style: &Style,
-) -> io::Result<()> {
-    let shown = || graphs.iter().filter(|(_, graph)| !graph.entries.is_empty());
-    let labels = GroupLabels::new(shown().map(|&(group, _)| group), by);
-    let rows = shown().flat_map(|(_, graph)| graph.entries.iter().map(|entry| &entry.row));
-    let has_several_apps = shown().any(|(_, graph)| graph.has_several_apps);
-    let fields = (has_several_apps, Some(labels.title()));
-    let mut table = TableWriter::new(out, rows, fields, columns, style)?;
+    let labels = group_labels(
+        graphs
+            .iter()
+            .map(|graph| (graph.group, graph.entries.len())),
+    );
+    let rows = graphs
+        .iter()
+        .flat_map(|graph| &graph.entries)
+        .map(|entry| &entry.row);
+    let has_several_apps = graphs.iter().any(|graph| graph.has_several_apps);
+    let mut table = TableWriter::new(out, rows, has_several_apps, labels, columns, style)?;
     table.rule()?;
     let mut sums = ColumnCounts::default();
-    shown().try_for_each(|(group, graph)| {
-        table.group = labels.of(group);
+    graphs.iter().try_for_each(|graph| {
+        table.start_group(graph.group);
         write_graph(&mut table, graph, &mut sums)
     })
+}
+
+/// The field for `groups`, each of which comes with its number of rows. A plain report has none.
+fn group_labels<'a>(
+    groups: impl Iterator<Item = (&'a Group, usize)> + Clone,
+) -> Option<GroupLabels> {
+    let by = groups
+        .clone()
+        .find_map(|(group, _)| group.key.as_ref())?
+        .dimension;
+    let listed = groups.filter(|&(_, rows)| rows > 0).map(|(group, _)| group);
+    Some(GroupLabels::new(listed, by))
 }
 
 fn write_list(

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use analysis::{Column, is_timer_interrupt};
+use analysis::{Column, Dimension, is_timer_interrupt};
 
 use super::writer::{Tag, XmlWriter};
 use crate::text::significant;
@@ -28,8 +28,11 @@ pub(super) fn write_head(
     options: &XmlOptions,
 ) -> io::Result<Option<Vec<String>>> {
     let cpu = &columns[0].event.cpu;
-    let highest_cpu = columns.iter().filter_map(|column| column.cpu).max();
-    let separated_cpus = highest_cpu.filter(|&n| n > 0).map(|n| u64::from(n) + 1);
+    let highest_cpu = columns
+        .iter()
+        .filter_map(|column| column.id(Dimension::Cpu))
+        .max();
+    let separated_cpus = highest_cpu.filter(|&n| n > 0).map(|n| n + 1);
     let profile = Tag::new("profile").with("schemaversion", SCHEMA_VERSION);
     let mut profile = match cpu.id.split_once('/') {
         Some((kind, model)) => profile
@@ -75,7 +78,7 @@ pub(super) fn write_head(
     }
     let mut classes = IndexSet::default();
     let names = columns.iter().zip(event_ids).map(|(column, event)| {
-        let (class, _) = classes.insert_full((column.cpu, event, column.unit_mask));
+        let (class, _) = classes.insert_full((column.id(Dimension::Cpu), event, column.unit_mask));
         format!("c{class}")
     });
     let names = names.collect();

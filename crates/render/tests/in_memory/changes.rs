@@ -1,7 +1,7 @@
 //! `--changes`, on profiles whose true change is known.
 
 use analysis::changes::{ChangeOptions, Changes, ChangesError, Verdict};
-use analysis::{By, SampleSelection};
+use analysis::{Dimension, Pairing, PairingRule};
 use oprofile_render::text;
 use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
 
@@ -19,11 +19,12 @@ fn side(runs: &[impl AsRef<str>]) -> Profile {
 }
 
 fn try_compare(sides: [Profile; 2], options: ChangeOptions) -> Result<Changes, ChangesError> {
-    let spec = request("").unwrap().first;
-    let select = |side| SampleSelection::new(side, &spec, Default::default(), &locator());
-    let selections = sides.map(select);
+    let selections = sides.map(|side| select(side, &query("")));
     let codes = selections.each_ref().map(named);
-    Changes::new(codes.each_ref(), options)
+    Changes::new(
+        &Pairing::new(codes.each_ref(), PairingRule::ByName),
+        options,
+    )
 }
 
 fn compare(before: &[impl AsRef<str>], after: &[impl AsRef<str>]) -> Changes {
@@ -113,7 +114,11 @@ fn the_path_leads_to_the_caller_that_changed_and_with_callees_to_the_callee() {
 fn sides_that_are_not_alike_get_a_warning_or_no_verdict() {
     let changes = compare(&["app f count=100 1000"], &["app f count=1000 100"]);
     assert_eq!(changes.whole.total.change(), 0.0);
-    assert!(changes.warnings[0].contains("different counts (100 and 1000)"));
+    assert!(
+        changes.warnings[0]
+            .evidence
+            .contains("different counts (100 and 1000)")
+    );
 
     let refusal = |after| {
         let sides = [side(&["app f 10"]), after];
@@ -154,7 +159,7 @@ fn waiting(slices: u64, counts: u64, apart: u64) -> Profile {
 #[test]
 fn one_long_wait_is_one_observation_and_many_short_ones_are_many() {
     let options = ChangeOptions {
-        by: Some(By::State),
+        by: Some(Dimension::Label(LabelKey::State)),
         ..Default::default()
     };
     let verdict = |sides| {

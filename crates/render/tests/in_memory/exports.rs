@@ -2,49 +2,39 @@
 
 use std::io::Read;
 
-use analysis::NamedCode;
-use analysis::view::SymbolList;
+use analysis::view::RowOptions;
 use oprofile_render::export;
-use oprofile_render::export::{Export, ExportInput, JsonFields, Page};
+use oprofile_render::export::{Export, ExportInput, GroupsAs, Json, Page, PageCommand};
 use prost::Message;
 use serde_json::{Value, json};
 use sources::SourceSearch;
 
 use crate::fixture::{OFFICE, named, printed, whole, written};
 
-/// Lets `write` export one profile or two, less the rows of the first below `threshold`.
-fn exported<T>(
-    profiles: &[&str],
-    threshold: Option<f64>,
-    write: impl FnOnce(&Export, &[NamedCode]) -> T,
-) -> T {
+/// Lets `write` export one profile or two, less the rows below `threshold`.
+fn exported<T>(profiles: &[&str], threshold: Option<f64>, write: impl FnOnce(&Export) -> T) -> T {
     let selections = Vec::from_iter(profiles.iter().map(|text| whole(text)));
     let codes = Vec::from_iter(selections.iter().map(named));
-    let listed = threshold.map(|percent| {
-        let mut list = SymbolList::new(&codes[0]);
-        list.apply_threshold(percent);
-        list
-    });
+    let rows = RowOptions {
+        threshold: threshold.unwrap_or(0.0),
+        ..RowOptions::default()
+    };
     let inputs = codes.iter().map(|code| ExportInput {
         code,
-        sources: SourceSearch::default(),
-        warnings: Vec::new(),
+        notices: Vec::new(),
     });
-    write(
-        &Export::new(inputs.collect(), listed.as_ref(), false),
-        &codes,
-    )
+    write(&Export::new(inputs.collect(), &rows, GroupsAs::Labels))
 }
 
 fn folded(profiles: &[&str], threshold: Option<f64>) -> String {
-    exported(profiles, threshold, |export, _| {
+    exported(profiles, threshold, |export| {
         printed(|out| export::folded(out, export))
     })
 }
 
 /// The tooltip of each box, in ascending order.
 fn flame_graph(profile: &str) -> Vec<String> {
-    let svg = exported(&[profile], None, |export, _| {
+    let svg = exported(&[profile], None, |export| {
         printed(|out| export::flame_graph(out, export))
     });
     let titles = svg.split("<g><title>").skip(1);
@@ -121,12 +111,8 @@ fn a_flame_graph_leaves_out_what_is_too_narrow_or_too_deep() {
 #[test]
 fn json_has_one_table_of_stacks_for_all_columns() {
     let profile = "a main g cpu=0 1; a main f cpu=1 2; a main g cpu=1 4";
-    let text = exported(&[profile], None, |export, codes| {
-        let fields = JsonFields {
-            address: true,
-            debug_info: false,
-        };
-        printed(|out| export::json(out, export, &[SymbolList::new(&codes[0])], fields))
+    let text = exported(&[profile], None, |export| {
+        printed(|out| Json::new(export, true, None).write(out))
     });
     let document: Value = serde_json::from_str(&text).unwrap();
     assert_eq!(document["stacks"]["parent"], json!([0, 0, 1, 2, 2]));
@@ -146,8 +132,15 @@ fn json_has_one_table_of_stacks_for_all_columns() {
 #[test]
 fn the_page_lists_the_hottest_functions_first_and_holds_names_as_text() {
     let profile = "a main f f </script> 1; a main f f 2; a main f 4; a main f event=Z 8";
-    let html = exported(&[profile], None, |export, _| {
-        printed(|out| Page::new(export).write(out))
+    let html = exported(&[profile], None, |export| {
+        printed(|out| {
+            Page::new(
+                export,
+                Some(&[SourceSearch::default()]),
+                PageCommand::default(),
+            )
+            .write(out)
+        })
     });
     let (_, data) = html.split_once("application/json\">").unwrap();
     let data: Value = serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap();
@@ -184,8 +177,8 @@ struct PprofSample {
 
 #[test]
 fn pprof_has_stacks_innermost_first_with_samples_and_time() {
-    let gzipped = exported(&["a main f 3; a cut f 2"], None, |export, _| {
-        written(|out| export::pprof(out, export, false))
+    let gzipped = exported(&["a main f 3; a cut f 2"], None, |export| {
+        written(|out| export::pprof(out, export))
     });
     let mut bytes = Vec::new();
     let mut decoder = flate2::read::GzDecoder::new(&*gzipped);

@@ -5,10 +5,12 @@ use std::io::{self, Write};
 
 use analysis::view::SymbolList;
 use analysis::{
-    Merge, NamedCode, Naming, Reach, Request, SampleSelection, SelectionOptions, SpecificationError,
+    Arcs, NamedCode, Naming, Query, Reach, Request, SampleSelection, Scope, SelectionInput,
+    SpecificationError,
 };
 use profile::{
-    Context, Event, Frame, Function, Identity, Image, ImageKind, LinkAddr, Offset, Profile, StackId,
+    Context, Event, Frame, Function, Identity, Image, ImageKind, LinkAddr, Offset, Profile,
+    StackId, Unit,
 };
 use symbols::{Locator, Search};
 
@@ -38,6 +40,11 @@ pub fn profile(text: &str) -> Profile {
         };
         let event = profile.add_event(Event {
             name: setting("event").unwrap_or("TIMER").into(),
+            unit: match setting("event") {
+                None => Unit::CpuTime,
+                Some("WALL_CLOCK") => Unit::WallTime,
+                Some(_) => Unit::Events,
+            },
             count: number("count").unwrap_or(1000).into(),
             unit_mask: number("mask").unwrap_or(0),
             excludes_kernel: setting("only") == Some("user"),
@@ -79,36 +86,43 @@ fn frame_in(profile: &mut Profile, image: Image, name: &str) -> Frame {
 }
 
 pub fn request(words: &str) -> Result<Request, SpecificationError> {
-    Request::parse(&Vec::from_iter(
-        words.split_whitespace().map(OsString::from),
-    ))
+    let words = Vec::from_iter(words.split_whitespace().map(OsString::from));
+    Request::parse(&words, |_| None)
 }
 
 pub fn locator() -> Locator {
     Locator::new(Search::default(), &[]).unwrap()
 }
 
-/// What the specification `words` selects of the profile `text`.
-pub fn select(text: &str, words: &str, options: SelectionOptions) -> SampleSelection {
-    let spec = request(words).unwrap().first;
-    SampleSelection::new(profile(text), &spec, options, &locator())
+/// The plain query for the specification `words`.
+pub fn query(words: &str) -> Query {
+    Query::new(request(words).unwrap().first)
+}
+
+pub fn select(mut profile: Profile, query: &Query) -> SampleSelection {
+    let (scope, _) = Scope::cut(&query.spec, &mut [&mut profile], 0).unwrap();
+    SampleSelection::new(SelectionInput {
+        profile,
+        scope,
+        query,
+        locator: &locator(),
+    })
 }
 
 /// All samples and arcs of the profile `text`.
 pub fn whole(text: &str) -> SampleSelection {
-    let options = SelectionOptions {
-        arcs: true,
-        ..SelectionOptions::default()
-    };
-    select(text, "", options)
+    select(
+        profile(text),
+        &Query {
+            arcs: Arcs::Always,
+            ..query("")
+        },
+    )
 }
 
-pub fn merged(text: &str, merge: Merge) -> SampleSelection {
-    let options = SelectionOptions {
-        merge,
-        ..SelectionOptions::default()
-    };
-    select(text, "", options)
+/// All samples of the profile `text`, with all merged that can be.
+pub fn merged(text: &str) -> SampleSelection {
+    select(profile(text), &query("").merging_all())
 }
 
 /// Names whole stacks.

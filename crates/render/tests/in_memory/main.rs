@@ -2,6 +2,7 @@
 
 mod changes;
 mod columns;
+mod dimensions;
 mod exports;
 mod fixture;
 mod gmon;

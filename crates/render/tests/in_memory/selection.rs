@@ -1,8 +1,8 @@
 //! Which samples a specification selects.
 
-use analysis::{CallerInfo, Filter, SampleSelection, SelectionOptions};
+use analysis::{CallerInfo, Dependents, Filter, Query, SampleSelection};
 
-use crate::fixture::{OFFICE, locator, profile, request, select, whole};
+use crate::fixture::{OFFICE, locator, profile, query, request, select, whole};
 
 fn total(selection: &SampleSelection) -> u64 {
     selection.samples.iter().map(|sample| sample.count).sum()
@@ -22,7 +22,7 @@ fn patterns_select_by_application_or_by_image() {
         ("image-exclude:*/libz", 550),
         ("image-exclude:*/[e]ditor", 300),
     ] {
-        let selection = select(OFFICE, words, SelectionOptions::default());
+        let selection = select(profile(OFFICE), &query(words));
         assert_eq!(total(&selection), expected, "{words}");
         assert_eq!(selection.is_empty(), expected == 0, "{words}");
     }
@@ -43,18 +43,26 @@ fn tags_select_events_and_tasks() {
         ("unit-mask:0x10", 8),
         ("event:TIMER count:7", 0),
     ] {
-        let selection = select(text, words, SelectionOptions::default());
+        let selection = select(profile(text), &query(words));
         assert_eq!(total(&selection), expected, "{words}");
     }
 }
 
 #[test]
 fn excluding_dependents_leaves_each_application_its_own_image() {
-    let options = SelectionOptions {
-        exclude_dependent: true,
-        ..SelectionOptions::default()
+    let total = |words, dependents| {
+        total(&select(
+            profile(OFFICE),
+            &Query {
+                dependents,
+                ..query(words)
+            },
+        ))
     };
-    assert_eq!(total(&select(OFFICE, "", options)), 550);
+    assert_eq!(total("", Dependents::Excluded), 550);
+    assert_eq!(total("*/libz", Dependents::Excluded), 0);
+    assert_eq!(total("", Dependents::AsLastResort), 550);
+    assert_eq!(total("*/libz", Dependents::AsLastResort), 450);
 }
 
 #[test]

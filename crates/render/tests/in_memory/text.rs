@@ -1,6 +1,6 @@
 //! The text reports, in which every space counts.
 
-use analysis::Axis;
+use analysis::Dimension;
 use analysis::view::{CallGraph, Order, Summary, SymbolList};
 use oprofile_render::text;
 use oprofile_render::text::Style;
@@ -14,7 +14,7 @@ fn symbols(profile: &str, style: Style) -> String {
     if style.address {
         list.add_details(&code);
     }
-    printed(|out| text::symbols(out, &list, selection.columns.len(), &style))
+    printed(|out| text::symbols(out, &[list], selection.columns.len(), &style))
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_call_graph_has_callers_above_and_callees_below() {
     let selection = whole("a main f 3; a main 1");
     let code = named(&selection);
     let graph = CallGraph::new(&code, SymbolList::new(&code), 0.0, &Order::default());
-    let text = printed(|out| text::call_graph(out, &graph, 1, &Style::default()));
+    let text = printed(|out| text::call_graphs(out, &[graph], 1, &Style::default()));
     let entries = [
         "",
         "  3        100.000  main\n3        75.0000  f\n  3        100.000  f [self]\n",
@@ -87,7 +87,7 @@ fn the_summary_indents_the_images_of_an_application() {
     let summary = Summary::new(&selection, 0.0, false);
     let (columns, style) = (&selection.columns, Style::default());
     assert_eq!(
-        printed(|out| text::summary(out, &summary, columns, Axis::Event, &style)),
+        printed(|out| text::summary(out, &summary, columns, Dimension::Event, &style)),
         "        4 50.0000 a\n\t        3 75.0000 a\n\t        1 25.0000 l\n        4 50.0000 b\n"
     );
 }
@@ -98,7 +98,7 @@ fn the_header_names_the_event_and_each_column() {
     let event = "Counted TIMER events (No description) with a unit mask of 0x02 (No description) \
                  count 1000";
     assert_eq!(
-        text::header_lines(&selection.columns, Axis::Cpu)[1..],
+        text::header_lines(&selection.columns, Dimension::Cpu)[1..],
         [event, "Samples on CPU 0", "Samples on CPU 3"]
     );
 }

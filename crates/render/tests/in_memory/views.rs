@@ -1,9 +1,9 @@
-//! The summary, the symbol list, the call graph, the call tree, comparisons and orders.
+//! The summary, the symbol list, the call graph,  comparisons and orders.
 
 use analysis::view::{
-    CallGraph, CallTree, Neighbours, NodeLabel, Order, ShareChange, SortKey, Summary, SymbolList,
+    CallGraph, Neighbours, Order, ShareChange, SortKey, Summary, SymbolList, differences,
 };
-use analysis::{Merge, NamedCode, Naming, SymbolFilter};
+use analysis::{NamedCode, Naming, Pairing, PairingRule, SymbolFilter};
 
 use crate::fixture::{OFFICE, locator, merged, named, rows, whole};
 
@@ -26,11 +26,10 @@ fn the_summary_divides_each_application_by_image() {
 #[test]
 fn a_library_function_has_a_row_in_each_application_unless_merged() {
     let apart = [("pack", 250), ("pack", 200)];
-    for (merge, packs) in [
-        (Merge::default(), &apart[..]),
-        (Merge::ALL, &[("pack", 450)]),
+    for (selection, packs) in [
+        (whole(OFFICE), &apart[..]),
+        (merged(OFFICE), &[("pack", 450)]),
     ] {
-        let selection = merged(OFFICE, merge);
         let code = named(&selection);
         let mut list = SymbolList::new(&code);
         list.sort(&Order::default());
@@ -73,7 +72,7 @@ fn builds_share_a_row_unless_they_are_kept_apart() {
 fn inclusive_counts_take_a_sample_once_however_deep_its_recursion() {
     let selection = whole("a main f g f g 1; a main f 2; a main g f 4; a cut g 8; a main h 16");
     let code = named(&selection);
-    let list = SymbolList::inclusive(&code);
+    let list = SymbolList::of_groups(&code, &selection.groups, true).remove(0);
     assert_eq!(rows(&list), [("main", 23), ("f", 7), ("g", 13), ("h", 16)]);
     let own = list.rows.iter().map(|row| row.counts.get(0));
     assert_eq!(Vec::from_iter(own), [0, 6, 9, 16]);
@@ -83,7 +82,7 @@ fn inclusive_counts_take_a_sample_once_however_deep_its_recursion() {
 fn inclusive_counts_keep_shared_stacks_in_their_columns_and_applications() {
     let selection = whole("a l:f l:g cpu=0 1; a l:f l:g cpu=1 2; b l:f l:g cpu=1 4; a l:f cpu=1 8");
     let code = named(&selection);
-    let list = SymbolList::inclusive(&code);
+    let list = SymbolList::of_groups(&code, &selection.groups, true).remove(0);
     let counts = (list.rows.iter()).map(|row| [0, 1].map(|column| row.weight().get(column)));
     // f in a, f in b, g in a, g in b.
     assert_eq!(Vec::from_iter(counts), [[1, 10], [0, 4], [1, 2], [0, 4]]);
@@ -111,42 +110,16 @@ fn the_call_graph_counts_each_pair_of_frames() {
 }
 
 #[test]
-fn the_call_tree_starts_with_applications_and_marks_cut_stacks() {
-    let selection = whole("a main f f 1; a main 2; a cut f 4");
-    let code = named(&selection);
-    let tree = CallTree::of_samples(&code, selection.samples.iter()).remove(0);
-    let nodes = tree.nodes.iter().map(|node| {
-        let name = match node.label {
-            NodeLabel::Root => "root",
-            NodeLabel::Application(_) => "app",
-            NodeLabel::Cut => "cut",
-            NodeLabel::Function(id) => code.function(id).name(),
-        };
-        (name, node.parent, node.own, node.total)
-    });
-    let expected = [
-        ("root", 0, 0, 7),
-        ("app", 0, 0, 7),
-        ("main", 1, 2, 3),
-        ("f", 2, 0, 1),
-        ("f", 3, 1, 1),
-        ("cut", 1, 0, 4),
-        ("f", 5, 4, 4),
-    ];
-    assert_eq!(Vec::from_iter(nodes), expected);
-    assert_eq!(tree.nodes[1].children, [2, 5]);
-    let calls = tree.inclusive().into_iter();
-    let mut calls = Vec::from_iter(calls.map(|(id, _, total)| (code.function(id).name(), total)));
-    calls.sort_unstable();
-    assert_eq!(calls, [("f", 1), ("f", 4), ("main", 3)]);
-}
-
-#[test]
 fn a_difference_pairs_functions_by_name_and_compares_shares() {
     let before = whole("a gone 25; a grows 25; a shrinks 50");
     let after = whole("a shrinks build=2 3; a grows build=2 4; a new build=2 1");
     let (before, after) = (named(&before), named(&after));
-    let mut list = SymbolList::difference(SymbolList::new(&before), SymbolList::new(&after), 1);
+    let pairing = Pairing::new([&before, &after], PairingRule::OProfile);
+    let mut list = differences(
+        &pairing,
+        pairing.codes.map(|code| vec![SymbolList::new(code)]),
+    )
+    .remove(0);
     let changes = list.rows.iter().map(|row| row.change.clone().unwrap());
     use ShareChange::{Added, Grew, Removed};
     let expected = [Grew(vec![-0.25]), Grew(vec![1.0]), Added, Removed];

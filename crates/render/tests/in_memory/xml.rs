@@ -13,9 +13,9 @@ fn report(profile: &str, call_graph: bool) -> String {
     let list = SymbolList::new(&code);
     let text = if call_graph {
         let graph = CallGraph::new(&code, list, 0.0, &Order::default());
-        printed(|out| xml::call_graph(out, &graph, columns, &options))
+        printed(|out| xml::call_graphs(out, &[graph], columns, &options))
     } else {
-        printed(|out| xml::symbols(out, &list, columns, &options))
+        printed(|out| xml::symbols(out, &[list], columns, &options))
     };
     text.replace('\n', "").replace("  ", " ").replace('"', "'")
 }

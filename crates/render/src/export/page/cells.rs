@@ -1,158 +1,170 @@
-//! One side's samples by stack, time and owner. The page sums those that the reader has chosen.
+//! One side's samples by stack, time and labels. The page sums those that the reader has chosen.
 //!
 //! There can be a million cells, so each is two small numbers.
 
-use analysis::{SelectedSample, TimeWindow};
-use profile::{LabelKey, Labels};
+use std::collections::BTreeMap;
+
+use analysis::{SelectedCell, SelectedSample, TimeWindow};
+use profile::{LabelKey, LabelsId, Profile, Stamp};
 use serde::Serialize;
 
-use super::sites::{Places, Sites};
+use super::addresses::{AddressIds, AddressStacks};
 use crate::HashMap;
-use crate::export::forest::Placed;
-use crate::export::sides::Side;
+use crate::export::samples::Side;
 
 #[derive(Serialize)]
 pub struct Cells {
     /// Seconds count from this time, which is in milliseconds since 1970.
     origin_ms: f64,
     /// The first and the last second of each slice. There are none if the samples have no times.
-    spans: Vec<[f64; 2]>,
-    /// For each distinct end of a stack: how far its stack in the document's table is past that of
-    /// the one before, and its [site](Sites::code_of). Stack 0 has what a threshold left out.
-    ends: Vec<u64>,
+    slices: Vec<[f64; 2]>,
+    sampled_stacks: SampledStackTable,
     series: Vec<Series>,
-    sites: Sites,
+    address_stacks: AddressStacks,
 }
 
-/// The cells of one column and one owner.
+/// A stack that has samples, as both the flame graph and the listings see it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct SampledStack {
+    /// The stack in the document's table. Stack 0 has the samples that a threshold left out.
+    stack: u32,
+    address_stack: u32,
+    /// Whether the samples fell at the innermost address of `address_stack`, and not in a function
+    /// without a listing that was called there.
+    fell_at_address: bool,
+}
+
+/// The distinct [`SampledStack`]s in ascending order, with an array for each field.
+#[derive(Serialize)]
+struct SampledStackTable {
+    /// How far each stack is past the one before.
+    stack_step: Vec<u32>,
+    address_stack: Vec<u32>,
+    /// 1 for true, since JSON's words would take more room than all the rest.
+    fell_at_address: Vec<u8>,
+}
+
+/// The cells of one column that have the same labels.
 #[derive(Serialize)]
 struct Series {
-    column: usize,
-    thread: Option<String>,
-    cgroup: Option<String>,
-    state: Option<&'static str>,
-    /// For each cell: how far its end is past that of the one before; and its count less one, times
-    /// the number of spans, plus its span.
+    column: u32,
+    labels: BTreeMap<&'static str, String>,
+    /// Two numbers for each cell. The first is how far its sampled stack is past that of the cell
+    /// before. The second is `(count - 1) * slices + slice`, which for the usual count of 1 is short.
     cells: Vec<u64>,
 }
 
-/// A column and the index of some labels; the stack and the site of an end; a span; a count.
-type Cell = ((u32, u32), (u32, u64), u32, u64);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PageCell {
+    column: u32,
+    /// `None` if the page has no timeline.
+    labels: Option<LabelsId>,
+    stack: SampledStack,
+    slice: u32,
+    count: u64,
+}
 
 impl Cells {
-    /// `placed` has each listed sample with its stack. Samples that are in `groups` already are not
-    /// divided again.
-    pub fn new(side: &Side, placed: Placed, places: &Places) -> Self {
-        let (selection, sites) = (side.code.selection, Sites::new(side, places));
-        let profile = &selection.profile;
-        let has_timeline = side.groups.is_empty() && !profile.lacks_label(LabelKey::Thread);
+    /// `stacks` has the stack in the document's table of each of the side's samples. Samples that the
+    /// query has grouped are not divided again.
+    pub fn new(side: &Side, stacks: &[u32], addresses: &AddressIds) -> Self {
+        let (code, selection) = (side.code, side.code.selection);
+        let (profile, address_stacks) = (&selection.profile, AddressStacks::new(code, addresses));
+        let has_timeline =
+            selection.query.group_by.is_none() && !profile.lacks_label(LabelKey::Thread);
         let has_times = has_timeline && !profile.lacks_times();
-        let cell = |sample: &SelectedSample, stack: u32, (labels, span): (usize, usize)| {
-            let site = if stack > 0 {
-                sites.code_of(side, places, sample)
-            } else {
-                0
+        let page_cell =
+            |sample: &SelectedSample, stack: Option<u32>, stamp: Option<Stamp>| PageCell {
+                column: sample.column as u32,
+                labels: stamp.map(|stamp| stamp.labels),
+                stack: stack.map_or(SampledStack::default(), |stack| SampledStack {
+                    stack,
+                    address_stack: address_stacks.of(sample.stack),
+                    fell_at_address: (code.innermost(sample.stack)).is_some_and(|function| {
+                        addresses.contains_key(&(function.id, sample.leaf))
+                    }),
+                }),
+                slice: stamp
+                    .filter(|_| has_times)
+                    .map_or(0, |stamp| stamp.slice.index() as u32),
+                count: sample.count,
             };
-            (
-                (sample.column as u32, labels as u32),
-                (stack, site),
-                span as u32,
-                sample.count,
-            )
-        };
-        let mut cells: Vec<Cell> = if has_timeline {
-            let stacks = HashMap::from_iter(placed.iter().map(|(s, at)| ((s.app, s.stack), *at)));
-            let cells = profile.cells().filter_map(|part| {
-                let sample = selection.select_sample(part.sample)?;
-                let function = side
-                    .code
-                    .function(*side.code.functions_on(sample.stack).last()?);
-                let stack = stacks
-                    .get(&(sample.app, sample.stack))
-                    .copied()
-                    .unwrap_or(0);
-                let span = if has_times {
-                    part.stamp.slice.index()
-                } else {
-                    0
-                };
-                (function.is_selected)
-                    .then(|| cell(&sample, stack, (part.stamp.labels.index(), span)))
-            });
-            cells.collect()
+        let listed = side.samples.iter().zip(stacks.iter().copied());
+        let mut cells = if has_timeline {
+            let stacks = HashMap::from_iter(listed.map(|(s, stack)| ((s.app, s.stack), stack)));
+            let cells = selection
+                .cells()
+                .filter_map(|SelectedCell { sample, stored }| {
+                    let stack = stacks.get(&(sample.app, sample.stack)).copied();
+                    (code.innermost(sample.stack)?.is_selected)
+                        .then(|| page_cell(&sample, stack, Some(stored.stamp)))
+                });
+            Vec::from_iter(cells)
         } else {
-            Vec::from_iter(
-                placed
-                    .iter()
-                    .map(|(sample, stack)| cell(sample, *stack, (0, 0))),
-            )
+            Vec::from_iter(listed.map(|(sample, stack)| page_cell(sample, Some(stack), None)))
         };
-        drop(placed);
         cells.sort_unstable();
 
-        let recorded = match &selection.narrowed.window {
-            Some(window) => window.recorded.clone(),
-            None => TimeWindow::whole(&[profile]).recorded,
+        let origin = match &selection.scope.window {
+            Some(window) => window.recorded.start,
+            None => TimeWindow::whole(&[profile]).recorded.start,
         };
-        let seconds = |time: u64| time.saturating_sub(recorded.start) as f64 / 1e9;
-        let spans = profile.slices().filter(|_| has_times).map(|slice| {
+        let slices = profile.slices().filter(|_| has_times).map(|slice| {
             let span = slice.map_or(0..0, |slice| profile.span_of(slice));
-            [span.start, span.end].map(seconds)
+            [span.start, span.end].map(|time| time.saturating_sub(origin) as f64 / 1e9)
         });
-        let spans = Vec::from_iter(spans);
-        let mut ends = Vec::from_iter(cells.iter().map(|&(_, end, ..)| end));
-        ends.sort_unstable();
-        ends.dedup();
-        let (all_labels, unknown) = (Vec::from_iter(profile.all_labels()), Labels::default());
-        let series = cells.chunk_by(|a, b| a.0 == b.0).map(|same| {
-            let (column, labels) = same[0].0;
-            let labels = if has_timeline {
-                all_labels[labels as usize]
-            } else {
-                &unknown
-            };
-            Series::new(
-                column as usize,
-                labels,
-                same,
-                (&ends, spans.len().max(1) as u64),
-            )
-        });
-        let series = series.collect();
-        let mut last = 0;
-        let ends = ends
-            .into_iter()
-            .flat_map(|(stack, site)| [(stack - std::mem::replace(&mut last, stack)).into(), site]);
+        let slices = Vec::from_iter(slices);
+        let mut sampled = Vec::from_iter(cells.iter().map(|cell| cell.stack));
+        sampled.sort_unstable();
+        sampled.dedup();
+        let series = cells.chunk_by(|a, b| (a.column, a.labels) == (b.column, b.labels));
+        let series = series.map(|cells| Series::new(profile, cells, &sampled, slices.len()));
         Self {
-            origin_ms: recorded.start as f64 / 1e6,
-            ends: ends.collect(),
-            spans,
-            series,
-            sites,
+            origin_ms: origin as f64 / 1e6,
+            series: series.collect(),
+            sampled_stacks: SampledStackTable::new(&sampled),
+            slices,
+            address_stacks,
+        }
+    }
+}
+
+impl SampledStackTable {
+    fn new(sampled: &[SampledStack]) -> Self {
+        let mut previous = 0;
+        let steps = sampled
+            .iter()
+            .map(|s| s.stack - std::mem::replace(&mut previous, s.stack));
+        Self {
+            stack_step: steps.collect(),
+            address_stack: sampled.iter().map(|s| s.address_stack).collect(),
+            fell_at_address: sampled.iter().map(|s| s.fell_at_address.into()).collect(),
         }
     }
 }
 
 impl Series {
-    fn new(
-        column: usize,
-        labels: &Labels,
-        cells: &[Cell],
-        (ends, spans): (&[(u32, u64)], u64),
-    ) -> Self {
-        let mut last = 0;
-        let numbers = cells.iter().flat_map(|&(_, end, span, count)| {
-            let end = ends.partition_point(|&other| other < end) as u64;
-            let packed = (count - 1)
-                .saturating_mul(spans)
-                .saturating_add(span.into());
-            [end - std::mem::replace(&mut last, end), packed]
+    fn new(profile: &Profile, cells: &[PageCell], sampled: &[SampledStack], slices: usize) -> Self {
+        let mut previous = 0;
+        let numbers = cells.iter().flat_map(|cell| {
+            let stack = sampled.partition_point(|&other| other < cell.stack) as u64;
+            let count_and_slice = (cell.count - 1)
+                .saturating_mul(slices.max(1) as u64)
+                .saturating_add(cell.slice.into());
+            [
+                stack - std::mem::replace(&mut previous, stack),
+                count_and_slice,
+            ]
         });
+        let labels = cells[0]
+            .labels
+            .iter()
+            .flat_map(|&id| profile.labels(id).iter());
         Self {
-            column,
-            thread: labels.get(LabelKey::Thread).map(str::to_owned),
-            cgroup: labels.get(LabelKey::Cgroup).map(str::to_owned),
-            state: labels.state().map(|state| state.name()),
+            column: cells[0].column,
+            labels: labels
+                .map(|(key, value)| (key.name(), value.to_string()))
+                .collect(),
             cells: numbers.collect(),
         }
     }

@@ -1,4 +1,4 @@
-//! What each place in the code costs: the samples that fell there, and those in what it called.
+//! What functions and addresses cost: the samples that fell there, and those in what was called there.
 
 use std::hash::Hash;
 
@@ -7,27 +7,34 @@ use analysis::{ColumnCounts, FunctionId};
 use profile::Frame;
 
 use crate::HashMap;
-use crate::export::sides::Side;
+use crate::export::samples::Side;
 
-/// For event `e`, column `2e` has the samples that fell in the place itself. Column `2e + 1` has
-/// those in its calls, each once however deep its recursion.
-pub type Cost = ColumnCounts;
+/// Both counts have a column for each event.
+#[derive(Default)]
+pub struct Cost {
+    /// The samples that fell in the code itself.
+    pub own: ColumnCounts,
+    /// The samples in the code's calls, each once however deep its recursion.
+    pub calls: ColumnCounts,
+}
 
-/// The cost of each place on the stacks of `side`, as `place` tells them apart; `None` leaves a
+/// The cost of each key that `key_of` gives the functions on the stacks of `side`; `None` leaves a
 /// frame out.
-pub fn costs<P: Hash + Eq>(
+pub fn costs<K: Hash + Eq>(
     side: &Side,
     walk: &StackWalk,
-    mut place: impl FnMut(FunctionId, Frame) -> Option<P>,
-) -> HashMap<P, Cost> {
-    let events = side.events_of_columns();
+    mut key_of: impl FnMut(FunctionId, Frame) -> Option<K>,
+) -> HashMap<K, Cost> {
     let mut costs = HashMap::<_, Cost>::default();
     for event in 0..side.events.len() {
-        let samples = side.samples.iter().filter(|s| events[s.column] == event);
-        for (place, counts) in walk.counts(samples.copied(), &mut place) {
-            let cost = costs.entry(place).or_default();
-            cost.add(2 * event, counts.own);
-            cost.add(2 * event + 1, counts.calls);
+        let samples = side
+            .samples
+            .iter()
+            .filter(|s| side.event_of_column[s.column] == event);
+        for (key, counts) in walk.counts(samples.copied(), &mut key_of) {
+            let cost = costs.entry(key).or_default();
+            cost.own.add(event, counts.own);
+            cost.calls.add(event, counts.calls);
         }
     }
     costs

@@ -1,21 +1,21 @@
-//! The source and the assembly of the hottest functions, with the places that each line stands for.
+//! The source and the assembly of the hottest functions, with the addresses that each line stands for.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use analysis::view::{Detail, StackWalk, SymbolRow};
-use analysis::{FunctionId, ResolvedFunction, share};
+use analysis::{ColumnCounts, FunctionId, ResolvedFunction, share};
 use profile::{Frame, Image, Offset};
 use rayon::prelude::*;
 use serde::Serialize;
-use sources::{Assembly, LineKind, Objdump, source_lines};
+use sources::{Assembly, LineKind, Objdump, SourceSearch, source_lines};
 
+use super::addresses::AddressIds;
 use super::costs::{Cost, costs};
-use super::sites::Places;
 use crate::export::Export;
-use crate::export::sides::Side;
+use crate::export::samples::Side;
 use crate::{HashMap, HashSet, IndexMap};
 
 /// A page has to be small enough to mail, and each disassembly is a run of objdump.
@@ -28,6 +28,8 @@ const ASSEMBLY_CONTEXT: usize = 40;
 /// from each.
 const MOST_STRETCHES: usize = 8;
 const STRETCH_BYTES: u64 = 256;
+const LEFT_OUT: &str =
+    "This page was made with --no-sources, and holds no source text or machine code.";
 const NO_BINARY: &str = "No file with this code was found. If you have the one that was profiled, \
                          name its directory with --image-path.";
 
@@ -37,8 +39,8 @@ pub struct FunctionListing {
     /// How many builds or compilations of the function were sampled. The other fields describe the
     /// hottest of them.
     versions: usize,
-    /// The first of its places, and the one after its last.
-    places: [u32; 2],
+    /// The first of the function's [address ids](AddressIds), and the one after its last.
+    addresses: [u32; 2],
     source: Vec<Block>,
     /// The disassembly, or `None` if the function is not among the hottest.
     assembly: Option<Block>,
@@ -60,13 +62,19 @@ struct ListingLine {
     at: String,
     text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    places: Vec<u32>,
+    addresses: Vec<u32>,
     /// The source position of an instruction, if it differs from that of the one before.
     #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<String>,
 }
 
-pub fn of_side(export: &Export, index: usize) -> (Vec<FunctionListing>, Places) {
+/// The listings of one side, and the ids of their addresses. Without `sources`, they have only the
+/// numbers of the lines that have samples.
+pub fn listings(
+    export: &Export,
+    index: usize,
+    sources: Option<&SourceSearch>,
+) -> (Vec<FunctionListing>, AddressIds) {
     let side = &export.sides[index];
     let walk = StackWalk::new(side.code);
     let totals = costs(side, &walk, |function, _| Some(function));
@@ -85,26 +93,36 @@ pub fn of_side(export: &Export, index: usize) -> (Vec<FunctionListing>, Places) 
     });
     let mut frames: Vec<_> = by_frame.keys().copied().collect();
     frames.sort_unstable();
-    let places = Places::from_iter(frames.iter().copied().zip(0..));
+    let addresses = AddressIds::from_iter(frames.iter().copied().zip(0..));
     let mut by_offset = HashMap::<_, BTreeMap<_, _>>::default();
     for (at @ &(function, frame), cost) in &by_frame {
-        (by_offset.entry(function).or_default()).insert(frame.offset, (cost, places[at]));
+        (by_offset.entry(function).or_default()).insert(
+            frame.offset,
+            AddressCost {
+                cost,
+                id: addresses[at],
+            },
+        );
     }
     let line_of = |&(id, frame): &(FunctionId, Frame)| {
         let at = side.code.function(id).symbols().line_at(frame.offset)?;
-        Some((id, at, places[&(id, frame)]))
+        Some((id, at, addresses[&(id, frame)]))
     };
     let lines: Vec<_> = frames.par_iter().filter_map(line_of).collect();
     let mut by_file = HashMap::<_, BTreeMap<_, BTreeMap<_, Vec<_>>>>::default();
-    for (function, at, place) in &lines {
+    for (function, at, address) in &lines {
         let lines = by_file.entry(*function).or_default().entry(&at.file);
-        lines.or_default().entry(at.line).or_default().push(*place);
+        lines
+            .or_default()
+            .entry(at.line)
+            .or_default()
+            .push(*address);
     }
 
     let listings = hottest.par_iter().enumerate().map(|(rank, id)| {
         let function = side.code.function(*id);
         let lister = Lister {
-            side,
+            sources,
             function,
             image: side.code.selection.profile.image(function.image),
         };
@@ -114,9 +132,10 @@ pub fn of_side(export: &Export, index: usize) -> (Vec<FunctionListing>, Places) 
         FunctionListing {
             frame,
             versions: versions[&frame],
-            places: [false, true].map(|is_end| {
-                frames.partition_point(|(other, _)| other < id || is_end && other == id) as u32
-            }),
+            addresses: [
+                frames.partition_point(|(other, _)| other < id) as u32,
+                frames.partition_point(|(other, _)| other <= id) as u32,
+            ],
             source: match files.is_empty() {
                 true => vec![lister.no_source()],
                 false => files.iter().map(|(f, l)| lister.source(f, l)).collect(),
@@ -124,41 +143,47 @@ pub fn of_side(export: &Export, index: usize) -> (Vec<FunctionListing>, Places) 
             assembly: (rank < MOST_DISASSEMBLIES).then(|| lister.assembly(&by_offset[id])),
         }
     });
-    (listings.collect(), places)
+    (listings.collect(), addresses)
 }
 
 /// Functions by their highest share of any event. Their calls weigh little, since every outer
 /// frame of a deep stack has nearly all samples in its calls.
 fn by_heat(side: &Side, costs: &HashMap<FunctionId, Cost>) -> Vec<FunctionId> {
     const WEIGHT_OF_CALLS: f64 = 0.02;
-    let total = |(_, columns): &(_, Vec<usize>)| {
-        (columns.iter()).fold(0u64, |sum, &c| sum.saturating_add(side.totals.get(c)))
-    };
-    let totals: Vec<_> = side.events.iter().map(total).collect();
+    let totals = side.totals.regrouped(&side.event_of_column);
     let heat = |cost: &Cost| {
-        let of_event = |(event, &total): (usize, &u64)| {
-            let [own, calls] = [0, 1].map(|part| share(cost.get(2 * event + part), total));
-            own + WEIGHT_OF_CALLS * calls
+        let of_event = |(event, total): (usize, u64)| {
+            share(cost.own.get(event), total)
+                + WEIGHT_OF_CALLS * share(cost.calls.get(event), total)
         };
-        totals.iter().enumerate().map(of_event).fold(0.0, f64::max)
+        totals.iter().map(of_event).fold(0.0, f64::max)
     };
     let mut heats: IndexMap<_, _> = costs.iter().map(|(&id, cost)| (id, heat(cost))).collect();
     heats.sort_by(|a, heat_a, b, heat_b| heat_b.total_cmp(heat_a).then(a.cmp(b)));
     heats.into_keys().collect()
 }
 
-/// For each offset of a function that is on a stack, its cost and its place.
-type Addresses<'a> = BTreeMap<Offset, (&'a Cost, u32)>;
+struct AddressCost<'a> {
+    cost: &'a Cost,
+    id: u32,
+}
+
+/// Each offset of one function that is on a stack.
+type FunctionCosts<'a> = BTreeMap<Offset, AddressCost<'a>>;
 
 struct Lister<'a> {
-    side: &'a Side<'a>,
+    sources: Option<&'a SourceSearch>,
     function: &'a ResolvedFunction<'a>,
     image: &'a Image,
 }
 
 impl Lister<'_> {
-    fn source(&self, name: &Arc<Path>, places: &BTreeMap<u32, Vec<u32>>) -> Block {
-        let file = self.side.sources.locate(name, self.image);
+    /// The path to show for the source file `name`, its text, and why that is missing or may be wrong.
+    fn read(&self, name: &Path) -> (PathBuf, Vec<u8>, Option<String>) {
+        let Some(sources) = self.sources else {
+            return (name.to_owned(), Vec::new(), Some(LEFT_OUT.to_owned()));
+        };
+        let file = sources.locate(name, self.image);
         let modified = || {
             let time = file.on_this_machine.as_ref()?.metadata().ok()?.modified();
             Some(time.ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs())
@@ -175,20 +200,30 @@ impl Lister<'_> {
             Ok(bytes) => (bytes, None),
             Err(cause) => (Vec::new(), Some(format!("Cannot read it: {cause}"))),
         };
+        (file.path, bytes, note)
+    }
+
+    /// The part of the file `name` around the lines in `addresses`, which has their address ids.
+    fn source(&self, name: &Arc<Path>, addresses: &BTreeMap<u32, Vec<u32>>) -> Block {
+        let (path, bytes, note) = self.read(name);
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let text: Vec<_> = source_lines(bytes).map(|(line, _)| line).collect();
 
         let start = self.function.line().filter(|at| at.file == *name);
         let start = start.map(|at| at.line as usize);
-        let anchors = places.keys().map(|&line| line as usize).chain(start);
+        let anchors = addresses.keys().map(|&line| line as usize).chain(start);
         let mut numbers = around(anchors, SOURCE_CONTEXT);
         // What comes well before the function's first line is another function.
         let is_before = |number: usize| start.is_some_and(|start| (number + 4..).contains(&start));
-        let first_cost = places.keys().find(|&&line| line > 0).map(|&l| l as usize);
+        let first_cost = addresses
+            .keys()
+            .find(|&&line| line > 0)
+            .map(|&l| l as usize);
         numbers.retain(|&number| {
             let has_text = (1..=text.len()).contains(&number);
             let is_context = !is_before(number) || first_cost < start;
-            has_text && is_context || u32::try_from(number).is_ok_and(|n| places.contains_key(&n))
+            has_text && is_context
+                || u32::try_from(number).is_ok_and(|n| addresses.contains_key(&n))
         });
         let line = |number: usize| ListingLine {
             at: number.to_string(),
@@ -196,11 +231,11 @@ impl Lister<'_> {
                 Some(index) => String::from_utf8_lossy(text.get(index).unwrap_or(&&[][..])).into(),
                 None => "(code that belongs to no line)".to_owned(),
             },
-            places: places.get(&(number as u32)).cloned().unwrap_or_default(),
+            addresses: addresses.get(&(number as u32)).cloned().unwrap_or_default(),
             from: None,
         };
         Block {
-            title: file.path.display().to_string(),
+            title: path.display().to_string(),
             note,
             lines: with_gaps(&numbers, line),
         }
@@ -217,7 +252,7 @@ impl Lister<'_> {
         }
     }
 
-    fn assembly(&self, costs: &Addresses) -> Block {
+    fn assembly(&self, costs: &FunctionCosts) -> Block {
         let title = self.function.image_name.resolved.display().to_string();
         let (lines, note) = match self.instructions(costs) {
             Ok(lines) => (lines, None),
@@ -226,13 +261,13 @@ impl Lister<'_> {
         Block { title, note, lines }
     }
 
-    fn instructions(&self, costs: &Addresses) -> Result<Vec<Option<ListingLine>>, String> {
-        let symbols = self.function.symbols();
+    fn instructions(&self, costs: &FunctionCosts) -> Result<Vec<Option<ListingLine>>, String> {
+        let (sources, symbols) = (self.sources.ok_or(LEFT_OUT)?, self.function.symbols());
         let binary = symbols.binary().ok_or(NO_BINARY)?;
         let row = SymbolRow {
             function: self.function,
             app: self.function.image_name,
-            counts: Cost::default(),
+            counts: ColumnCounts::default(),
             inclusive: None,
             details: self.details(costs),
             change: None,
@@ -240,8 +275,7 @@ impl Lister<'_> {
         let Some(known) = row.details.first() else {
             return Err("Nothing tells where the instructions of this code begin.".to_owned());
         };
-        let (objdump, sources) = (Objdump::default(), &self.side.sources);
-        let assembly = Assembly::new(&[&row], (self.image, binary), &objdump, sources);
+        let assembly = Assembly::new(&[&row], self.image, binary, &Objdump::default(), sources);
         let lines = assembly.map_err(|error| error.to_string())?.lines;
         let instructions = lines.iter().filter_map(|line| match line.kind {
             LineKind::Instruction(address) => Some((address, line)),
@@ -252,8 +286,8 @@ impl Lister<'_> {
         let is_costly = |&index: &usize| !instructions[index].1.counts.is_zero();
         let mut kept = around((0..instructions.len()).filter(is_costly), ASSEMBLY_CONTEXT);
         kept.retain(|&index| index < instructions.len());
-        // A caller's place lies inside its call.
-        let places_in = |index: usize| {
+        // A caller's address lies inside its call.
+        let addresses_in = |index: usize| {
             let first = row
                 .details
                 .partition_point(|d| d.address.0 < instructions[index].0);
@@ -266,7 +300,7 @@ impl Lister<'_> {
             Vec::from_iter(
                 inside
                     .filter(|_| is_costly(&index))
-                    .map(|d| costs[&d.offset].1),
+                    .map(|d| costs[&d.offset].id),
             )
         };
         let mut previous = None;
@@ -281,22 +315,19 @@ impl Lister<'_> {
             ListingLine {
                 at: format!("{address:x}"),
                 text: text.split_once('\t').map_or("", |(_, t)| t).to_owned(),
-                places: places_in(index),
+                addresses: addresses_in(index),
                 from: from.filter(|from| previous.replace(from.clone()).as_ref() != Some(from)),
             }
         }))
     }
 
     /// The addresses that objdump can be asked about.
-    fn details(&self, costs: &Addresses) -> Vec<Detail> {
+    fn details(&self, costs: &FunctionCosts) -> Vec<Detail> {
         let symbol = &self.function.symbol;
         let mut offsets: Vec<_> = costs.keys().copied().collect();
         if symbol.is_placeholder || symbol.start == symbol.end {
             // A caller's frame lies inside its instruction, so a disassembly cannot start there.
-            let own = |at: &Offset| {
-                let own = costs[at].0.iter().filter(|(column, _)| column % 2 == 0);
-                own.map(|(_, count)| count).max()
-            };
+            let own = |at: &Offset| costs[at].cost.own.iter().map(|(_, count)| count).max();
             offsets.retain(|at| own(at).is_some());
             let mut hottest = offsets.clone();
             hottest.sort_by_key(|at| std::cmp::Reverse(own(at)));
@@ -309,7 +340,9 @@ impl Lister<'_> {
         let details = offsets.into_iter().map(|offset| Detail {
             offset,
             address: self.function.symbols().address_of(offset),
-            counts: costs[&offset].0.clone(),
+            counts: [&costs[&offset].cost.own, &costs[&offset].cost.calls]
+                .into_iter()
+                .sum(),
             line: None,
         });
         details.collect()

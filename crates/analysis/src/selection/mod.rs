@@ -1,0 +1,15 @@
+//! The answer to a query: the selected samples, each with its group, its column and its application.
+
+mod arcs;
+mod buckets;
+mod columns;
+mod grouping;
+mod groups;
+mod samples;
+mod selected;
+
+pub use columns::{Column, Columns, ColumnsConflict};
+pub(crate) use groups::pair_groups;
+pub use groups::{Group, GroupKey};
+pub use samples::{SelectedArc, SelectedCell, SelectedSample};
+pub use selected::{CallerInfo, SampleSelection, SelectionInput};
