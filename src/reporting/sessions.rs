@@ -65,6 +65,7 @@ pub fn load(
         Announce::Nothing => {}
     }
     let search = Search {
+        trusts_stored_names: false,
         root: flags.root.clone(),
         image_dirs: list(&flags.image_path)
             .into_iter()

@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+mod locator;
 mod rows;
 mod screen;
 mod state;

@@ -10,7 +10,6 @@ use analysis::{
     SampleSelection, Scope, SelectionInput, Specification,
 };
 use profile::{LabelKey, Profile, StackId};
-use symbols::Locator;
 
 use crate::Result;
 use crate::window::{cut, plain_query};
@@ -61,7 +60,7 @@ impl View {
             None => Specification::default(),
         };
         // The copy also leaves out the stacks of samples from before the window.
-        let copy = Filter::new(&spec, false, profile, &Locator::for_live_view()?).extract();
+        let copy = Filter::new(&spec, false, profile, &crate::locator::stored_names()?).extract();
         Ok(cut(copy, &spec).0)
     }
 
@@ -79,7 +78,7 @@ impl View {
         let (profile, scope, locator) = (
             self.part_of(profile)?,
             Scope::default(),
-            &Locator::for_live_view()?,
+            &crate::locator::stored_names()?,
         );
         let selection = SampleSelection::new(SelectionInput {
             profile,

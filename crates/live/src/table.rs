@@ -6,7 +6,6 @@ use analysis::view::RowOptions;
 use analysis::{NamedCode, Naming, SampleSelection, SelectionInput};
 use render::text;
 use render::text::Style;
-use symbols::Locator;
 
 use crate::Result;
 use crate::window::{Window, plain_query};
@@ -14,7 +13,7 @@ use crate::window::{Window, plain_query};
 /// The table that `opreport --symbols` would print of `window`.
 pub fn table(window: Window) -> Result<Vec<u8>> {
     let Window { profile, scope, .. } = window;
-    let (query, locator) = (&plain_query(), &Locator::for_live_view()?);
+    let (query, locator) = (&plain_query(), &crate::locator::stored_names()?);
     let selection = SampleSelection::new(SelectionInput {
         profile,
         scope,

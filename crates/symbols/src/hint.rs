@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use profile::{Identity, Image};
+use profile::{Identity, Image, Notice};
 
 use crate::build_id::hex;
 use crate::locate::FoundFile;
 
-pub(crate) fn for_image(image: &Image, binary: Option<&FoundFile>) -> Option<String> {
+pub(crate) fn for_image(image: &Image, binary: Option<&FoundFile>) -> Option<Notice> {
     let id = match &image.identity {
         Identity::BuildId(id) => Some(&id[..]),
         _ => binary?.elf.build_id(),
@@ -24,9 +24,8 @@ pub(crate) fn for_image(image: &Image, binary: Option<&FoundFile>) -> Option<Str
         (None, None) => "Profile a build that is not stripped".to_owned(),
     };
     let path = image.path.display();
-    Some(format!(
-        "{path} is stripped, so some of its code has no name. {cure}."
-    ))
+    let evidence = format!("{path} is stripped, so some of its code has no name.");
+    Some(Notice::advice(evidence).with_cure(format!("{cure}.")))
 }
 
 fn package_cure(path: &Path) -> Option<String> {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use guard::ResolvedPath;
-use profile::{Function, Identity, Image, ImageKind, LinkAddr, Offset};
+use profile::{Function, Identity, Image, ImageKind, LinkAddr, Notice, Offset};
 
 use crate::descriptors::following;
 use crate::kernel::kallsyms::Kallsyms;
@@ -212,7 +212,7 @@ impl ImageSymbols {
     }
 
     /// What to install for the names that the image lacks. `None` if it has all its symbols.
-    pub fn debuginfo_hint(&self) -> Option<String> {
+    pub fn debuginfo_hint(&self) -> Option<Notice> {
         let files = self
             .files()
             .filter(|_| self.image.kind == ImageKind::File)?;

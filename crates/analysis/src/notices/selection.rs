@@ -68,5 +68,5 @@ pub fn missing_debug_info(code: &NamedCode, needs_lines: bool) -> impl Iterator<
         .filter(move |(_, counts)| counts.reaches(HOT_PERCENT, &totals));
     hot.map(|(function, _)| function.symbols())
         .filter(|symbols| !symbols.has_debug_info())
-        .filter_map(|symbols| symbols.debuginfo_hint().map(Notice::advice))
+        .filter_map(|symbols| symbols.debuginfo_hint())
 }

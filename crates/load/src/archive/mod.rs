@@ -15,8 +15,8 @@ use rayon::prelude::*;
 use sampledb::archive::{ArchiveBuilder, NeededImage, needed_images};
 use sampledb::tree::TreeFile;
 use sampledb::{RecordedModes, Session, empty_sum};
+use symbols::Locator;
 use symbols::kernel::kallsyms;
-use symbols::{Locator, Rules};
 
 pub use self::options::ArchiveOptions;
 use crate::{Loaded, Observer, Result};

@@ -46,7 +46,7 @@ impl JitDetector {
                 found.push(JitDiscovery::Process {
                     pid,
                     since: time,
-                    process: Box::new(watch(pid)),
+                    process: Box::new(JitProcess::watch(pid)),
                 });
                 time
             });
@@ -60,8 +60,4 @@ impl JitDetector {
             self.watched_since.remove(&pid);
         }
     }
-}
-
-pub(super) fn watch(pid: u32) -> JitProcess {
-    JitProcess::watch_with_proc_id(pid, host::proc_id(pid))
 }

@@ -94,7 +94,7 @@ impl Jit {
     fn at(&mut self, pid: u32, time: u64) -> &mut Watched {
         let programs = self.watched.entry(pid).or_default();
         if programs.is_empty() {
-            programs.push(Watched::new(0, detect::watch(pid)));
+            programs.push(Watched::new(0, JitProcess::watch(pid)));
         }
         let index = programs
             .iter()

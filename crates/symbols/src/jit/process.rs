@@ -60,14 +60,8 @@ impl JitProcess {
         Self::of(ProcEntry::of(tgid))
     }
 
-    /// Like [`watch`](Self::watch), for a process whose directory in `/proc` is named `proc_id`.
-    /// That differs from `tgid` in a pid namespace that still has the outer `/proc`. With `None`,
-    /// nothing is read from `/proc`, and only recent files of our own user are believed.
-    pub fn watch_with_proc_id(tgid: u32, proc_id: Option<u32>) -> Self {
-        Self::of(ProcEntry { tgid, proc_id })
-    }
-
-    fn of(entry: ProcEntry) -> Self {
+    /// If `/proc` does not show the process, only recent files of our own user are believed.
+    pub(super) fn of(entry: ProcEntry) -> Self {
         let (tgid, owner) = (entry.tgid, FileOwner::of(entry));
         let paths = agent_dumps(owner.pid)
             .into_iter()

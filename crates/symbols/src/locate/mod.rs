@@ -28,12 +28,15 @@ pub(crate) use checked_file::CheckedFile;
 pub(crate) use finder::Finder;
 pub(crate) use found_file::FoundFile;
 
-/// Where the user said that binaries are.
+/// Where binaries are looked for, and when.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
     pub root: Option<PathBuf>,
     pub image_dirs: Vec<PathBuf>,
     pub debuginfod: bool,
+    /// Whether an image with stored names is not searched for more. That suits a running recording,
+    /// whose recorder has just read the same files.
+    pub trusts_stored_names: bool,
 }
 
 /// Finds the files of images. It is cheap to clone.
@@ -58,16 +61,6 @@ struct Shared {
 
 impl Locator {
     pub fn new(search: Search, archives: &[&Path]) -> Result<Self, Error> {
-        Self::with(search, archives, false)
-    }
-
-    /// One for the samples of a running recording. An image with stored names is not searched for
-    /// more, since the recorder has just read the same files.
-    pub fn for_live_view() -> Result<Self, Error> {
-        Self::with(Search::default(), &[], true)
-    }
-
-    fn with(search: Search, archives: &[&Path], trusts_stored_names: bool) -> Result<Self, Error> {
         let mut roots = archives.to_vec();
         roots.extend(search.root.as_deref());
         Ok(Self(Arc::new(Shared {
@@ -76,7 +69,7 @@ impl Locator {
             process_roots: OnceLock::new(),
             debuginfod: search.debuginfod.then(Arc::default),
             has_explained_mtime: AtomicBool::new(false),
-            trusts_stored_names,
+            trusts_stored_names: search.trusts_stored_names,
         })))
     }
 

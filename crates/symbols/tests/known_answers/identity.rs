@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use oprofile_symbols::{FunctionTable, ImageSymbols, Locator, Rules};
+use oprofile_symbols::{FunctionTable, ImageSymbols, Locator, Rules, Search};
 use profile::{Image, Offset};
 use test_support::Scratch;
 
@@ -38,7 +38,11 @@ fn a_live_view_reads_only_binaries_that_the_recorder_did_not_name() {
     let scratch = Scratch::default();
     let (named, landmark) = recorded(&scratch, "");
     let exported = offset(&scratch, "app", "exported");
-    let locator = Locator::for_live_view().unwrap();
+    let search = Search {
+        trusts_stored_names: true,
+        ..Default::default()
+    };
+    let locator = Locator::new(search, &[]).unwrap();
     let live = |image: &Image, at| name_at(&ImageSymbols::open(image, &locator, Rules::Full), at);
     assert!(live(&named, landmark).is_some());
     assert_eq!(live(&named, exported), None);

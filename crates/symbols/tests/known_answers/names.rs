@@ -88,7 +88,13 @@ fn a_stripped_library_names_its_exports_and_lends_no_name() {
         symbols.address_of(landmark).0,
         address(&scratch, "whole", "landmark")
     );
-    assert!(symbols.debuginfo_hint().unwrap().contains("build-id"));
+    assert!(
+        symbols
+            .debuginfo_hint()
+            .unwrap()
+            .text()
+            .contains("build-id")
+    );
     assert_eq!(
         open(&crate::support::image(&scratch.path("whole"))).debuginfo_hint(),
         None

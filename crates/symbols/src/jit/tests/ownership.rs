@@ -9,6 +9,7 @@ use profile::RuntimeAddr;
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 use test_support::{Running, Scratch, is_root, need};
 
+use super::super::proc_entry::ProcEntry;
 use super::super::{JitProcess, is_dump, open_perf_map};
 use super::*;
 
@@ -158,7 +159,8 @@ fn a_finished_recording_believes_no_older_map_and_no_link() {
 #[test]
 fn a_process_that_proc_does_not_show_is_followed_to_its_end() {
     let mut target = Target::start();
-    let mut process = JitProcess::watch_with_proc_id(target.child.0.id(), None);
+    let (tgid, proc_id) = (target.child.0.id(), None);
+    let mut process = JitProcess::of(ProcEntry { tgid, proc_id });
     process.refresh();
     assert!(process.is_alive());
     fs::write(&target.map, MAP).unwrap();
@@ -172,9 +174,9 @@ fn a_process_that_proc_does_not_show_is_followed_to_its_end() {
 #[test]
 fn a_process_is_looked_up_by_its_id_in_proc() {
     let (target, namesake) = (Target::start(), Target::start());
-    let (tgid, proc_id) = (namesake.child.0.id(), target.child.0.id());
+    let (tgid, proc_id) = (namesake.child.0.id(), Some(target.child.0.id()));
     fs::write(&target.map, MAP).unwrap();
-    let mut process = JitProcess::watch_with_proc_id(tgid, Some(proc_id));
+    let mut process = JitProcess::of(ProcEntry { tgid, proc_id });
     process.refresh();
     assert_eq!(name_at_1000(&mut process).as_deref(), Some("planted"));
     drop(target);
