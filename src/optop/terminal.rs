@@ -20,7 +20,7 @@ struct PutBack;
 
 impl Drop for PutBack {
     fn drop(&mut self) {
-        // It fails only on a terminal that has hung up.
+        // Restoring fails only on a terminal that has hung up.
         let _ = ratatui::try_restore();
         let _ = crossterm::execute!(io::stdout(), crossterm::cursor::Show);
     }

@@ -15,7 +15,7 @@ pub struct Console {
     pub(super) lists_sessions: bool,
 }
 
-/// It shows warnings and progress, and nothing else.
+/// The console that shows warnings and progress, and nothing else.
 pub const CONSOLE: &Console = &Console {
     lists_sessions: false,
 };

@@ -131,7 +131,7 @@ fn lasting_name<'a>(
 fn shared_paths<'a>(codes: [&NamedCode<'a>; 2]) -> HashMap<&'a Path, &'a Path> {
     let sides = codes.map(|code| {
         let images = code.functions.iter().map(|function| function.image_name.id);
-        let apps = code.selection.samples.iter().map(|sample| sample.app);
+        let apps = code.selection.applications.iter().copied();
         let names = BTreeSet::from_iter(images.chain(apps)).into_iter();
         let names = names.map(|id| code.selection.name(id));
         Vec::from_iter(names.map(|name| (&*name.recorded, lasting_path(code, name))))

@@ -34,7 +34,7 @@ pub struct Query {
 pub enum Dependents {
     Included,
     Excluded,
-    /// They are selected if nothing else is.
+    /// Dependents are selected only if nothing else is.
     AsLastResort,
 }
 

@@ -40,7 +40,7 @@ pub(super) fn session_names(
 }
 
 /// What `item` of `session:` stands for, less the sessions that are excluded.
-/// It is `None` for a pattern that matches nothing.
+/// The result is `None` for a pattern that matches nothing.
 ///
 /// A pattern matches the `stored` names of sessions or, in the last part of a path, the
 /// entries of that directory.

@@ -101,7 +101,7 @@ import { abbreviate } from "./format.js";
  *   profiles: Profile[], images: Image[], frames: Frame[], listings: Listing[][],
  *   stacks: { parent: number[], frame: number[] }, cells: PackedCells[],
  *   labels: Label[], verdicts: Verdicts | null,
- *   command: { flags: string[], specification: string[] }
+ *   command: { flags: string[], specification: string[] }, wall_clock_events: string[]
  * }}
  */
 const report = JSON.parse(byId("data").textContent);
@@ -125,7 +125,7 @@ export const LATEST = profiles.length - 1;
 export const hasStacks = profiles.every(({ callers }) => callers === "stacks");
 export const hasArcs = profiles.every(({ callers }) => callers === "arcs");
 
-// Each stack is followed by all that extend it, up to its end. So one pass over a range of
+// Each stack is followed by all that extend it, up to `endOf` it. So one pass over a range of
 // stacks visits a subtree, callers first.
 export const { parentOf, frameOf, depthOf, endOf } = shapeOf(
   report.stacks.parent,
@@ -133,7 +133,7 @@ export const { parentOf, frameOf, depthOf, endOf } = shapeOf(
 );
 
 /**
- * A tree whose nodes are in that order, with their depths and their ends.
+ * A tree in which each node is followed by all below it. A node's end is the first node past those.
  * @param {number[]} parents
  * @param {number[]} innermost The frame of each node.
  */
@@ -158,7 +158,9 @@ export function isCode(frame) {
  * @param {SampledEvent} event
  */
 export function kindOfTime(event) {
-  return event.name === "WALL_CLOCK" ? "wall-clock time in all threads" : "CPU time";
+  return report.wall_clock_events.includes(event.name)
+    ? "wall-clock time in all threads"
+    : "CPU time";
 }
 
 /** @type {string[]} */

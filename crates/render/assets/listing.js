@@ -151,7 +151,7 @@ export class ListingView {
       ...(this.#hasCalls ? [bar(calls, this.#fullBars[1], "total")] : []),
       element("span", { class: "number quiet" }, entry.at),
     ];
-    // They stay below their titles while the text scrolls sideways.
+    // The figures stay below their titles while the text scrolls sideways.
     numbers.forEach((cell, at) => (cell.style.left = `${at * NUMBER_WIDTH}px`));
     const from = element("span", { class: "from" }, entry.from ?? "");
     return element("div", { role: "option" }, ...numbers, element("span", {}, entry.text), from);

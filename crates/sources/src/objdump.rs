@@ -127,7 +127,7 @@ impl Objdump {
             command
                 .args(&self.params)
                 .arg(std::path::absolute(&binary.path)?);
-            // Its messages are matched above, and only --debuginfod may reach a server.
+            // `run` matches objdump's messages, and only --debuginfod may reach a server.
             command.env("LC_ALL", "C").env_remove("DEBUGINFOD_URLS");
             command
                 .stdin(Stdio::null())

@@ -141,8 +141,8 @@ impl SourceSearch {
             return here(found);
         }
         if let Some(root) = self.container_of(image) {
-            // It may have been built outside. But a container's root user is no reason to show
-            // this machine's private files.
+            // The binary may have been built outside. But a container's root user is no reason to
+            // show this machine's private files.
             let outside = here(name.to_owned());
             let inside = symbols::inside(&root, name);
             if inside.is_none() && !is_private(&outside.path) {

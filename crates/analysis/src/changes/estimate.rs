@@ -82,7 +82,7 @@ impl Verdict {
 pub struct Estimate {
     pub before: f64,
     pub after: f64,
-    /// The ends of the interval of the change.
+    /// The least and the greatest change within the interval.
     pub low: f64,
     pub high: f64,
     /// Each side's variance of one run.

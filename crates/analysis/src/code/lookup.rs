@@ -18,7 +18,7 @@ pub(super) struct ImageLookup {
     pub frames: Vec<(Offset, usize)>,
     /// For each of `frames`, the functions inlined there, innermost first, if those are wanted.
     pub inlined: Vec<Vec<Arc<str>>>,
-    /// Each stack that ends in the image, with an index into `frames`.
+    /// Each stack whose innermost frame is in the image, with an index into `frames`.
     pub stacks: Vec<(StackId, u32)>,
 }
 

@@ -2,14 +2,16 @@
 
 mod arcs;
 mod buckets;
+mod callers;
 mod columns;
 mod grouping;
 mod groups;
 mod samples;
 mod selected;
 
+pub use callers::CallerInfo;
 pub use columns::{Column, Columns, ColumnsConflict};
 pub(crate) use groups::pair_groups;
 pub use groups::{Group, GroupKey};
 pub use samples::{SelectedArc, SelectedCell, SelectedSample};
-pub use selected::{CallerInfo, SampleSelection, SelectionInput};
+pub use selected::{SampleSelection, SelectionInput};

@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 
-use profile::{Frame, ImageId, Profile, Sample, StackId};
+use profile::{Frame, ImageId, Profile, Sample};
 use symbols::Locator;
 
-use super::buckets::Buckets;
+use super::buckets::{BucketSample, Buckets};
 use super::columns::Columns;
 use super::grouping::form_groups;
 use super::groups::Group;
@@ -16,31 +16,6 @@ use crate::{
     Arcs, Coordinates, Dependents, Dimension, HashMap, HashSet, Intervals, NameId, NamedImage,
     Query, Scope, shown,
 };
-
-/// What a profile knows of its samples' callers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CallerInfo {
-    Recorded,
-    /// Some or all of the profile has only pairs of caller and callee, as OProfile stores them.
-    ArcsOnly,
-    Absent,
-}
-
-impl CallerInfo {
-    /// Why samples have no callers, if they were not recorded with their stacks.
-    pub fn lack(self) -> Option<&'static str> {
-        match self {
-            Self::Recorded => None,
-            Self::ArcsOnly => Some(
-                "this session has only call arcs, not whole stacks, so its functions are shown \
-                 without callers",
-            ),
-            Self::Absent => {
-                Some("this session has no stacks, so its functions are shown without callers")
-            }
-        }
-    }
-}
 
 /// One profile and what is asked of it.
 pub struct SelectionInput<'a> {
@@ -66,6 +41,8 @@ pub struct SampleSelection {
     pub groups: Vec<Group>,
     /// All samples as one group, whatever the query groups by.
     pub whole: Group,
+    /// The applications that samples are listed under, in the order in which the profile has them.
+    pub applications: Vec<NameId>,
     names: Names,
     images: ImageFilter,
     buckets: Buckets,
@@ -146,6 +123,15 @@ impl SampleSelection {
             .map(|(bucket, is_used)| is_used.then_some(&bucket.column));
         let (columns, column_of_bucket) = Columns::new(&profile, query, keys);
 
+        let names = Names::new(&profile, &images.resolved, query);
+        let app_of = |sample: &BucketSample| names.app_of(app(sample.bucket), sample.leaf.image);
+        let mut is_new = vec![true; names.list.len()];
+        let applications = samples
+            .iter()
+            .map(app_of)
+            .filter(|app| std::mem::take(&mut is_new[app.0 as usize]));
+        let applications = applications.collect();
+
         let whole = Group {
             key: None,
             name: None,
@@ -171,10 +157,9 @@ impl SampleSelection {
             None => vec![whole.clone()],
         };
 
-        let names = Names::new(&profile, &images.resolved, query);
         let samples = samples.into_iter().map(|sample| SelectedSample {
             column: column_of_bucket[sample.bucket],
-            app: names.app_of(app(sample.bucket), sample.leaf.image),
+            app: app_of(&sample),
             stack: sample.stack,
             leaf: sample.leaf,
             count: sample.count,
@@ -195,6 +180,7 @@ impl SampleSelection {
             columns,
             groups,
             whole,
+            applications,
             names,
             images,
             buckets,
@@ -260,38 +246,7 @@ impl SampleSelection {
     }
 
     pub fn has_several_apps(&self) -> bool {
-        (self.samples.iter()).any(|sample| sample.app != self.samples[0].app)
-    }
-
-    pub fn stacks(&self) -> CallerInfo {
-        let mut stacks = self.profile.stacks.iter();
-        if self.profile.loose_arcs().len() > 0 {
-            CallerInfo::ArcsOnly
-        } else if stacks.any(|(_, callers, _)| callers != StackId::ROOT) {
-            CallerInfo::Recorded
-        } else {
-            CallerInfo::Absent
-        }
-    }
-
-    /// The share of the samples whose stacks lack their outer frames, or have no caller at all.
-    pub fn share_of_cut_stacks(&self) -> f64 {
-        let mut is_cut = vec![false; self.profile.stacks.id_count()];
-        is_cut[StackId::CUT.index()] = true;
-        for (stack, callers, _) in self.profile.stacks.iter() {
-            is_cut[stack.index()] = is_cut[callers.index()];
-        }
-        let lacks_callers = |stack: StackId| {
-            is_cut[stack.index()] || self.profile.stacks.frames(stack).nth(1).is_none()
-        };
-        let total = |only_cut: bool| {
-            let samples = self
-                .samples
-                .iter()
-                .filter(|s| !only_cut || lacks_callers(s.stack));
-            samples.fold(0u64, |sum, sample| sum.saturating_add(sample.count))
-        };
-        crate::share(total(true), total(false))
+        self.applications.len() > 1
     }
 
     /// The application that the whole stack of `sample` is listed under. There is none with
@@ -300,7 +255,7 @@ impl SampleSelection {
         (!self.query.merges_applications).then_some(sample.app)
     }
 
-    /// The application that `frame`, an end of `arc`, is listed under.
+    /// The application that `frame`, the caller or the callee of `arc`, is listed under.
     pub(crate) fn app_at(&self, arc: &SelectedArc, frame: Frame) -> NameId {
         match self.query.merges_applications {
             true => self.name_of(frame.image).id,

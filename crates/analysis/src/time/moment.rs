@@ -34,7 +34,7 @@ impl Moment {
             let exact = text.parse().ok().map(Timestamp::as_nanosecond);
             return (exact.map(Self::Exact)).or_else(|| text.parse().ok().map(Self::Local));
         }
-        // It would also drop an offset here, and take `0300` for a time.
+        // jiff would also drop an offset here, and take `0300` for a time.
         let is_plain = text
             .bytes()
             .all(|b| b.is_ascii_digit() || b":.".contains(&b));

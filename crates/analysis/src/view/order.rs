@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use super::row::SymbolRow;
 use crate::{IndexMap, IndexSet, ResolvedFunction, shown};
 
-/// How many numbers a row is sorted by: one for each key but its name, and one for its own samples
-/// beside its inclusive ones.
+/// How many numbers a row is sorted by: one for each key except the symbol's name, and one more if the
+/// row has both its own and inclusive samples.
 const MOST_FIELDS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

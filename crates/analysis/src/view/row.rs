@@ -53,7 +53,7 @@ impl<'a> SymbolRow<'a> {
         self.inclusive.as_ref().unwrap_or(&self.counts)
     }
 
-    /// Whether the application's name is not enough to tell which image it is in.
+    /// Whether the application's name is not enough to tell which image the function is in.
     pub fn needs_image_name(&self) -> bool {
         self.function.image_name.id != self.app.id || self.function.build.is_some()
     }

@@ -165,7 +165,7 @@ impl Forest {
             }
         };
         let mut order = Vec::from_iter(1..self.parents.len() as u32);
-        // They are mostly in order already, which this sort makes use of.
+        // The stacks are mostly in order already, which this sort makes use of.
         order.sort_by(|&a, &b| {
             parent(a)
                 .cmp(&parent(b))

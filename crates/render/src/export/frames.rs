@@ -157,17 +157,16 @@ impl<'a> FrameTable<'a> {
             side.of_function
                 .push(self.add(key, kind, name, Some(image)));
         }
-        for sample in &code.selection.samples {
-            side.of_app.entry(sample.app).or_insert_with(|| {
-                let image = add_image(self, code.selection.name(sample.app));
-                let name = self.images[image].name.clone();
-                self.add(
-                    FrameKey::Application { image },
-                    FrameKind::Application,
-                    name,
-                    Some(image),
-                )
-            });
+        for &app in &code.selection.applications {
+            let image = add_image(self, code.selection.name(app));
+            let (key, name) = (
+                FrameKey::Application { image },
+                self.images[image].name.clone(),
+            );
+            side.of_app.insert(
+                app,
+                self.add(key, FrameKind::Application, name, Some(image)),
+            );
         }
         self.sides.push(side);
     }

@@ -5,16 +5,18 @@
 use std::io::{self, Write};
 
 use analysis::changes::Changes;
-use analysis::view::{CallGraph, Detail, Order, SymbolList, SymbolRow};
-use analysis::{CallerInfo, ColumnCounts, Dimension, event_title};
-use profile::{Books, Event, Notice, Run, Unplaced};
+use analysis::view::SymbolList;
+use analysis::{CallerInfo, Dimension};
+use profile::Notice;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::forest::{Forest, StackCounts};
 use super::frames::build_id;
+use super::json_facts::{books, event, run};
 use super::json_groups::{self, JsonGroup, JsonGroups};
-use super::samples::{Export, Side};
+use super::json_rows::{arcs, symbol};
+use super::samples::Export;
 
 const VERSION: u32 = 1;
 
@@ -204,130 +206,4 @@ impl JsonProfile {
             ));
         }
     }
-}
-
-fn run(run: &Run) -> Value {
-    const NANOSECONDS_PER_MS: u64 = 1_000_000;
-    let settings = run.settings().into_iter();
-    json!({
-        "host": run.host,
-        "started_ms": run.started / NANOSECONDS_PER_MS,
-        "ended_ms": run.ended / NANOSECONDS_PER_MS,
-        "finished": run.finished,
-        "settings": Map::from_iter(settings.map(|(name, value)| (name.to_owned(), json!(value)))),
-    })
-}
-
-fn books(books: &Books) -> Value {
-    let unplaced = |reason| books.unplaced.get(&reason).copied().unwrap_or(0);
-    json!({
-        "received": books.received,
-        "unplaced": {
-            "no_mapping": unplaced(Unplaced::NoMapping),
-            "task_unknown": unplaced(Unplaced::TaskUnknown),
-            "guest_mode": unplaced(Unplaced::GuestMode),
-            "other": unplaced(Unplaced::Other),
-        },
-        "lost_by_kernel": books.lost_by_kernel,
-        "driver_overflows": books.driver_overflows,
-        "throttled": books.throttled,
-    })
-}
-
-fn event(event: &Event) -> Value {
-    json!({
-        "title": event_title(event),
-        "name": event.name,
-        "count": event.count,
-        "unit": if event.unit.is_nanoseconds() { "nanoseconds" } else { "events" },
-        "unit_mask": event.unit_mask,
-        "description": event.description,
-        "stands_in_for": event.stands_in_for,
-        "kernel": !event.excludes_kernel,
-        "user": !event.excludes_user,
-        "processor": event.cpu.name,
-    })
-}
-
-/// The arcs of a session that has no stacks to derive them from.
-fn arcs(export: &Export, index: usize, side: &Side) -> Vec<Value> {
-    let code = side.code;
-    if code.selection.stacks() != CallerInfo::ArcsOnly {
-        return Vec::new();
-    }
-    let graph = CallGraph::new(code, SymbolList::new(code), 0.0, &Order::default());
-    let frame =
-        |function: &analysis::ResolvedFunction| export.frames.of_function(index, function.id);
-    // An arc is in the entries of its caller and its callee, but a filter may have left only one of them.
-    let arcs = graph.entries.iter().flat_map(|entry| {
-        let (this, app) = (entry.row.function, entry.row.app);
-        let callees = entry.callees.lines.iter().filter(|line| !line.is_self);
-        let callers = entry.callers.lines.iter();
-        let callers = callers.filter(|line| !line.function.is_selected);
-        (callees.map(move |line| (app, this, line.function, &line.counts)))
-            .chain(callers.map(move |line| (line.app, line.function, this, &line.counts)))
-    });
-    let arcs = arcs.map(|(app, caller, callee, counts)| {
-        json!({
-            "application": export.frames.of_app(index, app.id),
-            "caller": frame(caller),
-            "callee": frame(callee),
-            "samples": dense(counts, code.selection.columns.len()),
-        })
-    });
-    arcs.collect()
-}
-
-fn symbol(
-    export: &Export,
-    side: usize,
-    row: &SymbolRow,
-    width: usize,
-    shows_address: bool,
-) -> Value {
-    let (function, symbol) = (row.function, &row.function.symbol);
-    let frame = export.frames.of_function(side, function.id);
-    let name = match symbol.is_placeholder {
-        true => &export.frames.list[frame].name,
-        false => function.name(),
-    };
-    let mut object = json!({
-        "name": name,
-        "symbol": (!symbol.is_placeholder).then_some(&*symbol.name),
-        "image": function.image_name.resolved.to_string_lossy(),
-        "application": row.app.resolved.to_string_lossy(),
-        "frame": frame,
-        "samples": dense(&row.counts, width),
-    });
-    if let Some(counts) = &row.inclusive {
-        object["inclusive"] = dense(counts, width).into();
-    }
-    if shows_address {
-        object["address"] = format!("{:#x}", symbol.address.0).into();
-    }
-    if export.rows.order.debug_info {
-        add_line(&mut object, function.line());
-    }
-    if !row.details.is_empty() {
-        object["details"] = row.details.iter().map(|d| detail(d, width)).collect();
-    }
-    object
-}
-
-fn detail(detail: &Detail, width: usize) -> Value {
-    let address = format!("{:#x}", detail.address.0);
-    let mut object = json!({ "address": address, "samples": dense(&detail.counts, width) });
-    add_line(&mut object, detail.line.as_ref());
-    object
-}
-
-fn add_line(object: &mut Value, at: Option<&symbols::SourceLine>) {
-    if let Some(at) = at {
-        object["file"] = at.file.to_string_lossy().into();
-        object["line"] = at.line.into();
-    }
-}
-
-fn dense(counts: &ColumnCounts, width: usize) -> Vec<u64> {
-    (0..width).map(|column| counts.get(column)).collect()
 }

@@ -1,7 +1,9 @@
 //! Puts the page together from its template, its styles, its scripts and its data.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use analysis::is_wall_clock;
 use profile::LabelKey;
 use serde::Serialize;
 use serde_json::Value;
@@ -49,6 +51,8 @@ pub struct Page {
     #[serde(flatten)]
     document: Json,
     labels: [PageLabel; LabelKey::ALL.len()],
+    /// The names of the events that count wall-clock time, which the document's units do not tell.
+    wall_clock_events: BTreeSet<String>,
     /// The listings of each side.
     listings: Vec<Vec<FunctionListing>>,
     /// The samples of each side.
@@ -72,6 +76,8 @@ impl Page {
             )
         });
         let (listings, cells) = sides.unzip();
+        let events = export.sides.iter().flat_map(|side| &side.events);
+        let wall_clock_events = events.filter(|event| is_wall_clock(event));
         Self {
             document: Json::without_samples(export, forest),
             labels: LabelKey::ALL.map(|key| PageLabel {
@@ -79,6 +85,7 @@ impl Page {
                 plural: key.plural(),
                 has_paths: key.has_paths(),
             }),
+            wall_clock_events: wall_clock_events.map(|event| event.name.clone()).collect(),
             listings,
             cells,
             verdicts: verdicts(export),

@@ -2,6 +2,7 @@
 //! and the code that shows them.
 
 mod addresses;
+mod blocks;
 mod cells;
 mod costs;
 mod html;
