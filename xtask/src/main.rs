@@ -8,6 +8,7 @@ mod download;
 mod guests;
 mod process;
 mod tables;
+mod truth;
 
 use std::path::{Path, PathBuf};
 
@@ -33,6 +34,8 @@ enum Task {
         /// A Linux source tree, of which only tools/perf/pmu-events/arch is read
         kernel_source: PathBuf,
     },
+    /// Judge the profiles of random programs by the programs' own clocks
+    Truth(truth::Flags),
 }
 
 fn main() -> Result<()> {
@@ -41,6 +44,7 @@ fn main() -> Result<()> {
         Task::Dist { architectures } => dist::build(or_all(&architectures)),
         Task::Guests(flags) => guests::test(&flags),
         Task::Tables { kernel_source } => tables::generate(&kernel_source),
+        Task::Truth(flags) => truth::run(&flags),
     }
 }
 
