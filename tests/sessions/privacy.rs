@@ -107,6 +107,7 @@ fn sudos_caller_reports_on_that_session_alone_and_others_are_told_the_cure() {
         format!("{caller} bin/opreport"),
         format!("{caller} bin/opreport 'session:*'"),
         format!("{stranger} bin/opreport session:previous"),
+        format!("{stranger} bin/opreport 'session:*'"),
     ] {
         let stderr = refusal(&scratch, &report);
         assert!(
@@ -249,6 +250,11 @@ fn archives_pages_and_annotations_are_for_root_and_sudos_caller() {
         ("oparchive -o - >out", "out"),
         ("opannotate -s -o out ./spin", "out -type f"),
         ("opannotate -s ./spin >out", "out"),
+        ("opannotate -a ./spin >out", "out"),
+        ("opreport --format=html -o out", "out"),
+        ("opreport --format=html >out", "out"),
+        ("opreport --format=html -o /dev/stdout >out", "out"),
+        ("opreport -X -d -o out ./spin", "out"),
     ];
     for (command, paths) in outputs {
         for (runner, reader) in [("", None), (SUDO, Some(CALLER))] {
@@ -267,6 +273,11 @@ fn archives_pages_and_annotations_are_for_root_and_sudos_caller() {
             "{command}"
         );
     }
+    let ran = sh(
+        &scratch,
+        "opreport -l -o text; opreport --format=html --no-sources -o page; stat -c %a text page",
+    );
+    assert_eq!(ran.stdout, "644\n644\n");
 }
 
 #[test]
