@@ -152,7 +152,7 @@ impl Cgroup {
     }
 
     /// The path that a process's samples are labelled with: its group of version 2, or systemd's
-    /// of version 1 where the first is absent or the root.
+    /// of version 1 where the first is absent, the root, or not the process's container.
     pub fn label_of(pid: u32) -> Option<String> {
         label_in(&memberships(pid)?).map(Into::into)
     }
@@ -187,7 +187,14 @@ impl Cgroup {
 fn label_in(memberships: &str) -> Option<&str> {
     let unified = Hierarchy::Unified.path_in(memberships);
     let systemd = Hierarchy::Systemd.path_in(memberships);
-    unified.filter(|&path| path != "/").or(systemd).or(unified)
+    // Before 1.1, runc moves a container in each hierarchy of version 1, and leaves it in the
+    // runtime's own group of version 2. systemd never moves a process in these two.
+    let moved = [Hierarchy::PerfEvent, Hierarchy::Freezer].into_iter();
+    let mut moved = moved.filter_map(|hierarchy| hierarchy.path_in(memberships));
+    let is_in = |path: Option<&str>, group| path.is_some_and(|p| Path::new(p).starts_with(group));
+    let is_left_behind = moved.any(|group| is_in(systemd, group) && !is_in(unified, group));
+    let telling = unified.filter(|&path| path != "/" && !is_left_behind);
+    telling.or(systemd).or(unified)
 }
 
 /// The mount that shows the group called `word`, with the group's path and directory.
@@ -207,7 +214,7 @@ fn locate<'a>(
         .clone()
         .map(|(_, path)| path)
         .or_else(|| as_path(word));
-    let is_usable = |mount: &&Mount| mount.hierarchy != Hierarchy::Other;
+    let is_usable = |mount: &&Mount| mount.hierarchy <= Hierarchy::PerfEvent;
     let usable = || mounts.iter().filter(is_usable);
     let in_mount = |mount: &'a Mount, path: &Option<PathBuf>| {
         let path = path.clone()?;

@@ -13,6 +13,8 @@ pub(super) enum Hierarchy {
     Unified,
     Systemd,
     PerfEvent,
+    /// Groups are not looked for in this hierarchy, or in the next.
+    Freezer,
     Other,
 }
 
@@ -23,6 +25,7 @@ impl Hierarchy {
         match (has("perf_event"), has("name=systemd")) {
             (true, _) => Self::PerfEvent,
             (_, true) => Self::Systemd,
+            _ if has("freezer") => Self::Freezer,
             _ => Self::Other,
         }
     }

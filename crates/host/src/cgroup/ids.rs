@@ -35,8 +35,9 @@ impl CgroupIds {
         Some(self.mount.path_of(&directory)?.to_string_lossy().into())
     }
 
-    /// Whether a process in the group `path` is labelled by its group in systemd's hierarchy instead.
+    /// Whether a process in the group `path` may be labelled by its group in systemd's hierarchy
+    /// instead. The root says nothing, and a service may be a runtime that has containers.
     pub fn leaves_label_open(&self, path: &str) -> bool {
-        self.has_systemd_hierarchy && path == "/"
+        self.has_systemd_hierarchy && (path == "/" || path.ends_with(".service"))
     }
 }

@@ -128,3 +128,20 @@ fn the_label_is_of_version_2_unless_that_says_nothing() {
     assert_eq!(label_in("0::/\n"), Some("/"));
     assert_eq!(label_in("2:cpu:/c\n"), None);
 }
+
+#[test]
+fn a_container_that_runc_left_in_the_runtimes_service_has_its_own_label() {
+    let label = |controller, moved, systemd, unified| {
+        let text = format!("2:{controller}:{moved}\n1:name=systemd:{systemd}\n0::{unified}\n");
+        label_in(&text).unwrap().to_owned()
+    };
+    let (runtime, container) = ("/system.slice/containerd.service", "/docker/4f1c");
+    let (unit, own) = ("/docker/4f1c/init.scope", "/docker/4f1c/own");
+    for controller in ["perf_event", "freezer"] {
+        assert_eq!(label(controller, container, container, runtime), container);
+        assert_eq!(label(controller, container, unit, runtime), unit);
+        assert_eq!(label(controller, container, container, own), own);
+        assert_eq!(label(controller, "/", runtime, "/handmade"), "/handmade");
+        assert_eq!(label(controller, "/handmade", runtime, runtime), runtime);
+    }
+}
