@@ -77,7 +77,10 @@ func main() { outer() }\n",
         "GOCACHE={cache} go build -ldflags='-s -w' -o p main.go"
     ));
     let stacks = Stacks::record(&scratch, "dwarf", "./p");
-    stacks.assert_most("", |stack| !stack.contains(CUT));
+    // `runtime.GC` yields while it waits, and `mcall` keeps no way back to it.
+    stacks.assert_most("", |stack| {
+        !stack.contains(CUT) || stack.contains(";runtime.mcall;")
+    });
     stacks.assert_whole("runtime.main;main.main;main.outer;main.leaf");
     stacks.assert_most(";runtime.asmcgocall", |stack| {
         stack.contains(";main.main;main.outer;main._Cfunc_in_c")
@@ -86,4 +89,79 @@ func main() { outer() }\n",
     stacks.assert_most(";runtime.gcDrain;", |stack| {
         caller_of(stack, "runtime.systemstack") == "runtime.gcBgMarkWorker"
     });
+}
+
+#[test]
+fn go_is_cut_short_where_it_has_left_a_goroutine_but_not_in_its_scheduler() {
+    if !need_perf_events() || !need_programs(&["go"]) {
+        return;
+    }
+    let scratch = Scratch::default();
+    scratch.write(
+        "main.go",
+        "package main
+import (\"os\"; \"os/signal\"; \"runtime\"; \"syscall\")
+//go:noinline
+func deep(n int) int { var pad [200]int; pad[n] = n; if n == 0 { return 0 }; return deep(n-1) + pad[n+7] }
+func main() {
+    results := make(chan int)
+    for i := 0; i < 15000; i++ { go func() { results <- deep(40) }(); <-results }
+    for i := 0; i < 3000000; i++ { runtime.Gosched() }
+    signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
+    for i, pid := 0, os.Getpid(); i < 300000; i++ { syscall.Tgkill(pid, syscall.Gettid(), syscall.SIGUSR1) }
+}\n",
+    );
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/go");
+    scratch.sh(&format!("GOCACHE={cache} go build -o p main.go"));
+    for method in ["dwarf", "fp"] {
+        let stacks = Stacks::record(&scratch, method, "env GOMAXPROCS=1 ./p");
+        let is_scheduling = |stack: &str| stack.contains(";runtime.schedule");
+        for left in ["copystack", "mcall", "sigtramp"] {
+            stacks.assert_most(&format!(";runtime.{left}"), |stack| {
+                stack.contains(CUT) || is_scheduling(stack)
+            });
+        }
+        if method == "dwarf" {
+            stacks.assert_most(";runtime.schedule", |stack| !stack.contains(CUT));
+        }
+    }
+}
+
+#[test]
+fn go_that_c_calls_has_its_callers_or_is_cut_short() {
+    if !need_perf_events() || !need_programs(&["go"]) {
+        return;
+    }
+    let scratch = Scratch::default();
+    scratch.write("go.mod", "module p\n");
+    scratch.write(
+        "main.go",
+        "package main
+// void in_two_threads(void);
+import \"C\"
+//go:noinline
+func leaf(n int) (s int) { for i := 0; i < n; i++ { s += i ^ s }; return }
+//export back
+func back() { leaf(1e8) }
+func main() { C.in_two_threads() }\n",
+    );
+    scratch.write(
+        "calls.c",
+        "#include <pthread.h>
+         void back(void);
+         __attribute__((noinline)) void *in_c(void *result) { back(); return result; }
+         void in_two_threads(void) {
+             pthread_t other;
+             pthread_create(&other, 0, in_c, 0);
+             in_c(0);
+             pthread_join(other, 0);
+         }",
+    );
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/go");
+    scratch.sh(&format!("GOCACHE={cache} go build -o p"));
+    for method in ["dwarf", "fp"] {
+        Stacks::record(&scratch, method, "./p").assert_most(";main.leaf;", |stack| {
+            stack.contains(CUT) || stack.contains(";in_c;back;crosscall2;")
+        });
+    }
 }

@@ -6,7 +6,7 @@
 use perf_event_open_sys::bindings::PERF_CONTEXT_MAX;
 use profile::RuntimeAddr;
 
-use crate::rule::Step;
+use crate::rule::{GoRole, Step};
 use crate::space::Mapping;
 use crate::task::{Link, Task};
 use crate::unwinder::Unwinder;
@@ -46,6 +46,7 @@ impl Unwinder {
         is_terminated: bool,
     ) -> Verdict {
         let (mut count, mut may_be_outermost, mut is_described) = (0, false, false);
+        let mut is_scheduling = false;
         for link in links.clone() {
             let Some(mapping) = task.space.find(link.address()) else {
                 return Verdict::Cut;
@@ -53,8 +54,10 @@ impl Unwinder {
             count += 1;
             let (step, table) = self.known.at(task, mapping, link);
             let has_back_chain = table.is_some_and(|table| table.has_back_chain());
+            is_scheduling |= step.has_role(GoRole::Scheduler);
             match step {
                 Step::Outermost => return Verdict::Whole(count),
+                Step::LeftGoroutine if is_scheduling => return Verdict::Whole(count),
                 Step::Planted if is_described => return Verdict::Coroutine(count),
                 Step::Unknown if has_back_chain => {}
                 _ if step.keeps_chain() => {}
@@ -93,10 +96,15 @@ impl Unwinder {
         mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
     ) -> bool {
         let mut is_described = true;
-        let mut last = None;
+        let (mut last, mut may_be_register) = (None, false);
         for &pc in entries {
             let link = Link::caller(pc);
             let mapping = task.space.find(link.address());
+            let mut is_no_call = |at| self.known.call_site(at, pc) == Some(CallSite::NoCall);
+            if std::mem::take(&mut may_be_register) && mapping.is_none_or(&mut is_no_call) {
+                is_described = false;
+                continue;
+            }
             let Some(mapping) = mapping.filter(|_| (1..PERF_CONTEXT_MAX).contains(&pc)) else {
                 if pc == 0 && is_described && hidden.is_none() {
                     return true;
@@ -127,6 +135,7 @@ impl Unwinder {
                 *step == Step::HidesCaller || is_described && !step.keeps_chain() && is_go();
             hidden = hides.then_some(HiddenCaller { closure: None });
             last = Some((mapping, link));
+            may_be_register = step.has_role(GoRole::EntryFromC);
             if !step.keeps_chain() && !hides {
                 break;
             }

@@ -4,11 +4,13 @@ use elf::{GoFunction, GoTable};
 use gimli::RegisterRule;
 
 use crate::arch::{Arch, Chain};
-use crate::rule::{Rule, Step};
+use crate::rule::{GoRole, Rule, Step};
 use crate::undescribed;
 
-/// These functions leave a goroutine for good, and begin the thread's own stack anew.
-const SCHEDULER_ENTRIES: [&[u8]; 2] = [b"runtime.mcall", b"runtime.morestack"];
+/// These functions go on with a goroutine's work on the thread's own stack, and keep no way back.
+const DEPARTURES: [&[u8]; 2] = [b"runtime.mcall", b"runtime.morestack"];
+/// Go's table calls this function outermost, but a signal has interrupted another stack for it.
+const SIGNAL_ENTRY: &[u8] = b"runtime.sigtramp";
 
 pub(super) struct GoFrames(pub GoTable);
 
@@ -40,15 +42,19 @@ impl GoFrames {
         let function = self.0.function_at(address)?;
         // C code that the linker has put among Go's functions has no frame sizes.
         let size = function.frame_size(address)?;
-        Some(
-            if function.is_top_of_stack() || SCHEDULER_ENTRIES.contains(&function.name()) {
-                Step::Outermost
-            } else if function.switches_stack() {
-                across_stacks(&function, size, arch)
-            } else {
-                Step::Rule(rule(size.into(), arch))
-            },
-        )
+        Some(match function.name() {
+            name if name == SIGNAL_ENTRY || DEPARTURES.contains(&name) => Step::LeftGoroutine,
+            _ if function.is_top_of_stack() => Step::Outermost,
+            _ if function.switches_stack() => across_stacks(&function, size, arch),
+            name => Step::Rule(Rule {
+                go_role: match name {
+                    b"runtime.schedule" => Some(GoRole::Scheduler),
+                    b"crosscall2" => Some(GoRole::EntryFromC),
+                    _ => None,
+                },
+                ..rule(size.into(), arch)
+            }),
+        })
     }
 }
 

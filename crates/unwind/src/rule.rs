@@ -10,6 +10,8 @@ pub(super) enum Step {
     Rule(Rule),
     /// The frame has no caller.
     Outermost,
+    /// Go has left a goroutine's stack here, so the callers are lost. Only its scheduler lacks none.
+    LeftGoroutine,
     /// Nothing called from here: the address was put on a coroutine's new stack.
     Planted,
     /// The code has its frame in the chain, or nothing better is known of it.
@@ -31,8 +33,16 @@ impl Step {
             Self::Rule(rule) => rule.keeps_chain,
             Self::Fixed(frame) => frame.keeps_chain,
             Self::FollowChain | Self::Interpreted => true,
-            Self::Outermost | Self::Planted | Self::HidesCaller | Self::Unknown => false,
+            Self::Outermost
+            | Self::LeftGoroutine
+            | Self::Planted
+            | Self::HidesCaller
+            | Self::Unknown => false,
         }
+    }
+
+    pub fn has_role(&self, role: GoRole) -> bool {
+        matches!(self, Self::Rule(rule) if rule.go_role == Some(role))
     }
 }
 
@@ -58,8 +68,19 @@ pub(super) struct Rule {
     /// The caller was interrupted, so its address is no return address.
     pub is_signal_frame: bool,
     pub keeps_chain: bool,
+    pub go_role: Option<GoRole>,
     pub encoding: gimli::Encoding,
     pub section: Section,
+}
+
+/// The functions of Go's runtime that bear on how the rest of a stack is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum GoRole {
+    /// When this function runs, the thread has put its goroutine aside, and works for none.
+    Scheduler,
+    /// C calls Go through this function. In later releases it links two frame records, and the inner
+    /// one has a register of the caller's in the place of a return address.
+    EntryFromC,
 }
 
 impl Hash for Rule {

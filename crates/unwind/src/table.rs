@@ -302,6 +302,7 @@ impl CallFrameTable {
             saved,
             return_address: slot(return_address)?,
             is_signal_frame: function.is_signal_trampoline(),
+            go_role: None,
             encoding: function.cie().encoding(),
             section: entry.section,
         }))

@@ -22,6 +22,7 @@ pub(super) fn rule(
         return_address,
         is_signal_frame: return_address == PC,
         keeps_chain: arch.has_back_chain(),
+        go_role: None,
         encoding: gimli::Encoding {
             address_size: arch.word as u8,
             format: gimli::Format::Dwarf32,

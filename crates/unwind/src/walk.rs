@@ -5,7 +5,7 @@ use profile::RuntimeAddr;
 use crate::arch::Arch;
 use crate::follow::HiddenCaller;
 use crate::frame::{Frame, Reached};
-use crate::rule::{FixedFrame, Step};
+use crate::rule::{FixedFrame, GoRole, Step};
 use crate::space::Mapping;
 use crate::task::{Link, Task, UserState};
 use crate::unwinder::Unwinder;
@@ -57,6 +57,7 @@ impl Unwinder {
         mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
     ) -> bool {
         let (mut was_in_file, mut callee) = (false, None);
+        let mut is_scheduling = false;
         while let Some(pc) = frame.pc() {
             if pc == 0 {
                 return was_in_file;
@@ -83,10 +84,18 @@ impl Unwinder {
             }
 
             was_in_file = table.is_some();
+            is_scheduling |= step.has_role(GoRole::Scheduler);
             let (sp, pointer) = (frame.sp(), frame.pointer());
             let (keeps_chain, hides_caller) = (step.keeps_chain(), *step == Step::HidesCaller);
             let caller_pc = match (step, table) {
                 (Step::Outermost, _) => return true,
+                (Step::LeftGoroutine, _) => return is_scheduling,
+                // The code of a missing file may have no frame, and the chain would skip its caller.
+                (Step::FollowChain, Some(table))
+                    if table.arch().is_none() && is_unread(mapping) =>
+                {
+                    return false;
+                }
                 (Step::Rule(rule), Some(table)) => {
                     frame.step_by_rule(rule, table, &mut self.restored)
                 }
@@ -151,6 +160,10 @@ impl Unwinder {
             (false, false) => None,
         }
     }
+}
+
+fn is_unread(mapping: &Mapping) -> bool {
+    (mapping.code.reader()).is_some_and(|reader| reader.failure().is_some())
 }
 
 /// Whether x86-64's `syscall` is just before `pc`, or the code there cannot be read.
