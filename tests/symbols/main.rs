@@ -5,6 +5,7 @@ mod changes;
 mod copies;
 mod debug_files;
 mod descriptors;
+mod folding;
 mod kernel;
 mod limits;
 mod namespaces;

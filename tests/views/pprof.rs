@@ -68,6 +68,19 @@ fn lines_and_inlined_calls_are_there_when_asked_for() {
 }
 
 #[test]
+fn a_function_has_the_line_of_each_call_that_was_inlined_in_it() {
+    if !need_programs(&["go"]) {
+        return;
+    }
+    let scratch = fixture::layers();
+
+    for flags in ["--debug-info --inline", "--debug-info"] {
+        let listing = go_pprof(&scratch, flags, "-list=^leaf$");
+        assert_holds(&listing, &["10ms 11: tucked(n);"]);
+    }
+}
+
+#[test]
 fn it_is_not_written_to_a_terminal() {
     if !need_programs(&["script"]) {
         return;

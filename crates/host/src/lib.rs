@@ -25,6 +25,7 @@
 #![allow(unsafe_code)]
 
 mod account;
+pub mod bpf;
 mod cgroup;
 mod cpu_time;
 mod cpus;

@@ -78,10 +78,13 @@ impl<'a> Assembly<'a> {
                 .map(|one| (one, Some(one[0].addresses.clone())))
                 .collect()
         };
+        // objdump would show the source of one of several folded functions.
+        let has_folded = pieces.iter().any(CodeRange::is_folded);
         // Left to itself, objdump reads any file that the debug information names.
         let adds_source = objdump.source
             && !objdump.names_source_directory()
-            && (sources.is_archived(image)
+            && (has_folded
+                || sources.is_archived(image)
                 || sources.container_of(image).is_some()
                 || sources.has_directories()
                 || (runs.par_iter()).any(|(_, range)| objdump.could_block(binary, range.clone())));
@@ -143,6 +146,10 @@ impl<'a> CodeRange<'a> {
         stretches.collect()
     }
 
+    fn is_folded(&self) -> bool {
+        symbols::is_folded(&self.row.function.symbol.name)
+    }
+
     /// The offset of `address`, if that is in the same segment.
     fn offset_of(&self, address: u64) -> Option<Offset> {
         let known = self.details.first()?;
@@ -151,7 +158,8 @@ impl<'a> CodeRange<'a> {
     }
 
     /// `line` with a better name for the address that it ends in, as in `jmp 11d7 <f@plt+0x147>`.
-    /// objdump takes no symbols from a debug file, and counts from the nearest one that it has.
+    /// objdump takes no symbols from a debug file, and counts from the nearest one that it has. Of
+    /// folded functions it names only one.
     fn renamed(&self, line: &[u8]) -> Option<Vec<u8>> {
         let (before, rest) = str::from_utf8(line).ok()?.rsplit_once(" <")?;
         let (name, after) = rest.rsplit_once('>')?;
@@ -165,8 +173,10 @@ impl<'a> CodeRange<'a> {
             None => name == ".text" || name.contains("-0x"),
         };
         let size = symbol.end.0.saturating_sub(symbol.start.0);
-        (counts_from_outside && !symbol.is_placeholder && within < size).then(|| {
-            let name = profile::printable(&symbol.name);
+        let is_misnamed = counts_from_outside || symbols::is_folded(&symbol.name);
+        (is_misnamed && !symbol.is_placeholder && within < size).then(|| {
+            let name = symbols::demangle(&symbol.name, symbols::Demangling::None);
+            let name = profile::printable(&name);
             match within {
                 0 => format!("{before} <{name}>{after}").into(),
                 _ => format!("{before} <{name}+{within:#x}>{after}").into(),

@@ -3,14 +3,13 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
 
 use elf::{Elf, GoTable};
 use profile::LinkAddr;
 
-use crate::SourceLine;
 use crate::locate::FoundFile;
 use crate::problem::ProblemLog;
+use crate::{InlinedCall, SourceLine};
 
 pub(crate) struct GoLines(GoTable);
 
@@ -32,12 +31,14 @@ impl GoLines {
         Some(SourceLine { file, line })
     }
 
-    /// The functions that are inlined at `address` of `binary`, innermost first.
-    pub fn inlined_at(&self, binary: &Elf, LinkAddr(address): LinkAddr) -> Vec<Arc<str>> {
+    /// The calls that are inlined at `address` of `binary`, innermost first.
+    pub fn inlined_at(&self, binary: &Elf, LinkAddr(address): LinkAddr) -> Vec<InlinedCall> {
         let function = self.0.function_at(address).into_iter();
-        let names = function.flat_map(|function| function.inlined(binary, address));
-        names
-            .map(|name| String::from_utf8_lossy(name).into())
-            .collect()
+        let calls = function.flat_map(|function| function.inlined(binary, address));
+        let calls = calls.map(|(name, caller)| InlinedCall {
+            name: String::from_utf8_lossy(name).into(),
+            called_from: self.line_at(LinkAddr(caller)),
+        });
+        calls.collect()
     }
 }

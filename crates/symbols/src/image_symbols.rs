@@ -14,7 +14,7 @@ use profile::{Function, Identity, Image, ImageKind, LinkAddr, Notice, Offset};
 use crate::descriptors::following;
 use crate::kernel::kallsyms::Kallsyms;
 use crate::object_files::ObjectFiles;
-use crate::{Binary, Locator, Problem, Rules, SourceLine, hint};
+use crate::{Binary, Locator, Problem, Rules, SourceLine, hint, is_folded, true_names};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol {
@@ -26,6 +26,15 @@ pub struct Symbol {
     /// Whether the symbol stands for all unnamed code of its image. Its range then starts at
     /// 0 and encloses the other symbols.
     pub is_placeholder: bool,
+}
+
+/// A call that the compiler has replaced by the code of its callee.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InlinedCall {
+    /// The callee's name, not demangled.
+    pub name: Arc<str>,
+    /// The line of the call, in the caller.
+    pub called_from: Option<SourceLine>,
 }
 
 /// The names, lines and code of one image. Files are opened at first use.
@@ -130,7 +139,7 @@ impl ImageSymbols {
 
     /// The source line at `offset`. In inlined code it is a line of the innermost function.
     pub fn line_at(&self, offset: Offset) -> Option<SourceLine> {
-        let files = self.needed_files()?;
+        let files = self.files_with_lines(offset)?;
         if let Some(go) = files.go_lines() {
             return go.line_at(self.linked(offset)?);
         }
@@ -145,8 +154,14 @@ impl ImageSymbols {
 
     /// The functions inlined into the symbol at `offset`, innermost first and not demangled.
     pub fn inlined_at(&self, offset: Offset) -> Vec<Arc<str>> {
+        let calls = self.inlined_calls_at(offset).into_iter();
+        calls.map(|call| call.name).collect()
+    }
+
+    /// The calls that were inlined into the symbol at `offset`, innermost first.
+    pub fn inlined_calls_at(&self, offset: Offset) -> Vec<InlinedCall> {
         let inlined = || {
-            let (files, address) = (self.needed_files()?, self.linked(offset)?);
+            let (files, address) = (self.files_with_lines(offset)?, self.linked(offset)?);
             Some(match files.go_lines() {
                 Some(go) => go.inlined_at(&files.binary.as_ref().ok()?.elf, address),
                 None => files.debug_info()?.inlined_at(address),
@@ -249,6 +264,17 @@ impl ImageSymbols {
         self.files()
     }
 
+    /// `None` in folded functions. The lines of their code are those of one of them, which may
+    /// never have run.
+    fn files_with_lines(&self, offset: Offset) -> Option<&ObjectFiles> {
+        let is_shared = self.rules == Rules::Full
+            && match self.stored_at(offset) {
+                Some(function) => is_folded(&function.name),
+                None => self.found_at(offset).is_some_and(|f| is_folded(&f.name)),
+            };
+        self.needed_files().filter(|_| !is_shared)
+    }
+
     fn kallsyms_or_problem(&self) -> Option<&Result<Kallsyms, Problem>> {
         let image = &self.image;
         let is_from_tree = image.kind == ImageKind::Kallsyms
@@ -319,8 +345,12 @@ impl ImageSymbols {
     }
 
     fn symbol_of(&self, function: &Function) -> Symbol {
+        let name = match self.rules {
+            Rules::Full => None,
+            Rules::OProfile => true_names(&function.name).next(),
+        };
         Symbol {
-            name: function.name.as_str().into(),
+            name: name.unwrap_or(&function.name).into(),
             start: function.start,
             end: Offset(function.start.0.saturating_add(function.size)),
             address: self.address_of_function(function),

@@ -13,7 +13,8 @@ pub enum Reach {
     Stacks,
 }
 
-/// `--include-symbols` and `--exclude-symbols`, as mangled names.
+/// `--include-symbols` and `--exclude-symbols`, as mangled names. Folded functions go by any of
+/// their names.
 #[derive(Clone, Debug, Default)]
 pub struct SymbolFilter {
     included: HashSet<String>,
@@ -29,7 +30,10 @@ impl SymbolFilter {
     }
 
     pub(super) fn admits(&self, name: &str) -> bool {
-        (self.included.is_empty() || self.included.contains(name)) && !self.excluded.contains(name)
+        let is_in = |list: &HashSet<String>| {
+            list.contains(name) || symbols::true_names(name).any(|one| list.contains(one))
+        };
+        (self.included.is_empty() || is_in(&self.included)) && !is_in(&self.excluded)
     }
 }
 

@@ -127,9 +127,10 @@ impl<'a> GoFunction<'a> {
         is_name(files, offset).then(|| (string_at(files, offset), line))
     }
 
-    /// The functions that are inlined at `address`, innermost first. They are listed outside the
-    /// table, so `elf` must be the file that it was read from.
-    pub fn inlined(&self, elf: &Elf, mut address: u64) -> Vec<&'a [u8]> {
+    /// The functions that are inlined at `address`, innermost first, each with an address that has
+    /// the line of its call. They are listed outside the table, so `elf` must be the file that it
+    /// was read from.
+    pub fn inlined(&self, elf: &Elf, mut address: u64) -> Vec<(&'a [u8], u64)> {
         // The size of a call, and where in it are the callee's name and the caller's instruction.
         let (size, name, caller) = match self.table.layout {
             Layout::Go1_16 | Layout::Go1_18 => (20, 12, 16),
@@ -143,7 +144,7 @@ impl<'a> GoFunction<'a> {
             let call = elf.stored(call, size, limits::GO_TABLE).ok()?;
             address = self.start.checked_add(elf.number(&call, caller, 4)?)?;
             let name = elf.number(&call, name, 4)? as u32;
-            is_name(names, name).then(|| string_at(names, name))
+            is_name(names, name).then(|| (string_at(names, name), address))
         });
         calls.take(MAX_INLINE_DEPTH).collect()
     }

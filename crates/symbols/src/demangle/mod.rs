@@ -18,6 +18,9 @@ pub enum Demangling {
 }
 
 pub fn demangle(name: &str, mode: Demangling) -> Cow<'_, str> {
+    if let Some(names) = crate::folded::shown(name, mode) {
+        return names.into();
+    }
     if let Some(section) = name.strip_prefix("??") {
         return format!("anonymous symbol from section {section}").into();
     }

@@ -11,7 +11,7 @@ mod sections;
 mod split;
 mod units;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use addr2line::LookupContinuation;
@@ -19,6 +19,7 @@ use addr2line::LookupResult;
 use guard::RootedPath;
 use profile::LinkAddr;
 
+use crate::InlinedCall;
 use crate::locate::{Finder, FoundFile};
 use reader::{Dwarf, Reader};
 use split::SplitUnits;
@@ -80,8 +81,8 @@ impl DebugInfo {
         following.find(|found| found.line != 0).or(Some(own))
     }
 
-    /// The functions that are inlined at `address`, innermost first.
-    pub fn inlined_at(&self, LinkAddr(address): LinkAddr) -> Vec<Arc<str>> {
+    /// The calls that are inlined at `address`, innermost first.
+    pub fn inlined_at(&self, LinkAddr(address): LinkAddr) -> Vec<InlinedCall> {
         let address = address.wrapping_sub(self.shift);
         // addr2line would lend code without lines the functions that the linker discarded, whose
         // ranges start at 0.
@@ -93,18 +94,16 @@ impl DebugInfo {
             self.noting(context).map(Mutex::new)
         });
         let context = context.as_ref().and_then(|context| context.lock().ok());
-        let names = context.filter(|_| address < u64::MAX);
-        let names = names.and_then(|context| self.noting(self.functions_at(&context, address)));
-        let mut names = names.unwrap_or_default();
-        names.pop();
-        names
+        let context = context.filter(|_| address < u64::MAX);
+        let calls = context.and_then(|context| self.noting(self.calls_at(&context, address)));
+        calls.unwrap_or_default()
     }
 
-    fn functions_at(
+    fn calls_at(
         &self,
         context: &addr2line::Context<Reader>,
         address: u64,
-    ) -> gimli::Result<Vec<Arc<str>>> {
+    ) -> gimli::Result<Vec<InlinedCall>> {
         let mut lookup = context.find_frames(address);
         let mut frames = loop {
             match lookup {
@@ -121,12 +120,20 @@ impl DebugInfo {
                 }
             }
         };
-        let mut names = Vec::new();
+        let (mut calls, mut callee) = (Vec::new(), None);
         while let Some(frame) = frames.next()? {
             let name = frame.function.as_ref().map(|function| function.raw_name());
-            names.push(name.transpose()?.as_deref().unwrap_or("?").into());
+            let name = name.transpose()?.as_deref().unwrap_or("?").into();
+            // The position of each frame but the innermost is that of its call.
+            if let Some(name) = callee.replace(name) {
+                let called_from = frame.location.and_then(|at| {
+                    let (file, line) = (Path::new(at.file?).into(), at.line.unwrap_or(0));
+                    Some(SourceLine { file, line })
+                });
+                calls.push(InlinedCall { name, called_from });
+            }
         }
-        Ok(names)
+        Ok(calls)
     }
 
     /// The `.dwo` or `.dwp` files, each with its path in an archive that has the binary at `binary`.

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use elf::part_of;
 use profile::{Function, LinkAddr, Offset};
 
-use super::line::{KallsymsLine, rank};
-use crate::Rules;
+use super::line::{KallsymsLine, folded_name, rank};
+use crate::{Rules, is_folded};
 
 /// The size of an entry: an address, and where its name starts. A name ends where the next starts.
 const ENTRY: usize = 8 + 4;
@@ -22,6 +22,8 @@ pub(super) struct CoreSymbols<B = Vec<u8>> {
     /// An entry for each address up to `_etext`, in ascending order.
     entries: B,
     names: B,
+    /// Whether the last entry has the name of a static function.
+    ends_in_static: bool,
     pub text: Option<u64>,
     pub stext: Option<u64>,
     pub etext: Option<u64>,
@@ -55,8 +57,17 @@ impl CoreSymbols {
         {
             Some((last, _)) if last > line.address => return,
             Some((last, name)) if last == line.address => {
-                if rules == Rules::Full && rank(line.name) > rank(&self.names[name..]) {
+                let known = &self.names[name..];
+                if rules == Rules::Full && rank(line.name) > rank(known) {
                     return;
+                }
+                if rules == Rules::Full && self.ends_in_static && line.kind == b't' {
+                    if let Some(both) = folded_name(line.name, known) {
+                        self.names.truncate(name);
+                        return self.names.extend(both.bytes());
+                    } else if is_folded(&String::from_utf8_lossy(known)) {
+                        return;
+                    }
                 }
                 self.names.truncate(name);
             }
@@ -65,6 +76,7 @@ impl CoreSymbols {
                 self.entries.extend((self.names.len() as u32).to_ne_bytes());
             }
         }
+        self.ends_in_static = line.kind == b't';
         if !(rules == Rules::Full && line.name.starts_with(PADDING.as_bytes())) {
             self.names.extend_from_slice(line.name);
         }
@@ -88,6 +100,7 @@ impl CoreSymbols<Bytes> {
         Some(Self {
             names: part_of(bytes, names as u64, (bytes.len() - names) as u64)?,
             entries,
+            ends_in_static: false,
             text: word(0),
             stext: word(1),
             etext: word(2),

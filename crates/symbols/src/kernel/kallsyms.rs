@@ -9,7 +9,7 @@ use std::path::Path;
 use profile::{Function, Offset};
 
 use super::core_symbols::CoreSymbols;
-use super::line::rank;
+use super::line::{folded_name, rank};
 use crate::Rules;
 
 pub use super::line::KallsymsLine;
@@ -77,6 +77,11 @@ pub(super) struct ListedFunction {
 impl ListedFunction {
     pub fn is_program(&self) -> bool {
         is_program(self.owner.as_bytes())
+    }
+
+    /// Whether the function is a page that ftrace or kprobes has to itself.
+    pub fn is_page_of_stubs(&self) -> bool {
+        self.owner.starts_with("__builtin__")
     }
 }
 
@@ -254,7 +259,10 @@ impl Kallsyms {
         let aliases = self.outer[..count].iter().rev();
         let aliases = aliases.take_while(|symbol| symbol.address == start);
         let named = aliases.filter_map(|symbol| Some((symbol.name.as_ref()?, &symbol.owner)));
-        let (name, owner) = named.min_by_key(|(name, _)| rank(self.name(name)))?;
+        let (name, owner) = (named.clone()).min_by_key(|(name, _)| rank(self.name(name)))?;
+        let name = named.fold(self.string(name), |names, (alias, _)| {
+            folded_name(self.name(alias), names.as_bytes()).unwrap_or(names)
+        });
         let next = self.outer.get(count);
         Some(ListedFunction {
             start,
@@ -262,7 +270,7 @@ impl Kallsyms {
             is_followed: next.is_some_and(|next| {
                 next.name.is_some() && self.name(&next.owner) == self.name(owner)
             }),
-            name: self.string(name),
+            name,
             owner: self.string(owner),
         })
     }

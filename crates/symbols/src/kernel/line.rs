@@ -1,5 +1,10 @@
 //! One line of kallsyms, and which of several names for an address is the best.
 
+use crate::folded;
+
+/// The names of folded functions are joined up to about this length.
+const MAX_FOLDED_NAME: usize = 4096;
+
 /// One line, as in `ffffffffc0a01000 t xfs_iget\t[xfs]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KallsymsLine<'a> {
@@ -50,6 +55,22 @@ fn leading_hex(text: &[u8]) -> Option<(u64, &[u8])> {
             (number << 4 | u64::from(value), digits + 1)
         });
     (digits > 0).then(|| (number, &text[digits..]))
+}
+
+/// The name for code that has both names, if gcc has folded two functions there. gcc folds only
+/// static functions. The kernel's own aliases are marks, begin with an underscore, or add a suffix.
+pub(super) fn folded_name(name: &[u8], other: &[u8]) -> Option<String> {
+    let is_plain = |name| {
+        let rank = rank(name);
+        !rank.is_mark && rank.leading_underscores == 0
+    };
+    let (name, other) = (str::from_utf8(name).ok()?, str::from_utf8(other).ok()?);
+    let is_namesake = |known: &str| known.split('.').next() == name.split('.').next();
+    let is_folded = is_plain(name.as_bytes())
+        && is_plain(other.as_bytes())
+        && (1..MAX_FOLDED_NAME).contains(&other.len())
+        && !folded::true_names(other).any(is_namesake);
+    is_folded.then(|| folded::joined(name, other))
 }
 
 /// How fit a name is among the aliases of a function. The lowest is best.

@@ -7,6 +7,7 @@ pub mod kallsyms;
 mod line;
 mod mapped;
 pub mod modules;
+mod programs;
 mod saved_list;
 #[cfg(test)]
 mod tests;
@@ -22,14 +23,15 @@ use profile::{Function, Identity, Image, ImageKind, LinkAddr, NamedFrame, Offset
 use crate::{Error, build_id};
 use kallsyms::Kallsyms;
 use modules::Modules;
+use programs::LoadedPrograms;
 use saved_list::SavedList;
 use vmlinux::Vmlinux;
 
-/// kallsyms gives no sizes. A BPF program is taken to end at the next symbol, or after this much.
-const MAX_UNSIZED_PROGRAM: u64 = 64 << 10;
+/// kallsyms gives no sizes. The stubs of ftrace and kprobes have a page of at least this size.
+const PAGE_OF_STUBS: u64 = 4 << 10;
 
-/// The kernel announces only the BPF programs that a profiled task loads. Other programs are found
-/// by reading kallsyms again, which is too slow to do at every refresh.
+/// The kernel announces only the BPF programs that a profiled task loads. The names of others are
+/// found by reading kallsyms again, which is too slow to do at every refresh.
 const REFRESHES_BETWEEN_READS: u32 = 40;
 
 pub struct RunningKernel {
@@ -49,6 +51,8 @@ pub struct RunningKernel {
     modules: Modules,
     /// BPF programs and trampolines that the kernel announced, by their start.
     programs: BTreeMap<u64, BpfProgram>,
+    /// The extents of the programs in kallsyms.
+    loaded: LoadedPrograms,
     /// Whether kallsyms may be read again before the next refresh, for code that it lacked.
     may_reread: bool,
     refreshes_since_read: u32,
@@ -80,6 +84,7 @@ impl RunningKernel {
             vmlinux: None,
             modules: Modules::default(),
             programs: BTreeMap::new(),
+            loaded: LoadedPrograms::default(),
             may_reread: false,
             refreshes_since_read: 0,
         }
@@ -184,6 +189,7 @@ impl RunningKernel {
                 program.unloaded < Some(2)
             });
             self.modules.age();
+            self.loaded.age();
             self.refreshes_since_read = self.refreshes_since_read.saturating_add(1);
             self.may_reread |= self.modules.update();
         }
@@ -245,23 +251,25 @@ impl RunningKernel {
         }
         // A module's size in /proc/modules includes data that lies elsewhere, so a BPF program can
         // seem to be inside the module.
+        if !is_in_module && let Some(code) = self.loaded.at(address) {
+            let name = code.name_given(listed.as_ref());
+            let (start, end) = (code.addresses.start, code.addresses.end);
+            return Some(in_program(name, address - start, end - start));
+        }
         if let Some(symbol) = &listed
-            && symbol.is_program()
-            && address - symbol.start < MAX_UNSIZED_PROGRAM
-            && self
-                .modules
-                .at(address)
-                .is_none_or(|m| m.start < symbol.start)
+            && symbol.is_page_of_stubs()
+            && let size = (symbol.end - symbol.start).min(PAGE_OF_STUBS)
+            && address - symbol.start < size
         {
-            let size = (symbol.end - symbol.start).min(MAX_UNSIZED_PROGRAM);
             return Some(in_program(&symbol.name, address - symbol.start, size));
         }
         self.modules.place(address, listed, kallsyms)
     }
 }
 
-/// A program is an image of its own, whose name holds a hash of its code.
-fn in_program(name: &str, offset: u64, size: u64) -> NamedFrame {
+/// The frame at `offset` of a BPF program. A program is an image of its own, whose name holds a hash
+/// of its code.
+pub fn in_program(name: &str, offset: u64, size: u64) -> NamedFrame {
     let path = format!("/{}", name.replace('/', "_"));
     let function = Function {
         start: Offset(0),

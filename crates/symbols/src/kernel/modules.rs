@@ -112,10 +112,6 @@ impl Modules {
         });
     }
 
-    pub fn at(&self, address: u64) -> Option<&Module> {
-        self.index_at(address).map(|index| &self.all[index].module)
-    }
-
     fn index_at(&self, address: u64) -> Option<usize> {
         let count = self.all.partition_point(|m| m.module.start <= address);
         let index = count.checked_sub(1)?;

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use test_support::{Scratch, need_programs};
 
+use super::programs::ProgramCode;
 use super::*;
 use crate::Rules;
 
@@ -71,7 +72,17 @@ fn load(scratch: &Scratch, core: &str, name: &str, at: u64) {
 }
 
 fn running(scratch: &Scratch) -> RunningKernel {
-    RunningKernel::below(scratch.dir(), None).unwrap()
+    let mut kernel = RunningKernel::below(scratch.dir(), None).unwrap();
+    kernel.loaded.ask = Vec::new;
+    kernel
+}
+
+/// A loaded BPF program of 0x40 bytes.
+fn program(offset: u64, tag: &str) -> ProgramCode {
+    ProgramCode {
+        addresses: MODULE + offset..MODULE + offset + 0x40,
+        prefix: format!("bpf_prog_{tag}"),
+    }
 }
 
 /// The image, the offset and the function.
@@ -202,6 +213,7 @@ fn bpf_programs_listed_and_announced() {
     let old = listing(MODULE, &[(0, "t bpf_prog_aa_old\t[bpf]")]);
     let scratch = machine(&(core(BASE) + &old));
     let mut kernel = running(&scratch);
+    kernel.loaded.ask = || vec![program(0, "aa")];
     kernel.add_symbol(RuntimeAddr(MODULE + 0x800), 0x40, "bpf_prog_bb_new");
     kernel.remove_symbol(RuntimeAddr(MODULE + 0x800));
     kernel.refresh();
@@ -222,15 +234,50 @@ fn bpf_programs_listed_and_announced() {
 }
 
 #[test]
-fn a_program_that_nothing_announced_is_found_in_time() {
+fn a_program_that_nothing_announced_never_has_the_name_of_another() {
     let old = listing(MODULE, &[(0, "t bpf_prog_aa_old\t[bpf]")]);
     let scratch = machine(&(core(BASE) + &old));
     let mut kernel = running(&scratch);
+    kernel.loaded.ask = || vec![program(0, "aa")];
     assert!(placed(&mut kernel, MODULE).ends_with("_old"));
+    // A filter of seccomp's is in no list.
+    assert_eq!(placed(&mut kernel, MODULE + 0x40), "/no-vmlinux 0x0 -");
+
+    kernel.loaded.ask = || vec![program(0x800, "bb"), program(0, "cc")];
+    kernel.refresh();
+    assert_eq!(
+        [MODULE + 4, MODULE + 0x804].map(|address| placed(&mut kernel, address)),
+        [
+            "/bpf_prog_cc 0x4 bpf_prog_cc",
+            "/bpf_prog_bb 0x4 bpf_prog_bb"
+        ]
+    );
     let new = listing(MODULE, &[(0x800, "t bpf_prog_bb_new\t[bpf]")]);
     scratch.write("proc/kallsyms", core(BASE) + &old + &new);
     (0..REFRESHES_BETWEEN_READS).for_each(|_| kernel.refresh());
     assert!(placed(&mut kernel, MODULE + 0x804).ends_with("_new"));
+}
+
+#[test]
+fn static_functions_that_gcc_folded_have_all_their_names() {
+    let lines = [
+        (0, "T _stext"),
+        (0x10, "t one"),
+        (0x10, "t two"),
+        (0x10, "t two.localalias"),
+        (0x10, "t three"),
+        (0x20, "t label"),
+        (0x20, "T global"),
+        (0x30, "T _etext"),
+    ];
+    let scratch = machine("");
+    let twin = listing(MODULE, &[(0x100, "t twin\t[fs]")]);
+    load(&scratch, &(listing(BASE, &lines) + &twin), "fs", MODULE);
+    let mut kernel = running(&scratch);
+    let mut name = |address| kernel.place(RuntimeAddr(address)).2.unwrap().name;
+    assert_eq!(name(BASE + 0x10), "three | two | one [identical code]");
+    assert_eq!(name(BASE + 0x20), "global");
+    assert_eq!(name(MODULE + 0x100), "twin | fs_one [identical code]");
 }
 
 #[test]
@@ -309,8 +356,10 @@ fn a_saved_list_hides_no_program() {
     let list = std::fs::read_to_string(scratch.path("proc/kallsyms")).unwrap();
     let program = listing(MODULE, &[(0x800, "t bpf_prog_aa_late\t[bpf]")]);
     scratch.write("proc/kallsyms", list + &program);
+    let mut kernel = running(&scratch);
+    kernel.loaded.ask = || vec![self::program(0x800, "aa")];
     assert_eq!(
-        placed(&mut running(&scratch), MODULE + 0x804),
+        placed(&mut kernel, MODULE + 0x804),
         "/bpf_prog_aa_late 0x4 bpf_prog_aa_late"
     );
 }

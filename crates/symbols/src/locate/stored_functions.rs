@@ -7,9 +7,9 @@ use profile::{Function, Identity, Image};
 
 use super::finder::Finder;
 use super::found_file::FoundFile;
-use crate::Rules;
 use crate::address_map::AddressMap;
 use crate::table::SymbolTable;
+use crate::{Rules, true_names};
 
 /// Whether the recorder can have found the functions of `image` in `binary`.
 pub(super) fn agree(image: &Image, binary: &FoundFile, finder: &Finder) -> bool {
@@ -23,7 +23,14 @@ pub(super) fn agree(image: &Image, binary: &FoundFile, finder: &Finder) -> bool 
     let table = |debug| SymbolTable::new(elf, debug, address_map.clone(), Rules::Full);
     // A table that could not be read proves nothing, and gets a warning of its own.
     let has = |table: &SymbolTable, function: &Function| {
-        table.fault.is_some() || table.at(function.start).as_ref() == Some(function)
+        // Earlier releases stored only one of the names of folded functions.
+        let is_it = |found: Function| {
+            (found.start, found.size, found.address)
+                == (function.start, function.size, function.address)
+                && (found.name == function.name
+                    || true_names(&found.name).any(|name| name == function.name))
+        };
+        table.fault.is_some() || table.at(function.start).is_some_and(is_it)
     };
     let own = table(None);
     let others: Vec<_> = image.functions.iter().filter(|f| !has(&own, f)).collect();

@@ -32,6 +32,9 @@ pub(super) struct Candidate {
     pub file: u32,
     /// Of several symbols at one offset, the one with the lowest rank gives the name.
     pub rank: u8,
+    pub is_local: bool,
+    /// Whether the symbol is a function with a size, and so may have been folded with another.
+    pub is_function: bool,
 }
 
 pub(super) struct Gathered {
@@ -186,6 +189,8 @@ impl Gatherer<'_> {
             }
         };
         (candidate.size, candidate.rank) = (symbol.size, rank(symbol, text));
+        candidate.is_local = symbol.binding == abi::STB_LOCAL;
+        candidate.is_function = symbol.kind == abi::STT_FUNC && symbol.size > 0;
         // A label at the very end of its section, such as `_etext`, names no code.
         (self.rules == Rules::OProfile || candidate.start < candidate.section_end)
             .then_some(candidate)
@@ -207,6 +212,8 @@ impl Gatherer<'_> {
                     },
                     file: 0,
                     rank: u8::MAX,
+                    is_local: false,
+                    is_function: false,
                 });
             }
         }
@@ -233,6 +240,8 @@ impl Gatherer<'_> {
             name,
             file: 0,
             rank: 0,
+            is_local: false,
+            is_function: false,
         })
     }
 

@@ -6,13 +6,16 @@ mod plt;
 mod tail_jumps;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use elf::{Elf, string_at};
+use foldhash::HashMap;
 use profile::{Function, Offset};
 
 use crate::Rules;
 use crate::address_map::AddressMap;
+use crate::folded::{self, Namesake};
 use gather::{Candidate, Name, TableFault};
 
 pub(crate) use gather::Holder;
@@ -23,8 +26,17 @@ struct Entry {
     file: u32,
 }
 
+/// The functions that start at one offset, best first. They are aliases, or were folded into one.
+struct SharedStart {
+    symbols: Vec<Candidate>,
+    name: OnceLock<String>,
+}
+
 pub(crate) struct SymbolTable {
     entries: Vec<Entry>,
+    /// The offsets with several functions. It is empty under OProfile's rules.
+    shared: HashMap<u64, SharedStart>,
+    may_fold_globals: bool,
     strings: Vec<Bytes>,
     address_map: AddressMap,
     rules: Rules,
@@ -39,6 +51,10 @@ impl SymbolTable {
         let mut found = gather::all(binary, debug, &address_map, rules);
         let symbols = &mut found.candidates;
         symbols.sort_by_cached_key(|candidate| (candidate.start, candidate.rank));
+        let shared = match rules {
+            Rules::Full => shared_starts(symbols),
+            Rules::OProfile => HashMap::default(),
+        };
         symbols.dedup_by(|alias, best| {
             let is_alias = alias.start == best.start;
             if is_alias {
@@ -51,6 +67,12 @@ impl SymbolTable {
                 Rules::Full => by_size(symbols, found.is_complete),
                 Rules::OProfile => up_to_the_next(symbols),
             },
+            may_fold_globals: !shared.is_empty()
+                && debug
+                    .into_iter()
+                    .chain([binary])
+                    .any(folded::may_fold_globals),
+            shared,
             strings: found.strings,
             address_map,
             rules,
@@ -86,7 +108,12 @@ impl SymbolTable {
     pub fn at(&self, offset: Offset) -> Option<Function> {
         let entry = self.entry_at(offset)?;
         let start = Offset(entry.range.start);
-        let mut name = self.string(entry.name);
+        let mut name = match self.shared.get(&start.0) {
+            Some(SharedStart { symbols, name }) => {
+                name.get_or_init(|| self.name_of_all(symbols)).clone()
+            }
+            None => self.string(entry.name),
+        };
         name.truncate(name.floor_char_boundary(profile::MAX_NAME_LEN));
         Some(Function {
             start,
@@ -107,11 +134,28 @@ impl SymbolTable {
     /// The source file that the symbol table gives for a local symbol.
     pub fn file_at(&self, offset: Offset) -> Option<String> {
         let entry = self.entry_at(offset)?;
-        let file = self.string(Name {
-            offset: entry.file,
-            ..entry.name
+        self.file_of(entry.name, entry.file)
+    }
+
+    fn file_of(&self, name: Name, offset: u32) -> Option<String> {
+        let file = (offset != 0).then(|| self.string(Name { offset, ..name }));
+        file.filter(|file| !file.is_empty())
+    }
+
+    fn name_of_all(&self, symbols: &[Candidate]) -> String {
+        // A hostile file can give one long name to millions of symbols.
+        let mut room = 16 * profile::MAX_NAME_LEN;
+        let namesakes = symbols.iter().map_while(|symbol| {
+            let namesake = Namesake {
+                name: self.string(symbol.name),
+                is_local: symbol.is_local,
+                file: self.file_of(symbol.name, symbol.file).unwrap_or_default(),
+            };
+            let had_room = room > 0;
+            room = room.saturating_sub(namesake.name.len() + namesake.file.len());
+            had_room.then_some(namesake)
         });
-        (entry.file != 0 && !file.is_empty()).then_some(file)
+        folded::name_of(&namesakes.collect::<Vec<_>>(), self.may_fold_globals)
     }
 
     fn entry_at(&self, Offset(offset): Offset) -> Option<&Entry> {
@@ -139,6 +183,18 @@ impl Candidate {
     fn end_before(&self, next: Option<&Self>) -> u64 {
         next.map_or(self.section_end, |next| next.start.min(self.section_end))
     }
+}
+
+/// `symbols` are in the order of their starts and ranks.
+fn shared_starts(symbols: &[Candidate]) -> HashMap<u64, SharedStart> {
+    let groups = symbols.chunk_by(|a, b| a.start == b.start);
+    let groups = groups.filter(|group| group.len() > 1).filter_map(|group| {
+        let functions = group.iter().filter(|symbol| symbol.is_function);
+        let symbols: Vec<_> = functions.copied().collect();
+        let name = OnceLock::new();
+        (symbols.len() > 1).then(|| (group[0].start, SharedStart { symbols, name }))
+    });
+    groups.collect()
 }
 
 fn up_to_the_next(symbols: &[Candidate]) -> Vec<Entry> {

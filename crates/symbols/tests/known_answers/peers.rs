@@ -64,7 +64,7 @@ fn functions_inlines_files_and_lines_agree_with_llvm_symbolizer() {
     let theirs: Vec<Vec<_>> = theirs.collect();
     assert_eq!(theirs.len() as u64, ADDRESSES);
 
-    // Constructors and folded functions have several names, each as right as the other.
+    // Constructors have several names, each as right as the other.
     let debug = locator(&image, Default::default()).files(&image);
     let mut aliases: HashMap<u64, HashSet<String>> = HashMap::new();
     for (file, _) in debug.files {
@@ -94,6 +94,11 @@ fn functions_inlines_files_and_lines_agree_with_llvm_symbolizer() {
         let function: std::sync::Arc<str> = inlined.pop().unwrap();
         let symbol = symbols.symbol_at(offset).unwrap();
         let ours = symbols.line_at(offset);
+        // The peer gives the name and the lines of one of several folded functions.
+        if oprofile_symbols::is_folded(&symbol.name) {
+            assert_eq!(ours, None);
+            continue;
+        }
         let is_same_function = match aliases.get(&symbol.address.0) {
             _ if symbol.is_placeholder => &*function == "??",
             names => names.is_some_and(|names| names.contains(&*function)),

@@ -218,13 +218,21 @@ impl PprofWriter<'_> {
         mappings.collect()
     }
 
-    /// The functions at `frame`, innermost first. Only the innermost has a known line.
+    /// The functions at `frame`, innermost first. Each outer one has the line of its inlined call.
     fn lines(&mut self, frame: Frame, debug_info: bool) -> Vec<proto::Line> {
         let (code, frames) = (self.side.code, &self.export.frames);
-        let chain = code.functions_at(frame).iter().rev().enumerate();
-        let lines = chain.map(|(depth, &id)| {
+        let chain = code.functions_at(frame);
+        let mut positions = Vec::new();
+        if debug_info && let Some(&outermost) = chain.first() {
+            let symbols = code.function(outermost).symbols();
+            positions.push(symbols.line_at(frame.offset));
+            let calls = symbols.inlined_calls_at(frame.offset).into_iter();
+            positions.extend(calls.map(|call| call.called_from));
+        }
+        // Without `--inline`, the chain has only the outermost function.
+        let mut positions = positions.drain(positions.len().saturating_sub(chain.len())..);
+        let lines = chain.iter().rev().map(|&id| {
             let function = code.function(id);
-            let at = (debug_info && depth == 0).then(|| function.symbols().line_at(frame.offset));
             let name = &frames.list[frames.of_function(0, id)].name;
             let symbol = &function.symbol;
             let symbol = if symbol.is_placeholder {
@@ -232,7 +240,7 @@ impl PprofWriter<'_> {
             } else {
                 &symbol.name
             };
-            self.line(name, symbol, at.flatten())
+            self.line(name, symbol, positions.next().flatten())
         });
         lines.collect()
     }
