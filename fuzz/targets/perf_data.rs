@@ -27,11 +27,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             rest = end.map(|end| &bytes[end + SEPARATOR.len()..]);
         }
     }
-    let separation = perfdata::Separation {
-        threads: data.len() & 8 != 0,
-        cpus: data.len() & 48 == 0,
+    let options = perfdata::ImportOptions {
+        separate_thread: data.len() & 8 != 0,
+        separate_cpu: data.len() & 48 == 0,
+        locator: None,
     };
-    match perfdata::import(DIRECTORY.path(), separation) {
+    match perfdata::import(DIRECTORY.path(), options) {
         Ok(imported) => {
             let profile = imported.profile;
             // An event's count is its mean period, rounded, and each thread rounds up at most once.

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::CommandFactory;
 use profile::Profile;
 use sampledb::Claim;
+use symbols::{Locator, Search};
 
 use self::stream::Rereadable;
 use crate::cli::{self, Failure};
@@ -31,6 +32,14 @@ struct Flags {
     /// Keep each CPU's samples of a perf.data file apart
     #[arg(short = 'c', long, requires = "session_dir", conflicts_with_all = FOR_ONE_FILE)]
     separate_cpu: bool,
+    /// Also seek the binaries of a perf.data file by name, in these directories and below them
+    #[arg(short = 'p', long, value_name = "DIR,...", value_delimiter = ',')]
+    #[arg(requires = "session_dir", conflicts_with_all = FOR_ONE_FILE)]
+    image_path: Vec<PathBuf>,
+    /// Also seek the binaries of a perf.data file at their paths below DIR
+    #[arg(short = 'R', long, value_name = "DIR")]
+    #[arg(requires = "session_dir", conflicts_with_all = FOR_ONE_FILE)]
+    root: Option<PathBuf>,
     /// The abi file of the machine that wrote the sample file INPUT
     #[arg(short, long, value_name = "FILE")]
     abi: Option<PathBuf>,
@@ -67,13 +76,21 @@ fn import(flags: Flags) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     let (name, input) = (stream::name_of(input), Rereadable::new(input)?);
+    let seeks_binaries = flags.root.is_some() || !flags.image_path.is_empty();
     // Each keeps the temporary files that its profile refers to.
     if perfdata::is_recording(&input.path) {
-        let separation = perfdata::Separation {
-            threads: flags.separate_thread,
-            cpus: flags.separate_cpu,
+        let search = Search {
+            root: flags.root,
+            image_dirs: flags.image_path,
+            ..Search::default()
         };
-        let import = || perfdata::import(&input.path, separation);
+        let locator = seeks_binaries.then(|| Locator::new(search, &[]));
+        let options = perfdata::ImportOptions {
+            separate_thread: flags.separate_thread,
+            separate_cpu: flags.separate_cpu,
+            locator: locator.transpose()?,
+        };
+        let import = || perfdata::import(&input.path, options);
         let imported = with_progress("Reading samples", import)
             .with_context(|| format!("cannot import {name}"))?;
         imported.notices.iter().for_each(cli::tell);
@@ -84,6 +101,11 @@ fn import(flags: Flags) -> Result<ExitCode> {
             !flags.separate_thread && !flags.separate_cpu,
             "{name} is a session, which keeps apart what was kept apart when it was recorded; \
              --separate-thread and --separate-cpu are for perf.data files"
+        );
+        ensure!(
+            !seeks_binaries,
+            "{name} is a session, whose binaries only reports need; give --root and --image-path \
+             to those"
         );
         store(&profile, &name, session_dir, flags.verbose)?;
     }

@@ -110,3 +110,40 @@ fn more_binaries_than_descriptors_all_have_names_and_stacks() {
     assert!(!imported.stderr.contains("names"), "{imported:?}");
     assert_eq!(stacks(), with_enough);
 }
+
+#[test]
+fn copied_stacks_are_cut_short_in_a_missing_binary_and_whole_once_it_is_found() {
+    let Some(scratch) = with_perf() else { return };
+    scratch.write(
+        "p.c",
+        "volatile long s;
+         __attribute__((noipa)) void leaf(void) { for (long i = 0; i < 50000000; i++) s += i; }
+         __attribute__((noipa)) void mid(void) { leaf(); s++; }
+         int main(void) { mid(); return 0; }",
+    );
+    scratch.sh(&format!(
+        "cc -O2 -fno-omit-frame-pointer -Wl,--build-id p.c -o p
+         {RECORD} -e cpu-clock:u -F 997 --call-graph dwarf ./p
+         mkdir -p root$PWD; mv p root$PWD"
+    ));
+    let assert_stacks = |flags: &str, is_right: fn(&str) -> bool| {
+        let advice = scratch.sh(&format!("{IMPORT} {flags}")).stderr;
+        assert_eq!(
+            advice.contains("import again with"),
+            flags.is_empty(),
+            "{advice}"
+        );
+        let folded = scratch.sh("opreport -p root --format=folded").stdout;
+        let in_leaf = Vec::from_iter(folded.lines().filter(|row| row.contains("leaf ")));
+        assert!(
+            !in_leaf.is_empty() && in_leaf.into_iter().all(is_right),
+            "{folded}"
+        );
+    };
+    assert_stacks("", |row| row.contains("[cut short];leaf "));
+    for flags in ["--image-path=root", "--root=root"] {
+        assert_stacks(flags, |row| {
+            row.contains(";main;mid;leaf ") && !row.contains("[cut")
+        });
+    }
+}

@@ -78,6 +78,33 @@ impl Machine {
         self.record(SAMPLE, 2, &[address, task, self.numbers(8, &[time])])
     }
 
+    /// A piped recording, whose samples also have the `fields`.
+    fn piped_with(self, kind: u64, fields: u64, records: Vec<u8>) -> Vec<u8> {
+        let mut attributes = self.attributes();
+        attributes.splice(..4, self.numbers(4, &[kind]));
+        attributes.splice(24..32, self.numbers(8, &[0b111 | fields]));
+        let attributes = self.record(HEADER_ATTR, 0, &[attributes]);
+        [self.numbers(8, &[MAGIC, 16]), attributes, records].concat()
+    }
+
+    /// The thread and the time that end a record of the process in [`records`](Self::records).
+    fn trailer(self, time: u64) -> Vec<u8> {
+        [self.numbers(4, &[7, 7]), self.numbers(8, &[time])].concat()
+    }
+
+    /// The record in which that process maps `/first`.
+    fn first_mapping(self) -> Vec<u8> {
+        let (task, place) = (
+            self.numbers(4, &[7, 7]),
+            self.numbers(8, &[0x1000, 0x1000, 0]),
+        );
+        self.record(
+            MMAP,
+            2,
+            &[task, place, "/first\0\0".into(), self.trailer(1)],
+        )
+    }
+
     /// A zstd stream as compressed records of `kind`, each with 50 of its bytes.
     fn compressed(self, kind: u64, stream: &[u8]) -> Vec<u8> {
         let record = |piece: &[u8]| match kind {
@@ -275,4 +302,151 @@ fn samples_without_tasks_have_no_threads_to_keep_apart() {
     assert!(message.contains("do not tell their threads"), "{message}");
     scratch.sh(IMPORT);
     assert!(read(&scratch, "current").profile.lacks_times());
+}
+
+/// The profile's stacks in ascending order, each as its count and its frames from the innermost on.
+fn stacks_in(data: Vec<u8>) -> Vec<String> {
+    let scratch = Scratch::default();
+    scratch.write("perf.data", data);
+    let imported = perfdata::import(&scratch.path("perf.data"), Default::default());
+    let profile = imported.unwrap().profile;
+    let describe = |sample: profile::Sample| {
+        let (mut text, mut stack) = (sample.count.to_string(), sample.stack);
+        while let Some((callers, frame)) = profile.stacks.split(stack) {
+            let path = profile.image(frame.image).path.display();
+            text += &format!(" {path}+{:x}", frame.offset.0);
+            stack = callers;
+        }
+        text + if stack == profile::StackId::CUT {
+            " cut"
+        } else {
+            ""
+        }
+    };
+    let mut stacks = Vec::from_iter(profile.samples().map(describe));
+    stacks.sort();
+    stacks
+}
+
+#[test]
+fn deferred_chains_are_joined_by_their_cookies_or_cut_short() {
+    const CALLCHAIN: u64 = 1 << 5;
+    const CALLCHAIN_DEFERRED: u64 = 22;
+    const IN_KERNEL: u64 = 0xffff_8000_0000_0000;
+    let [kernel, deferred] = [-128_i64, -640].map(i64::cast_unsigned);
+    for machine in [false, true].map(|is_big_endian| Machine { is_big_endian }) {
+        let counted = |words: &[u64]| machine.numbers(8, &[&[words.len() as u64], words].concat());
+        let sample = |time, mode, address, chain: &[u64]| {
+            let address = machine.numbers(8, &[address]);
+            machine.record(
+                SAMPLE,
+                mode,
+                &[address, machine.trailer(time), counted(chain)],
+            )
+        };
+        let in_kernel =
+            |time, cookie| sample(time, 1, IN_KERNEL, &[kernel, IN_KERNEL, deferred, cookie]);
+        let in_user = |time, address, cookie| sample(time, 2, address, &[deferred, cookie]);
+        let rest = |time, cookie, chain: &[u64]| {
+            let body = [
+                machine.numbers(8, &[cookie]),
+                counted(chain),
+                machine.trailer(time),
+            ];
+            machine.record(CALLCHAIN_DEFERRED, 2, &body)
+        };
+        // A cookie can look like an address.
+        let records = [
+            machine.first_mapping(),
+            in_kernel(2, 0x1001),
+            in_kernel(3, 0x1001),
+            in_user(4, 0x1030, 0x1002),
+            rest(5, 0x1002, &[0x1030, 0x1041, 0]),
+            rest(6, 0x1001, &[0x1010, 0x1021, 0]),
+            in_kernel(7, 0x1001),
+            in_kernel(8, 0x1003),
+            in_user(9, 0x1050, 0x1004),
+        ];
+        assert_eq!(
+            stacks_in(machine.piped_with(1, CALLCHAIN, records.concat())),
+            [
+                "1 /first+30 /first+40",
+                "1 /first+50 cut",
+                "1 /no-vmlinux+0 cut",
+                "3 /no-vmlinux+0 /first+10 /first+20"
+            ]
+        );
+    }
+}
+
+#[test]
+fn a_bpf_program_has_its_recorded_name_unless_another_has_had_its_place() {
+    const KSYMBOL: u64 = 17;
+    const CODE: u64 = 0xffff_8000_0000_0000;
+    let program = |offset: u64, name: &str| {
+        let place = [
+            LITTLE.numbers(8, &[CODE + offset]),
+            LITTLE.numbers(4, &[0x40, 1]),
+        ];
+        LITTLE.record(
+            KSYMBOL,
+            0,
+            &[place.concat(), name.into(), LITTLE.trailer(1)],
+        )
+    };
+    let sample = |offset| {
+        LITTLE.record(
+            SAMPLE,
+            1,
+            &[LITTLE.numbers(8, &[CODE + offset]), LITTLE.trailer(2)],
+        )
+    };
+    let records = [
+        program(0, "lasting\0"),
+        program(0x100, "earlier\0"),
+        program(0x110, "a_later\0"),
+        sample(4),
+        sample(0x40),
+        sample(0x120),
+    ];
+    assert_eq!(
+        stacks_in(LITTLE.piped(records.concat())),
+        ["1 /lasting+4", "2 /no-vmlinux+0"]
+    );
+}
+
+#[test]
+fn the_cgroups_of_s390xs_sampling_facility_are_left_out() {
+    const CGROUP: u64 = 1 << 21;
+    const HEADER_FEATURE: u64 = 80;
+    const ARCH: u64 = 6;
+    let machine = Machine {
+        is_big_endian: true,
+    };
+    let name = [
+        machine.numbers(8, &[ARCH]),
+        machine.numbers(4, &[12]),
+        "s390x\0\0\0\0\0\0\0".into(),
+    ];
+    let sample = [
+        machine.numbers(8, &[0x1010]),
+        machine.trailer(2),
+        machine.numbers(8, &[1]),
+    ];
+    let records = [
+        machine.record(HEADER_FEATURE, 0, &name),
+        machine.first_mapping(),
+        machine.record(SAMPLE, 2, &sample),
+    ];
+    // The types of the hardware's events, and of the kernel's own.
+    for (kind, is_left_out) in [(0, true), (1, false)] {
+        let scratch = Scratch::default();
+        scratch.write(
+            "perf.data",
+            machine.piped_with(kind, CGROUP, records.concat()),
+        );
+        let imported = perfdata::import(&scratch.path("perf.data"), Default::default());
+        let profile = imported.unwrap().profile;
+        assert_eq!(profile.lacks_label(profile::LabelKey::Cgroup), is_left_out);
+    }
 }

@@ -149,12 +149,13 @@ impl StackWalker {
                 }
                 entries.push(Entry::Frame(Link::interrupted(first)));
             }
-            // The first caller comes from a slot that may still hold the return from an earlier call.
-            entries.extend((self.is_s390x && !callers.is_empty()).then_some(Entry::Doubt));
-            match self.is_power {
-                true => chain::add_power_callers(callers, None, |_| true, entries),
-                false => chain::add_callers(callers, entries),
-            };
+            if self.is_power {
+                chain::add_power_callers(callers, None, |_| true, entries);
+            } else if self.is_s390x {
+                chain::add_s390x_callers(callers, entries);
+            } else {
+                chain::add_callers(callers, entries);
+            }
         }
         let frame = |entry: &Entry| entry.link().map_or(DOUBT, |link| in_kernel(link.address()));
         self.frames.extend(entries.iter().map(frame));

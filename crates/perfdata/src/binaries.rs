@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use decode::{FileId, Mapped, MappedKind};
+use perf_event_open_sys::bindings::PERF_SAMPLE_STACK_USER;
 use profile::{Identity, Image, ImageKind};
 use rustix::io::Errno;
 use symbols::naming::{missing_code, vdso_code};
+use symbols::{ImageSymbols, Locator, Rules};
 use unwind::Code;
 
 use crate::cache;
@@ -21,6 +23,8 @@ use crate::overwrites::{Overwrites, Verdict};
 /// Each of these follows a path in a warning.
 const NOT_HERE: &str =
     "is not here as it was recorded; reports find it with --root or --image-path";
+const CALLERS_LOST: &str = "is not here as it was recorded, so stacks are cut short in it, and no \
+     report can bring back their callers; import again with --root or --image-path";
 const OVERWRITTEN: &str = "is not here as it was recorded: it may have changed after it was \
      mapped, so it has no names. With perf record --buildid-mmap that can be told for sure";
 const NO_DESCRIPTOR: &str = "has no names: no descriptor was left to read it; raise ulimit -n";
@@ -39,6 +43,7 @@ pub struct Binaries<'a> {
     clock: &'a RecordingClock,
     kernel: &'a RecordedKernel<'a>,
     overwrites: Overwrites,
+    locator: Option<Locator>,
     /// By the name in the mapping.
     files: HashMap<(Vec<u8>, Evidence), Arc<Code>>,
     /// By the build-id, and by whether it is a 64-bit process's.
@@ -51,12 +56,14 @@ impl<'a> Binaries<'a> {
         clock: &'a RecordingClock,
         kernel: &'a RecordedKernel<'a>,
         overwrites: Overwrites,
+        locator: Option<Locator>,
     ) -> Self {
         Self {
             header,
             clock,
             kernel,
             overwrites,
+            locator,
             files: HashMap::new(),
             vdsos: HashMap::new(),
         }
@@ -71,9 +78,11 @@ impl<'a> Binaries<'a> {
             MappedKind::Memory(_) | MappedKind::Anonymous => return mapped.anonymous(),
         };
         let key = (mapped.name.to_vec(), self.evidence(mapped, path, time));
-        let known = self.files.entry(key);
-        let code = known.or_insert_with_key(|(_, evidence)| find(path, evidence, mapped.pid));
-        code.clone()
+        if let Some(code) = self.files.get(&key) {
+            return code.clone();
+        }
+        let code = self.find(path, &key.1, mapped.pid);
+        self.files.entry(key).or_insert(code).clone()
     }
 
     fn evidence(&self, mapped: &Mapped, path: &Path, time: u64) -> Evidence {
@@ -120,35 +129,51 @@ impl<'a> Binaries<'a> {
         });
         code.clone()
     }
-}
 
-fn find(path: &Path, evidence: &Evidence, pid: u32) -> Arc<Code> {
-    // A report takes any file for an image whose identity is `Unrecorded`, and warns of that.
-    let (locations, identity, mut reason) = match evidence {
-        Evidence::BuildId(id) => {
-            let locations = [Some(path.to_owned()), cache::find(id, "elf")];
-            (locations, Identity::BuildId(id.clone()), NOT_HERE)
-        }
-        Evidence::Verdict(Verdict::Same) => (
-            [Some(path.to_owned()), None],
-            Identity::Unrecorded,
-            NOT_HERE,
-        ),
-        Evidence::Verdict(Verdict::Unknown) => ([None, None], Identity::Unrecorded, NOT_HERE),
-        Evidence::Verdict(Verdict::Overwritten) => {
-            ([None, None], Identity::Unavailable, OVERWRITTEN)
-        }
-    };
-    for location in locations.iter().flatten() {
-        match ClosedFile::identify(location, path) {
-            Ok(file) if identity == Identity::Unrecorded || identity == file.image.identity => {
-                return file.into_code(pid);
+    fn find(&self, path: &Path, evidence: &Evidence, pid: u32) -> Arc<Code> {
+        let mut events = self.header.events.iter();
+        let not_here = match events.any(|event| event.layout.has(PERF_SAMPLE_STACK_USER)) {
+            true => CALLERS_LOST,
+            false => NOT_HERE,
+        };
+        // A report takes any file for an image whose identity is `Unrecorded`, and warns of that.
+        let (locations, identity, mut reason) = match evidence {
+            Evidence::BuildId(id) => {
+                let locations = [Some(path.to_owned()), cache::find(id, "elf")];
+                (locations, Identity::BuildId(id.clone()), not_here)
             }
-            Err(error) if lacks_descriptor(&error) => reason = NO_DESCRIPTOR,
-            _ => {}
+            Evidence::Verdict(Verdict::Same) => (
+                [Some(path.to_owned()), None],
+                Identity::Unrecorded,
+                not_here,
+            ),
+            Evidence::Verdict(Verdict::Unknown) => ([None, None], Identity::Unrecorded, not_here),
+            Evidence::Verdict(Verdict::Overwritten) => {
+                ([None, None], Identity::Unavailable, OVERWRITTEN)
+            }
+        };
+        let image = Image::new(path, ImageKind::File, identity);
+        let elsewhere = std::iter::once_with(|| self.elsewhere(&image));
+        for location in locations.into_iter().chain(elsewhere).flatten() {
+            let is_any = image.identity == Identity::Unrecorded;
+            match ClosedFile::identify(&location, path) {
+                Ok(file) if is_any || image.identity == file.image.identity => {
+                    return file.into_code(pid);
+                }
+                Err(error) if lacks_descriptor(&error) => reason = NO_DESCRIPTOR,
+                _ => {}
+            }
         }
+        missing_code(image, pid, reason)
     }
-    missing_code(Image::new(path, ImageKind::File, identity), pid, reason)
+
+    /// The file that the user's directories have for `image`. The file at its own path has been
+    /// judged already.
+    fn elsewhere(&self, image: &Image) -> Option<PathBuf> {
+        let symbols = ImageSymbols::open(image, self.locator.as_ref()?, Rules::Full);
+        let found = symbols.binary()?.path.canonicalize().ok()?;
+        (image.path.canonicalize().ok().as_ref() != Some(&found)).then_some(found)
+    }
 }
 
 fn lacks_descriptor(error: &io::Error) -> bool {

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor};
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 
 use decode::Mapped;
 use profile::{Identity, Image, ImageKind, NamedFrame, Offset, RuntimeAddr};
@@ -14,6 +15,7 @@ use symbols::{Rules, RunningKernel};
 use crate::cache;
 use crate::clock::RecordingClock;
 use crate::format::Header;
+use crate::programs::RecordedPrograms;
 
 /// The name of the core's mapping. A symbol's name follows, and its address is the offset.
 const CORE: &[u8] = b"[kernel.kallsyms]";
@@ -25,6 +27,7 @@ pub struct KernelMappings {
     /// A symbol of the core and its address, unless that was hidden from perf.
     anchor: Option<(Vec<u8>, u64)>,
     modules: Vec<(Range<u64>, Image)>,
+    pub programs: RecordedPrograms,
 }
 
 impl KernelMappings {
@@ -197,6 +200,9 @@ impl<'a> KernelNamer<'a> {
 
 impl KernelNames for KernelNamer<'_> {
     fn name(&mut self, address: RuntimeAddr) -> NamedFrame {
+        if let Some(named) = self.recorded.mappings.programs.place(address.0) {
+            return named;
+        }
         let mut modules = self.recorded.mappings.modules.iter();
         let module = modules.find(|(range, _)| range.contains(&address.0));
         match (self.core(), module) {
@@ -204,7 +210,13 @@ impl KernelNames for KernelNamer<'_> {
                 let offset = Offset(address.0 - text.start);
                 (image.clone(), offset, list.function_at(offset))
             }
-            (CoreSymbols::Running(kernel), None) => kernel.place(address),
+            (CoreSymbols::Running(kernel), None) => match kernel.place(address) {
+                // The program that is there now may have taken the place of the sampled one.
+                (image, ..) if image.path.as_os_str().as_bytes().starts_with(b"/bpf_prog_") => {
+                    (Image::no_vmlinux(), Offset(0), None)
+                }
+                named => named,
+            },
             (core, Some((range, module))) => {
                 // Another module may have been loaded there since.
                 if let CoreSymbols::Running(kernel) = core

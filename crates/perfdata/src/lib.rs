@@ -27,12 +27,14 @@ mod cache;
 mod cgroups;
 mod clock;
 mod closed_file;
+mod deferred;
 mod error;
 mod events;
 mod format;
 mod jit;
 mod kernel;
 mod overwrites;
+mod programs;
 mod replay;
 mod survey;
 
@@ -41,6 +43,7 @@ use std::path::Path;
 use decode::{Batch, Config, Role, SampledKernel};
 use perf_event_open_sys::bindings as sys;
 use profile::{EventId, Notice, Profile, Run};
+use symbols::Locator;
 use symbols::naming::SymbolNamer;
 use tempfile::TempDir;
 
@@ -55,11 +58,13 @@ use crate::kernel::{KernelNamer, RecordedKernel};
 use crate::replay::Replay;
 use crate::survey::Survey;
 
-/// What an import keeps apart, as operf's `--separate-thread` and `--separate-cpu` do.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Separation {
-    pub threads: bool,
-    pub cpus: bool,
+#[derive(Clone, Debug, Default)]
+pub struct ImportOptions {
+    /// These keep samples apart, as operf's flags of the same names do.
+    pub separate_thread: bool,
+    pub separate_cpu: bool,
+    /// Finds the binaries that are neither at their paths nor in perf's cache.
+    pub locator: Option<Locator>,
 }
 
 pub struct Imported {
@@ -71,7 +76,7 @@ pub struct Imported {
 }
 
 /// Reads the file, or the directory of `perf record --threads`, at `path`.
-pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
+pub fn import(path: &Path, options: ImportOptions) -> Result<Imported, Error> {
     let file = PerfFile::open(path)?;
     let Survey {
         periods,
@@ -79,6 +84,7 @@ pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
         kernel,
         overwrites,
         cgroups,
+        deferred,
         has_outer_tasks,
     } = Survey::of(&file)?;
     let jit_objects = TempDir::new().map_err(Error::TemporaryDirectory)?;
@@ -93,7 +99,7 @@ pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
     let all_events = Vec::from_iter((0..events.len() as u32).map(EventId));
 
     let kernel = RecordedKernel::new(kernel, &file.header, &clock);
-    let binaries = Binaries::new(&file.header, &clock, &kernel, overwrites);
+    let binaries = Binaries::new(&file.header, &clock, &kernel, overwrites, options.locator);
     let (start, ended) = clock.span().ok_or(Error::Damaged)?;
     let all_have = |field| {
         let mut sampled = file
@@ -103,23 +109,29 @@ pub fn import(path: &Path, separation: Separation) -> Result<Imported, Error> {
             .filter(|(_, role)| **role != Role::Track);
         sampled.all(|(event, _)| event.layout.has(field))
     };
-    if separation.threads && !all_have(sys::PERF_SAMPLE_TID) {
+    if options.separate_thread && !all_have(sys::PERF_SAMPLE_TID) {
         return Err(Error::NoThreads);
     }
-    if separation.cpus && !all_have(sys::PERF_SAMPLE_CPU) {
+    if options.separate_cpu && !all_have(sys::PERF_SAMPLE_CPU) {
         return Err(Error::NoCpus);
     }
+    // s390x's sampling facility delivers a block of samples at once, and all of them get the cgroup
+    // that runs just then.
+    let mut of_file = file.events().iter();
+    let comes_in_blocks = file.header.architecture.as_deref() == Some("s390x")
+        && of_file.any(|event| event.is_hardware);
+    let has_cgroups = all_have(sys::PERF_SAMPLE_CGROUP) && !comes_in_blocks;
     let config = Config {
         events,
-        separate_thread: separation.threads,
-        separate_cpu: separation.cpus,
+        separate_thread: options.separate_thread,
+        separate_cpu: options.separate_cpu,
         sources_overlap: false,
         origin: all_have(sys::PERF_SAMPLE_TIME).then_some(start),
         kernel: sampled_kernel(&file.header),
-        cgroups: all_have(sys::PERF_SAMPLE_CGROUP).then(|| Box::new(cgroups) as _),
+        cgroups: has_cgroups.then(|| Box::new(cgroups) as _),
         names_idle_task: !has_outer_tasks,
     };
-    let mut replay = Replay::new(config, binaries);
+    let mut replay = Replay::new(config, binaries, deferred);
 
     let began = u64::try_from(clock.began() / SECOND).unwrap_or(0);
     let perf_maps = PerfMaps::new(jit_objects.path(), began);

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use decode::{Aggregator, Batch, Change, Config, Record, ThreadId};
+use decode::{Aggregator, Batch, Change, Config, Record, Sample, ThreadId};
 
 use crate::binaries::Binaries;
+use crate::deferred::DeferredChains;
 
 /// A batch grows with its samples, whose slices merge only once they are in the profile.
 const SAMPLES_IN_A_BATCH: usize = 1 << 17;
@@ -12,6 +13,7 @@ const SAMPLES_IN_A_BATCH: usize = 1 << 17;
 pub struct Replay<'a> {
     aggregator: Aggregator,
     binaries: Binaries<'a>,
+    deferred: DeferredChains,
     /// The processes whose program has been, or is being, mapped.
     known: HashSet<u32>,
     samples_in_batch: usize,
@@ -20,12 +22,13 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(config: Config, binaries: Binaries<'a>) -> Self {
+    pub fn new(config: Config, binaries: Binaries<'a>, deferred: DeferredChains) -> Self {
         let mut aggregator = Aggregator::new(config);
         aggregator.has_all_changes(u64::MAX);
         Self {
             aggregator,
             binaries,
+            deferred,
             known: HashSet::new(),
             samples_in_batch: 0,
             lost: 0,
@@ -37,7 +40,9 @@ impl<'a> Replay<'a> {
         match record {
             Record::Sample(sample) => {
                 self.samples_in_batch += 1;
-                self.aggregator.sample(&sample);
+                let joined = self.deferred.joined(sample.chain);
+                let chain = joined.as_deref().unwrap_or(sample.chain);
+                self.aggregator.sample(&Sample { chain, ..sample });
             }
             Record::StraySample | Record::Malformed => self.aggregator.malformed(),
             Record::Change {
@@ -57,10 +62,13 @@ impl<'a> Replay<'a> {
             Record::Lost { count, .. } => self.lost = self.lost.saturating_add(count),
             Record::Throttled { role, .. } => self.aggregator.throttled(role),
             // The survey has taken these.
-            Record::Cgroup { .. } | Record::KernelMapped(_) => {}
+            Record::Cgroup { .. }
+            | Record::KernelMapped(_)
+            | Record::KernelSymbol(_)
+            | Record::DeferredChain { .. } => {}
             // perf uses this record to repeat the losses that have been counted above.
             Record::LostSamples(_) => {}
-            Record::KernelSymbol(_) | Record::Other => {}
+            Record::Other => {}
         }
     }
 

@@ -5,6 +5,7 @@ use profile::EventId;
 
 use crate::cgroups::RecordedCgroups;
 use crate::clock::RecordingClock;
+use crate::deferred::DeferredChains;
 use crate::error::Result;
 use crate::events::Periods;
 use crate::format::PerfFile;
@@ -18,6 +19,7 @@ pub struct Survey {
     pub kernel: KernelMappings,
     pub overwrites: Overwrites,
     pub cgroups: RecordedCgroups,
+    pub deferred: DeferredChains,
     /// Whether tasks outside perf's pid namespace were sampled. They have the idle task's id.
     pub has_outer_tasks: bool,
 }
@@ -28,6 +30,7 @@ impl Survey {
         let mut kernel = KernelMappings::default();
         let mut overwrites = Overwrites::new(&file.metadata);
         let mut cgroups = RecordedCgroups::default();
+        let mut deferred = DeferredChains::default();
         let mut has_outer_tasks = false;
         let (mut first, mut last) = (u64::MAX, 0);
         let roles = Vec::from_iter((0..periods.len() as u32).map(|i| Role::Count(EventId(i))));
@@ -46,6 +49,8 @@ impl Survey {
                 Record::Mapped { mapped, .. } => overwrites.note_mapping(time, &mapped),
                 Record::KernelMapped(mapped) => kernel.add(&mapped, &file.header),
                 Record::Cgroup { id, path } => cgroups.add(id, path),
+                Record::KernelSymbol(symbol) if !symbol.removed => kernel.programs.add(symbol),
+                Record::DeferredChain { cookie, entries } => deferred.add(cookie, entries),
                 _ => {}
             }
         })?;
@@ -55,6 +60,7 @@ impl Survey {
             kernel,
             overwrites,
             cgroups,
+            deferred,
             has_outer_tasks,
         })
     }

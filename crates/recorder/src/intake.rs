@@ -105,7 +105,7 @@ impl Intake {
             }
             Record::KernelSymbol(symbol) => self.updates.kernel_symbols.push(symbol),
             Record::StraySample | Record::Malformed => self.aggregator.malformed(),
-            Record::KernelMapped(_) | Record::Other => {}
+            Record::KernelMapped(_) | Record::DeferredChain { .. } | Record::Other => {}
         }
     }
 

@@ -46,7 +46,7 @@ impl KernelSource {
             return Err(Error::NoSwitchRecords);
         }
         main.features.switches = setup.follows_switches();
-        main.features.cgroups &= CgroupIds::find().is_some();
+        main.features.cgroups &= CgroupIds::find().is_some() && !setup.samples_in_blocks();
         let late = LateCpus::new(setup, &main)?;
         let MainRings {
             stacks,

@@ -87,6 +87,14 @@ impl Setup {
         streams.collect()
     }
 
+    /// Whether an event uses s390x's sampling facility. That delivers a block of samples at once, and
+    /// the kernel gives all of them the id of the cgroup that runs just then.
+    pub fn samples_in_blocks(&self) -> bool {
+        let own = [sys::PERF_TYPE_SOFTWARE, sys::PERF_TYPE_TRACEPOINT];
+        let mut encodings = self.events.iter().flat_map(|event| &event.choice.encodings);
+        cfg!(target_arch = "s390x") && encodings.any(|encoding| !own.contains(&encoding.pmu))
+    }
+
     /// Whether an event is counted by the threads' clocks, which follow each thread's switches.
     pub fn follows_switches(&self) -> bool {
         self.events.iter().any(|event| event.role == Role::Running)

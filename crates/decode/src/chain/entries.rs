@@ -88,6 +88,13 @@ pub(crate) fn add_power_callers(
     add_callers(sure, out) && add_callers(rest, out)
 }
 
+/// Like [`add_callers`], in s390x's kernel. The entry after an interrupted function comes from a slot
+/// that may still hold the return from its own earlier call, and nothing marks the interrupts.
+pub(crate) fn add_s390x_callers(entries: &[u64], out: &mut Vec<Entry>) {
+    let callers = entries.iter().take_while(|&&address| address != 0);
+    out.extend(callers.flat_map(|&address| [Entry::Doubt, caller(address)]));
+}
+
 fn caller(return_address: u64) -> Entry {
     Entry::Frame(Link::caller(return_address))
 }

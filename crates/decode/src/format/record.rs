@@ -45,6 +45,12 @@ pub enum Record<'a> {
         role: Role,
     },
     KernelSymbol(KernelSymbol),
+    /// The user's part of the chains that end in `cookie`, which the kernel followed only when it
+    /// returned to user space.
+    DeferredChain {
+        cookie: u64,
+        entries: Vec<u64>,
+    },
     /// A record that a profile has no use for.
     Other,
     /// A record that is too short for its fields.

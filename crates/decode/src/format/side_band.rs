@@ -14,6 +14,8 @@ use crate::sample::{Mode, Role};
 
 /// The same on every architecture.
 const PROT_EXEC: u32 = 4;
+/// The bindings are older than this record.
+const PERF_RECORD_CALLCHAIN_DEFERRED: u32 = 22;
 
 /// The circumstances in which a record was written.
 pub(super) struct Writer {
@@ -107,6 +109,11 @@ pub(super) fn decode<'a>(
             }
         }
         sys::PERF_RECORD_KSYMBOL => Record::KernelSymbol(kernel_symbol(body, time)?),
+        PERF_RECORD_CALLCHAIN_DEFERRED => {
+            let (cookie, count) = (body.u64()?, body.u64()?);
+            let entries = body.words(count)?.collect();
+            Record::DeferredChain { cookie, entries }
+        }
         kind if kind == RawRecord::DAMAGED.kind && raw.body.is_empty() => Record::Malformed,
         _ => Record::Other,
     })

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::num::NonZeroU64;
 
 use decode::{ByteOrder, Fields, Layout};
-use perf_event_open_sys::bindings::perf_event_attr;
+use perf_event_open_sys::bindings::{PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT, perf_event_attr};
 
 /// Positions among the bit-fields of `perf_event_attr`.
 const EXCLUDE_USER: u32 = 4;
@@ -21,6 +21,8 @@ pub struct Attributes {
     /// The ids that its records carry, one for each CPU and thread that it was opened on.
     pub ids: Vec<u64>,
     pub layout: Layout,
+    /// Whether the event comes from a PMU, and not from the kernel's own code.
+    pub is_hardware: bool,
     pub excludes_user: bool,
     pub excludes_kernel: bool,
     /// Whether the kernel tells an exec from a change of name.
@@ -48,7 +50,9 @@ impl Attributes {
             user_registers: word(offset_of!(perf_event_attr, sample_regs_user)).unwrap_or(0),
             interrupt_registers: word(offset_of!(perf_event_attr, sample_regs_intr)).unwrap_or(0),
         };
+        let kind = attr.order.fields(attr.bytes).u32()?;
         Some(Self {
+            is_hardware: ![PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT].contains(&kind),
             name: None,
             ids: Vec::new(),
             layout,

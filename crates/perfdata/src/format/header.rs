@@ -58,7 +58,7 @@ pub struct Header {
     pub clock_origin: Option<i128>,
     /// By the name in a mapping. perf reads them from the files when the recording has ended.
     pub build_ids: HashMap<Vec<u8>, Vec<u8>>,
-    pub(super) events: Vec<Attributes>,
+    pub events: Vec<Attributes>,
     pub(super) records: Range<u64>,
 }
 

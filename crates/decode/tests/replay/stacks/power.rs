@@ -70,9 +70,17 @@ fn functions_on(machine: &str, contents: ImageBytes, chain: &[u64]) -> String {
 }
 
 #[test]
-fn on_s390x_only_the_kernels_first_caller_can_be_stale() {
-    for (first, expected) in [(0x120, "1 3 3"), (0x210, "1 2 3 3")] {
-        let chain = [KERNEL, K + 0x110, K + first, K + 0x310, K + 0x310];
+fn on_s390x_no_interrupted_function_of_the_kernel_calls_itself() {
+    for (first, expected) in [(0x120, "1 3 4"), (0x210, "1 2 3 4")] {
+        // The third function was interrupted too, and its slot is stale.
+        let chain = [
+            KERNEL,
+            K + 0x110,
+            K + first,
+            K + 0x310,
+            K + 0x320,
+            K + 0x410,
+        ];
         assert_eq!(
             functions_on("s390x", ImageBytes::Unavailable, &chain),
             expected
