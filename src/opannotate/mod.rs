@@ -34,6 +34,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
     let threshold = reporting::threshold(&flags.threshold)?;
     let query = Query {
         merges_applications: true,
+        frames: reporting::frame_view(flags.naming.native || flags.assembly),
         ..flags.naming.query(spec)
     };
     let query = reporting::merged(query, &flags.merge, Some("unknown merge option: lib"))?;

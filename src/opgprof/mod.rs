@@ -10,7 +10,7 @@ use analysis::{Arcs, Dependents, NamedCode, Naming, Query};
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use load::Purpose;
-use profile::ImageId;
+use profile::{FrameView, ImageId};
 use render::gmon::Gmon;
 use symbols::{Binary, Demangling};
 
@@ -53,6 +53,7 @@ fn write_gmon(flags: Flags) -> Result<ExitCode> {
     let query = Query {
         dependents: Dependents::AsLastResort,
         arcs: Arcs::Always,
+        frames: FrameView::Native,
         ..Query::new(spec).merging_all()
     };
     let loaded = reporting::load(query, &flags.common, Announce::Nothing, Purpose::Report)?;

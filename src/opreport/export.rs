@@ -155,6 +155,7 @@ fn selecting_flags(flags: &Flags) -> Vec<String> {
     let switches = [
         ("exclude-dependent", naming.exclude_dependent),
         ("inline", flags.inline),
+        ("native", naming.native),
     ];
     let switches = switches.map(|(name, is_on)| is_on.then(|| format!("--{name}")));
     values.into_iter().chain(switches).flatten().collect()

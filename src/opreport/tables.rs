@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 
-use analysis::notices::hot_python_functions;
 use analysis::view::Summary;
 use anyhow::{Result, bail};
 use load::SelectedProfile;
@@ -12,7 +11,7 @@ use render::{text, xml};
 use super::flags::Format;
 use super::plan::Plan;
 use super::stacks;
-use crate::cli::{self, Failure};
+use crate::cli::Failure;
 use crate::reporting::{CONSOLE, Output, warn_of_images, with_progress};
 
 /// Writes `sides`, which are one profile or the two of a comparison.
@@ -50,9 +49,6 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
         // XML reads a binary's code only as it prints.
         for (side, code) in sides.iter().zip(&*codes) {
             side.warn_of_new_problems(code, CONSOLE);
-        }
-        if let ([code], true) = (&codes[..], plan.flags.inclusive) {
-            hot_python_functions(code).iter().for_each(cli::tell);
         }
         written
     };

@@ -39,6 +39,9 @@ pub struct Flags {
     /// How user stacks are found
     #[arg(long, value_name = "METHOD")]
     pub unwind: Option<UnwindFlag>,
+    /// Show an interpreter's own machine code, not the functions of its language
+    #[arg(long)]
+    pub native: bool,
     #[command(flatten)]
     help: HelpFlags,
     /// The command to run, and its arguments

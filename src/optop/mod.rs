@@ -17,6 +17,7 @@ use sampledb::SessionStore;
 use self::feed::Feed;
 use self::flags::Flags;
 use crate::cli;
+use crate::reporting::frame_view;
 use crate::workload::Workload;
 
 pub fn command() -> clap::Command {
@@ -51,9 +52,15 @@ fn optop(mut flags: Flags) -> Result<ExitCode> {
         None => Feed::follow(&session_dir, flags.window, &signals)?,
     };
     let refreshes = flags.iterations.map_or(u64::MAX, NonZeroU64::get);
+    let frames = frame_view(flags.native);
     let shown = match flags.batch {
-        true => batch::print(&mut feed, refreshes),
-        false => terminal::show(&mut feed, refreshes, &SessionStore::directory(session_dir)),
+        true => batch::print(&mut feed, frames, refreshes),
+        false => terminal::show(
+            &mut feed,
+            frames,
+            refreshes,
+            &SessionStore::directory(session_dir),
+        ),
     };
     // If the recorder has failed, that is the cause of any other error.
     feed.finish().and(shown).map(|()| ExitCode::SUCCESS)

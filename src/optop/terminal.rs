@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use crossterm::event::{self, Event};
 use live::{Command, State, Window};
+use profile::FrameView;
 use profile::Profile;
 use sampledb::SessionStore;
 
@@ -26,12 +27,18 @@ impl Drop for PutBack {
     }
 }
 
-pub fn show(feed: &mut Feed, mut refreshes: u64, store: &SessionStore) -> Result<()> {
+pub fn show(
+    feed: &mut Feed,
+    frames: FrameView,
+    mut refreshes: u64,
+    store: &SessionStore,
+) -> Result<()> {
     let _put_back = PutBack;
     // Dropping a terminal prints, which panics if the terminal has hung up.
     let terminal = ratatui::try_init().context("cannot use the terminal")?;
     let mut terminal = std::mem::ManuallyDrop::new(terminal);
     let (mut state, mut window) = (State::default(), Window::default());
+    state.view.frames = frames;
     let (mut due, mut must_draw) = (Instant::now() + REFRESH, true);
     let (mut size, mut last_input) = (None, None::<Instant>);
     loop {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use analysis::{Dependents, Dimension, Naming, Query, Specification, SymbolFilter};
 use anyhow::{Result, bail};
 use clap::ArgAction;
+use profile::FrameView;
 use symbols::{Demangling, Rules};
 
 use crate::cli::Failure;
@@ -76,6 +77,9 @@ pub struct SymbolFlags {
     /// Divide stripped code into functions by its unwind entries, as [IMAGE+0xSTART]
     #[arg(long)]
     pub split_unnamed: bool,
+    /// Show an interpreter's own machine code, not the functions of its language
+    #[arg(long)]
+    pub native: bool,
 }
 
 impl SymbolFlags {
@@ -86,6 +90,7 @@ impl SymbolFlags {
                 true => Dependents::Excluded,
                 false => Dependents::Included,
             },
+            frames: frame_view(self.native),
             splits_unnamed: self.splits_unnamed(),
             ..Query::new(spec)
         }
@@ -126,6 +131,14 @@ pub fn rules() -> Rules {
     match std::env::var_os("OPROFILE_COMPAT") {
         Some(value) if !value.is_empty() && value != "0" => Rules::OProfile,
         _ => Rules::Full,
+    }
+}
+
+/// OProfile knows only machine code.
+pub fn frame_view(is_native: bool) -> FrameView {
+    match is_native || rules() == Rules::OProfile {
+        true => FrameView::Native,
+        false => FrameView::Language,
     }
 }
 

@@ -10,7 +10,7 @@ mod temporary;
 
 pub use console::{CONSOLE, tell_time, warn_of_images};
 pub use flags::{
-    CommonFlags, HelpFlags, SymbolFlags, command_line, list, merged, rules, threshold,
+    CommonFlags, HelpFlags, SymbolFlags, command_line, frame_view, list, merged, rules, threshold,
 };
 pub use output::Output;
 pub use progress::with_progress;

@@ -62,7 +62,7 @@ fn python_functions_appear_in_stacks() {
          rm /tmp/perf-$pid.map",
         python.trim_end()
     ));
-    let with_callees = symbols(&scratch, "--inclusive")
+    let with_callees = symbols(&scratch, "--inclusive --native")
         .0
         .into_iter()
         .map(|(_, rest)| rest);

@@ -1,4 +1,4 @@
-//! Compiled methods, anonymous code and Python's functions.
+//! Compiled methods and anonymous code.
 
 use profile::{Identity, Image, ImageKind, Offset, RuntimeAddr};
 use test_support::Scratch;
@@ -86,23 +86,4 @@ fn hot_anonymous_code_of_a_known_runtime_comes_with_advice() {
     assert_holds(&told("node", "libc.so.6", 900), &["--perf-prof"]);
     assert!(!told("java", "libjvm.so", 1).contains("anon rows"));
     assert!(!told("editor", "libc.so.6", 900).contains("anon rows"));
-}
-
-#[test]
-fn inclusive_counts_say_which_python_function_was_running() {
-    let mut recording = Recording::new();
-    let outer = "!main py::top !eval py::down !eval py::down !eval";
-    add(
-        &mut recording,
-        7,
-        &format!("{outer} py::hot !eval !add"),
-        70,
-    );
-    add(&mut recording, 7, outer, 20);
-    add(&mut recording, 7, "!main !start", 10);
-    let told = recording.saved().sh("opreport --inclusive").stderr;
-    assert!(
-        told.ends_with("  70.0%  py::hot\n  20.0%  py::down\n"),
-        "{told}"
-    );
 }

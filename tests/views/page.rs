@@ -121,7 +121,7 @@ fn python_functions_come_first_with_the_interpreters_samples() {
     let jit = profile::Image::new("7.jo", kind, profile::Identity::Unrecorded);
     let (jit, app) = (recording.profile.add_image(jit), recording.image("python"));
     let [main, eval] = ["main", "eval"].map(|name| recording.frame(app, name));
-    let [down, hot] = ["py::down", "py::hot"].map(|name| recording.frame(jit, name));
+    let [down, hot] = ["py::down:/a.py", "py::hot:/a.py"].map(|name| recording.frame(jit, name));
     recording
         .add_frames(app, &[main, down, eval, down, eval, hot, eval], 70)
         .add_frames(app, &[main, down, eval], 20)

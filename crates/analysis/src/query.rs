@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use profile::FrameView;
+
 use crate::{Dimension, Specification};
 
 /// Which samples a report is about, and how they are divided into groups and columns.
@@ -9,6 +11,7 @@ use crate::{Dimension, Specification};
 pub struct Query {
     pub spec: Specification,
     pub dependents: Dependents,
+    pub frames: FrameView,
     /// Without a dimension, all samples are one group.
     pub group_by: Option<Dimension>,
     /// The dimensions whose values get columns, in the order by which the columns are sorted.
@@ -53,6 +56,7 @@ impl Query {
         Self {
             spec,
             dependents: Dependents::Included,
+            frames: FrameView::Language,
             group_by: None,
             columns: vec![Dimension::Cpu, Dimension::Process, Dimension::ThreadId],
             most_intervals: None,

@@ -7,6 +7,7 @@ use crate::change::{Change, ThreadId};
 use crate::config::Config;
 use crate::counter::Counter;
 use crate::format::{Decoder, FlatPattern, RawRecord, raw_records};
+use crate::interpreted::Reads;
 use crate::origin::Origin;
 use crate::queue::{Item, Queue, WaitingChange};
 use crate::sample::{Role, Sample};
@@ -133,6 +134,12 @@ impl Aggregator {
             Item::Change(due) => self.counter.apply(due.time, due.thread, due.change),
         });
         self.counter.expect_newer_code();
+        self.counter.reads().settle(horizon);
+    }
+
+    /// Takes the reads of interpreters' threads, before the samples that they stand for.
+    pub fn reads(&mut self) -> &mut Reads {
+        self.counter.reads()
     }
 
     /// What has been counted since the last call.

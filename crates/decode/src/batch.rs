@@ -4,7 +4,7 @@
 
 use profile::{
     Context, Event, EventId, Frame, Function, Image, ImageId, LinkAddr, NamedFrame, Offset,
-    Profile, RuntimeAddr, StackId, StackTree,
+    Profile, RuntimeAddr, SourceFrame, StackId, StackTree,
 };
 use unwind::Backing;
 
@@ -171,6 +171,10 @@ fn add_frame(
                 address,
                 time,
             })
+        }
+        FrameKind::Source(ref function) => {
+            let (function, line) = (function.clone(), offset.0 as u32);
+            return Some(profile.add_frame(SourceFrame { function, line }.named()));
         }
         FrameKind::Doubt => return None,
         FrameKind::UnsampledWait => {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use profile::{Frame, ImageId, Offset, RuntimeAddr};
+use profile::{Frame, ImageId, Offset, RuntimeAddr, SourceFrame, SourceFunction};
 use unwind::{Backing, Code, Mapping};
 
 use crate::HashMap;
@@ -24,6 +24,8 @@ pub(crate) enum FrameKind {
         pid: u32,
         time: u64,
     },
+    /// A function of an interpreted language. The offset is a line.
+    Source(Arc<SourceFunction>),
     /// It stands between a frame and a caller that is real only if it is in another function. That
     /// is known once both have names.
     Doubt,
@@ -104,6 +106,8 @@ pub(crate) struct FrameKinds {
     pub serial: u32,
     kinds: Vec<FrameKind>,
     image_ids: ImageIds,
+    /// By the address of the function, which `kinds` keeps alive.
+    source_ids: HashMap<usize, ImageId>,
 }
 
 impl FrameKinds {
@@ -129,6 +133,7 @@ impl FrameKinds {
             serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
             kinds: FIXED.into(),
             image_ids,
+            source_ids: HashMap::default(),
         }
     }
 
@@ -147,6 +152,7 @@ impl FrameKinds {
                 pid,
                 time,
             } => self.anonymous(code, pid, time),
+            FrameKind::Source(ref function) => self.source_function(function),
             FrameKind::Doubt => DOUBT.image,
             FrameKind::UnsampledWait => UNSAMPLED_WAIT.image,
             FrameKind::UnsampledRun => UNSAMPLED_RUN.image,
@@ -181,6 +187,18 @@ impl FrameKinds {
         let (table, id) = (self.serial, add());
         RememberedId { table, id }.store(code);
         id
+    }
+
+    pub fn source(&mut self, frame: &SourceFrame) -> Frame {
+        Frame {
+            image: self.source_function(&frame.function),
+            offset: Offset(frame.line.into()),
+        }
+    }
+
+    fn source_function(&mut self, function: &Arc<SourceFunction>) -> ImageId {
+        let id = self.source_ids.entry(Arc::as_ptr(function).addr());
+        *id.or_insert_with(|| push(&mut self.kinds, FrameKind::Source(function.clone())))
     }
 
     fn anonymous(&mut self, code: &Arc<Code>, pid: u32, time: u64) -> ImageId {

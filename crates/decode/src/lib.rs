@@ -37,6 +37,7 @@ mod counter;
 mod event_counts;
 mod format;
 mod frames;
+mod interpreted;
 mod labels;
 mod maps;
 mod nameless;
@@ -58,6 +59,7 @@ pub use format::{
     ByteOrder, Decoder, Dialect, Fields, KernelSymbol, Layout, LayoutError, OpenEvent, RawRecord,
     Record, StackRoom, raw_records,
 };
+pub use interpreted::{NativeState, ReadScope, Reads, ThreadRead};
 pub use labels::CgroupReader;
 pub use maps::{FileId, Mapped, MappedKind, parse_maps};
 pub use nameless::Nameless;

@@ -8,6 +8,7 @@ use crate::batch::Batch;
 use crate::chain::{self, Digester, Entry, UserChain};
 use crate::config::SampledKernel;
 use crate::frames::{DOUBT, FrameKind, in_kernel};
+use crate::interpreted::Reads;
 use crate::sample::{Mode, Sample};
 
 #[derive(Debug)]
@@ -20,7 +21,8 @@ pub(crate) struct StackWalker {
     chain_limit: usize,
     is_power: bool,
     is_s390x: bool,
-    unwinder: Unwinder,
+    pub unwinder: Unwinder,
+    pub reads: Reads,
     digester: Digester,
 }
 
@@ -35,6 +37,7 @@ impl StackWalker {
             is_power: kernel.is_power(),
             is_s390x: kernel.is_s390x(),
             unwinder,
+            reads: Reads::default(),
             digester: Digester::default(),
         }
     }
@@ -83,6 +86,9 @@ impl StackWalker {
         batch: &mut Batch,
         walk_user_chain: impl FnOnce(&mut Self, &Task<'_>, UserChain<'_>, &mut Batch) -> StackId,
     ) -> StackId {
+        if let Some(base) = self.walk_read(sample, space, batch) {
+            return base;
+        }
         self.frames.clear();
         let user_starts = sample
             .chain
@@ -136,7 +142,7 @@ impl StackWalker {
 
     /// The chain starts with the interrupted address, of which `ip` is the precise form.
     #[inline]
-    fn walk_kernel(&mut self, ip: RuntimeAddr, chain: &[u64]) {
+    pub fn walk_kernel(&mut self, ip: RuntimeAddr, chain: &[u64]) {
         let entries = &mut self.entries;
         entries.clear();
         entries.push(Entry::Frame(Link::interrupted(ip.0)));

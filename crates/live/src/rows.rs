@@ -9,7 +9,7 @@ use analysis::{
     Condition, Dimension, Filter, Group, NamedCode, Naming, Query, Reach, ResolvedFunction,
     SampleSelection, Scope, SelectionInput, Specification,
 };
-use profile::{LabelKey, Profile, StackId};
+use profile::{FrameView, LabelKey, Profile, StackId};
 
 use crate::Result;
 use crate::window::{cut, plain_query};
@@ -33,6 +33,7 @@ pub struct Row {
 /// Which rows are asked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct View {
+    pub frames: FrameView,
     /// The dimension whose values are listed, or `None` for functions.
     pub group_by: Option<Dimension>,
     /// The one value of a dimension whose samples count.
@@ -73,7 +74,7 @@ impl View {
         let query = &Query {
             group_by: self.group_by,
             merges_jit: true,
-            ..plain_query()
+            ..plain_query(self.frames)
         };
         let (profile, scope, locator) = (
             self.part_of(profile)?,

@@ -102,6 +102,7 @@ impl State {
 
     fn switch_to(&mut self, group_by: Option<Dimension>) {
         self.view = View {
+            frames: self.view.frames,
             group_by,
             ..View::default()
         };

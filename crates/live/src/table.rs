@@ -4,6 +4,7 @@ use std::io::Write;
 
 use analysis::view::RowOptions;
 use analysis::{NamedCode, Naming, SampleSelection, SelectionInput};
+use profile::FrameView;
 use render::text;
 use render::text::Style;
 
@@ -11,9 +12,9 @@ use crate::Result;
 use crate::window::{Window, plain_query};
 
 /// The table that `opreport --symbols` would print of `window`.
-pub fn table(window: Window) -> Result<Vec<u8>> {
+pub fn table(window: Window, frames: FrameView) -> Result<Vec<u8>> {
     let Window { profile, scope, .. } = window;
-    let (query, locator) = (&plain_query(), &crate::locator::stored_names()?);
+    let (query, locator) = (&plain_query(frames), &crate::locator::stored_names()?);
     let selection = SampleSelection::new(SelectionInput {
         profile,
         scope,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use analysis::notices::shortcomings;
 use analysis::{Condition, Dimension, Query, Scope, Specification, TimeRange};
-use profile::{Notice, Profile};
+use profile::{FrameView, Notice, Profile};
 
 use crate::{Error, Result};
 
@@ -41,6 +41,9 @@ pub(crate) fn cut(mut profile: Profile, spec: &Specification) -> (Profile, Scope
 }
 
 /// All samples as one group, with a column for each event.
-pub(crate) fn plain_query() -> Query {
-    Query::new(Specification::default()).without_columns(&Dimension::IDS)
+pub(crate) fn plain_query(frames: FrameView) -> Query {
+    Query {
+        frames,
+        ..Query::new(Specification::default()).without_columns(&Dimension::IDS)
+    }
 }

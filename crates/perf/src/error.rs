@@ -30,7 +30,7 @@ impl Error {
     }
 
     /// Whether the task ended before its event could be opened.
-    pub(crate) fn is_task_gone(&self) -> bool {
+    pub fn is_task_gone(&self) -> bool {
         matches!(self, Self::Open(error) if error.raw_os_error() == Some(libc::ESRCH))
     }
 }

@@ -22,6 +22,7 @@ mod probe;
 mod ring;
 mod sampler;
 mod vdso;
+mod waking;
 
 pub use alerts::{MappingAlerts, ask_for_short_time_slices};
 pub use attributes::{Features, Stacks, Stream};
@@ -34,3 +35,4 @@ pub use probe::Probe;
 pub use ring::{Ring, RingHandle, Rings};
 pub use sampler::{SampleSource, Sampler, SamplerConfig, Target};
 pub use vdso::own_vdso;
+pub use waking::{WakingTimer, WakingTimers, ask_to_preempt};

@@ -88,6 +88,10 @@ impl Ring {
         self.handle.clone()
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     /// Whether the ring has ever been drained so late that a record may not have fitted.
     pub fn has_been_full(&self) -> bool {
         self.has_been_full

@@ -5,7 +5,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{LinkAddr, Offset, RuntimeAddr};
+use crate::{Language, LinkAddr, Offset, RuntimeAddr};
 
 /// An index into [`Profile::images`](crate::Profile::images).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,6 +38,8 @@ pub enum ImageKind {
     /// One process's compiled code; the path ends in `TGID.jo`. Offsets are addresses in that
     /// file: the run-time address, unless other code had the address first.
     Jit { tgid: u32 },
+    /// A source file that an interpreter ran. See [`SourceFrame`](crate::SourceFrame).
+    Source(Language),
 }
 
 /// How to tell the sampled file from another one at the same path.
@@ -190,6 +192,14 @@ impl Image {
             for function in same.functions.iter() {
                 (known.entry(function.start)).or_insert_with(|| function.clone());
             }
+        }
+    }
+
+    /// The language of a source file.
+    pub fn language(&self) -> Option<Language> {
+        match self.kind {
+            ImageKind::Source(language) => Some(language),
+            _ => None,
         }
     }
 

@@ -121,6 +121,18 @@ impl Profile {
         }
     }
 
+    /// A copy of all but the stacks and their counts.
+    pub(crate) fn without_stacks(&self) -> Self {
+        Self {
+            events: self.events.clone(),
+            images: self.images.clone(),
+            loose_arcs: self.loose_arcs.clone(),
+            runs: self.runs.clone(),
+            books: self.books.clone(),
+            ..Self::default()
+        }
+    }
+
     pub fn samples(&self) -> impl Iterator<Item = Sample> {
         let counts = self.counts.iter();
         counts.filter_map(|(context, stack, count)| self.sample(context, stack, count))

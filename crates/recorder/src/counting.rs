@@ -14,7 +14,9 @@ use profile::{Coverage, EventId};
 use crate::coverage::Totals;
 use crate::drain::{Drains, Pass};
 use crate::error::spawn;
+use crate::images::EarlyFile;
 use crate::intake::{Intake, Progress};
+use crate::interpreters::SharedInterpreters;
 use crate::mailbox::{Inbox, Outbox};
 use crate::messages::{Checkpoint, Message, NextStep, Request};
 use crate::recovery::{self, Recovery};
@@ -60,13 +62,14 @@ impl Counting {
         setup: &Setup,
         source: Arc<dyn RingSource>,
         wall_clock: Option<WallClock>,
+        interpreters: Option<SharedInterpreters>,
         checkpoints: SyncSender<Checkpoint>,
     ) -> Self {
         Self {
             setup: setup.clone(),
             cpus: 0,
             decoder: decoders::of_recording(setup),
-            intake: Intake::new(plan, setup, &*source),
+            intake: Intake::new(plan, setup, &*source, interpreters),
             source,
             kept: setup.first_events(),
             lost_before: 0,
@@ -119,6 +122,7 @@ impl Counting {
             for process in running {
                 self.intake.running(&process, 0);
             }
+            self.intake.update_interpreters();
             let mut drains = drains;
             while self.run_to_checkpoint(&mut drains, &inbox).is_continue() {}
         })?;
@@ -219,7 +223,12 @@ impl Counting {
     fn receive(&mut self, message: Message, drains: &mut Drains) {
         match message {
             Message::Pass(pass) => self.take(pass, drains),
-            Message::Early(early) => self.intake.images.adopt(&early),
+            Message::Early(early) => {
+                self.intake.images.adopt(&early);
+                if early.iter().any(EarlyFile::is_pythons) {
+                    drains.request();
+                }
+            }
             Message::Findings(findings) => {
                 if let Some(wall_clock) = &mut self.wall_clock {
                     wall_clock.take(findings, &mut self.intake.aggregator);
@@ -235,6 +244,7 @@ impl Counting {
         // The changes go first, so that most samples can be counted where they lie.
         let [first_round, _] = pass.rounds().map(|round| self.take_all_but_samples(round));
         self.estimate_origin(first_round);
+        self.intake.update_interpreters();
         let horizon = drains.horizon_with(&pass, first_round);
         self.intake.aggregator.has_all_changes(horizon);
         for (cpu, bytes) in pass.rounds().into_iter().flatten() {

@@ -2,6 +2,7 @@
 
 use decode::{Decoder, Dialect, Layout, OpenEvent, Role};
 use perf::Features;
+use perf_event_open_sys::bindings::perf_event_attr;
 
 use crate::setup::Setup;
 
@@ -15,10 +16,9 @@ pub(crate) fn of_recording(setup: &Setup) -> Decoder {
     decoder(setup.features, events)
 }
 
-/// The decoder of the rings that have only mappings.
-pub(crate) fn of_mappings(features: Features) -> Decoder {
-    let layout = Layout::from(&features.tracking_mappings());
-    decoder(features, [(Role::Track, layout)])
+/// The decoder of rings that only events with the attributes `attr` write to.
+pub(crate) fn of_one_event(features: Features, attr: &perf_event_attr) -> Decoder {
+    decoder(features, [(Role::Track, Layout::from(attr))])
 }
 
 fn decoder(features: Features, events: impl IntoIterator<Item = (Role, Layout)>) -> Decoder {

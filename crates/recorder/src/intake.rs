@@ -7,6 +7,7 @@ use decode::{Aggregator, Change, Config, Mapped, Record, SampledKernel, ThreadId
 use unwind::Code;
 
 use crate::images::{Images, OpenFiles};
+use crate::interpreters::{SharedInterpreters, lock};
 use crate::jit::JitDetector;
 use crate::messages::CodeUpdates;
 use crate::setup::Setup;
@@ -34,6 +35,8 @@ pub(crate) struct Intake {
     pub aggregator: Aggregator,
     pub images: Images,
     jit: JitDetector,
+    /// `None` if the records are not of living processes.
+    pub interpreters: Option<SharedInterpreters>,
     throttling: Throttling,
     listener: Option<MappingListener>,
     pub updates: CodeUpdates,
@@ -45,7 +48,12 @@ pub(crate) struct Intake {
 }
 
 impl Intake {
-    pub fn new(plan: &Plan, setup: &Setup, source: &dyn RingSource) -> Self {
+    pub fn new(
+        plan: &Plan,
+        setup: &Setup,
+        source: &dyn RingSource,
+        interpreters: Option<SharedInterpreters>,
+    ) -> Self {
         let system = rustix::system::uname();
         let config = Config {
             events: Vec::from_iter(setup.events.iter().map(|e| e.choice.event.clone())),
@@ -66,6 +74,7 @@ impl Intake {
             aggregator: Aggregator::new(config),
             images: Images::new(files, setup.features),
             jit: JitDetector::default(),
+            interpreters,
             throttling: Throttling::default(),
             listener: plan.mapping_listener.clone(),
             updates: CodeUpdates::default(),
@@ -110,6 +119,11 @@ impl Intake {
     }
 
     fn change(&mut self, time: u64, thread: ThreadId, change: Change) {
+        if let (Some(interpreters), Change::Fork { .. } | Change::Exec { .. } | Change::Exit) =
+            (&self.interpreters, &change)
+        {
+            lock(interpreters).change(time, thread, &change);
+        }
         self.forks += u64::from(matches!(change, Change::Fork { .. }));
         match change {
             Change::Fork { parent } if parent.pid != thread.pid => {
@@ -129,11 +143,22 @@ impl Intake {
             listener.0(mapped.pid, &image.path);
         }
         self.jit.notice(mapped, &code, time, &mut self.updates.jit);
+        if let Some(interpreters) = &self.interpreters {
+            lock(interpreters).mapped(time, mapped, &code);
+        }
         let may_be_copy = code.image().is_none() && mapped.is_compilers();
         let copies = may_be_copy.then(|| self.images.copies_in(mapped));
         let process = ThreadId::main(mapped.pid);
         for mapping in std::iter::once(mapped.with_code(code)).chain(copies.unwrap_or_default()) {
             self.aggregator.change(time, process, Change::Map(mapping));
+        }
+    }
+
+    /// Must be called between the changes of a pass and its samples.
+    pub fn update_interpreters(&mut self) {
+        if let Some(interpreters) = &self.interpreters {
+            let now = self.aggregator.latest();
+            lock(interpreters).update(now, self.aggregator.reads());
         }
     }
 

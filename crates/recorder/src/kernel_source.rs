@@ -293,6 +293,10 @@ impl RingSource for KernelSource {
         Thread::find(pid, tid)
     }
 
+    fn is_live(&self) -> bool {
+        true
+    }
+
     fn cgroup_reader(&self) -> Option<Box<dyn CgroupReader>> {
         // Switch records come from all tasks, even where samples do not.
         let only = match &self.scope {

@@ -37,6 +37,7 @@ mod error;
 mod filing;
 mod images;
 mod intake;
+mod interpreters;
 mod jit;
 mod kernel_rings;
 mod kernel_source;

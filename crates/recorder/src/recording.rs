@@ -20,6 +20,7 @@ use crate::checkpoints::{Checkpointer, describe_run, opening};
 use crate::counting::Counting;
 use crate::error::spawn;
 use crate::images::MappingWatch;
+use crate::interpreters::{Interpreters, SharedInterpreters, lock};
 use crate::kernel_source::KernelSource;
 use crate::mailbox::{Outbox, mailbox};
 use crate::messages::{Action, Checkpoint, Message, Request, WAITING_BYTES};
@@ -47,6 +48,7 @@ struct Control {
     messages: Outbox<Message>,
     progress: Arc<Progress>,
     span: Arc<Span>,
+    interpreters: Option<SharedInterpreters>,
     _watch: Option<MappingWatch>,
     _restarts: Option<RestartWatch>,
 }
@@ -55,7 +57,14 @@ impl Control {
     fn start_sampling(&self) -> Result<()> {
         self.source.resume()?;
         self.span.begin(self.source.now());
+        self.read_interpreters(true);
         Ok(())
+    }
+
+    fn read_interpreters(&self, on: bool) {
+        if let Some(interpreters) = &self.interpreters {
+            lock(interpreters).set_sampling(on);
+        }
     }
 }
 
@@ -110,7 +119,16 @@ impl OpenRecorder {
             let deliver = move |findings| messages.send(Message::Findings(findings));
             WallClock::start(source.clone(), span.clone(), deliver)
         });
-        let counting = Counting::new(&plan, &setup, source.clone(), clocks.transpose()?, outbox);
+        let interpreters = source.is_live().then(|| Interpreters::new(&setup));
+        let interpreters = interpreters.map(|interpreters| Arc::new(interpreters.into()));
+        let counting = Counting::new(
+            &plan,
+            &setup,
+            source.clone(),
+            clocks.transpose()?,
+            interpreters.clone(),
+            outbox,
+        );
         let restarts = setup.scope.cgroup().and_then(|cgroup| {
             let messages = messages.clone();
             RestartWatch::start(cgroup, move || messages.send(Message::CgroupMade))
@@ -126,6 +144,7 @@ impl OpenRecorder {
                 messages,
                 progress,
                 span,
+                interpreters,
                 _watch: watch,
                 _restarts: restarts,
             },
@@ -227,9 +246,12 @@ impl Recording {
     pub fn finish(self, user_time: Option<Duration>) -> Result<Finished> {
         self.control.span.end(self.control.source.now());
         self.control.source.stop()?;
+        self.control.read_interpreters(false);
         self.request(Request::Finish { user_time });
         let mut finished = self.checkpoints.join().map_err(|_| Error::Crashed)??;
         finished.warnings.extend(self.control.source.warnings());
+        let interpreters = self.control.interpreters.iter();
+        (finished.warnings).extend(interpreters.flat_map(|all| lock(all).notices()));
         Ok(finished)
     }
 
@@ -242,6 +264,7 @@ impl Recording {
     /// Stops sampling until [`resume`](Self::resume), with all samples so far on disk.
     pub fn pause(&self) -> Result<Vec<Notice>> {
         self.control.source.pause()?;
+        self.control.read_interpreters(false);
         self.is_paused.set(true);
         self.after_checkpoint(Action::Pause)
     }

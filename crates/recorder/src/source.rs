@@ -107,6 +107,11 @@ pub trait RingSource: Send + Sync {
         None
     }
 
+    /// Whether the records are of this machine's processes, which can be read and given timers.
+    fn is_live(&self) -> bool {
+        false
+    }
+
     /// `None` leaves samples without cgroups.
     fn cgroup_reader(&self) -> Option<Box<dyn CgroupReader>> {
         None

@@ -46,7 +46,6 @@ function isPossible(choice, text) {
     range: /^[\d.]+\.\.[\d.]+$/.test(text),
     shares: text === "selection",
     basis: text === "share",
-    language: text === "all",
     top: text === "hot",
     overview: ["flame", "images", "recording"].includes(text),
     detail: ["source", "assembly"].includes(text),

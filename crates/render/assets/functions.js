@@ -2,11 +2,11 @@
 
 import { frameColumns, selfAndTotalColumns } from "./columns.js";
 import { costOfFrames, costsBy } from "./costs.js";
-import { frameOf, frames, hasStacks, images, isCode, parentOf } from "./data.js";
+import { frameOf, frames, hasStacks, images, isCode } from "./data.js";
 import { byId } from "./dom.js";
 import { formatCount, matcher } from "./format.js";
 import { limitFields } from "./limits.js";
-import { NONE, SCOPE, bind, choose, state, watch } from "./state.js";
+import { NONE, SCOPE, choose, state, watch } from "./state.js";
 import { Table } from "./table.js";
 
 export function setUpFunctions() {
@@ -40,15 +40,8 @@ export function setUpFunctions() {
     chip.textContent = `${images[state.image]?.name} ×`;
   }
 
-  const pythonOf = innermostPython();
-  byId("language").hidden = !pythonOf;
-  bind("language");
-  // Another image has no Python functions to list.
-  watch(["image"], () => state.image === NONE || choose({ language: "all" }));
-
-  watch([...SCOPE, "language"], () => {
-    const functionOf = pythonOf && state.language === "python" ? pythonOf : frameOf;
-    all = costsBy(frames.length, (stack) => functionOf[stack]).filter(({ id }) => isCode(id));
+  watch(SCOPE, () => {
+    all = costsBy(frames.length, (stack) => frameOf[stack]).filter(({ id }) => isCode(id));
     filter();
     const hasSamples = costOfFrames((frame) => frame === state.selected).total.some(Boolean);
     if (!hasSamples) choose({ selected: table.firstId });
@@ -56,20 +49,4 @@ export function setUpFunctions() {
   watch(["search", "image"], filter);
   watch(["selected"], () => table.mark(state.selected));
   return table;
-}
-
-/**
- * For each stack, its innermost Python function, or NONE. The interpreter and the C code below it
- * work for that function. There is no list if the profile has no Python.
- */
-function innermostPython() {
-  const isPython = frames.map(
-    ({ name, image }) => name.startsWith("py::") && images[image ?? NONE]?.origin === "jit",
-  );
-  if (!isPython.includes(true)) return undefined;
-  const found = new Int32Array(frameOf.length).fill(NONE);
-  for (let stack = 1; stack < found.length; stack++) {
-    found[stack] = isPython[frameOf[stack]] ? frameOf[stack] : found[parentOf[stack]];
-  }
-  return found;
 }

@@ -32,8 +32,6 @@ const fixedChoices = {
   /** The frame whose details are shown. */
   selected: NONE,
   search: "",
-  /** The functions that are listed where some are Python's: "python" or "all". */
-  language: "python",
   /** What a comparison compares: "share" or "amount". */
   basis: "amount",
   /** What the flame graph starts with: "callers" or "hot". */

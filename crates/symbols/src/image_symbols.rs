@@ -125,6 +125,9 @@ impl ImageSymbols {
 
     /// The address that `objdump` shows for `offset`, or the offset itself if that is unknown.
     pub fn address_of(&self, offset: Offset) -> LinkAddr {
+        if let Some(line) = self.image.source_line(offset) {
+            return LinkAddr(line.into());
+        }
         let within = |function: &Function| {
             let distance = offset.0.wrapping_sub(function.start.0);
             LinkAddr(self.address_of_function(function).0.wrapping_add(distance))
@@ -139,6 +142,10 @@ impl ImageSymbols {
 
     /// The source line at `offset`. In inlined code it is a line of the innermost function.
     pub fn line_at(&self, offset: Offset) -> Option<SourceLine> {
+        if let Some(line) = self.image.source_line(offset) {
+            let file = self.image.path.as_path().into();
+            return Some(SourceLine { file, line });
+        }
         let files = self.files_with_lines(offset)?;
         if let Some(go) = files.go_lines() {
             return go.line_at(self.linked(offset)?);
@@ -195,7 +202,9 @@ impl ImageSymbols {
 
     pub fn has_debug_info(&self) -> bool {
         let files = self.needed_files();
-        files.is_some_and(|files| files.dwarf_holder().is_some() || files.go_lines().is_some())
+        self.image.language().is_some()
+            || files
+                .is_some_and(|files| files.dwarf_holder().is_some() || files.go_lines().is_some())
     }
 
     /// Why earlier calls gave no names or lines. Call this last, and only once: some
@@ -251,7 +260,7 @@ impl ImageSymbols {
     fn files(&self) -> Option<&ObjectFiles> {
         let has_id = matches!(self.image.identity, Identity::BuildId(_));
         let may_have_files = match self.image.kind {
-            ImageKind::NoVmlinux | ImageKind::Anonymous { .. } => false,
+            ImageKind::NoVmlinux | ImageKind::Anonymous { .. } | ImageKind::Source(_) => false,
             ImageKind::Kallsyms | ImageKind::Vdso => has_id && self.rules == Rules::Full,
             _ => true,
         };

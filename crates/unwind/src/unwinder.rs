@@ -12,6 +12,8 @@ pub struct Unwinder {
     /// Whether the stack pointer of a task in a system call is stale. Unwinding from there can
     /// reach `main` and still lack a caller.
     pub distrusts_system_calls: bool,
+    /// While this is a list, it gets the stack pointer of each frame that the copy leads to.
+    pub stack_pointers: Option<Vec<u64>>,
 }
 
 impl Unwinder {

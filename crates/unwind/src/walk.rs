@@ -11,6 +11,13 @@ use crate::task::{Link, Task, UserState};
 use crate::unwinder::Unwinder;
 use crate::x86::CallSite;
 
+impl UserState<'_> {
+    /// The address of the first byte of the copy.
+    pub fn stack_pointer(&self) -> Option<u64> {
+        Frame::innermost(Arch::of_process(self.is_32_bit)?, self)?.sp()
+    }
+}
+
 impl Unwinder {
     /// Gives each frame to `push`, innermost first, until `push` returns false. Returns whether the
     /// outermost frame was reached.
@@ -71,6 +78,9 @@ impl Unwinder {
                 && let Some(pointer) = self.find_pointer(task, mapping, link, &frame)
             {
                 frame.set_pointer(pointer);
+            }
+            if let Some(pointers) = &mut self.stack_pointers {
+                pointers.push(frame.sp().unwrap_or(0));
             }
             let (step, table) = self.known.at(task, mapping, link);
             if *step == Step::Planted {

@@ -3,6 +3,7 @@
 mod changes;
 mod continuous;
 mod harness;
+mod interpreters;
 mod naming;
 mod recording;
 mod reports;
@@ -19,7 +20,7 @@ use self::harness::Bench;
 
 type Group = (&'static str, fn(&Bench) -> Result<()>);
 
-const GROUPS: [Group; 23] = [
+const GROUPS: [Group; 24] = [
     ("start", recording::start),
     ("cost", recording::cost),
     ("sample", recording::each_further_sample),
@@ -42,6 +43,7 @@ const GROUPS: [Group; 23] = [
     ("names", naming::names),
     ("whole", naming::whole_stacks),
     ("runtimes", runtimes::runtimes),
+    ("cpython", interpreters::cpython),
     ("alarms", changes::false_alarms),
 ];
 

@@ -34,7 +34,7 @@ const PROGRAMS: [Program; 5] = [
         name: "Python with `-X perf`",
         ours: "./python3.13 -X perf script.py",
         perfs: None,
-        hot: "py::churn",
+        hot: "churn",
     },
     Program {
         name: "stripped Go",

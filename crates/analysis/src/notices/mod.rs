@@ -8,5 +8,5 @@ mod selection;
 pub use comparison::changed_total;
 pub(crate) use comparison::unlike_sides;
 pub use recording::shortcomings;
-pub use runtimes::{hot_python_functions, unnamed_runtimes};
+pub use runtimes::unnamed_runtimes;
 pub use selection::{cut_inclusive_counts, cut_totals, missing_debug_info, missing_stacks};

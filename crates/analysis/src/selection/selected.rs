@@ -89,6 +89,7 @@ impl SampleSelection {
             query,
             locator,
         } = input;
+        let profile = profile.in_view(query.frames).unwrap_or(profile);
         let mut buckets = Buckets::new(query, intervals);
         let mut samples = buckets.samples(&profile, query);
         let mut arcs = match query.arcs {

@@ -21,6 +21,7 @@ use crate::batch::Batch;
 use crate::change::{Change, ThreadId};
 use crate::config::Config;
 use crate::frames::{FrameKinds, KERNEL};
+use crate::interpreted::Reads;
 use crate::labels::Labeler;
 use crate::origin::Origin;
 use crate::sample::{Mode, Role, Sample};
@@ -87,6 +88,10 @@ impl Counter {
         if !self.needs_samples_in_order() {
             self.unwinders.grow_to(threads);
         }
+    }
+
+    pub fn reads(&mut self) -> &mut Reads {
+        &mut self.walker.reads
     }
 
     pub fn expect_newer_code(&mut self) {
@@ -231,6 +236,7 @@ impl Counter {
         }
         if sample.user.is_some()
             && self.unwinders.have_room()
+            && !self.walker.reads.is_interpreter(sample.pid)
             && let Some(portable) = attribution.portable(batch)
         {
             let portable = portable.clone();
@@ -268,6 +274,10 @@ impl Counter {
         if let Some(attribution) = &self.attribution
             && let role @ Role::Count(_) = attribution.key.role
             && !attribution.is_loading
+            && !self
+                .walker
+                .reads
+                .is_interpreter(attribution.key.thread().pid)
             && attribution.reason_for_no_frame(mode).is_none()
         {
             let run = flat::Run {

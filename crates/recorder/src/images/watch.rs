@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use decode::{Decoder, FileId, Mapped, MappedKind, Record, Role, raw_records};
 use perf::{Features, MappingAlerts, Ring, Sampler};
+use profile::has_pythons_name;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::find::{EarlyHandle, is_volatile};
@@ -100,6 +101,10 @@ impl EarlyFile {
         }
     }
 
+    pub fn is_pythons(&self) -> bool {
+        matches!(self.mapped().kind(), MappedKind::File(path) if has_pythons_name(path))
+    }
+
     pub(super) fn mapped(&self) -> Mapped<'_> {
         Mapped {
             id: self
@@ -155,7 +160,7 @@ impl MappingWatch {
             let watcher = Watcher {
                 cpu,
                 rings,
-                decoder: decoders::of_mappings(features),
+                decoder: decoders::of_one_event(features, &features.tracking_mappings()),
                 allowance,
                 ended: ended.clone(),
                 seen: HashSet::new(),
@@ -279,6 +284,8 @@ impl Watcher {
 fn open_if_new(time: u64, mapped: &Mapped<'_>, seen: &mut HashSet<u64>) -> Option<EarlyFile> {
     let handle = match mapped.kind() {
         MappedKind::File(path) if is_volatile(path) => EarlyHandle::open(mapped.pid, path),
+        // An interpreter has no frames until it is known.
+        MappedKind::File(path) if has_pythons_name(path) => None,
         // Without a build-id it most likely holds a JIT compiler's output.
         MappedKind::Memory(_) if matches!(mapped.id, FileId::BuildId(_)) => None,
         _ => return None,

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use profile::{
     CallArc, Context, Coverage, Cpu, Event, EventId, Frame, Function, Identity, Image, ImageId,
-    ImageKind, LinkAddr, MAX_STACK_DEPTH, Offset, Profile, Run, RuntimeAddr, StackId, Unit,
-    Unplaced,
+    ImageKind, Language, LinkAddr, MAX_STACK_DEPTH, Offset, Profile, Run, RuntimeAddr, StackId,
+    Unit, Unplaced,
 };
 
 use super::defect::{Defect, within};
@@ -268,6 +268,8 @@ fn kind(input: &mut Reader) -> Result<ImageKind> {
         7 => ImageKind::Jit {
             tgid: input.narrow()?,
         },
+        8 => ImageKind::Source(Language::Python),
+        9 => ImageKind::Source(Language::Java),
         _ => return Err(Defect::Malformed("an image is of no known kind")),
     })
 }

@@ -2,7 +2,9 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use profile::{Books, Context, Event, Frame, Identity, Image, ImageKind, Profile, Run, Unplaced};
+use profile::{
+    Books, Context, Event, Frame, Identity, Image, ImageKind, Language, Profile, Run, Unplaced,
+};
 
 use super::limits::{MAX_EVENTS, MAX_SETTINGS};
 use super::timeline;
@@ -84,6 +86,8 @@ fn image(out: &mut Writer, image: &Image) {
             out.number(7u8);
             out.number(*tgid);
         }
+        ImageKind::Source(Language::Python) => out.number(8u8),
+        ImageKind::Source(Language::Java) => out.number(9u8),
     }
     identity(out, &image.identity);
     out.number(image.mtime);

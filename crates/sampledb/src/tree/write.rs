@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use foldhash::HashMap;
-use profile::{Context, Frame, Image, ImageId, ImageKind, Profile};
+use profile::{Context, Frame, FrameView, Image, ImageId, ImageKind, Profile};
 
 use super::name::{self, SampleFileName, SamplePath, TreeImage};
 use super::sample_file::{ArcKey, SampleFile, SampleFileHeader};
@@ -48,6 +48,8 @@ struct Unsorted {
 const ANON: &str = "anon";
 
 pub fn derive(profile: &Profile) -> DerivedTree {
+    let native = profile.in_view(FrameView::Native);
+    let profile = native.as_ref().unwrap_or(profile);
     // OProfile refuses to merge files whose times differ, so a path has one time: its latest.
     let mut mtimes = HashMap::default();
     for (_, image) in profile.images() {
@@ -230,7 +232,7 @@ fn image_name(image: &Image, label: &str, window_start: u64) -> TreeImage {
     };
     let window_last = window_start | u64::from(u32::MAX);
     match &image.kind {
-        ImageKind::File | ImageKind::Vmlinux | ImageKind::Kallsyms => {
+        ImageKind::File | ImageKind::Vmlinux | ImageKind::Kallsyms | ImageKind::Source(_) => {
             TreeImage::Root(image.path.clone())
         }
         ImageKind::Module | ImageKind::NoVmlinux => TreeImage::Kern(image.path.clone()),

@@ -1,0 +1,260 @@
+//! Gives an interpreter's samples the frames of its language.
+//!
+//! Those frames are gone by the time that a sample is drained. They come from reads, which a timer of
+//! their own takes at moments that have nothing to do with the program. A read stands for its
+//! thread's time until the next read, and the samples in between measure that time. So totals, times
+//! and labels are those of the samples, however many more of them there are than reads.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use profile::{Frame, MAX_STACK_DEPTH, RuntimeAddr, StackId};
+use runtimes::cpython::Placement;
+use runtimes::{Call, NativeFrame, NativeKind};
+use unwind::{AddressSpace, Mapping, Task, UserState};
+
+use crate::HashMap;
+use crate::batch::Batch;
+use crate::sample::{Mode, Role, Sample};
+use crate::stack::StackWalker;
+
+/// Nanoseconds after which the last read of a thread is forgotten.
+const KEPT: u64 = 10_000_000_000;
+
+/// Where an interpreter's thread was at one moment.
+#[derive(Debug)]
+pub struct ThreadRead {
+    pub interpreter: Arc<Placement>,
+    /// Innermost first. There are none if the read is not proved to be of that moment.
+    pub calls: Vec<Call>,
+    /// `None` in a recording without callers. A read is then taken only in the interpreter's own
+    /// code, and stands only for the samples there, which keep their addresses.
+    pub native: Option<NativeState>,
+}
+
+/// The parts of a sample from which its stack is found.
+#[derive(Debug)]
+pub struct NativeState {
+    mode: Mode,
+    ip: RuntimeAddr,
+    kernel_chain: Vec<u64>,
+    registers: Vec<u64>,
+    stack: Vec<u8>,
+}
+
+impl NativeState {
+    pub fn of(sample: &Sample<'_>) -> Option<Self> {
+        let user = sample.user?;
+        Some(Self {
+            mode: sample.mode,
+            ip: sample.ip,
+            kernel_chain: sample.chain.into(),
+            registers: user.registers.into(),
+            stack: user.stack.into(),
+        })
+    }
+
+    fn user(&self) -> UserState<'_> {
+        UserState {
+            is_32_bit: false,
+            registers: &self.registers,
+            stack: &self.stack,
+        }
+    }
+}
+
+/// Which samples a read may stand for.
+#[derive(Clone, Debug, Default)]
+pub struct ReadScope {
+    /// The roles whose samples measure time.
+    pub roles: Vec<Role>,
+    /// The CPUs that have readers, in ascending order.
+    pub cpus: Vec<u32>,
+    /// After so many samples without a new read, the reads must have stopped.
+    pub most_samples: u32,
+}
+
+#[derive(Debug)]
+struct TimedRead {
+    time: u64,
+    /// `None` ends the time for which the read before stands.
+    read: Option<Arc<ThreadRead>>,
+    samples: u32,
+}
+
+/// The interpreters among the recorded processes, and the reads that samples may still need.
+#[derive(Debug, Default)]
+pub struct Reads {
+    pub scope: ReadScope,
+    /// Whether each interpreter has been sampled.
+    processes: HashMap<u32, bool>,
+    /// Each thread's reads, in the order of their times.
+    threads: HashMap<u32, VecDeque<TimedRead>>,
+}
+
+impl Reads {
+    pub fn add_interpreter(&mut self, pid: u32) {
+        self.processes.insert(pid, false);
+    }
+
+    pub fn remove_interpreter(&mut self, pid: u32) {
+        self.processes.remove(&pid);
+    }
+
+    pub fn has_been_sampled(&self, pid: u32) -> bool {
+        self.processes.get(&pid) == Some(&true)
+    }
+
+    #[inline]
+    pub(crate) fn is_interpreter(&self, pid: u32) -> bool {
+        !self.processes.is_empty() && self.processes.contains_key(&pid)
+    }
+
+    /// With `None`, no read stands for the thread from `time` on, as after its exit.
+    pub fn add(&mut self, time: u64, tid: u32, read: Option<ThreadRead>) {
+        if read.is_some() || self.threads.contains_key(&tid) {
+            let reads = self.threads.entry(tid).or_default();
+            let (read, samples) = (read.map(Arc::new), 0);
+            let position = reads.partition_point(|other| other.time <= time);
+            reads.insert(
+                position,
+                TimedRead {
+                    time,
+                    read,
+                    samples,
+                },
+            );
+        }
+    }
+
+    /// Says that all samples up to `horizon` have been counted.
+    pub(crate) fn settle(&mut self, horizon: u64) {
+        self.threads.retain(|_, reads| {
+            let settled = reads.partition_point(|read| read.time <= horizon);
+            reads.drain(..settled.saturating_sub(1));
+            reads.pop_front_if(|first| {
+                first.read.is_none() || first.time.saturating_add(KEPT) < horizon
+            });
+            !reads.is_empty()
+        });
+    }
+
+    /// The read that stands for `sample`, which is of an interpreter.
+    fn standing_for(&mut self, sample: &Sample<'_>) -> Option<Arc<ThreadRead>> {
+        self.processes.insert(sample.pid, true);
+        let scope = &self.scope;
+        if !scope.roles.contains(&sample.role) || scope.cpus.binary_search(&sample.cpu).is_err() {
+            return None;
+        }
+        let reads = self.threads.get_mut(&sample.tid)?;
+        let position = reads.partition_point(|read| read.time <= sample.time);
+        let last = reads.get_mut(position.checked_sub(1)?)?;
+        let read = last.read.as_ref()?;
+        if read.native.is_none() && !read.interpreter.code.contains(&sample.ip.0) {
+            return None;
+        }
+        last.samples = last.samples.saturating_add(1);
+        (last.samples <= scope.most_samples).then(|| read.clone())
+    }
+}
+
+impl StackWalker {
+    /// Finds the [`frames`](Self::frames) of an interpreter's sample, if a read stands for it, and
+    /// returns the empty stack that they stand on.
+    #[inline]
+    pub(crate) fn walk_read(
+        &mut self,
+        sample: &Sample<'_>,
+        space: Option<&AddressSpace>,
+        batch: &mut Batch,
+    ) -> Option<StackId> {
+        if !self.reads.is_interpreter(sample.pid) {
+            return None;
+        }
+        let read = self.reads.standing_for(sample)?;
+        let (pid, time) = (sample.pid, sample.time);
+        let task = Task {
+            pid,
+            time,
+            space: space?,
+        };
+        self.frames.clear();
+        let Some(native) = &read.native else {
+            let leaf = batch
+                .kinds
+                .frame(task.space.find(sample.ip)?, sample.ip, pid, time);
+            let innermost = read
+                .calls
+                .first()
+                .map(|call| batch.kinds.source(&call.frame));
+            self.frames.extend([leaf].into_iter().chain(innermost));
+            return Some(StackId::ROOT);
+        };
+        let base = self.walk_state(&read, native, &task, batch);
+        (!self.frames.is_empty()).then_some(base)
+    }
+
+    fn walk_state(
+        &mut self,
+        read: &ThreadRead,
+        native: &NativeState,
+        task: &Task<'_>,
+        batch: &mut Batch,
+    ) -> StackId {
+        let mut sampled = Some(native.ip);
+        if native.mode == Mode::Kernel {
+            self.walk_kernel(native.ip, &native.kernel_chain);
+            sampled = None;
+        }
+        let mut user = Vec::new();
+        let push = |mapping: &Mapping, address| {
+            user.push((
+                batch.kinds.frame(mapping, address, task.pid, task.time),
+                address,
+            ));
+            user.len() < MAX_STACK_DEPTH / 2
+        };
+        self.unwinder.stack_pointers = Some(Vec::new());
+        let is_whole = (self.unwinder).unwind(task, &native.user(), &[], sampled, push);
+        let pointers = self.unwinder.stack_pointers.take().unwrap_or_default();
+        let runners = runners(read, &native.stack, &user, &pointers, is_whole);
+        let mut calls = runners.into_iter().flatten().zip(&read.calls).peekable();
+        for (position, (frame, _)) in user.into_iter().enumerate() {
+            self.frames.push(frame);
+            while let Some((_, call)) = calls.next_if(|&(runner, _)| runner == position) {
+                self.frames.push(batch.kinds.source(&call.frame));
+            }
+        }
+        if is_whole {
+            StackId::ROOT
+        } else {
+            StackId::CUT
+        }
+    }
+}
+
+/// The position among `frames` of the one that runs each of the read's calls. `pointers` has the
+/// frames' stack pointers, and `stack` is the copy from the first of them on.
+fn runners(
+    read: &ThreadRead,
+    stack: &[u8],
+    frames: &[(Frame, RuntimeAddr)],
+    pointers: &[u64],
+    is_whole: bool,
+) -> Option<Vec<usize>> {
+    let first = *pointers.first()?;
+    let describe = |(position, (_, address)): (usize, &(Frame, RuntimeAddr))| {
+        let start = *pointers.get(position)?;
+        let end = pointers.get(position + 1).copied().unwrap_or(start);
+        let in_copy = |address: u64| address.saturating_sub(first).min(stack.len() as u64) as usize;
+        let kind = match &*read.interpreter {
+            at if at.evaluator.contains(&address.0) => NativeKind::Evaluator,
+            at if at.code.contains(&address.0) => NativeKind::Interpreter,
+            _ => NativeKind::Foreign,
+        };
+        let bytes = stack.get(in_copy(start)..in_copy(end))?;
+        Some(NativeFrame { kind, end, bytes })
+    };
+    let frames: Option<Vec<_>> = frames.iter().enumerate().map(describe).collect();
+    runtimes::runners(&read.calls, &frames?, is_whole)
+}

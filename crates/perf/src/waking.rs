@@ -1,0 +1,88 @@
+//! Timers whose every sample wakes the reader of its CPU's ring.
+//!
+//! A reader that is tied to that CPU preempts the sampled thread before its next instruction. The
+//! timers also record each switch of their threads, which tells whether that has happened.
+
+use std::os::fd::{AsFd, AsRawFd};
+
+use events::Encoding;
+use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
+use perf_event_open_sys::ioctls;
+
+use crate::descriptor::Descriptor;
+use crate::{Error, Features, RingHandle, Stacks};
+
+/// What all waking timers of a recording have in common.
+#[derive(Clone, Copy)]
+pub struct WakingTimers {
+    pub attr: perf_event_attr,
+}
+
+/// One thread's timer on one CPU. The threads and the processes that it starts inherit the timer.
+#[derive(Debug)]
+pub struct WakingTimer {
+    event: Descriptor,
+    /// The id in its samples, also where it was inherited.
+    pub source: u64,
+}
+
+impl WakingTimers {
+    /// Timers that leave out what `like` leaves out. `None` if the kernel cannot record switches,
+    /// or not on a clock that can be read.
+    pub fn new(like: &Encoding, features: Features, stacks: Stacks) -> Option<Self> {
+        let timer = Encoding {
+            pmu: sys::PERF_TYPE_SOFTWARE,
+            config: sys::PERF_COUNT_SW_CPU_CLOCK.into(),
+            exclude_kernel: like.exclude_kernel || stacks == Stacks::None,
+            exclude_user: like.exclude_user,
+            ..Encoding::default()
+        };
+        let mut attr = features.sampling(&timer, 1 << 30, stacks);
+        attr.wakeup_events = 1;
+        attr.set_exclude_callchain_user(1);
+        attr.set_context_switch(1);
+        attr.set_inherit(1);
+        let works = |attr| Descriptor::open(attr, Some(0), None).is_ok();
+        // From Linux 5.13, another program that a thread goes on to run is left alone.
+        attr.set_remove_on_exec(1);
+        attr.set_remove_on_exec(works(attr).into());
+        (features.monotonic_clock && works(attr)).then_some(Self { attr })
+    }
+
+    /// A stopped timer for the thread `tid`, which writes to `ring`.
+    pub fn open(&self, tid: u32, ring: &RingHandle, period: u64) -> Result<WakingTimer, Error> {
+        let mut attr = self.attr;
+        attr.sample_period = period;
+        let event = Descriptor::open(attr, Some(tid), Some(ring.cpu))?;
+        event.write_to(ring.owner.as_fd())?;
+        let source = event.id()?;
+        Ok(WakingTimer { event, source })
+    }
+}
+
+impl WakingTimer {
+    pub fn switch(&self, on: bool) -> Result<(), Error> {
+        self.event.switch(on)
+    }
+
+    /// Sets the period of the thread itself, and of the threads that inherit the timer from now on.
+    pub fn set_period(&self, period: u64) {
+        // SAFETY: the descriptor is an event, and the request only reads the number pointed to.
+        unsafe { ioctls::PERIOD(self.event.as_fd().as_raw_fd(), &raw const period as u64) };
+    }
+}
+
+/// Asks that the calling thread always preempts ordinary ones when it wakes, and never a real-time
+/// one. Returns whether that is granted; if not, the thread has asked for short time slices.
+pub fn ask_to_preempt() -> bool {
+    // SAFETY: zeros are valid for this struct of integers, which the call only reads.
+    let is_granted = unsafe {
+        let mut lowest: libc::sched_param = std::mem::zeroed();
+        lowest.sched_priority = 1;
+        libc::sched_setscheduler(0, libc::SCHED_FIFO, &lowest) == 0
+    };
+    if !is_granted {
+        crate::ask_for_short_time_slices();
+    }
+    is_granted
+}

@@ -1,0 +1,331 @@
+//! Follows the interpreters among the recorded processes, and has their frames read.
+//!
+//! Nothing is opened or started until there is an interpreter, and only interpreters get the timers
+//! that wake the readers.
+
+mod builds;
+mod proof;
+mod reader;
+mod readers;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::ErrorKind;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use decode::{Change, Mapped, ReadScope, Reads, ThreadId};
+use events::Encoding;
+use perf::{Features, Stacks};
+use profile::Notice;
+use runtimes::ProcessMemory;
+use runtimes::cpython::{Placement, Unsupported};
+use unwind::Code;
+
+use self::builds::Builds;
+use self::readers::{Readers, Timers};
+use crate::Scope;
+use crate::setup::Setup;
+
+/// A read delays the program by some tens of microseconds.
+const MOST_READS_A_SECOND: f64 = 1000.0;
+/// The user is told if so few of at least so many reads were proved.
+const FEW_PROVED: f64 = 0.9;
+const READS_TO_JUDGE: u64 = 100;
+/// A process is remembered for so many nanoseconds after its end, for the samples that still wait.
+const KEPT_AFTER_END: u64 = 2_000_000_000;
+
+/// What a record says of a process.
+enum News {
+    Mapped(Result<Arc<Placement>, Unsupported>),
+    Forked { parent: ThreadId },
+    Exec,
+    Exit,
+}
+
+struct Interpreter {
+    placement: Result<Arc<Placement>, Unsupported>,
+    /// The time of the news that made it known. Older news is of the program before.
+    since: u64,
+    timers: Option<Arc<Timers>>,
+    /// Whether opening timers has yet to be tried.
+    is_waiting: bool,
+}
+
+/// How the recording wants its interpreters read.
+struct Wishes {
+    /// `None` if no event measures time.
+    like: Option<Encoding>,
+    features: Features,
+    has_callers: bool,
+    period: u64,
+    /// On whole CPUs most processes are idle, or outside the cgroup, and need no timers.
+    waits_for_samples: bool,
+    scope: ReadScope,
+}
+
+pub(crate) struct Interpreters {
+    wishes: Wishes,
+    builds: Builds,
+    news: Vec<(u64, ThreadId, News)>,
+    processes: HashMap<u32, Interpreter>,
+    /// The processes that are no interpreters any more, with the time since when.
+    ended: HashMap<u32, u64>,
+    /// The error is why there can be none.
+    readers: Option<Result<Readers, String>>,
+    is_sampling: bool,
+    /// Each reason for which frames are missing, with the first process that it held for.
+    failures: BTreeMap<String, u32>,
+    reads: u64,
+    proved: u64,
+}
+
+/// The counting thread does the work, and the recording's owner pauses it and asks for notices.
+pub(crate) type SharedInterpreters = Arc<Mutex<Interpreters>>;
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Interpreters {
+    pub fn new(setup: &Setup) -> Self {
+        // Time says nothing of where another event, such as a cache miss, has happened.
+        let timed = || {
+            setup
+                .events
+                .iter()
+                .filter_map(|event| Some((event, event.choice.nominal_hz()?)))
+        };
+        let hz = timed().map(|(_, hz)| hz).fold(f64::MIN_POSITIVE, f64::max);
+        let reads_a_second = hz.min(MOST_READS_A_SECOND);
+        let like = timed().find_map(|(event, _)| event.choice.encodings.first().cloned());
+        let modes = |encoding: &Encoding| (encoding.exclude_kernel, encoding.exclude_user);
+        let alike = timed().filter(|(event, _)| {
+            event.choice.encodings.first().map(modes) == like.as_ref().map(modes)
+        });
+        let scope = ReadScope {
+            roles: alike.map(|(event, _)| event.role).collect(),
+            cpus: Vec::new(),
+            most_samples: (64.0 * hz / reads_a_second) as u32,
+        };
+        Self {
+            wishes: Wishes {
+                like,
+                features: setup.features,
+                has_callers: setup.stacks != Stacks::None,
+                period: (1e9 / reads_a_second).min(1e12) as u64,
+                waits_for_samples: setup.scope.is_per_cpu(),
+                scope,
+            },
+            builds: Builds::default(),
+            news: Vec::new(),
+            processes: HashMap::new(),
+            ended: HashMap::new(),
+            readers: None,
+            is_sampling: matches!(setup.scope, Scope::Child { from_exec, .. } if from_exec),
+            failures: BTreeMap::new(),
+            reads: 0,
+            proved: 0,
+        }
+    }
+
+    pub fn mapped(&mut self, time: u64, mapped: &Mapped<'_>, code: &Arc<Code>) {
+        let placement = match self.builds.of(code) {
+            None => return,
+            Some(Err(unsupported)) => Err(*unsupported),
+            Some(Ok(build)) => match build.placed(mapped.start.0..mapped.end.0, mapped.offset.0) {
+                Some(placement) => Ok(Arc::new(placement)),
+                None => return,
+            },
+        };
+        self.news
+            .push((time, ThreadId::main(mapped.pid), News::Mapped(placement)));
+    }
+
+    pub fn change(&mut self, time: u64, thread: ThreadId, change: &Change) {
+        let news = match *change {
+            Change::Fork { parent } => News::Forked { parent },
+            Change::Exec { .. } => News::Exec,
+            Change::Exit => News::Exit,
+            _ => return,
+        };
+        self.news.push((time, thread, news));
+    }
+
+    /// Acts on the changes so far, and adds the new reads to `reads`. This must come before the
+    /// samples of the same time are counted.
+    pub fn update(&mut self, now: u64, reads: &mut Reads) {
+        self.tidy(now, reads);
+        if let Some(Ok(readers)) = &mut self.readers {
+            for attempt in readers.collect() {
+                self.reads += 1;
+                self.proved += u64::from(attempt.finished.is_some());
+                reads.add(attempt.time, attempt.tid, Some(attempt.read));
+            }
+        }
+        let mut news = std::mem::take(&mut self.news);
+        if self.processes.is_empty()
+            && !news
+                .iter()
+                .any(|(.., news)| matches!(news, News::Mapped(_)))
+        {
+            return;
+        }
+        news.sort_by_key(|&(time, ..)| time);
+        let mut parents = HashSet::new();
+        for (time, thread, news) in news {
+            if let News::Forked { parent } = news {
+                parents.insert((parent.pid, parent.tid));
+            }
+            self.apply(time, thread, news, reads);
+        }
+        for (pid, tid) in parents {
+            let timers = self
+                .processes
+                .get(&pid)
+                .and_then(|parent| parent.timers.as_ref());
+            timers.inspect(|timers| timers.vary_periods(tid));
+        }
+        let is_due = |pid| !self.wishes.waits_for_samples || reads.has_been_sampled(pid);
+        let waiting = self
+            .processes
+            .iter()
+            .filter(|&(&pid, process)| process.is_waiting && is_due(pid));
+        for pid in Vec::from_iter(waiting.map(|(&pid, _)| pid)) {
+            if let Err(reason) = self.attach(pid, reads) {
+                self.failures.entry(reason).or_insert(pid);
+            }
+        }
+    }
+
+    fn apply(&mut self, time: u64, thread: ThreadId, news: News, reads: &mut Reads) {
+        let known = self.processes.get(&thread.pid);
+        let is_stale = known.is_some_and(|known| time < known.since);
+        let (placement, timers) = match news {
+            News::Exit if !thread.is_main() => return reads.add(time, thread.tid, None),
+            _ if is_stale => return,
+            News::Exec | News::Exit => return self.end(time, thread.pid, reads),
+            News::Forked { parent } if parent.pid == thread.pid => return,
+            News::Forked { parent } => match self.processes.get(&parent.pid) {
+                Some(parent) => {
+                    let inherited = parent.timers.clone().filter(|timers| timers.opened < time);
+                    (parent.placement.clone(), inherited)
+                }
+                None => return self.end(time, thread.pid, reads),
+            },
+            // The mappings of a process are told again after a loss.
+            News::Mapped(placement) if known.is_some_and(|known| known.placement == placement) => {
+                return;
+            }
+            News::Mapped(placement) => (placement, None),
+        };
+        if let (Some(Ok(readers)), Ok(placement), Some(_)) = (&self.readers, &placement, &timers) {
+            lock(&readers.directory)
+                .by_pid
+                .insert(thread.pid, placement.clone());
+        }
+        let interpreter = Interpreter {
+            placement,
+            since: time,
+            is_waiting: timers.is_none(),
+            timers,
+        };
+        self.processes.insert(thread.pid, interpreter);
+        self.ended.remove(&thread.pid);
+        reads.add_interpreter(thread.pid);
+    }
+
+    /// Its timers are closed once the children that have inherited them have ended too.
+    fn end(&mut self, time: u64, pid: u32, reads: &mut Reads) {
+        if self.processes.remove(&pid).is_some() {
+            reads.add(time, pid, None);
+            self.ended.insert(pid, time);
+            if let Some(Ok(readers)) = &self.readers {
+                lock(&readers.directory).by_pid.remove(&pid);
+            }
+        }
+    }
+
+    /// The error is the reason for the user.
+    fn attach(&mut self, pid: u32, reads: &mut Reads) -> Result<(), String> {
+        let Some(process) = self.processes.get_mut(&pid) else {
+            return Ok(());
+        };
+        process.is_waiting = false;
+        let placement = process
+            .placement
+            .clone()
+            .map_err(|reason| reason.to_string())?;
+        let wishes = &self.wishes;
+        let like = wishes
+            .like
+            .as_ref()
+            .ok_or("that needs the timer or cycles as an event")?;
+        let memory = ProcessMemory { tid: pid };
+        match memory.gather([(placement.evaluator.start, 1)], &mut [0]) {
+            Ok(_) => {}
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                return Err("reading its memory needs the right to trace it, as root has".into());
+            }
+            // It has ended, or has gone on to another program.
+            Err(_) => return Ok(()),
+        }
+        if memory.thread_record().is_none() && uses_musl(pid) {
+            return Err("it runs on musl, whose threads cannot be told apart".into());
+        }
+        let start = || Readers::start(like, wishes.features, wishes.has_callers);
+        let readers = self.readers.get_or_insert_with(start).as_ref()?;
+        reads.scope = ReadScope {
+            cpus: readers.cpus.clone(),
+            ..wishes.scope.clone()
+        };
+        let timers = readers.attach(pid, &placement, wishes.period)?;
+        lock(&readers.directory).by_pid.insert(pid, placement);
+        timers.switch(self.is_sampling);
+        process.timers = Some(Arc::new(timers));
+        Ok(())
+    }
+
+    /// Lets go of what is not needed for the samples after `time`.
+    fn tidy(&mut self, time: u64, reads: &mut Reads) {
+        self.builds.forget_unmapped();
+        let is_old = |_: &u32, ended: &mut u64| ended.saturating_add(KEPT_AFTER_END) < time;
+        for (pid, _) in self.ended.extract_if(is_old) {
+            reads.remove_interpreter(pid);
+        }
+    }
+
+    pub fn set_sampling(&mut self, on: bool) {
+        self.is_sampling = on;
+        let all = self
+            .processes
+            .values()
+            .filter_map(|process| process.timers.as_ref());
+        let mut seen = HashSet::new();
+        let distinct = all.filter(|timers| seen.insert(Arc::as_ptr(timers)));
+        distinct.for_each(|timers| timers.switch(on));
+    }
+
+    pub fn notices(&self) -> Vec<Notice> {
+        let failures = self.failures.iter().map(|(reason, pid)| {
+            Notice::note(format!(
+                "process {pid} is shown without its Python functions: {reason}."
+            ))
+        });
+        let share = self.proved as f64 / self.reads as f64;
+        let late = (self.reads >= READS_TO_JUDGE && share < FEW_PROVED).then(|| {
+            let evidence = format!(
+                "{:.0}% of Python's time is shown without its functions, which could not be read in time.",
+                100.0 * (1.0 - share)
+            );
+            match rustix::process::geteuid().is_root() {
+                true => Notice::note(evidence),
+                false => Notice::note(evidence).with_cure("Record as root, or raise ulimit -r to 1."),
+            }
+        });
+        failures.chain(late).collect()
+    }
+}
+
+fn uses_musl(pid: u32) -> bool {
+    let maps = host::proc_dir(pid).and_then(|dir| std::fs::read(dir.join("maps")).ok());
+    maps.is_some_and(|maps| String::from_utf8_lossy(&maps).contains("/ld-musl-"))
+}

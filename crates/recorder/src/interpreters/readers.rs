@@ -1,0 +1,170 @@
+//! The readers of all CPUs, and the timers that wake them.
+
+use std::io::PipeWriter;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use events::Encoding;
+use host::Process;
+use perf::{Features, RingHandle, Rings, Stacks, WakingTimer, WakingTimers};
+use runtimes::cpython::Placement;
+use rustix::thread::CpuSet;
+
+use super::lock;
+use super::proof::{Attempt, Evidence};
+use super::reader::{Directory, Post, Reader};
+use crate::clock::monotonic;
+use crate::decoders;
+use crate::error::spawn;
+
+const RING: usize = 32 << 10;
+const RING_FOR_COPIES: usize = 128 << 10;
+/// A CPU that a real-time task keeps busy is not waited for longer.
+const STARTING_TIME: Duration = Duration::from_secs(1);
+/// One process's timers take at most one in so many of the free descriptors.
+const SHARE_OF_DESCRIPTORS: usize = 4;
+
+/// The threads end when this value is dropped.
+pub(super) struct Readers {
+    /// The CPUs that have readers, in ascending order.
+    pub cpus: Vec<u32>,
+    pub directory: Arc<Mutex<Directory>>,
+    timers: WakingTimers,
+    rings: Vec<RingHandle>,
+    posts: Vec<Arc<Mutex<Post>>>,
+    evidence: Evidence,
+    _closed_at_the_end: PipeWriter,
+}
+
+/// The timers that were opened on one process. Its children inherit them.
+pub(super) struct Timers {
+    pub opened: u64,
+    /// With the thread that each was opened on.
+    timers: Vec<(u32, WakingTimer)>,
+    period: u64,
+    directory: Arc<Mutex<Directory>>,
+}
+
+impl Readers {
+    /// The timers leave out what the event `like` does. The error is a reason for the user.
+    pub fn start(like: &Encoding, features: Features, has_callers: bool) -> Result<Self, String> {
+        let mut cpus = host::online_cpus().map_err(|error| error.to_string())?;
+        cpus.retain(|&cpu| (cpu as usize) < CpuSet::MAX_CPU);
+        let wanted = if has_callers { RING_FOR_COPIES } else { RING };
+        let no_memory = |_| "the locked-memory limit (ulimit -l) leaves no room for its readers";
+        let rings = Rings::map(&cpus, wanted, features).map_err(no_memory)?;
+        let bytes = (rings.size / 4).min(RING_FOR_COPIES / 4) as u32;
+        let stacks = match (has_callers, unwind::register_mask()) {
+            (false, _) => Stacks::None,
+            (true, Some(mask)) => Stacks::Copy { mask, bytes },
+            (true, None) => return Err("stacks cannot be unwound on this architecture".into()),
+        };
+        let timers = WakingTimers::new(like, features, stacks);
+        let timers = timers.ok_or("that needs Linux 4.3 or RHEL 7.3, which record switches")?;
+        let (ended, running) = std::io::pipe().map_err(|error| error.to_string())?;
+        let (ended, directory) = (Arc::new(ended), Arc::<Mutex<Directory>>::default());
+        let (started, starts) = mpsc::channel();
+        let mut posts = Vec::new();
+        for ring in rings.rings {
+            let (cpu, handle) = (ring.cpu, ring.handle());
+            let post = Post::new(ring, decoders::of_one_event(features, &timers.attr));
+            let post = Arc::new(Mutex::new(post));
+            posts.push((cpu, handle, post.clone()));
+            let (directory, ended, started) = (directory.clone(), ended.clone(), started.clone());
+            let run = move || Reader::run(cpu, &post, &directory, &ended, started);
+            spawn("interpreters", run).map_err(|error| error.to_string())?;
+        }
+        drop(started);
+        let served = Vec::from_iter(std::iter::from_fn(|| {
+            starts.recv_timeout(STARTING_TIME).ok()
+        }));
+        posts.retain(|(cpu, ..)| served.contains(cpu));
+        let (cpus, rings, posts) = posts.into_iter().collect();
+        Ok(Self {
+            cpus,
+            directory,
+            timers,
+            rings,
+            posts,
+            evidence: Evidence::default(),
+            _closed_at_the_end: running,
+        })
+    }
+
+    /// Opens stopped timers on all threads of `pid`, with periods around `period`.
+    pub fn attach(
+        &self,
+        pid: u32,
+        interpreter: &Arc<Placement>,
+        period: u64,
+    ) -> Result<Timers, String> {
+        let needed = Process::threads_of(pid).len() * self.rings.len();
+        if needed > host::free_descriptors() / SHARE_OF_DESCRIPTORS {
+            return Err("its threads need more descriptors than ulimit -n leaves".into());
+        }
+        let mut timers = Timers {
+            opened: monotonic(),
+            timers: Vec::new(),
+            period,
+            directory: self.directory.clone(),
+        };
+        // The threads are listed after the first has its timers, so that none of its own is missed.
+        let others = std::iter::once_with(|| Process::threads_of(pid)).flatten();
+        for tid in std::iter::once(pid).chain(others.filter(|&tid| tid != pid)) {
+            for ring in &self.rings {
+                match self.timers.open(tid, ring, around(period)) {
+                    Ok(timer) => timers.timers.push((tid, timer)),
+                    Err(error) if error.is_task_gone() => break,
+                    Err(error) => return Err(error.to_string()),
+                }
+            }
+        }
+        let sources = timers
+            .timers
+            .iter()
+            .map(|(_, timer)| (timer.source, interpreter.clone()));
+        lock(&self.directory).by_source.extend(sources);
+        Ok(timers)
+    }
+
+    /// The reads that have been judged since the last call.
+    pub fn collect(&mut self) -> Vec<Attempt> {
+        let now = monotonic();
+        for post in &self.posts {
+            let mut post = lock(post);
+            post.drain(&self.directory, None);
+            self.evidence.take_from(&mut post.evidence);
+        }
+        self.evidence.judge(now)
+    }
+}
+
+/// A period that no program keeps step with, other than by rare chance.
+fn around(period: u64) -> u64 {
+    fastrand::u64(period - period / 5..=period.saturating_add(period / 2))
+}
+
+impl Timers {
+    /// A timer that cannot be switched only costs frames, or time.
+    pub fn switch(&self, on: bool) {
+        for (_, timer) in &self.timers {
+            let _ = timer.switch(on);
+        }
+    }
+
+    /// A timer starts anew in each thread that inherits it. With one period, the threads that `tid`
+    /// starts would all be read at the same points of their lives.
+    pub fn vary_periods(&self, tid: u32) {
+        let own = self.timers.iter().filter(|&&(thread, _)| thread == tid);
+        own.for_each(|(_, timer)| timer.set_period(around(self.period)));
+    }
+}
+
+impl Drop for Timers {
+    fn drop(&mut self) {
+        let mut directory = lock(&self.directory);
+        for (_, timer) in &self.timers {
+            directory.by_source.remove(&timer.source);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! A process's memory at one moment, in few system calls.
+//!
+//! A stack takes hundreds of small reads, and the next stack mostly takes the same ones. So memory
+//! is copied in blocks, and the blocks that one stack needed are fetched together for the next.
+
+use std::cell::RefCell;
+
+use crate::{HashMap, Memory, ProcessMemory, Unreadable};
+
+const BLOCK: usize = 1024;
+/// Bounds the time for which one stack can keep a thread from its CPU.
+const MAX_BLOCKS: usize = 4096;
+/// The most ranges that the kernel takes in one call.
+const MAX_RANGES: usize = 1024;
+
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    tid: u32,
+    blocks: RefCell<Blocks>,
+}
+
+#[derive(Debug, Default)]
+struct Blocks {
+    /// By the block's address.
+    copies: HashMap<u64, BlockCopy>,
+    /// It never shrinks, so that it need not be cleared. The copies lie one after the other.
+    bytes: Vec<u8>,
+}
+
+#[derive(Debug)]
+struct BlockCopy {
+    start: usize,
+    was_used: bool,
+}
+
+impl Blocks {
+    /// Copies as many of the blocks at the ascending `addresses` as can be read in one call.
+    fn fetch(&mut self, tid: u32, addresses: &[u64]) {
+        let start = self.copies.len() * BLOCK;
+        let end = start + addresses.len() * BLOCK;
+        self.bytes.resize(end.max(self.bytes.len()), 0);
+        let runs = addresses.chunk_by(|&a, &b| b - a == BLOCK as u64);
+        let ranges = runs.take(MAX_RANGES).map(|run| (run[0], run.len() * BLOCK));
+        let len = ProcessMemory { tid }.gather(ranges, &mut self.bytes[start..end]);
+        let starts = (start..).step_by(BLOCK).take(len.unwrap_or(0) / BLOCK);
+        let was_used = false;
+        let copies = starts.map(|start| BlockCopy { start, was_used });
+        self.copies.extend(addresses.iter().copied().zip(copies));
+    }
+}
+
+impl Snapshot {
+    /// Forgets all copies, and reads through the thread `tid` from now on.
+    pub fn renew(&mut self, tid: u32) {
+        self.tid = tid;
+        let blocks = self.blocks.get_mut();
+        let used = blocks.copies.drain().filter(|(_, copy)| copy.was_used);
+        let mut addresses = Vec::from_iter(used.map(|(address, _)| address));
+        addresses.sort_unstable();
+        // Room is left for a stack that shares nothing with the last.
+        addresses.truncate(MAX_BLOCKS / 2);
+        blocks.fetch(tid, &addresses);
+    }
+}
+
+impl Memory for Snapshot {
+    fn read(&self, mut address: u64, mut bytes: &mut [u8]) -> Result<(), Unreadable> {
+        let blocks = &mut *self.blocks.borrow_mut();
+        while !bytes.is_empty() {
+            let within = address as usize % BLOCK;
+            let block = address - within as u64;
+            let Some(copy) = blocks.copies.get_mut(&block) else {
+                let known = blocks.copies.len();
+                if known < MAX_BLOCKS {
+                    blocks.fetch(self.tid, &[block]);
+                }
+                if blocks.copies.len() == known {
+                    return Err(Unreadable);
+                }
+                continue;
+            };
+            copy.was_used = true;
+            let (part, rest) = bytes.split_at_mut(bytes.len().min(BLOCK - within));
+            part.copy_from_slice(&blocks.bytes[copy.start + within..][..part.len()]);
+            (address, bytes) = (address.wrapping_add(part.len() as u64), rest);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_renewed_snapshot_has_the_new_bytes() {
+        let mut bytes = Vec::from_iter((0..5000_u32).map(|i| (i % 251) as u8));
+        let mut snapshot = Snapshot::default();
+        for _ in 0..3 {
+            snapshot.renew(std::process::id());
+            let memory: &dyn Memory = &snapshot;
+            let address = bytes.as_ptr() as u64;
+            assert_eq!(memory.bytes(address, 7, 4000).unwrap(), bytes[7..4007]);
+            assert_eq!(memory.u64(8, 0), Err(Unreadable));
+            bytes.rotate_left(13);
+            std::hint::black_box(&mut bytes);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Whatever a process's memory holds, reading its Python frames ends, within the depth asked for.
+
+#![no_main]
+
+use runtimes::Runtime;
+use runtimes::cpython::{CPython, Layout, Placement, Thread};
+
+libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {
+    let (version, record, bytes) = input;
+    // Each byte becomes a word, mostly the address of another, so that pointers lead somewhere.
+    let word = |&byte: &u8| match byte {
+        255 => *b"code\0\0\0\0",
+        254 => [255; 8],
+        _ => (8 * u64::from(byte)).to_ne_bytes(),
+    };
+    let mut memory = Vec::from_iter(bytes.iter().flat_map(word));
+    memory.extend(bytes);
+    let mut python = CPython::new(&Placement {
+        layout: Layout::ALL[usize::from(version) % Layout::ALL.len()],
+        root: 0,
+        code: 0..0,
+        evaluator: 0..0,
+    });
+    for depth in [1, 100] {
+        let (record, mut calls) = (8 * u64::from(record), Vec::new());
+        let _ = python.calls(&memory, Thread { record, depth }, &mut calls);
+        assert!(calls.len() <= depth);
+    }
+});
