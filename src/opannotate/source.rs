@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use analysis::SampleSelection;
 use analysis::view::{SourceCosts, SymbolList};
 use anyhow::{Context, Result, bail};
+use profile::{Identity, Image};
 use render::text::Annotator;
 use sources::{SourceFile, SourceSearch};
 
@@ -40,11 +41,13 @@ pub fn annotate(
         .iter()
         .filter(|file| file.counts.reaches(threshold, &list.totals))
     {
-        let file = sources.locate(&costs.name, selection.profile.image(costs.image));
+        let image = selection.profile.image(costs.image);
+        let file = sources.locate(&costs.name, image);
         if !sources.wants(&file) {
             continue;
         }
         is_empty = false;
+        warn_if_edited(&file, image);
         let text = read(&file, costs);
         let text = text.as_deref();
         match directory {
@@ -64,6 +67,23 @@ pub fn annotate(
         cli::tell("opannotate (warning): the threshold and the file filters leave no source file.");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// An interpreter ran `image` itself, so `file` should still be that very file.
+fn warn_if_edited(file: &SourceFile, image: &Image) {
+    let now = file
+        .on_this_machine
+        .as_ref()
+        .and_then(|path| path.metadata().ok());
+    if let (Some(_), Some(now), Identity::SizeAndTime { .. }) =
+        (image.language(), now, &image.identity)
+        && Identity::of_metadata(&now) != image.identity
+    {
+        cli::tell(format!(
+            "opannotate (warning): {} has changed since it was recorded, so its lines may have moved",
+            file.path.display()
+        ));
+    }
 }
 
 /// The text of `file`, with a warning if there is none or it cannot be what was compiled.

@@ -94,6 +94,11 @@ fn an_interpreter_in_a_container_is_read() {
     record_running(&scratch, &format!("-g --cgroup '{directory}'"));
     assert_shares(&symbols(&scratch, ""));
     Stacks::of(&scratch, "").assert_only_along(&["half"], &["<module>", "shares", "half"]);
+    let annotated = scratch.sh("opannotate -s --include-file=program.py");
+    assert!(
+        annotated.stdout.contains("# the line of half"),
+        "{annotated:?}"
+    );
 }
 
 #[test]

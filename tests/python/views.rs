@@ -63,7 +63,14 @@ fn one_recording_has_both_views() {
     );
 
     // Names and lines are stored, and the source can be archived.
-    scratch.sh("oparchive --sources -o archive; rm program.py");
+    let edited = scratch.sh("oparchive --sources -o archive; echo >>program.py; opannotate -s");
+    assert!(
+        edited
+            .stderr
+            .contains("program.py has changed since it was recorded"),
+        "{edited:?}"
+    );
+    scratch.sh("rm program.py");
     assert_eq!(scratch.sh("opreport -lg -i half").stdout, listed);
     let archived = scratch
         .sh("opannotate -s --include-file=program.py archive:archive")

@@ -151,19 +151,38 @@ fn lasting_path<'a>(code: &NamedCode<'a>, name: &'a NamedImage) -> &'a Path {
     }
 }
 
-/// The new path of each image that has moved: its file name is at one path that only the earlier side
-/// has, and at one that only the later side has.
+/// The new path of each image that has moved. Among the paths that only one side has, its file name
+/// is on each side once. Where a name is there more often, as `__init__.py` is in two checkouts, the
+/// directories above it decide.
 fn moved_images<'a>(paths: &[BTreeSet<&'a Path>; 2]) -> HashMap<&'a Path, &'a Path> {
-    let mut by_name = HashMap::<_, [Vec<&Path>; 2]>::default();
-    for side in 0..2 {
-        for &path in paths[side].difference(&paths[1 - side]) {
-            by_name.entry(path.file_name()).or_default()[side].push(path);
+    let alone =
+        [0, 1].map(|side| Vec::from_iter(paths[side].difference(&paths[1 - side]).copied()));
+    // Each group's paths agree in so many components at their ends.
+    let (mut groups, mut moved) = (vec![(alone, 0)], HashMap::default());
+    while let Some((group, agreeing)) = groups.pop() {
+        let mut by_component = HashMap::<_, [Vec<&Path>; 2]>::default();
+        for (side, paths) in group.into_iter().enumerate() {
+            for path in paths {
+                if let Some(component) = path.iter().nth_back(agreeing) {
+                    by_component.entry(component).or_default()[side].push(path);
+                }
+            }
+        }
+        let mut rest = [Vec::new(), Vec::new()];
+        for group in by_component.into_values() {
+            match [&group[0][..], &group[1][..]] {
+                [[before], [after]] => _ = moved.insert(*before, *after),
+                [[], after] => rest[1].extend(after),
+                [before, []] => rest[0].extend(before),
+                _ => groups.push((group, agreeing + 1)),
+            }
+        }
+        // The file at the top of each checkout has no directory in common with its twin.
+        if let ([before], [after], 1..) = (&rest[0][..], &rest[1][..], agreeing) {
+            moved.insert(*before, *after);
         }
     }
-    let pairs = by_name.into_values().filter_map(|[before, after]| {
-        (before.len() == 1 && after.len() == 1).then(|| (before[0], after[0]))
-    });
-    pairs.collect()
+    moved
 }
 
 fn without_clone_suffix(name: &str) -> &str {
@@ -182,6 +201,23 @@ fn bracketed(image: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn files_of_one_name_pair_by_their_directories() {
+        let names = [
+            "x/__init__.py",
+            "y/__init__.py",
+            "y/x/__init__.py",
+            "app.py",
+        ];
+        let [base, head] =
+            ["/base", "/new/head"].map(|top| names.map(|name| Path::new(top).join(name)));
+        let sides = [&base, &head].map(|side| BTreeSet::from_iter(side.iter().map(|path| &**path)));
+        let moved = moved_images(&sides);
+        for (before, after) in base.iter().zip(&head) {
+            assert_eq!(moved.get(&**before), Some(&&**after));
+        }
+    }
 
     #[test]
     fn only_a_compilers_suffixes_are_dropped() {

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::{
-    Frame, Function, HashMap, Image, ImageId, ImageKind, Language, Offset, Profile, SourceFrame,
-    SourceFunction, StackId,
+    Frame, Function, HashMap, Identity, Image, ImageId, ImageKind, Language, Offset, Profile,
+    SourceFrame, SourceFunction, StackId,
 };
 
 /// How CPython begins the name of the code through which `-X perf` calls a function.
@@ -87,8 +87,9 @@ struct Fold<'a> {
     signs: Vec<PythonSigns>,
     /// What each stack has become, as the outer part of a stack with each kind of signs.
     folded: Vec<[Option<StackId>; 3]>,
-    /// The first line of each Python function that has source frames, by its file and name.
-    first_lines: HashMap<(&'a Path, &'a str), u32>,
+    /// The image and the first line of each Python function that has source frames, by its file and
+    /// its name.
+    definitions: HashMap<(&'a Path, &'a str), (&'a Image, u32)>,
 }
 
 impl<'a> Fold<'a> {
@@ -109,9 +110,12 @@ impl<'a> Fold<'a> {
         let sources = original
             .images()
             .filter(|(_, image)| image.language() == Some(Language::Python));
-        let first_lines = sources.flat_map(|(_, image)| {
-            let entry = |function: &'a Function| {
-                ((&*image.path, &*function.name), function.address.0 as u32)
+        let definitions = sources.flat_map(|(_, image)| {
+            let entry = move |function: &'a Function| {
+                (
+                    (&*image.path, &*function.name),
+                    (image, function.address.0 as u32),
+                )
             };
             image.functions.iter().map(entry)
         });
@@ -121,7 +125,7 @@ impl<'a> Fold<'a> {
             parts: original.images().map(part).collect(),
             signs: vec![PythonSigns::None; original.stacks.id_count()],
             folded: vec![[None; 3]; original.stacks.id_count()],
-            first_lines: first_lines.collect(),
+            definitions: definitions.collect(),
         };
         for (stack, callers, frame) in original.stacks.iter() {
             fold.signs[stack.index()] = fold.signs[callers.index()].max(fold.sign(frame));
@@ -221,12 +225,13 @@ impl<'a> Fold<'a> {
 
     /// A trampoline tells no lines.
     fn source(&self, name: &str, file: &str) -> SourceFrame {
-        let first_line = self.first_lines.get(&(file.as_ref(), name));
+        let known = self.definitions.get(&(file.as_ref(), name));
         let function = Arc::new(SourceFunction {
             language: Language::Python,
             file: file.into(),
             name: name.into(),
-            first_line: first_line.copied().unwrap_or(0),
+            identity: known.map_or(Identity::Unavailable, |(image, _)| image.identity.clone()),
+            first_line: known.map_or(0, |&(_, line)| line),
         });
         SourceFrame { function, line: 0 }
     }
@@ -235,7 +240,7 @@ impl<'a> Fold<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Context, Event, Identity, LinkAddr};
+    use crate::{Context, Event, LinkAddr};
 
     /// Each word is `IMAGE/FUNCTION`, outermost first.
     fn shown(stacks: &[&str], view: FrameView) -> Vec<String> {
@@ -250,6 +255,7 @@ mod tests {
                     let function = Arc::new(SourceFunction {
                         language,
                         file,
+                        identity: Identity::Unavailable,
                         name,
                         first_line,
                     });

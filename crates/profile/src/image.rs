@@ -1,7 +1,9 @@
 //! Images: the executables, libraries, kernels and anonymous regions that samples fall in.
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::ops::Bound::{Excluded, Unbounded};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -55,6 +57,14 @@ pub enum Identity {
     Unrecorded,
     /// The file was gone before it could be read: nothing at the path can be trusted.
     Unavailable,
+}
+
+impl Identity {
+    /// The identity of a file that has no build-id.
+    pub fn of_metadata(file: &Metadata) -> Self {
+        let (size, mtime) = (file.size(), file.mtime().try_into().unwrap_or(0));
+        Self::SizeAndTime { size, mtime }
+    }
 }
 
 /// Where to look for an image's files. The reader of a session sets it; it is not stored.

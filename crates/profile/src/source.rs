@@ -23,6 +23,8 @@ pub struct SourceFunction {
     pub language: Language,
     /// The path that the runtime has for the source file.
     pub file: PathBuf,
+    /// That of the file when the function was first seen, which tells a later edit.
+    pub identity: Identity,
     pub name: String,
     /// The line of its definition, or 0 if that is unknown.
     pub first_line: u32,
@@ -53,7 +55,10 @@ impl SourceFrame {
         };
         let line = Some(u64::from(self.line)).filter(|line| (1..UNKNOWN_LINE).contains(line));
         let kind = ImageKind::Source(source.language);
-        let image = Image::new(&source.file, kind, Identity::Unavailable);
+        let mut image = Image::new(&source.file, kind, source.identity.clone());
+        if let Identity::SizeAndTime { mtime, .. } = source.identity {
+            image.mtime = mtime;
+        }
         (
             image,
             Offset(start | line.unwrap_or(UNKNOWN_LINE)),

@@ -81,7 +81,7 @@ fn by_evaluators(calls: &[Call], frames: &[NativeFrame<'_>], is_whole: bool) -> 
 mod tests {
     use std::sync::Arc;
 
-    use profile::{Language, SourceFrame, SourceFunction};
+    use profile::{Identity, Language, SourceFrame, SourceFunction};
 
     use super::*;
 
@@ -90,6 +90,7 @@ mod tests {
         let function = Arc::new(SourceFunction {
             language: Language::Python,
             file: "a.py".into(),
+            identity: Identity::Unavailable,
             name: "f".into(),
             first_line: 1,
         });

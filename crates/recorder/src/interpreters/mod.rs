@@ -7,6 +7,7 @@ mod builds;
 mod proof;
 mod reader;
 mod readers;
+mod sources;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::ErrorKind;
@@ -22,6 +23,7 @@ use unwind::Code;
 
 use self::builds::Builds;
 use self::readers::{Readers, Timers};
+use self::sources::Sources;
 use crate::Scope;
 use crate::setup::Setup;
 
@@ -65,6 +67,7 @@ struct Wishes {
 pub(crate) struct Interpreters {
     wishes: Wishes,
     builds: Builds,
+    sources: Sources,
     news: Vec<(u64, ThreadId, News)>,
     processes: HashMap<u32, Interpreter>,
     /// The processes that are no interpreters any more, with the time since when.
@@ -116,6 +119,7 @@ impl Interpreters {
                 scope,
             },
             builds: Builds::default(),
+            sources: Sources::default(),
             news: Vec::new(),
             processes: HashMap::new(),
             ended: HashMap::new(),
@@ -155,7 +159,8 @@ impl Interpreters {
     pub fn update(&mut self, now: u64, reads: &mut Reads) {
         self.tidy(now, reads);
         if let Some(Ok(readers)) = &mut self.readers {
-            for attempt in readers.collect() {
+            for mut attempt in readers.collect() {
+                self.sources.identify(attempt.pid, &mut attempt.read.calls);
                 self.reads += 1;
                 self.proved += u64::from(attempt.finished.is_some());
                 reads.add(attempt.time, attempt.tid, Some(attempt.read));

@@ -18,6 +18,7 @@ pub(super) fn left_at_once(sampled: u64, left: u64) -> bool {
 }
 
 pub(super) struct Attempt {
+    pub pid: u32,
     pub tid: u32,
     /// The time of the sample.
     pub time: u64,
@@ -97,6 +98,7 @@ mod tests {
             evaluator: 0..0,
         });
         let attempts = reads.iter().map(|&(tid, time, finished)| Attempt {
+            pid: tid,
             tid,
             time,
             finished: Some(finished),

@@ -116,6 +116,7 @@ fn attempt(
     }
     let calls = reader.and_then(|(reader, left)| reader.read(sample, left, &interpreter));
     Some(Attempt {
+        pid: sample.pid,
         tid: sample.tid,
         time: sample.time,
         finished: calls.is_some().then(monotonic),

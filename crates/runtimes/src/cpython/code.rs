@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
-use profile::{Language, SourceFrame, SourceFunction};
+use profile::{Identity, Language, SourceFrame, SourceFunction};
 
 use super::layout::{Layout, Version};
 use super::lines::line_at;
@@ -97,6 +97,7 @@ impl Codes {
         let function = SourceFunction {
             language: Language::Python,
             file: OsString::from_vec(text(layout.file)?).into(),
+            identity: Identity::Unavailable,
             name: String::from_utf8_lossy(&text(layout.name)?).into_owned(),
             first_line: memory.u32(address, layout.first_line)?,
         };

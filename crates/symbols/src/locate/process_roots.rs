@@ -31,7 +31,7 @@ impl ProcessRoots {
     pub fn root_of(&self, image: &Image) -> Option<PathBuf> {
         // Without an identity, any container's file at that path would pass for the image's.
         let is_checked = !matches!(image.identity, Identity::Unrecorded | Identity::Unavailable);
-        if image.kind != ImageKind::File || !is_checked {
+        if !matches!(image.kind, ImageKind::File | ImageKind::Source(_)) || !is_checked {
             return None;
         }
         let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
@@ -50,6 +50,12 @@ impl ProcessRoots {
 }
 
 fn holds(root: &Path, image: &Image) -> bool {
+    if image.language().is_some() {
+        let file = RootedPath::new(root, &image.path)
+            .follow()
+            .and_then(|path| path.open()?.metadata());
+        return file.is_ok_and(|file| Identity::of_metadata(&file) == image.identity);
+    }
     // Any user can have put a file there, as with those that the recorder reads.
     let file = Finder::for_recording(root).open(&RootedPath::new(root, &image.path));
     file.is_ok_and(|file| file.has_identity(&image.identity))

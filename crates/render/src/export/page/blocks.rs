@@ -80,7 +80,8 @@ impl Lister<'_> {
         };
         let (bytes, note) = match read {
             Ok(bytes) if self.image.mtime > 0 && modified() > Some(self.image.mtime) => {
-                let note = "This file is newer than the binary, so its lines may have moved.";
+                let note =
+                    "This file is newer than the code that ran, so its lines may have moved.";
                 (bytes, Some(note.to_owned()))
             }
             Ok(bytes) => (bytes, None),
