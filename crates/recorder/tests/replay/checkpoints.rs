@@ -1,5 +1,9 @@
 //! What reaches the sink, and when.
 
+use std::sync::{Arc, Mutex};
+
+use oprofile_recorder::MappingListener;
+
 use super::*;
 
 fn with_samples(samples: u64) -> Scene {
@@ -76,4 +80,21 @@ fn what_the_events_count_as_lost_is_believed_only_if_a_ring_was_full() {
         scene.checkpoint();
         assert_eq!(scene.finish().0.books.lost_by_kernel, expected);
     }
+}
+
+#[test]
+fn many_small_passes_are_drained_while_counting_is_held_up() {
+    let gate = Arc::new(Mutex::new(()));
+    let (closed, shared) = (gate.lock().unwrap(), gate.clone());
+    let mut plan = Plan::new(vec![timer(MILLISECOND)]);
+    plan.mapping_listener = Some(MappingListener::new(move |_, _| drop(shared.lock())));
+    let scene = Scene::of(plan, Scope::System, 1);
+    (scene.kernel).write(0, |ring| ring.exec(1, PID).map(2, PID, CODE, "/app"));
+    // A pass takes two reads.
+    (10..90).for_each(|time| sample(&scene, time..time + 1));
+    let kernel = scene.kernel.clone();
+    let reading = std::thread::spawn(move || kernel.wait_until_read());
+    test_support::wait_until("the ring has been drained", || reading.is_finished());
+    drop(closed);
+    assert_eq!(scene.finish().0.books.received, 80);
 }
