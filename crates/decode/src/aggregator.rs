@@ -47,10 +47,11 @@ impl Aggregator {
         let has_usual_heads = decoder.has_usual_heads();
         let mut records = raw_records(bytes).peekable();
         while let Some(raw) = records.find(RawRecord::is_sample) {
-            let Ok(sample) = decoder.sample(raw, cpu) else {
+            let mut sample = Sample::default();
+            if decoder.read_sample(raw, cpu, &mut sample).is_err() {
                 self.malformed();
                 continue;
-            };
+            }
             self.advance_to(sample.time);
             let passes = self.queue.lets_pass(&sample);
             match passes {
@@ -130,7 +131,7 @@ impl Aggregator {
     pub fn settle(&mut self, horizon: u64) {
         self.settled = horizon;
         self.queue.release(horizon, |item| match item {
-            Item::Sample(sample) => self.counter.count(&sample),
+            Item::Sample(sample) => self.counter.count(sample),
             Item::Change(due) => self.counter.apply(due.time, due.thread, due.change),
         });
         self.counter.expect_newer_code();

@@ -57,21 +57,18 @@ impl Payloads {
         id
     }
 
-    /// Gives a `bare` sample the fields back that were put here.
+    /// Gives `sample` the fields back that were put here.
     #[inline]
-    pub fn take<'a>(&'a mut self, id: PayloadId, bare: Sample<'a>) -> Sample<'a> {
+    pub fn take<'a>(&'a mut self, id: PayloadId, sample: &mut Sample<'a>) {
         self.taken += 1;
         let stored = &self.stored[id.0.get() as usize - 1];
-        Sample {
-            chain: &self.words[stored.chain.clone()],
-            raw_data: &self.bytes[stored.raw_data.clone()],
-            user: stored.user.as_ref().map(|user| UserState {
-                is_32_bit: user.is_32_bit,
-                registers: &self.words[user.registers.clone()],
-                stack: &self.bytes[user.stack.clone()],
-            }),
-            ..bare
-        }
+        sample.chain = &self.words[stored.chain.clone()];
+        sample.raw_data = &self.bytes[stored.raw_data.clone()];
+        sample.user = stored.user.as_ref().map(|user| UserState {
+            is_32_bit: user.is_32_bit,
+            registers: &self.words[user.registers.clone()],
+            stack: &self.bytes[user.stack.clone()],
+        });
     }
 
     /// The size of the copied stacks and of the raw data.

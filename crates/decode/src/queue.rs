@@ -32,8 +32,8 @@ struct WaitingSample {
 
 impl WaitingSample {
     #[inline]
-    fn into_item(self, stores: &mut [Payloads]) -> Item<'_> {
-        let bare = Sample {
+    fn hand_to(&self, take: &mut impl FnMut(Item<'_>), stores: &mut [Payloads]) {
+        let mut sample = Sample {
             time: self.time,
             source: self.source,
             role: self.role,
@@ -48,10 +48,10 @@ impl WaitingSample {
             raw_data: &[],
             user: None,
         };
-        Item::Sample(match self.payload {
-            Some(id) => stores[usize::from(self.store)].take(id, bare),
-            None => bare,
-        })
+        if let Some(id) = self.payload {
+            stores[usize::from(self.store)].take(id, &mut sample);
+        }
+        take(Item::Sample(&sample));
     }
 }
 
@@ -63,7 +63,8 @@ pub(crate) struct WaitingChange {
 }
 
 pub(crate) enum Item<'a> {
-    Sample(Sample<'a>),
+    /// A sample is lent, since it is too large to be moved cheaply.
+    Sample(&'a Sample<'a>),
     Change(WaitingChange),
 }
 
@@ -147,7 +148,7 @@ impl Queue {
             if self.changing.contains(&sample.pid) {
                 to_order.push(sample);
             } else {
-                take(sample.into_item(&mut self.stores));
+                sample.hand_to(&mut take, &mut self.stores);
             }
         }
         to_order.sort_by_key(|sample| sample.time);
@@ -156,7 +157,7 @@ impl Queue {
             while let Some(change) = changes.next_if(|change| change.time <= sample.time) {
                 take(Item::Change(change));
             }
-            take(sample.into_item(&mut self.stores));
+            sample.hand_to(&mut take, &mut self.stores);
         }
         changes.for_each(|change| take(Item::Change(change)));
         self.horizon = 0;

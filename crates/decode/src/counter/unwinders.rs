@@ -177,7 +177,8 @@ fn obey(
             Order::Count(mut bundle) => {
                 walker.expect_newer_code();
                 for passed in &bundle.samples {
-                    let sample = bundle.payloads.take(passed.payload, passed.bare);
+                    let mut sample = passed.bare;
+                    bundle.payloads.take(passed.payload, &mut sample);
                     count(&sample, passed, &mut walker, &mut batch);
                 }
                 let _ = done.send(bundle);

@@ -143,8 +143,9 @@ impl Decoder {
             let writer = self.writer_of(raw, cpu);
             return side_band::decode(raw, &writer, &self.dialect).unwrap_or(Record::Malformed);
         }
-        match self.sample(raw, cpu) {
-            Ok(sample) => Record::Sample(sample),
+        let mut sample = Sample::default();
+        match self.read_sample(raw, cpu, &mut sample) {
+            Ok(()) => Record::Sample(sample),
             Err(BadSample::Stray) => Record::StraySample,
             Err(BadSample::Malformed) => Record::Malformed,
         }
@@ -155,26 +156,29 @@ impl Decoder {
         self.has_usual_heads
     }
 
+    /// Fills in a default `sample`, which is too large to be returned cheaply.
     #[inline]
-    pub(crate) fn sample<'a>(
+    pub(crate) fn read_sample<'a>(
         &'a mut self,
         raw: RawRecord<'a>,
         cpu: u32,
-    ) -> Result<Sample<'a>, BadSample> {
+        sample: &mut Sample<'a>,
+    ) -> Result<(), BadSample> {
         match self.has_usual_heads {
-            true => self.sample_with::<true>(raw, cpu),
-            false => self.sample_with::<false>(raw, cpu),
+            true => self.read_sample_with::<true>(raw, cpu, sample),
+            false => self.read_sample_with::<false>(raw, cpu, sample),
         }
     }
 
     /// With `USUAL_HEAD`, the compiler knows the byte order and the first fields, and leaves out
     /// the tests for both.
     #[inline(always)]
-    fn sample_with<'a, const USUAL_HEAD: bool>(
+    fn read_sample_with<'a, const USUAL_HEAD: bool>(
         &'a mut self,
         raw: RawRecord<'a>,
         cpu: u32,
-    ) -> Result<Sample<'a>, BadSample> {
+        sample: &mut Sample<'a>,
+    ) -> Result<(), BadSample> {
         let (body, source);
         if USUAL_HEAD {
             body = ByteOrder::NATIVE.fields(raw.body);
@@ -188,17 +192,14 @@ impl Decoder {
             true => Layout::USUAL_HEAD,
             false => event.layout.fields,
         };
-        let known = Sample {
-            source,
-            role: event.role,
-            period: event.layout.period,
-            cpu,
-            mode: side_band::mode(raw.misc),
-            ..Sample::default()
-        };
+        sample.source = source;
+        sample.role = event.role;
+        sample.period = event.layout.period;
+        sample.cpu = cpu;
+        sample.mode = side_band::mode(raw.misc);
         let (layout, registers) = (&event.layout, self.dialect.unwinding_registers);
-        let (sample, rest) = samples::read_head(known, head, body).ok_or(BadSample::Malformed)?;
-        samples::read_rest(sample, layout, registers, rest, &mut self.words)
+        samples::read_head(sample, head, body)
+            .and_then(|rest| samples::read_rest(sample, layout, registers, rest, &mut self.words))
             .ok_or(BadSample::Malformed)
     }
 

@@ -17,14 +17,14 @@ fn word<'a>(fields: u32, field: u32, body: &mut Fields<'a>) -> Option<Fields<'a>
     body.group(if fields & field != 0 { 8 } else { 0 })
 }
 
-/// Completes what is `known` of a sample with those of its first fields that are among `fields`.
-/// Also returns the rest of `body`.
+/// Fills in those of the first fields of `sample` that are among `fields`, and returns the rest of
+/// `body`. The sample keeps its CPU and its period unless the record has them.
 #[inline(always)]
 pub(super) fn read_head<'a>(
-    known: Sample<'a>,
+    sample: &mut Sample<'a>,
     fields: u32,
     mut body: Fields<'a>,
-) -> Option<(Sample<'a>, Fields<'a>)> {
+) -> Option<Fields<'a>> {
     word(fields, sys::PERF_SAMPLE_IDENTIFIER, &mut body)?;
     let ip = word(fields, sys::PERF_SAMPLE_IP, &mut body)?.u64();
     let mut thread = word(fields, sys::PERF_SAMPLE_TID, &mut body)?;
@@ -34,27 +34,24 @@ pub(super) fn read_head<'a>(
     word(fields, sys::PERF_SAMPLE_STREAM_ID, &mut body)?;
     let cpu = word(fields, sys::PERF_SAMPLE_CPU, &mut body)?.u32();
     let period = word(fields, sys::PERF_SAMPLE_PERIOD, &mut body)?.u64();
-    let sample = Sample {
-        ip: RuntimeAddr(ip.unwrap_or(0)),
-        pid: thread.u32().unwrap_or(Sample::NO_ID),
-        tid: thread.u32().unwrap_or(Sample::NO_ID),
-        time: time.unwrap_or(0),
-        cpu: cpu.unwrap_or(known.cpu),
-        period: period.map_or(known.period, |period| NonZeroU64::new(period.max(1))),
-        ..known
-    };
-    Some((sample, body))
+    sample.ip = RuntimeAddr(ip.unwrap_or(0));
+    sample.pid = thread.u32().unwrap_or(Sample::NO_ID);
+    sample.tid = thread.u32().unwrap_or(Sample::NO_ID);
+    sample.time = time.unwrap_or(0);
+    sample.cpu = cpu.unwrap_or(sample.cpu);
+    sample.period = period.map_or(sample.period, |period| NonZeroU64::new(period.max(1)));
+    Some(body)
 }
 
 /// Adds the fields after the head to `sample`. Its chain and its registers are put in `words`.
 #[inline(always)]
 pub(super) fn read_rest<'a>(
-    mut sample: Sample<'a>,
+    sample: &mut Sample<'a>,
     layout: &Layout,
     unwinding_registers: Option<u64>,
     mut body: Fields<'a>,
     words: &'a mut Vec<u64>,
-) -> Option<Sample<'a>> {
+) -> Option<()> {
     words.clear();
     if layout.has(sys::PERF_SAMPLE_CALLCHAIN) {
         let depth = body.u64()?;
@@ -80,7 +77,7 @@ pub(super) fn read_rest<'a>(
     let (chain, registers) = words.split_at(depth);
     sample.chain = chain;
     sample.user = copy.map(|copy| UserState { registers, ..copy });
-    Some(sample)
+    Some(())
 }
 
 fn skip_branches(layout: &Layout, body: &mut Fields<'_>) -> Option<()> {
