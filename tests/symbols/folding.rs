@@ -47,8 +47,11 @@ fn assert_folded(flags: &str) {
         let excluded = scratch.try_sh(&format!("opreport -l -e {one}")).stdout;
         assert!(!excluded.contains("sum_rows"), "{excluded}");
     }
-    let details = scratch.sh("opreport -dg -i sum_rows").stdout;
-    assert!(!details.contains("p.c:"), "{details}");
+    let details = scratch.sh("opreport -dg -i sum_rows");
+    assert!(!details.stdout.contains("p.c:"), "{details:?}");
+    let source = scratch.try_sh("opannotate -s -i sum_rows");
+    let is_explained = source.stderr.contains("have no source lines");
+    assert_eq!(is_explained, flags.ends_with("-g"), "{source:?}");
     let assembly = scratch.try_sh("opannotate -a -i sum_rows").stdout;
     assert!(assembly.contains(&format!("<{name}>:")), "{assembly}");
     let mixed = scratch.try_sh("opannotate -as -i sum_rows").stdout;
@@ -93,7 +96,7 @@ fn aliases_have_one_name() {
     for flags in ["", "-static", "-static -fuse-ld=lld -Wl,--icf=all"] {
         scratch.sh(&format!("c++ -O2 {flags} p.cc -o p; {OPERF} ./p"));
         let rows = scratch.sh("opreport -l --threshold=1").stdout;
-        for name in [" Table::Table()", " malloc"] {
+        for name in [" Table::Table()", "malloc"] {
             assert!(rows.lines().any(|row| row.ends_with(name)), "{rows}");
         }
         assert!(!rows.contains("identical"), "{rows}");

@@ -49,6 +49,8 @@ pub struct ImageSymbols {
     placeholder_name: OnceLock<Arc<str>>,
     /// Whether lines, inlined functions or code were asked for, which only the files can give.
     needed_files: AtomicBool,
+    /// Whether lines were asked for in folded functions.
+    withheld_lines: AtomicBool,
 }
 
 impl ImageSymbols {
@@ -62,6 +64,7 @@ impl ImageSymbols {
             kallsyms: OnceLock::new(),
             placeholder_name: OnceLock::new(),
             needed_files: AtomicBool::new(false),
+            withheld_lines: AtomicBool::new(false),
         }
     }
 
@@ -229,6 +232,9 @@ impl ImageSymbols {
         }
         if let Some(files) = self.files.get() {
             problems.extend(files.read_problems());
+            if self.withheld_lines.load(Ordering::Relaxed) && files.dwarf_holder().is_some() {
+                problems.push(Problem::Folded(self.image.path.clone()));
+            }
         }
         problems.extend(self.locator.search_problems());
         problems.extend(self.locator.debuginfod_problem());
@@ -281,6 +287,7 @@ impl ImageSymbols {
                 Some(function) => is_folded(&function.name),
                 None => self.found_at(offset).is_some_and(|f| is_folded(&f.name)),
             };
+        self.withheld_lines.fetch_or(is_shared, Ordering::Relaxed);
         self.needed_files().filter(|_| !is_shared)
     }
 

@@ -55,6 +55,8 @@ pub enum Problem {
         path: PathBuf,
         cause: String,
     },
+    /// The file has lines, but those of its folded functions were left out.
+    Folded(PathBuf),
     NoDebuginfod {
         cause: String,
     },
@@ -67,6 +69,9 @@ impl Problem {
             Self::Replaced(_) => notice.with_cure(
                 "For source lines and assembly, name a directory that holds the original with \
                  --image-path.",
+            ),
+            Self::Folded(_) => notice.with_cure(
+                "To keep such functions apart, link without --icf, or compile with -fno-ipa-icf.",
             ),
             _ => notice,
         }
@@ -106,6 +111,10 @@ impl Problem {
             ),
             Self::BadDebugInfo { path, cause } => format!(
                 "debug information in {} could not be read: {cause}.",
+                path.display()
+            ),
+            Self::Folded(path) => format!(
+                "the functions of {} that are marked [identical code] have no source lines.",
                 path.display()
             ),
             Self::NoDebuginfod { cause } => format!("--debuginfod has no effect: {cause}."),

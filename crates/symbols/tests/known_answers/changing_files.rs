@@ -102,7 +102,8 @@ fn a_large_section_gives_the_pages_that_were_read_before_the_change_and_no_other
         // Its line is known only if its unit shares all its pages with the first.
         let file = symbols.line_at(landmark).map(|line| line.file);
         assert!(file.is_none_or(|file| file.ends_with("landmarks.c")));
-        assert_eq!(name_at(&symbols, landmark), None);
+        // The names were read with the first line, to see whether its function was folded.
+        assert_eq!(name_at(&symbols, landmark).as_deref(), Some("hidden"));
         assert_told_of_change(&symbols, &scratch, "app");
     }
 }
