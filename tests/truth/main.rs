@@ -44,23 +44,18 @@ seeds! {
     work_between_waits: 20_012,
     a_loop_that_a_clock_paces: 30_003,
     long_system_calls_and_page_faults: 110_001,
-    #[ignore = "an ordinary user's waits get the stacks of other waits"]
     the_waits_of_an_ordinary_user: 20_038,
     #[ignore = "the timer has one fixed period"]
     a_loop_at_the_period_of_the_timer: 40_024,
-    #[ignore = "every 31st switch is sampled, and lends its stack"]
     a_flood_of_switches: 50_002,
     #[ignore = "inherited timers miss short tasks"]
     short_threads_that_begin_late: 60_005,
     #[ignore = "inherited timers miss short tasks"]
     short_processes_that_begin_late: 70_003,
-    #[ignore = "most waits of many threads have no stack"]
+    #[ignore = "some waits of many threads have no stack"]
     thousands_of_threads: 80_006,
-    #[ignore = "the waits of short threads have no stacks"]
     a_thread_for_each_request: 90_002,
-    #[ignore = "a short thread's wait for a CPU counts as blocked"]
     short_threads_that_queue_for_a_cpu: 100_002,
-    #[ignore = "an ordinary user's time in the kernel goes to the next function"]
     the_system_calls_of_an_ordinary_user: 110_014,
 }
 

@@ -11,7 +11,7 @@ use crate::interpreted::Reads;
 use crate::origin::Origin;
 use crate::queue::{Item, Queue, WaitingChange};
 use crate::sample::{Role, Sample};
-use crate::wall_clock::{Inspection, WaitsToInspect};
+use crate::wall_clock::{Inspections, Traffic};
 
 /// Puts samples in order with the changes of their processes, and sums them into batches.
 #[derive(Debug)]
@@ -36,6 +36,9 @@ impl Aggregator {
     #[inline]
     pub fn sample(&mut self, sample: &Sample<'_>) {
         self.advance_to(sample.time);
+        if let Some(tid) = sample.woken() {
+            return self.change(sample.time, ThreadId::main(tid), Change::Woken);
+        }
         match self.queue.lets_pass(sample) {
             true => self.counter.count(sample),
             false => self.queue.push_sample(sample),
@@ -50,6 +53,10 @@ impl Aggregator {
             let mut sample = Sample::default();
             if decoder.read_sample(raw, cpu, &mut sample).is_err() {
                 self.malformed();
+                continue;
+            }
+            if let Some(tid) = sample.woken() {
+                self.change(sample.time, ThreadId::main(tid), Change::Woken);
                 continue;
             }
             self.advance_to(sample.time);
@@ -180,7 +187,12 @@ impl Aggregator {
 
     /// The threads that should be read from `/proc` now, for the sake of their clocks. What is found
     /// goes to [`change`](Self::change).
-    pub fn inspections(&mut self, waits: WaitsToInspect) -> Vec<Inspection> {
-        self.counter.inspections(self.settled, waits)
+    pub fn inspections(&mut self) -> Inspections {
+        self.counter.inspections(self.settled)
+    }
+
+    /// What the threads' clocks have seen of the scheduler, as far as has been settled.
+    pub fn traffic(&self) -> Traffic {
+        self.counter.traffic()
     }
 }

@@ -61,10 +61,14 @@ pub enum Change {
         cpu: u32,
         is_preempted: bool,
     },
+    /// The thread can run again. The kernel does not tell its process.
+    Woken,
     /// `/proc` shows that the thread has waited for a CPU for so many nanoseconds in all.
     ReadyTotal(u64),
-    /// `/proc` shows the thread on a CPU, or waiting for one.
-    SeenRunnable,
+    /// `/proc` shows the thread on a CPU, or waiting for one, in a reading that began at `since`.
+    SeenRunnable {
+        since: u64,
+    },
     SeenBlocked(Box<BlockedAt>),
 }
 
@@ -83,6 +87,8 @@ impl Change {
 pub struct BlockedAt {
     /// When the reading began. It counts only if the thread's wait spans the whole reading.
     pub since: u64,
+    /// If `since` was drawn at random, the mean nanoseconds between such looks at the thread.
+    pub stands_for: Option<u64>,
     /// The stack pointer, and then the address of the next instruction.
     pub registers: [u64; 2],
     /// The memory from the stack pointer up.

@@ -59,9 +59,17 @@ impl SampledKernel {
     /// On x86-64 before Linux 4.1, a task in a system call has the stack pointer of its last
     /// interrupt.
     pub(crate) fn has_stale_stack_pointers(&self) -> bool {
+        self.machine == "x86_64" && self.is_older_than((4, 1))
+    }
+
+    /// Whether the record of a switch is sure to say if the thread was preempted.
+    pub fn marks_preemptions(&self) -> bool {
+        !self.is_older_than((4, 17))
+    }
+
+    fn is_older_than(&self, other: (u32, u32)) -> bool {
         let mut numbers = self.release.split(['.', '-']).map(str::parse::<u32>);
         let version = numbers.next().zip(numbers.next());
-        self.machine == "x86_64"
-            && matches!(version, Some((Ok(major), Ok(minor))) if (major, minor) < (4, 1))
+        matches!(version, Some((Ok(major), Ok(minor))) if (major, minor) < other)
     }
 }

@@ -66,6 +66,6 @@ pub use nameless::Nameless;
 pub use namer::{AnonymousFrame, Namer, UnnamedFrame};
 pub use origin::Origin;
 pub use sample::{Mode, Role, Sample};
-pub use wall_clock::{Inspection, WaitsToInspect};
+pub use wall_clock::{Inspection, Inspections, Traffic};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -14,10 +14,10 @@ pub enum Role {
     Count(EventId),
     /// A timer's samples tell the threads' clocks in which stack a thread runs.
     Running,
-    /// A sample at each switch tells the threads' clocks in which stack that one wait lies.
-    EverySwitch,
-    /// A sample at one switch in several gives a stack that can stand for other waits too.
-    SomeSwitches,
+    /// A sample at one switch in `period` tells the threads' clocks in which stack a wait lies.
+    Switches { period: u16 },
+    /// Each sample tells that a thread was woken. Its id is at the byte `tid_at` of the raw data.
+    WakeUps { tid_at: u16 },
     /// The source takes no samples. It only reports mappings and tasks.
     Track,
 }
@@ -26,7 +26,14 @@ impl Role {
     /// A lost or throttled sample of a switch costs no time: its wait is like any other that was
     /// not sampled.
     pub fn samples_switches(self) -> bool {
-        matches!(self, Self::EverySwitch | Self::SomeSwitches)
+        self.switch_period().is_some()
+    }
+
+    pub(crate) fn switch_period(self) -> Option<u64> {
+        match self {
+            Self::Switches { period } => Some(period.into()),
+            _ => None,
+        }
     }
 }
 
@@ -77,6 +84,19 @@ impl Sample<'_> {
     #[inline]
     pub fn thread(&self) -> ThreadId {
         ThreadId::new(self.pid, self.tid)
+    }
+
+    /// The id of the thread whose wake-up the sample tells of, if that is its role.
+    #[inline]
+    pub(crate) fn woken(&self) -> Option<u32> {
+        let Role::WakeUps { tid_at } = self.role else {
+            return None;
+        };
+        let bytes = self
+            .raw_data
+            .get(tid_at.into()..)
+            .and_then(<[u8]>::first_chunk);
+        Some(bytes.map_or(Self::NO_ID, |&bytes| u32::from_ne_bytes(bytes)))
     }
 
     /// Whether the sample has only fields of a fixed size, and so no callers.

@@ -15,7 +15,7 @@ const GOLDEN_FRACTION: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The remainder that the `nth` thread starts with. If all started from 0, threads with less than
 /// one count would never get any.
-pub(crate) fn first_remainder(nth: u64, count: u64) -> u64 {
+fn first_remainder(nth: u64, count: u64) -> u64 {
     let fraction = nth.wrapping_mul(GOLDEN_FRACTION);
     ((u128::from(fraction) * u128::from(count)) >> 64) as u64
 }

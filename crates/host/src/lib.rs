@@ -38,6 +38,7 @@ mod procfs;
 mod signals;
 mod task_files;
 mod thread;
+mod tracefs;
 
 pub use account::{BusyTime, TimeAccount};
 pub use cgroup::{Cgroup, CgroupError, CgroupIds, CgroupWatch};
@@ -56,3 +57,4 @@ pub use signals::{
 };
 pub use task_files::{TaskStat, TaskStatus, read_stat, read_status};
 pub use thread::{Standing, Thread};
+pub use tracefs::{Tracefs, Tracepoint};

@@ -60,6 +60,9 @@ impl Features {
         if self.cgroups {
             fields |= sys::PERF_SAMPLE_CGROUP;
         }
+        if event.pmu == sys::PERF_TYPE_TRACEPOINT {
+            fields |= sys::PERF_SAMPLE_RAW;
+        }
         if stacks != Stacks::None {
             fields |= sys::PERF_SAMPLE_CALLCHAIN;
             // Recent kernels refuse their own chain to users who may not sample them.

@@ -267,7 +267,7 @@ pub(crate) fn describe_run(plan: &Plan, setup: &Setup) -> Run {
         host: text(system.nodename()),
         command: Some(plan.subject.clone()),
         not_profiled: plan.not_profiled.clone(),
-        ready_counts_as_blocked: setup.follows_switches() && !crate::wall_clock::knows_ready_time(),
+        ready_counts_as_blocked: setup.ready_counts_as_blocked,
         rotation: plan.rotation.map(|rotation| rotation.interval),
         notes: notes.map(|(name, value)| (name.to_owned(), value)).into(),
         ..Run::default()

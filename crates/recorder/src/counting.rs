@@ -230,8 +230,8 @@ impl Counting {
                 }
             }
             Message::Findings(findings) => {
-                if let Some(wall_clock) = &mut self.wall_clock {
-                    wall_clock.take(findings, &mut self.intake.aggregator);
+                for found in findings {
+                    (self.intake.aggregator).change(found.time, found.thread, found.change);
                 }
             }
             Message::CgroupMade => self.follow_cgroup(),

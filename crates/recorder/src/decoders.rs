@@ -1,16 +1,22 @@
 //! The decoders for the records of our own events.
 
 use decode::{Decoder, Dialect, Layout, OpenEvent, Role};
-use perf::Features;
+use perf::{Features, Stacks};
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use crate::setup::Setup;
 
 /// The decoder of the main rings. It has yet to be given the ids of its sources.
 pub(crate) fn of_recording(setup: &Setup) -> Decoder {
-    let streams = setup.streams().into_iter().chain(setup.switch_streams());
-    let events = streams.map(|stream| {
-        let attr = (setup.features).sampling(&stream.encoding, stream.period, setup.stacks);
+    let (main, waits) = (setup.streams(), setup.waits.iter());
+    let with_stacks = main
+        .iter()
+        .chain(waits.clone().flat_map(|waits| waits.of_switches()));
+    let wake_ups = waits.flat_map(|waits| &waits.wake_ups);
+    let streams = (with_stacks.map(|stream| (stream, setup.stacks)))
+        .chain(wake_ups.map(|stream| (stream, Stacks::None)));
+    let events = streams.map(|(stream, stacks)| {
+        let attr = (setup.features).sampling(&stream.encoding, stream.period, stacks);
         (stream.role, Layout::from(&attr))
     });
     decoder(setup.features, events)

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use decode::{CgroupReader, Role};
-use events::Opener;
 use host::{Cgroup, CgroupIds, Thread};
-use perf::{Features, Probe, Reading, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target};
+use perf::{Features, Reading, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target};
 use profile::Notice;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
@@ -15,17 +14,14 @@ use crate::cgroups::LiveCgroups;
 use crate::kernel_rings::{self, KernelRing, MainRings};
 use crate::late_cpus::LateCpus;
 use crate::setup::Setup;
-use crate::{
-    Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Unwind, wall_clock,
-};
+use crate::wall_clock::WaitSamplers;
+use crate::{Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
 
 pub(crate) struct KernelSource {
     sampler: Mutex<Sampler<Role>>,
     /// Must be locked before `sampler`.
     late: Mutex<LateCpus>,
-    /// The events that sample switches have rings of their own. A burst of switches can then
-    /// overflow only those, which costs some waits their stacks, and never their times.
-    switches: Option<Mutex<Sampler<Role>>>,
+    waits: WaitSamplers,
     /// Why the cgroup, which was made again, is not sampled.
     cgroup_failure: Mutex<Option<perf::Error>>,
     /// What the user should know about how the plan is carried out.
@@ -59,36 +55,22 @@ impl KernelSource {
             features,
             tracks: true,
         };
-        let of_switches = SamplerConfig {
-            streams: setup.switch_streams(),
-            tracks: false,
-            ..config
-        };
-        let (sampler, forbidden) = open_sampler(config, &setup.scope, &rings)?;
+        let (sampler, forbidden) = open_sampler(config.clone(), &setup.scope, &rings)?;
         notices.extend(forbidden_notice(&forbidden));
 
+        let (waits, of_switches) = WaitSamplers::open(setup, &config, &rings, &mut notices)?;
         let room = kernel_rings::stack_room(stacks, features);
         let mut readers =
             Vec::from_iter(rings.rings.into_iter().map(|r| KernelRing::main(r, room)));
-        let mut switches = None;
-        if may_sample(&of_switches) {
-            let rings = Rings::map(cpus, rings.size / 2, features)?;
-            switches = Some(open_sampler(of_switches, &setup.scope, &rings)?.0.into());
-            readers.extend(
-                rings
-                    .rings
-                    .into_iter()
-                    .map(|r| KernelRing::of_switches(r, room)),
-            );
-        }
-        if features.switches {
-            notices.extend(switches.is_none().then(wall_clock::no_switch_samples));
-            notices.extend((!wall_clock::knows_ready_time()).then(wall_clock::no_ready_time));
-        }
+        readers.extend(
+            of_switches
+                .into_iter()
+                .map(|r| KernelRing::of_switches(r, room)),
+        );
         Ok(Self {
             sampler: sampler.into(),
             late: late.into(),
-            switches,
+            waits,
             cgroup_failure: Mutex::default(),
             notices,
             scope: setup.scope.clone(),
@@ -105,7 +87,7 @@ impl KernelSource {
 
     /// Collects what `act` gives for each sampler.
     fn each<T, All: FromIterator<T>>(&self, act: impl Fn(&mut Sampler<Role>) -> T) -> All {
-        let all = [&self.sampler].into_iter().chain(&self.switches);
+        let all = [&self.sampler].into_iter().chain(self.waits.all());
         all.map(|sampler| act(&mut lock(sampler))).collect()
     }
 }
@@ -135,16 +117,8 @@ fn main_rings(
     Ok(kernel_rings::without_copies(setup, cpus, stacks)?)
 }
 
-/// Whether there are streams, and this user may sample them. A switch happens in the kernel.
-fn may_sample(config: &SamplerConfig<Role>) -> bool {
-    config.streams.first().is_some_and(|stream| {
-        let opened = Probe.try_open(&stream.encoding, Some(stream.period));
-        !opened.is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
-    })
-}
-
 /// Opens the events on all of `scope`. Also returns the processes that may not be sampled.
-fn open_sampler(
+pub(crate) fn open_sampler(
     config: SamplerConfig<Role>,
     scope: &Scope,
     rings: &Rings,
@@ -242,7 +216,8 @@ impl RingSource for KernelSource {
 
     fn resume(&self) -> Result<()> {
         lock(&self.late).events.is_sampling = true;
-        self.each(|s| Ok(s.resume()?))
+        let mut samplers = [&self.sampler].into_iter().chain(&self.waits.every_switch);
+        samplers.try_for_each(|sampler| Ok(lock(sampler).resume()?))
     }
 
     fn pause(&self) -> Result<()> {

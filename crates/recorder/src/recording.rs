@@ -26,7 +26,7 @@ use crate::mailbox::{Outbox, mailbox};
 use crate::messages::{Action, Checkpoint, Message, Request, WAITING_BYTES};
 use crate::rotation::RotatingWriter;
 use crate::setup::Setup;
-use crate::wall_clock::{Span, WallClock};
+use crate::wall_clock::{Span, WallClock, divides_waits};
 use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope};
 
 /// When so many checkpoints wait to be written, counting waits too, and the kernel drops samples.
@@ -74,7 +74,7 @@ impl OpenRecorder {
         host::raise_descriptor_limit();
         let cpus = host::online_cpus()?;
         let setup = Setup::new(&plan, scope, cpus.len());
-        let events = setup.first_events().len() + setup.switch_streams().len();
+        let events = setup.first_events().len() + usize::from(setup.follows_switches());
         let mut source = KernelSource::open(&setup, plan.unwind, &cpus)
             .map_err(|error| explain_shortage(error, &setup.scope, events, cpus.len()))?;
         let notices = std::mem::take(&mut source.notices);
@@ -105,6 +105,7 @@ impl OpenRecorder {
     ) -> Result<Self> {
         (setup.stacks, setup.features) = (source.stacks(), source.features());
         (setup.origin.started, setup.origin.time) = (source.date(), source.now());
+        setup.ready_counts_as_blocked = setup.follows_switches() && !divides_waits(&source);
         let rings = source.take_rings();
         let (messages, inbox) = mailbox(WAITING_BYTES);
         let watch = watch(&source, messages.clone());

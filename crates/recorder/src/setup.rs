@@ -1,17 +1,14 @@
 //! How a plan is carried out: the events that are opened, and what their records hold.
 
 use decode::{Origin, Role};
-use events::{Choice, Encoding};
+use events::Choice;
 use perf::{Features, Stacks, Stream};
 use perf_event_open_sys::bindings as sys;
 use profile::{EventId, Notice, Unit};
 
 use crate::trial::{self, Trial};
+use crate::wall_clock::WaitStreams;
 use crate::{Plan, Scope, budget, period};
-
-/// The period of the event that samples some switches. It is a prime, so as not to fall in step
-/// with a loop's waits.
-pub(crate) const SWITCH_PERIOD: u64 = 31;
 
 /// An event that is opened. The profile may leave it out, if it loses the rate trial.
 #[derive(Clone, Debug)]
@@ -32,6 +29,9 @@ pub(crate) struct Setup {
     pub notices: Vec<Notice>,
     pub events: Vec<SampledEvent>,
     pub trial: Option<Trial>,
+    /// `None` unless an event is counted by the threads' clocks.
+    pub waits: Option<WaitStreams>,
+    pub ready_counts_as_blocked: bool,
     pub stacks: Stacks,
     pub features: Features,
     pub origin: Origin,
@@ -48,6 +48,7 @@ impl Setup {
         // Nothing tells how many CPUs a command will use, and mostly it is one.
         let busy_cpus = if scope.is_per_cpu() { cpus } else { 1 };
         let notices = Vec::from_iter(budget::slow_down(&mut choices, plan.unwind, busy_cpus));
+        let has_clocks = choices.iter().any(|c| c.event.unit == Unit::WallTime);
         let events = (0..)
             .map(EventId)
             .zip(choices)
@@ -69,6 +70,8 @@ impl Setup {
             notices,
             events: events.collect(),
             trial: trial.flatten(),
+            waits: has_clocks.then(WaitStreams::find),
+            ready_counts_as_blocked: false,
             stacks: Stacks::None,
             features: Features::default(),
             origin: Origin::default(),
@@ -97,22 +100,7 @@ impl Setup {
 
     /// Whether an event is counted by the threads' clocks, which follow each thread's switches.
     pub fn follows_switches(&self) -> bool {
-        self.events.iter().any(|event| event.role == Role::Running)
-    }
-
-    /// The streams that give waits their stacks, if switches are followed.
-    pub fn switch_streams(&self) -> Vec<Stream<Role>> {
-        let periods = [(Role::EverySwitch, 1), (Role::SomeSwitches, SWITCH_PERIOD)];
-        let streams = periods.into_iter().map(|(role, period)| Stream {
-            encoding: Encoding {
-                pmu: sys::PERF_TYPE_SOFTWARE,
-                config: sys::PERF_COUNT_SW_CONTEXT_SWITCHES.into(),
-                ..Encoding::default()
-            },
-            period,
-            role,
-        });
-        streams.filter(|_| self.follows_switches()).collect()
+        self.waits.is_some()
     }
 
     /// The samples of all events in a second on a busy CPU, where that can be told.

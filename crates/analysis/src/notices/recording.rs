@@ -56,8 +56,7 @@ pub fn shortcomings(profile: &Profile, session_dir: Option<&Path>) -> Vec<Notice
     }
     if profile.runs.iter().any(|run| run.ready_counts_as_blocked) {
         notices.push(Notice::note(
-            "`blocked` includes the wait for a CPU after each wake-up, because the kernel had no \
-             /proc/PID/schedstat.",
+            "`blocked` includes waits for a CPU, because the kernel did not tell them from others.",
         ));
     }
     for (&event, coverage) in &books.coverage {

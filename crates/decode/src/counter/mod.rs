@@ -27,7 +27,7 @@ use crate::origin::Origin;
 use crate::sample::{Mode, Role, Sample};
 use crate::stack::StackWalker;
 use crate::tasks::App;
-use crate::wall_clock::{Inspection, Spending, ThreadClocks, WaitsToInspect};
+use crate::wall_clock::{Inspections, Spending, ThreadClocks, Traffic};
 use crate::weight::Remainders;
 
 /// A sample that has its stack, and waits for its application.
@@ -70,7 +70,7 @@ impl Counter {
             taken: Taken::new(config.events.len()),
             attribution: None,
             remainders: Remainders::new(&config.events),
-            clocks: ThreadClocks::for_one_of(&config.events),
+            clocks: ThreadClocks::new(&config),
             walker: StackWalker::new(&config.kernel),
             flat: FlatCounter::default(),
             loading: HashMap::default(),
@@ -100,14 +100,21 @@ impl Counter {
 
     pub fn run_clocks(&mut self, span: Range<u64>) {
         if let Some(clocks) = &mut self.clocks {
-            clocks.set_span(span);
+            clocks.span = span;
         }
     }
 
-    pub fn inspections(&mut self, time: u64, waits: WaitsToInspect) -> Vec<Inspection> {
+    pub fn inspections(&mut self, time: u64) -> Inspections {
         let is_wanted = |thread| self.attributor.labeler.admits(thread);
         let clocks = self.clocks.as_mut();
-        clocks.map_or(Vec::new(), |c| c.inspections(time, waits, is_wanted))
+        clocks.map_or_else(Inspections::default, |c| c.inspections(time, is_wanted))
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        Traffic {
+            sampled_switches: self.taken.switches,
+            ..(self.clocks.as_ref()).map_or_else(Traffic::default, |clocks| clocks.traffic)
+        }
     }
 
     /// `time` is that up to which all records have been given.
@@ -117,6 +124,9 @@ impl Counter {
             for tid in clocks.threads() {
                 self.count_ticks(tid, time, spending);
             }
+        }
+        if let Some(clocks) = &mut self.clocks {
+            (clocks.ledger).close(clocks.interval, self.batch.counts(clocks.event));
         }
         for (_, samples) in std::mem::take(&mut self.loading) {
             self.count_under(KERNEL, samples);
@@ -143,10 +153,10 @@ impl Counter {
     fn event_of(&self, role: Role) -> Option<EventId> {
         match role {
             Role::Count(event) => self.taken.has_event(event).then_some(event),
-            Role::Running | Role::EverySwitch | Role::SomeSwitches => {
+            Role::Running | Role::Switches { .. } => {
                 self.clocks.as_ref().map(|clocks| clocks.event)
             }
-            Role::Track => None,
+            Role::WakeUps { .. } | Role::Track => None,
         }
     }
 
@@ -160,13 +170,14 @@ impl Counter {
                 let base = (self.walker).walk(&sample, process.map(|p| &p.space), &mut self.batch);
                 let frames = &self.walker.frames;
                 if let Some(stack) = ticks::hold(base, frames, clocks.event, &mut self.batch) {
-                    clocks.seen_blocked(thread.tid, at.since..time, stack);
+                    clocks.seen_blocked(time, thread.tid, &at, stack);
                 }
             }
             // Most changes of a wall-clock recording concern nothing but a clock.
-            (switch @ (Change::SwitchedIn { .. } | Change::SwitchedOut { .. }), Some(clocks)) => {
-                clocks.apply(time, thread, &switch);
-            }
+            (
+                step @ (Change::SwitchedIn { .. } | Change::SwitchedOut { .. } | Change::Woken),
+                Some(clocks),
+            ) => clocks.apply(time, thread, &step),
             (change, _) => self.apply_to_all(time, thread, change),
         }
     }
@@ -198,10 +209,10 @@ impl Counter {
 
     fn count_ticks(&mut self, tid: u32, time: u64, spending: Spending) {
         if let Some(clocks) = &mut self.clocks
-            && let Some(due) = clocks.take_ticks(tid, time, spending)
+            && let Some((thread, spent)) = clocks.spend(tid, time, spending)
         {
             let (attributor, batch) = (&mut self.attributor, &mut self.batch);
-            ticks::count(due, clocks, self.origin, attributor, batch);
+            ticks::enter(thread, spent, clocks, self.origin, attributor, batch);
         }
     }
 

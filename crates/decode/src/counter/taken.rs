@@ -8,8 +8,8 @@ use crate::sample::Role;
 pub(crate) struct Taken {
     by_event: Vec<u64>,
     running: u64,
-    every_switch: u64,
-    some_switches: u64,
+    /// The switches that the samples of all periods stand for.
+    pub switches: u64,
 }
 
 impl Taken {
@@ -29,9 +29,8 @@ impl Taken {
         let sum = match role {
             Role::Count(event) => self.by_event.get_mut(event.0 as usize),
             Role::Running => Some(&mut self.running),
-            Role::EverySwitch => Some(&mut self.every_switch),
-            Role::SomeSwitches => Some(&mut self.some_switches),
-            Role::Track => None,
+            Role::Switches { period } => return self.switches += samples * u64::from(period),
+            Role::WakeUps { .. } | Role::Track => None,
         };
         if let Some(sum) = sum {
             *sum += samples;
@@ -42,9 +41,7 @@ impl Taken {
         match role {
             Role::Count(event) => self.by_event.get(event.0 as usize).copied().unwrap_or(0),
             Role::Running => self.running,
-            Role::EverySwitch => self.every_switch,
-            Role::SomeSwitches => self.some_switches,
-            Role::Track => 0,
+            Role::Switches { .. } | Role::WakeUps { .. } | Role::Track => 0,
         }
     }
 }

@@ -34,6 +34,12 @@ impl HeldStack {
         self.base == StackId::ROOT
     }
 
+    /// Whether both stacks are whole, and differ in no frame but the innermost.
+    pub fn has_callers_of(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|s| s.frames.iter().skip(1).map(|(_, at)| at));
+        self.is_whole() && other.is_whole() && own.eq(others)
+    }
+
     pub fn id_in(&self, event: EventId, batch: &mut Batch) -> StackId {
         if self.first_batch == batch.kinds.serial {
             return self.id_in_first_batch;

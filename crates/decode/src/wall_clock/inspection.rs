@@ -7,87 +7,94 @@ use crate::change::ThreadId;
 const LONG_WAIT: u64 = 10_000_000;
 /// A thread's time as ready is read at most this often.
 const READY_INTERVAL: u64 = 40_000_000;
+const MOST_READY_TOTALS_IN_A_ROUND: usize = 32;
+/// On average, one long wait is looked at in so many nanoseconds, which bounds the cost.
+const LOOK_INTERVAL: u64 = 500_000;
+/// So many looks can be saved up, for when many threads block at once.
+const MOST_SAVED_LOOKS: u64 = 8192;
+/// A thread that has blocked and resumed within so many nanoseconds is likely to do so again.
+const RESTLESS_FOR: u64 = 200_000_000;
 
-/// A thread whose time as ready is to be read.
+/// What to read of one thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inspection {
     pub thread: ThreadId,
-    /// Whether to read where the thread is blocked, too.
     pub wants_stack: bool,
+    pub wants_ready_total: bool,
 }
 
-/// Which of the waits that have no stack are looked at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WaitsToInspect {
-    Long,
-    /// Short waits are worth a try only if switches are not sampled.
-    All,
+/// What `/proc` can add to the records just now.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Inspections {
+    /// The most urgent first.
+    pub due: Vec<Inspection>,
+    /// The threads that keep blocking and resuming. Looks at random moments can find them in waits
+    /// that are too short to be asked about.
+    pub restless: Vec<ThreadId>,
 }
 
-/// Why a thread is worth reading, the most urgent reason first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Reason {
-    /// The thread was there before the recording, and no record has told of it since.
-    NeverSeen,
-    LongWait,
-    ShortWait,
-    ReadyTotal,
+#[derive(Debug, Default)]
+pub(super) struct Rota {
+    /// The looks so far are paid for by the time up to this one.
+    paid_until: u64,
 }
 
-impl Reason {
-    fn most_readings_in_a_round(self) -> usize {
-        match self {
-            Self::NeverSeen => usize::MAX,
-            Self::LongWait => 16,
-            Self::ShortWait => 2,
-            Self::ReadyTotal => 32,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Candidate {
-    reason: Reason,
-    /// Among threads with one reason, the one that has waited longest for a reading goes first.
-    since: u64,
-    tid: u32,
-    pid: u32,
-}
-
-impl Candidate {
-    /// `None` if reading the thread `tid` at `time` would tell nothing.
-    pub fn of(tid: u32, clock: &ThreadClock, time: u64, waits: WaitsToInspect) -> Option<Self> {
-        let (reason, since) = match clock.waits_without_stack() {
-            Some(began) if clock.is_assumed => (Reason::NeverSeen, began),
-            Some(began) if began + LONG_WAIT < time => (Reason::LongWait, began),
-            Some(_) if waits == WaitsToInspect::All => (Reason::ShortWait, clock.asked_ready),
-            _ if clock.needs_ready_total() && clock.asked_ready + READY_INTERVAL < time => {
-                (Reason::ReadyTotal, clock.asked_ready)
+impl Rota {
+    /// Chooses among the `clocks` at `time`, and marks the chosen ones.
+    pub fn choose<'a>(
+        &mut self,
+        time: u64,
+        clocks: impl Iterator<Item = (ThreadId, &'a mut ThreadClock)>,
+        mut is_wanted: impl FnMut(ThreadId) -> bool,
+    ) -> Inspections {
+        let mut chosen = Inspections::default();
+        let (mut waiting, mut undivided) = (Vec::new(), Vec::new());
+        for (thread, clock) in clocks {
+            if time < clock.resumed + RESTLESS_FOR {
+                chosen.restless.push(thread);
             }
-            _ => return None,
-        };
-        Some(Self {
-            reason,
-            since,
-            tid,
-            pid: clock.pid,
-        })
-    }
-
-    pub fn thread(&self) -> ThreadId {
-        ThreadId::new(self.pid, self.tid)
+            let is_long = |&began: &u64| clock.is_assumed || began + LONG_WAIT < time;
+            match clock.waits_without_stack().filter(is_long) {
+                Some(began) if is_wanted(thread) => waiting.push((began, thread, clock)),
+                None if wants_ready_total(clock, time) && is_wanted(thread) => {
+                    undivided.push((thread, clock));
+                }
+                _ => {}
+            }
+        }
+        let saved_since = time.saturating_sub(MOST_SAVED_LOOKS * LOOK_INTERVAL);
+        self.paid_until = self.paid_until.max(saved_since);
+        waiting.sort_unstable_by_key(|&(began, thread, _)| (began, thread.tid));
+        for (_, thread, clock) in waiting {
+            if !clock.is_assumed {
+                if self.paid_until > time {
+                    continue;
+                }
+                self.paid_until += LOOK_INTERVAL;
+            }
+            chosen.due.push(ask(thread, clock, time, true));
+        }
+        undivided.sort_unstable_by_key(|(thread, clock)| (clock.asked_ready, thread.tid));
+        let undivided = undivided.into_iter().take(MOST_READY_TOTALS_IN_A_ROUND);
+        (chosen.due).extend(undivided.map(|(thread, clock)| ask(thread, clock, time, false)));
+        chosen
     }
 }
 
-/// The readings of one round.
-pub(super) fn choose(mut candidates: Vec<Candidate>) -> Vec<Inspection> {
-    candidates.sort_unstable();
-    let by_reason = candidates.chunk_by(|a, b| a.reason == b.reason);
-    let chosen =
-        by_reason.flat_map(|all| all.iter().take(all[0].reason.most_readings_in_a_round()));
-    let inspection = |candidate: &Candidate| Inspection {
-        thread: candidate.thread(),
-        wants_stack: candidate.reason != Reason::ReadyTotal,
-    };
-    chosen.map(inspection).collect()
+fn wants_ready_total(clock: &ThreadClock, time: u64) -> bool {
+    clock.asked_ready + READY_INTERVAL < time && clock.needs_ready_total()
+}
+
+fn ask(thread: ThreadId, clock: &mut ThreadClock, time: u64, wants_stack: bool) -> Inspection {
+    // The first reading of a thread that was there before only gives the total to start from.
+    let wants_ready_total = clock.is_assumed || wants_ready_total(clock, time);
+    clock.is_inspected |= wants_stack;
+    if wants_ready_total {
+        clock.asked_ready = time;
+    }
+    Inspection {
+        thread,
+        wants_stack,
+        wants_ready_total,
+    }
 }

@@ -1,56 +1,64 @@
 //! Wall-clock time: each thread's clock ticks at a steady interval, whether it runs or not.
 //!
-//! Switch records say when a thread ran and when it waited. The timer's samples divide the
-//! running, and samples at switches and looks through `/proc` divide the waiting.
+//! Switch records say when a thread ran and when it waited, and wake-ups from when it was ready.
+//! A stack is either known to be that of one wait, or it was chosen by chance and stands for as
+//! much time as that chance implies. No stack goes to a wait for being like another or near one.
 
 mod held_stack;
 mod inspection;
+mod ledger;
+mod ready_total;
+mod spent;
 mod thread;
-mod waits;
+mod wait;
 
 use std::ops::Range;
 
-use profile::{Event, EventId, State, Unit};
+use profile::{EventId, Unit};
 
 pub(crate) use self::held_stack::HeldStack;
-use self::inspection::Candidate;
-pub use self::inspection::{Inspection, WaitsToInspect};
-use self::thread::{SwitchSample, ThreadClock};
+use self::inspection::Rota;
+pub use self::inspection::{Inspection, Inspections};
+pub(crate) use self::ledger::Ledger;
+pub(crate) use self::spent::{Place, Spent};
+use self::thread::ThreadClock;
+use self::wait::TOO_LONG_TO_ESTIMATE;
 use crate::HashMap;
-use crate::change::{Change, ThreadId};
-use crate::sample::{Role, Sample};
-use crate::weight::first_remainder;
+use crate::change::{BlockedAt, Change, ThreadId};
+use crate::config::Config;
+use crate::sample::{Mode, Sample};
+
+/// The two records of one switch are at most so many nanoseconds apart.
+const SWITCH_TAKES: u64 = 50_000;
 
 /// How much of a thread's time so far is turned into ticks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Spending {
     /// Time that may yet get a stack or another state is left for later.
     Known,
     All,
 }
 
-/// A run of ticks of one thread's clock, each an interval after the one before.
-#[derive(Debug)]
-pub(crate) struct Ticks {
-    pub state: State,
-    pub stack: Option<HeldStack>,
-    pub cpu: u32,
-    pub first: u64,
-    pub count: u64,
+/// What the kernel's records have shown that they tell.
+#[derive(Clone, Copy, Debug)]
+struct Evidence {
+    /// Whether the record of a switch says if the thread was preempted.
+    marks_preemptions: bool,
+    has_wake_ups: bool,
+    /// Whether switches and the time in the kernel can be sampled.
+    samples_kernel: bool,
 }
 
-/// The ticks that have been taken from one thread's clock.
-#[derive(Debug)]
-pub(crate) struct ThreadTicks {
-    pub thread: ThreadId,
-    pub ticks: Vec<Ticks>,
-}
-
-#[derive(Debug)]
-struct Thread {
-    clock: ThreadClock,
-    /// For each state, the time since its last tick.
-    remainders: [u64; State::ALL.len()],
+/// How busy the scheduler has been so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// The waits that have ended, and were short enough to be estimated from a part of them.
+    pub short_waits: u64,
+    pub forks: u64,
+    /// The switches that samples have stood for, including those of threads without clocks.
+    pub sampled_switches: u64,
+    /// The wake-ups of threads without clocks.
+    pub other_wake_ups: u64,
 }
 
 #[derive(Debug)]
@@ -59,45 +67,36 @@ pub(crate) struct ThreadClocks {
     pub event: EventId,
     /// The nanoseconds between two ticks.
     pub interval: u64,
-    /// The clocks run from `start` until `end`.
-    start: u64,
-    end: u64,
-    threads: HashMap<u32, Thread>,
-    threads_seen: u64,
+    pub ledger: Ledger,
+    pub traffic: Traffic,
+    /// When the clocks run. Each bound is `u64::MAX` while it is unknown.
+    pub span: Range<u64>,
+    threads: HashMap<u32, ThreadClock>,
+    evidence: Evidence,
+    /// For each CPU, the time and the thread of the last preemption.
+    preempted: HashMap<u32, (u64, u32)>,
+    rota: Rota,
 }
 
 impl ThreadClocks {
-    /// The clocks for the event that measures wall time, if there is one among `events`.
-    pub fn for_one_of(events: &[Event]) -> Option<Self> {
-        let index = events.iter().position(|e| e.unit == Unit::WallTime)?;
+    /// The clocks for the event that measures wall time, if there is one.
+    pub fn new(config: &Config) -> Option<Self> {
+        let index = (config.events.iter()).position(|e| e.unit == Unit::WallTime)?;
         Some(Self {
             event: EventId(index as u32),
-            interval: events[index].count.max(1),
-            start: u64::MAX,
-            end: u64::MAX,
+            interval: config.events[index].count.max(1),
+            ledger: Ledger::default(),
+            traffic: Traffic::default(),
+            span: u64::MAX..u64::MAX,
             threads: HashMap::default(),
-            threads_seen: 0,
+            evidence: Evidence {
+                marks_preemptions: config.kernel.marks_preemptions(),
+                has_wake_ups: false,
+                samples_kernel: false,
+            },
+            preempted: HashMap::default(),
+            rota: Rota::default(),
         })
-    }
-
-    pub fn set_span(&mut self, span: Range<u64>) {
-        self.end = span.end;
-        if std::mem::replace(&mut self.start, span.start) != span.start {
-            (self.threads.values_mut()).for_each(|thread| thread.clock.begin_at(span.start));
-        }
-    }
-
-    fn add(&mut self, tid: u32, mut clock: ThreadClock) {
-        if self.start != u64::MAX {
-            clock.begin_at(self.start);
-        }
-        self.threads_seen += 1;
-        let remainders = [first_remainder(self.threads_seen, self.interval); _];
-        self.threads.insert(tid, Thread { clock, remainders });
-    }
-
-    fn clock(&mut self, tid: u32) -> Option<&mut ThreadClock> {
-        self.threads.get_mut(&tid).map(|thread| &mut thread.clock)
     }
 
     pub fn follows(&self, tid: u32) -> bool {
@@ -107,52 +106,85 @@ impl ThreadClocks {
     /// Starts the clocks of the threads that `change` makes known, or moves the clock of `thread`.
     #[inline]
     pub fn apply(&mut self, time: u64, thread: ThreadId, change: &Change) {
-        let ThreadId { pid, tid } = thread;
-        match (change, self.clock(tid)) {
-            (&Change::SwitchedIn { cpu }, Some(clock)) => clock.switch_in(time, cpu),
+        let (ThreadId { pid, tid }, evidence) = (thread, self.evidence);
+        match (change, self.threads.get_mut(&tid)) {
+            (&Change::SwitchedIn { cpu }, Some(clock)) => {
+                let Some(wait) = clock.wait() else {
+                    return;
+                };
+                let was_woken = !wait.is_ready_throughout();
+                let is_short = wait.had_chance && time < wait.began + TOO_LONG_TO_ESTIMATE;
+                self.traffic.short_waits += u64::from(is_short);
+                clock.switch_in(time, cpu, evidence);
+                if was_woken && !evidence.samples_kernel {
+                    self.note_woken_on(cpu, time);
+                }
+            }
             (&Change::SwitchedOut { cpu, is_preempted }, Some(clock)) => {
                 clock.switch_out(time, cpu, is_preempted);
+                self.evidence.marks_preemptions |= is_preempted;
+                if is_preempted && !evidence.samples_kernel {
+                    self.preempted.insert(cpu, (time, tid));
+                }
             }
-            (&Change::ReadyTotal(total), Some(clock)) => clock.ready_total(time, total),
-            (Change::SeenRunnable, Some(clock)) => clock.seen_runnable(),
-            (Change::Fork { .. }, _) => self.add(tid, ThreadClock::born(pid, time)),
-            (Change::Exec { .. }, Some(clock)) => {
-                // Another thread may have made the call, and taken over this one's id.
-                clock.switch_in(time, 0);
-                clock.forget_stacks();
+            (Change::Woken, clock) => {
+                self.evidence.has_wake_ups = true;
+                match clock {
+                    Some(clock) => clock.wake(time),
+                    None => self.traffic.other_wake_ups += 1,
+                }
             }
+            (&Change::ReadyTotal(total), Some(clock)) => clock.take_ready_total(time, total),
+            (&Change::SeenRunnable { since }, Some(clock)) => clock.seen_runnable(since, evidence),
+            (Change::Fork { .. }, _) => {
+                self.traffic.forks += 1;
+                self.threads.insert(tid, ThreadClock::born(pid, time));
+            }
+            // Another thread may have made the call, and taken over this one's id.
+            (Change::Exec { .. }, Some(clock)) => clock.switch_in(time, 0, evidence),
             // At the time 0 a command is only announced.
             (Change::Exec { .. }, None) if time != 0 => {
-                self.add(tid, ThreadClock::running(pid, time));
+                self.threads.insert(tid, ThreadClock::running(pid, time));
             }
             (Change::Running { threads, .. }, _) => {
                 for &tid in threads {
-                    if !self.follows(tid) {
-                        self.add(tid, ThreadClock::found(pid, time));
-                    }
+                    (self.threads.entry(tid)).or_insert_with(|| ThreadClock::found(pid, time));
                 }
             }
             _ => {}
         }
     }
 
-    /// Gives the `stack` of `sample` to its thread's clock.
-    pub fn sample(&mut self, sample: &Sample<'_>, stack: HeldStack) {
-        let period = sample.period.map_or(self.interval, u64::from);
-        let Some(clock) = self.clock(sample.tid) else {
-            return;
-        };
-        if sample.role.samples_switches() {
-            let is_typical = sample.role == Role::SomeSwitches;
-            clock.switch_sample(sample.time, SwitchSample { stack, is_typical });
-        } else {
-            clock.timer_sample(sample.time, sample.cpu, stack, period);
+    /// A thread that was woken has got `cpu`. The thread that it preempted may have been its waker.
+    fn note_woken_on(&mut self, cpu: u32, time: u64) {
+        if let Some((then, tid)) = self.preempted.remove(&cpu)
+            && time <= then + SWITCH_TAKES
+            && let Some(wait) = self.threads.get_mut(&tid).and_then(ThreadClock::wait)
+        {
+            wait.is_interruption = false;
         }
     }
 
-    pub fn seen_blocked(&mut self, tid: u32, times: Range<u64>, stack: HeldStack) {
-        if let Some(clock) = self.clock(tid) {
-            clock.seen_blocked(times, stack);
+    /// Gives the `stack` of `sample` to its thread's clock.
+    pub fn sample(&mut self, sample: &Sample<'_>, stack: HeldStack) {
+        let switch_period = sample.role.switch_period();
+        self.evidence.samples_kernel |= switch_period.is_some() || sample.mode == Mode::Kernel;
+        let Some(clock) = self.threads.get_mut(&sample.tid) else {
+            return;
+        };
+        match switch_period {
+            Some(period) => clock.switch_sample(sample.time, stack, period),
+            None => {
+                let period = sample.period.map_or(self.interval, u64::from);
+                clock.timer_sample((sample.time, sample.cpu), stack, period, self.evidence);
+            }
+        }
+    }
+
+    /// Takes the `stack` of a look that ended at `time`, and found the thread `tid` blocked.
+    pub fn seen_blocked(&mut self, time: u64, tid: u32, at: &BlockedAt, stack: HeldStack) {
+        if let Some(clock) = self.threads.get_mut(&tid) {
+            clock.seen_blocked(at.since..time, stack, at.stands_for);
         }
     }
 
@@ -160,64 +192,34 @@ impl ThreadClocks {
     pub fn inspections(
         &mut self,
         time: u64,
-        waits: WaitsToInspect,
-        mut is_wanted: impl FnMut(ThreadId) -> bool,
-    ) -> Vec<Inspection> {
-        let candidates = (self.threads.iter())
-            .filter_map(|(&tid, thread)| Candidate::of(tid, &thread.clock, time, waits))
-            .filter(|candidate| is_wanted(candidate.thread()));
-        let chosen = inspection::choose(candidates.collect());
-        for inspection in &chosen {
-            if let Some(clock) = self.clock(inspection.thread.tid) {
-                clock.asked_ready = time;
-                clock.is_inspected |= inspection.wants_stack;
-            }
-        }
-        chosen
+        is_wanted: impl FnMut(ThreadId) -> bool,
+    ) -> Inspections {
+        let clocks = self.threads.iter_mut();
+        let clocks = clocks.map(|(&tid, clock)| (ThreadId::new(clock.pid, tid), clock));
+        self.rota.choose(time, clocks, is_wanted)
     }
 
     /// The ids of the threads whose clocks run.
     pub fn threads(&self) -> Vec<u32> {
-        self.threads.keys().copied().collect()
+        let mut threads = Vec::from_iter(self.threads.keys().copied());
+        threads.sort_unstable();
+        threads
     }
 
     /// After the last checkpoint there is no later time to leave anything for.
     pub fn spending_at_checkpoint(&self, time: u64) -> Spending {
-        match time >= self.end {
+        match time >= self.span.end {
             true => Spending::All,
             false => Spending::Known,
         }
     }
 
-    /// Takes the ticks up to `time` from the clock of the thread `tid`, if it has one.
-    pub fn take_ticks(&mut self, tid: u32, time: u64, spending: Spending) -> Option<ThreadTicks> {
-        let Thread { clock, remainders } = self.threads.get_mut(&tid)?;
-        match spending {
-            Spending::All => clock.spend_all(time.min(self.end)),
-            Spending::Known => clock.spend_known(time.min(self.end), self.interval),
-        }
-        let ticks = std::mem::take(&mut clock.spent).into_iter();
-        let ticks = ticks.filter_map(|spent| {
-            let start = spent.times.start.max(self.start);
-            let length = spent.times.end.min(self.end).checked_sub(start)?;
-            let remainder = &mut remainders[spent.state as usize];
-            let (first, sum) = (
-                start + (self.interval - *remainder - 1),
-                *remainder + length,
-            );
-            *remainder = sum % self.interval;
-            (sum >= self.interval).then(|| Ticks {
-                state: spent.state,
-                stack: spent.stack,
-                cpu: spent.cpu,
-                first,
-                count: sum / self.interval,
-            })
-        });
-        Some(ThreadTicks {
-            thread: ThreadId::new(clock.pid, tid),
-            ticks: ticks.collect(),
-        })
+    /// Takes the time up to `time` from the clock of the thread `tid`, if it has one.
+    pub fn spend(&mut self, tid: u32, time: u64, spending: Spending) -> Option<(ThreadId, Spent)> {
+        let clock = self.threads.get_mut(&tid)?;
+        let mut spent = clock.spend(time.min(self.span.end), spending);
+        spent.confine_to(&self.span);
+        Some((ThreadId::new(clock.pid, tid), spent))
     }
 
     pub fn remove(&mut self, tid: u32) {

@@ -7,36 +7,31 @@ use std::ops::Range;
 use profile::State;
 
 use super::held_stack::HeldStack;
-use super::waits::{Wait, Waits};
+use super::ready_total::ReadyTotal;
+use super::spent::{Estimate, Place, Spent};
+use super::wait::Wait;
+use super::{Evidence, Spending};
 
 /// The last nanoseconds of a wait under way are not counted yet, as they may be a wait for a CPU.
 const UNDECIDED: u64 = 250_000_000;
 /// For so long, a wait is kept in the hope of a stack and of its time as ready.
 const PATIENCE: u64 = 1_000_000_000;
-/// A thread has a timer on each CPU, and so several periods that have begun and are not sampled.
-const UNFINISHED_PERIODS: u64 = 8;
-
-/// Time that is ready to be counted.
-#[derive(Debug)]
-pub(super) struct Spent {
-    pub state: State,
-    pub stack: Option<HeldStack>,
-    pub times: Range<u64>,
-    pub cpu: u32,
-}
-
-/// The stack in which a thread left its CPU.
-#[derive(Debug)]
-pub(super) struct SwitchSample {
-    pub stack: HeldStack,
-    /// Whether the switch was sampled at random, so that its stack can stand for other waits.
-    pub is_typical: bool,
-}
+/// A thread that is preempted sooner after getting its CPU has probably woken its successor itself.
+const SHORTEST_TIME_SLICE: u64 = 500_000;
 
 #[derive(Debug)]
 enum Activity {
     Running { since: u64, cpu: u32 },
     Waiting(Wait),
+}
+
+/// The timer's last sample of a thread that has not blocked since.
+#[derive(Debug)]
+struct TimerSample {
+    stack: HeldStack,
+    time: u64,
+    /// For how long the thread has run since.
+    ran: u64,
 }
 
 #[derive(Debug)]
@@ -49,26 +44,30 @@ pub(super) struct ThreadClock {
     pub is_inspected: bool,
     /// When the kernel's total of the thread's waits for a CPU was last asked for.
     pub asked_ready: u64,
-    /// The time that the thread has run and that no sample has stood for yet.
-    unsampled: u64,
-    /// Where the timer last found the thread.
-    running_stack: Option<HeldStack>,
-    /// The sample of a switch comes just before the record of that switch, and waits for it here.
-    switch_sample: Option<SwitchSample>,
-    waits: Waits,
-    pub spent: Vec<Spent>,
+    /// When the thread last got a CPU, and when it last got one after blocking.
+    got_cpu: u64,
+    pub resumed: u64,
+    timer_sample: Option<TimerSample>,
+    /// The sample of a switch comes just before the record of that switch, and waits for it here
+    /// with its period.
+    switch_sample: Option<(HeldStack, u64)>,
+    /// The waits that have ended and are not spent, oldest first.
+    ended: Vec<Wait>,
+    ready_total: ReadyTotal,
+    spent: Spent,
 }
 
 impl ThreadClock {
     /// A thread that was forked at `time`, and waits for its first CPU.
     pub fn born(pid: u32, time: u64) -> Self {
         let wait = Wait {
-            is_preempted: true,
+            ready_since: Some(time),
             ..Wait::new(time, 0)
         };
-        let mut clock = Self::with(pid, Activity::Waiting(wait));
-        clock.waits.ready_total = Some(0);
-        clock
+        Self {
+            ready_total: ReadyTotal::of_new_thread(time),
+            ..Self::with(pid, Activity::Waiting(wait))
+        }
     }
 
     /// A thread that was there at `time`, doing nobody knows what.
@@ -90,209 +89,218 @@ impl ThreadClock {
             is_assumed: false,
             is_inspected: false,
             asked_ready: 0,
-            unsampled: 0,
-            running_stack: None,
+            got_cpu: 0,
+            resumed: 0,
+            timer_sample: None,
             switch_sample: None,
-            waits: Waits::default(),
-            spent: Vec::new(),
+            ended: Vec::new(),
+            ready_total: ReadyTotal::default(),
+            spent: Spent::default(),
         }
     }
 
-    pub fn switch_in(&mut self, time: u64, cpu: u32) {
+    /// The wait that is under way.
+    pub fn wait(&mut self) -> Option<&mut Wait> {
+        match &mut self.activity {
+            Activity::Waiting(wait) => Some(wait),
+            Activity::Running { .. } => None,
+        }
+    }
+
+    pub fn switch_in(&mut self, time: u64, cpu: u32, evidence: Evidence) {
         (self.is_assumed, self.switch_sample) = (false, None);
-        if let Activity::Waiting(wait) = &mut self.activity {
-            wait.to = time.max(wait.from);
-            let since = wait.to;
-            self.waits.push(wait.clone());
-            self.activity = Activity::Running { since, cpu };
+        let Activity::Waiting(wait) = &self.activity else {
+            return;
+        };
+        let since = time.max(wait.from);
+        let running = Activity::Running { since, cpu };
+        if let Activity::Waiting(mut wait) = std::mem::replace(&mut self.activity, running) {
+            (wait.to, self.got_cpu) = (since, since);
+            if evidence.has_wake_ups && !evidence.marks_preemptions {
+                wait.ready_since.get_or_insert(wait.began);
+            }
+            if let Some(ready_since) = wait.ready_since {
+                self.ready_total.note(since.saturating_sub(ready_since));
+            }
+            if !wait.is_ready_throughout() {
+                (self.resumed, self.timer_sample) = (since, None);
+            }
+            self.ended.push(wait);
         }
     }
 
     pub fn switch_out(&mut self, time: u64, cpu: u32, is_preempted: bool) {
-        if self.is_assumed {
-            self.was_running(cpu);
+        self.was_running();
+        let Some(time) = self.run_until(time, Some(cpu)) else {
+            return;
+        };
+        let mut wait = Wait {
+            ready_since: is_preempted.then_some(time),
+            had_chance: true,
+            is_interruption: is_preempted && time >= self.got_cpu + SHORTEST_TIME_SLICE,
+            ..Wait::new(time, cpu)
+        };
+        if let Some((stack, period)) = self.switch_sample.take() {
+            wait.was_sampled_in(stack, period);
         }
-        if let Some(time) = self.run_until(time) {
-            let mut wait = Wait::new(time, cpu);
-            wait.is_preempted = is_preempted;
-            if let Some(SwitchSample { stack, is_typical }) = self.switch_sample.take() {
-                (wait.stack, wait.is_typical) = (Some(stack), is_typical);
-            }
-            (self.activity, self.is_inspected) = (Activity::Waiting(wait), false);
+        (self.activity, self.is_inspected) = (Activity::Waiting(wait), false);
+    }
+
+    /// A thread can be woken before it has left its CPU, which then changes nothing.
+    pub fn wake(&mut self, time: u64) {
+        if let Some(wait) = self.wait() {
+            wait.ready_since.get_or_insert(time);
         }
     }
 
-    /// Both events that sample switches may sample the same one.
-    pub fn switch_sample(&mut self, time: u64, mut sample: SwitchSample) {
-        match &mut self.activity {
+    /// Takes the sample of one switch in `period`. Two events may sample the same switch.
+    pub fn switch_sample(&mut self, time: u64, stack: HeldStack, period: u64) {
+        match (&mut self.activity, &self.switch_sample) {
             // On a coarse clock the record has the same time, and is taken first.
-            Activity::Waiting(wait) if wait.began == time => {
-                wait.stack = Some(sample.stack);
-                wait.is_typical |= sample.is_typical;
+            (Activity::Waiting(wait), _) if wait.began == time => {
+                wait.was_sampled_in(stack, period)
             }
-            _ => {
-                sample.is_typical |= (self.switch_sample.as_ref()).is_some_and(|s| s.is_typical);
-                self.switch_sample = Some(sample);
-            }
+            (_, Some((_, 1))) => {}
+            _ => self.switch_sample = Some((stack, period)),
         }
     }
 
-    /// The sample stands for one `period` of the time that the thread has run.
-    pub fn timer_sample(&mut self, time: u64, cpu: u32, stack: HeldStack, period: u64) {
-        if self.is_assumed {
-            self.was_running(cpu);
-        } else if matches!(&self.activity, Activity::Waiting(wait) if wait.began < time) {
-            self.switch_in(time, cpu);
+    /// The sample stands for one `period` of running.
+    pub fn timer_sample(
+        &mut self,
+        (time, cpu): (u64, u32),
+        stack: HeldStack,
+        period: u64,
+        evidence: Evidence,
+    ) {
+        self.was_running();
+        if self.wait().is_some_and(|wait| wait.began < time) {
+            self.switch_in(time, cpu, evidence);
         }
-        self.run_until(time);
-        self.spend_running(time, cpu, Some(stack.clone()), period);
-        self.spend_unsampled(time, cpu, period * UNFINISHED_PERIODS);
-        self.running_stack = Some(stack);
+        self.run_until(time, Some(cpu));
+        if !evidence.samples_kernel {
+            self.place_interruptions(time, stack.clone(), period);
+        }
+        self.spent.estimates.push(Estimate {
+            state: State::Running,
+            stack,
+            time,
+            cpu,
+            length: period,
+            is_partial: !evidence.samples_kernel,
+        });
     }
 
-    fn was_running(&mut self, cpu: u32) {
-        if let Activity::Waiting(wait) = &self.activity {
-            let since = wait.from;
-            (self.activity, self.is_assumed) = (Activity::Running { since, cpu }, false);
+    /// Without samples at switches, nothing shows a preempted thread. But if two samples in a row
+    /// lie in one call, then what interrupted the thread between them has interrupted that call.
+    fn place_interruptions(&mut self, time: u64, stack: HeldStack, period: u64) {
+        if let Some(last) = &self.timer_sample
+            && last.ran <= period + period / 4
+            && last.stack.has_callers_of(&stack)
+        {
+            let between = (self.ended.iter_mut().rev()).take_while(|wait| wait.began >= last.time);
+            for wait in between.filter(|wait| wait.is_interruption) {
+                wait.stack.get_or_insert_with(|| stack.clone());
+            }
+        }
+        let ran = 0;
+        self.timer_sample = Some(TimerSample { stack, time, ran });
+    }
+
+    /// A thread that was only assumed to wait turns out to have been running.
+    fn was_running(&mut self) {
+        if std::mem::take(&mut self.is_assumed)
+            && let Some(&mut Wait { from, cpu, .. }) = self.wait()
+        {
+            self.activity = Activity::Running { since: from, cpu };
         }
     }
 
     /// Returns the time up to which the thread has run, unless the thread is waiting.
-    fn run_until(&mut self, time: u64) -> Option<u64> {
-        let Activity::Running { since, .. } = &mut self.activity else {
+    fn run_until(&mut self, time: u64, on: Option<u32>) -> Option<u64> {
+        let Activity::Running { since, cpu } = &mut self.activity else {
             return None;
         };
-        self.unsampled += time.saturating_sub(*since);
-        *since = time.max(*since);
+        let times = *since..time.max(*since);
+        (*since, *cpu) = (times.end, on.unwrap_or(*cpu));
+        if let Some(sample) = &mut self.timer_sample {
+            sample.ran += times.end - times.start;
+        }
+        (self.spent).add(State::Running, Place::Estimated, times, *cpu);
         Some(*since)
     }
 
-    fn spend_running(&mut self, time: u64, cpu: u32, stack: Option<HeldStack>, most: u64) {
-        let length = self.unsampled.min(most);
-        self.unsampled -= length;
-        self.spent.extend((length > 0).then(|| Spent {
-            state: State::Running,
-            stack,
-            times: time.saturating_sub(length)..time,
-            cpu,
-        }));
-    }
-
-    /// What the timer missed, such as the kernel's part for an ordinary user, goes to no function.
-    fn spend_unsampled(&mut self, time: u64, cpu: u32, kept: u64) {
-        self.spend_running(time, cpu, None, self.unsampled.saturating_sub(kept));
-    }
-
-    /// Drops the time before `start`, at which sampling began.
-    pub fn begin_at(&mut self, start: u64) {
-        let (Activity::Running { since, .. } | Activity::Waiting(Wait { from: since, .. })) =
-            &mut self.activity;
-        (*since, self.unsampled) = (start.max(*since), 0);
-    }
-
-    /// When the present wait began, if looking at the thread may find its stack.
+    /// When the present wait began, if looking at the thread may tell something. Whether the wait
+    /// was chosen at random must play no part, or the chosen ones would not be typical of the rest.
     pub fn waits_without_stack(&self) -> Option<u64> {
         let Activity::Waiting(wait) = &self.activity else {
             return None;
         };
-        let is_worth_a_look = wait.stack.is_none() && !wait.is_preempted && !self.is_inspected;
+        let is_worth_a_look =
+            wait.stack.is_none() && wait.ready_since.is_none() && !self.is_inspected;
         is_worth_a_look.then_some(wait.began)
     }
 
+    /// Whether a reading of the kernel's total would tell anything.
     pub fn needs_ready_total(&self) -> bool {
-        self.waits.needs_ready_total()
+        let mut latest = self.ended.iter().rev().take(8);
+        latest.any(|wait| wait.ready_since.is_none())
     }
 
-    /// The thread was seen blocked in `stack`, at some moment of `times`.
-    pub fn seen_blocked(&mut self, times: Range<u64>, stack: HeldStack) {
-        match &mut self.activity {
-            Activity::Waiting(wait) if wait.began < times.start => {
-                wait.was_seen_in(stack);
+    /// The thread was seen blocked in `stack`. That counts if one wait has lasted through `times`.
+    pub fn seen_blocked(&mut self, times: Range<u64>, stack: HeldStack, stands_for: Option<u64>) {
+        let wait = match &mut self.activity {
+            Activity::Waiting(wait) if wait.began < times.start => Some(wait),
+            _ => {
+                let index = self.ended.partition_point(|wait| wait.to < times.end);
+                (self.ended.get_mut(index)).filter(|wait| wait.began < times.start)
             }
-            _ => self.waits.found_at(times.start, times.end, stack),
-        }
-    }
-
-    /// The thread was seen on a CPU or waiting for one. If no record says which, it runs.
-    pub fn seen_runnable(&mut self) {
-        if self.is_assumed
-            && let Activity::Waiting(wait) = &mut self.activity
-        {
-            wait.is_preempted = true;
-        }
-    }
-
-    pub fn ready_total(&mut self, time: u64, total: u64) {
-        self.waits.divide_ready(time, total);
-    }
-
-    /// Spends what is known by `time`.
-    pub fn spend_known(&mut self, time: u64, period: u64) {
-        let given_up = time.saturating_sub(PATIENCE);
-        let has_stack = matches!(&self.activity, Activity::Waiting(wait) if wait.stack.is_some());
-        let until = if has_stack {
-            time.saturating_sub(UNDECIDED)
-        } else {
-            given_up
         };
-        self.spend_present(time, until, period * UNFINISHED_PERIODS);
-        self.spend_waits(given_up);
-    }
-
-    /// Spends all time up to `time`, when the thread ends or changes its name or its program.
-    pub fn spend_all(&mut self, time: u64) {
-        self.spend_present(time, time, 0);
-        self.spend_waits(u64::MAX);
-    }
-
-    pub fn forget_stacks(&mut self) {
-        self.running_stack = None;
-        self.waits.forget_stacks();
-    }
-
-    fn spend_present(&mut self, time: u64, waits_until: u64, kept: u64) {
-        if matches!(&self.activity, Activity::Waiting(w) if self.is_assumed && w.is_preempted) {
-            self.was_running(0);
+        if let Some(wait) = wait {
+            wait.was_seen_in(stack, times.start, stands_for);
         }
-        self.run_until(time);
-        match &mut self.activity {
-            &mut Activity::Running { cpu, .. } => self.spend_unsampled(time, cpu, kept),
-            Activity::Waiting(wait) => {
-                let (began, cpu) = (wait.began, wait.cpu);
-                if wait.from < waits_until {
-                    let (mut state, mut running) = (State::Blocked, None);
-                    if wait.is_preempted {
-                        (state, running) = (State::Ready, self.running_stack.as_ref());
-                        self.waits.count_as_ready(waits_until - wait.from);
-                    }
-                    self.spent.push(Spent {
-                        state,
-                        stack: (wait.stack.as_ref().or(wait.glimpse.as_ref()))
-                            .or(running)
-                            .cloned(),
-                        times: std::mem::replace(&mut wait.from, waits_until)..waits_until,
-                        cpu,
-                    });
-                }
-                self.spend_unsampled(began, cpu, kept);
+    }
+
+    /// The thread was seen on a CPU or waiting for one, after the time `since`.
+    pub fn seen_runnable(&mut self, since: u64, evidence: Evidence) {
+        let may_be_preempted = self.is_assumed || !evidence.marks_preemptions;
+        if let Some(wait) = self.wait().filter(|wait| wait.began < since)
+            && may_be_preempted
+        {
+            wait.ready_since.get_or_insert(wait.began);
+        }
+    }
+
+    pub fn take_ready_total(&mut self, time: u64, total: u64) {
+        self.ready_total.divide(time, total, &mut self.ended);
+    }
+
+    /// Takes out the thread's time up to `time`.
+    pub fn spend(&mut self, time: u64, spending: Spending) -> Spent {
+        // A runnable thread of which no record tells has kept its CPU.
+        if self.wait().is_some_and(|wait| wait.is_ready_throughout()) {
+            self.was_running();
+        }
+        self.run_until(time, None);
+        let before = |margin| match spending {
+            Spending::Known => time.saturating_sub(margin),
+            Spending::All => time,
+        };
+        let is_due = |wait: &mut Wait| {
+            wait.ready_since.is_some() || wait.to < before(PATIENCE) || spending == Spending::All
+        };
+        for mut wait in self.ended.extract_if(.., is_due) {
+            if wait.ready_since.is_none() {
+                self.ready_total.extrapolate(&mut wait);
             }
+            wait.spend(&mut self.spent);
         }
-    }
-
-    fn spend_waits(&mut self, given_up: u64) {
-        for wait in self.waits.take(given_up, self.running_stack.as_ref()) {
-            let woken = wait.to - wait.ready.unwrap_or(0);
-            let parts = [
-                (State::Blocked, wait.from..woken),
-                (State::Ready, woken..wait.to),
-            ];
-            let parts = parts.into_iter().filter(|(_, times)| !times.is_empty());
-            self.spent.extend(parts.map(|(state, times)| Spent {
-                state,
-                stack: wait.stack.clone(),
-                times,
-                cpu: wait.cpu,
-            }));
+        if let Activity::Waiting(wait) = &mut self.activity {
+            let has_stack = wait.best_stack().is_some();
+            wait.to = before(if has_stack { UNDECIDED } else { PATIENCE }).max(wait.from);
+            wait.spend(&mut self.spent);
+            wait.from = wait.to;
         }
+        std::mem::take(&mut self.spent)
     }
 }

@@ -1,11 +1,15 @@
 //! Threads' clocks, from scripted switches.
 
-use oprofile_decode::{BlockedAt, Origin, WaitsToInspect};
+mod random;
+
+use oprofile_decode::{BlockedAt, Origin};
 
 use super::*;
 
 const MS: u64 = 1_000_000;
 const PID: u32 = 7;
+const EVERY_SWITCH: Role = Role::Switches { period: 1 };
+const WAKE_UPS: Role = Role::WakeUps { tid_at: 4 };
 
 /// One thread, whose script moves on a clock of milliseconds.
 struct Scene {
@@ -15,8 +19,9 @@ struct Scene {
 }
 
 impl Scene {
-    fn new(first: Change) -> Self {
+    fn new(first: Change, release: &str) -> Self {
         let mut config = config_with_count(MS);
+        config.kernel.release = release.into();
         config.events[0].unit = profile::Unit::WallTime;
         config.origin = Some(Origin::default());
         let mut aggregator = Aggregator::new(config);
@@ -33,19 +38,22 @@ impl Scene {
     }
 
     fn command() -> Self {
-        Self::new(Change::Exec { name: None })
+        Self::new(Change::Exec { name: None }, "6.1")
     }
 
     fn attached() -> Self {
         let image = Image::new("a", ImageKind::File, Identity::Unrecorded);
-        Self::new(Change::Running {
-            threads: vec![PID],
-            app: Some(Code::new(
-                Backing::Image(image, ImageBytes::Unavailable),
-                PID,
-                None,
-            )),
-        })
+        Self::new(
+            Change::Running {
+                threads: vec![PID],
+                app: Some(Code::new(
+                    Backing::Image(image, ImageBytes::Unavailable),
+                    PID,
+                    None,
+                )),
+            },
+            "6.1",
+        )
     }
 
     fn step(&mut self, step: Step) {
@@ -87,9 +95,20 @@ impl Scene {
         self.return_after(ms);
     }
 
+    /// Another task wakes the thread `tid`.
+    fn wake(&mut self, tid: u32) {
+        self.aggregator.sample(&Sample {
+            time: self.time,
+            role: WAKE_UPS,
+            raw_data: [[0; 4], tid.to_ne_bytes()].as_flattened(),
+            ..at(1, 0)
+        });
+    }
+
     fn see_blocked(&mut self, since: u64, address: u64) {
         self.tell(Change::SeenBlocked(Box::new(BlockedAt {
             since,
+            stands_for: None,
             registers: [1 << 40, address],
             stack: Vec::new(),
         })));
@@ -100,16 +119,25 @@ impl Scene {
         (self.aggregator.take_batch()).add_to(&mut self.profile, EVENT, &mut Nameless);
     }
 
-    /// Asserts the milliseconds of each `STATE PLACE`, to within the two that remainders can move.
-    #[track_caller]
-    fn assert_ends_with(mut self, expected: &[(&str, u64)]) -> Profile {
+    /// Ends the recording, and returns the milliseconds of each `STATE PLACE`.
+    fn end(&mut self) -> BTreeMap<String, u64> {
         self.aggregator.run_clocks(1000 * MS..self.time);
         self.checkpoint();
-        let mut sums = BTreeMap::from_iter(expected.iter().map(|&(key, _)| (key.to_owned(), 0)));
+        let mut sums = BTreeMap::new();
         for cell in self.profile.cells() {
             let state = self.profile.labels(cell.stamp.labels).state().unwrap();
             let key = format!("{} {}", state.name(), show(&self.profile, cell.sample.leaf));
             *sums.entry(key).or_default() += cell.sample.count;
+        }
+        sums
+    }
+
+    /// Asserts what [`end`](Self::end) gives, to within the two that rounding can move.
+    #[track_caller]
+    fn assert_ends_with(mut self, expected: &[(&str, u64)]) -> Profile {
+        let mut sums = self.end();
+        for &(key, _) in expected {
+            sums.entry(key.to_owned()).or_default();
         }
         let expected = BTreeMap::from_iter(expected.iter().copied());
         let is_near = |(key, sum): (&String, &u64)| {
@@ -121,46 +149,95 @@ impl Scene {
 }
 
 #[test]
-fn unsampled_waits_are_shared_among_sampled_ones_of_their_length() {
+fn a_chosen_switch_stands_for_its_period_and_no_other_stack_for_more_than_its_own_wait() {
     let mut scene = Scene::command();
-    for round in 0..310 {
-        scene.run(1, 0x10);
-        scene.wait(1, (round % 31 == 30).then_some((Role::SomeSwitches, 0x20)));
-        scene.wait(20, (round % 31 == 7).then_some((Role::SomeSwitches, 0x30)));
-        if round % 40 == 0 {
-            scene.checkpoint();
-        }
+    let one_in_five = Role::Switches { period: 5 };
+    for round in 0..20 {
+        scene.wait(1, (round % 5 == 4).then_some((one_in_five, 0x20)));
+        scene.wait(20, (round % 5 == 2).then_some((one_in_five, 0x30)));
     }
-    // Neither a wait that was not sampled at random nor one of another length stands for it.
-    scene.wait(500, Some((Role::EverySwitch, 0x40)));
+    scene.wait(20, Some((EVERY_SWITCH, 0x40)));
+    scene.wait(500, Some((one_in_five, 0x50)));
     scene.wait(400, None);
     scene.assert_ends_with(&[
-        ("running a+10", 310),
-        ("blocked a+20", 310),
-        ("blocked a+30", 6200),
-        ("blocked a+40", 500),
+        ("blocked a+20", 20),
+        ("blocked a+30", 400),
+        ("blocked a+40", 20),
+        ("blocked a+50", 500),
         ("blocked [no stack]+0", 400),
     ]);
 }
 
 #[test]
-fn the_kernels_total_divides_waits_into_blocked_and_ready() {
+fn a_wait_lends_its_stack_to_no_other_of_its_length() {
+    let mut scene = Scene::command();
+    scene.wait(20, Some((EVERY_SWITCH, 0x20)));
+    scene.leave(false);
+    scene.see_blocked(scene.time + 1, 0x30);
+    scene.return_after(20);
+    (0..10).for_each(|_| scene.wait(20, None));
+    scene.assert_ends_with(&[
+        ("blocked a+20", 20),
+        ("blocked a+30", 20),
+        ("blocked [no stack]+0", 200),
+    ]);
+}
+
+#[test]
+fn the_kernels_total_gives_each_wake_up_the_same_wait_for_a_cpu() {
     let mut scene = Scene::command();
     scene.tell(Change::ReadyTotal(77 * MS));
-    scene.run(10, 0x10);
+    scene.sample(EVERY_SWITCH, 0x10);
     scene.leave(true);
     scene.return_after(50);
-    (0..10).for_each(|_| scene.wait(10, Some((Role::EverySwitch, 0x20))));
-    scene.tell(Change::ReadyTotal((77 + 50 + 30) * MS));
-    // After the last reading, the share stays what it was.
-    scene.wait(100, Some((Role::EverySwitch, 0x30)));
+    (0..10).for_each(|_| scene.wait(10, Some((EVERY_SWITCH, 0x20))));
+    scene.wait(900, Some((EVERY_SWITCH, 0x30)));
+    scene.tell(Change::ReadyTotal((77 + 50 + 66) * MS));
+    // After the last reading, that wait stays what it was.
+    scene.wait(100, Some((EVERY_SWITCH, 0x40)));
     scene.assert_ends_with(&[
-        ("running a+10", 10),
         ("ready a+10", 50),
+        ("blocked a+20", 40),
+        ("ready a+20", 60),
+        ("blocked a+30", 894),
+        ("ready a+30", 6),
+        ("blocked a+40", 94),
+        ("ready a+40", 6),
+    ]);
+}
+
+#[test]
+fn wake_ups_tell_preemptions_from_blocking_where_the_records_do_not() {
+    let mut scene = Scene::new(Change::Exec { name: None }, "3.10.0-1160.el7.x86_64");
+    scene.wake(PID + 1);
+    scene.wait(300, Some((EVERY_SWITCH, 0x10)));
+    scene.sample(EVERY_SWITCH, 0x20);
+    scene.leave(false);
+    scene.time += 70 * MS;
+    scene.wake(PID);
+    scene.return_after(30);
+    scene.assert_ends_with(&[
+        ("ready a+10", 300),
         ("blocked a+20", 70),
         ("ready a+20", 30),
-        ("blocked a+30", 70),
-        ("ready a+30", 30),
+    ]);
+}
+
+#[test]
+fn without_switch_samples_only_a_preemption_between_two_samples_in_a_row_has_a_stack() {
+    let mut scene = Scene::command();
+    for (in_kernel, ready) in [(40, 300), (0, 50)] {
+        scene.run(10, 0x10);
+        scene.time += in_kernel * MS;
+        scene.leave(true);
+        scene.return_after(ready);
+    }
+    scene.run(10, 0x10);
+    scene.assert_ends_with(&[
+        ("running a+10", 30),
+        ("running [no stack]+1", 40),
+        ("ready a+10", 50),
+        ("ready [no stack]+0", 300),
     ]);
 }
 
@@ -168,13 +245,13 @@ fn the_kernels_total_divides_waits_into_blocked_and_ready() {
 fn a_thread_that_never_wakes_counts_in_every_slice_and_keeps_its_stack() {
     let mut scene = Scene::attached();
     scene.checkpoint();
-    let asked = scene.aggregator.inspections(WaitsToInspect::Long);
+    let asked = scene.aggregator.inspections().due;
     assert!(asked.len() == 1 && asked[0].wants_stack);
     scene.see_blocked(scene.time, 0x20);
     for _ in 0..4 {
         scene.time += 750 * MS;
         scene.checkpoint();
-        assert_eq!(scene.aggregator.inspections(WaitsToInspect::All), []);
+        assert_eq!(scene.aggregator.inspections(), Default::default());
     }
     let profile = scene.assert_ends_with(&[("blocked a+20", 3000)]);
     assert!(profile.cells().all(|cell| cell.sample.count <= 20));
@@ -190,19 +267,6 @@ fn a_stack_that_was_read_while_the_thread_ran_is_not_believed() {
     scene.see_blocked(since, 0x20);
     scene.return_after(100);
     scene.assert_ends_with(&[("blocked [no stack]+0", 200)]);
-}
-
-#[test]
-fn a_stack_that_is_cut_short_yields_to_a_sampled_one_of_a_like_wait() {
-    let mut scene = Scene::command();
-    scene.wait(100, Some((Role::SomeSwitches, 0x20)));
-    for ms in [100, 1000] {
-        scene.leave(false);
-        scene.time += MS;
-        scene.see_blocked(scene.time, 0x30);
-        scene.return_after(ms - 1);
-    }
-    scene.assert_ends_with(&[("blocked a+20", 200), ("blocked a+30", 1000)]);
 }
 
 #[test]

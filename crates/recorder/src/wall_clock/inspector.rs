@@ -1,16 +1,22 @@
 //! Reads threads from `/proc`, on a thread of its own: reading a process's memory can block.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
 
-use decode::{BlockedAt, Change, Inspection, ThreadId};
+use decode::{BlockedAt, Change, Inspection, Inspections, ThreadId};
 use host::{Standing, Thread};
 
+use super::moments::Moments;
 use crate::error::spawn;
 use crate::{Result, RingSource};
 
 /// As much of a stack as the kernel copies at most, and as much again.
 const STACK_BYTES: usize = 64 << 10;
+/// Findings are handed on after so many inspections, while their threads are still known.
+const INSPECTIONS_AT_ONCE: usize = 16;
 
 /// What `/proc` showed of a thread at `time`.
 pub(crate) struct Finding {
@@ -21,8 +27,10 @@ pub(crate) struct Finding {
 
 /// The thread that reads. It ends with this value.
 pub(super) struct Inspector {
-    requests: Sender<Vec<Inspection>>,
-    is_idle: bool,
+    requests: Sender<Inspections>,
+    /// The number of inspections that have been asked for and not made.
+    backlog: Arc<AtomicUsize>,
+    has_restless: bool,
 }
 
 impl Inspector {
@@ -30,33 +38,78 @@ impl Inspector {
         source: Arc<dyn RingSource>,
         deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
     ) -> Result<Self> {
-        let (requests, inbox) = mpsc::channel::<Vec<Inspection>>();
-        spawn("inspector", move || {
-            for inspections in inbox {
-                let findings = inspections
-                    .into_iter()
-                    .flat_map(|one| inspect(one, &*source));
-                if !deliver(findings.collect()) {
-                    break;
-                }
-            }
-        })?;
+        let (requests, inbox) = mpsc::channel();
+        let backlog = Arc::<AtomicUsize>::default();
+        let shared = backlog.clone();
+        spawn("inspector", move || run(&inbox, &shared, &*source, deliver))?;
         Ok(Self {
             requests,
-            is_idle: true,
+            backlog,
+            has_restless: false,
         })
     }
 
     pub fn is_idle(&self) -> bool {
-        self.is_idle
+        self.backlog.load(Ordering::Relaxed) == 0
     }
 
-    pub fn ask(&mut self, inspections: Vec<Inspection>) {
-        self.is_idle = inspections.is_empty() || self.requests.send(inspections).is_err();
+    /// The restless threads are looked at from now until the next call.
+    pub fn ask(&mut self, inspections: Inspections) {
+        let had_restless = self.has_restless;
+        self.has_restless = !inspections.restless.is_empty();
+        if had_restless || self.has_restless || !inspections.due.is_empty() {
+            (self.backlog).fetch_add(inspections.due.len(), Ordering::Relaxed);
+            let _ = self.requests.send(inspections);
+        }
     }
+}
 
-    pub fn has_answered(&mut self) {
-        self.is_idle = true;
+fn run(
+    inbox: &Receiver<Inspections>,
+    backlog: &AtomicUsize,
+    source: &dyn RingSource,
+    deliver: impl Fn(Vec<Finding>) -> bool,
+) {
+    let (mut due, mut moments) = (VecDeque::new(), Moments::new(fastrand::Rng::new()));
+    let mut findings = Vec::new();
+    loop {
+        let next = if due.is_empty() {
+            moments.next()
+        } else {
+            Some(0)
+        };
+        let left = next.map(|next| Duration::from_nanos(next.saturating_sub(source.now())));
+        let was_asked = match inbox.recv_timeout(left.unwrap_or(Duration::MAX)) {
+            Ok(asked) => {
+                due.extend(asked.due);
+                moments.threads = asked.restless;
+                true
+            }
+            Err(RecvTimeoutError::Timeout) => false,
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        for look in moments.due(source.now()) {
+            let thread = source.thread(look.thread.pid, look.thread.tid);
+            let seen = thread.and_then(|t| standing(&t, look.moment, Some(look.stands_for)));
+            findings.extend(seen.map(|change| found(look.thread, change, source)));
+        }
+        let count = due.len().min(INSPECTIONS_AT_ONCE);
+        findings.extend(due.drain(..count).flat_map(|one| inspect(one, source)));
+        backlog.fetch_sub(count, Ordering::Relaxed);
+        // Waking the counting thread for each random look would cost as much as the look.
+        let is_time = was_asked || count > 0 || findings.len() >= INSPECTIONS_AT_ONCE;
+        if is_time && !findings.is_empty() && !deliver(std::mem::take(&mut findings)) {
+            return;
+        }
+    }
+}
+
+fn found(thread: ThreadId, change: Change, source: &dyn RingSource) -> Finding {
+    let time = source.now();
+    Finding {
+        time,
+        thread,
+        change,
     }
 }
 
@@ -64,28 +117,28 @@ fn inspect(inspection: Inspection, source: &dyn RingSource) -> Vec<Finding> {
     let Some(thread) = source.thread(inspection.thread.pid, inspection.thread.tid) else {
         return Vec::new();
     };
-    let found = |change| Finding {
-        time: source.now(),
-        thread: inspection.thread,
-        change,
-    };
-    let mut findings = Vec::from_iter(thread.ready_total().map(Change::ReadyTotal).map(found));
+    let found = |change| found(inspection.thread, change, source);
+    let mut findings = Vec::new();
+    if inspection.wants_ready_total {
+        findings.extend(thread.ready_total().map(Change::ReadyTotal).map(found));
+    }
     if inspection.wants_stack {
-        findings.extend(standing(&thread, source.now()).map(found));
+        findings.extend(standing(&thread, source.now(), None).map(found));
     }
     findings
 }
 
-fn standing(thread: &Thread, since: u64) -> Option<Change> {
+fn standing(thread: &Thread, since: u64, stands_for: Option<u64>) -> Option<Change> {
     match thread.standing()? {
         Standing::Blocked {
             stack_pointer,
             address,
         } => Some(Change::SeenBlocked(Box::new(BlockedAt {
             since,
+            stands_for,
             registers: [stack_pointer, address],
             stack: thread.memory(stack_pointer, STACK_BYTES)?,
         }))),
-        Standing::Runnable => Some(Change::SeenRunnable),
+        Standing::Runnable => Some(Change::SeenRunnable { since }),
     }
 }

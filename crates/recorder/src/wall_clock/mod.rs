@@ -2,18 +2,22 @@
 //! and looks at threads through `/proc`.
 
 mod inspector;
+mod moments;
+mod samplers;
+mod streams;
 mod switch_rate;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use decode::{Aggregator, Role, WaitsToInspect};
-use profile::Notice;
+use decode::{Aggregator, Role};
 
 pub(crate) use self::inspector::Finding;
 use self::inspector::Inspector;
-use self::switch_rate::{SwitchRate, SwitchSamples};
+pub(crate) use self::samplers::WaitSamplers;
+pub(crate) use self::streams::WaitStreams;
+use self::switch_rate::{EVERY_SWITCH, SwitchRate};
 use crate::{Result, RingSource};
 
 /// How often threads are looked at while some waits go unsampled, and while none do.
@@ -21,25 +25,15 @@ const LOOK_OFTEN: Duration = Duration::from_millis(10);
 const LOOK_RARELY: Duration = Duration::from_millis(50);
 /// A record gets its time just before it is written, and is in its ring so many nanoseconds later.
 const WRITING_TAKES: u64 = 2_000_000;
+/// Beyond so many wake-ups of other tasks in a second, reporting them costs the host too much.
+const MOST_OTHER_WAKE_UPS: u64 = 400_000;
+const SECOND: u64 = 1_000_000_000;
 
-/// Whether the kernel tells how long threads wait for a CPU.
-pub(crate) fn knows_ready_time() -> bool {
-    let this = host::Thread::find(std::process::id(), std::process::id());
-    this.is_some_and(|thread| thread.ready_total().is_some())
-}
-
-pub(crate) fn no_switch_samples() -> Notice {
-    let evidence = "Switches cannot be sampled without the right to profile the kernel. The times \
-         are complete,\nbut short waits may show as [wait, no stack], and time in the kernel as \
-         [running, no stack].\n";
-    Notice::advice(evidence).with_cure("Run as root, or set kernel.perf_event_paranoid to 1.")
-}
-
-pub(crate) fn no_ready_time() -> Notice {
-    Notice::advice(
-        "This kernel has no /proc/PID/schedstat, so `blocked` includes the wait for a CPU after \
-         each wake-up.",
-    )
+/// Whether the waits for a CPU can be told from the others.
+pub(crate) fn divides_waits(source: &dyn RingSource) -> bool {
+    let has = |wanted: fn(Role) -> bool| source.sources().iter().any(|s| wanted(s.role));
+    has(|role| matches!(role, Role::WakeUps { .. }))
+        || samplers::totals_suffice(has(Role::samples_switches))
 }
 
 /// When sampling began and ended, on the clock of the records. Each is `u64::MAX` until then.
@@ -72,6 +66,11 @@ pub(crate) struct WallClock {
     span: Arc<Span>,
     /// `None` if switches cannot be sampled.
     rate: Option<SwitchRate>,
+    /// The role of the wake-ups, if the kernel's totals could take their place.
+    optional_wake_ups: Option<Role>,
+    /// A time within the last second, and the wake-ups of other tasks until then.
+    other_wake_ups: (u64, u64),
+    reads_ready_totals: bool,
     inspector: Inspector,
 }
 
@@ -82,19 +81,34 @@ impl WallClock {
         span: Arc<Span>,
         deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
     ) -> Result<Self> {
-        let samples_switches = source.sources().iter().any(|s| s.role.samples_switches());
+        let roles = Vec::from_iter(source.sources().iter().map(|source| source.role));
+        let samples_switches = roles.iter().any(|role| role.samples_switches());
+        let can_choose = (roles.iter())
+            .any(|role| matches!(*role, Role::Switches { period } if period != EVERY_SWITCH));
+        let wake_ups = roles
+            .into_iter()
+            .find(|r| matches!(r, Role::WakeUps { .. }));
+        let (now, reads_ready_totals) = (source.now(), samplers::totals_suffice(samples_switches));
         Ok(Self {
             span,
-            rate: samples_switches.then(|| SwitchRate::new(source.now())),
+            rate: samples_switches.then(|| SwitchRate::new(now, can_choose, fastrand::Rng::new())),
+            optional_wake_ups: wake_ups.filter(|_| reads_ready_totals),
+            other_wake_ups: (now, 0),
+            reads_ready_totals,
             inspector: Inspector::start(source, deliver)?,
         })
     }
 
+    /// One switch in so many is sampled just now, if any is.
+    fn switch_period(&self) -> Option<u16> {
+        self.rate.as_ref().and_then(SwitchRate::period)
+    }
+
     /// The longest time between two passes over the rings.
     pub fn interval(&self) -> Duration {
-        match self.rate.as_ref().is_some_and(SwitchRate::samples_all) {
-            true => LOOK_RARELY,
-            false => LOOK_OFTEN,
+        match self.switch_period() {
+            Some(EVERY_SWITCH) => LOOK_RARELY,
+            _ => LOOK_OFTEN,
         }
     }
 
@@ -111,34 +125,48 @@ impl WallClock {
         if !has_begun || self.span.end.load(Ordering::SeqCst) != u64::MAX {
             return;
         }
-        let taken = SwitchSamples {
-            every: aggregator.taken(Role::EverySwitch),
-            some: aggregator.taken(Role::SomeSwitches),
-        };
-        if let Some(samples_all) = self.rate.as_mut().and_then(|rate| rate.check(now, taken)) {
-            // If this fails, more or fewer waits are sampled than were meant to be.
-            let _ = match samples_all {
-                true => source.revive(Role::EverySwitch),
-                false => source.retire(Role::EverySwitch),
-            };
-        }
+        let (traffic, old) = (aggregator.traffic(), self.switch_period());
+        self.rate
+            .iter_mut()
+            .for_each(|rate| rate.update(now, traffic));
+        change_period(source, old, self.switch_period());
+        self.limit_wake_ups(now, traffic.other_wake_ups, source);
         if self.inspector.is_idle() {
-            self.inspector.ask(aggregator.inspections(match self.rate {
-                Some(_) => WaitsToInspect::Long,
-                None => WaitsToInspect::All,
-            }));
+            let mut inspections = aggregator.inspections();
+            if self.switch_period().is_some() {
+                inspections.restless.clear();
+            }
+            inspections.due.retain_mut(|one| {
+                one.wants_ready_total &= self.reads_ready_totals;
+                one.wants_ready_total || one.wants_stack
+            });
+            self.inspector.ask(inspections);
         }
     }
 
-    pub fn take(&mut self, findings: Vec<Finding>, aggregator: &mut Aggregator) {
-        self.inspector.has_answered();
-        for Finding {
-            time,
-            thread,
-            change,
-        } in findings
-        {
-            aggregator.change(time, thread, change);
+    fn limit_wake_ups(&mut self, now: u64, others: u64, source: &dyn RingSource) {
+        let (then, before) = self.other_wake_ups;
+        if now >= then + SECOND {
+            self.other_wake_ups = (now, others);
         }
+        if let Some(role) =
+            (self.optional_wake_ups).take_if(|_| others - before > MOST_OTHER_WAKE_UPS)
+        {
+            let _ = source.retire(role);
+        }
+    }
+}
+
+/// A switch that the event for every switch has sampled stands for no other. So that event may
+/// overlap with another, but two others may not.
+fn change_period(source: &dyn RingSource, old: Option<u16>, new: Option<u16>) {
+    // If either fails, more or fewer waits are sampled than were meant to be.
+    let retire = || old.map(|period| source.retire(Role::Switches { period }));
+    let revive = || new.map(|period| source.revive(Role::Switches { period }));
+    if old != new {
+        let _ = match [old, new].contains(&Some(EVERY_SWITCH)) {
+            true => [revive(), retire()],
+            false => [retire(), revive()],
+        };
     }
 }

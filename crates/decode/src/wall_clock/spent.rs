@@ -1,0 +1,66 @@
+//! What a thread's clock has to tell about the time that has passed.
+
+use std::ops::Range;
+
+use profile::State;
+
+use super::held_stack::HeldStack;
+
+/// Where a stretch of time gets its stack from.
+#[derive(Clone, Debug)]
+pub(crate) enum Place {
+    /// The thread is known to have been in this stack.
+    Stack(HeldStack),
+    /// The time had a chance of being sampled, so the [`Estimate`]s stand for it.
+    Estimated,
+    /// No sample stands for the time.
+    Unknown,
+}
+
+/// A stretch of a thread's time, as its switch records measure it.
+#[derive(Debug)]
+pub(crate) struct Stretch {
+    pub state: State,
+    pub place: Place,
+    pub times: Range<u64>,
+    pub cpu: u32,
+}
+
+/// A stack that was chosen by chance, and the nanoseconds that it stands for.
+#[derive(Debug)]
+pub(crate) struct Estimate {
+    pub state: State,
+    pub stack: HeldStack,
+    pub time: u64,
+    pub cpu: u32,
+    pub length: u64,
+    /// Whether such estimates miss some time always, and not only by chance.
+    pub is_partial: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Spent {
+    pub stretches: Vec<Stretch>,
+    pub estimates: Vec<Estimate>,
+}
+
+impl Spent {
+    pub(super) fn add(&mut self, state: State, place: Place, times: Range<u64>, cpu: u32) {
+        self.stretches
+            .extend((!times.is_empty()).then_some(Stretch {
+                state,
+                place,
+                times,
+                cpu,
+            }));
+    }
+
+    /// Drops all that lies outside `span`.
+    pub(super) fn confine_to(&mut self, span: &Range<u64>) {
+        self.stretches.retain_mut(|Stretch { times, .. }| {
+            *times = times.start.max(span.start)..times.end.min(span.end);
+            times.start < times.end
+        });
+        (self.estimates).retain(|estimate| (span.start..=span.end).contains(&estimate.time));
+    }
+}
