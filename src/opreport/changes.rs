@@ -73,22 +73,19 @@ pub fn write(
 fn gate(changes: &Changes, percent: f64) -> ExitCode {
     let total = changes.whole.total.before;
     let mut status = ExitCode::SUCCESS;
-    for (name, estimate) in changes.above(percent) {
-        let least = 100.0 * estimate.low / total;
+    for (name, least) in changes.above(percent) {
+        let least = 100.0 * least / total;
         tell(format_args!(
             "opreport: {name} grew by at least {least:.1}% of the earlier total; the limit is {percent}%."
         ));
         status = ExitCode::from(ABOVE_THE_LIMIT);
     }
     let limit = total * percent / 100.0;
-    let doubtful = changes
-        .estimates()
-        .find(|(_, estimate)| estimate.change() > limit);
-    if let Some((name, estimate)) = doubtful.filter(|_| status == ExitCode::SUCCESS) {
-        let runs = estimate.runs_to_tell_from(limit);
+    if status == ExitCode::SUCCESS && changes.whole.total.change() > limit {
+        let runs = changes.whole.total.runs_to_tell_from(limit);
         let runs = runs.map_or("Over 200".to_owned(), |runs| format!("About {runs}"));
         tell(format_args!(
-            "opreport: {name} may have grown by more than the limit. {runs} runs a side would settle it."
+            "opreport: the total may have grown by more than the limit. {runs} runs a side would settle it."
         ));
     }
     status

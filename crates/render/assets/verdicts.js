@@ -60,6 +60,6 @@ export function describeVerdicts() {
   if (state.zoom > 0 || isFiltered()) return "Verdicts are only for all samples together.";
   const basis = verdicts.has_spread
     ? `Amounts are the means of ${verdicts.runs?.join(" and ")} runs.`
-    : "With one run a side, only the sampling error is known: use operf --repeat.";
+    : "With one run a side, the spread between runs is only assumed: use operf --repeat.";
   return `The total: ${describeEstimate(verdicts.whole)}. ${basis}`;
 }

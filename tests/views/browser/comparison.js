@@ -3,11 +3,11 @@ import { isGrey, read } from "./reader.js";
 
 await read(async (reader, page) => {
   assert.match(await reader.text("#summary"), /Before: 1,000 samples.*After: 100 samples/);
-  assert.match(await reader.text("#verdict"), /^The total: unclear .* only the sampling error/);
+  assert.match(await reader.text("#verdict"), /^The total: unclear .* is only assumed/);
   assert.deepEqual(await reader.table("Functions"), [
     "+50.0 ms||50.0 ms|slower|+50.0 ms||50.0 ms|new|app",
     "−40.0 ms|60.0 ms|20.0 ms|faster|−40.0 ms|60.0 ms|20.0 ms|slow|app",
-    "−10.0 ms|10.0 ms||faster|−10.0 ms|10.0 ms||gone|app",
+    "−10.0 ms|10.0 ms||unclear|−10.0 ms|10.0 ms||gone|app",
     "0||||0|100 ms|100 ms|main|app",
     "0|30.0 ms|30.0 ms|unclear|0|30.0 ms|30.0 ms|steady|app",
   ]);

@@ -43,19 +43,21 @@ impl<'a> Measurer<'a> {
             .map(|&function| self.pairing.index(self.side, function))
     }
 
-    pub fn measure(&self, samples: &RunSamples) -> HashMap<Subject, Observed> {
+    /// Callees count only `with_callees`, and if the comparison includes them.
+    pub fn measure(&self, samples: &RunSamples, with_callees: bool) -> HashMap<Subject, Observed> {
+        let walk = self.walk.as_ref().filter(|_| with_callees);
         let mut all = HashMap::<Subject, Observed>::default();
         // Runs that cannot be told apart are one observation of their mean.
         let pooled = (self.runs.count() / samples.by_run.len().max(1)) as f64;
         for (run, of_run) in samples.by_run.iter().enumerate() {
-            for (subject, amount) in self.sums(of_run, |step| step) {
+            for (subject, amount) in self.sums(of_run, walk, |step| step) {
                 let observed = all.entry(subject).or_insert_with(|| self.nothing());
                 observed.runs[run] = amount / pooled;
             }
         }
         // Each sample is drawn from `step` events, so at a count of 1 none is left to chance.
         let scale = self.runs.counts_per_sample() / self.runs.count() as f64 / pooled;
-        for (subject, variance) in self.sums(&samples.variances, |step| step * (step - 1.0)) {
+        for (subject, variance) in self.sums(&samples.variances, walk, |step| step * (step - 1.0)) {
             let observed = all.entry(subject).or_insert_with(|| self.nothing());
             observed.sampling_variance = variance * scale;
         }
@@ -81,7 +83,12 @@ impl<'a> Measurer<'a> {
     }
 
     /// The counts of each subject, each times what `weight` makes of its step.
-    fn sums(&self, samples: &[SelectedSample], weight: fn(f64) -> f64) -> HashMap<Subject, f64> {
+    fn sums(
+        &self,
+        samples: &[SelectedSample],
+        walk: Option<&StackWalk>,
+        weight: fn(f64) -> f64,
+    ) -> HashMap<Subject, f64> {
         let mut sums = HashMap::<Subject, f64>::default();
         let is_selected = |function: usize| self.pairing.functions[function].is_selected;
         for column in 0..self.code.selection.columns.len() {
@@ -91,15 +98,15 @@ impl<'a> Measurer<'a> {
             let samples = || samples.iter().filter(|sample| sample.column == column);
             for sample in samples() {
                 let function = self.functions(sample).next().filter(|&f| is_selected(f));
-                if function.is_some() || self.walk.is_some() {
+                if function.is_some() || walk.is_some() {
                     add(None, sample.count);
                 }
-                if function.is_some() && self.walk.is_none() {
+                if function.is_some() && walk.is_none() {
                     add(function, sample.count);
                 }
             }
             let key = |id, _| Some(self.pairing.index(self.side, id)).filter(|&f| is_selected(f));
-            for (function, counts) in self.walk.iter().flat_map(|w| w.counts(samples(), key)) {
+            for (function, counts) in walk.iter().flat_map(|w| w.counts(samples(), key)) {
                 add(Some(function), counts.total);
             }
         }

@@ -1,18 +1,22 @@
 //! How much an amount changed, and how sure that is.
 //!
-//! Each side is the mean of its runs. The interval is Welch's, from the spread between the runs. A
-//! single run has no spread, and is given its sampling error or the other side's spread.
+//! Runs that took turns are compared turn by turn, so that what slows both sides cancels out. Other
+//! runs get Welch's interval, from the spread within each side.
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-/// The chance that any interval of a comparison misses the true change.
-const RISK: f64 = 0.05;
+use super::turns::Turns;
+
 /// More runs a side than this are not worth suggesting.
 const MOST_RUNS: usize = 200;
+/// The chance with which the suggested number of runs settles a change.
+const SETTLING_CHANCE: f64 = 0.8;
+/// The standard deviation of a run's amount, as a share of it, if neither side shows its spread.
+pub const ASSUMED_SPREAD: f64 = 0.1;
 
 /// One amount on one side.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Observed {
+pub(super) struct Observed {
     /// The amount in each run.
     pub runs: Vec<f64>,
     /// The variance of one run's amount that sampling alone causes.
@@ -21,42 +25,38 @@ pub(crate) struct Observed {
     pub step: f64,
 }
 
-/// The variance of one run's amount, and the degrees of freedom with which it is known.
-#[derive(Clone, Copy)]
-struct Variance {
-    value: f64,
-    freedom: f64,
-}
-
 impl Observed {
     pub fn mean(&self) -> f64 {
-        self.runs.iter().sum::<f64>() / self.runs.len().max(1) as f64
+        mean(&self.runs)
     }
 
-    /// The variance between runs, if there are several.
-    fn spread(&self) -> Option<Variance> {
-        let (mean, freedom) = (self.mean(), self.runs.len().checked_sub(1)? as f64);
-        let squares: f64 = self.runs.iter().map(|run| (run - mean).powi(2)).sum();
-        let rounding = (self.step * self.step).min(self.sampling_variance);
-        (freedom > 0.0).then(|| Variance {
-            value: (squares / freedom).max(rounding),
-            freedom,
-        })
+    /// Adds another amount of the same runs.
+    pub fn add(&mut self, other: &Self) {
+        (self.runs.iter_mut().zip(&other.runs)).for_each(|(sum, more)| *sum += more);
+        self.sampling_variance += other.sampling_variance;
     }
 
-    /// The spread or, for a single run, the larger of its sampling error and the other side's spread.
-    fn variance(&self, other: &Self) -> Variance {
-        let borrowed = || {
-            let spread = other.spread().filter(|_| other.mean() > 0.0)?;
-            let value = spread.value * (self.mean() / other.mean()).powi(2);
-            (value > self.sampling_variance).then_some(Variance { value, ..spread })
-        };
-        let of_sampling = Variance {
-            value: self.sampling_variance,
-            freedom: f64::INFINITY,
-        };
-        self.spread().or_else(borrowed).unwrap_or(of_sampling)
+    fn rounding_variance(&self) -> f64 {
+        (self.step * self.step).min(self.sampling_variance)
     }
+
+    /// The variance of one run, as far as this side alone shows it.
+    fn variance(&self) -> f64 {
+        match self.runs.len() {
+            0 | 1 => self.sampling_variance,
+            _ => variance(&self.runs).max(self.rounding_variance()),
+        }
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len().max(1) as f64
+}
+
+fn variance(values: &[f64]) -> f64 {
+    let mean = mean(values);
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    squares / (values.len() - 1) as f64
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,96 @@ impl Verdict {
     }
 }
 
+/// How uncertain a change is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Noise {
+    /// The variance of the change, and the degrees of freedom with which it is known.
+    variance: f64,
+    freedom: f64,
+    /// The variance that the change would have with one run a side.
+    variance_of_one: f64,
+    /// The degrees of freedom that each further run a side would add.
+    freedom_of_one: f64,
+}
+
+impl Noise {
+    /// `growth` is the factor by which the later side is expected to follow the earlier one's drift.
+    fn of_turns([before, after]: &[Observed; 2], growth: f64) -> Self {
+        let turns = before.runs.iter().zip(&after.runs);
+        let differences = Vec::from_iter(turns.map(|(before, after)| after - growth * before));
+        let rounding = before.rounding_variance() + after.rounding_variance();
+        let (of_one, turns) = (variance(&differences).max(rounding), differences.len());
+        Self {
+            variance: of_one / turns as f64,
+            freedom: (turns - 1) as f64,
+            variance_of_one: of_one,
+            freedom_of_one: 1.0,
+        }
+    }
+
+    fn of_sides(sides: &[Observed; 2]) -> Self {
+        let mut sides = sides.each_ref();
+        sides.sort_by_key(|side| side.runs.len());
+        let [fewer, more] = sides;
+        let runs = sides.map(|side| side.runs.len() as f64);
+        let mut variances = sides.map(Observed::variance);
+        let of_means = |variances: [f64; 2]| [0, 1].map(|side| variances[side] / runs[side]);
+        let freedoms = runs.map(|runs| runs - 1.0);
+        let freedom = if more.runs.len() == 1 {
+            variances = sides.map(|side| side.variance() + (ASSUMED_SPREAD * side.mean()).powi(2));
+            f64::INFINITY
+        } else if fewer.runs.len() == more.runs.len() {
+            joint_freedom(of_means(variances), freedoms)
+        } else {
+            // A few runs often agree by chance, so they count as no steadier than the other side's.
+            // A borrowed variance brings no degrees of freedom of its own.
+            let scale = Some(fewer.mean() / more.mean()).filter(|scale| scale.is_finite());
+            let borrowed = variances[1] * scale.map_or(1.0, |scale| scale.max(1.0).powi(2));
+            let is_borrowed = fewer.runs.len() == 1 || borrowed > variances[0];
+            variances[0] = variances[0].max(borrowed);
+            match is_borrowed {
+                true => freedoms[1],
+                false => joint_freedom(of_means(variances), freedoms).min(freedoms[1]),
+            }
+        };
+        Self {
+            variance: of_means(variances).iter().sum(),
+            freedom,
+            variance_of_one: variances.iter().sum(),
+            freedom_of_one: joint_freedom(variances, [1.0; 2]),
+        }
+    }
+
+    /// The noise of a new comparison with so many runs a side.
+    fn with_runs(self, runs: usize) -> Self {
+        Self {
+            variance: self.variance_of_one / runs as f64,
+            freedom: self.freedom_of_one * (runs - 1) as f64,
+            ..self
+        }
+    }
+
+    /// Half the width of the interval that misses the true change with the chance `risk`.
+    fn margin(self, risk: f64) -> f64 {
+        let level = 1.0 - risk / 2.0;
+        let quantile = match StudentsT::new(0.0, 1.0, self.freedom) {
+            Ok(distribution) if self.freedom < 1000.0 => distribution.inverse_cdf(level),
+            _ => Normal::standard().inverse_cdf(level),
+        };
+        quantile * self.variance.sqrt()
+    }
+}
+
+/// Welch and Satterthwaite's degrees of freedom for the sum of two variances.
+fn joint_freedom(variances: [f64; 2], freedoms: [f64; 2]) -> f64 {
+    let sum = variances[0] + variances[1];
+    if sum == 0.0 {
+        return freedoms[0] + freedoms[1];
+    }
+    let terms = [0, 1].map(|side| (variances[side] / sum).powi(2) / freedoms[side]);
+    1.0 / (terms[0] + terms[1])
+}
+
 /// The change of one amount. All figures are in the event's unit, for one run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
@@ -85,24 +175,38 @@ pub struct Estimate {
     /// The least and the greatest change within the interval.
     pub low: f64,
     pub high: f64,
-    /// Each side's variance of one run.
-    variances: [f64; 2],
-    /// The number of intervals that are to hold at once.
-    judged: usize,
+    noise: Noise,
+    /// The chance that the interval misses the true change.
+    risk: f64,
+    /// The number of runs of the side that has fewer.
+    runs: usize,
 }
 
 impl Estimate {
-    pub(crate) fn new([before, after]: &[Observed; 2], judged: usize) -> Self {
-        let sides = [(before, after), (after, before)];
-        let sides = sides.map(|(side, other)| (side.variance(other), side.runs.len()));
-        let (change, margin) = (after.mean() - before.mean(), margin(sides, judged));
+    /// A machine's drift scales a run, so it moves a grown amount more than the earlier one. That is
+    /// taken out only if `is_total`: a function's earlier amount may be too small to scale by.
+    pub(super) fn new(
+        sides: &[Observed; 2],
+        turns: Option<&Turns>,
+        risk: f64,
+        is_total: bool,
+    ) -> Self {
+        let by_turn = turns.map(|turns| turns.means(sides));
+        let [before, after] = (by_turn.as_ref().unwrap_or(sides).each_ref()).map(Observed::mean);
+        let noise = match &by_turn {
+            Some(turns) if is_total => Noise::of_turns(turns, (after / before).max(1.0)),
+            Some(turns) => Noise::of_turns(turns, 1.0),
+            None => Noise::of_sides(sides),
+        };
+        let margin = noise.margin(risk);
         Self {
-            before: before.mean(),
-            after: after.mean(),
-            low: change - margin,
-            high: change + margin,
-            variances: sides.map(|(variance, _)| variance.value),
-            judged,
+            before,
+            after,
+            low: after - before - margin,
+            high: after - before + margin,
+            noise,
+            risk,
+            runs: sides[0].runs.len().min(sides[1].runs.len()),
         }
     }
 
@@ -118,71 +222,52 @@ impl Estimate {
         }
     }
 
-    /// About how many runs a side would tell a change of this size from `mark`, if the runs stay
-    /// as noisy. `None` if that is too many.
+    /// How many runs a side would tell the change from `mark` in four of five new comparisons.
+    /// `None` if that is too many.
     pub fn runs_to_tell_from(&self, mark: f64) -> Option<usize> {
-        (2..=MOST_RUNS).find(|&runs| {
-            let freedom = (runs - 1) as f64;
-            let sides = self
-                .variances
-                .map(|value| (Variance { value, freedom }, runs));
-            margin(sides, self.judged) < (self.change() - mark).abs()
-        })
+        let counts = Vec::from_iter(self.runs + 1..=MOST_RUNS);
+        let are_too_few = |&runs: &usize| self.chance_to_tell_from(mark, runs) < SETTLING_CHANCE;
+        counts.get(counts.partition_point(are_too_few)).copied()
     }
-}
 
-/// Half the width of the interval, from each side's variance and its number of runs. The risk is
-/// divided among all `judged` intervals (Bonferroni).
-fn margin(sides: [(Variance, usize); 2], judged: usize) -> f64 {
-    let of_means = sides.map(|(of_run, runs)| Variance {
-        value: of_run.value / runs.max(1) as f64,
-        ..of_run
-    });
-    let variance: f64 = of_means.iter().map(|of_mean| of_mean.value).sum();
-    if variance == 0.0 {
-        return 0.0;
+    /// The chance that a new comparison's interval leaves out `mark`. Both the change and the noise
+    /// are only estimates, in this comparison and in the new one, and each adds to the doubt.
+    fn chance_to_tell_from(&self, mark: f64, runs: usize) -> f64 {
+        let (now, then) = (self.noise, self.noise.with_runs(runs));
+        let distance = (self.change() - mark).abs() * (1.0 - 0.25 / now.freedom);
+        let margin = then.margin(self.risk);
+        let of_noise = distance.powi(2) / now.freedom + margin.powi(2) / then.freedom;
+        let doubt = (now.variance + then.variance + of_noise / 2.0).sqrt();
+        Normal::new(distance, doubt).map_or(0.0, |found| found.sf(margin) + found.cdf(-margin))
     }
-    // Welch and Satterthwaite's degrees of freedom.
-    let terms = of_means.map(|of_mean| (of_mean.value / variance).powi(2) / of_mean.freedom);
-    let freedom = 1.0 / terms.iter().sum::<f64>();
-    let level = 1.0 - RISK / 2.0 / judged.max(1) as f64;
-    let quantile = match StudentsT::new(0.0, 1.0, freedom) {
-        Ok(distribution) if freedom < 1000.0 => distribution.inverse_cdf(level),
-        _ => Normal::standard().inverse_cdf(level),
-    };
-    quantile * variance.sqrt()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn estimate(before: &[f64], after: &[f64], judged: usize) -> Estimate {
-        let observed = |runs: &[f64]| Observed {
-            runs: runs.to_vec(),
-            sampling_variance: 100.0,
-            step: 1.0,
+    #[test]
+    fn the_intervals_are_those_of_the_tables() {
+        let margin = |before: &[f64], after: &[f64], turns: Option<Turns>, risk| {
+            let observed = |runs: &[f64]| Observed {
+                runs: runs.to_vec(),
+                ..Observed::default()
+            };
+            let sides = [before, after].map(observed);
+            let estimate = Estimate::new(&sides, turns.as_ref(), risk, false);
+            estimate.high - estimate.change()
         };
-        Estimate::new(&[before, after].map(observed), judged)
-    }
-
-    #[test]
-    fn the_interval_is_that_of_the_tables() {
         let (before, after) = ([98., 99., 100., 101., 102.], [108., 109., 110., 111., 112.]);
-        // The standard error is 1, and t at 8 degrees of freedom is 2.306, or 3.355 for 99%.
-        for (judged, t) in [(1, 2.306), (5, 3.355)] {
-            let estimate = estimate(&before, &after, judged);
-            assert!((estimate.high - 10.0 - t).abs() < 0.001, "{estimate:?}");
+        let turns = Turns::of([vec![0, 2, 4, 6, 8], vec![1, 3, 5, 7, 9]]);
+        // Each is t at the degrees of freedom, times the standard error.
+        for (found, expected) in [
+            (margin(&before, &after, None, 0.05), 2.306),
+            (margin(&before, &after, None, 0.01), 3.355),
+            (margin(&[100.0; 5], &after, turns, 0.05), 2.776 * 0.7072),
+            (margin(&[99.0, 101.0], &[100.0], None, 0.05), 12.706 * 1.732),
+            (margin(&[30.0], &[40.0], None, 0.05), 1.96 * 5.0),
+        ] {
+            assert!((found - expected).abs() < 0.01, "{found}, not {expected}");
         }
-        let single = estimate(&[100.0], &[110.0], 1);
-        assert!((single.high - 10.0 - 1.96 * 200_f64.sqrt()).abs() < 0.01);
-    }
-
-    #[test]
-    fn one_run_is_taken_to_be_as_noisy_as_the_other_sides() {
-        let estimate = estimate(&[900.0, 1000.0, 1100.0], &[1300.0], 1);
-        assert_eq!(estimate.verdict(), Verdict::Unclear);
-        assert!((3..=5).contains(&estimate.runs_to_tell_from(0.0).unwrap()));
-        assert_eq!(estimate.runs_to_tell_from(299.0), None);
     }
 }

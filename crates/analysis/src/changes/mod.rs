@@ -5,10 +5,13 @@ mod amounts;
 mod error;
 mod estimate;
 mod judging;
+mod moves;
 mod paths;
+mod repeats;
 mod runs;
+mod turns;
 
 pub use error::ChangesError;
-pub use estimate::{Estimate, Verdict};
+pub use estimate::{ASSUMED_SPREAD, Estimate, Verdict};
 pub use judging::{ChangeOptions, ChangeTable, Changes, FunctionChange};
 pub use paths::CallPath;

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use profile::{Cell, LabelKey, Run, Slice, State};
 
 use super::error::ChangesError;
+use super::repeats::Repeats;
 use crate::{
-    Dimension, HashMap, SampleSelection, SelectedCell, SelectedSample, Value, is_wall_clock, shown,
+    Dimension, SampleSelection, SelectedCell, SelectedSample, Value, is_wall_clock, shown,
 };
 
 /// A waiting thread is taken to wait on into the next slice if it fills so much of one.
@@ -24,12 +25,17 @@ pub(super) struct RunSamples {
 pub(super) struct SideRuns<'a> {
     pub selection: &'a SampleSelection,
     pub runs: Vec<&'a Run>,
+    pub repeats: Repeats,
     pub are_apart: bool,
 }
 
 impl<'a> SideRuns<'a> {
-    /// Fails if a run did not do all of its work.
-    pub fn new(selection: &'a SampleSelection, side: usize) -> Result<Self, ChangesError> {
+    /// Fails if a run did not do all of its work. `joins` adds up the runs that are pieces of one.
+    pub fn new(
+        selection: &'a SampleSelection,
+        side: usize,
+        joins: bool,
+    ) -> Result<Self, ChangesError> {
         let (profile, window) = (&selection.profile, selection.scope.window.as_ref());
         let mut runs = Vec::from_iter(&profile.runs);
         runs.retain(|run| {
@@ -57,13 +63,14 @@ impl<'a> SideRuns<'a> {
         }
         Ok(Self {
             selection,
+            repeats: Repeats::new(&runs, window, joins),
             runs,
             are_apart,
         })
     }
 
     pub fn count(&self) -> usize {
-        self.runs.len().max(1)
+        self.repeats.starts.len().max(1)
     }
 
     pub fn whole(&self) -> RunSamples {
@@ -80,7 +87,6 @@ impl<'a> SideRuns<'a> {
     /// start of each run.
     pub fn groups(&self, by: Dimension, width: u64) -> BTreeMap<Value, RunSamples> {
         let profile = &self.selection.profile;
-        let start = (self.selection.scope.window.as_ref()).map_or(0, |w| w.covered.start);
         self.divide(|cell| {
             let value = |dimension: Dimension| dimension.value_at(profile, cell.into());
             let program = || {
@@ -90,8 +96,8 @@ impl<'a> SideRuns<'a> {
             match by {
                 Dimension::Time => {
                     let slice = profile.slice(cell.stamp.slice)?;
-                    let middle = slice.origin + slice.start + slice.width / 2;
-                    let from = middle.saturating_sub(slice.origin.max(start)) / width * width;
+                    let middle = slice.start + slice.width / 2;
+                    let from = self.repeats.elapsed(slice.origin, middle) / width * width;
                     Some((from..from.saturating_add(width)).into())
                 }
                 Dimension::Process => Some(program()),
@@ -105,20 +111,14 @@ impl<'a> SideRuns<'a> {
 
     fn divide<K: Ord>(&self, key_of: impl Fn(&Cell) -> Option<K>) -> BTreeMap<K, RunSamples> {
         let profile = &self.selection.profile;
-        let run_indexes = HashMap::from_iter(
-            self.runs
-                .iter()
-                .map(|run| Value::Number(run.started))
-                .zip(0..),
-        );
         let mut groups = BTreeMap::<K, (RunSamples, Vec<SelectedCell>)>::new();
         for cell @ SelectedCell { sample, stored } in self.selection.cells() {
             let Some(key) = key_of(&stored) else { continue };
-            let run = Dimension::Run.value_at(profile, (&stored).into());
-            let run = run.and_then(|run| run_indexes.get(&run).copied());
+            let slice = profile.slice(stored.stamp.slice);
+            let run = slice.map_or(0, |slice| self.repeats.index(slice.origin));
             let (samples, waits) = groups.entry(key).or_default();
             samples.by_run.resize(self.count(), Vec::new());
-            samples.by_run[run.unwrap_or(0)].push(sample);
+            samples.by_run[run].push(sample);
             match profile.labels(stored.stamp.labels).state() {
                 None | Some(State::Running) => samples.variances.push(sample),
                 Some(_) => waits.push(cell),
@@ -144,7 +144,10 @@ impl<'a> SideRuns<'a> {
         let goes_on = |a: &Cell, b: &Cell| {
             waiter(a) == waiter(b)
                 && slice(a).zip(slice(b)).is_some_and(|(first, next)| {
-                    let touches = first.origin == next.origin && next.start <= first.end();
+                    let repeats = &self.repeats;
+                    let touches = repeats.index(first.origin) == repeats.index(next.origin)
+                        && repeats.elapsed(next.origin, next.start)
+                            <= repeats.elapsed(first.origin, first.end());
                     first == next || touches && (fills(a, first) || fills(b, next))
                 })
         };

@@ -16,6 +16,7 @@ pub(super) fn changes(changes: &Changes) -> Value {
         true => "runs".into(),
         false => "sampling".into(),
     };
+    object["paired"] = changes.is_paired.into();
     object["warnings"] = changes.warnings.iter().map(Notice::to_string).collect();
     if changes.options.by.is_some() {
         let groups = changes.groups.iter().map(|(value, group)| {

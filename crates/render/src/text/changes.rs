@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use analysis::changes::{ChangeTable, Changes, Estimate, Verdict};
+use analysis::changes::{ASSUMED_SPREAD, ChangeTable, Changes, Estimate, Verdict};
 
 use super::style::{Style, printable};
 
@@ -80,11 +80,15 @@ fn header(changes: &Changes) -> [String; 2] {
     };
     let runs = changes.runs.map(|runs| plural(runs, "run"));
     let noise = match changes.has_spread {
-        [true, true] => "The intervals come from the spread between runs, and hold all at once.",
-        [false, false] => {
-            "The intervals know only the sampling error, not how much runs differ: record each side \
-             with operf --repeat=5."
+        _ if changes.is_paired => {
+            "The sides took turns. The intervals come from the differences within turns, and hold all at once."
         }
+        [true, true] => "The intervals come from the spread between runs, and hold all at once.",
+        [false, false] => &format!(
+            "Single runs do not show how much runs differ, so the intervals assume {:.0}%: record \
+             each side with operf --repeat=5.",
+            100.0 * ASSUMED_SPREAD
+        ),
         _ => "One side is a single observation, and is taken to be as noisy as the other.",
     };
     let name = printable(&changes.event.name);
@@ -169,11 +173,10 @@ fn advice(changes: &Changes) -> Option<String> {
             )
         }
         Some(runs) => {
-            let runs = runs.max(changes.runs[0].min(changes.runs[1]) + 1);
             format!("About {runs} runs a side would settle whether {name} changed.")
         }
         None => {
-            format!("Even 200 runs a side would not settle a change as small as that of {name}.")
+            format!("Even 200 runs a side may not settle a change as small as that of {name}.")
         }
     })
 }

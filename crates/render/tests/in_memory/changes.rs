@@ -1,25 +1,47 @@
 //! `--changes`, on profiles whose true change is known.
 
+use std::time::Duration;
+
 use analysis::changes::{ChangeOptions, Changes, ChangesError, Verdict};
 use analysis::{Dimension, Pairing, PairingRule};
 use oprofile_render::text;
-use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
+use profile::{
+    Context, Function, Identity, Image, ImageKind, LabelKey, Labels, LinkAddr, Offset, Profile,
+    Run, Slice, StackId, Stamp, State,
+};
 
 use crate::fixture::*;
 
 /// A side with one run for each text.
 fn side(runs: &[impl AsRef<str>]) -> Profile {
+    side_started_at(1.., runs)
+}
+
+pub fn side_started_at(starts: impl IntoIterator<Item = u64>, runs: &[impl AsRef<str>]) -> Profile {
     let mut sum = Profile::default();
-    for (number, text) in (1..).zip(runs) {
+    for (started, text) in starts.into_iter().zip(runs) {
         let mut run = profile(text.as_ref());
-        run.keep_run_apart(number);
+        run.keep_run_apart(started);
         sum.merge(&run);
     }
     sum
 }
 
-fn try_compare(sides: [Profile; 2], options: ChangeOptions) -> Result<Changes, ChangesError> {
-    let selections = sides.map(|side| select(side, &query("")));
+pub fn try_compare(sides: [Profile; 2], options: ChangeOptions) -> Result<Changes, ChangesError> {
+    compare_parts(sides, ["", ""], options)
+}
+
+/// Compares what the specification `words` select of each side.
+fn compare_parts(
+    sides: [Profile; 2],
+    words: [&str; 2],
+    options: ChangeOptions,
+) -> Result<Changes, ChangesError> {
+    let [before, after] = sides;
+    let selections = [
+        select(before, &query(words[0])),
+        select(after, &query(words[1])),
+    ];
     let codes = selections.each_ref().map(named);
     Changes::new(
         &Pairing::new(codes.each_ref(), PairingRule::ByName),
@@ -27,7 +49,7 @@ fn try_compare(sides: [Profile; 2], options: ChangeOptions) -> Result<Changes, C
     )
 }
 
-fn compare(before: &[impl AsRef<str>], after: &[impl AsRef<str>]) -> Changes {
+pub fn compare(before: &[impl AsRef<str>], after: &[impl AsRef<str>]) -> Changes {
     try_compare([side(before), side(after)], ChangeOptions::default()).unwrap()
 }
 
@@ -53,7 +75,7 @@ fn a_replaced_sort_leaves_the_other_function_unchanged() {
         ..text::Style::default()
     };
     let table = printed(|out| text::changes(out, &changes, &[], &style));
-    assert!(table.contains("only the sampling error") && !table.contains("load  "));
+    assert!(table.contains("the intervals assume 10%") && !table.contains("load  "));
     assert!(table.contains("100% of it in main > sort"), "{table}");
     assert!(table.contains("Within the noise: 1 function"), "{table}");
 }
@@ -177,43 +199,164 @@ fn one_long_wait_is_one_observation_and_many_short_ones_are_many() {
     );
 }
 
-/// Five runs of 3,000 samples in twelve functions, whose speeds differ by 3% from run to run: all
-/// together, or each on its own. The first has 30% of the time, and is `slower` by that factor.
-fn simulated(random: &mut fastrand::Rng, slower: f64, together: bool) -> Vec<String> {
-    const SHARES: [f64; 12] = [30., 20., 15., 10., 7., 5., 4., 3., 2., 2., 1., 1.];
-    // A sum of twelve uniform numbers is near enough to a normal one.
-    let mut normal = || (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
-    let mut run = || {
-        let common = normal();
-        let functions = SHARES.iter().enumerate().map(|(index, share)| {
-            let noise = 1.0 + 0.03 * if together { common } else { normal() };
-            let mean = 30.0 * share * noise * if index == 0 { slower } else { 1.0 };
-            format!(
-                "app f{index} {:.0}",
-                (mean + mean.sqrt() * normal()).max(0.0)
-            )
-        });
-        Vec::from_iter(functions).join(";")
-    };
-    (0..5).map(|_| run()).collect()
+#[test]
+fn cost_that_only_moves_passes_the_gate() {
+    let before = "app main 100; app work 500; app libz.so.1:pack 400";
+    for after in [
+        "app main 100; app toil 500; app libz.so.1:pack 400",
+        "app main 600; app libz.so.1:pack 400",
+        "app main 100; app work 200; app part 300; app libz.so.1:pack 400",
+        "app main 100; app work 900",
+        "app main 100; app work 500; app libzng.so:squeeze 400",
+        "app main 100; app a:f 250; app b:f 250; app libz.so.1:pack 400",
+        "renamed main 100; renamed work 500; renamed libz.so.1:pack 400",
+    ] {
+        for inclusive in [false, true] {
+            let options = ChangeOptions {
+                inclusive,
+                ..Default::default()
+            };
+            let changes = try_compare([side(&[before; 5]), side(&[after; 5])], options).unwrap();
+            assert!(
+                verdicts(&changes).iter().any(|v| v.1 == "slower"),
+                "{after}"
+            );
+            assert_eq!(changes.above(0.0).count(), 0, "{after}");
+        }
+    }
 }
 
 #[test]
-fn false_alarms_are_rare_and_a_real_change_is_named() {
-    const COMPARISONS: usize = 200;
-    let mut random = fastrand::Rng::with_seed(1);
-    for together in [true, false] {
-        let (mut failed, mut any_verdict, mut named) = (0, 0, 0);
-        for _ in 0..COMPARISONS {
-            let [before, same, slower] =
-                [1.0, 1.0, 4.0 / 3.0].map(|s| simulated(&mut random, s, together));
-            let changes = compare(&before, &same);
-            failed += usize::from(changes.above(5.0).count() > 0);
-            any_verdict += usize::from(verdicts(&changes).iter().any(|v| v.1 != "unclear"));
-            named += usize::from(verdicts(&compare(&before, &slower)).contains(&("f0", "slower")));
-        }
-        eprintln!("of {COMPARISONS}: {failed} failed, {any_verdict} had a verdict, {named} named");
-        assert!(failed * 20 <= COMPARISONS && any_verdict * 10 <= COMPARISONS);
-        assert!(named * 20 >= COMPARISONS * 19);
+fn a_function_fails_the_gate_though_another_image_blurs_the_total() {
+    let runs = |own| [100, 900, 300, 1500, 200].map(|n| format!("{own}; app vmlinux:io {n}"));
+    let changes = compare(
+        &runs("app f 100; app old 300"),
+        &runs("app f 300; app old 300"),
+    );
+    assert_eq!(changes.whole.total.verdict(), Verdict::Unclear);
+    assert_eq!(
+        Vec::from_iter(changes.above(5.0).map(|(name, _)| name)),
+        ["f"]
+    );
+}
+
+#[test]
+fn a_library_pairs_with_its_other_version() {
+    for [old, new] in [
+        ["libw.so.1.2", "v/libw.so.1.3.1"],
+        ["libc-2.17.so", "libc.so.6"],
+    ] {
+        let [before, after] =
+            [old, new].map(|name| format!("app {name}:work 500; app {name}:? 500"));
+        let changes = compare(&[before], &[after]);
+        assert_eq!(changes.whole.functions.len(), 2);
+        assert!(changes.estimates().all(|(_, e)| e.change() == 0.0));
     }
+}
+
+/// A run with so many samples in each function of compiled code.
+fn compiled(functions: &[(&str, u64)]) -> Profile {
+    let mut run = profile("node main 1");
+    let context: Context = run.samples().next().unwrap().context;
+    for (start, &(name, count)) in (0x100..).step_by(0x100).zip(functions) {
+        let image = Image::new("/7.jo", ImageKind::Jit { tgid: 7 }, Identity::Unrecorded);
+        let function = Function {
+            start: Offset(start),
+            size: 0x100,
+            address: LinkAddr(start),
+            name: name.into(),
+        };
+        let frame = run.add_frame((image, Offset(start), Some(function)));
+        let stack = run.stacks.push(StackId::ROOT, frame);
+        run.add_samples(context, stack, count);
+    }
+    run
+}
+
+#[test]
+fn the_functions_of_a_script_pair_though_it_moved_and_gained_a_line() {
+    let before = compiled(&[
+        ("JS:work /my base/a.js:1:14", 400),
+        ("JS: /my base/a.js:2:9", 300),
+        ("JS: /my base/a.js:3:9", 200),
+        ("JS:work /my base/b.js:1:14", 100),
+    ]);
+    let after = compiled(&[
+        ("JS:work /head/a.js:2:16", 400),
+        ("JS: /head/a.js:3:9", 300),
+        ("JS: /head/a.js:4:9", 200),
+        ("JS:work /head/b.js:1:14", 100),
+    ]);
+    let changes = try_compare([before, after], ChangeOptions::default()).unwrap();
+    assert_eq!(changes.whole.functions.len(), 4);
+    for function in &changes.whole.functions {
+        assert!(function.name.contains("/head/") && function.estimate.change() == 0.0);
+    }
+}
+
+#[test]
+fn only_runs_that_took_turns_are_paired() {
+    for (order, is_paired) in [
+        ("ababab", true),
+        ("abbaabba", true),
+        ("aabababa", true),
+        ("abab", false),
+        ("aaaabbbb", false),
+        ("aaaabbbbaaaabbbb", false),
+    ] {
+        let sides = ['a', 'b'].map(|side| {
+            let starts = order.match_indices(side).map(|(at, _)| at as u64);
+            side_started_at(starts, &["app f 100"; 8])
+        });
+        let changes = try_compare(sides, ChangeOptions::default()).unwrap();
+        assert_eq!(changes.is_paired, is_paired, "{order}");
+        assert_eq!(changes.whole.total.before, 100e3);
+    }
+}
+
+/// Steady work of 10 samples in every slice, in successive sessions of so many slices.
+fn steady(sessions: &[u64], rotation: Option<u64>) -> Profile {
+    let (mut sum, mut started) = (profile("app f 0"), 1_000_000_000);
+    let sample = sum.samples().next().unwrap();
+    let labels = sum.add_labels(&Labels::default());
+    for slices in sessions {
+        for slice in 0..*slices {
+            let slice = sum.add_slice(Some(Slice::around(started, slice * Slice::NARROWEST)));
+            sum.add_cell(sample.context, sample.stack, Stamp { slice, labels }, 10);
+        }
+        let ended = started + slices * Slice::NARROWEST;
+        let rotation = rotation.map(|slices| Duration::from_nanos(slices * Slice::NARROWEST));
+        sum.runs.push(Run {
+            started,
+            ended,
+            finished: true,
+            rotation,
+            ..Run::default()
+        });
+        started = ended;
+    }
+    sum
+}
+
+#[test]
+fn the_pieces_of_a_recording_add_up_and_whole_sessions_are_runs() {
+    let time = |from: u64, to: u64| {
+        let [from, to] = [from, to].map(|slices| analysis::seconds(slices * Slice::NARROWEST));
+        format!("time:{from}..{to}")
+    };
+    let amounts = |sides, words: [&str; 2]| {
+        let changes = compare_parts(sides, words, ChangeOptions::default()).unwrap();
+        let total = changes.whole.total;
+        (changes.runs, [total.before / 10e3, total.after / 10e3])
+    };
+    for rotation in [Some(20), None] {
+        let sides = || [0, 1].map(|_| steady(&[20; 5], rotation));
+        let across_one = amounts(sides(), [&time(32, 48), &time(2, 18)]);
+        assert_eq!(across_one, ([1, 1], [16.0; 2]));
+        let across_more = amounts(sides(), [&time(0, 40), &time(50, 90)]);
+        assert_eq!(across_more, ([1, 1], [40.0; 2]));
+    }
+    let rotated = |sessions: [&[u64]; 2]| amounts(sessions.map(|s| steady(s, Some(20))), [""; 2]);
+    assert_eq!(rotated([&[20; 3], &[20; 2]]), ([3, 2], [20.0; 2]));
+    assert_eq!(rotated([&[5, 20], &[10, 20, 20]]), ([1, 1], [25.0, 50.0]));
 }

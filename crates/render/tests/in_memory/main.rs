@@ -1,6 +1,7 @@
 //! Selection, views and printers, on profiles that are built in memory and whose counts are known.
 
 mod changes;
+mod changes_by_chance;
 mod columns;
 mod dimensions;
 mod exports;

@@ -1,5 +1,7 @@
 //! Which function of one side is which of the other, though it was rebuilt, moved or compiled anew.
 
+mod scripts;
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -18,10 +20,15 @@ static CLONE_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(\.({numbered})\.\d+|\.cold|\.localalias)+$")).expect("it is valid")
 });
 
+/// The version in a file's name, as in `libz.so.1.3`, `libc-2.17.so` and `python3.12`.
+static VERSION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[-._]?\d+([-._]\d+)*").expect("it is valid"));
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PairingRule {
-    /// Images pair by path, or else by file name. Functions pair by name, without what a compiler
-    /// adds to the name of a copy, and all copies are one function.
+    /// Images pair by path, or else by file name, or else by that without its version. Functions pair
+    /// by name, without a script's position or what a compiler adds to the name of a copy, and all
+    /// copies are one function.
     ByName,
     /// The rule of OProfile's text reports: the path and the symbol must be the same. JIT code, whose
     /// path is new in every run, pairs by its symbol alone.
@@ -51,9 +58,9 @@ pub struct Pairing<'a> {
 
 impl<'a> Pairing<'a> {
     pub fn new(codes: [&'a NamedCode<'a>; 2], rule: PairingRule) -> Self {
-        let paths = match rule {
-            PairingRule::ByName => shared_paths(codes),
-            PairingRule::OProfile => HashMap::default(),
+        let (paths, moved) = match rule {
+            PairingRule::ByName => (shared_paths(codes), scripts::moved_functions(codes)),
+            PairingRule::OProfile => Default::default(),
         };
         let mut pairing = Self {
             codes,
@@ -63,8 +70,11 @@ impl<'a> Pairing<'a> {
             paths,
         };
         let mut functions = IndexMap::default();
-        pairing.indexes = codes.map(|code| {
+        pairing.indexes = [0, 1].map(|side| {
             let index = |function: &'a ResolvedFunction| {
+                let is_selected = function.is_selected;
+                let later = moved.get(&*function.symbol.name).filter(|_| side == 0);
+                let function = later.copied().unwrap_or(function);
                 let image = pairing.path(function.image_name);
                 let name = match rule {
                     // Demangling drops Rust's hash.
@@ -78,10 +88,10 @@ impl<'a> Pairing<'a> {
                     image,
                     is_selected: false,
                 });
-                paired.is_selected |= function.is_selected;
+                paired.is_selected |= is_selected;
                 index
             };
-            code.functions.iter().map(index).collect()
+            codes[side].functions.iter().map(index).collect()
         });
         pairing.functions = functions.into_values().collect();
         pairing
@@ -137,7 +147,9 @@ fn shared_paths<'a>(codes: [&NamedCode<'a>; 2]) -> HashMap<&'a Path, &'a Path> {
         Vec::from_iter(names.map(|name| (&*name.recorded, lasting_path(code, name))))
     });
     let lasting = |side: &Vec<(_, &'a Path)>| side.iter().map(|&(_, path)| path).collect();
-    let moved = moved_images(&sides.each_ref().map(lasting));
+    let paths = sides.each_ref().map(lasting);
+    let mut moved = moved_images(&paths);
+    moved.extend(other_versions(&paths, &moved));
     let paths = sides.into_iter().flatten();
     HashMap::from_iter(paths.map(|(recorded, path)| (recorded, *moved.get(path).unwrap_or(&path))))
 }
@@ -183,6 +195,27 @@ fn moved_images<'a>(paths: &[BTreeSet<&'a Path>; 2]) -> HashMap<&'a Path, &'a Pa
         }
     }
     moved
+}
+
+/// The new path of each image that has not `moved`, but whose name has another version.
+fn other_versions<'a>(
+    paths: &[BTreeSet<&'a Path>; 2],
+    moved: &HashMap<&'a Path, &'a Path>,
+) -> Vec<(&'a Path, &'a Path)> {
+    let paired = BTreeSet::from_iter(moved.iter().flat_map(|(&before, &after)| [before, after]));
+    let mut by_name = HashMap::<_, [Vec<&Path>; 2]>::default();
+    for side in 0..2 {
+        let alone = paths[side].difference(&paths[1 - side]);
+        for &path in alone.filter(|&path| !paired.contains(path)) {
+            let name = shown(path, false).to_string_lossy();
+            let name = VERSION.replace_all(&name, "").into_owned();
+            by_name.entry(name).or_default()[side].push(path);
+        }
+    }
+    let pairs = by_name.into_values().filter_map(|[before, after]| {
+        (before.len() == 1 && after.len() == 1).then(|| (before[0], after[0]))
+    });
+    pairs.collect()
 }
 
 fn without_clone_suffix(name: &str) -> &str {
