@@ -120,6 +120,31 @@ fn attach_to_a_blocked_thread(scratch: &Scratch) {
 }
 
 #[test]
+fn a_child_from_before_the_attach_has_time_only_with_the_flag_for_children() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("waits", "");
+    let mut command = scratch.command("sh");
+    let command = command
+        .args(["-c", "./waits stuck; :"])
+        .stdin(Stdio::piped());
+    let mut shell = Running(command.stdout(Stdio::piped()).spawn().unwrap());
+    BufReader::new(shell.0.stdout.take().unwrap())
+        .lines()
+        .next();
+    for (flag, is_profiled) in [("", false), ("--children", true)] {
+        let pid = shell.0.id();
+        scratch.sh(&format!(
+            "operf --wall-clock --duration=1 --pid {pid} {flag}"
+        ));
+        let profile = current(&scratch);
+        assert!(of_thread(&profile, "sh").total() >= 990);
+        assert_eq!(of_thread(&profile, "reader").total() > 0, is_profiled);
+    }
+}
+
+#[test]
 fn an_ordinary_user_gets_the_times_the_long_waits_and_a_notice() {
     if !need_perf_events() || !need("perf_event_paranoid 2", paranoia() == 2) {
         return;

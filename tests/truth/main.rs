@@ -52,7 +52,6 @@ seeds! {
     short_threads_that_begin_late: 60_005,
     #[ignore = "inherited timers miss short tasks"]
     short_processes_that_begin_late: 70_003,
-    #[ignore = "some waits of many threads have no stack"]
     thousands_of_threads: 80_006,
     a_thread_for_each_request: 90_002,
     short_threads_that_queue_for_a_cpu: 100_002,

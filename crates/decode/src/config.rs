@@ -16,6 +16,9 @@ pub struct Config {
     pub separate_cpu: bool,
     /// Whether a thread may be sampled by two sources with one role, of which one must count.
     pub sources_overlap: bool,
+    /// The running processes that the events were opened on, unless they see all. Any other process
+    /// that is [found running](crate::Change::Running) has no wall time until a record tells of it.
+    pub attached: Option<Vec<u32>>,
     /// The start of the run. Without it, counts have no slices of time.
     pub origin: Option<Origin>,
     pub kernel: SampledKernel,

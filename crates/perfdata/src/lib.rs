@@ -126,6 +126,7 @@ pub fn import(path: &Path, options: ImportOptions) -> Result<Imported, Error> {
         separate_thread: options.separate_thread,
         separate_cpu: options.separate_cpu,
         sources_overlap: false,
+        attached: None,
         origin: all_have(sys::PERF_SAMPLE_TIME).then_some(start),
         kernel: sampled_kernel(&file.header),
         cgroups: has_cgroups.then(|| Box::new(cgroups) as _),

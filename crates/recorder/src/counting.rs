@@ -105,6 +105,9 @@ impl Counting {
         if self.session_timer.is_some() && drains.is_one_thread() {
             drains.hold_samples();
         }
+        if self.wall_clock.is_some() {
+            drains.hurry();
+        }
         self.spread_unwinding(self.setup.nominal_hz().unwrap_or(0.0) * self.setup.busy_cpus as f64);
         // Tracking is on by now, so what these miss is in the rings.
         let running = match self.setup.scope {

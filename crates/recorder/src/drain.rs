@@ -75,6 +75,7 @@ struct SharedMarks {
     requests: AtomicU64,
     is_over: AtomicBool,
     holds_samples: AtomicBool,
+    is_urgent: AtomicBool,
 }
 
 struct DrainHandle {
@@ -165,6 +166,12 @@ impl Drains {
         self.shared.holds_samples.store(true, Ordering::Relaxed);
     }
 
+    /// Has the threads run ahead of the profiled ones, as far as this user may. Switches come fastest
+    /// just when many threads compete for the CPUs.
+    pub fn hurry(&self) {
+        self.shared.is_urgent.store(true, Ordering::Relaxed);
+    }
+
     /// Asks every thread for a pass now.
     pub fn request(&self) {
         self.shared.requests.fetch_add(1, Ordering::SeqCst);
@@ -200,7 +207,12 @@ struct Drain {
 impl Drain {
     fn run(mut self, deliver: impl Fn(Pass) -> bool) {
         let (mut interval, mut spares) = (FIRST_INTERVAL, Vec::new());
+        let mut hurries = false;
         loop {
+            if !hurries && self.shared.is_urgent.load(Ordering::Relaxed) {
+                hurries = true;
+                perf::ask_to_preempt();
+            }
             let mut due = Instant::now() + interval;
             interval = INTERVAL.min(interval * 2);
             let mut is_asked_for = self.wait(due);

@@ -60,6 +60,7 @@ impl Intake {
             separate_thread: plan.separate_thread,
             separate_cpu: plan.separate_cpu,
             sources_overlap: source.may_overlap(),
+            attached: source.attached(),
             origin: Some(setup.origin),
             kernel: SampledKernel {
                 machine: system.machine().to_string_lossy().into(),

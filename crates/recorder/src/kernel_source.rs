@@ -27,6 +27,8 @@ pub(crate) struct KernelSource {
     /// What the user should know about how the plan is carried out.
     pub notices: Vec<Notice>,
     scope: Scope,
+    /// The processes of the scope that may not be sampled.
+    forbidden: Vec<u32>,
     stacks: Stacks,
     features: Features,
     /// In a mutex only because a ring cannot be shared between threads.
@@ -74,6 +76,7 @@ impl KernelSource {
             cgroup_failure: Mutex::default(),
             notices,
             scope: setup.scope.clone(),
+            forbidden,
             stacks,
             features,
             rings: readers.into(),
@@ -257,6 +260,12 @@ impl RingSource for KernelSource {
             Scope::System | Scope::Cgroup(_) => host::all_processes(),
         };
         pids.into_iter().filter_map(RunningProcess::read).collect()
+    }
+
+    fn attached(&self) -> Option<Vec<u32>> {
+        let mut pids = self.scope.attached();
+        pids.retain(|pid| !self.forbidden.contains(pid));
+        (!self.scope.is_per_cpu()).then_some(pids)
     }
 
     fn has_gone(&self, pid: u32) -> bool {

@@ -101,6 +101,11 @@ pub trait RingSource: Send + Sync {
     /// which nothing else ties to the recording.
     fn running(&self, known: &[u32]) -> Vec<RunningProcess>;
 
+    /// The running processes that the events were opened on, unless the events see all.
+    fn attached(&self) -> Option<Vec<u32>> {
+        None
+    }
+
     fn has_gone(&self, pid: u32) -> bool;
 
     fn thread(&self, _pid: u32, _tid: u32) -> Option<Thread> {

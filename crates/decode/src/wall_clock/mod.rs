@@ -12,6 +12,7 @@ mod spent;
 mod thread;
 mod wait;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use profile::{EventId, Unit};
@@ -72,6 +73,9 @@ pub(crate) struct ThreadClocks {
     /// When the clocks run. Each bound is `u64::MAX` while it is unknown.
     pub span: Range<u64>,
     threads: HashMap<u32, ThreadClock>,
+    attached: Option<HashSet<u32>>,
+    /// The threads of other processes than the attached ones, which may have inherited the events.
+    unconfirmed: HashMap<u32, ThreadClock>,
     evidence: Evidence,
     /// For each CPU, the time and the thread of the last preemption.
     preempted: HashMap<u32, (u64, u32)>,
@@ -89,6 +93,8 @@ impl ThreadClocks {
             traffic: Traffic::default(),
             span: u64::MAX..u64::MAX,
             threads: HashMap::default(),
+            attached: (config.attached.clone()).map(HashSet::from_iter),
+            unconfirmed: HashMap::default(),
             evidence: Evidence {
                 marks_preemptions: config.kernel.marks_preemptions(),
                 has_wake_ups: false,
@@ -127,6 +133,12 @@ impl ThreadClocks {
                     self.preempted.insert(cpu, (time, tid));
                 }
             }
+            (Change::SwitchedIn { .. } | Change::SwitchedOut { .. }, None) => {
+                if let Some(clock) = self.unconfirmed.remove(&tid) {
+                    self.threads.insert(tid, clock);
+                    self.apply(time, thread, change);
+                }
+            }
             (Change::Woken, clock) => {
                 self.evidence.has_wake_ups = true;
                 match clock {
@@ -147,8 +159,13 @@ impl ThreadClocks {
                 self.threads.insert(tid, ThreadClock::running(pid, time));
             }
             (Change::Running { threads, .. }, _) => {
+                let is_attached = self.attached.as_ref().is_none_or(|all| all.contains(&pid));
                 for &tid in threads {
-                    (self.threads.entry(tid)).or_insert_with(|| ThreadClock::found(pid, time));
+                    let clocks = match is_attached || self.follows(tid) {
+                        true => &mut self.threads,
+                        false => &mut self.unconfirmed,
+                    };
+                    (clocks.entry(tid)).or_insert_with(|| ThreadClock::found(pid, time));
                 }
             }
             _ => {}
@@ -224,5 +241,6 @@ impl ThreadClocks {
 
     pub fn remove(&mut self, tid: u32) {
         self.threads.remove(&tid);
+        self.unconfirmed.remove(&tid);
     }
 }

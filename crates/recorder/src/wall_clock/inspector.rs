@@ -70,6 +70,8 @@ fn run(
     source: &dyn RingSource,
     deliver: impl Fn(Vec<Finding>) -> bool,
 ) {
+    // A look that comes late finds nothing.
+    perf::ask_for_short_time_slices();
     let (mut due, mut moments) = (VecDeque::new(), Moments::new(fastrand::Rng::new()));
     let mut findings = Vec::new();
     loop {

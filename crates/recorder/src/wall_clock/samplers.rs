@@ -105,10 +105,11 @@ pub(super) fn totals_suffice(samples_switches: bool) -> bool {
 }
 
 fn no_switch_samples() -> Notice {
-    let evidence = "Switches cannot be sampled without the right to profile the kernel. The times \
-         are complete,\nbut short waits may show as [wait, no stack], and time in the kernel as \
-         [running, no stack].\n";
-    Notice::advice(evidence).with_cure("Run as root, or set kernel.perf_event_paranoid to 1.")
+    let evidence = "Switches cannot be sampled without the right to profile the kernel. Short waits \
+         may show as\n[wait, no stack], and time in the kernel as [running, no stack]. In short \
+         threads, `blocked` includes\nthe wait for a CPU after a wake-up.\n";
+    Notice::advice(evidence)
+        .with_cure("Run as root, or for the stacks set kernel.perf_event_paranoid to 0.")
 }
 
 fn no_ready_time() -> Notice {
