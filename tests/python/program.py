@@ -194,5 +194,22 @@ def nap():
     time.sleep(SECONDS)
 
 
+def short_wait():
+    # type: () -> None
+    time.sleep(0.001)
+
+
+def long_wait():
+    # type: () -> None
+    time.sleep(0.003)
+
+
+def waits():
+    # type: () -> None
+    for _ in range(int(500 * SECONDS)):
+        short_wait()
+        long_wait()
+
+
 for part in sys.argv[2:]:
     globals()[part]()

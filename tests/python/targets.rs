@@ -155,12 +155,36 @@ fn rotated_sessions_have_the_frames() {
 }
 
 #[test]
-fn a_wall_clock_profile_has_the_frames() {
+fn a_wall_clock_profile_has_the_frames_of_work_and_of_waits() {
     let Some(scratch) = with_program(PYTHON) else {
         return;
     };
+    let parts = "shares nap waits";
     scratch.sh(&format!(
-        "operf --wall-clock {PYTHON} program.py 1000 shares nap"
+        "operf --wall-clock {PYTHON} program.py 1000 {parts}"
     ));
     assert_shares(&symbols(&scratch, "state:running"));
+    let blocked = Stacks::of(&scratch, "state:blocked");
+    assert!(blocked.through(&["<module>", "nap"]) > 900, "{blocked:?}");
+
+    let [short, long] =
+        ["short_wait", "long_wait"].map(|name| blocked.through(&["waits", name]) as f64);
+    let share = short / (short + long);
+    assert!(
+        short + long > 300.0 && (0.15..0.35).contains(&share),
+        "{blocked:?}"
+    );
+}
+
+/// Before 3.7, no exported variable leads to the threads while none of them has the GIL.
+#[test]
+fn an_old_interpreter_that_only_waits_is_read() {
+    for python in ["python2.7", "python3.6"] {
+        let Some(scratch) = with_program(python) else {
+            return;
+        };
+        scratch.sh(&format!("operf --wall-clock {python} program.py 1000 nap"));
+        let blocked = Stacks::of(&scratch, "state:blocked");
+        assert!(blocked.through(&["<module>", "nap"]) > 900, "{blocked:?}");
+    }
 }

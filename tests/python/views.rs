@@ -103,6 +103,25 @@ fn functions_pair_across_checkouts() {
 }
 
 #[test]
+fn dense_samples_all_get_frames_and_count_as_few_observations() {
+    let Some(scratch) = with_program(PYTHON) else {
+        return;
+    };
+    scratch.sh(&format!(
+        "operf -e TIMER:100000 {PYTHON} program.py 1500 shares"
+    ));
+    let report = symbols(&scratch, "");
+    assert_shares(&report);
+    let store = sampledb::SessionStore::directory(scratch.path("oprofile_data"));
+    let profile = store.open("current".as_ref()).unwrap().profile;
+    assert!(
+        profile.books.received * 2 < profile.total(),
+        "{:?}",
+        profile.books
+    );
+}
+
+#[test]
 fn optop_has_both_views() {
     let Some(scratch) = with_program(PYTHON) else {
         return;

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use unwind::{Code, Mapping};
 
+use crate::interpreted::InterpreterFrames;
+
 /// A thread, and the process that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ThreadId {
@@ -93,4 +95,6 @@ pub struct BlockedAt {
     pub registers: [u64; 2],
     /// The memory from the stack pointer up.
     pub stack: Vec<u8>,
+    /// What an interpreter's memory showed during the same reading.
+    pub interpreted: Option<InterpreterFrames>,
 }

@@ -21,12 +21,23 @@ use crate::stack::StackWalker;
 /// Nanoseconds after which the last read of a thread is forgotten.
 const KEPT: u64 = 10_000_000_000;
 
+/// The calls that a thread was in, and the interpreter that ran them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InterpreterFrames {
+    pub interpreter: Arc<Placement>,
+    /// Innermost first.
+    pub calls: Vec<Call>,
+}
+
 /// Where an interpreter's thread was at one moment.
 #[derive(Debug)]
 pub struct ThreadRead {
-    pub interpreter: Arc<Placement>,
-    /// Innermost first. There are none if the read is not proved to be of that moment.
-    pub calls: Vec<Call>,
+    pub frames: InterpreterFrames,
+    /// When the thread was free to go on. `None` if the read is not proved to be of that moment,
+    /// and so has no calls.
+    pub finished: Option<u64>,
+    /// The nanoseconds that the reader has spent on this read.
+    pub took: u64,
     /// `None` in a recording without callers. A read is then taken only in the interpreter's own
     /// code, and stands only for the samples there, which keep their addresses.
     pub native: Option<NativeState>,
@@ -54,11 +65,17 @@ impl NativeState {
         })
     }
 
-    fn user(&self) -> UserState<'_> {
-        UserState {
-            is_32_bit: false,
-            registers: &self.registers,
-            stack: &self.stack,
+    fn sample(&self) -> Sample<'_> {
+        Sample {
+            mode: self.mode,
+            ip: self.ip,
+            chain: &self.kernel_chain,
+            user: Some(UserState {
+                is_32_bit: false,
+                registers: &self.registers,
+                stack: &self.stack,
+            }),
+            ..Sample::default()
         }
     }
 }
@@ -82,19 +99,33 @@ struct TimedRead {
     samples: u32,
 }
 
+#[derive(Debug)]
+struct Interpreter {
+    has_been_sampled: bool,
+    /// Whether its frames can be read.
+    is_read: bool,
+}
+
 /// The interpreters among the recorded processes, and the reads that samples may still need.
 #[derive(Debug, Default)]
 pub struct Reads {
     pub scope: ReadScope,
-    /// Whether each interpreter has been sampled.
-    processes: HashMap<u32, bool>,
+    processes: HashMap<u32, Interpreter>,
     /// Each thread's reads, in the order of their times.
     threads: HashMap<u32, VecDeque<TimedRead>>,
+    is_repeat: bool,
 }
 
 impl Reads {
-    pub fn add_interpreter(&mut self, pid: u32) {
-        self.processes.insert(pid, false);
+    pub fn add_interpreter(&mut self, pid: u32, is_read: bool) {
+        let has_been_sampled = false;
+        self.processes.insert(
+            pid,
+            Interpreter {
+                has_been_sampled,
+                is_read,
+            },
+        );
     }
 
     pub fn remove_interpreter(&mut self, pid: u32) {
@@ -102,7 +133,28 @@ impl Reads {
     }
 
     pub fn has_been_sampled(&self, pid: u32) -> bool {
-        self.processes.get(&pid) == Some(&true)
+        self.processes
+            .get(&pid)
+            .is_some_and(|process| process.has_been_sampled)
+    }
+
+    /// Whether the process is an interpreter whose frames can be read.
+    #[inline]
+    pub fn is_read(&self, pid: u32) -> bool {
+        self.processes
+            .get(&pid)
+            .is_some_and(|process| process.is_read)
+    }
+
+    /// If a reader has preempted the thread `tid` at `time`, when the thread could have gone on.
+    pub(crate) fn end_of_read(&self, tid: u32, time: u64) -> Option<u64> {
+        let reads = self.threads.get(&tid)?;
+        let last = reads
+            .partition_point(|read| read.time <= time)
+            .checked_sub(1)?;
+        let read = reads[last].read.as_ref()?;
+        let end = read.finished.filter(|&end| time < end)?;
+        Some(end.min(time + read.took))
     }
 
     #[inline]
@@ -139,22 +191,35 @@ impl Reads {
         });
     }
 
+    /// Whether the sample that was just walked has taken its stack from a read that an earlier one
+    /// has had. Such a sample adds to the counts, but is no further observation.
+    #[inline]
+    pub(crate) fn take_repeat(&mut self) -> bool {
+        std::mem::take(&mut self.is_repeat)
+    }
+
     /// The read that stands for `sample`, which is of an interpreter.
     fn standing_for(&mut self, sample: &Sample<'_>) -> Option<Arc<ThreadRead>> {
-        self.processes.insert(sample.pid, true);
+        self.processes.get_mut(&sample.pid)?.has_been_sampled = true;
         let scope = &self.scope;
-        if !scope.roles.contains(&sample.role) || scope.cpus.binary_search(&sample.cpu).is_err() {
+        let is_of_read =
+            sample.role.samples_switches() && self.end_of_read(sample.tid, sample.time).is_some();
+        if !(is_of_read || scope.roles.contains(&sample.role))
+            || scope.cpus.binary_search(&sample.cpu).is_err()
+        {
             return None;
         }
         let reads = self.threads.get_mut(&sample.tid)?;
         let position = reads.partition_point(|read| read.time <= sample.time);
         let last = reads.get_mut(position.checked_sub(1)?)?;
         let read = last.read.as_ref()?;
-        if read.native.is_none() && !read.interpreter.code.contains(&sample.ip.0) {
+        if read.native.is_none() && !read.frames.interpreter.code.contains(&sample.ip.0) {
             return None;
         }
         last.samples = last.samples.saturating_add(1);
-        (last.samples <= scope.most_samples).then(|| read.clone())
+        let stands = last.samples <= scope.most_samples;
+        self.is_repeat = stands && last.samples > 1;
+        stands.then(|| read.clone())
     }
 }
 
@@ -178,32 +243,36 @@ impl StackWalker {
             time,
             space: space?,
         };
-        self.frames.clear();
         let Some(native) = &read.native else {
+            self.frames.clear();
             let leaf = batch
                 .kinds
                 .frame(task.space.find(sample.ip)?, sample.ip, pid, time);
             let innermost = read
+                .frames
                 .calls
                 .first()
                 .map(|call| batch.kinds.source(&call.frame));
             self.frames.extend([leaf].into_iter().chain(innermost));
             return Some(StackId::ROOT);
         };
-        let base = self.walk_state(&read, native, &task, batch);
+        let base = self.walk_interpreted(&read.frames, &native.sample(), &task, batch);
         (!self.frames.is_empty()).then_some(base)
     }
 
-    fn walk_state(
+    /// Finds the [`frames`](Self::frames) of `sample`, with the calls of `read` among them, and returns
+    /// the empty stack that they stand on.
+    pub(crate) fn walk_interpreted(
         &mut self,
-        read: &ThreadRead,
-        native: &NativeState,
+        read: &InterpreterFrames,
+        sample: &Sample<'_>,
         task: &Task<'_>,
         batch: &mut Batch,
     ) -> StackId {
-        let mut sampled = Some(native.ip);
-        if native.mode == Mode::Kernel {
-            self.walk_kernel(native.ip, &native.kernel_chain);
+        self.frames.clear();
+        let (state, mut sampled) = (sample.user.unwrap_or_default(), Some(sample.ip));
+        if sample.mode == Mode::Kernel {
+            self.walk_kernel(sample.ip, sample.chain);
             sampled = None;
         }
         let mut user = Vec::new();
@@ -215,9 +284,9 @@ impl StackWalker {
             user.len() < MAX_STACK_DEPTH / 2
         };
         self.unwinder.stack_pointers = Some(Vec::new());
-        let is_whole = (self.unwinder).unwind(task, &native.user(), &[], sampled, push);
+        let is_whole = (self.unwinder).unwind(task, &state, &[], sampled, push);
         let pointers = self.unwinder.stack_pointers.take().unwrap_or_default();
-        let runners = runners(read, &native.stack, &user, &pointers, is_whole);
+        let runners = runners(read, state.stack, &user, &pointers, is_whole);
         let mut calls = runners.into_iter().flatten().zip(&read.calls).peekable();
         for (position, (frame, _)) in user.into_iter().enumerate() {
             self.frames.push(frame);
@@ -236,7 +305,7 @@ impl StackWalker {
 /// The position among `frames` of the one that runs each of the read's calls. `pointers` has the
 /// frames' stack pointers, and `stack` is the copy from the first of them on.
 fn runners(
-    read: &ThreadRead,
+    read: &InterpreterFrames,
     stack: &[u8],
     frames: &[(Frame, RuntimeAddr)],
     pointers: &[u64],

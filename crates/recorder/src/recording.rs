@@ -115,13 +115,13 @@ impl OpenRecorder {
         if matches!(setup.scope, Scope::Child { from_exec, .. } if from_exec) {
             span.begin(0);
         }
+        let interpreters = source.is_live().then(|| Interpreters::new(&setup));
+        let interpreters = interpreters.map(|interpreters| Arc::new(interpreters.into()));
         let clocks = setup.follows_switches().then(|| {
             let messages = messages.clone();
             let deliver = move |findings| messages.send(Message::Findings(findings));
-            WallClock::start(source.clone(), span.clone(), deliver)
+            WallClock::start(source.clone(), span.clone(), interpreters.clone(), deliver)
         });
-        let interpreters = source.is_live().then(|| Interpreters::new(&setup));
-        let interpreters = interpreters.map(|interpreters| Arc::new(interpreters.into()));
         let counting = Counting::new(
             &plan,
             &setup,

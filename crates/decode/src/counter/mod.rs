@@ -11,6 +11,7 @@ mod unwinders;
 use std::ops::Range;
 
 use profile::{Context, EventId, ImageId, RuntimeAddr, StackId, Stamp, Unplaced};
+use unwind::Task;
 
 use self::attribution::{Attribution, AttributionKey, Attributor};
 use self::flat::FlatCounter;
@@ -167,11 +168,37 @@ impl Counter {
             (Change::SeenBlocked(at), Some(clocks)) => {
                 let sample = ticks::sample_of_blocked(time, thread, &at);
                 let process = self.attributor.tasks.process(thread.pid);
-                let base = (self.walker).walk(&sample, process.map(|p| &p.space), &mut self.batch);
+                let (space, batch) = (process.map(|p| &p.space), &mut self.batch);
+                let base = match at.interpreted.as_ref().zip(space) {
+                    Some((read, space)) => {
+                        let task = Task {
+                            pid: thread.pid,
+                            time,
+                            space,
+                        };
+                        self.walker.walk_interpreted(read, &sample, &task, batch)
+                    }
+                    None => self.walker.walk(&sample, space, batch),
+                };
                 let frames = &self.walker.frames;
                 if let Some(stack) = ticks::hold(base, frames, clocks.event, &mut self.batch) {
                     clocks.seen_blocked(time, thread.tid, &at, stack);
                 }
+            }
+            (step @ Change::SwitchedOut { is_preempted, .. }, Some(clocks))
+                if self.walker.reads.is_read(thread.pid) =>
+            {
+                // The sample of a switch lacks the language's frames, which only a look can find.
+                if !is_preempted {
+                    clocks.forget_switch_sample(thread.tid);
+                }
+                // The time that a reader takes is no wait of the program's.
+                let resumable = self
+                    .walker
+                    .reads
+                    .end_of_read(thread.tid, time)
+                    .filter(|_| is_preempted);
+                clocks.apply(resumable.unwrap_or(time), thread, &step);
             }
             // Most changes of a wall-clock recording concern nothing but a clock.
             (
@@ -274,7 +301,8 @@ impl Counter {
             };
             return self.loading.entry(sample.pid).or_default().push(waiting);
         }
-        batch.counts(event).note_received(1);
+        let is_observation = !self.walker.reads.take_repeat();
+        batch.counts(event).note_received(is_observation.into());
         batch.counts(event).add(context, stack, stamp, counts);
     }
 

@@ -198,6 +198,13 @@ impl ThreadClocks {
         }
     }
 
+    /// Leaves the wait that the thread `tid` is about to begin to the looks.
+    pub fn forget_switch_sample(&mut self, tid: u32) {
+        if let Some(clock) = self.threads.get_mut(&tid) {
+            clock.switch_sample = None;
+        }
+    }
+
     /// Takes the `stack` of a look that ended at `time`, and found the thread `tid` blocked.
     pub fn seen_blocked(&mut self, time: u64, tid: u32, at: &BlockedAt, stack: HeldStack) {
         if let Some(clock) = self.threads.get_mut(&tid) {

@@ -50,7 +50,7 @@ pub(super) struct ThreadClock {
     timer_sample: Option<TimerSample>,
     /// The sample of a switch comes just before the record of that switch, and waits for it here
     /// with its period.
-    switch_sample: Option<(HeldStack, u64)>,
+    pub switch_sample: Option<(HeldStack, u64)>,
     /// The waits that have ended and are not spent, oldest first.
     ended: Vec<Wait>,
     ready_total: ReadyTotal,

@@ -107,6 +107,7 @@ impl Scene {
 
     fn see_blocked(&mut self, since: u64, address: u64) {
         self.tell(Change::SeenBlocked(Box::new(BlockedAt {
+            interpreted: None,
             since,
             stands_for: None,
             registers: [1 << 40, address],

@@ -3,7 +3,9 @@
 //! Nothing is opened or started until there is an interpreter, and only interpreters get the timers
 //! that wake the readers.
 
+mod blocked;
 mod builds;
+mod copier;
 mod proof;
 mod reader;
 mod readers;
@@ -21,6 +23,7 @@ use runtimes::ProcessMemory;
 use runtimes::cpython::{Placement, Unsupported};
 use unwind::Code;
 
+pub(crate) use self::blocked::BlockedReader;
 use self::builds::Builds;
 use self::readers::{Readers, Timers};
 use self::sources::Sources;
@@ -160,9 +163,10 @@ impl Interpreters {
         self.tidy(now, reads);
         if let Some(Ok(readers)) = &mut self.readers {
             for mut attempt in readers.collect() {
-                self.sources.identify(attempt.pid, &mut attempt.read.calls);
+                self.sources
+                    .identify(attempt.pid, &mut attempt.read.frames.calls);
                 self.reads += 1;
-                self.proved += u64::from(attempt.finished.is_some());
+                self.proved += u64::from(attempt.read.finished.is_some());
                 reads.add(attempt.time, attempt.tid, Some(attempt.read));
             }
         }
@@ -227,6 +231,7 @@ impl Interpreters {
                 .by_pid
                 .insert(thread.pid, placement.clone());
         }
+        reads.add_interpreter(thread.pid, timers.is_some());
         let interpreter = Interpreter {
             placement,
             since: time,
@@ -235,7 +240,6 @@ impl Interpreters {
         };
         self.processes.insert(thread.pid, interpreter);
         self.ended.remove(&thread.pid);
-        reads.add_interpreter(thread.pid);
     }
 
     /// Its timers are closed once the children that have inherited them have ended too.
@@ -286,6 +290,7 @@ impl Interpreters {
         lock(&readers.directory).by_pid.insert(pid, placement);
         timers.switch(self.is_sampling);
         process.timers = Some(Arc::new(timers));
+        reads.add_interpreter(pid, true);
         Ok(())
     }
 

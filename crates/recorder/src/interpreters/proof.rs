@@ -22,8 +22,6 @@ pub(super) struct Attempt {
     pub tid: u32,
     /// The time of the sample.
     pub time: u64,
-    /// When the calls had been read, unless that has failed or is disproved.
-    pub finished: Option<u64>,
     pub read: ThreadRead,
 }
 
@@ -58,7 +56,7 @@ impl Evidence {
     /// Those that are not proved lose their calls.
     pub fn judge(&mut self, time: u64) -> Vec<Attempt> {
         self.arrivals.sort_unstable();
-        let has_ended = |attempt: &mut Attempt| attempt.finished <= Some(time);
+        let has_ended = |attempt: &mut Attempt| attempt.read.finished <= Some(time);
         let mut ended = Vec::from_iter(self.attempts.extract_if(.., has_ended));
         for attempt in &mut ended {
             let (tid, sampled) = (attempt.tid, attempt.time);
@@ -70,9 +68,9 @@ impl Evidence {
                     .get(next)
                     .is_some_and(|&next| next <= (tid, end))
             };
-            if sampled <= self.lost_until || attempt.finished.is_some_and(has_run) {
-                attempt.finished = None;
-                attempt.read.calls.clear();
+            if sampled <= self.lost_until || attempt.read.finished.is_some_and(has_run) {
+                attempt.read.finished = None;
+                attempt.read.frames.calls.clear();
             }
         }
         let waiting = self.attempts.iter().map(|attempt| attempt.time);
@@ -86,6 +84,7 @@ impl Evidence {
 mod tests {
     use std::sync::Arc;
 
+    use decode::InterpreterFrames;
     use runtimes::cpython::{Layout, Placement};
 
     use super::*;
@@ -101,10 +100,13 @@ mod tests {
             pid: tid,
             tid,
             time,
-            finished: Some(finished),
             read: ThreadRead {
-                interpreter: interpreter.clone(),
-                calls: Vec::new(),
+                frames: InterpreterFrames {
+                    interpreter: interpreter.clone(),
+                    calls: Vec::new(),
+                },
+                finished: Some(finished),
+                took: finished - time,
                 native: None,
             },
         });
@@ -119,7 +121,7 @@ mod tests {
             evidence
                 .judge(time)
                 .iter()
-                .map(|attempt| attempt.finished.is_some()),
+                .map(|attempt| attempt.read.finished.is_some()),
         )
     }
 

@@ -8,23 +8,22 @@ use std::io::PipeReader;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, mpsc};
 
-use decode::{Change, Decoder, Mode, NativeState, Record, Sample, ThreadRead, raw_records};
+use decode::{
+    Change, Decoder, InterpreterFrames, Mode, NativeState, Record, Sample, ThreadRead, raw_records,
+};
 use perf::Ring;
-use runtimes::cpython::{self, CPython, Placement};
-use runtimes::{Call, Memory, ProcessMemory, Runtime, Snapshot};
+use runtimes::Call;
+use runtimes::cpython::Placement;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
+use super::copier::{Copier, MOST_CALLS};
 use super::lock;
 use super::proof::{Attempt, Evidence};
 use crate::clock::monotonic;
 
-/// A deeper stack keeps only its native frames.
-const MOST_CALLS: usize = 4096;
-/// The interpreters of which a reader remembers what it has read.
-const MOST_INTERPRETERS: usize = 32;
-/// So much of the sample's copy of the stack must still be in the thread's memory.
-const COMPARED_BYTES: usize = 512;
+/// About so many nanoseconds pass between a switch to a reader and the start of its read.
+const WAKING_TIME: u64 = 20_000;
 /// If so many reads of one CPU wait for the counting thread, later ones are dropped.
 const MOST_WAITING: usize = 2048;
 
@@ -114,24 +113,28 @@ fn attempt(
     if sample.user.is_none() && !interpreter.code.contains(&sample.ip.0) {
         return None;
     }
+    let began = monotonic();
     let calls = reader.and_then(|(reader, left)| reader.read(sample, left, &interpreter));
+    let now = monotonic();
     Some(Attempt {
         pid: sample.pid,
         tid: sample.tid,
         time: sample.time,
-        finished: calls.is_some().then(monotonic),
         read: ThreadRead {
-            interpreter,
-            calls: calls.unwrap_or_default(),
             native: NativeState::of(sample),
+            finished: calls.is_some().then_some(now),
+            took: now - began + WAKING_TIME,
+            frames: InterpreterFrames {
+                interpreter,
+                calls: calls.unwrap_or_default(),
+            },
         },
     })
 }
 
 pub(super) struct Reader {
     is_real_time: bool,
-    /// Forked processes share an entry, since nothing in one is believed without a check.
-    known: Vec<(Arc<Placement>, CPython, Snapshot)>,
+    copier: Copier,
 }
 
 impl Reader {
@@ -154,7 +157,7 @@ impl Reader {
         };
         let mut reader = Self {
             is_real_time,
-            known: Vec::new(),
+            copier: Copier::default(),
         };
         let _ = started.send(cpu);
         drop(started);
@@ -175,47 +178,9 @@ impl Reader {
         if !cannot_have_moved && !super::proof::left_at_once(sample.time, left) {
             return None;
         }
-        let record = ProcessMemory { tid: sample.tid }.thread_record()?;
-        let (runtime, snapshot) = self.state_of(interpreter);
-        snapshot.renew(sample.tid);
-        let memory: &dyn Memory = snapshot;
-        if let Some(user) = sample.user {
-            let top = &user.stack[..user.stack.len().min(COMPARED_BYTES)];
-            if memory
-                .bytes(user.stack_pointer()?, 0, top.len() as u64)
-                .ok()?
-                != top
-            {
-                return None;
-            }
-        }
         let depth = if sample.user.is_some() { MOST_CALLS } else { 1 };
-        let mut calls = Vec::new();
-        let is_whole = runtime
-            .calls(memory, cpython::Thread { record, depth }, &mut calls)
-            .ok()?;
-        (is_whole || depth == 1).then_some(calls)
-    }
-
-    fn state_of(&mut self, interpreter: &Arc<Placement>) -> (&mut CPython, &mut Snapshot) {
-        match self
-            .known
-            .iter()
-            .position(|(known, ..)| Arc::ptr_eq(known, interpreter))
-        {
-            Some(position) => self.known[..=position].rotate_right(1),
-            None => {
-                self.known.truncate(MOST_INTERPRETERS - 1);
-                let new = (
-                    interpreter.clone(),
-                    CPython::new(interpreter),
-                    Snapshot::default(),
-                );
-                self.known.insert(0, new);
-            }
-        }
-        let (_, runtime, snapshot) = &mut self.known[0];
-        (runtime, snapshot)
+        self.copier
+            .calls(interpreter, sample.tid, sample.user, depth)
     }
 }
 

@@ -11,6 +11,7 @@ use host::{Standing, Thread};
 
 use super::moments::Moments;
 use crate::error::spawn;
+use crate::interpreters::BlockedReader;
 use crate::{Result, RingSource};
 
 /// As much of a stack as the kernel copies at most, and as much again.
@@ -36,12 +37,15 @@ pub(super) struct Inspector {
 impl Inspector {
     pub fn start(
         source: Arc<dyn RingSource>,
+        reader: BlockedReader,
         deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
     ) -> Result<Self> {
         let (requests, inbox) = mpsc::channel();
         let backlog = Arc::<AtomicUsize>::default();
         let shared = backlog.clone();
-        spawn("inspector", move || run(&inbox, &shared, &*source, deliver))?;
+        spawn("inspector", move || {
+            run(&inbox, &shared, &*source, reader, deliver)
+        })?;
         Ok(Self {
             requests,
             backlog,
@@ -68,6 +72,7 @@ fn run(
     inbox: &Receiver<Inspections>,
     backlog: &AtomicUsize,
     source: &dyn RingSource,
+    mut reader: BlockedReader,
     deliver: impl Fn(Vec<Finding>) -> bool,
 ) {
     // A look that comes late finds nothing.
@@ -93,10 +98,14 @@ fn run(
         for look in moments.due(source.now()) {
             let thread = source.thread(look.thread.pid, look.thread.tid);
             let seen = thread.and_then(|t| standing(&t, look.moment, Some(look.stands_for)));
+            let seen = seen.map(|seen| reader.complete(look.thread, seen));
             findings.extend(seen.map(|change| found(look.thread, change, source)));
         }
         let count = due.len().min(INSPECTIONS_AT_ONCE);
-        findings.extend(due.drain(..count).flat_map(|one| inspect(one, source)));
+        findings.extend(
+            due.drain(..count)
+                .flat_map(|one| inspect(one, source, &mut reader)),
+        );
         backlog.fetch_sub(count, Ordering::Relaxed);
         // Waking the counting thread for each random look would cost as much as the look.
         let is_time = was_asked || count > 0 || findings.len() >= INSPECTIONS_AT_ONCE;
@@ -115,7 +124,11 @@ fn found(thread: ThreadId, change: Change, source: &dyn RingSource) -> Finding {
     }
 }
 
-fn inspect(inspection: Inspection, source: &dyn RingSource) -> Vec<Finding> {
+fn inspect(
+    inspection: Inspection,
+    source: &dyn RingSource,
+    reader: &mut BlockedReader,
+) -> Vec<Finding> {
     let Some(thread) = source.thread(inspection.thread.pid, inspection.thread.tid) else {
         return Vec::new();
     };
@@ -125,7 +138,8 @@ fn inspect(inspection: Inspection, source: &dyn RingSource) -> Vec<Finding> {
         findings.extend(thread.ready_total().map(Change::ReadyTotal).map(found));
     }
     if inspection.wants_stack {
-        findings.extend(standing(&thread, source.now(), None).map(found));
+        let seen = standing(&thread, source.now(), None);
+        findings.extend(seen.map(|seen| found(reader.complete(inspection.thread, seen))));
     }
     findings
 }
@@ -140,6 +154,7 @@ fn standing(thread: &Thread, since: u64, stands_for: Option<u64>) -> Option<Chan
             stands_for,
             registers: [stack_pointer, address],
             stack: thread.memory(stack_pointer, STACK_BYTES)?,
+            interpreted: None,
         }))),
         Standing::Runnable => Some(Change::SeenRunnable { since }),
     }

@@ -18,6 +18,7 @@ use self::inspector::Inspector;
 pub(crate) use self::samplers::WaitSamplers;
 pub(crate) use self::streams::WaitStreams;
 use self::switch_rate::{EVERY_SWITCH, SwitchRate};
+use crate::interpreters::{BlockedReader, SharedInterpreters};
 use crate::{Result, RingSource};
 
 /// How often threads are looked at while some waits go unsampled, and while none do.
@@ -79,6 +80,7 @@ impl WallClock {
     pub fn start(
         source: Arc<dyn RingSource>,
         span: Arc<Span>,
+        interpreters: Option<SharedInterpreters>,
         deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
     ) -> Result<Self> {
         let roles = Vec::from_iter(source.sources().iter().map(|source| source.role));
@@ -95,7 +97,7 @@ impl WallClock {
             optional_wake_ups: wake_ups.filter(|_| reads_ready_totals),
             other_wake_ups: (now, 0),
             reads_ready_totals,
-            inspector: Inspector::start(source, deliver)?,
+            inspector: Inspector::start(source, BlockedReader::new(interpreters), deliver)?,
         })
     }
 
@@ -134,7 +136,7 @@ impl WallClock {
         if self.inspector.is_idle() {
             let mut inspections = aggregator.inspections();
             if self.switch_period().is_some() {
-                inspections.restless.clear();
+                (inspections.restless).retain(|thread| aggregator.reads().is_read(thread.pid));
             }
             inspections.due.retain_mut(|one| {
                 one.wants_ready_total &= self.reads_ready_totals;

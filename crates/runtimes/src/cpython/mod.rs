@@ -36,11 +36,13 @@ pub struct CPython {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Thread {
+pub struct Thread<'a> {
     /// An address within the C library's record of the thread.
     pub record: u64,
     /// The most calls that are wanted.
     pub depth: usize,
+    /// A copy of the top of the thread's stack, which may be empty.
+    pub stack: &'a [u8],
 }
 
 impl CPython {
@@ -191,16 +193,19 @@ impl CPython {
 }
 
 impl Runtime for CPython {
-    type Thread<'a> = Thread;
+    type Thread<'a> = Thread<'a>;
 
     fn calls(
         &mut self,
         memory: &dyn Memory,
-        thread: Thread,
+        thread: Thread<'_>,
         calls: &mut Vec<Call>,
     ) -> Result<bool, Unreadable> {
         self.codes.begin_stack();
-        match self.threads.current(memory, &self.layout, thread.record)? {
+        match self
+            .threads
+            .current(memory, &self.layout, thread.record, thread.stack)?
+        {
             None => Ok(true),
             Some(frame) if self.layout.version < Version(3, 11) => {
                 self.frame_objects(memory, frame, thread.depth, calls)

@@ -7,11 +7,12 @@ use crate::{HashMap, Memory, Unreadable};
 const THREAD_RECORD_SIZE: u64 = 2048;
 const MAX_INTERPRETERS: usize = 64;
 const MAX_THREADS: usize = 4096;
+const SEARCHED_WORDS: usize = 256;
 
 #[derive(Debug)]
 pub(super) struct Threads {
     root: u64,
-    /// Before 3.7 only the holder of the GIL leads to an interpreter. This is the last one seen.
+    /// Before 3.7 only a thread's state leads to an interpreter. This is the last one seen.
     interpreter: u64,
     /// Each thread's last state, by the address within the thread's record.
     states: HashMap<u64, u64>,
@@ -33,6 +34,7 @@ impl Threads {
         memory: &dyn Memory,
         layout: &Layout,
         within: u64,
+        stack: &[u8],
     ) -> Result<Option<u64>, Unreadable> {
         let current = |state| -> Result<_, Unreadable> {
             if within.wrapping_sub(memory.u64(state, layout.thread_id)?) >= THREAD_RECORD_SIZE {
@@ -51,7 +53,7 @@ impl Threads {
         {
             return Ok(Some(current));
         }
-        let mut interpreter = self.first_interpreter(memory, layout)?;
+        let mut interpreter = self.first_interpreter(memory, layout, within, stack)?;
         let mut threads_left = MAX_THREADS;
         for _ in 0..MAX_INTERPRETERS {
             if interpreter == 0 {
@@ -78,6 +80,8 @@ impl Threads {
         &mut self,
         memory: &dyn Memory,
         layout: &Layout,
+        within: u64,
+        stack: &[u8],
     ) -> Result<u64, Unreadable> {
         if layout.version >= Version(3, 7) {
             return memory.u64(self.root, layout.interpreters);
@@ -85,6 +89,22 @@ impl Threads {
         let holder = memory.u64(self.root, 0)?;
         if holder != 0 {
             self.interpreter = memory.u64(holder, layout.interpreters)?;
+        }
+        if self.interpreter == 0 {
+            // A thread that has given up the GIL keeps its state's address on its stack.
+            let interpreter_of = |state| {
+                let interpreter = memory.u64(state, layout.interpreters).ok()?;
+                let first = memory.u64(interpreter, layout.threads).ok()?;
+                let is_own = within.wrapping_sub(memory.u64(state, layout.thread_id).ok()?)
+                    < THREAD_RECORD_SIZE;
+                (is_own && memory.u64(first, layout.interpreters) == Ok(interpreter))
+                    .then_some(interpreter)
+            };
+            let words = stack.as_chunks().0.iter().take(SEARCHED_WORDS).copied();
+            self.interpreter = words
+                .map(u64::from_ne_bytes)
+                .find_map(interpreter_of)
+                .unwrap_or(0);
         }
         Ok(self.interpreter)
     }

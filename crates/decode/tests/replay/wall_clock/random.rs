@@ -109,6 +109,7 @@ fn record(scene: &mut Scene, phases: &[Phase], user: User, random: &mut Rng) {
                     let hits = later.iter().take_while(|&&moment| moment < end);
                     for &since in hits.filter(|_| user == User::Ordinary) {
                         let seen = Change::SeenBlocked(Box::new(BlockedAt {
+                            interpreted: None,
                             since,
                             stands_for: Some(LOOK_SPACING),
                             registers: [1 << 40, phase.address],
