@@ -7,7 +7,7 @@ await read(async (reader, page) => {
   assert.deepEqual(await reader.table("Functions"), [
     "+50.0 ms||50.0 ms|slower|+50.0 ms||50.0 ms|new|app",
     "−40.0 ms|60.0 ms|20.0 ms|faster|−40.0 ms|60.0 ms|20.0 ms|slow|app",
-    "−10.0 ms|10.0 ms||unclear|−10.0 ms|10.0 ms||gone|app",
+    "−10.0 ms|10.0 ms||faster|−10.0 ms|10.0 ms||gone|app",
     "0||||0|100 ms|100 ms|main|app",
     "0|30.0 ms|30.0 ms|unclear|0|30.0 ms|30.0 ms|steady|app",
   ]);
