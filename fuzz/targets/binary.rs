@@ -23,7 +23,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         start: RuntimeAddr(BASE),
         end: RuntimeAddr(BASE + data.len() as u64),
         offset: Offset(0),
-        code: Code::new(Backing::Image(image, ImageBytes::Bytes(data.into())), 1, None),
+        code: Code::new(
+            Backing::Image(image, ImageBytes::Bytes(data.into())),
+            1,
+            None,
+        ),
     };
     let mut recorder = Recorder::new(vec![Event::default()], [(0, 0)], CountingOptions::default());
     recorder.change(0, Change::Exec { pid: 1 });

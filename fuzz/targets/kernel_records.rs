@@ -15,7 +15,11 @@ fn map(aggregator: &mut Aggregator, time: u64, mapped: &Mapped) {
     let code = match mapped.kind() {
         MappedKind::File(path) => {
             let image = Image::new(path, ImageKind::File, Identity::Unavailable);
-            Code::new(Backing::Image(image, ImageBytes::Unavailable), mapped.pid, None)
+            Code::new(
+                Backing::Image(image, ImageBytes::Unavailable),
+                mapped.pid,
+                None,
+            )
         }
         _ => mapped.anonymous(),
     };

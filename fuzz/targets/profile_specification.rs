@@ -6,8 +6,8 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::LazyLock;
 
-use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
 use analysis::{Filter, Request, Scope};
+use profile::{LabelKey, Labels, Profile, Slice, Stamp, State};
 use symbols::{Locator, Search};
 
 static PROFILE: LazyLock<Profile> = LazyLock::new(|| {

@@ -32,7 +32,7 @@ pub struct Flags {
     unwind: Option<UnwindFlag>,
     #[command(flatten)]
     pub target: TargetFlags,
-    /// Load the JVMTI agent into each profiled JVM, to name its compiled code
+    /// Give a java command exact lines, and an agent to JVMs that cannot be read
     #[arg(long)]
     pub java: bool,
     /// Start sampling after so many seconds

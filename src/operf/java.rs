@@ -1,4 +1,5 @@
-//! `--java`: gives the JVMTI agent to each JVM that is profiled, and says what became of that.
+//! `--java`: gives a `java` command exact lines, and the JVMTI agent to each profiled JVM whose
+//! memory cannot be read.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,7 +8,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use host::Process;
-use jvm::{Agent, Jvm, Loader, Outcome};
+use jvm::{Jvm, Loader, Outcome};
 use profile::Notice;
 use recorder::{MappingListener, Plan};
 
@@ -28,17 +29,22 @@ struct Loading {
 }
 
 impl Java {
-    /// Gives the agent to a command that is `java`, and has the recorder tell of all other JVMs.
+    /// Gives its options to a command that is `java`, and has the recorder tell of all JVMs.
     pub fn new(workload: &mut Workload, plan: &mut Plan) -> Result<Self> {
         let failure = |error| Failure::new(format!("operf: --java: {error}"));
-        let loader = Loader::new(Agent::beside_tools().map_err(failure)?);
+        let loader = Loader::default();
         if let Some(command) = &mut workload.command {
-            let argument = loader.argument_for(&command.program, command.arguments());
-            if let Some(argument) = argument.map_err(failure)? {
-                tell(format_args!("operf: Giving java {}", argument.display()));
+            let arguments = loader.arguments_for(&command.program, command.arguments());
+            let arguments = arguments.map_err(failure)?;
+            if !arguments.is_empty() {
+                let words = arguments.join(" ".as_ref());
+                tell(format_args!("operf: Giving java {}", words.display()));
+            }
+            for argument in arguments.into_iter().rev() {
                 command.prepend_argument(argument);
             }
         }
+        plan.expects_jvm = true;
         let loading = Arc::new(Loading {
             loader,
             has_found_any: AtomicBool::new(false),
@@ -109,8 +115,11 @@ impl Loading {
         self.has_found_any.store(true, Ordering::Relaxed);
         let pid = process.pid;
         match outcome {
-            Outcome::Loaded => tell(format_args!(
-                "operf: Loaded the agent into the JVM with pid {pid}. It goes idle when this recording ends"
+            Outcome::Readable => {}
+            Outcome::Loaded(reason) => tell(format_args!(
+                "operf: Loaded the agent into the JVM with pid {pid}, because {reason}. \
+                 It goes idle when this recording ends. Code that was compiled earlier has \
+                 coarse lines, unless the JVM has -XX:+DebugNonSafepoints"
             )),
             Outcome::HadIt => tell(format_args!(
                 "operf: The JVM with pid {pid} was started with the agent"

@@ -186,6 +186,7 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
         false => workload.choose_events(&flags.events, purpose)?,
     });
     plan.unwind = flags.unwind();
+    plan.expects_jvm = workload.has_jvm();
     plan.separate_thread = flags.separate_thread;
     plan.separate_cpu = flags.separate_cpu;
     plan.adapt_count = !flags.append && flags.shared.repeat.is_none();

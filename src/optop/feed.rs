@@ -59,6 +59,7 @@ impl<'a> Feed<'a> {
             callgraph: unwind.is_some(),
         };
         let mut plan = Plan::new(workload.choose_events(flags.events.as_slice(), purpose)?);
+        plan.expects_jvm = workload.has_jvm();
         let kernel = RunningKernel::new(None)?;
         let mut encodings = plan.events.iter().flat_map(|choice| &choice.encodings);
         let samples_kernel = encodings.any(|encoding| !encoding.exclude_kernel);

@@ -106,6 +106,13 @@ impl Workload {
         }
     }
 
+    /// Whether the command or one of the named processes is a JVM.
+    pub fn has_jvm(&self) -> bool {
+        let is_launcher = |command: &Command| jvm::is_launcher(&command.program);
+        self.command.as_ref().is_some_and(is_launcher)
+            || (self.attached().iter()).any(|&process| jvm::Jvm::of(process).is_some())
+    }
+
     /// Tells whether a process is sampled. The recorder also tracks some that are not: all those
     /// outside a cgroup, and the children from before an attach.
     pub fn is_sampled(&self) -> impl Fn(&Process) -> bool + Send + use<> {

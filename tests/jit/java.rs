@@ -45,7 +45,7 @@ fn methods_and_lines_get_their_shares() {
         .find(|(_, row)| row.contains(".half("))
         .unwrap();
     assert!(hottest.starts_with(&hot_line("half")), "{hottest}");
-    assert!(report.samples("Interpreter") > 0);
+    assert!(symbols(&scratch, "--native").samples("Interpreter") > 0);
     let unnamed = report
         .0
         .iter()
@@ -105,7 +105,8 @@ fn a_map_that_is_written_at_exit_names_the_whole_run() {
         "run",
         format!("echo $$ > pid; exec java {map} {NO_INLINING} Shares 1500"),
     );
-    scratch.sh("operf --exit-status bash run; rm /tmp/perf-$(cat pid).map");
+    scratch.sh("cc -shared -fPIC -o forbid.so $WORKLOADS/forbid_memory.c
+         LD_PRELOAD=$PWD/forbid.so operf --exit-status bash run; rm /tmp/perf-$(cat pid).map");
     let report = symbols(&scratch, "");
     assert_shares_of_versions(&report, " long Shares.{}(long, int)");
     assert!(report.0[0].1.contains("Shares.half"), "{report:#?}");

@@ -1,4 +1,4 @@
-//! `operf --java`, on JVMs that were started in the ways that users start them.
+//! `operf --java`, on JVMs whose memory it may not read.
 
 use test_support::{Scratch, bin_dir, need_perf_events, need_programs};
 
@@ -12,7 +12,8 @@ pub const SHELL: &str = r#"
         trap 'kill -KILL $started; rm -f /tmp/.java_pid$started /tmp/.oprofile/jitdump/$started.dump' EXIT
         for _ in $(seq 600); do grep -q 'Shares::round' out && return; sleep 0.1; done; false
     }
-    record() { prefix/bin/operf -e TIMER:250000 --java "$@"; }
+    unable="env LD_PRELOAD=$PWD/forbid.so"
+    record() { $unable prefix/bin/operf -e TIMER:250000 --java "$@"; }
 "#;
 
 /// A scratch directory with operf and the agent installed in `prefix`.
@@ -21,7 +22,8 @@ pub fn installed() -> Option<Scratch> {
         let scratch = with_agents();
         scratch.sh(&format!(
             "mkdir -p prefix/bin prefix/lib64; mv lib prefix/lib64/oprofile
-             cp {}/operf prefix/bin; javac -d . $WORKLOADS/Shares.java",
+             cp {}/operf prefix/bin; javac -d . $WORKLOADS/Shares.java
+             cc -shared -fPIC -o forbid.so $WORKLOADS/forbid_memory.c",
             bin_dir().display()
         ));
         scratch
@@ -53,7 +55,7 @@ fn a_launched_jvm_is_named_also_behind_a_script() {
     let Some(scratch) = installed() else { return };
     let java = "java $flags Shares 1500";
     for (command, told) in [
-        (java.to_owned(), "Giving java -agentpath:"),
+        (java.to_owned(), "Giving java -XX:"),
         (format!("sh -c \"{java}; true\""), "Loaded the agent"),
     ] {
         let ran = scratch.sh(&format!("{SHELL} record {command}"));
@@ -101,7 +103,7 @@ fn only_a_jvm_that_takes_requests_is_signalled() {
     // It has the library and catches the signal, but is no JVM.
     let ran = scratch.sh(&format!(
         r#"{SHELL} cc -shared -x c /dev/null -o libjvm.so
-        LD_PRELOAD=$PWD/libjvm.so record bash -c 'trap "echo QUIT" QUIT; unset LD_PRELOAD; sleep 1; true'"#
+        unable= LD_PRELOAD=$PWD/libjvm.so record bash -c 'trap "echo QUIT" QUIT; unset LD_PRELOAD; sleep 1; true'"#
     ));
     assert!(ran.stderr.contains("left alone") || ran.stderr.contains("ended first"));
     assert_eq!(ran.stdout, "");
@@ -116,9 +118,19 @@ fn a_jvm_that_is_not_profiled_is_left_alone() {
 }
 
 #[test]
-fn a_missing_agent_is_an_error_that_says_how_to_build_it() {
+fn openj9_is_launched_with_the_agent_and_a_missing_one_is_an_error_that_says_how_to_build_it() {
     let Some(scratch) = installed() else { return };
-    let ran = scratch.try_sh(&format!("{SHELL} rm -r prefix/lib64; record touch ran"));
+    scratch.sh(
+        "mkdir -p j9/bin j9/lib/j9vm; echo 'echo \"$@\" >ran' >j9/bin/java; chmod +x j9/bin/java",
+    );
+    scratch.sh(&format!(
+        "{SHELL} sed -i '1i #!/bin/sh' j9/bin/java; record j9/bin/java Shares"
+    ));
+    assert!(scratch.read("ran").starts_with("-agentpath:"));
+
+    let ran = scratch.try_sh(&format!(
+        "{SHELL} rm -r ran prefix/lib64; record j9/bin/java"
+    ));
     let directory = scratch.path("prefix/lib64/oprofile");
     let cure = format!("build-agents {}", directory.display());
     assert!(

@@ -17,7 +17,7 @@ const HELPERS: &str = r#"
     }
     ready() { echo ready >&7; await grep -q ready out; }
     hold() {
-        mkdir -p $1; prefix/bin/operf -d $1 --java --pid $started >/dev/null 2>$1/err 7>&- & recorder=$!
+        mkdir -p $1; $unable prefix/bin/operf -d $1 --java --pid $started >/dev/null 2>$1/err 7>&- & recorder=$!
         await grep -q 'Profiler started' $1/err; grep -q 'Loaded the agent' $1/err
     }
     briefly() { record --pid $started --duration 0.3 "$@" >/dev/null 7>&-; }
@@ -113,7 +113,7 @@ fn a_jvm_is_signalled_only_once_it_has_finished_starting() {
         "javac -d . $WORKLOADS/SlowStart.java; jar cfm slow.jar manifest SlowStart.class
          idle java -javaagent:slow.jar Stepped; await test -e starting
          briefly; test ! -e /tmp/.java_pid$started
-         prefix/bin/operf --java --pid $started >/dev/null 2>log 7>&- &
+         $unable prefix/bin/operf --java --pid $started >/dev/null 2>log 7>&- &
          await grep -q 'Profiler started' log; touch go; await grep -q 'Loaded the agent' log
          ready; exec 7>&-; wait; cat out",
     );
@@ -170,7 +170,7 @@ fn a_recorder_keeps_its_names_when_another_ends_first() {
     run(
         &scratch,
         "start; hold first
-         prefix/bin/operf -e TIMER:250000 --java --pid $started --duration 2 >/dev/null 2>log & second=$!
+         $unable prefix/bin/operf -e TIMER:250000 --java --pid $started --duration 2 >/dev/null 2>log & second=$!
          await grep -q 'Loaded the agent' log; kill -INT $recorder; wait $recorder $second",
     );
     assert_named(&scratch);

@@ -20,20 +20,22 @@ fn javas_stacks_are_whole_without_frame_pointers() {
     // A compiled method calls an interpreted one, which calls a compiled one.
     scratch.write(
         "run",
-        "echo $$ >pid; exec java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \
-         -XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Layers::*' \
+        "exec java -XX:CompileCommand=quiet '-XX:CompileCommand=dontinline,Layers::*' \
          -XX:CompileCommand=exclude,Layers::middle -XX:CompileThresholdScaling=0.1 $1 Layers 1500",
     );
     for flag in ["-XX:-PreserveFramePointer", "-XX:+PreserveFramePointer"] {
         let stacks = Stacks::record(&scratch, "dwarf", &format!("sh run {flag}"));
-        scratch.sh("rm /tmp/perf-$(cat pid).map");
         stacks.assert_most("java;", |stack| !stack.contains(CUT));
         stacks.assert_most("Layers.inner(", |stack| {
-            stack.contains(";JavaMain;") && caller_of(stack, "Layers.inner(") == "Interpreter"
+            stack.contains(";JavaMain;")
+                && stack.contains("Layers.middle(int, long, long);int Layers.inner(")
         });
         stacks.assert_most("Layers.outer(", |stack| {
             let after = stack.split_once("Layers.outer(").unwrap().1;
-            matches!(after.split(';').nth(1), Some("Interpreter" | ""))
+            after
+                .split(';')
+                .nth(1)
+                .is_none_or(|callee| callee.contains("Layers.middle("))
         });
     }
 }

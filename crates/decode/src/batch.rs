@@ -141,7 +141,7 @@ impl Batch {
     }
 }
 
-/// `None` for a frame that only marks a doubt.
+/// `None` for a frame that only marks a doubt, or that the namer leaves out.
 fn add_frame(
     kind: &FrameKind,
     offset: Offset,
@@ -184,7 +184,7 @@ fn add_frame(
             return Some(profile.add_frame(no_stack(1, "[running, no stack]")));
         }
     };
-    Some(namer.frame(profile, unnamed))
+    namer.frame(profile, unnamed)
 }
 
 /// A function of one byte at `address` in the made-up image `[no stack]`.

@@ -21,6 +21,8 @@ pub struct Config {
     pub attached: Option<Vec<u32>>,
     /// The start of the run. Without it, counts have no slices of time.
     pub origin: Option<Origin>,
+    /// Whether a sample's copy of the stack is there only to tell what an interpreter runs.
+    pub omits_callers: bool,
     pub kernel: SampledKernel,
     /// Without a reader, counts are not labelled with cgroups.
     pub cgroups: Option<Box<dyn CgroupReader>>,

@@ -167,10 +167,16 @@ impl FrameKinds {
                 image: self.image(&mapping.code),
                 offset: mapping.offset_of(address),
             },
-            Backing::Anonymous(_) => Frame {
-                image: self.anonymous(&mapping.code, pid, time),
-                offset: Offset(address.0),
-            },
+            Backing::Anonymous(_) => {
+                // By the time that the frame is named, a JVM may have ended or freed the code.
+                if let Some(jvm) = mapping.code.jvm_in(pid) {
+                    jvm.visit(address, time);
+                }
+                Frame {
+                    image: self.anonymous(&mapping.code, pid, time),
+                    offset: Offset(address.0),
+                }
+            }
         }
     }
 

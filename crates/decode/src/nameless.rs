@@ -9,7 +9,7 @@ use crate::namer::{Namer, UnnamedFrame};
 pub struct Nameless;
 
 impl Namer for Nameless {
-    fn frame(&mut self, profile: &mut Profile, frame: UnnamedFrame<'_>) -> Frame {
+    fn frame(&mut self, profile: &mut Profile, frame: UnnamedFrame<'_>) -> Option<Frame> {
         let (image, offset) = match frame {
             UnnamedFrame::Kernel(address) => (self.kernel(profile), Offset(address.0)),
             UnnamedFrame::Image { image, offset, .. } => (profile.copy_image(image), offset),
@@ -19,7 +19,7 @@ impl Namer for Nameless {
                 (profile.add_image(image), Offset(anonymous.address.0))
             }
         };
-        Frame { image, offset }
+        Some(Frame { image, offset })
     }
 
     fn kernel(&mut self, profile: &mut Profile) -> ImageId {

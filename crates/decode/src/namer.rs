@@ -28,10 +28,18 @@ pub struct AnonymousFrame<'a> {
     pub time: u64,
 }
 
+impl AnonymousFrame<'_> {
+    /// Whether the address is that of a bytecode, which a JVM's interpreter in the region ran.
+    pub fn is_bytecode(&self) -> bool {
+        !(self.region.start..=self.region.last).contains(&self.address)
+    }
+}
+
 /// Turns unnamed frames into frames of a profile, and adds the images and functions that they need.
 /// It is given an image's frames one after the other, in ascending order.
 pub trait Namer {
-    fn frame(&mut self, profile: &mut Profile, frame: UnnamedFrame<'_>) -> Frame;
+    /// `None` leaves the frame out of its stack.
+    fn frame(&mut self, profile: &mut Profile, frame: UnnamedFrame<'_>) -> Option<Frame>;
 
     /// The application of kernel threads.
     fn kernel(&mut self, profile: &mut Profile) -> ImageId;

@@ -19,6 +19,7 @@ pub(crate) struct StackWalker {
     entries: Vec<Entry>,
     /// The number of frames at which the kernel stops following a chain.
     chain_limit: usize,
+    omits_callers: bool,
     is_power: bool,
     is_s390x: bool,
     pub unwinder: Unwinder,
@@ -27,13 +28,14 @@ pub(crate) struct StackWalker {
 }
 
 impl StackWalker {
-    pub fn new(kernel: &SampledKernel) -> Self {
+    pub fn new(kernel: &SampledKernel, omits_callers: bool) -> Self {
         let mut unwinder = Unwinder::default();
         unwinder.distrusts_system_calls = kernel.has_stale_stack_pointers();
         Self {
             frames: Vec::new(),
             entries: Vec::new(),
             chain_limit: kernel.chain_limit,
+            omits_callers,
             is_power: kernel.is_power(),
             is_s390x: kernel.is_s390x(),
             unwinder,
@@ -112,7 +114,20 @@ impl StackWalker {
         let is_whole = match (task, &sample.user) {
             _ if !is_kernel_whole => false,
             (_, None) if innermost_user.is_none() && chain::length(user) == 0 => true,
+            (_, Some(_)) if self.omits_callers && innermost_user.is_none() => true,
             (None, _) => false,
+            (Some(task), Some(state)) if self.omits_callers => {
+                let mapping = task.space.find(sample.ip);
+                let bytecode = Unwinder::bytecode(&task, state, sample.ip);
+                let frames = [sample.ip]
+                    .into_iter()
+                    .chain(bytecode)
+                    .filter_map(|address| {
+                        Some(batch.kinds.frame(mapping?, address, task.pid, task.time))
+                    });
+                self.frames.extend(frames);
+                true
+            }
             (Some(task), None) if sample.chain.is_empty() => {
                 let frame = user_frame(&task, sample.ip, batch);
                 self.frames.extend(frame);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use guard::RootedPath;
 use host::{Process, TaskStatus};
+use runtimes::hotspot::is_jvm_library;
 use rustix::process::Signal;
 
 use crate::counters::Counters;
@@ -21,16 +22,11 @@ const READY_THREADS: [&str; 2] = ["Signal Dispatch", "Service Thread"];
 /// How the words begin that make a JVM read further options from a file.
 const OPTION_FILES: [&str; 3] = ["@", "-XX:Flags=", "-XX:VMOptionsFile="];
 
-/// Whether a process that maps a file of this name may be a JVM. OpenJ9 has one too.
-pub fn is_jvm_library(path: &Path) -> bool {
-    path.file_name() == Some(OsStr::new("libjvm.so"))
-}
-
 /// A process that has a JVM's library mapped, as it was at one moment.
 #[derive(Debug)]
 pub struct Jvm {
     pub(crate) process: Process,
-    directory: PathBuf,
+    pub(crate) directory: PathBuf,
     /// The paths that the process has mapped, as they are shown to us.
     files: Vec<PathBuf>,
     status: TaskStatus,

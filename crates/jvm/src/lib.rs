@@ -1,4 +1,4 @@
-//! Finds running JVMs, and loads the JVMTI agent into them.
+//! Finds running JVMs, and loads the JVMTI agent into those whose memory cannot be read.
 //!
 //! HotSpot takes requests on a socket in its `/tmp`, which it opens when it gets SIGQUIT and finds
 //! a trigger file. That signal ends most other programs, so it goes only to a JVM that Java's own
@@ -21,6 +21,7 @@ mod jvm;
 mod launcher;
 mod lease;
 mod loader;
+mod readable;
 mod socket;
 mod trigger;
 mod user;
@@ -28,5 +29,7 @@ mod user;
 pub use agent::Agent;
 pub use counters::Counters;
 pub use error::Error;
-pub use jvm::{Jvm, is_jvm_library};
+pub use jvm::Jvm;
+pub use launcher::is_launcher;
 pub use loader::{Loader, Outcome};
+pub use runtimes::hotspot::is_jvm_library;

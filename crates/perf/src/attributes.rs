@@ -16,6 +16,12 @@ pub struct Stream<Role> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stacks {
     None,
+    /// No callers, but the user's registers in `mask` and the innermost frame, which tells what an
+    /// interpreter runs.
+    Innermost {
+        mask: u64,
+        bytes: u32,
+    },
     /// The kernel follows frame pointers through its own stack and the user's.
     Chain,
     /// The kernel's chain, then the user's registers in `mask` and the top of their stack.
@@ -23,6 +29,12 @@ pub enum Stacks {
         mask: u64,
         bytes: u32,
     },
+}
+
+impl Stacks {
+    pub fn has_callers(self) -> bool {
+        matches!(self, Self::Chain | Self::Copy { .. })
+    }
 }
 
 /// The optional attributes that events are opened with. The default has none, and suits Linux 3.10.
@@ -63,12 +75,12 @@ impl Features {
         if event.pmu == sys::PERF_TYPE_TRACEPOINT {
             fields |= sys::PERF_SAMPLE_RAW;
         }
-        if stacks != Stacks::None {
+        if stacks.has_callers() {
             fields |= sys::PERF_SAMPLE_CALLCHAIN;
             // Recent kernels refuse their own chain to users who may not sample them.
             attr.set_exclude_callchain_kernel(event.exclude_kernel.into());
         }
-        if let Stacks::Copy { mask, bytes } = stacks {
+        if let Stacks::Copy { mask, bytes } | Stacks::Innermost { mask, bytes } = stacks {
             fields |= sys::PERF_SAMPLE_REGS_USER | sys::PERF_SAMPLE_STACK_USER;
             attr.sample_regs_user = mask;
             attr.sample_stack_user = bytes;

@@ -122,6 +122,7 @@ pub fn import(path: &Path, options: ImportOptions) -> Result<Imported, Error> {
         && of_file.any(|event| event.is_hardware);
     let has_cgroups = all_have(sys::PERF_SAMPLE_CGROUP) && !comes_in_blocks;
     let config = Config {
+        omits_callers: false,
         events,
         separate_thread: options.separate_thread,
         separate_cpu: options.separate_cpu,

@@ -11,7 +11,7 @@ use crate::{Error, Scope, Unwind};
 
 /// Samples a second, from all CPUs together.
 const MOST_FLAT_HZ: f64 = 1_100_000.0;
-const MOST_CHAIN_HZ: f64 = 250_000.0;
+pub(crate) const MOST_CHAIN_HZ: f64 = 250_000.0;
 const MOST_UNWOUND_HZ: f64 = 17_000.0;
 const MOST_UNWINDING_THREADS: usize = 8;
 /// The same from all those threads. One more thread names their stacks, which sets this limit.

@@ -248,7 +248,7 @@ pub(crate) fn describe_run(plan: &Plan, setup: &Setup) -> Run {
     let system = rustix::system::uname();
     let text = |field: &std::ffi::CStr| field.to_string_lossy().into_owned();
     let stacks = match setup.stacks {
-        Stacks::None => "none".to_owned(),
+        Stacks::None | Stacks::Innermost { .. } => "none".to_owned(),
         Stacks::Chain => "frame pointers".to_owned(),
         Stacks::Copy { bytes, .. } => format!("unwound from the top {} KiB", bytes >> 10),
     };

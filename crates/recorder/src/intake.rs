@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use decode::{Aggregator, Change, Config, Mapped, Record, SampledKernel, ThreadId};
+use perf::Stacks;
 use unwind::Code;
 
 use crate::images::{Images, OpenFiles};
@@ -62,6 +63,7 @@ impl Intake {
             sources_overlap: source.may_overlap(),
             attached: source.attached(),
             origin: Some(setup.origin),
+            omits_callers: matches!(setup.stacks, Stacks::Innermost { .. }),
             kernel: SampledKernel {
                 machine: system.machine().to_string_lossy().into(),
                 release: system.release().to_string_lossy().into(),
@@ -74,7 +76,7 @@ impl Intake {
         Self {
             aggregator: Aggregator::new(config),
             images: Images::new(files, setup.features),
-            jit: JitDetector::default(),
+            jit: JitDetector::new(setup.features.monotonic_clock),
             interpreters,
             throttling: Throttling::default(),
             listener: plan.mapping_listener.clone(),

@@ -17,6 +17,8 @@ const ALL_RINGS_FOR_UNWINDING: usize = 256 << 20;
 const RING_SECONDS: f64 = 0.05;
 /// How much of the user's stack to copy: the most that the ring has room for.
 const STACK_COPIES: [u32; 3] = [32 << 10, 16 << 10, 8 << 10];
+/// Room for a frame of HotSpot's interpreter with about 20 operands.
+const INTERPRETER_FRAME: u32 = 256;
 /// The bytes of a sample's registers and kernel chain.
 const SAMPLE_OVERHEAD: u32 = 512;
 
@@ -39,6 +41,17 @@ pub(crate) fn without_copies(
         features,
         rings: Rings::map(cpus, RING, features)?,
     })
+}
+
+/// Rings for flat samples that hold the frame of HotSpot's interpreter, if a JVM is expected and
+/// the rate allows it.
+pub(crate) fn for_interpreter(setup: &Setup, cpus: &[u32]) -> Option<MainRings> {
+    let is_wanted = setup.expects_jvm && cfg!(target_arch = "x86_64");
+    let hz = setup.nominal_hz().filter(|_| is_wanted)?;
+    let (mask, bytes) = (unwind::register_mask()?, INTERPRETER_FRAME);
+    let fits = f64::from(bytes + SAMPLE_OVERHEAD / 2) * hz * RING_SECONDS <= RING as f64;
+    (fits && hz * setup.busy_cpus as f64 <= budget::MOST_CHAIN_HZ)
+        .then(|| without_copies(setup, cpus, Stacks::Innermost { mask, bytes }).ok())?
 }
 
 /// Rings for copies of stacks, or the reason that there are none. A user who asks for

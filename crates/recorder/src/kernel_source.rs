@@ -102,7 +102,10 @@ fn main_rings(
     notices: &mut Vec<Notice>,
 ) -> Result<MainRings> {
     let stacks = match unwind {
-        None => Stacks::None,
+        None => match kernel_rings::for_interpreter(setup, cpus) {
+            Some(rings) => return Ok(rings),
+            None => Stacks::None,
+        },
         Some(Unwind::FramePointers) => Stacks::Chain,
         Some(unwind) => match kernel_rings::for_unwinding(setup, cpus, unwind) {
             Ok(rings) => return Ok(rings),

@@ -91,6 +91,8 @@ pub struct Plan {
     pub events: Vec<Choice>,
     /// `None` records no callers.
     pub unwind: Option<Unwind>,
+    /// Whether samples without callers should still tell which Java method is interpreted.
+    pub expects_jvm: bool,
     pub separate_thread: bool,
     pub separate_cpu: bool,
     pub filing: Filing,
@@ -123,6 +125,7 @@ impl Plan {
         Self {
             events,
             unwind: None,
+            expects_jvm: false,
             separate_thread: false,
             separate_cpu: false,
             filing: Filing::default(),

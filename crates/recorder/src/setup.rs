@@ -32,6 +32,7 @@ pub(crate) struct Setup {
     /// `None` unless an event is counted by the threads' clocks.
     pub waits: Option<WaitStreams>,
     pub ready_counts_as_blocked: bool,
+    pub expects_jvm: bool,
     pub stacks: Stacks,
     pub features: Features,
     pub origin: Origin,
@@ -72,6 +73,7 @@ impl Setup {
             trial: trial.flatten(),
             waits: has_clocks.then(WaitStreams::find),
             ready_counts_as_blocked: false,
+            expects_jvm: plan.expects_jvm,
             stacks: Stacks::None,
             features: Features::default(),
             origin: Origin::default(),

@@ -5,6 +5,7 @@
 //! read.
 
 pub mod cpython;
+pub mod hotspot;
 mod memory;
 mod process;
 mod snapshot;

@@ -235,6 +235,11 @@ impl ImageSymbols {
             if self.withheld_lines.load(Ordering::Relaxed) && files.dwarf_holder().is_some() {
                 problems.push(Problem::Folded(self.image.path.clone()));
             }
+            if let ImageKind::Jit { tgid } = self.image.kind
+                && files.gave_coarse_lines()
+            {
+                problems.push(Problem::CoarseLines(tgid));
+            }
         }
         problems.extend(self.locator.search_problems());
         problems.extend(self.locator.debuginfod_problem());

@@ -14,6 +14,7 @@ use crate::address_map::AddressMap;
 use crate::descriptors;
 use crate::dwarf::DebugInfo;
 use crate::go::GoLines;
+use crate::jit::COARSE_LINES;
 use crate::locate::{Finder, FoundFile, Locator};
 use crate::table::{Holder, SymbolTable};
 use crate::unnamed::UnnamedFunctions;
@@ -127,6 +128,12 @@ impl ObjectFiles {
             log.note(file.location.path(), fault.cause.clone());
         }
         log.problems()
+    }
+
+    /// Whether lines or inlined functions were asked of a `PID.jo` that marks them as coarse.
+    pub fn gave_coarse_lines(&self) -> bool {
+        let is_marked = |file: &FoundFile| file.elf.section(COARSE_LINES).is_some();
+        self.debug_info.get().is_some() && self.found().any(is_marked)
     }
 
     pub fn dwarf_holder(&self) -> Option<&FoundFile> {

@@ -60,6 +60,8 @@ pub enum Problem {
     NoDebuginfod {
         cause: String,
     },
+    /// The JVM with this pid kept the positions of its compiled code only at safepoints.
+    CoarseLines(u32),
 }
 
 impl Problem {
@@ -72,6 +74,10 @@ impl Problem {
             ),
             Self::Folded(_) => notice.with_cure(
                 "To keep such functions apart, link without --icf, or compile with -fno-ipa-icf.",
+            ),
+            Self::CoarseLines(_) => notice.with_cure(
+                "For exact ones, start it with -XX:+UnlockDiagnosticVMOptions \
+                 -XX:+DebugNonSafepoints, as operf --java does for a java command.",
             ),
             _ => notice,
         }
@@ -118,6 +124,10 @@ impl Problem {
                 path.display()
             ),
             Self::NoDebuginfod { cause } => format!("--debuginfod has no effect: {cause}."),
+            Self::CoarseLines(pid) => format!(
+                "lines and inlined methods in the compiled code of JVM {pid} are coarse: the time \
+                 of each stretch of code counts for the call or the loop that ends it."
+            ),
         }
     }
 }

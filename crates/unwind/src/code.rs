@@ -1,5 +1,6 @@
 //! The code behind a mapping, shared by all processes that map it.
 
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
@@ -7,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use profile::{Function, Image, ImageKind, Offset, RuntimeAddr};
 
 use crate::image_bytes::ImageBytes;
+use crate::java::JvmReader;
 use crate::table::CallFrameTable;
 
 /// What an image's file can tell. The caller implements this trait, and so
@@ -26,9 +28,15 @@ pub trait ImageReader: std::fmt::Debug + Send + Sync {
         None
     }
 
+    /// The image's file, if that is open and as it was mapped.
+    fn file(&self) -> Option<&File> {
+        None
+    }
+
     /// Fills `bytes` from `offset` of the file, and returns how many there were.
-    fn read_code(&self, _offset: Offset, _bytes: &mut [u8]) -> usize {
-        0
+    fn read_code(&self, offset: Offset, bytes: &mut [u8]) -> usize {
+        let read = |file: &File| file.read_at(bytes, offset.0).ok();
+        self.file().and_then(read).unwrap_or(0)
     }
 }
 
@@ -58,6 +66,7 @@ pub struct Code {
     pub pid: u32,
     reader: Option<Arc<dyn ImageReader>>,
     memory_reader: OnceLock<MemoryReader>,
+    jvm: OnceLock<Arc<dyn JvmReader>>,
     /// A batch's serial number and the code's position in that batch, which saves each frame a
     /// hash look-up.
     pub slot: AtomicU64,
@@ -70,6 +79,7 @@ impl Code {
             backing,
             reader,
             memory_reader: OnceLock::new(),
+            jvm: OnceLock::new(),
             pid,
             slot: AtomicU64::new(0),
         })
@@ -93,6 +103,17 @@ impl Code {
 
     pub(crate) fn memory_reader(&self) -> Option<MemoryReader> {
         self.memory_reader.get().copied()
+    }
+
+    /// Says that this code, which has no file, may be a JVM's.
+    pub fn set_jvm(&self, jvm: Arc<dyn JvmReader>) {
+        self.jvm.get_or_init(|| jvm);
+    }
+
+    /// The JVM that may have generated this code, unless `pid` only inherited the code.
+    #[inline]
+    pub fn jvm_in(&self, pid: u32) -> Option<&dyn JvmReader> {
+        self.jvm.get().filter(|_| pid == self.pid).map(|jvm| &**jvm)
     }
 
     /// Fills `bytes` from `offset` of its image, and returns how many there were.

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use profile::RuntimeAddr;
 
 use crate::code::MemoryReader;
+use crate::java;
 use crate::rule::Step;
 use crate::space::Mapping;
 use crate::task::{Link, Task};
@@ -59,6 +60,10 @@ impl GeneratedCode {
     }
 
     pub fn step_at(&mut self, task: &Task<'_>, mapping: &Mapping, link: Link) -> &Step {
+        let jvm = mapping.code.jvm_in(task.pid);
+        if let Some(step) = jvm.and_then(|jvm| java::step_at(jvm, task, link)) {
+            return step;
+        }
         // A 32-bit process has only low addresses, and other instructions.
         let is_x86_64 = cfg!(target_arch = "x86_64") && link.pc > u32::MAX.into();
         let Some(read) = mapping.code.memory_reader().filter(|_| is_x86_64) else {

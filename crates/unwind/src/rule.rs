@@ -18,6 +18,10 @@ pub(super) enum Step {
     FollowChain,
     /// Like `FollowChain`, in what may be HotSpot's interpreter.
     Interpreted,
+    /// Like `Interpreted`, where the JVM says so. The frame tells which method it runs.
+    Interpreter,
+    /// A stub stands for the callers of a virtual thread, which the JVM has moved to its heap.
+    CallersInHeap,
     Fixed(FixedFrame),
     /// The code has moved to another stack and made no frame, so the chain skips its caller.
     HidesCaller,
@@ -32,11 +36,12 @@ impl Step {
         match self {
             Self::Rule(rule) => rule.keeps_chain,
             Self::Fixed(frame) => frame.keeps_chain,
-            Self::FollowChain | Self::Interpreted => true,
+            Self::FollowChain | Self::Interpreted | Self::Interpreter => true,
             Self::Outermost
             | Self::LeftGoroutine
             | Self::Planted
             | Self::HidesCaller
+            | Self::CallersInHeap
             | Self::Unknown => false,
         }
     }

@@ -1,10 +1,12 @@
 //! Walks from a sample's registers through the copy of its stack.
 
 use profile::RuntimeAddr;
+use runtimes::hotspot::InterpretedCall;
 
 use crate::arch::Arch;
 use crate::follow::HiddenCaller;
 use crate::frame::{Frame, Reached};
+use crate::java;
 use crate::rule::{FixedFrame, GoRole, Step};
 use crate::space::Mapping;
 use crate::task::{Link, Task, UserState};
@@ -20,7 +22,8 @@ impl UserState<'_> {
 
 impl Unwinder {
     /// Gives each frame to `push`, innermost first, until `push` returns false. Returns whether the
-    /// outermost frame was reached.
+    /// outermost frame was reached. A frame of HotSpot's interpreter is followed by one at the
+    /// address of its bytecode, which lies outside the mapping.
     ///
     /// `chain` has the return addresses that the kernel found, if it looked. `sampled` is the
     /// sample's address if that lies in user space, and replaces the innermost frame's.
@@ -56,6 +59,21 @@ impl Unwinder {
         is_whole && sampled.is_none()
     }
 
+    /// The address of the bytecode that ran, if the thread was `sampled` in HotSpot's interpreter.
+    /// The copy of the stack need hold only the innermost frame.
+    pub fn bytecode(
+        task: &Task<'_>,
+        state: &UserState<'_>,
+        sampled: RuntimeAddr,
+    ) -> Option<RuntimeAddr> {
+        let mapping = task.space.find(sampled)?;
+        let jvm = mapping.code.jvm_in(task.pid)?;
+        let frame = Frame::innermost(Arch::of_process(state.is_32_bit)?, state)?;
+        let step = java::step_at(jvm, task, Link::interrupted(frame.pc()?))?;
+        let call = (*step == Step::Interpreter).then(|| interpreted_call(task, mapping, &frame));
+        Some(RuntimeAddr(call??.address))
+    }
+
     fn unwind_from(
         &mut self,
         task: &Task<'_>,
@@ -86,11 +104,26 @@ impl Unwinder {
             if *step == Step::Planted {
                 return frame.reached == Reached::Rule && push(mapping, RuntimeAddr(pc));
             }
+            // The stub made no call: its address was put in the place of the caller's.
+            if *step == Step::CallersInHeap && is_caller {
+                return false;
+            }
             // Nothing called a signal trampoline: the handler returns to its first byte.
             let is_signal_frame = matches!(step, Step::Rule(rule) if rule.is_signal_frame);
             let shown = RuntimeAddr(link.address().0 + u64::from(is_caller && is_signal_frame));
             if !push(mapping, shown) {
                 return false;
+            }
+            let mut is_entering = false;
+            if *step == Step::Interpreter {
+                let call = interpreted_call(task, mapping, &frame);
+                if let Some((pointers, _)) = self.stack_pointers.as_mut().zip(call) {
+                    pointers.push(frame.sp().unwrap_or(0));
+                }
+                if !call.map_or(is_caller, |call| push(mapping, RuntimeAddr(call.address))) {
+                    return false;
+                }
+                is_entering = call.is_some_and(|call| !call.has_frame);
             }
 
             was_in_file = table.is_some();
@@ -110,7 +143,13 @@ impl Unwinder {
                     frame.step_by_rule(rule, table, &mut self.restored)
                 }
                 (Step::FollowChain, _) => frame.step_by_chain(),
-                (Step::Interpreted, _) => frame.step_from_interpreter(),
+                (Step::Interpreter, _) if is_entering => {
+                    let Some(pc) = frame.step_from_entry(|pc| is_generated(task, pc)) else {
+                        return false;
+                    };
+                    Some(pc)
+                }
+                (Step::Interpreted | Step::Interpreter, _) => frame.step_from_interpreter(),
                 (&Step::Fixed(fixed), _) => self.step_by_size(task, &mut frame, fixed),
                 (Step::HidesCaller, _) => None,
                 _ => return was_in_file && frame.is_at_end_of_chain(),
@@ -174,6 +213,20 @@ impl Unwinder {
 
 fn is_unread(mapping: &Mapping) -> bool {
     (mapping.code.reader()).is_some_and(|reader| reader.failure().is_some())
+}
+
+fn is_generated(task: &Task<'_>, address: u64) -> bool {
+    let mapping = task.space.find(RuntimeAddr(address));
+    mapping.is_some_and(|mapping| mapping.code.jvm_in(task.pid).is_some())
+}
+
+fn interpreted_call(
+    task: &Task<'_>,
+    mapping: &Mapping,
+    frame: &Frame<'_>,
+) -> Option<InterpretedCall> {
+    let jvm = mapping.code.jvm_in(task.pid)?;
+    jvm.visit_frame(&frame.of_interpreter()?, task.time)
 }
 
 /// Whether x86-64's `syscall` is just before `pc`, or the code there cannot be read.

@@ -4,6 +4,7 @@ mod changes;
 mod continuous;
 mod harness;
 mod interpreters;
+mod java;
 mod naming;
 mod recording;
 mod reports;
@@ -20,7 +21,7 @@ use self::harness::Bench;
 
 type Group = (&'static str, fn(&Bench) -> Result<()>);
 
-const GROUPS: [Group; 24] = [
+const GROUPS: [Group; 26] = [
     ("start", recording::start),
     ("cost", recording::cost),
     ("sample", recording::each_further_sample),
@@ -44,6 +45,8 @@ const GROUPS: [Group; 24] = [
     ("whole", naming::whole_stacks),
     ("runtimes", runtimes::runtimes),
     ("cpython", interpreters::cpython),
+    ("java", java::names),
+    ("java-rotate", java::rotation),
     ("alarms", changes::false_alarms),
 ];
 

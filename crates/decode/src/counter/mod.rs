@@ -72,7 +72,7 @@ impl Counter {
             attribution: None,
             remainders: Remainders::new(&config.events),
             clocks: ThreadClocks::new(&config),
-            walker: StackWalker::new(&config.kernel),
+            walker: StackWalker::new(&config.kernel, config.omits_callers),
             flat: FlatCounter::default(),
             loading: HashMap::default(),
             batch: Batch::new(&config.events, FrameKinds::of_counting_thread()),

@@ -82,7 +82,7 @@ impl Unwinders {
         while self.threads.len() < count {
             let ((orders, inbox), (outbox, done)) = (mpsc::channel(), mpsc::channel());
             let batch = Batch::new(&self.events, FrameKinds::of_another_thread());
-            let walker = StackWalker::new(&self.kernel);
+            let walker = StackWalker::new(&self.kernel, false);
             let work = move || obey(&inbox, &outbox, batch, walker);
             let builder = std::thread::Builder::new().name("unwinding".into());
             if builder.spawn(work).is_err() {

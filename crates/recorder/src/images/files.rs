@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock, Weak};
@@ -120,7 +119,7 @@ impl ImageFile {
 
     fn read(&self, stacks: Stacks) {
         self.functions();
-        if stacks != Stacks::None {
+        if stacks.has_callers() {
             self.call_frames();
         }
     }
@@ -192,12 +191,10 @@ impl ImageReader for ImageFile {
         symbols::read_debug_file(file, &self.image, &self.root(), read).filter(|_| self.is_intact())
     }
 
-    fn read_code(&self, offset: Offset, bytes: &mut [u8]) -> usize {
+    fn file(&self) -> Option<&File> {
         match &self.bytes {
-            ImageBytes::Open(file) if self.is_intact() => {
-                file.read_at(bytes, offset.0).unwrap_or(0)
-            }
-            _ => 0,
+            ImageBytes::Open(file) if self.is_intact() => Some(file),
+            _ => None,
         }
     }
 }

@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use decode::{Change, Mapped, ReadScope, Reads, ThreadId};
 use events::Encoding;
-use perf::{Features, Stacks};
+use perf::Features;
 use profile::Notice;
 use runtimes::ProcessMemory;
 use runtimes::cpython::{Placement, Unsupported};
@@ -116,7 +116,7 @@ impl Interpreters {
             wishes: Wishes {
                 like,
                 features: setup.features,
-                has_callers: setup.stacks != Stacks::None,
+                has_callers: setup.stacks.has_callers(),
                 period: (1e9 / reads_a_second).min(1e12) as u64,
                 waits_for_samples: setup.scope.is_per_cpu(),
                 scope,

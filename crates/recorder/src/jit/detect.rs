@@ -2,10 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use decode::{Mapped, MappedKind};
+use runtimes::hotspot::is_jvm_library;
 use symbols::jit::{JitProcess, is_dump};
 use unwind::{Backing, Code};
+
+use super::java::SharedJvm;
 
 pub(crate) enum JitDiscovery {
     /// A process that has had a compiler since the time `since`.
@@ -13,22 +17,35 @@ pub(crate) enum JitDiscovery {
         pid: u32,
         since: u64,
         process: Box<JitProcess>,
+        jvm: Arc<SharedJvm>,
     },
     /// A process has mapped its jitdump.
     Dump { pid: u32, time: u64, path: PathBuf },
 }
 
-#[derive(Default)]
+struct Sighting {
+    since: u64,
+    jvm: Arc<SharedJvm>,
+}
+
 pub(crate) struct JitDetector {
-    watched_since: HashMap<u32, u64>,
+    watched: HashMap<u32, Sighting>,
+    has_monotonic_times: bool,
 }
 
 impl JitDetector {
+    pub fn new(has_monotonic_times: bool) -> Self {
+        Self {
+            watched: HashMap::new(),
+            has_monotonic_times,
+        }
+    }
+
     /// Adds to `found` what a mapping of `code` at `time` gives away.
     pub fn notice(
         &mut self,
         mapped: &Mapped<'_>,
-        code: &Code,
+        code: &Arc<Code>,
         time: u64,
         found: &mut Vec<JitDiscovery>,
     ) {
@@ -38,26 +55,33 @@ impl JitDetector {
             _ => None,
         };
         let is_jit_memory = matches!(code.backing, Backing::Anonymous(_)) && mapped.is_compilers();
+        let is_jvm = matches!(mapped.kind(), MappedKind::File(path) if is_jvm_library(path));
+        if dump.is_none() && !is_jit_memory && !is_jvm {
+            return;
+        }
+        let Sighting { jvm, .. } = self.watched.entry(pid).or_insert_with(|| {
+            let jvm = SharedJvm::new(pid, self.has_monotonic_times);
+            found.push(JitDiscovery::Process {
+                pid,
+                since: time,
+                process: Box::new(JitProcess::watch(pid)),
+                jvm: jvm.clone(),
+            });
+            Sighting { since: time, jvm }
+        });
         if is_jit_memory {
             code.set_memory_reader(super::memory::read);
-        }
-        if dump.is_some() || is_jit_memory {
-            self.watched_since.entry(pid).or_insert_with(|| {
-                found.push(JitDiscovery::Process {
-                    pid,
-                    since: time,
-                    process: Box::new(JitProcess::watch(pid)),
-                });
-                time
-            });
+            code.set_jvm(jvm.clone());
+        } else if is_jvm {
+            jvm.set_library(mapped.with_code(code.clone()));
         }
         found.extend(dump.map(|path| JitDiscovery::Dump { pid, time, path }));
     }
 
     /// From `time` on, `pid` is another program. Records of different CPUs come in any order.
     pub fn forget(&mut self, pid: u32, time: u64) {
-        if (self.watched_since.get(&pid)).is_some_and(|&since| since < time) {
-            self.watched_since.remove(&pid);
+        if (self.watched.get(&pid)).is_some_and(|seen| seen.since < time) {
+            self.watched.remove(&pid);
         }
     }
 }

@@ -4,10 +4,12 @@
 //! checkpoint are stored as anonymous, and named again when the process has ended.
 
 mod detect;
+mod java;
 mod late_names;
 mod memory;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use decode::AnonymousFrame;
 use profile::{NamedFrame, Notice, RuntimeAddr};
@@ -15,6 +17,7 @@ use symbols::jit::JitProcess;
 use symbols::naming::JitNames;
 
 pub(crate) use self::detect::{JitDetector, JitDiscovery};
+use self::java::{JavaNames, SharedJvm};
 use self::late_names::{LateNames, RegionAddress};
 use crate::{CheckpointSink, Result, clock};
 
@@ -22,6 +25,7 @@ use crate::{CheckpointSink, Result, clock};
 struct Watched {
     since: u64,
     process: JitProcess,
+    java: JavaNames,
     /// Whether its files have been read since the last checkpoint.
     is_fresh: bool,
     /// When it was first found to be gone, in nanoseconds since 1970.
@@ -31,20 +35,41 @@ struct Watched {
 }
 
 impl Watched {
-    fn new(since: u64, process: JitProcess) -> Self {
+    fn new(since: u64, process: JitProcess, jvm: Arc<SharedJvm>) -> Self {
         Self {
             since,
             process,
+            java: JavaNames::new(jvm),
             is_fresh: false,
             gone: None,
             unnamed: HashMap::new(),
         }
     }
 
-    fn place(&mut self, address: RuntimeAddr, time: Option<u64>) -> Option<NamedFrame> {
+    fn refresh(&mut self) {
         if !std::mem::replace(&mut self.is_fresh, true) {
             self.process.refresh();
         }
+    }
+
+    /// Names code from the process's files or a JVM's memory. An agent tells of all code, however
+    /// briefly it lives, so the agent is asked first.
+    fn name(&mut self, address: RuntimeAddr, time: Option<u64>) -> Option<NamedFrame> {
+        self.refresh();
+        let by_agent = self.process.has_agent().then(|| self.place(address, time));
+        by_agent
+            .flatten()
+            .or_else(|| self.java.name(address, time, &mut self.process))
+    }
+
+    fn notices(&self, pid: u32) -> impl Iterator<Item = Notice> {
+        let of_java = self.java.notice(pid, self.process.is_described());
+        self.process.warnings().chain(of_java)
+    }
+
+    /// Names code from the process's files.
+    fn place(&mut self, address: RuntimeAddr, time: Option<u64>) -> Option<NamedFrame> {
+        self.refresh();
         let (offset, function) = self.process.place(address, time)?;
         Some((self.process.image(), offset, Some(function)))
     }
@@ -77,11 +102,12 @@ impl Jit {
                     pid,
                     since,
                     process,
+                    jvm,
                 } => {
                     self.watched
                         .entry(pid)
                         .or_default()
-                        .push(Watched::new(since, *process));
+                        .push(Watched::new(since, *process, jvm));
                 }
                 JitDiscovery::Dump { pid, time, path } => {
                     self.at(pid, time).process.add_dump(&path)
@@ -94,7 +120,8 @@ impl Jit {
     fn at(&mut self, pid: u32, time: u64) -> &mut Watched {
         let programs = self.watched.entry(pid).or_default();
         if programs.is_empty() {
-            programs.push(Watched::new(0, JitProcess::watch(pid)));
+            let jvm = SharedJvm::new(pid, self.has_monotonic_times);
+            programs.push(Watched::new(0, JitProcess::watch(pid), jvm));
         }
         let index = programs
             .iter()
@@ -147,8 +174,8 @@ impl Jit {
             self.has_monotonic_times,
             sink,
         )?;
-        for (_, mut watched) in ended {
-            self.warnings.extend(watched.process.warnings());
+        for (pid, mut watched) in ended {
+            self.warnings.extend(watched.notices(pid));
             watched.process.refresh();
             watched.process.clean_up();
         }
@@ -157,10 +184,13 @@ impl Jit {
 
     /// Begins a session that has none of the samples so far, and so none of their code.
     pub fn start_session(&mut self) {
-        for watched in self.watched.values_mut().flatten() {
-            watched.unnamed.clear();
-            watched.process.start_over();
-            self.warnings.extend(watched.process.warnings());
+        for (&pid, programs) in &mut self.watched {
+            for watched in programs {
+                self.warnings.extend(watched.notices(pid));
+                watched.unnamed.clear();
+                watched.process.start_over();
+                watched.java.start_over();
+            }
         }
     }
 
@@ -184,7 +214,14 @@ impl JitNames for Jit {
             time,
         } = frame;
         let when = self.has_monotonic_times.then_some(time);
-        if let Some(named) = self.at(pid, time).place(address, when) {
+        let watched = self.at(pid, time);
+        if let Some(named) = watched.name(address, when) {
+            return Some(named);
+        }
+        if frame.is_bytecode() || watched.java.was_hasty(when) && !watched.process.has_agent() {
+            return None;
+        }
+        if let Some(named) = watched.place(address, when) {
             return Some(named);
         }
         // A child runs the code that its parent compiled before the fork.

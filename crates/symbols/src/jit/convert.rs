@@ -152,5 +152,7 @@ fn cut(code: &CompiledCode, addresses: Range<u64>) -> CompiledCode {
         bytes: bytes.map(|bytes| bytes[from as usize..to as usize].to_vec()),
         lines: lines.collect(),
         files: code.files.clone(),
+        inlined: code.inlined.clone(),
+        has_coarse_lines: code.has_coarse_lines,
     }
 }

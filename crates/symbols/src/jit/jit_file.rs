@@ -189,6 +189,7 @@ impl JitFile {
             bytes: load.code.map(<[u8]>::to_vec),
             lines,
             files,
+            ..CompiledCode::default()
         })
     }
 }
@@ -317,7 +318,12 @@ fn lines_of(load: &CodeLoad<'_>, entries: &[LineEntry<'_>]) -> (Vec<CodeLine>, V
         lines.extend(run.iter().filter_map(|entry| {
             let offset = u32::try_from(entry.address.checked_sub(load.address)?).ok()?;
             let line = entry.line;
-            (offset < load.size && !name.is_empty()).then_some(CodeLine { offset, line, file })
+            (offset < load.size && !name.is_empty()).then_some(CodeLine {
+                offset,
+                line,
+                file,
+                inlined: None,
+            })
         }));
     }
     lines.sort_by_key(|line| line.offset);

@@ -1,7 +1,9 @@
-//! The DWARF of a `PID.jo`: a compilation unit with a line table for each piece of code.
+//! The DWARF of a `PID.jo`: a compilation unit for each piece of code, with its lines and its
+//! inlined calls.
 
 use gimli::write::{
-    Address, AttributeValue, Dwarf, EndianVec, LineProgram, LineString, Result, Sections, Unit,
+    Address, AttributeValue, Dwarf, EndianVec, FileId, LineProgram, LineString, Range, RangeList,
+    Result, Sections, Unit, UnitEntryId,
 };
 use gimli::{Encoding, Format, LineEncoding, NativeEndian};
 
@@ -33,7 +35,8 @@ pub fn sections(object_code: &ObjectCode, is_64: bool) -> Result<Vec<(&'static s
     Ok(written)
 }
 
-fn unit(ObjectFunction { function, code }: &ObjectFunction, encoding: Encoding) -> Option<Unit> {
+fn unit(placed: &ObjectFunction, encoding: Encoding) -> Option<Unit> {
+    let ObjectFunction { function, code } = placed;
     let string = |text: &str| LineString::String(text.into());
     let main_file = &code.files[code.lines.first()?.file];
     let start = Address::Constant(function.address.0);
@@ -47,11 +50,14 @@ fn unit(ObjectFunction { function, code }: &ObjectFunction, encoding: Encoding) 
     );
     program.begin_sequence(Some(start));
     let directory = program.default_directory();
-    let mut ids = vec![None; code.files.len()];
+    let mut files = vec![None; code.files.len()];
+    let of_calls = code.inlined.iter().map(|call| call.file);
+    for file in code.lines.iter().map(|line| line.file).chain(of_calls) {
+        let add = || program.add_file(string(&code.files[file]), directory, None);
+        files[file].get_or_insert_with(add);
+    }
     for (index, line) in code.lines.iter().enumerate() {
-        let add = || program.add_file(string(&code.files[line.file]), directory, None);
-        let file = *ids[line.file].get_or_insert_with(add);
-        program.row().file = file;
+        program.row().file = files[line.file]?;
         // The first line takes in the prologue: a function's position is that of its first byte.
         program.row().address_offset = if index == 0 { 0 } else { line.offset.into() };
         program.row().line = line.line.into();
@@ -71,5 +77,47 @@ fn unit(ObjectFunction { function, code }: &ObjectFunction, encoding: Encoding) 
         entry.set(gimli::DW_AT_low_pc, AttributeValue::Address(start));
         entry.set(gimli::DW_AT_high_pc, AttributeValue::Udata(function.size));
     }
+    add_inlined_calls(&mut unit, subprogram, placed, &files);
     Some(unit)
+}
+
+fn add_inlined_calls(
+    unit: &mut Unit,
+    subprogram: UnitEntryId,
+    ObjectFunction { code, .. }: &ObjectFunction,
+    files: &[Option<FileId>],
+) {
+    // A call's code includes that of the calls in it.
+    let mut extents = vec![Vec::<std::ops::Range<u64>>::new(); code.inlined.len()];
+    let ends = code.lines.iter().skip(1).map(|next| next.offset);
+    for (line, end) in code.lines.iter().zip(ends.chain([code.size])) {
+        let (start, end) = (line.offset.into(), end.into());
+        for call in std::iter::successors(line.inlined, |&call| code.inlined[call].caller) {
+            match extents[call].last_mut() {
+                Some(last) if last.end == start => last.end = end,
+                _ => extents[call].push(start..end),
+            }
+        }
+    }
+    let mut entries = Vec::new();
+    for (call, extents) in code.inlined.iter().zip(extents) {
+        // The ranges count from the start of the unit.
+        let pairs = extents.into_iter().map(|extent| Range::OffsetPair {
+            begin: extent.start,
+            end: extent.end,
+        });
+        let ranges = unit.ranges.add(RangeList(pairs.collect()));
+        let parent = call.caller.map_or(subprogram, |caller| entries[caller]);
+        let id = unit.add(parent, gimli::DW_TAG_inlined_subroutine);
+        entries.push(id);
+        let (name, file) = (call.name.as_str().into(), files[call.file]);
+        let entry = unit.get_mut(id);
+        entry.set(gimli::DW_AT_name, AttributeValue::String(name));
+        entry.set(gimli::DW_AT_ranges, AttributeValue::RangeListRef(ranges));
+        entry.set(gimli::DW_AT_call_file, AttributeValue::FileIndex(file));
+        entry.set(
+            gimli::DW_AT_call_line,
+            AttributeValue::Udata(call.line.into()),
+        );
+    }
 }

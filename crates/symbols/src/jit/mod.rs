@@ -29,5 +29,7 @@ mod tests;
 
 pub use convert::{Conversion, convert};
 pub use left_dump::LeftDump;
+pub use object_code::{CodeLine, CompiledCode, InlinedCall};
+pub(crate) use object_file::COARSE_LINES;
 pub use process::{JitProcess, is_dump};
 pub use trust::open_perf_map;

@@ -19,9 +19,22 @@ pub struct CodeLine {
     pub line: u32,
     /// An index into [`CompiledCode::files`].
     pub file: usize,
+    /// The innermost inlined call that the code belongs to, in [`CompiledCode::inlined`].
+    pub inlined: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct InlinedCall {
+    /// The function that was inlined.
+    pub name: String,
+    /// The call's own line, and its index into [`CompiledCode::files`].
+    pub line: u32,
+    pub file: usize,
+    /// The inlined call that this one was made in, which comes earlier in the list.
+    pub caller: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct CompiledCode {
     /// The address at which the code ran.
     pub start: u64,
@@ -31,6 +44,9 @@ pub struct CompiledCode {
     /// The lines, in ascending order of their offsets.
     pub lines: Vec<CodeLine>,
     pub files: Vec<String>,
+    pub inlined: Vec<InlinedCall>,
+    /// Whether the lines are known only at a JVM's safepoints, and guessed between those.
+    pub has_coarse_lines: bool,
 }
 
 /// A piece of code, with the address and the name that it has in the object file.

@@ -9,6 +9,8 @@ use super::record::InstructionSet;
 
 /// A gap of this size between two pieces of code starts a new section.
 const SECTION_GAP: u64 = 4096;
+/// The file has an empty section of this name if some of its lines are coarse.
+pub const COARSE_LINES: &str = ".oprofile.coarse_lines";
 
 struct Section<'a> {
     name: String,
@@ -31,6 +33,9 @@ pub fn write(
     let debug = line_table::sections(object_code, machine.is_64).ok()?;
     let debug = debug.into_iter();
     sections.extend(debug.map(|(name, data)| Section::new(name, elf::SHT_PROGBITS, data)));
+    if (object_code.iter()).any(|placed| placed.code.has_coarse_lines) {
+        sections.push(Section::new(COARSE_LINES, elf::SHT_PROGBITS, Vec::new()));
+    }
     sections.extend(build_id.map(build_id_note));
     assemble(&sections, machine).ok()
 }

@@ -155,6 +155,22 @@ impl JitProcess {
         ))
     }
 
+    /// Puts `code` that no file describes in [`image`](Self::image).
+    pub fn add(&mut self, code: CompiledCode) -> Option<Function> {
+        self.object_code.add(code).cloned()
+    }
+
+    /// Whether the process has a file that describes its code.
+    pub fn is_described(&self) -> bool {
+        self.paths.iter().any(|watched| watched.jit_file.is_some())
+    }
+
+    /// Whether an agent in the process describes its code.
+    pub fn has_agent(&self) -> bool {
+        let mut files = self.paths.iter().flat_map(|watched| &watched.jit_file);
+        files.any(JitFile::is_agent_dump)
+    }
+
     /// The image that samples are placed in, without its functions.
     pub fn image(&self) -> Image {
         Image::new(

@@ -146,12 +146,13 @@ impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
         Frame { image, offset }
     }
 
-    fn in_anonymous(&mut self, profile: &mut Profile, frame: &AnonymousFrame<'_>) -> Frame {
-        profile.add_frame(self.jit.name(frame).unwrap_or_else(|| {
-            let region = frame.region;
+    fn in_anonymous(&mut self, profile: &mut Profile, frame: &AnonymousFrame<'_>) -> Option<Frame> {
+        let in_region = || {
+            let region = Some(frame.region).filter(|_| !frame.is_bytecode())?;
             let image = Image::anonymous(&region.label, frame.pid, region.start, region.last);
-            (image, Offset(frame.address.0 - region.start.0), None)
-        }))
+            Some((image, Offset(frame.address.0 - region.start.0), None))
+        };
+        Some(profile.add_frame(self.jit.name(frame).or_else(in_region)?))
     }
 
     fn in_last_function(&self, code: Option<usize>, position: u64) -> Option<Frame> {
@@ -172,15 +173,15 @@ impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
 struct Filling<'a, K, J>(&'a mut SymbolNamer<K, J>);
 
 impl<K: KernelNames, J: JitNames> Namer for Filling<'_, K, J> {
-    fn frame(&mut self, profile: &mut Profile, frame: UnnamedFrame<'_>) -> Frame {
+    fn frame(&mut self, profile: &mut Profile, frame: UnnamedFrame<'_>) -> Option<Frame> {
         match frame {
-            UnnamedFrame::Kernel(address) => self.0.in_kernel(profile, address),
+            UnnamedFrame::Kernel(address) => Some(self.0.in_kernel(profile, address)),
             UnnamedFrame::Anonymous(frame) => self.0.in_anonymous(profile, &frame),
             UnnamedFrame::Image {
                 code,
                 image,
                 offset,
-            } => self.0.in_file(profile, code, image, offset),
+            } => Some(self.0.in_file(profile, code, image, offset)),
         }
     }
 

@@ -121,6 +121,7 @@ impl Search {
             let end = match effect {
                 Effect::Returns => path.frame(0),
                 Effect::None if hotspot::is_entry(&bytes) => path.frame(0),
+                _ if hotspot::begins_adapting(&bytes) => path.frame(0),
                 Effect::Links if follows_push => path.frame(8),
                 _ => None,
             };

@@ -31,6 +31,23 @@ pub(super) fn is_entry(code: &[u8]) -> bool {
     matches!(code, [0x89, 0x84, 0x24, _, _, _, 0xff, 0x55, ..])
 }
 
+/// Whether an adapter between compiled and interpreted code begins to move its arguments here. Its
+/// return address is then still on top of the stack.
+pub(super) fn begins_adapting(code: &[u8]) -> bool {
+    matches!(
+        code,
+        // pop %rax; mov %rsp,%r13
+        [0x58, 0x4c, 0x8b, 0xec, ..]
+            // lea 8(%rsp),%r13; then pop %rax, or mov N(%rbx),%rcx
+            | [0x4c, 0x8d, 0x6c, 0x24, 0x08, 0x58, ..]
+            | [0x4c, 0x8d, 0x6c, 0x24, 0x08, 0x48, 0x8b, 0x4b, ..]
+            // mov (%rsp),%rax; mov %rsp,%r11
+            | [0x48, 0x8b, 0x04, 0x24, 0x4c, 0x8b, 0xdc, ..]
+            // mov %rsp,%r11; pop %rax
+            | [0x4c, 0x8b, 0xdc, 0x58, ..]
+    )
+}
+
 /// Whether the code ends the stub that finds an exception's handler. The stub has the throwing
 /// method's frame pointer and address on the stack, as if it had been called.
 pub(super) fn leaves_for_handler(code: &[u8]) -> bool {

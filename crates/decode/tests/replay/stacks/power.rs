@@ -12,8 +12,8 @@ const K: u64 = 0xc000_0000_0000_0000;
 struct EvenFunctions;
 
 impl Namer for EvenFunctions {
-    fn frame(&mut self, profile: &mut Profile, unnamed: UnnamedFrame<'_>) -> Frame {
-        let frame = Nameless.frame(profile, unnamed);
+    fn frame(&mut self, profile: &mut Profile, unnamed: UnnamedFrame<'_>) -> Option<Frame> {
+        let frame = Nameless.frame(profile, unnamed)?;
         let start = frame.offset.0 & !0xff;
         let function = Function {
             start: Offset(start),
@@ -22,7 +22,7 @@ impl Namer for EvenFunctions {
             name: format!("{start:x}"),
         };
         profile.add_function(frame.image, function);
-        frame
+        Some(frame)
     }
 
     fn kernel(&mut self, profile: &mut Profile) -> ImageId {

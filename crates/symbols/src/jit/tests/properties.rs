@@ -115,7 +115,7 @@ proptest! {
         let mut layout = ObjectCode::default();
         for (i, &(start, size)) in steps.iter().enumerate() {
             let (size, name) = (size.unwrap_or(1), format!("c{i}"));
-            let code = CompiledCode { start, size, name, bytes: None, lines: Vec::new(), files: Vec::new() };
+            let code = CompiledCode { start, size, name, ..CompiledCode::default() };
             let first = layout.add(code.clone()).unwrap().clone();
             prop_assert_eq!(layout.add(code), Some(&first));
         }

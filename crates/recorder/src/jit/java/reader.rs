@@ -1,0 +1,79 @@
+//! The reader of one JVM, which the threads that count samples and the one that names them share.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use profile::RuntimeAddr;
+use runtimes::hotspot::{CodeKind, InterpretedCall, InterpreterFrame, Jvm, Library, Unsupported};
+use unwind::{JvmReader, Mapping};
+
+use crate::clock;
+
+/// Any process with generated code has one, since its mappings arrive in any order. It is a JVM
+/// once it has a library.
+pub(crate) struct SharedJvm {
+    pid: u32,
+    has_monotonic_times: bool,
+    library: OnceLock<Mapping>,
+    /// The JVM is opened at its first sample in generated code.
+    opened: OnceLock<Result<Mutex<Jvm>, Unsupported>>,
+}
+
+impl SharedJvm {
+    pub fn new(pid: u32, has_monotonic_times: bool) -> Arc<Self> {
+        Arc::new(Self {
+            pid,
+            has_monotonic_times,
+            library: OnceLock::new(),
+            opened: OnceLock::new(),
+        })
+    }
+
+    pub fn set_library(&self, mapping: Mapping) {
+        self.library.get_or_init(|| mapping);
+    }
+
+    pub fn with<T>(&self, read: impl FnOnce(&mut Jvm) -> Option<T>) -> Option<T> {
+        let library = self.library.get()?;
+        let opened = self
+            .opened
+            .get_or_init(|| self.open(library).map(Mutex::new));
+        read(&mut *opened.as_ref().ok()?.lock().ok()?)
+    }
+
+    /// Why a JVM that had samples in generated code could not be read.
+    pub fn failure(&self) -> Option<&Unsupported> {
+        self.opened.get()?.as_ref().err()
+    }
+
+    fn open(&self, mapping: &Mapping) -> Result<Jvm, Unsupported> {
+        let file = mapping.code.reader().and_then(|reader| reader.file());
+        let file = file.ok_or(Unsupported::NoLibrary)?;
+        let library = Library::mapped(file, mapping.start.0, mapping.offset.0)?;
+        let directory = host::proc_dir(self.pid).ok_or(Unsupported::Unreadable)?;
+        Jvm::of_process(&directory, &library, clock::monotonic)
+    }
+
+    fn when(&self, time: u64) -> Option<u64> {
+        self.has_monotonic_times.then_some(time)
+    }
+}
+
+impl JvmReader for SharedJvm {
+    fn visit(&self, address: RuntimeAddr, time: u64) -> Option<CodeKind> {
+        self.with(|jvm| jvm.visit(address.0, self.when(time)))
+    }
+
+    fn visit_frame(&self, frame: &InterpreterFrame<'_>, time: u64) -> Option<InterpretedCall> {
+        self.with(|jvm| jvm.visit_frame(frame, self.when(time)))
+    }
+
+    fn keeps_frame_pointers(&self) -> bool {
+        self.with(|jvm| Some(jvm.keeps_frame_pointers())) == Some(true)
+    }
+}
+
+impl std::fmt::Debug for SharedJvm {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "SharedJvm({})", self.pid)
+    }
+}

@@ -1,0 +1,48 @@
+//! Where one JVM keeps all that is read of it.
+
+use super::blob::BlobLayout;
+use super::code_cache::CodeCacheLayout;
+use super::flags::FlagLayout;
+use super::method::MethodLayout;
+use super::stubs::StubList;
+use super::tables::Tables;
+use super::unloads::CounterLayout;
+use super::{Library, Unsupported};
+use crate::Memory;
+
+/// The tables do not describe encodings or frames, which a later version may change.
+const KNOWN_VERSIONS: std::ops::RangeInclusive<u32> = 8..=25;
+
+pub(super) struct Layout {
+    /// Java's version, such as 17.
+    pub version: u32,
+    pub code_cache: CodeCacheLayout,
+    pub blob: BlobLayout,
+    pub method: MethodLayout,
+    pub flags: FlagLayout,
+    pub counters: Option<CounterLayout>,
+    pub stubs: Option<StubList>,
+}
+
+impl Layout {
+    pub fn read(memory: &dyn Memory, library: &Library) -> Result<Self, Unsupported> {
+        let tables = Tables::read(memory, library)?;
+        // Java 8's HotSpot has version numbers of its own. Older ones lack the type `Method`.
+        let version = match tables.field("Abstract_VM_Version::_vm_security_version") {
+            Ok(_) => (tables.field("Abstract_VM_Version::_vm_major_version")?).read(memory, 0)?,
+            Err(_) => 8,
+        } as u32;
+        if !KNOWN_VERSIONS.contains(&version) {
+            return Err(Unsupported::Version(version));
+        }
+        Ok(Self {
+            version,
+            code_cache: CodeCacheLayout::of(&tables)?,
+            blob: BlobLayout::of(&tables)?,
+            method: MethodLayout::of(&tables, version)?,
+            flags: FlagLayout::of(&tables)?,
+            counters: CounterLayout::of(&tables).ok(),
+            stubs: (library.stub_list).map(|head| StubList::new(head, version)),
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! Whatever a JVM's memory holds, reading it ends, and gives code that is consistent in itself.
+//!
+//! The tables are sound, so that the input reaches the structures behind them. With a first byte of
+//! 255, they are the input's too.
+
+#![no_main]
+
+use runtimes::hotspot::{Found, FrameRegisters, InterpreterFrame, Jvm, Library};
+use runtimes::{Memory, Unreadable};
+
+/// The tables lie from here on. All lower addresses are the input's, over and over.
+const TABLES: u64 = 1 << 62;
+
+/// Each type with its fields. All are one byte wide, so that most of their values are of use.
+const TYPES: [(&str, &str); 15] = [
+    ("CodeHeap", "_memory _segmap _log2_segment_size"),
+    ("VirtualSpace", "_low_boundary _high_boundary"),
+    ("GrowableArrayBase", "_len"),
+    ("GrowableArray<int>", "_data"),
+    ("HeapBlock::Header", "_used"),
+    ("CodeBlob", "_name _size _code_offset _data_offset"),
+    (
+        "nmethod",
+        "_method _compile_id _metadata_offset _scopes_data_offset _scopes_pcs_offset _dependencies_offset",
+    ),
+    ("PcDesc", "_pc_offset _scope_decode_offset"),
+    ("Method", "_constMethod"),
+    (
+        "ConstMethod",
+        "_constMethod_size _flags _code_size _name_index _signature_index _constants",
+    ),
+    (
+        "ConstantPool",
+        "_length _pool_holder _source_file_name_index",
+    ),
+    ("Klass", "_name"),
+    ("Symbol", "_length _body"),
+    ("JVMFlag", "flags numFlags _name _addr"),
+    ("CodeCache", "_heaps"),
+];
+
+struct Process {
+    input: Vec<u8>,
+    tables: Vec<u8>,
+}
+
+impl Memory for Process {
+    fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Unreadable> {
+        if let Some(offset) = address.checked_sub(TABLES) {
+            return self.tables.read(offset, bytes);
+        }
+        for (byte, at) in bytes.iter_mut().zip(address..) {
+            *byte = self.input[at as usize % self.input.len()];
+        }
+        Ok(())
+    }
+}
+
+fn tables(version: u8) -> (Vec<u8>, Library) {
+    let mut tables = Vec::new();
+    let mut put = |bytes: &[u8]| {
+        tables.extend(bytes);
+        tables.push(0);
+        TABLES + (tables.len() - bytes.len() - 1) as u64
+    };
+    let (byte, version) = (put(b"u1"), put(&[version]));
+    let (mut types, mut fields) = (vec![byte, 1, put(b"HeapBlock"), 1], Vec::new());
+    for name in ["_vm_major_version", "_vm_security_version"] {
+        fields.extend([
+            put(b"Abstract_VM_Version"),
+            put(name.as_bytes()),
+            byte,
+            version,
+        ]);
+    }
+    for (name, names) in TYPES {
+        // An `nmethod` begins with a `CodeBlob`.
+        let (holder, first) = (put(name.as_bytes()), if name == "nmethod" { 4 } else { 0 });
+        types.extend([holder, 16]);
+        for (field, offset) in names.split(' ').zip(first..) {
+            fields.extend([holder, put(field.as_bytes()), byte, offset]);
+        }
+    }
+    let mut put_list = |mut words: Vec<u64>| {
+        words.extend([0; 4]);
+        put(&Vec::from_iter(
+            words.into_iter().flat_map(u64::to_ne_bytes),
+        ))
+    };
+    let exports = [
+        ("Structs", put_list(fields)),
+        ("StructEntryArrayStride", 32),
+        ("StructEntryTypeNameOffset", 0),
+        ("StructEntryFieldNameOffset", 8),
+        ("StructEntryTypeStringOffset", 16),
+        ("StructEntryIsStaticOffset", 24),
+        ("StructEntryOffsetOffset", 24),
+        ("StructEntryAddressOffset", 24),
+        ("Types", put_list(types)),
+        ("TypeEntryArrayStride", 16),
+        ("TypeEntryTypeNameOffset", 0),
+        ("TypeEntrySizeOffset", 8),
+    ];
+    let exports = exports.map(|(name, value)| (name.to_owned(), put(&value.to_ne_bytes())));
+    let library = Library {
+        exports: exports.into_iter().collect(),
+        stub_list: Some(8),
+    };
+    tables.resize(tables.len() + 256, 0);
+    (tables, library)
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let [version, input @ ..] = data else { return };
+    let (tables, mut library) = tables(8 + version % 18);
+    if *version == u8::MAX {
+        (library.exports.values_mut()).for_each(|address| *address -= TABLES);
+    }
+    let process = Process {
+        input: [input, &[0]].concat(),
+        tables,
+    };
+    let Ok(mut jvm) = Jvm::open(Box::new(process), &library, || 1) else {
+        assert_eq!(*version, u8::MAX);
+        return;
+    };
+    for address in (0..256).step_by(8) {
+        jvm.visit(address, Some(1));
+        let registers = FrameRegisters {
+            rbx: address,
+            r13: address + 32,
+        };
+        let frame = InterpreterFrame {
+            sp: 0,
+            pointer: address,
+            stack: input,
+            registers: Some(registers).filter(|_| address % 16 == 0),
+        };
+        if let Some(call) = jvm.visit_frame(&frame, Some(1)) {
+            jvm.code_at(call.address, Some(2));
+        }
+        let Some(Found::Code(code)) = jvm.code_at(address, Some(1)) else {
+            continue;
+        };
+        assert!(address - code.start < code.size.into());
+        assert!(code.bytes.iter().all(|all| all.len() == code.size as usize));
+        assert!(code.positions.is_sorted_by(|a, b| a.end < b.end));
+        assert!(code.positions.iter().all(|at| at.scope < code.scopes.len()));
+        assert!(
+            (0..)
+                .zip(&code.scopes)
+                .all(|(index, scope)| scope.caller < Some(index))
+        );
+    }
+});
