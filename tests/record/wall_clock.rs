@@ -167,6 +167,22 @@ fn an_ordinary_user_gets_the_times_the_long_waits_and_a_notice() {
 }
 
 #[test]
+fn reports_say_when_an_ordinary_users_threads_were_too_short_to_divide_their_waits() {
+    if !need_perf_events() || !need("perf_event_paranoid 2", paranoia() == 2) {
+        return;
+    }
+    let scratch = with("waits", "");
+    for (command, is_told) in [("./waits requests", true), ("sleep 0.3", false)] {
+        let ran = as_user(&scratch, &format!("operf --wall-clock {command}"));
+        assert_eq!(
+            current(&scratch).runs[0].ready_counts_as_blocked,
+            is_told,
+            "{ran:?}"
+        );
+    }
+}
+
+#[test]
 fn the_whole_system_has_every_thread_of_a_command() {
     // In a pid namespace of its own, it reads no process but those of this test.
     let scratch = with("waits", "");

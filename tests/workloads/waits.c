@@ -1,6 +1,6 @@
 /* Threads that wait in known ways. Each prints what its own clocks saw, as NAME MILLISECONDS.
  *
- * Usage: waits mixed | crowded | rally | stuck | renamed */
+ * Usage: waits mixed | crowded | rally | stuck | renamed | requests */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
@@ -139,6 +139,19 @@ static void stuck(void) {
     pthread_join(thread, NULL);
 }
 
+static void *request(void *unused) {
+    usleep(1000);
+    return unused;
+}
+
+static void requests(void) {
+    for (int i = 0; i < 500; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, request, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
 static void renamed(void) {
     long long start = now();
     compute(100 * MS);
@@ -151,11 +164,11 @@ static void renamed(void) {
 }
 
 int main(int count, char **words) {
-    const char *names[] = {"mixed", "crowded", "rally", "stuck", "renamed"};
-    void (*scenes[])(void) = {mixed, crowded, rally, stuck, renamed};
+    const char *names[] = {"mixed", "crowded", "rally", "stuck", "renamed", "requests"};
+    void (*scenes[])(void) = {mixed, crowded, rally, stuck, renamed, requests};
     sem_init(&wanted, 0, 0);
     sem_init(&taken, 0, 0);
-    for (int i = 0; i < 5 && count == 2; i++)
+    for (int i = 0; i < 6 && count == 2; i++)
         if (!strcmp(words[1], names[i]))
             return scenes[i](), 0;
     return 2;

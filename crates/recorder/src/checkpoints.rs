@@ -156,6 +156,7 @@ impl<S: CheckpointSink> Checkpointer<S> {
             self.namer.profile(&checkpoint.batch, &checkpoint.kept)
         });
         let mut new = self.plan.filing.apply(named);
+        self.run.ready_counts_as_blocked |= checkpoint.ready_counts_as_blocked;
         (self.correction).apply(&checkpoint.shares, &self.setup, &mut new, &mut self.run);
         // A reset or a save has begun a new run.
         new.move_slices_to_run(self.run.started);

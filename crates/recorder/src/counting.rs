@@ -24,7 +24,7 @@ use crate::rotation::SessionTimer;
 use crate::setup::Setup;
 use crate::sharing::Sharing;
 use crate::trial::Verdict;
-use crate::wall_clock::WallClock;
+use crate::wall_clock::{WallClock, has_undivided_waits};
 use crate::{NewCpus, Plan, Result, RingReader, RingSource, Scope, budget, decoders};
 
 /// With the wait for the next pass, this keeps checkpoints less than a second apart.
@@ -412,6 +412,7 @@ impl Counting {
             on_trial: self.setup.trial.is_some(),
             lost: lost - std::mem::replace(&mut self.lost_before, lost),
             shares: self.sharing.shares(&*self.source),
+            ready_counts_as_blocked: has_undivided_waits(&self.intake.aggregator),
             updates: std::mem::take(&mut self.intake.updates),
             began,
             coverage,

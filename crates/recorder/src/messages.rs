@@ -71,6 +71,7 @@ pub(crate) struct Checkpoint {
     pub on_trial: bool,
     pub lost: u64,
     pub shares: Vec<CounterShare>,
+    pub ready_counts_as_blocked: bool,
     pub updates: CodeUpdates,
     /// The batch holds all samples up to this time, in nanoseconds since 1970.
     pub began: u64,

@@ -55,6 +55,8 @@ struct Evidence {
 pub struct Traffic {
     /// The waits that have ended, and were short enough to be estimated from a part of them.
     pub short_waits: u64,
+    /// The nanoseconds of such waits of which nothing told how much was a wait for a CPU.
+    pub undivided: u64,
     pub forks: u64,
     /// The switches that samples have stood for, including those of threads without clocks.
     pub sampled_switches: u64,
@@ -242,6 +244,7 @@ impl ThreadClocks {
     pub fn spend(&mut self, tid: u32, time: u64, spending: Spending) -> Option<(ThreadId, Spent)> {
         let clock = self.threads.get_mut(&tid)?;
         let mut spent = clock.spend(time.min(self.span.end), spending);
+        self.traffic.undivided += spent.undivided;
         spent.confine_to(&self.span);
         Some((ThreadId::new(clock.pid, tid), spent))
     }

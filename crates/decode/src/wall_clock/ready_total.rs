@@ -16,8 +16,8 @@ pub(super) struct ReadyTotal {
     last: Option<(u64, u64)>,
     /// The part of the total that no wait has been given. It is negative while waits are ahead.
     owed: i64,
-    /// The nanoseconds that each wait got at the last reading.
-    delay: u64,
+    /// The nanoseconds that each wait got at the last reading that covered any.
+    delay: Option<u64>,
 }
 
 impl ReadyTotal {
@@ -47,11 +47,15 @@ impl ReadyTotal {
         let given = owed.max(0).cast_unsigned().min(rooms.iter().sum());
         self.owed = (owed.saturating_sub_unsigned(given)).clamp(-MOST_CARRIED, MOST_CARRIED);
         if !rooms.is_empty() {
-            self.delay = level(&mut rooms, given);
+            self.delay = Some(level(&mut rooms, given));
         }
         for wait in ended.iter_mut().filter(|wait| is_open(wait)) {
             self.apply_delay(wait);
         }
+    }
+
+    pub fn has_covered_a_wait(&self) -> bool {
+        self.delay.is_some()
     }
 
     /// Divides a wait that no reading covers like the last ones that a reading did cover.
@@ -61,7 +65,7 @@ impl ReadyTotal {
     }
 
     fn apply_delay(&self, wait: &mut Wait) -> u64 {
-        let ready = self.delay.min(wait.room_for_ready());
+        let ready = self.delay.unwrap_or(0).min(wait.room_for_ready());
         wait.ready_since = Some(wait.to - ready);
         ready
     }

@@ -42,6 +42,8 @@ pub(crate) struct Estimate {
 pub(crate) struct Spent {
     pub stretches: Vec<Stretch>,
     pub estimates: Vec<Estimate>,
+    /// The length of the short waits that count as blocked only because nothing divides them.
+    pub(super) undivided: u64,
 }
 
 impl Spent {

@@ -9,7 +9,7 @@ use profile::State;
 use super::held_stack::HeldStack;
 use super::ready_total::ReadyTotal;
 use super::spent::{Estimate, Place, Spent};
-use super::wait::Wait;
+use super::wait::{TOO_LONG_TO_ESTIMATE, Wait};
 use super::{Evidence, Spending};
 
 /// The last nanoseconds of a wait under way are not counted yet, as they may be a wait for a CPU.
@@ -291,6 +291,10 @@ impl ThreadClock {
         };
         for mut wait in self.ended.extract_if(.., is_due) {
             if wait.ready_since.is_none() {
+                let length = wait.to - wait.began;
+                if length < TOO_LONG_TO_ESTIMATE && !self.ready_total.has_covered_a_wait() {
+                    self.spent.undivided += length;
+                }
                 self.ready_total.extrapolate(&mut wait);
             }
             wait.spend(&mut self.spent);

@@ -37,6 +37,11 @@ pub(crate) fn divides_waits(source: &dyn RingSource) -> bool {
         || samplers::totals_suffice(has(Role::samples_switches))
 }
 
+/// Whether threads have ended before their waits could be divided, often enough to matter.
+pub(crate) fn has_undivided_waits(aggregator: &Aggregator) -> bool {
+    aggregator.traffic().undivided > SECOND / 10
+}
+
 /// When sampling began and ended, on the clock of the records. Each is `u64::MAX` until then.
 #[derive(Debug)]
 pub(crate) struct Span {
