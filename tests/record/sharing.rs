@@ -30,6 +30,7 @@ fn an_event_that_needs_no_counter_has_one_all_the_time_on_any_number_of_cpus() {
         stacks: Stacks::None,
         features,
         tracks: true,
+        turn: None,
     };
     let mut sampler = Sampler::new(config, None).unwrap();
     sampler.add(process, &rings.handles()).unwrap();

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use profile::EventId;
+
 use crate::batch::Batch;
 use crate::change::{Change, ThreadId};
 use crate::config::Config;
-use crate::counter::Counter;
+use crate::counter::{Counter, Escaped, Sampled};
 use crate::format::{Decoder, FlatPattern, RawRecord, raw_records};
 use crate::interpreted::Reads;
 use crate::origin::Origin;
@@ -163,6 +165,35 @@ impl Aggregator {
     /// The number of samples with `role` so far, including those that a second source repeated.
     pub fn taken(&self, role: Role) -> u64 {
         self.counter.taken.of(role)
+    }
+
+    pub fn sampled(&self, event: EventId) -> Sampled {
+        self.counter.sampled[event.0 as usize]
+    }
+
+    /// The number of living threads, as far as has been settled.
+    pub fn threads(&self) -> usize {
+        self.counter.attributor.tasks.threads().count()
+    }
+
+    /// Ends a session. The counts that each event has `missed` in it go to `[not sampled]`.
+    pub fn count_missed(&mut self, missed: &[(EventId, u64)]) {
+        self.counter.count_missed(self.latest, missed);
+    }
+
+    /// Adds `counts` of `event` to `[not sampled]`, for a `process` that cannot be sampled.
+    pub fn count_escaped(&mut self, process: &Escaped, event: EventId, counts: u64) {
+        (self.counter).count_escaped(self.latest, process, event, counts);
+    }
+
+    /// Says that `sources` also sample processes that are not recorded: all that no record has told
+    /// of, and those that are `left_out`.
+    pub fn expect_strangers(&mut self, sources: impl Iterator<Item = u64>, left_out: Vec<u32>) {
+        let attributor = &mut self.counter.attributor;
+        attributor.sources_with_strangers.extend(sources);
+        attributor.sources_with_strangers.sort_unstable();
+        attributor.sources_with_strangers.dedup();
+        attributor.left_out = left_out;
     }
 
     /// Says that [sources may overlap](Config::sources_overlap) from now on.

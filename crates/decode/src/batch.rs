@@ -180,6 +180,7 @@ fn add_frame(
         FrameKind::UnsampledWait => {
             return Some(profile.add_frame(no_stack(0, "[wait, no stack]")));
         }
+        FrameKind::NotSampled => return Some(profile.add_frame(no_stack(2, "[not sampled]"))),
         FrameKind::UnsampledRun => {
             return Some(profile.add_frame(no_stack(1, "[running, no stack]")));
         }

@@ -55,6 +55,14 @@ impl Circumstances {
         }
     }
 
+    pub fn of_thread(thread: ThreadId) -> Self {
+        Self {
+            thread,
+            cgroup_id: None,
+            state: None,
+        }
+    }
+
     pub fn of_ticks(thread: ThreadId, state: State) -> Self {
         Self {
             thread,
@@ -108,7 +116,7 @@ impl Labeler {
     }
 
     /// The labels of a count, or `None` if its cgroup is left out of the recording.
-    fn labels(&mut self, circumstances: Circumstances) -> Option<Labels> {
+    pub fn labels(&mut self, circumstances: Circumstances) -> Option<Labels> {
         let thread = circumstances.thread;
         let or_unknown = |value: Option<Arc<str>>| value.unwrap_or_else(|| Labels::UNKNOWN.into());
         let mut labels = Labels::default().with(LabelKey::Thread, or_unknown(self.name_of(thread)));

@@ -55,6 +55,7 @@ pub use aggregator::Aggregator;
 pub use batch::Batch;
 pub use change::{BlockedAt, Change, ThreadId};
 pub use config::{Config, SampledKernel};
+pub use counter::{Escaped, Sampled};
 pub use format::{
     ByteOrder, Decoder, Dialect, Fields, KernelSymbol, Layout, LayoutError, OpenEvent, RawRecord,
     Record, StackRoom, raw_records,

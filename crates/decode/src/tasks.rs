@@ -89,6 +89,17 @@ impl Tasks {
         threads.filter(|tid| !survivors.contains(tid)).collect()
     }
 
+    pub fn is_living(&self, pid: u32) -> bool {
+        self.process(pid)
+            .is_some_and(|process| process.exited.is_none())
+    }
+
+    /// The threads of all living processes.
+    pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
+        let living = self.processes.iter().filter(|(_, p)| p.exited.is_none());
+        living.flat_map(|(&pid, p)| p.threads.iter().map(move |&tid| ThreadId::new(pid, tid)))
+    }
+
     pub fn living(&self) -> impl Iterator<Item = u32> {
         let living = self.processes.iter().filter(|(_, p)| p.exited.is_none());
         living.map(|(&pid, _)| pid)

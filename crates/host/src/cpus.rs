@@ -21,6 +21,13 @@ pub fn possible_cpus() -> Option<Vec<u32>> {
     parse_cpu_list(list.trim())
 }
 
+/// Whether the process `pid` may run on `cpu`. That is assumed if it cannot be told.
+pub fn may_run_on(pid: u32, cpu: u32) -> bool {
+    use rustix::thread::{CpuSet, sched_getaffinity};
+    let allowed = sched_getaffinity(rustix::process::Pid::from_raw(pid.cast_signed()));
+    cpu as usize >= CpuSet::MAX_CPU || allowed.map_or(true, |set| set.is_set(cpu as usize))
+}
+
 /// The CPUs of a list such as `0,2-5`, ascending and each once.
 pub fn parse_cpu_list(list: &str) -> Option<Vec<u32>> {
     let mut cpus = Vec::new();

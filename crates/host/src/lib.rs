@@ -43,7 +43,7 @@ mod tracefs;
 pub use account::{BusyTime, TimeAccount};
 pub use cgroup::{Cgroup, CgroupError, CgroupIds, CgroupWatch};
 pub use cpu_time::CpuTime;
-pub use cpus::{ONLINE_CPUS_FILE, online_cpus, parse_cpu_list, possible_cpus};
+pub use cpus::{ONLINE_CPUS_FILE, may_run_on, online_cpus, parse_cpu_list, possible_cpus};
 pub use descriptors::{free_descriptors, is_readable, raise_descriptor_limit, wait_for_any};
 pub use error::{Error, check};
 pub use input::{InputError, RepeatedInput};

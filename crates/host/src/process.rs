@@ -72,6 +72,13 @@ impl Process {
         Self::find(self.pid).filter(|now| now.started == self.started)
     }
 
+    /// Whether any process has this id. It is much cheaper than [`find`](Self::find).
+    pub fn exists(pid: u32) -> bool {
+        use rustix::process::{Pid, test_kill_process};
+        Pid::from_raw(pid.cast_signed())
+            .is_none_or(|pid| test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+    }
+
     /// Whether the main thread of the process `pid` has begun to exit, or is gone.
     pub fn is_exiting(pid: u32) -> bool {
         Self::find(pid).is_none_or(|process| process.is_exiting)

@@ -36,6 +36,12 @@ pub struct RingHandle {
     pub(crate) owner: Arc<Descriptor>,
 }
 
+impl RingHandle {
+    pub fn cpu(&self) -> u32 {
+        self.cpu
+    }
+}
+
 // SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
 unsafe impl Send for Ring {}
 

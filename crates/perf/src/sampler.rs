@@ -2,14 +2,17 @@
 
 mod attach;
 mod open_event;
+mod turns;
 
 use std::fs::File;
 use std::sync::Arc;
 
 use host::{Cgroup, Process};
+use perf_event_open_sys::bindings::{PERF_TYPE_SOFTWARE, perf_event_attr};
 
 pub use self::open_event::SampleSource;
 use self::open_event::{OpenEvent, PlannedEvent, Subject};
+pub use self::turns::Turn;
 use crate::attributes::{Features, Stacks, Stream};
 use crate::descriptor::Reading;
 use crate::error::Error;
@@ -36,6 +39,8 @@ pub struct SamplerConfig<Role> {
     /// Whether to report mappings and tasks. A sampler that leaves those to another one gives its
     /// samples only the user's part of their stacks.
     pub tracks: bool,
+    /// Which stream is on, of several that take turns.
+    pub turn: Option<Turn<Role>>,
 }
 
 /// `Role` is the caller's type for what a stream's samples are for.
@@ -92,9 +97,6 @@ impl<Role: Copy + Eq> Sampler<Role> {
     pub fn take_over_cpu(&mut self, cpu: u32, mut late: Self) {
         for old in Vec::from_iter(self.opened.extract_if(.., |opened| opened.cpu == cpu)) {
             self.close(old);
-        }
-        for new in &mut late.opened {
-            new.repeats_time = new.task.is_some();
         }
         self.opened.append(&mut late.opened);
         self.may_overlap |= late.may_overlap;
@@ -209,32 +211,50 @@ impl<Role: Copy + Eq> Sampler<Role> {
             tracks,
             ..
         } = self.config;
-        let planned = |attr, role| PlannedEvent {
+        let turn = self.config.turn;
+        let planned = |attr: perf_event_attr, role: Option<Role>| PlannedEvent {
             attr,
             role,
             tracks: false,
+            rests: turn.is_some_and(|t| role == Some(t.role) && attr.sample_period != t.period),
+            is_on_at_exec: matches!(
+                target,
+                Target::Child {
+                    from_exec: true,
+                    ..
+                }
+            ),
+            is_clock: false,
         };
         let here = (self.config.streams.iter()).filter(|stream| stream.encoding.exists_on(cpu));
         let sampling = |s: &Stream<Role>| features.sampling(&s.encoding, s.period, stacks);
         let mut events = Vec::from_iter(here.map(|s| planned(sampling(s), Some(s.role))));
+        let needs_counter = events
+            .iter()
+            .any(|event| event.attr.type_ != PERF_TYPE_SOFTWARE);
+        if needs_counter && target != Target::System {
+            events.push(PlannedEvent {
+                is_clock: true,
+                ..planned(features.silent(), None)
+            });
+        }
         if tracks {
             // Tracking has to go on while sampling is paused, and on cores that lack the events. A
             // running process is never paused, and may have thousands of threads, so there the
-            // first event that samples tracks as well.
-            let is_never_paused = matches!(target, Target::Process(_)) && !self.starts_paused;
+            // first event that samples tracks as well, unless it may be off for a turn or lack a counter.
+            let is_never_paused = matches!(target, Target::Process(_))
+                && !self.starts_paused
+                && turn.is_none()
+                && !needs_counter;
             if events.is_empty() || !is_never_paused {
                 events.insert(0, planned(features.silent(), None));
             }
             features.track(&mut events[0].attr);
             events[0].tracks = true;
+            events[0].is_on_at_exec = matches!(target, Target::Child { .. });
         }
-        for PlannedEvent { attr, role, .. } in &mut events {
-            if !tracks {
-                attr.set_exclude_callchain_kernel(1);
-            }
-            if let Target::Child { from_exec, .. } = target {
-                attr.set_enable_on_exec((from_exec || role.is_none()).into());
-            }
+        for event in events.iter_mut().filter(|_| !tracks) {
+            event.attr.set_exclude_callchain_kernel(1);
         }
         events
     }
@@ -281,28 +301,22 @@ impl<Role: Copy + Eq> Sampler<Role> {
         switch(&mut self.opened, false, |_| true)
     }
 
-    /// The sum over all descriptors with `role`. A task's descriptor for one CPU is enabled while
-    /// the task runs on any, so that time counts once for each task.
+    /// The sum over all descriptors with `role`. For tasks, the time for which they were enabled is
+    /// known only if one of the streams needs a hardware counter.
     pub fn read(&self, role: Role) -> Result<Reading, Error> {
         let opened = self.opened.iter().filter(|opened| opened.has_role(role));
-        let readings = opened.map(|opened| Ok((opened.task, opened.read()?)));
         let closed = self.closed.iter().filter(|(known, _)| *known == role);
-        let readings = readings.chain(closed.map(|&(_, reading)| Ok((None, reading))));
-        Ok(sum_by_task(readings.collect::<Result<_, Error>>()?))
+        let clocks = self.opened.iter().filter(|opened| opened.is_clock);
+        let clocks = clocks.map(|clock| {
+            Ok(Reading {
+                enabled: clock.read()?.running,
+                ..Reading::default()
+            })
+        });
+        (opened.map(OpenEvent::read).chain(clocks))
+            .chain(closed.map(|&(_, reading)| Ok(reading)))
+            .sum()
     }
-}
-
-fn sum_by_task(mut readings: Vec<(Option<u32>, Reading)>) -> Reading {
-    readings.sort_by_key(|&(task, _)| task);
-    let by_task = readings.chunk_by(|a, b| a.0.is_some() && a.0 == b.0);
-    let sums = by_task.map(|same| {
-        let readings = || same.iter().map(|&(_, reading)| reading);
-        Reading {
-            enabled: readings().map(|r| r.enabled).max().unwrap_or(0),
-            ..readings().sum()
-        }
-    });
-    sums.sum()
 }
 
 /// Starts or stops the `chosen` events.
@@ -326,22 +340,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_tasks_time_counts_once_and_each_cpus_in_full() {
-        let reading = |enabled, running| Reading {
-            enabled,
-            running,
-            ..Reading::default()
-        };
-        let tasks = [(1, 100, 30), (2, 10, 0), (1, 100, 20), (2, 10, 10)];
-        let tasks = tasks.map(|(task, enabled, running)| (Some(task), reading(enabled, running)));
-        assert_eq!(sum_by_task(tasks.into()), reading(110, 60));
-        assert_eq!(sum_by_task(vec![(None, reading(9, 4)); 2]), reading(18, 8));
-    }
-
-    #[test]
     fn mappings_are_tracked_on_cores_that_lack_the_event() {
         let stream = Stream {
             encoding: Encoding {
+                pmu: PERF_TYPE_SOFTWARE,
                 cpus: Some(vec![0]),
                 ..Encoding::default()
             },
@@ -353,6 +355,7 @@ mod tests {
             stacks: Stacks::None,
             features: Features::default(),
             tracks: true,
+            turn: None,
         };
         let sampler = Sampler::new(config, None).unwrap();
         let on = |sampler: &Sampler<_>, cpu| {

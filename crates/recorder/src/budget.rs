@@ -21,6 +21,24 @@ pub(crate) const MOST_UNWOUND_HZ_OF_A_CPU: f64 = 2200.0;
 /// Descriptors that a recording should have left for the session and for the files that are mapped.
 const SPARE_DESCRIPTORS: usize = 128;
 
+/// The samples a second, from all CPUs together, that the recorder keeps up with.
+pub(crate) fn most_hz(unwind: Option<Unwind>) -> f64 {
+    match unwind {
+        None => MOST_FLAT_HZ,
+        Some(Unwind::FramePointers) => MOST_CHAIN_HZ,
+        Some(Unwind::Auto | Unwind::Dwarf) => MOST_UNWOUND_HZ,
+    }
+}
+
+/// The rate on one CPU to which an event of `hz` may be raised while tasks are short.
+pub(crate) fn densest_hz(unwind: Option<Unwind>, hz: f64) -> f64 {
+    let most = match unwind {
+        None | Some(Unwind::FramePointers) => 10_000.0,
+        Some(Unwind::Auto | Unwind::Dwarf) => MOST_UNWOUND_HZ_OF_A_CPU,
+    };
+    (10.0 * hz).min(most)
+}
+
 /// Raises the default event's count, if the recorder could not keep up with so many busy `cpus`.
 /// Returns a notice if it does.
 pub(crate) fn slow_down(
@@ -28,11 +46,7 @@ pub(crate) fn slow_down(
     unwind: Option<Unwind>,
     cpus: usize,
 ) -> Option<Notice> {
-    let most = match unwind {
-        None => MOST_FLAT_HZ,
-        Some(Unwind::FramePointers) => MOST_CHAIN_HZ,
-        Some(Unwind::Auto | Unwind::Dwarf) => MOST_UNWOUND_HZ,
-    };
+    let most = most_hz(unwind);
     let Event { name, count, .. } = limit_default_rate(choices, most / cpus as f64)?;
     Some(Notice::advice(format!(
         "Using {name}:{count}, so that the recorder keeps up with {cpus} CPUs."
@@ -89,10 +103,15 @@ fn descriptors(threads: usize, cpus: usize, events: usize) -> usize {
     (threads + 1) * events * cpus + SPARE_DESCRIPTORS
 }
 
-/// Whether there are descriptors for the two events of the rate trial.
-pub(crate) fn has_room_for_trial(scope: &Scope, cpus: usize) -> bool {
+/// Whether there are descriptors for so many `events` on each thread and CPU.
+pub(crate) fn has_room(scope: &Scope, cpus: usize, events: usize) -> bool {
     let threads = attached_threads(scope);
-    threads == 0 || descriptors(threads, cpus, 2) <= host::free_descriptors()
+    threads == 0 || descriptors(threads, cpus, events) <= host::free_descriptors()
+}
+
+/// Whether several periods can be opened and switched for each thread and CPU in reasonable time.
+pub(crate) fn turns_are_cheap(scope: &Scope, cpus: usize) -> bool {
+    attached_threads(scope) * cpus <= 1 << 14
 }
 
 /// Adds the limit that would do, if `error` is that the threads of `scope` took all descriptors.

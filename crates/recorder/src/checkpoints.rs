@@ -93,7 +93,11 @@ impl<S: CheckpointSink> Checkpointer<S> {
                     let outcome = self.act(action).map(|()| self.sink.take_warnings());
                     drop(reply.send(outcome));
                 }
-                NextStep::Finish => return self.finish(),
+                NextStep::Finish => {
+                    let mut finished = self.finish()?;
+                    finished.warnings.extend(checkpoint.notices);
+                    return Ok(finished);
+                }
             }
         }
         Err(Error::Crashed)

@@ -1,5 +1,8 @@
 //! Feeds drained records to the aggregator, and hands its counts on at each checkpoint.
 
+mod books;
+mod turn_taking;
+
 use std::collections::{HashMap, VecDeque};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -11,9 +14,9 @@ use decode::{Change, Decoder, Origin, Role, ThreadId, raw_records};
 use perf::Stacks;
 use profile::{Coverage, EventId};
 
-use crate::coverage::Totals;
 use crate::drain::{Drains, Pass};
 use crate::error::spawn;
+use crate::escapes::Escapes;
 use crate::images::EarlyFile;
 use crate::intake::{Intake, Progress};
 use crate::interpreters::SharedInterpreters;
@@ -23,7 +26,8 @@ use crate::recovery::{self, Recovery};
 use crate::rotation::SessionTimer;
 use crate::setup::Setup;
 use crate::sharing::Sharing;
-use crate::trial::Verdict;
+use crate::trial::{DENSE_SAMPLES, Trial};
+use crate::turns::Turns;
 use crate::wall_clock::{WallClock, has_undivided_waits};
 use crate::{NewCpus, Plan, Result, RingReader, RingSource, Scope, budget, decoders};
 
@@ -45,6 +49,8 @@ pub(crate) struct Counting {
     /// The run's start on the clock of the records, where that cannot be read.
     estimated_origin: u64,
     wall_clock: Option<WallClock>,
+    turns: Option<Turns>,
+    began: Instant,
     sharing: Sharing,
     recovery: Recovery,
     requests: VecDeque<Request>,
@@ -76,6 +82,10 @@ impl Counting {
             may_have_lost: false,
             estimated_origin: 0,
             wall_clock,
+            turns: (setup.periods.clone()).map(|periods| {
+                Turns::new(periods, !setup.scope.is_per_cpu(), fastrand::Rng::new())
+            }),
+            began: Instant::now(),
             sharing: Sharing::new(setup),
             recovery: Recovery::default(),
             requests: VecDeque::new(),
@@ -174,11 +184,16 @@ impl Counting {
         let in_session = (self.session_timer.as_ref()).map(|t| t.time_left(self.source.now()));
         let due = Instant::now() + CHECKPOINT_INTERVAL.min(in_session.unwrap_or(Duration::MAX));
         while self.requests.is_empty() && Instant::now() < due {
+            let look =
+                (self.turns.as_ref()).map(|t| t.next_look.saturating_sub(self.began.elapsed()));
+            // A look takes the latest records. It waits for them, however long they take.
+            let look = look.filter(|_| drains.have_answered());
             let interval = self.wall_clock.as_ref().map(WallClock::interval);
             let left = in_session.map(|_| due.saturating_duration_since(Instant::now()));
-            match inbox.receive(interval.or(left).unwrap_or(Duration::MAX)) {
+            let wait = [look, interval, left].into_iter().flatten().min();
+            match inbox.receive(wait.unwrap_or(Duration::MAX)) {
                 Ok(message) => self.receive(message, drains),
-                Err(RecvTimeoutError::Timeout) if interval.is_none() => break,
+                Err(RecvTimeoutError::Timeout) if wait == left => break,
                 Err(RecvTimeoutError::Timeout) => drains.request(),
                 Err(RecvTimeoutError::Disconnected) => return ControlFlow::Break(()),
             }
@@ -270,6 +285,10 @@ impl Counting {
             .progress
             .samples
             .store(samples, Ordering::Relaxed);
+        self.look_at_turns();
+        if let Some(escapes) = &mut self.intake.escapes {
+            escapes.look(horizon, &self.setup, &mut self.intake.aggregator);
+        }
         self.follow_cgroup();
         self.follow_cpus(drains);
         self.recovery.run_if_needed(&*self.source, &mut self.intake);
@@ -281,19 +300,21 @@ impl Counting {
     }
 
     fn judge_trial(&mut self) {
-        let (trial, saw_child) = (self.setup.trial.as_ref(), self.intake.saw_child);
-        let verdict = trial.and_then(|trial| trial.verdict(|event| self.taken(event), saw_child));
-        if let Some(Verdict { winner, loser }) = verdict {
-            (self.kept, self.setup.trial) = (vec![winner], None);
-            // If this fails, the loser's samples are still left out.
-            let _ = self.source.retire(self.setup.sampled(loser).role);
+        let is_over = |trial: &mut Trial| {
+            self.intake.aggregator.taken(Role::Count(trial.dense)) >= DENSE_SAMPLES
+        };
+        if let Some(trial) = self.setup.trial.take_if(is_over) {
+            self.kept = vec![trial.sparse];
+            // If this fails, the dense samples are still left out.
+            let _ = self.source.retire(Role::Count(trial.dense));
         }
     }
 
     /// Must be called whenever events have been opened, before their records are decoded.
     fn learn_sources(&mut self) {
         for source in self.source.sources() {
-            self.decoder.add_source(source.id, source.role);
+            self.decoder
+                .add_source(source.id, source.role, source.period);
         }
         if self.source.may_overlap() {
             self.intake.aggregator.expect_overlap();
@@ -352,48 +373,6 @@ impl Counting {
         newest
     }
 
-    /// Reads each event's count at the end of a session, and the losses that no record has reported.
-    fn close_books(&mut self, user_time: Option<Duration>) -> Vec<(EventId, Coverage)> {
-        let kept = self.kept.iter().map(|&event| self.setup.sampled(event));
-        let readings = kept.filter_map(|kept| Some((kept, self.source.read(kept.role).ok()?)));
-        let readings = Vec::from_iter(readings);
-        // The kernel also counts the periods that the timer skipped while a virtual CPU waited for
-        // its host. Those are no records, and nothing was lost unless a ring was full.
-        if self.may_have_lost {
-            let lost = readings.iter().map(|(_, reading)| reading.lost).sum();
-            self.intake.progress.lost.fetch_max(lost, Ordering::Relaxed);
-        }
-        // Only events that tasks inherit start their periods anew.
-        if self.setup.scope.is_per_cpu() {
-            return Vec::new();
-        }
-        let sources = self.source.sources();
-        // The threads' clocks miss no time.
-        let counted = readings.into_iter().filter(|(sampled, _)| {
-            matches!(sampled.role, Role::Count(_)) && sampled.choice.counts_between_samples()
-        });
-        let coverage = counted.filter_map(|(sampled, reading)| {
-            let opened = sources.iter().filter(|source| source.role == sampled.role);
-            let totals = Totals {
-                is_timer: sampled.choice.is_timer(),
-                counted: reading.count,
-                samples: self.taken(sampled.id) + reading.lost,
-                period: sampled.period,
-                restarts: opened.count() as u64 + self.intake.forks * self.cpus as u64,
-                user_time,
-            };
-            Some((sampled.id, totals.coverage(&sampled.choice.event)?))
-        });
-        let coverage = Vec::from_iter(coverage).into_iter();
-        let in_this_session = coverage.map(|(event, so_far)| {
-            let before = self.covered.insert(event, so_far).unwrap_or_default();
-            let counted = so_far.counted.saturating_sub(before.counted);
-            let sampled = so_far.sampled.saturating_sub(before.sampled);
-            (event, Coverage { counted, sampled })
-        });
-        in_this_session.collect()
-    }
-
     fn checkpoint(
         &mut self,
         began: u64,
@@ -411,6 +390,13 @@ impl Counting {
             kept: self.kept.clone(),
             on_trial: self.setup.trial.is_some(),
             lost: lost - std::mem::replace(&mut self.lost_before, lost),
+            notices: Vec::from_iter(
+                self.intake
+                    .escapes
+                    .as_ref()
+                    .filter(|_| matches!(next_step, NextStep::Finish))
+                    .and_then(Escapes::notice),
+            ),
             shares: self.sharing.shares(&*self.source),
             ready_counts_as_blocked: has_undivided_waits(&self.intake.aggregator),
             updates: std::mem::take(&mut self.intake.updates),

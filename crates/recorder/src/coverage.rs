@@ -18,8 +18,8 @@ pub(crate) struct Totals {
     pub is_timer: bool,
     /// The event's final count.
     pub counted: u64,
-    /// The samples, received or lost.
-    pub samples: u64,
+    /// What the samples stand for, received or lost.
+    pub sampled: u64,
     pub period: u64,
     /// The number of times that a task may have begun a period of its own.
     pub restarts: u64,
@@ -38,7 +38,7 @@ impl Totals {
             (true, _, true) => return None,
             _ => self.counted,
         };
-        let sampled = self.samples.saturating_mul(self.period);
+        let sampled = self.sampled;
         let unfinished = self.restarts.saturating_mul(self.period);
         let explained = amount.min(sampled.saturating_add(unfinished));
         // A gap that short tasks cannot explain counts only if it is too large to be noise.
@@ -70,7 +70,7 @@ mod tests {
         let totals = Totals {
             is_timer: true,
             counted: clock * MS,
-            samples,
+            sampled: samples * MS,
             period: MS,
             restarts,
             user_time: user.map(Duration::from_millis),

@@ -7,6 +7,7 @@ use decode::{Aggregator, Change, Config, Mapped, Record, SampledKernel, ThreadId
 use perf::Stacks;
 use unwind::Code;
 
+use crate::escapes::Escapes;
 use crate::images::{Images, OpenFiles};
 use crate::interpreters::{SharedInterpreters, lock};
 use crate::jit::JitDetector;
@@ -41,10 +42,11 @@ pub(crate) struct Intake {
     throttling: Throttling,
     listener: Option<MappingListener>,
     pub updates: CodeUpdates,
-    /// Whether a process has been forked.
-    pub saw_child: bool,
+    pub escapes: Option<Escapes>,
     /// How many threads and processes have been forked.
     pub forks: u64,
+    /// Whether any process has been seen with a program. A command has none before its exec.
+    pub has_mappings: bool,
     pub progress: Arc<Progress>,
 }
 
@@ -58,6 +60,7 @@ impl Intake {
         let system = rustix::system::uname();
         let config = Config {
             events: Vec::from_iter(setup.events.iter().map(|e| e.choice.event.clone())),
+            is_inherited: !setup.scope.is_per_cpu() && !setup.follows_switches(),
             separate_thread: plan.separate_thread,
             separate_cpu: plan.separate_cpu,
             sources_overlap: source.may_overlap(),
@@ -81,8 +84,9 @@ impl Intake {
             throttling: Throttling::default(),
             listener: plan.mapping_listener.clone(),
             updates: CodeUpdates::default(),
-            saw_child: false,
+            escapes: (!setup.scope.is_per_cpu()).then(Escapes::default),
             forks: 0,
+            has_mappings: false,
             progress: Arc::default(),
         }
     }
@@ -130,18 +134,23 @@ impl Intake {
         self.forks += u64::from(matches!(change, Change::Fork { .. }));
         match change {
             Change::Fork { parent } if parent.pid != thread.pid => {
-                self.saw_child = true;
                 self.images.note_parent(thread.pid, parent.pid);
                 self.jit.forget(thread.pid, time);
             }
             Change::Exec { .. } => self.jit.forget(thread.pid, time),
-            Change::Exit if thread.is_main() => self.jit.forget(thread.pid, time),
+            Change::Exit if thread.is_main() => {
+                self.jit.forget(thread.pid, time);
+                self.escapes
+                    .iter_mut()
+                    .for_each(|escapes| escapes.exits.push((thread.pid, time)));
+            }
             _ => {}
         }
         self.aggregator.change(time, thread, change);
     }
 
     fn mapped(&mut self, time: u64, mapped: &Mapped<'_>, code: Arc<Code>) {
+        self.has_mappings = true;
         if let Some((listener, image)) = self.listener.as_ref().zip(code.image()) {
             listener.0(mapped.pid, &image.path);
         }

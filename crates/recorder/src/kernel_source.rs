@@ -5,10 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use decode::{CgroupReader, Role};
 use host::{Cgroup, CgroupIds, Thread};
-use perf::{Features, Reading, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target};
+use perf::{Features, Reading, RingHandle, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target, Turn};
 use profile::Notice;
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
 
 use crate::cgroups::LiveCgroups;
 use crate::kernel_rings::{self, KernelRing, MainRings};
@@ -33,7 +31,10 @@ pub(crate) struct KernelSource {
     features: Features,
     /// In a mutex only because a ring cannot be shared between threads.
     rings: Mutex<Vec<Box<dyn RingReader>>>,
-    first_cpus: usize,
+    /// The rings of the CPUs that were online at the start.
+    first_cpus: Vec<RingHandle>,
+    /// The descendants that may not be sampled.
+    forbidden: Vec<u32>,
 }
 
 impl KernelSource {
@@ -56,11 +57,16 @@ impl KernelSource {
             stacks,
             features,
             tracks: true,
+            turn: setup.periods.as_ref().map(|periods| Turn {
+                role: periods.role,
+                period: periods.usual[0],
+            }),
         };
         let (sampler, forbidden) = open_sampler(config.clone(), &setup.scope, &rings)?;
         notices.extend(forbidden_notice(&forbidden));
 
         let (waits, of_switches) = WaitSamplers::open(setup, &config, &rings, &mut notices)?;
+        let first_cpus = rings.handles();
         let room = kernel_rings::stack_room(stacks, features);
         let mut readers =
             Vec::from_iter(rings.rings.into_iter().map(|r| KernelRing::main(r, room)));
@@ -80,7 +86,8 @@ impl KernelSource {
             stacks,
             features,
             rings: readers.into(),
-            first_cpus: cpus.len(),
+            first_cpus,
+            forbidden,
         })
     }
 
@@ -184,7 +191,7 @@ impl RingSource for KernelSource {
     }
 
     fn cpus(&self) -> usize {
-        self.first_cpus
+        self.first_cpus.len()
     }
 
     fn take_rings(&mut self) -> Vec<Box<dyn RingReader>> {
@@ -231,6 +238,34 @@ impl RingSource for KernelSource {
         self.each(|s| Ok(s.pause()?))
     }
 
+    fn take_turn(&self, period: u64) -> Result<()> {
+        let mut sampler = self.sampler();
+        // The events of a CPU stay off for good once it has been offline.
+        if sampler.sources().any(|source| source.sees_strangers) {
+            sampler.close_whole_cpus(&host::online_cpus()?);
+        }
+        Ok(sampler.take_turn(period)?)
+    }
+
+    fn open_whole_cpus(&self, processes: &[u32]) -> Result<Vec<u32>> {
+        let online = host::online_cpus()?;
+        let is_used = |cpu| processes.iter().any(|&pid| host::may_run_on(pid, cpu));
+        let mut rings = self.first_cpus.clone();
+        rings.retain(|ring| online.contains(&ring.cpu()) && is_used(ring.cpu()));
+        self.sampler().open_whole_cpus(&rings)?;
+        let left_out = lock(&self.late)
+            .events
+            .left_out
+            .iter()
+            .map(|process| process.pid)
+            .collect();
+        Ok([left_out, self.forbidden.clone()].concat())
+    }
+
+    fn close_whole_cpus(&self) {
+        self.sampler().close_whole_cpus(&[]);
+    }
+
     fn retire(&self, role: Role) -> Result<()> {
         self.each(|s| Ok(s.retire(role)?))
     }
@@ -272,8 +307,7 @@ impl RingSource for KernelSource {
     }
 
     fn has_gone(&self, pid: u32) -> bool {
-        Pid::from_raw(pid.cast_signed())
-            .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+        !host::Process::exists(pid)
     }
 
     fn thread(&self, pid: u32, tid: u32) -> Option<Thread> {

@@ -23,7 +23,7 @@ pub(crate) struct LateEvents {
     /// The command, or the processes that were named.
     first: Vec<Process>,
     /// The descendants that attached processes had before, if they are not sampled.
-    left_out: Vec<Process>,
+    pub left_out: Vec<Process>,
     stack_room: Option<StackRoom>,
     features: Features,
     ring_size: usize,

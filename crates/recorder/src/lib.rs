@@ -34,6 +34,7 @@ mod coverage;
 mod decoders;
 mod drain;
 mod error;
+mod escapes;
 mod filing;
 mod images;
 mod intake;
@@ -59,6 +60,7 @@ mod sink;
 mod source;
 mod throttling;
 mod trial;
+mod turns;
 mod wall_clock;
 
 pub use error::{Error, Result};

@@ -70,6 +70,8 @@ pub(crate) struct Checkpoint {
     /// Whether the sparse rate may yet take the place of the dense one.
     pub on_trial: bool,
     pub lost: u64,
+    /// What the user should know at the end.
+    pub notices: Vec<Notice>,
     pub shares: Vec<CounterShare>,
     pub ready_counts_as_blocked: bool,
     pub updates: CodeUpdates,

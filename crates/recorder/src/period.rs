@@ -1,8 +1,12 @@
-//! The period at which the timer really runs.
+//! The periods at which an event really runs.
 //!
-//! At a round period the timer locks onto work that is paced by a clock, and samples the same
-//! phase of it every time. The period of an inherited event cannot be changed, which rules out
-//! jitter. So the timer runs about 1% slow, and its samples are weighed accordingly.
+//! At one fixed period, a timer locks onto work that is paced by a clock, and samples the same phase
+//! of it every time. So each run draws several periods a little longer than the count, which take
+//! turns, and each sample is weighed by its period.
+
+use std::ops::RangeInclusive;
+
+use fastrand::Rng;
 
 /// The paces that programs and kernels keep, in nanoseconds.
 const PACES: [u64; 6] = [
@@ -15,15 +19,22 @@ const PACES: [u64; 6] = [
 ];
 /// A timer that meets only so many phases of a pace, or fewer, is locked onto it.
 const FEW_PHASES: u64 = 32;
-/// How much longer than the count the period may be, in parts per 100,000.
-const SLOWER_BY: std::ops::RangeInclusive<u64> = 800..=1200;
+/// How much longer than the count each period may be, in parts per 100,000. The ranges lie apart,
+/// so that no loop is nearly in step with two of them.
+pub(crate) const SLOWER_BY: [RangeInclusive<u64>; 3] = [500..=1500, 2500..=3500, 4500..=5500];
+const DRAWS: usize = 8;
 
-/// The period near `count` whose samples spread most quickly over all phases of common paces.
-pub fn out_of_step(count: u64) -> u64 {
-    let longer =
-        |parts| count.saturating_add((u128::from(count) * u128::from(parts) / 100_000) as u64);
+/// A random period that is `slower_by` than `count`. Of a few, it is the one whose samples spread
+/// most quickly over all phases of common paces.
+pub(crate) fn draw(count: u64, slower_by: RangeInclusive<u64>, dice: &mut Rng) -> u64 {
+    let longer = |parts: &u64| {
+        count.saturating_add((u128::from(count) * u128::from(*parts) / 100_000) as u64)
+    };
+    let range = longer(slower_by.start())..=longer(slower_by.end());
     // The kernel refuses a period with the top bit set.
-    let periods = SLOWER_BY.map(longer).filter(|&period| period < 1 << 63);
+    let periods = (0..DRAWS)
+        .map(|_| dice.u64(range.clone()))
+        .filter(|&period| period < 1 << 63);
     let best = periods.max_by(|&a, &b| slowest_drift(a).total_cmp(&slowest_drift(b)));
     best.unwrap_or(count)
 }
@@ -47,27 +58,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_count_sees_both_halves_of_paced_work_equally() {
-        let counts = [
-            10_000, 100_000, 250_000, 333_333, 990_099, 1_000_000, 4_000_000, 10_000_000,
-        ];
-        for count in counts {
-            let period = out_of_step(count);
-            assert!((count..=count + count / 80).contains(&period), "{period}");
-            for pace in [100_000, 1_000_000, 4_000_000, 10_000_000] {
-                // At least a second, and at least 500 samples.
-                let samples = (1_000_000_000 / period).max(500);
-                for start in (0..pace).step_by(pace as usize / 7) {
-                    let in_first_half = |i: &u64| (start + i * period) % pace < pace / 2;
-                    let percent = (0..samples).filter(in_first_half).count() as u64 * 100 / samples;
-                    assert!((46..=53).contains(&percent), "{count} at {pace}: {percent}");
-                }
-            }
-        }
-    }
-
-    #[test]
     fn the_largest_count_stays_one_that_the_kernel_takes() {
-        assert_eq!(out_of_step(i64::MAX as u64), i64::MAX as u64);
+        let largest = i64::MAX as u64;
+        assert_eq!(
+            draw(largest, SLOWER_BY[0].clone(), &mut Rng::with_seed(1)),
+            largest
+        );
     }
 }

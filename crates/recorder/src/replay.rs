@@ -255,6 +255,8 @@ impl RingSource for Replay {
 
     fn sources(&self) -> Vec<SampleSource<Role>> {
         Vec::from_iter((0..EVENTS).map(|event| SampleSource {
+            period: None,
+            sees_strangers: false,
             id: event.into(),
             role: Role::Count(EventId(event)),
         }))

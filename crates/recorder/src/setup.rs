@@ -1,12 +1,17 @@
 //! How a plan is carried out: the events that are opened, and what their records hold.
 
+use std::time::Duration;
+
 use decode::{Origin, Role};
 use events::Choice;
+use fastrand::Rng;
 use perf::{Features, Stacks, Stream};
 use perf_event_open_sys::bindings as sys;
 use profile::{EventId, Notice, Unit};
 
+use crate::period::SLOWER_BY;
 use crate::trial::{self, Trial};
+use crate::turns::Periods;
 use crate::wall_clock::WaitStreams;
 use crate::{Plan, Scope, budget, period};
 
@@ -16,7 +21,7 @@ pub(crate) struct SampledEvent {
     pub id: EventId,
     pub choice: Choice,
     pub role: Role,
-    /// The number of events between two samples, which for the timer is not the event's count.
+    /// The number of events between two samples, unless the event has several [`Periods`].
     pub period: u64,
 }
 
@@ -28,6 +33,8 @@ pub(crate) struct Setup {
     /// What the user should know about the events.
     pub notices: Vec<Notice>,
     pub events: Vec<SampledEvent>,
+    /// The periods of the one event that takes turns, if there is one.
+    pub periods: Option<Periods>,
     pub trial: Option<Trial>,
     /// `None` unless an event is counted by the threads' clocks.
     pub waits: Option<WaitStreams>,
@@ -50,6 +57,7 @@ impl Setup {
         let busy_cpus = if scope.is_per_cpu() { cpus } else { 1 };
         let notices = Vec::from_iter(budget::slow_down(&mut choices, plan.unwind, busy_cpus));
         let has_clocks = choices.iter().any(|c| c.event.unit == Unit::WallTime);
+        let mut dice = Rng::new();
         let events = (0..)
             .map(EventId)
             .zip(choices)
@@ -60,16 +68,19 @@ impl Setup {
                     Unit::CpuTime | Unit::Events => Role::Count(id),
                 },
                 period: match choice.is_timer() {
-                    true => period::out_of_step(choice.event.count),
+                    true => period::draw(choice.event.count, SLOWER_BY[0].clone(), &mut dice),
                     false => choice.event.count,
                 },
                 choice,
             });
+        let events = Vec::from_iter(events);
+        let periods = periods(&events, plan, &scope, cpus, &mut dice);
         Self {
+            periods,
             scope,
             busy_cpus,
             notices,
-            events: events.collect(),
+            events,
             trial: trial.flatten(),
             waits: has_clocks.then(WaitStreams::find),
             ready_counts_as_blocked: false,
@@ -82,11 +93,17 @@ impl Setup {
 
     /// The streams that write to the main rings.
     pub fn streams(&self) -> Vec<Stream<Role>> {
+        let periods_of = |sampled: &SampledEvent| match &self.periods {
+            Some(all) if all.event == sampled.id => [&all.usual[..], all.dense.as_slice()].concat(),
+            _ => vec![sampled.period],
+        };
         let streams = self.events.iter().flat_map(|sampled| {
-            sampled.choice.encodings.iter().map(move |encoding| Stream {
-                encoding: encoding.clone(),
-                period: sampled.period,
-                role: sampled.role,
+            periods_of(sampled).into_iter().flat_map(move |period| {
+                sampled.choice.encodings.iter().map(move |encoding| Stream {
+                    encoding: encoding.clone(),
+                    period,
+                    role: sampled.role,
+                })
             })
         });
         streams.collect()
@@ -125,6 +142,44 @@ impl Setup {
             None => self.events.iter().map(|event| event.id).collect(),
         }
     }
+}
+
+/// The periods of the timer, or of cycles if they are the default. A count that the user has given
+/// for another event is its period.
+fn periods(
+    events: &[SampledEvent],
+    plan: &Plan,
+    scope: &Scope,
+    cpus: usize,
+    dice: &mut Rng,
+) -> Option<Periods> {
+    let takes_turns = |event: &&SampledEvent| {
+        event.choice.is_timer() || event.choice.is_default && event.choice.counts_between_samples()
+    };
+    let sampled = events.iter().find(takes_turns)?;
+    let (count, hz) = (sampled.choice.event.count, sampled.choice.nominal_hz()?);
+    // One descriptor tracks, one may be a clock, and each further period takes one.
+    let has_room = |further| budget::has_room(scope, cpus, events.len() + 2 + further);
+    let has_all = has_room(SLOWER_BY.len()) && budget::turns_are_cheap(scope, cpus);
+    let ranges = &SLOWER_BY[..if has_all { SLOWER_BY.len() } else { 1 }];
+    let mut usual = Vec::from_iter(
+        ranges
+            .iter()
+            .map(|by| period::draw(count, by.clone(), dice)),
+    );
+    usual.dedup();
+    let denser = budget::densest_hz(plan.unwind, hz) / hz;
+    let has_dense = has_all && denser >= 2.0 && !scope.is_per_cpu();
+    has_room(0).then(|| Periods {
+        event: sampled.id,
+        role: sampled.role,
+        usual,
+        dense: has_dense
+            .then(|| period::draw((count as f64 / denser) as u64, SLOWER_BY[0].clone(), dice)),
+        count,
+        interval: Duration::from_secs_f64(hz.recip().min(3600.0)),
+        fits_whole_cpus: hz * cpus as f64 <= budget::most_hz(plan.unwind),
+    })
 }
 
 #[cfg(test)]

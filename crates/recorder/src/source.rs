@@ -84,6 +84,19 @@ pub trait RingSource: Send + Sync {
     /// Stops sampling. Mappings and tasks are still tracked.
     fn pause(&self) -> Result<()>;
 
+    /// Gives the turn to the stream with `period`, of those that take turns.
+    fn take_turn(&self, _period: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets the CPUs on which `processes` may run take the place of the tasks' own events, from the
+    /// next turn on. Returns the known processes whose samples must be dropped all the same.
+    fn open_whole_cpus(&self, _processes: &[u32]) -> Result<Vec<u32>> {
+        Ok(Vec::new())
+    }
+
+    fn close_whole_cpus(&self) {}
+
     /// Stops the sources with `role`.
     fn retire(&self, role: Role) -> Result<()>;
 

@@ -25,7 +25,7 @@ pub(super) struct AttributionKey {
     source: u64,
     pub role: Role,
     cpu: u32,
-    period: Option<NonZeroU64>,
+    pub period: Option<NonZeroU64>,
 }
 
 impl AttributionKey {
@@ -54,6 +54,7 @@ pub(super) struct Attribution {
     pub context: Context,
     /// Whether the process is in an exec, so that the application in `context` is yet to be known.
     pub is_loading: bool,
+    pub is_of_whole_cpu: bool,
     pub labels: LabelsId,
     pub weight: Option<Weight>,
     /// `None` if the process is unknown.
@@ -107,8 +108,19 @@ pub(crate) struct Attributor {
     separate_thread: bool,
     separate_cpu: bool,
     pub sources_overlap: bool,
-    /// For each thread, the source that counts for each role and CPU: the first one seen.
-    first_sources: HashMap<u32, HashMap<(Role, u32), u64>>,
+    /// For each thread, the source that counts for each stream and CPU: the first one seen.
+    first_sources: HashMap<u32, HashMap<StreamOnCpu, u64>>,
+    /// The sources that sample whole CPUs in place of the events that tasks inherit.
+    pub sources_with_strangers: Vec<u64>,
+    /// Processes that are known, and yet are strangers.
+    pub left_out: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct StreamOnCpu {
+    role: Role,
+    period: Option<NonZeroU64>,
+    cpu: u32,
 }
 
 impl Attributor {
@@ -120,6 +132,8 @@ impl Attributor {
             separate_cpu: config.separate_cpu,
             sources_overlap: config.sources_overlap,
             first_sources: HashMap::default(),
+            sources_with_strangers: Vec::new(),
+            left_out: Vec::new(),
         }
     }
 
@@ -131,7 +145,8 @@ impl Attributor {
         self.tasks.apply(time, thread, change);
     }
 
-    /// `None` if the sample is left out: another source repeats it, or its cgroup is not wanted.
+    /// `None` if the sample is left out: it is a stranger's, another source repeats it, or its
+    /// cgroup is not wanted.
     pub(super) fn attribute(
         &mut self,
         key: AttributionKey,
@@ -140,9 +155,26 @@ impl Attributor {
         batch: &mut Batch,
     ) -> Option<Attribution> {
         let thread = key.thread();
-        if self.sources_overlap {
+        let is_of_whole_cpu = self
+            .sources_with_strangers
+            .binary_search(&key.source)
+            .is_ok();
+        if is_of_whole_cpu {
+            // A process that has started a set-user-id program seems to have exited, and its
+            // mappings are not known any more.
+            if !self.tasks.is_living(thread.pid) || self.left_out.contains(&thread.pid) {
+                return None;
+            }
+        } else if self.sources_overlap {
+            let AttributionKey {
+                role, period, cpu, ..
+            } = key;
             let of_thread = self.first_sources.entry(thread.tid).or_default();
-            if *of_thread.entry((key.role, key.cpu)).or_insert(key.source) != key.source {
+            if *of_thread
+                .entry(StreamOnCpu { role, period, cpu })
+                .or_insert(key.source)
+                != key.source
+            {
                 return None;
             }
         }
@@ -155,6 +187,7 @@ impl Attributor {
             event,
             context: self.context(app_id(app, batch), thread, key.cpu),
             is_loading: matches!(app, App::Loading),
+            is_of_whole_cpu,
             labels,
             weight: remainders.weight(event, thread.tid, key.period),
             space: process.map(|process| process.space.clone()),

@@ -6,6 +6,7 @@ mod attribution;
 mod flat;
 mod taken;
 mod ticks;
+mod unsampled;
 mod unwinders;
 
 use std::ops::Range;
@@ -16,6 +17,8 @@ use unwind::Task;
 use self::attribution::{Attribution, AttributionKey, Attributor};
 use self::flat::FlatCounter;
 use self::taken::Taken;
+use self::unsampled::EndedTasks;
+pub use self::unsampled::Escaped;
 use self::unwinders::Unwinders;
 use crate::HashMap;
 use crate::batch::Batch;
@@ -41,11 +44,35 @@ struct LoadingSample {
     counts: u64,
 }
 
+/// The sum of the periods of an event's samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sampled {
+    pub by_tasks: u64,
+    /// By events that took the place of the tasks' own for a while.
+    pub on_whole_cpus: u64,
+}
+
+impl Sampled {
+    #[inline]
+    fn add(&mut self, attribution: &Attribution, samples: u64) {
+        let sum = match attribution.is_of_whole_cpu {
+            true => &mut self.on_whole_cpus,
+            false => &mut self.by_tasks,
+        };
+        let period = attribution.key.period.map_or(0, u64::from);
+        *sum = sum.saturating_add(period.saturating_mul(samples));
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Counter {
     pub attributor: Attributor,
     pub origin: Option<Origin>,
     pub taken: Taken,
+    /// What the samples of each event stand for.
+    pub sampled: Vec<Sampled>,
+    /// `None` unless tasks inherit the events.
+    ended: Option<EndedTasks>,
     /// The last sample's attribution. Any change and a new batch clear it.
     attribution: Option<Attribution>,
     remainders: Remainders,
@@ -69,6 +96,8 @@ impl Counter {
             attributor: Attributor::new(&config, labeler),
             origin: config.origin,
             taken: Taken::new(config.events.len()),
+            sampled: vec![Sampled::default(); config.events.len()],
+            ended: config.is_inherited.then(EndedTasks::default),
             attribution: None,
             remainders: Remainders::new(&config.events),
             clocks: ThreadClocks::new(&config),
@@ -137,6 +166,33 @@ impl Counter {
         self.attribution = None;
         self.batch.others = self.unwinders.take_batches();
         self.batch.take()
+    }
+
+    /// Divides the counts that each event has `missed` in this session among its tasks, of which
+    /// those that still live are taken to end at `time`.
+    pub fn count_missed(&mut self, time: u64, missed: &[(EventId, u64)]) {
+        let Some(mut ended) = self.ended.as_mut().map(std::mem::take) else {
+            return;
+        };
+        if !missed.is_empty() {
+            for thread in Vec::from_iter(self.attributor.tasks.threads()) {
+                ended.add(time, thread, &mut self.attributor);
+            }
+        }
+        for &(event, counts) in missed {
+            ended.divide(event, counts, self.origin, &mut self.batch);
+        }
+    }
+
+    pub fn count_escaped(&mut self, time: u64, process: &Escaped, event: EventId, counts: u64) {
+        process.count(
+            event,
+            counts,
+            self.origin,
+            time,
+            &mut self.attributor,
+            &mut self.batch,
+        );
     }
 
     /// A record whose event is unknown goes in the books of the first event.
@@ -217,6 +273,9 @@ impl Counter {
         for tid in self.attributor.tasks.threads_ended_by(thread, &change) {
             self.count_ticks(tid, time, Spending::All);
             self.clocks.iter_mut().for_each(|clocks| clocks.remove(tid));
+            if let Some(ended) = &mut self.ended {
+                ended.add(time, ThreadId::new(thread.pid, tid), &mut self.attributor);
+            }
             self.attributor.labeler.exit(time, tid);
         }
         if let Some(clocks) = &mut self.clocks {
@@ -266,6 +325,9 @@ impl Counter {
             return;
         };
         let (event, batch) = (attribution.event, &mut self.batch);
+        if !sample.role.samples_switches() {
+            self.sampled[event.0 as usize].add(attribution, 1);
+        }
         if let Some(reason) = attribution.reason_for_no_frame(sample.mode) {
             return batch.counts(event).note_unplaced(reason);
         }
@@ -326,7 +388,9 @@ impl Counter {
                 remainders: &mut self.remainders,
                 batch: &mut self.batch,
             };
-            self.taken.add(role, self.flat.count(run, samples));
+            let samples = self.flat.count(run, samples);
+            self.taken.add(role, samples);
+            self.sampled[attribution.event.0 as usize].add(attribution, samples);
         }
     }
 

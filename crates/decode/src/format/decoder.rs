@@ -111,9 +111,15 @@ impl Decoder {
         })
     }
 
-    /// Takes the id of a source that was opened later, for the event that has `role`.
-    pub fn add_source(&mut self, id: u64, role: Role) {
-        let index = self.events.all.iter().position(|event| event.role == role);
+    /// Takes the id of a source that was opened later, for the first event with `role` and `period`.
+    pub fn add_source(&mut self, id: u64, role: Role, period: Option<u64>) {
+        let has_period =
+            |event: &KnownEvent| period.is_none() || event.layout.period.map(u64::from) == period;
+        let index = self
+            .events
+            .all
+            .iter()
+            .position(|event| event.role == role && has_period(event));
         self.events.by_source.extend(index.map(|index| (id, index)));
     }
 

@@ -8,23 +8,19 @@ use super::*;
 const SPARSE: EventId = EventId(0);
 const DENSE: EventId = EventId(1);
 
-/// The count, the milliseconds and the retired events of a run of `length` milliseconds, in which
-/// the sparse rate misses all but one in `sparse_one_in` of its samples.
-fn run(length: u64, sparse_one_in: u64, forks: bool) -> (u64, u64, Vec<Role>) {
+/// The count, the milliseconds and the retired events of a run of `length` milliseconds.
+fn run(length: u64) -> (u64, u64, Vec<Role>) {
     let mut plan = Plan::new(vec![timer(0)]);
     plan.adapt_count = true;
     let (pid, from_exec) = (PID, true);
     let scene = Scene::of(plan, Scope::Child { pid, from_exec }, 1);
     scene.kernel.write(0, |ring| ring.map(1, PID, CODE, "/app"));
-    if forks {
-        scene.kernel.write(0, |ring| ring.fork(2, PID, PID + 1));
-    }
     // The first checkpoint comes before the verdict, and stores dense samples.
     for ticks in [0..500, 500..length * 10] {
         scene.kernel.write(0, |ring| {
             ticks.fold(ring, |ring, tick| {
                 let ring = ring.sample_of(DENSE, 10 + tick, PID, CODE.start);
-                match tick % (10 * sparse_one_in) {
+                match tick % 10 {
                     0 => ring.sample_of(SPARSE, 10 + tick, PID, CODE.start),
                     _ => ring,
                 }
@@ -47,22 +43,10 @@ fn run(length: u64, sparse_one_in: u64, forks: bool) -> (u64, u64, Vec<Role>) {
 
 #[test]
 fn a_short_run_keeps_the_dense_samples() {
-    assert_eq!(run(100, 1, false), (100_000, 100, vec![]));
+    assert_eq!(run(100), (100_000, 100, vec![]));
 }
 
 #[test]
 fn a_long_run_keeps_the_sparse_ones_from_its_start() {
-    assert_eq!(
-        run(400, 1, false),
-        (MILLISECOND, 400, vec![Role::Count(DENSE)])
-    );
-}
-
-#[test]
-fn short_tasks_or_a_child_keep_the_dense_rate() {
-    assert_eq!(
-        run(400, 2, false),
-        (100_000, 400, vec![Role::Count(SPARSE)])
-    );
-    assert_eq!(run(400, 1, true), (100_000, 400, vec![Role::Count(SPARSE)]));
+    assert_eq!(run(400), (MILLISECOND, 400, vec![Role::Count(DENSE)]));
 }

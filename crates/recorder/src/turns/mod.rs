@@ -1,0 +1,144 @@
+//! Decides which of an event's periods is on, and when whole CPUs are sampled in place of tasks.
+//!
+//! The periods take turns at random moments, so that no loop stays in step with the samples. While
+//! tasks are short, their own events miss them. The turns then go to events on whole CPUs, or to a
+//! denser period where those cannot be had.
+
+mod short_tasks;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use decode::Role;
+use fastrand::Rng;
+use profile::EventId;
+
+pub(crate) use self::short_tasks::Activity;
+use self::short_tasks::{Remedy, ShortTasks};
+
+/// A turn lasts about this part of the run so far. The error that one turn can cause, and the
+/// delay before short tasks are noticed, then stay small beside the whole at little cost.
+const PARTS_OF_THE_RUN: u32 = 50;
+const SHORTEST: Duration = Duration::from_millis(5);
+const LONGEST: Duration = Duration::from_millis(200);
+/// A turn holds at least and, at a low rate, at most so many periods.
+const FEWEST_PERIODS: u32 = 3;
+const MOST_PERIODS: u32 = 20;
+/// A turn lasts at least so many times as long as it took to begin it.
+const TIMES_ITS_COST: u32 = 100;
+const LONGEST_FOR_ITS_COST: Duration = Duration::from_secs(2);
+
+/// The periods of the event that takes turns.
+#[derive(Clone, Debug)]
+pub(crate) struct Periods {
+    pub event: EventId,
+    pub role: Role,
+    /// The first one has the first turn.
+    pub usual: Vec<u64>,
+    pub dense: Option<u64>,
+    /// The event's count, and the time that it takes on a busy CPU.
+    pub count: u64,
+    pub interval: Duration,
+    /// Whether the recorder could keep up with the samples of all CPUs.
+    pub fits_whole_cpus: bool,
+}
+
+/// What the turns act on.
+pub(crate) trait Events {
+    fn take_turn(&mut self, period: u64);
+
+    /// Lets whole CPUs take the place of the tasks' events from the next turn on. Returns false if
+    /// that is not allowed.
+    fn open_whole_cpus(&mut self) -> bool;
+
+    fn close_whole_cpus(&mut self);
+
+    /// The time since the recording began.
+    fn elapsed(&self) -> Duration;
+}
+
+pub(crate) struct Turns {
+    pub periods: Periods,
+    /// `None` if the events are those of whole CPUs anyway.
+    short_tasks: Option<ShortTasks>,
+    remedy: Option<Remedy>,
+    period: u64,
+    dice: Rng,
+    /// When to look again, and the earliest end of this turn, both since the recording began.
+    pub next_look: Duration,
+    not_before: Duration,
+    /// What had been sampled when this turn began.
+    sampled: Duration,
+}
+
+impl Turns {
+    pub fn new(periods: Periods, is_inherited: bool, dice: Rng) -> Self {
+        Self {
+            short_tasks: is_inherited.then(|| ShortTasks::new(periods.interval)),
+            remedy: None,
+            period: periods.usual[0],
+            periods,
+            dice,
+            next_look: SHORTEST,
+            not_before: Duration::ZERO,
+            sampled: Duration::ZERO,
+        }
+    }
+
+    /// Begins another turn if one is due. Call it from [`next_look`](Self::next_look) on.
+    pub fn look(&mut self, activity: Activity, events: &mut impl Events) {
+        let now = events.elapsed();
+        let longest = LONGEST.max(self.periods.interval * MOST_PERIODS);
+        let mean = (now / PARTS_OF_THE_RUN).clamp(SHORTEST, longest);
+        self.next_look = now + mean.mul_f64(0.5 + self.dice.f64());
+
+        let has_changed = self.choose_remedy(now, activity, events);
+        let is_over = now >= self.not_before && activity.sampled > self.sampled;
+        if !(has_changed || is_over) {
+            return;
+        }
+        self.period = match self.periods.dense {
+            Some(dense) if self.remedy == Some(Remedy::Dense) => dense,
+            _ => {
+                let others = self
+                    .periods
+                    .usual
+                    .iter()
+                    .filter(|&&other| other != self.period);
+                let others = Vec::from_iter(others.copied());
+                self.dice.choice(others).unwrap_or(self.period)
+            }
+        };
+        let began = events.elapsed();
+        events.take_turn(self.period);
+        let for_its_cost = ((events.elapsed() - began) * TIMES_ITS_COST).min(LONGEST_FOR_ITS_COST);
+        self.not_before = began + for_its_cost.max(self.periods.interval * FEWEST_PERIODS);
+        self.sampled = activity.sampled;
+    }
+
+    /// Returns whether the remedy for short tasks has changed.
+    fn choose_remedy(
+        &mut self,
+        now: Duration,
+        activity: Activity,
+        events: &mut impl Events,
+    ) -> bool {
+        let Some(short_tasks) = &mut self.short_tasks else {
+            return false;
+        };
+        let need = short_tasks.judge(now, activity);
+        let has_whole_cpus = self.remedy == Some(Remedy::WholeCpus);
+        if need.is_some() && !has_whole_cpus && self.periods.fits_whole_cpus {
+            // A refusal is for good.
+            self.periods.fits_whole_cpus = events.open_whole_cpus();
+        } else if need.is_none() && has_whole_cpus {
+            events.close_whole_cpus();
+        }
+        let remedy = match self.periods.fits_whole_cpus {
+            true => need.map(|_| Remedy::WholeCpus),
+            false => need.filter(|&need| need == Remedy::Dense),
+        };
+        std::mem::replace(&mut self.remedy, remedy) != remedy
+    }
+}
