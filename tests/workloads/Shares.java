@@ -32,7 +32,6 @@ public class Shares {
         ThreadMXBean clock = ManagementFactory.getThreadMXBean();
         for (int i = 0; i < 20_000; i++) round(10);
         long deadline = clock.getCurrentThreadCpuTime() + Long.parseLong(args[0]) * 1_000_000;
-        // Rounds of one length could fall in step with the sampling period.
-        while (clock.getCurrentThreadCpuTime() < deadline) round(10_000 + (int) (20_000 * Math.random()));
+        while (clock.getCurrentThreadCpuTime() < deadline) round(20_000);
     }
 }

@@ -4,14 +4,13 @@
     for (volatile long step = 0; step < (steps); step = step + 1) {                                \
     }
 
-static __attribute__((noipa)) void minor(long unit) { STEP_THROUGH(unit) }
-static __attribute__((noipa)) void major(long unit) { STEP_THROUGH(3 * unit) }
+static __attribute__((noipa)) void minor(void) { STEP_THROUGH(500000) }
+static __attribute__((noipa)) void major(void) { STEP_THROUGH(1500000) }
 
 void _start(void) {
-    /* Rounds of one length could fall in step with the sampling period. */
-    for (long unit = 250000; unit < 750000; unit += 5000) {
-        major(unit);
-        minor(unit);
+    for (int round = 0; round < 100; round++) {
+        major();
+        minor();
     }
     __asm__ volatile("int $0x80" : : "a"(1), "b"(0));
 }

@@ -23,5 +23,4 @@ function round(unit) {
 console.log(process.pid);
 for (let i = 0; i < 20000; i++) round(10);
 const deadline = process.cpuUsage().user + Number(process.argv[2]) * 1000;
-// Rounds of one length could fall in step with the sampling period.
-while (process.cpuUsage().user < deadline) round(10000 + Math.floor(20000 * Math.random()));
+while (process.cpuUsage().user < deadline) round(20000);

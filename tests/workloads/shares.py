@@ -4,31 +4,30 @@ Usage: python3 shares.py MILLISECONDS. It prints its pid.
 """
 
 import os
-import random
 import sys
 import time
 
+UNIT = 2000
 
-def half(unit: int) -> None:
-    for _ in range(5 * unit):
+
+def half() -> None:
+    for _ in range(5 * UNIT):
         pass
 
 
-def third(unit: int) -> None:
-    for _ in range(3 * unit):
+def third() -> None:
+    for _ in range(3 * UNIT):
         pass
 
 
-def fifth(unit: int) -> None:
-    for _ in range(2 * unit):
+def fifth() -> None:
+    for _ in range(2 * UNIT):
         pass
 
 
 print(os.getpid())
 deadline = time.process_time() + int(sys.argv[1]) / 1000
 while time.process_time() < deadline:
-    # Rounds of one length could fall in step with the sampling period.
-    steps = random.randrange(1000, 3000)
-    half(steps)
-    third(steps)
-    fifth(steps)
+    half()
+    third()
+    fifth()

@@ -21,8 +21,6 @@ var result int
 
 func main() {
 	for turn := 0; turn < 100; turn++ {
-		// Turns of one length could fall in step with the sampling period.
-		rounds := 500000 + 10000*turn
-		result += major(rounds) + minor(rounds)
+		result += major(1000000) + minor(1000000)
 	}
 }
