@@ -144,6 +144,10 @@ impl Counting<'_> {
             (Some(child), None, Ok(())) => {
                 launcher::tell_of_survivors(child, "counted", "ocount --process-list");
                 let status = child.status();
+                if matches!(mode, RunMode::Command(_)) {
+                    let uncounted = results.counters.warning_of_uncounted(child.visible_time());
+                    uncounted.into_iter().for_each(tell);
+                }
                 status.inspect(|&status| launcher::tell_failure("app process", status))
             }
             (Some(child), Some(stop), _) => child.end(stop, signals)?,

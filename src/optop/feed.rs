@@ -199,7 +199,10 @@ impl<'a> Feed<'a> {
 /// is forked meanwhile can neither write over the screen nor take its keys.
 fn without_terminal<T>(work: impl FnOnce() -> T) -> io::Result<T> {
     type Replace = fn(BorrowedFd) -> rustix::io::Result<()>;
-    #[allow(clippy::disallowed_methods, reason = "the path is fixed, and only root can change it")]
+    #[allow(
+        clippy::disallowed_methods,
+        reason = "the path is fixed, and only root can change it"
+    )]
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let streams: [(&dyn AsFd, Replace); 3] = [
         (&io::stdin(), |fd| dup2_stdin(fd)),

@@ -16,6 +16,7 @@ mod stacks;
 mod summary;
 mod targets;
 mod timeline;
+mod unsampled;
 mod wall_clock;
 
 use std::os::unix::fs::PermissionsExt;

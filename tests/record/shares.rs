@@ -227,39 +227,6 @@ fn the_default_count_suits_the_run_and_is_the_true_one() {
 }
 
 #[test]
-fn short_threads_with_a_small_share_of_a_long_run_draw_a_warning_with_their_time() {
-    if !need_perf_events() {
-        return;
-    }
-    let scratch = with("short_threads", "");
-    scratch.sh("cc -O2 -pthread -o spin \"$WORKLOADS/spin.c\"");
-    let told = scratch
-        .sh("operf -e TIMER:2000000 sh -c './spin 2000; ./short_threads 800'")
-        .stderr;
-    assert_has(&told, "cover only");
-    let missing = told
-        .split_once("About ")
-        .unwrap()
-        .1
-        .split_once(" ms")
-        .unwrap()
-        .0;
-    assert!((120..500).contains(&missing.parse().unwrap()), "{told}");
-}
-
-#[test]
-fn tasks_shorter_than_the_period_draw_a_warning() {
-    if !need_perf_events() {
-        return;
-    }
-    let scratch = with("short_threads", "");
-    let missed = scratch.sh("operf -e TIMER:2000000 ./short_threads 2000; opreport 2>&1 || true");
-    assert_has(&missed.stderr, "--events=TIMER:200000");
-    let caught = scratch.sh("operf -e TIMER:20000 ./short_threads 300; opreport");
-    assert!(!caught.stderr.contains("cover only"), "{}", caught.stderr);
-}
-
-#[test]
 fn the_work_of_the_shell_that_became_operf_is_not_missed_in_its_profile() {
     if !need_perf_events() {
         return;

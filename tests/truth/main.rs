@@ -45,12 +45,9 @@ seeds! {
     a_loop_that_a_clock_paces: 30_003,
     long_system_calls_and_page_faults: 110_001,
     the_waits_of_an_ordinary_user: 20_038,
-    #[ignore = "the timer has one fixed period"]
     a_loop_at_the_period_of_the_timer: 40_024,
     a_flood_of_switches: 50_002,
-    #[ignore = "inherited timers miss short tasks"]
     short_threads_that_begin_late: 60_005,
-    #[ignore = "inherited timers miss short tasks"]
     short_processes_that_begin_late: 70_003,
     thousands_of_threads: 80_006,
     a_thread_for_each_request: 90_002,

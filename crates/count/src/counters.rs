@@ -130,6 +130,22 @@ impl AllCounters {
         Ok(sums)
     }
 
+    /// A warning, if the counters saw clearly less of a command than the CPU time that it `used`.
+    pub fn warning_of_uncounted(&self, used: Duration) -> Option<Notice> {
+        const NOTICEABLE: Duration = Duration::from_millis(20);
+        let readings = self.read(false).ok()?;
+        let seen = readings.values().map(|reading| reading.enabled).max()?;
+        let missing = used.saturating_sub(Duration::from_nanos(seen));
+        (missing > NOTICEABLE.max(used / 33)).then(|| {
+            let evidence = format!(
+                "at least {:.2} s of the command's CPU time are not in the counts. The kernel stops \
+                 counting in a process that starts a set-user-id or unreadable program.\n",
+                missing.as_secs_f64()
+            );
+            Notice::warning(evidence).with_cure("Use --system-wide or --cgroup to count it.")
+        })
+    }
+
     /// Whether the event at `position` could not join its group somewhere, and is counted alone.
     pub fn is_outside_group(&self, position: usize) -> bool {
         self.open

@@ -87,6 +87,7 @@ impl Pending {
                 status: None,
                 earlier_children: self.earlier_children,
                 past_user_time: Duration::ZERO,
+                past_visible_time: Duration::ZERO,
             }),
         }
     }
@@ -101,6 +102,7 @@ pub struct Child {
     /// The user time of the command and of its orphans, once they have been waited for.
     /// `RUSAGE_CHILDREN` would also hold all that the shell which exec'd us ran before.
     past_user_time: Duration,
+    past_visible_time: Duration,
 }
 
 impl Child {
@@ -113,6 +115,7 @@ impl Child {
             }
             if !self.earlier_children.contains(&ended.pid) {
                 self.past_user_time += ended.user_time;
+                self.past_visible_time += ended.visible_time;
             }
         }
         self.status
@@ -122,6 +125,12 @@ impl Child {
     pub fn user_time(&self) -> Duration {
         let running = self.process.now();
         self.past_user_time + running.map_or(Duration::ZERO, |running| running.user_time)
+    }
+
+    /// The least CPU time that inherited events must have seen of the processes that have been
+    /// waited for, unless the kernel took those events away.
+    pub fn visible_time(&self) -> Duration {
+        self.past_visible_time
     }
 
     /// Ends the command and its descendants, with ever less polite signals.
@@ -192,7 +201,13 @@ struct EndedChild {
     pid: u32,
     status: ExitStatus,
     user_time: Duration,
+    visible_time: Duration,
 }
+
+/// The scheduler charges a task for some time in which its events are off: a part of each switch,
+/// and at its exit the freeing of each page. These are upper bounds, in microseconds.
+const UNSEEN_OF_A_SWITCH: u64 = 20;
+const UNSEEN_OF_A_PAGE: u64 = 3;
 
 /// Waits for one child that has already ended, if there is one.
 fn reap_any() -> Option<EndedChild> {
@@ -205,9 +220,13 @@ fn reap_any() -> Option<EndedChild> {
             usage,
         )
     };
+    let time = CpuTime::of_usage(&usage);
+    let unseen = (usage.ru_nvcsw + usage.ru_nivcsw) as u64 * UNSEEN_OF_A_SWITCH
+        + usage.ru_minflt as u64 * UNSEEN_OF_A_PAGE;
     (pid > 0).then(|| EndedChild {
         pid: pid.cast_unsigned(),
         status: ExitStatus::from_raw(status),
-        user_time: CpuTime::of_usage(&usage).user,
+        user_time: time.user,
+        visible_time: (time.user + time.kernel).saturating_sub(Duration::from_micros(unseen)),
     })
 }

@@ -1,0 +1,97 @@
+//! Time that inherited events miss: short tasks, and programs that the kernel stops measuring.
+
+use test_support::need;
+
+use super::*;
+
+const AS_NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
+
+/// A directory with `spin` and `short_threads`, in which an ordinary user can record too.
+fn for_anyone() -> Option<Scratch> {
+    let is_possible = need_perf_events() && need("root", is_root()) && need_programs(&["setpriv"]);
+    let scratch = is_possible.then(|| with("short_threads", ""))?;
+    scratch.sh(
+        "cc -O2 -pthread -o spin \"$WORKLOADS/spin.c\"; cp \"$(command -v operf)\" .; chmod 777 .",
+    );
+    Some(scratch)
+}
+
+/// The counts of `[not sampled]`, and all counts, of the threads with this `name`.
+fn counts_of(scratch: &Scratch, name: &str) -> (f64, f64) {
+    let report = symbols(scratch, &format!("thread:{name}"));
+    (
+        report.samples("[not sampled]") as f64,
+        report.total() as f64,
+    )
+}
+
+#[test]
+fn root_samples_short_threads_on_whole_cpus_and_no_stranger() {
+    let Some(scratch) = for_anyone() else { return };
+    scratch.sh("cp spin stranger");
+    let _stranger = scratch.start("./stranger 100000");
+    let told = scratch.sh("operf -e TIMER:2000000 sh -c './spin 500; ./short_threads 3000'");
+    assert!(!told.stderr.contains("cover only"), "{told:?}");
+    // 3,000 threads of at least 0.3 ms.
+    let (missed, all) = counts_of(&scratch, "short_threads");
+    assert!(
+        missed == 0.0 && (400.0..900.0).contains(&all),
+        "{missed} of {all}"
+    );
+    assert!(
+        !scratch
+            .sh("opreport --by=thread")
+            .stdout
+            .contains("stranger")
+    );
+}
+
+#[test]
+fn what_an_ordinary_user_misses_of_short_threads_is_a_row_of_their_program() {
+    let Some(scratch) = for_anyone() else { return };
+    // Even a tenth of this period is longer than the threads.
+    let job = "sh -c './spin 1000; ./short_threads 3000'";
+    let ran = scratch.try_sh(&format!("{AS_NOBODY} ./operf -e TIMER:10000000 {job}"));
+    if !need(
+        "perf events for ordinary users",
+        !ran.stderr.contains("perf_event_paranoid is"),
+    ) {
+        return;
+    }
+    assert_has(&ran.stderr, "cover only");
+    let (missed, all) = counts_of(&scratch, "short_threads");
+    assert!(
+        missed > all / 2.0 && (60.0..160.0).contains(&all),
+        "{missed} of {all}"
+    );
+    assert!(counts_of(&scratch, "spin").0 <= 1.0);
+}
+
+#[test]
+fn a_set_user_id_child_is_not_sampled_and_told_of() {
+    let Some(scratch) = for_anyone() else { return };
+    let mount = scratch.sh("findmnt -no OPTIONS -T .").stdout;
+    if !need("set-user-id programs", !mount.contains("nosuid")) {
+        return;
+    }
+    scratch.sh("cp spin other; chown 65534 other; chmod 4755 other");
+    let job = "sh -c './spin 300; ./other 600; true'";
+    let told = scratch.sh(&format!("operf -e TIMER:1000000 {job}")).stderr;
+    assert_has(&told, "set-user-id");
+    let (missed, all) = counts_of(&scratch, "other");
+    assert!(
+        missed == all && (450.0..700.0).contains(&all),
+        "{missed} of {all}"
+    );
+    assert_has(&scratch.sh("opreport").stdout, "other");
+    assert_has(
+        &scratch.sh(&format!("ocount -e TIMER {job}")).stderr,
+        "not in the counts",
+    );
+
+    for tool in ["operf", "ocount"] {
+        let job = "sh -c './short_threads 500; for i in $(seq 300); do /bin/true; done'";
+        let told = scratch.sh(&format!("{tool} {job}")).stderr;
+        assert!(!told.contains("set-user-id"), "{told}");
+    }
+}
