@@ -4,15 +4,11 @@ use test_support::need;
 
 use super::*;
 
-const AS_NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
-
-/// A directory with `spin` and `short_threads`, in which an ordinary user can record too.
-fn for_anyone() -> Option<Scratch> {
-    let is_possible = need_perf_events() && need("root", is_root()) && need_programs(&["setpriv"]);
+/// A directory with `spin` and `short_threads`.
+fn with_programs() -> Option<Scratch> {
+    let is_possible = need_perf_events() && need("root", is_root());
     let scratch = is_possible.then(|| with("short_threads", ""))?;
-    scratch.sh(
-        "cc -O2 -pthread -o spin \"$WORKLOADS/spin.c\"; cp \"$(command -v operf)\" .; chmod 777 .",
-    );
+    scratch.sh("cc -O2 -pthread -o spin \"$WORKLOADS/spin.c\"");
     Some(scratch)
 }
 
@@ -27,7 +23,9 @@ fn counts_of(scratch: &Scratch, name: &str) -> (f64, f64) {
 
 #[test]
 fn root_samples_short_threads_on_whole_cpus_and_no_stranger() {
-    let Some(scratch) = for_anyone() else { return };
+    let Some(scratch) = with_programs() else {
+        return;
+    };
     scratch.sh("cp spin stranger");
     let _stranger = scratch.start("./stranger 100000");
     let told = scratch.sh("operf -e TIMER:2000000 sh -c './spin 500; ./short_threads 3000'");
@@ -48,16 +46,15 @@ fn root_samples_short_threads_on_whole_cpus_and_no_stranger() {
 
 #[test]
 fn what_an_ordinary_user_misses_of_short_threads_is_a_row_of_their_program() {
-    let Some(scratch) = for_anyone() else { return };
+    let Some(scratch) = with_programs() else {
+        return;
+    };
     // Even a tenth of this period is longer than the threads.
     let job = "sh -c './spin 1000; ./short_threads 3000'";
-    let ran = scratch.try_sh(&format!("{AS_NOBODY} ./operf -e TIMER:10000000 {job}"));
-    if !need(
-        "perf events for ordinary users",
-        !ran.stderr.contains("perf_event_paranoid is"),
-    ) {
+    if !need("perf events for ordinary users", paranoia() <= 2) {
         return;
     }
+    let ran = as_user(&scratch, &format!("operf -e TIMER:10000000 {job}"));
     assert_has(&ran.stderr, "cover only");
     let (missed, all) = counts_of(&scratch, "short_threads");
     assert!(
@@ -69,7 +66,9 @@ fn what_an_ordinary_user_misses_of_short_threads_is_a_row_of_their_program() {
 
 #[test]
 fn a_set_user_id_child_is_not_sampled_and_told_of() {
-    let Some(scratch) = for_anyone() else { return };
+    let Some(scratch) = with_programs() else {
+        return;
+    };
     let mount = scratch.sh("findmnt -no OPTIONS -T .").stdout;
     if !need("set-user-id programs", !mount.contains("nosuid")) {
         return;

@@ -1,4 +1,4 @@
-//! The two clocks of a recording, in nanoseconds.
+//! The clocks of a recording, in nanoseconds.
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -10,6 +10,11 @@ pub fn wall() -> u64 {
 /// The clock of the kernel's records, from Linux 4.1.
 pub fn monotonic() -> u64 {
     read(ClockId::Monotonic)
+}
+
+/// The CPU time of the calling thread.
+pub fn thread_time() -> u64 {
+    read(ClockId::ThreadCPUTime)
 }
 
 fn read(clock: ClockId) -> u64 {

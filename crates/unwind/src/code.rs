@@ -85,6 +85,7 @@ impl Code {
         })
     }
 
+    #[inline]
     pub fn image(&self) -> Option<&Image> {
         match &self.backing {
             Backing::Image(image, _) => Some(image),

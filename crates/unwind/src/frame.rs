@@ -50,6 +50,7 @@ pub(super) struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
+    #[inline]
     pub fn innermost(arch: &'a Arch, state: &UserState<'a>) -> Option<Self> {
         let mut frame = Self {
             arch,
@@ -126,6 +127,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Becomes the caller's frame, and returns its program counter. `restored` is working space.
+    #[inline]
     pub fn step_by_rule(
         &mut self,
         rule: &Rule,

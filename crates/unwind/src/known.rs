@@ -61,6 +61,7 @@ impl KnownSteps {
     }
 
     /// The step from `link`, which lies in `mapping`, and the table that it came from.
+    #[inline]
     pub fn at(
         &mut self,
         task: &Task<'_>,
@@ -142,6 +143,7 @@ impl KnownSteps {
     }
 }
 
+#[inline]
 fn image<'a>(
     images: &'a mut HashMap<usize, KnownImage>,
     mapping: &Mapping,

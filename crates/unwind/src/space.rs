@@ -17,6 +17,7 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    #[inline]
     pub fn offset_of(&self, address: RuntimeAddr) -> Offset {
         Offset(self.offset.0.wrapping_add(address.0 - self.start.0))
     }

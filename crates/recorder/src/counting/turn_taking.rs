@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Counting;
+use crate::clock;
 use crate::turns::{Activity, Events};
 
 impl Counting {
@@ -26,15 +27,17 @@ impl Counting {
             },
             sampled: periods.interval.mul_f64(counts),
         };
-        turns.look(activity, self);
+        turns.look(self.began.elapsed(), activity, self);
         self.turns = Some(turns);
     }
 }
 
 impl Events for Counting {
-    fn take_turn(&mut self, period: u64) {
+    fn take_turn(&mut self, period: u64) -> Duration {
+        let before = clock::thread_time();
         // An event whose CPU has gone refuses this, and has nothing to sample.
         let _ = self.source.take_turn(period);
+        Duration::from_nanos(clock::thread_time() - before)
     }
 
     fn open_whole_cpus(&mut self) -> bool {
@@ -51,9 +54,5 @@ impl Events for Counting {
 
     fn close_whole_cpus(&mut self) {
         self.source.close_whole_cpus();
-    }
-
-    fn elapsed(&self) -> Duration {
-        self.began.elapsed()
     }
 }

@@ -27,7 +27,6 @@ const FEWEST_PERIODS: u32 = 3;
 const MOST_PERIODS: u32 = 20;
 /// A turn lasts at least so many times as long as it took to begin it.
 const TIMES_ITS_COST: u32 = 100;
-const LONGEST_FOR_ITS_COST: Duration = Duration::from_secs(2);
 
 /// The periods of the event that takes turns.
 #[derive(Clone, Debug)]
@@ -46,16 +45,14 @@ pub(crate) struct Periods {
 
 /// What the turns act on.
 pub(crate) trait Events {
-    fn take_turn(&mut self, period: u64);
+    /// Returns the CPU time that it took.
+    fn take_turn(&mut self, period: u64) -> Duration;
 
     /// Lets whole CPUs take the place of the tasks' events from the next turn on. Returns false if
     /// that is not allowed.
     fn open_whole_cpus(&mut self) -> bool;
 
     fn close_whole_cpus(&mut self);
-
-    /// The time since the recording began.
-    fn elapsed(&self) -> Duration;
 }
 
 pub(crate) struct Turns {
@@ -86,9 +83,8 @@ impl Turns {
         }
     }
 
-    /// Begins another turn if one is due. Call it from [`next_look`](Self::next_look) on.
-    pub fn look(&mut self, activity: Activity, events: &mut impl Events) {
-        let now = events.elapsed();
+    /// Begins another turn if one is due. Call it once `now` has reached [`next_look`](Self::next_look).
+    pub fn look(&mut self, now: Duration, activity: Activity, events: &mut impl Events) {
         let longest = LONGEST.max(self.periods.interval * MOST_PERIODS);
         let mean = (now / PARTS_OF_THE_RUN).clamp(SHORTEST, longest);
         self.next_look = now + mean.mul_f64(0.5 + self.dice.f64());
@@ -110,10 +106,8 @@ impl Turns {
                 self.dice.choice(others).unwrap_or(self.period)
             }
         };
-        let began = events.elapsed();
-        events.take_turn(self.period);
-        let for_its_cost = ((events.elapsed() - began) * TIMES_ITS_COST).min(LONGEST_FOR_ITS_COST);
-        self.not_before = began + for_its_cost.max(self.periods.interval * FEWEST_PERIODS);
+        let cost = events.take_turn(self.period);
+        self.not_before = now + (cost * TIMES_ITS_COST).max(self.periods.interval * FEWEST_PERIODS);
         self.sampled = activity.sampled;
     }
 

@@ -18,8 +18,9 @@ struct Kernel {
 }
 
 impl Events for Kernel {
-    fn take_turn(&mut self, period: u64) {
+    fn take_turn(&mut self, period: u64) -> Duration {
         (self.turn, self.turns) = (period, self.turns + 1);
+        Duration::from_micros(40)
     }
 
     fn open_whole_cpus(&mut self) -> bool {
@@ -29,10 +30,6 @@ impl Events for Kernel {
 
     fn close_whole_cpus(&mut self) {
         self.has_whole_cpus = false;
-    }
-
-    fn elapsed(&self) -> Duration {
-        Duration::from_nanos(self.now)
     }
 }
 
@@ -95,7 +92,8 @@ impl Run {
                 kernel.activity.sampled += Duration::from_nanos(*period);
             }
             if kernel.now >= look {
-                self.turns.look(kernel.activity, kernel);
+                self.turns
+                    .look(Duration::from_nanos(kernel.now), kernel.activity, kernel);
             }
         }
         sampled
