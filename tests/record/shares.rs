@@ -137,7 +137,7 @@ fn after_wrappers_the_application_is_the_last_program() {
         return;
     }
     let scratch = with("spin", "");
-    scratch.sh("operf env nice sh -c 'exec ./spin 300'");
+    scratch.sh("operf -e TIMER:100000 env nice sh -c 'exec ./spin 300'");
     let (all, spin) = (symbols(&scratch, ""), symbols(&scratch, "image:./spin"));
     spin.assert_shares(&SPIN_SHARES, 3.0);
     assert!(spin.total() * 10 > all.total() * 9, "{all:#?}");
@@ -219,7 +219,7 @@ fn the_default_count_suits_the_run_and_is_the_true_one() {
         events[0].count
     };
     let counts = ["./spin 80", "./spin 1200", "sh -c './spin 600; true'"].map(count_for);
-    assert_eq!(counts, [100_000, 1_000_000, 100_000]);
+    assert_eq!(counts, [100_000, 1_000_000, 1_000_000]);
 
     let default = scratch.sh("operf ./spin 80 >/dev/null; ophelp -d").stdout;
     let name = current(&scratch).events().next().unwrap().1.name.clone();

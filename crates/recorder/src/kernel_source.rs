@@ -5,7 +5,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use decode::{CgroupReader, Role};
 use host::{Cgroup, CgroupIds, Thread};
-use perf::{Features, Reading, RingHandle, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target, Turn};
+use perf::{
+    Features, Reading, RingHandle, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target,
+    Turn,
+};
 use profile::Notice;
 
 use crate::cgroups::LiveCgroups;
@@ -33,8 +36,6 @@ pub(crate) struct KernelSource {
     rings: Mutex<Vec<Box<dyn RingReader>>>,
     /// The rings of the CPUs that were online at the start.
     first_cpus: Vec<RingHandle>,
-    /// The descendants that may not be sampled.
-    forbidden: Vec<u32>,
 }
 
 impl KernelSource {
@@ -87,7 +88,6 @@ impl KernelSource {
             features,
             rings: readers.into(),
             first_cpus,
-            forbidden,
         })
     }
 

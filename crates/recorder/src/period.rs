@@ -1,7 +1,7 @@
 //! The periods at which an event really runs.
 //!
 //! At one fixed period, a timer locks onto work that is paced by a clock, and samples the same phase
-//! of it every time. So each run draws several periods a little longer than the count, which take
+//! of it every time. So each run draws several periods near the count, which take
 //! turns, and each sample is weighed by its period.
 
 use std::ops::RangeInclusive;
@@ -19,22 +19,34 @@ const PACES: [u64; 6] = [
 ];
 /// A timer that meets only so many phases of a pace, or fewer, is locked onto it.
 const FEW_PHASES: u64 = 32;
-/// How much longer than the count each period may be, in parts per 100,000. The ranges lie apart,
-/// so that no loop is nearly in step with two of them.
-pub(crate) const SLOWER_BY: [RangeInclusive<u64>; 3] = [500..=1500, 2500..=3500, 4500..=5500];
+/// The ranges of the periods, in thousandths of the count. They lie apart, so that no loop is
+/// nearly in step with two periods, and are wide, so that few loops are with any.
+pub(crate) const RANGES: [RangeInclusive<u64>; 3] = [930..=970, 980..=1020, 1030..=1070];
+/// The kernel's timer runs no faster than this many nanoseconds, whatever is asked for.
+const SHORTEST_TIMER: u64 = 10_000;
 const DRAWS: usize = 8;
 
-/// A random period that is `slower_by` than `count`. Of a few, it is the one whose samples spread
-/// most quickly over all phases of common paces.
-pub(crate) fn draw(count: u64, slower_by: RangeInclusive<u64>, dice: &mut Rng) -> u64 {
-    let longer = |parts: &u64| {
-        count.saturating_add((u128::from(count) * u128::from(*parts) / 100_000) as u64)
-    };
-    let range = longer(slower_by.start())..=longer(slower_by.end());
+/// A period from each range around `count`, in a random order.
+pub(crate) fn draw_all(count: u64, dice: &mut Rng) -> Vec<u64> {
+    let mut periods = Vec::from(RANGES.map(|range| draw_in(count, range, dice)));
+    periods.dedup();
+    dice.shuffle(&mut periods);
+    periods
+}
+
+/// One period around `count`.
+pub(crate) fn draw(count: u64, dice: &mut Rng) -> u64 {
+    draw_all(count, dice)[0]
+}
+
+/// Of a few random periods, the one whose samples spread most quickly over all phases of common
+/// paces.
+fn draw_in(count: u64, range: RangeInclusive<u64>, dice: &mut Rng) -> u64 {
+    let middle = count.max(SHORTEST_TIMER * 1000 / RANGES[0].start() + 1);
+    let part = |thousandths: &u64| (middle / 1000).saturating_mul(*thousandths) + middle % 1000;
+    let range = part(range.start())..=part(range.end());
     // The kernel refuses a period with the top bit set.
-    let periods = (0..DRAWS)
-        .map(|_| dice.u64(range.clone()))
-        .filter(|&period| period < 1 << 63);
+    let periods = (0..DRAWS).map(|_| dice.u64(range.clone()).min(i64::MAX as u64));
     let best = periods.max_by(|&a, &b| slowest_drift(a).total_cmp(&slowest_drift(b)));
     best.unwrap_or(count)
 }
@@ -58,11 +70,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_largest_count_stays_one_that_the_kernel_takes() {
-        let largest = i64::MAX as u64;
-        assert_eq!(
-            draw(largest, SLOWER_BY[0].clone(), &mut Rng::with_seed(1)),
-            largest
-        );
+    fn the_periods_of_any_count_are_near_it_and_ones_that_the_kernel_keeps() {
+        for (seed, count) in (0..).zip([10_000, 10_700, 333_333, 1_000_000, i64::MAX as u64]) {
+            for period in draw_all(count, &mut Rng::with_seed(seed)) {
+                assert!((SHORTEST_TIMER..=i64::MAX as u64).contains(&period));
+                assert!(period.abs_diff(count) < count / 6, "{count}: {period}");
+            }
+        }
     }
 }

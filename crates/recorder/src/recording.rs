@@ -87,13 +87,13 @@ impl OpenRecorder {
         Ok(opened)
     }
 
-    /// Like [`new`](Self::new), for events that `source` has open.
+    /// Like [`new`](Self::new), for events that `source` has open at their exact counts.
     pub fn with_source(
         plan: Plan,
         scope: Scope,
         source: impl RingSource + 'static,
     ) -> Result<Self> {
-        let setup = Setup::new(&plan, scope, source.cpus());
+        let setup = Setup::new(&plan, scope, source.cpus()).at_exact_counts();
         Self::start(plan, setup, source, |_, _| None)
     }
 

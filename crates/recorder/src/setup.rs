@@ -9,7 +9,7 @@ use perf::{Features, Stacks, Stream};
 use perf_event_open_sys::bindings as sys;
 use profile::{EventId, Notice, Unit};
 
-use crate::period::SLOWER_BY;
+use crate::period::RANGES;
 use crate::trial::{self, Trial};
 use crate::turns::Periods;
 use crate::wall_clock::WaitStreams;
@@ -68,7 +68,7 @@ impl Setup {
                     Unit::CpuTime | Unit::Events => Role::Count(id),
                 },
                 period: match choice.is_timer() {
-                    true => period::draw(choice.event.count, SLOWER_BY[0].clone(), &mut dice),
+                    true => period::draw(choice.event.count, &mut dice),
                     false => choice.event.count,
                 },
                 choice,
@@ -89,6 +89,13 @@ impl Setup {
             features: Features::default(),
             origin: Origin::default(),
         }
+    }
+
+    /// The same without drawn periods, for events that were opened before it was made.
+    pub fn at_exact_counts(mut self) -> Self {
+        (self.events.iter_mut()).for_each(|sampled| sampled.period = sampled.choice.event.count);
+        self.periods = None;
+        self
     }
 
     /// The streams that write to the main rings.
@@ -160,22 +167,18 @@ fn periods(
     let (count, hz) = (sampled.choice.event.count, sampled.choice.nominal_hz()?);
     // One descriptor tracks, one may be a clock, and each further period takes one.
     let has_room = |further| budget::has_room(scope, cpus, events.len() + 2 + further);
-    let has_all = has_room(SLOWER_BY.len()) && budget::turns_are_cheap(scope, cpus);
-    let ranges = &SLOWER_BY[..if has_all { SLOWER_BY.len() } else { 1 }];
-    let mut usual = Vec::from_iter(
-        ranges
-            .iter()
-            .map(|by| period::draw(count, by.clone(), dice)),
-    );
-    usual.dedup();
+    let has_all = has_room(RANGES.len()) && budget::turns_are_cheap(scope, cpus);
+    let mut usual = period::draw_all(count, dice);
+    if !has_all {
+        usual.truncate(1);
+    }
     let denser = budget::densest_hz(plan.unwind, hz) / hz;
     let has_dense = has_all && denser >= 2.0 && !scope.is_per_cpu();
     has_room(0).then(|| Periods {
         event: sampled.id,
         role: sampled.role,
         usual,
-        dense: has_dense
-            .then(|| period::draw((count as f64 / denser) as u64, SLOWER_BY[0].clone(), dice)),
+        dense: has_dense.then(|| period::draw((count as f64 / denser) as u64, dice)),
         count,
         interval: Duration::from_secs_f64(hz.recip().min(3600.0)),
         fits_whole_cpus: hz * cpus as f64 <= budget::most_hz(plan.unwind),

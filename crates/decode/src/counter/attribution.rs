@@ -145,6 +145,10 @@ impl Attributor {
         self.tasks.apply(time, thread, change);
     }
 
+    pub(super) fn sees_strangers(&self, source: u64) -> bool {
+        self.sources_with_strangers.binary_search(&source).is_ok()
+    }
+
     /// `None` if the sample is left out: it is a stranger's, another source repeats it, or its
     /// cgroup is not wanted.
     pub(super) fn attribute(
@@ -155,10 +159,7 @@ impl Attributor {
         batch: &mut Batch,
     ) -> Option<Attribution> {
         let thread = key.thread();
-        let is_of_whole_cpu = self
-            .sources_with_strangers
-            .binary_search(&key.source)
-            .is_ok();
+        let is_of_whole_cpu = self.sees_strangers(key.source);
         if is_of_whole_cpu {
             // A process that has started a set-user-id program seems to have exited, and its
             // mappings are not known any more.

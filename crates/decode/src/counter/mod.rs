@@ -322,10 +322,10 @@ impl Counter {
             self.attribution = self.attribute(key);
         }
         let Some(attribution) = &mut self.attribution else {
-            return;
+            return self.note_left_out(sample);
         };
         let (event, batch) = (attribution.event, &mut self.batch);
-        if !sample.role.samples_switches() {
+        if matches!(sample.role, Role::Count(_) | Role::Running) {
             self.sampled[event.0 as usize].add(attribution, 1);
         }
         if let Some(reason) = attribution.reason_for_no_frame(sample.mode) {
@@ -391,6 +391,18 @@ impl Counter {
             let samples = self.flat.count(run, samples);
             self.taken.add(role, samples);
             self.sampled[attribution.event.0 as usize].add(attribution, samples);
+        }
+    }
+
+    /// The kernel counts for each of two sources that sample one thread, so both add to what is held
+    /// against its count.
+    #[cold]
+    fn note_left_out(&mut self, sample: &Sample<'_>) {
+        if let (Role::Count(event), Some(period)) = (sample.role, sample.period)
+            && !self.attributor.sees_strangers(sample.source)
+            && let Some(sampled) = self.sampled.get_mut(event.0 as usize)
+        {
+            sampled.by_tasks = sampled.by_tasks.saturating_add(period.get());
         }
     }
 

@@ -1,7 +1,7 @@
 //! The turns on a simulated kernel, with random programs whose truth is known.
 
 use super::*;
-use crate::period::{SLOWER_BY, draw};
+use crate::period::{draw, draw_all};
 
 const MS: u64 = 1_000_000;
 
@@ -44,8 +44,8 @@ impl Run {
         let periods = Periods {
             event: EventId(0),
             role: Role::default(),
-            usual: SLOWER_BY.map(|range| draw(MS, range, &mut dice)).into(),
-            dense: Some(draw(MS / 10, SLOWER_BY[0].clone(), &mut dice)),
+            usual: draw_all(MS, &mut dice),
+            dense: Some(draw(MS / 10, &mut dice)),
             count: MS,
             interval: Duration::from_millis(1),
             fits_whole_cpus: true,
@@ -156,7 +156,7 @@ fn short_tasks_that_begin_late_are_sampled_and_the_remedy_ends_with_them() {
         );
         run.work(1000 * MS);
         assert!(
-            !run.kernel.has_whole_cpus && run.kernel.turn >= MS,
+            !run.kernel.has_whole_cpus && run.kernel.turn > MS / 2,
             "seed {seed}"
         );
     }

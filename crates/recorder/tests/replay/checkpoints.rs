@@ -42,18 +42,6 @@ fn a_reset_drops_the_samples_and_keeps_the_mappings() {
 }
 
 #[test]
-fn the_timer_runs_slow_and_its_counts_make_up_for_that() {
-    let (profile, finished) = with_samples(10_000).finish();
-    assert_eq!(finished.this_run.books.received, 10_000);
-    assert!(
-        (10_080..=10_120).contains(&profile.total()),
-        "{}",
-        profile.total()
-    );
-    assert_eq!(profile.events().next().unwrap().1.count, MILLISECOND);
-}
-
-#[test]
 fn a_filter_leaves_other_images_out_of_the_books() {
     let mut plan = Plan::new(vec![timer(MILLISECOND)]);
     plan.filing.only_images = vec!["/lib".into()];

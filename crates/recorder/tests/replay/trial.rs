@@ -32,8 +32,7 @@ fn run(length: u64) -> (u64, u64, Vec<Role>) {
     let (profile, _) = scene.finish();
     let counts: Vec<_> = profile.events().map(|(_, event)| event.count).collect();
     assert_eq!(counts.len(), 1);
-    // The timer is about 1% slow.
-    let length = (profile.total() * counts[0]) as f64 / 1.01 / MILLISECOND as f64;
+    let length = (profile.total() * counts[0]) as f64 / MILLISECOND as f64;
     (
         counts[0],
         (length / 10.0).round() as u64 * 10,
