@@ -63,7 +63,7 @@ fn a_plain_recording_has_source_and_machine_code_and_tells_of_coarse_lines() {
         return;
     };
     scratch.sh(&format!(
-        "{SHELL} operf -e TIMER:250000 java $tiers Tiers 600"
+        "{SHELL} operf -e TIMER:40000 java $tiers Tiers 600"
     ));
     Folded::of(&scratch, "").assert_shares(TIERS);
     assert!(!scratch.sh("opreport --symbols").stderr.contains(COARSE));

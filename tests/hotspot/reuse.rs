@@ -56,7 +56,7 @@ fn code_that_lives_for_moments_never_gets_anothers_name() {
 }
 
 #[test]
-fn code_that_lives_longer_is_named_though_its_address_is_reused() {
+fn code_that_lives_longer_is_named_though_its_class_is_unloaded() {
     let Some(scratch) = compiled("{Shares,Unloads}") else {
         return;
     };

@@ -49,9 +49,18 @@ pub(crate) fn for_interpreter(setup: &Setup, cpus: &[u32]) -> Option<MainRings> 
     let is_wanted = setup.expects_jvm && cfg!(target_arch = "x86_64");
     let hz = setup.nominal_hz().filter(|_| is_wanted)?;
     let (mask, bytes) = (unwind::register_mask()?, INTERPRETER_FRAME);
-    let fits = f64::from(bytes + SAMPLE_OVERHEAD / 2) * hz * RING_SECONDS <= RING as f64;
-    (fits && hz * setup.busy_cpus as f64 <= budget::MOST_CHAIN_HZ)
-        .then(|| without_copies(setup, cpus, Stacks::Innermost { mask, bytes }).ok())?
+    let needed = (f64::from(bytes + SAMPLE_OVERHEAD / 2) * hz * RING_SECONDS) as usize;
+    if needed > RING_FOR_UNWINDING || hz * setup.busy_cpus as f64 > budget::MOST_CHAIN_HZ {
+        return None;
+    }
+    let stacks = Stacks::Innermost { mask, bytes };
+    let features = Features::negotiate(&setup.streams(), stacks).ok()?;
+    let rings = Rings::map(cpus, needed.next_power_of_two().max(RING), features).ok()?;
+    (rings.size >= needed).then_some(MainRings {
+        stacks,
+        features,
+        rings,
+    })
 }
 
 /// Rings for copies of stacks, or the reason that there are none. A user who asks for
