@@ -23,7 +23,15 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {
     });
     for depth in [1, 100] {
         let (record, mut calls) = (8 * u64::from(record), Vec::new());
-        let _ = python.calls(&memory, Thread { record, depth, stack: &memory }, &mut calls);
+        let _ = python.calls(
+            &memory,
+            Thread {
+                record,
+                depth,
+                stack: &memory,
+            },
+            &mut calls,
+        );
         assert!(calls.len() <= depth);
     }
 });

@@ -1,14 +1,14 @@
 //! Whatever a JVM's memory holds, reading it ends, and gives code that is consistent in itself.
 //!
-//! The tables are sound, so that the input reaches the structures behind them. With a first byte of
-//! 255, they are the input's too.
+//! The input flips bits in a tiny, sound JVM, so that it reaches the deepest structures. The tables
+//! are left alone, unless the first byte is 255.
 
 #![no_main]
 
 use runtimes::hotspot::{Found, FrameRegisters, InterpreterFrame, Jvm, Library};
 use runtimes::{Memory, Unreadable};
 
-/// The tables lie from here on. All lower addresses are the input's, over and over.
+/// The tables lie from here on. All lower addresses are the structures', over and over.
 const TABLES: u64 = 1 << 62;
 
 /// Each type with its fields. All are one byte wide, so that most of their values are of use.
@@ -16,7 +16,7 @@ const TYPES: [(&str, &str); 15] = [
     ("CodeHeap", "_memory _segmap _log2_segment_size"),
     ("VirtualSpace", "_low_boundary _high_boundary"),
     ("GrowableArrayBase", "_len"),
-    ("GrowableArray<int>", "_data"),
+    ("GrowableArray<int>", "_len _data"),
     ("HeapBlock::Header", "_used"),
     ("CodeBlob", "_name _size _code_offset _data_offset"),
     (
@@ -40,7 +40,7 @@ const TYPES: [(&str, &str); 15] = [
 ];
 
 struct Process {
-    input: Vec<u8>,
+    structures: Vec<u8>,
     tables: Vec<u8>,
 }
 
@@ -50,10 +50,42 @@ impl Memory for Process {
             return self.tables.read(offset, bytes);
         }
         for (byte, at) in bytes.iter_mut().zip(address..) {
-            *byte = self.input[at as usize % self.input.len()];
+            *byte = self.structures[at as usize % self.structures.len()];
         }
         Ok(())
     }
+}
+
+/// One heap with one compiled method, which has inlined itself.
+fn structures(version: u8) -> Vec<u8> {
+    let scopes = [0, 0, 1, 1, 1, 1, 2].map(|number| number + u8::from(version >= 20));
+    let parts: [(usize, &[u8]); 17] = [
+        // The list of heaps, and the heap.
+        (0, &[2, 0, 1, 8]),
+        (8, &16_u64.to_ne_bytes()),
+        (16, &[128, 255, 8]),
+        // The method, its class, its constant part, its lines, and its constants.
+        (32, &[40, 112]),
+        (40, &[4, 1, 8, 1, 2, 72]),
+        (64, &[9, 9]),
+        (72, &[3, 33, 1]),
+        (96, &112_u64.to_ne_bytes()),
+        (104, &116_u64.to_ne_bytes()),
+        (112, b"\x01m"),
+        (116, b"\x03()V"),
+        // The blob's name, its block, and its metadata, scopes and positions.
+        (24, b"nmethod"),
+        (128, &[1, 24, 127, 7, 127, 32, 1, 15, 23, 31, 63]),
+        (144, &32_u64.to_ne_bytes()),
+        (152, &scopes),
+        (160, &[8, 1]),
+        (176, &[16, 4]),
+    ];
+    let mut memory = vec![0; 1024];
+    for (address, bytes) in parts {
+        memory[address..][..bytes.len()].copy_from_slice(bytes);
+    }
+    memory
 }
 
 fn tables(version: u8) -> (Vec<u8>, Library) {
@@ -113,17 +145,21 @@ fn tables(version: u8) -> (Vec<u8>, Library) {
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [version, input @ ..] = data else { return };
     let (tables, mut library) = tables(8 + version % 18);
+    let mut structures = structures(8 + version % 18);
+    (structures.iter_mut().zip(input)).for_each(|(byte, flips)| *byte ^= flips);
     if *version == u8::MAX {
         (library.exports.values_mut()).for_each(|address| *address -= TABLES);
     }
-    let process = Process {
-        input: [input, &[0]].concat(),
-        tables,
-    };
+    let process = Process { structures, tables };
     let Ok(mut jvm) = Jvm::open(Box::new(process), &library, || 1) else {
         assert_eq!(*version, u8::MAX);
         return;
     };
+    if input.is_empty() && *version != u8::MAX {
+        jvm.visit(136, Some(1));
+        let found = jvm.code_at(136, Some(1));
+        assert!(matches!(found, Some(Found::Code(code)) if code.scopes.len() == 2));
+    }
     for address in (0..256).step_by(8) {
         jvm.visit(address, Some(1));
         let registers = FrameRegisters {
