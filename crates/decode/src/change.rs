@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use runtimes::Call;
+use runtimes::cpython::Placement;
 use unwind::{Code, Mapping};
-
-use crate::interpreted::InterpreterFrames;
 
 /// A thread, and the process that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,4 +97,12 @@ pub struct BlockedAt {
     pub stack: Vec<u8>,
     /// What an interpreter's memory showed during the same reading.
     pub interpreted: Option<InterpreterFrames>,
+}
+
+/// The calls that a thread was in, and the interpreter that ran them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InterpreterFrames {
+    pub interpreter: Arc<Placement>,
+    /// Innermost first.
+    pub calls: Vec<Call>,
 }

@@ -38,6 +38,7 @@ mod event_counts;
 mod format;
 mod frames;
 mod interpreted;
+mod interpreted_stack;
 mod labels;
 mod maps;
 mod nameless;
@@ -53,14 +54,14 @@ mod weight;
 
 pub use aggregator::Aggregator;
 pub use batch::Batch;
-pub use change::{BlockedAt, Change, ThreadId};
+pub use change::{BlockedAt, Change, InterpreterFrames, ThreadId};
 pub use config::{Config, SampledKernel};
 pub use counter::{Escaped, Sampled};
 pub use format::{
     ByteOrder, Decoder, Dialect, Fields, KernelSymbol, Layout, LayoutError, OpenEvent, RawRecord,
     Record, StackRoom, raw_records,
 };
-pub use interpreted::{InterpreterFrames, NativeState, ReadScope, Reads, ThreadRead};
+pub use interpreted::{NativeState, ReadScope, Reads, ThreadRead};
 pub use labels::CgroupReader;
 pub use maps::{FileId, Mapped, MappedKind, parse_maps};
 pub use nameless::Nameless;

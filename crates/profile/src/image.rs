@@ -7,11 +7,17 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Language, LinkAddr, Offset, RuntimeAddr};
+use crate::{LinkAddr, Offset, RuntimeAddr};
 
 /// An index into [`Profile::images`](crate::Profile::images).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ImageId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    Python,
+    Java,
+}
 
 /// What an image is, and so what its offsets are measured from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

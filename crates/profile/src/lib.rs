@@ -45,13 +45,13 @@ pub use counts::{CallArc, Context};
 pub use event::{Cpu, Event, EventId, Unit};
 pub use frame_view::{FrameView, has_pythons_name};
 pub use image::{
-    Function, Functions, Identity, Image, ImageId, ImageKind, NamedFrame, Whereabouts,
+    Function, Functions, Identity, Image, ImageId, ImageKind, Language, NamedFrame, Whereabouts,
 };
 pub use model::{Profile, Sample};
 pub use notice::{Level, Notice};
 pub use rewrite::Rewrite;
 pub use run::{Run, SharedCounter};
-pub use source::{Language, SourceFrame, SourceFunction};
+pub use source::{SourceFrame, SourceFunction};
 pub use stack::{Frame, StackId, StackTree};
 pub use text::printable;
 pub use timeline::{Cell, CellBuffer, LabelKey, Labels, LabelsId, Slice, SliceId, Stamp, State};

@@ -6,17 +6,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{Function, Identity, Image, ImageKind, LinkAddr, NamedFrame, Offset};
+use crate::{Function, Identity, Image, ImageKind, Language, LinkAddr, NamedFrame, Offset};
 
 const LINE_BITS: u32 = 24;
 /// In place of a line. A function's start has the line 0, and stands for its definition.
 const UNKNOWN_LINE: u64 = (1 << LINE_BITS) - 1;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Language {
-    Python,
-    Java,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceFunction {

@@ -53,17 +53,17 @@ fn by_evaluators(calls: &[Call], frames: &[NativeFrame<'_>], is_whole: bool) -> 
         true => *evaluators.last()?,
         false => last,
     };
-    let place = |evaluators: &[usize]| {
+    let assign = |evaluators: &[usize]| {
         let positions = evaluators.iter().copied().chain(std::iter::repeat(beyond));
         Vec::from_iter(positions.take(calls.len()))
     };
     let first = evaluators.first().copied().unwrap_or(last);
     if !(first..=beyond).any(|position| is(NativeKind::Foreign)(&position)) {
-        return Some(place(&evaluators));
+        return Some(assign(&evaluators));
     }
     if is_whole {
         let spare = evaluators.len().checked_sub(calls.len())?;
-        return (spare <= 1).then(|| place(&evaluators[spare..]));
+        return (spare <= 1).then(|| assign(&evaluators[spare..]));
     }
     let holds = |(&position, call): (&usize, &Call)| {
         let words = frames[position].bytes.as_chunks().0.iter();
@@ -74,7 +74,7 @@ fn by_evaluators(calls: &[Call], frames: &[NativeFrame<'_>], is_whole: bool) -> 
     };
     let mut choices = (0..2).filter_map(|spare| evaluators.get(spare..));
     let fits = |own: &&[usize]| !own.is_empty() && own.iter().zip(calls).all(holds);
-    choices.find(fits).map(place)
+    choices.find(fits).map(assign)
 }
 
 #[cfg(test)]

@@ -7,12 +7,8 @@
 use elf::Elf;
 use foldhash::HashMap;
 
+use crate::folded_name::{MARK, SEPARATOR};
 use crate::{Demangling, demangle};
-
-const SEPARATOR: &str = " | ";
-const MARK: &str = " [identical code]";
-/// A linker can fold thousands of small functions. A report shows this many of their names.
-const MOST_SHOWN: usize = 8;
 
 /// One of the symbols of an address.
 pub(crate) struct Namesake {
@@ -21,39 +17,6 @@ pub(crate) struct Namesake {
     pub is_local: bool,
     /// The source file of a local symbol, or else empty.
     pub file: String,
-}
-
-/// Whether `name` is that of several functions which share their code.
-pub fn is_folded(name: &str) -> bool {
-    name.ends_with(MARK)
-}
-
-/// The symbols that `name` stands for: each of the functions that were folded, or else `name`.
-/// The first is the one that OProfile's rules choose.
-pub fn true_names(name: &str) -> impl Iterator<Item = &str> {
-    let list = name.strip_suffix(MARK);
-    let most = if list.is_some() { usize::MAX } else { 1 };
-    list.unwrap_or(name).splitn(most, SEPARATOR)
-}
-
-/// The name for the code of the functions `first` and `others`, of which `others` may be several.
-pub(crate) fn joined(first: &str, others: &str) -> String {
-    let others = others.strip_suffix(MARK).unwrap_or(others);
-    [first, SEPARATOR, others, MARK].concat()
-}
-
-/// `name` as a report shows it, if it is that of folded functions.
-pub(crate) fn shown(name: &str, mode: Demangling) -> Option<String> {
-    let list = name.strip_suffix(MARK)?;
-    let mut names = list.split(SEPARATOR);
-    // A mark inside a name is dropped, so that no name makes this function recurse.
-    let first = names.by_ref().take(MOST_SHOWN);
-    let mut parts: Vec<_> = first
-        .map(|name| demangle(name.trim_end_matches(MARK), mode))
-        .collect();
-    let rest = names.count();
-    parts.extend((rest > 0).then(|| format!("{rest} more").into()));
-    Some(parts.join(SEPARATOR) + MARK)
 }
 
 /// Whether a tool that made `file` folds global functions with plain C names. gcc and GNU ld do
@@ -130,6 +93,7 @@ fn source_name(symbol: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::folded_name::{joined, true_names};
 
     /// Each word is a global symbol, or a local one as `FILE:NAME`.
     fn name(words: &str, may_fold_globals: bool) -> String {

@@ -14,7 +14,9 @@ use profile::{Function, Identity, Image, ImageKind, LinkAddr, Notice, Offset};
 use crate::descriptors::following;
 use crate::kernel::kallsyms::Kallsyms;
 use crate::object_files::ObjectFiles;
-use crate::{Binary, Locator, Problem, Rules, SourceLine, hint, is_folded, true_names};
+use crate::{
+    Binary, InlinedCall, Locator, Problem, Rules, SourceLine, hint, is_folded, true_names,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol {
@@ -26,15 +28,6 @@ pub struct Symbol {
     /// Whether the symbol stands for all unnamed code of its image. Its range then starts at
     /// 0 and encloses the other symbols.
     pub is_placeholder: bool,
-}
-
-/// A call that the compiler has replaced by the code of its callee.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InlinedCall {
-    /// The callee's name, not demangled.
-    pub name: Arc<str>,
-    /// The line of the call, in the caller.
-    pub called_from: Option<SourceLine>,
 }
 
 /// The names, lines and code of one image. Files are opened at first use.

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use profile::{Function, Image, ImageKind, Offset, RuntimeAddr};
 
 use crate::image_bytes::ImageBytes;
-use crate::java::JvmReader;
+use crate::jvm_reader::JvmReader;
 use crate::table::CallFrameTable;
 
 /// What an image's file can tell. The caller implements this trait, and so

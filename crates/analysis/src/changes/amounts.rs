@@ -1,6 +1,6 @@
 //! The amount of each function in each run of one side.
 
-use super::estimate::Observed;
+use super::observed::Observed;
 use super::runs::{RunSamples, SideRuns};
 use crate::view::StackWalk;
 use crate::{HashMap, NamedCode, Pairing, SelectedSample};

@@ -7,8 +7,9 @@ use profile::{Event, Notice, Slice};
 
 use super::amounts::{Measurer, Subject};
 use super::error::ChangesError;
-use super::estimate::{Estimate, Observed, Verdict};
+use super::estimate::{Estimate, Verdict};
 use super::moves::ImageAmounts;
+use super::observed::Observed;
 use super::paths;
 use super::paths::CallPath;
 use super::repeats::has_pieces;

@@ -6,6 +6,7 @@ mod error;
 mod estimate;
 mod judging;
 mod moves;
+mod observed;
 mod paths;
 mod repeats;
 mod runs;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::amounts::Measurer;
-use super::estimate::Observed;
+use super::observed::Observed;
 use super::runs::RunSamples;
 use crate::Pairing;
 

@@ -1,6 +1,6 @@
 //! Which runs of the two sides were recorded next to each other.
 
-use super::estimate::Observed;
+use super::observed::Observed;
 
 /// Fewer turns tell too little of the noise.
 const FEWEST_TURNS: usize = 3;

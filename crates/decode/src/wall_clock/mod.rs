@@ -21,8 +21,8 @@ pub(crate) use self::held_stack::HeldStack;
 use self::inspection::Rota;
 pub use self::inspection::{Inspection, Inspections};
 pub(crate) use self::ledger::Ledger;
-pub(crate) use self::spent::{Place, Spent};
-use self::thread::ThreadClock;
+pub(crate) use self::spent::{Place, Spending, Spent};
+use self::thread::{Evidence, ThreadClock};
 use self::wait::TOO_LONG_TO_ESTIMATE;
 use crate::HashMap;
 use crate::change::{BlockedAt, Change, ThreadId};
@@ -31,24 +31,6 @@ use crate::sample::{Mode, Sample};
 
 /// The two records of one switch are at most so many nanoseconds apart.
 const SWITCH_TAKES: u64 = 50_000;
-
-/// How much of a thread's time so far is turned into ticks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Spending {
-    /// Time that may yet get a stack or another state is left for later.
-    Known,
-    All,
-}
-
-/// What the kernel's records have shown that they tell.
-#[derive(Clone, Copy, Debug)]
-struct Evidence {
-    /// Whether the record of a switch says if the thread was preempted.
-    marks_preemptions: bool,
-    has_wake_ups: bool,
-    /// Whether switches and the time in the kernel can be sampled.
-    samples_kernel: bool,
-}
 
 /// How busy the scheduler has been so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,6 +6,14 @@ use profile::State;
 
 use super::held_stack::HeldStack;
 
+/// How much of a thread's time so far is turned into ticks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Spending {
+    /// Time that may yet get a stack or another state is left for later.
+    Known,
+    All,
+}
+
 /// Where a stretch of time gets its stack from.
 #[derive(Clone, Debug)]
 pub(crate) enum Place {

@@ -8,9 +8,8 @@ use profile::State;
 
 use super::held_stack::HeldStack;
 use super::ready_total::ReadyTotal;
-use super::spent::{Estimate, Place, Spent};
+use super::spent::{Estimate, Place, Spending, Spent};
 use super::wait::{TOO_LONG_TO_ESTIMATE, Wait};
-use super::{Evidence, Spending};
 
 /// The last nanoseconds of a wait under way are not counted yet, as they may be a wait for a CPU.
 const UNDECIDED: u64 = 250_000_000;
@@ -18,6 +17,16 @@ const UNDECIDED: u64 = 250_000_000;
 const PATIENCE: u64 = 1_000_000_000;
 /// A thread that is preempted sooner after getting its CPU has probably woken its successor itself.
 const SHORTEST_TIME_SLICE: u64 = 500_000;
+
+/// What this kernel's records are known to tell, from the records so far.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Evidence {
+    /// Whether the record of a switch says if the thread was preempted.
+    pub marks_preemptions: bool,
+    pub has_wake_ups: bool,
+    /// Whether switches and the time in the kernel can be sampled.
+    pub samples_kernel: bool,
+}
 
 #[derive(Debug)]
 enum Activity {

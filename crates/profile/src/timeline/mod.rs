@@ -9,6 +9,7 @@ mod buffer;
 mod cells;
 mod labels;
 mod slice;
+mod stamp;
 #[cfg(test)]
 mod tests;
 
@@ -19,34 +20,8 @@ pub(crate) use self::cells::Cells;
 use self::cells::StoredCell;
 pub use self::labels::{LabelKey, Labels, State};
 pub use self::slice::Slice;
+pub use self::stamp::{LabelsId, SliceId, Stamp};
 use crate::{Context, EventId, Profile, Run, Sample, StackId};
-
-/// An index into [`Profile::slices`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SliceId(u32);
-
-/// An index into [`Profile::all_labels`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LabelsId(u32);
-
-impl SliceId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl LabelsId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// The time and the owner of a cell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stamp {
-    pub slice: SliceId,
-    pub labels: LabelsId,
-}
 
 /// The part of a count that has one stamp. Several cells may differ in nothing but their counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,99 +5,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::Method;
+use super::blob_layout::HeaderAddress;
 use super::code::{CodeKind, GeneratedCode, Position, Scope, ScopeDecoder};
 use super::layout::Layout;
-use super::tables::{Field, Tables, text};
-use super::{Method, Unsupported};
+use super::tables::text;
 use crate::{Memory, Unreadable};
-
-/// An address that a blob's header gives, as the sum of these parts.
-#[derive(Clone, Copy)]
-struct Place {
-    /// A pointer. Without one, the offsets count from the blob.
-    base: Option<Field>,
-    offsets: [Option<Field>; 2],
-}
-
-impl Place {
-    fn pointer(base: Field) -> Self {
-        let (base, offsets) = (Some(base), [None; 2]);
-        Self { base, offsets }
-    }
-
-    fn in_blob(offset: Field) -> Self {
-        let (base, offsets) = (None, [Some(offset), None]);
-        Self { base, offsets }
-    }
-
-    fn plus(mut self, offset: Field) -> Self {
-        self.offsets[1] = Some(offset);
-        self
-    }
-}
-
-pub(super) struct BlobLayout {
-    block_header_size: u64,
-    is_used: Field,
-    /// The size of the largest header, an `nmethod`'s. Each block of the cache has more after it.
-    header_size: u64,
-    name: Field,
-    size: Field,
-    code: Range<Place>,
-    compile_id: Field,
-    method: Field,
-    /// The pointers to the methods that the scopes name.
-    metadata: Place,
-    scopes: Range<Place>,
-    /// The `PcDesc`s.
-    positions: Range<Place>,
-    position_size: u64,
-    position_end: Field,
-    position_scope: Field,
-}
-
-impl BlobLayout {
-    pub fn of(tables: &Tables) -> Result<Self, Unsupported> {
-        let pointer = |name| tables.field(name).map(Place::pointer);
-        let in_blob = |name| tables.field(name).map(Place::in_blob);
-        let (scopes, positions, metadata);
-        // Java 23 moved the scopes out of the blob, and Java 25 the metadata.
-        if let Ok(apart) = pointer("nmethod::_immutable_data") {
-            let at = |name| tables.field(name).map(|offset| apart.plus(offset));
-            scopes = at("nmethod::_scopes_data_offset")?..at("nmethod::_immutable_data_size")?;
-            positions = at("nmethod::_scopes_pcs_offset")?..scopes.start;
-            metadata = match pointer("CodeBlob::_mutable_data") {
-                Ok(data) => data.plus(tables.field("CodeBlob::_relocation_size")?),
-                Err(_) => in_blob("CodeBlob::_data_offset")?
-                    .plus(tables.field("nmethod::_metadata_offset")?),
-            };
-        } else {
-            positions =
-                in_blob("nmethod::_scopes_pcs_offset")?..in_blob("nmethod::_dependencies_offset")?;
-            let start = pointer("CompiledMethod::_scopes_data_begin");
-            scopes = start.or(in_blob("nmethod::_scopes_data_offset"))?..positions.start;
-            metadata = in_blob("nmethod::_metadata_offset")?;
-        }
-        let code_start = pointer("CodeBlob::_code_begin").or(in_blob("CodeBlob::_code_offset"))?;
-        let code_end = pointer("CodeBlob::_code_end").or(in_blob("CodeBlob::_data_offset"))?;
-        Ok(Self {
-            block_header_size: tables.size("HeapBlock")?.min(64),
-            is_used: tables.field("HeapBlock::Header::_used")?,
-            header_size: tables.size("nmethod")?.min(1024),
-            name: tables.field("CodeBlob::_name")?,
-            size: tables.field("CodeBlob::_size")?,
-            code: code_start..code_end,
-            compile_id: tables.field("nmethod::_compile_id")?,
-            method: tables.field("nmethod::_method|CompiledMethod::_method")?,
-            metadata,
-            scopes,
-            positions,
-            position_size: tables.size("PcDesc")?.clamp(8, 64),
-            position_end: tables.field("PcDesc::_pc_offset")?,
-            position_scope: tables.field("PcDesc::_scope_decode_offset")?,
-        })
-    }
-}
 
 /// What tells a blob from any other that its block had or will have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,15 +69,15 @@ impl<'a> Blob<'a> {
         })
     }
 
-    fn address(&self, place: Place) -> Result<u64, Unreadable> {
+    fn address(&self, parts: HeaderAddress) -> Result<u64, Unreadable> {
         let blob = self.block.wrapping_add(self.layout.blob.block_header_size);
-        let base = place.base.map_or(Ok(blob), |base| base.of(&self.header))?;
-        let mut offsets = place.offsets.iter().flatten();
+        let base = parts.base.map_or(Ok(blob), |base| base.of(&self.header))?;
+        let mut offsets = parts.offsets.iter().flatten();
         offsets.try_fold(base, |sum, at| Ok(sum.wrapping_add(at.of(&self.header)?)))
     }
 
-    fn range(&self, places: &Range<Place>) -> Result<Range<u64>, Unreadable> {
-        Ok(self.address(places.start)?..self.address(places.end)?)
+    fn range(&self, bounds: &Range<HeaderAddress>) -> Result<Range<u64>, Unreadable> {
+        Ok(self.address(bounds.start)?..self.address(bounds.end)?)
     }
 
     fn bytes(&self, range: Range<u64>) -> Result<Vec<u8>, Unreadable> {
@@ -224,8 +137,8 @@ impl<'a> Blob<'a> {
         let data = self.bytes(self.range(&fields.scopes)?)?;
         let (metadata, mut methods) = (self.address(fields.metadata)?, HashMap::default());
         let mut decoder = ScopeDecoder::new(&data, self.layout.version, |index: u32| {
-            let place = u64::from(index.checked_sub(1).ok_or(Unreadable)?) * 8;
-            let read = || method_at(self.memory.u64(metadata, place)?);
+            let offset = u64::from(index.checked_sub(1).ok_or(Unreadable)?) * 8;
+            let read = || method_at(self.memory.u64(metadata, offset)?);
             Result::clone(methods.entry(index).or_insert_with(read))
         });
         let mut positions = Vec::<Position>::new();

@@ -235,9 +235,9 @@ impl Jvm {
     /// The method at `address`, whose bytecodes are then in the history.
     fn method(&mut self, address: u64, time: u64) -> Option<Arc<Method>> {
         if let Some(known) = self.methods.last_at(address)
-            && let place = known.bytecodes.start - 1
-            && self.check(place, time, METHOD_CHECK_INTERVAL)
-            && let Some(piece) = self.history.present_at(place)
+            && let before_first = known.bytecodes.start - 1
+            && self.check(before_first, time, METHOD_CHECK_INTERVAL)
+            && let Some(piece) = self.history.present_at(before_first)
             && matches!(&piece.code, Content::Bytecodes(at, _) if *at == address)
         {
             piece.note_sample(time);

@@ -1,6 +1,6 @@
 //! Where one JVM keeps all that is read of it.
 
-use super::blob::BlobLayout;
+use super::blob_layout::BlobLayout;
 use super::code_cache::CodeCacheLayout;
 use super::flags::FlagLayout;
 use super::method::MethodLayout;

@@ -6,6 +6,7 @@
 //! read when the sample is counted. `history.rs` decides whether the code was still the same.
 
 mod blob;
+mod blob_layout;
 mod code;
 mod code_cache;
 mod compressed;

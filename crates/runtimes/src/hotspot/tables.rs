@@ -108,12 +108,12 @@ impl Tables {
                 0 => String::new(),
                 kind => text(memory, kind)?,
             };
-            let place = match is_static.of(&entry)? {
+            let column = match is_static.of(&entry)? {
                 0 => offset,
                 _ => address,
             };
             let field = Field {
-                offset: place.of(&entry)?,
+                offset: column.of(&entry)?,
                 // Most pointers' types are not listed.
                 size: sizes.get(&kind).copied().unwrap_or(8),
             };

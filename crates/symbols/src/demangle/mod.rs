@@ -18,7 +18,7 @@ pub enum Demangling {
 }
 
 pub fn demangle(name: &str, mode: Demangling) -> Cow<'_, str> {
-    if let Some(names) = crate::folded::shown(name, mode) {
+    if let Some(names) = crate::folded_name::shown(name, |part| demangle(part, mode)) {
         return names.into();
     }
     if let Some(section) = name.strip_prefix("??") {

@@ -19,13 +19,21 @@ use addr2line::LookupResult;
 use guard::RootedPath;
 use profile::LinkAddr;
 
-use crate::InlinedCall;
 use crate::locate::{Finder, FoundFile};
 use reader::{Dwarf, Reader};
 use split::SplitUnits;
 use units::Units;
 
 pub use lines::SourceLine;
+
+/// A call that the compiler has replaced by the code of its callee.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InlinedCall {
+    /// The callee's name, not demangled.
+    pub name: Arc<str>,
+    /// The line of the call, in the caller.
+    pub called_from: Option<SourceLine>,
+}
 
 /// An instruction with line 0 takes the next line within this many bytes, as in OProfile.
 const LINE_SEARCH_BYTES: u64 = 15;

@@ -1,6 +1,6 @@
 //! One line of kallsyms, and which of several names for an address is the best.
 
-use crate::folded;
+use crate::folded_name;
 
 /// The names of folded functions are joined up to about this length.
 const MAX_FOLDED_NAME: usize = 4096;
@@ -69,8 +69,8 @@ pub(super) fn folded_name(name: &[u8], other: &[u8]) -> Option<String> {
     let is_folded = is_plain(name.as_bytes())
         && is_plain(other.as_bytes())
         && (1..MAX_FOLDED_NAME).contains(&other.len())
-        && !folded::true_names(other).any(is_namesake);
-    is_folded.then(|| folded::joined(name, other))
+        && !folded_name::true_names(other).any(is_namesake);
+    is_folded.then(|| folded_name::joined(name, other))
 }
 
 /// How fit a name is among the aliases of a function. The lowest is best.
