@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use clap::CommandFactory;
-use count::{Block, Results, RunMode, Summary, TimeSpan};
+use count::{Block, CountSummary, Results, RunMode, TimeSpan};
 use events::{Choice, Purpose};
 use host::{Child, Signals, Stop};
 use perf::CountedEvent;
@@ -39,7 +39,7 @@ struct Counting<'a> {
     command: Option<Command>,
     intervals: Option<Intervals>,
     events: Vec<Choice>,
-    summary: Option<Summary>,
+    summary: Option<CountSummary>,
     /// The output is opened after the counters, so that a refusal leaves an earlier file as it was.
     printer: Option<Printer>,
     runs: Vec<Block>,

@@ -1,7 +1,7 @@
 //! Choosing the events and opening the counters, with the words and statuses for their failures.
 
 use anyhow::Result;
-use count::{AllCounters, Error, RunMode, Summary};
+use count::{AllCounters, CountSummary, Error, RunMode};
 use events::Purpose;
 use perf::CountedEvent;
 use profile::Notice;
@@ -14,10 +14,10 @@ pub fn notify(notice: Notice) {
 }
 
 /// The usual events that this machine has, and then those of `specs`.
-pub fn summary(specs: &[String], mode: &RunMode) -> Result<Summary> {
+pub fn summary(specs: &[String], mode: &RunMode) -> Result<CountSummary> {
     // If not even the timer can be counted, this gives the reason.
     machine::choose_events("ocount", &["TIMER".into()], Purpose::Count)?;
-    let mut summary = Summary::choose(mode, notify);
+    let mut summary = CountSummary::choose(mode, notify);
     if !specs.is_empty() {
         summary.add(machine::choose_events("ocount", specs, Purpose::Count)?);
     }

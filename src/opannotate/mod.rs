@@ -11,7 +11,7 @@ use analysis::view::{Order, SymbolList};
 use analysis::{Naming, Query};
 use anyhow::{Result, bail};
 use clap::CommandFactory;
-use load::Purpose;
+use load::ReadFor;
 use render::text;
 use render::text::Annotator;
 use sources::Objdump;
@@ -42,7 +42,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
         by_build: true,
         ..flags.naming.naming()?
     };
-    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, Purpose::Report)?;
+    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, ReadFor::Report)?;
     let selected = reporting::select(loaded)?;
     let columns = &selected.selection.columns;
     let mut header = text::header_lines(columns, columns.dimension()?);

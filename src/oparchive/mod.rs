@@ -10,7 +10,7 @@ use analysis::Query;
 use anyhow::{Context, Result, bail};
 use clap::CommandFactory;
 use guard::Draft;
-use load::Purpose;
+use load::ReadFor;
 use profile::Notice;
 use sampledb::SYSTEM_SESSION_DIR;
 use sampledb::archive::ArchiveBuilder;
@@ -62,7 +62,7 @@ fn archive(flags: Flags) -> Result<ExitCode> {
     let spec = reporting::one_specification(&flags.words)?;
     let destination = Destination::of(&flags)?;
     let query = Query::new(spec.clone());
-    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, Purpose::Copy)?;
+    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, ReadFor::Copy)?;
     reporting::tell_time(&loaded.scope);
     for location in &loaded.locations {
         if !location.session_dir().starts_with(SYSTEM_SESSION_DIR) {

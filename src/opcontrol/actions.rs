@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use daemon::{Channel, Kernel, Request, Settings, Status};
+use daemon::{Channel, DaemonRequest, Kernel, Settings, Status};
 use events::Host;
 use sampledb::Claim;
 
@@ -43,7 +43,11 @@ impl Daemon {
         let mut status = None;
         if let Some(channel) = Channel::open(&session_dir)? {
             // A daemon that is just ending may drop the first connection.
-            let ask = || channel.ask(&Request::Status, cli::tell).map_err(failure);
+            let ask = || {
+                channel
+                    .ask(&DaemonRequest::Status, cli::tell)
+                    .map_err(failure)
+            };
             status = ask().or_else(|_| ask())?;
             if status.is_none() && channel.clear() {
                 cli::tell("Detected stale lock file. Removing.");
@@ -74,7 +78,12 @@ impl Daemon {
             say("Reading module info.")?;
         }
         spawn(flags)?;
-        if self.try_ask(&Request::Status).ok().flatten().is_none() {
+        if self
+            .try_ask(&DaemonRequest::Status)
+            .ok()
+            .flatten()
+            .is_none()
+        {
             return Err(Failure::new("Couldn't start oprofiled.").into());
         }
         let log = self.session_dir.join("samples").join(LOG);
@@ -83,21 +92,21 @@ impl Daemon {
     }
 
     pub fn start(&self) -> Result<()> {
-        self.ask(&Request::Start)?;
+        self.ask(&DaemonRequest::Start)?;
         say("Profiler running.")
     }
 
     pub fn dump(&self) -> Result<()> {
-        let status = self.try_ask(&Request::Dump)?;
+        let status = self.try_ask(&DaemonRequest::Dump)?;
         Ok(status.map(drop).ok_or_else(|| Failure::new(NO_DUMP))?)
     }
 
     pub fn stop(&self) -> Result<()> {
-        self.stop_by(&Request::Stop)
+        self.stop_by(&DaemonRequest::Stop)
     }
 
     pub fn shut_down(&self) -> Result<()> {
-        self.stop_by(&Request::Shutdown)?;
+        self.stop_by(&DaemonRequest::Shutdown)?;
         self.status.map_or(Ok(()), |_| say("Killing daemon."))
     }
 
@@ -111,7 +120,7 @@ impl Daemon {
 
     pub fn reset(&self) -> Result<()> {
         if self.status.is_some() {
-            return self.signal(&Request::Reset);
+            return self.signal(&DaemonRequest::Reset);
         }
         if self.session("current").exists() {
             Claim::new(Some(&self.session_dir))?.reset()?;
@@ -125,7 +134,7 @@ impl Daemon {
             return Err(Failure::new(format!("session {} already exists", saved.display())).into());
         }
         if self.status.is_some() {
-            return self.signal(&Request::Save(name.to_owned()));
+            return self.signal(&DaemonRequest::Save(name.to_owned()));
         }
         if !(current.exists() && Claim::new(Some(&self.session_dir))?.save_as(name)?) {
             cli::tell(format!(
@@ -147,7 +156,7 @@ impl Daemon {
         self.session_dir.join("samples").join(name)
     }
 
-    fn stop_by(&self, request: &Request) -> Result<()> {
+    fn stop_by(&self, request: &DaemonRequest) -> Result<()> {
         match self.try_ask(request)? {
             Some(before) if before.is_sampling => say("Stopping profiling.")?,
             Some(_) => {}
@@ -156,16 +165,16 @@ impl Daemon {
         Ok(())
     }
 
-    fn signal(&self, request: &Request) -> Result<()> {
+    fn signal(&self, request: &DaemonRequest) -> Result<()> {
         self.ask(request)?;
         say("Signalling daemon... done")
     }
 
-    fn ask(&self, request: &Request) -> Result<Status> {
+    fn ask(&self, request: &DaemonRequest) -> Result<Status> {
         self.try_ask(request)?.context("the daemon has just ended")
     }
 
-    fn try_ask(&self, request: &Request) -> Result<Option<Status>> {
+    fn try_ask(&self, request: &DaemonRequest) -> Result<Option<Status>> {
         Channel::open(&self.session_dir)?.map_or(Ok(None), |channel| {
             channel.ask(request, cli::tell).map_err(failure)
         })

@@ -11,7 +11,7 @@ use std::path::{PathBuf, absolute};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use daemon::{Kernel, State, Status, chosen_state_directory};
+use daemon::{Kernel, LockedState, Status, chosen_state_directory};
 
 use crate::cli::{self, Failure};
 use actions::{Daemon, beside_us, say};
@@ -41,7 +41,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn control(flags: &Flags) -> Result<()> {
-    let state = State::lock(cli::tell)?;
+    let state = LockedState::lock(cli::tell)?;
     let (saved, typed_dir) = (state.active()?, typed_session_dir(flags)?);
     // No daemon was ever started without a kernel choice, so one in the usual place is another's.
     let is_new = saved.kernel == Kernel::NotChosen;
@@ -97,7 +97,7 @@ fn control(flags: &Flags) -> Result<()> {
     Ok(())
 }
 
-fn save_settings(flags: &Flags, state: &State, daemon: Option<Status>) -> Result<()> {
+fn save_settings(flags: &Flags, state: &LockedState, daemon: Option<Status>) -> Result<()> {
     let active = state.active()?;
     let pending = state.pending()?;
     let mut settings = pending.clone().unwrap_or_else(|| active.clone());

@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use host::Process;
-use jvm::{Jvm, Loader, Outcome};
+use jvm::{JvmProcess, Loader, Outcome};
 use profile::Notice;
 use recorder::{MappingListener, Plan};
 
@@ -79,7 +79,7 @@ impl Java {
     /// Loads the agent before sampling starts, so that its own work stays out of the profile.
     pub fn load_into_ready(&self, processes: &[Process]) {
         let is_ready = |process: &&Process| {
-            Jvm::of(**process).is_some_and(|jvm| jvm.check_safe_to_signal().is_ok())
+            JvmProcess::of(**process).is_some_and(|jvm| jvm.check_safe_to_signal().is_ok())
         };
         (processes.iter().filter(is_ready)).for_each(|&process| self.loading.load_into(process));
     }

@@ -9,7 +9,7 @@ use analysis::view::SymbolList;
 use analysis::{Arcs, Dependents, NamedCode, Naming, Query};
 use anyhow::{Result, bail};
 use clap::CommandFactory;
-use load::Purpose;
+use load::ReadFor;
 use profile::{FrameView, ImageId};
 use render::gmon::Gmon;
 use symbols::{Binary, Demangling};
@@ -56,7 +56,7 @@ fn write_gmon(flags: Flags) -> Result<ExitCode> {
         frames: FrameView::Native,
         ..Query::new(spec).merging_all()
     };
-    let loaded = reporting::load(query, &flags.common, Announce::Nothing, Purpose::Report)?;
+    let loaded = reporting::load(query, &flags.common, Announce::Nothing, ReadFor::Report)?;
     reporting::tell_time(&loaded.scope);
     let selected = reporting::select(loaded)?;
     let naming = Naming {

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use analysis::notices::{changed_total, unnamed_runtimes};
 use anyhow::Result;
 use clap::CommandFactory;
-use load::{Purpose, SelectedProfile};
+use load::{ReadFor, SelectedProfile};
 
 use crate::cli;
 use crate::reporting::{self, Announce, CONSOLE, Output};
@@ -83,13 +83,13 @@ fn report(flags: Flags) -> Result<ExitCode> {
     Ok(status)
 }
 
-fn purpose(plan: &Plan) -> Purpose {
+fn purpose(plan: &Plan) -> ReadFor {
     let is_page = plan.format == Format::Html;
     if plan.flags.changes || is_page && plan.queries.len() > 1 {
-        Purpose::Changes
+        ReadFor::Changes
     } else if is_page && plan.flags.by.is_none() {
-        Purpose::Copy
+        ReadFor::Copy
     } else {
-        Purpose::Report
+        ReadFor::Report
     }
 }

@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use daemon::{Client, Listener, Request, Status};
+use daemon::{Client, DaemonRequest, Listener, Status};
 use host::Signals;
 use profile::Notice;
 use recorder::Recording;
@@ -87,7 +87,7 @@ impl Server<'_> {
             if let Some((mut client, request)) = self.listener.accept() {
                 let before = self.status();
                 let outcome = self.carry_out(&request);
-                if request == Request::Shutdown || self.recording.has_failed() {
+                if request == DaemonRequest::Shutdown || self.recording.has_failed() {
                     return Ok(Some(client));
                 }
                 client.reply(before, &outcome);
@@ -104,7 +104,7 @@ impl Server<'_> {
         if clients.is_empty() {
             return false;
         }
-        let outcome = self.carry_out(&Request::Dump);
+        let outcome = self.carry_out(&DaemonRequest::Dump);
         for mut client in clients {
             client.reply(self.status(), &outcome);
         }
@@ -112,27 +112,27 @@ impl Server<'_> {
     }
 
     /// Returns warnings for the user.
-    fn carry_out(&mut self, request: &Request) -> Result<Vec<Notice>> {
-        if self.verbosity == Verbosity::EachRequest && *request != Request::Status {
+    fn carry_out(&mut self, request: &DaemonRequest) -> Result<Vec<Notice>> {
+        if self.verbosity == Verbosity::EachRequest && *request != DaemonRequest::Status {
             tell(format_args!("{:.3}: {request:?}", jiff::Timestamp::now()));
         }
         let warnings = match request {
-            Request::Status | Request::Shutdown => Vec::new(),
-            Request::Start if self.is_sampling => Vec::new(),
-            Request::Start => {
+            DaemonRequest::Status | DaemonRequest::Shutdown => Vec::new(),
+            DaemonRequest::Start if self.is_sampling => Vec::new(),
+            DaemonRequest::Start => {
                 self.recording.resume()?;
                 self.is_sampling = true;
                 Vec::new()
             }
-            Request::Stop => {
+            DaemonRequest::Stop => {
                 self.is_sampling = false;
                 self.recording.pause()?
             }
-            Request::Dump => self.recording.dump()?,
-            Request::Reset => self.recording.reset()?,
-            Request::Save(name) => self.recording.save(name.clone())?,
+            DaemonRequest::Dump => self.recording.dump()?,
+            DaemonRequest::Reset => self.recording.reset()?,
+            DaemonRequest::Save(name) => self.recording.save(name.clone())?,
         };
-        if matches!(request, Request::Stop | Request::Dump) {
+        if matches!(request, DaemonRequest::Stop | DaemonRequest::Dump) {
             self.listener.mark_dump()?;
         }
         log(&warnings);

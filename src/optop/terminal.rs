@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use crossterm::event::{self, Event};
-use live::{Command, State, Window};
+use live::{KeyCommand, ScreenState, Window};
 use profile::FrameView;
 use profile::Profile;
 use sampledb::SessionStore;
@@ -37,7 +37,7 @@ pub fn show(
     // Dropping a terminal prints, which panics if the terminal has hung up.
     let terminal = ratatui::try_init().context("cannot use the terminal")?;
     let mut terminal = std::mem::ManuallyDrop::new(terminal);
-    let (mut state, mut window) = (State::default(), Window::default());
+    let (mut state, mut window) = (ScreenState::default(), Window::default());
     state.view.frames = frames;
     let (mut due, mut must_draw) = (Instant::now() + REFRESH, true);
     let (mut size, mut last_input) = (None, None::<Instant>);
@@ -83,8 +83,8 @@ pub fn show(
             continue;
         };
         match state.press(key) {
-            Some(Command::Quit) => return Ok(()),
-            Some(Command::Save) => {
+            Some(KeyCommand::Quit) => return Ok(()),
+            Some(KeyCommand::Save) => {
                 state.message = Some(save(state.view.part_of(&window.profile)?, store))
             }
             None if state.view != before => state.table = state.view.table(&window.profile)?,

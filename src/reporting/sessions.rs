@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use analysis::{Query, Request, Specification, SpecificationError};
 use anyhow::{Result, bail};
-use load::{Loaded, Purpose, SelectedProfile};
+use load::{Loaded, ReadFor, SelectedProfile};
 use sampledb::SessionStore;
 use symbols::{Locator, Search};
 
@@ -44,7 +44,7 @@ pub fn load(
     query: Query,
     flags: &CommonFlags,
     announce: Announce,
-    purpose: Purpose,
+    purpose: ReadFor,
 ) -> Result<Loaded> {
     let spec = &query.spec;
     let console = Console {

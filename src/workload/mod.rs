@@ -110,7 +110,7 @@ impl Workload {
     pub fn has_jvm(&self) -> bool {
         let is_launcher = |command: &Command| jvm::is_launcher(&command.program);
         self.command.as_ref().is_some_and(is_launcher)
-            || (self.attached().iter()).any(|&process| jvm::Jvm::of(process).is_some())
+            || (self.attached().iter()).any(|&process| jvm::JvmProcess::of(process).is_some())
     }
 
     /// Tells whether a process is sampled. The recorder also tracks some that are not: all those

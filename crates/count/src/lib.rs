@@ -1,7 +1,7 @@
 //! Counting events without sampling them, as ocount does.
 //!
 //! [`AllCounters`] are opened for a [`RunMode`], and [`Results`] reads them into a [`Block`] for
-//! each span of time. A [`Summary`] adds the figures that people read, and a [`CountTable`] prints.
+//! each span of time. A [`CountSummary`] adds the figures that people read, and a [`CountTable`] prints.
 //!
 //! ```
 //! use std::time::Duration;
@@ -35,5 +35,5 @@ pub use counters::AllCounters;
 pub use error::{Error, Result};
 pub use mode::RunMode;
 pub use results::{Results, explain_timer_parts};
-pub use summary::Summary;
+pub use summary::CountSummary;
 pub use table::CountTable;

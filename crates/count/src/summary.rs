@@ -56,7 +56,7 @@ static RATIOS: [Ratio; 3] = [
     },
 ];
 
-pub struct Summary {
+pub struct CountSummary {
     pub events: Vec<Choice>,
     /// The usual events that this machine cannot count.
     pub missing: Vec<&'static str>,
@@ -66,7 +66,7 @@ pub struct Summary {
     counts_idle: bool,
 }
 
-impl Summary {
+impl CountSummary {
     /// The usual events that this machine has. `tell` gets the notices about fallbacks.
     pub fn choose(mode: &RunMode, tell: impl Fn(Notice)) -> Self {
         let machine = Host::detect();

@@ -32,7 +32,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_LEN: u64 = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum DaemonRequest {
     Status,
     Start,
     Stop,
@@ -48,7 +48,7 @@ pub struct Status {
     pub is_sampling: bool,
 }
 
-impl Request {
+impl DaemonRequest {
     fn encode(&self) -> Vec<u8> {
         let word = match self {
             Self::Status => "status",
@@ -63,7 +63,7 @@ impl Request {
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        use Request::{Dump, Reset, Save, Shutdown, Start, Status, Stop};
+        use DaemonRequest::{Dump, Reset, Save, Shutdown, Start, Status, Stop};
         let save = bytes
             .strip_prefix(b"save ")
             .map(|name| Save(OsStr::from_bytes(name).into()));
@@ -94,7 +94,7 @@ impl Channel {
     /// Has the daemon carry out `request`, and returns the daemon's earlier state, or `None` if there
     /// is no daemon. The call waits for the work, and after a shutdown for the daemon's exit.
     /// `tell` gets each line of the daemon's warnings.
-    pub fn ask(&self, request: &Request, tell: impl Fn(Notice)) -> Result<Option<Status>> {
+    pub fn ask(&self, request: &DaemonRequest, tell: impl Fn(Notice)) -> Result<Option<Status>> {
         let Some(mut stream) = self.connect(CONTROL)? else {
             return Ok(None);
         };
@@ -214,13 +214,13 @@ impl Listener {
     }
 
     /// The next request, if one is waiting, is well formed and comes from the owner or root.
-    pub fn accept(&self) -> Option<(Client, Request)> {
+    pub fn accept(&self) -> Option<(Client, DaemonRequest)> {
         let (stream, _) = self.control.accept().ok()?;
         socket_peercred(&stream)
             .ok()
             .filter(|peer| is_trusted(peer.uid))?;
         stream.set_read_timeout(Some(PATIENCE)).ok()?;
-        let request = Request::decode(&read_all(&stream).ok()?)?;
+        let request = DaemonRequest::decode(&read_all(&stream).ok()?)?;
         Some((Client(stream), request))
     }
 

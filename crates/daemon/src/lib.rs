@@ -1,7 +1,7 @@
 //! What opcontrol and its daemon share: the saved [`Settings`], and the [`Channel`] between them.
 //!
 //! ```
-//! use oprofile_daemon::{Channel, Request, Settings};
+//! use oprofile_daemon::{Channel, DaemonRequest, Settings};
 //!
 //! let directory = tempfile::tempdir()?;
 //! let daemonrc = directory.path().join("daemonrc");
@@ -10,7 +10,7 @@
 //!
 //! // No daemon listens in this session directory.
 //! let channel = Channel::open(directory.path())?.unwrap();
-//! assert!(channel.ask(&Request::Status, drop)?.is_none());
+//! assert!(channel.ask(&DaemonRequest::Status, drop)?.is_none());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -21,7 +21,7 @@ mod daemonrc;
 mod error;
 mod state;
 
-pub use channel::{Channel, Client, Listener, Request, Status};
+pub use channel::{Channel, Client, DaemonRequest, Listener, Status};
 pub use daemonrc::{Buffers, Kernel, Separate, Settings, split_list};
 pub use error::{Error, Result};
-pub use state::{State, chosen_state_directory, saved_settings};
+pub use state::{LockedState, chosen_state_directory, saved_settings};

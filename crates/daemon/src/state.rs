@@ -35,14 +35,14 @@ pub fn saved_settings(tell: impl Fn(Notice)) -> Result<Settings> {
 }
 
 /// The locked directory. Other calls of opcontrol wait until it is dropped.
-pub struct State {
+pub struct LockedState {
     directory: PathBuf,
     opened: OwnedFd,
     tell: fn(Notice),
     _lock: File,
 }
 
-impl State {
+impl LockedState {
     /// `tell` gets warnings about the files, each time that they are read.
     pub fn lock(tell: fn(Notice)) -> Result<Self> {
         let directory = state_directory();

@@ -2,7 +2,7 @@
 
 use perf_event_open_sys::bindings::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_USER};
 use profile::{EventId, Frame, MAX_STACK_DEPTH, RuntimeAddr, StackId};
-use unwind::{AddressSpace, Link, Mapping, Task, Unwinder, Verdict};
+use unwind::{AddressSpace, ChainVerdict, Link, Mapping, Task, Unwinder};
 
 use crate::batch::Batch;
 use crate::chain::{self, Digester, Entry, UserChain};
@@ -228,8 +228,8 @@ impl StackWalker {
             .unwinder
             .judge(task, links, chain.entries.last() == Some(&0));
         let mut left = match verdict {
-            Verdict::Whole(count) | Verdict::Coroutine(count) => count,
-            Verdict::Cut | Verdict::Open => usize::MAX,
+            ChainVerdict::Whole(count) | ChainVerdict::Coroutine(count) => count,
+            ChainVerdict::Cut | ChainVerdict::Open => usize::MAX,
         };
         for entry in &self.entries {
             let Some(mut link) = entry.link() else {
@@ -240,7 +240,7 @@ impl StackWalker {
                 link.pc = address.0;
             }
             left -= 1;
-            link.is_caller &= left > 0 || !matches!(verdict, Verdict::Coroutine(_));
+            link.is_caller &= left > 0 || !matches!(verdict, ChainVerdict::Coroutine(_));
             let Some(frame) = user_frame(task, link.address(), batch) else {
                 return StackId::CUT;
             };
@@ -250,7 +250,7 @@ impl StackWalker {
             }
         }
         empty_stack(
-            verdict == Verdict::Open && has_no_gap && unmapped.is_none() && !chain.is_at_limit,
+            verdict == ChainVerdict::Open && has_no_gap && unmapped.is_none() && !chain.is_at_limit,
         )
     }
 

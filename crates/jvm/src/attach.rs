@@ -15,7 +15,7 @@ use crate::lease::Lease;
 use crate::socket::Connection;
 use crate::trigger::Trigger;
 use crate::user::{User, path_of};
-use crate::{Agent, Error, Jvm, agent};
+use crate::{Agent, Error, JvmProcess, agent};
 
 /// HotSpot uses this directory whatever `java.io.tmpdir` and `TMPDIR` say.
 const TMP: &str = "/tmp";
@@ -38,7 +38,11 @@ pub(crate) struct Attachment {
 
 impl Attachment {
     /// Waits for a JVM that is still starting, for as long as the agent `is_wanted`.
-    pub fn new(jvm: Jvm, agent: &Agent, is_wanted: impl Fn() -> bool) -> Result<Self, Error> {
+    pub fn new(
+        jvm: JvmProcess,
+        agent: &Agent,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<Self, Error> {
         let user = jvm.user();
         // Check first that we can act as the JVM's user. Opening its /tmp would fail less clearly.
         user.run(|| Ok(()))?;
@@ -83,7 +87,7 @@ impl Drop for Attachment {
 
 /// The path by which `jvm` can load the agent, and the copy that was made for that, if any.
 fn provide_agent(
-    jvm: &Jvm,
+    jvm: &JvmProcess,
     agent: &Agent,
     user: User,
     tmp: &OwnedFd,
@@ -113,7 +117,7 @@ fn connect(
     tmp: &OwnedFd,
     is_wanted: impl Fn() -> bool,
 ) -> Result<Connection, Error> {
-    let mut jvm = Jvm::of(process).ok_or(Error::Ended)?;
+    let mut jvm = JvmProcess::of(process).ok_or(Error::Ended)?;
     let own_pid = jvm.own_pid();
     let open = || user.run(|| Connection::open(tmp, own_pid, process.pid));
     let trigger = Trigger {
@@ -141,7 +145,7 @@ fn connect(
             Err(obstacle) if is_late || !is_wanted() => return Err(obstacle),
             Err(_) => std::thread::sleep(LOOK_AGAIN),
         }
-        jvm = Jvm::of(process).ok_or(Error::Ended)?;
+        jvm = JvmProcess::of(process).ok_or(Error::Ended)?;
     }
 
     let deadline = Instant::now() + PATIENCE;

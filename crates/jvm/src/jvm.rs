@@ -24,7 +24,7 @@ const OPTION_FILES: [&str; 3] = ["@", "-XX:Flags=", "-XX:VMOptionsFile="];
 
 /// A process that has a JVM's library mapped, as it was at one moment.
 #[derive(Debug)]
-pub struct Jvm {
+pub struct JvmProcess {
     pub(crate) process: Process,
     pub(crate) directory: PathBuf,
     /// The paths that the process has mapped, as they are shown to us.
@@ -32,7 +32,7 @@ pub struct Jvm {
     status: TaskStatus,
 }
 
-impl Jvm {
+impl JvmProcess {
     pub fn of(process: Process) -> Option<Self> {
         let directory = host::proc_dir(process.pid)?;
         let maps = fs::read(directory.join("maps")).ok()?;

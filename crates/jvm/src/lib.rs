@@ -5,10 +5,10 @@
 //! launcher started. The agent works while its [`Loader`] lives, and is idle afterwards.
 //!
 //! ```
-//! use oprofile_jvm::Jvm;
+//! use oprofile_jvm::JvmProcess;
 //!
 //! let this = host::Process::find(std::process::id()).unwrap();
-//! assert!(Jvm::of(this).is_none());
+//! assert!(JvmProcess::of(this).is_none());
 //! ```
 
 #![forbid(unsafe_code)]
@@ -29,7 +29,7 @@ mod user;
 pub use agent::Agent;
 pub use counters::Counters;
 pub use error::Error;
-pub use jvm::Jvm;
+pub use jvm::JvmProcess;
 pub use launcher::is_launcher;
 pub use loader::{Loader, Outcome};
 pub use runtimes::hotspot::is_jvm_library;

@@ -13,7 +13,7 @@ use crate::attach::Attachment;
 use crate::error::cannot;
 use crate::launcher::{is_java_command, is_openj9};
 use crate::lease::Lease;
-use crate::{Agent, Error, Jvm, agent};
+use crate::{Agent, Error, JvmProcess, agent};
 
 /// These make HotSpot keep the position of each instruction, and not only of its safepoints.
 const EXACT_LINES: [&str; 2] = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
@@ -87,7 +87,7 @@ impl Loader {
     /// Loads the agent into `process` if it needs that, which can take seconds. `None` if it is no
     /// JVM, or one that was met before.
     pub fn load_into(&self, process: Process) -> Option<Outcome> {
-        let jvm = Jvm::of(process)?;
+        let jvm = JvmProcess::of(process)?;
         {
             let mut met = self.met();
             met.retain(|(known, _)| !known.has_ended());

@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use guard::RootedPath;
 use runtimes::hotspot::{self, Library, Unsupported, is_jvm_library};
 
-use crate::Jvm;
+use crate::JvmProcess;
 
 /// The dynamic linker fills in HotSpot's tables only after it has mapped the library.
 const LINKING_TIME: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(20);
 
-impl Jvm {
+impl JvmProcess {
     /// Gives a JVM that has only just begun the time to load, for as long as it `is_wanted`.
     pub(crate) fn check_readable(&self, is_wanted: impl Fn() -> bool) -> Result<(), Unsupported> {
         let deadline = Instant::now() + LINKING_TIME;

@@ -1,16 +1,16 @@
 //! The live view of optop, without its terminal and its recorder.
 //!
-//! A [`Window`] holds the last seconds of a profile. Keys change a [`State`], whose [`View`] folds
+//! A [`Window`] holds the last seconds of a profile. Keys change a [`ScreenState`], whose [`View`] folds
 //! the window into rows, and [`draw`] shows them.
 //!
 //! ```
 //! use crossterm::event::KeyCode;
-//! use oprofile_live::{Command, State};
+//! use oprofile_live::{KeyCommand, ScreenState};
 //!
-//! let mut state = State::default();
+//! let mut state = ScreenState::default();
 //! state.press(KeyCode::Char('t').into());
 //! assert_eq!(state.view.group_by.map(|by| by.name()), Some("thread"));
-//! assert!(matches!(state.press(KeyCode::Char('q').into()), Some(Command::Quit)));
+//! assert!(matches!(state.press(KeyCode::Char('q').into()), Some(KeyCommand::Quit)));
 //! ```
 
 #![forbid(unsafe_code)]
@@ -27,6 +27,6 @@ mod window;
 pub use error::{Error, Result};
 pub use rows::{Row, Subject, Table, View};
 pub use screen::draw;
-pub use state::{Command, State};
+pub use state::{KeyCommand, ScreenState};
 pub use table::table;
 pub use window::Window;

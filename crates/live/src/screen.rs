@@ -9,13 +9,13 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Row, Table};
 
-use crate::state::State;
+use crate::state::ScreenState;
 use crate::tabs::tabs;
 use crate::window::Window;
 
 const KEYS: &str = "Enter look into  Esc back  / filter  p pause  s save  q quit";
 
-pub fn draw(frame: &mut Frame, subject: &str, window: &Window, state: &State) {
+pub fn draw(frame: &mut Frame, subject: &str, window: &Window, state: &ScreenState) {
     let line = Constraint::Length(1);
     let [title, lists, total_area, table, notice, keys] =
         Layout::vertical([line, line, line, Constraint::Fill(1), line, line]).areas(frame.area());
@@ -47,7 +47,7 @@ fn plain(text: &str) -> Line<'static> {
     Line::raw(printable(text).into_owned())
 }
 
-fn title_line(subject: &str, window: &Window, state: &State) -> Line<'static> {
+fn title_line(subject: &str, window: &Window, state: &ScreenState) -> Line<'static> {
     let status = match (state.has_ended, state.is_paused) {
         (true, _) => " ENDED ",
         (_, true) => " PAUSED ",
@@ -61,7 +61,7 @@ fn title_line(subject: &str, window: &Window, state: &State) -> Line<'static> {
     Line::from(vec!["optop".bold(), status.reversed(), text.into()])
 }
 
-fn lists_line(state: &State) -> Line<'static> {
+fn lists_line(state: &ScreenState) -> Line<'static> {
     let tabs = tabs(&state.table.labels).into_iter().map(|tab| {
         let span = Span::raw(format!(" {} {} ", tab.key.unwrap_or(' '), tab.title));
         if tab.group_by == state.view.group_by {
@@ -74,7 +74,7 @@ fn lists_line(state: &State) -> Line<'static> {
 }
 
 /// Says what the rows' shares are of.
-fn total_line(state: &State, total: u64) -> String {
+fn total_line(state: &ScreenState, total: u64) -> String {
     let mut line = format!("{total} samples");
     if let Some((_, name)) = &state.view.within {
         line += &format!(" of {name}");
@@ -86,7 +86,7 @@ fn total_line(state: &State, total: u64) -> String {
     line
 }
 
-fn draw_rows(frame: &mut Frame, area: Rect, state: &State, total: u64) {
+fn draw_rows(frame: &mut Frame, area: Rect, state: &ScreenState, total: u64) {
     let rows = state.rows();
     let selected = state.position(&rows);
     let height = usize::from(area.height.saturating_sub(1)).max(1);

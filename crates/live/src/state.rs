@@ -9,13 +9,13 @@ use crate::tabs::tabs;
 const PAGE: isize = 10;
 
 /// What a key asks for beyond a change of the state.
-pub enum Command {
+pub enum KeyCommand {
     Save,
     Quit,
 }
 
 #[derive(Default)]
-pub struct State {
+pub struct ScreenState {
     pub view: View,
     /// The rows of `view`, before the filter.
     pub table: Table,
@@ -31,7 +31,7 @@ pub struct State {
     pub message: Option<String>,
 }
 
-impl State {
+impl ScreenState {
     /// The rows that pass the filter.
     pub fn rows(&self) -> Vec<&Row> {
         let wanted = self.filter.trim().to_lowercase();
@@ -51,10 +51,10 @@ impl State {
         rows.iter().position(is_selected).unwrap_or(0)
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> Option<Command> {
+    pub fn press(&mut self, key: KeyEvent) -> Option<KeyCommand> {
         self.message = None;
         if key.modifiers.contains(KeyModifiers::CONTROL) {
-            return (key.code == KeyCode::Char('c')).then_some(Command::Quit);
+            return (key.code == KeyCode::Char('c')).then_some(KeyCommand::Quit);
         }
         match key.code {
             KeyCode::Char(letter) if self.is_typing => self.filter.push(letter),
@@ -62,8 +62,8 @@ impl State {
             KeyCode::Enter if self.is_typing => self.is_typing = false,
             KeyCode::Esc if self.is_typing || !self.filter.is_empty() => self.clear_filter(),
             KeyCode::Char('/') => self.is_typing = true,
-            KeyCode::Char('q') => return Some(Command::Quit),
-            KeyCode::Char('s') => return Some(Command::Save),
+            KeyCode::Char('q') => return Some(KeyCommand::Quit),
+            KeyCode::Char('s') => return Some(KeyCommand::Save),
             KeyCode::Char('p' | ' ') => self.is_paused ^= true,
             KeyCode::Up | KeyCode::Char('k') => self.move_by(-1),
             KeyCode::Down | KeyCode::Char('j') => self.move_by(1),

@@ -5,7 +5,7 @@
 //! [`SelectedProfile`] or [`archive_contents`].
 //!
 //! ```
-//! use oprofile_load::{Error, Observer, Purpose, locations, read_sessions};
+//! use oprofile_load::{Error, Observer, ReadFor, locations, read_sessions};
 //!
 //! struct Stderr;
 //! impl Observer for Stderr {
@@ -19,7 +19,7 @@
 //! let stores = locations(&spec, Some(empty.path()), &Stderr)?;
 //! let locator = symbols::Locator::new(Default::default(), &[])?;
 //! let query = analysis::Query::new(spec);
-//! let loaded = read_sessions(query, stores, locator, Purpose::Report, &Stderr);
+//! let loaded = read_sessions(query, stores, locator, ReadFor::Report, &Stderr);
 //! assert!(matches!(loaded, Err(Error::NoSession(_))));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -46,6 +46,6 @@ pub use loaded::{Loaded, LoadedSession};
 pub use notices::doubts;
 pub use observer::Observer;
 pub use selected::SelectedProfile;
-pub use sessions::{Purpose, locations, read_sessions, request};
+pub use sessions::{ReadFor, locations, read_sessions, request};
 
 use loaded::source_search;

@@ -17,7 +17,7 @@ use crate::{
 
 /// What sessions are read for, beyond what the query asks of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum ReadFor {
     /// A report, for which the timeline is only read if the query needs it.
     Report,
     /// Statistics over runs, which slices tell apart.
@@ -36,12 +36,12 @@ pub fn read_sessions(
     query: Query,
     mut locations: Vec<SessionStore>,
     locator: Locator,
-    purpose: Purpose,
+    purpose: ReadFor,
     observer: &impl Observer,
 ) -> Result<Loaded> {
     let spec = &query.spec;
     let with_timeline = locations[0].clone();
-    if purpose == Purpose::Report && !query.needs_timeline() {
+    if purpose == ReadFor::Report && !query.needs_timeline() {
         locations = Vec::from_iter(locations.into_iter().map(SessionStore::without_timeline));
     }
     let (mut sessions, mut empty) = (Vec::new(), Vec::new());
@@ -93,7 +93,7 @@ pub fn read_sessions(
         .for_each(|session| observer.tell(notices::empty_session(session)));
     let all = sessions.iter_mut().map(|loaded| &mut loaded.session);
     let scope = timeline::cut_to_scope(Vec::from_iter(all), &query, recording_end, observer)?;
-    if purpose == Purpose::Changes {
+    if purpose == ReadFor::Changes {
         for (number, loaded) in (0..).zip(&mut sessions) {
             loaded.session.profile.keep_run_apart(number);
         }

@@ -57,7 +57,7 @@ pub use object::Architecture;
 pub use object_files::Binary;
 pub use problem::{Error, Problem};
 pub use recording::{FunctionTable, identify, identify_bytes, read_debug_file};
-pub use runtimes::{Runtime, method_name};
+pub use runtimes::{RuntimeKind, method_name};
 
 /// How samples are attributed to symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use regex_lite::Regex;
 
 /// A runtime whose compiled code has no names unless it is asked for them.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Runtime {
+pub struct RuntimeKind {
     pub name: &'static str,
     /// What to do for names, as a sentence.
     pub advice: &'static str,
@@ -17,35 +17,35 @@ pub struct Runtime {
     files: &'static [&'static str],
 }
 
-const RUNTIMES: [Runtime; 5] = [
-    Runtime {
+const RUNTIMES: [RuntimeKind; 5] = [
+    RuntimeKind {
         name: "Java",
         advice: "Record with operf --java to name it.",
         files: &["java", "libjvm", "libj9vm", "libj9jit"],
     },
-    Runtime {
+    RuntimeKind {
         name: "node",
         advice: "Start node with --perf-prof or --perf-basic-prof to name it.",
         files: &["node", "nodejs", "libnode"],
     },
-    Runtime {
+    RuntimeKind {
         name: "Python",
         advice: "Start Python 3.12 or later with -X perf to name it.",
         files: &["python", "libpython"],
     },
-    Runtime {
+    RuntimeKind {
         name: ".NET",
         advice: "Set DOTNET_PerfMapEnabled=1 for the program to name it.",
         files: &["dotnet", "libcoreclr"],
     },
-    Runtime {
+    RuntimeKind {
         name: "Erlang",
         advice: "Start erl with +JPperf true to name it.",
         files: &["beam.smp"],
     },
 ];
 
-impl Runtime {
+impl RuntimeKind {
     /// The runtime that the program or library at `path` belongs to.
     pub fn of_file(path: &Path) -> Option<&'static Self> {
         let name = path.file_name()?.to_str()?;
@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn a_runtime_is_known_by_a_whole_name() {
-        let name = |path| Runtime::of_file(Path::new(path)).map(|runtime| runtime.name);
+        let name = |path| RuntimeKind::of_file(Path::new(path)).map(|runtime| runtime.name);
         assert_eq!(name("/jdk/lib/server/libjvm.so"), Some("Java"));
         assert_eq!(name("/usr/lib/libnode.so.108"), Some("node"));
         assert_eq!(name("/usr/bin/python3.13"), Some("Python"));

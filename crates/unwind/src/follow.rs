@@ -17,7 +17,7 @@ const START_UP_FRAMES: usize = 3;
 
 /// How far a chain can be believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum ChainVerdict {
     /// The stack is whole, and has this many frames. Any further entries are no frames.
     Whole(usize),
     /// Like `Whole`, but the last frame begins a coroutine, so its address is no return address.
@@ -44,27 +44,27 @@ impl Unwinder {
         task: &Task<'_>,
         links: impl DoubleEndedIterator<Item = Link> + Clone,
         is_terminated: bool,
-    ) -> Verdict {
+    ) -> ChainVerdict {
         let (mut count, mut may_be_outermost, mut is_described) = (0, false, false);
         let mut is_scheduling = false;
         for link in links.clone() {
             let Some(mapping) = task.space.find(link.address()) else {
-                return Verdict::Cut;
+                return ChainVerdict::Cut;
             };
             count += 1;
             let (step, table) = self.known.at(task, mapping, link);
             let has_back_chain = table.is_some_and(|table| table.has_back_chain());
             is_scheduling |= step.has_role(GoRole::Scheduler);
             match step {
-                Step::Outermost => return Verdict::Whole(count),
-                Step::LeftGoroutine if is_scheduling => return Verdict::Whole(count),
-                Step::Planted if is_described => return Verdict::Coroutine(count),
+                Step::Outermost => return ChainVerdict::Whole(count),
+                Step::LeftGoroutine if is_scheduling => return ChainVerdict::Whole(count),
+                Step::Planted if is_described => return ChainVerdict::Coroutine(count),
                 Step::Unknown if has_back_chain => {}
                 _ if step.keeps_chain() => {}
                 _ => {
                     return match self.known.is_start_up(mapping, link) {
-                        true => Verdict::Whole(count),
-                        false => Verdict::Cut,
+                        true => ChainVerdict::Whole(count),
+                        false => ChainVerdict::Cut,
                     };
                 }
             }
@@ -79,9 +79,9 @@ impl Unwinder {
             mapping.is_some_and(|mapping| self.known.is_start_up(mapping, link))
         };
         match (outer.any(is_start_up), may_be_outermost) {
-            (true, _) => Verdict::Whole(count),
-            (false, true) => Verdict::Open,
-            (false, false) => Verdict::Cut,
+            (true, _) => ChainVerdict::Whole(count),
+            (false, true) => ChainVerdict::Open,
+            (false, false) => ChainVerdict::Cut,
         }
     }
 

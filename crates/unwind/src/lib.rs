@@ -61,7 +61,7 @@ mod x86;
 
 pub use arch::register_mask;
 pub use code::{Backing, Code, ImageReader, Region};
-pub use follow::Verdict;
+pub use follow::ChainVerdict;
 pub use image_bytes::ImageBytes;
 pub use jvm_reader::JvmReader;
 pub use power::PowerCallers;

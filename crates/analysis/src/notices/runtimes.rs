@@ -1,7 +1,7 @@
 //! What a reader needs to be told about programs that run in a virtual machine.
 
 use profile::{ImageId, ImageKind, Notice};
-use symbols::Runtime;
+use symbols::RuntimeKind;
 
 use super::selection::HOT_PERCENT;
 use crate::{ColumnCounts, HashMap, HashSet, IndexMap, SampleSelection};
@@ -20,7 +20,7 @@ pub fn unnamed_runtimes(selection: &SampleSelection) -> Vec<Notice> {
     });
     let anonymous: HashSet<_> = anonymous.map(|(id, _)| id).collect();
     let known = profile.images();
-    let known = known.filter_map(|(id, image)| Some((id, Runtime::of_file(&image.path)?)));
+    let known = known.filter_map(|(id, image)| Some((id, RuntimeKind::of_file(&image.path)?)));
     let known: HashMap<_, _> = known.collect();
     if anonymous.is_empty() || known.is_empty() {
         return Vec::new();
@@ -51,7 +51,7 @@ pub fn unnamed_runtimes(selection: &SampleSelection) -> Vec<Notice> {
     }
     let hot = unnamed.into_values();
     let hot = hot.filter(|(_, counts)| counts.reaches(HOT_PERCENT, &totals));
-    let notices = hot.map(|(Runtime { name, advice, .. }, _)| {
+    let notices = hot.map(|(RuntimeKind { name, advice, .. }, _)| {
         Notice::advice(format!("The anon rows hold code that {name} has compiled."))
             .with_cure(*advice)
     });

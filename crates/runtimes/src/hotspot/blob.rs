@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::Method;
 use super::blob_layout::HeaderAddress;
-use super::code::{CodeKind, GeneratedCode, Position, Scope, ScopeDecoder};
+use super::code::{CodeKind, GeneratedCode, InlineScope, Position, ScopeDecoder};
 use super::layout::Layout;
 use super::tables::text;
 use crate::{Memory, Unreadable};
@@ -131,7 +131,7 @@ impl<'a> Blob<'a> {
         &self,
         own: &Arc<Method>,
         mut method_at: impl FnMut(u64) -> Result<Arc<Method>, Unreadable>,
-    ) -> Result<(Vec<Position>, Vec<Scope>), Unreadable> {
+    ) -> Result<(Vec<Position>, Vec<InlineScope>), Unreadable> {
         let fields = &self.layout.blob;
         let table = self.bytes(self.range(&fields.positions)?)?;
         let data = self.bytes(self.range(&fields.scopes)?)?;

@@ -33,7 +33,7 @@ pub struct GeneratedCode {
     /// In ascending order of their ends.
     pub positions: Vec<Position>,
     /// Each scope comes after its caller.
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<InlineScope>,
 }
 
 /// The code from the position before up to `end` belongs to `scope`.
@@ -47,7 +47,7 @@ pub struct Position {
 
 /// A line of the compiled method, or of one that was inlined in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Scope {
+pub struct InlineScope {
     pub method: Arc<Method>,
     pub line: u32,
     /// The scope of the call that was inlined.
@@ -62,7 +62,7 @@ pub(super) struct ScopeDecoder<'a, F> {
     method_of: F,
     /// For each offset in `data`, the index of its scope and the number of its callers.
     decoded: HashMap<u32, (usize, usize)>,
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<InlineScope>,
 }
 
 impl<'a, F: FnMut(u32) -> Result<Arc<Method>, Unreadable>> ScopeDecoder<'a, F> {
@@ -99,7 +99,7 @@ impl<'a, F: FnMut(u32) -> Result<Arc<Method>, Unreadable>> ScopeDecoder<'a, F> {
         // The index is stored one higher, since a method's entry has -1.
         let bytecode = numbers.unsigned()?.cast_signed().max(1).cast_unsigned() - 1;
         let known = (self.scopes.len(), callers);
-        self.scopes.push(Scope {
+        self.scopes.push(InlineScope {
             line: method.line_of(bytecode),
             method,
             caller,

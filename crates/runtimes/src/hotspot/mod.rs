@@ -24,7 +24,7 @@ mod tables;
 mod tests;
 mod unloads;
 
-pub use code::{CodeKind, GeneratedCode, Position, Scope};
+pub use code::{CodeKind, GeneratedCode, InlineScope, Position};
 pub use frame::{FrameRegisters, InterpretedCall, InterpreterFrame};
 pub use jvm::{Found, Jvm};
 pub use library::{Library, is_jvm_library};
