@@ -179,7 +179,7 @@ impl Command {
         Pending::fork(&self.program, &self.words, signals)
     }
 
-    /// For a command that is to carry events of its own. Those of a CPU see every program.
+    /// For a command that is to carry events of its own. A CPU's events see every program.
     pub fn warn_if_unmeasurable(&self) {
         if let Some(reason) = self.why_unmeasurable() {
             let evidence = format!(

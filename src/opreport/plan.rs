@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal};
 use analysis::view::{Order, RowOptions, SortKey};
 use analysis::{Arcs, Dimension, Naming, Query, Reach, SampleSelection, Specification};
 use anyhow::{Result, bail};
+use profile::Notice;
 use render::text::Style;
 use render::xml;
 
@@ -92,7 +93,9 @@ impl Plan {
         plan.check()?;
         if format == Format::Xml {
             if !plan.rows.order.keys.is_empty() {
-                cli::tell("warning: sort options ignored because they are incompatible with --xml");
+                cli::tell(Notice::warning(
+                    "sort options ignored because they are incompatible with --xml",
+                ));
             }
             plan.rows.order.keys = vec![SortKey::App, SortKey::Image];
         }

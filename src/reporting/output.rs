@@ -8,6 +8,7 @@ use std::sync::Once;
 
 use anyhow::{Context, Result};
 use guard::Readers;
+use profile::Notice;
 
 use crate::cli::{self, Failure};
 
@@ -54,7 +55,7 @@ impl Output {
     pub fn keep_private(file: impl AsFd, name: &str) {
         static WARNED: Once = Once::new();
         if let Err(problem) = guard::keep_private(file) {
-            WARNED.call_once(|| cli::tell(format_args!("warning: {name} {problem}")));
+            WARNED.call_once(|| cli::tell(Notice::warning(format!("{name} {problem}"))));
         }
     }
 

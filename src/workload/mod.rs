@@ -98,7 +98,7 @@ impl Workload {
         }
     }
 
-    /// The processes whose end is that of the run.
+    /// The processes whose exit ends the run.
     pub fn attached(&self) -> &[Process] {
         match &self.subject {
             Subject::Processes { named, .. } => named,

@@ -125,7 +125,7 @@ impl<'a> Waiter<'a> {
     }
 }
 
-/// It is wiped when dropped.
+/// The line is wiped when it is dropped.
 fn status_line() -> ProgressBar {
     let style = ProgressStyle::with_template("operf: {elapsed_precise}, {msg}");
     ProgressBar::new_spinner().with_style(style.expect("the template is valid"))

@@ -16,7 +16,7 @@ pub enum Error {
     Unreachable(#[source] io::Error),
     #[error("the daemon in the session directory belongs to user {0}")]
     OtherUsers(u32),
-    /// It holds no `io::Error`, lest a broken socket pass for a closed stdout, which is no failure.
+    /// The cause is text, since an `io::Error` of a broken socket would pass for a closed stdout.
     #[error("the daemon has ended ({0}); see samples/oprofiled.log in the session directory")]
     Ended(String),
     /// The daemon could not do what was asked, and gives this reason.

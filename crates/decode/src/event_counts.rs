@@ -27,7 +27,7 @@ struct Pushed {
 
 #[derive(Debug)]
 pub(crate) struct EventCounts {
-    /// Its only event is [`ONLY_EVENT`](Self::ONLY_EVENT).
+    /// The profile's only event is [`ONLY_EVENT`](Self::ONLY_EVENT).
     pub profile: Profile,
     /// The cells that `profile` lacks until [`close`](Self::close).
     cells: CellBuffer,

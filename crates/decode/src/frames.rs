@@ -26,8 +26,8 @@ pub(crate) enum FrameKind {
     },
     /// A function of an interpreted language. The offset is a line.
     Source(Arc<SourceFunction>),
-    /// It stands between a frame and a caller that is real only if it is in another function. That
-    /// is known once both have names.
+    /// A mark between a frame and a doubtful caller. The caller is real only if it lies in another
+    /// function, which is known once both have names.
     Doubt,
     /// The only frame of a wait that no sample gave a stack.
     UnsampledWait,

@@ -15,15 +15,15 @@ use crate::launcher::{is_java_command, is_openj9};
 use crate::lease::Lease;
 use crate::{Agent, Error, JvmProcess, agent};
 
-/// These make HotSpot keep the position of each instruction, and not only of its safepoints.
+/// These flags make HotSpot keep the position of each instruction, and not only of its safepoints.
 const EXACT_LINES: [&str; 2] = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
 
 /// What was done with one JVM.
 #[derive(Debug)]
 pub enum Outcome {
-    /// Its memory can be read, so it was left alone.
+    /// The JVM's memory can be read, so the JVM was left alone.
     Readable,
-    /// It got the agent, for this reason.
+    /// The JVM got the agent, because its memory cannot be read for this reason.
     Loaded(Unsupported),
     /// The JVM was started with the agent.
     HadIt,
@@ -33,7 +33,7 @@ pub enum Outcome {
 /// Loads agents, which describe code until the loader is dropped. Any thread may use it.
 #[derive(Default)]
 pub struct Loader {
-    /// It is looked for when a JVM first needs it.
+    /// The agent is looked for when a JVM first needs it.
     agent: OnceLock<Agent>,
     /// The lease of a JVM that we start, and the option that names it.
     launch: OnceLock<(Lease, String)>,

@@ -162,7 +162,7 @@ fn address_in(list: impl BufRead, symbol: &[u8]) -> Option<u64> {
 }
 
 enum CoreSymbols {
-    /// It has not been rebooted since, so its modules and BPF programs have names too.
+    /// The recorded kernel is still running, so its modules and BPF programs have names too.
     Running(Box<RunningKernel>),
     /// A list of the same build, and where its text was during the recording.
     Listed {
@@ -175,7 +175,7 @@ enum CoreSymbols {
 
 pub struct KernelNamer<'a> {
     recorded: &'a RecordedKernel<'a>,
-    /// They are looked for only if the kernel was sampled.
+    /// The symbols are looked for only if the kernel was sampled.
     core: Option<CoreSymbols>,
 }
 

@@ -14,7 +14,7 @@ pub enum Unplaced {
     NoMapping,
     /// Nothing is known of the process.
     TaskUnknown,
-    /// It was taken in a guest or in the hypervisor.
+    /// The sample was taken in a guest or in the hypervisor.
     GuestMode,
     /// The record was malformed, or OProfile dropped it for a reason of its own.
     Other,

@@ -92,7 +92,7 @@ pub struct Function {
     pub size: u64,
     /// What reports print as its address.
     pub address: LinkAddr,
-    /// Its name as in the symbol table, not demangled.
+    /// The name as in the symbol table, not demangled.
     pub name: String,
 }
 

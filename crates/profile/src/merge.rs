@@ -22,18 +22,18 @@ impl Profile {
         );
     }
 
-    /// Adds `other`, and leaves it to two functions to add its images. `place` returns the frame
-    /// here for a frame of `other`. `file` returns the context here for that of a sample and its
-    /// leaf, or of an arc and its caller, or `None` to leave it out.
+    /// Adds `other`, whose images the two functions must add. `map_frame` translates a frame of
+    /// `other`. `file` translates the context of a sample, given its leaf, or of an arc, given its
+    /// caller, and returns `None` to leave the sample or the arc out.
     ///
     /// [`rewritten`](Self::rewritten) is easier to use.
     pub fn merge_with(
         &mut self,
         other: &Profile,
-        place: impl FnMut(&mut Profile, Frame) -> Frame,
+        map_frame: impl FnMut(&mut Profile, Frame) -> Frame,
         file: impl FnMut(&mut Profile, Context, Frame) -> Option<Context>,
     ) {
-        self.add_mapped(other, usize::MAX, place, file);
+        self.add_mapped(other, usize::MAX, map_frame, file);
     }
 
     /// Like [`merge_with`](Self::merge_with), but each stack keeps only its innermost `depth` frames.
@@ -41,7 +41,7 @@ impl Profile {
         &mut self,
         other: &Profile,
         depth: usize,
-        mut place: impl FnMut(&mut Profile, Frame) -> Frame,
+        mut map_frame: impl FnMut(&mut Profile, Frame) -> Frame,
         mut file: impl FnMut(&mut Profile, Context, Frame) -> Option<Context>,
     ) {
         let events: Vec<_> = other
@@ -67,7 +67,7 @@ impl Profile {
             if too_deep.get(sample.stack.index()) == Some(&true) {
                 let kept: Vec<_> = other.stacks.frames(sample.stack).take(depth).collect();
                 let ours = kept.into_iter().rfold(StackId::CUT, |callers, frame| {
-                    let frame = place(this, frame);
+                    let frame = map_frame(this, frame);
                     this.stacks.push(callers, frame)
                 });
                 return Some((context, ours));
@@ -82,7 +82,7 @@ impl Profile {
                 theirs = callers;
             };
             while let Some((theirs, frame)) = missing.pop() {
-                let frame = place(this, frame);
+                let frame = map_frame(this, frame);
                 ours = this.stacks.push(ours, frame);
                 stacks[theirs.index()] = Some(ours);
             }
@@ -93,7 +93,7 @@ impl Profile {
             let Some(context) = file(self, arc.context, arc.caller) else {
                 continue;
             };
-            let (caller, callee) = (place(self, arc.caller), place(self, arc.callee));
+            let (caller, callee) = (map_frame(self, arc.caller), map_frame(self, arc.callee));
             self.add_loose_arc(
                 CallArc {
                     context,
@@ -107,21 +107,21 @@ impl Profile {
         other.runs.iter().for_each(|run| self.add_run(run));
     }
 
-    /// Adds the counts of `other` with their slices and labels, and nothing else. `place` returns
-    /// the context and the stack here for a sample, or `None` to leave it out.
+    /// Adds the counts of `other` with their slices and labels, and nothing else. `map_sample`
+    /// returns the context and the stack here for a sample, or `None` to leave it out.
     ///
     /// It is the one way in which counts get from one profile to another.
     #[inline]
     pub fn add_counts(
         &mut self,
         other: &Profile,
-        mut place: impl FnMut(&mut Profile, Sample) -> Option<(Context, StackId)>,
+        mut map_sample: impl FnMut(&mut Profile, Sample) -> Option<(Context, StackId)>,
     ) {
         let has_cells = !other.cells.list.is_empty();
         let mut entries = Vec::new();
         for (context, stack, count) in other.counts.iter() {
-            let placed = (other.sample(context, stack, count)).and_then(|s| place(self, s));
-            let entry = placed.map(|(context, stack)| self.counts.add(context, stack, count));
+            let mapped = (other.sample(context, stack, count)).and_then(|s| map_sample(self, s));
+            let entry = mapped.map(|(context, stack)| self.counts.add(context, stack, count));
             entries.extend(has_cells.then_some(entry));
         }
         (self.cells).add_all(&other.cells, |cell| {

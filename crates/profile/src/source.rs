@@ -17,7 +17,7 @@ pub struct SourceFunction {
     pub language: Language,
     /// The path that the runtime has for the source file.
     pub file: PathBuf,
-    /// That of the file when the function was first seen, which tells a later edit.
+    /// The file's identity when the function was first seen, by which a later edit is noticed.
     pub identity: Identity,
     pub name: String,
     /// The line of its definition, or 0 if that is unknown.

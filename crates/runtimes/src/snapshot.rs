@@ -23,7 +23,7 @@ pub struct Snapshot {
 struct Blocks {
     /// By the block's address.
     copies: HashMap<u64, BlockCopy>,
-    /// It never shrinks, so that it need not be cleared. The copies lie one after the other.
+    /// The copies, one after the other. The buffer never shrinks, so it need not be cleared.
     bytes: Vec<u8>,
 }
 

@@ -19,7 +19,7 @@ const LABELS: [&str; 12] = [
     "samples lost reported by perf_events kernel",
 ];
 
-/// A profile's figures, in the order of the labels. Those of the kernel and of user space are
+/// A profile's figures, in the order of the labels. The kernel's and user space's figures are
 /// counts, as in reports. The others are real samples, each of which may weigh more or less.
 #[derive(Debug, Default)]
 pub struct LogFigures([u64; LABELS.len()]);

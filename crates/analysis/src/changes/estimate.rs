@@ -93,7 +93,7 @@ impl Noise {
         }
     }
 
-    /// The noise of a new comparison with so many runs a side.
+    /// The noise of a new comparison that has `runs` runs a side.
     fn with_runs(self, runs: usize) -> Self {
         Self {
             variance: self.variance_of_one / runs as f64,

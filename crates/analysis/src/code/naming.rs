@@ -4,7 +4,7 @@ use symbols::{Demangling, Rules};
 
 use crate::HashSet;
 
-/// Which frames get names. Those of selected arcs always do.
+/// Which frames get names. The frames of selected arcs always do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// The frames that samples fell in.

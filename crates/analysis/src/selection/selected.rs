@@ -33,7 +33,7 @@ pub struct SampleSelection {
     pub scope: Scope,
     pub query: Query,
     pub columns: Columns,
-    /// The samples of all groups. Those of one group are adjacent, and so are its arcs.
+    /// The samples of all groups. Each group's samples are adjacent, and so are its arcs.
     pub samples: Vec<SelectedSample>,
     pub arcs: Vec<SelectedArc>,
     /// Runs, times and CPUs are in ascending order, and other groups start with the most samples.

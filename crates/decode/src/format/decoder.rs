@@ -143,7 +143,7 @@ impl Decoder {
         read(&event.unwrap_or(&self.events.all[0]).time)
     }
 
-    /// `cpu` is that of the ring that `raw` comes from. It serves if the record names none.
+    /// `cpu` is the CPU of the ring that `raw` comes from, for a record that names no CPU.
     pub fn decode<'a>(&'a mut self, raw: RawRecord<'a>, cpu: u32) -> Record<'a> {
         if !raw.is_sample() {
             let writer = self.writer_of(raw, cpu);

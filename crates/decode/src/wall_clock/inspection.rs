@@ -10,7 +10,7 @@ const READY_INTERVAL: u64 = 40_000_000;
 const MOST_READY_TOTALS_IN_A_ROUND: usize = 32;
 /// On average, one long wait is looked at in so many nanoseconds, which bounds the cost.
 const LOOK_INTERVAL: u64 = 500_000;
-/// So many looks can be saved up, for when many threads block at once.
+/// The most looks that can be saved up, for when many threads block at once.
 const MOST_SAVED_LOOKS: u64 = 8192;
 /// A thread that has blocked and resumed within so many nanoseconds is likely to do so again.
 const RESTLESS_FOR: u64 = 200_000_000;

@@ -11,7 +11,7 @@ pub(super) const TOO_LONG_TO_ESTIMATE: u64 = 100_000_000;
 /// How a wait came to be chosen at random.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Chance {
-    /// Its switch was sampled, as one in so many is.
+    /// The wait's switch was sampled, with a chance of one in this number.
     OneIn(u64),
     /// Looks at random moments hit it, which together stand for so many nanoseconds.
     Looks(u64),

@@ -47,8 +47,8 @@ impl Choice {
         encodings.all(|encoding| (encoding.pmu, encoding.config) == timer)
     }
 
-    /// Whether the sampled event's count tells how much happened. That of s390's sampling facility
-    /// does not: it grows by one period for each sample, also for those that are then excluded.
+    /// Whether the sampled event's count tells how much happened. With s390's sampling facility
+    /// the count only grows by one period for each sample, also for those that are then excluded.
     pub fn counts_between_samples(&self) -> bool {
         !self.is_from_facility
     }

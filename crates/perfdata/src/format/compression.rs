@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 
 /// The window of the highest level, `-z22`.
 const LARGEST_WINDOW: u64 = 128 << 20;
-/// So much may be unpacked whatever the size of the input.
+/// The bytes that may be unpacked whatever the size of the input.
 const UNCHECKED_BYTES: u64 = 4 << 20;
 
 /// From RFC 8878.

@@ -10,7 +10,7 @@ use decode::{ByteOrder, RawRecord};
 
 use crate::error::{Error, Result};
 
-/// The types of perf's own records. Those of the kernel are all lower.
+/// The types of perf's own records. The kernel's types are all lower.
 pub const FIRST_OF_PERF: u32 = 64;
 pub const HEADER_ATTR: u32 = 64;
 const HEADER_TRACING_DATA: u32 = 66;

@@ -65,18 +65,18 @@ impl Cells {
         });
     }
 
-    /// Adds the cells of `other` to which `place` gives an entry and a count here, with the slices
-    /// and labels that those use.
+    /// Adds the cells of `other` to which `map_cell` gives an entry and a count here, with the
+    /// slices and labels that those use.
     pub fn add_all(
         &mut self,
         other: &Self,
-        mut place: impl FnMut(StoredCell) -> Option<(u32, u64)>,
+        mut map_cell: impl FnMut(StoredCell) -> Option<(u32, u64)>,
     ) {
         let mut slices = vec![None; other.slices.len()];
         let mut labels = vec![None; other.labels.len()];
         self.list.reserve(other.list.len());
         for &cell in &other.list {
-            let Some((entry, count)) = place(cell) else {
+            let Some((entry, count)) = map_cell(cell) else {
                 continue;
             };
             let (slice, owner) = (cell.stamp.slice.index(), cell.stamp.labels.index());

@@ -26,7 +26,7 @@ use crate::{Context, EventId, Profile, Run, Sample, StackId};
 /// The part of a count that has one stamp. Several cells may differ in nothing but their counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cell {
-    /// Its `count` is that of the cell.
+    /// The sample's `count` holds only this cell's part.
     pub sample: Sample,
     pub stamp: Stamp,
 }

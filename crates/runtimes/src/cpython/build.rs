@@ -11,7 +11,7 @@ use crate::HashMap;
 /// A program or a library that holds a CPython whose frames can be read.
 #[derive(Clone, Debug)]
 pub struct Build {
-    /// With link-time addresses.
+    /// The placement at link-time addresses.
     linked: Placement,
     /// Where in the file the evaluator begins.
     evaluator_offset: u64,
@@ -71,8 +71,8 @@ impl Build {
         exports.get("PyEval_EvalFrameEx").map(|_| exports.build())
     }
 
-    /// Where it is in a process that has the file from `offset` on at `addresses`. `None` unless
-    /// that is the mapping of the evaluator.
+    /// Where this CPython is in a process that maps the file, from `offset` on, at `addresses`.
+    /// `None` unless that mapping holds the evaluator.
     pub fn placed(&self, addresses: Range<u64>, offset: u64) -> Option<Placement> {
         let distance = self.evaluator_offset.checked_sub(offset)?;
         let evaluator = addresses.start.checked_add(distance)?;

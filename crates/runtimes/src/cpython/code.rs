@@ -27,7 +27,7 @@ const MAX_KNOWN_BYTES: usize = 4 << 20;
 pub(super) struct Code {
     function: Arc<SourceFunction>,
     line_table: Vec<u8>,
-    /// The number of the last stack for which all this was checked.
+    /// The number of the last stack for which the code object was checked.
     checked: u64,
 }
 

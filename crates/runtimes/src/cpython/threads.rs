@@ -3,7 +3,7 @@
 use super::layout::{Layout, Version};
 use crate::{HashMap, Memory, Unreadable};
 
-/// A `pthread_t` points to the C library's record of its thread, which is about so large.
+/// A `pthread_t` points to the C library's record of its thread, which has about this many bytes.
 const THREAD_RECORD_SIZE: u64 = 2048;
 const MAX_INTERPRETERS: usize = 64;
 const MAX_THREADS: usize = 4096;

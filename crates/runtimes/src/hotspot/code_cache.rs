@@ -12,7 +12,7 @@ use crate::{Memory, Unreadable};
 const MOST_HEAPS: u64 = 8;
 /// The byte in the map for a segment that no block has.
 const UNUSED_SEGMENT: u8 = 0xff;
-/// So much of the map is read at a time.
+/// How many bytes of the map are read at a time.
 const MAP_WINDOW: u64 = 512;
 /// This many windows cover a block of 32 MiB or more.
 const MOST_WINDOWS: usize = 1024;

@@ -26,9 +26,9 @@ pub struct InterpreterFrame<'a> {
 /// The registers of a frame that was interrupted.
 #[derive(Clone, Copy, Debug)]
 pub struct FrameRegisters {
-    /// It has the method while that is entered, and the caller's stack pointer while it is left.
+    /// Holds the method on entry to a method, and the caller's stack pointer on exit.
     pub rbx: u64,
-    /// It has the address of the bytecode, and during a call the caller's stack pointer.
+    /// Holds the address of the bytecode, and during a call the caller's stack pointer.
     pub r13: u64,
 }
 

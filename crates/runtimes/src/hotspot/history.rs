@@ -9,16 +9,16 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 const SECOND: u64 = 1_000_000_000;
-/// Code that is gone this soon after it ran shows haste.
+/// The JVM shows haste if it frees code this soon after the code ran.
 const HASTE: u64 = SECOND / 2;
-/// So long after a sign of haste, new code stays in doubt.
+/// How long new code stays in doubt after a sign of haste.
 const DOUBT: u64 = 5 * SECOND;
 /// A look at the JVM says nothing about a sample that is further from it than this.
 const FURTHEST_GUESS: u64 = 3 * SECOND;
-/// Code that is gone or idle is kept so long, for the samples that have yet to be named.
+/// How long code that is gone or idle is kept, for the samples that have yet to be named.
 const KEPT_FOR: u64 = 60 * SECOND;
 const MOST_GONE: usize = 1024;
-/// No more code is added while what is kept took so many bytes to read.
+/// No more code is added once the kept code has taken this many bytes to read.
 const MOST_BYTES: usize = 256 << 20;
 
 /// Code at one address. All times are nanoseconds on the clock of the samples.
@@ -37,7 +37,7 @@ pub(super) struct Piece<T> {
 }
 
 pub(super) struct History<T> {
-    /// By their starts. They do not overlap.
+    /// The pieces that are still there, by their start addresses. No two overlap.
     present: BTreeMap<u64, Piece<T>>,
     gone: VecDeque<Piece<T>>,
     bytes: usize,
@@ -84,7 +84,7 @@ impl<T> History<T> {
         piece.addresses.contains(&address).then_some(piece)
     }
 
-    /// Adds code that took so many `bytes` to read, and was `seen` for a sample at `time`.
+    /// Adds code that took `bytes` to read, and was `seen` for a sample at `time`.
     pub fn add(
         &mut self,
         code: T,

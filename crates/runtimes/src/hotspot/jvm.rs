@@ -50,7 +50,7 @@ pub struct Jvm {
     sign_of_life: u64,
     has_ended: bool,
     heaps: Vec<Heap>,
-    /// They are read with the first code, when the JVM has certainly set them.
+    /// The flags are read with the first code, when the JVM has certainly set them.
     flags: Option<Flags>,
     unloads: Unloads,
     methods: KnownMethods,
@@ -220,7 +220,7 @@ impl Jvm {
         Ok(())
     }
 
-    /// Adds what took so many `bytes` to read, and was found `now` for a sample at `time`.
+    /// Adds `content`, which took `bytes` to read and was found `now` for a sample at `time`.
     fn add(&mut self, content: Content, addresses: Range<u64>, bytes: usize, time: u64, now: u64) {
         if self.unloads.are_new(&*self.memory) {
             self.history.note_unloading((self.clock)());

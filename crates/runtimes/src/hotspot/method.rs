@@ -24,8 +24,8 @@ const MOST_KNOWN_METHODS: usize = 1 << 16;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Method {
-    /// Its name is the class's signature, the method's name and its descriptor: `Lp/C;m(I)V`. Its
-    /// file has no directory.
+    /// The function's name is the class's signature, the method's name and its descriptor:
+    /// `Lp/C;m(I)V`. The file has no directory.
     pub function: Arc<SourceFunction>,
     /// Where its bytecodes are. A native method has none.
     pub(super) bytecodes: Range<u64>,

@@ -32,7 +32,7 @@ impl CounterLayout {
         })
     }
 
-    /// It fails under `-XX:-UsePerfData`.
+    /// Finds the counters, which are missing under `-XX:-UsePerfData`.
     pub fn find(&self, memory: &dyn Memory) -> Result<Unloads, Unreadable> {
         let start = self.start.read(memory, 0)?;
         let all = memory.bytes(start, 0, self.top.read(memory, 0)?.wrapping_sub(start))?;

@@ -71,7 +71,7 @@ pub fn convert(file: File, run: RangeInclusive<u64>) -> Conversion {
     }
 }
 
-/// Those of `pieces` that share no address with other code. Without times, nothing tells which of
+/// The `pieces` that share no address with other code. Without times, nothing tells which of
 /// two rivals a sample was in.
 fn uncontested<'a>(jit_file: &JitFile, mut pieces: Vec<&'a Piece>) -> Vec<&'a Piece> {
     pieces.sort_by_key(|piece| (piece.start, piece.size));

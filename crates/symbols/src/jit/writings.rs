@@ -8,12 +8,12 @@ use super::timeline::PieceId;
 /// The pieces that one reading of the file found.
 struct Writing {
     first: PieceId,
-    /// They were announced within these times.
+    /// The times within which the pieces were announced.
     times: Range<Time>,
 }
 
 pub struct Writings {
-    /// Their pieces and both ends of their times ascend.
+    /// In ascending order of their pieces, and of both bounds of their times.
     all: Vec<Writing>,
     pieces: PieceId,
     /// All that was announced before this time has been read.

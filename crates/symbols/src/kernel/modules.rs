@@ -44,7 +44,7 @@ impl Module {
 
 struct LoadedModule {
     module: Module,
-    /// These are read when the module is first sampled, or at once if it was loaded during the run.
+    /// The details are read when the module is first sampled, or at once if it was loaded during the run.
     details: Option<ModuleDetails>,
     /// How many refreshes ago the module was unloaded. Its last samples may arrive after that.
     unloaded: Option<u8>,
