@@ -19,9 +19,11 @@ const PACES: [u64; 6] = [
 ];
 /// A timer that meets only so many phases of a pace, or fewer, is locked onto it.
 const FEW_PHASES: u64 = 32;
-/// The ranges of the periods, in thousandths of the count. They lie apart, so that no loop is
-/// nearly in step with two periods, and are wide, so that few loops are with any.
-pub(crate) const RANGES: [RangeInclusive<u64>; 3] = [930..=970, 980..=1020, 1030..=1070];
+/// The ranges of the periods, in thousandths of the count. They lie far apart, and far from the
+/// count, so that the few samples of one turn already meet all phases of most loops.
+pub(crate) const RANGES: [RangeInclusive<u64>; 3] = [700..=800, 840..=900, 1120..=1220];
+/// The range of a period that takes no turns.
+const SOLE_RANGE: RangeInclusive<u64> = 1005..=1060;
 /// The kernel's timer runs no faster than this many nanoseconds, whatever is asked for.
 const SHORTEST_TIMER: u64 = 10_000;
 const DRAWS: usize = 8;
@@ -34,19 +36,21 @@ pub(crate) fn draw_all(count: u64, dice: &mut Rng) -> Vec<u64> {
     periods
 }
 
-/// One period around `count`.
+/// The period of an event that has only one.
 pub(crate) fn draw(count: u64, dice: &mut Rng) -> u64 {
-    draw_all(count, dice)[0]
+    draw_in(count, SOLE_RANGE, dice)
 }
 
 /// Of a few random periods, the one whose samples spread most quickly over all phases of common
 /// paces.
 fn draw_in(count: u64, range: RangeInclusive<u64>, dice: &mut Rng) -> u64 {
-    let middle = count.max(SHORTEST_TIMER * 1000 / RANGES[0].start() + 1);
-    let part = |thousandths: &u64| (middle / 1000).saturating_mul(*thousandths) + middle % 1000;
+    let part = |thousandths: &u64| {
+        let period = u128::from(count) * u128::from(*thousandths) / 1000;
+        // The kernel refuses a period with the top bit set.
+        period.clamp(SHORTEST_TIMER.into(), i64::MAX as u128) as u64
+    };
     let range = part(range.start())..=part(range.end());
-    // The kernel refuses a period with the top bit set.
-    let periods = (0..DRAWS).map(|_| dice.u64(range.clone()).min(i64::MAX as u64));
+    let periods = (0..DRAWS).map(|_| dice.u64(range.clone()));
     let best = periods.max_by(|&a, &b| slowest_drift(a).total_cmp(&slowest_drift(b)));
     best.unwrap_or(count)
 }
@@ -74,7 +78,7 @@ mod tests {
         for (seed, count) in (0..).zip([10_000, 10_700, 333_333, 1_000_000, i64::MAX as u64]) {
             for period in draw_all(count, &mut Rng::with_seed(seed)) {
                 assert!((SHORTEST_TIMER..=i64::MAX as u64).contains(&period));
-                assert!(period.abs_diff(count) < count / 6, "{count}: {period}");
+                assert!(period.abs_diff(count) <= count / 3, "{count}: {period}");
             }
         }
     }

@@ -168,10 +168,10 @@ fn periods(
     // One descriptor tracks, one may be a clock, and each further period takes one.
     let has_room = |further| budget::has_room(scope, cpus, events.len() + 2 + further);
     let has_all = has_room(RANGES.len()) && budget::turns_are_cheap(scope, cpus);
-    let mut usual = period::draw_all(count, dice);
-    if !has_all {
-        usual.truncate(1);
-    }
+    let usual = match has_all {
+        true => period::draw_all(count, dice),
+        false => vec![sampled.period],
+    };
     let denser = budget::densest_hz(plan.unwind, hz) / hz;
     let has_dense = has_all && denser >= 2.0 && !scope.is_per_cpu();
     has_room(0).then(|| Periods {
