@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use decode::{Change, CountingOptions, Nameless, Recorder, SampleRecord};
-use profile::{Event, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
+use decode::{Aggregator, Change, Config, Nameless, Sample, ThreadId};
+use profile::{Event, EventId, Identity, Image, ImageKind, Offset, Profile, RuntimeAddr};
 use symbols::FunctionTable;
 use unwind::{Backing, Code, ImageBytes, Mapping, UserState};
 
@@ -29,9 +29,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             None,
         ),
     };
-    let mut recorder = Recorder::new(vec![Event::default()], [(0, 0)], CountingOptions::default());
-    recorder.change(0, Change::Exec { pid: 1 });
-    recorder.change(0, Change::Map { pid: 1, mapping });
+    let mut aggregator = Aggregator::new(Config {
+        events: vec![Event::default()],
+        ..Config::default()
+    });
+    aggregator.change(0, ThreadId::main(1), Change::Exec { name: None });
+    aggregator.change(0, ThreadId::main(1), Change::Map(mapping));
     // Every register and every word of the stack points into the file.
     let words = offsets.clone().map(|offset| BASE + offset);
     let stack: Vec<_> = words.clone().flat_map(u64::to_ne_bytes).collect();
@@ -41,15 +44,17 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             registers: &[address; 64],
             stack: &stack[..stack.len().min(256)],
         };
-        recorder.sample(&SampleRecord {
+        aggregator.sample(&Sample {
             pid: 1,
             ip: RuntimeAddr(address),
             user: Some(user),
-            ..SampleRecord::default()
+            ..Sample::default()
         });
     }
-    recorder.settle(u64::MAX);
+    aggregator.settle(u64::MAX);
     let mut profile = Profile::default();
-    recorder.take_batch().add_to(&mut profile, 0, &mut Nameless);
+    aggregator
+        .take_batch()
+        .add_to(&mut profile, EventId(0), &mut Nameless);
     assert_eq!(profile.total(), offsets.count() as u64);
 });

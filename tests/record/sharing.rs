@@ -30,17 +30,15 @@ fn an_event_that_needs_no_counter_has_one_all_the_time_on_any_number_of_cpus() {
         stacks: Stacks::None,
         features,
         tracks: true,
+        has_clocks: true,
         turn: None,
     };
     let mut sampler = Sampler::new(config, None).unwrap();
     sampler.add(process, &rings.handles()).unwrap();
+    sampler.resume().unwrap();
     scratch.write("go", "");
     assert_eq!(status_of(&mut target), Some(0));
     let reading = sampler.read("timer").unwrap();
     assert!(reading.running > 150_000_000);
-    // Some kernels lose a part of the enabled time of a child that exits.
-    assert!(
-        reading.running as f64 > 0.97 * reading.enabled as f64,
-        "{reading:?}"
-    );
+    assert_near(reading.enabled as f64, reading.running as f64, 0.03);
 }

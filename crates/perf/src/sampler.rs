@@ -8,7 +8,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use host::{Cgroup, Process};
-use perf_event_open_sys::bindings::{PERF_TYPE_SOFTWARE, perf_event_attr};
+use perf_event_open_sys::bindings::perf_event_attr;
 
 pub use self::open_event::SampleSource;
 use self::open_event::{OpenEvent, PlannedEvent, Subject};
@@ -39,6 +39,8 @@ pub struct SamplerConfig<Role> {
     /// Whether to report mappings and tasks. A sampler that leaves those to another one gives its
     /// samples only the user's part of their stacks.
     pub tracks: bool,
+    /// Whether each task gets an event that measures its time, to tell the streams' share of a counter.
+    pub has_clocks: bool,
     /// Which stream is on, of several that take turns.
     pub turn: Option<Turn<Role>>,
 }
@@ -229,10 +231,7 @@ impl<Role: Copy + Eq> Sampler<Role> {
         let here = (self.config.streams.iter()).filter(|stream| stream.encoding.exists_on(cpu));
         let sampling = |s: &Stream<Role>| features.sampling(&s.encoding, s.period, stacks);
         let mut events = Vec::from_iter(here.map(|s| planned(sampling(s), Some(s.role))));
-        let needs_counter = events
-            .iter()
-            .any(|event| event.attr.type_ != PERF_TYPE_SOFTWARE);
-        if needs_counter && target != Target::System {
+        if self.config.has_clocks && target != Target::System {
             events.push(PlannedEvent {
                 is_clock: true,
                 ..planned(features.silent(), None)
@@ -245,7 +244,7 @@ impl<Role: Copy + Eq> Sampler<Role> {
             let is_never_paused = matches!(target, Target::Process(_))
                 && !self.starts_paused
                 && turn.is_none()
-                && !needs_counter;
+                && !self.config.has_clocks;
             if events.is_empty() || !is_never_paused {
                 events.insert(0, planned(features.silent(), None));
             }
@@ -302,7 +301,7 @@ impl<Role: Copy + Eq> Sampler<Role> {
     }
 
     /// The sum over all descriptors with `role`. For tasks, the time for which they were enabled is
-    /// known only if one of the streams needs a hardware counter.
+    /// known only with [clocks](SamplerConfig::has_clocks).
     pub fn read(&self, role: Role) -> Result<Reading, Error> {
         let opened = self.opened.iter().filter(|opened| opened.has_role(role));
         let closed = self.closed.iter().filter(|(known, _)| *known == role);
@@ -343,7 +342,6 @@ mod tests {
     fn mappings_are_tracked_on_cores_that_lack_the_event() {
         let stream = Stream {
             encoding: Encoding {
-                pmu: PERF_TYPE_SOFTWARE,
                 cpus: Some(vec![0]),
                 ..Encoding::default()
             },
@@ -355,6 +353,7 @@ mod tests {
             stacks: Stacks::None,
             features: Features::default(),
             tracks: true,
+            has_clocks: false,
             turn: None,
         };
         let sampler = Sampler::new(config, None).unwrap();

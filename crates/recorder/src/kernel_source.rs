@@ -58,6 +58,7 @@ impl KernelSource {
             stacks,
             features,
             tracks: true,
+            has_clocks: setup.needs_counters(),
             turn: setup.periods.as_ref().map(|periods| Turn {
                 role: periods.role,
                 period: periods.usual[0],

@@ -98,6 +98,12 @@ impl Setup {
         self
     }
 
+    /// Whether an event needs a hardware counter, which it may have to share.
+    pub fn needs_counters(&self) -> bool {
+        let mut encodings = self.events.iter().flat_map(|event| &event.choice.encodings);
+        encodings.any(|encoding| encoding.pmu != perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE)
+    }
+
     /// The streams that write to the main rings.
     pub fn streams(&self) -> Vec<Stream<Role>> {
         let periods_of = |sampled: &SampledEvent| match &self.periods {

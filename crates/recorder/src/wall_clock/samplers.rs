@@ -42,6 +42,7 @@ impl WaitSamplers {
             streams: streams.to_vec(),
             stacks,
             tracks: false,
+            has_clocks: false,
             ..main.clone()
         };
         let wake_ups = streams.wake_ups.as_ref().and_then(|stream| {

@@ -12,15 +12,38 @@ pub fn checks(results: &Results) -> Verdicts {
     vec![
         ("each event's share of a counter", shares(results)),
         ("amounts of events that took turns", amounts(results)),
+        (
+            "the shares while tasks exit",
+            shares_while_tasks_exit(results),
+        ),
     ]
+}
+
+/// The percentages in the warning of shared counters.
+fn told_shares(told: &str) -> anyhow::Result<Vec<f64>> {
+    let warning = told.lines().find(|line| line.contains("had to share"));
+    let words = warning.context(told.to_owned())?.split([' ', ',', '.']);
+    Ok(words
+        .filter_map(|word| word.strip_suffix('%')?.parse().ok())
+        .collect())
+}
+
+/// Short tasks favour the events that come first, so only the mean share is known.
+fn shares_while_tasks_exit(results: &Results) -> Verdict {
+    let told = results.step("exits")?.stderr;
+    let shares = told_shares(&told)?;
+    let untold = 100.0 * (EVENTS as f64 - shares.len() as f64);
+    let mean = (shares.iter().sum::<f64>() + untold) / EVENTS as f64;
+    ensure!(
+        (mean - 100.0 * COUNTERS / EVENTS as f64).abs() <= 5.0,
+        "{told}"
+    );
+    Ok(format!("{mean:.1}% on average"))
 }
 
 fn shares(results: &Results) -> Verdict {
     let told = results.step("shared")?.stderr;
-    let warning = told.lines().find(|line| line.contains("had to share"));
-    let words = warning.context(told.clone())?.split([' ', ',', '.']);
-    let shares = words.filter_map(|word| word.strip_suffix('%')?.parse::<f64>().ok());
-    let shares: Vec<f64> = shares.collect();
+    let shares = told_shares(&told)?;
     let expected = 100.0 * COUNTERS / EVENTS as f64;
     let is_fair = shares.iter().all(|share| (share - expected).abs() <= 10.0);
     ensure!(shares.len() as u64 == EVENTS && is_fair, "{told}");
