@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use recorder::{Finished, Recording};
+use host::Child;
+use recorder::{Finished, Recording, Usage};
 
 use crate::cli::tell;
 use crate::launcher;
@@ -73,9 +74,12 @@ impl Schedule {
         if let Some(how) = &self.failure {
             recording.note_failure(how);
         }
-        let user_time = waiter
-            .user_time()
-            .map(|time| time.saturating_sub(user_time_before));
-        (recording.finish(user_time).map_err(Into::into), ending)
+        let usage = waiter.user_time().map(|time| Usage {
+            user: time.saturating_sub(user_time_before),
+            visible: (waiter.child.as_ref())
+                .filter(|_| self.delay.is_none())
+                .map(Child::visible_time),
+        });
+        (recording.finish(usage).map_err(Into::into), ending)
     }
 }

@@ -183,7 +183,11 @@ impl<'a> Feed<'a> {
         let Source::Own(own) = self.source else {
             return Ok(());
         };
-        let finished = own.recording.finish(own.waiter.user_time());
+        let usage = own.waiter.user_time().map(|user| recorder::Usage {
+            user,
+            visible: None,
+        });
+        let finished = own.recording.finish(usage);
         own.waiter.conclude(self.ending)?;
         let finished = finished?;
         let warnings = finished.warnings.into_iter().chain(own.left_out.warning());

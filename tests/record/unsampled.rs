@@ -94,3 +94,69 @@ fn a_set_user_id_child_is_not_sampled_and_told_of() {
         assert!(!told.contains("set-user-id"), "{told}");
     }
 }
+
+#[test]
+fn only_the_time_that_escaped_while_sampling_is_not_sampled() {
+    let Some(scratch) = with_programs() else {
+        return;
+    };
+    if !need("perf events for ordinary users", paranoia() <= 2) {
+        return;
+    }
+    scratch.sh("cp spin hidden; cp /bin/sleep nap; cp /bin/sh shell; chmod 711 hidden nap shell");
+    for (flags, job, expected) in [
+        ("", "./spin 500; exec ./nap 0.5", 0.0..60.0),
+        (
+            "",
+            "./spin 100; ./shell -c './spin 500; true'; true",
+            400.0..600.0,
+        ),
+        (
+            "",
+            "./spin 100; for i in $(seq 50); do ./hidden 8; done",
+            280.0..600.0,
+        ),
+        (
+            "--delay=3",
+            "./shell -c './spin 300; sleep 4'; ./spin 100",
+            0.0..30.0,
+        ),
+    ] {
+        scratch.write("job", job);
+        as_user(&scratch, &format!("operf -e TIMER:1000000 {flags} sh job"));
+        let missed = symbols(&scratch, "").samples("[not sampled]") as f64;
+        assert!(expected.contains(&missed), "{job}: {missed}");
+    }
+}
+
+#[test]
+fn what_is_missed_stays_in_its_session_and_with_the_tasks_that_were_sampled() {
+    let Some(scratch) = with_programs() else {
+        return;
+    };
+    if !need("perf events for ordinary users", paranoia() <= 2) {
+        return;
+    }
+    let operf = "operf -e TIMER:10000000";
+    scratch.write("job", "./short_threads 3000; sleep 4.5; ./spin 100");
+    as_user(&scratch, &format!("{operf} --rotate=2 sh job"));
+    assert_eq!(
+        symbols(&scratch, "session:'*' thread:spin").samples("[not sampled]"),
+        0
+    );
+    assert!(symbols(&scratch, "session:'2*'").samples("[not sampled]") >= 20);
+
+    scratch.write(
+        "job",
+        "./early 1000; until grep -q started log; do sleep .1; done; ./short_threads 3000",
+    );
+    as_user(
+        &scratch,
+        &format!("cp short_threads early; {operf} --delay=6 sh job 2>log"),
+    );
+    let threads = scratch.sh("opreport --by=thread").stdout;
+    assert!(
+        threads.contains("short_threads") && !threads.contains("early"),
+        "{threads}"
+    );
+}

@@ -186,14 +186,16 @@ impl Aggregator {
         (self.counter).count_escaped(self.latest, process, event, counts);
     }
 
-    /// Says that `sources` also sample processes that are not recorded: all that no record has told
-    /// of, and those that are `left_out`.
-    pub fn expect_strangers(&mut self, sources: impl Iterator<Item = u64>, left_out: Vec<u32>) {
-        let attributor = &mut self.counter.attributor;
-        attributor.sources_with_strangers.extend(sources);
-        attributor.sources_with_strangers.sort_unstable();
-        attributor.sources_with_strangers.dedup();
-        attributor.left_out = left_out;
+    /// Says which `sources` also sample processes that are not recorded, of which no record has told.
+    pub fn expect_strangers(&mut self, mut sources: Vec<u64>) {
+        sources.sort_unstable();
+        self.counter.attributor.sources_with_strangers = sources;
+    }
+
+    /// Says whether the tasks that end from now on leave unfinished periods behind, and so get a part
+    /// of what is [missed](Self::count_missed).
+    pub fn set_tasks_miss_periods(&mut self, do_miss: bool) {
+        self.counter.tasks_miss_periods = do_miss;
     }
 
     /// Says that [sources may overlap](Config::sources_overlap) from now on.

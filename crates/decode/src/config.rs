@@ -12,8 +12,6 @@ pub struct Config {
     /// [`WallTime`](profile::Unit::WallTime) is counted by the threads' clocks, and any other by
     /// the samples whose [role](crate::Role::Count) names it.
     pub events: Vec<Event>,
-    /// Whether tasks inherit the events, and so start each period anew.
-    pub is_inherited: bool,
     pub separate_thread: bool,
     pub separate_cpu: bool,
     /// Whether a thread may be sampled by two sources with one role, of which one must count.

@@ -102,6 +102,7 @@ impl Process {
 }
 
 /// Every process in our pid namespace, at one moment.
+#[derive(Clone)]
 pub struct ProcessList(Vec<Process>);
 
 impl ProcessList {

@@ -123,7 +123,6 @@ pub fn import(path: &Path, options: ImportOptions) -> Result<Imported, Error> {
     let has_cgroups = all_have(sys::PERF_SAMPLE_CGROUP) && !comes_in_blocks;
     let config = Config {
         omits_callers: false,
-        is_inherited: false,
         events,
         separate_thread: options.separate_thread,
         separate_cpu: options.separate_cpu,

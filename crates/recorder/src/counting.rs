@@ -11,9 +11,11 @@ use std::sync::mpsc::{RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use decode::{Change, Decoder, Origin, Role, ThreadId, raw_records};
+use host::Process;
 use perf::Stacks;
 use profile::{Coverage, EventId};
 
+use crate::coverage::Totals;
 use crate::drain::{Drains, Pass};
 use crate::error::spawn;
 use crate::escapes::Escapes;
@@ -56,8 +58,12 @@ pub(crate) struct Counting {
     requests: VecDeque<Request>,
     checkpoints: SyncSender<Checkpoint>,
     session_timer: Option<SessionTimer>,
-    /// The coverage that earlier sessions have been given.
-    covered: HashMap<EventId, Coverage>,
+    /// Each event's totals at the end of the last session.
+    earlier_totals: HashMap<EventId, Totals>,
+    /// The user time of the processes at the start of a recording that has several sessions.
+    user_time_at_start: Option<Duration>,
+    /// The sources of whole CPUs that were opened last, and the time before.
+    whole_cpu_sources: [Vec<u64>; 2],
     /// When the last checkpoint was handed on, and the number of samples by then.
     last_checkpoint: (Instant, u64),
 }
@@ -91,7 +97,9 @@ impl Counting {
             requests: VecDeque::new(),
             checkpoints,
             session_timer: (plan.rotation.as_ref()).map(|r| SessionTimer::new(r, setup.origin)),
-            covered: HashMap::new(),
+            earlier_totals: HashMap::new(),
+            user_time_at_start: None,
+            whole_cpu_sources: Default::default(),
             last_checkpoint: (Instant::now(), 0),
         }
     }
@@ -131,6 +139,12 @@ impl Counting {
             }
             _ => self.source.running(&[]),
         };
+        if self.session_timer.is_some() && !self.setup.scope.is_per_cpu() {
+            let attached = running
+                .iter()
+                .filter_map(|process| Process::find(process.pid));
+            self.user_time_at_start = Some(attached.map(|process| process.user_time).sum());
+        }
         spawn("counting", move || {
             for process in running {
                 self.intake.running(&process, 0);
@@ -158,11 +172,12 @@ impl Counting {
         let next_step = match request {
             None => NextStep::GoOn,
             Some(Request::Act(action, reply)) => NextStep::Act(action, reply),
-            Some(Request::Finish { user_time }) => {
+            Some(Request::Finish { usage }) => {
                 // Nothing is written any more, and the clocks have to reach the end.
                 self.intake.aggregator.settle(u64::MAX);
                 self.sharing.measure(&*self.source);
-                let coverage = self.close_books(user_time);
+                self.look_at_escapes(u64::MAX);
+                let coverage = self.close_books(usage);
                 let last = self.checkpoint(began.started, coverage, NextStep::Finish);
                 let _ = self.checkpoints.send(last);
                 return ControlFlow::Break(());
@@ -259,6 +274,9 @@ impl Counting {
 
     fn take(&mut self, pass: Pass, drains: &mut Drains) {
         self.may_have_lost |= pass.may_have_lost;
+        let has_whole_cpus = self.turns.as_ref().is_some_and(Turns::has_whole_cpus);
+        self.intake
+            .set_tasks_have_own_events(self.source.is_sampling() && !has_whole_cpus);
         // The changes go first, so that most samples can be counted where they lie.
         let [first_round, _] = pass.rounds().map(|round| self.take_all_but_samples(round));
         self.estimate_origin(first_round);
@@ -286,9 +304,7 @@ impl Counting {
             .samples
             .store(samples, Ordering::Relaxed);
         self.look_at_turns();
-        if let Some(escapes) = &mut self.intake.escapes {
-            escapes.look(horizon, &self.setup, &mut self.intake.aggregator);
-        }
+        self.look_at_escapes(horizon);
         self.follow_cgroup();
         self.follow_cpus(drains);
         self.recovery.run_if_needed(&*self.source, &mut self.intake);
@@ -297,6 +313,17 @@ impl Counting {
     /// The number of samples of `event` so far.
     fn taken(&self, event: EventId) -> u64 {
         self.intake.aggregator.taken(self.setup.sampled(event).role)
+    }
+
+    fn look_at_escapes(&mut self, horizon: u64) {
+        if let Some(escapes) = &mut self.intake.escapes {
+            let events = if self.source.is_sampling() {
+                &self.setup.events[..]
+            } else {
+                &[]
+            };
+            escapes.look(horizon, events, &mut self.intake.aggregator);
+        }
     }
 
     fn judge_trial(&mut self) {

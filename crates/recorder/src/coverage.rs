@@ -13,7 +13,17 @@ const USER_TIME_ERROR: u64 = 50_000_000;
 /// not run then either, so a gap of this size hides nothing.
 const STOLEN_TIME: u64 = 250_000_000;
 
-/// What is known of one event at the end of a run.
+/// The CPU time that the recorded processes have used while they were sampled.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    /// In user space.
+    pub user: Duration,
+    /// The least that their events must have counted, where that is known.
+    pub visible: Option<Duration>,
+}
+
+/// What is known of one event at the end of a session.
+#[derive(Clone, Copy)]
 pub(crate) struct Totals {
     pub is_timer: bool,
     /// The event's final count.
@@ -27,6 +37,18 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
+    /// What has been added since the totals were `before`.
+    pub fn since(self, before: Self) -> Self {
+        let user_times = self.user_time.zip(before.user_time);
+        Self {
+            counted: self.counted.saturating_sub(before.counted),
+            sampled: self.sampled.saturating_sub(before.sampled),
+            restarts: self.restarts.saturating_sub(before.restarts),
+            user_time: user_times.map(|(now, before)| now.saturating_sub(before)),
+            ..self
+        }
+    }
+
     /// `None` if the amount that `event` could have sampled cannot be told.
     pub fn coverage(&self, event: &Event) -> Option<Coverage> {
         // The clock counts all CPU time, whichever part of it may be sampled. User time can also

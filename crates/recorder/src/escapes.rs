@@ -3,93 +3,192 @@
 //! When a process starts a program that is set-user-id or that it may not read, the kernel takes its
 //! events away. The records show that as an exit.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use decode::{Aggregator, Escaped};
-use host::Process;
-use profile::{Identity, Image, ImageKind, Notice, Unit};
+use host::{Process, ProcessList};
+use profile::{Identity, Image, ImageKind, Labels, Notice, Unit};
 use unwind::{Backing, Code, ImageBytes};
 
-use crate::setup::Setup;
+use crate::setup::SampledEvent;
 
 const MOST_NAMED: usize = 5;
+/// After reading `/proc`, wait so many times as long as that took.
+const REST: u32 = 50;
+/// Less time than this, or than a 33rd of all, may be a difference between two clocks.
+const NOTICEABLE: Duration = Duration::from_millis(20);
+
+/// The CPU time of a process and its descendants.
+#[derive(Clone, Copy, Default)]
+struct FamilyTime {
+    user: Duration,
+    all: Duration,
+}
+
+struct Family {
+    escaped: Escaped,
+    process: Process,
+    /// The time that has been accounted for.
+    time: FamilyTime,
+}
 
 #[derive(Default)]
 pub(crate) struct Escapes {
-    /// The processes whose first thread seemed to exit, and when.
-    pub exits: Vec<(u32, u64)>,
-    /// Each process that has escaped and still lives, as it was at the last look.
-    living: Vec<(Escaped, Process)>,
-    names: BTreeSet<String>,
+    /// The processes whose first thread seemed to exit, each with the time of the record.
+    exits: Vec<(u32, u64)>,
+    living: Vec<Family>,
+    not_before: Option<Instant>,
+    /// The first few programs, by name.
+    seen: BTreeMap<Arc<str>, Escaped>,
     cpu_time: Duration,
 }
 
 impl Escapes {
-    /// Adds what the processes have used since the last call to `[not sampled]`. `aggregator` has
-    /// settled up to `horizon`.
-    pub fn look(&mut self, horizon: u64, setup: &Setup, aggregator: &mut Aggregator) {
-        let mut uses = Vec::new();
-        for (escaped, then) in std::mem::take(&mut self.living) {
-            uses.extend(then.now().map(|now| (escaped, Some(then), now)));
-        }
-        for (pid, _) in self.exits.extract_if(.., |&mut (_, time)| time <= horizon) {
+    pub fn note_exit(&mut self, pid: u32, time: u64) {
+        self.exits.push((pid, time));
+    }
+
+    /// Adds what the processes have used since the last call to the `[not sampled]` of `events`.
+    /// `aggregator` has settled up to `horizon`, which is `u64::MAX` at the end.
+    pub fn look(&mut self, horizon: u64, events: &[SampledEvent], aggregator: &mut Aggregator) {
+        for (pid, time) in self.exits.extract_if(.., |&mut (_, time)| time <= horizon) {
             // Its id may have gone to a new process that is recorded.
             let is_recorded = || aggregator.processes().contains(&pid);
-            let found = find(pid).filter(|_| !is_recorded());
-            uses.extend(found.map(|(escaped, now)| (escaped, None, now)));
+            // What a process used before it escaped has been sampled.
+            let since = Duration::from_nanos(aggregator.latest().saturating_sub(time));
+            self.living
+                .extend(Family::find(pid, since).filter(|_| !is_recorded()));
         }
-        for (escaped, then, now) in uses {
-            for sampled in &setup.events {
-                let event = &sampled.choice.event;
-                let counts = |process: &Process| {
-                    let time = match (event.excludes_kernel, event.excludes_user) {
-                        (true, _) => process.user_time,
-                        (_, true) => process.cpu_time() - process.user_time,
-                        _ => process.cpu_time(),
-                    };
-                    time.as_nanos() as u64 / event.count
-                };
-                if event.unit == Unit::CpuTime {
-                    let new = counts(&now).saturating_sub(then.as_ref().map_or(0, counts));
-                    aggregator.count_escaped(&escaped, sampled.id, new);
-                }
+        let began = Instant::now();
+        let may_rest = horizon < u64::MAX && !events.is_empty();
+        if self.living.is_empty() || may_rest && self.not_before.is_some_and(|then| began < then) {
+            return;
+        }
+        let processes = ProcessList::now();
+        for mut family in std::mem::take(&mut self.living) {
+            let Some(now) = family.time_in(processes.clone()) else {
+                continue;
+            };
+            let then = std::mem::replace(&mut family.time, now);
+            for event in events {
+                let new = counts(now, event).saturating_sub(counts(then, event));
+                aggregator.count_escaped(&family.escaped, event.id, new);
             }
-            self.cpu_time +=
-                (now.cpu_time()).saturating_sub(then.map_or(Duration::ZERO, |t| t.cpu_time()));
-            if self.names.len() < MOST_NAMED {
-                self.names.insert(escaped.name.to_string());
+            if !events.is_empty() {
+                self.note(&family.escaped, now.all.saturating_sub(then.all));
             }
-            self.living.push((escaped, now));
+            self.living.push(family);
+        }
+        self.not_before = Some(began + began.elapsed() * REST);
+    }
+
+    /// Adds the processes that ended before they were seen. The command must have used `visible`
+    /// time, of which the timer `event` has `counted` a part.
+    pub fn add_overlooked(
+        &mut self,
+        visible: Duration,
+        counted: Duration,
+        event: &SampledEvent,
+        aggregator: &mut Aggregator,
+    ) {
+        let time = visible.saturating_sub(counted + self.cpu_time);
+        if time > NOTICEABLE.max(visible / 33) {
+            let escaped = match Vec::from_iter(self.seen.values())[..] {
+                [only] => only.clone(),
+                _ => describe(0, Labels::UNKNOWN, None),
+            };
+            let family = FamilyTime {
+                user: time,
+                all: time,
+            };
+            aggregator.count_escaped(&escaped, event.id, counts(family, event));
+            self.note(&escaped, time);
+        }
+    }
+
+    fn note(&mut self, escaped: &Escaped, time: Duration) {
+        self.cpu_time += time;
+        if self.seen.len() < MOST_NAMED {
+            self.seen.insert(escaped.name.clone(), escaped.clone());
         }
     }
 
     pub fn notice(&self) -> Option<Notice> {
-        self.names.first()?;
+        self.seen.first_key_value()?;
         let evidence = format!(
             "the kernel stops measuring a process that starts a set-user-id or unreadable program. \
              These were not sampled, and used at least {:.2} s of CPU time: {}.\n",
             self.cpu_time.as_secs_f64(),
-            Vec::from_iter(self.names.iter().map(String::as_str)).join(", ")
+            Vec::from_iter(self.seen.keys().map(|name| &**name)).join(", ")
         );
         Some(Notice::warning(evidence).with_cure("Use --system-wide or --cgroup to sample them."))
     }
 }
 
-/// The process `pid`, if it lives on.
-fn find(pid: u32) -> Option<(Escaped, Process)> {
-    if !Process::exists(pid) || Process::is_exiting(pid) {
-        return None;
+impl Family {
+    /// The process `pid`, if it lives on. Its record of an exit was written a time `since` ago.
+    fn find(pid: u32, since: Duration) -> Option<Self> {
+        if !Process::exists(pid) || Process::is_exiting(pid) {
+            return None;
+        }
+        let process = Process::find(pid).filter(|process| !process.has_ended())?;
+        let directory = host::proc_dir(pid)?;
+        let name = std::fs::read(directory.join("comm")).ok()?;
+        let name = String::from_utf8_lossy(name.trim_ascii_end());
+        // Only root may see which program such a process runs.
+        let path = directory.join("exe").read_link().ok();
+        let time = FamilyTime {
+            user: process.user_time.saturating_sub(since),
+            all: process.cpu_time().saturating_sub(since),
+        };
+        Some(Self {
+            escaped: describe(pid, &name, path),
+            process,
+            time,
+        })
     }
-    let process = Process::find(pid).filter(|process| !process.has_ended())?;
-    let directory = host::proc_dir(pid)?;
-    let name = std::fs::read(directory.join("comm")).ok()?;
-    let name = String::from_utf8_lossy(name.trim_ascii_end());
-    // Only root may see which program such a process runs.
-    let path = directory.join("exe").read_link();
-    let path = path.unwrap_or_else(|_| format!("/{name}").into());
+
+    /// `None` once the process has ended. A descendant that becomes an orphan takes nothing away.
+    fn time_in(&self, processes: ProcessList) -> Option<FamilyTime> {
+        let id = |process: &Process| (process.pid, process.started);
+        let family = processes.descendants(|process| id(process) == id(&self.process));
+        (!family.is_empty()).then(|| FamilyTime {
+            user: self
+                .time
+                .user
+                .max(family.iter().map(|member| member.user_time).sum()),
+            all: self
+                .time
+                .all
+                .max(family.iter().map(Process::cpu_time).sum()),
+        })
+    }
+}
+
+fn describe(pid: u32, name: &str, path: Option<std::path::PathBuf>) -> Escaped {
+    let path = path.unwrap_or_else(|| format!("/{name}").into());
     let image = Image::new(path, ImageKind::File, Identity::Unavailable);
     let program = Code::new(Backing::Image(image, ImageBytes::Unavailable), pid, None);
-    let name = name.into();
-    Some((Escaped { pid, name, program }, process))
+    Escaped {
+        pid,
+        name: name.into(),
+        program,
+    }
+}
+
+/// The counts that `time` is worth, if `sampled` measures CPU time or cycles.
+fn counts(time: FamilyTime, sampled: &SampledEvent) -> u64 {
+    let event = &sampled.choice.event;
+    let time = match (event.excludes_kernel, event.excludes_user) {
+        (true, _) => time.user,
+        (_, true) => time.all.saturating_sub(time.user),
+        _ => time.all,
+    };
+    let hz = sampled
+        .choice
+        .nominal_hz()
+        .filter(|_| event.unit != Unit::WallTime);
+    (time.as_secs_f64() * hz.unwrap_or(0.0)) as u64
 }

@@ -45,6 +45,9 @@ pub(crate) struct Intake {
     pub escapes: Option<Escapes>,
     /// How many threads and processes have been forked.
     pub forks: u64,
+    /// Those of them that began while tasks were sampled by their own events.
+    pub forks_with_own_events: u64,
+    tasks_have_own_events: bool,
     /// Whether any process has been seen with a program. A command has none before its exec.
     pub has_mappings: bool,
     pub progress: Arc<Progress>,
@@ -60,7 +63,6 @@ impl Intake {
         let system = rustix::system::uname();
         let config = Config {
             events: Vec::from_iter(setup.events.iter().map(|e| e.choice.event.clone())),
-            is_inherited: !setup.scope.is_per_cpu() && !setup.follows_switches(),
             separate_thread: plan.separate_thread,
             separate_cpu: plan.separate_cpu,
             sources_overlap: source.may_overlap(),
@@ -86,9 +88,18 @@ impl Intake {
             updates: CodeUpdates::default(),
             escapes: (!setup.scope.is_per_cpu()).then(Escapes::default),
             forks: 0,
+            forks_with_own_events: 0,
+            tasks_have_own_events: true,
             has_mappings: false,
             progress: Arc::default(),
         }
+    }
+
+    /// A task misses no period while sampling is paused, or while whole CPUs are sampled.
+    pub fn set_tasks_have_own_events(&mut self, have: bool) {
+        self.tasks_have_own_events = have;
+        self.aggregator
+            .set_tasks_miss_periods(have && self.escapes.is_some());
     }
 
     /// Takes any record, though a ring's samples are counted faster by [`Aggregator::samples_in`].
@@ -131,7 +142,10 @@ impl Intake {
         {
             lock(interpreters).change(time, thread, &change);
         }
-        self.forks += u64::from(matches!(change, Change::Fork { .. }));
+        if let Change::Fork { .. } = change {
+            self.forks += 1;
+            self.forks_with_own_events += u64::from(self.tasks_have_own_events);
+        }
         match change {
             Change::Fork { parent } if parent.pid != thread.pid => {
                 self.images.note_parent(thread.pid, parent.pid);
@@ -142,7 +156,7 @@ impl Intake {
                 self.jit.forget(thread.pid, time);
                 self.escapes
                     .iter_mut()
-                    .for_each(|escapes| escapes.exits.push((thread.pid, time)));
+                    .for_each(|escapes| escapes.note_exit(thread.pid, time));
             }
             _ => {}
         }

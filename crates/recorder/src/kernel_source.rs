@@ -1,6 +1,7 @@
 //! The running kernel as a source of records, set up as well as its age and our limits allow.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use decode::{CgroupReader, Role};
@@ -27,6 +28,7 @@ pub(crate) struct KernelSource {
     cgroup_failure: Mutex<Option<perf::Error>>,
     /// What the user should know about how the plan is carried out.
     pub notices: Vec<Notice>,
+    is_sampling: AtomicBool,
     scope: Scope,
     /// The processes of the scope that may not be sampled.
     forbidden: Vec<u32>,
@@ -83,6 +85,14 @@ impl KernelSource {
             waits,
             cgroup_failure: Mutex::default(),
             notices,
+            is_sampling: matches!(
+                setup.scope,
+                Scope::Child {
+                    from_exec: true,
+                    ..
+                }
+            )
+            .into(),
             scope: setup.scope.clone(),
             forbidden,
             stacks,
@@ -229,14 +239,20 @@ impl RingSource for KernelSource {
     }
 
     fn resume(&self) -> Result<()> {
+        self.is_sampling.store(true, Ordering::Relaxed);
         lock(&self.late).events.is_sampling = true;
         let mut samplers = [&self.sampler].into_iter().chain(&self.waits.every_switch);
         samplers.try_for_each(|sampler| Ok(lock(sampler).resume()?))
     }
 
     fn pause(&self) -> Result<()> {
+        self.is_sampling.store(false, Ordering::Relaxed);
         lock(&self.late).events.is_sampling = false;
         self.each(|s| Ok(s.pause()?))
+    }
+
+    fn is_sampling(&self) -> bool {
+        self.is_sampling.load(Ordering::Relaxed)
     }
 
     fn take_turn(&self, period: u64) -> Result<()> {
@@ -248,19 +264,12 @@ impl RingSource for KernelSource {
         Ok(sampler.take_turn(period)?)
     }
 
-    fn open_whole_cpus(&self, processes: &[u32]) -> Result<Vec<u32>> {
+    fn open_whole_cpus(&self, processes: &[u32]) -> Result<()> {
         let online = host::online_cpus()?;
         let is_used = |cpu| processes.iter().any(|&pid| host::may_run_on(pid, cpu));
         let mut rings = self.first_cpus.clone();
         rings.retain(|ring| online.contains(&ring.cpu()) && is_used(ring.cpu()));
-        self.sampler().open_whole_cpus(&rings)?;
-        let left_out = lock(&self.late)
-            .events
-            .left_out
-            .iter()
-            .map(|process| process.pid)
-            .collect();
-        Ok([left_out, self.forbidden.clone()].concat())
+        Ok(self.sampler().open_whole_cpus(&rings)?)
     }
 
     fn close_whole_cpus(&self) {
@@ -285,12 +294,19 @@ impl RingSource for KernelSource {
     }
 
     /// Children that were forked during an attach have inherited the events, and no record tells
-    /// of their birth. So all descendants are read.
+    /// of their birth. So all descendants are read, but for those that are known not to be sampled.
     fn running(&self, known: &[u32]) -> Vec<RunningProcess> {
         let with_descendants = |roots: &[u32]| {
             let roots: HashSet<_> = known.iter().chain(roots).collect();
-            let family =
-                host::ProcessList::now().descendants(|process| roots.contains(&process.pid));
+            let mut left_out = lock(&self.late).events.left_out.clone();
+            left_out.retain(|process| !process.has_ended());
+            let is_barred = |process: &host::Process| {
+                self.forbidden.contains(&process.pid)
+                    || left_out.iter().any(|out| out.pid == process.pid)
+            };
+            let family = host::ProcessList::now()
+                .without(is_barred)
+                .descendants(|process| roots.contains(&process.pid));
             family.iter().map(|process| process.pid).collect()
         };
         let pids = match &self.scope {

@@ -63,6 +63,7 @@ mod trial;
 mod turns;
 mod wall_clock;
 
+pub use coverage::Usage;
 pub use error::{Error, Result};
 pub use filing::Filing;
 pub use intake::Progress;

@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 use std::sync::mpsc::Sender;
-use std::time::Duration;
 
 use decode::{Batch, KernelSymbol};
 use profile::{Coverage, EventId, Notice};
 
 use crate::Result;
+use crate::coverage::Usage;
 use crate::drain::Pass;
 use crate::images::EarlyFile;
 use crate::jit::JitDiscovery;
@@ -44,7 +44,7 @@ impl Weighed for Message {
 /// What the recording's owner asks for. It is done after a checkpoint.
 pub(crate) enum Request {
     Act(Action, Reply),
-    Finish { user_time: Option<Duration> },
+    Finish { usage: Option<Usage> },
 }
 
 pub(crate) enum Action {

@@ -7,7 +7,6 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use profile::{Notice, Run};
 use sampledb::Claim;
@@ -18,6 +17,7 @@ use crate::cgroup_restart::RestartWatch;
 pub use crate::checkpoints::Finished;
 use crate::checkpoints::{Checkpointer, describe_run, opening};
 use crate::counting::Counting;
+use crate::coverage::Usage;
 use crate::error::spawn;
 use crate::images::MappingWatch;
 use crate::interpreters::{Interpreters, SharedInterpreters, lock};
@@ -242,13 +242,12 @@ impl Recording {
         host::is_readable(self.ended.as_fd())
     }
 
-    /// Stops sampling and completes the session. `user_time` is what the target spent in user
-    /// space while it was sampled, if that is known.
-    pub fn finish(self, user_time: Option<Duration>) -> Result<Finished> {
+    /// Stops sampling and completes the session.
+    pub fn finish(self, usage: Option<Usage>) -> Result<Finished> {
         self.control.span.end(self.control.source.now());
         self.control.source.stop()?;
         self.control.read_interpreters(false);
-        self.request(Request::Finish { user_time });
+        self.request(Request::Finish { usage });
         let mut finished = self.checkpoints.join().map_err(|_| Error::Crashed)??;
         finished.warnings.extend(self.control.source.warnings());
         let interpreters = self.control.interpreters.iter();

@@ -84,15 +84,20 @@ pub trait RingSource: Send + Sync {
     /// Stops sampling. Mappings and tasks are still tracked.
     fn pause(&self) -> Result<()>;
 
+    /// Whether sampling has begun, and is not paused. Stopping it does not change that.
+    fn is_sampling(&self) -> bool {
+        true
+    }
+
     /// Gives the turn to the stream with `period`, of those that take turns.
     fn take_turn(&self, _period: u64) -> Result<()> {
         Ok(())
     }
 
     /// Lets the CPUs on which `processes` may run take the place of the tasks' own events, from the
-    /// next turn on. Returns the known processes whose samples must be dropped all the same.
-    fn open_whole_cpus(&self, _processes: &[u32]) -> Result<Vec<u32>> {
-        Ok(Vec::new())
+    /// next turn on.
+    fn open_whole_cpus(&self, _processes: &[u32]) -> Result<()> {
+        Ok(())
     }
 
     fn close_whole_cpus(&self) {}

@@ -112,8 +112,6 @@ pub(crate) struct Attributor {
     first_sources: HashMap<u32, HashMap<StreamOnCpu, u64>>,
     /// The sources that sample whole CPUs in place of the events that tasks inherit.
     pub sources_with_strangers: Vec<u64>,
-    /// Processes that are known, and yet are strangers.
-    pub left_out: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -133,7 +131,6 @@ impl Attributor {
             sources_overlap: config.sources_overlap,
             first_sources: HashMap::default(),
             sources_with_strangers: Vec::new(),
-            left_out: Vec::new(),
         }
     }
 
@@ -163,7 +160,7 @@ impl Attributor {
         if is_of_whole_cpu {
             // A process that has started a set-user-id program seems to have exited, and its
             // mappings are not known any more.
-            if !self.tasks.is_living(thread.pid) || self.left_out.contains(&thread.pid) {
+            if !self.tasks.is_living(thread.pid) {
                 return None;
             }
         } else if self.sources_overlap {

@@ -71,8 +71,9 @@ pub(crate) struct Counter {
     pub taken: Taken,
     /// What the samples of each event stand for.
     pub sampled: Vec<Sampled>,
-    /// `None` unless tasks inherit the events.
-    ended: Option<EndedTasks>,
+    /// Whether a task that ends now leaves an unfinished period behind.
+    pub tasks_miss_periods: bool,
+    ended: EndedTasks,
     /// The last sample's attribution. Any change and a new batch clear it.
     attribution: Option<Attribution>,
     remainders: Remainders,
@@ -97,7 +98,8 @@ impl Counter {
             origin: config.origin,
             taken: Taken::new(config.events.len()),
             sampled: vec![Sampled::default(); config.events.len()],
-            ended: config.is_inherited.then(EndedTasks::default),
+            tasks_miss_periods: false,
+            ended: EndedTasks::default(),
             attribution: None,
             remainders: Remainders::new(&config.events),
             clocks: ThreadClocks::new(&config),
@@ -171,9 +173,7 @@ impl Counter {
     /// Divides the counts that each event has `missed` in this session among its tasks, of which
     /// those that still live are taken to end at `time`.
     pub fn count_missed(&mut self, time: u64, missed: &[(EventId, u64)]) {
-        let Some(mut ended) = self.ended.as_mut().map(std::mem::take) else {
-            return;
-        };
+        let mut ended = std::mem::take(&mut self.ended);
         if !missed.is_empty() {
             for thread in Vec::from_iter(self.attributor.tasks.threads()) {
                 ended.add(time, thread, &mut self.attributor);
@@ -273,8 +273,9 @@ impl Counter {
         for tid in self.attributor.tasks.threads_ended_by(thread, &change) {
             self.count_ticks(tid, time, Spending::All);
             self.clocks.iter_mut().for_each(|clocks| clocks.remove(tid));
-            if let Some(ended) = &mut self.ended {
-                ended.add(time, ThreadId::new(thread.pid, tid), &mut self.attributor);
+            if self.tasks_miss_periods && self.clocks.is_none() {
+                self.ended
+                    .add(time, ThreadId::new(thread.pid, tid), &mut self.attributor);
             }
             self.attributor.labeler.exit(time, tid);
         }
@@ -316,7 +317,6 @@ impl Counter {
 
     #[inline]
     pub fn count(&mut self, sample: &Sample<'_>) {
-        self.taken.add(sample.role, 1);
         let key = AttributionKey::of(sample);
         if !matches!(&self.attribution, Some(last) if last.key == key) {
             self.attribution = self.attribute(key);
@@ -324,6 +324,7 @@ impl Counter {
         let Some(attribution) = &mut self.attribution else {
             return self.note_left_out(sample);
         };
+        self.taken.add(sample.role, 1);
         let (event, batch) = (attribution.event, &mut self.batch);
         if matches!(sample.role, Role::Count(_) | Role::Running) {
             self.sampled[event.0 as usize].add(attribution, 1);
@@ -396,10 +397,12 @@ impl Counter {
 
     /// The kernel counts for each of two sources that sample one thread, so both add to what is held
     /// against its count.
-    #[cold]
     fn note_left_out(&mut self, sample: &Sample<'_>) {
+        if self.attributor.sees_strangers(sample.source) {
+            return;
+        }
+        self.taken.add(sample.role, 1);
         if let (Role::Count(event), Some(period)) = (sample.role, sample.period)
-            && !self.attributor.sees_strangers(sample.source)
             && let Some(sampled) = self.sampled.get_mut(event.0 as usize)
         {
             sampled.by_tasks = sampled.by_tasks.saturating_add(period.get());

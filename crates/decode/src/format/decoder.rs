@@ -123,6 +123,10 @@ impl Decoder {
         self.events.by_source.extend(index.map(|index| (id, index)));
     }
 
+    pub fn remove_source(&mut self, id: u64) {
+        self.events.by_source.remove(&id);
+    }
+
     /// The time of a record, which is found without decoding it. The time is 0 if there is none,
     /// as in perf's own descriptions of what was running already.
     #[inline]

@@ -4,15 +4,19 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use decode::Role;
+use host::Process;
+use perf::Reading;
 use profile::{Coverage, EventId};
 
 use super::Counting;
-use crate::coverage::Totals;
+use crate::coverage::{Totals, Usage};
+use crate::setup::SampledEvent;
 
 impl Counting {
     /// Reads each event's count at the end of a session, and the losses that no record has reported.
     /// What was counted and not sampled goes to `[not sampled]`, if it is enough to mislead.
-    pub(super) fn close_books(&mut self, user_time: Option<Duration>) -> Vec<(EventId, Coverage)> {
+    /// `usage` is that of the whole run, at its end.
+    pub(super) fn close_books(&mut self, usage: Option<Usage>) -> Vec<(EventId, Coverage)> {
         let kept = self.kept.iter().map(|&event| self.setup.sampled(event));
         let readings = kept.filter_map(|kept| Some((kept, self.source.read(kept.role).ok()?)));
         let readings = Vec::from_iter(readings);
@@ -26,48 +30,80 @@ impl Counting {
         if self.setup.scope.is_per_cpu() {
             return Vec::new();
         }
-        let sources = self.source.sources();
+        let usage = usage.filter(|_| self.earlier_totals.is_empty());
+        let user_time = usage.map(|usage| usage.user).or_else(|| {
+            Some(
+                self.user_time_of_living()
+                    .saturating_sub(self.user_time_at_start?),
+            )
+        });
         // The threads' clocks miss no time.
         let counted = readings.into_iter().filter(|(sampled, _)| {
             matches!(sampled.role, Role::Count(_)) && sampled.choice.counts_between_samples()
         });
-        let coverage = counted.filter_map(|(sampled, reading)| {
-            let opened = sources
-                .iter()
-                .filter(|source| source.role == sampled.role)
-                .count();
-            let periods = self
-                .setup
-                .periods
-                .as_ref()
-                .filter(|periods| periods.event == sampled.id);
-            let periods = periods.map_or(1, |periods| periods.usual.len());
-            let so_far = self.intake.aggregator.sampled(sampled.id);
-            let totals = Totals {
-                is_timer: sampled.choice.is_timer(),
-                counted: reading.count.saturating_add(so_far.on_whole_cpus),
-                sampled: (so_far.by_tasks + so_far.on_whole_cpus)
-                    .saturating_add(reading.lost.saturating_mul(sampled.period)),
-                period: sampled.period,
-                restarts: opened as u64 + self.intake.forks * (self.cpus * periods) as u64,
-                user_time,
-            };
-            Some((sampled.id, totals.coverage(&sampled.choice.event)?))
-        });
-        let coverage = Vec::from_iter(coverage).into_iter();
-        let in_this_session = coverage.map(|(event, so_far)| {
-            let before = self.covered.insert(event, so_far).unwrap_or_default();
-            let counted = so_far.counted.saturating_sub(before.counted);
-            let sampled = so_far.sampled.saturating_sub(before.sampled);
-            (event, Coverage { counted, sampled })
-        });
-        let coverage = Vec::from_iter(in_this_session);
-        let missed = coverage.iter().filter_map(|&(event, coverage)| {
-            let count = self.setup.event(event).count;
-            let missed = coverage.counted.saturating_sub(coverage.sampled) / count;
-            coverage.falls_short(count).then_some((event, missed))
-        });
-        (self.intake.aggregator).count_missed(&Vec::from_iter(missed));
+        let totals =
+            counted.map(|(event, reading)| (event.id, self.totals(event, reading, user_time)));
+
+        let (mut coverage, mut missed) = (Vec::new(), Vec::new());
+        for (id, so_far) in Vec::from_iter(totals) {
+            let sampled = self.setup.sampled(id);
+            let event = &sampled.choice.event;
+            // Whole CPUs count only their samples, which may be of user space alone.
+            let sees_all = !(event.excludes_kernel || event.excludes_user)
+                || self.intake.aggregator.sampled(id).on_whole_cpus == 0;
+            if let Some(visible) = usage.and_then(|usage| usage.visible)
+                && let Some(escapes) = &mut self.intake.escapes
+                && so_far.is_timer
+                && sees_all
+            {
+                let counted = Duration::from_nanos(so_far.counted);
+                escapes.add_overlooked(visible, counted, sampled, &mut self.intake.aggregator);
+            }
+            let before = self.earlier_totals.insert(id, so_far);
+            let totals = before.map_or(so_far, |before| so_far.since(before));
+            if let Some(covered) = totals.coverage(event) {
+                let counts = covered.counted.saturating_sub(covered.sampled) / event.count;
+                missed.extend(covered.falls_short(event.count).then_some((id, counts)));
+                coverage.push((id, covered));
+            }
+        }
+        self.intake.aggregator.count_missed(&missed);
         coverage
+    }
+
+    /// The totals of `event` since the recording began.
+    fn totals(
+        &self,
+        event: &SampledEvent,
+        reading: Reading,
+        user_time: Option<Duration>,
+    ) -> Totals {
+        let sources = self.source.sources().into_iter();
+        let opened = sources.filter(|source| source.role == event.role && !source.sees_strangers);
+        let periods = self
+            .setup
+            .periods
+            .as_ref()
+            .filter(|periods| periods.event == event.id);
+        let of_a_task = self.cpus * periods.map_or(1, |periods| periods.usual.len());
+        let sampled = self.intake.aggregator.sampled(event.id);
+        let lost = reading.lost.saturating_mul(event.period);
+        Totals {
+            is_timer: event.choice.is_timer(),
+            counted: reading.count.saturating_add(sampled.on_whole_cpus),
+            sampled: (sampled.by_tasks + sampled.on_whole_cpus).saturating_add(lost),
+            period: event.period,
+            restarts: opened.count() as u64 + self.intake.forks_with_own_events * of_a_task as u64,
+            user_time,
+        }
+    }
+
+    /// It includes the children that those processes have waited for.
+    pub(super) fn user_time_of_living(&self) -> Duration {
+        let living = self.intake.aggregator.processes().into_iter();
+        living
+            .filter_map(Process::find)
+            .map(|process| process.user_time)
+            .sum()
     }
 }

@@ -42,13 +42,20 @@ impl Events for Counting {
 
     fn open_whole_cpus(&mut self) -> bool {
         let processes = self.intake.aggregator.processes();
-        let Ok(left_out) = self.source.open_whole_cpus(&processes) else {
+        if self.source.open_whole_cpus(&processes).is_err() {
             return false;
-        };
+        }
         self.learn_sources();
         let sources = self.source.sources().into_iter();
-        let with_strangers = sources.filter(|source| source.sees_strangers);
-        (self.intake.aggregator).expect_strangers(with_strangers.map(|source| source.id), left_out);
+        let opened = sources
+            .filter(|source| source.sees_strangers)
+            .map(|source| source.id);
+        // Samples of the sources that were closed last may still be on their way.
+        self.whole_cpu_sources.swap(0, 1);
+        for old in std::mem::replace(&mut self.whole_cpu_sources[0], opened.collect()) {
+            self.decoder.remove_source(old);
+        }
+        (self.intake.aggregator).expect_strangers(self.whole_cpu_sources.concat());
         true
     }
 

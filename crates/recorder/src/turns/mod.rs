@@ -83,6 +83,10 @@ impl Turns {
         }
     }
 
+    pub fn has_whole_cpus(&self) -> bool {
+        self.remedy == Some(Remedy::WholeCpus)
+    }
+
     /// Begins another turn if one is due. Call it once `now` has reached [`next_look`](Self::next_look).
     pub fn look(&mut self, now: Duration, activity: Activity, events: &mut impl Events) {
         let longest = LONGEST.max(self.periods.interval * MOST_PERIODS);

@@ -13,6 +13,9 @@ const EXPECTED_FOR_PART: u32 = 8;
 const EXPECTED_AT_LEAST: Duration = Duration::from_millis(150);
 const EXPECTED_AT_MOST: Duration = Duration::from_secs(60);
 
+/// New tasks are held against the samples of at most this long.
+const WINDOW: Duration = Duration::from_secs(10);
+
 /// What the recorded tasks have done since the recording began.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Activity {
@@ -34,8 +37,10 @@ pub(super) enum Remedy {
 pub(super) struct ShortTasks {
     /// What is lost of each task.
     loss: Duration,
-    /// The activity when the tasks were last found to be short.
+    /// The activity at the start of the window, which short tasks also end.
     then: Activity,
+    window_ends: Duration,
+    has_many_threads: bool,
     expected_until: Duration,
 }
 
@@ -44,6 +49,8 @@ impl ShortTasks {
         Self {
             loss,
             then: Activity::default(),
+            window_ends: WINDOW,
+            has_many_threads: false,
             expected_until: Duration::ZERO,
         }
     }
@@ -61,13 +68,19 @@ impl ShortTasks {
         }
         if loss_of(activity.forks - self.then.forks) > tolerated {
             let expected = (now / EXPECTED_FOR_PART).clamp(EXPECTED_AT_LEAST, EXPECTED_AT_MOST);
-            (self.then, self.expected_until) = (activity, now + expected.max(self.loss * 20));
+            (self.expected_until, self.window_ends) = (now + expected.max(self.loss * 20), now);
+        }
+        if now >= self.window_ends {
+            (self.then, self.window_ends) = (activity, now + WINDOW);
         }
         let tolerated = (activity.sampled / TOLERATED_PART).max(TOLERATED_FOR_THREADS);
+        // A number of threads that wavers must not change the remedy at every look.
+        let tolerated = tolerated / if self.has_many_threads { 2 } else { 1 };
+        self.has_many_threads = loss_of(activity.threads as u64) > tolerated;
         if now < self.expected_until {
             Some(Remedy::Dense)
         } else {
-            (loss_of(activity.threads as u64) > tolerated).then_some(Remedy::WholeCpus)
+            self.has_many_threads.then_some(Remedy::WholeCpus)
         }
     }
 }

@@ -136,6 +136,17 @@ fn a_loop_at_a_common_pace_keeps_its_shares() {
 }
 
 #[test]
+fn short_tasks_are_noticed_however_long_the_run_has_been() {
+    let mut run = Run::new(1, true);
+    run.work(3_600_000 * MS);
+    for _ in 0..1000 {
+        run.fork();
+        run.work(MS / 2);
+    }
+    assert!(run.kernel.has_whole_cpus);
+}
+
+#[test]
 fn short_tasks_that_begin_late_are_sampled_and_the_remedy_ends_with_them() {
     for seed in 0..100 {
         let (mut dice, is_root) = (Rng::with_seed(!seed), seed % 2 == 0);
