@@ -310,7 +310,7 @@ fn stacks_in(data: Vec<u8>) -> Vec<String> {
     scratch.write("perf.data", data);
     let imported = perfdata::import(&scratch.path("perf.data"), Default::default());
     let profile = imported.unwrap().profile;
-    let describe = |sample: profile::Sample| {
+    let describe = |sample: profile::StackCount| {
         let (mut text, mut stack) = (sample.count.to_string(), sample.stack);
         while let Some((callers, frame)) = profile.stacks.split(stack) {
             let path = profile.image(frame.image).path.display();

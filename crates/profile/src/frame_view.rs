@@ -287,7 +287,7 @@ mod tests {
         }
         let folded = profile.in_view(view).unwrap();
         assert_eq!(folded.total(), profile.total());
-        let describe = |sample: crate::Sample| {
+        let describe = |sample: crate::StackCount| {
             let function = |f: Frame| folded.image(f.image).functions.at(f.offset).unwrap();
             let name = |frame| format!("{}:{}", function(frame).name, function(frame).address.0);
             let mut names = Vec::from_iter(folded.stacks.frames(sample.stack).map(name));

@@ -47,7 +47,7 @@ pub use frame_view::{FrameView, has_pythons_name};
 pub use image::{
     Function, Functions, Identity, Image, ImageId, ImageKind, Language, NamedFrame, Whereabouts,
 };
-pub use model::{Profile, Sample};
+pub use model::{Profile, StackCount};
 pub use notice::{Level, Notice};
 pub use rewrite::Rewrite;
 pub use run::{Run, SharedCounter};

@@ -1,6 +1,6 @@
 //! Adding one profile to another: checkpoints, `--append`, lists of sessions, fleets.
 
-use crate::{CallArc, Context, Frame, Profile, Run, Sample, StackId, StackTree};
+use crate::{CallArc, Context, Frame, Profile, Run, StackCount, StackId, StackTree};
 
 impl Profile {
     /// Adds all of `other`. Events, images and runs that both have become one.
@@ -115,7 +115,7 @@ impl Profile {
     pub fn add_counts(
         &mut self,
         other: &Profile,
-        mut map_sample: impl FnMut(&mut Profile, Sample) -> Option<(Context, StackId)>,
+        mut map_sample: impl FnMut(&mut Profile, StackCount) -> Option<(Context, StackId)>,
     ) {
         let has_cells = !other.cells.list.is_empty();
         let mut entries = Vec::new();

@@ -12,7 +12,7 @@ use crate::{
 
 /// All samples of one stack in one context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sample {
+pub struct StackCount {
     pub context: Context,
     pub stack: StackId,
     /// The innermost frame of `stack`.
@@ -133,15 +133,20 @@ impl Profile {
         }
     }
 
-    pub fn samples(&self) -> impl Iterator<Item = Sample> {
+    pub fn samples(&self) -> impl Iterator<Item = StackCount> {
         let counts = self.counts.iter();
         counts.filter_map(|(context, stack, count)| self.sample(context, stack, count))
     }
 
     #[inline]
-    pub(crate) fn sample(&self, context: Context, stack: StackId, count: u64) -> Option<Sample> {
+    pub(crate) fn sample(
+        &self,
+        context: Context,
+        stack: StackId,
+        count: u64,
+    ) -> Option<StackCount> {
         let (_, leaf) = self.stacks.split(stack)?;
-        Some(Sample {
+        Some(StackCount {
             context,
             stack,
             leaf,

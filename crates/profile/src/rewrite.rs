@@ -65,7 +65,7 @@ mod tests {
 
     /// Each stack's offsets, outermost first, with whether it is cut and its count.
     fn stacks(profile: &Profile) -> Vec<(Vec<u64>, bool, u64)> {
-        let describe = |sample: crate::Sample| {
+        let describe = |sample: crate::StackCount| {
             let (mut offsets, mut outer) = (Vec::new(), sample.stack);
             while let Some((callers, frame)) = profile.stacks.split(outer) {
                 offsets.insert(0, frame.offset.0);

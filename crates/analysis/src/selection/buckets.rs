@@ -3,7 +3,7 @@
 //! A bucket has the counts that a query does not tell apart but by their stacks. So the query's
 //! conditions, groups and columns are worked out for each bucket, and not for each count.
 
-use profile::{Frame, ImageId, Profile, Sample, StackId};
+use profile::{Frame, ImageId, Profile, StackCount, StackId};
 
 use super::arcs::arcs_in;
 use super::columns::ColumnKey;
@@ -129,14 +129,14 @@ impl Buckets {
         &mut self,
         profile: &Profile,
         query: &Query,
-        counts: impl Iterator<Item = (Coordinates, Sample)>,
+        counts: impl Iterator<Item = (Coordinates, StackCount)>,
     ) -> Vec<BucketSample> {
         let mut samples = Vec::with_capacity(counts.size_hint().1.unwrap_or(0));
         // Most counts are in the bucket of the one before.
         let (mut previous, mut bucket) = (None, None);
         for (
             at,
-            Sample {
+            StackCount {
                 stack, leaf, count, ..
             },
         ) in counts

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use profile::{Context, LabelKey, Profile, Sample};
+use profile::{Context, LabelKey, Profile, StackCount};
 
 use crate::{Dimension, HashMap, IndexMap, Value, shown};
 
@@ -84,7 +84,7 @@ pub(super) fn names_of_ids(profile: &Profile, dimension: Dimension) -> HashMap<G
 
 fn commonest_names<'a>(
     dimension: Dimension,
-    samples: impl Iterator<Item = (Sample, &'a str)>,
+    samples: impl Iterator<Item = (StackCount, &'a str)>,
 ) -> HashMap<GroupKey, String> {
     let mut sums = HashMap::<_, BTreeMap<_, u64>>::default();
     for (sample, name) in samples {

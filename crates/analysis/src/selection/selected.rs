@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use profile::{Frame, ImageId, Profile, Sample};
+use profile::{Frame, ImageId, Profile, StackCount};
 use symbols::Locator;
 
 use super::buckets::{BucketSample, Buckets};
@@ -201,7 +201,7 @@ impl SampleSelection {
     /// The same samples as the timeline divides them, for views that need each one's time or labels.
     pub fn cells(&self) -> impl Iterator<Item = SelectedCell> {
         self.profile.cells().filter_map(|stored| {
-            let Sample {
+            let StackCount {
                 context,
                 stack,
                 leaf,

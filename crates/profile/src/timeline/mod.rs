@@ -21,13 +21,13 @@ use self::cells::StoredCell;
 pub use self::labels::{LabelKey, Labels, State};
 pub use self::slice::Slice;
 pub use self::stamp::{LabelsId, SliceId, Stamp};
-use crate::{Context, EventId, Profile, Run, Sample, StackId};
+use crate::{Context, EventId, Profile, Run, StackCount, StackId};
 
 /// The part of a count that has one stamp. Several cells may differ in nothing but their counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cell {
     /// The sample's `count` holds only this cell's part.
-    pub sample: Sample,
+    pub sample: StackCount,
     pub stamp: Stamp,
 }
 

@@ -7,7 +7,7 @@ const SECOND: u64 = 1_000_000_000;
 
 /// Adds a run with one count for each of the `moments`: a time since its start, and a thread.
 fn add_run(profile: &mut Profile, started: u64, moments: impl IntoIterator<Item = (u64, String)>) {
-    let Sample { context, stack, .. } = profile.samples().next().unwrap();
+    let StackCount { context, stack, .. } = profile.samples().next().unwrap();
     let mut ended = started;
     for (elapsed, thread) in moments {
         let stamp = Stamp {
@@ -108,7 +108,7 @@ fn each_of_many_runs_keeps_a_slice() {
 #[test]
 fn a_million_cells_are_the_most() {
     let mut profile = one_stack();
-    let Sample { context, leaf, .. } = profile.samples().next().unwrap();
+    let StackCount { context, leaf, .. } = profile.samples().next().unwrap();
     let labels = profile.add_labels(&Labels::default());
     let stacks = (0..1100).map(|offset| Frame {
         offset: Offset(offset),

@@ -247,7 +247,8 @@ fn only_its_own_samples_are_looked_up_in_a_jit_object() {
     let store = Store::with(&profile);
     store.keep_only_tree();
     let tree = store.open("current").profile;
-    let is_jit = |s: &profile::Sample| tree.image(s.leaf.image).kind == ImageKind::Jit { tgid: 77 };
+    let is_jit =
+        |s: &profile::StackCount| tree.image(s.leaf.image).kind == ImageKind::Jit { tgid: 77 };
     let mut counts: Vec<_> = tree.samples().map(|s| (s.count, is_jit(&s))).collect();
     counts.sort_unstable();
     assert_eq!(counts, [(1, false), (2, true), (4, true)]);
