@@ -18,7 +18,7 @@ pub(crate) struct LiveCgroups {
     paths: HashMap<u64, Option<Arc<str>>>,
     /// The group that is recorded, unless all that arrives is wanted.
     only: Option<Cgroup>,
-    /// Its processes, and when they were listed.
+    /// The processes of that group, and when they were listed.
     members: Option<(Vec<u32>, Instant)>,
 }
 

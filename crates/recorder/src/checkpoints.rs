@@ -13,7 +13,7 @@ use crate::setup::Setup;
 use crate::sharing::Correction;
 use crate::{CheckpointSink, Error, Plan, Result};
 
-/// So many files without names are listed one by one.
+/// How many files without names are listed one by one.
 const MOST_LISTED: usize = 5;
 
 /// A finished recording.

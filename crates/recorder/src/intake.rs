@@ -9,9 +9,10 @@ use unwind::Code;
 
 use crate::escapes::Escapes;
 use crate::images::{Images, OpenFiles};
-use crate::interpreters::{SharedInterpreters, lock};
+use crate::interpreters::SharedInterpreters;
 use crate::jit::JitDetector;
 use crate::messages::CodeUpdates;
+use crate::mutex::lock;
 use crate::setup::Setup;
 use crate::throttling::Throttling;
 use crate::{MappingListener, Plan, RingSource, RunningProcess};

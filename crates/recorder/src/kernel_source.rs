@@ -2,19 +2,18 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use decode::{CgroupReader, Role};
 use host::{Cgroup, CgroupIds, Thread};
-use perf::{
-    Features, Reading, RingHandle, Rings, SampleSource, Sampler, SamplerConfig, Stacks, Target,
-    Turn,
-};
+use perf::{Features, Reading, RingHandle, SampleSource, Sampler, SamplerConfig, Stacks, Turn};
 use profile::Notice;
 
 use crate::cgroups::LiveCgroups;
 use crate::kernel_rings::{self, KernelRing, MainRings};
 use crate::late_cpus::LateCpus;
+use crate::mutex::lock;
+use crate::opening::open_sampler;
 use crate::setup::Setup;
 use crate::wall_clock::WaitSamplers;
 use crate::{Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
@@ -139,28 +138,6 @@ fn main_rings(
         },
     };
     Ok(kernel_rings::without_copies(setup, cpus, stacks)?)
-}
-
-/// Opens the events on all of `scope`. Also returns the processes that may not be sampled.
-pub(crate) fn open_sampler(
-    config: SamplerConfig<Role>,
-    scope: &Scope,
-    rings: &Rings,
-) -> Result<(Sampler<Role>, Vec<u32>)> {
-    let (mut sampler, rings) = (Sampler::new(config, scope.cgroup())?, rings.handles());
-    let mut forbidden = Vec::new();
-    match *scope {
-        Scope::Child { pid, from_exec } => sampler.add(Target::Child { pid, from_exec }, &rings)?,
-        Scope::Processes(ref pids) | Scope::ProcessTrees(ref pids) => {
-            forbidden = sampler.add_processes(pids, || scope.attached(), &rings)?;
-        }
-        Scope::System | Scope::Cgroup(_) => sampler.add(Target::System, &rings)?,
-    }
-    Ok((sampler, forbidden))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn forbidden_notice(pids: &[u32]) -> Option<Notice> {

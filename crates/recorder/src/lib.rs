@@ -45,6 +45,8 @@ mod kernel_source;
 mod late_cpus;
 mod mailbox;
 mod messages;
+mod mutex;
+mod opening;
 mod period;
 mod plan;
 mod read_ahead;

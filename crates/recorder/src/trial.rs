@@ -11,9 +11,10 @@ use crate::{Scope, budget};
 
 /// The sparse count, in nanoseconds. In a virtual machine a timer interrupt can cost 25 microseconds.
 const SPARSE_COUNT: u64 = 1_000_000;
-/// The trial ends after so many dense samples.
+/// The trial ends after this number of dense samples.
 pub(crate) const DENSE_SAMPLES: u64 = 1500;
-/// Those of a thread and CPU: one that tracks, the dense rate, and the periods of the sparse one.
+/// The descriptors of each thread and CPU: one that tracks, one for the dense rate, and four for the
+/// periods of the sparse rate.
 const DESCRIPTORS: usize = 6;
 
 #[derive(Clone, Debug)]

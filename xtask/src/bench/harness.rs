@@ -5,8 +5,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Flags;
-
 pub const LEAN_PERF: &str = "perf record -q -B -N --no-bpf-event -e cpu-clock";
 
 /// The time and memory that a command used itself, without its children.
@@ -17,6 +15,19 @@ pub struct ResourceUse {
     pub memory: f64,
     /// The number that the command printed, or 0 if it printed none.
     pub printed: f64,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How many times each command runs; the median counts
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    /// Measure the tools and `synthetic` in DIR, instead of making a release build
+    #[arg(long, value_name = "DIR")]
+    tools: Option<PathBuf>,
+    /// The directory with the tools and `synthetic` of an earlier build, for the group timeline
+    #[arg(long, value_name = "DIR")]
+    earlier: Option<PathBuf>,
 }
 
 /// Each group of rows has its own, so that none meets the files of another.
@@ -43,12 +54,15 @@ fn directory_of(dir: Option<&Path>, programs: &[&str]) -> Result<Option<PathBuf>
 }
 
 impl Bench {
-    pub fn new(flags: &Flags) -> Result<Self> {
+    pub fn new(flags: &Options) -> Result<Self> {
         let bench = Self {
             dir: tempfile::tempdir()?,
             rounds: flags.rounds.max(1),
             tools: directory_of(flags.tools.as_deref(), &["operf", "opreport", "synthetic"])?,
-            earlier: directory_of(flags.earlier.as_deref(), &["operf", "opreport"])?,
+            earlier: directory_of(
+                flags.earlier.as_deref(),
+                &["operf", "opreport", "synthetic"],
+            )?,
         };
         if bench.tools.is_none() {
             bench.sh("cd \"$ROOT\"; cargo build -q --release -p oprofile-rs -p synthetic")?;

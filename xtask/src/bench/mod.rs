@@ -13,11 +13,9 @@ mod table;
 mod timeline;
 mod wall_clock;
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
-use self::harness::Bench;
+use self::harness::{Bench, Options};
 
 type Group = (&'static str, fn(&Bench) -> Result<()>);
 
@@ -52,15 +50,8 @@ const GROUPS: [Group; 26] = [
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// How many times each command runs; the median counts
-    #[arg(long, default_value_t = 3)]
-    rounds: usize,
-    /// Measure the tools and `synthetic` in DIR, instead of making a release build
-    #[arg(long, value_name = "DIR")]
-    tools: Option<PathBuf>,
-    /// The directory with the operf and opreport of an earlier build, for the groups timeline and stacks
-    #[arg(long, value_name = "DIR")]
-    earlier: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
     /// Run only these groups
     #[arg(value_parser = GROUPS.map(|(name, _)| name))]
     groups: Vec<String>,
@@ -73,5 +64,5 @@ pub fn run(flags: &Flags) -> Result<()> {
     GROUPS
         .iter()
         .filter(|(name, _)| chosen(name))
-        .try_for_each(|(_, group)| group(&Bench::new(flags)?))
+        .try_for_each(|(_, group)| group(&Bench::new(&flags.options)?))
 }

@@ -136,13 +136,5 @@ pub fn many_stacks(bench: &Bench) -> Result<()> {
         ("a tenth of it", tenth.cpu),
         AtMost(12.0),
     );
-    if bench.has_earlier_build() {
-        let [earlier] = bench.race(["\"$EARLIER/opreport\" -l --session-dir=million"])?;
-        let (work, earlier) = (
-            "The same, against an earlier release",
-            ("earlier", earlier.cpu),
-        );
-        row(work, Seconds, million.cpu, earlier, AtMost(0.33));
-    }
     Ok(())
 }

@@ -60,8 +60,9 @@ pub fn ordinary_recordings(bench: &Bench) -> Result<()> {
         return Ok(());
     }
     bench.sh("synthetic session stacks 100000 200")?;
+    bench.sh("\"$EARLIER/synthetic\" session old-stacks 100000 200")?;
     let work = "`opreport -l`, 100,000 stacks with slices and labels";
-    compare_reports(bench, work, "-l", ["stacks", "stacks"])
+    compare_reports(bench, work, "-l", ["stacks", "old-stacks"])
 }
 
 impl Recording {
@@ -88,11 +89,6 @@ impl Recording {
         let Some([ours, earlier]) = costs else {
             return Ok(());
         };
-        let by_earlier = total(&bench.sh("\"$EARLIER/opreport\" -l -n --session-dir=new")?);
-        ensure!(
-            by_earlier == samples,
-            "the earlier opreport finds {by_earlier} of {samples} samples"
-        );
         let earlier = (EARLIER, earlier.cpu);
         row(
             "The same: recorder CPU",

@@ -66,7 +66,7 @@ pub(super) struct Attribution {
 #[derive(Debug)]
 pub(super) struct PortableAttribution {
     pub event: EventId,
-    /// Its application must be replaced by the id of `app`.
+    /// The context, in which the id of `app` must replace the application.
     pub context: Context,
     pub app: FrameKind,
     pub space: AddressSpace,

@@ -26,7 +26,7 @@ const MOST_GROUPS: usize = 1 << 14;
 struct GroupKey {
     /// The key of the application's code.
     app: Option<usize>,
-    /// Its application is yet to be filled in.
+    /// The context of the tasks, with a placeholder for their application.
     context: Context,
     labels: Labels,
     interval: u64,

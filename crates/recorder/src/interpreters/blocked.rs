@@ -5,8 +5,9 @@
 use decode::{BlockedAt, Change, InterpreterFrames, ThreadId};
 use unwind::UserState;
 
+use super::SharedInterpreters;
 use super::copier::{Copier, MOST_CALLS};
-use super::{SharedInterpreters, lock};
+use crate::mutex::lock;
 
 pub(crate) struct BlockedReader {
     interpreters: Option<SharedInterpreters>,

@@ -10,7 +10,7 @@ use unwind::UserState;
 pub(super) const MOST_CALLS: usize = 4096;
 /// The interpreters of which a copier remembers what it has read.
 const MOST_INTERPRETERS: usize = 32;
-/// So much of a sample's copy of the stack must still be in the thread's memory.
+/// How many bytes of a sample's copy of the stack must still be in the thread's memory.
 const COMPARED_BYTES: usize = 512;
 
 #[derive(Default)]

@@ -13,7 +13,7 @@ mod sources;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::ErrorKind;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use decode::{Change, Mapped, ReadScope, Reads, ThreadId};
 use events::Encoding;
@@ -28,6 +28,7 @@ use self::builds::Builds;
 use self::readers::{Readers, Timers};
 use self::sources::Sources;
 use crate::Scope;
+use crate::mutex::lock;
 use crate::setup::Setup;
 
 /// A read delays the program by some tens of microseconds.
@@ -86,10 +87,6 @@ pub(crate) struct Interpreters {
 
 /// The counting thread does the work, and the recording's owner pauses it and asks for notices.
 pub(crate) type SharedInterpreters = Arc<Mutex<Interpreters>>;
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Interpreters {
     pub fn new(setup: &Setup) -> Self {
@@ -242,7 +239,7 @@ impl Interpreters {
         self.ended.remove(&thread.pid);
     }
 
-    /// Its timers are closed once the children that have inherited them have ended too.
+    /// The process's timers are closed once the children that have inherited them have ended too.
     fn end(&mut self, time: u64, pid: u32, reads: &mut Reads) {
         if self.processes.remove(&pid).is_some() {
             reads.add(time, pid, None);

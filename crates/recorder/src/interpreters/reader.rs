@@ -18,9 +18,9 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::copier::{Copier, MOST_CALLS};
-use super::lock;
 use super::proof::{Attempt, Evidence};
 use crate::clock::monotonic;
+use crate::mutex::lock;
 
 /// About so many nanoseconds pass between a switch to a reader and the start of its read.
 const WAKING_TIME: u64 = 20_000;

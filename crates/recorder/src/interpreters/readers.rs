@@ -10,12 +10,12 @@ use perf::{Features, RingHandle, Rings, Stacks, WakingTimer, WakingTimers};
 use runtimes::cpython::Placement;
 use rustix::thread::CpuSet;
 
-use super::lock;
 use super::proof::{Attempt, Evidence};
 use super::reader::{Directory, Post, Reader};
 use crate::clock::monotonic;
 use crate::decoders;
 use crate::error::spawn;
+use crate::mutex::lock;
 
 const RING: usize = 32 << 10;
 const RING_FOR_COPIES: usize = 128 << 10;

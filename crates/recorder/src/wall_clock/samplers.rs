@@ -9,7 +9,7 @@ use perf::{Probe, Ring, Rings, Sampler, SamplerConfig, Stacks, Stream, Target};
 use profile::Notice;
 
 use crate::Result;
-use crate::kernel_source::open_sampler;
+use crate::opening::open_sampler;
 use crate::setup::Setup;
 
 /// Each sample takes the room of the largest copy of a stack, and switches come in bursts.
@@ -18,9 +18,9 @@ const ALL_RINGS: usize = 128 << 20;
 
 #[derive(Default)]
 pub(crate) struct WaitSamplers {
-    /// It starts and stops with the timer.
+    /// The sampler that takes every switch. It starts and stops with the timer.
     pub every_switch: Option<Mutex<Sampler<Role>>>,
-    /// Their events are started one role at a time.
+    /// The samplers whose events are started one role at a time.
     on_whole_cpus: Vec<Mutex<Sampler<Role>>>,
 }
 

@@ -22,7 +22,7 @@ const SAMPLES_HZ: f64 = 2500.0;
 const OTHERS_FACTOR: f64 = 4.0;
 /// The nanoseconds of a turn.
 const TURN: std::ops::Range<u64> = 5_000_000..40_000_000;
-/// So much of the need for a long period is left after each calm turn. A flood is likely to return.
+/// The part of the need for a long period that is left after a calm turn. A flood is likely to return.
 const DECAY: f64 = 0.7;
 
 #[derive(Clone, Copy)]

@@ -26,12 +26,12 @@ pub(super) struct JavaNames {
 
 #[derive(Default)]
 struct FrameCounts {
-    /// Those in machine code that was named, and the interpreter's part of those.
+    /// The frames in machine code that was named, and how many of them were in the interpreter.
     named: u64,
     in_interpreter: u64,
-    /// Those of interpreted methods.
+    /// The frames of interpreted methods.
     interpreted: u64,
-    /// Those that were left unnamed because the JVM may have replaced their code.
+    /// The frames that were left unnamed because the JVM may have replaced their code.
     in_doubt: u64,
 }
 
