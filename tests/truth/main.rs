@@ -7,7 +7,7 @@ use test_support::{Scratch, bin_dir, need, need_perf_events, need_programs};
 use truth::{Case, Judge, KINDS, Mode, Target, User};
 
 /// Runs `test` if the machine allows the seed's case.
-fn with_case(seed: u64, test: impl FnOnce(&Judge, &Case)) {
+fn with_case(seed: u64, test: impl FnOnce(&Judge, Case)) {
     // Programs with real-time priority would together leave no CPU for their recorders.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
@@ -17,12 +17,12 @@ fn with_case(seed: u64, test: impl FnOnce(&Judge, &Case)) {
     let case = Case::from_seed(seed).unwrap();
     let judge = Judge::new(&bin_dir(), false).unwrap();
     if judge.lacks(&case).is_none_or(|what| need(what, false)) {
-        test(&judge, &case);
+        test(&judge, case);
     }
 }
 
-fn assert_right(judge: &Judge, case: &Case) {
-    let verdict = judge.judge(case).unwrap();
+fn assert_right(judge: &Judge, case: Case) {
+    let verdict = judge.judge(&case).unwrap();
     assert!(verdict.is_right(), "seed {case}\n{verdict:#}");
 }
 
@@ -92,7 +92,7 @@ fn the_clocks_of_short_processes_add_up_to_what_their_parent_is_told() {
         let file = scratch.path("times");
         let script = r#"LC_ALL=C TIMEFORMAT='%U %S'; { time "$@"; } 2>"$0""#;
         let wrapper = ["bash", "-c", script, file.to_str().unwrap()];
-        let clocks = judge.run_unrecorded(case, &wrapper).unwrap();
+        let clocks = judge.run_unrecorded(&case, &wrapper).unwrap();
         let times = scratch.read("times");
         let told: f64 = times
             .split_whitespace()
@@ -114,7 +114,7 @@ fn the_clocks_of_short_processes_add_up_to_what_their_parent_is_told() {
 #[test]
 fn on_a_crowded_cpu_the_time_that_a_program_does_not_run_is_ready() {
     with_case(110_014, |judge, case| {
-        let clocks = judge.run_unrecorded(case, &[]).unwrap();
+        let clocks = judge.run_unrecorded(&case.crowded(), &[]).unwrap();
         let ready = clocks.sum(|account| account.ready);
         let not_running = clocks.elapsed - clocks.used_cpu;
         assert!(not_running > 0.3 * clocks.used_cpu, "{clocks:#?}");

@@ -16,7 +16,7 @@
 //! assert!(oprofile_perfdata::is_recording(file.path()));
 //! let imported = oprofile_perfdata::import(file.path(), Default::default())?;
 //! assert_eq!(imported.profile.total(), 1);
-//! assert!(imported.notices[0].contains("under no-vmlinux"));
+//! assert!(imported.notices[0].evidence.contains("under no-vmlinux"));
 //! # Ok::<(), oprofile_perfdata::Error>(())
 //! ```
 

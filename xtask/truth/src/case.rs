@@ -80,6 +80,12 @@ pub struct Case {
 }
 
 impl Case {
+    /// The same program, with a rival on its CPU.
+    pub fn crowded(mut self) -> Self {
+        self.program.cpu = crate::script::Cpu::Crowded;
+        self
+    }
+
     /// Returns `None` if no kind has the seed's number.
     pub fn from_seed(seed: u64) -> Option<Self> {
         let number = seed / SEEDS_OF_A_KIND;
