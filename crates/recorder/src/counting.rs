@@ -201,7 +201,7 @@ impl Counting {
         while self.requests.is_empty() && Instant::now() < due {
             let look =
                 (self.turns.as_ref()).map(|t| t.next_look.saturating_sub(self.began.elapsed()));
-            // A look takes the latest records. It waits for them, however long they take.
+            // A look waits for the records that have been asked for, however long they take.
             let look = look.filter(|_| drains.have_answered());
             let interval = self.wall_clock.as_ref().map(WallClock::interval);
             let left = in_session.map(|_| due.saturating_duration_since(Instant::now()));
@@ -209,6 +209,11 @@ impl Counting {
             match inbox.receive(wait.unwrap_or(Duration::MAX)) {
                 Ok(message) => self.receive(message, drains),
                 Err(RecvTimeoutError::Timeout) if wait == left => break,
+                Err(RecvTimeoutError::Timeout)
+                    if interval.is_none() && !self.look_needs_records() =>
+                {
+                    self.look_at_turns();
+                }
                 Err(RecvTimeoutError::Timeout) => drains.request(),
                 Err(RecvTimeoutError::Disconnected) => return ControlFlow::Break(()),
             }

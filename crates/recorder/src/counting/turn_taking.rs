@@ -7,6 +7,10 @@ use crate::clock;
 use crate::turns::{Activity, Events};
 
 impl Counting {
+    pub(super) fn look_needs_records(&self) -> bool {
+        (self.turns.as_ref()).is_some_and(|turns| turns.needs_records(self.began.elapsed()))
+    }
+
     pub(super) fn look_at_turns(&mut self) {
         let Some(mut turns) = self
             .turns

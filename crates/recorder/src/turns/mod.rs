@@ -87,6 +87,11 @@ impl Turns {
         self.remedy == Some(Remedy::WholeCpus)
     }
 
+    /// Whether a look needs the latest records, which it takes to notice short tasks in time.
+    pub fn needs_records(&self, now: Duration) -> bool {
+        (self.short_tasks.as_ref()).is_some_and(|tasks| !tasks.are_expected(now))
+    }
+
     /// Begins another turn if one is due. Call it once `now` has reached [`next_look`](Self::next_look).
     pub fn look(&mut self, now: Duration, activity: Activity, events: &mut impl Events) {
         let longest = LONGEST.max(self.periods.interval * MOST_PERIODS);
@@ -94,7 +99,8 @@ impl Turns {
         self.next_look = now + mean.mul_f64(0.5 + self.dice.f64());
 
         let has_changed = self.choose_remedy(now, activity, events);
-        let is_over = now >= self.not_before && activity.sampled > self.sampled;
+        let is_idle = self.needs_records(now) && activity.sampled == self.sampled;
+        let is_over = now >= self.not_before && !is_idle;
         if !(has_changed || is_over) {
             return;
         }

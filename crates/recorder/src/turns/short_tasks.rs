@@ -55,6 +55,10 @@ impl ShortTasks {
         }
     }
 
+    pub fn are_expected(&self, now: Duration) -> bool {
+        now < self.expected_until
+    }
+
     /// The costliest remedy that is worth it `now`, if one is needed.
     pub fn judge(&mut self, now: Duration, activity: Activity) -> Option<Remedy> {
         let loss_of = |tasks: u64| {
@@ -63,7 +67,7 @@ impl ShortTasks {
         };
         let sampled = activity.sampled.saturating_sub(self.then.sampled);
         let mut tolerated = sampled / TOLERATED_PART;
-        if now >= self.expected_until {
+        if !self.are_expected(now) {
             tolerated = tolerated.max(TOLERATED_FOR_NEW_TASKS);
         }
         if loss_of(activity.forks - self.then.forks) > tolerated {
@@ -77,7 +81,7 @@ impl ShortTasks {
         // A number of threads that wavers must not change the remedy at every look.
         let tolerated = tolerated / if self.has_many_threads { 2 } else { 1 };
         self.has_many_threads = loss_of(activity.threads as u64) > tolerated;
-        if now < self.expected_until {
+        if self.are_expected(now) {
             Some(Remedy::Dense)
         } else {
             self.has_many_threads.then_some(Remedy::WholeCpus)
