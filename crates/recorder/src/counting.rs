@@ -11,9 +11,8 @@ use std::sync::mpsc::{RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use decode::{Change, Decoder, Origin, Role, ThreadId, raw_records};
-use host::Process;
 use perf::Stacks;
-use profile::{Coverage, EventId};
+use profile::{Coverage, EventId, Unit};
 
 use crate::coverage::Totals;
 use crate::drain::{Drains, Pass};
@@ -26,10 +25,11 @@ use crate::mailbox::{Inbox, Outbox};
 use crate::messages::{Checkpoint, Message, NextStep, Request};
 use crate::recovery::{self, Recovery};
 use crate::rotation::SessionTimer;
-use crate::setup::Setup;
+use crate::setup::{SampledEvent, Setup};
 use crate::sharing::Sharing;
 use crate::trial::{DENSE_SAMPLES, Trial};
 use crate::turns::Turns;
+use crate::user_time::UserTime;
 use crate::wall_clock::{WallClock, has_undivided_waits};
 use crate::{NewCpus, Plan, Result, RingReader, RingSource, Scope, budget, decoders};
 
@@ -60,8 +60,8 @@ pub(crate) struct Counting {
     session_timer: Option<SessionTimer>,
     /// Each event's totals at the end of the last session.
     earlier_totals: HashMap<EventId, Totals>,
-    /// The user time of the processes at the start of a recording that has several sessions.
-    user_time_at_start: Option<Duration>,
+    /// `None` unless it is needed, and the run's end does not tell it.
+    user_time: Option<UserTime>,
     /// The sources of whole CPUs that were opened last, and the time before.
     whole_cpu_sources: [Vec<u64>; 2],
     /// When the last checkpoint was handed on, and the number of samples by then.
@@ -98,7 +98,7 @@ impl Counting {
             checkpoints,
             session_timer: (plan.rotation.as_ref()).map(|r| SessionTimer::new(r, setup.origin)),
             earlier_totals: HashMap::new(),
-            user_time_at_start: None,
+            user_time: None,
             whole_cpu_sources: Default::default(),
             last_checkpoint: (Instant::now(), 0),
         }
@@ -139,11 +139,17 @@ impl Counting {
             }
             _ => self.source.running(&[]),
         };
-        if self.session_timer.is_some() && !self.setup.scope.is_per_cpu() {
-            let attached = running
-                .iter()
-                .filter_map(|process| Process::find(process.pid));
-            self.user_time_at_start = Some(attached.map(|process| process.user_time).sum());
+        let is_user_timer = |event: &SampledEvent| {
+            event.choice.event.unit == Unit::CpuTime && event.choice.event.excludes_kernel
+        };
+        let is_whole_command =
+            matches!(self.setup.scope, Scope::Child { .. }) && self.session_timer.is_none();
+        if self.setup.events.iter().any(is_user_timer)
+            && !self.setup.scope.is_per_cpu()
+            && !is_whole_command
+        {
+            let attached = Vec::from_iter(running.iter().map(|process| process.pid));
+            self.user_time = Some(UserTime::start(&attached));
         }
         spawn("counting", move || {
             for process in running {
@@ -310,6 +316,9 @@ impl Counting {
             .store(samples, Ordering::Relaxed);
         self.look_at_turns();
         self.look_at_escapes(horizon);
+        if let Some(user_time) = self.user_time.as_mut().filter(|_| self.intake.forks > 0) {
+            user_time.follow(|| self.intake.aggregator.processes());
+        }
         self.follow_cgroup();
         self.follow_cpus(drains);
         self.recovery.run_if_needed(&*self.source, &mut self.intake);

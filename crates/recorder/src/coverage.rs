@@ -28,10 +28,10 @@ pub(crate) struct Totals {
     pub is_timer: bool,
     /// The event's final count.
     pub counted: u64,
-    /// What the samples stand for, received or lost.
+    /// What the samples stand for.
     pub sampled: u64,
     pub period: u64,
-    /// The number of times that a task may have begun a period of its own.
+    /// The number of times that a task may have begun a period of its own, or lost one.
     pub restarts: u64,
     pub user_time: Option<Duration>,
 }
@@ -54,9 +54,13 @@ impl Totals {
         // The clock counts all CPU time, whichever part of it may be sampled. User time can also
         // be that of a child which was there before we attached.
         let amount = match (self.is_timer, event.excludes_kernel, event.excludes_user) {
-            (true, true, _) => (self.user_time?.as_nanos() as u64)
-                .min(self.counted)
-                .saturating_sub(USER_TIME_ERROR),
+            (true, true, _) => {
+                let user_time = (self.user_time?.as_nanos() as u64).min(self.counted);
+                match user_time.saturating_sub(self.sampled) > USER_TIME_ERROR {
+                    true => user_time,
+                    false => user_time.min(self.sampled),
+                }
+            }
             (true, _, true) => return None,
             _ => self.counted,
         };
@@ -115,8 +119,9 @@ mod tests {
             excludes_kernel: true,
             ..Event::default()
         };
-        assert_eq!(counted(&timer, 900, Some(150), 0, 1000), Some(100));
+        assert_eq!(counted(&timer, 900, Some(150), 0, 1000), Some(150));
+        assert_eq!(counted(&timer, 900, Some(150), 110, 1000), Some(110));
         assert_eq!(counted(&timer, 900, None, 0, 1000), None);
-        assert_eq!(counted(&timer, 60, Some(150), 0, 1000), Some(10));
+        assert_eq!(counted(&timer, 60, Some(150), 0, 1000), Some(60));
     }
 }

@@ -63,6 +63,7 @@ mod source;
 mod throttling;
 mod trial;
 mod turns;
+mod user_time;
 mod wall_clock;
 
 pub use coverage::Usage;

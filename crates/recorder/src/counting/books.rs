@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use decode::Role;
-use host::Process;
 use perf::Reading;
 use profile::{Coverage, EventId};
 
@@ -33,8 +32,9 @@ impl Counting {
         let usage = usage.filter(|_| self.earlier_totals.is_empty());
         let user_time = usage.map(|usage| usage.user).or_else(|| {
             Some(
-                self.user_time_of_living()
-                    .saturating_sub(self.user_time_at_start?),
+                self.user_time
+                    .as_mut()?
+                    .read(&self.intake.aggregator.processes()),
             )
         });
         // The threads' clocks miss no time.
@@ -87,23 +87,23 @@ impl Counting {
             .filter(|periods| periods.event == event.id);
         let of_a_task = self.cpus * periods.map_or(1, |periods| periods.usual.len());
         let sampled = self.intake.aggregator.sampled(event.id);
-        let lost = reading.lost.saturating_mul(event.period);
+        // Periods that a full ring lost are missing from the profile. Those that the timer skipped
+        // while its CPU was stolen are not.
+        let (lost, skipped) = if self.may_have_lost {
+            (reading.lost, 0)
+        } else {
+            (0, reading.lost)
+        };
         Totals {
             is_timer: event.choice.is_timer(),
             counted: reading.count.saturating_add(sampled.on_whole_cpus),
-            sampled: (sampled.by_tasks + sampled.on_whole_cpus).saturating_add(lost),
+            sampled: (sampled.by_tasks + sampled.on_whole_cpus)
+                .saturating_add(skipped.saturating_mul(event.period)),
             period: event.period,
-            restarts: opened.count() as u64 + self.intake.forks_with_own_events * of_a_task as u64,
+            restarts: lost
+                + opened.count() as u64
+                + self.intake.forks_with_own_events * of_a_task as u64,
             user_time,
         }
-    }
-
-    /// It includes the children that those processes have waited for.
-    pub(super) fn user_time_of_living(&self) -> Duration {
-        let living = self.intake.aggregator.processes().into_iter();
-        living
-            .filter_map(Process::find)
-            .map(|process| process.user_time)
-            .sum()
     }
 }
