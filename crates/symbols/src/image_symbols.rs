@@ -146,7 +146,11 @@ impl ImageSymbols {
         if let Some(go) = files.go_lines() {
             return go.line_at(self.linked(offset)?);
         }
-        let line = || files.debug_info()?.line_at(self.linked(offset)?);
+        let line = || {
+            files
+                .debug_info()?
+                .line_at(self.linked(offset)?, self.rules)
+        };
         line().or_else(|| {
             let has_fallback = self.rules == Rules::OProfile && files.dwarf_holder().is_some();
             let table = has_fallback.then(|| files.table())??;

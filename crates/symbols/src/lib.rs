@@ -64,6 +64,7 @@ pub use runtimes::{RuntimeKind, method_name};
 pub enum Rules {
     /// Every source of names, with symbol sizes. No sample is dropped.
     Full,
-    /// What OProfile does, for `OPROFILE_COMPAT`: `.symtab` only, and sizes are ignored.
+    /// What OProfile does, for `OPROFILE_COMPAT`: `.symtab` only, sizes are ignored, and code with
+    /// line 0 takes the next line.
     OProfile,
 }

@@ -19,6 +19,7 @@ use addr2line::LookupResult;
 use guard::RootedPath;
 use profile::LinkAddr;
 
+use crate::Rules;
 use crate::locate::{Finder, FoundFile};
 use reader::{Dwarf, Reader};
 use split::SplitUnits;
@@ -35,7 +36,8 @@ pub struct InlinedCall {
     pub called_from: Option<SourceLine>,
 }
 
-/// An instruction with line 0 takes the next line within this many bytes, as in OProfile.
+/// Under OProfile's rules, an instruction with line 0 takes the next line within this many bytes.
+/// That line may be another statement's, or another function's.
 const LINE_SEARCH_BYTES: u64 = 15;
 
 pub(crate) struct DebugInfo {
@@ -78,11 +80,11 @@ impl DebugInfo {
         }
     }
 
-    pub fn line_at(&self, LinkAddr(address): LinkAddr) -> Option<SourceLine> {
+    pub fn line_at(&self, LinkAddr(address): LinkAddr, rules: Rules) -> Option<SourceLine> {
         let address = address.wrapping_sub(self.shift);
         let at = |address| self.units.line_at(&self.dwarf, address, &self.fault);
         let own = at(address)?;
-        if own.line != 0 {
+        if own.line != 0 || rules == Rules::Full {
             return Some(own);
         }
         let mut following = (1..=LINE_SEARCH_BYTES).filter_map(|n| at(address.checked_add(n)?));

@@ -1,6 +1,7 @@
 //! Lines and inline chains from every form that DWARF is shipped in.
 
-use profile::{Image, Whereabouts};
+use oprofile_symbols::{Rules, Search};
+use profile::{Image, Offset, Whereabouts};
 use test_support::{Scratch, need_programs};
 
 use crate::support::*;
@@ -141,4 +142,57 @@ fn discarded_code_lends_no_lines_or_inlined_functions() {
     let start = offset(&scratch, "app", "_start");
     assert_eq!(symbols.line_at(start), None);
     assert_eq!(symbols.inlined_at(start), []);
+}
+
+/// `main` has 8 bytes each of the lines 5, 0 and 9. The DWARF is spelled out, because GNU as drops
+/// a `.loc` with line 0.
+const WITH_LINE_0: &str = r#"
+    .text
+    .globl main
+    .type main, %function
+main: .skip 24
+    .size main, 24
+
+    .section .debug_abbrev
+    /* A unit with a line program, a start and a size. */
+    .byte 1, 0x11, 0, 0x10, 0x17, 0x11, 0x01, 0x12, 0x0b, 0, 0, 0
+
+    .section .debug_info
+    .4byte 2f - 1f
+1:  .2byte 4
+    .4byte 0
+    .byte __SIZEOF_POINTER__, 1
+    .4byte 0
+    .dc.a main
+    .byte 24
+2:
+    .section .debug_line
+    .4byte 3f - 1f
+1:  .2byte 4
+    .4byte 2f - 4f
+4:  .byte 1, 1, 1, -5, 14, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 0
+    .asciz "zero.c"
+    .byte 0, 0, 0, 0
+2:  .byte 0, 1 + __SIZEOF_POINTER__, 2
+    .dc.a main
+    .irp step, 4, -5, 9
+    /* Advance the line, add a row, and advance the address. */
+    .byte 3, \step & 0x7f, 1, 2, 8
+    .endr
+    .byte 0, 1, 1
+3:
+"#;
+
+#[test]
+fn line_0_takes_the_next_line_only_under_oprofile_s_rules() {
+    let scratch = Scratch::default();
+    scratch.write("zero.S", WITH_LINE_0);
+    run(&scratch, "cc -nostdlib -e main zero.S -o app");
+    let Offset(main) = offset(&scratch, "app", "main");
+    let lines = |rules| {
+        let symbols = open_with(&image(&scratch.path("app")), Search::default(), rules);
+        [0, 8, 16].map(|distance| symbols.line_at(Offset(main + distance)).unwrap().line)
+    };
+    assert_eq!(lines(Rules::Full), [5, 0, 9]);
+    assert_eq!(lines(Rules::OProfile), [5, 9, 9]);
 }
