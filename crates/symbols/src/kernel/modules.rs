@@ -8,6 +8,9 @@ use super::kallsyms::{Kallsyms, ListedFunction};
 use crate::build_id;
 use crate::descriptors::is_shortage;
 
+/// No kernel has smaller pages.
+const SMALLEST_PAGE: u64 = 4 << 10;
+
 /// One line, as in `xfs 1949696 1 - Live 0xffffffffc0a00000 (E)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
@@ -138,9 +141,12 @@ impl Modules {
             .get_or_insert_with(|| first_function().unwrap_or(module.start));
         let own =
             listed.filter(|listed| listed.owner == module.name && listed.start >= module.start);
+        if own.as_ref().is_some_and(|own| address >= sure_end(own)) {
+            return None;
+        }
         let function = own.map(|listed| Function {
             start: Offset(listed.start.wrapping_sub(text)),
-            size: listed.end.min(module.end()) - listed.start,
+            size: sure_end(&listed).min(module.end()) - listed.start,
             address: LinkAddr(listed.start.wrapping_sub(text)),
             name: listed.name,
         });
@@ -148,6 +154,19 @@ impl Modules {
         let image = Image::new(path, ImageKind::Module, details.identity.clone());
         Some((image, Offset(address.wrapping_sub(text)), function))
     }
+}
+
+/// The address up to which no code but `function`'s can lie.
+///
+/// Nothing tells where a module's last function ends, and code that is in no list, such as a seccomp
+/// filter, may come before the next symbol. But the page in which the function starts is the
+/// module's, and the next is either the module's too or the guard page that ends its memory.
+fn sure_end(function: &ListedFunction) -> u64 {
+    if function.is_followed {
+        return function.end;
+    }
+    let page = function.start - function.start % SMALLEST_PAGE;
+    function.end.min(page.saturating_add(2 * SMALLEST_PAGE))
 }
 
 /// A line that differs whenever the symbols of the loaded modules do. There is none while a module

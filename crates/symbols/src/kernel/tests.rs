@@ -198,6 +198,27 @@ fn modules_come_and_go() {
 }
 
 #[test]
+fn unlisted_code_after_a_module_s_last_function_does_not_have_its_name() {
+    let lines = [
+        (0, "t long\t[fs]"),
+        (0x3f00, "t last\t[fs]"),
+        (0x9000, "d table\t[fs]"),
+    ];
+    // The list has a module's data only under `CONFIG_KALLSYMS_ALL`.
+    for listed in [&lines[..], &lines[..2]] {
+        let scratch = machine(&(core(BASE) + &listing(MODULE, listed)));
+        scratch.write("proc/modules", format!("fs 40960 0 - Live {MODULE:#x}\n"));
+        let mut kernel = running(&scratch);
+        assert_eq!(
+            [0x3eff, 0x4fff, 0x5000].map(|offset| placed(&mut kernel, MODULE + offset)),
+            ["/fs 0x3eff long", "/fs 0x4fff last", "/no-vmlinux 0x0 -"]
+        );
+        let (.., last) = kernel.place(RuntimeAddr(MODULE + 0x3f00));
+        assert_eq!(last.unwrap().size, 0x1100);
+    }
+}
+
+#[test]
 fn a_module_s_text_is_found_without_its_section_addresses() {
     let scratch = machine("");
     load(&scratch, &core(BASE), "xfsd", MODULE);
