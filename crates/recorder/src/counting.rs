@@ -123,7 +123,7 @@ impl Counting {
         if self.session_timer.is_some() && drains.is_one_thread() {
             drains.hold_samples();
         }
-        if self.wall_clock.is_some() {
+        if self.wall_clock.is_some() || matches!(self.setup.stacks, Stacks::Copy { .. }) {
             drains.hurry();
         }
         self.spread_unwinding(self.setup.nominal_hz().unwrap_or(0.0) * self.setup.busy_cpus as f64);

@@ -166,8 +166,8 @@ impl Drains {
         self.shared.holds_samples.store(true, Ordering::Relaxed);
     }
 
-    /// Has the threads run ahead of the profiled ones, as far as this user may. Switches come fastest
-    /// just when many threads compete for the CPUs.
+    /// Has the threads run ahead of the profiled ones, as far as this user may. Switches and copied
+    /// stacks fill a ring in less time than a thread waits for a CPU among hundreds of others.
     pub fn hurry(&self) {
         self.shared.is_urgent.store(true, Ordering::Relaxed);
     }
