@@ -1,6 +1,7 @@
 //! A few of the judge's seeds. `cargo xtask truth` runs hundreds: see docs/internals/truth.md.
 
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
 use test_support::{Scratch, bin_dir, need, need_perf_events, need_programs};
@@ -53,6 +54,15 @@ seeds! {
     a_thread_for_each_request: 90_002,
     short_threads_that_queue_for_a_cpu: 100_002,
     the_system_calls_of_an_ordinary_user: 110_014,
+}
+
+#[test]
+fn hundreds_of_busy_threads_do_not_keep_the_recorder_from_their_stacks() {
+    let real_time = Command::new("chrt").args(["--fifo", "1", "true"]).status();
+    let is_allowed = real_time.is_ok_and(|status| status.success());
+    if need("real-time priority", is_allowed) {
+        with_case(80_007, assert_right);
+    }
 }
 
 #[test]

@@ -181,7 +181,7 @@ mod tests {
                 count,
                 enabled,
                 running,
-                lost: 0,
+                ..Reading::default()
             },
             ..CountRow::default()
         });

@@ -20,6 +20,8 @@ pub struct Reading {
     /// Records that found the ring full; 0 below Linux 6.0. Recent kernels add the
     /// periods that a timer skipped because its interrupt came late.
     pub lost: u64,
+    /// The part of `lost` from events that also sample tasks outside the recording.
+    pub lost_among_strangers: u64,
 }
 
 impl Reading {
@@ -29,6 +31,8 @@ impl Reading {
             enabled: self.enabled.saturating_sub(earlier.enabled),
             running: self.running.saturating_sub(earlier.running),
             lost: self.lost.saturating_sub(earlier.lost),
+            lost_among_strangers: (self.lost_among_strangers)
+                .saturating_sub(earlier.lost_among_strangers),
         }
     }
 }
@@ -40,6 +44,7 @@ impl std::iter::Sum for Reading {
             enabled: sum.enabled + more.enabled,
             running: sum.running + more.running,
             lost: sum.lost + more.lost,
+            lost_among_strangers: sum.lost_among_strangers + more.lost_among_strangers,
         })
     }
 }
@@ -122,6 +127,7 @@ impl Descriptor {
             enabled,
             running,
             lost,
+            lost_among_strangers: 0,
         })
     }
 

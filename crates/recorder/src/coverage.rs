@@ -34,6 +34,31 @@ pub(crate) struct Totals {
     /// The number of times that a task may have begun a period of its own, or lost one.
     pub restarts: u64,
     pub user_time: Option<Duration>,
+    pub whole_cpus: WholeCpus,
+}
+
+/// What the events on whole CPUs sampled and lost, in the event's unit.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct WholeCpus {
+    pub own: u64,
+    pub strangers: u64,
+    pub lost: u64,
+}
+
+impl WholeCpus {
+    fn since(self, before: Self) -> Self {
+        Self {
+            own: self.own.saturating_sub(before.own),
+            strangers: self.strangers.saturating_sub(before.strangers),
+            lost: self.lost.saturating_sub(before.lost),
+        }
+    }
+
+    /// A lost sample does not tell whose it was, so losses are divided as the other samples are.
+    fn own_loss(self) -> u64 {
+        let received = self.own.saturating_add(self.strangers).max(1);
+        (self.lost as f64 * self.own as f64 / received as f64) as u64
+    }
 }
 
 impl Totals {
@@ -45,24 +70,26 @@ impl Totals {
             sampled: self.sampled.saturating_sub(before.sampled),
             restarts: self.restarts.saturating_sub(before.restarts),
             user_time: user_times.map(|(now, before)| now.saturating_sub(before)),
+            whole_cpus: self.whole_cpus.since(before.whole_cpus),
             ..self
         }
     }
 
     /// `None` if the amount that `event` could have sampled cannot be told.
     pub fn coverage(&self, event: &Event) -> Option<Coverage> {
+        let counted = self.counted.saturating_add(self.whole_cpus.own_loss());
         // The clock counts all CPU time, whichever part of it may be sampled. User time can also
         // be that of a child which was there before we attached.
         let amount = match (self.is_timer, event.excludes_kernel, event.excludes_user) {
             (true, true, _) => {
-                let user_time = (self.user_time?.as_nanos() as u64).min(self.counted);
+                let user_time = (self.user_time?.as_nanos() as u64).min(counted);
                 match user_time.saturating_sub(self.sampled) > USER_TIME_ERROR {
                     true => user_time,
                     false => user_time.min(self.sampled),
                 }
             }
             (true, _, true) => return None,
-            _ => self.counted,
+            _ => counted,
         };
         let sampled = self.sampled;
         let unfinished = self.restarts.saturating_mul(self.period);
@@ -100,6 +127,7 @@ mod tests {
             period: MS,
             restarts,
             user_time: user.map(Duration::from_millis),
+            whole_cpus: WholeCpus::default(),
         };
         Some(totals.coverage(event)?.counted / MS)
     }
@@ -111,6 +139,25 @@ mod tests {
         assert_eq!(counted(&timer, 200, None, 140, 2), Some(142));
         assert_eq!(counted(&timer, 60_000, None, 57_000, 2), Some(57_002));
         assert_eq!(counted(&timer, 5000, None, 1000, 2), Some(4750));
+    }
+
+    #[test]
+    fn losses_on_whole_cpus_are_shared_with_the_strangers() {
+        let totals = Totals {
+            is_timer: true,
+            counted: 300 * MS,
+            sampled: 300 * MS,
+            period: MS,
+            restarts: 400,
+            user_time: None,
+            whole_cpus: WholeCpus {
+                own: 300 * MS,
+                strangers: 100 * MS,
+                lost: 400 * MS,
+            },
+        };
+        let coverage = totals.coverage(&Event::default()).unwrap();
+        assert_eq!((coverage.counted, coverage.sampled), (600 * MS, 300 * MS));
     }
 
     #[test]

@@ -50,6 +50,8 @@ pub struct Sampled {
     pub by_tasks: u64,
     /// By events that took the place of the tasks' own for a while.
     pub on_whole_cpus: u64,
+    /// What the events on whole CPUs sampled of tasks outside the recording.
+    pub of_strangers: u64,
 }
 
 impl Sampled {
@@ -398,14 +400,18 @@ impl Counter {
     /// The kernel counts for each of two sources that sample one thread, so both add to what is held
     /// against its count.
     fn note_left_out(&mut self, sample: &Sample<'_>) {
-        if self.attributor.sees_strangers(sample.source) {
-            return;
+        let is_strangers = self.attributor.sees_strangers(sample.source);
+        if !is_strangers {
+            self.taken.add(sample.role, 1);
         }
-        self.taken.add(sample.role, 1);
         if let (Role::Count(event), Some(period)) = (sample.role, sample.period)
             && let Some(sampled) = self.sampled.get_mut(event.0 as usize)
         {
-            sampled.by_tasks = sampled.by_tasks.saturating_add(period.get());
+            let sum = match is_strangers {
+                true => &mut sampled.of_strangers,
+                false => &mut sampled.by_tasks,
+            };
+            *sum = sum.saturating_add(period.get());
         }
     }
 

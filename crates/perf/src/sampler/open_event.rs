@@ -126,12 +126,13 @@ impl<Role: Copy + Eq> OpenEvent<Role> {
     /// The count of an event that sees strangers is not the recording's, and is left out.
     pub fn read(&self) -> Result<Reading, Error> {
         let reading = self.descriptor.read()?;
+        let (count, lost_among_strangers) = match self.sees_strangers() {
+            true => (0, reading.lost),
+            false => (reading.count, 0),
+        };
         Ok(Reading {
-            count: if self.sees_strangers() {
-                0
-            } else {
-                reading.count
-            },
+            count,
+            lost_among_strangers,
             // A task's event for one CPU is also enabled while the task runs on another, and many
             // kernels lose that time when the task exits. The task's clock has neither flaw.
             enabled: if self.task.is_some() {

@@ -8,7 +8,7 @@ use perf::Reading;
 use profile::{Coverage, EventId};
 
 use super::Counting;
-use crate::coverage::{Totals, Usage};
+use crate::coverage::{Totals, Usage, WholeCpus};
 use crate::setup::SampledEvent;
 
 impl Counting {
@@ -94,6 +94,7 @@ impl Counting {
         } else {
             (0, reading.lost)
         };
+        let lost_on_whole_cpus = reading.lost_among_strangers.min(lost);
         Totals {
             is_timer: event.choice.is_timer(),
             counted: reading.count.saturating_add(sampled.on_whole_cpus),
@@ -104,6 +105,11 @@ impl Counting {
                 + opened.count() as u64
                 + self.intake.forks_with_own_events * of_a_task as u64,
             user_time,
+            whole_cpus: WholeCpus {
+                own: sampled.on_whole_cpus,
+                strangers: sampled.of_strangers,
+                lost: lost_on_whole_cpus.saturating_mul(event.period),
+            },
         }
     }
 }
