@@ -1,9 +1,9 @@
 //! `--java`: gives a `java` command exact lines, and the JVMTI agent to each profiled JVM whose
 //! memory cannot be read.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Once};
 use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
@@ -26,6 +26,8 @@ pub struct Java {
 struct Loading {
     loader: Loader,
     has_found_any: AtomicBool,
+    /// The listener waits for this. If it took a ready JVM, sampling would not wait for the agent.
+    ready_jvms_done: Once,
 }
 
 impl Java {
@@ -48,6 +50,7 @@ impl Java {
         let loading = Arc::new(Loading {
             loader,
             has_found_any: AtomicBool::new(false),
+            ready_jvms_done: Once::new(),
         });
         let (sightings, sighted) = mpsc::channel();
         let (shared, sender) = (loading.clone(), sightings.clone());
@@ -58,6 +61,7 @@ impl Java {
         }));
         let is_sampled = workload.is_sampled();
         let listener = thread::Builder::new().spawn(move || {
+            shared.ready_jvms_done.wait();
             let (shared, pids) = (&shared, sighted.iter().map_while(|pid| pid));
             // A JVM that is starting or hung must not hold up the others.
             thread::scope(|scope| {
@@ -82,6 +86,7 @@ impl Java {
             JvmProcess::of(**process).is_some_and(|jvm| jvm.check_safe_to_signal().is_ok())
         };
         (processes.iter().filter(is_ready)).for_each(|&process| self.loading.load_into(process));
+        self.loading.ready_jvms_done.call_once(|| ());
     }
 
     pub fn finish(mut self) {
@@ -95,6 +100,7 @@ impl Java {
 
     fn stop_listening(&mut self) {
         self.loading.loader.close();
+        self.loading.ready_jvms_done.call_once(|| ());
         let _ = self.sightings.send(None);
         // A thread that is attaching still has files to remove.
         let _ = self.listener.take().map(JoinHandle::join);

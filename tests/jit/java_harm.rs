@@ -17,7 +17,8 @@ const HELPERS: &str = r#"
     }
     ready() { echo ready >&7; await grep -q ready out; }
     hold() {
-        mkdir -p $1; $unable prefix/bin/operf -d $1 --java --pid $started >/dev/null 2>$1/err 7>&- & recorder=$!
+        mkdir -p $1; rm -f $1/err
+        $unable prefix/bin/operf -d $1 --java --pid $started >/dev/null 2>$1/err 7>&- & recorder=$!
         await grep -q 'Profiler started' $1/err; grep -q 'Loaded the agent' $1/err
     }
     briefly() { record --pid $started --duration 0.3 "$@" >/dev/null 7>&-; }
