@@ -15,7 +15,7 @@ await read(async (reader, page) => {
   await reader.press("Home");
   const [file, note, first] = await reader.rows("#source .row");
   assert.match(file, /src\/layers.c$/);
-  assert.match(note, /newer than the binary/);
+  assert.match(note, /newer than the code that ran/);
   assert.match(first, /^\|\|\|1\|\/\* Never run/);
 
   await page.setViewportSize({ width: 800, height: 600 });
