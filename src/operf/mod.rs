@@ -5,7 +5,7 @@ mod java;
 mod outcome;
 mod rotation;
 mod schedule;
-mod wall_clock;
+pub(crate) mod wall_clock;
 
 use std::io::Write;
 use std::path::Path;

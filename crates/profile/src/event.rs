@@ -24,11 +24,15 @@ pub enum Unit {
     CpuTime,
     /// Nanoseconds of a thread's life, running or waiting.
     WallTime,
+    /// Calls of traced functions and system calls: the event `CALLS`.
+    Calls,
+    /// Nanoseconds from the entries of traced calls to their returns: the event `CALL_TIME`.
+    CallTime,
 }
 
 impl Unit {
     pub fn is_nanoseconds(self) -> bool {
-        self != Self::Events
+        !matches!(self, Self::Events | Self::Calls)
     }
 }
 

@@ -29,6 +29,7 @@ mod counts;
 mod event;
 mod frame_view;
 mod image;
+mod labels;
 mod merge;
 mod model;
 mod notice;
@@ -47,6 +48,7 @@ pub use frame_view::{FrameView, has_pythons_name};
 pub use image::{
     Function, Functions, Identity, Image, ImageId, ImageKind, Language, NamedFrame, Whereabouts,
 };
+pub use labels::{Interrupt, LabelKey, Labels, Latency, State, WaitKind, Waker};
 pub use model::{Profile, StackCount};
 pub use notice::{Level, Notice};
 pub use rewrite::Rewrite;
@@ -54,7 +56,7 @@ pub use run::{Run, SharedCounter};
 pub use source::{SourceFrame, SourceFunction};
 pub use stack::{Frame, StackId, StackTree};
 pub use text::printable;
-pub use timeline::{Cell, CellBuffer, LabelKey, Labels, LabelsId, Slice, SliceId, Stamp, State};
+pub use timeline::{Cell, CellBuffer, LabelsId, Slice, SliceId, Stamp};
 
 /// The deepest stack that is recorded or read back.
 pub const MAX_STACK_DEPTH: usize = 65_536;

@@ -65,7 +65,7 @@ impl Setup {
                 id,
                 role: match choice.event.unit {
                     Unit::WallTime => Role::Running,
-                    Unit::CpuTime | Unit::Events => Role::Count(id),
+                    _ => Role::Count(id),
                 },
                 period: match choice.is_timer() {
                     true => period::draw(choice.event.count, &mut dice),

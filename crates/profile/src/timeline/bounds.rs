@@ -1,11 +1,13 @@
 //! Keeps a timeline small however long its profile runs: slices merge in pairs, and the numbers
 //! in names are folded.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::labels::{MOST_NAMES, NameFolder};
-use super::{LabelKey, Labels, Slice};
-use crate::{HashMap, Profile};
+use super::Slice;
+use super::folding::{MOST_NAMES, NameFolder};
+use crate::{HashMap, IndexMap, LabelKey, Labels, Profile};
 
 const MOST_SLICES: usize = 1024;
 const MOST_CELLS: usize = 1 << 20;
@@ -15,8 +17,8 @@ const WIDEST_RECENT: u64 = 1_000_000_000;
 
 impl Profile {
     /// Merges slices until there are at most about a thousand, with a million cells. Each run keeps
-    /// at least one. Past a thousand values of a label, folds the numbers in the newer ones.
-    /// No total changes.
+    /// at least one. Past a thousand values of a label, folds the numbers in the newer ones,
+    /// or in the lighter ones of processes, wakers and files. No total changes.
     pub fn bound_timeline(&mut self) {
         let mut most = MOST_SLICES;
         let is_small = self.cells.slices.len() <= most
@@ -38,11 +40,34 @@ impl Profile {
 
     fn folded_labels(&self) -> Vec<Labels> {
         let mut folders = LabelKey::ALL.map(|_| NameFolder::default());
+        let mut weights = vec![0_u64; self.cells.labels.len()];
+        for cell in &self.cells.list {
+            let weight = &mut weights[cell.stamp.labels.index()];
+            *weight = weight.saturating_add(cell.count);
+        }
+        for key in [LabelKey::Pid, LabelKey::Waker, LabelKey::File] {
+            for value in self.heaviest_first(key, &weights) {
+                folders[key as usize].fold(value);
+            }
+        }
         let fold = |labels: &Labels| {
             let pairs = labels.iter();
             Labels::from_iter(pairs.map(|(key, value)| (key, folders[key as usize].fold(value))))
         };
         self.cells.labels.iter().map(fold).collect()
+    }
+
+    /// The values of `key`, given the `weights` of the sets of labels.
+    fn heaviest_first(&self, key: LabelKey, weights: &[u64]) -> impl Iterator<Item = &Arc<str>> {
+        let mut sums = IndexMap::<&Arc<str>, u64>::default();
+        for (labels, &weight) in self.cells.labels.iter().zip(weights) {
+            if let Some((_, value)) = labels.iter().find(|&(other, _)| other == key) {
+                let sum = sums.entry(value).or_default();
+                *sum = sum.saturating_add(weight);
+            }
+        }
+        sums.sort_by_key(|_, &sum| Reverse(sum));
+        sums.into_keys()
     }
 
     /// What each slice becomes if there are to be `most`. The narrowest merge first, and among

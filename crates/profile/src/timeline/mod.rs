@@ -7,7 +7,7 @@
 mod bounds;
 mod buffer;
 mod cells;
-mod labels;
+mod folding;
 mod slice;
 mod stamp;
 #[cfg(test)]
@@ -18,10 +18,9 @@ use std::ops::Range;
 pub use self::buffer::CellBuffer;
 pub(crate) use self::cells::Cells;
 use self::cells::StoredCell;
-pub use self::labels::{LabelKey, Labels, State};
 pub use self::slice::Slice;
 pub use self::stamp::{LabelsId, SliceId, Stamp};
-use crate::{Context, EventId, Profile, Run, StackCount, StackId};
+use crate::{Context, EventId, LabelKey, Labels, Profile, Run, StackCount, StackId};
 
 /// The part of a count that has one stamp. Several cells may differ in nothing but their counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,9 +168,13 @@ impl Profile {
         self.has_counts_without(|stamp| self.slice(stamp.slice).is_some())
     }
 
-    /// Whether any count has no value for `key`.
+    /// Whether `key` went unrecorded: for any count if it applies to all counts, and else for all.
     pub fn lacks_label(&self, key: LabelKey) -> bool {
-        self.has_counts_without(|stamp| self.labels(stamp.labels).get(key).is_some())
+        let has_value = |labels: &Labels| labels.get(key).is_some();
+        match key.applies_to_all_counts() {
+            true => self.has_counts_without(|stamp| has_value(self.labels(stamp.labels))),
+            false => !self.all_labels().any(has_value),
+        }
     }
 
     fn has_counts_without(&self, has: impl Fn(Stamp) -> bool) -> bool {
@@ -183,7 +186,7 @@ impl Profile {
     /// `worker-<N>`, or at last into `[other]`.
     pub fn has_folded_values(&self, key: LabelKey) -> bool {
         let mut values = self.all_labels().filter_map(|labels| labels.get(key));
-        values.any(labels::is_folded)
+        values.any(folding::is_folded)
     }
 
     /// The profile with only the cells whose slice and labels are both kept. Counts without cells

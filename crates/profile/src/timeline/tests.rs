@@ -144,3 +144,21 @@ fn ever_new_names_are_folded_and_the_first_ones_stay() {
         assert!(profile.has_folded_values(LabelKey::Thread));
     }
 }
+
+#[test]
+fn the_heaviest_of_too_many_processes_stay_apart() {
+    let mut profile = one_stack();
+    let StackCount { context, stack, .. } = profile.samples().next().unwrap();
+    let slice = profile.add_slice(Some(Slice::around(7, 0)));
+    for pid in 1..=3000_u64 {
+        let labels = profile.add_labels(&Labels::from_iter([(LabelKey::Pid, pid.to_string())]));
+        profile.add_cell(context, stack, Stamp { slice, labels }, pid);
+    }
+    profile.bound_timeline();
+    let count = |pid: &str| {
+        let has_pid = |labels: &Labels| labels.get(LabelKey::Pid) == Some(pid);
+        profile.clone().narrowed(|_| true, has_pid).total()
+    };
+    let counts = ["3000", "1977", "1976", "[other]"].map(count);
+    assert_eq!(counts, [3000, 1977, 0, (1..=1976).sum()]);
+}

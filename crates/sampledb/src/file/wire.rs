@@ -18,7 +18,13 @@ pub mod tag {
 }
 
 /// A unit is stored as its position here.
-pub const UNITS: [Unit; 3] = [Unit::Events, Unit::CpuTime, Unit::WallTime];
+pub const UNITS: [Unit; 5] = [
+    Unit::Events,
+    Unit::CpuTime,
+    Unit::WallTime,
+    Unit::Calls,
+    Unit::CallTime,
+];
 
 #[derive(Default)]
 pub struct Writer(pub Vec<u8>);

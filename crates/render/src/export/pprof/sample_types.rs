@@ -43,7 +43,7 @@ fn amount_name(event: &Event) -> String {
         Unit::WallTime => "wall".to_owned(),
         Unit::CpuTime => "cpu".to_owned(),
         Unit::Events if is_cycles(&name.to_uppercase()) => "cpu_cycles".to_owned(),
-        Unit::Events => name,
+        Unit::Events | Unit::Calls | Unit::CallTime => name,
     }
 }
 
