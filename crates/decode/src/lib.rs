@@ -45,6 +45,7 @@ mod nameless;
 mod namer;
 mod origin;
 mod payloads;
+mod probe_sites;
 mod queue;
 mod sample;
 mod stack;
@@ -67,6 +68,7 @@ pub use maps::{FileId, Mapped, MappedKind, parse_maps};
 pub use nameless::Nameless;
 pub use namer::{AnonymousFrame, Namer, UnnamedFrame};
 pub use origin::Origin;
+pub use probe_sites::{CallFrame, PROBE_FIELDS, ProbeSite, ProbeSites, TracedFunction};
 pub use sample::{Mode, Role, Sample};
 pub use wall_clock::{Inspection, Inspections, Traffic};
 
