@@ -33,6 +33,7 @@ mod descriptors;
 mod error;
 mod input;
 mod launch;
+mod open_files;
 mod process;
 mod procfs;
 mod signals;
@@ -48,6 +49,7 @@ pub use descriptors::{free_descriptors, is_readable, raise_descriptor_limit, wai
 pub use error::{Error, check};
 pub use input::{InputError, RepeatedInput};
 pub use launch::{Child, Pending};
+pub use open_files::{FileKind, OpenFile, OpenFiles};
 pub use process::{Process, ProcessList};
 pub use procfs::{
     all_processes, check_proc, check_proc_shows_others, is_in_first_namespace, proc_dir, proc_id,

@@ -33,6 +33,7 @@ mod labels;
 mod merge;
 mod model;
 mod notice;
+mod own_code;
 mod rewrite;
 mod run;
 mod source;
@@ -51,6 +52,7 @@ pub use image::{
 pub use labels::{Interrupt, LabelKey, Labels, Latency, State, WaitKind, Waker};
 pub use model::{Profile, StackCount};
 pub use notice::{Level, Notice};
+pub use own_code::is_own_code;
 pub use rewrite::Rewrite;
 pub use run::{Run, SharedCounter};
 pub use source::{SourceFrame, SourceFunction};
