@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use analysis::view::{Order, SymbolList};
-use analysis::{Naming, Query};
+use analysis::{Capacity, Naming, Query};
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use load::ReadFor;
@@ -34,6 +34,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
     let threshold = reporting::threshold(&flags.threshold)?;
     let query = Query {
         merges_applications: true,
+        capacity: Capacity::OneDimension,
         frames: reporting::frame_view(flags.naming.native || flags.assembly),
         ..flags.naming.query(spec)
     };
@@ -52,6 +53,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
         .with_filters(&list(&flags.include_file), &list(&flags.exclude_file));
 
     let code = selected.code(&naming, CONSOLE);
+    reporting::warn_of_filters(std::slice::from_ref(&code));
     let mut list = SymbolList::new(&code);
     if flags.assembly {
         list.apply_threshold(threshold);

@@ -1,11 +1,12 @@
 //! `opannotate --source`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
 
-use analysis::SampleSelection;
 use analysis::view::{SourceCosts, SymbolList};
+use analysis::{ColumnCounts, SampleSelection, shown};
 use anyhow::{Context, Result, bail};
 use profile::{Identity, Image};
 use render::text::Annotator;
@@ -37,6 +38,7 @@ pub fn annotate(
         stdout.write(|out| annotator.banner(out))?;
     }
     let mut is_empty = true;
+    let mut unreadable = BTreeMap::<_, Unreadable>::new();
     for costs in files
         .iter()
         .filter(|file| file.counts.reaches(threshold, &list.totals))
@@ -48,8 +50,14 @@ pub fn annotate(
         }
         is_empty = false;
         warn_if_edited(&file, image);
-        let text = read(&file, costs);
-        let text = text.as_deref();
+        let text = file.read();
+        match &text {
+            Ok(text) => warn_if_too_short(&file, text, costs),
+            Err(cause) => {
+                (unreadable.entry(cause.to_string()).or_default()).add(&file, image, costs)
+            }
+        }
+        let text = text.as_deref().ok();
         match directory {
             None => stdout.write(|out| {
                 annotator.file_block(out, costs)?;
@@ -63,10 +71,47 @@ pub fn annotate(
             })?,
         }
     }
+    for (cause, files) in &unreadable {
+        cli::tell(files.warning(cause, &list.totals));
+    }
     if is_empty {
         cli::tell("opannotate (warning): the threshold and the file filters leave no source file.");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The source files that could not be read for one cause. A system library alone can have dozens.
+#[derive(Default)]
+struct Unreadable {
+    /// The hottest first.
+    paths: Vec<PathBuf>,
+    images: BTreeSet<String>,
+    counts: ColumnCounts,
+}
+
+impl Unreadable {
+    fn add(&mut self, file: &SourceFile, image: &Image, costs: &SourceCosts) {
+        self.paths.push(file.path.clone());
+        (self.images).insert(shown(&image.path, false).display().to_string());
+        self.counts.add_all(&costs.counts);
+    }
+
+    fn warning(&self, cause: &str, totals: &ColumnCounts) -> String {
+        const MOST_IMAGES: usize = 5;
+        let (first, more) = (self.paths[0].display(), self.paths.len() - 1);
+        let warning =
+            format!("opannotate (warning): unable to open for reading: {first} ({cause})");
+        if more == 0 {
+            return warning;
+        }
+        let mut images = Vec::from_iter(self.images.iter().take(MOST_IMAGES).map(String::as_str));
+        images.extend((self.images.len() > MOST_IMAGES).then_some("others"));
+        format!(
+            "{warning}, and {more} more. These sources of {} have {:.1}% of the samples.",
+            images.join(", "),
+            100.0 * self.counts.highest_share(totals)
+        )
+    }
 }
 
 /// An interpreter ran `image` itself, so `file` should still be that very file.
@@ -86,16 +131,9 @@ fn warn_if_edited(file: &SourceFile, image: &Image) {
     }
 }
 
-/// The text of `file`, with a warning if there is none or it cannot be what was compiled.
-fn read(file: &SourceFile, costs: &SourceCosts) -> Option<Vec<u8>> {
+fn warn_if_too_short(file: &SourceFile, text: &[u8], costs: &SourceCosts) {
     let path = file.path.display();
-    let text = file.read().inspect_err(|cause| {
-        cli::tell(format!(
-            "opannotate (warning): unable to open for reading: {path} ({cause})"
-        ));
-    });
-    let text = text.ok()?;
-    let length = sources::source_lines(&text).count();
+    let length = sources::source_lines(text).count();
     if let Some((&line, _)) = costs
         .lines
         .last_key_value()
@@ -106,7 +144,6 @@ fn read(file: &SourceFile, costs: &SourceCosts) -> Option<Vec<u8>> {
              lines, and there are samples on line {line}"
         ));
     }
-    Some(text)
 }
 
 fn prepare(directory: &Path) -> Result<()> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use analysis::view::SymbolList;
-use analysis::{Arcs, Dependents, NamedCode, Naming, Query};
+use analysis::{Arcs, Capacity, Dependents, NamedCode, Naming, Query};
 use anyhow::{Result, bail};
 use clap::CommandFactory;
 use load::ReadFor;
@@ -53,6 +53,7 @@ fn write_gmon(flags: Flags) -> Result<ExitCode> {
     let query = Query {
         dependents: Dependents::AsLastResort,
         arcs: Arcs::Always,
+        capacity: Capacity::OneEvent,
         frames: FrameView::Native,
         ..Query::new(spec).merging_all()
     };

@@ -12,7 +12,7 @@ use super::flags::Format;
 use super::plan::Plan;
 use super::{export, stacks};
 use crate::cli::{self, tell};
-use crate::reporting::{CONSOLE, Output, warn_of_images, with_progress};
+use crate::reporting::{CONSOLE, Output, warn_of_filters, warn_of_images, with_progress};
 
 const ABOVE_THE_LIMIT: u8 = 3;
 
@@ -30,6 +30,10 @@ pub fn write(
         ..plan.naming.clone()
     };
     let codes: [NamedCode; 2] = [0, 1].map(|side| sides[side].code(&naming, CONSOLE));
+    // The export names the functions again, and warns then.
+    if plan.format != Format::Json {
+        warn_of_filters(&codes);
+    }
     let threshold = match plan.flags.threshold {
         Some(_) => plan.rows.threshold,
         None => ChangeOptions::default().threshold,

@@ -12,11 +12,13 @@ use profile::Notice;
 use render::export;
 use render::export::{Export, ExportInput, GroupsAs, Json, Page, PageCommand};
 
-use super::flags::{Flags, Format};
+use super::flags::Format;
 use super::plan::Plan;
 use super::stacks;
 use crate::cli;
-use crate::reporting::{CONSOLE, Output, list, tell_time, warn_of_images, with_progress};
+use crate::reporting::{
+    CONSOLE, Output, list, tell_time, warn_of_filters, warn_of_images, with_progress,
+};
 
 /// Fails if the format cannot hold `sides`.
 pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
@@ -81,6 +83,7 @@ pub fn write(
         .iter()
         .map(|side| side.code(&naming, CONSOLE))
         .collect();
+    warn_of_filters(&codes);
     let inputs = sides.iter().zip(&codes).map(|(side, code)| ExportInput {
         code,
         notices: embedded_notices(&side.selection),
@@ -121,7 +124,7 @@ pub fn write(
             let sources = (!flags.no_sources).then(|| Vec::from_iter(sides.iter().map(search)));
             let words = flags.words.iter().map(|word| word.display().to_string());
             let command = PageCommand {
-                flags: selecting_flags(flags),
+                flags: selecting_flags(plan),
                 specification: words.collect(),
             };
             let page = with_progress("Reading sources and code", || {
@@ -138,8 +141,10 @@ pub fn write(
 }
 
 /// The flags that decide which samples a report has, and where their names come from.
-fn selecting_flags(flags: &Flags) -> Vec<String> {
+fn selecting_flags(plan: &Plan) -> Vec<String> {
+    let flags = &plan.flags;
     let (common, naming) = (&flags.common, &flags.naming);
+    let demangle = (naming.demangle != "normal").then_some(naming.demangle.as_ref());
     let values = [
         (
             "session-dir",
@@ -150,11 +155,16 @@ fn selecting_flags(flags: &Flags) -> Vec<String> {
         ("include-symbols", naming.include_symbols.as_deref()),
         ("exclude-symbols", naming.exclude_symbols.as_deref()),
         ("merge", flags.merge.as_deref()),
+        ("demangle", demangle),
+        ("stack-begins", flags.stack_begins.as_deref()),
+        ("stack-ends", flags.stack_ends.as_deref()),
     ];
     let values = values.map(|(name, value)| Some(format!("--{name}={}", value?.display())));
     let switches = [
         ("exclude-dependent", naming.exclude_dependent),
-        ("inline", flags.inline),
+        ("inline", plan.naming.inline),
+        ("long-filenames", flags.long_filenames),
+        ("debuginfod", common.debuginfod),
         ("native", naming.native),
     ];
     let switches = switches.map(|(name, is_on)| is_on.then(|| format!("--{name}")));

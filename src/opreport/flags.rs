@@ -1,7 +1,7 @@
 //! opreport's command line.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use analysis::Dimension;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -27,6 +27,12 @@ pub struct Flags {
     /// Show inlined functions as if they had been called; implies --symbols
     #[arg(long)]
     pub inline: bool,
+    /// Keep the samples whose stacks begin with these functions, the outermost first
+    #[arg(long, value_name = "LIST", conflicts_with = "callgraph")]
+    pub stack_begins: Option<OsString>,
+    /// Keep the samples whose stacks end with these functions, the outermost first
+    #[arg(long, value_name = "LIST", conflicts_with = "callgraph")]
+    pub stack_ends: Option<OsString>,
     /// Divide the samples by this: a row for each value, or an outermost frame in stacks
     #[arg(long, value_name = "KEY", value_parser = by_parser())]
     pub by: Option<Dimension>,
@@ -123,6 +129,20 @@ pub enum Format {
 }
 
 impl Format {
+    /// The format that a file called `path` usually has, unless that is text.
+    pub fn suggested_by(path: &Path) -> Option<Self> {
+        let name = path.to_str()?.to_ascii_lowercase();
+        Some(match name.trim_end_matches(".gz").rsplit_once('.')?.1 {
+            "xml" => Self::Xml,
+            "json" => Self::Json,
+            "folded" | "collapsed" => Self::Folded,
+            "svg" => Self::Flamegraph,
+            "pb" | "pprof" => Self::Pprof,
+            "html" | "htm" => Self::Html,
+            _ => return None,
+        })
+    }
+
     /// Whether this is a format that OProfile does not have.
     pub fn is_export(self) -> bool {
         !matches!(self, Self::Text | Self::Xml)

@@ -47,7 +47,8 @@ fn report(flags: Flags) -> Result<ExitCode> {
         )
     });
     let loaded = loaded.collect::<Result<_>>()?;
-    let sides = SelectedProfile::of_sides(loaded, CONSOLE).map_err(reporting::load_failure)?;
+    let mut sides = SelectedProfile::of_sides(loaded, CONSOLE).map_err(reporting::load_failure)?;
+    stacks::keep_ends(&plan, &mut sides)?;
     if let [earlier, later] = &sides[..] {
         earlier.modes.check_comparison(&later.modes)?;
     }
@@ -69,6 +70,7 @@ fn report(flags: Flags) -> Result<ExitCode> {
             .iter()
             .for_each(cli::tell);
     }
+    plan.format_hint().iter().for_each(cli::tell);
     let hints = sides
         .iter()
         .flat_map(|side| unnamed_runtimes(&side.selection));

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
 use analysis::view::{Order, RowOptions, SortKey};
-use analysis::{Arcs, Dimension, Naming, Query, Reach, SampleSelection, Specification};
+use analysis::{Arcs, Capacity, Dimension, Naming, Query, Reach, SampleSelection, Specification};
 use anyhow::{Result, bail};
+use clap::ValueEnum;
 use profile::Notice;
 use render::text::Style;
 use render::xml;
@@ -55,6 +56,7 @@ impl Plan {
             accumulated: flags.accumulated,
             debug_info: flags.debug_info,
             global_percent: flags.global_percent,
+            clock: None,
         };
         let naming = Naming {
             reach: if flags.inclusive {
@@ -146,6 +148,19 @@ impl Plan {
         }
     }
 
+    /// For a person who wrote text to a file that is named like another format.
+    pub fn format_hint(&self) -> Option<Notice> {
+        let path = self.flags.output_file.as_ref()?;
+        let meant = Format::suggested_by(path)?.to_possible_value()?;
+        (self.format == Format::Text && io::stderr().is_terminal()).then(|| {
+            Notice::note(format!(
+                "{} holds text, whatever its name is.",
+                path.display()
+            ))
+            .with_cure(format!("Did you mean --format={}?", meant.get_name()))
+        })
+    }
+
     /// Whether the report is text that a person reads as it comes.
     pub fn is_for_terminal(&self) -> bool {
         is_for_terminal(&self.flags, self.format)
@@ -212,6 +227,12 @@ fn query(flags: &Flags, format: Format, spec: Specification, is_comparison: bool
     let query = Query {
         group_by: flags.by,
         columns,
+        capacity: match format {
+            _ if flags.changes => Capacity::OneEvent,
+            Format::Folded | Format::Flamegraph => Capacity::OneEvent,
+            Format::Text => Capacity::OneDimension,
+            _ => Capacity::Everything,
+        },
         most_intervals: (is_picture || is_for_terminal(flags, format))
             .then_some(MOST_INTERVALS_FOR_PEOPLE),
         // A method's versions are numbered differently in each run.

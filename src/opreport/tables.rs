@@ -1,18 +1,22 @@
 //! OProfile's own formats: text and XML.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 
+use analysis::notices::hidden_by_inlining;
 use analysis::view::Summary;
+use analysis::{Clock, Dimension, is_traced};
 use anyhow::{Result, bail};
 use load::SelectedProfile;
+use profile::{LabelKey, Notice};
+use render::text::Style;
 use render::{text, xml};
 
 use super::flags::Format;
 use super::plan::Plan;
 use super::stacks;
-use crate::cli::Failure;
-use crate::reporting::{CONSOLE, Output, warn_of_images, with_progress};
+use crate::cli::{self, Failure};
+use crate::reporting::{CONSOLE, Output, warn_of_filters, warn_of_images, with_progress};
 
 /// Writes `sides`, which are one profile or the two of a comparison.
 pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Result<()> {
@@ -40,6 +44,7 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
     let codes = ManuallyDrop::new(Vec::from_iter(
         sides.iter().map(|side| side.code(&plan.naming, CONSOLE)),
     ));
+    warn_of_filters(&codes);
     let mut write = |print: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
         for (side, code) in sides.iter().zip(&*codes) {
             warn_of_images(side, code, plan.flags.debug_info);
@@ -50,10 +55,22 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
         for (side, code) in sides.iter().zip(&*codes) {
             side.warn_of_new_problems(code, CONSOLE);
         }
+        if plan.by_symbol
+            && !plan.flags.inline
+            && plan.format == Format::Text
+            && io::stderr().is_terminal()
+        {
+            let latest = &codes[codes.len() - 1];
+            hidden_by_inlining(latest).iter().for_each(cli::tell);
+        }
         written
     };
 
-    let (rows, width, style) = (&plan.rows, columns.len(), &plan.style);
+    let style = &Style {
+        clock: clock(plan, sides),
+        ..plan.style
+    };
+    let (rows, width) = (&plan.rows, columns.len());
     if plan.flags.callgraph {
         let graphs = with_progress("Building the call graph", || rows.call_graphs(&codes[0]));
         write(&|out| match &options {
@@ -61,6 +78,14 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
             None => text::call_graphs(out, &graphs, width, style),
         })
     } else if let Some(by) = plan.flags.by.filter(|_| !lists_functions) {
+        if lists_calls(sides) {
+            if !is_traced(&columns[0].event) {
+                let cure = format!("event:{} lists the waits.", columns[0].event.name);
+                cli::tell(Notice::note("these are the traced calls.").with_cure(cure));
+            }
+            let summary = with_progress("Building the report", || rows.call_summary(&codes[0]));
+            return write(&|out| text::calls(out, &summary, by, style));
+        }
         let summary = with_progress("Building the report", || rows.group_summary(&codes));
         write(&|out| text::groups(out, &summary, by, columns, style, plan.is_for_terminal()))
     } else {
@@ -70,6 +95,28 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
             None => text::symbols(out, &lists, width, style),
         })
     }
+}
+
+/// Whether groups are shown with the statistics of their calls. Calls must be all that was selected,
+/// but that files may also have waits.
+fn lists_calls(sides: &[SelectedProfile]) -> bool {
+    let [SelectedProfile { selection, .. }] = sides else {
+        return false;
+    };
+    let is_by_file = selection.query.group_by == Some(Dimension::Label(LabelKey::File));
+    selection.has_whole_calls() && (is_by_file || is_traced(&selection.columns[0].event))
+}
+
+/// A person who has asked for a time by the clock gets intervals by the clock.
+fn clock(plan: &Plan, sides: &[SelectedProfile]) -> Option<Clock> {
+    let [SelectedProfile { selection, .. }] = sides else {
+        return None;
+    };
+    let (range, window) = (
+        selection.query.spec.time_range()?,
+        selection.scope.window.as_ref()?,
+    );
+    (plan.is_for_terminal() && range.goes_by_the_clock()).then(|| Clock::of(window))
 }
 
 /// The lines above a text report. It fails if the columns do not fit in one table.

@@ -20,6 +20,7 @@ use symbols::RunningKernel;
 use super::flags::Flags;
 use crate::cli::tell;
 use crate::machine;
+use crate::operf::wall_clock;
 use crate::workload::{EarlierDescendants, Ending, Waiter, Workload};
 
 /// How often the last seconds are read anew.
@@ -53,12 +54,15 @@ struct OwnRecording<'a> {
 
 impl<'a> Feed<'a> {
     pub fn start(flags: &Flags, workload: &'a Workload, signals: &'a Signals) -> Result<Self> {
-        let wants_callers = flags.callgraph || !flags.batch;
+        let wants_callers = flags.callgraph || flags.is_wall_clock() || !flags.batch;
         let unwind = (flags.unwind.map(Unwind::from)).or(wants_callers.then_some(Unwind::Auto));
         let purpose = Purpose::Sample {
             callgraph: unwind.is_some(),
         };
-        let mut plan = Plan::new(workload.choose_events(flags.events.as_slice(), purpose)?);
+        let mut plan = Plan::new(match flags.is_wall_clock() {
+            true => vec![wall_clock::event::<Flags>(flags.events.as_slice())?],
+            false => workload.choose_events(flags.events.as_slice(), purpose)?,
+        });
         plan.expects_jvm = workload.has_jvm();
         let kernel = RunningKernel::new(None)?;
         let mut encodings = plan.events.iter().flat_map(|choice| &choice.encodings);
@@ -78,7 +82,7 @@ impl<'a> Feed<'a> {
             true => HZ_OF_A_CPU,
             false => HZ_OF_A_TASK,
         };
-        (plan.unwind, plan.default_hz) = (unwind, Some(hz));
+        (plan.unwind, plan.default_hz) = (unwind, Some(hz).filter(|_| !flags.is_wall_clock()));
         plan.subject = workload.to_string();
         let left_out = EarlierDescendants::of(workload);
         plan.not_profiled = left_out.description();

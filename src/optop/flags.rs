@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::operf::wall_clock;
 use crate::reporting::HelpFlags;
 use crate::workload::{TargetFlags, UnwindFlag};
 
@@ -36,6 +37,9 @@ pub struct Flags {
     /// Record callers, as is done anyway without --batch
     #[arg(short = 'g', long)]
     pub callgraph: bool,
+    /// Count each thread's time whether it runs or waits, as the event WALL_CLOCK
+    #[arg(long)]
+    wall_clock: bool,
     /// How user stacks are found
     #[arg(long, value_name = "METHOD")]
     pub unwind: Option<UnwindFlag>,
@@ -47,6 +51,12 @@ pub struct Flags {
     /// The command to run, and its arguments
     #[arg(trailing_var_arg = true)]
     pub command: Vec<OsString>,
+}
+
+impl Flags {
+    pub fn is_wall_clock(&self) -> bool {
+        self.wall_clock || self.events.as_deref().is_some_and(wall_clock::is_named_by)
+    }
 }
 
 fn window(text: &str) -> Result<Duration, &'static str> {

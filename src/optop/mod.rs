@@ -46,8 +46,10 @@ fn optop(mut flags: Flags) -> Result<ExitCode> {
     let session_dir = (flags.session_dir.clone()).unwrap_or_else(|| "oprofile_data".into());
     let mut feed = match &workload {
         Some(workload) => Feed::start(&flags, workload, &signals)?,
-        None if flags.events.is_some() || flags.unwind.is_some() => {
-            bail!("--events and --unwind need a target; a running recording has chosen its own")
+        None if flags.events.is_some() || flags.unwind.is_some() || flags.is_wall_clock() => {
+            bail!(
+                "--events, --wall-clock and --unwind need a target; a running recording has chosen its own"
+            )
         }
         None => Feed::follow(&session_dir, flags.window, &signals)?,
     };

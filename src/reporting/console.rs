@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use analysis::notices::missing_debug_info;
+use analysis::notices::{missing_debug_info, unmatched_symbols};
 use analysis::{NamedCode, Scope};
 use load::{Observer, SelectedProfile};
 use profile::Notice;
@@ -43,6 +43,18 @@ pub fn warn_of_images(profile: &SelectedProfile, code: &NamedCode, needs_lines: 
     if io::stderr().is_terminal() {
         missing_debug_info(code, needs_lines).for_each(cli::tell);
     }
+}
+
+/// Says which names of `--include-symbols` match nothing. Scripts exclude what is often absent, so only
+/// a terminal is told the same of `--exclude-symbols`.
+pub fn warn_of_filters(sides: &[NamedCode]) {
+    let mut notices = unmatched_symbols(sides, "--include-symbols", |names| &names.included);
+    if io::stderr().is_terminal() {
+        notices.extend(unmatched_symbols(sides, "--exclude-symbols", |names| {
+            &names.excluded
+        }));
+    }
+    notices.iter().for_each(cli::tell);
 }
 
 /// Says what time is covered, for an output that has no header to say it.

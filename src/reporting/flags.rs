@@ -18,7 +18,7 @@ pub struct HelpFlags {
     #[arg(short = 'v', long, action = ArgAction::Version)]
     version: (),
     /// Print this help
-    #[arg(short = '?', long, action = ArgAction::Help)]
+    #[arg(short = '?', visible_short_alias = 'h', long, action = ArgAction::Help)]
     help: (),
     /// The same as --help
     #[arg(long, action = ArgAction::HelpShort)]
@@ -62,15 +62,15 @@ impl CommonFlags {
 
 #[derive(Debug, clap::Args)]
 pub struct SymbolFlags {
-    /// Keep only these symbols, by their mangled names
+    /// Keep only these functions: by symbol, else by printed name, else by pattern
     #[arg(short, long, value_name = "LIST")]
     pub include_symbols: Option<OsString>,
-    /// Leave out these symbols, by their mangled names
+    /// Leave out these functions, which are named in the same ways
     #[arg(short, long, value_name = "LIST")]
     pub exclude_symbols: Option<OsString>,
     /// How to print C++, Rust and Java names: none, normal or smart
     #[arg(short = 'D', long, value_name = "MODE", default_value = "normal")]
-    demangle: String,
+    pub demangle: String,
     /// Leave out each application's libraries and kernel time
     #[arg(short = 'x', long)]
     pub exclude_dependent: bool,

@@ -8,7 +8,7 @@ mod progress;
 mod sessions;
 mod temporary;
 
-pub use console::{CONSOLE, tell_time, warn_of_images};
+pub use console::{CONSOLE, tell_time, warn_of_filters, warn_of_images};
 pub use flags::{
     CommonFlags, HelpFlags, SymbolFlags, command_line, frame_view, list, merged, rules, threshold,
 };

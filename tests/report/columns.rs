@@ -103,3 +103,26 @@ fn a_threshold_spares_what_is_hot_in_any_column() {
         );
     }
 }
+
+#[test]
+fn thousands_of_threads_get_rows_and_no_columns_of_text() {
+    let mut recording = Recording::new();
+    for tid in 1..=1001 {
+        recording.task = Some((1, tid));
+        recording.add("app", "main work", 1);
+    }
+    let scratch = recording.saved();
+    for command in ["opreport", "opreport -c", "opannotate -a"] {
+        assert_holds(
+            &refusal(&scratch, command),
+            &["each of 1001 threads", "--merge=tgid", "--by=tid"],
+        );
+    }
+    assert_eq!(
+        rows(&scratch, "opreport -ln --merge=tgid"),
+        ["1001 100.000 work"]
+    );
+    assert_eq!(rows(&scratch, "opreport -n --by=tid").len(), 1001);
+    let json = scratch.sh("opreport --format=json").stdout;
+    assert_holds(&json, &[&format!(r#""samples":[{}1]"#, "1,".repeat(1000))]);
+}

@@ -128,21 +128,13 @@ fn a_local_time_selects_whenever_the_clock_showed_it() {
     let intervals = scratch
         .sh(&format!("script -qec '{by_time}' /dev/null"))
         .stdout;
-    let starts = intervals
+    let times = intervals
         .lines()
-        .filter(|line| line.starts_with(|c: char| c.is_ascii_digit()));
-    let starts = starts.filter_map(|line| {
-        line.split_whitespace()
-            .nth(2)?
-            .split_once("..")?
-            .0
-            .parse()
-            .ok()
-    });
-    let starts: Vec<f64> = starts.collect();
+        .filter_map(|line| line.split_whitespace().nth(2));
+    let times = Vec::from_iter(times.filter(|time| time.starts_with("2026-02-01T01:1")));
+    assert_eq!(times.len(), 2 * 12, "{intervals}");
     assert!(
-        starts.len() > 4 && !starts.iter().any(|start| (130.0..3600.0).contains(start)),
-        "{intervals}"
+        times[11].ends_with("01:12:00.000+01:00") && times[12].contains("01:10:00.000+00:00..")
     );
     let json = scratch.sh(&format!("{by_time} --format=json")).stdout;
     assert_holds(&json, &[r#""gaps":[{"from":130.0,"to":3610.0}]"#]);

@@ -89,7 +89,7 @@ fn a_range_that_is_wrong_or_empty_is_refused_with_the_cause() {
         ("", "needs a value"),
         ("5", "two dots"),
         ("0...5", "two dots"),
-        ("1..2ms", "\"2ms\" is neither"),
+        ("1..2w", "\"2w\" is neither"),
         ("1e3..", "\"1e3\" is neither"),
         ("25:00..", "\"25:00\" is neither"),
         ("03:00Z..", "\"03:00Z\" is neither"),

@@ -106,3 +106,19 @@ fn inlined_functions_become_frames() {
         ]
     );
 }
+
+#[test]
+fn samples_are_chosen_by_the_ends_of_their_stacks() {
+    let scratch = Recording::office().saved();
+    let folded = |flags: &str| rows(&scratch, &format!("opreport --format=folded {flags}"));
+    let drawing = ["editor;main;draw 400", "editor;main;draw;pack 200"];
+    assert_eq!(folded("--stack-begins=main,draw"), drawing);
+    assert_eq!(
+        folded("--stack-ends=send,pack"),
+        ["mailer;main;send;pack 250"]
+    );
+    assert_holds(
+        &refusal(&scratch, "opreport --stack-begins=draw"),
+        &["no selected stack begins"],
+    );
+}

@@ -1,5 +1,5 @@
 //! Every key of a label is a word of specifications and a value of `--by`, in every format. The tests
-//! name no key, so they also hold for one that is added.
+//! go through all keys, so they also hold for one that is added.
 
 use profile::{LabelKey, Labels, Slice};
 use test_support::{Scratch, need_programs};
@@ -10,6 +10,7 @@ use crate::sessions::*;
 fn two_values(key: LabelKey) -> [&'static str; 2] {
     match key.fixed_values() {
         [first, second, ..] => [first, second],
+        _ if key == LabelKey::Latency => ["1ms..1.2ms", "5ms..6ms"],
         _ => ["first", "second"],
     }
 }

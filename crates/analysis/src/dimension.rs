@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use profile::{Cell, Context, LabelKey, Labels, LabelsId, Profile, Slice, SliceId};
+use profile::{Cell, Context, LabelKey, Labels, LabelsId, Latency, Profile, Slice, SliceId};
 
 use crate::time::middle;
 use crate::{event_title, seconds};
@@ -27,6 +27,7 @@ pub enum Value {
     /// An id; or nanoseconds since 1970, for the start of a run or the middle of a slice.
     Number(u64),
     Text(Arc<str>),
+    Latency(Latency),
     /// An interval of a report by time, in nanoseconds since the earliest run began.
     Interval {
         start: u64,
@@ -100,10 +101,18 @@ impl Dimension {
 
     /// Whether the values are listed in their own order, and not by their samples.
     pub fn has_own_order(self) -> bool {
-        matches!(self, Self::Run | Self::Time | Self::Cpu)
+        matches!(
+            self,
+            Self::Run | Self::Time | Self::Cpu | Self::Label(LabelKey::Latency)
+        )
     }
 
-    /// Whether any count of `profile` has no value.
+    /// Whether only some counts of a recording have a value, as only some calls have a file.
+    pub fn is_partial(self) -> bool {
+        matches!(self, Self::Label(key) if !key.applies_to_all_counts())
+    }
+
+    /// Whether any count of `profile` has no value or, in a partial dimension, none has one.
     pub fn is_lacking_in(self, profile: &Profile) -> bool {
         match self {
             Self::Event | Self::Application => false,
@@ -149,9 +158,16 @@ impl Dimension {
 
     pub(crate) fn value_of_labels(self, labels: &Labels) -> Option<Value> {
         match self {
-            Self::Label(key) => labels.get(key).map(Value::from),
+            Self::Label(key) => Some(self.value_of_text(labels.get(key)?)),
             _ => None,
         }
+    }
+
+    /// The value of an application or a label that is displayed as `text`.
+    pub fn value_of_text(self, text: &str) -> Value {
+        let is_latency = self == Self::Label(LabelKey::Latency);
+        let latency = is_latency.then(|| Latency::parse(text)).flatten();
+        latency.map_or_else(|| text.into(), Value::Latency)
     }
 }
 
@@ -182,6 +198,7 @@ impl fmt::Display for Value {
         match self {
             Self::Number(number) => number.fmt(out),
             Self::Text(text) => text.fmt(out),
+            Self::Latency(bucket) => bucket.fmt(out),
             Self::Interval { start, .. } => seconds(*start).fmt(out),
         }
     }

@@ -13,10 +13,10 @@ pub enum SpecificationError {
     #[error("No session given\nincluded session was:\n{included}excluded session was:\n{excluded}")]
     NoSession { included: String, excluded: String },
     #[error("{0}: needs a value. To select everything, leave the word out.")]
-    NoValue(&'static str),
+    NoValue(String),
     #[error("{tag}: takes {known}, not \"{value}\"")]
     NotAValue {
-        tag: &'static str,
+        tag: String,
         known: String,
         value: String,
     },
@@ -26,6 +26,15 @@ pub enum SpecificationError {
          time:2026-01-31T03:00.."
     )]
     BadRange { range: String, cause: String },
+    #[error(
+        "{tag}:{range} is not a range of durations: {cause}.\n\
+         Write FROM..TO, as in {tag}:5ms.., {tag}:..10us or {tag}:100us..1ms."
+    )]
+    BadDurations {
+        tag: String,
+        range: String,
+        cause: String,
+    },
     #[error("time:{range} selects no samples: {cause}.")]
     EmptyRange { range: String, cause: String },
     #[error("{tag}:{typed} matches no {tag} that has samples. {advice}\nThese have: {known}")]

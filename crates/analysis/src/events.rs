@@ -15,6 +15,11 @@ pub fn is_timer_interrupt(event: &Event) -> bool {
     event.cpu.id == "timer"
 }
 
+/// Whether `event` counts traced calls or their time, and so is no sampled event.
+pub fn is_traced(event: &Event) -> bool {
+    matches!(event.unit, Unit::Calls | Unit::CallTime)
+}
+
 /// Whether `event` counts each thread's nanoseconds, running or not.
 pub fn is_wall_clock(event: &Event) -> bool {
     event.unit == Unit::WallTime

@@ -52,21 +52,23 @@ pub mod notices;
 pub mod preorder;
 pub mod view;
 
-pub use code::{FunctionId, NamedCode, Naming, Reach, ResolvedFunction, SymbolFilter};
+pub use code::{
+    FunctionId, NamedCode, Naming, Reach, ResolvedFunction, SymbolFilter, UnmatchedNames,
+};
 pub use counts::{ColumnCounts, share};
 pub use dimension::{Coordinates, Dimension, Value};
 pub use error::SpecificationError;
-pub use events::{event_title, is_timer_interrupt, is_wall_clock};
+pub use events::{event_title, is_timer_interrupt, is_traced, is_wall_clock};
 pub use names::{NameId, NamedImage, shown};
 pub use pairing::{PairedFunction, Pairing, PairingRule};
 pub use pattern::Pattern;
-pub use query::{Arcs, Dependents, Query};
+pub use query::{Arcs, Capacity, Dependents, Query};
 pub use selection::{
-    CallerInfo, Column, Columns, ColumnsConflict, Group, GroupKey, SampleSelection, SelectedArc,
-    SelectedCell, SelectedSample, SelectionInput,
+    CUT_SHORT, CallerInfo, Column, Columns, ColumnsConflict, Group, GroupKey, SampleSelection,
+    SelectedArc, SelectedCell, SelectedSample, SelectionInput, StackEnds,
 };
 pub use specification::{Condition, Filter, FindFile, Request, Scope, Specification, split_list};
-pub use time::{Intervals, TimeRange, TimeWindow, seconds};
+pub use time::{Clock, Intervals, TimeRange, TimeWindow, duration, seconds};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;

@@ -17,6 +17,7 @@ pub struct Query {
     /// The dimensions whose values get columns, in the order by which the columns are sorted.
     /// Events always get columns, and are sorted by last unless they are listed here.
     pub columns: Vec<Dimension>,
+    pub capacity: Capacity,
     /// The most intervals into which time is divided. Otherwise they are as narrow as the slices.
     pub most_intervals: Option<u64>,
     /// Lists each image as its own application.
@@ -30,6 +31,16 @@ pub struct Query {
     pub arcs: Arcs,
     /// An image's shown path begins with the first of these directories that its file lies below.
     pub shown_roots: Vec<PathBuf>,
+}
+
+/// Which columns an output can hold. Tracing adds two events that nobody chose one by one, so those give
+/// way where there is no room for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capacity {
+    Everything,
+    /// Columns that differ in their events or in their ids, but not in both.
+    OneDimension,
+    OneEvent,
 }
 
 /// Whether the samples in an application's libraries, and its kernel time, are selected.
@@ -59,6 +70,7 @@ impl Query {
             frames: FrameView::Language,
             group_by: None,
             columns: vec![Dimension::Cpu, Dimension::Process, Dimension::ThreadId],
+            capacity: Capacity::Everything,
             most_intervals: None,
             merges_applications: false,
             merges_unit_masks: false,

@@ -18,7 +18,7 @@ use crate::window::{cut, plain_query};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subject {
     pub name: String,
-    /// The image of a function.
+    /// The image of a function, or the program of a process.
     pub image: String,
 }
 
@@ -47,7 +47,7 @@ pub struct Table {
     pub event: String,
     /// The labels that the samples have.
     pub labels: Vec<LabelKey>,
-    /// The hottest first.
+    /// The hottest first, but latencies in ascending order.
     pub rows: Vec<Row>,
 }
 
@@ -55,9 +55,8 @@ impl View {
     /// The part of `profile` that the view is within.
     pub fn part_of(&self, profile: &Profile) -> Result<Profile> {
         let spec = match &self.within {
-            Some((dimension, value)) => {
-                Specification::default().with(Condition::is(*dimension, value.as_str().into()))
-            }
+            Some((dimension, value)) => Specification::default()
+                .with(Condition::is(*dimension, dimension.value_of_text(value))),
             None => Specification::default(),
         };
         // The copy also leaves out the stacks of samples from before the window.
@@ -114,7 +113,9 @@ impl View {
             Some(_) => groups(&code()),
         };
         table.rows.retain(|row| row.count > 0);
-        table.rows.sort_by_key(|row| Reverse(row.count));
+        if !self.group_by.is_some_and(Dimension::has_own_order) {
+            table.rows.sort_by_key(|row| Reverse(row.count));
+        }
         Ok(table)
     }
 }
@@ -125,7 +126,7 @@ impl Row {
         Self {
             subject: Subject {
                 name: name.unwrap_or_default(),
-                image: String::new(),
+                image: group.name.clone().unwrap_or_default(),
             },
             hottest: hottest.unwrap_or_default(),
             count,

@@ -1,6 +1,8 @@
 //! Draws the state. Names come from the profiled programs, so their control characters are spelled
 //! out.
 
+use std::collections::VecDeque;
+
 use analysis::Dimension;
 use profile::{Notice, printable};
 use ratatui::Frame;
@@ -21,7 +23,7 @@ pub fn draw(frame: &mut Frame, subject: &str, window: &Window, state: &ScreenSta
         Layout::vertical([line, line, line, Constraint::Fill(1), line, line]).areas(frame.area());
     let total = (state.table.rows.iter()).fold(0, |sum, row| row.count.saturating_add(sum));
     frame.render_widget(title_line(subject, window, state), title);
-    frame.render_widget(lists_line(state), lists);
+    frame.render_widget(lists_line(state, lists.width), lists);
     frame.render_widget(plain(&total_line(state, total)), total_area);
     draw_rows(frame, table, state, total);
     let warning = window
@@ -61,16 +63,21 @@ fn title_line(subject: &str, window: &Window, state: &ScreenState) -> Line<'stat
     Line::from(vec!["optop".bold(), status.reversed(), text.into()])
 }
 
-fn lists_line(state: &ScreenState) -> Line<'static> {
-    let tabs = tabs(&state.table.labels).into_iter().map(|tab| {
-        let span = Span::raw(format!(" {} {} ", tab.key.unwrap_or(' '), tab.title));
-        if tab.group_by == state.view.group_by {
-            span.reversed()
-        } else {
-            span
+/// The tabs. If they do not fit in `width`, the first are left out until the open one does.
+fn lists_line(state: &ScreenState, width: u16) -> Line<'static> {
+    let mut spans = VecDeque::new();
+    for tab in tabs(&state.table.labels) {
+        let span = Span::raw(format!(" {} {} ", tab.key, tab.title));
+        if tab.group_by != state.view.group_by {
+            spans.push_back(span);
+            continue;
         }
-    });
-    Line::from_iter(tabs)
+        spans.push_back(span.reversed());
+        while spans.len() > 1 && spans.iter().map(Span::width).sum::<usize>() > width.into() {
+            spans.pop_front();
+        }
+    }
+    Line::from_iter(spans)
 }
 
 /// Says what the rows' shares are of.
@@ -103,9 +110,10 @@ fn draw_rows(frame: &mut Frame, area: Rect, state: &ScreenState, total: u64) {
     };
     let mut width = titles[0].len();
     let lines = Vec::from_iter(shown.take(height).map(|(position, row)| {
+        let value = format!("{} {}", row.subject.name, row.subject.image);
         let names = match state.view.group_by {
             None => [&*row.subject.image, &row.subject.name],
-            _ => [&*row.subject.name, &row.hottest],
+            _ => [value.trim_end(), &row.hottest],
         };
         width = width.max(plain(names[0]).width());
         let share = format!("{:.1}%", 100.0 * analysis::share(row.count, total));

@@ -82,7 +82,7 @@ impl ScreenState {
             }
             KeyCode::Char(letter) => {
                 let tabs = tabs(&self.table.labels);
-                self.switch_to(tabs.iter().find(|tab| tab.key == Some(letter))?.group_by);
+                self.switch_to(tabs.iter().find(|tab| tab.key == letter)?.group_by);
             }
             _ => {}
         }

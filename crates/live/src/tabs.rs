@@ -7,7 +7,7 @@ use profile::LabelKey;
 const TAKEN_KEYS: &str = "fajkpqs";
 
 pub(crate) struct Tab {
-    pub key: Option<char>,
+    pub key: char,
     pub title: &'static str,
     /// `None` for the list of functions.
     pub group_by: Option<Dimension>,
@@ -18,9 +18,13 @@ pub(crate) struct Tab {
 pub(crate) fn tabs(recorded: &[LabelKey]) -> Vec<Tab> {
     let mut taken = TAKEN_KEYS.to_owned();
     let labels = LabelKey::ALL.into_iter().filter_map(|label| {
-        // A label has the first free letter of its name, whichever tabs are shown.
-        let key = label.name().chars().find(|&letter| !taken.contains(letter));
-        taken.extend(key);
+        // A label has the first free letter of its name, or else its capital, whichever tabs are shown.
+        let capitals = label
+            .name()
+            .chars()
+            .map(|letter| letter.to_ascii_uppercase());
+        let key = (label.name().chars().chain(capitals)).find(|&letter| !taken.contains(letter))?;
+        taken.push(key);
         let is_shown =
             matches!(label, LabelKey::Thread | LabelKey::Cgroup) || recorded.contains(&label);
         is_shown.then_some(Tab {
@@ -30,12 +34,12 @@ pub(crate) fn tabs(recorded: &[LabelKey]) -> Vec<Tab> {
         })
     });
     let functions = Tab {
-        key: Some('f'),
+        key: 'f',
         title: "functions",
         group_by: None,
     };
     let applications = Tab {
-        key: Some('a'),
+        key: 'a',
         title: "applications",
         group_by: Some(Dimension::Application),
     };
@@ -52,7 +56,7 @@ mod tests {
 
     #[test]
     fn each_recorded_label_has_a_tab_with_a_key_of_its_own() {
-        let keys = |recorded| String::from_iter(tabs(recorded).iter().filter_map(|tab| tab.key));
+        let keys = |recorded| String::from_iter(tabs(recorded).iter().map(|tab| tab.key));
         assert_eq!(keys(&[]), "ftca");
         let all = keys(&LabelKey::ALL);
         assert_eq!(

@@ -34,7 +34,7 @@ impl Loaded {
             .iter()
             .map(|loaded| &loaded.session.profile)
             .collect();
-        no_match::too_strict(spec, &profiles, &self.locations)
+        no_match::too_strict(spec, None, &profiles, &self.locations)
     }
 }
 

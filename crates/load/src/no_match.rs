@@ -60,6 +60,7 @@ fn likely_cause(empty: &Profile) -> String {
 /// The error for `profiles` that hold samples, of which the specification selects none.
 pub(super) fn too_strict(
     spec: &Specification,
+    group_by: Option<Dimension>,
     profiles: &[&Profile],
     locations: &[SessionStore],
 ) -> Error {
@@ -115,6 +116,11 @@ pub(super) fn too_strict(
             .iter()
             .map(Notice::text),
     );
+    if let Some(key) = group_by.filter(|by| by.is_partial()).map(Dimension::name) {
+        lines.push(format!(
+            "--by={key} leaves out the samples that have no {key}."
+        ));
+    }
     Error::TooStrict(lines.join("\n"))
 }
 

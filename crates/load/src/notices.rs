@@ -60,7 +60,7 @@ pub(super) fn folded_values(
     };
     session.profile.has_folded_values(key).then(|| {
         Notice::warning(format!(
-            "the session {} had too many {} to keep apart. {asker} finds the later ones with <N> in \
+            "the session {} had too many {} to keep apart. {asker} finds the rest with <N> in \
              place of their numbers, or as [other].",
             session.path.display(),
             key.what_is_recorded()
@@ -73,6 +73,7 @@ pub(super) fn missing_ids(spec: &Specification, profiles: &[&Profile]) -> Vec<No
     let ids = spec
         .conditions()
         .iter()
+        .filter(|condition| !condition.excludes)
         .map(|condition| condition.dimension);
     let ids = ids.filter(|id| Dimension::IDS.contains(id));
     let lacking = ids.filter(|id| profiles.iter().any(|profile| id.is_lacking_in(profile)));
@@ -95,9 +96,11 @@ impl Lack {
                                     not always. Record again with this release's operf.";
         const THREADS: &str = "Record with operf --separate-thread. thread: and --by=thread go by \
                                names, and need no ids.";
+        const PROCESSES: &str = "Record with operf --separate-thread. pid: and --by=pid know \
+                                 processes without that flag.";
         let (what, cure) = match dimension {
             Dimension::Label(key) => (key.what_is_recorded(), key.how_to_record()),
-            Dimension::Process => ("process ids", THREADS),
+            Dimension::Process => ("process ids", PROCESSES),
             Dimension::ThreadId => ("thread ids", THREADS),
             Dimension::Cpu => ("CPU numbers", "Record with operf --separate-cpu."),
             Dimension::Run | Dimension::Time => ("the times of samples", RECORD_AGAIN),

@@ -1,8 +1,9 @@
 //! What a report is about: the selected samples of all sessions, and the means to name them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
+use analysis::notices::crowded_out_events;
 use analysis::{NamedCode, Naming, SampleSelection, SelectionInput};
 use profile::Notice;
 use sampledb::{RecordedModes, SessionStore, empty_sum};
@@ -52,11 +53,18 @@ impl SelectedProfile {
             });
         }
         let selections = observer.during("Selecting samples", || SampleSelection::of_sides(inputs));
+        (BTreeSet::from_iter(selections.iter().filter_map(crowded_out_events)).into_iter())
+            .for_each(|notice| observer.tell(notice));
         let selected =
             (sides.into_iter().zip(modes).zip(selections)).map(|((side, modes), selection)| {
                 let (spec, profiles) = (&side.query.spec, [&selection.profile]);
                 if selection.is_empty() {
-                    return Err(no_match::too_strict(spec, &profiles, &side.locations));
+                    return Err(no_match::too_strict(
+                        spec,
+                        side.query.group_by,
+                        &profiles,
+                        &side.locations,
+                    ));
                 }
                 (notices::missing_ids(spec, &profiles).into_iter())
                     .for_each(|notice| observer.tell(notice));

@@ -14,11 +14,19 @@ pub(super) fn cut_to_scope(
     observer: &impl Observer,
 ) -> Result<Scope> {
     let conditions = (query.spec.conditions().iter()).filter(|c| c.dimension.is_in_timeline());
-    let words = conditions.map(|condition| (condition.dimension, condition.word.clone()));
-    let flag = query.group_by.map(|by| (by, format!("--by={}", by.name())));
-    for (dimension, asker) in words.chain(flag) {
+    let words = conditions.map(|c| (c.dimension, c.word.clone(), c.excludes));
+    let flag = (query.group_by).map(|by| (by, format!("--by={}", by.name()), false));
+    for (dimension, asker, excludes) in words.chain(flag) {
+        // One of many sessions may well have no failed call, or no wait on a file.
+        let is_known = dimension.is_partial()
+            && (sessions.iter()).any(|session| !dimension.is_lacking_in(&session.profile));
         for session in &sessions {
-            check(session, dimension, &asker)?;
+            if !is_known {
+                check(session, dimension, &asker)?;
+            } else if excludes {
+                // Counts without a timeline would be dropped, though they have no such value.
+                check(session, Dimension::Time, &asker)?;
+            }
             (notices::folded_values(session, dimension, &asker).into_iter())
                 .for_each(|notice| observer.tell(notice));
         }
@@ -36,8 +44,10 @@ fn check(session: &Session, dimension: Dimension, asker: &str) -> Result<()> {
     }
     let (path, Lack { what, cure }) = (session.path.display(), Lack::of(dimension));
     let extent = match session.profile.runs.len() {
-        0 | 1 => "has none".to_owned(),
-        runs => format!("lacks them in at least one of its {runs} runs"),
+        runs @ 2.. if !dimension.is_partial() => {
+            format!("lacks them in at least one of its {runs} runs")
+        }
+        _ => "has none".to_owned(),
     };
     Err(Error::Lacking(format!(
         "{asker} needs {what}, and the session {path} {extent}.\n{cure}"

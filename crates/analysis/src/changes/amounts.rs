@@ -1,5 +1,7 @@
 //! The amount of each function in each run of one side.
 
+use std::collections::BTreeMap;
+
 use super::observed::Observed;
 use super::runs::{RunSamples, SideRuns};
 use crate::view::StackWalk;
@@ -91,11 +93,18 @@ impl<'a> Measurer<'a> {
     ) -> HashMap<Subject, f64> {
         let mut sums = HashMap::<Subject, f64>::default();
         let is_selected = |function: usize| self.pairing.functions[function].is_selected;
-        for column in 0..self.code.selection.columns.len() {
+        // There can be a column for each of thousands of threads, but there are few sampling counts.
+        let columns = &self.code.selection.columns;
+        let by_count = (columns.iter().zip(0..)).map(|(column, index)| (column.event.count, index));
+        for (period, column) in BTreeMap::from_iter(by_count) {
             let weight = weight(self.step(column));
             let mut add =
                 |subject, count: u64| *sums.entry(subject).or_default() += count as f64 * weight;
-            let samples = || samples.iter().filter(|sample| sample.column == column);
+            let samples = || {
+                samples
+                    .iter()
+                    .filter(|sample| columns[sample.column].event.count == period)
+            };
             for sample in samples() {
                 let function = self.functions(sample).next().filter(|&f| is_selected(f));
                 if function.is_some() || walk.is_some() {

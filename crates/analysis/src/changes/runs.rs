@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use profile::{Cell, LabelKey, Run, Slice, State};
+use profile::{Cell, LabelKey, Run, Slice, State, Waker};
 
 use super::error::ChangesError;
 use super::repeats::Repeats;
 use crate::{
-    Dimension, SampleSelection, SelectedCell, SelectedSample, Value, is_wall_clock, shown,
+    Dimension, SampleSelection, SelectedCell, SelectedSample, Value, is_traced, is_wall_clock,
+    shown,
 };
 
 /// A waiting thread is taken to wait on into the next slice if it fills so much of one.
@@ -42,9 +43,13 @@ impl<'a> SideRuns<'a> {
             window.is_none_or(|w| w.overlap(run.started..run.ended.saturating_add(1)) > 0)
         });
         let are_apart = !profile.lacks_times();
-        // A run that was appended with other events did not measure this one.
-        if are_apart && profile.events().len() > 1 {
-            let name = &selection.columns[0].event.name;
+        // A run that was appended with other events did not measure this one. A run that merely made
+        // none of the chosen calls did.
+        let event = &selection.columns[0].event;
+        let may_be_absent = profile.events().filter(|(_, e)| !is_traced(e)).count() > 1
+            || is_traced(event) && selection.scope.label_words.is_empty();
+        if are_apart && may_be_absent {
+            let name = &event.name;
             let cells =
                 (profile.cells()).filter(|c| profile.event(c.sample.context.event).name == *name);
             let slices = cells.filter_map(|cell| profile.slice(cell.stamp.slice));
@@ -100,7 +105,17 @@ impl<'a> SideRuns<'a> {
                     let from = self.repeats.elapsed(slice.origin, middle) / width * width;
                     Some((from..from.saturating_add(width)).into())
                 }
-                Dimension::Process => Some(program()),
+                Dimension::Process | Dimension::Label(LabelKey::Pid) => Some(program()),
+                Dimension::Label(LabelKey::Waker) => {
+                    match profile.labels(cell.stamp.labels).waker() {
+                        Some(Waker::Thread { name, function, .. }) => {
+                            let place = function
+                                .map_or(String::new(), |function| format!(" in {function}"));
+                            Some(format!("{name}{place}").as_str().into())
+                        }
+                        _ => value(by),
+                    }
+                }
                 Dimension::ThreadId => {
                     Some(value(Dimension::Label(LabelKey::Thread)).unwrap_or_else(program))
                 }
@@ -167,9 +182,12 @@ impl<'a> SideRuns<'a> {
     pub fn counts_per_sample(&self) -> f64 {
         let profile = &self.selection.profile;
         let attributed = (profile.books.received).saturating_sub(profile.books.unplaced_total());
-        match attributed == 0 || profile.events().any(|(_, event)| is_wall_clock(event)) {
-            true => 1.0,
-            false => (profile.total() as f64 / attributed as f64).max(1.0),
+        let is_measured = is_traced(&self.selection.columns[0].event)
+            || profile.events().any(|(_, event)| is_wall_clock(event));
+        if attributed == 0 || is_measured {
+            return 1.0;
         }
+        let sampled = (profile.samples()).filter(|s| !is_traced(profile.event(s.context.event)));
+        (sampled.map(|sample| sample.count as f64).sum::<f64>() / attributed as f64).max(1.0)
     }
 }

@@ -8,7 +8,10 @@ mod lookup;
 mod named;
 mod naming;
 mod registry;
+mod symbol_filter;
 
 pub use function::{FunctionId, ResolvedFunction};
 pub use named::NamedCode;
-pub use naming::{Naming, Reach, SymbolFilter};
+pub use naming::{Naming, Reach};
+pub(crate) use symbol_filter::spellings;
+pub use symbol_filter::{SymbolFilter, UnmatchedNames};

@@ -11,6 +11,7 @@ use super::function::{FunctionId, ResolvedFunction};
 use super::lookup::{ImageLookup, offsets_by_image};
 use super::naming::Naming;
 use super::registry::FunctionRegistry;
+use super::symbol_filter::UnmatchedNames;
 use crate::{Group, SampleSelection, SelectedSample};
 
 /// A selection with names for its frames. Every view but the summary starts from one.
@@ -19,6 +20,7 @@ pub struct NamedCode<'a> {
     /// All functions, ordered by image path and then by offset. Those that were only seen inlined
     /// come last.
     pub functions: Vec<ResolvedFunction<'a>>,
+    pub unmatched: UnmatchedNames,
     images: Vec<Option<Arc<ImageSymbols>>>,
     /// For each image, its frames in order, each with its part of `chains`.
     frames: Vec<Vec<(Offset, Range<u32>)>>,
@@ -88,6 +90,7 @@ impl<'a> NamedCode<'a> {
         }
         Self {
             selection,
+            unmatched: naming.filter.apply(&mut registry.functions),
             functions: registry.functions,
             images,
             frames,

@@ -2,7 +2,7 @@
 
 use symbols::{Demangling, Rules};
 
-use crate::HashSet;
+use super::symbol_filter::SymbolFilter;
 
 /// Which frames get names. The frames of selected arcs always do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,30 +11,6 @@ pub enum Reach {
     Leaves,
     /// The frames that samples fell in, and all their callers.
     Stacks,
-}
-
-/// `--include-symbols` and `--exclude-symbols`, as mangled names. Folded functions go by any of
-/// their names.
-#[derive(Clone, Debug, Default)]
-pub struct SymbolFilter {
-    included: HashSet<String>,
-    excluded: HashSet<String>,
-}
-
-impl SymbolFilter {
-    pub fn new(included: Vec<String>, excluded: Vec<String>) -> Self {
-        Self {
-            included: included.into_iter().collect(),
-            excluded: excluded.into_iter().collect(),
-        }
-    }
-
-    pub(super) fn admits(&self, name: &str) -> bool {
-        let is_in = |list: &HashSet<String>| {
-            list.contains(name) || symbols::true_names(name).any(|one| list.contains(one))
-        };
-        (self.included.is_empty() || is_in(&self.included)) && !is_in(&self.excluded)
-    }
 }
 
 /// How frames are turned into functions.

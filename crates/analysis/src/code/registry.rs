@@ -120,7 +120,7 @@ impl<'a, 'n> FunctionRegistry<'a, 'n> {
                 image: lookup.image,
                 image_name: self.selection.name_of(lookup.image),
                 symbol: symbol.clone(),
-                is_selected: self.naming.filter.admits(&symbol.name),
+                is_selected: true,
                 build: build.filter(|_| self.naming.by_build),
                 symbols: lookup.symbols.clone(),
                 demangling: self.naming.demangling,

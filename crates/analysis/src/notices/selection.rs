@@ -1,6 +1,6 @@
 //! What the selected samples lack: callers, names or lines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use profile::Notice;
 
@@ -13,6 +13,23 @@ pub(super) const HOT_PERCENT: f64 = 5.0;
 pub fn missing_stacks(selection: &SampleSelection) -> Option<Notice> {
     let evidence = format!("{}.", selection.stacks().lack()?);
     Some(Notice::warning(evidence).with_cure("Record with operf --callgraph to see them."))
+}
+
+/// For an output that had no room for all events of a traced session.
+pub fn crowded_out_events(selection: &SampleSelection) -> Option<Notice> {
+    let events = (selection.crowded_out.iter()).map(|&event| selection.profile.event(event));
+    let words = BTreeSet::from_iter(events.map(|event| format!("event:{}", event.name)));
+    let shown = &selection
+        .columns
+        .first()
+        .filter(|_| !words.is_empty())?
+        .event
+        .name;
+    let cure = format!(
+        "For more of the traced calls, give {}.",
+        Vec::from_iter(words).join(" or ")
+    );
+    Some(Notice::note(format!("this output has room only for {shown}.")).with_cure(cure))
 }
 
 /// For `--inclusive`, if many stacks were cut short.

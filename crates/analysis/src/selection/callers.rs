@@ -3,6 +3,7 @@
 use profile::StackId;
 
 use super::selected::SampleSelection;
+use crate::is_traced;
 
 /// What a profile knows of its samples' callers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,10 +52,13 @@ impl SampleSelection {
         let lacks_callers = |stack: StackId| {
             is_cut[stack.index()] || self.profile.stacks.frames(stack).nth(1).is_none()
         };
+        // The counts of calls and of their time would drown the samples.
+        let is_of_calls = |column: usize| is_traced(&self.columns[column].event);
         let total = |only_cut: bool| {
             let samples = self
                 .samples
                 .iter()
+                .filter(|s| is_of_calls(s.column) == is_of_calls(0))
                 .filter(|s| !only_cut || lacks_callers(s.stack));
             samples.fold(0u64, |sum, sample| sum.saturating_add(sample.count))
         };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use profile::{Event, EventId, Profile};
 
-use crate::{Dimension, IndexSet, Query, Value};
+use crate::{Dimension, IndexSet, Query, Value, is_traced};
 
 /// What the samples of a column have in common, before unit masks are merged.
 #[derive(PartialEq, Eq, Hash)]
@@ -25,17 +25,27 @@ pub struct Column {
     pub values: BTreeMap<Dimension, Value>,
 }
 
-/// The columns differ in two dimensions, and a table can show only one.
+/// Text with a column for each of more threads than this would take their square in space.
+const MOST_TASKS: usize = 1000;
+
+/// Why the columns do not fit in a table.
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "Already displaying results for parameter {} with values:\n{titles}\n\
-     which conflicts with parameter {}.\nSuggestion: {}",
-    shown.name(), other.name(), how_to_leave_one(*shown)
-)]
-pub struct ColumnsConflict {
-    shown: Dimension,
-    other: Dimension,
-    titles: String,
+pub enum ColumnsConflict {
+    #[error(
+        "Already displaying results for parameter {} with values:\n{titles}\n\
+         which conflicts with parameter {}.\nSuggestion: {}",
+        shown.name(), other.name(), how_to_leave_one(*shown)
+    )]
+    TwoDimensions {
+        shown: Dimension,
+        other: Dimension,
+        titles: String,
+    },
+    #[error(
+        "the text would have a column for each of {0} threads, and the limit is {MOST_TASKS}. Add \
+         them up with --merge=tgid, list them with opreport --by=tid, or choose some with tid:."
+    )]
+    TooManyTasks(usize),
 }
 
 /// A report's columns, in the order that its query gives.
@@ -54,6 +64,8 @@ impl std::ops::Deref for Columns {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank<'a> {
     Event {
+        /// Rows are sorted by the first column, which tracing must not change.
+        is_traced: bool,
         unit_mask: Option<u32>,
         name: &'a str,
         /// OProfile compares counts as text.
@@ -105,6 +117,7 @@ impl Columns {
             let unit_mask = Some(event.unit_mask).filter(|_| !query.merges_unit_masks);
             let rank = |dimension: &Dimension| match dimension {
                 Dimension::Event => Rank::Event {
+                    is_traced: is_traced(event),
                     unit_mask,
                     name: &event.name,
                     count: event.count.to_string(),
@@ -150,8 +163,17 @@ impl Columns {
         all.into_iter().filter(varies).collect()
     }
 
-    /// The one dimension in which the columns differ.
+    /// The one dimension in which the columns of a table of text differ.
     pub fn dimension(&self) -> Result<Dimension, ColumnsConflict> {
+        match self.only_varying()? {
+            Dimension::Process | Dimension::ThreadId if self.len() > MOST_TASKS => {
+                Err(ColumnsConflict::TooManyTasks(self.len()))
+            }
+            dimension => Ok(dimension),
+        }
+    }
+
+    fn only_varying(&self) -> Result<Dimension, ColumnsConflict> {
         let mut varying = self.varying();
         if self
             .iter()
@@ -162,7 +184,7 @@ impl Columns {
         match varying[..] {
             [] => Ok(Dimension::Event),
             [dimension] => Ok(dimension),
-            [shown, other, ..] => Err(ColumnsConflict {
+            [shown, other, ..] => Err(ColumnsConflict::TwoDimensions {
                 shown,
                 other,
                 titles: self.first_titles(shown),
@@ -184,7 +206,7 @@ impl Columns {
     /// Sampling counts may differ, since a share does not depend on them.
     pub fn are_comparable_with(&self, other: &Columns) -> bool {
         let by_task = |dimension| matches!(dimension, Dimension::Process | Dimension::ThreadId);
-        let same_dimension = match (self.dimension(), other.dimension()) {
+        let same_dimension = match (self.only_varying(), other.only_varying()) {
             (Ok(ours), Ok(theirs)) => ours == theirs || by_task(ours) && by_task(theirs),
             _ => false,
         };
@@ -193,9 +215,10 @@ impl Columns {
     }
 
     /// The distinct events, in the order of their names so that the sides of a comparison line up.
+    /// Those of traced calls come last.
     pub fn events(&self) -> Vec<&Event> {
         let mut events = Vec::from_iter(self.iter().map(|column| &column.event));
-        events.sort_by_key(|&event| (&event.name, event.unit_mask, event.count));
+        events.sort_by_key(|&event| (is_traced(event), &event.name, event.unit_mask, event.count));
         events.dedup_by(|a, b| a.measures_same_as(b));
         events
     }

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::ops::Range;
 
-use profile::{Context, LabelKey, Profile, StackCount};
+use profile::{Cell, Context, LabelKey, Profile, StackCount};
 
 use crate::{Dimension, HashMap, IndexMap, Value, shown};
 
@@ -58,7 +59,8 @@ impl GroupKey {
 /// The name that each process or thread had for most of its samples. A thread goes by its own names
 /// if those were recorded, and otherwise by its programs, as a process does.
 pub(super) fn names_of_ids(profile: &Profile, dimension: Dimension) -> HashMap<GroupKey, String> {
-    if !matches!(dimension, Dimension::Process | Dimension::ThreadId) {
+    const PID: Dimension = Dimension::Label(LabelKey::Pid);
+    if !matches!(dimension, Dimension::Process | Dimension::ThreadId | PID) {
         return HashMap::default();
     }
     let programs = Vec::from_iter(
@@ -66,33 +68,49 @@ pub(super) fn names_of_ids(profile: &Profile, dimension: Dimension) -> HashMap<G
             .images()
             .map(|(_, image)| shown(&image.path, false).to_string_lossy()),
     );
-    let by_program = profile
-        .samples()
-        .map(|sample| (sample, &*programs[sample.context.app.0 as usize]));
-    let mut names = commonest_names(dimension, by_program);
+    let program = |context: Context| &*programs[context.app.0 as usize];
+    let label = |cell: Cell, key| profile.labels(cell.stamp.labels).get(key);
+    let id = |context| Some(Value::Number(dimension.id_in(context)?.into()));
+    if dimension == PID {
+        let by_program = profile.cells().filter_map(|cell| {
+            // The processes that were too light to keep apart have no one name.
+            let pid = label(cell, LabelKey::Pid).filter(|pid| pid.parse::<u32>().is_ok())?;
+            Some((pid, cell.sample, program(cell.sample.context)))
+        });
+        return commonest_names(dimension, by_program, Value::from);
+    }
+    let by_program = (profile.samples())
+        .filter_map(|sample| Some((id(sample.context)?, sample, program(sample.context))));
+    let mut names = commonest_names(dimension, by_program, |id| id);
     if dimension == Dimension::ThreadId {
         let by_thread = profile.cells().filter_map(|cell| {
             Some((
+                id(cell.sample.context)?,
                 cell.sample,
-                profile.labels(cell.stamp.labels).get(LabelKey::Thread)?,
+                label(cell, LabelKey::Thread)?,
             ))
         });
-        names.extend(commonest_names(dimension, by_thread));
+        names.extend(commonest_names(dimension, by_thread, |id| id));
     }
     names
 }
 
-fn commonest_names<'a>(
+/// Each of `samples` comes with an id and a name.
+fn commonest_names<'a, Id: Hash + Eq>(
     dimension: Dimension,
-    samples: impl Iterator<Item = (StackCount, &'a str)>,
+    samples: impl Iterator<Item = (Id, StackCount, &'a str)>,
+    value_of: impl Fn(Id) -> Value,
 ) -> HashMap<GroupKey, String> {
+    let mut parts = HashMap::<_, u64>::default();
+    for (id, sample, name) in samples {
+        let sum = parts.entry((id, sample.context, name)).or_default();
+        *sum = sum.saturating_add(sample.count);
+    }
     let mut sums = HashMap::<_, BTreeMap<_, u64>>::default();
-    for (sample, name) in samples {
-        if let Some(id) = dimension.id_in(sample.context) {
-            let key = GroupKey::new(dimension, Value::Number(id.into()), sample.context);
-            let sum = sums.entry(key).or_default().entry(name).or_default();
-            *sum = sum.saturating_add(sample.count);
-        }
+    for ((id, context, name), count) in parts {
+        let key = GroupKey::new(dimension, value_of(id), context);
+        let sum = sums.entry(key).or_default().entry(name).or_default();
+        *sum = sum.saturating_add(count);
     }
     let names = sums.into_iter().filter_map(|(key, names)| {
         let (name, _) = names.into_iter().min_by_key(|&(_, sum)| Reverse(sum))?;

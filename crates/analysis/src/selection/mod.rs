@@ -8,6 +8,8 @@ mod grouping;
 mod groups;
 mod samples;
 mod selected;
+mod stack_ends;
+mod traced;
 
 pub use callers::CallerInfo;
 pub use columns::{Column, Columns, ColumnsConflict};
@@ -15,3 +17,4 @@ pub(crate) use groups::pair_groups;
 pub use groups::{Group, GroupKey};
 pub use samples::{SelectedArc, SelectedCell, SelectedSample};
 pub use selected::{SampleSelection, SelectionInput};
+pub use stack_ends::{CUT_SHORT, StackEnds};

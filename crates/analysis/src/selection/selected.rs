@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use profile::{Frame, ImageId, Profile, StackCount};
+use profile::{EventId, Frame, ImageId, Profile, StackCount};
 use symbols::Locator;
 
 use super::buckets::{BucketSample, Buckets};
@@ -10,11 +10,12 @@ use super::columns::Columns;
 use super::grouping::form_groups;
 use super::groups::Group;
 use super::samples::{SelectedArc, SelectedCell, SelectedSample};
+use super::traced::crowded_out;
 use crate::names::Names;
 use crate::specification::ImageFilter;
 use crate::{
-    Arcs, Coordinates, Dependents, Dimension, HashMap, HashSet, Intervals, NameId, NamedImage,
-    Query, Scope, shown,
+    Arcs, Coordinates, Dependents, Dimension, HashMap, HashSet, IndexSet, Intervals, NameId,
+    NamedImage, Query, Scope, shown,
 };
 
 /// One profile and what is asked of it.
@@ -43,12 +44,16 @@ pub struct SampleSelection {
     pub whole: Group,
     /// The applications that samples are listed under, in the order in which the profile has them.
     pub applications: Vec<NameId>,
+    /// The traced events that were selected, and left out for the query's [`Capacity`](crate::Capacity).
+    pub crowded_out: Vec<EventId>,
     names: Names,
     images: ImageFilter,
     buckets: Buckets,
     column_of_bucket: Vec<usize>,
     /// The file names of the images whose builds differ between the sides of a comparison.
     rebuilt: HashSet<OsString>,
+    /// For each stack, whether its samples were kept, if only some were.
+    kept_stacks: Option<Vec<bool>>,
 }
 
 impl SampleSelection {
@@ -120,8 +125,16 @@ impl SampleSelection {
             admits(arc.bucket, arc.caller)
                 && !images.is_excluded_dependent(app(arc.bucket), arc.callee.image)
         });
-        let keys = (buckets.list.iter().zip(is_used))
+        let keys = (buckets.list.iter().zip(&is_used))
             .map(|(bucket, is_used)| is_used.then_some(&bucket.column));
+        let crowded_out = crowded_out(&profile, query.capacity, keys.clone().flatten());
+        if !crowded_out.is_empty() {
+            let has_room =
+                |bucket: usize| !crowded_out.contains(&buckets.list[bucket].column.event);
+            samples.retain(|sample| has_room(sample.bucket));
+            arcs.retain(|arc| has_room(arc.bucket));
+        }
+        let keys = keys.map(|key| key.filter(|key| !crowded_out.contains(&key.event)));
         let (columns, column_of_bucket) = Columns::new(&profile, query, keys);
 
         let names = Names::new(&profile, &images.resolved, query);
@@ -182,12 +195,26 @@ impl SampleSelection {
             groups,
             whole,
             applications,
+            crowded_out,
             names,
             images,
             buckets,
             column_of_bucket,
             rebuilt,
+            kept_stacks: None,
         }
+    }
+
+    /// Drops the samples of each stack that `is_kept` marks as false. Arcs stay as they are.
+    pub fn keep_stacks(&mut self, is_kept: Vec<bool>) {
+        let all = std::mem::take(&mut self.samples);
+        for group in &mut self.groups {
+            let (first, samples) = (self.samples.len(), all[group.samples.clone()].iter());
+            (self.samples).extend(samples.filter(|sample| is_kept[sample.stack.index()]));
+            group.samples = first..self.samples.len();
+        }
+        self.whole.samples = 0..self.samples.len();
+        self.kept_stacks = Some(is_kept);
     }
 
     pub fn samples_of(&self, group: &Group) -> &[SelectedSample] {
@@ -200,6 +227,20 @@ impl SampleSelection {
 
     /// The same samples as the timeline divides them, for views that need each one's time or labels.
     pub fn cells(&self) -> impl Iterator<Item = SelectedCell> {
+        self.cells_in_buckets().map(|(_, cell)| cell)
+    }
+
+    /// The [`cells`](Self::cells), each with the index of its group.
+    pub fn cells_in_groups(&self) -> impl Iterator<Item = (usize, SelectedCell)> {
+        let groups = IndexSet::from_iter(self.groups.iter().map(|group| &group.key));
+        let of_buckets =
+            (self.buckets.list.iter()).map(|bucket| groups.get_index_of(&&bucket.group));
+        let of_buckets = Vec::from_iter(of_buckets);
+        (self.cells_in_buckets())
+            .filter_map(move |(bucket, cell)| Some((of_buckets[bucket]?, cell)))
+    }
+
+    fn cells_in_buckets(&self) -> impl Iterator<Item = (usize, SelectedCell)> {
         self.profile.cells().filter_map(|stored| {
             let StackCount {
                 context,
@@ -215,8 +256,10 @@ impl SampleSelection {
                 leaf,
                 count,
             };
-            (count > 0 && self.images.admits(context.app, leaf.image))
-                .then_some(SelectedCell { sample, stored })
+            let is_kept = (self.kept_stacks.as_ref()).is_none_or(|kept| kept[stack.index()])
+                && self.images.admits(context.app, leaf.image)
+                && !self.crowded_out.contains(&context.event);
+            (count > 0 && is_kept).then_some((bucket, SelectedCell { sample, stored }))
         })
     }
 

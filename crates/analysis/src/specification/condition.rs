@@ -1,18 +1,25 @@
 //! What a specification asks of one dimension.
 
 use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::path::Path;
 
-use profile::LabelKey;
+use profile::{LabelKey, Waker};
 
 use super::lists::{numbers, split_list};
+use crate::time::{middle, parse_durations};
 use crate::{Dimension, Pattern, SpecificationError, TimeRange, Value};
+
+/// What follows a dimension's name in the tag that leaves values out.
+pub(super) const EXCLUDE: &str = "-exclude";
 
 #[derive(Clone, Debug)]
 pub struct Condition {
     pub dimension: Dimension,
     /// The condition as a word of a specification, for messages.
     pub word: String,
+    /// Whether the counts that pass the test are left out, and all others kept.
+    pub excludes: bool,
     test: Test,
 }
 
@@ -21,6 +28,9 @@ enum Test {
     OneOf(Vec<Value>),
     Patterns(LabelKey, Vec<Pattern>),
     During(TimeRange),
+    /// A bucket of latencies passes if one of these ranges holds its middle.
+    Lasts(Vec<Range<u64>>),
+    HasAnyValue,
 }
 
 impl Condition {
@@ -42,36 +52,45 @@ impl Condition {
         Self {
             dimension,
             word,
+            excludes: false,
             test,
         }
     }
 
-    /// Parses what follows the tag of `dimension`. A list of all ids is no condition.
+    /// Parses what follows the tag of `dimension`. To select all ids is no condition.
     pub(super) fn parse(
         dimension: Dimension,
+        excludes: bool,
         list: &OsStr,
     ) -> Result<Option<Self>, SpecificationError> {
-        let (tag, items, typed) = (
-            dimension.name(),
-            split_list(list),
-            list.display().to_string(),
-        );
+        let tag = [dimension.name(), if excludes { EXCLUDE } else { "" }].concat();
+        let (items, typed) = (split_list(list), list.display().to_string());
         // An unset variable in a script must not select everything. For ids, OProfile lets it.
-        if items.is_empty() && dimension.is_in_timeline() {
+        if items.is_empty() && (dimension.is_in_timeline() || excludes) {
             return Err(SpecificationError::NoValue(tag));
         }
         let test = match dimension {
             Dimension::Time => Test::During(TimeRange::parse(&typed)?),
+            Dimension::Label(LabelKey::Latency) => {
+                let ranges = items.iter().map(|item| durations(&tag, item));
+                Test::Lasts(ranges.collect::<Result<_, _>>()?)
+            }
             Dimension::Label(key) if key.fixed_values().is_empty() => {
                 Test::Patterns(key, items.iter().map(|item| pattern(key, item)).collect())
             }
-            Dimension::Label(key) => Test::OneOf(fixed_values(key, &items)?),
-            _ => match numbers(tag, list)? {
+            Dimension::Label(key) => Test::OneOf(fixed_values(&tag, key, &items)?),
+            _ => match numbers(&tag, list)? {
                 Some(ids) => Test::OneOf(ids.into_iter().map(Value::Number).collect()),
+                None if excludes => Test::HasAnyValue,
                 None => return Ok(None),
             },
         };
-        Ok(Some(Self::new(dimension, typed, test)))
+        Ok(Some(Self {
+            dimension,
+            word: format!("{tag}:{typed}"),
+            excludes,
+            test,
+        }))
     }
 
     pub(super) fn time_range(&self) -> Option<&TimeRange> {
@@ -81,10 +100,10 @@ impl Condition {
         }
     }
 
-    /// The key and the patterns, if the condition is a list of patterns.
+    /// The key and the patterns, if the condition selects by a list of patterns.
     pub(super) fn patterns(&self) -> Option<(LabelKey, &[Pattern])> {
         match &self.test {
-            Test::Patterns(key, patterns) => Some((*key, patterns)),
+            Test::Patterns(key, patterns) if !self.excludes => Some((*key, patterns)),
             _ => None,
         }
     }
@@ -92,23 +111,43 @@ impl Condition {
     /// Whether a count with `value` passes. What a range of time accepts depends on the runs, and
     /// so is left to the [`Scope`](crate::Scope).
     pub(super) fn accepts(&self, value: Option<Value>) -> bool {
-        value.is_some_and(|value| match (&self.test, &value) {
+        let passes_test = value.is_some_and(|value| match (&self.test, &value) {
             (Test::OneOf(values), _) => values.contains(&value),
             (Test::Patterns(key, patterns), Value::Text(text)) => patterns
                 .iter()
                 .any(|pattern| matches_label(*key, pattern, text)),
-            (Test::Patterns(..), _) => false,
-            (Test::During(_), _) => true,
-        })
+            (Test::Lasts(ranges), Value::Latency(bucket)) => {
+                let middle = middle(&bucket.nanoseconds());
+                ranges.iter().any(|range| range.contains(&middle))
+            }
+            (Test::Patterns(..) | Test::Lasts(_), _) => false,
+            (Test::During(_) | Test::HasAnyValue, _) => true,
+        });
+        passes_test != self.excludes
     }
 }
 
+/// A path also goes by the directories above it, and a waker by its name, its pid and its function.
 pub(super) fn matches_label(key: LabelKey, pattern: &Pattern, value: &str) -> bool {
-    let value = Path::new(value);
-    match key.has_paths() {
-        true => value.ancestors().any(|path| pattern.matches(path)),
-        false => pattern.matches(value),
+    let matches = |text: &str| pattern.matches(text.as_ref());
+    if key.has_paths() {
+        return Path::new(value)
+            .ancestors()
+            .any(|path| pattern.matches(path));
     }
+    let waker = (key == LabelKey::Waker).then(|| Waker::parse(value));
+    matches(value)
+        || matches!(waker.flatten(), Some(Waker::Thread { name, pid, function })
+            if matches(name) || matches(&pid.to_string()) || function.is_some_and(matches))
+}
+
+fn durations(tag: &str, item: &OsStr) -> Result<Range<u64>, SpecificationError> {
+    let range = item.display().to_string();
+    parse_durations(&range).map_err(|cause| SpecificationError::BadDurations {
+        tag: tag.to_owned(),
+        range,
+        cause,
+    })
 }
 
 fn pattern(key: LabelKey, typed: &OsStr) -> Pattern {
@@ -123,12 +162,16 @@ fn pattern(key: LabelKey, typed: &OsStr) -> Pattern {
     }
 }
 
-fn fixed_values(key: LabelKey, items: &[OsString]) -> Result<Vec<Value>, SpecificationError> {
+fn fixed_values(
+    tag: &str,
+    key: LabelKey,
+    items: &[OsString],
+) -> Result<Vec<Value>, SpecificationError> {
     let known = key.fixed_values();
     let is_unknown = |item: &&OsString| *item != "all" && !known.iter().any(|value| *item == value);
     if let Some((item, (last, others))) = items.iter().find(is_unknown).zip(known.split_last()) {
         return Err(SpecificationError::NotAValue {
-            tag: key.name(),
+            tag: tag.to_owned(),
             known: format!("{} or {last}", others.join(", ")),
             value: item.display().to_string(),
         });

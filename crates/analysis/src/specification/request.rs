@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use profile::{Context, Event, Profile};
 
-use super::condition::Condition;
+use super::condition::{Condition, EXCLUDE};
 use super::lists::{numbers, split_list, unless_all};
 use crate::{Dimension, Pattern, SpecificationError, TimeRange};
 
@@ -39,7 +39,7 @@ pub struct Specification {
     events: OneOf<OsString>,
     counts: OneOf<u64>,
     unit_masks: OneOf<u64>,
-    /// At most one for each dimension, in the order of the dimensions.
+    /// For each dimension at most one that selects and one that excludes, in the order of the dimensions.
     conditions: Vec<Condition>,
 }
 
@@ -106,9 +106,7 @@ impl Specification {
                 "event" => spec.events = unless_all(value),
                 "count" => spec.counts = numbers(tag, value)?,
                 "unit-mask" => spec.unit_masks = numbers(tag, value)?,
-                _ if let Some(dimension) = Dimension::of_tag(tag) => {
-                    _ = lists.insert(dimension, value)
-                }
+                _ if let Some(kind) = kind_of_condition(tag) => _ = lists.insert(kind, value),
                 _ => {
                     let pattern = pattern(word);
                     if !tag.is_empty() && !pattern.names_a_file() {
@@ -122,8 +120,9 @@ impl Specification {
                 return Err(SpecificationError::Repeated(word.display().to_string()));
             }
         }
-        for (dimension, list) in lists {
-            spec.conditions.extend(Condition::parse(dimension, list)?);
+        for ((dimension, excludes), list) in lists {
+            spec.conditions
+                .extend(Condition::parse(dimension, excludes, list)?);
         }
         spec.archives = if own_archives.is_empty() {
             common_archives
@@ -190,6 +189,14 @@ impl Specification {
 
 fn accepts(values: &OneOf<u64>, value: u64) -> bool {
     values.as_ref().is_none_or(|values| values.contains(&value))
+}
+
+/// The dimension that `tag` is about, and whether it leaves values out.
+fn kind_of_condition(tag: &str) -> Option<(Dimension, bool)> {
+    let name = tag
+        .strip_suffix(EXCLUDE)
+        .filter(|&name| name != Dimension::Time.name());
+    Some((Dimension::of_tag(name.unwrap_or(tag))?, name.is_some()))
 }
 
 fn split_tag(word: &OsStr) -> Option<(&str, &OsStr)> {

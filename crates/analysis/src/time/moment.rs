@@ -9,7 +9,17 @@ pub(super) type Instant = i128;
 
 const SECOND: Instant = 1_000_000_000;
 const DAY: Instant = 24 * 3600 * SECOND;
-const UNITS: [(char, Instant); 4] = [('s', 1), ('m', 60), ('h', 3600), ('d', 24 * 3600)];
+/// A unit comes before those that its name ends with.
+const UNITS: [(&str, Instant); 8] = [
+    ("ns", 1),
+    ("us", 1_000),
+    ("µs", 1_000),
+    ("ms", 1_000_000),
+    ("s", SECOND),
+    ("m", 60 * SECOND),
+    ("h", 3600 * SECOND),
+    ("d", DAY),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Moment {
@@ -85,10 +95,10 @@ impl Crossings {
     }
 }
 
-/// The length of a number of seconds, or of the unit whose letter follows the number.
-fn nanoseconds(text: &str) -> Option<Instant> {
-    let with_unit = |&(letter, seconds)| Some((text.strip_suffix(letter)?, seconds));
-    let (number, seconds) = UNITS.iter().find_map(with_unit).unwrap_or((text, 1));
+/// The length of a number of seconds, or of the unit whose name follows the number.
+pub(super) fn nanoseconds(text: &str) -> Option<Instant> {
+    let with_unit = |&(name, length): &(&str, _)| Some((text.strip_suffix(name)?, length));
+    let (number, unit) = UNITS.iter().find_map(with_unit).unwrap_or((text, SECOND));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let mut digits = whole.bytes().chain(fraction.bytes()).peekable();
     if digits.peek().is_none() || !digits.all(|byte| byte.is_ascii_digit()) {
@@ -96,5 +106,5 @@ fn nanoseconds(text: &str) -> Option<Instant> {
     }
     let whole: u64 = format!("0{whole}").parse().ok()?;
     let fraction: Instant = format!("{fraction:0<9.9}").parse().ok()?;
-    Some((Instant::from(whole) * SECOND + fraction) * seconds)
+    Some(Instant::from(whole) * unit + fraction * unit / SECOND)
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use jiff::Timestamp;
+use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use profile::Profile;
 
@@ -81,26 +82,19 @@ impl TimeWindow {
 impl fmt::Display for TimeWindow {
     /// Writes, for example, `2.000..3.500 s of 20.013 s, from 2026-01-31 03:00:02.417 +01:00`.
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let start = Timestamp::from_nanosecond(self.covered.start.into()).unwrap_or_default();
-        let offset = TimeZone::system().to_offset(start);
+        let (start, offset) = local(self.covered.start);
         write!(
             out,
-            "{} s of {} s, from {} {}",
+            "{} s of {} s, from {} {offset}",
             self.as_range(),
             seconds(self.recorded.end - self.recorded.start),
-            offset.to_datetime(start).strftime("%Y-%m-%d %H:%M:%S%.3f"),
-            offset_text(offset.seconds())
+            start.strftime("%Y-%m-%d %H:%M:%S%.3f")
         )?;
         self.gaps.iter().try_for_each(|gap| {
             let [from, to] = [gap.start, gap.end].map(|time| seconds(time - self.recorded.start));
             write!(out, ", without {from}..{to} s")
         })
     }
-}
-
-fn offset_text(seconds: i32) -> String {
-    let (sign, minutes) = (if seconds < 0 { '-' } else { '+' }, seconds.abs() / 60);
-    format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)
 }
 
 /// The moment by which a slice belongs to a range of time.
@@ -112,4 +106,45 @@ pub(crate) fn middle(span: &Range<u64>) -> u64 {
 pub fn seconds(nanoseconds: u64) -> String {
     let milliseconds = nanoseconds.saturating_add(500_000) / 1_000_000;
     format!("{}.{:03}", milliseconds / 1000, milliseconds % 1000)
+}
+
+/// Prints the times of a recording as local times that `time:` takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    origin: u64,
+    /// Whether a time of day would be ambiguous.
+    is_full: bool,
+}
+
+impl Clock {
+    /// A time of day does, unless `window` is long or the clock was set in it.
+    pub fn of(window: &TimeWindow) -> Self {
+        const HALF_A_DAY: u64 = 12 * 3600 * 1_000_000_000;
+        let Range { start, end } = window.covered;
+        Self {
+            origin: window.recorded.start,
+            is_full: end - start > HALF_A_DAY || local(start).1 != local(end).1,
+        }
+    }
+
+    /// The time at `elapsed` nanoseconds since the earliest run began.
+    pub fn show(self, elapsed: u64) -> String {
+        let (time, offset) = local(self.origin.saturating_add(elapsed));
+        match self.is_full {
+            true => format!("{}{offset}", time.strftime("%Y-%m-%dT%H:%M:%S%.3f")),
+            false => time.strftime("%H:%M:%S%.3f").to_string(),
+        }
+    }
+}
+
+/// The local time at `time`, and its offset, as in `+01:00`.
+fn local(time: u64) -> (DateTime, String) {
+    let time = Timestamp::from_nanosecond(time.into()).unwrap_or_default();
+    let offset = TimeZone::system().to_offset(time);
+    let sign = if offset.seconds() < 0 { '-' } else { '+' };
+    let minutes = offset.seconds().abs() / 60;
+    (
+        offset.to_datetime(time),
+        format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60),
+    )
 }

@@ -1,6 +1,7 @@
 //! Views: folds of a selection into plain data, which know nothing of how they are printed.
 
 mod call_graph;
+mod calls;
 mod difference;
 mod group_summary;
 mod order;
@@ -12,6 +13,7 @@ mod symbol_list;
 mod tables;
 
 pub use call_graph::{CallGraph, CallGraphEntry, Neighbour, Neighbours};
+pub use calls::{CallStats, CallSum, CallSummary};
 pub use difference::differences;
 pub use group_summary::{GroupRow, GroupSummary};
 pub use order::{Order, SortKey};

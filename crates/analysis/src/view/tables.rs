@@ -1,6 +1,7 @@
 //! The rows that a report lists for each group, complete and in order.
 
 use super::call_graph::CallGraph;
+use super::calls::CallSummary;
 use super::difference::differences;
 use super::group_summary::GroupSummary;
 use super::order::Order;
@@ -74,6 +75,14 @@ impl RowOptions {
                 after.selection.columns.len(),
             );
         }
+        summary.apply_threshold(self.threshold);
+        summary.rows = self.in_order(summary.rows);
+        summary
+    }
+
+    /// A row for the traced calls of each group.
+    pub fn call_summary<'a>(&self, code: &NamedCode<'a>) -> CallSummary<'a> {
+        let mut summary = CallSummary::new(code);
         summary.apply_threshold(self.threshold);
         summary.rows = self.in_order(summary.rows);
         summary

@@ -3,10 +3,12 @@
 //! Folding takes time in the square of a stack's depth, so what would not be drawn is cut first.
 
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 
 use analysis::{Dimension, event_title};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{Direction, Options, TextTruncateDirection};
+use profile::Latency;
 
 use super::folded::FoldedLines;
 use super::forest::Forest;
@@ -27,6 +29,8 @@ const LONGEST_NUMBERED: usize = "time:999999.999".len();
 /// sorts `f` and `f;g` together, where `f2` would come between them and split f's box.
 const FENCE: char = '\u{1}';
 const SEMICOLON: char = '\u{2}';
+/// Sixteen more are the digits of a number that sorts a frame.
+const SORTING_DIGITS: Range<u8> = 0x0e..0x1e;
 
 /// Draws the samples of one event, of which there must be some. A comparison has the widths of
 /// the later profile, and colours for the change in each frame's own share.
@@ -92,7 +96,9 @@ struct Unfenced<'a>(&'a mut dyn Write);
 
 impl Write for Unfenced<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let kept = bytes.iter().filter(|&&byte| byte != FENCE as u8);
+        let kept = bytes
+            .iter()
+            .filter(|&&byte| byte != FENCE as u8 && !SORTING_DIGITS.contains(&byte));
         let restored = kept.map(|&byte| if byte == SEMICOLON as u8 { b';' } else { byte });
         self.0.write_all(&Vec::from_iter(restored))?;
         Ok(bytes.len())
@@ -147,6 +153,13 @@ fn drawn_parts(forest: &Forest, lines: &FoldedLines) -> Vec<DrawnPart> {
 /// annotation that inferno does not show.
 fn coloured(export: &Export, frame: &ExportFrame, colours: &mut PaletteMap) -> String {
     if frame.kind == FrameKind::Group && export.group_by().is_some_and(Dimension::has_own_order) {
+        if let Some(bucket) = frame.name.strip_prefix("latency:").and_then(Latency::parse) {
+            let all = std::iter::successors(Some(Latency::of(0)), |bucket| bucket.next());
+            let rank = all.take_while(|&shorter| shorter < bucket).count() as u8;
+            let digits =
+                [rank / 16, rank % 16].map(|digit| char::from(SORTING_DIGITS.start + digit));
+            return String::from_iter(digits) + &fenced(&frame.name);
+        }
         // inferno sorts by name, and a longer number must not come before a shorter one.
         let padding = LONGEST_NUMBERED.saturating_sub(frame.name.len());
         return FENCE.to_string().repeat(padding) + &fenced(&frame.name);

@@ -4,14 +4,11 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use analysis::{FunctionId, GroupKey, NameId, NamedCode, NamedImage, Pairing, shown};
+use analysis::{CUT_SHORT, FunctionId, GroupKey, NameId, NamedCode, NamedImage, Pairing, shown};
 use profile::{Image, ImageKind};
 use serde::Serialize;
 
 use crate::{HashMap, IndexMap};
-
-/// Stands for the missing outer frames of a stack.
-pub const CUT_SHORT: &str = "[cut short]";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 
 use analysis::changes::Changes;
-use analysis::view::SymbolList;
+use analysis::view::{CallSummary, SymbolList};
 use analysis::{CallerInfo, Dimension};
 use profile::Notice;
 use serde::Serialize;
@@ -15,8 +15,9 @@ use super::forest::{Forest, StackCounts};
 use super::frames::build_id;
 use super::json_facts::{books, event, run};
 use super::json_groups::{self, JsonGroup, JsonGroups};
-use super::json_rows::{arcs, symbol};
+use super::json_rows::{JsonRow, arcs, symbol};
 use super::samples::Export;
+use crate::HashMap;
 
 const VERSION: u32 = 1;
 
@@ -49,8 +50,8 @@ struct JsonProfile {
     events: Vec<Value>,
     columns: Vec<JsonColumn>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    symbols: Option<Vec<Value>>,
-    arcs: Vec<Value>,
+    symbols: Option<Vec<JsonRow>>,
+    arcs: Vec<JsonRow>,
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -185,6 +186,10 @@ impl JsonProfile {
         let whole = lists(std::slice::from_ref(&selection.whole));
         self.symbols = Some(rows(&whole[0], selection.columns.len()));
         let Some(by) = &mut self.by else { return };
+        let calls = selection
+            .has_whole_calls()
+            .then(|| CallSummary::new(code).rows);
+        let calls = HashMap::from_iter(calls.iter().flatten().map(|(g, stats)| (&g.key, stats)));
         // The lists are in the order of the export's groups, and include those without samples.
         let mut lists = lists(&selection.groups).into_iter();
         for group in &side.groups {
@@ -200,6 +205,7 @@ impl JsonProfile {
             by.groups.push(JsonGroup::new(
                 key,
                 name,
+                calls.get(&group.group.key).copied(),
                 &totals,
                 counts,
                 rows(&list, side.events.len()),

@@ -1,10 +1,12 @@
 //! The keys of the JSON document that `time:` and `--by` add.
 
+use analysis::view::CallStats;
 use analysis::{ColumnCounts, GroupKey, TimeWindow};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::forest::StackCounts;
+use super::json_rows::JsonRow;
 
 #[derive(Serialize)]
 pub(super) struct JsonGroups {
@@ -17,8 +19,10 @@ pub(super) struct JsonGroups {
 pub(super) struct JsonGroup {
     #[serde(flatten)]
     identity: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calls: Option<Value>,
     events: Vec<JsonGroupEvent>,
-    symbols: Vec<Value>,
+    symbols: Vec<JsonRow>,
 }
 
 #[derive(Serialize)]
@@ -33,9 +37,10 @@ impl JsonGroup {
     pub fn new(
         key: &GroupKey,
         name: Option<&str>,
+        calls: Option<&CallStats>,
         totals: &ColumnCounts,
         samples: Vec<StackCounts>,
-        symbols: Vec<Value>,
+        symbols: Vec<JsonRow>,
     ) -> Self {
         let events = samples.into_iter().enumerate().map(|(event, samples)| {
             let (stacks, samples) = samples.into_iter().unzip();
@@ -47,6 +52,7 @@ impl JsonGroup {
         });
         Self {
             identity: identity(key, name),
+            calls: calls.map(call_stats),
             events: events.collect(),
             symbols,
         }
@@ -65,7 +71,22 @@ fn identity(key: &GroupKey, name: Option<&str>) -> Value {
         object["from"] = in_seconds(elapsed.start).into();
         object["to"] = in_seconds(elapsed.end).into();
     }
+    if let analysis::Value::Latency(bucket) = key.value {
+        object["from_ns"] = bucket.nanoseconds().start.into();
+        object["to_ns"] = bucket.nanoseconds().end.into();
+    }
     object
+}
+
+fn call_stats(stats: &CallStats) -> Value {
+    json!({
+        "count": stats.all.calls,
+        "errors": stats.errors,
+        "total_ns": stats.nanoseconds(),
+        "median_ns": stats.percentile(50),
+        "p99_ns": stats.percentile(99),
+        "longest_ns": stats.longest,
+    })
 }
 
 pub(super) fn time(window: &TimeWindow) -> Value {

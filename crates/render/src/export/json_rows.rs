@@ -2,12 +2,51 @@
 
 use analysis::view::{CallGraph, Detail, Order, SymbolList, SymbolRow};
 use analysis::{CallerInfo, ColumnCounts};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::samples::{Export, Side};
 
+/// An object with a count for each column. A profile by thread has thousands of columns, and a row is in
+/// few of them, so the zeros are only made as they are written.
+#[derive(Serialize)]
+pub(super) struct JsonRow {
+    #[serde(flatten)]
+    identity: Value,
+    samples: Dense,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inclusive: Option<Dense>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    details: Vec<JsonRow>,
+}
+
+struct Dense {
+    counts: ColumnCounts,
+    width: usize,
+}
+
+impl JsonRow {
+    fn new(identity: Value, counts: &ColumnCounts, width: usize) -> Self {
+        Self {
+            identity,
+            samples: Dense {
+                counts: counts.clone(),
+                width,
+            },
+            inclusive: None,
+            details: Vec::new(),
+        }
+    }
+}
+
+impl Serialize for Dense {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq((0..self.width).map(|column| self.counts.get(column)))
+    }
+}
+
 /// The arcs of a session that has no stacks to derive them from.
-pub(super) fn arcs(export: &Export, index: usize, side: &Side) -> Vec<Value> {
+pub(super) fn arcs(export: &Export, index: usize, side: &Side) -> Vec<JsonRow> {
     let code = side.code;
     if code.selection.stacks() != CallerInfo::ArcsOnly {
         return Vec::new();
@@ -25,12 +64,12 @@ pub(super) fn arcs(export: &Export, index: usize, side: &Side) -> Vec<Value> {
             .chain(callers.map(move |line| (line.app, line.function, this, &line.counts)))
     });
     let arcs = arcs.map(|(app, caller, callee, counts)| {
-        json!({
+        let identity = json!({
             "application": export.frames.of_app(index, app.id),
             "caller": frame(caller),
             "callee": frame(callee),
-            "samples": dense(counts, code.selection.columns.len()),
-        })
+        });
+        JsonRow::new(identity, counts, code.selection.columns.len())
     });
     arcs.collect()
 }
@@ -41,7 +80,7 @@ pub(super) fn symbol(
     row: &SymbolRow,
     width: usize,
     shows_address: bool,
-) -> Value {
+) -> JsonRow {
     let (function, symbol) = (row.function, &row.function.symbol);
     let frame = export.frames.of_function(side, function.id);
     let name = match symbol.is_placeholder {
@@ -54,28 +93,24 @@ pub(super) fn symbol(
         "image": function.image_name.resolved.to_string_lossy(),
         "application": row.app.resolved.to_string_lossy(),
         "frame": frame,
-        "samples": dense(&row.counts, width),
     });
-    if let Some(counts) = &row.inclusive {
-        object["inclusive"] = dense(counts, width).into();
-    }
     if shows_address {
         object["address"] = format!("{:#x}", symbol.address.0).into();
     }
     if export.rows.order.debug_info {
         add_line(&mut object, function.line());
     }
-    if !row.details.is_empty() {
-        object["details"] = row.details.iter().map(|d| detail(d, width)).collect();
+    JsonRow {
+        inclusive: (row.inclusive.clone()).map(|counts| Dense { counts, width }),
+        details: row.details.iter().map(|d| detail(d, width)).collect(),
+        ..JsonRow::new(object, &row.counts, width)
     }
-    object
 }
 
-fn detail(detail: &Detail, width: usize) -> Value {
-    let address = format!("{:#x}", detail.address.0);
-    let mut object = json!({ "address": address, "samples": dense(&detail.counts, width) });
+fn detail(detail: &Detail, width: usize) -> JsonRow {
+    let mut object = json!({ "address": format!("{:#x}", detail.address.0) });
     add_line(&mut object, detail.line.as_ref());
-    object
+    JsonRow::new(object, &detail.counts, width)
 }
 
 fn add_line(object: &mut Value, at: Option<&symbols::SourceLine>) {
@@ -83,8 +118,4 @@ fn add_line(object: &mut Value, at: Option<&symbols::SourceLine>) {
         object["file"] = at.file.to_string_lossy().into();
         object["line"] = at.line.into();
     }
-}
-
-fn dense(counts: &ColumnCounts, width: usize) -> Vec<u64> {
-    (0..width).map(|column| counts.get(column)).collect()
 }

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use analysis::view::{GroupRow, GroupSummary, ShareChange};
-use analysis::{Column, ColumnCounts, Dimension, Group, is_wall_clock, seconds, share};
+use analysis::{Clock, Column, ColumnCounts, Dimension, Group, is_wall_clock, seconds, share};
+use profile::LabelKey;
 
 use super::number::{growth, percent};
 use super::style::Style;
@@ -21,7 +22,7 @@ pub fn groups(
     style: &Style,
     as_histogram: bool,
 ) -> io::Result<()> {
-    let labels = GroupLabels::new(summary.rows.iter().map(|row| row.group), by);
+    let labels = GroupLabels::new(summary.rows.iter().map(|row| row.group), by, style);
     let is_compared = summary.rows.iter().any(|row| row.change.is_some());
     let is_time = by == Dimension::Time;
     let bar_width = if is_time && as_histogram {
@@ -43,13 +44,8 @@ pub fn groups(
     let figures = Vec::from_iter((0..columns.len()).flat_map(figures));
     let mut write = |texts: Vec<String>, label: String, bar: &str, functions: &str| {
         let widths = figures.iter().map(|(figure, _)| figure.title_and_width().1);
-        let padded =
-            (texts.iter().zip(widths)).map(|(text, width)| format!("{text:0$} ", width - 1));
-        let line = format!(
-            "{}{label} {bar:bar_width$}{functions}",
-            String::from_iter(padded)
-        );
-        writeln!(out, "{}", line.trim_end_matches(' '))
+        let rest = format!("{label} {bar:bar_width$}{functions}");
+        write_row(out, texts.into_iter().zip(widths), &rest)
     };
 
     if style.titles {
@@ -68,13 +64,28 @@ pub fn groups(
         let texts = (figures.iter()).map(|&(figure, index)| {
             figure.text(row, index, &columns[index], &sums, &summary.totals)
         });
-        let length = share(row.counts.get(0), highest.unwrap_or(0)) * LONGEST_BAR as f64;
-        let bar = "#".repeat(bar_width.min(length.ceil() as usize));
+        let bar = (bar_width > 0).then(|| bar(row.counts.get(0), highest.unwrap_or(0)));
+        let bar = bar.unwrap_or_default();
         let functions = is_time.then(|| notable(row, as_histogram));
         let functions = functions.unwrap_or_default();
         write(texts.collect(), labels.of(row.group), &bar, &functions)?;
     }
     Ok(())
+}
+
+/// Writes each of `figures` in its width, and then `rest`.
+pub(super) fn write_row(
+    out: &mut dyn Write,
+    figures: impl Iterator<Item = (String, usize)>,
+    rest: &str,
+) -> io::Result<()> {
+    let padded = figures.map(|(text, width)| format!("{text:0$} ", width - 1));
+    let line = String::from_iter(padded) + rest;
+    writeln!(out, "{}", line.trim_end_matches(' '))
+}
+
+pub(super) fn bar(count: u64, highest: u64) -> String {
+    "#".repeat((share(count, highest) * LONGEST_BAR as f64).ceil() as usize)
 }
 
 #[derive(Clone, Copy)]
@@ -137,22 +148,32 @@ fn notable(row: &GroupRow, cuts_names: bool) -> String {
 pub(super) struct GroupLabels {
     by: Dimension,
     width: usize,
+    clock: Option<Clock>,
 }
 
 impl GroupLabels {
-    pub fn new<'a>(groups: impl Iterator<Item = &'a Group>, by: Dimension) -> Self {
-        let bare = Self { by, width: 0 };
+    pub fn new<'a>(groups: impl Iterator<Item = &'a Group>, by: Dimension, style: &Style) -> Self {
+        let bare = Self {
+            by,
+            width: 0,
+            clock: style.clock,
+        };
         let texts = groups.map(|group| bare.of(group)).chain([bare.title()]);
         let width = texts.map(|text| text.chars().count() + 1).max();
         Self {
-            by,
             width: width.unwrap_or(0),
+            ..bare
         }
+    }
+
+    fn time(&self, elapsed: u64) -> String {
+        (self.clock).map_or_else(|| seconds(elapsed), |clock| clock.show(elapsed))
     }
 
     pub fn title(&self) -> String {
         let title = match self.by {
             Dimension::Process => "tgid     program",
+            Dimension::Label(LabelKey::Pid) => "pid      program",
             Dimension::ThreadId => "tid      tgid     thread",
             by => by.name(),
         };
@@ -173,8 +194,13 @@ impl GroupLabels {
         );
         let process = key.process.map_or("all".to_owned(), |id| id.to_string());
         let label = match (self.by, key.elapsed()) {
-            (_, Some(elapsed)) => format!("{value}..{}", seconds(elapsed.end)),
+            (_, Some(elapsed)) => {
+                format!("{}..{}", self.time(elapsed.start), self.time(elapsed.end))
+            }
             (Dimension::Process, _) => format!("{value:8} {name}"),
+            (Dimension::Label(LabelKey::Pid), _) if group.name.is_some() => {
+                format!("{value:8} {name}")
+            }
             (Dimension::ThreadId, _) => format!("{value:8} {process:8} {name}"),
             _ => text(&value),
         };

@@ -62,6 +62,9 @@ pub fn scope_lines(scope: &Scope) -> Vec<String> {
 /// lines for a report that OProfile could have made.
 pub fn selection_lines(selection: &SampleSelection) -> Vec<String> {
     let (mut lines, columns) = (scope_lines(&selection.scope), &selection.columns);
+    if let Some(by) = selection.query.group_by.filter(|by| by.is_partial()) {
+        lines.push(format!("Only the samples whose {} is recorded", by.name()));
+    }
     if columns.iter().any(|column| is_wall_clock(&column.event)) {
         let time = selection.samples.iter().fold(0_u64, |sum, sample| {
             let event = &columns[sample.column].event;

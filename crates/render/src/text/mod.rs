@@ -1,6 +1,7 @@
 //! OProfile's text reports. Scripts parse them, so every space counts.
 
 mod annotation;
+mod calls;
 mod changes;
 mod groups;
 mod header;
@@ -11,6 +12,7 @@ mod summary;
 mod table;
 
 pub use annotation::Annotator;
+pub use calls::calls;
 pub use changes::changes;
 pub use groups::groups;
 pub use header::{comparison_lines, header_lines, interval_line, scope_lines, selection_lines};

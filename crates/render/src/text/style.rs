@@ -13,6 +13,8 @@ pub struct Style {
     pub debug_info: bool,
     /// Makes nested lines relative to the total instead of their parent.
     pub global_percent: bool,
+    /// Shows intervals by this clock, and not in seconds since the start.
+    pub clock: Option<analysis::Clock>,
 }
 
 impl Style {

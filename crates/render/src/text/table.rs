@@ -16,7 +16,10 @@ pub fn symbols(
     columns: usize,
     style: &Style,
 ) -> io::Result<()> {
-    let labels = group_labels(lists.iter().map(|list| (list.group, list.rows.len())));
+    let labels = group_labels(
+        lists.iter().map(|list| (list.group, list.rows.len())),
+        style,
+    );
     let rows = lists.iter().flat_map(|list| &list.rows);
     let has_several_apps = lists.iter().any(|list| list.has_several_apps);
     let mut table = TableWriter::new(out, rows, has_several_apps, labels, columns, style)?;
@@ -38,6 +41,7 @@ pub fn call_graphs(
         graphs
             .iter()
             .map(|graph| (graph.group, graph.entries.len())),
+        style,
     );
     let rows = graphs
         .iter()
@@ -56,13 +60,14 @@ pub fn call_graphs(
 /// The field for `groups`, each of which comes with its number of rows. A plain report has none.
 fn group_labels<'a>(
     groups: impl Iterator<Item = (&'a Group, usize)> + Clone,
+    style: &Style,
 ) -> Option<GroupLabels> {
     let by = groups
         .clone()
         .find_map(|(group, _)| group.key.as_ref())?
         .dimension;
     let listed = groups.filter(|&(_, rows)| rows > 0).map(|(group, _)| group);
-    Some(GroupLabels::new(listed, by))
+    Some(GroupLabels::new(listed, by, style))
 }
 
 fn write_list(

@@ -4,7 +4,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use analysis::{Dimension, Group, SelectedSample};
+use analysis::{CUT_SHORT, Dimension, Group, SelectedSample};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use profile::{Frame, ImageId, LabelKey, Notice, StackId};
@@ -13,7 +13,7 @@ use prost::Message;
 use super::proto;
 use super::sample_types::sample_types;
 use crate::export::Export;
-use crate::export::frames::{CUT_SHORT, build_id};
+use crate::export::frames::build_id;
 use crate::export::samples::Side;
 use crate::{IndexMap, IndexSet};
 
