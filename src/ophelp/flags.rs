@@ -56,6 +56,10 @@ pub struct Flags {
     #[arg(short, long, value_name = "WORDS")]
     pub search: Option<String>,
 
+    /// List the kernel's tracepoints, which --search also finds
+    #[arg(long)]
+    pub tracepoints: bool,
+
     /// List the CPU types that have an event table
     #[arg(long)]
     pub list_cpu_types: bool,

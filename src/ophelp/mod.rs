@@ -53,11 +53,18 @@ fn list(
     opener: Option<&dyn Opener>,
 ) -> Result<()> {
     let listing = match opener {
+        _ if flags.tracepoints => EventListing::of_tracepoints(host),
         Some(opener) => EventListing::of_machine(host, opener),
         None => EventListing::of_type(host),
     };
     let mut listing = listing.map_err(Failure::new)?;
     if let Some(words) = &flags.search {
+        if !flags.tracepoints && opener.is_some() {
+            match EventListing::of_tracepoints(host) {
+                Ok(tracepoints) => listing.events.extend(tracepoints.events),
+                Err(error) => listing.remarks.push(error.to_string()),
+            }
+        }
         listing.events = events::matching_events(listing.events, words);
         if listing.events.is_empty() {
             let remarks = listing.remarks.join("\n");

@@ -101,9 +101,12 @@ fn encodings(flags: &Flags, host: &Host) -> Result<Vec<String>> {
 fn code(name: &str, host: &Host) -> Result<String> {
     let table = host.table()?;
     let spec = Spec::named(name.trim_matches(','));
-    let found = Resolved::find(&spec, host).map_err(|_| {
-        let nearest = events::nearest_events(name, host);
-        anyhow!("No such event \"{name}\"\n{nearest}")
+    let found = Resolved::find(&spec, host).map_err(|error| {
+        let advice = match name.contains(':') {
+            true => error.to_string(),
+            false => events::nearest_events(name, host),
+        };
+        anyhow!("No such event \"{name}\"\n{advice}")
     })?;
     let code = found.event.code;
     let group = found.event.group().map_or(0, |(_, number)| number);

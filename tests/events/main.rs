@@ -2,3 +2,4 @@
 
 mod libpfm;
 mod ophelp;
+mod tracepoints;

@@ -65,7 +65,7 @@ fn mistakes_are_named_on_stderr() {
         ),
         (
             "irq:softirq_entry",
-            "No such event \"irq:softirq_entry\"\nKernel tracepoints",
+            "No such event \"irq:softirq_entry\"\nCannot use the tracepoint",
         ),
         ("A B", "Too many arguments.\n"),
         ("-e", "No events given.\n"),

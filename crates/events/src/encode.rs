@@ -1,6 +1,6 @@
 //! Turns an event into what `perf_event_open` takes, for each PMU that has it.
 
-use perf_event_open_sys::bindings::{PERF_PMU_TYPE_SHIFT, PERF_TYPE_RAW};
+use perf_event_open_sys::bindings::{PERF_PMU_TYPE_SHIFT, PERF_TYPE_RAW, PERF_TYPE_TRACEPOINT};
 
 use crate::cpu::Vendor;
 use crate::generic::{self, Generic};
@@ -41,6 +41,14 @@ impl Resolved<'_> {
                 let each = cores.iter().map(|pmu| encoder.portable(pmu, generic));
                 each.collect()
             }
+            EventKind::Tracepoint => vec![PmuEncoding {
+                pmu_name: "tracepoint".to_owned(),
+                encoding: Encoding {
+                    pmu: PERF_TYPE_TRACEPOINT,
+                    config: self.event.code,
+                    ..Encoding::default()
+                },
+            }],
             EventKind::Raw => {
                 let terms = [Term::new("config", self.event.code)];
                 let each = cores.iter().map(|pmu| encoder.with_terms(pmu, &terms));

@@ -147,6 +147,15 @@ impl Generic {
         EventDefinition::plain(self.names[0], self.config, self.min_count)
     }
 
+    /// A count to suggest, which gives a busy program enough samples and not too many.
+    pub fn usual_count(&self) -> u64 {
+        match self.names[0] {
+            "PAGE_FAULTS" => 100,
+            _ if self.min_count == 1 => 1,
+            _ => 100_000,
+        }
+    }
+
     pub fn is_software(&self) -> bool {
         self.pmu == PERF_TYPE_SOFTWARE
     }

@@ -40,6 +40,9 @@ fn written(key: &str) -> Option<String> {
 /// The event's written description, or else one that spells out its name.
 pub fn describe_event(event: &EventDefinition) -> String {
     let name = event.stem();
+    if crate::tracepoint::is_name(name) {
+        return "A tracepoint of the kernel".to_owned();
+    }
     if let Some(digits) = name.strip_prefix('r')
         && u64::from_str_radix(digits.trim_start_matches("0x"), 16) == Ok(event.code)
     {

@@ -1,9 +1,12 @@
 //! The machine that events are chosen for. Its table and its PMUs are read at first use.
 
 use std::fs;
+use std::io;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+use host::Tracefs;
 
 use crate::cpu::Vendor;
 use crate::sysfs::Pmu;
@@ -25,6 +28,7 @@ pub struct Host {
     facility_counts: Option<RangeInclusive<u64>>,
     table: OnceLock<EventTable>,
     pmus: OnceLock<Vec<Pmu>>,
+    tracefs: OnceLock<io::Result<Tracefs>>,
 }
 
 impl Host {
@@ -70,6 +74,7 @@ impl Host {
             facility_counts: None,
             table: OnceLock::new(),
             pmus: OnceLock::new(),
+            tracefs: OnceLock::new(),
         }
     }
 
@@ -108,6 +113,17 @@ impl Host {
     pub(crate) fn pmus(&self) -> &[Pmu] {
         self.pmus
             .get_or_init(|| self.devices.as_deref().map(Pmu::all).unwrap_or_default())
+    }
+
+    /// The error gives the cause and the cure.
+    pub(crate) fn tracefs(&self) -> Result<&Tracefs, String> {
+        if self.devices.is_none() {
+            return Err(
+                "tracepoints belong to a kernel, not to a CPU type.\nLeave out --cpu-type".into(),
+            );
+        }
+        let opened = self.tracefs.get_or_init(Tracefs::open);
+        opened.as_ref().map_err(Tracefs::explain_failure)
     }
 
     /// The PMUs that count the CPU's own events: one for each kind of core.

@@ -37,6 +37,7 @@ mod spec;
 mod suggest;
 mod sysfs;
 pub mod table;
+mod tracepoint;
 
 pub use self::host::Host;
 pub use choose::{Choice, Choices, Purpose, choose, choose_for_cpus, default_specification};

@@ -110,7 +110,9 @@ pub(crate) fn works(
 
 /// Whether the event only ever happens in the kernel, so that without it the count is always 0.
 pub(crate) fn is_kernel_only(event: &Resolved) -> bool {
-    event.is(&generic::CONTEXT_SWITCHES) || event.is(&generic::CPU_MIGRATIONS)
+    event.is_tracepoint()
+        || event.is(&generic::CONTEXT_SWITCHES)
+        || event.is(&generic::CPU_MIGRATIONS)
 }
 
 /// The portable and software events that work.

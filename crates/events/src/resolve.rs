@@ -1,16 +1,15 @@
 //! Finds the event that a name stands for on a host.
 //!
 //! The CPU's table comes first, then the portable and software events, each by exact name and
-//! then ignoring case; then raw codes and the events in sysfs.
+//! then ignoring case; then raw codes and the events in sysfs; then tracepoints.
 
 use std::borrow::Cow;
 
 use crate::generic::{self, Generic};
-use crate::spec::tracepoint_note;
 use crate::suggest::suggestion;
 use crate::sysfs::Pmu;
 use crate::table::{EventDefinition, EventTable, Term};
-use crate::{Error, Host, MaskSelection, Spec};
+use crate::{Error, Host, MaskSelection, Spec, tracepoint};
 
 /// Call graphs cost so much more that a hardware event's minimum count is multiplied.
 const CALLGRAPH_FACTOR: u64 = 15;
@@ -32,6 +31,7 @@ pub(crate) enum EventKind<'a> {
     Table,
     Generic(&'static Generic),
     Raw,
+    Tracepoint,
     /// An event in sysfs, with each PMU that lists it and that PMU's terms for it.
     Sysfs(Vec<(&'a Pmu, Vec<Term>)>),
 }
@@ -39,6 +39,11 @@ pub(crate) enum EventKind<'a> {
 impl<'a> Resolved<'a> {
     /// Checks the name and the unit mask. `EVENT.MASK` stands for `event:mask`.
     pub fn find(spec: &Spec, host: &'a Host) -> Result<Self, Error> {
+        if let Some((group, name)) = spec.name.split_once(':') {
+            let mut found = Self::tracepoint(group, name, host)?;
+            found.mask = MaskSelection::of(&found.event, spec.mask.as_deref())?;
+            return Ok(found);
+        }
         let (name, mask) = match spec.name.split_once('.') {
             Some((name, mask)) if spec.mask.as_deref().is_none_or(|mask| mask == "0") => {
                 (name, Some(mask))
@@ -57,15 +62,21 @@ impl<'a> Resolved<'a> {
         }
         // Where several events have this name, the one with most masks gives the most helpful error.
         let best = errors.into_iter().rev().max_by_key(|(masks, _)| *masks);
-        let note = tracepoint_note(&spec.name, spec.mask.as_deref().unwrap_or_default());
-        Err(match best {
-            None => Error::bad(format!("Cannot find event {}", spec.name))
-                .and(note)
-                .and(nearest_events(name, host)),
-            // The tracepoints of the subsystem `timer` begin with the name of an event.
-            Some((0, error)) => error.and(note),
-            Some((_, error)) => error,
-        })
+        // Without a count, a tracepoint's name has the place of a unit mask. The group `timer` is
+        // also the name of an event.
+        let second = spec.mask.as_deref().filter(|_| spec.count.is_none());
+        let second = second.filter(|second| tracepoint::has_form(&spec.name, second));
+        match (best, second) {
+            (None | Some((0, _)), Some(second)) => Self::tracepoint(&spec.name, second, host),
+            (Some((_, error)), _) => Err(error),
+            (None, None) => Err(Error::bad(format!("Cannot find event {}", spec.name))
+                .and(nearest_events(name, host))),
+        }
+    }
+
+    fn tracepoint(group: &str, name: &str, host: &Host) -> Result<Self, Error> {
+        let event = tracepoint::find(group, name, host)?;
+        Ok(Self::new(Cow::Owned(event), EventKind::Tracepoint))
     }
 
     pub fn check_count(&self, count: u64, callgraph: bool) -> Result<(), Error> {
@@ -82,8 +93,14 @@ impl<'a> Resolved<'a> {
         Ok(())
     }
 
+    /// Whether the event needs no hardware counter.
     pub fn is_software(&self) -> bool {
-        matches!(self.kind, EventKind::Generic(generic) if generic.is_software())
+        self.is_tracepoint()
+            || matches!(self.kind, EventKind::Generic(generic) if generic.is_software())
+    }
+
+    pub(crate) fn is_tracepoint(&self) -> bool {
+        matches!(self.kind, EventKind::Tracepoint)
     }
 
     /// Whether this counts the same as `generic`, under whatever name.
@@ -94,7 +111,7 @@ impl<'a> Resolved<'a> {
                 let is_plain = self.mask.masks.iter().all(|mask| mask.terms.is_empty());
                 generic.is_same_as(&self.event) && self.mask.value == 0 && is_plain
             }
-            EventKind::Raw | EventKind::Sysfs(_) => false,
+            EventKind::Raw | EventKind::Tracepoint | EventKind::Sysfs(_) => false,
         }
     }
 
@@ -196,11 +213,6 @@ pub fn nearest_events(name: &str, host: &Host) -> String {
     let names = (events.iter().map(EventDefinition::stem))
         .chain(generic::ALL.iter().map(|generic| generic.names[0]))
         .chain(in_sysfs.iter().map(String::as_str));
-    let (first, second) = name.split_once(':').unwrap_or((name, ""));
-    let advice = match tracepoint_note(first, second) {
-        "" => suggestion(name, names),
-        note => note.to_owned(),
-    };
-    let line = advice + " Run ophelp for a list, or ophelp --search WORD.";
+    let line = suggestion(name, names) + " Run ophelp for a list, or ophelp --search WORD.";
     line.trim_start().to_owned()
 }

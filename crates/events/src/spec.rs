@@ -1,8 +1,9 @@
 //! The grammar `name[:count][:unitmask[:kernel[:user]]]`. An empty field takes its default.
+//! A tracepoint's name is two fields, and its count may be left out.
 
 use std::collections::BTreeSet;
 
-use crate::Error;
+use crate::{Error, generic::Generic, tracepoint};
 
 /// An event specification, taken apart.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,10 +37,20 @@ impl Spec {
 
         let mut spec = Self::named(name);
         if has_count {
-            let missing = || Error::bad(format!("Invalid count for event {text}")).and(form);
-            let count = next().ok_or_else(missing)?;
-            let not_a_count = || invalid(count).and(tracepoint_note(name, count));
-            spec.count = Some(parse_count(count).ok_or_else(not_a_count)?);
+            let missing = || {
+                let count = Generic::named(name).map_or(100_000, Generic::usual_count);
+                Error::bad(format!("Invalid count for event {text}"))
+                    .and(form)
+                    .and(format!(
+                        "The count is the number of events for each sample. Try {name}:{count}"
+                    ))
+            };
+            let mut count = next().ok_or_else(missing)?;
+            if tracepoint::has_form(name, count) && !is_modifier(count) {
+                spec.name = format!("{name}:{count}");
+                count = next().unwrap_or("1");
+            }
+            spec.count = Some(parse_count(count).ok_or_else(|| invalid(count))?);
         }
         spec.mask = next().map(str::to_owned);
         if let Some(mask) = spec.mask.as_deref().filter(|mask| is_bad_number(mask)) {
@@ -84,17 +95,9 @@ pub(crate) fn items(lists: &[String]) -> Result<BTreeSet<&str>, Error> {
     }
 }
 
-/// A line to add to an error if the first two fields of a specification look like perf's name for
-/// a tracepoint, such as `sched:sched_switch`; else an empty one. Only the form can tell, because
-/// most users may not read the kernel's list of tracepoints.
-pub(crate) fn tracepoint_note(first: &str, second: &str) -> &'static str {
-    let is_subsystem = !first.contains(|c: char| c.is_ascii_uppercase());
-    let is_name = second.starts_with(char::is_alphabetic) || second.contains(['_', '*']);
-    if is_subsystem && is_name {
-        "Kernel tracepoints (SUBSYSTEM:NAME) are unsupported; perf can record and count them."
-    } else {
-        ""
-    }
+/// Whether `field` is what perf puts after an event's name, as in `cycles:u`.
+fn is_modifier(field: &str) -> bool {
+    field.chars().all(|letter| "ukhpP".contains(letter))
 }
 
 /// Whether `mask` looks like a number but is none. A leading digit does not make a number: some

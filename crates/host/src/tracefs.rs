@@ -15,7 +15,7 @@ const FILE_SYSTEMS: [(&CStr, &str); 2] = [(c"tracefs", ""), (c"debugfs", "tracin
 /// Any directory that is sure to exist will do, since no other thread sees the mount.
 const MOUNT_POINT: &CStr = c"/proc";
 
-/// The directory `events` of tracefs.
+/// The top directory of tracefs.
 #[derive(Debug)]
 pub struct Tracefs(File);
 
@@ -31,7 +31,9 @@ impl Tracefs {
     }
 
     fn at(top: &Path) -> io::Result<Self> {
-        File::open(top.join("events")).map(Self)
+        // Where nothing is mounted, the directory is there and empty.
+        top.join("events").metadata()?;
+        File::open(top).map(Self)
     }
 
     /// The mount ends with the calling thread, and the open directory outlives it.
@@ -49,13 +51,42 @@ impl Tracefs {
         open(tracefs).or_else(|_| open(debugfs))
     }
 
+    /// Why [`open`](Self::open) failed with `error`, and what to do about it.
+    pub fn explain_failure(error: &io::Error) -> String {
+        match error.kind() {
+            io::ErrorKind::PermissionDenied => {
+                "this user may not read tracefs.
+\
+                Run as root. In a container, add CAP_SYS_ADMIN or mount /sys/kernel/tracing into it"
+                    .to_owned()
+            }
+            _ => format!(
+                "this kernel has no tracefs: {error}.
+Use a kernel with CONFIG_EVENT_TRACING"
+            ),
+        }
+    }
+
     pub fn tracepoint(&self, group: &str, name: &str) -> io::Result<Tracepoint> {
-        let (path, flags) = (
-            format!("{group}/{name}/format"),
-            OFlags::RDONLY | OFlags::CLOEXEC,
-        );
-        let file = File::from(rustix::fs::openat(&self.0, path, flags, Mode::empty())?);
+        let is_plain = |part: &str| !part.contains(['/', '.']);
+        if !is_plain(group) || !is_plain(name) {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        let file = self.file(&format!("events/{group}/{name}/format"), OFlags::RDONLY)?;
         Tracepoint::parse(&io::read_to_string(file)?).ok_or(io::ErrorKind::InvalidData.into())
+    }
+
+    /// The names of all tracepoints, as `GROUP:NAME`, in order.
+    pub fn tracepoints(&self) -> io::Result<Vec<String>> {
+        let list = io::read_to_string(self.file("available_events", OFlags::RDONLY)?)?;
+        let mut names = Vec::from_iter(list.lines().map(str::to_owned));
+        names.sort();
+        Ok(names)
+    }
+
+    fn file(&self, path: &str, flags: OFlags) -> io::Result<File> {
+        let flags = flags | OFlags::CLOEXEC;
+        Ok(rustix::fs::openat(&self.0, path, flags, Mode::empty())?.into())
     }
 }
 

@@ -76,9 +76,13 @@ fn describe(attributes: &Attributes) -> Event {
     // Terms may follow, as in `cpu-clock/period=1000/`.
     let stem = plain.split('/').next().unwrap_or(plain);
     let known = ::events::portable_event(stem).unwrap_or_else(|| Event {
-        name: plain
-            .trim_end_matches('/')
-            .replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
+        name: match attributes.is_tracepoint {
+            // As operf names it, so that the two profiles can be compared.
+            true => stem.replace('.', "_"),
+            false => {
+                (plain.trim_end_matches('/')).replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+            }
+        },
         mask_description: "No unit mask".into(),
         ..Event::default()
     });

@@ -96,12 +96,19 @@ pub fn default_specification(host: &Host, opener: Option<&dyn Opener>) -> Option
 
 fn check<'a>(text: &str, purpose: Purpose, host: &'a Host) -> Result<(Spec, Resolved<'a>), Error> {
     let refuse = |error: Error| error.and(format!("Error retrieving info for event {text}"));
-    let spec = Spec::parse(text, purpose != Purpose::Count).map_err(refuse)?;
+    let mut spec = Spec::parse(text, purpose != Purpose::Count).map_err(refuse)?;
     if spec.excludes_kernel() && spec.excludes_user() {
         let text = "With both the kernel and the user field 0, nothing would be counted.";
         return Err(refuse(Error::bad(text)));
     }
     let resolved = Resolved::find(&spec, host).map_err(refuse)?;
+    if resolved.is_tracepoint() && purpose == Purpose::Count {
+        // The field after the name is operf's count, which changes nothing in counting.
+        spec = Spec::named(&resolved.event.name);
+    } else if resolved.is_tracepoint() && (spec.excludes_kernel() || spec.excludes_user()) {
+        let text = "A tracepoint takes no kernel or user field. The form is group:name[:count]";
+        return Err(refuse(Error::bad(text)));
+    }
     let callgraph = purpose == Purpose::Sample { callgraph: true };
     if let Some(Err(error)) = spec
         .count

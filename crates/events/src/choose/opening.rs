@@ -1,5 +1,7 @@
 //! Opens one event on trial, with the fallbacks, and says what was changed or why it failed.
 
+use std::io::ErrorKind;
+
 use profile::Notice;
 
 use super::choice::{Choice, Purpose};
@@ -160,6 +162,13 @@ impl<'a> Chooser<'a> {
 
     fn explain(&self, spec: &Spec, event: &Resolved, refusal: Refusal) -> OpenFailure {
         let error = match refusal {
+            Refusal::Forbidden(error)
+                if event.is_tracepoint() && error.kind() == ErrorKind::PermissionDenied =>
+            {
+                let cause = "that needs root or CAP_PERFMON, or /proc/sys/kernel/perf_event_paranoid \
+                             at -1";
+                return OpenFailure::Unsupported(cause.to_owned());
+            }
             Refusal::Forbidden(error) => return Error::unavailable(explain_refusal(&error)).into(),
             Refusal::Exclusion => {
                 let part = if spec.excludes_kernel() {

@@ -12,7 +12,7 @@ use crate::generic::{self, Generic};
 use crate::resolve::in_sysfs;
 use crate::sysfs::Pmu;
 use crate::table::EventDefinition;
-use crate::{Error, Host, MaskSelection, Opener, Resolved, probe};
+use crate::{Error, Host, MaskSelection, Opener, Resolved, probe, tracepoint};
 
 /// The events that ophelp lists, and the remarks above them.
 #[derive(Debug)]
@@ -80,6 +80,14 @@ impl EventListing {
         Ok(Self {
             events,
             remarks: remarks(host, has_counters, opener),
+        })
+    }
+
+    pub fn of_tracepoints(host: &Host) -> Result<Self, Error> {
+        let remark = "Give operf or ocount a tracepoint as --events=GROUP:NAME[:COUNT].";
+        Ok(Self {
+            events: tracepoint::all(host)?,
+            remarks: vec![remark.to_owned()],
         })
     }
 

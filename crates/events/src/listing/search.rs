@@ -1,7 +1,7 @@
 //! Narrows a listing to what some words describe.
 
 use crate::table::EventDefinition;
-use crate::{describe_event, describe_mask};
+use crate::{describe_event, describe_mask, tracepoint};
 
 /// The events that have each of `words`, in any case. Where it takes a unit mask's name or
 /// description to find them all, the other masks are left out.
@@ -13,7 +13,11 @@ pub fn matching_events(events: Vec<EventDefinition>, words: &str) -> Vec<EventDe
         words.all(|word| text.contains(word))
     };
     let narrow = |mut event: EventDefinition| {
-        let own = format!("{} {}", event.name, describe_event(&event));
+        // All tracepoints have one description, whose words would find thousands.
+        let own = match tracepoint::is_name(&event.name) {
+            true => event.name.clone(),
+            false => format!("{} {}", event.name, describe_event(&event)),
+        };
         if has_words(&own) {
             return Some(event);
         }

@@ -113,10 +113,11 @@ fn empty_items_of_a_list_are_left_out() {
 }
 
 #[test]
-fn tracepoints_are_said_to_be_unsupported() {
-    let is_told = |spec, purpose| {
-        let error = try_choose(spec, purpose, &skylake(), &takes_all()).unwrap_err();
-        error.to_string().contains("tracepoints")
+fn tracepoints_are_told_from_other_events_by_their_form() {
+    let is_tracepoint = |spec, purpose| {
+        let host = of_type("i386/skylake");
+        let error = try_choose(spec, purpose, &host, &takes_all()).unwrap_err();
+        error.to_string().contains("Cannot use the tracepoint")
     };
     for purpose in [SAMPLE, Purpose::Count] {
         for spec in [
@@ -124,13 +125,25 @@ fn tracepoints_are_said_to_be_unsupported() {
             "syscalls:sys_enter_read",
             "timer:hrtimer_start",
             "9p:9p_client_req",
-            "block:*",
         ] {
-            assert!(is_told(spec, purpose), "{spec}");
+            assert!(is_tracepoint(spec, purpose), "{spec}");
         }
-        assert!(!is_told("nope:1000", purpose) && !is_told("TIMER:soon", purpose));
+        assert!(!is_tracepoint("nope:1000", purpose) && !is_tracepoint("TIMER:soon", purpose));
     }
-    assert!(!is_told("ld_blocks:no_sx", Purpose::Count));
+    assert!(!is_tracepoint("ld_blocks:no_sx", Purpose::Count));
+    assert!(!is_tracepoint("cycles:u", SAMPLE));
+    let count = |text| Spec::parse(text, true).unwrap().count;
+    assert_eq!(count("sched:sched_switch"), Some(1));
+    assert_eq!(count("sched:sched_switch:25"), Some(25));
+}
+
+#[test]
+fn a_missing_count_is_answered_with_one_that_works() {
+    for name in ["PAGE_FAULTS", "TIMER", "cs", "LLC_MISSES"] {
+        let error = Spec::parse(name, true).unwrap_err().to_string();
+        let (_, advised) = error.split_once("Try ").unwrap();
+        assert_eq!(chosen("i386/haswell", advised, SAMPLE)[0].event.name, name);
+    }
 }
 
 #[test]

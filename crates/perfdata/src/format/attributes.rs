@@ -23,6 +23,7 @@ pub struct Attributes {
     pub layout: Layout,
     /// Whether the event comes from a PMU, and not from the kernel's own code.
     pub is_hardware: bool,
+    pub is_tracepoint: bool,
     pub excludes_user: bool,
     pub excludes_kernel: bool,
     /// Whether the kernel tells an exec from a change of name.
@@ -53,6 +54,7 @@ impl Attributes {
         let kind = attr.order.fields(attr.bytes).u32()?;
         Some(Self {
             is_hardware: ![PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT].contains(&kind),
+            is_tracepoint: kind == PERF_TYPE_TRACEPOINT,
             name: None,
             ids: Vec::new(),
             layout,
