@@ -84,6 +84,11 @@ Use a kernel with CONFIG_EVENT_TRACING"
         Ok(names)
     }
 
+    /// The list of probes in programs. A line that is written adds or removes one.
+    pub fn uprobe_events(&self) -> io::Result<File> {
+        self.file("uprobe_events", OFlags::RDWR | OFlags::APPEND)
+    }
+
     fn file(&self, path: &str, flags: OFlags) -> io::Result<File> {
         let flags = flags | OFlags::CLOEXEC;
         Ok(rustix::fs::openat(&self.0, path, flags, Mode::empty())?.into())

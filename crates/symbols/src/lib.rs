@@ -56,8 +56,9 @@ pub use locate::{Locator, Search, inside};
 pub use object::Architecture;
 pub use object_files::Binary;
 pub use problem::{Error, Problem};
-pub use recording::{FunctionTable, identify, identify_bytes, read_debug_file};
+pub use recording::{FunctionTable, identify, identify_bytes, inlined_functions, read_debug_file};
 pub use runtimes::{RuntimeKind, method_name};
+pub use table::CodeKind;
 
 /// How samples are attributed to symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! What the recorder learns from a binary. Nothing here reads DWARF.
+//! What the recorder learns from a binary. Only [`inlined_functions`] reads DWARF.
 
 use std::fs::File;
 use std::io;
@@ -10,8 +10,9 @@ use guard::RootedPath;
 use profile::{Function, Identity, Image, ImageKind, Offset};
 
 use crate::address_map::AddressMap;
+use crate::dwarf::DebugInfo;
 use crate::locate::Finder;
-use crate::table::SymbolTable;
+use crate::table::{CodeKind, SymbolTable};
 use crate::{Problem, Rules};
 
 /// The identity of a regular file, and its modification time in seconds.
@@ -38,6 +39,25 @@ pub fn read_debug_file<T>(
     let debug =
         Finder::for_recording(&location.root).debug_file(&location, Some(&elf?), &identity)?;
     Some(read(&debug.file.elf))
+}
+
+/// The functions of which `image` has inlined copies, not demangled. There are none without DWARF.
+pub fn inlined_functions(image: &Image, root: &Path) -> Vec<String> {
+    let (location, finder) = (
+        RootedPath::new(root, &image.path),
+        Finder::for_recording(root),
+    );
+    let binary = finder.open(&location).ok();
+    let binary = binary.filter(|binary| binary.has_identity(&image.identity));
+    let holder = match binary {
+        Some(binary) if binary.elf.has_dwarf() => Some(binary),
+        _ => {
+            let elf = binary.as_ref().map(|binary| &binary.elf);
+            (finder.debug_file(&location, elf, &image.identity)).map(|debug| debug.file)
+        }
+    };
+    let names = |holder| DebugInfo::new(&holder, location, finder).inlined_functions();
+    holder.map(names).unwrap_or_default()
 }
 
 struct Inspected<'a> {
@@ -129,5 +149,14 @@ impl FunctionTable {
 
     pub fn at(&self, offset: Offset) -> Option<Function> {
         self.table.as_ref()?.at(offset)
+    }
+
+    pub fn kind_at(&self, offset: Offset) -> Option<CodeKind> {
+        self.table.as_ref()?.kind_at(offset)
+    }
+
+    /// Each name as the file has it, with its offset. Aliases have one offset.
+    pub fn names(&self) -> impl Iterator<Item = (String, Offset, CodeKind)> {
+        self.table.iter().flat_map(SymbolTable::names)
     }
 }

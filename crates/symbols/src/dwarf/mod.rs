@@ -2,6 +2,7 @@
 //!
 //! Inlined functions come from addr2line. Lines do not; `units.rs` and `lines.rs` say why.
 
+mod inlined_names;
 mod line_programs;
 mod lines;
 mod range_map;
@@ -11,6 +12,7 @@ mod sections;
 mod split;
 mod units;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -144,6 +146,13 @@ impl DebugInfo {
             }
         }
         Ok(calls)
+    }
+
+    /// The names of all functions that are inlined somewhere, as far as the DWARF can be read.
+    pub fn inlined_functions(&self) -> Vec<String> {
+        let mut names = BTreeSet::new();
+        self.noting(inlined_names::collect(&self.dwarf, &mut names));
+        Vec::from_iter(names)
     }
 
     /// The `.dwo` or `.dwp` files, each with its path in an archive that has the binary at `binary`.

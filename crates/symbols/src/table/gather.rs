@@ -7,7 +7,7 @@ use elf::{Elf, ElfSection, ElfSymbol, ElfSymbols, GoTable, string_at};
 use object::elf as abi;
 use profile::LinkAddr;
 
-use super::plt;
+use super::{CodeKind, plt};
 use crate::Rules;
 use crate::address_map::AddressMap;
 
@@ -35,6 +35,7 @@ pub(super) struct Candidate {
     pub is_local: bool,
     /// Whether the symbol is a function with a size, and so may have been folded with another.
     pub is_function: bool,
+    pub kind: CodeKind,
 }
 
 pub(super) struct Gathered {
@@ -191,6 +192,11 @@ impl Gatherer<'_> {
         (candidate.size, candidate.rank) = (symbol.size, rank(symbol, text));
         candidate.is_local = symbol.binding == abi::STB_LOCAL;
         candidate.is_function = symbol.kind == abi::STT_FUNC && symbol.size > 0;
+        candidate.kind = match symbol.kind {
+            abi::STT_FUNC => CodeKind::Function,
+            abi::STT_GNU_IFUNC => CodeKind::Chooser,
+            _ => CodeKind::Other,
+        };
         // A label at the very end of its section, such as `_etext`, names no code.
         (self.rules == Rules::OProfile || candidate.start < candidate.section_end)
             .then_some(candidate)
@@ -214,6 +220,7 @@ impl Gatherer<'_> {
                     rank: u8::MAX,
                     is_local: false,
                     is_function: false,
+                    kind: CodeKind::Function,
                 });
             }
         }
@@ -242,6 +249,7 @@ impl Gatherer<'_> {
             rank: 0,
             is_local: false,
             is_function: false,
+            kind: CodeKind::Other,
         })
     }
 

@@ -20,10 +20,22 @@ use gather::{Candidate, Name, TableFault};
 
 pub(crate) use gather::Holder;
 
+/// What lies at a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CodeKind {
+    /// The first instruction of a function.
+    Function,
+    /// Code that the loader runs once, to choose among implementations of a function.
+    Chooser,
+    /// A stub, a label, or data among the code.
+    Other,
+}
+
 struct Entry {
     range: Range<u64>,
     name: Name,
     file: u32,
+    kind: CodeKind,
 }
 
 /// The functions that start at one offset, best first. They are aliases, or were folded into one.
@@ -95,6 +107,7 @@ impl SymbolTable {
                 range,
                 name,
                 file: 0,
+                kind: CodeKind::Other,
             });
         }
         self.entries.sort_by_key(|entry| entry.range.start);
@@ -121,6 +134,22 @@ impl SymbolTable {
             address: self.address_map.address_of(start)?,
             name,
         })
+    }
+
+    /// Each name with its offset. Aliases have one offset.
+    pub fn names(&self) -> impl Iterator<Item = (String, Offset, CodeKind)> {
+        self.entries.iter().flat_map(move |entry| {
+            let start = entry.range.start;
+            let aliases = self.shared.get(&start).into_iter();
+            let aliases = aliases.flat_map(|shared| &shared.symbols);
+            let aliases = aliases.map(|alias| (alias.name, alias.kind));
+            let all = std::iter::once((entry.name, entry.kind)).chain(aliases);
+            all.map(move |(name, kind)| (self.string(name), Offset(start), kind))
+        })
+    }
+
+    pub fn kind_at(&self, offset: Offset) -> Option<CodeKind> {
+        Some(self.entry_at(offset)?.kind)
     }
 
     /// The offsets between the functions before and after `offset`, which is in none.
@@ -174,6 +203,10 @@ impl SymbolTable {
 impl Candidate {
     fn entry(&self, range: Range<u64>) -> Entry {
         Entry {
+            kind: match range.start == self.start {
+                true => self.kind,
+                false => CodeKind::Other,
+            },
             range,
             name: self.name,
             file: self.file,
