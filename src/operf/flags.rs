@@ -18,7 +18,7 @@ use crate::workload::{TargetFlags, UnwindFlag};
     disable_help_flag = true
 )]
 pub struct Flags {
-    /// Events to sample, each NAME:COUNT[:UNITMASK[:KERNEL[:USER]]]; see ophelp
+    /// Events to sample, each NAME:COUNT[:UNITMASK[:KERNEL[:USER]]] or a tracepoint GROUP:NAME[:COUNT]; see ophelp
     #[arg(short, long, alias = "e", value_name = "SPEC", value_delimiter = ',')]
     pub events: Vec<String>,
     /// Record each sample's callers
@@ -27,6 +27,9 @@ pub struct Flags {
     /// Count each thread's time whether it runs or waits, as the event WALL_CLOCK; implies --callgraph
     #[arg(long)]
     wall_clock: bool,
+    /// Also count and time these functions, or with the image sys these system calls; implies --callgraph
+    #[arg(long, value_name = "[IMAGE:]PATTERN", value_delimiter = ',')]
+    pub trace: Vec<String>,
     /// How user stacks are found; implies --callgraph
     #[arg(long, value_name = "METHOD")]
     unwind: Option<UnwindFlag>,
@@ -74,7 +77,8 @@ pub struct Flags {
 
 impl Flags {
     pub fn unwind(&self) -> Option<Unwind> {
-        let implied = (self.callgraph || self.is_wall_clock()).then_some(Unwind::Auto);
+        let implied = (self.callgraph || self.is_wall_clock() || !self.trace.is_empty())
+            .then_some(Unwind::Auto);
         self.unwind.map(Unwind::from).or(implied)
     }
 

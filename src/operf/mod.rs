@@ -5,6 +5,7 @@ mod java;
 mod outcome;
 mod rotation;
 mod schedule;
+mod trace;
 pub(crate) mod wall_clock;
 
 use std::io::Write;
@@ -185,6 +186,7 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
         true => vec![wall_clock::event::<Flags>(&flags.events)?],
         false => workload.choose_events(&flags.events, purpose)?,
     });
+    plan.trace = trace::choose(&flags.trace)?;
     plan.unwind = flags.unwind();
     plan.expects_jvm = workload.has_jvm();
     plan.separate_thread = flags.separate_thread;

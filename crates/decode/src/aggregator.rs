@@ -7,7 +7,7 @@ use profile::EventId;
 use crate::batch::Batch;
 use crate::change::{Change, ThreadId};
 use crate::config::Config;
-use crate::counter::{Counter, Escaped, Sampled};
+use crate::counter::{Counter, DescriptorLook, Escaped, Sampled};
 use crate::format::{Decoder, FlatPattern, RawRecord, raw_records};
 use crate::interpreted::Reads;
 use crate::origin::Origin;
@@ -143,6 +143,7 @@ impl Aggregator {
             Item::Sample(sample) => self.counter.count(sample),
             Item::Change(due) => self.counter.apply(due.time, due.thread, due.change),
         });
+        (self.counter.tracer.iter_mut()).for_each(|tracer| tracer.settle(horizon));
         self.counter.expect_newer_code();
         self.counter.reads().settle(horizon);
     }
@@ -206,6 +207,7 @@ impl Aggregator {
     /// Gives later samples their slices of a run that began at `origin`, as for a new session.
     pub fn move_origin(&mut self, origin: Origin) {
         self.counter.origin = Some(origin);
+        (self.counter.tracer.iter_mut()).for_each(|tracer| tracer.move_origin(origin));
     }
 
     /// Has so many other threads help to unwind copied stacks from now on. Their number never falls.
@@ -213,7 +215,8 @@ impl Aggregator {
         self.counter.unwind_on(threads);
     }
 
-    /// Lets the threads' clocks run during `span`. Each of its bounds is `u64::MAX` while unknown.
+    /// Lets the threads' clocks run, and traced calls count, during `span`. Each of its bounds is
+    /// `u64::MAX` while unknown.
     pub fn run_clocks(&mut self, span: Range<u64>) {
         self.counter.run_clocks(span);
     }
@@ -222,6 +225,13 @@ impl Aggregator {
     /// goes to [`change`](Self::change).
     pub fn inspections(&mut self) -> Inspections {
         self.counter.inspections(self.settled)
+    }
+
+    /// The descriptors of traced calls that should be read from `/proc` now. Each must come back as
+    /// a [`Change::SeenDescriptor`], for which its calls wait. `None` if no descriptor has come into
+    /// use, not even for a moment.
+    pub fn descriptor_looks(&mut self) -> Option<Vec<DescriptorLook>> {
+        self.counter.tracer.as_mut()?.take_looks()
     }
 
     /// What the threads' clocks have seen of the scheduler, as far as has been settled.

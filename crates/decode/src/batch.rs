@@ -181,6 +181,9 @@ fn add_frame(
             return Some(profile.add_frame(no_stack(0, "[wait, no stack]")));
         }
         FrameKind::NotSampled => return Some(profile.add_frame(no_stack(2, "[not sampled]"))),
+        FrameKind::UnsampledCall => {
+            return Some(profile.add_frame(no_stack(3, "[call, no stack]")));
+        }
         FrameKind::UnsampledRun => {
             return Some(profile.add_frame(no_stack(1, "[running, no stack]")));
         }

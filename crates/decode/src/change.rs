@@ -6,6 +6,8 @@ use runtimes::Call;
 use runtimes::cpython::Placement;
 use unwind::{Code, Mapping};
 
+use crate::counter::DescriptorLook;
+
 /// A thread, and the process that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ThreadId {
@@ -72,6 +74,16 @@ pub enum Change {
         since: u64,
     },
     SeenBlocked(Box<BlockedAt>),
+    /// A look at a traced call's descriptor has ended.
+    SeenDescriptor(Box<DescriptorLook>),
+    /// For all threads, a turn begins in which each traced call gets its stack, or a random part.
+    StackTurn {
+        is_lottery: bool,
+    },
+    /// Entries and returns of any thread's calls may be missing, from now `until` then.
+    CallsLost {
+        until: u64,
+    },
 }
 
 impl Change {

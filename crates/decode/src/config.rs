@@ -2,6 +2,7 @@
 
 use profile::Event;
 
+use crate::counter::Tracing;
 use crate::labels::CgroupReader;
 use crate::origin::Origin;
 
@@ -12,6 +13,8 @@ pub struct Config {
     /// [`WallTime`](profile::Unit::WallTime) is counted by the threads' clocks, and any other by
     /// the samples whose [role](crate::Role::Count) names it.
     pub events: Vec<Event>,
+    /// The calls that the events with the units `Calls` and `CallTime` count.
+    pub tracing: Option<Tracing>,
     pub separate_thread: bool,
     pub separate_cpu: bool,
     /// Whether a thread may be sampled by two sources with one role, of which one must count.

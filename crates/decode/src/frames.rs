@@ -33,23 +33,27 @@ pub(crate) enum FrameKind {
     UnsampledWait,
     /// The only frame of running time that no sample gave a stack.
     UnsampledRun,
+    /// The only frame of a traced call that no sample gave a stack.
+    UnsampledCall,
     /// The only frame of what an event counted and could not sample.
     NotSampled,
 }
 
 /// Every batch begins with these kinds, so their ids are constants.
-const FIXED: [FrameKind; 5] = [
+const FIXED: [FrameKind; 6] = [
     FrameKind::Doubt,
     FrameKind::UnsampledWait,
     FrameKind::UnsampledRun,
     FrameKind::NotSampled,
+    FrameKind::UnsampledCall,
     FrameKind::Kernel,
 ];
 pub(crate) const DOUBT: Frame = without_offset(ImageId(0));
 pub(crate) const UNSAMPLED_WAIT: Frame = without_offset(ImageId(1));
 pub(crate) const UNSAMPLED_RUN: Frame = without_offset(ImageId(2));
 pub(crate) const NOT_SAMPLED: Frame = without_offset(ImageId(3));
-pub(crate) const KERNEL: ImageId = ImageId(4);
+pub(crate) const UNSAMPLED_CALL: Frame = without_offset(ImageId(4));
+pub(crate) const KERNEL: ImageId = ImageId(5);
 
 const fn without_offset(image: ImageId) -> Frame {
     let offset = Offset(0);
@@ -160,6 +164,7 @@ impl FrameKinds {
             FrameKind::Doubt => DOUBT.image,
             FrameKind::UnsampledWait => UNSAMPLED_WAIT.image,
             FrameKind::UnsampledRun => UNSAMPLED_RUN.image,
+            FrameKind::UnsampledCall => UNSAMPLED_CALL.image,
             FrameKind::NotSampled => NOT_SAMPLED.image,
         }
     }

@@ -49,6 +49,7 @@ mod probe_sites;
 mod queue;
 mod sample;
 mod stack;
+mod system_calls;
 mod tasks;
 mod wall_clock;
 mod weight;
@@ -57,7 +58,7 @@ pub use aggregator::Aggregator;
 pub use batch::Batch;
 pub use change::{BlockedAt, Change, InterpreterFrames, ThreadId};
 pub use config::{Config, SampledKernel};
-pub use counter::{Escaped, Sampled};
+pub use counter::{DescriptorLook, Escaped, Sampled, Tracing};
 pub use format::{
     ByteOrder, Decoder, Dialect, Fields, KernelSymbol, Layout, LayoutError, OpenEvent, RawRecord,
     Record, StackRoom, raw_records,
@@ -70,6 +71,7 @@ pub use namer::{AnonymousFrame, Namer, UnnamedFrame};
 pub use origin::Origin;
 pub use probe_sites::{CallFrame, PROBE_FIELDS, ProbeSite, ProbeSites, TracedFunction};
 pub use sample::{Mode, Role, Sample};
+pub use system_calls::{SystemCallPoint, SystemCalls};
 pub use wall_clock::{Inspection, Inspections, Traffic};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

@@ -2,6 +2,7 @@
 //!
 //! A thread can map a library on one CPU and be sampled in it on another, and each CPU has its
 //! own ring. Samples need no order among themselves, only against their process's changes.
+//! The samples of traced calls are the exception.
 
 use std::collections::HashSet;
 use std::num::NonZeroU64;
@@ -98,7 +99,7 @@ impl Queue {
     /// Whether `sample` can be counted now, without a copy of it being kept.
     #[inline]
     pub fn lets_pass(&self, sample: &Sample<'_>) -> bool {
-        sample.time < self.horizon && !self.changing.contains(&sample.pid)
+        sample.time < self.horizon && !sample.role.traces() && !self.changing.contains(&sample.pid)
     }
 
     #[inline]
@@ -145,7 +146,7 @@ impl Queue {
         // one process follows itself and its mappings are still in the cache.
         let mut to_order = Vec::new();
         for sample in self.samples.extract_if(.., |sample| sample.time <= horizon) {
-            if self.changing.contains(&sample.pid) {
+            if sample.role.traces() || self.changing.contains(&sample.pid) {
                 to_order.push(sample);
             } else {
                 sample.hand_to(&mut take, &mut self.stores);

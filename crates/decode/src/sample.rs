@@ -18,6 +18,10 @@ pub enum Role {
     Switches { period: u16 },
     /// Each sample tells that a thread was woken. Its id is at the byte `tid_at` of the raw data.
     WakeUps { tid_at: u16 },
+    /// Each sample tells of the entry or the return of a [traced](crate::Tracing) call.
+    Calls,
+    /// A sample has the stack at the entry of a traced call.
+    CallStacks,
     /// The source takes no samples. It only reports mappings and tasks.
     Track,
 }
@@ -27,6 +31,11 @@ impl Role {
     /// not sampled.
     pub fn samples_switches(self) -> bool {
         self.switch_period().is_some()
+    }
+
+    #[inline]
+    pub fn traces(self) -> bool {
+        matches!(self, Self::Calls | Self::CallStacks)
     }
 
     pub(crate) fn switch_period(self) -> Option<u64> {

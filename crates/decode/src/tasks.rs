@@ -29,6 +29,8 @@ pub(crate) enum App {
 pub(crate) struct Process {
     pub space: AddressSpace,
     pub app: App,
+    /// The end of the highest mapping, or 0.
+    top: u64,
     threads: BTreeSet<u32>,
     exited: Option<u64>,
     /// The mappings since a new name, while that name may still turn out to come from an exec.
@@ -42,6 +44,12 @@ impl Process {
             threads: [pid].into(),
             ..Self::default()
         }
+    }
+
+    /// A process of 64 bits has at least its vDSO above 4 GiB.
+    #[inline]
+    pub fn is_32_bit(&self) -> bool {
+        (1..=1 << 32).contains(&self.top)
     }
 
     fn map(&mut self, pid: u32, mapping: Mapping) {
@@ -58,6 +66,7 @@ impl Process {
         if matches!(self.app, App::Loading) && mapping.code.is(&ImageKind::File) {
             self.app = App::Program(mapping.code.clone());
         }
+        self.top = self.top.max(mapping.end.0);
         self.space.insert(mapping);
     }
 }
@@ -129,11 +138,12 @@ impl Tasks {
             Change::Fork { parent } => {
                 let parent = self
                     .process(parent.pid)
-                    .map(|p| (p.space.clone(), p.app.clone()));
-                let (space, app) = parent.unwrap_or_default();
+                    .map(|p| (p.space.clone(), p.app.clone(), p.top));
+                let (space, app, top) = parent.unwrap_or_default();
                 let child = Process {
                     space,
                     app,
+                    top,
                     threads: [tid].into(),
                     ..Process::default()
                 };

@@ -1,5 +1,6 @@
 //! One open event.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -118,6 +119,15 @@ impl Descriptor {
         check(status)
             .map(drop)
             .map_err(Error::during("connect an event to its buffer"))
+    }
+
+    /// Confines a tracepoint's event, also in the tasks that inherit it, to the hits that `filter` takes.
+    pub fn set_filter(&self, filter: &CStr) -> Result<(), Error> {
+        // SAFETY: the descriptor is an event, and the kernel only reads the text, up to its zero.
+        let status = unsafe { ioctls::SET_FILTER(self.0.as_raw_fd(), filter.as_ptr().cast_mut()) };
+        check(status)
+            .map(drop)
+            .map_err(Error::during("give a tracepoint its filter"))
     }
 
     pub fn read(&self) -> Result<Reading, Error> {

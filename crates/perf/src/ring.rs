@@ -26,7 +26,7 @@ pub struct Ring {
     /// The control page, which the data follows.
     base: *mut c_void,
     size: usize,
-    has_been_full: bool,
+    was_full: bool,
 }
 
 /// Connects further events to a ring, also while another thread reads it.
@@ -86,7 +86,7 @@ impl Ring {
             handle: RingHandle { cpu, owner },
             base: base.map_err(|errno| Error::Map(errno.into()))?,
             size,
-            has_been_full: false,
+            was_full: false,
         })
     }
 
@@ -98,9 +98,9 @@ impl Ring {
         self.size
     }
 
-    /// Whether the ring has ever been drained so late that a record may not have fitted.
-    pub fn has_been_full(&self) -> bool {
-        self.has_been_full
+    /// Whether the last drain came so late that a record may not have fitted.
+    pub fn was_full(&self) -> bool {
+        self.was_full
     }
 
     /// Lends all waiting records to `copy`, and then frees their space. They come in the two parts
@@ -125,7 +125,7 @@ impl Ring {
         tail.store(to, Ordering::Release);
         // The kernel has written on while the records were copied.
         let used = head.load(Ordering::Acquire).wrapping_sub(from);
-        self.has_been_full |= used + LARGEST_RECORD >= self.size as u64;
+        self.was_full = used + LARGEST_RECORD >= self.size as u64;
         copied
     }
 }

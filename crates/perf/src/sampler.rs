@@ -4,6 +4,7 @@ mod attach;
 mod open_event;
 mod turns;
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -57,6 +58,7 @@ pub struct Sampler<Role> {
     pub(crate) tasks: Vec<(Target, Option<u32>)>,
     /// The cgroup to which the kernel confines the samples of all tasks.
     cgroup: Option<Arc<File>>,
+    filter: Option<Arc<CStr>>,
     may_overlap: bool,
     /// Whether even a running process is sampled only from [`resume`](Self::resume) on.
     starts_paused: bool,
@@ -70,6 +72,12 @@ impl<Role: Copy + Eq> Sampler<Role> {
         Ok(Self::empty(config, filter.map(Arc::new)))
     }
 
+    /// Takes only those hits of the streams, which must all be tracepoints, that pass `filter`. It
+    /// is in the language of tracefs.
+    pub fn with_filter(self, filter: Option<Arc<CStr>>) -> Self {
+        Self { filter, ..self }
+    }
+
     fn empty(config: SamplerConfig<Role>, cgroup: Option<Arc<File>>) -> Self {
         Self {
             config,
@@ -78,6 +86,7 @@ impl<Role: Copy + Eq> Sampler<Role> {
             retired: Vec::new(),
             tasks: Vec::new(),
             cgroup,
+            filter: None,
             may_overlap: false,
             starts_paused: false,
         }
@@ -90,6 +99,7 @@ impl<Role: Copy + Eq> Sampler<Role> {
         (config.streams).retain(|stream| !self.retired.contains(&stream.role));
         Self {
             starts_paused: true,
+            filter: self.filter.clone(),
             ..Self::empty(config, self.cgroup.clone())
         }
     }
@@ -216,6 +226,7 @@ impl<Role: Copy + Eq> Sampler<Role> {
         let turn = self.config.turn;
         let planned = |attr: perf_event_attr, role: Option<Role>| PlannedEvent {
             attr,
+            filter: role.and(self.filter.clone()),
             role,
             tracks: false,
             rests: turn.is_some_and(|t| role == Some(t.role) && attr.sample_period != t.period),

@@ -27,6 +27,7 @@ use crate::recovery::{self, Recovery};
 use crate::rotation::SessionTimer;
 use crate::setup::{SampledEvent, Setup};
 use crate::sharing::Sharing;
+use crate::tracing::Tracing;
 use crate::trial::{DENSE_SAMPLES, Trial};
 use crate::turns::Turns;
 use crate::user_time::UserTime;
@@ -42,7 +43,7 @@ pub(crate) struct Counting {
     cpus: usize,
     decoder: Decoder,
     intake: Intake,
-    /// The events that go in the profile.
+    /// The sampled events that go in the profile.
     kept: Vec<EventId>,
     /// The losses that have been handed on.
     lost_before: u64,
@@ -51,6 +52,7 @@ pub(crate) struct Counting {
     /// The run's start on the clock of the records, where that cannot be read.
     estimated_origin: u64,
     wall_clock: Option<WallClock>,
+    tracing: Option<Tracing>,
     turns: Option<Turns>,
     began: Instant,
     sharing: Sharing,
@@ -74,6 +76,7 @@ impl Counting {
         setup: &Setup,
         source: Arc<dyn RingSource>,
         wall_clock: Option<WallClock>,
+        tracing: Option<Tracing>,
         interpreters: Option<SharedInterpreters>,
         checkpoints: SyncSender<Checkpoint>,
     ) -> Self {
@@ -88,6 +91,7 @@ impl Counting {
             may_have_lost: false,
             estimated_origin: 0,
             wall_clock,
+            tracing,
             turns: (setup.periods.clone()).map(|periods| {
                 Turns::new(periods, !setup.scope.is_per_cpu(), fastrand::Rng::new())
             }),
@@ -123,7 +127,10 @@ impl Counting {
         if self.session_timer.is_some() && drains.is_one_thread() {
             drains.hold_samples();
         }
-        if self.wall_clock.is_some() || matches!(self.setup.stacks, Stacks::Copy { .. }) {
+        if self.wall_clock.is_some()
+            || self.tracing.is_some()
+            || matches!(self.setup.stacks, Stacks::Copy { .. })
+        {
             drains.hurry();
         }
         self.spread_unwinding(self.setup.nominal_hz().unwrap_or(0.0) * self.setup.busy_cpus as f64);
@@ -209,7 +216,11 @@ impl Counting {
                 (self.turns.as_ref()).map(|t| t.next_look.saturating_sub(self.began.elapsed()));
             // A look waits for the records that have been asked for, however long they take.
             let look = look.filter(|_| drains.have_answered());
-            let interval = self.wall_clock.as_ref().map(WallClock::interval);
+            let intervals = [
+                self.wall_clock.as_ref().map(WallClock::interval),
+                self.tracing.as_ref().map(Tracing::interval),
+            ];
+            let interval = intervals.into_iter().flatten().min();
             let left = in_session.map(|_| due.saturating_duration_since(Instant::now()));
             let wait = [look, interval, left].into_iter().flatten().min();
             match inbox.receive(wait.unwrap_or(Duration::MAX)) {
@@ -290,6 +301,11 @@ impl Counting {
             .set_tasks_have_own_events(self.source.is_sampling() && !has_whole_cpus);
         // The changes go first, so that most samples can be counted where they lie.
         let [first_round, _] = pass.rounds().map(|round| self.take_all_but_samples(round));
+        for (bytes, until) in pass.gaps_in_calls() {
+            let last = raw_records(bytes).last();
+            let since = last.map_or(0, |last| self.decoder.time_of(last));
+            (self.intake.aggregator).change(since, ThreadId::main(0), Change::CallsLost { until });
+        }
         self.estimate_origin(first_round);
         self.intake.update_interpreters();
         let horizon = drains.horizon_with(&pass, first_round);
@@ -303,7 +319,13 @@ impl Counting {
         if let Some(wall_clock) = &self.wall_clock {
             wall_clock.before_settling(aggregator);
         }
+        if let Some(tracing) = &self.tracing {
+            tracing.before_settling(aggregator);
+        }
         aggregator.settle(horizon);
+        if let Some(tracing) = &mut self.tracing {
+            tracing.after_settling(aggregator, &*self.source);
+        }
         if let Some(wall_clock) = &mut self.wall_clock {
             wall_clock.after_settling(aggregator, &*self.source);
         }
@@ -425,10 +447,15 @@ impl Counting {
         let seconds = then.elapsed().max(CHECKPOINT_INTERVAL).as_secs_f64();
         self.spread_unwinding(now.1.saturating_sub(before) as f64 / seconds);
         self.intake.images.release_unmapped();
-        let lost = self.intake.progress.lost();
+        // The kernel tells of a loss only with the next record that fits, which may never come.
+        if self.tracing.is_some() && matches!(next_step, NextStep::Finish) {
+            let reading = self.source.read(Role::Calls).unwrap_or_default();
+            self.intake.lost_calls = self.intake.lost_calls.max(reading.lost);
+        }
+        let lost = self.intake.progress.lost() + self.intake.lost_calls;
         Checkpoint {
             batch: self.intake.aggregator.take_batch(),
-            kept: self.kept.clone(),
+            kept: Vec::from_iter(self.kept.iter().copied().chain(self.setup.call_event_ids())),
             on_trial: self.setup.trial.is_some(),
             lost: lost - std::mem::replace(&mut self.lost_before, lost),
             notices: Vec::from_iter(

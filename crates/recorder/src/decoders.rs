@@ -5,6 +5,7 @@ use perf::{Features, Stacks};
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use crate::setup::Setup;
+use crate::tracing;
 
 /// The decoder of the main rings. It has yet to be given the ids of its sources.
 pub(crate) fn of_recording(setup: &Setup) -> Decoder {
@@ -13,8 +14,15 @@ pub(crate) fn of_recording(setup: &Setup) -> Decoder {
         .iter()
         .chain(waits.clone().flat_map(|waits| waits.of_switches()));
     let wake_ups = waits.flat_map(|waits| &waits.wake_ups);
+    let traced = Vec::from_iter(
+        setup
+            .trace
+            .iter()
+            .flat_map(|_| tracing::layouts(setup.stacks)),
+    );
     let streams = (with_stacks.map(|stream| (stream, setup.stacks)))
-        .chain(wake_ups.map(|stream| (stream, Stacks::None)));
+        .chain(wake_ups.map(|stream| (stream, Stacks::None)))
+        .chain(traced.iter().map(|(stream, stacks)| (stream, *stacks)));
     let events = streams.map(|(stream, stacks)| {
         let attr = (setup.features).sampling(&stream.encoding, stream.period, stacks);
         (stream.role, Layout::from(&attr))

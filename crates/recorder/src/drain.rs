@@ -30,6 +30,7 @@ struct RingRead {
     cpu: u32,
     /// Where its records lie in the bytes of the pass.
     bytes: Range<usize>,
+    lacks_calls_until: Option<u64>,
 }
 
 /// One pass over one thread's rings. It reads them all at least twice: whatever a sample from
@@ -42,7 +43,7 @@ pub(crate) struct Pass {
     last_round: usize,
     thread: usize,
     began: Marks,
-    /// Whether one of its rings has ever been full.
+    /// Whether one of its rings was full.
     pub may_have_lost: bool,
 }
 
@@ -51,6 +52,12 @@ impl Pass {
     pub fn rounds(&self) -> [impl Iterator<Item = (u32, &[u8])>; 2] {
         let (first, last) = self.rings.split_at(self.last_round);
         [first, last].map(|reads| reads.iter().map(|r| (r.cpu, &self.bytes[r.bytes.clone()])))
+    }
+
+    /// For each read after which traced calls may be missing, its bytes and the end of the gap.
+    pub fn gaps_in_calls(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        (self.rings.iter())
+            .filter_map(|r| Some((&self.bytes[r.bytes.clone()], r.lacks_calls_until?)))
     }
 
     /// The memory that the pass takes, with a minimum that bounds the number of empty passes.
@@ -223,6 +230,7 @@ impl Drain {
             pass.thread = self.thread;
             pass.bytes.clear();
             pass.rings.clear();
+            pass.may_have_lost = false;
             loop {
                 if self.shared.is_over.load(Ordering::SeqCst) {
                     return;
@@ -240,7 +248,6 @@ impl Drain {
             }
             pass.last_round = pass.rings.len();
             self.read_rings(&mut pass);
-            pass.may_have_lost = self.rings.iter().any(|ring| ring.has_been_full());
             if !deliver(pass) {
                 return;
             }
@@ -265,9 +272,11 @@ impl Drain {
         for ring in &mut self.rings {
             let start = pass.bytes.len();
             ring.drain(&mut pass.bytes);
+            pass.may_have_lost |= ring.was_full();
             pass.rings.push(RingRead {
                 cpu: ring.cpu(),
                 bytes: start..pass.bytes.len(),
+                lacks_calls_until: ring.lacks_calls_until(),
             });
         }
     }

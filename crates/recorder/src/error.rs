@@ -28,6 +28,19 @@ pub enum Error {
          wait, but not for how long."
     )]
     NoSwitchRecords,
+    #[error("cannot trace system calls: {0}")]
+    NoTracefs(std::io::Error),
+    #[error(
+        "cannot trace system calls: this kernel lacks the tracepoints raw_syscalls.\n\
+         Trace the C library's functions instead, as in --trace=libc.so.6:read."
+    )]
+    NoSystemCallTracepoints,
+    #[error(
+        "--trace is not possible: this kernel cannot give its records the monotonic clock.\n\
+         That came with Linux 4.1. Here, -g -e raw_syscalls:sys_enter shows where system calls \
+         are made, but not how long they take."
+    )]
+    NoClockForTracing,
     #[error("cannot start the recorder's threads: {0}\nSee the limits in ulimit -u and ulimit -n.")]
     Threads(std::io::Error),
     #[error("the recorder crashed")]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use decode::{Aggregator, Change, Config, Mapped, Record, SampledKernel, ThreadId};
+use decode::{Aggregator, Change, Config, Mapped, Record, Role, SampledKernel, ThreadId};
 use perf::Stacks;
 use unwind::Code;
 
@@ -44,6 +44,8 @@ pub(crate) struct Intake {
     listener: Option<MappingListener>,
     pub updates: CodeUpdates,
     pub escapes: Option<Escapes>,
+    /// How many entries and returns of traced calls the kernel has dropped.
+    pub lost_calls: u64,
     /// How many threads and processes have been forked.
     pub forks: u64,
     /// Those of them that began while tasks were sampled by their own events.
@@ -62,8 +64,10 @@ impl Intake {
         interpreters: Option<SharedInterpreters>,
     ) -> Self {
         let system = rustix::system::uname();
+        let sampled = setup.events.iter().map(|e| e.choice.event.clone());
         let config = Config {
-            events: Vec::from_iter(setup.events.iter().map(|e| e.choice.event.clone())),
+            events: sampled.chain(setup.call_events.clone()).collect(),
+            tracing: (setup.trace.as_ref()).map(|trace| trace.for_decoding(&setup.scope)),
             separate_thread: plan.separate_thread,
             separate_cpu: plan.separate_cpu,
             sources_overlap: source.may_overlap(),
@@ -88,6 +92,7 @@ impl Intake {
             listener: plan.mapping_listener.clone(),
             updates: CodeUpdates::default(),
             escapes: (!setup.scope.is_per_cpu()).then(Escapes::default),
+            lost_calls: 0,
             forks: 0,
             forks_with_own_events: 0,
             tasks_have_own_events: true,
@@ -117,7 +122,11 @@ impl Intake {
                 change,
             } => self.change(time, thread, change),
             Record::Cgroup { id, path } => self.aggregator.announce_cgroup(id, path),
-            Record::Lost { role, .. } if role.samples_switches() => {}
+            Record::Lost {
+                role: Role::Calls,
+                count,
+            } => self.lost_calls += count,
+            Record::Lost { role, .. } if role.samples_switches() || role == Role::CallStacks => {}
             Record::Lost { count, .. } | Record::LostSamples(count) => {
                 self.progress.lost.fetch_add(count, Ordering::Relaxed);
             }

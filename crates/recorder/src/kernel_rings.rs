@@ -17,8 +17,13 @@ const ALL_RINGS_FOR_UNWINDING: usize = 256 << 20;
 const RING_SECONDS: f64 = 0.05;
 /// How much of the user's stack to copy: the most that the ring has room for.
 const STACK_COPIES: [u32; 3] = [32 << 10, 16 << 10, 8 << 10];
-/// Room for a frame of HotSpot's interpreter with about 20 operands.
-const INTERPRETER_FRAME: u32 = 256;
+/// Room for a frame of HotSpot's interpreter with about 20 operands. On POWER and s390x the frame
+/// also has the area that the ABI gives to callees.
+const INTERPRETER_FRAME: u32 = if cfg!(target_arch = "x86_64") {
+    256
+} else {
+    448
+};
 /// The bytes of a sample's registers and kernel chain.
 const SAMPLE_OVERHEAD: u32 = 512;
 
@@ -46,8 +51,7 @@ pub(crate) fn without_copies(
 /// Rings for flat samples that hold the frame of HotSpot's interpreter, if a JVM is expected and
 /// the rate allows it.
 pub(crate) fn for_interpreter(setup: &Setup, cpus: &[u32]) -> Option<MainRings> {
-    let is_wanted = setup.expects_jvm && cfg!(target_arch = "x86_64");
-    let hz = setup.nominal_hz().filter(|_| is_wanted)?;
+    let hz = setup.nominal_hz().filter(|_| setup.expects_jvm)?;
     let (mask, bytes) = (unwind::register_mask()?, INTERPRETER_FRAME);
     let needed = (f64::from(bytes + SAMPLE_OVERHEAD / 2) * hz * RING_SECONDS) as usize;
     if needed > RING_FOR_UNWINDING || hz * setup.busy_cpus as f64 > budget::MOST_CHAIN_HZ {
@@ -113,27 +117,33 @@ pub(crate) fn stack_room(stacks: Stacks, features: Features) -> Option<StackRoom
     StackRoom::of(&features.sampling(&Encoding::default(), 1, stacks))
 }
 
+/// What a ring holds, which decides what it means that the ring is full.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Contents {
+    /// The samples that are counted, and the changes of processes.
+    Main,
+    /// The entries and returns of traced calls.
+    Calls,
+    /// The stacks of switches or of calls. Losing one costs no time and no count.
+    Stacks,
+}
+
 pub(crate) struct KernelRing {
     ring: Ring,
+    contents: Contents,
     stack_room: Option<StackRoom>,
-    losses_matter: bool,
 }
 
 impl KernelRing {
-    pub fn main(ring: Ring, stack_room: Option<StackRoom>) -> Box<dyn RingReader> {
+    pub fn reader(
+        ring: Ring,
+        contents: Contents,
+        stack_room: Option<StackRoom>,
+    ) -> Box<dyn RingReader> {
         Box::new(Self {
             ring,
+            contents,
             stack_room,
-            losses_matter: true,
-        })
-    }
-
-    /// A lost sample of a switch costs no time, so this ring never counts as having been full.
-    pub fn of_switches(ring: Ring, stack_room: Option<StackRoom>) -> Box<dyn RingReader> {
-        Box::new(Self {
-            ring,
-            stack_room,
-            losses_matter: false,
         })
     }
 }
@@ -147,8 +157,12 @@ impl RingReader for KernelRing {
         Some(self.ring.as_fd())
     }
 
-    fn has_been_full(&self) -> bool {
-        self.losses_matter && self.ring.has_been_full()
+    fn was_full(&self) -> bool {
+        self.contents == Contents::Main && self.ring.was_full()
+    }
+
+    fn lacks_calls_until(&self) -> Option<u64> {
+        (self.contents == Contents::Calls && self.ring.was_full()).then(crate::clock::monotonic)
     }
 
     fn drain(&mut self, out: &mut Vec<u8>) {

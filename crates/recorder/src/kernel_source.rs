@@ -10,11 +10,12 @@ use perf::{Features, Reading, RingHandle, SampleSource, Sampler, SamplerConfig, 
 use profile::Notice;
 
 use crate::cgroups::LiveCgroups;
-use crate::kernel_rings::{self, KernelRing, MainRings};
+use crate::kernel_rings::{self, Contents, KernelRing, MainRings};
 use crate::late_cpus::LateCpus;
 use crate::mutex::lock;
 use crate::opening::open_sampler;
 use crate::setup::Setup;
+use crate::tracing::TraceSamplers;
 use crate::wall_clock::WaitSamplers;
 use crate::{Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
 
@@ -23,6 +24,7 @@ pub(crate) struct KernelSource {
     /// Must be locked before `sampler`.
     late: Mutex<LateCpus>,
     waits: WaitSamplers,
+    traced: TraceSamplers,
     /// Why the cgroup, which was made again, is not sampled.
     cgroup_failure: Mutex<Option<perf::Error>>,
     /// What the user should know about how the plan is carried out.
@@ -71,15 +73,28 @@ impl KernelSource {
         let (waits, of_switches) = WaitSamplers::open(setup, &config, &rings, &mut notices)?;
         let first_cpus = rings.handles();
         let room = kernel_rings::stack_room(stacks, features);
-        let mut readers =
-            Vec::from_iter(rings.rings.into_iter().map(|r| KernelRing::main(r, room)));
+        let mut readers = Vec::from_iter(
+            rings
+                .rings
+                .into_iter()
+                .map(|r| KernelRing::reader(r, Contents::Main, room)),
+        );
         readers.extend(
             of_switches
                 .into_iter()
-                .map(|r| KernelRing::of_switches(r, room)),
+                .map(|r| KernelRing::reader(r, Contents::Stacks, room)),
         );
+        let open = |trace| TraceSamplers::open(trace, &setup.scope, &config, cpus);
+        let (traced, of_calls) = setup
+            .trace
+            .as_ref()
+            .map(open)
+            .transpose()?
+            .unwrap_or_default();
+        readers.extend(of_calls);
         Ok(Self {
             sampler: sampler.into(),
+            traced,
             late: late.into(),
             waits,
             cgroup_failure: Mutex::default(),
@@ -107,7 +122,10 @@ impl KernelSource {
 
     /// Collects what `act` gives for each sampler.
     fn each<T, All: FromIterator<T>>(&self, act: impl Fn(&mut Sampler<Role>) -> T) -> All {
-        let all = [&self.sampler].into_iter().chain(self.waits.all());
+        let all = [&self.sampler]
+            .into_iter()
+            .chain(self.waits.all())
+            .chain(self.traced.all());
         all.map(|sampler| act(&mut lock(sampler))).collect()
     }
 }
@@ -218,8 +236,10 @@ impl RingSource for KernelSource {
     fn resume(&self) -> Result<()> {
         self.is_sampling.store(true, Ordering::Relaxed);
         lock(&self.late).events.is_sampling = true;
-        let mut samplers = [&self.sampler].into_iter().chain(&self.waits.every_switch);
-        samplers.try_for_each(|sampler| Ok(lock(sampler).resume()?))
+        let samplers = [&self.sampler].into_iter().chain(&self.waits.every_switch);
+        samplers
+            .chain(self.traced.all())
+            .try_for_each(|sampler| Ok(lock(sampler).resume()?))
     }
 
     fn pause(&self) -> Result<()> {
@@ -239,6 +259,10 @@ impl RingSource for KernelSource {
             sampler.close_whole_cpus(&host::online_cpus()?);
         }
         Ok(sampler.take_turn(period)?)
+    }
+
+    fn take_stack_turn(&self, period: u64) -> Result<()> {
+        (self.traced.of_stacks.iter()).try_for_each(|sampler| Ok(lock(sampler).take_turn(period)?))
     }
 
     fn open_whole_cpus(&self, processes: &[u32]) -> Result<()> {
@@ -267,7 +291,10 @@ impl RingSource for KernelSource {
     }
 
     fn read(&self, role: Role) -> Result<Reading> {
-        Ok(self.sampler().read(role)?)
+        match role.traces() {
+            true => self.traced.all().map(|s| Ok(lock(s).read(role)?)).sum(),
+            false => Ok(self.sampler().read(role)?),
+        }
     }
 
     /// Children that were forked during an attach have inherited the events, and no record tells

@@ -6,7 +6,7 @@ use decode::{Role, StackRoom};
 use host::Process;
 use perf::{CpuWatch, Error, Features, Ring, RingHandle, Rings, Sampler, Target};
 
-use crate::kernel_rings::{KernelRing, MainRings, stack_room};
+use crate::kernel_rings::{Contents, KernelRing, MainRings, stack_room};
 use crate::setup::Setup;
 use crate::{NewCpus, Scope, clock};
 
@@ -99,7 +99,9 @@ impl LateCpus {
             // The same request has just started their tracking.
             let _ = late.resume();
             sampler.take_over_cpu(cpu, late);
-            rings.extend(ring.map(|ring| KernelRing::main(ring, self.events.stack_room)));
+            rings.extend(
+                ring.map(|ring| KernelRing::reader(ring, Contents::Main, self.events.stack_room)),
+            );
         }
         Some(NewCpus { rings, since })
     }

@@ -11,8 +11,18 @@ pub(crate) fn open_sampler(
     scope: &Scope,
     rings: &Rings,
 ) -> Result<(Sampler<Role>, Vec<u32>)> {
-    let (mut sampler, rings) = (Sampler::new(config, scope.cgroup())?, rings.handles());
-    let mut forbidden = Vec::new();
+    let mut sampler = Sampler::new(config, scope.cgroup())?;
+    let forbidden = add_scope(&mut sampler, scope, rings)?;
+    Ok((sampler, forbidden))
+}
+
+/// Like [`open_sampler`], for a `sampler` that was made for `scope`.
+pub(crate) fn add_scope(
+    sampler: &mut Sampler<Role>,
+    scope: &Scope,
+    rings: &Rings,
+) -> Result<Vec<u32>> {
+    let (rings, mut forbidden) = (rings.handles(), Vec::new());
     match *scope {
         Scope::Child { pid, from_exec } => sampler.add(Target::Child { pid, from_exec }, &rings)?,
         Scope::Processes(ref pids) | Scope::ProcessTrees(ref pids) => {
@@ -20,5 +30,5 @@ pub(crate) fn open_sampler(
         }
         Scope::System | Scope::Cgroup(_) => sampler.add(Target::System, &rings)?,
     }
-    Ok((sampler, forbidden))
+    Ok(forbidden)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use events::Choice;
 use host::Cgroup;
 
-use crate::{Filing, Rotation};
+use crate::{Filing, Rotation, Trace};
 
 /// Which tasks are sampled.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +89,8 @@ impl std::fmt::Debug for MappingListener {
 pub struct Plan {
     /// An event that measures [wall time](profile::Unit::WallTime) must be the timer, and alone.
     pub events: Vec<Choice>,
+    /// It adds two events to those that are sampled, and needs `unwind`.
+    pub trace: Option<Trace>,
     /// `None` records no callers.
     pub unwind: Option<Unwind>,
     /// Whether samples without callers should still tell which Java method is interpreted.
@@ -117,13 +119,21 @@ pub struct Plan {
 impl Plan {
     /// The events as a profile describes them.
     pub fn profile_events(&self) -> Vec<profile::Event> {
-        Vec::from_iter(self.events.iter().map(|choice| choice.event.clone()))
+        let sampled = self.events.iter().map(|choice| choice.event.clone());
+        sampled.chain(self.call_events()).collect()
+    }
+
+    /// The events of tracing, if there is any.
+    pub(crate) fn call_events(&self) -> Vec<profile::Event> {
+        let first = self.events.first().filter(|_| self.trace.is_some());
+        first.map_or_else(Vec::new, |first| Trace::events(&first.event.cpu).into())
     }
 
     /// A flat profile of `events` at their own counts, in a new session.
     pub fn new(events: Vec<Choice>) -> Self {
         Self {
             events,
+            trace: None,
             unwind: None,
             expects_jvm: false,
             separate_thread: false,

@@ -27,6 +27,7 @@ use crate::messages::{Action, Checkpoint, Message, Request, WAITING_BYTES};
 use crate::mutex::lock;
 use crate::rotation::RotatingWriter;
 use crate::setup::Setup;
+use crate::tracing::Tracing;
 use crate::wall_clock::{Span, WallClock, divides_waits};
 use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope};
 
@@ -118,16 +119,26 @@ impl OpenRecorder {
         }
         let interpreters = source.is_live().then(|| Interpreters::new(&setup));
         let interpreters = interpreters.map(|interpreters| Arc::new(interpreters.into()));
-        let clocks = setup.follows_switches().then(|| {
+        let deliver = || {
             let messages = messages.clone();
-            let deliver = move |findings| messages.send(Message::Findings(findings));
-            WallClock::start(source.clone(), span.clone(), interpreters.clone(), deliver)
+            move |findings| messages.send(Message::Findings(findings))
+        };
+        let clocks = setup.follows_switches().then(|| {
+            WallClock::start(
+                source.clone(),
+                span.clone(),
+                interpreters.clone(),
+                deliver(),
+            )
         });
+        let tracing = (setup.trace.is_some())
+            .then(|| Tracing::start(source.clone(), span.clone(), deliver()));
         let counting = Counting::new(
             &plan,
             &setup,
             source.clone(),
             clocks.transpose()?,
+            tracing.transpose()?,
             interpreters.clone(),
             outbox,
         );

@@ -335,7 +335,7 @@ impl RingReader for ReplayRing {
         None
     }
 
-    fn has_been_full(&self) -> bool {
+    fn was_full(&self) -> bool {
         self.kernel.state().has_been_full
     }
 

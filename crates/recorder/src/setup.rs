@@ -13,7 +13,10 @@ use crate::period::RANGES;
 use crate::trial::{self, Trial};
 use crate::turns::Periods;
 use crate::wall_clock::WaitStreams;
-use crate::{Plan, Scope, budget, period};
+use crate::{Plan, Scope, Trace, budget, period};
+
+/// The kinds of event that the kernel counts without the hardware.
+pub(crate) const KERNELS_OWN: [u32; 2] = [sys::PERF_TYPE_SOFTWARE, sys::PERF_TYPE_TRACEPOINT];
 
 /// An event that is opened. The profile may leave it out, if it loses the rate trial.
 #[derive(Clone, Debug)]
@@ -33,6 +36,9 @@ pub(crate) struct Setup {
     /// What the user should know about the events.
     pub notices: Vec<Notice>,
     pub events: Vec<SampledEvent>,
+    pub trace: Option<Trace>,
+    /// The events of the `trace`. Their ids follow those of the sampled `events`.
+    pub call_events: Vec<profile::Event>,
     /// The periods of the one event that takes turns, if there is one.
     pub periods: Option<Periods>,
     pub trial: Option<Trial>,
@@ -81,6 +87,8 @@ impl Setup {
             busy_cpus,
             notices,
             events,
+            trace: plan.trace.clone(),
+            call_events: plan.call_events(),
             trial: trial.flatten(),
             waits: has_clocks.then(WaitStreams::find),
             ready_counts_as_blocked: false,
@@ -101,7 +109,7 @@ impl Setup {
     /// Whether an event needs a hardware counter, which it may have to share.
     pub fn needs_counters(&self) -> bool {
         let mut encodings = self.events.iter().flat_map(|event| &event.choice.encodings);
-        encodings.any(|encoding| encoding.pmu != perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE)
+        encodings.any(|encoding| !KERNELS_OWN.contains(&encoding.pmu))
     }
 
     /// The streams that write to the main rings.
@@ -125,9 +133,7 @@ impl Setup {
     /// Whether an event uses s390x's sampling facility. That delivers a block of samples at once, and
     /// the kernel gives all of them the id of the cgroup that runs just then.
     pub fn samples_in_blocks(&self) -> bool {
-        let own = [sys::PERF_TYPE_SOFTWARE, sys::PERF_TYPE_TRACEPOINT];
-        let mut encodings = self.events.iter().flat_map(|event| &event.choice.encodings);
-        cfg!(target_arch = "s390x") && encodings.any(|encoding| !own.contains(&encoding.pmu))
+        cfg!(target_arch = "s390x") && self.needs_counters()
     }
 
     /// Whether an event is counted by the threads' clocks, which follow each thread's switches.
@@ -145,10 +151,18 @@ impl Setup {
     }
 
     pub fn event(&self, id: EventId) -> &profile::Event {
-        &self.sampled(id).choice.event
+        match (id.0 as usize).checked_sub(self.events.len()) {
+            Some(position) => &self.call_events[position],
+            None => &self.sampled(id).choice.event,
+        }
     }
 
-    /// The events that the profile starts with.
+    pub fn call_event_ids(&self) -> impl Iterator<Item = EventId> {
+        let ids = (self.events.len() as u32..).map(EventId);
+        ids.take(self.call_events.len())
+    }
+
+    /// The sampled events that the profile starts with.
     pub fn first_events(&self) -> Vec<EventId> {
         match &self.trial {
             Some(trial) => vec![trial.dense],

@@ -6,11 +6,10 @@ use std::time::Instant;
 
 use decode::Role;
 use perf::Reading;
-use perf_event_open_sys::bindings::PERF_TYPE_SOFTWARE;
 use profile::{EventId, Profile, Run};
 
 use crate::RingSource;
-use crate::setup::{SampledEvent, Setup};
+use crate::setup::{KERNELS_OWN, SampledEvent, Setup};
 
 /// The descriptors are not read at one instant, so a share above this shows nothing.
 const WHOLE: f64 = 0.97;
@@ -46,7 +45,7 @@ impl Sharing {
                 let cpus = host::online_cpus().unwrap_or_default();
                 (cpus.iter()).all(|&cpu| encodings.iter().any(|e| e.exists_on(cpu)))
             };
-            encodings.iter().all(|e| e.pmu != PERF_TYPE_SOFTWARE)
+            encodings.iter().all(|e| !KERNELS_OWN.contains(&e.pmu))
                 && (setup.scope.is_per_cpu() || is_everywhere())
         };
         let events = setup

@@ -16,8 +16,13 @@ pub trait RingReader: Send {
     /// A descriptor that becomes readable when the ring should be drained.
     fn wakeup(&self) -> Option<BorrowedFd<'_>>;
 
-    /// Whether the ring has ever been so full that a record may not have fitted.
-    fn has_been_full(&self) -> bool;
+    /// Whether the last drain found the ring so full that a sample or a change may not have fitted.
+    fn was_full(&self) -> bool;
+
+    /// If records of traced calls may not have fitted before the last drain, the time now.
+    fn lacks_calls_until(&self) -> Option<u64> {
+        None
+    }
 
     /// Appends all waiting records to `out`, each in one piece.
     fn drain(&mut self, out: &mut Vec<u8>);
@@ -91,6 +96,11 @@ pub trait RingSource: Send + Sync {
 
     /// Gives the turn to the stream with `period`, of those that take turns.
     fn take_turn(&self, _period: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes the stack of one traced call in `period` from now on.
+    fn take_stack_turn(&self, _period: u64) -> Result<()> {
         Ok(())
     }
 

@@ -117,6 +117,8 @@ pub(crate) struct Attributor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct StreamOnCpu {
     role: Role,
+    /// The tracepoints of traced calls share their roles.
+    tracepoint: Option<[u8; 2]>,
     period: Option<NonZeroU64>,
     cpu: u32,
 }
@@ -146,6 +148,24 @@ impl Attributor {
         self.sources_with_strangers.binary_search(&source).is_ok()
     }
 
+    fn first_source(&mut self, tid: u32, stream: StreamOnCpu, source: u64) -> u64 {
+        let of_thread = self.first_sources.entry(tid).or_default();
+        *of_thread.entry(stream).or_insert(source)
+    }
+
+    /// Whether another source of the same tracepoint counts for the thread of `sample`.
+    #[inline]
+    pub(super) fn is_repeat(&mut self, sample: &Sample<'_>) -> bool {
+        let stream = StreamOnCpu {
+            role: sample.role,
+            tracepoint: sample.raw_data.first_chunk().copied(),
+            period: sample.period,
+            cpu: sample.cpu,
+        };
+        self.sources_overlap
+            && self.first_source(sample.tid, stream, sample.source) != sample.source
+    }
+
     /// `None` if the sample is left out: it is a stranger's, another source repeats it, or its
     /// cgroup is not wanted.
     pub(super) fn attribute(
@@ -164,15 +184,13 @@ impl Attributor {
                 return None;
             }
         } else if self.sources_overlap {
-            let AttributionKey {
-                role, period, cpu, ..
-            } = key;
-            let of_thread = self.first_sources.entry(thread.tid).or_default();
-            if *of_thread
-                .entry(StreamOnCpu { role, period, cpu })
-                .or_insert(key.source)
-                != key.source
-            {
+            let stream = StreamOnCpu {
+                role: key.role,
+                tracepoint: None,
+                period: key.period,
+                cpu: key.cpu,
+            };
+            if self.first_source(thread.tid, stream, key.source) != key.source {
                 return None;
             }
         }

@@ -3,6 +3,7 @@
 //! Each sample that is received is either attributed, or entered in the books as unplaced.
 
 mod attribution;
+mod calls;
 mod flat;
 mod taken;
 mod ticks;
@@ -15,6 +16,8 @@ use profile::{Context, EventId, ImageId, RuntimeAddr, StackId, Stamp, Unplaced};
 use unwind::Task;
 
 use self::attribution::{Attribution, AttributionKey, Attributor};
+pub use self::calls::{DescriptorLook, Tracing};
+use self::calls::{Scene, Tracer};
 use self::flat::FlatCounter;
 use self::taken::Taken;
 use self::unsampled::EndedTasks;
@@ -81,6 +84,8 @@ pub(crate) struct Counter {
     remainders: Remainders,
     /// `None` unless one of the events measures wall time.
     clocks: Option<ThreadClocks>,
+    /// `None` unless calls are traced.
+    pub tracer: Option<Tracer>,
     walker: StackWalker,
     unwinders: Unwinders,
     flat: FlatCounter,
@@ -105,6 +110,7 @@ impl Counter {
             attribution: None,
             remainders: Remainders::new(&config.events),
             clocks: ThreadClocks::new(&config),
+            tracer: Tracer::new(&mut config),
             walker: StackWalker::new(&config.kernel, config.omits_callers),
             flat: FlatCounter::default(),
             loading: HashMap::default(),
@@ -133,6 +139,9 @@ impl Counter {
     }
 
     pub fn run_clocks(&mut self, span: Range<u64>) {
+        if let Some(tracer) = &mut self.tracer {
+            tracer.span = span.clone();
+        }
         if let Some(clocks) = &mut self.clocks {
             clocks.span = span;
         }
@@ -161,6 +170,9 @@ impl Counter {
         }
         if let Some(clocks) = &mut self.clocks {
             (clocks.ledger).close(clocks.interval, self.batch.counts(clocks.event));
+        }
+        if let Some(tracer) = &mut self.tracer {
+            tracer.close(&mut self.batch);
         }
         for (_, samples) in std::mem::take(&mut self.loading) {
             self.count_under(KERNEL, samples);
@@ -215,7 +227,7 @@ impl Counter {
             Role::Running | Role::Switches { .. } => {
                 self.clocks.as_ref().map(|clocks| clocks.event)
             }
-            Role::WakeUps { .. } | Role::Track => None,
+            Role::WakeUps { .. } | Role::Calls | Role::CallStacks | Role::Track => None,
         }
     }
 
@@ -280,12 +292,21 @@ impl Counter {
                     .add(time, ThreadId::new(thread.pid, tid), &mut self.attributor);
             }
             self.attributor.labeler.exit(time, tid);
+            (self.tracer.iter_mut()).for_each(|tracer| tracer.exit(ThreadId::new(thread.pid, tid)));
         }
+        (self.tracer.iter_mut()).for_each(|tracer| tracer.apply(time, thread, &change));
         if let Some(clocks) = &mut self.clocks {
             clocks.apply(time, thread, &change);
         }
         let is_mapping = matches!(change, Change::Map(_));
+        let is_end = matches!(change, Change::Exit | Change::Gone);
         self.attributor.apply(time, thread, change);
+        if let Some(tracer) = &mut self.tracer
+            && is_end
+            && !self.attributor.tasks.is_living(thread.pid)
+        {
+            tracer.forget_process(thread.pid);
+        }
         if is_mapping
             && let Some(process) = self.attributor.tasks.process(thread.pid)
             && let App::Program(code) = &process.app
@@ -319,6 +340,14 @@ impl Counter {
 
     #[inline]
     pub fn count(&mut self, sample: &Sample<'_>) {
+        if let Some(tracer) = self.tracer.as_mut().filter(|_| sample.role.traces()) {
+            let mut scene = Scene {
+                attributor: &mut self.attributor,
+                walker: &mut self.walker,
+                batch: &mut self.batch,
+            };
+            return tracer.take(sample, &mut scene);
+        }
         let key = AttributionKey::of(sample);
         if !matches!(&self.attribution, Some(last) if last.key == key) {
             self.attribution = self.attribute(key);

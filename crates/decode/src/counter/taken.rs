@@ -30,7 +30,7 @@ impl Taken {
             Role::Count(event) => self.by_event.get_mut(event.0 as usize),
             Role::Running => Some(&mut self.running),
             Role::Switches { period } => return self.switches += samples * u64::from(period),
-            Role::WakeUps { .. } | Role::Track => None,
+            Role::WakeUps { .. } | Role::Calls | Role::CallStacks | Role::Track => None,
         };
         if let Some(sum) = sum {
             *sum += samples;
@@ -41,7 +41,7 @@ impl Taken {
         match role {
             Role::Count(event) => self.by_event.get(event.0 as usize).copied().unwrap_or(0),
             Role::Running => self.running,
-            Role::Switches { .. } | Role::WakeUps { .. } | Role::Track => 0,
+            _ => 0,
         }
     }
 }

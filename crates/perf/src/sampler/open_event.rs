@@ -1,7 +1,9 @@
 //! One descriptor of a sampler.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::os::fd::AsFd;
+use std::sync::Arc;
 
 use perf_event_open_sys::bindings::perf_event_attr;
 
@@ -22,9 +24,10 @@ pub struct SampleSource<Role> {
 }
 
 /// An event that is about to be opened.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct PlannedEvent<Role> {
     pub attr: perf_event_attr,
+    pub filter: Option<Arc<CStr>>,
     /// `None` for an event that takes no samples.
     pub role: Option<Role>,
     /// Whether the event reports mappings and tasks.
@@ -79,6 +82,9 @@ impl<Role: Copy + Eq> OpenEvent<Role> {
             }
             Subject::Task(_) | Subject::All => Descriptor::open(event.attr, task, Some(ring.cpu))?,
         };
+        if let Some(filter) = &event.filter {
+            descriptor.set_filter(filter)?;
+        }
         descriptor.write_to(ring.owner.as_fd())?;
         let source = |role| {
             descriptor.id().map(|id| SampleSource {
@@ -104,10 +110,10 @@ impl<Role: Copy + Eq> OpenEvent<Role> {
 
     /// The same event for the cgroup `group`, or `None` if this one is not confined to a cgroup.
     pub fn open_again_in(&self, group: &File) -> Result<Option<Self>, Error> {
-        let open = |(event, ring): &(_, _)| {
+        let open = |(event, ring): &(PlannedEvent<Role>, _)| {
             let event = PlannedEvent {
                 rests: self.rests,
-                ..*event
+                ..event.clone()
             };
             Self::open(event, Subject::Cgroup(group), ring)
         };

@@ -1,0 +1,117 @@
+//! What tracing needs beside its records: a choice of the calls that get stacks, and looks at the
+//! descriptors that calls use.
+
+mod plan;
+mod samplers;
+mod stack_rate;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use decode::{Aggregator, Change, Role, ThreadId};
+use host::OpenFiles;
+
+pub(crate) use self::plan::layouts;
+pub use self::plan::{Probes, Trace};
+pub(crate) use self::samplers::TraceSamplers;
+use self::stack_rate::{EVERY_CALL, StackRate};
+use crate::error::spawn;
+use crate::wall_clock::{Finding, Span};
+use crate::{Result, RingSource};
+
+/// A file gets its name only if it is still open at the next pass over the rings. Passes come often
+/// for a while after a descriptor has come into use.
+const LOOK_OFTEN: Duration = Duration::from_millis(2);
+const LOOK_RARELY: Duration = Duration::from_millis(20);
+const A_WHILE: Duration = Duration::from_millis(500);
+/// After a turn, wait so many times as long as it took. Thousands of descriptors take a while.
+const REST: u32 = 20;
+
+pub(crate) struct Tracing {
+    span: Arc<Span>,
+    files: OpenFiles,
+    /// When a descriptor last came into use.
+    last_opening: Instant,
+    /// The thread that gives the turns ends with this value.
+    _turns: Sender<()>,
+}
+
+impl Tracing {
+    /// The start of each turn goes to `deliver`.
+    pub fn start(
+        source: Arc<dyn RingSource>,
+        span: Arc<Span>,
+        deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
+    ) -> Result<Self> {
+        let (turns, ended) = mpsc::channel();
+        // The counting thread falls behind in a burst of stacks, just when their rate must fall.
+        spawn("stack turns", move || give_turns(&*source, &ended, deliver))?;
+        Ok(Self {
+            span,
+            files: OpenFiles::default(),
+            last_opening: Instant::now(),
+            _turns: turns,
+        })
+    }
+
+    /// The longest time between two passes over the rings.
+    pub fn interval(&self) -> Duration {
+        match self.last_opening.elapsed() < A_WHILE {
+            true => LOOK_OFTEN,
+            false => LOOK_RARELY,
+        }
+    }
+
+    pub fn before_settling(&self, aggregator: &mut Aggregator) {
+        aggregator.run_clocks(self.span.bounds());
+    }
+
+    pub fn after_settling(&mut self, aggregator: &mut Aggregator, source: &dyn RingSource) {
+        let Some(looks) = aggregator.descriptor_looks() else {
+            return;
+        };
+        self.last_opening = Instant::now();
+        for mut look in looks {
+            let found = self.files.find(look.thread.pid, look.descriptor);
+            look.file = found.map(|file| file.name);
+            aggregator.change(
+                source.now(),
+                look.thread,
+                Change::SeenDescriptor(look.into()),
+            );
+        }
+    }
+}
+
+fn give_turns(
+    source: &dyn RingSource,
+    ended: &Receiver<()>,
+    deliver: impl Fn(Vec<Finding>) -> bool,
+) {
+    perf::ask_to_preempt();
+    let announce = |is_lottery| {
+        deliver(vec![Finding {
+            time: source.now(),
+            thread: ThreadId::main(0),
+            change: Change::StackTurn { is_lottery },
+        }])
+    };
+    let mut rate = StackRate::new(fastrand::Rng::new());
+    let (mut began, mut earlier_calls, mut cost) = (Instant::now(), 0, Duration::ZERO);
+    while ended.recv_timeout(rate.next_turn().max(cost * REST)) == Err(RecvTimeoutError::Timeout) {
+        let (now, old) = (Instant::now(), rate.period);
+        let calls = (source.read(Role::CallStacks)).map_or(earlier_calls, |reading| reading.count);
+        rate.update(now - began, calls.saturating_sub(earlier_calls));
+        (began, earlier_calls) = (now, calls);
+        if rate.period != old {
+            announce(true);
+            // If this fails, each stack still tells its own chance.
+            let _ = source.take_stack_turn(rate.period);
+            if rate.period == EVERY_CALL {
+                announce(false);
+            }
+        }
+        cost = now.elapsed().min(A_WHILE / REST);
+    }
+}

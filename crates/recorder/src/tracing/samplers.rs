@@ -1,0 +1,135 @@
+//! Opens the events that tell of traced calls.
+//!
+//! Entries and returns have rings of their own, and so have the stacks. A burst of stacks can then
+//! cost some calls their stacks, but no call its count or its time.
+
+use std::ffi::CString;
+use std::sync::Mutex;
+
+use decode::Role;
+use perf::{Rings, Sampler, SamplerConfig, Stacks, Stream, Turn};
+
+use super::plan::{Trace, call_stream, stack_streams, stacks_of_calls};
+use super::stack_rate::EVERY_CALL;
+use crate::kernel_rings::{Contents, KernelRing, stack_room};
+use crate::opening::add_scope;
+use crate::{Error, Result, RingReader, Scope};
+
+/// A ring holds 150,000 system calls, or 2,000 stacks.
+const RING: usize = 32 << 20;
+const ALL_RINGS_OF_A_KIND: usize = 256 << 20;
+
+#[derive(Default)]
+pub(crate) struct TraceSamplers {
+    pub of_calls: Vec<Mutex<Sampler<Role>>>,
+    pub of_stacks: Vec<Mutex<Sampler<Role>>>,
+}
+
+/// Tracepoints that are opened alike.
+struct Group<'a> {
+    scope: &'a Scope,
+    entries: &'a [u64],
+    returns: &'a [u64],
+    filter_of_calls: Option<String>,
+    filter_of_stacks: Option<String>,
+}
+
+impl TraceSamplers {
+    /// `main` is what the sampled events are opened with. Also returns the new rings.
+    pub fn open(
+        trace: &Trace,
+        scope: &Scope,
+        main: &SamplerConfig<Role>,
+        cpus: &[u32],
+    ) -> Result<(Self, Vec<Box<dyn RingReader>>)> {
+        if !main.features.monotonic_clock {
+            return Err(Error::NoClockForTracing);
+        }
+        let size = RING.min(ALL_RINGS_OF_A_KIND / cpus.len().next_power_of_two());
+        let [of_calls, of_stacks] = [(); 2].map(|()| Rings::map(cpus, size, main.features));
+        let (mut samplers, rings) = (Self::default(), [of_calls?, of_stacks?]);
+        if let Some(calls) = &trace.system_calls {
+            let group = Group {
+                scope,
+                entries: &[calls.entry.id],
+                returns: &[calls.exit.id],
+                filter_of_calls: calls.filter_of_calls(),
+                filter_of_stacks: calls.filter_of_stacks(),
+            };
+            samplers.add(group, main, &rings)?;
+        }
+        if !trace.probes.entries.is_empty() {
+            // The event of a cgroup would plant its probes in every process that maps their file.
+            let members = (scope.cgroup()).map(|cgroup| Scope::Processes(cgroup.processes()));
+            let group = Group {
+                scope: members.as_ref().unwrap_or(scope),
+                entries: &trace.probes.entries,
+                returns: &trace.probes.returns,
+                filter_of_calls: None,
+                filter_of_stacks: None,
+            };
+            samplers.add(group, main, &rings)?;
+        }
+        let room = stack_room(stacks_of_calls(main.stacks), main.features);
+        let kinds = [(Contents::Calls, None), (Contents::Stacks, room)];
+        let readers = rings
+            .into_iter()
+            .zip(kinds)
+            .flat_map(|(rings, (contents, room))| {
+                (rings.rings.into_iter()).map(move |ring| KernelRing::reader(ring, contents, room))
+            });
+        Ok((samplers, readers.collect()))
+    }
+
+    fn add(
+        &mut self,
+        group: Group<'_>,
+        main: &SamplerConfig<Role>,
+        [rings_of_calls, rings_of_stacks]: &[Rings; 2],
+    ) -> Result<()> {
+        let open = |streams: Vec<Stream<Role>>, stacks, filter: Option<String>, rings| {
+            let config = SamplerConfig {
+                streams,
+                stacks,
+                features: main.features,
+                tracks: false,
+                has_clocks: false,
+                turn: Some(Turn {
+                    role: Role::CallStacks,
+                    period: EVERY_CALL,
+                }),
+            };
+            let filter =
+                filter.map(|text| CString::new(text).expect("a filter has no zero").into());
+            let mut sampler = Sampler::new(config, group.scope.cgroup())?.with_filter(filter);
+            add_scope(&mut sampler, group.scope, rings).map(|_| Mutex::new(sampler))
+        };
+        let all = group.entries.iter().chain(group.returns);
+        let streams = all.copied().map(call_stream).collect();
+        (self.of_calls).push(open(
+            streams,
+            Stacks::None,
+            group.filter_of_calls,
+            rings_of_calls,
+        )?);
+        // The kernel serves the newest event first, so the copy is made before a call's time begins.
+        let streams = group
+            .entries
+            .iter()
+            .copied()
+            .flat_map(stack_streams)
+            .collect();
+        let stacks = stacks_of_calls(main.stacks);
+        (self.of_stacks).push(open(
+            streams,
+            stacks,
+            group.filter_of_stacks,
+            rings_of_stacks,
+        )?);
+        Ok(())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Mutex<Sampler<Role>>> {
+        self.of_calls.iter().chain(&self.of_stacks)
+    }
+}
