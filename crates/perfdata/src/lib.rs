@@ -131,6 +131,7 @@ pub fn import(path: &Path, options: ImportOptions) -> Result<Imported, Error> {
         origin: all_have(sys::PERF_SAMPLE_TIME).then_some(start),
         kernel: sampled_kernel(&file.header),
         cgroups: has_cgroups.then(|| Box::new(cgroups) as _),
+        tracing: None,
         names_idle_task: !has_outer_tasks,
     };
     let mut replay = Replay::new(config, binaries, deferred);

@@ -66,6 +66,10 @@ impl Span {
     pub fn end(&self, time: u64) {
         self.end.fetch_min(time, Ordering::SeqCst);
     }
+
+    pub fn bounds(&self) -> std::ops::Range<u64> {
+        self.start.load(Ordering::SeqCst)..self.end.load(Ordering::SeqCst)
+    }
 }
 
 pub(crate) struct WallClock {
@@ -120,8 +124,7 @@ impl WallClock {
     }
 
     pub fn before_settling(&self, aggregator: &mut Aggregator) {
-        let [start, end] = [&self.span.start, &self.span.end].map(|t| t.load(Ordering::SeqCst));
-        aggregator.run_clocks(start..end);
+        aggregator.run_clocks(self.span.bounds());
     }
 
     pub fn after_settling(&mut self, aggregator: &mut Aggregator, source: &dyn RingSource) {
