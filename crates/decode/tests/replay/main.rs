@@ -1,6 +1,7 @@
 //! Recordings replayed without a kernel.
 
 mod bytes;
+mod calls;
 mod labels;
 mod layouts;
 mod model;
