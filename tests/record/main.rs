@@ -17,6 +17,7 @@ mod summary;
 mod targets;
 mod timeline;
 mod unsampled;
+mod wait_causes;
 mod wall_clock;
 
 use std::os::unix::fs::PermissionsExt;

@@ -38,13 +38,24 @@ impl Aggregator {
     #[inline]
     pub fn sample(&mut self, sample: &Sample<'_>) {
         self.advance_to(sample.time);
-        if let Some(tid) = sample.woken() {
-            return self.change(sample.time, ThreadId::main(tid), Change::Woken);
+        if self.takes_as_wake_up(sample) {
+            return;
         }
         match self.queue.lets_pass(sample) {
             true => self.counter.count(sample),
             false => self.queue.push_sample(sample),
         }
+    }
+
+    #[inline]
+    fn takes_as_wake_up(&mut self, sample: &Sample<'_>) -> bool {
+        let Some((woken, change)) = sample.wake_up() else {
+            return false;
+        };
+        if let Some(change) = change {
+            self.change(sample.time, woken, change);
+        }
+        true
     }
 
     /// Takes the samples in `bytes`, which come from the ring of `cpu`, and skips all other records.
@@ -57,8 +68,7 @@ impl Aggregator {
                 self.malformed();
                 continue;
             }
-            if let Some(tid) = sample.woken() {
-                self.change(sample.time, ThreadId::main(tid), Change::Woken);
+            if self.takes_as_wake_up(&sample) {
                 continue;
             }
             self.advance_to(sample.time);

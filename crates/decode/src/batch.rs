@@ -19,6 +19,8 @@ pub struct Batch {
     pub(crate) kinds: FrameKinds,
     /// By the event's id.
     events: Vec<EventCounts>,
+    /// Ticks of earlier batches once more, now with their wakers.
+    pub(crate) late_wakers: Option<EventCounts>,
     /// What other threads have counted in the same time.
     pub(crate) others: Vec<Batch>,
 }
@@ -28,15 +30,20 @@ impl Batch {
         Self {
             kinds,
             events: events.iter().map(EventCounts::new).collect(),
+            late_wakers: None,
             others: Vec::new(),
         }
     }
 
     /// Completes the batch, and leaves an empty one in its place.
     pub(crate) fn take(&mut self) -> Self {
+        self.late_wakers
+            .iter_mut()
+            .for_each(|late| _ = late.close());
         let next = Self {
             kinds: self.kinds.successor(),
             events: self.events.iter_mut().map(EventCounts::close).collect(),
+            late_wakers: None,
             others: Vec::new(),
         };
         std::mem::replace(self, next)
@@ -52,7 +59,18 @@ impl Batch {
         for other in &self.others {
             other.add_to(profile, event, namer);
         }
-        let counts = &self.events[event.0 as usize];
+        self.add_counts(&self.events[event.0 as usize], profile, namer);
+    }
+
+    /// Adds the ticks of earlier batches whose wakers have become known, as
+    /// [`LateWakers`](profile::LateWakers) takes them.
+    pub fn add_late_wakers_to(&self, profile: &mut Profile, namer: &mut impl Namer) {
+        if let Some(counts) = &self.late_wakers {
+            self.add_counts(counts, profile, namer);
+        }
+    }
+
+    fn add_counts(&self, counts: &EventCounts, profile: &mut Profile, namer: &mut impl Namer) {
         let stacks = self.add_stacks(&counts.profile.stacks, profile, namer);
         let event = profile.add_event(counts.event().clone());
         let mut apps = HashMap::default();
@@ -65,6 +83,7 @@ impl Batch {
             };
             Some((context, stacks[sample.stack.index()]))
         });
+        counts.wakers.name(profile, &stacks, namer);
         profile.add_books(&counts.profile);
     }
 

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use profile::Interrupt;
 use runtimes::Call;
 use runtimes::cpython::Placement;
 use unwind::{Code, Mapping};
 
 use crate::counter::DescriptorLook;
+use crate::wall_clock::Reason;
 
 /// A thread, and the process that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +67,8 @@ pub enum Change {
         cpu: u32,
         is_preempted: bool,
     },
+    /// The thread is about to be [woken](Self::Woken).
+    Waking(WakingBy),
     /// The thread can run again. The kernel does not tell its process.
     Woken,
     /// `/proc` shows that the thread has waited for a CPU for so many nanoseconds in all.
@@ -96,6 +100,13 @@ impl Change {
     }
 }
 
+/// In whose name the kernel wakes a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WakingBy {
+    Thread(ThreadId),
+    Interrupt(Interrupt),
+}
+
 /// Where `/proc` shows a blocked thread. The kernel tells none of its other registers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BlockedAt {
@@ -107,6 +118,7 @@ pub struct BlockedAt {
     pub registers: [u64; 2],
     /// The memory from the stack pointer up.
     pub stack: Vec<u8>,
+    pub reason: Reason,
     /// What an interpreter's memory showed during the same reading.
     pub interpreted: Option<InterpreterFrames>,
 }

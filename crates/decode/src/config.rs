@@ -5,6 +5,7 @@ use profile::Event;
 use crate::counter::Tracing;
 use crate::labels::CgroupReader;
 use crate::origin::Origin;
+use crate::wall_clock::WaitReader;
 
 /// What an [`Aggregator`](crate::Aggregator) counts, and what it keeps apart.
 #[derive(Debug, Default)]
@@ -29,6 +30,8 @@ pub struct Config {
     pub kernel: SampledKernel,
     /// Without a reader, counts are not labelled with cgroups.
     pub cgroups: Option<Box<dyn CgroupReader>>,
+    /// Without a reader, a switch does not tell its wait's kind, and strangers have no names.
+    pub waits: Option<Box<dyn WaitReader>>,
     /// Whether the thread id 0 is the idle task's alone. Inside a pid namespace, all tasks of the
     /// outer namespaces have that id too.
     pub names_idle_task: bool,

@@ -9,6 +9,7 @@ use profile::{
 use crate::HashMap;
 use crate::chain::ChainDigest;
 use crate::origin::Origin;
+use crate::waker_labels::UnnamedWakers;
 
 /// A slice, with the times of the records that lie in it.
 #[derive(Clone, Debug)]
@@ -33,6 +34,7 @@ pub(crate) struct EventCounts {
     cells: CellBuffer,
     /// The stack of each of the kernel's chains so far, which need not be judged again.
     pub chains: HashMap<ChainDigest, StackId>,
+    pub wakers: UnnamedWakers,
     /// The frames of the last sample that had callers, outermost first.
     last_stack: Vec<Pushed>,
     last_slice: Option<TimedSlice>,
@@ -48,6 +50,7 @@ impl EventCounts {
             profile,
             cells: CellBuffer::default(),
             chains: HashMap::default(),
+            wakers: UnnamedWakers::default(),
             last_stack: Vec::new(),
             last_slice: None,
         }

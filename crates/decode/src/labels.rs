@@ -1,4 +1,4 @@
-//! Attaches the labels of every count: its thread's name, its cgroup and its state.
+//! Attaches the labels of every count: its thread's name, its process, its cgroup and its state.
 //!
 //! A new label is a line in [`Labeler::labels`]. Its value comes from the [`Circumstances`] of a
 //! sample or of a tick, or from what [`Labeler::apply`] has kept of earlier changes.
@@ -125,6 +125,10 @@ impl Labeler {
             let cgroup = Some(or_unknown(cgroup)).filter(|path| reader.admits(thread.pid, path))?;
             labels = labels.with(LabelKey::Cgroup, cgroup);
         }
+        labels = match thread.pid {
+            Sample::NO_ID => labels.with(LabelKey::Pid, Labels::UNKNOWN),
+            pid => labels.with(LabelKey::Pid, pid.to_string()),
+        };
         if let Some(state) = circumstances.state {
             labels = labels.with(LabelKey::State, state.name());
         }
@@ -203,7 +207,7 @@ impl Labeler {
         }
     }
 
-    fn name_of(&self, thread: ThreadId) -> Option<Arc<str>> {
+    pub fn name_of(&self, thread: ThreadId) -> Option<Arc<str>> {
         self.threads.get(&thread.tid)?.name.clone()
     }
 

@@ -51,12 +51,13 @@ mod sample;
 mod stack;
 mod system_calls;
 mod tasks;
+mod waker_labels;
 mod wall_clock;
 mod weight;
 
 pub use aggregator::Aggregator;
 pub use batch::Batch;
-pub use change::{BlockedAt, Change, InterpreterFrames, ThreadId};
+pub use change::{BlockedAt, Change, InterpreterFrames, ThreadId, WakingBy};
 pub use config::{Config, SampledKernel};
 pub use counter::{DescriptorLook, Escaped, Sampled, Tracing};
 pub use format::{
@@ -72,6 +73,6 @@ pub use origin::Origin;
 pub use probe_sites::{CallFrame, PROBE_FIELDS, ProbeSite, ProbeSites, TracedFunction};
 pub use sample::{Mode, Role, Sample};
 pub use system_calls::{SystemCallPoint, SystemCalls};
-pub use wall_clock::{Inspection, Inspections, Traffic};
+pub use wall_clock::{Inspection, Inspections, Reason, Traffic, WaitReader};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

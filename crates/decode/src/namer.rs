@@ -41,6 +41,11 @@ pub trait Namer {
     /// `None` leaves the frame out of its stack.
     fn frame(&mut self, profile: &mut Profile, frame: UnnamedFrame<'_>) -> Option<Frame>;
 
+    /// A function's stored name as reports print it.
+    fn as_printed(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
     /// The application of kernel threads.
     fn kernel(&mut self, profile: &mut Profile) -> ImageId;
 }

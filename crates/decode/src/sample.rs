@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU64;
 
-use profile::{EventId, RuntimeAddr};
+use profile::{EventId, Interrupt, RuntimeAddr};
 use unwind::UserState;
 
-use crate::change::ThreadId;
+use crate::change::{Change, ThreadId, WakingBy};
 
 /// What the samples of a source are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +22,11 @@ pub enum Role {
     Calls,
     /// A sample has the stack at the entry of a traced call.
     CallStacks,
+    /// Each sample is of the thread or the interrupt that wakes the thread whose id is at `tid_at`.
+    /// An old kernel's tracepoint `is_late`: it may come in the interrupt that passes a wake-up on.
+    Wakings { tid_at: u16, is_late: bool },
+    /// The same for the recorded threads alone, with their stacks.
+    WakingStacks { tid_at: u16 },
     /// The source takes no samples. It only reports mappings and tasks.
     Track,
 }
@@ -95,17 +100,38 @@ impl Sample<'_> {
         ThreadId::new(self.pid, self.tid)
     }
 
-    /// The id of the thread whose wake-up the sample tells of, if that is its role.
+    /// The thread whose wake-up the sample tells of, and what it tells, if that is its role.
     #[inline]
-    pub(crate) fn woken(&self) -> Option<u32> {
-        let Role::WakeUps { tid_at } = self.role else {
-            return None;
+    pub(crate) fn wake_up(&self) -> Option<(ThreadId, Option<Change>)> {
+        let (tid_at, change) = match self.role {
+            Role::WakeUps { tid_at } => (tid_at, Some(Change::Woken)),
+            Role::Wakings { tid_at, is_late } => {
+                let is_sure = |by: &_| !is_late || *by != WakingBy::Interrupt(Interrupt::Hard);
+                (tid_at, self.waking_by().filter(is_sure).map(Change::Waking))
+            }
+            _ => return None,
         };
-        let bytes = self
-            .raw_data
-            .get(tid_at.into()..)
-            .and_then(<[u8]>::first_chunk);
-        Some(bytes.map_or(Self::NO_ID, |&bytes| u32::from_ne_bytes(bytes)))
+        Some((ThreadId::main(self.tid_in_fields(tid_at)), change))
+    }
+
+    #[inline]
+    pub(crate) fn tid_in_fields(&self, at: u16) -> u32 {
+        let bytes = self.raw_data.get(at.into()..).and_then(<[u8]>::first_chunk);
+        bytes.map_or(Self::NO_ID, |&bytes| u32::from_ne_bytes(bytes))
+    }
+
+    /// For whom the kernel was working at a tracepoint. The idle task works for nobody.
+    #[inline]
+    pub(crate) fn waking_by(&self) -> Option<WakingBy> {
+        // Every tracepoint's third byte holds these flags.
+        const HARD_OR_NMI: u8 = 0x08 | 0x40;
+        const SOFT: u8 = 0x10;
+        match *self.raw_data.get(2)? {
+            flags if flags & HARD_OR_NMI != 0 => Some(WakingBy::Interrupt(Interrupt::Hard)),
+            flags if flags & SOFT != 0 => Some(WakingBy::Interrupt(Interrupt::Soft)),
+            _ if [0, Self::NO_ID].contains(&self.pid) => None,
+            _ => Some(WakingBy::Thread(self.thread())),
+        }
     }
 
     /// Whether the sample has only fields of a fixed size, and so no callers.

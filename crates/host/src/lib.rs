@@ -58,5 +58,5 @@ pub use signals::{
     Signals, Stop, become_daemon, is_in_foreground, removed_on_signal, wait_for_cleanup,
 };
 pub use task_files::{TaskStat, TaskStatus, read_stat, read_status};
-pub use thread::{Standing, Thread};
+pub use thread::{Standing, SystemCall, Thread};
 pub use tracefs::{Tracefs, Tracepoint};

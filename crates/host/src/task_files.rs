@@ -19,6 +19,8 @@ pub struct TaskStat {
     /// Whether all threads have exited, so that only the exit status is left.
     pub has_ended: bool,
     pub is_exiting: bool,
+    /// The letter that `ps` shows.
+    pub state: char,
     pub own_time: CpuTime,
     /// The time of the children that the process has waited for.
     pub children_time: CpuTime,
@@ -34,6 +36,7 @@ pub fn read_stat(directory: &Path) -> io::Result<TaskStat> {
         // A main thread that has exited is a zombie while other threads still run.
         has_ended: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
         is_exiting: stat.flags & libc::PF_EXITING.cast_unsigned() != 0,
+        state: stat.state,
         own_time: CpuTime::from_ticks(stat.utime, stat.stime),
         children_time: CpuTime::from_ticks(
             stat.cutime.cast_unsigned(),

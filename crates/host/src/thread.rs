@@ -61,6 +61,11 @@ impl Thread {
         Standing::parse(&std::fs::read_to_string(self.directory.join("syscall")).ok()?)
     }
 
+    /// The letter that `ps` shows for the thread's state.
+    pub fn state(&self) -> Option<char> {
+        Some(read_stat(&self.directory).ok()?.state)
+    }
+
     /// Up to `most` bytes from `address` on, as far as they are mapped.
     pub fn memory(&self, address: u64, most: usize) -> Option<Vec<u8>> {
         let (memory, mut bytes) = (File::open(self.directory.join("mem")).ok()?, vec![0; most]);
@@ -83,21 +88,39 @@ pub enum Standing {
     Blocked {
         stack_pointer: u64,
         address: u64,
+        /// `None` in a page fault, or on the way back to user space.
+        call: Option<SystemCall>,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SystemCall {
+    pub number: u32,
+    /// The first two.
+    pub arguments: [u64; 2],
 }
 
 impl Standing {
     /// A blocked thread's line ends with its stack pointer and its address. A system call's number
     /// and arguments may come before them.
     fn parse(line: &str) -> Option<Self> {
-        let mut words = line.split_whitespace().rev();
-        let mut number = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-        match (number(), number()) {
-            (Some(address), Some(stack_pointer)) => Some(Self::Blocked {
-                stack_pointer,
-                address,
+        let words = Vec::from_iter(line.split_whitespace());
+        let number = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+        let call = || match words[..] {
+            [call, first, second, _, _, ..] => Some(SystemCall {
+                number: call.parse().ok()?,
+                arguments: [number(first)?, number(second)?],
             }),
-            _ => (line.trim() == "running").then_some(Self::Runnable),
+            _ => None,
+        };
+        match words[..] {
+            [.., stack_pointer, address] => Some(Self::Blocked {
+                stack_pointer: number(stack_pointer)?,
+                address: number(address)?,
+                call: call(),
+            }),
+            ["running"] => Some(Self::Runnable),
+            _ => None,
         }
     }
 }
@@ -108,13 +131,20 @@ mod tests {
 
     #[test]
     fn a_thread_is_blocked_in_a_system_call_or_in_a_fault() {
-        let blocked = Some(Standing::Blocked {
-            stack_pointer: 0x7ffc,
-            address: 0x401000,
-        });
+        let blocked = |call| {
+            Some(Standing::Blocked {
+                stack_pointer: 0x7ffc,
+                address: 0x401000,
+                call,
+            })
+        };
+        let (number, arguments) = (230, [0, 1]);
         for (line, standing) in [
-            ("230 0x0 0x1 0x2 0x3 0x4 0x5 0x7ffc 0x401000\n", blocked),
-            ("-1 0x7ffc 0x401000\n", blocked),
+            (
+                "230 0x0 0x1 0x2 0x3 0x4 0x5 0x7ffc 0x401000\n",
+                blocked(Some(SystemCall { number, arguments })),
+            ),
+            ("-1 0x7ffc 0x401000\n", blocked(None)),
             ("running\n", Some(Standing::Runnable)),
             ("", None),
         ] {

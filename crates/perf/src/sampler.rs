@@ -263,8 +263,11 @@ impl<Role: Copy + Eq> Sampler<Role> {
             events[0].tracks = true;
             events[0].is_on_at_exec = matches!(target, Target::Child { .. });
         }
-        for event in events.iter_mut().filter(|_| !tracks) {
-            event.attr.set_exclude_callchain_kernel(1);
+        // The kernel's frames tell what a switch is for, and nothing new about a tracepoint.
+        for PlannedEvent { attr, .. } in events.iter_mut().filter(|_| !tracks) {
+            if attr.type_ == perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT {
+                attr.set_exclude_callchain_kernel(1);
+            }
         }
         events
     }

@@ -132,6 +132,7 @@ pub fn import(path: &Path, options: ImportOptions) -> Result<Imported, Error> {
         kernel: sampled_kernel(&file.header),
         cgroups: has_cgroups.then(|| Box::new(cgroups) as _),
         tracing: None,
+        waits: None,
         names_idle_task: !has_outer_tasks,
     };
     let mut replay = Replay::new(config, binaries, deferred);

@@ -58,7 +58,7 @@ pub use run::{Run, SharedCounter};
 pub use source::{SourceFrame, SourceFunction};
 pub use stack::{Frame, StackId, StackTree};
 pub use text::printable;
-pub use timeline::{Cell, CellBuffer, LabelsId, Slice, SliceId, Stamp};
+pub use timeline::{Cell, CellBuffer, LabelsId, LateWakers, Slice, SliceId, Stamp};
 
 /// The deepest stack that is recorded or read back.
 pub const MAX_STACK_DEPTH: usize = 65_536;

@@ -23,6 +23,9 @@ pub trait Rewrite {
     fn depth(&self) -> NonZeroUsize {
         NonZeroUsize::MAX
     }
+
+    /// Makes any change that the other methods cannot tell of.
+    fn finish(&self, _copy: &mut Profile) {}
 }
 
 impl Profile {
@@ -53,6 +56,7 @@ impl Profile {
         };
         let mut copy = Profile::default();
         copy.add_mapped(self, rewrite.depth().get(), copy_frame, copy_context);
+        rewrite.finish(&mut copy);
         copy
     }
 }

@@ -11,6 +11,7 @@ use crate::jit::Jit;
 use crate::messages::{Action, Checkpoint, CodeUpdates, NextStep};
 use crate::setup::Setup;
 use crate::sharing::Correction;
+use crate::wall_clock::PendingWakers;
 use crate::{CheckpointSink, Error, Plan, Result};
 
 /// How many files without names are listed one by one.
@@ -40,6 +41,7 @@ pub(crate) struct Checkpointer<S> {
     sink: S,
     is_paused: bool,
     correction: Correction,
+    wakers: PendingWakers,
     /// The sparse samples, while the dense ones are being written.
     sparse: Option<SetAside>,
     /// The events and the books of this run, without its samples.
@@ -64,6 +66,7 @@ impl<S: CheckpointSink> Checkpointer<S> {
             sink,
             is_paused: false,
             correction: Correction::default(),
+            wakers: PendingWakers::default(),
             this_run: Profile::default(),
             is_rotation_late: false,
             last_warnings: Vec::new(),
@@ -75,6 +78,11 @@ impl<S: CheckpointSink> Checkpointer<S> {
             let new = self.name(&mut checkpoint);
             self.this_run.add_books(&new);
             let is_routine = matches!(checkpoint.next_step, NextStep::GoOn);
+            let late = self.namer.late_wakers(&checkpoint.batch);
+            self.wakers.add(&late, &mut self.sink);
+            if !is_routine || checkpoint.next_session.is_some() {
+                self.wakers.store(&mut self.sink);
+            }
             if !(self.is_paused && new.books.received == 0 && is_routine) {
                 self.sink.checkpoint(&new)?;
             }

@@ -12,7 +12,7 @@ pub(crate) fn of_recording(setup: &Setup) -> Decoder {
     let (main, waits) = (setup.streams(), setup.waits.iter());
     let with_stacks = main
         .iter()
-        .chain(waits.clone().flat_map(|waits| waits.of_switches()));
+        .chain(waits.clone().flat_map(|waits| waits.with_stacks()));
     let wake_ups = waits.flat_map(|waits| &waits.wake_ups);
     let traced = Vec::from_iter(
         setup

@@ -15,6 +15,7 @@ use crate::messages::CodeUpdates;
 use crate::mutex::lock;
 use crate::setup::Setup;
 use crate::throttling::Throttling;
+use crate::wall_clock::LiveNames;
 use crate::{MappingListener, Plan, RingSource, RunningProcess};
 
 /// How a recording is going.
@@ -80,6 +81,7 @@ impl Intake {
                 chain_limit: source.chain_limit(),
             },
             cgroups: source.cgroup_reader(),
+            waits: (source.is_live()).then(|| Box::<LiveNames>::default() as _),
             names_idle_task: host::is_in_first_namespace("pid"),
         };
         let files = OpenFiles::new(setup.stacks);

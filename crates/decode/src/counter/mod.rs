@@ -4,11 +4,13 @@
 
 mod attribution;
 mod calls;
+mod entering;
 mod flat;
 mod taken;
 mod ticks;
 mod unsampled;
 mod unwinders;
+mod waking;
 
 use std::ops::Range;
 
@@ -25,7 +27,7 @@ pub use self::unsampled::Escaped;
 use self::unwinders::Unwinders;
 use crate::HashMap;
 use crate::batch::Batch;
-use crate::change::{Change, ThreadId};
+use crate::change::{Change, ThreadId, WakingBy};
 use crate::config::Config;
 use crate::frames::{FrameKinds, KERNEL};
 use crate::interpreted::Reads;
@@ -34,7 +36,7 @@ use crate::origin::Origin;
 use crate::sample::{Mode, Role, Sample};
 use crate::stack::StackWalker;
 use crate::tasks::App;
-use crate::wall_clock::{Inspections, Spending, ThreadClocks, Traffic};
+use crate::wall_clock::{HeldStack, Inspections, Reason, Spending, ThreadClocks, Traffic};
 use crate::weight::Remainders;
 
 /// A sample that has its stack, and waits for its application.
@@ -100,6 +102,7 @@ impl Counter {
         if config.names_idle_task {
             labeler.apply(ThreadId::main(0), &Change::name("swapper"));
         }
+        let waits = config.waits.take();
         Self {
             attributor: Attributor::new(&config, labeler),
             origin: config.origin,
@@ -109,7 +112,7 @@ impl Counter {
             ended: EndedTasks::default(),
             attribution: None,
             remainders: Remainders::new(&config.events),
-            clocks: ThreadClocks::new(&config),
+            clocks: ThreadClocks::new(&config, waits),
             tracer: Tracer::new(&mut config),
             walker: StackWalker::new(&config.kernel, config.omits_callers),
             flat: FlatCounter::default(),
@@ -170,6 +173,7 @@ impl Counter {
         }
         if let Some(clocks) = &mut self.clocks {
             (clocks.ledger).close(clocks.interval, self.batch.counts(clocks.event));
+            clocks.lookups.start_batch();
         }
         if let Some(tracer) = &mut self.tracer {
             tracer.close(&mut self.batch);
@@ -227,7 +231,7 @@ impl Counter {
             Role::Running | Role::Switches { .. } => {
                 self.clocks.as_ref().map(|clocks| clocks.event)
             }
-            Role::WakeUps { .. } | Role::Calls | Role::CallStacks | Role::Track => None,
+            _ => None,
         }
     }
 
@@ -269,6 +273,10 @@ impl Counter {
                     .end_of_read(thread.tid, time)
                     .filter(|_| is_preempted);
                 clocks.apply(resumable.unwrap_or(time), thread, &step);
+            }
+            (Change::Waking(by), Some(clocks)) => {
+                clocks.count_waking(by);
+                waking::note((time, thread.tid), by, None, clocks, &self.attributor);
             }
             // Most changes of a wall-clock recording concern nothing but a clock.
             (
@@ -322,7 +330,7 @@ impl Counter {
             && let Some((thread, spent)) = clocks.spend(tid, time, spending)
         {
             let (attributor, batch) = (&mut self.attributor, &mut self.batch);
-            ticks::enter(thread, spent, clocks, self.origin, attributor, batch);
+            entering::enter(thread, spent, clocks, self.origin, attributor, batch);
         }
     }
 
@@ -347,6 +355,9 @@ impl Counter {
                 batch: &mut self.batch,
             };
             return tracer.take(sample, &mut scene);
+        }
+        if let Role::WakingStacks { tid_at } = sample.role {
+            return self.take_wakers_stack(sample, sample.tid_in_fields(tid_at));
         }
         let key = AttributionKey::of(sample);
         if !matches!(&self.attribution, Some(last) if last.key == key) {
@@ -458,17 +469,40 @@ impl Counter {
         (self.attributor).attribute(key, event, &mut self.remainders, &mut self.batch)
     }
 
+    /// `sample` shows where its thread is waking the thread `woken`.
+    fn take_wakers_stack(&mut self, sample: &Sample<'_>, woken: u32) {
+        // An interpreter's frames are known only for the moments at which it was read.
+        if let Some(clocks) = self.clocks.as_mut().filter(|clocks| clocks.follows(woken))
+            && let Some(by @ WakingBy::Thread(_)) = sample.waking_by()
+            && let Some(process) = self.attributor.tasks.process(sample.pid)
+            && !self.walker.reads.is_interpreter(sample.pid)
+        {
+            let base = (self.walker).walk(sample, Some(&process.space), &mut self.batch);
+            let frames = ticks::from_user_space(&self.walker.frames, &self.batch);
+            let stack = HeldStack::new(base, frames, clocks.event, &mut self.batch);
+            waking::note(
+                (sample.time, woken),
+                by,
+                Some(stack),
+                clocks,
+                &self.attributor,
+            );
+        }
+    }
+
     fn give_to_clock(&mut self, sample: &Sample<'_>) {
         let (Some(clocks), Some(attribution)) = (&mut self.clocks, &self.attribution) else {
             return;
         };
         let base = (self.walker).walk(sample, attribution.space.as_ref(), &mut self.batch);
-        let mut frames = &self.walker.frames[..];
+        let (mut frames, mut reason) = (&self.walker.frames[..], Reason::default());
         if sample.role.samples_switches() {
-            frames = ticks::from_user_space(frames, &self.batch);
+            let in_user_space = ticks::from_user_space(frames, &self.batch);
+            let in_kernel = &frames[..frames.len() - in_user_space.len()];
+            (frames, reason.kind) = (in_user_space, clocks.lookups.kind(in_kernel));
         }
         match ticks::hold(base, frames, clocks.event, &mut self.batch) {
-            Some(stack) => clocks.sample(sample, stack),
+            Some(stack) => clocks.sample(sample, stack, reason),
             None => (self.batch.counts(clocks.event)).note_unplaced(Unplaced::NoMapping),
         }
     }

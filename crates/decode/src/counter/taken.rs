@@ -30,7 +30,7 @@ impl Taken {
             Role::Count(event) => self.by_event.get_mut(event.0 as usize),
             Role::Running => Some(&mut self.running),
             Role::Switches { period } => return self.switches += samples * u64::from(period),
-            Role::WakeUps { .. } | Role::Calls | Role::CallStacks | Role::Track => None,
+            _ => None,
         };
         if let Some(sum) = sum {
             *sum += samples;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use profile::{EventId, Frame, Offset, StackId};
 
 use crate::batch::Batch;
-use crate::frames::FrameKind;
+use crate::event_counts::EventCounts;
+use crate::frames::{FrameKind, FrameKinds};
 
 #[derive(Clone, Debug)]
 pub(crate) struct HeldStack {
@@ -40,14 +41,29 @@ impl HeldStack {
         self.is_whole() && other.is_whole() && own.eq(others)
     }
 
+    /// Whether the innermost `frames` of both stacks are equal, as far as both have so many.
+    pub fn begins_like(&self, other: &Self, frames: usize) -> bool {
+        let mut pairs = self.frames.iter().zip(&*other.frames).take(frames);
+        pairs.all(|((_, own), (_, others))| own == others)
+    }
+
     pub fn id_in(&self, event: EventId, batch: &mut Batch) -> StackId {
         if self.first_batch == batch.kinds.serial {
             return self.id_in_first_batch;
         }
-        let frames = Vec::from_iter(self.frames.iter().map(|(kind, offset)| Frame {
-            image: batch.kinds.add(kind),
-            offset: *offset,
-        }));
+        let frames = self.frames_among(&mut batch.kinds);
         batch.counts(event).stack(self.base, &frames)
+    }
+
+    /// The stack's id among `counts`, which are not those that it was sampled for.
+    pub fn id_among(&self, counts: &mut EventCounts, kinds: &mut FrameKinds) -> StackId {
+        counts.stack(self.base, &self.frames_among(kinds))
+    }
+
+    fn frames_among(&self, kinds: &mut FrameKinds) -> Vec<Frame> {
+        Vec::from_iter(self.frames.iter().map(|(kind, offset)| Frame {
+            image: kinds.add(kind),
+            offset: *offset,
+        }))
     }
 }

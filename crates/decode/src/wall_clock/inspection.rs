@@ -54,7 +54,7 @@ impl Rota {
                 chosen.restless.push(thread);
             }
             let is_long = |&began: &u64| clock.is_assumed || began + LONG_WAIT < time;
-            match clock.waits_without_stack().filter(is_long) {
+            match clock.is_worth_a_look_since().filter(is_long) {
                 Some(began) if is_wanted(thread) => waiting.push((began, thread, clock)),
                 None if wants_ready_total(clock, time) && is_wanted(thread) => {
                     undivided.push((thread, clock));

@@ -4,10 +4,12 @@
 //! A stack is either known to be that of one wait, or it was chosen by chance and stands for as
 //! much time as that chance implies. No stack goes to a wait for being like another or near one.
 
+mod blame;
 mod held_stack;
 mod inspection;
 mod ledger;
 mod ready_total;
+mod reason;
 mod spent;
 mod thread;
 mod wait;
@@ -17,15 +19,18 @@ use std::ops::Range;
 
 use profile::{EventId, Unit};
 
+pub(crate) use self::blame::{Culprit, Ending};
 pub(crate) use self::held_stack::HeldStack;
 use self::inspection::Rota;
 pub use self::inspection::{Inspection, Inspections};
-pub(crate) use self::ledger::Ledger;
-pub(crate) use self::spent::{Place, Spending, Spent};
+pub(crate) use self::ledger::{Labelled, Ledger};
+use self::reason::Lookups;
+pub use self::reason::{Reason, WaitReader};
+pub(crate) use self::spent::{Cause, Place, Spending, Spent, Stretch};
 use self::thread::{Evidence, ThreadClock};
-use self::wait::TOO_LONG_TO_ESTIMATE;
+use self::wait::{SwitchSample, TOO_LONG_TO_ESTIMATE};
 use crate::HashMap;
-use crate::change::{BlockedAt, Change, ThreadId};
+use crate::change::{BlockedAt, Change, ThreadId, WakingBy};
 use crate::config::Config;
 use crate::sample::{Mode, Sample};
 
@@ -44,6 +49,8 @@ pub struct Traffic {
     pub sampled_switches: u64,
     /// The wake-ups of threads without clocks.
     pub other_wake_ups: u64,
+    /// The wake-ups that threads with clocks have made.
+    pub own_wakings: u64,
 }
 
 #[derive(Debug)]
@@ -53,6 +60,7 @@ pub(crate) struct ThreadClocks {
     /// The nanoseconds between two ticks.
     pub interval: u64,
     pub ledger: Ledger,
+    pub lookups: Lookups,
     pub traffic: Traffic,
     /// When the clocks run. Each bound is `u64::MAX` while it is unknown.
     pub span: Range<u64>,
@@ -68,12 +76,13 @@ pub(crate) struct ThreadClocks {
 
 impl ThreadClocks {
     /// The clocks for the event that measures wall time, if there is one.
-    pub fn new(config: &Config) -> Option<Self> {
+    pub fn new(config: &Config, reader: Option<Box<dyn WaitReader>>) -> Option<Self> {
         let index = (config.events.iter()).position(|e| e.unit == Unit::WallTime)?;
         Some(Self {
             event: EventId(index as u32),
             interval: config.events[index].count.max(1),
             ledger: Ledger::default(),
+            lookups: Lookups::new(reader),
             traffic: Traffic::default(),
             span: u64::MAX..u64::MAX,
             threads: HashMap::default(),
@@ -91,6 +100,28 @@ impl ThreadClocks {
 
     pub fn follows(&self, tid: u32) -> bool {
         self.threads.contains_key(&tid)
+    }
+
+    pub fn process_of(&self, tid: u32) -> Option<u32> {
+        Some(self.threads.get(&tid)?.pid)
+    }
+
+    pub fn count_waking(&mut self, by: WakingBy) {
+        let is_own = matches!(by, WakingBy::Thread(waker) if self.follows(waker.tid));
+        self.traffic.own_wakings += u64::from(is_own);
+    }
+
+    /// The wait of the thread `tid` is coming to its `ending`.
+    pub fn waking(&mut self, time: u64, tid: u32, mut ending: Ending) {
+        let wait = self.threads.get_mut(&tid).and_then(ThreadClock::wait);
+        if let Some((site, began)) = wait.map(|wait| (wait.site(), wait.began))
+            && let Some(waker) = ending.kin().and_then(|kin| self.threads.get(&kin))
+        {
+            ending.follow(&waker.past, &site, began);
+        }
+        if let Some(clock) = self.threads.get_mut(&tid) {
+            clock.end_wait(time, ending);
+        }
     }
 
     /// Starts the clocks of the threads that `change` makes known, or moves the clock of `thread`.
@@ -166,15 +197,22 @@ impl ThreadClocks {
         }
     }
 
-    /// Gives the `stack` of `sample` to its thread's clock.
-    pub fn sample(&mut self, sample: &Sample<'_>, stack: HeldStack) {
+    /// Gives the `stack` of `sample` to its thread's clock. Only a switch has a `reason`.
+    pub fn sample(&mut self, sample: &Sample<'_>, stack: HeldStack, reason: Reason) {
         let switch_period = sample.role.switch_period();
         self.evidence.samples_kernel |= switch_period.is_some() || sample.mode == Mode::Kernel;
         let Some(clock) = self.threads.get_mut(&sample.tid) else {
             return;
         };
         match switch_period {
-            Some(period) => clock.switch_sample(sample.time, stack, period),
+            Some(period) => clock.switch_sample(
+                sample.time,
+                SwitchSample {
+                    stack,
+                    period,
+                    reason,
+                },
+            ),
             None => {
                 let period = sample.period.map_or(self.interval, u64::from);
                 clock.timer_sample((sample.time, sample.cpu), stack, period, self.evidence);
@@ -192,7 +230,7 @@ impl ThreadClocks {
     /// Takes the `stack` of a look that ended at `time`, and found the thread `tid` blocked.
     pub fn seen_blocked(&mut self, time: u64, tid: u32, at: &BlockedAt, stack: HeldStack) {
         if let Some(clock) = self.threads.get_mut(&tid) {
-            clock.seen_blocked(at.since..time, stack, at.stands_for);
+            clock.seen_blocked(time, at, stack);
         }
     }
 

@@ -2,14 +2,14 @@
 //!
 //! The records give the times, and stacks only divide them. A record may come twice, or be lost.
 
-use std::ops::Range;
+use profile::{State, WaitKind};
 
-use profile::State;
-
+use super::blame::{Ending, PastWaits};
 use super::held_stack::HeldStack;
 use super::ready_total::ReadyTotal;
-use super::spent::{Estimate, Place, Spending, Spent};
-use super::wait::{TOO_LONG_TO_ESTIMATE, Wait};
+use super::spent::{Cause, Estimate, Place, Spending, Spent, Stretch};
+use super::wait::{SwitchSample, TOO_LONG_TO_ESTIMATE, Wait};
+use crate::change::BlockedAt;
 
 /// The last nanoseconds of a wait under way are not counted yet, as they may be a wait for a CPU.
 const UNDECIDED: u64 = 250_000_000;
@@ -17,6 +17,8 @@ const UNDECIDED: u64 = 250_000_000;
 const PATIENCE: u64 = 1_000_000_000;
 /// A thread that is preempted sooner after getting its CPU has probably woken its successor itself.
 const SHORTEST_TIME_SLICE: u64 = 500_000;
+/// A thread can be woken while it is leaving its CPU, which takes it at most so long.
+const LEAVING_TAKES: u64 = 100_000;
 
 /// What this kernel's records are known to tell, from the records so far.
 #[derive(Clone, Copy, Debug)]
@@ -57,9 +59,12 @@ pub(super) struct ThreadClock {
     got_cpu: u64,
     pub resumed: u64,
     timer_sample: Option<TimerSample>,
-    /// The sample of a switch comes just before the record of that switch, and waits for it here
-    /// with its period.
-    pub switch_sample: Option<(HeldStack, u64)>,
+    /// The sample of a switch comes just before the record of that switch, and waits for it here.
+    pub switch_sample: Option<SwitchSample>,
+    /// A wake-up that began while the thread still ran, and its time. It has ended the next wait,
+    /// unless another wake-up comes.
+    early_ending: Option<(u64, Ending)>,
+    pub past: PastWaits,
     /// The waits that have ended and are not spent, oldest first.
     ended: Vec<Wait>,
     ready_total: ReadyTotal,
@@ -102,6 +107,8 @@ impl ThreadClock {
             resumed: 0,
             timer_sample: None,
             switch_sample: None,
+            early_ending: None,
+            past: PastWaits::default(),
             ended: Vec::new(),
             ready_total: ReadyTotal::default(),
             spent: Spent::default(),
@@ -134,6 +141,12 @@ impl ThreadClock {
             if !wait.is_ready_throughout() {
                 (self.resumed, self.timer_sample) = (since, None);
             }
+            let early = self.early_ending.take();
+            wait.ending = wait.ending.or(early.map(|(_, ending)| ending.into()));
+            if let Some(ending) = &wait.ending {
+                let blocked = wait.began..wait.ready_since.unwrap_or(since);
+                self.past.add(ending, blocked, &wait.site());
+            }
             self.ended.push(wait);
         }
     }
@@ -149,8 +162,10 @@ impl ThreadClock {
             is_interruption: is_preempted && time >= self.got_cpu + SHORTEST_TIME_SLICE,
             ..Wait::new(time, cpu)
         };
-        if let Some((stack, period)) = self.switch_sample.take() {
-            wait.was_sampled_in(stack, period);
+        self.early_ending
+            .take_if(|&mut (then, _)| then + LEAVING_TAKES < time);
+        if let Some(sample) = self.switch_sample.take() {
+            wait.was_sampled_in(sample);
         }
         (self.activity, self.is_inspected) = (Activity::Waiting(wait), false);
     }
@@ -162,15 +177,23 @@ impl ThreadClock {
         }
     }
 
-    /// Takes the sample of one switch in `period`. Two events may sample the same switch.
-    pub fn switch_sample(&mut self, time: u64, stack: HeldStack, period: u64) {
+    /// Two events may tell of the same wake-up, and only one of them has the waker's stack.
+    pub fn end_wait(&mut self, time: u64, ending: Ending) {
+        let is_better = |known: &Ending| known.has_stack() && known.kin() == ending.kin();
+        match self.wait() {
+            Some(wait) if !ending.has_stack() && wait.ending.as_deref().is_some_and(is_better) => {}
+            Some(wait) => wait.ending = Some(ending.into()),
+            None => self.early_ending = Some((time, ending)),
+        }
+    }
+
+    /// Two events may sample the same switch.
+    pub fn switch_sample(&mut self, time: u64, sample: SwitchSample) {
         match (&mut self.activity, &self.switch_sample) {
             // On a coarse clock the record has the same time, and is taken first.
-            (Activity::Waiting(wait), _) if wait.began == time => {
-                wait.was_sampled_in(stack, period)
-            }
-            (_, Some((_, 1))) => {}
-            _ => self.switch_sample = Some((stack, period)),
+            (Activity::Waiting(wait), _) if wait.began == time => wait.was_sampled_in(sample),
+            (_, Some(SwitchSample { period: 1, .. })) => {}
+            _ => self.switch_sample = Some(sample),
         }
     }
 
@@ -193,6 +216,7 @@ impl ThreadClock {
         self.spent.estimates.push(Estimate {
             state: State::Running,
             stack,
+            cause: Cause::default(),
             time,
             cpu,
             length: period,
@@ -235,18 +259,28 @@ impl ThreadClock {
         if let Some(sample) = &mut self.timer_sample {
             sample.ran += times.end - times.start;
         }
-        (self.spent).add(State::Running, Place::Estimated, times, *cpu);
+        self.spent.stretches.push(Stretch {
+            state: State::Running,
+            place: Place::Estimated,
+            cause: Cause::default(),
+            times,
+            cpu: *cpu,
+        });
         Some(*since)
     }
 
     /// When the present wait began, if looking at the thread may tell something. Whether the wait
     /// was chosen at random must play no part, or the chosen ones would not be typical of the rest.
-    pub fn waits_without_stack(&self) -> Option<u64> {
+    pub fn is_worth_a_look_since(&self) -> Option<u64> {
         let Activity::Waiting(wait) = &self.activity else {
             return None;
         };
-        let is_worth_a_look =
-            wait.stack.is_none() && wait.ready_since.is_none() && !self.is_inspected;
+        let may_have_file = matches!(
+            wait.reason.kind,
+            Some(WaitKind::Disk | WaitKind::Peer | WaitKind::Poll)
+        );
+        let is_unknown = wait.stack.is_none() || may_have_file && wait.reason.file.is_none();
+        let is_worth_a_look = is_unknown && wait.ready_since.is_none() && !self.is_inspected;
         is_worth_a_look.then_some(wait.began)
     }
 
@@ -256,8 +290,10 @@ impl ThreadClock {
         latest.any(|wait| wait.ready_since.is_none())
     }
 
-    /// The thread was seen blocked in `stack`. That counts if one wait has lasted through `times`.
-    pub fn seen_blocked(&mut self, times: Range<u64>, stack: HeldStack, stands_for: Option<u64>) {
+    /// The thread was seen blocked in `stack`. That counts if one wait has lasted through the
+    /// look, which ended at `time`.
+    pub fn seen_blocked(&mut self, time: u64, at: &BlockedAt, stack: HeldStack) {
+        let times = at.since..time;
         let wait = match &mut self.activity {
             Activity::Waiting(wait) if wait.began < times.start => Some(wait),
             _ => {
@@ -266,7 +302,8 @@ impl ThreadClock {
             }
         };
         if let Some(wait) = wait {
-            wait.was_seen_in(stack, times.start, stands_for);
+            wait.was_seen_in(stack, times.start, at.stands_for);
+            wait.reason.complete(at.reason.clone());
         }
     }
 
@@ -312,7 +349,6 @@ impl ThreadClock {
             let has_stack = wait.best_stack().is_some();
             wait.to = before(if has_stack { UNDECIDED } else { PATIENCE }).max(wait.from);
             wait.spend(&mut self.spent);
-            wait.from = wait.to;
         }
         std::mem::take(&mut self.spent)
     }

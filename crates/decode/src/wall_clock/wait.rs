@@ -1,9 +1,13 @@
 //! One wait of a thread, from the switch that took its CPU to the one that gave it a CPU again.
 
+use std::ops::Range;
+
 use profile::State;
 
+use super::blame::{Ending, Site};
 use super::held_stack::HeldStack;
-use super::spent::{Estimate, Place, Spent};
+use super::reason::Reason;
+use super::spent::{Cause, Estimate, Place, Spent, Stretch};
 
 /// A wait of so many nanoseconds has its own stack or none. Such waits are too few to estimate.
 pub(super) const TOO_LONG_TO_ESTIMATE: u64 = 100_000_000;
@@ -15,6 +19,14 @@ pub(super) enum Chance {
     OneIn(u64),
     /// Looks at random moments hit it, which together stand for so many nanoseconds.
     Looks(u64),
+}
+
+/// The sample of one switch in `period`.
+#[derive(Debug)]
+pub(super) struct SwitchSample {
+    pub stack: HeldStack,
+    pub period: u64,
+    pub reason: Reason,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +43,10 @@ pub(super) struct Wait {
     /// A stack that was found without regard to chance, and so stands for this wait alone.
     pub stack: Option<HeldStack>,
     pub chosen: Option<(HeldStack, Chance)>,
+    pub reason: Reason,
+    pub ending: Option<Box<Ending>>,
+    /// The start of the part that has been counted without its culprits, which ends at `from`.
+    pub unblamed: u64,
     /// Whether the wait began with a switch, which could have been sampled.
     pub had_chance: bool,
     /// Whether the thread was preempted at a point that it had no part in choosing.
@@ -48,6 +64,9 @@ impl Wait {
             blocked_until: began,
             stack: None,
             chosen: None,
+            reason: Reason::default(),
+            ending: None,
+            unblamed: began,
             had_chance: false,
             is_interruption: false,
         }
@@ -57,8 +76,15 @@ impl Wait {
         self.ready_since == Some(self.began)
     }
 
-    /// Takes the sample of the wait's switch, which was one in `period`.
-    pub fn was_sampled_in(&mut self, stack: HeldStack, period: u64) {
+    pub fn was_sampled_in(
+        &mut self,
+        SwitchSample {
+            stack,
+            period,
+            reason,
+        }: SwitchSample,
+    ) {
+        self.reason.complete(reason);
         match period {
             1 => self.stack = Some(stack),
             _ => self.chosen = Some((stack, Chance::OneIn(period))),
@@ -82,45 +108,89 @@ impl Wait {
         whole.or(self.stack.as_ref()).or(chosen)
     }
 
+    pub fn site(&self) -> Site {
+        Site {
+            kind: self.reason.kind,
+            stack: self.best_stack().cloned(),
+        }
+    }
+
     /// The nanoseconds at the wait's end that may have been a wait for a CPU.
     pub fn room_for_ready(&self) -> u64 {
         self.to.saturating_sub(self.from.max(self.blocked_until))
     }
 
     /// Tells of the time from `from` until `to`. It is blocked time unless it is known to be ready.
-    pub fn spend(&self, spent: &mut Spent) {
+    pub fn spend(&mut self, spent: &mut Spent) {
         let is_estimated = self.stack.is_none()
             && self.had_chance
             && self.from == self.began
             && self.to - self.began < TOO_LONG_TO_ESTIMATE;
+        let place = match is_estimated {
+            true => Place::Estimated,
+            false => (self.best_stack().cloned()).map_or(Place::Unknown, Place::Stack),
+        };
+        let stretch = |state, times, cause: Cause| Stretch {
+            state,
+            place: place.clone(),
+            // What was learnt of a wait by chance goes only with its estimate.
+            cause: match is_estimated {
+                true => Cause {
+                    reason: Reason::default(),
+                    ..cause
+                },
+                false => cause,
+            },
+            times,
+            cpu: self.cpu,
+        };
         let woken = (self.ready_since).map_or(self.to, |since| since.clamp(self.from, self.to));
-        for (state, times) in [
-            (State::Blocked, self.from..woken),
-            (State::Ready, woken..self.to),
-        ] {
-            if times.is_empty() {
-                continue;
-            }
-            let place = match is_estimated {
-                true => Place::Estimated,
-                false => (self.best_stack().cloned()).map_or(Place::Unknown, Place::Stack),
-            };
+        let mut add = |state, times: Range<u64>, cause: Cause| {
             if let Some((stack, chance)) = self.chosen.as_ref().filter(|_| is_estimated) {
+                let length = u128::from(times.end - times.start);
                 let length = match *chance {
-                    Chance::OneIn(period) => Some((times.end - times.start) * period),
-                    Chance::Looks(sum) => (state == State::Blocked).then_some(sum),
+                    Chance::OneIn(period) => Some(length * u128::from(period)),
+                    Chance::Looks(sum) => (state == State::Blocked)
+                        .then(|| length * u128::from(sum) / u128::from(woken - self.from)),
                 };
                 spent.estimates.extend(length.map(|length| Estimate {
                     state,
                     stack: stack.clone(),
+                    cause: cause.clone(),
                     time: times.start,
                     cpu: self.cpu,
-                    length,
+                    length: length as u64,
                     // A look counts only if the wait outlasts it.
                     is_partial: matches!(chance, Chance::Looks(_)),
                 }));
             }
-            spent.add(state, place, times, self.cpu);
+            spent.stretches.push(stretch(state, times, cause));
+        };
+        self.divide(self.from..woken, |times, cause| {
+            add(State::Blocked, times, cause)
+        });
+        if woken < self.to {
+            add(State::Ready, woken..self.to, Cause::default());
+        }
+        if self.ending.is_some() {
+            self.divide(self.unblamed..self.from, |times, cause| {
+                (spent.blamed_late).push(stretch(State::Blocked, times, cause));
+            });
+            self.unblamed = self.to;
+        }
+        self.from = self.to;
+    }
+
+    /// Divides `times`, in which the thread was blocked, by their causes.
+    fn divide(&self, times: Range<u64>, mut take: impl FnMut(Range<u64>, Cause)) {
+        let cause = |culprit| Cause {
+            reason: self.reason.clone(),
+            culprit,
+        };
+        match &self.ending {
+            Some(ending) => ending.divide(times, |part, by| take(part, cause(Some(by.clone())))),
+            None if times.is_empty() => {}
+            None => take(times, cause(None)),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Threads' clocks, from scripted switches.
 
 mod random;
+mod wakers;
 
 use oprofile_decode::{BlockedAt, Origin};
 
@@ -108,6 +109,7 @@ impl Scene {
     fn see_blocked(&mut self, since: u64, address: u64) {
         self.tell(Change::SeenBlocked(Box::new(BlockedAt {
             interpreted: None,
+            reason: Default::default(),
             since,
             stands_for: None,
             registers: [1 << 40, address],

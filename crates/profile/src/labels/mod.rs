@@ -25,6 +25,11 @@ impl Labels {
         self
     }
 
+    pub fn without(mut self, key: LabelKey) -> Self {
+        self.0[key as usize] = None;
+        self
+    }
+
     pub fn get(&self, key: LabelKey) -> Option<&str> {
         self.0[key as usize].as_deref()
     }

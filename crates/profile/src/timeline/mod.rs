@@ -8,16 +8,19 @@ mod bounds;
 mod buffer;
 mod cells;
 mod folding;
+mod late_wakers;
 mod slice;
 mod stamp;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use self::buffer::CellBuffer;
 pub(crate) use self::cells::Cells;
 use self::cells::StoredCell;
+pub use self::late_wakers::LateWakers;
 pub use self::slice::Slice;
 pub use self::stamp::{LabelsId, SliceId, Stamp};
 use crate::{Context, EventId, LabelKey, Labels, Profile, Run, StackCount, StackId};
@@ -163,6 +166,18 @@ impl Profile {
         }
     }
 
+    /// Changes each value of `key` for which `renamed` gives another.
+    pub fn rename_values(&mut self, key: LabelKey, renamed: impl Fn(&str) -> Option<Arc<str>>) {
+        let labels =
+            Vec::from_iter(self.all_labels().map(
+                |labels| match labels.get(key).and_then(&renamed) {
+                    Some(value) => labels.clone().with(key, value),
+                    None => labels.clone(),
+                },
+            ));
+        self.cells.replace(self.slices().collect(), &labels);
+    }
+
     /// Whether the time of any count is unknown.
     pub fn lacks_times(&self) -> bool {
         self.has_counts_without(|stamp| self.slice(stamp.slice).is_some())
@@ -170,9 +185,16 @@ impl Profile {
 
     /// Whether `key` went unrecorded: for any count if it applies to all counts, and else for all.
     pub fn lacks_label(&self, key: LabelKey) -> bool {
+        // A traced call is in no one state.
+        let is_exempt =
+            |labels: &Labels| key == LabelKey::State && labels.get(LabelKey::Call).is_some();
         let has_value = |labels: &Labels| labels.get(key).is_some();
         match key.applies_to_all_counts() {
-            true => self.has_counts_without(|stamp| has_value(self.labels(stamp.labels))),
+            true => {
+                let is_noted = |labels| has_value(labels) || is_exempt(labels);
+                self.has_counts_without(|stamp| is_noted(self.labels(stamp.labels)))
+                    || self.total() > 0 && !self.all_labels().any(has_value)
+            }
             false => !self.all_labels().any(has_value),
         }
     }

@@ -24,6 +24,13 @@ impl Slice {
         }
     }
 
+    /// The widest slice that starts with this one, and ends by `end` unless it is this one.
+    pub fn widened_until(self, end: u64) -> Self {
+        let fits = |wider: &Self| wider.start == self.start && wider.end() <= end;
+        let widening = std::iter::successors(Some(self), |slice| slice.doubled().filter(fits));
+        widening.last().unwrap_or(self)
+    }
+
     /// The time from `origin` to the slice's end.
     pub fn end(self) -> u64 {
         self.start.saturating_add(self.width)

@@ -7,9 +7,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use decode::{BlockedAt, Change, Inspection, Inspections, ThreadId};
-use host::{Standing, Thread};
+use host::{OpenFiles, Standing, Thread};
 
 use super::moments::Moments;
+use super::reasons;
 use crate::error::spawn;
 use crate::interpreters::BlockedReader;
 use crate::{Result, RingSource};
@@ -78,7 +79,7 @@ fn run(
     // A look that comes late finds nothing.
     perf::ask_for_short_time_slices();
     let (mut due, mut moments) = (VecDeque::new(), Moments::new(fastrand::Rng::new()));
-    let mut findings = Vec::new();
+    let (mut findings, mut files) = (Vec::new(), OpenFiles::default());
     loop {
         let next = if due.is_empty() {
             moments.next()
@@ -97,14 +98,17 @@ fn run(
         };
         for look in moments.due(source.now()) {
             let thread = source.thread(look.thread.pid, look.thread.tid);
-            let seen = thread.and_then(|t| standing(&t, look.moment, Some(look.stands_for)));
+            let seen = thread.and_then(|thread| {
+                let moment = (look.moment, Some(look.stands_for));
+                standing((look.thread.pid, &thread), moment, &mut files)
+            });
             let seen = seen.map(|seen| reader.complete(look.thread, seen));
             findings.extend(seen.map(|change| found(look.thread, change, source)));
         }
         let count = due.len().min(INSPECTIONS_AT_ONCE);
         findings.extend(
             due.drain(..count)
-                .flat_map(|one| inspect(one, source, &mut reader)),
+                .flat_map(|one| inspect(one, source, &mut reader, &mut files)),
         );
         backlog.fetch_sub(count, Ordering::Relaxed);
         // Waking the counting thread for each random look would cost as much as the look.
@@ -128,6 +132,7 @@ fn inspect(
     inspection: Inspection,
     source: &dyn RingSource,
     reader: &mut BlockedReader,
+    files: &mut OpenFiles,
 ) -> Vec<Finding> {
     let Some(thread) = source.thread(inspection.thread.pid, inspection.thread.tid) else {
         return Vec::new();
@@ -138,24 +143,38 @@ fn inspect(
         findings.extend(thread.ready_total().map(Change::ReadyTotal).map(found));
     }
     if inspection.wants_stack {
-        let seen = standing(&thread, source.now(), None);
+        let seen = standing(
+            (inspection.thread.pid, &thread),
+            (source.now(), None),
+            files,
+        );
         findings.extend(seen.map(|seen| found(reader.complete(inspection.thread, seen))));
     }
     findings
 }
 
-fn standing(thread: &Thread, since: u64, stands_for: Option<u64>) -> Option<Change> {
-    match thread.standing()? {
-        Standing::Blocked {
-            stack_pointer,
-            address,
-        } => Some(Change::SeenBlocked(Box::new(BlockedAt {
-            since,
-            stands_for,
-            registers: [stack_pointer, address],
-            stack: thread.memory(stack_pointer, STACK_BYTES)?,
-            interpreted: None,
-        }))),
-        Standing::Runnable => Some(Change::SeenRunnable { since }),
-    }
+fn standing(
+    (pid, thread): (u32, &Thread),
+    (since, stands_for): (u64, Option<u64>),
+    files: &mut OpenFiles,
+) -> Option<Change> {
+    let Standing::Blocked {
+        stack_pointer,
+        address,
+        call,
+    } = thread.standing()?
+    else {
+        return Some(Change::SeenRunnable { since });
+    };
+    // A 32-bit process has other numbers for its system calls.
+    let is_native = cfg!(target_pointer_width = "32") || (stack_pointer | address) >> 32 != 0;
+    let reason = is_native.then(|| reasons::of_look((pid, thread), call, files));
+    Some(Change::SeenBlocked(Box::new(BlockedAt {
+        since,
+        stands_for,
+        registers: [stack_pointer, address],
+        stack: thread.memory(stack_pointer, STACK_BYTES)?,
+        reason: reason.flatten().unwrap_or_default(),
+        interpreted: None,
+    })))
 }

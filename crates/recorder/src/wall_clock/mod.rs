@@ -2,10 +2,13 @@
 //! and looks at threads through `/proc`.
 
 mod inspector;
+mod late_wakers;
 mod moments;
+mod reasons;
 mod samplers;
 mod streams;
 mod switch_rate;
+mod waking_stacks;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,9 +18,12 @@ use decode::{Aggregator, Role};
 
 pub(crate) use self::inspector::Finding;
 use self::inspector::Inspector;
+pub(crate) use self::late_wakers::PendingWakers;
+pub(crate) use self::reasons::LiveNames;
 pub(crate) use self::samplers::WaitSamplers;
 pub(crate) use self::streams::WaitStreams;
 use self::switch_rate::{EVERY_SWITCH, SwitchRate};
+use self::waking_stacks::WakingStacks;
 use crate::interpreters::{BlockedReader, SharedInterpreters};
 use crate::{Result, RingSource};
 
@@ -76,8 +82,9 @@ pub(crate) struct WallClock {
     span: Arc<Span>,
     /// `None` if switches cannot be sampled.
     rate: Option<SwitchRate>,
-    /// The role of the wake-ups, if the kernel's totals could take their place.
-    optional_wake_ups: Option<Role>,
+    waking_stacks: Option<WakingStacks>,
+    /// The roles of the wake-ups, if the kernel's totals could take their place.
+    optional_wake_ups: Vec<Role>,
     /// A time within the last second, and the wake-ups of other tasks until then.
     other_wake_ups: (u64, u64),
     reads_ready_totals: bool,
@@ -96,14 +103,23 @@ impl WallClock {
         let samples_switches = roles.iter().any(|role| role.samples_switches());
         let can_choose = (roles.iter())
             .any(|role| matches!(*role, Role::Switches { period } if period != EVERY_SWITCH));
-        let wake_ups = roles
-            .into_iter()
-            .find(|r| matches!(r, Role::WakeUps { .. }));
+        let find = |is_it: fn(&Role) -> bool| roles.iter().copied().find(is_it);
+        let wake_ups = [
+            find(|role| matches!(role, Role::WakeUps { .. })),
+            find(|role| matches!(role, Role::Wakings { .. })),
+        ];
+        let waking_stacks = find(|role| matches!(role, Role::WakingStacks { .. }));
         let (now, reads_ready_totals) = (source.now(), samplers::totals_suffice(samples_switches));
         Ok(Self {
             span,
             rate: samples_switches.then(|| SwitchRate::new(now, can_choose, fastrand::Rng::new())),
-            optional_wake_ups: wake_ups.filter(|_| reads_ready_totals),
+            waking_stacks: waking_stacks.map(|role| WakingStacks::new(role, now)),
+            optional_wake_ups: Vec::from_iter(
+                wake_ups
+                    .into_iter()
+                    .flatten()
+                    .filter(|_| reads_ready_totals),
+            ),
             other_wake_ups: (now, 0),
             reads_ready_totals,
             inspector: Inspector::start(source, BlockedReader::new(interpreters), deliver)?,
@@ -140,6 +156,9 @@ impl WallClock {
             .iter_mut()
             .for_each(|rate| rate.update(now, traffic));
         change_period(source, old, self.switch_period());
+        if let Some(stacks) = &mut self.waking_stacks {
+            stacks.update(now, traffic.own_wakings, source);
+        }
         self.limit_wake_ups(now, traffic.other_wake_ups, source);
         if self.inspector.is_idle() {
             let mut inspections = aggregator.inspections();
@@ -159,10 +178,18 @@ impl WallClock {
         if now >= then + SECOND {
             self.other_wake_ups = (now, others);
         }
-        if let Some(role) =
-            (self.optional_wake_ups).take_if(|_| others - before > MOST_OTHER_WAKE_UPS)
-        {
-            let _ = source.retire(role);
+        if others - before > MOST_OTHER_WAKE_UPS {
+            // Without the count of wake-ups, nothing would limit their stacks.
+            let stacks = self
+                .waking_stacks
+                .take_if(|_| !self.optional_wake_ups.is_empty());
+            for role in self
+                .optional_wake_ups
+                .drain(..)
+                .chain(stacks.map(|s| s.role))
+            {
+                let _ = source.retire(role);
+            }
         }
     }
 }

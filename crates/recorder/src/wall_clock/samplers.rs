@@ -18,7 +18,7 @@ const ALL_RINGS: usize = 128 << 20;
 
 #[derive(Default)]
 pub(crate) struct WaitSamplers {
-    /// The sampler that takes every switch. It starts and stops with the timer.
+    /// The sampler that takes every switch, and the stacks of wakers. It starts and stops with the timer.
     pub every_switch: Option<Mutex<Sampler<Role>>>,
     /// The samplers whose events are started one role at a time.
     on_whole_cpus: Vec<Mutex<Sampler<Role>>>,
@@ -45,16 +45,20 @@ impl WaitSamplers {
             has_clocks: false,
             ..main.clone()
         };
-        let wake_ups = streams.wake_ups.as_ref().and_then(|stream| {
-            let config = config(std::slice::from_ref(stream), Stacks::None);
-            let mut sampler = on_whole_cpus(config, None, main_rings)?;
-            sampler.resume().ok().map(|()| sampler)
-        });
+        let wake_ups = Some(&streams.wake_ups)
+            .filter(|all| !all.is_empty())
+            .and_then(|all| {
+                let config = config(all, Stacks::None);
+                let mut sampler = on_whole_cpus(config, None, main_rings)?;
+                sampler.resume().ok().map(|()| sampler)
+            });
         let samples_switches = may_sample(&streams.every_switch);
         notices.extend((!samples_switches).then(no_switch_samples));
         if wake_ups.is_none() && !totals_suffice(samples_switches) {
             notices.push(no_ready_time());
         }
+        let mut inherited = vec![streams.every_switch.clone()];
+        inherited.extend(wake_ups.as_ref().and(streams.waking_stacks.clone()));
         samplers.on_whole_cpus.extend(wake_ups.map(Mutex::new));
         if !samples_switches {
             return Ok((samplers, Vec::new()));
@@ -62,7 +66,7 @@ impl WaitSamplers {
         let cpus = Vec::from_iter(main_rings.rings.iter().map(|ring| ring.cpu));
         let size = RING.min(ALL_RINGS / cpus.len().next_power_of_two());
         let rings = Rings::map(&cpus, size.min(2 * main_rings.size), main.features)?;
-        let every = config(std::slice::from_ref(&streams.every_switch), main.stacks);
+        let every = config(&inherited, main.stacks);
         samplers.every_switch = Some(open_sampler(every, &setup.scope, &rings)?.0.into());
         let some = config(&streams.some_switches, main.stacks);
         let some = on_whole_cpus(some, setup.scope.cgroup(), &rings);

@@ -12,6 +12,7 @@ use profile::{
 use unwind::Code;
 
 use crate::kernel::RunningKernel;
+use crate::{Demangling, demangle};
 
 /// Names the addresses of the kernel that was sampled.
 pub trait KernelNames {
@@ -72,13 +73,24 @@ impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
 
     /// The samples of `events` in `batch`.
     pub fn profile(&mut self, batch: &Batch, events: &[EventId]) -> Profile {
-        self.ids.clear();
-        self.last = None;
-        let mut profile = Profile::default();
+        let (mut profile, mut namer) = (Profile::default(), self.start_profile());
         for &event in events {
-            batch.add_to(&mut profile, event, &mut Filling(self));
+            batch.add_to(&mut profile, event, &mut namer);
         }
         profile
+    }
+
+    /// The ticks of earlier batches whose wakers `batch` tells.
+    pub fn late_wakers(&mut self, batch: &Batch) -> Profile {
+        let mut profile = Profile::default();
+        batch.add_late_wakers_to(&mut profile, &mut self.start_profile());
+        profile
+    }
+
+    fn start_profile(&mut self) -> Filling<'_, K, J> {
+        self.ids.clear();
+        self.last = None;
+        Filling(self)
     }
 
     /// The files that were sampled and could not be read since the last call, each with the reason.
@@ -183,6 +195,10 @@ impl<K: KernelNames, J: JitNames> Namer for Filling<'_, K, J> {
                 offset,
             } => Some(self.0.in_file(profile, code, image, offset)),
         }
+    }
+
+    fn as_printed(&self, name: &str) -> String {
+        demangle(name, Demangling::Normal).into_owned()
     }
 
     fn kernel(&mut self, profile: &mut Profile) -> ImageId {

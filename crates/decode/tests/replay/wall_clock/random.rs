@@ -110,6 +110,7 @@ fn record(scene: &mut Scene, phases: &[Phase], user: User, random: &mut Rng) {
                     for &since in hits.filter(|_| user == User::Ordinary) {
                         let seen = Change::SeenBlocked(Box::new(BlockedAt {
                             interpreted: None,
+                            reason: Default::default(),
                             since,
                             stands_for: Some(LOOK_SPACING),
                             registers: [1 << 40, phase.address],
