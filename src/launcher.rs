@@ -282,14 +282,18 @@ pub fn status_code(status: ExitStatus) -> u8 {
     code.unwrap_or(0) as u8
 }
 
-/// Parses the value of a flag that takes seconds.
+/// The number in `text`, times the factor of its suffix if it has one of `units`.
+pub fn amount(text: &str, units: &[(char, f64)]) -> Option<f64> {
+    let with_unit = |&(unit, factor)| Some((text.strip_suffix::<char>(unit)?, factor));
+    let (number, factor) = units.iter().find_map(with_unit).unwrap_or((text, 1.0));
+    Some(number.parse::<f64>().ok()? * factor)
+}
+
+/// Parses the value of a flag that takes a time.
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     const CENTURY: f64 = 100.0 * 365.0 * 86_400.0;
-    let seconds = text
-        .parse()
-        .ok()
-        .filter(|seconds| (0.0..CENTURY).contains(seconds));
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or("give a number of seconds, such as 10 or 0.5")
+    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
+    let seconds = amount(text, &units).filter(|seconds| (0.0..CENTURY).contains(seconds));
+    (seconds.map(Duration::from_secs_f64))
+        .ok_or("give a number of seconds, such as 10 or 0.5, or a time such as 5s, 1m or 2h")
 }

@@ -6,7 +6,7 @@ use recorder::{Plan, Rotation};
 use sampledb::Retention;
 
 use crate::cli::tell;
-use crate::launcher::seconds;
+use crate::launcher::{amount, seconds};
 
 /// The default event's samples in a second on a busy CPU.
 const DEFAULT_HZ: f64 = 20.0;
@@ -40,17 +40,8 @@ impl RotationFlags {
     }
 }
 
-/// The positive number in `text`, times the factor of its suffix if it has one of `units`.
-fn amount(text: &str, units: &[(char, f64)]) -> Option<f64> {
-    let with_unit = |&(unit, factor)| Some((text.strip_suffix::<char>(unit)?, factor));
-    let (number, factor) = units.iter().find_map(with_unit).unwrap_or((text, 1.0));
-    let amount = number.parse::<f64>().ok()? * factor;
-    (amount > 0.0 && amount.is_finite()).then_some(amount)
-}
-
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0)];
-    let length = amount(text, &units).and_then(|amount| seconds(&amount.to_string()).ok());
+    let length = seconds(text).ok().filter(|length| !length.is_zero());
     length.ok_or("give a time of more than 0, such as 90 (seconds), 10m, 2h or 30d")
 }
 
@@ -62,8 +53,9 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
 fn size(text: &str) -> Result<u64, &'static str> {
     let units = [('K', 1), ('M', 2), ('G', 3), ('T', 4)];
     let units = units.map(|(unit, power)| (unit, 1024_f64.powi(power)));
-    let bytes = amount(&text.to_ascii_uppercase(), &units).map(|bytes| bytes.ceil() as u64);
-    bytes.ok_or("give a size of more than 0, such as 4096 (bytes), 800K, 500M or 10G")
+    let bytes = amount(&text.to_ascii_uppercase(), &units).filter(|b| *b > 0.0 && b.is_finite());
+    (bytes.map(|bytes| bytes.ceil() as u64))
+        .ok_or("give a size of more than 0, such as 4096 (bytes), 800K, 500M or 10G")
 }
 
 #[cfg(test)]

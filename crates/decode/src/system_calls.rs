@@ -75,7 +75,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    fn of(name: &str) -> Self {
+    pub fn of(name: &str) -> Self {
         const USE_FILES: &str = "read readv pread64 preadv preadv2 readahead write writev pwrite64 \
             pwritev pwritev2 fsync fdatasync syncfs sync_file_range sync_file_range2 lseek _llseek \
             fstat fstat64 fstatfs fstatfs64 ioctl fcntl fcntl64 flock ftruncate ftruncate64 \
@@ -149,6 +149,8 @@ pub struct SystemCalls {
     table: Vec<SystemCall>,
     /// Then calls that are newer than the table of names are traced too.
     traces_all: bool,
+    /// Whether the calls that close descriptors are seen, also where they are not traced.
+    pub names_files: bool,
 }
 
 impl SystemCalls {
@@ -168,6 +170,7 @@ impl SystemCalls {
             exit,
             table: Vec::from_iter(Number::all().map(Number::known_name).map(describe)),
             traces_all,
+            names_files: traced.iter().any(|name| Kind::of(name).has_file()),
         }
     }
 
@@ -187,8 +190,7 @@ impl SystemCalls {
 
     /// The filter for entries and returns. A file's name is sure only if all closes are seen.
     pub fn filter_of_calls(&self) -> Option<String> {
-        let names_files = (self.table.iter()).any(|call| call.is_traced && call.kind.has_file());
-        self.filter(|call| call.is_traced || names_files && call.kind.renames())
+        self.filter(|call| call.is_traced || self.names_files && call.kind.renames())
     }
 
     /// A filter cannot tell the width of a process, so it takes the numbers of both.

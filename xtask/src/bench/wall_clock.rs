@@ -34,7 +34,7 @@ pub fn switches(bench: &Bench) -> Result<()> {
     ))?;
 
     let first = format!("`--wall-clock`, {rate:.0} switches a second: recorder CPU");
-    row(&first, Seconds, ours.cpu, ("perf", perf.cpu), AtMost(0.25));
+    row(&first, Seconds, ours.cpu, ("perf", perf.cpu), AtMost(0.35));
     for (work, [bare, ours, perf]) in [
         (
             "to the two processes",

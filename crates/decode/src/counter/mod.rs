@@ -18,6 +18,7 @@ use profile::{Context, EventId, ImageId, RuntimeAddr, StackId, Stamp, Unplaced};
 use unwind::Task;
 
 use self::attribution::{Attribution, AttributionKey, Attributor};
+pub(crate) use self::calls::Opening;
 pub use self::calls::{DescriptorLook, Tracing};
 use self::calls::{Scene, Tracer};
 use self::flat::FlatCounter;
@@ -36,7 +37,7 @@ use crate::origin::Origin;
 use crate::sample::{Mode, Role, Sample};
 use crate::stack::StackWalker;
 use crate::tasks::App;
-use crate::wall_clock::{HeldStack, Inspections, Reason, Spending, ThreadClocks, Traffic};
+use crate::wall_clock::{HeldStack, Inspections, KernelSite, Spending, ThreadClocks, Traffic};
 use crate::weight::Remainders;
 
 /// A sample that has its stack, and waits for its application.
@@ -495,14 +496,16 @@ impl Counter {
             return;
         };
         let base = (self.walker).walk(sample, attribution.space.as_ref(), &mut self.batch);
-        let (mut frames, mut reason) = (&self.walker.frames[..], Reason::default());
+        let (mut frames, mut site) = (&self.walker.frames[..], KernelSite::default());
         if sample.role.samples_switches() {
             let in_user_space = ticks::from_user_space(frames, &self.batch);
             let in_kernel = &frames[..frames.len() - in_user_space.len()];
-            (frames, reason.kind) = (in_user_space, clocks.lookups.kind(in_kernel));
+            (frames, site) = (in_user_space, clocks.lookups.site(in_kernel));
         }
+        let tracer = self.tracer.as_mut().filter(|_| site.uses_descriptor);
+        let opening = tracer.and_then(|tracer| tracer.opening_of(sample));
         match ticks::hold(base, frames, clocks.event, &mut self.batch) {
-            Some(stack) => clocks.sample(sample, stack, reason),
+            Some(stack) => clocks.sample(sample, stack, site.kind, opening),
             None => (self.batch.counts(clocks.event)).note_unplaced(Unplaced::NoMapping),
         }
     }

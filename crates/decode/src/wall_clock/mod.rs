@@ -17,13 +17,14 @@ mod wait;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use profile::{EventId, Unit};
+use profile::{EventId, Unit, WaitKind};
 
 pub(crate) use self::blame::{Culprit, Ending};
 pub(crate) use self::held_stack::HeldStack;
 use self::inspection::Rota;
 pub use self::inspection::{Inspection, Inspections};
 pub(crate) use self::ledger::{Labelled, Ledger};
+pub(crate) use self::reason::KernelSite;
 use self::reason::Lookups;
 pub use self::reason::{Reason, WaitReader};
 pub(crate) use self::spent::{Cause, Place, Spending, Spent, Stretch};
@@ -32,6 +33,7 @@ use self::wait::{SwitchSample, TOO_LONG_TO_ESTIMATE};
 use crate::HashMap;
 use crate::change::{BlockedAt, Change, ThreadId, WakingBy};
 use crate::config::Config;
+use crate::counter::Opening;
 use crate::sample::{Mode, Sample};
 
 /// The two records of one switch are at most so many nanoseconds apart.
@@ -197,8 +199,14 @@ impl ThreadClocks {
         }
     }
 
-    /// Gives the `stack` of `sample` to its thread's clock. Only a switch has a `reason`.
-    pub fn sample(&mut self, sample: &Sample<'_>, stack: HeldStack, reason: Reason) {
+    /// Gives the `stack` of `sample` to its thread's clock. Only a switch has a `kind` and an `opening`.
+    pub fn sample(
+        &mut self,
+        sample: &Sample<'_>,
+        stack: HeldStack,
+        kind: Option<WaitKind>,
+        opening: Option<Opening>,
+    ) {
         let switch_period = sample.role.switch_period();
         self.evidence.samples_kernel |= switch_period.is_some() || sample.mode == Mode::Kernel;
         let Some(clock) = self.threads.get_mut(&sample.tid) else {
@@ -210,7 +218,8 @@ impl ThreadClocks {
                 SwitchSample {
                     stack,
                     period,
-                    reason,
+                    kind,
+                    opening,
                 },
             ),
             None => {

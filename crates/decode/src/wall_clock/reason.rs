@@ -6,6 +6,7 @@ use profile::{Frame, RuntimeAddr, WaitKind};
 
 use crate::HashMap;
 use crate::change::ThreadId;
+use crate::system_calls::Kind;
 
 /// What a wait is for, as far as that is known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -19,6 +20,14 @@ impl Reason {
         self.kind = self.kind.or(other.kind);
         self.file = self.file.take().or(other.file);
     }
+}
+
+/// What the kernel's part of a switch's stack tells.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct KernelSite {
+    pub kind: Option<WaitKind>,
+    /// Whether the system call works on the descriptor in its first argument.
+    pub uses_descriptor: bool,
 }
 
 /// Looks up what the records of waits give only as numbers.
@@ -53,11 +62,28 @@ fn rank(function: &str) -> usize {
     MARKS.iter().position(matches).unwrap_or(MARKS.len())
 }
 
+/// Whether `function` is the entry of a system call on a descriptor, such as `__x64_sys_fsync`,
+/// `SyS_read` or `ksys_read`. An entry that ends in a jump leaves only its callee on the stack.
+fn uses_descriptor(function: &str) -> bool {
+    let function = function.split('.').next().unwrap_or(function);
+    let call = function.rsplit_once("sys_").or(function.split_once("SyS_"));
+    [
+        "do_fsync",
+        "do_readv",
+        "do_writev",
+        "do_preadv",
+        "do_pwritev",
+    ]
+    .contains(&function)
+        || call.is_some_and(|(_, call)| Kind::of(call) == Kind::UsesFile)
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Lookups {
     reader: Option<Box<dyn WaitReader>>,
-    /// The [`rank`] of the function at each address, if the function has a name.
-    ranks: HashMap<u64, Option<usize>>,
+    /// The [`rank`] of the function at each address and whether it [`uses_descriptor`], if it has
+    /// a name.
+    functions: HashMap<u64, Option<(usize, bool)>>,
     /// The names of the threads that are not recorded, for this batch.
     names: HashMap<u32, Option<Arc<str>>>,
 }
@@ -70,20 +96,25 @@ impl Lookups {
         }
     }
 
-    /// The kind of a wait that began in the kernel's `frames`.
-    pub fn kind(&mut self, frames: &[Frame]) -> Option<WaitKind> {
-        let reader = self.reader.as_mut()?;
+    /// `frames` are the kernel's, of a thread that is leaving its CPU.
+    pub fn site(&mut self, frames: &[Frame]) -> KernelSite {
+        let Some(reader) = &mut self.reader else {
+            return KernelSite::default();
+        };
         // One frame is only the scheduler's, on a kernel that cannot follow its own stack.
-        let ranks = frames.iter().skip(1).filter_map(|frame| {
-            *(self.ranks.entry(frame.offset.0)).or_insert_with_key(|&address| {
-                Some(rank(&reader.kernel_function(RuntimeAddr(address))?))
+        let functions = frames.iter().skip(1).filter_map(|frame| {
+            *(self.functions.entry(frame.offset.0)).or_insert_with_key(|&address| {
+                let name = reader.kernel_function(RuntimeAddr(address))?;
+                Some((rank(&name), uses_descriptor(&name)))
             })
         });
-        Some(
-            MARKS
-                .get(ranks.min()?)
-                .map_or(WaitKind::Other, |mark| mark.0),
-        )
+        let all = functions.reduce(|a, b| (a.0.min(b.0), a.1 || b.1));
+        let kind = all.map(|(rank, _)| MARKS.get(rank).map_or(WaitKind::Other, |mark| mark.0));
+        KernelSite {
+            kind,
+            // A wait in `epoll_wait` is for other descriptors than the one that the call names.
+            uses_descriptor: all.is_some_and(|all| all.1) && kind != Some(WaitKind::Poll),
+        }
     }
 
     pub fn name_of_stranger(&mut self, thread: ThreadId) -> Option<Arc<str>> {
@@ -99,6 +130,25 @@ impl Lookups {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_some_system_calls_name_a_descriptor() {
+        let uses = [
+            "__x64_sys_fdatasync",
+            "ksys_read",
+            "SyS_write",
+            "__sys_recvfrom",
+            "do_fsync",
+        ];
+        let others = [
+            "__x64_sys_openat",
+            "do_sys_poll",
+            "vfs_read",
+            "__se_sys_futex",
+        ];
+        assert!(uses.into_iter().all(uses_descriptor));
+        assert!(!others.into_iter().any(uses_descriptor));
+    }
 
     #[test]
     fn the_most_telling_function_of_a_stack_decides() {

@@ -333,7 +333,10 @@ impl ThreadClock {
             Spending::All => time,
         };
         let is_due = |wait: &mut Wait| {
-            wait.ready_since.is_some() || wait.to < before(PATIENCE) || spending == Spending::All
+            let lacks_name = (wait.opening.as_ref()).is_some_and(|file| file.name().is_none());
+            wait.ready_since.is_some() && !lacks_name
+                || wait.to < before(PATIENCE)
+                || spending == Spending::All
         };
         for mut wait in self.ended.extract_if(.., is_due) {
             if wait.ready_since.is_none() {

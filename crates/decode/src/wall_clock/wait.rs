@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use profile::State;
+use profile::{State, WaitKind};
 
 use super::blame::{Ending, Site};
 use super::held_stack::HeldStack;
 use super::reason::Reason;
 use super::spent::{Cause, Estimate, Place, Spent, Stretch};
+use crate::counter::Opening;
 
 /// A wait of so many nanoseconds has its own stack or none. Such waits are too few to estimate.
 pub(super) const TOO_LONG_TO_ESTIMATE: u64 = 100_000_000;
@@ -26,7 +27,8 @@ pub(super) enum Chance {
 pub(super) struct SwitchSample {
     pub stack: HeldStack,
     pub period: u64,
-    pub reason: Reason,
+    pub kind: Option<WaitKind>,
+    pub opening: Option<Opening>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +46,8 @@ pub(super) struct Wait {
     pub stack: Option<HeldStack>,
     pub chosen: Option<(HeldStack, Chance)>,
     pub reason: Reason,
+    /// The file that the wait is on, whose name comes a little after the wait's switch.
+    pub opening: Option<Opening>,
     pub ending: Option<Box<Ending>>,
     /// The start of the part that has been counted without its culprits, which ends at `from`.
     pub unblamed: u64,
@@ -65,6 +69,7 @@ impl Wait {
             stack: None,
             chosen: None,
             reason: Reason::default(),
+            opening: None,
             ending: None,
             unblamed: began,
             had_chance: false,
@@ -81,10 +86,12 @@ impl Wait {
         SwitchSample {
             stack,
             period,
-            reason,
+            kind,
+            opening,
         }: SwitchSample,
     ) {
-        self.reason.complete(reason);
+        self.reason.kind = self.reason.kind.or(kind);
+        self.opening = self.opening.take().or(opening);
         match period {
             1 => self.stack = Some(stack),
             _ => self.chosen = Some((stack, Chance::OneIn(period))),
@@ -122,6 +129,8 @@ impl Wait {
 
     /// Tells of the time from `from` until `to`. It is blocked time unless it is known to be ready.
     pub fn spend(&mut self, spent: &mut Spent) {
+        let named = self.opening.as_ref().and_then(Opening::name);
+        self.reason.file = self.reason.file.take().or(named.cloned());
         let is_estimated = self.stack.is_none()
             && self.had_chance
             && self.from == self.began

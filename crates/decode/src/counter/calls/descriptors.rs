@@ -14,7 +14,7 @@ use crate::change::ThreadId;
 /// The time for which a descriptor stands for one file. It gets the file's name from a look, or
 /// `[unknown]` if it ends before that.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Opening(Arc<OnceLock<Arc<str>>>);
+pub(crate) struct Opening(Arc<OnceLock<Arc<str>>>);
 
 impl Opening {
     #[inline]

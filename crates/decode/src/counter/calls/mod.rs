@@ -16,7 +16,8 @@ use std::sync::Arc;
 use profile::{Context, EventId, StackId, Unit};
 
 pub use self::descriptors::DescriptorLook;
-use self::descriptors::{Descriptors, Opening};
+use self::descriptors::Descriptors;
+pub(crate) use self::descriptors::Opening;
 use self::functions::OpenFunctions;
 use self::ledger::{Call, Callee, Caller, Ledger, SampledStack};
 use self::system::OpenSystemCall;
@@ -309,6 +310,22 @@ impl Tracer {
         for (call, opening) in self.unnamed.extract_if(.., is_named) {
             self.ledger.add(call, opening.name().cloned());
         }
+    }
+
+    /// The file behind the first argument of the system call in which `sample` was taken.
+    pub fn opening_of(&mut self, sample: &Sample<'_>) -> Option<Opening> {
+        // The argument's place among the sampled registers. s390x does not keep it there.
+        let position = match std::env::consts::ARCH {
+            "x86_64" => 5,
+            "aarch64" => 0,
+            "powerpc64" => 3,
+            _ => return None,
+        };
+        let sees_closes = (self.tracing.system_calls.as_ref()).is_some_and(|all| all.names_files);
+        let user = (sample.user.as_ref()).filter(|user| sees_closes && !user.is_32_bit)?;
+        let descriptor = *user.registers.get(position)? as u32;
+        (sample.time >= self.unsure_until)
+            .then(|| self.descriptors.opening(sample.thread(), descriptor))
     }
 
     pub fn take_looks(&mut self) -> Option<Vec<DescriptorLook>> {
