@@ -38,10 +38,10 @@ pub struct Flags {
     /// Give a java command exact lines, and an agent to JVMs that cannot be read
     #[arg(long)]
     pub java: bool,
-    /// Start sampling after so many seconds
+    /// Start sampling after so many seconds; takes m, h and d
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub delay: Option<Duration>,
-    /// Stop after sampling for so many seconds, and end the command
+    /// Stop after sampling for so many seconds, and end the command; takes m, h and d
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub duration: Option<Duration>,
     #[command(flatten)]
@@ -71,6 +71,8 @@ pub struct Flags {
     #[arg(short = 'V', long, value_name = "LIST", value_delimiter = ',')]
     #[arg(value_parser = ["debug", "record", "convert", "misc", "sfile", "arcs", "all"])]
     pub verbose: Vec<String>,
+    #[arg(short = 'F', hide = true, value_name = "HZ", value_parser = no_frequency)]
+    frequency: Option<u64>,
     #[command(flatten)]
     pub shared: SharedFlags,
 }
@@ -85,4 +87,18 @@ impl Flags {
     pub fn is_wall_clock(&self) -> bool {
         self.wall_clock || self.events.iter().any(|e| wall_clock::is_named_by(e))
     }
+}
+
+/// perf's flag for a rate is refused with the words that operf has for it.
+fn no_frequency(hz: &str) -> Result<u64, String> {
+    let hz = hz
+        .parse()
+        .ok()
+        .filter(|hz| (1..=10_000).contains(hz))
+        .unwrap_or(1000);
+    Err(format!(
+        "operf takes the nanoseconds between two samples.\n\
+         For {hz} samples a second, give --events=TIMER:{}",
+        1_000_000_000_u64 / hz
+    ))
 }

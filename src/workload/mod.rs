@@ -46,6 +46,9 @@ impl Workload {
         if flags.children && flags.pid.is_empty() {
             return usage("--children goes with --pid. Any other run has all children anyway.");
         }
+        if let Some(cure) = cure_for_subcommand(&tool, words) {
+            return Err(usage_error::<F>(cure));
+        }
         let has_command = !words.is_empty();
         let subject = match (&flags.pid[..], &flags.cgroup, flags.system_wide) {
             ([], None, false) if has_command => Subject::Command,
@@ -152,6 +155,24 @@ impl Workload {
             (_, None) => Scope::Processes(pids),
         }
     }
+}
+
+/// What to type instead, if `words` begin with one of perf's subcommands and no program has its name.
+fn cure_for_subcommand(tool: &str, words: &[OsString]) -> Option<String> {
+    let (first, rest) = words.split_first()?;
+    let instead = match first.to_str()? {
+        "record" => tool,
+        "report" => "opreport",
+        "annotate" => "opannotate",
+        _ => return None,
+    };
+    let missing = Command::find(first, rest).err()?;
+    let rest = rest.iter().map(|word| format!(" {}", word.display()));
+    Some(format!(
+        "{}\n{tool} has no subcommands. Type: {instead}{}",
+        missing.lines().next()?,
+        String::from_iter(rest)
+    ))
 }
 
 /// The processes that the threads `ids` belong to, each once.

@@ -200,3 +200,22 @@ fn a_name_that_no_system_call_has_is_refused() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn perfs_words_get_operfs_own_and_a_duration_takes_units() {
+    let scratch = Scratch::default();
+    for (typed, cure) in [
+        ("-F 99 true", "give --events=TIMER:10101010\n"),
+        ("record -g ./app", "Type: operf -g ./app\n"),
+        ("--duration=1w true", "a time such as 5s, 1m or 2h"),
+    ] {
+        let ran = scratch.try_sh(&format!("operf {typed}"));
+        assert!(
+            ran.status == Some(1) && ran.stderr.contains(cure),
+            "{ran:?}"
+        );
+    }
+    if need_perf_events() {
+        scratch.sh("operf --duration=1m true; operf --delay=0s --duration=0.002m sleep 1000");
+    }
+}

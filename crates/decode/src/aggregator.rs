@@ -7,7 +7,7 @@ use profile::EventId;
 use crate::batch::Batch;
 use crate::change::{Change, ThreadId};
 use crate::config::Config;
-use crate::counter::{Counter, DescriptorLook, Escaped, Sampled};
+use crate::counter::{Counter, Escaped, ProbeTotals, Sampled};
 use crate::format::{Decoder, FlatPattern, RawRecord, raw_records};
 use crate::interpreted::Reads;
 use crate::origin::Origin;
@@ -240,8 +240,13 @@ impl Aggregator {
     /// The descriptors of traced calls that should be read from `/proc` now. Each must come back as
     /// a [`Change::SeenDescriptor`], for which its calls wait. `None` if no descriptor has come into
     /// use, not even for a moment.
-    pub fn descriptor_looks(&mut self) -> Option<Vec<DescriptorLook>> {
-        self.counter.tracer.as_mut()?.take_looks()
+    pub fn unread_descriptors(&mut self) -> Option<Vec<(ThreadId, u32)>> {
+        self.counter.tracer.as_mut()?.take_unread_descriptors()
+    }
+
+    /// What the probes in traced functions have met, as far as has been settled.
+    pub fn probe_totals(&self) -> Option<&ProbeTotals> {
+        Some(&self.counter.tracer.as_ref()?.totals)
     }
 
     /// What the threads' clocks have seen of the scheduler, as far as has been settled.

@@ -7,7 +7,6 @@ use runtimes::Call;
 use runtimes::cpython::Placement;
 use unwind::{Code, Mapping};
 
-use crate::counter::DescriptorLook;
 use crate::wall_clock::Reason;
 
 /// A thread, and the process that it belongs to.
@@ -78,8 +77,7 @@ pub enum Change {
         since: u64,
     },
     SeenBlocked(Box<BlockedAt>),
-    /// A look at a traced call's descriptor has ended.
-    SeenDescriptor(Box<DescriptorLook>),
+    SeenDescriptor(Box<SeenDescriptor>),
     /// For all threads, a turn begins in which each traced call gets its stack, or a random part.
     StackTurn {
         is_lottery: bool,
@@ -105,6 +103,16 @@ impl Change {
 pub enum WakingBy {
     Thread(ThreadId),
     Interrupt(Interrupt),
+}
+
+/// What `/proc` shows behind a descriptor of a process whose calls are traced.
+#[derive(Clone, Debug)]
+pub struct SeenDescriptor {
+    pub descriptor: u32,
+    /// When the reading began. It counts only if no close has come since.
+    pub since: u64,
+    /// `None` if the descriptor is not open.
+    pub file: Option<Arc<str>>,
 }
 
 /// Where `/proc` shows a blocked thread. The kernel tells none of its other registers.

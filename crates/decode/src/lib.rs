@@ -57,9 +57,9 @@ mod weight;
 
 pub use aggregator::Aggregator;
 pub use batch::Batch;
-pub use change::{BlockedAt, Change, InterpreterFrames, ThreadId, WakingBy};
+pub use change::{BlockedAt, Change, InterpreterFrames, SeenDescriptor, ThreadId, WakingBy};
 pub use config::{Config, SampledKernel};
-pub use counter::{DescriptorLook, Escaped, Sampled, Tracing};
+pub use counter::{Escaped, ProbeTotals, Sampled, Tracing};
 pub use format::{
     ByteOrder, Decoder, Dialect, Fields, KernelSymbol, Layout, LayoutError, OpenEvent, RawRecord,
     Record, StackRoom, raw_records,

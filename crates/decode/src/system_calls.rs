@@ -129,7 +129,7 @@ pub struct SystemCallPoint {
 impl SystemCallPoint {
     /// The number and the `N` words after it, if this tracepoint wrote `raw_data`.
     #[inline]
-    pub(crate) fn read<const N: usize>(&self, raw_data: &[u8]) -> Option<(i32, [i64; N])> {
+    pub fn read<const N: usize>(&self, raw_data: &[u8]) -> Option<(i32, [i64; N])> {
         if u64::from(u16::from_ne_bytes(*raw_data.first_chunk()?)) != self.id {
             return None;
         }
@@ -191,6 +191,23 @@ impl SystemCalls {
     /// The filter for entries and returns. A file's name is sure only if all closes are seen.
     pub fn filter_of_calls(&self) -> Option<String> {
         self.filter(|call| call.is_traced || self.names_files && call.kind.renames())
+    }
+
+    /// The filter for the returns that have just given a process the descriptor in their result,
+    /// which is 0 for an exec. `None` if no traced call has a file.
+    pub fn filter_of_openings(&self) -> Option<String> {
+        let opens = |number: &Number| {
+            let is_other = matches!(
+                number.known_name(),
+                Some("dup" | "dup2" | "dup3" | "execve")
+            );
+            !number.is_32_bit && (is_other || self.get(*number).kind == Kind::OpensFile)
+        };
+        let terms = Number::all()
+            .filter(opens)
+            .map(|n| format!("id=={}", n.value));
+        let is_wanted = (self.table.iter()).any(|call| call.is_traced && call.kind.has_file());
+        is_wanted.then(|| format!("({})&&ret>=0", Vec::from_iter(terms).join("||")))
     }
 
     /// A filter cannot tell the width of a process, so it takes the numbers of both.

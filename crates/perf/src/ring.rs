@@ -47,7 +47,7 @@ unsafe impl Send for Ring {}
 
 impl Ring {
     /// A small ring that wakes its reader for every record.
-    pub(crate) fn for_alerts(cpu: u32, features: Features) -> Result<Self, Error> {
+    pub fn for_alerts(cpu: u32, features: Features) -> Result<Self, Error> {
         Self::map(Some(cpu), page_size(), 1, features)
     }
 

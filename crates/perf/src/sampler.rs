@@ -272,6 +272,11 @@ impl<Role: Copy + Eq> Sampler<Role> {
         events
     }
 
+    /// Whether the events belong to CPUs, and not to tasks.
+    pub fn is_per_cpu(&self) -> bool {
+        self.tasks.iter().any(|(_, task)| task.is_none())
+    }
+
     /// Whether one of the streams exists on `cpu`.
     pub fn can_sample(&self, cpu: u32) -> bool {
         (self.config.streams.iter()).any(|stream| stream.encoding.exists_on(cpu))

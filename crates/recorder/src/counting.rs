@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use decode::{Change, Decoder, Origin, Role, ThreadId, raw_records};
 use perf::Stacks;
-use profile::{Coverage, EventId, Unit};
+use profile::{Coverage, EventId, Notice, Unit};
 
 use crate::coverage::Totals;
 use crate::drain::{Drains, Pass};
@@ -27,7 +27,7 @@ use crate::recovery::{self, Recovery};
 use crate::rotation::SessionTimer;
 use crate::setup::{SampledEvent, Setup};
 use crate::sharing::Sharing;
-use crate::tracing::Tracing;
+use crate::tracing::{self, Tracing};
 use crate::trial::{DENSE_SAMPLES, Trial};
 use crate::turns::Turns;
 use crate::user_time::UserTime;
@@ -324,7 +324,7 @@ impl Counting {
         }
         aggregator.settle(horizon);
         if let Some(tracing) = &mut self.tracing {
-            tracing.after_settling(aggregator, &*self.source);
+            tracing.after_settling(aggregator);
         }
         if let Some(wall_clock) = &mut self.wall_clock {
             wall_clock.after_settling(aggregator, &*self.source);
@@ -406,6 +406,8 @@ impl Counting {
             true => since,
             false => self.estimated_origin + since.saturating_sub(self.setup.origin.time),
         };
+        let unseen = Change::CallsLost { until: time };
+        (self.intake.aggregator).change(0, ThreadId::main(0), unseen);
         recovery::read_again(&*self.source, &mut self.intake, time);
     }
 
@@ -436,6 +438,30 @@ impl Counting {
         newest
     }
 
+    /// What the user should know at the end.
+    fn last_notices(&mut self) -> Vec<Notice> {
+        let mut notices = Vec::from_iter(self.intake.escapes.as_ref().and_then(Escapes::notice));
+        let aggregator = &self.intake.aggregator;
+        if let Some((trace, totals)) = self.setup.trace.as_ref().zip(aggregator.probe_totals()) {
+            // The kernel tells of a loss only with the next record that fits, which may never come.
+            let reading = self.source.read(Role::Calls).unwrap_or_default();
+            self.intake.lost_calls = self.intake.lost_calls.max(reading.lost);
+            notices.extend(tracing::notices::of_losses(self.intake.lost_calls));
+            let SampledEvent { id, choice, .. } = &self.setup.events[0];
+            let sampled = aggregator.sampled(*id);
+            let samples = (sampled.by_tasks + sampled.on_whole_cpus) / choice.event.count.max(1);
+            let cpu_time = (choice.nominal_hz()).map_or(self.began.elapsed(), |hz| {
+                Duration::from_secs_f64(samples as f64 / hz)
+            });
+            notices.extend(tracing::notices::of_functions(
+                &trace.probes.sites,
+                totals,
+                cpu_time,
+            ));
+        }
+        notices
+    }
+
     fn checkpoint(
         &mut self,
         began: u64,
@@ -447,24 +473,17 @@ impl Counting {
         let seconds = then.elapsed().max(CHECKPOINT_INTERVAL).as_secs_f64();
         self.spread_unwinding(now.1.saturating_sub(before) as f64 / seconds);
         self.intake.images.release_unmapped();
-        // The kernel tells of a loss only with the next record that fits, which may never come.
-        if self.tracing.is_some() && matches!(next_step, NextStep::Finish) {
-            let reading = self.source.read(Role::Calls).unwrap_or_default();
-            self.intake.lost_calls = self.intake.lost_calls.max(reading.lost);
-        }
+        let notices = match next_step {
+            NextStep::Finish => self.last_notices(),
+            _ => Vec::new(),
+        };
         let lost = self.intake.progress.lost() + self.intake.lost_calls;
         Checkpoint {
             batch: self.intake.aggregator.take_batch(),
             kept: Vec::from_iter(self.kept.iter().copied().chain(self.setup.call_event_ids())),
             on_trial: self.setup.trial.is_some(),
             lost: lost - std::mem::replace(&mut self.lost_before, lost),
-            notices: Vec::from_iter(
-                self.intake
-                    .escapes
-                    .as_ref()
-                    .filter(|_| matches!(next_step, NextStep::Finish))
-                    .and_then(Escapes::notice),
-            ),
+            notices,
             shares: self.sharing.shares(&*self.source),
             ready_counts_as_blocked: has_undivided_waits(&self.intake.aggregator),
             updates: std::mem::take(&mut self.intake.updates),

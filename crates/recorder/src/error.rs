@@ -28,7 +28,7 @@ pub enum Error {
          wait, but not for how long."
     )]
     NoSwitchRecords,
-    #[error("cannot trace system calls: {0}")]
+    #[error("cannot trace system calls: {}.", host::Tracefs::explain_failure(.0))]
     NoTracefs(std::io::Error),
     #[error(
         "cannot trace system calls: this kernel lacks the tracepoints raw_syscalls.\n\

@@ -120,7 +120,8 @@ pub(crate) fn stack_room(stacks: Stacks, features: Features) -> Option<StackRoom
 /// What a ring holds, which decides what it means that the ring is full.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Contents {
-    /// The samples that are counted, and the changes of processes.
+    /// The samples that are counted, and the changes of processes. A CPU that comes online late
+    /// has no other ring, and writes its calls there too.
     Main,
     /// The entries and returns of traced calls.
     Calls,
@@ -162,7 +163,7 @@ impl RingReader for KernelRing {
     }
 
     fn lacks_calls_until(&self) -> Option<u64> {
-        (self.contents == Contents::Calls && self.ring.was_full()).then(crate::clock::monotonic)
+        (self.contents != Contents::Stacks && self.ring.was_full()).then(crate::clock::monotonic)
     }
 
     fn drain(&mut self, out: &mut Vec<u8>) {

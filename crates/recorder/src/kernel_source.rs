@@ -204,13 +204,21 @@ impl RingSource for KernelSource {
         std::mem::take(&mut lock(&self.rings))
     }
 
-    /// The switches on a new CPU get their times, and no stacks of their own.
+    /// The switches and the calls on a new CPU get their times, and no stacks of their own.
     fn follow_cpus(&self, known: &dyn Fn() -> Vec<u32>) -> Option<NewCpus> {
         // A group that is gone takes no events.
         if self.scope.cgroup().is_some_and(Cgroup::is_absent) {
             return None;
         }
-        lock(&self.late).follow(&mut self.sampler(), known)
+        let mut late = lock(&self.late);
+        let mut samplers = vec![self.sampler()];
+        // The probes for a cgroup belong to its tasks, and must not be opened on a whole CPU.
+        let of_calls = self.traced.of_calls.iter().map(lock);
+        samplers.extend(of_calls.filter(|sampler| sampler.is_per_cpu() == self.scope.is_per_cpu()));
+        late.follow(
+            &mut Vec::from_iter(samplers.iter_mut().map(|s| &mut **s)),
+            known,
+        )
     }
 
     fn follow_cgroup(&self) -> bool {

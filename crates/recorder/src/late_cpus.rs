@@ -74,11 +74,11 @@ impl LateCpus {
         })
     }
 
-    /// Extends `sampler` to the CPUs that lack events, if there are any. `known` gives the
-    /// processes that have been seen so far.
+    /// Extends the `samplers`, of which the first is the main one, to the CPUs that lack events, if
+    /// there are any. `known` gives the processes that have been seen so far.
     pub fn follow(
         &mut self,
-        sampler: &mut Sampler<Role>,
+        samplers: &mut [&mut Sampler<Role>],
         known: &dyn Fn() -> Vec<u32>,
     ) -> Option<NewCpus> {
         if !self.events.is_sampling {
@@ -87,7 +87,9 @@ impl LateCpus {
         }
         let mut opened = Vec::new();
         self.watch.follow(|cpu| {
-            opened.push((cpu, self.events.open(cpu, sampler.for_late_cpu(), known)?));
+            let mut late = Vec::from_iter(samplers.iter().map(|sampler| sampler.for_late_cpu()));
+            let ring = self.events.open(cpu, &mut late, known)?;
+            opened.push((cpu, late, ring));
             Ok(())
         });
         if opened.is_empty() {
@@ -95,10 +97,12 @@ impl LateCpus {
         }
         // Sampling starts last, since until now these CPUs have run processes unseen.
         let (since, mut rings) = (clock::monotonic(), Vec::new());
-        for (cpu, (mut late, ring)) in opened {
-            // The same request has just started their tracking.
-            let _ = late.resume();
-            sampler.take_over_cpu(cpu, late);
+        for (cpu, late, ring) in opened {
+            for (sampler, mut late) in samplers.iter_mut().zip(late) {
+                // The same request has just started their tracking.
+                let _ = late.resume();
+                sampler.take_over_cpu(cpu, late);
+            }
             rings.extend(
                 ring.map(|ring| KernelRing::reader(ring, Contents::Main, self.events.stack_room)),
             );
@@ -108,17 +112,17 @@ impl LateCpus {
 }
 
 impl LateEvents {
-    /// Opens the events of `cpu` in `late`. Returns `late`, and the CPU's ring if it is new.
+    /// Opens the events of `cpu` in each of `late`. Returns the CPU's ring if it is new.
     fn open(
         &mut self,
         cpu: u32,
-        mut late: Sampler<Role>,
+        late: &mut [Sampler<Role>],
         known: &dyn Fn() -> Vec<u32>,
-    ) -> Result<(Sampler<Role>, Option<Ring>), Error> {
+    ) -> Result<Option<Ring>, Error> {
         let (ring, handle) = match self.rings.get(&cpu) {
             Some(handle) => (None, handle.clone()),
             None => {
-                let ring = self.new_ring(cpu, &late)?;
+                let ring = self.new_ring(cpu, &late[0])?;
                 let handle = ring.handle();
                 (Some(ring), handle)
             }
@@ -128,13 +132,15 @@ impl LateEvents {
             processes.retain(|process| !process.has_ended());
         }
         let rings = [handle.clone()];
-        if self.is_per_cpu {
-            late.add(Target::System, &rings)?;
-        } else {
-            late.add_processes(&[], || self.family(known), &rings)?;
+        for late in late {
+            if self.is_per_cpu {
+                late.add(Target::System, &rings)?;
+            } else {
+                late.add_processes(&[], || self.family(known), &rings)?;
+            }
         }
         self.rings.insert(cpu, handle);
-        Ok((late, ring))
+        Ok(ring)
     }
 
     fn new_ring(&self, cpu: u32, late: &Sampler<Role>) -> Result<Ring, Error> {

@@ -48,6 +48,7 @@ mod messages;
 mod mutex;
 mod opening;
 mod period;
+mod pinning;
 mod plan;
 mod read_ahead;
 mod recent;

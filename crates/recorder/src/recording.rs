@@ -27,7 +27,7 @@ use crate::messages::{Action, Checkpoint, Message, Request, WAITING_BYTES};
 use crate::mutex::lock;
 use crate::rotation::RotatingWriter;
 use crate::setup::Setup;
-use crate::tracing::Tracing;
+use crate::tracing::{OpeningWatch, Tracing};
 use crate::wall_clock::{Span, WallClock, divides_waits};
 use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope};
 
@@ -53,6 +53,7 @@ struct Control {
     interpreters: Option<SharedInterpreters>,
     _watch: Option<MappingWatch>,
     _restarts: Option<RestartWatch>,
+    _openings: Option<OpeningWatch>,
 }
 
 impl Control {
@@ -133,6 +134,9 @@ impl OpenRecorder {
         });
         let tracing = (setup.trace.is_some())
             .then(|| Tracing::start(source.clone(), span.clone(), deliver()));
+        let system_calls = setup.trace.as_ref().and_then(|t| t.system_calls.as_ref());
+        let openings = (system_calls.filter(|_| source.is_live()))
+            .and_then(|calls| OpeningWatch::start(calls, &setup.scope, setup.features, deliver()));
         let counting = Counting::new(
             &plan,
             &setup,
@@ -160,6 +164,7 @@ impl OpenRecorder {
                 interpreters,
                 _watch: watch,
                 _restarts: restarts,
+                _openings: openings,
             },
             checkpoints,
         })

@@ -19,7 +19,7 @@ use unwind::Task;
 
 use self::attribution::{Attribution, AttributionKey, Attributor};
 pub(crate) use self::calls::Opening;
-pub use self::calls::{DescriptorLook, Tracing};
+pub use self::calls::{ProbeTotals, Tracing};
 use self::calls::{Scene, Tracer};
 use self::flat::FlatCounter;
 use self::taken::Taken;

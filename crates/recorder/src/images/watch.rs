@@ -19,15 +19,12 @@ use std::time::{Duration, Instant};
 use decode::{Decoder, FileId, Mapped, MappedKind, Record, Role, raw_records};
 use perf::{Features, MappingAlerts, Ring, Sampler};
 use profile::has_pythons_name;
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::find::{EarlyHandle, is_volatile};
 use super::version::change_time;
-use crate::decoders;
 use crate::error::spawn;
+use crate::{decoders, pinning};
 
-/// On more CPUs, the threads and the events that each new task inherits would cost too much.
-const MOST_CPUS: u32 = 128;
 /// A file is not opened again for so long. The counting thread holds it for longer than that.
 const REMEMBERED: Duration = Duration::from_secs(4);
 /// Each holds a descriptor until the counting thread has taken it.
@@ -131,12 +128,7 @@ impl MappingWatch {
         features: Features,
         deliver: impl Fn(Vec<EarlyFile>) -> bool + Clone + Send + 'static,
     ) -> Option<Self> {
-        let allowed = sched_getaffinity(None).ok()?;
-        if allowed.count() > MOST_CPUS {
-            return None;
-        }
-        let mut cpus = host::online_cpus().ok()?;
-        cpus.retain(|&cpu| (cpu as usize) < CpuSet::MAX_CPU && allowed.is_set(cpu as usize));
+        let cpus = pinning::cpus_for_watchers()?;
         let (alerts, rings) = MappingAlerts::open(sampler, &cpus)?;
         let (ended, running) = std::io::pipe().ok()?;
         let ended = Arc::new(ended);
@@ -222,9 +214,7 @@ impl Watcher {
     /// Drops `starting` once it is on its CPU.
     fn run(mut self, starting: mpsc::Sender<()>, deliver: impl Fn(Vec<EarlyFile>) -> bool) {
         if let Some(cpu) = self.cpu {
-            let mut only = CpuSet::new();
-            only.set(cpu as usize);
-            let _ = sched_setaffinity(None, &only);
+            let _ = pinning::tie_to(cpu);
         }
         perf::ask_for_short_time_slices();
         // The first time takes page faults, for which there is no time later.

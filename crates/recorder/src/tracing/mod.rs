@@ -1,6 +1,8 @@
 //! What tracing needs beside its records: a choice of the calls that get stacks, and looks at the
 //! descriptors that calls use.
 
+pub(crate) mod notices;
+mod openings;
 mod plan;
 mod samplers;
 mod stack_rate;
@@ -12,6 +14,7 @@ use std::time::{Duration, Instant};
 use decode::{Aggregator, Change, Role, ThreadId};
 use host::OpenFiles;
 
+pub(crate) use self::openings::OpeningWatch;
 pub(crate) use self::plan::layouts;
 pub use self::plan::{Probes, Trace};
 pub(crate) use self::samplers::TraceSamplers;
@@ -20,8 +23,8 @@ use crate::error::spawn;
 use crate::wall_clock::{Finding, Span};
 use crate::{Result, RingSource};
 
-/// A file gets its name only if it is still open at the next pass over the rings. Passes come often
-/// for a while after a descriptor has come into use.
+/// A descriptor that was not named at its opening must still be open at the next pass over the rings.
+/// So passes come often for a while after a descriptor has come into use.
 const LOOK_OFTEN: Duration = Duration::from_millis(2);
 const LOOK_RARELY: Duration = Duration::from_millis(20);
 const A_WHILE: Duration = Duration::from_millis(500);
@@ -67,19 +70,14 @@ impl Tracing {
         aggregator.run_clocks(self.span.bounds());
     }
 
-    pub fn after_settling(&mut self, aggregator: &mut Aggregator, source: &dyn RingSource) {
-        let Some(looks) = aggregator.descriptor_looks() else {
+    pub fn after_settling(&mut self, aggregator: &mut Aggregator) {
+        let Some(unread) = aggregator.unread_descriptors() else {
             return;
         };
         self.last_opening = Instant::now();
-        for mut look in looks {
-            let found = self.files.find(look.thread.pid, look.descriptor);
-            look.file = found.map(|file| file.name);
-            aggregator.change(
-                source.now(),
-                look.thread,
-                Change::SeenDescriptor(look.into()),
-            );
+        for (thread, descriptor) in unread {
+            let found = openings::look(&mut self.files, thread, descriptor);
+            aggregator.change(found.time, found.thread, found.change);
         }
     }
 }

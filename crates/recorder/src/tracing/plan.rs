@@ -1,6 +1,7 @@
 //! Which calls are traced, and the tracepoints that tell of them.
 
 use std::collections::BTreeSet;
+use std::ffi::{CStr, CString};
 use std::io;
 use std::sync::Arc;
 
@@ -100,6 +101,10 @@ pub(super) fn stacks_of_calls(main: Stacks) -> Stacks {
         },
         _ => Stacks::Chain,
     }
+}
+
+pub(super) fn kernel_filter(text: String) -> Arc<CStr> {
+    CString::new(text).expect("a filter has no zero").into()
 }
 
 fn stream(tracepoint: u64, period: u64, role: Role) -> Stream<Role> {

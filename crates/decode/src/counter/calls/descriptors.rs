@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use profile::Labels;
 
 use crate::HashMap;
-use crate::change::ThreadId;
+use crate::change::{SeenDescriptor, ThreadId};
 
 /// The time for which a descriptor stands for one file. It gets the file's name from a look, or
 /// `[unknown]` if it ends before that.
@@ -27,57 +27,76 @@ impl Opening {
     }
 }
 
-/// A descriptor whose file should be read from `/proc`.
-#[derive(Clone, Debug)]
-pub struct DescriptorLook {
-    pub thread: ThreadId,
-    pub descriptor: u32,
-    /// For the reader to fill in, unless the descriptor has gone.
-    pub file: Option<Arc<str>>,
-    opening: Opening,
+#[derive(Debug)]
+struct Slot {
+    /// When the descriptor may last have been closed.
+    closed: u64,
+    opening: Option<Opening>,
+}
+
+impl Slot {
+    fn close(&mut self, time: u64) {
+        self.closed = self.closed.max(time);
+        self.opening.take().inspect(Opening::give_up);
+    }
+}
+
+/// The descriptors of one process.
+#[derive(Debug, Default)]
+struct Table {
+    slots: HashMap<u32, Slot>,
+    /// When the descriptors that have no slot may last have been closed.
+    closed: u64,
+}
+
+impl Table {
+    #[inline]
+    fn slot(&mut self, descriptor: u32) -> &mut Slot {
+        self.slots.entry(descriptor).or_insert(Slot {
+            closed: self.closed,
+            opening: None,
+        })
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Descriptors {
-    /// By process, and then by descriptor.
-    tables: HashMap<u32, HashMap<u32, Opening>>,
-    unread: Vec<DescriptorLook>,
+    tables: HashMap<u32, Table>,
+    unread: Vec<(ThreadId, u32, Opening)>,
 }
 
 impl Descriptors {
     #[inline]
     pub fn opening(&mut self, thread: ThreadId, descriptor: u32) -> Opening {
-        let table = self.tables.entry(thread.pid).or_default();
-        let opening = table.entry(descriptor).or_insert_with(|| {
+        let slot = self.tables.entry(thread.pid).or_default().slot(descriptor);
+        let opening = slot.opening.get_or_insert_with(|| {
             let opening = Opening::default();
-            self.unread.push(DescriptorLook {
-                thread,
-                descriptor,
-                file: None,
-                opening: opening.clone(),
-            });
+            self.unread.push((thread, descriptor, opening.clone()));
             opening
         });
         opening.clone()
     }
 
-    pub fn close(&mut self, pid: u32, descriptor: u32) {
-        let table = self.tables.get_mut(&pid);
-        if let Some(opening) = table.and_then(|table| table.remove(&descriptor)) {
-            opening.give_up();
-        }
+    pub fn close(&mut self, time: u64, pid: u32, descriptor: u32) {
+        self.tables
+            .entry(pid)
+            .or_default()
+            .slot(descriptor)
+            .close(time);
     }
 
-    pub fn close_range(&mut self, pid: u32, range: RangeInclusive<u32>) {
-        if let Some(table) = self.tables.get_mut(&pid) {
-            let closed = table.extract_if(|descriptor, _| range.contains(descriptor));
-            closed.for_each(|(_, opening)| opening.give_up());
-        }
+    pub fn close_range(&mut self, time: u64, pid: u32, range: RangeInclusive<u32>) {
+        let table = self.tables.entry(pid).or_default();
+        table.closed = time;
+        let closed = table
+            .slots
+            .extract_if(|descriptor, _| range.contains(descriptor));
+        closed.for_each(|(_, mut slot)| slot.close(time));
     }
 
     pub fn forget_process(&mut self, pid: u32) {
         let table = self.tables.remove(&pid).unwrap_or_default();
-        table.values().for_each(Opening::give_up);
+        table.slots.into_values().for_each(|mut slot| slot.close(0));
     }
 
     pub fn forget_all(&mut self) {
@@ -86,20 +105,25 @@ impl Descriptors {
         }
     }
 
-    /// Of the descriptors that have come into use, those that are still open. `None` if none has.
-    pub fn take_looks(&mut self) -> Option<Vec<DescriptorLook>> {
-        let any = !self.unread.is_empty();
-        self.unread.retain(|look| look.opening.name().is_none());
-        any.then(|| std::mem::take(&mut self.unread))
+    /// Of the descriptors that have come into use, those that still need a look. `None` if none has
+    /// come into use.
+    pub fn take_unread(&mut self) -> Option<Vec<(ThreadId, u32)>> {
+        (!self.unread.is_empty()).then(|| {
+            let unnamed = (self.unread.drain(..)).filter(|(.., opening)| opening.name().is_none());
+            Vec::from_iter(unnamed.map(|(thread, descriptor, _)| (thread, descriptor)))
+        })
     }
 
     /// Takes a look at the time at which it ended.
-    pub fn seen(&mut self, look: &DescriptorLook) {
-        match &look.file {
-            Some(file) => _ = look.opening.0.set(file.clone()),
+    pub fn seen(&mut self, pid: u32, seen: &SeenDescriptor) {
+        let slot = self.tables.entry(pid).or_default().slot(seen.descriptor);
+        if seen.since < slot.closed {
+            return;
+        }
+        match &seen.file {
+            Some(file) => _ = slot.opening.get_or_insert_default().0.set(file.clone()),
             // A call that opens the descriptor need not be traced, so its next use begins anew.
-            None if look.opening.name().is_none() => self.close(look.thread.pid, look.descriptor),
-            None => {}
+            None => slot.close(seen.since),
         }
     }
 }

@@ -5,6 +5,7 @@
 //! only stays open, until its frame is used again.
 
 use super::ledger::{Call, Callee};
+use super::totals::ProbeHit;
 use super::{Scene, Tracer};
 use crate::HashMap;
 use crate::probe_sites::{CallFrame, ProbeSite};
@@ -30,6 +31,17 @@ impl Tracer {
         sample: &Sample<'_>,
         scene: &mut Scene<'_>,
     ) {
+        let hit = ProbeHit {
+            time: sample.time,
+            is_return: !site.ends.is_empty(),
+        };
+        let before = self
+            .threads
+            .entry(sample.tid)
+            .or_default()
+            .last_hit
+            .replace(hit);
+        self.totals.add(hit, before);
         if let Some(function) = site.enters {
             self.enter_function(function, frame, sample, scene);
         }
@@ -61,11 +73,13 @@ impl Tracer {
         else {
             return;
         };
+        self.totals.calls[function as usize] += 1;
         if sample.time < self.unsure_until {
             return self.ledger.add(call, None);
         }
         let open = self.functions.entry(pid).or_default();
         if let Some(left) = open.insert(key, OpenFunction { tid, call }) {
+            self.totals.unreturned[function as usize] += 1;
             self.ledger.add(left.call, None);
         }
         if open.len() > MOST_OPEN {
@@ -84,7 +98,9 @@ impl Tracer {
         let Some(open) = self.functions.get_mut(&pid) else {
             return;
         };
-        for (_, left) in open.extract_if(|&(function, _), open| chosen(function, open)) {
+        for ((function, _), left) in open.extract_if(|&(function, _), open| chosen(function, open))
+        {
+            self.totals.unreturned[function as usize] += 1;
             self.ledger.add(left.call, None);
         }
         if open.is_empty() {

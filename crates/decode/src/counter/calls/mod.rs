@@ -8,6 +8,7 @@ mod descriptors;
 mod functions;
 mod ledger;
 mod system;
+mod totals;
 
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -15,12 +16,13 @@ use std::sync::Arc;
 
 use profile::{Context, EventId, StackId, Unit};
 
-pub use self::descriptors::DescriptorLook;
 use self::descriptors::Descriptors;
 pub(crate) use self::descriptors::Opening;
 use self::functions::OpenFunctions;
 use self::ledger::{Call, Callee, Caller, Ledger, SampledStack};
 use self::system::OpenSystemCall;
+use self::totals::ProbeHit;
+pub use self::totals::ProbeTotals;
 use super::attribution::{Attributor, app_id};
 use super::ticks::from_user_space;
 use crate::HashMap;
@@ -86,6 +88,7 @@ struct TracedThread {
     bare_entry: Option<Entry>,
     /// The stack of the thread's last sample, if that came before its entry.
     early_stack: Option<(Entry, SampledStack)>,
+    last_hit: Option<ProbeHit>,
 }
 
 #[derive(Debug)]
@@ -105,6 +108,7 @@ pub(crate) struct Tracer {
     /// By their ids among the stacks of `CALLS` in this batch.
     stacks: HashMap<StackId, Arc<[HeldStack; 2]>>,
     ledger: Ledger,
+    pub totals: ProbeTotals,
 }
 
 impl Tracer {
@@ -115,8 +119,10 @@ impl Tracer {
             Some(EventId(position as u32))
         };
         let events = [with_unit(Unit::Calls)?, with_unit(Unit::CallTime)?];
+        let tracing = config.tracing.take()?;
         Some(Self {
-            tracing: config.tracing.take()?.into(),
+            totals: ProbeTotals::new(tracing.sites.functions.len()),
+            tracing: tracing.into(),
             span: 0..u64::MAX,
             unsure_until: 0,
             lottery_since: None,
@@ -254,13 +260,13 @@ impl Tracer {
                 self.exit(thread);
                 self.threads.entry(thread.tid).or_default().forked = time;
                 if parent.pid != thread.pid {
-                    self.forget_process(thread.pid);
+                    self.renew_process(time, thread.pid);
                 }
             }
             Change::Exec { .. } | Change::Name { .. } => {
                 let is_exec = matches!(change, Change::Exec { .. });
                 if is_exec {
-                    self.forget_process(thread.pid);
+                    self.renew_process(time, thread.pid);
                 }
                 if let Some(known) = self.threads.get_mut(&thread.tid) {
                     known.caller = None;
@@ -269,7 +275,12 @@ impl Tracer {
                     }
                 }
             }
-            Change::SeenDescriptor(look) if time < self.span.end => self.descriptors.seen(look),
+            // A look proves nothing unless all closes around it are known.
+            Change::SeenDescriptor(seen)
+                if seen.since >= self.span.start.max(self.unsure_until) && time < self.span.end =>
+            {
+                self.descriptors.seen(thread.pid, seen);
+            }
             &Change::StackTurn { is_lottery } => self.lottery_since = is_lottery.then_some(time),
             &Change::CallsLost { until } => {
                 self.unsure_until = self.unsure_until.max(until);
@@ -285,7 +296,12 @@ impl Tracer {
         self.abandon_functions(thread.pid, |_, open| open.tid == thread.tid);
     }
 
-    /// For a process that has ended, or has begun another program.
+    /// For a process that is new, or has begun another program.
+    fn renew_process(&mut self, time: u64, pid: u32) {
+        self.descriptors.close_range(time, pid, 0..=u32::MAX);
+        self.abandon_functions(pid, |_, _| true);
+    }
+
     pub fn forget_process(&mut self, pid: u32) {
         self.descriptors.forget_process(pid);
         self.abandon_functions(pid, |_, _| true);
@@ -328,8 +344,8 @@ impl Tracer {
             .then(|| self.descriptors.opening(sample.thread(), descriptor))
     }
 
-    pub fn take_looks(&mut self) -> Option<Vec<DescriptorLook>> {
-        self.descriptors.take_looks()
+    pub fn take_unread_descriptors(&mut self) -> Option<Vec<(ThreadId, u32)>> {
+        self.descriptors.take_unread()
     }
 
     /// Adds the calls that have ended to `batch`, which is about to be taken.

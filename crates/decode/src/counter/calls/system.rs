@@ -46,7 +46,7 @@ impl Tracer {
             file: (has_descriptor && is_sure)
                 .then(|| self.descriptors.opening(sample.thread(), arguments[0])),
         };
-        self.forget_closed(sample.pid, &open);
+        self.forget_closed(sample, &open);
         if is_sure && kind != Kind::EndsHandler {
             self.threads.entry(sample.tid).or_default().system_call = Some(open);
         } else {
@@ -64,7 +64,7 @@ impl Tracer {
         if open.number.is_some_and(|entered| entered != number) {
             return self.finish_system_call(open);
         }
-        self.forget_closed(sample.pid, &open);
+        self.forget_closed(sample, &open);
         let error = Errno::in_result(result);
         let made = match open.kind {
             Kind::OpensFile if error.is_none() => Some(result as u32),
@@ -72,7 +72,7 @@ impl Tracer {
             _ => None,
         };
         if let Some(descriptor) = made {
-            self.descriptors.close(sample.pid, descriptor);
+            self.descriptors.close(sample.time, sample.pid, descriptor);
             open.file = (open.call.is_some())
                 .then(|| self.descriptors.opening(sample.thread(), descriptor));
         }
@@ -88,12 +88,12 @@ impl Tracer {
     }
 
     /// The descriptors change at some moment during the call, so this is done before and after it.
-    fn forget_closed(&mut self, pid: u32, open: &OpenSystemCall) {
+    fn forget_closed(&mut self, &Sample { time, pid, .. }: &Sample<'_>, open: &OpenSystemCall) {
         let [first, second] = open.arguments;
         match open.kind {
-            Kind::Closes => self.descriptors.close(pid, first),
-            Kind::Replaces => self.descriptors.close(pid, second),
-            Kind::ClosesRange => self.descriptors.close_range(pid, first..=second),
+            Kind::Closes => self.descriptors.close(time, pid, first),
+            Kind::Replaces => self.descriptors.close(time, pid, second),
+            Kind::ClosesRange => self.descriptors.close_range(time, pid, first..=second),
             _ => {}
         }
     }

@@ -2,6 +2,8 @@
 
 use LabelKey::{Call, Error, File, Latency};
 
+use oprofile_decode::SeenDescriptor;
+
 use super::*;
 
 impl Recording {
@@ -9,11 +11,18 @@ impl Recording {
     /// each new descriptor.
     fn look(&mut self, file: Option<&str>) -> Vec<Step> {
         self.aggregator.settle(self.time);
-        let looks = self.aggregator.descriptor_looks().into_iter().flatten();
-        Vec::from_iter(looks.map(|mut look| {
-            look.file = file.map(Arc::from);
-            Step::Change(look.thread, Change::SeenDescriptor(look.into()))
-        }))
+        let unread = self.aggregator.unread_descriptors().into_iter().flatten();
+        Vec::from_iter(unread.map(|(_, descriptor)| self.seen(descriptor, file)))
+    }
+
+    /// The end of a look at `descriptor` that begins now.
+    fn seen(&self, descriptor: u32, file: Option<&str>) -> Step {
+        let seen = SeenDescriptor {
+            descriptor,
+            since: self.time,
+            file: file.map(Arc::from),
+        };
+        Step::Change(self.thread, Change::SeenDescriptor(seen.into()))
     }
 
     fn find(&mut self, file: Option<&str>) {
@@ -127,7 +136,14 @@ fn a_descriptor_that_was_used_again_before_the_look_ended_gets_no_name() {
         |recording| recording.call("dup3", [9, 3], 1, 3),
         |recording| recording.call("close_range", [2, u32::MAX.into()], 1, 0),
         |recording| recording.step(exec(7)),
-        |recording| recording.step(change(0, Change::CallsLost { until: 0 })),
+        |recording| {
+            recording.step(change(
+                0,
+                Change::CallsLost {
+                    until: recording.time + 1,
+                },
+            ))
+        },
     ];
     for reuse in reuses {
         let mut recording = Recording::of(&["write"]);
@@ -141,6 +157,21 @@ fn a_descriptor_that_was_used_again_before_the_look_ended_gets_no_name() {
         recording.find(Some("/second"));
         let expected = [("/second", 1, 200), ("[unknown]", 1, 10)];
         assert_eq!(recording.by(&[File]), rows(expected));
+    }
+}
+
+#[test]
+fn a_look_before_the_first_use_holds_unless_a_close_came_during_it() {
+    for (is_closed, file) in [(false, "/a"), (true, "[unknown]")] {
+        let mut recording = Recording::of(&["write"]);
+        let seen = recording.seen(3, Some("/a"));
+        if is_closed {
+            recording.call("close", [3, 0], 1, 0);
+        }
+        recording.step(seen);
+        recording.call("write", [3, 0], 10, 1);
+        recording.call("close", [3, 0], 1, 0);
+        assert_eq!(recording.by(&[File]), rows([(file, 1, 10)]));
     }
 }
 

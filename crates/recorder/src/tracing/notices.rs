@@ -1,0 +1,56 @@
+//! What the user should know about traced calls at the end.
+
+use std::time::Duration;
+
+use decode::{ProbeSites, ProbeTotals};
+use profile::Notice;
+
+/// The probes' cost is taken from their fastest hits, so this share is really about a half.
+const DOUBLING_SHARE: f64 = 0.35;
+const NOTICEABLE: Duration = Duration::from_millis(10);
+
+pub(crate) fn of_losses(records: u64) -> Option<Notice> {
+    (records > 0).then(|| {
+        Notice::warning(format!(
+            "{records} entries and returns of traced calls were lost, so calls are missing.\n"
+        ))
+        .with_cure("Trace fewer calls, or fewer processes.")
+    })
+}
+
+/// `cpu_time` is that of all that was recorded, with the probes.
+pub(crate) fn of_functions(
+    sites: &ProbeSites,
+    totals: &ProbeTotals,
+    cpu_time: Duration,
+) -> Vec<Notice> {
+    let with_names =
+        |numbers: &[u64]| Vec::from_iter(numbers.iter().copied().zip(&sites.functions));
+    let mut notices = Vec::new();
+    let mut unreturned = with_names(&totals.unreturned);
+    unreturned.retain(|&(calls, function)| calls > 0 && function.has_times);
+    if let Some((_, most)) = unreturned.iter().max_by_key(|(calls, _)| calls) {
+        notices.push(Notice::advice(format!(
+            "Calls without a return: {}, mostly of {}. They are counted, and have no time.\n\
+             An exception or a jump left them, or they were still under way.",
+            unreturned.iter().map(|(calls, _)| calls).sum::<u64>(),
+            most.name
+        )));
+    }
+    let is_costly = totals.cost() >= cpu_time.mul_f64(DOUBLING_SHARE).max(NOTICEABLE);
+    let hottest = with_names(&totals.calls)
+        .into_iter()
+        .max_by_key(|&(calls, _)| calls);
+    if let Some((calls, function)) = hottest.filter(|_| is_costly) {
+        let evidence = format!(
+            "tracing has slowed the program down, probably to twice its CPU time or more: {} was \
+             called {calls} times.\nThe numbers of calls are exact, but their times are mostly the \
+             probes' own.\n",
+            function.name
+        );
+        notices.push(
+            Notice::warning(evidence).with_cure("Trace a function that is called less often."),
+        );
+    }
+    notices
+}
