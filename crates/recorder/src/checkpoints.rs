@@ -78,13 +78,13 @@ impl<S: CheckpointSink> Checkpointer<S> {
             let new = self.name(&mut checkpoint);
             self.this_run.add_books(&new);
             let is_routine = matches!(checkpoint.next_step, NextStep::GoOn);
+            if !(self.is_paused && new.books.received == 0 && is_routine) {
+                self.sink.checkpoint(&new)?;
+            }
             let late = self.namer.late_wakers(&checkpoint.batch);
             self.wakers.add(&late, &mut self.sink);
             if !is_routine || checkpoint.next_session.is_some() {
                 self.wakers.store(&mut self.sink);
-            }
-            if !(self.is_paused && new.books.received == 0 && is_routine) {
-                self.sink.checkpoint(&new)?;
             }
             let late = (self.is_rotation_late && is_routine).then_some(self.run.ended);
             if let Some(started) = checkpoint.next_session.or(late) {

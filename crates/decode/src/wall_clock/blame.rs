@@ -80,6 +80,10 @@ impl Ending {
         }
     }
 
+    pub(super) fn is_hard_interrupt(&self) -> bool {
+        matches!(self.waker, Culprit::Interrupt(Interrupt::Hard))
+    }
+
     pub(super) fn has_stack(&self) -> bool {
         matches!(self.waker, Culprit::Thread { stack: Some(_), .. })
     }

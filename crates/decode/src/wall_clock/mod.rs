@@ -12,6 +12,7 @@ mod ready_total;
 mod reason;
 mod spent;
 mod thread;
+mod timeout;
 mod wait;
 
 use std::collections::HashSet;
@@ -115,8 +116,7 @@ impl ThreadClocks {
 
     /// The wait of the thread `tid` is coming to its `ending`.
     pub fn waking(&mut self, time: u64, tid: u32, mut ending: Ending) {
-        let wait = self.threads.get_mut(&tid).and_then(ThreadClock::wait);
-        if let Some((site, began)) = wait.map(|wait| (wait.site(), wait.began))
+        if let Some((site, began)) = self.threads.get(&tid).and_then(ThreadClock::waits_at)
             && let Some(waker) = ending.kin().and_then(|kin| self.threads.get(&kin))
         {
             ending.follow(&waker.past, &site, began);

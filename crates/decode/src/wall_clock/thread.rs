@@ -4,10 +4,11 @@
 
 use profile::{State, WaitKind};
 
-use super::blame::{Ending, PastWaits};
+use super::blame::{Ending, PastWaits, Site};
 use super::held_stack::HeldStack;
 use super::ready_total::ReadyTotal;
 use super::spent::{Cause, Estimate, Place, Spending, Spent, Stretch};
+use super::timeout::Timeout;
 use super::wait::{SwitchSample, TOO_LONG_TO_ESTIMATE, Wait};
 use crate::change::BlockedAt;
 
@@ -65,6 +66,7 @@ pub(super) struct ThreadClock {
     /// unless another wake-up comes.
     early_ending: Option<(u64, Ending)>,
     pub past: PastWaits,
+    timeout: Option<Timeout>,
     /// The waits that have ended and are not spent, oldest first.
     ended: Vec<Wait>,
     ready_total: ReadyTotal,
@@ -109,6 +111,7 @@ impl ThreadClock {
             switch_sample: None,
             early_ending: None,
             past: PastWaits::default(),
+            timeout: None,
             ended: Vec::new(),
             ready_total: ReadyTotal::default(),
             spent: Spent::default(),
@@ -143,12 +146,36 @@ impl ThreadClock {
             }
             let early = self.early_ending.take();
             wait.ending = wait.ending.or(early.map(|(_, ending)| ending.into()));
-            if let Some(ending) = &wait.ending {
-                let blocked = wait.began..wait.ready_since.unwrap_or(since);
-                self.past.add(ending, blocked, &wait.site());
-            }
+            self.remember(&wait);
             self.ended.push(wait);
         }
+    }
+
+    /// Keeps what later waits need to know of a `wait` that has just ended.
+    fn remember(&mut self, wait: &Wait) {
+        let Some(ending) = &wait.ending else {
+            return;
+        };
+        let mut blocked = wait.began..wait.ready_since.unwrap_or(wait.to);
+        if let Some(timeout) = Timeout::of(wait, blocked.clone(), self.timeout.as_ref()) {
+            self.timeout = Some(timeout);
+        } else if ending.kin().is_some()
+            && let Some(start) = self.timeout.as_ref().and_then(|last| last.start_of(wait))
+            && let Some(timeout) = self.timeout.take()
+        {
+            blocked.start = start;
+            timeout.blame(ending, &mut self.spent);
+        }
+        self.past.add(ending, blocked, &wait.site());
+    }
+
+    /// Where the thread waits, and since when.
+    pub fn waits_at(&self) -> Option<(Site, u64)> {
+        let Activity::Waiting(wait) = &self.activity else {
+            return None;
+        };
+        let earlier = self.timeout.as_ref().and_then(|last| last.start_of(wait));
+        Some((wait.site(), earlier.unwrap_or(wait.began)))
     }
 
     pub fn switch_out(&mut self, time: u64, cpu: u32, is_preempted: bool) {

@@ -1,7 +1,7 @@
 //! Who is blamed for the waits of threads that take turns at one lock.
 
 use fastrand::Rng;
-use oprofile_decode::{ThreadId, WakingBy};
+use oprofile_decode::{Reason, ThreadId, WakingBy};
 use profile::{Interrupt, LabelKey, LateWakers, Waker};
 
 use super::*;
@@ -41,6 +41,21 @@ impl Team {
         let at = at(PID, address);
         self.scene.step(Step::Sample(Sample { role, tid, ..at }));
         self.tell(tid, Change::SwitchedOut { cpu, is_preempted });
+    }
+
+    fn see_in_lock(&mut self, tid: u32, address: u64) {
+        let seen = BlockedAt {
+            since: self.scene.time + 1,
+            stands_for: None,
+            registers: [1 << 40, address],
+            stack: Vec::new(),
+            reason: Reason {
+                kind: Some(profile::WaitKind::Lock),
+                file: None,
+            },
+            interpreted: None,
+        };
+        self.tell(tid, Change::SeenBlocked(seen.into()));
     }
 
     fn wake(&mut self, tid: u32, by: WakingBy) {
@@ -142,4 +157,25 @@ fn a_holder_that_waits_for_another_thread_elsewhere_keeps_the_blame() {
     team.wake(1, thread(3));
     team.wake(2, thread(1));
     assert_eq!(Vec::from_iter(team.blame_at("a+10").into_keys()), ["1"]);
+}
+
+#[test]
+fn a_wait_goes_on_after_one_timeout_and_a_thread_with_more_waits_for_its_timer() {
+    for (timeouts, expected) in [
+        (1, vec![("1", 2000)]),
+        (2, vec![("1", 1000), ("[hard interrupt]", 2000)]),
+    ] {
+        let mut team = Team::new();
+        for round in 0..=timeouts {
+            team.block(2, 0x10);
+            team.see_in_lock(2, 0x10);
+            team.pass(1000);
+            let timer = WakingBy::Interrupt(Interrupt::Hard);
+            team.wake(2, if round < timeouts { timer } else { thread(1) });
+        }
+        let blame = team.blame_at("a+10");
+        for (name, ms) in expected {
+            assert!(blame[name].abs_diff(ms) < 10, "{blame:?}");
+        }
+    }
 }
