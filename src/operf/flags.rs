@@ -30,6 +30,9 @@ pub struct Flags {
     /// Also count and time these functions, or with the image sys these system calls; implies --callgraph
     #[arg(long, value_name = "[IMAGE:]PATTERN", value_delimiter = ',')]
     pub trace: Vec<String>,
+    /// Say at the end why the program is slow; implies --callgraph, and --wall-clock without --events
+    #[arg(long)]
+    pub explain: bool,
     /// How user stacks are found; implies --callgraph
     #[arg(long, value_name = "METHOD")]
     unwind: Option<UnwindFlag>,
@@ -79,13 +82,16 @@ pub struct Flags {
 
 impl Flags {
     pub fn unwind(&self) -> Option<Unwind> {
-        let implied = (self.callgraph || self.is_wall_clock() || !self.trace.is_empty())
-            .then_some(Unwind::Auto);
+        let needs_stacks =
+            self.callgraph || self.explain || self.is_wall_clock() || !self.trace.is_empty();
+        let implied = needs_stacks.then_some(Unwind::Auto);
         self.unwind.map(Unwind::from).or(implied)
     }
 
     pub fn is_wall_clock(&self) -> bool {
-        self.wall_clock || self.events.iter().any(|e| wall_clock::is_named_by(e))
+        self.wall_clock
+            || self.explain && self.events.is_empty()
+            || self.events.iter().any(|e| wall_clock::is_named_by(e))
     }
 }
 

@@ -1,5 +1,6 @@
 //! `operf`: records a profile.
 
+mod explain;
 mod flags;
 mod java;
 mod outcome;
@@ -42,16 +43,18 @@ pub fn run() -> Result<ExitCode> {
 fn operf(mut flags: Flags, signals: Signals) -> Result<ExitCode> {
     host::check_proc().map_err(Failure::new)?;
     let shared = flags.shared.clone();
+    let mut last_run = Profile::default();
     let code = run_series("operf", &shared, |number| {
         flags.append |= number > 1;
-        record(&flags, &signals)
+        record(&flags, &signals, &mut last_run)
     })?;
     tell("\nProfiling done.");
+    explain::conclude(&flags, &last_run);
     Ok(code)
 }
 
-/// Records one run.
-fn record(flags: &Flags, signals: &Signals) -> Result<RunOutcome> {
+/// Records one run, and leaves its events and books in `last_run`.
+fn record(flags: &Flags, signals: &Signals, last_run: &mut Profile) -> Result<RunOutcome> {
     let mut workload = Workload::of::<Flags>(&flags.target, &flags.shared.command)?;
     flags.shared.check_repeat::<Flags>()?;
     let kernel = RunningKernel::new(flags.vmlinux.as_deref()).map_err(Failure::new)?;
@@ -156,6 +159,7 @@ fn record(flags: &Flags, signals: &Signals) -> Result<RunOutcome> {
     }
     left_out.warning().iter().for_each(tell);
     outcome::tell_warnings(&finished, &session_dir);
+    *last_run = finished.this_run;
     let failure = schedule.failure;
     Ok(RunOutcome { status, failure })
 }

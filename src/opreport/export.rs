@@ -112,9 +112,10 @@ pub fn write(
         Format::Flamegraph => output.write(|out| export::flame_graph(out, &export)),
         Format::Pprof => output.write(|out| export::pprof(out, &export)),
         Format::Json => {
-            let json = with_progress("Building the report", || {
+            let mut json = with_progress("Building the report", || {
                 Json::new(&export, plan.style.address, changes)
             });
+            json.findings = (flags.explain).then(|| super::explain::json(plan, &codes[0]));
             output.write(|out| json.write(out))
         }
         Format::Html => {
@@ -141,7 +142,7 @@ pub fn write(
 }
 
 /// The flags that decide which samples a report has, and where their names come from.
-fn selecting_flags(plan: &Plan) -> Vec<String> {
+pub(super) fn selecting_flags(plan: &Plan) -> Vec<String> {
     let flags = &plan.flags;
     let (common, naming) = (&flags.common, &flags.naming);
     let demangle = (naming.demangle != "normal").then_some(naming.demangle.as_ref());

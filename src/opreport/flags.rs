@@ -36,6 +36,9 @@ pub struct Flags {
     /// Divide the samples by this: a row for each value, or an outermost frame in stacks
     #[arg(long, value_name = "KEY", value_parser = by_parser())]
     pub by: Option<Dimension>,
+    /// Say where the time went, and why the program is slow
+    #[arg(long, conflicts_with_all = ["symbols", "details", "callgraph", "inclusive", "by", "changes"])]
+    pub explain: bool,
     /// Compare the amounts in two profiles, { BEFORE } { AFTER }, and say what changed beyond noise
     #[arg(long)]
     pub changes: bool,

@@ -1,6 +1,7 @@
 //! `opreport`: where a profile's samples fell.
 
 mod changes;
+pub(crate) mod explain;
 mod export;
 mod flags;
 
@@ -60,6 +61,7 @@ fn report(flags: Flags) -> Result<ExitCode> {
     match plan.format.is_export() {
         _ if plan.flags.changes => status = changes::write(&plan, &sides, open)?,
         true => export::write(&plan, &sides, None, &mut open()?)?,
+        false if plan.flags.explain => explain::write(&plan, &sides[0], &mut open()?)?,
         false => tables::write(&plan, &sides, &mut open()?)?,
     }
     if let [before, after] = &sides[..]
@@ -89,7 +91,7 @@ fn purpose(plan: &Plan) -> ReadFor {
     let is_page = plan.format == Format::Html;
     if plan.flags.changes || is_page && plan.queries.len() > 1 {
         ReadFor::Changes
-    } else if is_page && plan.flags.by.is_none() {
+    } else if plan.flags.explain || is_page && plan.flags.by.is_none() {
         ReadFor::Copy
     } else {
         ReadFor::Report

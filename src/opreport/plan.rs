@@ -47,6 +47,7 @@ impl Plan {
             || flags.inclusive
             || flags.inline
             || flags.changes
+            || flags.explain
             || flags.naming.split_unnamed
             || format.is_export();
         let style = Style {
@@ -122,6 +123,9 @@ impl Plan {
                 "--changes is written as text or with --format=json"),
             (flags.changes && (is_for_shares || is_sorted),
                 "--changes is incompatible with --debug-info, --show-address, --accumulated and sorting"),
+            (flags.explain && diff, "--explain takes one profile; compare two with --changes"),
+            (flags.explain && !matches!(self.format, Format::Text | Format::Json | Format::Html),
+                "--explain is written as text, or with --format=json or --format=html"),
             (flags.callgraph && flags.details, "--callgraph is incompatible with --details"),
             (flags.callgraph && diff, "differential profiles are incompatible with --callgraph"),
             (xml && flags.accumulated, "--accumulated is incompatible with --xml"),
@@ -237,7 +241,7 @@ fn query(flags: &Flags, format: Format, spec: Specification, is_comparison: bool
             .then_some(MOST_INTERVALS_FOR_PEOPLE),
         // A method's versions are numbered differently in each run.
         merges_jit: is_comparison,
-        splits_unnamed: plain.splits_unnamed || format == Format::Html,
+        splits_unnamed: plain.splits_unnamed || flags.explain || format == Format::Html,
         arcs: match format {
             _ if flags.callgraph => Arcs::Always,
             Format::Json | Format::Html => Arcs::InPlaceOfStacks,

@@ -48,6 +48,7 @@ mod specification;
 mod time;
 
 pub mod changes;
+pub mod findings;
 pub mod notices;
 pub mod preorder;
 pub mod view;

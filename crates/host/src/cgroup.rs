@@ -6,6 +6,7 @@
 
 mod hierarchy;
 mod ids;
+mod quota;
 mod watch;
 
 use std::fs::File;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use self::hierarchy::{Hierarchy, Mount, groups_below, memberships};
 pub use self::ids::CgroupIds;
+pub use self::quota::{CpuGroups, CpuLimit};
 pub use self::watch::CgroupWatch;
 use crate::cpu_time::CpuTime;
 use crate::error::Error;

@@ -53,6 +53,12 @@ impl std::iter::Sum for CpuTime {
     }
 }
 
+/// The kernel's name for what it reads the time from, such as `tsc`.
+pub fn clock_source() -> Option<String> {
+    let file = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+    Some(std::fs::read_to_string(file).ok()?.trim_end().to_owned())
+}
+
 pub(crate) fn duration_of_ticks(ticks: u64) -> Duration {
     Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32
 }

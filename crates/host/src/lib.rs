@@ -27,6 +27,7 @@
 mod account;
 pub mod bpf;
 mod cgroup;
+mod connections;
 mod cpu_time;
 mod cpus;
 mod descriptors;
@@ -42,8 +43,9 @@ mod thread;
 mod tracefs;
 
 pub use account::{BusyTime, TimeAccount};
-pub use cgroup::{Cgroup, CgroupError, CgroupIds, CgroupWatch};
-pub use cpu_time::CpuTime;
+pub use cgroup::{Cgroup, CgroupError, CgroupIds, CgroupWatch, CpuGroups, CpuLimit};
+pub use connections::Connection;
+pub use cpu_time::{CpuTime, clock_source};
 pub use cpus::{ONLINE_CPUS_FILE, may_run_on, online_cpus, parse_cpu_list, possible_cpus};
 pub use descriptors::{free_descriptors, is_readable, raise_descriptor_limit, wait_for_any};
 pub use error::{Error, check};

@@ -20,6 +20,8 @@ pub struct Process {
     /// The time in user space. It includes the children that the process has waited for.
     pub user_time: Duration,
     kernel_time: Duration,
+    /// The time in user space and in the kernel, without that of any child.
+    pub own_time: Duration,
 }
 
 impl Process {
@@ -34,7 +36,14 @@ impl Process {
             is_exiting: stat.is_exiting,
             user_time: time.user,
             kernel_time: time.kernel,
+            own_time: stat.own_time.total(),
         })
+    }
+
+    /// The name of the main thread of the process `pid`.
+    pub fn name_of(pid: u32) -> Option<String> {
+        let name = std::fs::read(proc_dir(pid)?.join("comm")).ok()?;
+        Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
     }
 
     /// A child of ours that `/proc` does not show.

@@ -25,6 +25,7 @@
 mod address;
 mod arcs;
 mod books;
+mod conditions;
 mod counts;
 mod event;
 mod frame_view;
@@ -43,6 +44,7 @@ mod timeline;
 
 pub use address::{LinkAddr, Offset, RuntimeAddr};
 pub use books::{Books, Coverage, Unplaced};
+pub use conditions::{Conditions, Members, Quota, Reading, Series};
 pub use counts::{CallArc, Context};
 pub use event::{Cpu, Event, EventId, Unit};
 pub use frame_view::{FrameView, has_pythons_name};

@@ -138,16 +138,17 @@ impl Profile {
         self.books.add(&other.books, &events);
     }
 
-    fn add_run(&mut self, run: &Run) {
-        match self
-            .runs
-            .iter_mut()
-            .rfind(|r| (r.started, &r.host) == (run.started, &run.host))
-        {
-            Some(known) if (known.finished, known.ended) > (run.finished, run.ended) => {}
-            Some(known) => *known = run.clone(),
-            None => self.runs.push(run.clone()),
-        }
+    /// Adds `run`, or a later or an earlier state of a run that is known.
+    pub fn add_run(&mut self, run: &Run) {
+        let is_same = |known: &&mut Run| (known.started, &known.host) == (run.started, &run.host);
+        let Some(known) = self.runs.iter_mut().rfind(is_same) else {
+            return self.runs.push(run.clone());
+        };
+        let earlier = match (known.finished, known.ended) > (run.finished, run.ended) {
+            true => run.conditions.clone(),
+            false => std::mem::replace(known, run.clone()).conditions,
+        };
+        known.conditions.add_earlier(earlier);
     }
 }
 

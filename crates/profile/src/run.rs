@@ -6,6 +6,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::Conditions;
+
 /// One recording. A profile has several after `--append` or a merge.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Run {
@@ -29,6 +31,7 @@ pub struct Run {
     pub rotation: Option<Duration>,
     /// The depth to which stacks were cut, if the profile outgrew its size limit.
     pub frames_kept: Option<usize>,
+    pub conditions: Conditions,
     /// Names and values that are only for people to read, such as `kernel` and `stacks`.
     pub notes: Vec<(String, String)>,
 }

@@ -1,12 +1,14 @@
 //! Names each batch of samples and hands it to the sink.
 
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Instant;
 
 use perf::Stacks;
 use profile::{EventId, Notice, Profile, Run};
 use symbols::RunningKernel;
 use symbols::naming::SymbolNamer;
 
+use crate::conditions::ConditionsWatch;
 use crate::jit::Jit;
 use crate::messages::{Action, Checkpoint, CodeUpdates, NextStep};
 use crate::setup::Setup;
@@ -36,7 +38,9 @@ struct SetAside {
 pub(crate) struct Checkpointer<S> {
     plan: Plan,
     setup: Setup,
+    /// The run without its conditions, of which each checkpoint has its own.
     run: Run,
+    conditions: Option<ConditionsWatch>,
     namer: LiveNamer,
     sink: S,
     is_paused: bool,
@@ -53,9 +57,18 @@ pub(crate) struct Checkpointer<S> {
 }
 
 impl<S: CheckpointSink> Checkpointer<S> {
-    pub fn new(plan: Plan, setup: Setup, run: Run, sink: S, kernel: RunningKernel) -> Self {
+    /// `is_live` says whether the samples are of this host, and not replayed.
+    pub fn new(
+        plan: Plan,
+        setup: Setup,
+        run: Run,
+        sink: S,
+        is_live: bool,
+        kernel: impl FnOnce() -> RunningKernel,
+    ) -> Self {
         Self {
-            namer: SymbolNamer::new(kernel, Jit::new(setup.features.monotonic_clock)),
+            conditions: is_live.then(|| ConditionsWatch::start(&setup)),
+            namer: SymbolNamer::new(kernel(), Jit::new(setup.features.monotonic_clock)),
             sparse: setup.trial.as_ref().map(|trial| SetAside {
                 event: trial.sparse,
                 profile: Profile::default(),
@@ -74,7 +87,7 @@ impl<S: CheckpointSink> Checkpointer<S> {
     }
 
     pub fn run(mut self, checkpoints: &Receiver<Checkpoint>) -> Result<Finished> {
-        for mut checkpoint in checkpoints {
+        while let Some(mut checkpoint) = self.receive(checkpoints) {
             let new = self.name(&mut checkpoint);
             self.this_run.add_books(&new);
             let is_routine = matches!(checkpoint.next_step, NextStep::GoOn);
@@ -109,6 +122,19 @@ impl<S: CheckpointSink> Checkpointer<S> {
             }
         }
         Err(Error::Crashed)
+    }
+
+    /// Waits for the next checkpoint, and meanwhile watches the host.
+    fn receive(&mut self, checkpoints: &Receiver<Checkpoint>) -> Option<Checkpoint> {
+        while let Some(conditions) = self.conditions.as_mut().filter(|_| !self.is_paused)
+            && let Some(time) = conditions.next_look()
+        {
+            match checkpoints.recv_timeout(time.saturating_duration_since(Instant::now())) {
+                Err(RecvTimeoutError::Timeout) => conditions.look(),
+                received => return received.ok(),
+            }
+        }
+        checkpoints.recv().ok()
     }
 
     /// Ends the session, and begins one that `started` then.
@@ -192,7 +218,13 @@ impl<S: CheckpointSink> Checkpointer<S> {
             sum.counted += coverage.counted;
             sum.sampled += coverage.sampled;
         }
-        new.runs.push(self.run.clone());
+        let conditions = self.conditions.as_mut().map(|watch| watch.read(&new));
+        let run = Run {
+            conditions: conditions.unwrap_or_default(),
+            ..self.run.clone()
+        };
+        (self.sparse.iter_mut()).for_each(|sparse| sparse.profile.add_run(&run));
+        new.runs.push(run);
         new
     }
 

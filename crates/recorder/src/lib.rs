@@ -29,6 +29,7 @@ mod cgroup_restart;
 mod cgroups;
 mod checkpoints;
 mod clock;
+mod conditions;
 mod counting;
 mod coverage;
 mod decoders;

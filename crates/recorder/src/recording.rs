@@ -220,9 +220,11 @@ impl OpenRecorder {
         kernel: impl FnOnce() -> RunningKernel + Send + 'static,
     ) -> Result<Recording> {
         let (ended, running) = std::io::pipe().map_err(Error::Threads)?;
+        let is_live = self.control.source.is_live();
         let checkpoints = spawn("checkpoints", move || {
             let _closed_at_the_end = running;
-            Checkpointer::new(self.plan, self.setup, run, sink, kernel()).run(&self.checkpoints)
+            Checkpointer::new(self.plan, self.setup, run, sink, is_live, kernel)
+                .run(&self.checkpoints)
         })?;
         Ok(Recording {
             control: self.control,

@@ -21,7 +21,7 @@ pub(super) enum Hierarchy {
 impl Hierarchy {
     /// The hierarchy of version 1 that has these comma-separated controllers.
     fn with(controllers: &str) -> Self {
-        let has = |name| controllers.split(',').any(|controller| controller == name);
+        let has = |name| has_controller(controllers, name);
         match (has("perf_event"), has("name=systemd")) {
             (true, _) => Self::PerfEvent,
             (_, true) => Self::Systemd,
@@ -32,16 +32,28 @@ impl Hierarchy {
 
     /// A process's group in this hierarchy, from the text of its `/proc/PID/cgroup`.
     pub fn path_in(self, memberships: &str) -> Option<&str> {
-        memberships.lines().find_map(|line| {
-            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-            let hierarchy = match controllers {
-                "" => Self::Unified,
-                _ => Self::with(controllers),
-            };
-            // A zombie's group may have been removed.
-            (hierarchy == self).then(|| path.strip_suffix(" (deleted)").unwrap_or(path))
+        path_where(memberships, |controllers| match controllers {
+            "" => self == Self::Unified,
+            _ => self == Self::with(controllers),
         })
     }
+}
+
+/// A process's group in the hierarchy of version 1 that has the `cpu` controller, if one has.
+pub(super) fn cpu_group_in(memberships: &str) -> Option<&str> {
+    path_where(memberships, |all| has_controller(all, "cpu"))
+}
+
+fn path_where(memberships: &str, fits_controllers: impl Fn(&str) -> bool) -> Option<&str> {
+    memberships.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        // A zombie's group may have been removed.
+        fits_controllers(controllers).then(|| path.strip_suffix(" (deleted)").unwrap_or(path))
+    })
+}
+
+fn has_controller(controllers: &str, name: &str) -> bool {
+    controllers.split(',').any(|controller| controller == name)
 }
 
 #[derive(Debug)]
@@ -52,6 +64,8 @@ pub(super) struct Mount {
     root: PathBuf,
     /// Whether this hierarchy has the `perf_event` controller.
     pub filters_events: bool,
+    /// Whether this hierarchy has the `cpu` controller.
+    pub limits_cpu: bool,
 }
 
 impl Mount {
@@ -72,9 +86,14 @@ impl Mount {
         };
         let mount = |line: &[u8]| {
             let fields: Vec<_> = line.split(|&byte| byte == b' ').collect();
-            let hierarchy = match fields[..] {
-                [.., b"-", b"cgroup2", _, _] => Hierarchy::Unified,
-                [.., b"-", b"cgroup", _, options] => Hierarchy::with(str::from_utf8(options).ok()?),
+            let (hierarchy, limits_cpu) = match fields[..] {
+                [.., b"-", b"cgroup2", _, _] => {
+                    (Hierarchy::Unified, cpu_group_in(memberships).is_none())
+                }
+                [.., b"-", b"cgroup", _, options] => {
+                    let options = str::from_utf8(options).ok()?;
+                    (Hierarchy::with(options), has_controller(options, "cpu"))
+                }
                 _ => return None,
             };
             Some(Self {
@@ -82,6 +101,7 @@ impl Mount {
                 root: unescape(fields.get(3)?),
                 point: unescape(fields.get(4)?),
                 filters_events: hierarchy == filtering,
+                limits_cpu,
             })
         };
         let mut mounts: Vec<_> = mountinfo.split(|&b| b == b'\n').filter_map(mount).collect();

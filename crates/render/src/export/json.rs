@@ -32,6 +32,8 @@ pub struct Json {
     stacks: StackTable,
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<Value>,
+    #[serde(flatten)]
+    pub findings: Option<super::JsonFindings>,
 }
 
 #[derive(Serialize)]
@@ -114,6 +116,7 @@ impl Json {
             version: VERSION,
             profiles,
             changes: None,
+            findings: None,
             images: images.collect(),
             frames: frames.collect(),
             stacks: StackTable {

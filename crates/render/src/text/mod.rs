@@ -3,6 +3,7 @@
 mod annotation;
 mod calls;
 mod changes;
+mod findings;
 mod groups;
 mod header;
 mod lines;
@@ -14,6 +15,7 @@ mod table;
 pub use annotation::Annotator;
 pub use calls::calls;
 pub use changes::changes;
+pub use findings::findings;
 pub use groups::groups;
 pub use header::{comparison_lines, header_lines, interval_line, scope_lines, selection_lines};
 pub use number::significant;

@@ -10,6 +10,7 @@ use profile::{
     Unit, Unplaced,
 };
 
+use super::conditions;
 use super::defect::{Defect, within};
 use super::limits::{MAX_EVENTS, MAX_RUNS, MAX_SETTINGS};
 use super::timeline::TimelineReader;
@@ -61,6 +62,7 @@ pub fn block(body: &[u8], version: u32, options: &mut Sections) -> Result<Profil
             tag::BOOKS => block.books(&mut input)?,
             tag::TIMELINE if options.skips_timeline => continue,
             tag::TIMELINE => block.timeline(&mut input, options)?,
+            tag::CONDITIONS => block.conditions(&mut input)?,
             optional if optional % 2 == 0 => {
                 options.unknown = Some(optional);
                 continue;
@@ -202,6 +204,14 @@ impl Block {
         })?;
         self.profile.runs.push(run);
         within("runs", self.profile.runs.len(), MAX_RUNS)
+    }
+
+    fn conditions(&mut self, input: &mut Reader) -> Result {
+        let mut runs = self.profile.runs.iter_mut();
+        input.list(|input| {
+            runs.next().ok_or(OUT_OF_RANGE)?.conditions = conditions::read(input)?;
+            Ok(())
+        })
     }
 
     fn books(&mut self, input: &mut Reader) -> Result {

@@ -7,8 +7,8 @@ use profile::{
 };
 
 use super::limits::{MAX_EVENTS, MAX_SETTINGS};
-use super::timeline;
 use super::wire::{UNITS, Writer, tag};
+use super::{conditions, timeline};
 
 pub fn block(profile: &Profile) -> Vec<u8> {
     let mut out = Writer::default();
@@ -41,6 +41,10 @@ pub fn block(profile: &Profile) -> Vec<u8> {
     out.section(tag::BOOKS, |out| books(out, &profile.books));
     if profile.cells().next().is_some() {
         out.section(tag::TIMELINE, |out| timeline::write(out, profile, context));
+    }
+    let all = || profile.runs.iter().map(|run| &run.conditions);
+    if all().any(|conditions| *conditions != Default::default()) {
+        out.section(tag::CONDITIONS, |out| out.list(all(), conditions::write));
     }
     out.0
 }

@@ -1,6 +1,7 @@
 //! The profile file: a header, then checksummed blocks that are each a whole profile. The file's
 //! profile is their sum, so a checkpoint is one `write` at the end.
 
+mod conditions;
 mod decode;
 mod defect;
 mod encode;

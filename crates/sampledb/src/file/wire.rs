@@ -15,6 +15,7 @@ pub mod tag {
     pub const RUNS: u64 = 11;
     pub const BOOKS: u64 = 13;
     pub const TIMELINE: u64 = 14;
+    pub const CONDITIONS: u64 = 16;
 }
 
 /// A unit is stored as its position here.
