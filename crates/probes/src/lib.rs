@@ -64,12 +64,18 @@ pub struct Planted {
 pub struct Error {
     subject: String,
     cause: String,
+    /// Whether the fault is in what was typed, not in what this machine or this user can do.
+    pub is_bad_pattern: bool,
 }
 
 impl Error {
     fn new(subject: &str, cause: impl Into<String>) -> Self {
         let (subject, cause) = (subject.to_owned(), cause.into());
-        Self { subject, cause }
+        Self {
+            subject,
+            cause,
+            is_bad_pattern: true,
+        }
     }
 }
 
@@ -77,7 +83,10 @@ impl Error {
 pub fn plant(patterns: &[String], target: Target) -> Result<Planted, Error> {
     let requests = patterns.iter().map(|typed| Request::parse(typed));
     let requests = requests.collect::<Result<Vec<_>, _>>()?;
-    let refusal = |cause| Error::new(&patterns.join(","), cause);
+    let refusal = |cause| Error {
+        is_bad_pattern: false,
+        ..Error::new(&patterns.join(","), cause)
+    };
     let group = ProbeGroup::open().map_err(refusal)?;
     let selection = selection::select(&requests, target)?;
     planting::plant(selection, group).map_err(refusal)

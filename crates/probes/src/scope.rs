@@ -65,13 +65,11 @@ impl Scope {
         };
         let program = proc.join("exe").read_link().ok()?;
         let maps = std::fs::read(proc.join("maps")).ok()?;
-        let libraries = maps.split(|&byte| byte == b'\n').filter_map(|line| {
-            let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-            let mut fields = str::from_utf8(fields).ok()?.split(' ');
-            let (start, end) = fields.next()?.split_once('-')?;
-            let [start, end] = [start, end].map(|address| address.trim_start_matches('0'));
-            let link = proc.join(format!("map_files/{start}-{end}"));
-            fields.next()?.contains('x').then(|| location(path, link))
+        let files =
+            decode::parse_maps(pid, &maps).filter(|m| m.is_executable && m.name.starts_with(b"/"));
+        let libraries = files.map(|mapped| {
+            let link = format!("map_files/{:x}-{:x}", mapped.start.0, mapped.end.0);
+            location(mapped.name, proc.join(link))
         });
         let environment = std::fs::read(proc.join("environ")).unwrap_or_default();
         let mut variables = environment.split(|&byte| byte == 0);
