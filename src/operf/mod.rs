@@ -61,6 +61,8 @@ fn record(flags: &Flags, signals: &Signals, last_run: &mut Profile) -> Result<Ru
     let hides_addresses = kernel.hides_addresses();
     let no_kernel_names = machine::missing_kernel_names(&kernel);
     let mut plan = plan(flags, &workload)?;
+    let (trace, _probes) = trace::choose(&flags.trace, &workload)?;
+    plan.trace = trace;
     let mut encodings = plan.events.iter().flat_map(|choice| &choice.encodings);
     let samples_kernel = encodings.any(|encoding| !encoding.exclude_kernel);
     let kernel = ReadAhead::start(kernel, samples_kernel)?;
@@ -190,7 +192,6 @@ fn plan(flags: &Flags, workload: &Workload) -> Result<Plan> {
         true => vec![wall_clock::event::<Flags>(&flags.events)?],
         false => workload.choose_events(&flags.events, purpose)?,
     });
-    plan.trace = trace::choose(&flags.trace)?;
     plan.unwind = flags.unwind();
     plan.expects_jvm = workload.has_jvm();
     plan.separate_thread = flags.separate_thread;

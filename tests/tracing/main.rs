@@ -1,4 +1,7 @@
-//! `operf --trace` of system calls, on real programs.
+//! `operf --trace` on real programs: system calls here, and functions in the modules.
+
+mod functions;
+mod probed_processes;
 
 use std::collections::BTreeMap;
 use std::io::Write;

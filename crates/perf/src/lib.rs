@@ -33,6 +33,6 @@ pub use hotplug::CpuWatch;
 pub use own_mapping::default_record_clock;
 pub use probe::Probe;
 pub use ring::{Ring, RingHandle, Rings};
-pub use sampler::{SampleSource, Sampler, SamplerConfig, Target, Turn};
+pub use sampler::{ProbeKeeper, SampleSource, Sampler, SamplerConfig, Target, Turn};
 pub use vdso::own_vdso;
 pub use waking::{WakingTimer, WakingTimers, ask_to_preempt};

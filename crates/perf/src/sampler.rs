@@ -2,6 +2,7 @@
 
 mod attach;
 mod open_event;
+mod probe_keeper;
 mod turns;
 
 use std::ffi::CStr;
@@ -13,6 +14,7 @@ use perf_event_open_sys::bindings::perf_event_attr;
 
 pub use self::open_event::SampleSource;
 use self::open_event::{OpenEvent, PlannedEvent, Subject};
+pub use self::probe_keeper::ProbeKeeper;
 pub use self::turns::Turn;
 use crate::attributes::{Features, Stacks, Stream};
 use crate::descriptor::Reading;

@@ -193,7 +193,7 @@ impl RingSource for KernelSource {
     }
 
     fn may_overlap(&self) -> bool {
-        self.each::<_, Vec<_>>(|s| s.may_overlap()).contains(&true)
+        self.traced.probes_members() || self.each::<_, Vec<_>>(|s| s.may_overlap()).contains(&true)
     }
 
     fn cpus(&self) -> usize {
@@ -228,11 +228,12 @@ impl RingSource for KernelSource {
         let outcomes: Vec<_> = self.each(|sampler| sampler.follow_cgroup(cgroup));
         let has_moved = outcomes.iter().any(|outcome| matches!(outcome, Ok(true)));
         *lock(&self.cgroup_failure) = outcomes.into_iter().find_map(|outcome| outcome.err());
-        has_moved
+        self.traced.follow_members(self.is_sampling()) || has_moved
     }
 
     fn warnings(&self) -> Vec<Notice> {
         let mut warnings = lock(&self.late).watch.warnings("sampled");
+        warnings.extend(self.traced.warnings());
         warnings.extend(lock(&self.cgroup_failure).iter().map(|cause| {
             Notice::warning(format!(
                 "the cgroup was made again, and the new one was not sampled: {cause}"
@@ -350,7 +351,11 @@ impl RingSource for KernelSource {
     fn cgroup_reader(&self) -> Option<Box<dyn CgroupReader>> {
         // Switch records come from all tasks, even where samples do not.
         let only = match &self.scope {
-            Scope::Cgroup(only) if self.features.switches || !only.is_filtered_by_kernel() => {
+            Scope::Cgroup(only)
+                if self.features.switches
+                    || self.traced.probes_members()
+                    || !only.is_filtered_by_kernel() =>
+            {
                 Some(only)
             }
             _ => None,

@@ -1,9 +1,11 @@
 //! What tracing needs beside its records: a choice of the calls that get stacks, and looks at the
 //! descriptors that calls use.
 
+mod members;
 pub(crate) mod notices;
 mod openings;
 mod plan;
+mod probed_tasks;
 mod samplers;
 mod stack_rate;
 

@@ -8,8 +8,10 @@ use std::sync::Mutex;
 
 use decode::Role;
 use perf::{Rings, Sampler, SamplerConfig, Stacks, Stream, Turn};
+use profile::Notice;
 
 use super::plan::{Trace, call_stream, stack_streams, stacks_of_calls};
+use super::probed_tasks::{ProbeSamplers, ProbedTasks};
 use super::stack_rate::EVERY_CALL;
 use crate::kernel_rings::{Contents, KernelRing, stack_room};
 use crate::opening::add_scope;
@@ -23,6 +25,8 @@ const ALL_RINGS_OF_A_KIND: usize = 256 << 20;
 pub(crate) struct TraceSamplers {
     pub of_calls: Vec<Mutex<Sampler<Role>>>,
     pub of_stacks: Vec<Mutex<Sampler<Role>>>,
+    /// With this, the last sampler of each kind is that of the probes.
+    probed: Option<ProbedTasks>,
 }
 
 /// Tracepoints that are opened alike.
@@ -60,7 +64,8 @@ impl TraceSamplers {
         }
         if !trace.probes.entries.is_empty() {
             // The event of a cgroup would plant its probes in every process that maps their file.
-            let members = (scope.cgroup()).map(|cgroup| Scope::Processes(cgroup.processes()));
+            // So its members are added one by one.
+            let members = (scope.cgroup()).map(|_| Scope::Processes(Vec::new()));
             let group = Group {
                 scope: members.as_ref().unwrap_or(scope),
                 entries: &trace.probes.entries,
@@ -69,6 +74,9 @@ impl TraceSamplers {
                 filter_of_stacks: None,
             };
             samplers.add(group, main, &rings)?;
+            let probed =
+                ProbedTasks::start(&trace.probes, scope, samplers.last(), &rings, main.features)?;
+            samplers.probed = Some(probed);
         }
         let room = stack_room(stacks_of_calls(main.stacks), main.features);
         let kinds = [(Contents::Calls, None), (Contents::Stacks, room)];
@@ -127,6 +135,25 @@ impl TraceSamplers {
             rings_of_stacks,
         )?);
         Ok(())
+    }
+
+    fn last(&self) -> ProbeSamplers<'_> {
+        [&self.of_calls, &self.of_stacks].map(|samplers| &samplers[samplers.len() - 1])
+    }
+
+    /// Opens the probes in a cgroup's new members, and returns whether there are new sources.
+    pub fn follow_members(&self, is_sampling: bool) -> bool {
+        (self.probed.as_ref()).is_some_and(|probed| probed.follow(self.last(), is_sampling))
+    }
+
+    /// Whether probes were opened for the members of a cgroup. Such a process may have inherited
+    /// them as well, and keeps them when it leaves the group.
+    pub fn probes_members(&self) -> bool {
+        self.probed.as_ref().is_some_and(ProbedTasks::has_members)
+    }
+
+    pub fn warnings(&self) -> Vec<Notice> {
+        self.probed.iter().flat_map(ProbedTasks::warnings).collect()
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Mutex<Sampler<Role>>> {
