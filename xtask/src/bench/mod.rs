@@ -6,6 +6,7 @@ mod harness;
 mod interpreters;
 mod java;
 mod naming;
+mod probes;
 mod recording;
 mod reports;
 mod runtimes;
@@ -19,7 +20,7 @@ use self::harness::{Bench, Options};
 
 type Group = (&'static str, fn(&Bench) -> Result<()>);
 
-const GROUPS: [Group; 26] = [
+const GROUPS: &[Group] = &[
     ("start", recording::start),
     ("cost", recording::cost),
     ("sample", recording::each_further_sample),
@@ -33,6 +34,7 @@ const GROUPS: [Group; 26] = [
     ("week", continuous::week),
     ("top", continuous::live_view),
     ("switches", wall_clock::switches),
+    ("probes", probes::traced_function),
     ("timeline", timeline::ordinary_recordings),
     ("long", timeline::long_loop),
     ("report", reports::beside_perf_report),
@@ -53,7 +55,7 @@ pub struct Flags {
     #[command(flatten)]
     options: Options,
     /// Run only these groups
-    #[arg(value_parser = GROUPS.map(|(name, _)| name))]
+    #[arg(value_parser = Vec::from_iter(GROUPS.iter().map(|group| group.0)))]
     groups: Vec<String>,
 }
 
