@@ -104,6 +104,20 @@ pub fn write(
     if plan.format == Format::Flamegraph && export.is_empty() {
         bail!("the filters leave no samples to draw.");
     }
+    let names_a_caller = codes
+        .iter()
+        .any(|code| code.functions.iter().any(|f| f.is_selected));
+    if flags.naming.include_symbols.is_some()
+        && !flags.inclusive
+        && export.is_empty()
+        && names_a_caller
+    {
+        let notice =
+            Notice::warning("no sample is left in the functions of --include-symbols themselves.");
+        cli::tell(
+            notice.with_cure("--stack-begins keeps the samples of all that a function calls."),
+        );
+    }
     match plan.format {
         Format::Folded => {
             (sides.iter()).for_each(|side| tell_time(&side.selection.scope));

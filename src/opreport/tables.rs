@@ -44,7 +44,6 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
     let codes = ManuallyDrop::new(Vec::from_iter(
         sides.iter().map(|side| side.code(&plan.naming, CONSOLE)),
     ));
-    warn_of_filters(&codes);
     let mut write = |print: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
         for (side, code) in sides.iter().zip(&*codes) {
             warn_of_images(side, code, plan.flags.debug_info);
@@ -55,6 +54,8 @@ pub fn write(plan: &Plan, sides: &[SelectedProfile], output: &mut Output) -> Res
         for (side, code) in sides.iter().zip(&*codes) {
             side.warn_of_new_problems(code, CONSOLE);
         }
+        // These two may open binaries, whose absence would not matter to the report.
+        warn_of_filters(&codes);
         if plan.by_symbol
             && !plan.flags.inline
             && plan.format == Format::Text

@@ -74,6 +74,21 @@ fn a_name_that_matches_nothing_is_told_once_with_the_nearest() {
 }
 
 #[test]
+fn an_empty_report_says_if_the_function_was_inlined_or_only_calls() {
+    let scratch = layers();
+    let stderr = |flags| scratch.sh(&format!("opreport {flags}")).stderr;
+    assert_holds(&stderr("-l -i tucked"), &["It was inlined into others"]);
+    assert_eq!(
+        rows(&scratch, "opreport -n --inline -i tucked"),
+        ["100 100.000 tucked"]
+    );
+    assert_holds(
+        &stderr("--format=folded -i main"),
+        &["no sample is left in the functions"],
+    );
+}
+
+#[test]
 fn the_short_flag_for_help_works() {
     Scratch::default().sh(
         "for tool in opreport opannotate optop opgprof oparchive opimport ophelp; do

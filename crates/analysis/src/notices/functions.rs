@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use profile::{Notice, Offset};
 use rayon::prelude::*;
+use symbols::Demangling;
 
 use crate::code::spellings;
 use crate::{HashSet, NamedCode, ResolvedFunction, UnmatchedNames, share};
@@ -15,7 +16,7 @@ const MOST_EXPLAINED: usize = 5;
 const LONGEST_COMPARED: usize = 80;
 /// A function with this share of the samples is worth dividing into what was inlined in it.
 const DOMINANT: f64 = 0.25;
-/// So many of its hottest addresses are looked up, which bounds the cost.
+/// So many of the hottest addresses are searched for inlined functions, which bounds the cost.
 const MOST_ADDRESSES: usize = 256;
 
 /// A warning for each name of one list that matches no function on any side. `flag` took the list.
@@ -34,6 +35,9 @@ pub fn unmatched_symbols(
             "{flag}={name} matches no function that has samples."
         ));
         match nearest(name, sides) {
+            _ if sides.iter().any(|side| was_inlined(name, side)) => {
+                notice.with_cure("It was inlined into others, and opreport --inline finds it.")
+            }
             Some(nearest) => notice.with_cure(format!("The nearest is {nearest}")),
             None => notice,
         }
@@ -42,6 +46,22 @@ pub fn unmatched_symbols(
     let rest =
         (rest > 0).then(|| Notice::warning(format!("{rest} more names of {flag} match none.")));
     explained.chain(rest).collect()
+}
+
+/// Whether a function that is called `typed` was inlined at one of the hottest addresses.
+fn was_inlined(typed: &str, code: &NamedCode) -> bool {
+    let samples = code.selection.samples.iter().filter_map(|sample| {
+        let function = code
+            .innermost(sample.stack)
+            .filter(|f| f.image == sample.leaf.image)?;
+        Some(((function.id, sample.leaf.offset), sample.count))
+    });
+    let hottest = heaviest_first(samples).into_iter().take(MOST_ADDRESSES);
+    let mut inlined = hottest.flat_map(|((id, at), _)| code.function(id).symbols().inlined_at(at));
+    inlined.any(|symbol| {
+        *symbol == *typed
+            || spellings(&symbols::demangle(&symbol, Demangling::Normal)).contains(&typed)
+    })
 }
 
 fn nearest<'a>(typed: &str, sides: &'a [NamedCode]) -> Option<&'a str> {
