@@ -1,7 +1,7 @@
 //! The lines that say what was counted, and what each column is.
 
 use analysis::{Column, Dimension, Intervals, SampleSelection, Scope, is_wall_clock, seconds};
-use profile::Event;
+use profile::{Event, LabelKey};
 
 use super::number::significant;
 use super::style::printable;
@@ -62,7 +62,9 @@ pub fn scope_lines(scope: &Scope) -> Vec<String> {
 /// lines for a report that OProfile could have made.
 pub fn selection_lines(selection: &SampleSelection) -> Vec<String> {
     let (mut lines, columns) = (scope_lines(&selection.scope), &selection.columns);
-    if let Some(by) = selection.query.group_by.filter(|by| by.is_partial()) {
+    // That a table of calls has only calls goes without saying.
+    let leaves_out = |by: &Dimension| by.is_partial() && *by != Dimension::Label(LabelKey::Call);
+    if let Some(by) = selection.query.group_by.filter(leaves_out) {
         lines.push(format!("Only the samples whose {} is recorded", by.name()));
     }
     if columns.iter().any(|column| is_wall_clock(&column.event)) {
