@@ -6,22 +6,31 @@ use test_support::need;
 
 use super::*;
 
+/// Records `event` and reports. operf is stopped during `unseen`, and runs again for `seen`.
+fn record_with_a_gap(scratch: &Scratch, event: &str, unseen: &str, seen: &str) -> Ran {
+    // Each sample takes tens of kilobytes of the ring. The command lives on until the ring has
+    // room again, for an older kernel reports a loss only with the next record.
+    scratch.write(
+        "job",
+        format!("kill -STOP $PPID; {unseen}; kill -CONT $PPID; sleep 1; {seen}"),
+    );
+    scratch.sh(&format!(
+        "operf --unwind=dwarf -e {event} sh job; opreport -l"
+    ))
+}
+
 #[test]
 fn samples_lost_while_the_recorder_is_stopped_are_counted_and_shown() {
     if !need_perf_events() {
         return;
     }
-    let scratch = with("spin", "");
-    // Each sample takes tens of kilobytes of the ring. The command lives on until the ring has
-    // room again, for an older kernel reports a loss only with the next record.
-    scratch.write(
-        "job",
-        "kill -STOP $PPID; ./spin 1000; kill -CONT $PPID; sleep 1; ./spin 100 2",
-    );
-    let ran = scratch.sh("operf --unwind=dwarf -e TIMER:1000000 sh job; opreport -l");
+    // The timer's periods are drawn for each run, so only another event owes a known number of
+    // samples. Each run of this program has 50,000 faults, and a few more as it starts.
+    let scratch = with("fault_burst", "");
+    let ran = record_with_a_gap(&scratch, "PAGE_FAULTS:50", "./fault_burst", "./fault_burst");
     let books = current(&scratch).books;
     assert!(books.lost_by_kernel > 500, "{books:?}");
-    assert_near((books.received + books.lost_by_kernel) as f64, 1200.0, 0.2);
+    assert_near((books.received + books.lost_by_kernel) as f64, 2000.0, 0.03);
     assert_has(
         &ran.stderr,
         &format!(
@@ -37,6 +46,18 @@ fn samples_lost_while_the_recorder_is_stopped_are_counted_and_shown() {
         "{}",
         ran.stderr
     );
+}
+
+#[test]
+fn time_whose_samples_were_lost_stays_in_the_total() {
+    if !need_perf_events() {
+        return;
+    }
+    let scratch = with("spin", "");
+    let ran = record_with_a_gap(&scratch, "TIMER:1000000", "./spin 1000", "./spin 100 2");
+    let report = SymbolReport::parse(&ran.stdout);
+    assert!(report.samples("[not sampled]") > 400, "{ran:?}");
+    assert_near(report.total() as f64, 1200.0, 0.2);
 }
 
 #[test]
@@ -85,7 +106,7 @@ fn a_kernel_without_the_newer_attributes_gives_the_same_profile() {
     let scratch = with("spin", "-fomit-frame-pointer");
     scratch.sh("cc -shared -fPIC -o old.so \"$WORKLOADS/old_kernel.c\" -ldl");
     let ran =
-        scratch.sh("LD_PRELOAD=./old.so operf -g env -u LD_PRELOAD nice sh -c 'exec ./spin 600'");
+        scratch.sh("LD_PRELOAD=./old.so operf -g env -u LD_PRELOAD nice sh -c 'exec ./spin 1200'");
     assert_has(&ran.stderr, "old kernel: refused");
     symbols(&scratch, "image:./spin").assert_shares(&SPIN_SHARES, 3.0);
     assert_has(
