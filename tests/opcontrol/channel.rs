@@ -4,7 +4,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 
 use test_support::{is_root, need, need_programs, wait_until};
 
-use crate::{AS_NOBODY, Control, MILLISECONDS};
+use crate::{AS_NOBODY, Control, DENSE, MILLISECONDS};
 
 #[test]
 fn a_stale_lock_gets_no_process_signalled() {
@@ -35,7 +35,7 @@ fn a_killed_daemon_keeps_what_it_dumped_and_can_be_replaced() {
         return;
     };
     control.sh(&format!(
-        "opcontrol --start {MILLISECONDS}; ./spin 200; opcontrol --dump; kill -9 $(cat session/lock)"
+        "opcontrol --start {DENSE}; ./spin 200; opcontrol --dump; kill -9 $(cat session/lock)"
     ));
     let socket = control.scratch.path("session/opd_control");
     wait_until("it is dead", || UnixStream::connect(&socket).is_err());
@@ -53,9 +53,7 @@ fn another_user_can_dump_but_read_and_change_nothing() {
         return;
     }
     control.lend_tools();
-    control.sh(&format!(
-        "umask 022; opcontrol --start {MILLISECONDS}; ./spin 200"
-    ));
+    control.sh(&format!("umask 022; opcontrol --start {DENSE}; ./spin 200"));
     control.sh(&format!(
         "{AS_NOBODY} opcontrol --dump; ls session/complete_dump"
     ));

@@ -2,7 +2,7 @@
 
 use test_support::{SymbolReport, need, wait_until};
 
-use crate::{Control, MILLISECONDS, SHARES};
+use crate::{Control, DENSE, MILLISECONDS, SHARES};
 
 /// The paths of the sample files below `current`, after a run of a private copy of `dd` that
 /// spends its time in libc and in the kernel.
@@ -63,7 +63,7 @@ fn an_image_filter_keeps_only_its_images_and_follows_links() {
         return;
     };
     control.sh(&format!(
-        "ln -s spin link; cp spin other; opcontrol --start {MILLISECONDS} --image=link
+        "ln -s spin link; cp spin other; opcontrol --start {DENSE} --image=link
          ./spin 200; ./other 100; opcontrol --shutdown"
     ));
     control.assert_spun("current", 200);

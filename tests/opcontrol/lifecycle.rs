@@ -2,7 +2,7 @@
 
 use test_support::{SymbolReport, wait_until};
 
-use crate::{Control, MILLISECONDS, SHARES};
+use crate::{Control, DENSE, MILLISECONDS, SHARES};
 
 #[test]
 fn each_action_prints_its_lines_and_changes_the_state() {
@@ -70,7 +70,7 @@ fn autotests_sequence_gives_the_known_shares() {
     };
     control.sh(
         "opcontrol --setup --no-vmlinux --event=default; opcontrol --shutdown
-         opcontrol --reset; opcontrol --start; ./spin 400; opcontrol --stop; opcontrol --dump",
+         opcontrol --reset; opcontrol --start; ./spin 1200; opcontrol --stop; opcontrol --dump",
     );
     control.symbols("$PWD/spin").assert_shares(&SHARES, 3.0);
     control.sh(
@@ -88,7 +88,7 @@ fn samples_add_up_across_pauses_and_daemons_but_none_are_taken_between() {
         return;
     };
     control.sh(&format!(
-        "opcontrol --start-daemon {MILLISECONDS}; ./spin 200
+        "opcontrol --start-daemon {DENSE}; ./spin 200
          opcontrol --start; ./spin 200; opcontrol --stop; ./spin 200"
     ));
     control.assert_spun("current", 200);
@@ -105,7 +105,7 @@ fn a_monitoring_loop_sees_only_what_came_since_its_last_reset() {
     let Some(control) = Control::for_daemon() else {
         return;
     };
-    control.sh(&format!("opcontrol --start {MILLISECONDS}"));
+    control.sh(&format!("opcontrol --start {DENSE}"));
     for milliseconds in [400, 200] {
         control.sh(&format!("./spin {milliseconds}; opcontrol --dump"));
         // OProfile's own tools, and scripts, read the tree.
@@ -123,7 +123,7 @@ fn saving_while_sampling_splits_the_samples() {
         return;
     };
     control.sh(&format!(
-        "opcontrol --start {MILLISECONDS}; ./spin 400; opcontrol --save=before; ./spin 200"
+        "opcontrol --start {DENSE}; ./spin 400; opcontrol --save=before; ./spin 200"
     ));
     control.assert_fails(
         "opcontrol --save=before",
@@ -173,7 +173,7 @@ fn the_daemon_holds_nothing_of_its_starter_and_ends_well_on_sigterm() {
         return;
     };
     // The pipe on descriptor 3 would keep `cat` waiting.
-    control.sh(&format!("opcontrol --start {MILLISECONDS} 3>&1 | cat"));
+    control.sh(&format!("opcontrol --start {DENSE} 3>&1 | cat"));
     assert_eq!(
         control.output("readlink /proc/$(cat session/lock)/cwd"),
         "/\n"
@@ -217,7 +217,7 @@ fn a_daemon_that_cannot_start_says_why_and_leaves_the_samples() {
     let Some(control) = Control::for_daemon() else {
         return;
     };
-    control.sh(&format!("opcontrol --start {MILLISECONDS}; ./spin 200"));
+    control.sh(&format!("opcontrol --start {DENSE}; ./spin 200"));
     control.assert_fails(
         "operf --session-dir=session true",
         &control.scratch.read("session/lock"),

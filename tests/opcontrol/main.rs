@@ -14,6 +14,8 @@ const SHARES: [(&str, f64); 3] = [("half", 50.0), ("third", 30.0), ("fifth", 20.
 
 /// One sample for each millisecond of CPU time.
 const MILLISECONDS: &str = "--event=TIMER:1000000";
+/// Four samples for each, which the shares of a short run need.
+const DENSE: &str = "--event=TIMER:250000";
 
 /// Runs a command as another user, with the copies of the tools in `bin/`.
 const AS_NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups env PATH=$PWD/bin";
@@ -88,9 +90,10 @@ impl Control {
         SymbolReport::parse(&report.stdout)
     }
 
-    /// Asserts that `spin` has its shares of about this many samples in a session.
+    /// Asserts that `spin` has its shares of about so much time in a session of [`DENSE`].
     #[track_caller]
-    fn assert_spun(&self, session: &str, expected: u64) {
+    fn assert_spun(&self, session: &str, milliseconds: u64) {
+        let expected = 4 * milliseconds;
         let report = self.symbols(&format!("session:{session} image:$PWD/spin"));
         report.assert_shares(&SHARES, 6.0);
         assert!(

@@ -219,7 +219,7 @@ fn a_delay_leaves_out_the_start_and_a_duration_the_end() {
     let scratch = with("spin", "");
     scratch.sh("cp spin early; cp spin late");
     // The second program starts only once the delay is over.
-    let job = "sh -c './early 1; until grep -q started log; do sleep 0.05; done; ./late 200'";
+    let job = "sh -c './early 1; until grep -q started log; do sleep 0.05; done; ./late 600'";
     scratch.sh(&format!("operf --delay=3.5 {job} 2>log"));
     symbols(&scratch, "image:./late").assert_shares(&SPIN_SHARES, 5.0);
     assert_eq!(scratch.try_sh("opreport image:./early").status, Some(1));
@@ -253,7 +253,7 @@ fn a_recorder_works_as_the_first_process_of_a_container() {
     }
     if test_support::need("root", is_root()) && need_programs(&["unshare"]) {
         let scratch = with("spin", "");
-        scratch.sh("unshare --pid --fork --mount-proc operf ./spin 300");
+        scratch.sh("unshare --pid --fork --mount-proc operf ./spin 1200");
         symbols(&scratch, "").assert_shares(&SPIN_SHARES, 3.0);
     }
 }

@@ -35,7 +35,7 @@ public class Tiers {
 
     static void round(long percent, int steps) {
         long end = CLOCK.getCurrentThreadCpuTime() + 50 * percent;
-        do state = half(state, steps / 10);
+        do state = half(state, steps / 3);
         while (CLOCK.getCurrentThreadCpuTime() < end);
         end += 30 * percent;
         do state = third(state, steps);

@@ -7,7 +7,8 @@ import os
 import sys
 import time
 
-UNIT = 2000
+# A round lasts many periods of the timer, so that no period is in step with the rounds.
+UNIT = 100_000
 
 
 def half() -> None:

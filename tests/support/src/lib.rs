@@ -227,6 +227,9 @@ impl SymbolReport {
     }
 
     /// Asserts that the functions have most of the samples, and share them in these percentages.
+    ///
+    /// The timer's periods take turns, which moves a standard deviation of about four samples
+    /// between the functions of `spin`. So record enough for `points` to be worth 20 samples or more.
     #[track_caller]
     pub fn assert_shares(&self, shares: &[(&str, f64)], points: f64) {
         let sum: u64 = shares.iter().map(|(symbol, _)| self.samples(symbol)).sum();
