@@ -10,6 +10,20 @@ fn caller_of<'a>(stack: &'a str, text: &str) -> &'a str {
     before.last().unwrap_or_default()
 }
 
+/// A scratch directory with the program `p`, which `go build` makes with `flags` from these files.
+fn with_go_program(flags: &str, files: &[(&str, &str)]) -> Option<Scratch> {
+    (need_perf_events() && need_programs(&["go"])).then(|| {
+        let scratch = Scratch::default();
+        scratch.write("go.mod", "module p\n");
+        for (name, source) in files {
+            scratch.write(name, source);
+        }
+        let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/go");
+        scratch.sh(&format!("GOCACHE={cache} go build {flags} -o p"));
+        scratch
+    })
+}
+
 #[test]
 fn javas_stacks_are_whole_without_frame_pointers() {
     if !need_perf_events() || !need_programs(&["java", "javac"]) {
@@ -55,14 +69,8 @@ fn nodes_stacks_are_whole() {
 
 #[test]
 fn stripped_go_has_whole_stacks_also_in_c_and_on_the_threads_own_stack() {
-    if !need_perf_events() || !need_programs(&["go"]) {
-        return;
-    }
-    let scratch = Scratch::default();
-    scratch.write(
-        "main.go",
-        "package main
-// __attribute__((noinline)) void in_c(void) { for (volatile long i = 0; i < 1e8; i++); }
+    let go = "package main
+// __attribute__((noinline)) void in_c(void) { for (volatile long i = 0; i < 3e8; i++); }
 import \"C\"
 import \"runtime\"
 var kept [1 << 18]*int
@@ -72,12 +80,10 @@ func leaf(n int) (s int) { for i := 0; i < n; i++ { s += i ^ s }; return }
 func allocate() { for i := range kept { kept[i] = new(int); if i%4096 == 0 { runtime.GC() } } }
 //go:noinline
 func outer() { leaf(3e8); C.in_c(); allocate() }
-func main() { outer() }\n",
-    );
-    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/go");
-    scratch.sh(&format!(
-        "GOCACHE={cache} go build -ldflags='-s -w' -o p main.go"
-    ));
+func main() { outer() }\n";
+    let Some(scratch) = with_go_program("-ldflags='-s -w'", &[("main.go", go)]) else {
+        return;
+    };
     let stacks = Stacks::record(&scratch, "dwarf", "./p");
     // `runtime.GC` yields while it waits, and `mcall` keeps no way back to it.
     stacks.assert_most("", |stack| {
@@ -95,13 +101,7 @@ func main() { outer() }\n",
 
 #[test]
 fn go_is_cut_short_where_it_has_left_a_goroutine_but_not_in_its_scheduler() {
-    if !need_perf_events() || !need_programs(&["go"]) {
-        return;
-    }
-    let scratch = Scratch::default();
-    scratch.write(
-        "main.go",
-        "package main
+    let go = "package main
 import (\"os\"; \"os/signal\"; \"runtime\"; \"syscall\")
 //go:noinline
 func deep(n int) int { var pad [200]int; pad[n] = n; if n == 0 { return 0 }; return deep(n-1) + pad[n+7] }
@@ -110,11 +110,11 @@ func main() {
     for i := 0; i < 15000; i++ { go func() { results <- deep(40) }(); <-results }
     for i := 0; i < 3000000; i++ { runtime.Gosched() }
     signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1)
-    for i, pid := 0, os.Getpid(); i < 300000; i++ { syscall.Tgkill(pid, syscall.Gettid(), syscall.SIGUSR1) }
-}\n",
-    );
-    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/go");
-    scratch.sh(&format!("GOCACHE={cache} go build -o p main.go"));
+    for i, pid := 0, os.Getpid(); i < 600000; i++ { syscall.Tgkill(pid, syscall.Gettid(), syscall.SIGUSR1) }
+}\n";
+    let Some(scratch) = with_go_program("", &[("main.go", go)]) else {
+        return;
+    };
     for method in ["dwarf", "fp"] {
         let stacks = Stacks::record(&scratch, method, "env GOMAXPROCS=1 ./p");
         let is_scheduling = |stack: &str| stack.contains(";runtime.schedule");
@@ -131,25 +131,15 @@ func main() {
 
 #[test]
 fn go_that_c_calls_has_its_callers_or_is_cut_short() {
-    if !need_perf_events() || !need_programs(&["go"]) {
-        return;
-    }
-    let scratch = Scratch::default();
-    scratch.write("go.mod", "module p\n");
-    scratch.write(
-        "main.go",
-        "package main
+    let go = "package main
 // void in_two_threads(void);
 import \"C\"
 //go:noinline
 func leaf(n int) (s int) { for i := 0; i < n; i++ { s += i ^ s }; return }
 //export back
 func back() { leaf(1e8) }
-func main() { C.in_two_threads() }\n",
-    );
-    scratch.write(
-        "calls.c",
-        "#include <pthread.h>
+func main() { C.in_two_threads() }\n";
+    let c = "#include <pthread.h>
          void back(void);
          __attribute__((noinline)) void *in_c(void *result) { back(); return result; }
          void in_two_threads(void) {
@@ -157,10 +147,10 @@ func main() { C.in_two_threads() }\n",
              pthread_create(&other, 0, in_c, 0);
              in_c(0);
              pthread_join(other, 0);
-         }",
-    );
-    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/go");
-    scratch.sh(&format!("GOCACHE={cache} go build -o p"));
+         }";
+    let Some(scratch) = with_go_program("", &[("main.go", go), ("calls.c", c)]) else {
+        return;
+    };
     for method in ["dwarf", "fp"] {
         Stacks::record(&scratch, method, "./p").assert_most(";main.leaf;", |stack| {
             stack.contains(CUT) || stack.contains(";in_c;back;crosscall2;")

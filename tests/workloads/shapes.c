@@ -13,7 +13,7 @@ KEEP static void nothing(void) {}
 /* Its call makes it keep a frame pointer, if the others do. */
 KEEP static void hot(void) {
     nothing();
-    for (long i = 0; i < 100000000; i++) total++;
+    for (long i = 0; i < 400000000; i++) total++;
 }
 
 KEEP static void plain(void) {
