@@ -81,9 +81,8 @@ fn status_of(process: &mut Running) -> Option<i32> {
 fn as_user(scratch: &Scratch, script: &str) -> Ran {
     let mut bash = scratch.command("bash");
     if is_root() {
-        for tool in ["operf", "opreport", "ocount"] {
-            std::fs::copy(bin_dir().join(tool), scratch.path(tool)).unwrap();
-        }
+        // A file that this process wrote could still be open in another test's child, and so busy.
+        scratch.sh("cp $(type -p operf opreport ocount) .");
         std::fs::set_permissions(scratch.dir(), PermissionsExt::from_mode(0o777)).unwrap();
         bash.uid(NOBODY)
             .gid(NOBODY)

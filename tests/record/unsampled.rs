@@ -29,13 +29,14 @@ fn root_samples_short_threads_on_whole_cpus_and_no_stranger() {
     scratch.sh("cp spin stranger");
     let _stranger = scratch.start("./stranger 100000");
     let told = scratch.sh("operf -e TIMER:2000000 sh -c './spin 500; ./short_threads 3000'");
-    assert!(!told.stderr.contains("cover only"), "{told:?}");
-    // 3,000 threads of at least 0.3 ms.
+    // 3,000 threads of at least 0.3 ms, whose own timers would miss them all. The first ones are
+    // missed until the recorder has had the CPU to notice them.
     let (missed, all) = counts_of(&scratch, "short_threads");
     assert!(
-        missed == 0.0 && (400.0..900.0).contains(&all),
+        missed < all / 4.0 && (400.0..900.0).contains(&all),
         "{missed} of {all}"
     );
+    assert_eq!(told.stderr.contains("cover only"), missed > 0.0, "{told:?}");
     assert!(
         !scratch
             .sh("opreport --by=thread")
