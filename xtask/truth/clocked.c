@@ -37,7 +37,7 @@ static const char *const names[] = {STEPS(NAME) "[elsewhere]", "[birth]"};
 
 /* All times are in nanoseconds. src/clocks.rs says what the fields mean. */
 struct account {
-    long long own, cpu, stolen, ready, blocked, stretches;
+    long long own, cpu, stolen, ready, blocked, stretches, faults;
 };
 
 struct reading {
@@ -63,7 +63,7 @@ struct task {
 
 /* What an action says about the time that it took. */
 struct outcome {
-    long long own;
+    long long own, faults;
     bool may_block;
 };
 
@@ -114,6 +114,7 @@ static void charge(struct task *task, int function, struct outcome outcome) {
     long long cpu = reading.cpu - task->last.cpu, ready = reading.ready - task->last.ready;
     long long rest = reading.wall - task->last.wall - cpu - ready;
     account->own += outcome.own < cpu ? outcome.own : cpu;
+    account->faults += outcome.faults;
     account->cpu += cpu;
     account->ready += ready;
     *(outcome.may_block ? &account->blocked : &account->stolen) += rest;
@@ -165,15 +166,15 @@ INLINE struct outcome call(struct task *task, double length) {
 }
 
 INLINE struct outcome fault(struct task *task, double length) {
-    long page = sysconf(_SC_PAGESIZE), size = 64 * page;
+    long page = sysconf(_SC_PAGESIZE), size = 64 * page, faults = 0;
     do {
         volatile char *pages =
             mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (pages == MAP_FAILED) err(1, "mmap");
-        for (long offset = 0; offset < size; offset += page) pages[offset] = 1;
+        for (long offset = 0; offset < size; offset += page, faults++) pages[offset] = 1;
         munmap((void *)pages, size);
     } while (now(CLOCK_THREAD_CPUTIME_ID) < task->last.cpu + length);
-    return (struct outcome){0};
+    return (struct outcome){.faults = faults};
 }
 
 /* The clocks are read below the function's frame, so a stack agrees with the account. */
@@ -206,7 +207,7 @@ static void add_to_totals(const struct task *task) {
     for (int index = 0; index < ACCOUNTS; index++) {
 #define ADD(field)                                                                                 \
     __atomic_fetch_add(&totals[index].field, task->accounts[index].field, __ATOMIC_RELAXED)
-        ADD(own), ADD(cpu), ADD(stolen), ADD(ready), ADD(blocked), ADD(stretches);
+        ADD(own), ADD(cpu), ADD(stolen), ADD(ready), ADD(blocked), ADD(stretches), ADD(faults);
     }
 }
 
@@ -338,8 +339,8 @@ int main(void) {
     printf("%lld %lld\n", task.last.wall - began, used_cpu() - used_before);
     for (int index = 0; index < ACCOUNTS; index++) {
         struct account *total = &totals[index];
-        printf("%s %lld %lld %lld %lld %lld %lld\n", names[index], total->own, total->cpu,
-               total->stolen, total->ready, total->blocked, total->stretches);
+        printf("%s %lld %lld %lld %lld %lld %lld %lld\n", names[index], total->own, total->cpu,
+               total->stolen, total->ready, total->blocked, total->stretches, total->faults);
     }
     return 0;
 }

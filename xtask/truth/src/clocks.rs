@@ -18,6 +18,8 @@ pub struct Account {
     pub blocked: f64,
     /// How many times the task was put on a CPU.
     pub stretches: f64,
+    /// How many page faults the function's own instructions took on purpose.
+    pub faults: f64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,7 +65,7 @@ impl FromStr for Clocks {
         let mut functions = BTreeMap::new();
         for line in lines {
             let (name, rest) = line.split_once(' ').context("an account has no numbers")?;
-            let [own, cpu, stolen, ready, blocked, stretches] = numbers(rest)?;
+            let [own, cpu, stolen, ready, blocked, stretches, faults] = numbers(rest)?;
             // The clocks are not read at one instant, so a difference can fall below zero.
             let (stolen, blocked) = (stolen.max(0.0), blocked.max(0.0));
             let account = Account {
@@ -73,6 +75,7 @@ impl FromStr for Clocks {
                 ready,
                 blocked,
                 stretches,
+                faults,
             };
             functions.insert(name.to_owned(), account);
         }

@@ -38,8 +38,10 @@ impl Judge {
             .tempdir()?;
         // An ordinary user may be unable to reach the tools where they are.
         for tool in ["operf", "opreport"] {
-            let (from, to) = (tools.join(tool), directory.path().join(tool));
-            fs::copy(&from, to).with_context(|| format!("cannot copy {}", from.display()))?;
+            // A file that this process wrote could still be open in another thread's child, and so busy.
+            run(Command::new("cp")
+                .arg(tools.join(tool))
+                .arg(directory.path()))?;
         }
         let judge = Self {
             directory,

@@ -20,6 +20,12 @@ const WALL_CLOCK_OBSERVATION: f64 = 2.0 * MILLISECOND;
 /// The scheduler can start a task's CPU clock at its wake-up, while perf events start after the
 /// switch. In a virtual machine the two clocks were 6 to 13 µs apart for each wake-up.
 const SWITCH: f64 = 15.0 * MICROSECOND;
+/// A timer that expires on the way into or out of a page fault finds the function that faulted. In
+/// a virtual machine, perf gave that function 0.16 µs for each fault.
+const FAULT: f64 = 0.4 * MICROSECOND;
+/// A period that a loop is in step with meets one phase of the loop for a whole turn. An average
+/// turn is a hundredth of the run, and one turn in three is that period's.
+const OBSERVATIONS_IN_LOCKSTEP: f64 = 300.0;
 
 /// The least and the most that a time can truly be.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,6 +51,11 @@ impl std::ops::Add for Span {
 /// The part of the CPU time that may have passed during switches.
 fn switching(account: &Account) -> f64 {
     (account.stretches * SWITCH).min(account.cpu - account.own)
+}
+
+/// The most time that a function can have without its callees.
+fn most_own(account: &Account) -> f64 {
+    (account.own + account.faults * FAULT).min(account.cpu) + account.stolen
 }
 
 fn running(account: &Account) -> Span {
@@ -91,7 +102,7 @@ impl Truth {
             match (recording.has_stacks, is_root) {
                 (true, true) => time(account),
                 (true, false) => Span::new(owed, time(account).most),
-                (false, _) => Span::new(owed, account.own + account.stolen),
+                (false, _) => Span::new(owed, most_own(account)),
             }
         };
         let mut functions: Vec<_> = (clocks.functions.iter())
@@ -186,6 +197,10 @@ impl Verdict {
                 program.tasks() as f64,
             ),
             _ => (ticks, clocks.sum(|account| account.stretches)),
+        };
+        let observations = match program.is_in_lockstep() {
+            true => observations.min(OBSERVATIONS_IN_LOCKSTEP),
+            false => observations,
         };
         let variance_of_total = (pieces / 4.0).min(ticks) / (ticks * ticks);
         let row = |(name, truth): (String, Span), measured: f64, observations: f64| {

@@ -4,13 +4,13 @@ use crate::script::{Action, Cpu, Crew, Runner};
 
 /// Two functions work for 600 ms each, and one spends 300 ms in the kernel. Two others wait.
 const CLOCKS: &str = "3000e6 1500e6
-work_0 600e6 600e6 0 0 0 10
-work_1 600e6 600e6 0 0 0 10
-call_0 0 300e6 0 0 0 10
-sleep_0 0 0 0 0 500e6 0
-sleep_1 0 0 0 400e6 600e6 0
-[elsewhere] 0 0 0 0 0 0
-[birth] 0 0 0 0 0 0";
+work_0 600e6 600e6 0 0 0 10 0
+work_1 600e6 600e6 0 0 0 10 0
+call_0 0 300e6 0 0 0 10 0
+sleep_0 0 0 0 0 500e6 0 0
+sleep_1 0 0 0 400e6 600e6 0 0
+[elsewhere] 0 0 0 0 0 0 0
+[birth] 0 0 0 0 0 0 0";
 
 const WALL_CLOCK: &str = "state:running;main;work_0 600
 state:running;main;work_1 600
@@ -19,8 +19,17 @@ state:blocked;main;sleep_0;nanosleep 500
 state:blocked;main;sleep_1;nanosleep 600
 state:ready;main;sleep_1;nanosleep 400";
 
-/// The names of the rows that are off, for a program whose one short task is a `runner`.
-fn off_with(runner: Runner, clocks: &str, mode: Mode, user: User, folded: &str) -> String {
+/// A program with one short task, which is a `runner` that takes one step.
+fn program(runner: Runner, action: Action) -> Program {
+    let steps = vec![action.step(0, MILLISECOND)];
+    Program {
+        crews: vec![Crew::once(runner, 1, 1, steps)],
+        cpu: Cpu::Any,
+    }
+}
+
+/// The names of the rows that are off.
+fn off_with(program: &Program, clocks: &str, mode: Mode, user: User, folded: &str) -> String {
     let recording = Recording {
         mode,
         target: Target::Command,
@@ -28,25 +37,21 @@ fn off_with(runner: Runner, clocks: &str, mode: Mode, user: User, folded: &str) 
         has_stacks: mode != Mode::Plain,
         has_count: false,
     };
-    let crews = vec![Crew::once(
-        runner,
-        1,
-        1,
-        vec![Action::Work.step(0, MILLISECOND)],
-    )];
-    let program = Program {
-        crews,
-        cpu: Cpu::Any,
-    };
     let (clocks, mut measured) = (clocks.parse().unwrap(), Measured::default());
     measured.add(folded, recording.period(), &clocks).unwrap();
-    Verdict::new(&recording, &program, &clocks, &measured)
+    Verdict::new(&recording, program, &clocks, &measured)
         .off()
         .join(" ")
 }
 
 fn off(mode: Mode, user: User, folded: &str) -> String {
-    off_with(Runner::Main, CLOCKS, mode, user, folded)
+    off_with(
+        &program(Runner::Main, Action::Work),
+        CLOCKS,
+        mode,
+        user,
+        folded,
+    )
 }
 
 #[test]
@@ -122,7 +127,15 @@ fn an_ordinary_user_may_not_have_time_under_another_function() {
 
 #[test]
 fn an_ordinary_user_may_leave_only_short_tasks_unsampled_and_must_say_so() {
-    let off = |runner, folded| off_with(runner, CLOCKS, Mode::Plain, User::Ordinary, folded);
+    let off = |runner, folded| {
+        off_with(
+            &program(runner, Action::Work),
+            CLOCKS,
+            Mode::Plain,
+            User::Ordinary,
+            folded,
+        )
+    };
     let admitted = "work_0 600\n[not sampled] 900";
     assert_eq!(off(Runner::Threads, admitted), "");
     assert_eq!(off(Runner::Threads, "work_0 600"), "total");
@@ -131,10 +144,46 @@ fn an_ordinary_user_may_leave_only_short_tasks_unsampled_and_must_say_so() {
 
 #[test]
 fn stolen_time_may_count_or_not() {
-    let clocks = "1500e6 1000e6\nwork_0 1000e6 1000e6 500e6 0 0 1\n[elsewhere] 0 0 0 0 0 0\n[birth] 0 0 0 0 0 0";
-    let off = |folded| off_with(Runner::Main, clocks, Mode::Plain, User::Root, folded);
+    let clocks = "1500e6 1000e6\nwork_0 1000e6 1000e6 500e6 0 0 1 0\n[elsewhere] 0 0 0 0 0 0 0\n[birth] 0 0 0 0 0 0 0";
+    let off = |folded| {
+        off_with(
+            &program(Runner::Main, Action::Work),
+            clocks,
+            Mode::Plain,
+            User::Root,
+            folded,
+        )
+    };
     assert_eq!(off("work_0 1000") + &off("work_0 1500"), "");
     assert_eq!(off("work_0 1600"), "total work_0");
+}
+
+#[test]
+fn a_function_may_have_the_edges_of_its_page_faults_and_not_their_whole_time() {
+    let clocks = CLOCKS.replace(
+        "call_0 0 300e6 0 0 0 10 0",
+        "fault_0 0 300e6 0 0 0 10 150e3",
+    );
+    let program = program(Runner::Main, Action::Fault);
+    let off = |own: u32| {
+        let folded = format!(
+            "work_0 600\nwork_1 600\nfault_0 {own}\nclear_page {}",
+            300 - own
+        );
+        off_with(&program, &clocks, Mode::Plain, User::Root, &folded)
+    };
+    assert_eq!([off(0), off(60), off(300)], ["", "", "fault_0"]);
+}
+
+#[test]
+fn a_loop_in_lockstep_may_be_off_by_some_turns_and_not_by_all_of_one_period() {
+    let (period, choice) = (MILLISECOND, 0);
+    let program = program(Runner::Main, Action::Lockstep { period, choice });
+    let off = |moved: i32| {
+        let folded = format!("work_0 {}\nwork_1 {}\nchacha 300", 600 + moved, 600 - moved);
+        off_with(&program, CLOCKS, Mode::Plain, User::Root, &folded)
+    };
+    assert_eq!([off(150), off(250)], ["", "work_0 work_1"]);
 }
 
 #[test]
