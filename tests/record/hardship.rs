@@ -49,7 +49,7 @@ fn samples_lost_while_the_recorder_is_stopped_are_counted_and_shown() {
 }
 
 #[test]
-fn time_whose_samples_were_lost_stays_in_the_total() {
+fn time_whose_samples_were_lost_stays_in_the_total_and_goes_to_no_idle_task() {
     if !need_perf_events() {
         return;
     }
@@ -58,6 +58,10 @@ fn time_whose_samples_were_lost_stays_in_the_total() {
     let report = SymbolReport::parse(&ran.stdout);
     assert!(report.samples("[not sampled]") > 400, "{ran:?}");
     assert_near(report.total() as f64, 1200.0, 0.2);
+    // Only unfinished periods are divided among the tasks, and each has under four on a CPU.
+    let unfinished = 4 * host::online_cpus().unwrap().len() as u64;
+    let of_sleep = timeline::of_thread(&current(&scratch), "sleep").total();
+    assert!(of_sleep < unfinished + 20, "{ran:?}");
 }
 
 #[test]

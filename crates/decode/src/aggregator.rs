@@ -7,7 +7,7 @@ use profile::EventId;
 use crate::batch::Batch;
 use crate::change::{Change, ThreadId};
 use crate::config::Config;
-use crate::counter::{Counter, Escaped, ProbeTotals, Sampled};
+use crate::counter::{Counter, Escaped, Missed, ProbeTotals, Sampled};
 use crate::format::{Decoder, FlatPattern, RawRecord, raw_records};
 use crate::interpreted::Reads;
 use crate::origin::Origin;
@@ -188,7 +188,7 @@ impl Aggregator {
     }
 
     /// Ends a session. The counts that each event has `missed` in it go to `[not sampled]`.
-    pub fn count_missed(&mut self, missed: &[(EventId, u64)]) {
+    pub fn count_missed(&mut self, missed: &[Missed]) {
         self.counter.count_missed(self.latest, missed);
     }
 

@@ -59,7 +59,7 @@ pub use aggregator::Aggregator;
 pub use batch::Batch;
 pub use change::{BlockedAt, Change, InterpreterFrames, SeenDescriptor, ThreadId, WakingBy};
 pub use config::{Config, SampledKernel};
-pub use counter::{Escaped, ProbeTotals, Sampled, Tracing};
+pub use counter::{Escaped, Missed, ProbeTotals, Sampled, Tracing};
 pub use format::{
     ByteOrder, Decoder, Dialect, Fields, KernelSymbol, Layout, LayoutError, OpenEvent, RawRecord,
     Record, StackRoom, raw_records,

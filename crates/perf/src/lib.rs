@@ -35,4 +35,4 @@ pub use probe::Probe;
 pub use ring::{Ring, RingHandle, Rings};
 pub use sampler::{ProbeKeeper, SampleSource, Sampler, SamplerConfig, Target, Turn};
 pub use vdso::own_vdso;
-pub use waking::{WakingTimer, WakingTimers, ask_to_preempt};
+pub use waking::{WakingTimer, WakingTimers, ask_to_preempt, without_preemption};

@@ -75,14 +75,31 @@ impl WakingTimer {
 /// Asks that the calling thread always preempts ordinary ones when it wakes, and never a real-time
 /// one. Returns whether that is granted; if not, the thread has asked for short time slices.
 pub fn ask_to_preempt() -> bool {
-    // SAFETY: zeros are valid for this struct of integers, which the call only reads.
-    let is_granted = unsafe {
-        let mut lowest: libc::sched_param = std::mem::zeroed();
-        lowest.sched_priority = 1;
-        libc::sched_setscheduler(0, libc::SCHED_FIFO, &lowest) == 0
-    };
+    let is_granted = set_policy(libc::SCHED_FIFO, 1);
     if !is_granted {
         crate::ask_for_short_time_slices();
     }
     is_granted
+}
+
+/// Runs `act` where no ordinary thread can preempt it, if the calling thread may ask for that.
+pub fn without_preemption<T>(act: impl FnOnce() -> T) -> T {
+    // SAFETY: the call takes no pointer.
+    let is_ordinary = unsafe { libc::sched_getscheduler(0) } == libc::SCHED_OTHER;
+    let is_raised = is_ordinary && set_policy(libc::SCHED_FIFO, 1);
+    let outcome = act();
+    if is_raised {
+        set_policy(libc::SCHED_OTHER, 0);
+    }
+    outcome
+}
+
+/// Returns whether the calling thread has got this scheduling policy.
+fn set_policy(policy: i32, priority: i32) -> bool {
+    // SAFETY: zeros are valid for this struct of integers, which the call only reads.
+    unsafe {
+        let mut parameters: libc::sched_param = std::mem::zeroed();
+        parameters.sched_priority = priority;
+        libc::sched_setscheduler(0, policy, &parameters) == 0
+    }
 }

@@ -31,8 +31,10 @@ pub(crate) struct Totals {
     /// What the samples stand for.
     pub sampled: u64,
     pub period: u64,
-    /// The number of times that a task may have begun a period of its own, or lost one.
+    /// The number of times that a task may have begun a period of its own.
     pub restarts: u64,
+    /// The most that the samples which full rings lost can stand for.
+    pub lost: u64,
     pub user_time: Option<Duration>,
     pub whole_cpus: WholeCpus,
 }
@@ -69,10 +71,16 @@ impl Totals {
             counted: self.counted.saturating_sub(before.counted),
             sampled: self.sampled.saturating_sub(before.sampled),
             restarts: self.restarts.saturating_sub(before.restarts),
+            lost: self.lost.saturating_sub(before.lost),
             user_time: user_times.map(|(now, before)| now.saturating_sub(before)),
             whole_cpus: self.whole_cpus.since(before.whole_cpus),
             ..self
         }
+    }
+
+    /// The most that the tasks can have had of unfinished periods.
+    pub fn unfinished(&self) -> u64 {
+        self.restarts.saturating_mul(self.period)
     }
 
     /// `None` if the amount that `event` could have sampled cannot be told.
@@ -92,8 +100,8 @@ impl Totals {
             _ => counted,
         };
         let sampled = self.sampled;
-        let unfinished = self.restarts.saturating_mul(self.period);
-        let explained = amount.min(sampled.saturating_add(unfinished));
+        let gap = self.unfinished().saturating_add(self.lost);
+        let explained = amount.min(sampled.saturating_add(gap));
         // A gap that short tasks cannot explain counts only if it is too large to be noise.
         let certain = amount.saturating_sub(if self.is_timer { STOLEN_TIME } else { 0 });
         let is_large = certain.saturating_sub(sampled) > certain / 5;
@@ -126,6 +134,7 @@ mod tests {
             sampled: samples * MS,
             period: MS,
             restarts,
+            lost: 0,
             user_time: user.map(Duration::from_millis),
             whole_cpus: WholeCpus::default(),
         };
@@ -148,7 +157,8 @@ mod tests {
             counted: 300 * MS,
             sampled: 300 * MS,
             period: MS,
-            restarts: 400,
+            restarts: 0,
+            lost: 400 * MS,
             user_time: None,
             whole_cpus: WholeCpus {
                 own: 300 * MS,

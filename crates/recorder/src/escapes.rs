@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use decode::{Aggregator, Escaped};
 use host::{Process, ProcessList};
-use profile::{Identity, Image, ImageKind, Labels, Notice, Unit};
-use unwind::{Backing, Code, ImageBytes};
+use profile::{Notice, Unit};
 
 use crate::setup::SampledEvent;
 
@@ -97,7 +96,7 @@ impl Escapes {
         if time > NOTICEABLE.max(visible / 33) {
             let escaped = match Vec::from_iter(self.seen.values())[..] {
                 [only] => only.clone(),
-                _ => describe(0, Labels::UNKNOWN, None),
+                _ => Escaped::unknown(),
             };
             let family = FamilyTime {
                 user: time,
@@ -144,7 +143,7 @@ impl Family {
             all: process.cpu_time().saturating_sub(since),
         };
         Some(Self {
-            escaped: describe(pid, &name, path),
+            escaped: Escaped::new(pid, &name, path),
             process,
             time,
         })
@@ -164,17 +163,6 @@ impl Family {
                 .all
                 .max(family.iter().map(Process::cpu_time).sum()),
         })
-    }
-}
-
-fn describe(pid: u32, name: &str, path: Option<std::path::PathBuf>) -> Escaped {
-    let path = path.unwrap_or_else(|| format!("/{name}").into());
-    let image = Image::new(path, ImageKind::File, Identity::Unavailable);
-    let program = Code::new(Backing::Image(image, ImageBytes::Unavailable), pid, None);
-    Escaped {
-        pid,
-        name: name.into(),
-        program,
     }
 }
 

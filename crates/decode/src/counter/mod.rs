@@ -24,7 +24,7 @@ use self::calls::{Scene, Tracer};
 use self::flat::FlatCounter;
 use self::taken::Taken;
 use self::unsampled::EndedTasks;
-pub use self::unsampled::Escaped;
+pub use self::unsampled::{Escaped, Missed};
 use self::unwinders::Unwinders;
 use crate::HashMap;
 use crate::batch::Batch;
@@ -54,6 +54,8 @@ struct LoadingSample {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sampled {
     pub by_tasks: u64,
+    /// The part of `by_tasks` that is left out, because another source has sampled the same time.
+    pub repeated: u64,
     /// By events that took the place of the tasks' own for a while.
     pub on_whole_cpus: u64,
     /// What the events on whole CPUs sampled of tasks outside the recording.
@@ -191,15 +193,18 @@ impl Counter {
 
     /// Divides the counts that each event has `missed` in this session among its tasks, of which
     /// those that still live are taken to end at `time`.
-    pub fn count_missed(&mut self, time: u64, missed: &[(EventId, u64)]) {
+    pub fn count_missed(&mut self, time: u64, missed: &[Missed]) {
         let mut ended = std::mem::take(&mut self.ended);
         if !missed.is_empty() {
             for thread in Vec::from_iter(self.attributor.tasks.threads()) {
                 ended.add(time, thread, &mut self.attributor);
             }
         }
-        for &(event, counts) in missed {
-            ended.divide(event, counts, self.origin, &mut self.batch);
+        for part in missed {
+            ended.divide(part.event, part.unfinished, self.origin, &mut self.batch);
+            if part.lost > 0 {
+                self.count_escaped(time, &ended.owner_of_losses(), part.event, part.lost);
+            }
         }
     }
 
@@ -453,6 +458,9 @@ impl Counter {
                 false => &mut sampled.by_tasks,
             };
             *sum = sum.saturating_add(period.get());
+            if !is_strangers {
+                sampled.repeated = sampled.repeated.saturating_add(period.get());
+            }
         }
     }
 

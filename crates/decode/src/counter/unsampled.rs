@@ -2,12 +2,14 @@
 //!
 //! A task starts each period anew, so whatever it has of an unfinished one when it ends is counted
 //! and never sampled. Only the sum of that is known. Each task is given an equal part.
+//! Nothing tells whose samples a full ring has lost, so no task is given those.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use profile::{Context, EventId, LabelKey, Labels, StackId, Stamp};
-use unwind::Code;
+use profile::{Context, EventId, Identity, Image, ImageKind, LabelKey, Labels, StackId, Stamp};
+use unwind::{Backing, Code, ImageBytes};
 
 use super::attribution::{Attributor, app_id};
 use crate::batch::Batch;
@@ -15,12 +17,22 @@ use crate::change::ThreadId;
 use crate::frames::{KERNEL, NOT_SAMPLED};
 use crate::labels::Circumstances;
 use crate::origin::Origin;
+use crate::sample::Sample;
 use crate::tasks::App;
 
 /// Tasks that end within so many nanoseconds, and are otherwise alike, make one group.
 const FINEST: u64 = 20_000_000;
 /// Beyond so many groups, their times become coarser.
 const MOST_GROUPS: usize = 1 << 14;
+
+/// The counts of an event that a session has no samples for.
+#[derive(Clone, Copy, Debug)]
+pub struct Missed {
+    pub event: EventId,
+    /// What the tasks had of unfinished periods.
+    pub unfinished: u64,
+    pub lost: u64,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct GroupKey {
@@ -86,6 +98,18 @@ impl EndedTasks {
         }
     }
 
+    /// What lost samples are filed under: no thread, and a program only if all tasks ran that one.
+    pub fn owner_of_losses(&self) -> Escaped {
+        let mut owner = Escaped::unknown();
+        if let Some((first, group)) = self.groups.first()
+            && let App::Program(program) = &group.app
+            && self.groups.keys().all(|key| key.app == first.app)
+        {
+            owner.program = program.clone();
+        }
+        owner
+    }
+
     /// Divides `counts` of `event` among the tasks.
     pub fn divide(&self, event: EventId, counts: u64, origin: Option<Origin>, batch: &mut Batch) {
         let all: u64 = self.groups.values().map(|group| group.tasks).sum();
@@ -117,6 +141,22 @@ pub struct Escaped {
 }
 
 impl Escaped {
+    /// Without a `path`, the program is called by the process's `name`.
+    pub fn new(pid: u32, name: &str, path: Option<PathBuf>) -> Self {
+        let path = path.unwrap_or_else(|| format!("/{name}").into());
+        let image = Image::new(path, ImageKind::File, Identity::Unavailable);
+        let program = Code::new(Backing::Image(image, ImageBytes::Unavailable), pid, None);
+        Self {
+            pid,
+            name: name.into(),
+            program,
+        }
+    }
+
+    pub fn unknown() -> Self {
+        Self::new(Sample::NO_ID, Labels::UNKNOWN, None)
+    }
+
     pub(super) fn count(
         &self,
         event: EventId,

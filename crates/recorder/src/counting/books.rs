@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use decode::Role;
+use decode::{Missed, Role};
 use perf::Reading;
 use profile::{Coverage, EventId};
 
@@ -63,7 +63,12 @@ impl Counting {
             let totals = before.map_or(so_far, |before| so_far.since(before));
             if let Some(covered) = totals.coverage(event) {
                 let counts = covered.counted.saturating_sub(covered.sampled) / event.count;
-                missed.extend(covered.falls_short(event.count).then_some((id, counts)));
+                let unfinished = counts.min(totals.unfinished() / event.count);
+                missed.extend(covered.falls_short(event.count).then_some(Missed {
+                    event: id,
+                    unfinished,
+                    lost: counts - unfinished,
+                }));
                 coverage.push((id, covered));
             }
         }
@@ -95,15 +100,19 @@ impl Counting {
             (0, reading.lost)
         };
         let lost_on_whole_cpus = reading.lost_among_strangers.min(lost);
+        let usual = periods.into_iter().flat_map(|periods| &periods.usual);
+        let longest_period = usual.copied().max().unwrap_or(event.period);
+        // The kernel counts a thread for each source that samples it, and so for some twice.
+        let repeats = sampled.repeated as f64 / sampled.by_tasks.max(1) as f64;
+        let count = (reading.count).saturating_sub((reading.count as f64 * repeats) as u64);
         Totals {
             is_timer: event.choice.is_timer(),
-            counted: reading.count.saturating_add(sampled.on_whole_cpus),
-            sampled: (sampled.by_tasks + sampled.on_whole_cpus)
+            counted: count.saturating_add(sampled.on_whole_cpus),
+            sampled: (sampled.by_tasks - sampled.repeated + sampled.on_whole_cpus)
                 .saturating_add(skipped.saturating_mul(event.period)),
             period: event.period,
-            restarts: lost
-                + opened.count() as u64
-                + self.intake.forks_with_own_events * of_a_task as u64,
+            restarts: opened.count() as u64 + self.intake.forks_with_own_events * of_a_task as u64,
+            lost: lost.saturating_mul(longest_period),
             user_time,
             whole_cpus: WholeCpus {
                 own: sampled.on_whole_cpus,

@@ -31,7 +31,9 @@ impl Counting {
             },
             sampled: periods.interval.mul_f64(counts),
         };
-        turns.look(self.began.elapsed(), activity, self);
+        // No timer is on between two turns. A thread that lost its CPU there could wait behind
+        // hundreds of busy ones, and nothing would count their time.
+        perf::without_preemption(|| turns.look(self.began.elapsed(), activity, self));
         self.turns = Some(turns);
     }
 }
