@@ -127,7 +127,8 @@ impl ThreadClock {
     }
 
     pub fn switch_in(&mut self, time: u64, cpu: u32, evidence: Evidence) {
-        (self.is_assumed, self.switch_sample) = (false, None);
+        let was_assumed = std::mem::take(&mut self.is_assumed);
+        self.switch_sample = None;
         let Activity::Waiting(wait) = &self.activity else {
             return;
         };
@@ -135,7 +136,9 @@ impl ThreadClock {
         let running = Activity::Running { since, cpu };
         if let Activity::Waiting(mut wait) = std::mem::replace(&mut self.activity, running) {
             (wait.to, self.got_cpu) = (since, since);
-            if evidence.has_wake_ups && !evidence.marks_preemptions {
+            // Such a wait has no record of a wake-up only if it needed none, or that came before it.
+            let may_be_preemption = was_assumed || !evidence.marks_preemptions;
+            if evidence.has_wake_ups && (may_be_preemption || self.early_ending.is_some()) {
                 wait.ready_since.get_or_insert(wait.began);
             }
             if let Some(ready_since) = wait.ready_since {

@@ -295,3 +295,11 @@ fn repeated_and_lost_records_change_no_total_and_an_exit_stops_the_clock() {
     scene.wait(1000, None);
     scene.assert_ends_with(&[("blocked [no stack]+0", 150), ("running a+10", 10)]);
 }
+
+#[test]
+fn a_thread_from_before_the_attach_that_gets_a_cpu_without_a_wake_up_was_ready() {
+    let mut scene = Scene::attached();
+    scene.wake(PID + 1);
+    scene.return_after(80);
+    scene.assert_ends_with(&[("ready [no stack]+0", 80)]);
+}
