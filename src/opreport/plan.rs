@@ -41,14 +41,16 @@ impl Plan {
             .map(|spec| query(&flags, format, spec, is_comparison))
             .collect::<Result<_>>()?;
 
+        // These flags also decide which names the ends of stacks go by, and may be given for that alone.
+        let groups_by_ends =
+            flags.by.is_some() && (flags.stack_begins.is_some() || flags.stack_ends.is_some());
         let by_symbol = flags.symbols
             || flags.details
             || flags.callgraph
             || flags.inclusive
-            || flags.inline
+            || (flags.inline || flags.naming.split_unnamed) && !groups_by_ends
             || flags.changes
             || flags.explain
-            || flags.naming.split_unnamed
             || format.is_export();
         let style = Style {
             titles: !flags.no_header,

@@ -103,7 +103,7 @@ fn calls_and_files_have_their_numbers_and_their_times() {
             "900 0 9.00ms 100.000 100.000 10.0us 10.0us 10.0us read",
         ),
         (
-            "--by=call --stack-ends=commit,sync",
+            "--by=call --inline --stack-ends=commit,sync",
             "98 0 196ms 100.000 2.00ms 2.00ms 2.00ms fsync",
         ),
         ("--by=call event:CALLS call:read", "1000 100.000 read"),

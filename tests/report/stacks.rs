@@ -122,3 +122,16 @@ fn samples_are_chosen_by_the_ends_of_their_stacks() {
         &["no selected stack begins"],
     );
 }
+
+#[test]
+fn callers_in_other_images_than_the_samples_are_told_apart() {
+    let scratch = Recording::office().saved();
+    let listed = rows(
+        &scratch,
+        "opreport -n --inclusive --merge=lib -i main 'lib-image:*/libz.so'",
+    );
+    assert_eq!(
+        listed,
+        ["0 0 250 55.5556 mailer main", "0 0 200 44.4444 editor main"]
+    );
+}

@@ -40,7 +40,6 @@ impl<'a> SymbolList<'a> {
     /// callers, and `code` must have been named with [`Reach::Stacks`](crate::Reach::Stacks).
     pub fn of_groups(code: &'a NamedCode<'a>, groups: &'a [Group], inclusive: bool) -> Vec<Self> {
         let walk = inclusive.then(|| StackWalk::new(code));
-        let has_several_apps = code.selection.has_several_apps();
         let mut totals = ColumnCounts::default();
         let rows = groups.iter().map(|group| {
             let samples = code.selection.samples_of(group);
@@ -56,6 +55,10 @@ impl<'a> SymbolList<'a> {
             rows
         });
         let rows = Vec::from_iter(rows);
+        // With merged applications, a caller is listed under its own image, in which no sample need fall.
+        let is_elsewhere = |row: &SymbolRow| !code.selection.applications.contains(&row.app.id);
+        let has_several_apps = code.selection.has_several_apps()
+            || inclusive && rows.iter().flatten().any(is_elsewhere);
         let lists = groups.iter().zip(rows);
         lists
             .map(|(group, rows)| Self {
