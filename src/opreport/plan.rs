@@ -243,7 +243,7 @@ fn query(flags: &Flags, format: Format, spec: Specification, is_comparison: bool
             .then_some(MOST_INTERVALS_FOR_PEOPLE),
         // A method's versions are numbered differently in each run.
         merges_jit: is_comparison,
-        splits_unnamed: plain.splits_unnamed || flags.explain || format == Format::Html,
+        splits_unnamed: plain.splits_unnamed || format == Format::Html,
         arcs: match format {
             _ if flags.callgraph => Arcs::Always,
             Format::Json | Format::Html => Arcs::InPlaceOfStacks,
