@@ -1,4 +1,4 @@
-/* Makes system calls whose numbers, files and durations it knows. The first argument says which. */
+/* Makes calls whose numbers, files and durations it knows. The first argument says which. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
@@ -36,6 +36,19 @@ KEEP void nap(long nanoseconds) {
     printf("%lld\n", clock_ns(CLOCK_MONOTONIC) - start);
 }
 
+KEEP long successor(long number) { return number + 1; }
+
+/* Prints the seconds that its calls took. One is due every `pace` nanoseconds. */
+static void paced(long pace, int of_function) {
+    long long start = clock_ns(CLOCK_MONOTONIC);
+    for (long round = 0; round < rounds; round++) {
+        while (pace && clock_ns(CLOCK_MONOTONIC) < start + round * pace) {
+        }
+        sink = of_function ? successor(sink) : syscall(SYS_getppid);
+    }
+    printf("%f\n", (clock_ns(CLOCK_MONOTONIC) - start) / 1e9);
+}
+
 /* Only fsync is ever given the file `synced`, and only lseek `sought`. Both get one descriptor. */
 static void use(const char *name, useconds_t held) {
     int file = open(name, O_WRONLY | O_CREAT, 0600);
@@ -53,6 +66,10 @@ int main(int argc, char **argv) {
         pthread_create(&other, NULL, flood, NULL);
         flood(NULL);
         pthread_join(other, NULL);
+    } else if (!strcmp(what, "paced")) {
+        paced(2000, 0);
+    } else if (!strcmp(what, "function")) {
+        paced(0, 1);
     } else if (!strcmp(what, "naps")) {
         for (long round = 1; round <= rounds; round++)
             nap(round % 20 ? 200000 : 6000000);

@@ -1,7 +1,9 @@
-//! `operf --trace` on real programs: system calls here, and functions in the modules.
+//! `operf --trace` on real programs.
 
 mod functions;
 mod probed_processes;
+mod system_calls;
+mod typed;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -74,151 +76,14 @@ fn rows<const N: usize>(rows: [(&str, u64); N]) -> BTreeMap<String, u64> {
 }
 
 #[test]
-fn each_call_of_a_flood_is_counted_and_timed() {
+fn a_function_that_is_called_without_pause_draws_a_warning_and_a_slow_one_none() {
     let Some(scratch) = with_calls() else { return };
-    // So few that the buffers hold them all, however late the recorder gets a CPU.
-    scratch.sh("operf --trace=sys:getppid ./calls flood 12000");
-    let is_timed =
-        |profile: &Profile, cell: Cell| profile.labels(cell.stamp.labels).latency().is_some();
-    assert_eq!(
-        sums(&scratch, Unit::Calls, is_timed),
-        [(true, 96_000)].into()
-    );
-    let stacks = calls_in(&scratch, &["often", "seldom"]);
-    let share = stacks["often"] as f64 / (stacks["often"] + stacks["seldom"]) as f64;
-    assert!((share - 0.75).abs() < 0.1, "{stacks:?}");
-}
-
-#[test]
-fn durations_lie_between_what_was_asked_for_and_the_programs_own_clock() {
-    let Some(scratch) = with_calls() else { return };
-    let ran = scratch.sh("operf --wall-clock --trace='sys:nano*' ./calls naps 100");
-    let mut own = Vec::from_iter(ran.stdout.lines().map(|line| line.parse::<u64>().unwrap()));
-    own.sort_unstable();
-    let failed = calls_by(&scratch, &[LabelKey::Call, LabelKey::Error]);
-    assert_eq!(failed, rows([("nanosleep", 100), ("nanosleep EFAULT", 1)]));
-    assert_eq!(calls_in(&scratch, &["nap"])["nap"], 100);
-
-    let latency = |profile: &Profile, cell: Cell| {
-        let labels = profile.labels(cell.stamp.labels);
-        labels
-            .latency()
-            .filter(|_| labels.get(LabelKey::Error).is_none())
+    let warns = |options| {
+        scratch
+            .sh(&format!("operf {options}"))
+            .stderr
+            .contains("has slowed")
     };
-    let buckets = sums(&scratch, Unit::Calls, latency).into_iter();
-    let buckets = buckets.flat_map(|(bucket, calls)| bucket.map(|b| vec![b; calls as usize]));
-    let asked = [vec![200_000; 95], vec![6_000_000; 5]].concat();
-    for ((bucket, &least), &most) in buckets.flatten().zip(&asked).zip(&own) {
-        assert!(
-            (Latency::of(least)..=Latency::of(most)).contains(&bucket),
-            "{bucket} for {most}"
-        );
-    }
-    let total = sums(&scratch, Unit::CallTime, |p, cell| {
-        latency(p, cell).is_some()
-    })[&true];
-    assert!(
-        (asked.iter().sum()..=own.iter().sum()).contains(&total),
-        "{total}"
-    );
-}
-
-#[test]
-fn a_descriptor_that_is_used_again_never_gets_the_other_files_name() {
-    let Some(scratch) = with_calls() else { return };
-    scratch.sh("operf --trace=sys:fsync,sys:lseek ./calls reuse 150");
-    let expected = rows([("fsync", 150), ("lseek", 150)]);
-    assert_eq!(calls_by(&scratch, &[LabelKey::Call]), expected);
-    let files = calls_by(&scratch, &[LabelKey::Call, LabelKey::File]);
-    let right = [
-        "fsync synced",
-        "lseek sought",
-        "fsync [unknown]",
-        "lseek [unknown]",
-    ];
-    assert!(files.keys().all(|row| right.contains(&&**row)), "{files:?}");
-}
-
-#[test]
-fn a_running_process_is_traced_across_sessions_and_its_data_is_not_stored() {
-    let Some(scratch) = with_calls() else { return };
-    let mut serve = scratch.command(scratch.path("calls"));
-    let mut server = Running(
-        serve
-            .args(["serve", "50"])
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap(),
-    );
-    let pid = server.0.id();
-    scratch.write("log", "");
-    let mut operf = scratch.start(&format!(
-        "operf --rotate=1 --trace=sys:write -p {pid} 2>log"
-    ));
-    wait_until("operf has started", || {
-        scratch.read("log").contains("Profiler started")
-    });
-    let mut requests = server.0.stdin.take().unwrap();
-    let files = || calls_by(&scratch, &[LabelKey::File]);
-    for round in 1..=2 {
-        requests.write_all(b"a secret\n").unwrap();
-        wait_until("the calls are stored", || {
-            files() == rows([("served", 50 * round)])
-        });
-        let stored_in = sessions(&scratch).len();
-        wait_until("the next session begins", || {
-            sessions(&scratch).len() > stored_in
-        });
-    }
-    drop(requests);
-    assert!(operf.0.wait().unwrap().success(), "{}", scratch.read("log"));
-    assert_eq!(files(), rows([("served", 100)]));
-    assert_eq!(
-        scratch.try_sh("grep -r secret oprofile_data").status,
-        Some(1)
-    );
-}
-
-#[cfg(target_arch = "x86_64")]
-#[test]
-fn a_program_of_32_bits_gets_the_names_of_its_own_numbers() {
-    let Some(scratch) = with_calls() else { return };
-    scratch.sh(
-        "cc -m32 -static -nostdlib -o narrow \"$WORKLOADS/../tracing/narrow.c\"
-        operf --trace='sys:*' ./narrow",
-    );
-    assert_eq!(
-        calls_by(&scratch, &[LabelKey::Call]),
-        rows([("exit", 1), ("write", 1)])
-    );
-}
-
-#[test]
-fn a_name_that_no_system_call_has_is_refused() {
-    let ran = Scratch::default().try_sh("operf --trace=sys:read,sys:fdatasnyc true");
-    let expected = "--trace=sys:fdatasnyc matches no system call of this machine.\n\
-                    Did you mean sys:fdatasync?";
-    assert!(
-        ran.status == Some(1) && ran.stderr.contains(expected),
-        "{ran:?}"
-    );
-}
-
-#[test]
-fn perfs_words_get_operfs_own_and_a_duration_takes_units() {
-    let scratch = Scratch::default();
-    for (typed, cure) in [
-        ("-F 99 true", "give --events=TIMER:10101010\n"),
-        ("record -g ./app", "Type: operf -g ./app\n"),
-        ("--duration=1w true", "a time such as 5s, 1m or 2h"),
-    ] {
-        let ran = scratch.try_sh(&format!("operf {typed}"));
-        assert!(
-            ran.status == Some(1) && ran.stderr.contains(cure),
-            "{ran:?}"
-        );
-    }
-    if need_perf_events() {
-        scratch.sh("operf --duration=1m true; operf --delay=0s --duration=0.002m sleep 1000");
-    }
+    assert!(warns("--trace=successor ./calls function 12000"));
+    assert!(!warns("--trace=nap ./calls naps 100"));
 }

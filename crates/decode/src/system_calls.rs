@@ -183,6 +183,11 @@ impl SystemCalls {
         })
     }
 
+    /// Without any, the calls are followed only for what they do to descriptors.
+    pub fn traces_any(&self) -> bool {
+        self.table.iter().any(|call| call.is_traced)
+    }
+
     /// The kernel's filter for the calls whose stacks are wanted, unless all are.
     pub fn filter_of_stacks(&self) -> Option<String> {
         self.filter(|call| call.is_traced)

@@ -5,6 +5,7 @@
 
 use events::Choice;
 use host::Process;
+use perf_event_open_sys::bindings::{PERF_TYPE_SOFTWARE, PERF_TYPE_TRACEPOINT};
 use profile::{Event, Notice};
 
 use crate::{Error, Scope, Unwind};
@@ -18,6 +19,11 @@ const MOST_UNWINDING_THREADS: usize = 8;
 const MOST_SPREAD_HZ: f64 = 68_000.0;
 /// Above this, copying the stacks slows the program down too much.
 pub(crate) const MOST_UNWOUND_HZ_OF_A_CPU: f64 = 2200.0;
+/// How often a CPU that does nothing else has a page fault or a switch, or passes a tracepoint.
+const MOST_SOFTWARE_EVENTS_HZ: f64 = 800_000.0;
+const MOST_TRACEPOINTS_HZ: f64 = 4_000_000.0;
+/// The limit for the peak rate of such an event on one CPU. Programs mostly stay far below their peak.
+const MOST_UNWOUND_PEAK_HZ: f64 = 8000.0;
 /// Descriptors that a recording should have left for the session and for the files that are mapped.
 const SPARE_DESCRIPTORS: usize = 128;
 
@@ -76,18 +82,36 @@ pub(crate) fn unwinding_threads(hz: f64) -> usize {
     }
 }
 
-/// `nominal_hz`, the samples a second of each of the `busy_cpus`, if their stacks can be unwound at
-/// that rate. Otherwise the reason why not.
-pub(crate) fn unwinding_hz(nominal_hz: Option<f64>, busy_cpus: usize) -> Result<f64, &'static str> {
-    match nominal_hz {
-        None => Err("the rate of these events may be too high for unwinding"),
-        Some(hz) if hz > MOST_UNWOUND_HZ_OF_A_CPU => {
+/// The samples a second that `choice` gives at most on one CPU, where that can be told.
+fn peak_hz(choice: &Choice) -> Option<f64> {
+    choice.nominal_hz().or_else(|| {
+        let events = match choice.encodings.first()?.pmu {
+            PERF_TYPE_SOFTWARE => MOST_SOFTWARE_EVENTS_HZ,
+            PERF_TYPE_TRACEPOINT => MOST_TRACEPOINTS_HZ,
+            _ => return None,
+        };
+        Some(events / choice.event.count as f64)
+    })
+}
+
+/// The most samples a second that the `choices` give on each of the `busy_cpus`, if their stacks can
+/// be unwound at that rate. Otherwise the reason why not.
+pub(crate) fn unwinding_hz<'a>(
+    choices: impl Iterator<Item = &'a Choice> + Clone,
+    busy_cpus: usize,
+) -> Result<f64, &'static str> {
+    let steady: f64 = choices.clone().filter_map(Choice::nominal_hz).sum();
+    match choices.map(peak_hz).sum::<Option<f64>>() {
+        _ if steady > MOST_UNWOUND_HZ_OF_A_CPU => {
             Err("unwinding takes a rate of at most 2,000 samples a second")
         }
-        Some(hz) if hz * busy_cpus as f64 > MOST_SPREAD_HZ => {
-            Err("unwinding takes at most 68,000 samples a second from all CPUs together")
+        Some(hz) if hz - steady <= MOST_UNWOUND_PEAK_HZ => {
+            let too_many = "unwinding takes at most 68,000 samples a second from all CPUs together";
+            (hz * busy_cpus as f64 <= MOST_SPREAD_HZ)
+                .then_some(hz)
+                .ok_or(too_many)
         }
-        Some(hz) => Ok(hz),
+        _ => Err("the rate of these events may be too high for unwinding"),
     }
 }
 

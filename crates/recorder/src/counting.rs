@@ -218,7 +218,7 @@ impl Counting {
             let look = look.filter(|_| drains.have_answered());
             let intervals = [
                 self.wall_clock.as_ref().map(WallClock::interval),
-                self.tracing.as_ref().map(Tracing::interval),
+                self.tracing.as_ref().and_then(Tracing::interval),
             ];
             let interval = intervals.into_iter().flatten().min();
             let left = in_session.map(|_| due.saturating_duration_since(Instant::now()));
@@ -442,7 +442,12 @@ impl Counting {
     fn last_notices(&mut self) -> Vec<Notice> {
         let mut notices = Vec::from_iter(self.intake.escapes.as_ref().and_then(Escapes::notice));
         let aggregator = &self.intake.aggregator;
-        if let Some((trace, totals)) = self.setup.trace.as_ref().zip(aggregator.probe_totals()) {
+        let trace = self
+            .setup
+            .trace
+            .as_ref()
+            .filter(|trace| trace.counts_calls());
+        if let Some((trace, totals)) = trace.zip(aggregator.probe_totals()) {
             // The kernel tells of a loss only with the next record that fits, which may never come.
             let reading = self.source.read(Role::Calls).unwrap_or_default();
             self.intake.lost_calls = self.intake.lost_calls.max(reading.lost);
@@ -477,7 +482,13 @@ impl Counting {
             NextStep::Finish => self.last_notices(),
             _ => Vec::new(),
         };
-        let lost = self.intake.progress.lost() + self.intake.lost_calls;
+        // Lost closes cost some waits the names of their files, and nothing else.
+        let lost_calls = if self.setup.call_events.is_empty() {
+            0
+        } else {
+            self.intake.lost_calls
+        };
+        let lost = self.intake.progress.lost() + lost_calls;
         Checkpoint {
             batch: self.intake.aggregator.take_batch(),
             kept: Vec::from_iter(self.kept.iter().copied().chain(self.setup.call_event_ids())),

@@ -76,7 +76,7 @@ pub(crate) fn for_unwinding(
 ) -> Result<MainRings, &'static str> {
     let forced = unwind == Unwind::Dwarf;
     let mask = unwind::register_mask().ok_or("stacks cannot be unwound on this architecture")?;
-    let hz = match budget::unwinding_hz(setup.nominal_hz(), setup.busy_cpus) {
+    let hz = match setup.unwinding_hz() {
         Err(_) if forced => setup
             .nominal_hz()
             .unwrap_or(budget::MOST_UNWOUND_HZ_OF_A_CPU),

@@ -29,7 +29,7 @@ use crate::rotation::RotatingWriter;
 use crate::setup::Setup;
 use crate::tracing::{OpeningWatch, Tracing};
 use crate::wall_clock::{Span, WallClock, divides_waits};
-use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope};
+use crate::{CheckpointSink, Error, Plan, Progress, Result, RingSource, Scope, Trace};
 
 /// When so many checkpoints wait to be written, counting waits too, and the kernel drops samples.
 const WAITING_CHECKPOINTS: usize = 128;
@@ -76,7 +76,10 @@ impl OpenRecorder {
     pub fn new(plan: Plan, scope: Scope) -> Result<Self> {
         host::raise_descriptor_limit();
         let cpus = host::online_cpus()?;
-        let setup = Setup::new(&plan, scope, cpus.len());
+        let mut setup = Setup::new(&plan, scope, cpus.len());
+        if setup.follows_switches() {
+            setup.trace = Trace::with_closes(setup.trace);
+        }
         let events = setup.first_events().len() + usize::from(setup.follows_switches());
         let mut source = KernelSource::open(&setup, plan.unwind, &cpus)
             .map_err(|error| explain_shortage(error, &setup.scope, events, cpus.len()))?;
@@ -132,8 +135,8 @@ impl OpenRecorder {
                 deliver(),
             )
         });
-        let tracing = (setup.trace.is_some())
-            .then(|| Tracing::start(source.clone(), span.clone(), deliver()));
+        let tracing = (setup.trace.as_ref())
+            .map(|trace| Tracing::start(trace, source.clone(), span.clone(), deliver()));
         let system_calls = setup.trace.as_ref().and_then(|t| t.system_calls.as_ref());
         let openings = (system_calls.filter(|_| source.is_live()))
             .and_then(|calls| OpeningWatch::start(calls, &setup.scope, setup.features, deliver()));

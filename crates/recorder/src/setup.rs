@@ -146,6 +146,15 @@ impl Setup {
         self.events.iter().map(|e| e.choice.nominal_hz()).sum()
     }
 
+    /// The most samples of all events in a second on a CPU, if their stacks can be unwound at that
+    /// rate. Otherwise the reason why not.
+    pub fn unwinding_hz(&self) -> Result<f64, &'static str> {
+        budget::unwinding_hz(
+            self.events.iter().map(|event| &event.choice),
+            self.busy_cpus,
+        )
+    }
+
     pub fn sampled(&self, id: EventId) -> &SampledEvent {
         &self.events[id.0 as usize]
     }
@@ -216,8 +225,7 @@ mod tests {
         let unwinds = |is_default, scope, cpus| {
             let mut plan = Plan::new(vec![timer(1_000_000)]);
             (plan.events[0].is_default, plan.unwind) = (is_default, Some(Unwind::Auto));
-            let setup = Setup::new(&plan, scope, cpus);
-            budget::unwinding_hz(setup.nominal_hz(), setup.busy_cpus).ok()
+            Setup::new(&plan, scope, cpus).unwinding_hz().ok()
         };
         assert_eq!(unwinds(false, Scope::System, 64), Some(1000.0));
         assert_eq!(unwinds(false, Scope::System, 128), None);

@@ -376,6 +376,9 @@ impl Counter {
         let (event, batch) = (attribution.event, &mut self.batch);
         if matches!(sample.role, Role::Count(_) | Role::Running) {
             self.sampled[event.0 as usize].add(attribution, 1);
+            if let Some(tracer) = self.tracer.as_mut().filter(|_| event == EventId(0)) {
+                tracer.totals.add_sample(sample.mode);
+            }
         }
         if let Some(reason) = attribution.reason_for_no_frame(sample.mode) {
             return batch.counts(event).note_unplaced(reason);

@@ -38,34 +38,39 @@ pub(crate) struct Tracing {
     files: OpenFiles,
     /// When a descriptor last came into use.
     last_opening: Instant,
-    /// The thread that gives the turns ends with this value.
-    _turns: Sender<()>,
+    /// The thread that gives the turns ends with this value. `None` if no calls are counted.
+    turns: Option<Sender<()>>,
 }
 
 impl Tracing {
     /// The start of each turn goes to `deliver`.
     pub fn start(
+        trace: &Trace,
         source: Arc<dyn RingSource>,
         span: Arc<Span>,
         deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
     ) -> Result<Self> {
         let (turns, ended) = mpsc::channel();
-        // The counting thread falls behind in a burst of stacks, just when their rate must fall.
-        spawn("stack turns", move || give_turns(&*source, &ended, deliver))?;
+        if trace.counts_calls() {
+            // The counting thread falls behind in a burst of stacks, just when their rate must fall.
+            spawn("stack turns", move || give_turns(&*source, &ended, deliver))?;
+        }
         Ok(Self {
             span,
             files: OpenFiles::default(),
             last_opening: Instant::now(),
-            _turns: turns,
+            turns: trace.counts_calls().then_some(turns),
         })
     }
 
     /// The longest time between two passes over the rings.
-    pub fn interval(&self) -> Duration {
-        match self.last_opening.elapsed() < A_WHILE {
-            true => LOOK_OFTEN,
-            false => LOOK_RARELY,
-        }
+    pub fn interval(&self) -> Option<Duration> {
+        self.turns
+            .as_ref()
+            .map(|_| match self.last_opening.elapsed() < A_WHILE {
+                true => LOOK_OFTEN,
+                false => LOOK_RARELY,
+            })
     }
 
     pub fn before_settling(&self, aggregator: &mut Aggregator) {

@@ -37,7 +37,7 @@ pub(crate) fn of_functions(
             most.name
         )));
     }
-    let is_costly = totals.cost() >= cpu_time.mul_f64(DOUBLING_SHARE).max(NOTICEABLE);
+    let is_costly = totals.cost(cpu_time) >= cpu_time.mul_f64(DOUBLING_SHARE).max(NOTICEABLE);
     let hottest = with_names(&totals.calls)
         .into_iter()
         .max_by_key(|&(calls, _)| calls);

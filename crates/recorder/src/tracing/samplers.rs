@@ -3,14 +3,13 @@
 //! Entries and returns have rings of their own, and so have the stacks. A burst of stacks can then
 //! cost some calls their stacks, but no call its count or its time.
 
-use std::ffi::CString;
 use std::sync::Mutex;
 
 use decode::Role;
 use perf::{Rings, Sampler, SamplerConfig, Stacks, Stream, Turn};
 use profile::Notice;
 
-use super::plan::{Trace, call_stream, stack_streams, stacks_of_calls};
+use super::plan::{Trace, call_stream, kernel_filter, stack_streams, stacks_of_calls};
 use super::probed_tasks::{ProbeSamplers, ProbedTasks};
 use super::stack_rate::EVERY_CALL;
 use crate::kernel_rings::{Contents, KernelRing, stack_room};
@@ -19,6 +18,8 @@ use crate::{Error, Result, RingReader, Scope};
 
 /// A ring holds 150,000 system calls, or 2,000 stacks.
 const RING: usize = 32 << 20;
+/// For the calls that close descriptors, if no others are wanted.
+const RING_OF_CLOSES: usize = 512 << 10;
 const ALL_RINGS_OF_A_KIND: usize = 256 << 20;
 
 #[derive(Default)]
@@ -32,6 +33,7 @@ pub(crate) struct TraceSamplers {
 /// Tracepoints that are opened alike.
 struct Group<'a> {
     scope: &'a Scope,
+    /// The tracepoints at which stacks are taken, and the others.
     entries: &'a [u64],
     returns: &'a [u64],
     filter_of_calls: Option<String>,
@@ -50,13 +52,20 @@ impl TraceSamplers {
             return Err(Error::NoClockForTracing);
         }
         let size = RING.min(ALL_RINGS_OF_A_KIND / cpus.len().next_power_of_two());
-        let [of_calls, of_stacks] = [(); 2].map(|()| Rings::map(cpus, size, main.features));
+        let shapes = match trace.counts_calls() {
+            true => [(cpus, size); 2],
+            false => [(cpus, RING_OF_CLOSES), (&[][..], 0)],
+        };
+        let [of_calls, of_stacks] =
+            shapes.map(|(cpus, size)| Rings::map(cpus, size, main.features));
         let (mut samplers, rings) = (Self::default(), [of_calls?, of_stacks?]);
         if let Some(calls) = &trace.system_calls {
+            let points = [calls.entry.id, calls.exit.id];
+            let (entries, returns) = points.split_at(calls.traces_any().into());
             let group = Group {
                 scope,
-                entries: &[calls.entry.id],
-                returns: &[calls.exit.id],
+                entries,
+                returns,
                 filter_of_calls: calls.filter_of_calls(),
                 filter_of_stacks: calls.filter_of_stacks(),
             };
@@ -107,8 +116,7 @@ impl TraceSamplers {
                     period: EVERY_CALL,
                 }),
             };
-            let filter =
-                filter.map(|text| CString::new(text).expect("a filter has no zero").into());
+            let filter = filter.map(kernel_filter);
             let mut sampler = Sampler::new(config, group.scope.cgroup())?.with_filter(filter);
             add_scope(&mut sampler, group.scope, rings).map(|_| Mutex::new(sampler))
         };
@@ -120,6 +128,9 @@ impl TraceSamplers {
             group.filter_of_calls,
             rings_of_calls,
         )?);
+        if group.entries.is_empty() {
+            return Ok(());
+        }
         // The kernel serves the newest event first, so the copy is made before a call's time begins.
         let streams = group
             .entries

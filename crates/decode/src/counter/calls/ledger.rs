@@ -160,7 +160,7 @@ impl Ledger {
             slice_ends: 0,
         });
         let nanoseconds = call.duration.unwrap_or(0);
-        let time = call.entered + nanoseconds;
+        let time = call.entered.saturating_add(nanoseconds);
         let sum = Sum {
             time,
             calls: 1,

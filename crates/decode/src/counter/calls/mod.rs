@@ -112,14 +112,14 @@ pub(crate) struct Tracer {
 }
 
 impl Tracer {
-    /// `None` unless calls are traced.
+    /// `None` unless calls are traced or descriptors followed.
     pub fn new(config: &mut Config) -> Option<Self> {
-        let with_unit = |unit| {
-            let position = config.events.iter().position(|event| event.unit == unit)?;
-            Some(EventId(position as u32))
-        };
-        let events = [with_unit(Unit::Calls)?, with_unit(Unit::CallTime)?];
         let tracing = config.tracing.take()?;
+        // A recording that only follows descriptors lacks these events, and counts nothing for them.
+        let events = [Unit::Calls, Unit::CallTime].map(|unit| {
+            let position = config.events.iter().position(|event| event.unit == unit);
+            EventId(position.unwrap_or(0) as u32)
+        });
         Some(Self {
             totals: ProbeTotals::new(tracing.sites.functions.len()),
             tracing: tracing.into(),

@@ -114,7 +114,8 @@ impl Tracer {
                 None => self.unnamed.push((call, opening)),
             },
             None => {
-                let file = open.kind.has_file().then(|| Labels::UNKNOWN.into());
+                let has_none = open.kind == Kind::OpensFile && call.error.is_some();
+                let file = (open.kind.has_file() && !has_none).then(|| Labels::UNKNOWN.into());
                 self.ledger.add(call, file);
             }
         }

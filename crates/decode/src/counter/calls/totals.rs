@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-/// No trap takes more nanoseconds than this, so a longer gap between two is the program's own work.
-const LONGEST_TRAP: u64 = 3000;
+use crate::sample::Mode;
+
+/// No trap takes more nanoseconds than this, not even in a nested virtual machine.
+const LONGEST_TRAP: u64 = 25_000;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ProbeHit {
@@ -19,6 +21,9 @@ pub struct ProbeTotals {
     pub unreturned: Vec<u64>,
     /// For entries and for returns: the hits, and the shortest time until a thread's next hit.
     hits: [(u64, u64); 2],
+    /// The samples of the first event, and those of them that were taken in the kernel.
+    samples: u64,
+    in_kernel: u64,
 }
 
 impl ProbeTotals {
@@ -27,6 +32,8 @@ impl ProbeTotals {
             calls: vec![0; functions],
             unreturned: vec![0; functions],
             hits: [(0, LONGEST_TRAP); 2],
+            samples: 0,
+            in_kernel: 0,
         }
     }
 
@@ -39,10 +46,19 @@ impl ProbeTotals {
         }
     }
 
-    /// About the CPU time that the probes have taken. A trap lasts at most until the next hit, and
-    /// that of an entry no longer than that of a return, which the kernel has to step through.
-    pub fn cost(&self) -> Duration {
+    #[inline]
+    pub(crate) fn add_sample(&mut self, mode: Mode) {
+        self.samples += 1;
+        self.in_kernel += u64::from(mode == Mode::Kernel);
+    }
+
+    /// About how much of the `cpu_time` the probes have taken. A trap is time in the kernel, and lasts
+    /// at most until the next hit. That of an entry takes no longer than that of a return, which the
+    /// kernel always has to step through.
+    pub fn cost(&self, cpu_time: Duration) -> Duration {
         let [(entries, after_entry), (returns, after_return)] = self.hits;
-        Duration::from_nanos(entries * after_entry.min(after_return) + returns * after_return)
+        let traps = entries * after_entry.min(after_return) + returns * after_return;
+        let in_kernel = cpu_time.mul_f64(self.in_kernel as f64 / self.samples.max(1) as f64);
+        in_kernel.min(Duration::from_nanos(traps))
     }
 }
