@@ -12,6 +12,7 @@ mod reports;
 mod runtimes;
 mod table;
 mod timeline;
+mod tracing;
 mod wall_clock;
 
 use anyhow::Result;
@@ -34,6 +35,7 @@ const GROUPS: &[Group] = &[
     ("week", continuous::week),
     ("top", continuous::live_view),
     ("switches", wall_clock::switches),
+    ("calls", tracing::calls),
     ("probes", probes::traced_function),
     ("timeline", timeline::ordinary_recordings),
     ("long", timeline::long_loop),
