@@ -26,7 +26,7 @@ fn a_wait_for_a_cpu_is_the_quotas_only_as_far_as_that_throttled() {
     let explained =
         |throttled, members| explain_profile(profile(STARVED, with_quota(throttled, members)));
     let throttled = explained(1600, Members::default());
-    assert_eq!(throttled.kinds(), ["throttled"]);
+    assert_eq!(throttled.kinds(), ["throttled", "code"]);
     let words = ["cgroup /pod.", "20% of a CPU"];
     assert_eq!(throttled.expect("throttled", &words).seconds, 1.6);
 
@@ -42,7 +42,7 @@ fn a_wait_for_a_cpu_is_the_quotas_only_as_far_as_that_throttled() {
         explained(0, Members::default()),
         explained(1600, another_process),
     ] {
-        assert_eq!(crowded.kinds(), ["cpu_shortage"]);
+        assert_eq!(crowded.kinds(), ["cpu_shortage", "code"]);
         crowded.expect("cpu_shortage", &["\"backup\" (1.8)"]);
     }
 }

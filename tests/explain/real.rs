@@ -40,7 +40,7 @@ cases! {
     redis_keys: ["burst", "code"], "keysCommand";
     redis_stopped: ["stopped"], "The stop lasted";
     nginx_upstream: ["peer"], "127.0.0.1";
-    sqlite_sync: ["disk"], "rows.db";
+    sqlite_sync: ["disk"], "Commit";
     xz_quota: ["throttled"], "20% of a CPU";
     xz_busy_host: ["cpu_shortage"], "sha256sum";
     python_quadratic: ["code", "burst"], "dedupe";

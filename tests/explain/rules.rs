@@ -179,7 +179,20 @@ fn a_service_is_found_when_it_takes_much_of_the_time() {
 #[test]
 fn a_lock_without_a_waker_says_how_to_record_one() {
     let stall = "worker 600..1000 40 lock work handle libc.so.6:pthread_mutex_lock";
-    let explained = explain(&server(stall));
-    assert!(!explained.expect("lock", &[]).text.contains("held it"));
+    let other = "other 600..1000 20 running clean rebuild";
+    let explained = explain(&server(&format!("{stall}\n{other}")));
+    let lock = explained.expect("lock", &["a \"other\" thread was busy in rebuild"]);
+    assert!(!lock.text.contains("held it"));
     assert!(explained.not_shown.contains("Who held the locks"));
+}
+
+#[test]
+fn syncing_is_the_disks_time_also_while_the_kernel_runs() {
+    let explained = explain(
+        "job all 2 running main
+         job all 10 running main save libc.so.6:fsync kernel:do_syscall_64 kernel:__x64_sys_fsync
+         job all 8 disk main save libc.so.6:fsync",
+    );
+    assert_eq!(explained.kinds(), ["disk"]);
+    assert_eq!(explained.expect("disk", &["in save"]).seconds, 1.8);
 }

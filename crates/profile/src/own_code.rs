@@ -3,7 +3,7 @@
 use crate::{Image, ImageKind, Language};
 
 /// The starts of the file names of the languages' libraries.
-const LIBRARIES: [&str; 12] = [
+const LIBRARIES: [&str; 16] = [
     "libc.so",
     "libc-2.",
     "libpthread",
@@ -15,11 +15,15 @@ const LIBRARIES: [&str; 12] = [
     "libc++",
     "libgcc_s",
     "libjvm.",
+    "libjli.",
+    "libjava.",
+    "libnio.",
+    "libnet.so",
     "libgomp",
 ];
 /// The starts of the names of such functions, where a program has them linked in. Rust's, C++'s
 /// and Java's are as in their mangled forms.
-const FUNCTIONS: [&str; 26] = [
+const FUNCTIONS: [&str; 29] = [
     "__",
     "pthread_",
     "futex_",
@@ -46,11 +50,17 @@ const FUNCTIONS: [&str; 26] = [
     "Lsun/",
     "StubRoutines",
     "I2C/C2I",
+    "SafepointBlob",
+    "_new_",
+    "_complete_monitor_",
 ];
 
 /// The whole names of entry points and of HotSpot's own code.
 const STUBS: [&str; 3] = ["_start", "Interpreter", "call_stub"];
-const RUSTS_CRATES: [&str; 5] = [
+const RUSTS_CRATES: [&str; 8] = [
+    "std..",
+    "core..",
+    "alloc..",
     "3std",
     "4core",
     "5alloc",
@@ -81,8 +91,14 @@ fn is_in_pythons_library(path: &str) -> bool {
     path.starts_with("<frozen ") || is_installed && !path.contains("-packages/")
 }
 
-/// The rest of a name in Rust's newer mangling, from the name of its first crate on.
+/// The rest of a mangled name from its first crate on, if that is of a trait's method or in Rust's
+/// newer mangling.
 fn from_rusts_crate(function: &str) -> Option<&str> {
+    if let Some(older) = function.strip_prefix("_ZN") {
+        return older
+            .trim_start_matches(char::is_numeric)
+            .strip_prefix("_$LT$");
+    }
     let (_, hash_and_rest) = function.strip_prefix("_R")?.split_once("Cs")?;
     Some(hash_and_rest.split_once('_')?.1)
 }
@@ -102,6 +118,7 @@ mod tests {
             (&file, "/lib/libc.so.6", "read", false),
             (&file, "/bin/app", "_RNvCs1a2B_3app6lookup", true),
             (&file, "/bin/app", "_RNvNtCs1a2B_3std6thread5sleep", false),
+            (&file, "/bin/app", "_ZN9_$LT$core..Range$GT$4next", false),
             (&python, "/srv/app.py", "__init__", true),
             (&python, "/usr/lib/python3.11/queue.py", "get", false),
             (&python, "/v/lib/python3.9/site-packages/a.py", "f", true),

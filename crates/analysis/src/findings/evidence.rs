@@ -7,7 +7,7 @@ use super::ledger::{Ledger, Part, largest_first, sum_by, total};
 use super::stalls::Stretch;
 use super::tree::NodeId;
 use super::{Finding, Kind, Layout, View};
-use crate::{Dimension, FunctionId, HashMap, ResolvedFunction, shown};
+use crate::{Dimension, FunctionId, HashMap, IndexSet, ResolvedFunction, shown};
 
 /// The threads that a finding names have this much of its cost.
 const NAMED_SHARE: f64 = 0.9;
@@ -100,11 +100,11 @@ impl<'l> Draft<'l> {
         text.push_str(sentence.as_ref());
     }
 
-    /// Narrows the view to the counts that have one of `values`. Some parts may lack the key.
+    /// Narrows the view to the values that the parts have for `key`, if any has one.
     pub fn choose(&mut self, key: LabelKey) {
-        let values = sum_by(self.parts, |part| Some(self.ledger.labels(part).get(key)));
-        let values = values.into_iter().map(|(value, _)| value.map(Into::into));
-        (self.finding.view.labels).extend(Option::from_iter(values).map(|values| (key, values)));
+        let values = sum_by(self.parts, |part| self.ledger.labels(part).get(key));
+        let values = Vec::from_iter(values.into_iter().map(|(value, _)| value.to_owned()));
+        (self.finding.view.labels).extend((!values.is_empty()).then_some((key, values)));
     }
 
     pub fn group_by(&mut self, by: Dimension, layout: Layout) {
@@ -120,12 +120,12 @@ impl<'l> Draft<'l> {
     /// Where most of the time of `parts` went, as in ` in lookup (cache.c:41), called from serve`.
     /// `place` gives the node that stands for a part. It is empty if no function is known.
     pub fn place(&mut self, parts: &[Part], place: impl Fn(&Part) -> NodeId) -> String {
-        let Some((stack, positions, share)) = self.hottest(parts, place).into_iter().next() else {
+        let Some((stack, positions, share)) = self.hottest(parts, 1, place).pop() else {
             return String::new();
         };
         let mostly = match share {
             0.9.. => String::new(),
-            _ => format!(", {} of it", percent(share)),
+            _ => format!(", {} of that", percent(share)),
         };
         let head = self.name(&positions[0]);
         let callers = self.callers(stack, &positions[1..]);
@@ -135,7 +135,7 @@ impl<'l> Draft<'l> {
     /// The few functions with most of the time of `parts`, as in `a (a.c:1) 60%, b (b.c:2) 20%`.
     pub fn hottest_functions(&mut self, parts: &[Part]) -> String {
         let tree = &self.ledger.tree;
-        let hottest = self.hottest(parts, |part| tree[part.node].place);
+        let hottest = self.hottest(parts, MOST_NAMES, |part| tree[part.node].place);
         let mut texts = Vec::new();
         for (_, positions, share) in &hottest {
             if texts.is_empty() || *share >= 0.05 {
@@ -145,11 +145,12 @@ impl<'l> Draft<'l> {
         texts.join(", ")
     }
 
-    /// The heaviest functions at the `place` of `parts`, each as the stack of its hottest line, the
+    /// The `count` heaviest functions at the `place` of `parts`, each as the stack of its hottest line, the
     /// positions in that stack's innermost frame, and its share.
     fn hottest(
         &mut self,
         parts: &[Part],
+        count: usize,
         place: impl Fn(&Part) -> NodeId,
     ) -> Vec<(StackId, Vec<Position>, f64)> {
         let (tree, whole) = (&self.ledger.tree, total(parts));
@@ -157,7 +158,7 @@ impl<'l> Draft<'l> {
         let functions = sum_by(parts, |part| tree[place(part)].function);
         let functions = functions.iter().map(|&(function, _)| function);
         // Reading debug information is slow, so only these functions are divided into inlined ones.
-        let functions = Vec::from_iter(functions.filter(|&f| self.is_code(f)).take(5));
+        let functions = Vec::from_iter(functions.filter(|&f| self.is_code(f)).take(count));
         let view = &mut self.finding.view;
         view.function = view.function.or(functions.first().copied());
         let calls = sum_by(parts, |part| {
@@ -177,7 +178,7 @@ impl<'l> Draft<'l> {
         let head = |frame| &of_frame[&frame][0];
         let lines = largest_first(calls.iter().map(|&(_, frame, time)| (head(frame), time)));
         let names = largest_first(lines.iter().map(|(line, time)| (&line.name, *time)));
-        let hottest = names.iter().take(MOST_NAMES).filter_map(|&(name, time)| {
+        let hottest = names.iter().take(count).filter_map(|&(name, time)| {
             let (line, _) = lines.iter().find(|(line, _)| line.name == *name)?;
             let (stack, frame, _) = calls.iter().find(|call| head(call.1) == *line)?;
             Some((*stack, of_frame[frame].clone(), time / whole))
@@ -203,8 +204,15 @@ impl<'l> Draft<'l> {
             let SourceLine { file, line } = at.filter(|at| at.line > 0)?;
             Some(format!("{}:{line}", shown(&file, false).display()))
         };
-        let (mut line, mut positions) = (function.symbols().line_at(frame.offset), Vec::new());
-        for call in function.symbols().inlined_calls_at(frame.offset) {
+        // The C library's and the runtimes' debug information is large, and says nothing of the program.
+        let has_own_code = is_own_code(profile.image(frame.image), "");
+        let symbols = has_own_code.then(|| function.symbols());
+        let mut line = symbols.and_then(|symbols| symbols.line_at(frame.offset));
+        let mut positions = Vec::new();
+        for call in symbols
+            .into_iter()
+            .flat_map(|s| s.inlined_calls_at(frame.offset))
+        {
             let line = text(std::mem::replace(&mut line, call.called_from));
             if is_own_code(profile.image(frame.image), &call.name) {
                 let name = symbols::demangle(&call.name, function.demangling).into_owned();
@@ -216,7 +224,7 @@ impl<'l> Draft<'l> {
                 true => shown(&function.image_name.recorded, false)
                     .display()
                     .to_string(),
-                false => function.name().to_owned(),
+                false => plain_name(function),
             };
             let line = text(line);
             positions.push(Position { name, line });
@@ -241,14 +249,9 @@ impl<'l> Draft<'l> {
             .filter(|_| !is_in_program(&innermost));
         let nearest = own().take(MOST_CALLERS.saturating_sub(inlined.len()));
         let nodes = nearest.chain(in_program).filter_map(|n| tree.function(n));
-        let names = inlined.iter().take(MOST_CALLERS).map(|at| at.name.as_str());
-        let mut listed = Vec::new();
-        for name in names.chain(nodes.map(ResolvedFunction::name)) {
-            if !listed.contains(&name) {
-                listed.push(name);
-                self.note_function(name);
-            }
-        }
+        let names = inlined.iter().take(MOST_CALLERS).map(|at| at.name.clone());
+        let listed = Vec::from_iter(IndexSet::from_iter(names.chain(nodes.map(plain_name))));
+        listed.iter().for_each(|name| self.note_function(name));
         match listed.is_empty() {
             true => String::new(),
             false => format!(", called from {}", listed.join(" < ")),
@@ -269,6 +272,18 @@ impl<'l> Draft<'l> {
 
 pub(super) fn is_without_stack(function: &ResolvedFunction) -> bool {
     function.image_name.recorded.as_os_str() == "[no stack]"
+}
+
+/// The printed name, without the number that tells the versions of a compiled method apart.
+pub(super) fn plain_name(function: &ResolvedFunction) -> String {
+    match function.image_name.is_jit {
+        true => symbols::demangle(
+            &symbols::method_name(&function.symbol.name),
+            function.demangling,
+        )
+        .into_owned(),
+        false => function.name().to_owned(),
+    }
 }
 
 pub(super) fn has_name(function: &ResolvedFunction) -> bool {
@@ -308,7 +323,10 @@ pub(super) fn amount(ledger: &Ledger, time: f64) -> String {
 }
 
 pub(super) fn duration(seconds: f64) -> String {
-    crate::duration((seconds * 1e9).round() as u64)
+    match (seconds * 1e9).round() as u64 {
+        0 => "0s".to_owned(),
+        nanoseconds => crate::duration(nanoseconds),
+    }
 }
 
 pub(super) fn percent(share: f64) -> String {

@@ -1,6 +1,6 @@
 //! The rule for a program that is simply busy.
 
-use super::evidence::{Draft, duration, has_name, percent};
+use super::evidence::{Draft, duration, has_name, percent, plain_name};
 use super::ledger::{Activity, Ledger, Part, total};
 use super::overheads::kind_of;
 use super::plumbing::Service;
@@ -10,8 +10,8 @@ use super::{Finding, Kind, Layout};
 /// A program that runs for less than this share of the recording is idle.
 const LEAST_LOAD: f64 = 0.02;
 
-/// Running is no fault in itself. So beside `others` it is a finding only if it is most of what its
-/// threads do.
+/// Running is no fault in itself. So if `others` name a cause in the program, it is a finding only if
+/// it is most of what its threads do.
 pub(super) fn find(ledger: &Ledger, others: &[Finding]) -> Option<Finding> {
     let is_found = |kind| others.iter().any(|finding| finding.kind == kind);
     let running = ledger.select(|part| {
@@ -28,10 +28,15 @@ pub(super) fn find(ledger: &Ledger, others: &[Finding]) -> Option<Finding> {
     let bursts: f64 = bursts.filter_map(|finding| finding.seconds).sum();
     let computing = total(&parts) - total(running.iter().filter(is_network)) - bursts;
     let is_main_activity = match ledger.is_wall_clock() {
-        true => draft.finding.share * computing / total(&parts) >= 0.5,
+        true => {
+            let with_waits_for_cpu = 1.0 + ledger.spent.ready / ledger.spent.running;
+            draft.finding.share * with_waits_for_cpu * computing / total(&parts) >= 0.5
+        }
         false => computing >= 0.5 * ledger.spent.running.max(ledger.length),
     };
-    if !(others.is_empty() || is_main_activity && ledger.is_large(computing)) {
+    let is_of_host =
+        |f: &Finding| matches!(f.kind, Kind::CpuShortage | Kind::Throttled | Kind::Steal);
+    if !(others.iter().all(is_of_host) || is_main_activity && ledger.is_large(computing)) {
         return None;
     }
     let hottest = draft.hottest_functions(&running);
@@ -53,14 +58,23 @@ pub(super) fn find(ledger: &Ledger, others: &[Finding]) -> Option<Finding> {
         && draft.finding.view.function != Some(function.id)
     {
         let share = percent(time / total(&running));
-        draft.note_function(function.name());
-        draft.say(format!("{share} of the time is below {}.", function.name()));
+        let name = plain_name(function);
+        draft.note_function(&name);
+        draft.say(format!("{share} of the time is below {name}."));
     }
     if ledger.is_wall_clock() {
         let running = vec![profile::State::Running.name().to_owned()];
         (draft.finding.view.labels).push((profile::LabelKey::State, running));
     }
-    draft.finding.view.layout = Layout::Functions;
+    let hottest = draft
+        .finding
+        .view
+        .function
+        .map(|id| ledger.tree.code.function(id));
+    draft.finding.view.layout = match hottest.is_none_or(has_name) {
+        true => Layout::Functions,
+        false => Layout::UnnamedFunctions,
+    };
     Some(draft.finding)
 }
 

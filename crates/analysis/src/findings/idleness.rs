@@ -207,7 +207,10 @@ impl<'l> Threads<'l> {
         for part in parts {
             let service = ledger.tree[part.node].service;
             let is_work = part.activity == Activity::Running
-                && !matches!(service, Some(Service::SystemCall | Service::Network));
+                && !matches!(
+                    service,
+                    Some(Service::SystemCall | Service::Network | Service::Sync)
+                );
             work.push(work[work.len() - 1] + if is_work { part.time } else { 0.0 });
         }
         Self {

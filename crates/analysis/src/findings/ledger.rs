@@ -68,6 +68,8 @@ pub(super) struct Ledger<'a> {
     /// The seconds of recording that the selection covers.
     pub length: f64,
     pub spent: TimeSpent,
+    /// The part of the blocked time that is known to lie within work.
+    held_up: f64,
     pub slow_clock: Option<&'a str>,
     /// The profile's labels by their ids, and then those of a count that has none.
     labels: Vec<Labels>,
@@ -98,6 +100,7 @@ impl<'a> Ledger<'a> {
                 .sum(),
             window,
             spent: TimeSpent::default(),
+            held_up: 0.0,
             slow_clock,
             labels: (profile.all_labels().cloned().chain([Labels::default()])).collect(),
         };
@@ -163,7 +166,11 @@ impl<'a> Ledger<'a> {
             match part.activity {
                 Activity::Running => spent.running += part.time,
                 Activity::Ready => spent.ready += part.time,
-                Activity::Blocked | Activity::HeldUp(_) => spent.blocked += part.time,
+                Activity::Blocked => spent.blocked += part.time,
+                Activity::HeldUp(_) => {
+                    spent.blocked += part.time;
+                    self.held_up += part.time;
+                }
                 Activity::Idle => {
                     spent.blocked += part.time;
                     spent.idle += part.time;
@@ -237,7 +244,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn at_work(&self) -> f64 {
-        self.spent.running + self.spent.blocked - self.spent.idle
+        self.spent.running + self.held_up
     }
 
     /// Whether a cause that took `time` matters in the whole. Waits for a CPU are left out of that

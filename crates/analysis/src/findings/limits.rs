@@ -3,7 +3,7 @@
 use profile::{LabelKey, WaitKind};
 
 use super::Kind;
-use super::evidence::{is_without_stack, percent};
+use super::evidence::{duration, is_without_stack};
 use super::ledger::{Activity, Ledger, Part, sum_by, total};
 use crate::{CallerInfo, HashSet};
 
@@ -49,10 +49,12 @@ pub(super) fn not_shown(ledger: &Ledger) -> Vec<String> {
         "What the threads waited for. Record with this release's operf.",
     );
     let unplaced = time_of(&|part| part.activity != Activity::Ready && lacks_stack(part));
-    let share = percent(unplaced / (ledger.spent.running + ledger.spent.blocked));
     note(
         ledger.is_large(unplaced),
-        &format!("Where {share} of the time went, which has no stacks. Record as root."),
+        &format!(
+            "Where {} went, which has no stacks. Root gets more stacks than an ordinary user.",
+            duration(unplaced)
+        ),
     );
     let for_locks = time_of(&|part| part.activity == Activity::HeldUp(Kind::Lock));
     note(

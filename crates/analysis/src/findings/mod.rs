@@ -19,6 +19,7 @@ mod summary;
 mod tree;
 mod view;
 mod waits;
+mod wakers;
 
 pub use self::finding::{Explanation, Finding, Kind, TimeSpent};
 use self::ledger::Ledger;

@@ -55,9 +55,7 @@ pub(super) fn find(ledger: &Ledger) -> Vec<Finding> {
             Service::Collector if !place.is_empty() => {
                 let time = amount(ledger, total(&caused));
                 draft.say(format!("{who} spent {cost} {words}."));
-                draft.say(format!(
-                    "The program's own threads lost {time} to it{place}."
-                ));
+                draft.say(format!("The program's own threads lost {time}{place}."));
             }
             _ => draft.say(format!("{who} spent {cost} {words}{place}.")),
         }
@@ -82,10 +80,10 @@ pub(super) fn find(ledger: &Ledger) -> Vec<Finding> {
 /// The kind of finding that `part` counts for, if it is in a service.
 pub(super) fn kind_of(ledger: &Ledger, part: &Part) -> Option<Kind> {
     match part.activity {
-        Activity::Running => {
-            let service = ledger.tree[part.node].service?;
-            Some(SERVICES.iter().find(|entry| entry.0 == service)?.1)
-        }
+        Activity::Running => match ledger.tree[part.node].service? {
+            Service::Sync => Some(Kind::Disk),
+            service => Some(SERVICES.iter().find(|entry| entry.0 == service)?.1),
+        },
         Activity::HeldUp(kind @ (Kind::GarbageCollection | Kind::PageFaults)) => Some(kind),
         _ => None,
     }

@@ -14,6 +14,8 @@ pub(super) enum Service {
     SystemCall,
     /// The system calls by which a server gets its requests and answers them.
     Network,
+    /// The system calls that bring data to the disk.
+    Sync,
 }
 
 /// Parts of the names of HotSpot's and V8's functions that collect garbage, or wait for that.
@@ -74,6 +76,7 @@ const FAULT_HANDLERS: [&str; 5] = [
 const NETWORK_CALLS: [&str; 9] = [
     "accept", "connect", "epoll", "poll", "pselect", "recv", "select", "send", "shutdown",
 ];
+const SYNC_CALLS: [&str; 4] = ["fsync", "fdatasync", "msync", "sync"];
 const SYSTEM_CALL_ENTRIES: [&str; 5] = [
     "entry_SYSCALL",
     "do_syscall",
@@ -91,6 +94,8 @@ impl Service {
             let call = name.split_once("sys_").map_or("", |(_, call)| call);
             return if has(&FAULT_HANDLERS) {
                 Some(Self::PageFault)
+            } else if starts(call, &SYNC_CALLS) {
+                Some(Self::Sync)
             } else if starts(call, &NETWORK_CALLS) || starts(name, &["sock_", "tcp_", "net_rx"]) {
                 Some(Self::Network)
             } else {
@@ -116,7 +121,8 @@ impl Service {
     pub fn calling(self, inner: Self) -> Self {
         match (self, inner) {
             (Self::Collector, _) => self,
-            (_, Self::Collector | Self::PageFault) | (Self::SystemCall, Self::Network) => inner,
+            (_, Self::Collector | Self::PageFault)
+            | (Self::SystemCall, Self::Network | Self::Sync) => inner,
             _ => self,
         }
     }

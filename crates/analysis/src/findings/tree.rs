@@ -68,7 +68,11 @@ impl<'a> CallTree<'a> {
         for (stack, callers, _) in profile.stacks.iter() {
             let parent = of_stack[callers.index()];
             let child = code.functions_on(stack).first().map(|&function| {
-                *children.entry((parent, function)).or_insert_with(|| {
+                // Stripped functions have one name, and only the places that call them differ.
+                let is_unnamed = code.function(function).symbol.is_placeholder;
+                let call = profile.stacks.split(callers).filter(|_| is_unnamed);
+                let key = (parent, function, call.map(|(_, frame)| frame.offset));
+                *children.entry(key).or_insert_with(|| {
                     nodes.push(child(&nodes, parent, function, traits[function.0 as usize]));
                     nodes.len() as NodeId - 1
                 })

@@ -33,6 +33,8 @@ pub enum Layout {
     Stacks,
     /// The functions that samples fell in, with their lines.
     Functions,
+    /// The same for stripped code, which is divided into functions.
+    UnnamedFunctions,
     /// A row for each value of [`View::by`].
     Groups,
 }
@@ -43,6 +45,7 @@ impl View {
         let layout: &[&str] = match self.layout {
             Layout::Stacks => &["--format=folded"],
             Layout::Functions => &["--inline", "--debug-info", "--threshold=1"],
+            Layout::UnnamedFunctions => &["--split-unnamed", "--threshold=1"],
             Layout::Groups => &[],
         };
         let mut flags = Vec::from_iter(layout.iter().map(|&flag| flag.to_owned()));

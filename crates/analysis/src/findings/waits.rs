@@ -1,16 +1,17 @@
 //! The rules for threads that were held up in their work: by a lock, a disk, a peer, a sleep or a
 //! signal to stop.
 
-use profile::{LabelKey, WaitKind, Waker};
+use profile::{LabelKey, Waker};
 
 use super::evidence::{Draft, duration, has_name, percent};
 use super::idleness::primitives;
 use super::ledger::{Activity, Ledger, Part, sum_by, total};
+use super::overheads::kind_of;
 use super::plumbing::Primitive;
 use super::replies::slowest_server;
 use super::stalls::{longest_stall, stretches};
 use super::tree::NodeId;
-use super::{Finding, Kind, Layout};
+use super::{Finding, Kind, Layout, wakers};
 use crate::{Dimension, HashMap, HashSet, IndexMap, NameId};
 
 /// A stall that is small in the whole counts if its threads did this share of their program's work.
@@ -22,10 +23,13 @@ pub(super) fn find(ledger: &Ledger) -> Vec<Finding> {
     let mut causes = IndexMap::<(NameId, Kind), Vec<Part>>::default();
     for part in &ledger.parts {
         use Kind::{Disk, Lock, Peer, Sleep, Stopped};
-        if let Activity::HeldUp(kind @ (Disk | Lock | Peer | Sleep | Stopped)) = part.activity {
-            let cause = causes.entry((ledger.actor(part).app, kind));
-            cause.or_default().push(*part);
-        }
+        let kind = match part.activity {
+            Activity::HeldUp(kind @ (Disk | Lock | Peer | Sleep | Stopped)) => kind,
+            _ if kind_of(ledger, part) == Some(Disk) => Disk,
+            _ => continue,
+        };
+        let cause = causes.entry((ledger.actor(part).app, kind));
+        cause.or_default().push(*part);
     }
     for (app, _) in Vec::from_iter(causes.keys().copied().filter(|key| key.1 == Kind::Disk)) {
         if let [Some(disk), Some(lock)] =
@@ -83,8 +87,9 @@ fn move_behind_disk(ledger: &Ledger, lock: &mut Vec<Part>, disk: &mut Vec<Part>)
 
 fn held_up(ledger: &Ledger, kind: Kind, parts: &[Part]) -> Finding {
     let mut draft = Draft::new(ledger, kind, parts);
-    let (direct, behind): (Vec<Part>, Vec<Part>) =
-        (parts.iter()).partition(|part| part.activity == Activity::HeldUp(kind));
+    let is_behind =
+        |part: &&Part| kind == Kind::Disk && part.activity == Activity::HeldUp(Kind::Lock);
+    let (behind, direct): (Vec<Part>, Vec<Part>) = parts.iter().partition(is_behind);
     let mut places = HashMap::default();
     for part in &direct {
         (places.entry(part.node)).or_insert_with(|| place_of(ledger, kind, part.node));
@@ -103,6 +108,17 @@ fn held_up(ledger: &Ledger, kind: Kind, parts: &[Part]) -> Finding {
             "That includes {time} of waits for locks behind those for the disk."
         ));
     }
+    let syncing = total(
+        direct
+            .iter()
+            .filter(|part| part.activity == Activity::Running),
+    );
+    if syncing >= 0.05 * total(parts) {
+        draft.say(format!(
+            "For {} of that the kernel was running, to sync files.",
+            duration(syncing)
+        ));
+    }
     draft.choose(LabelKey::Wait);
     let function = draft.finding.view.function;
     let main = direct
@@ -111,7 +127,7 @@ fn held_up(ledger: &Ledger, kind: Kind, parts: &[Part]) -> Finding {
     let main = Vec::from_iter(main.copied());
     name_file(ledger, &mut draft, &main);
     if matches!(kind, Kind::Lock | Kind::Peer) {
-        name_waker(ledger, &mut draft, &main);
+        wakers::tell(ledger, &mut draft, &main);
     }
     if let Some(stall) = longest_stall(ledger, &direct) {
         let when = draft.when(&stall);
@@ -138,7 +154,11 @@ fn place_of(ledger: &Ledger, kind: Kind, node: NodeId) -> NodeId {
 }
 
 fn name_file(ledger: &Ledger, draft: &mut Draft, parts: &[Part]) {
-    let files = sum_by(parts, |part| ledger.labels(part).get(LabelKey::File));
+    // A socket that was closed too soon has only its protocol for a name.
+    let file = |part| ledger.labels(part).get(LabelKey::File);
+    let files = sum_by(parts, |part| {
+        file(part).filter(|name| name.contains(['/', ':']))
+    });
     let Some((file, time)) = files.first() else {
         if draft.finding.kind == Kind::Peer
             && let Some(server) = slowest_server(ledger, parts)
@@ -157,75 +177,6 @@ fn name_file(ledger: &Ledger, draft: &mut Draft, parts: &[Part]) {
         share => format!("{} of those waits were on {file}.", percent(share)),
     });
     draft.group_by(Dimension::Label(LabelKey::File), Layout::Stacks);
-}
-
-fn name_waker(ledger: &Ledger, draft: &mut Draft, parts: &[Part]) {
-    let waker = ledger.by_labels(|labels| match labels.waker()? {
-        Waker::Thread {
-            name,
-            pid,
-            function,
-        } => Some(((name, pid), function)),
-        Waker::Interrupt(_) => None,
-    });
-    let wakers = sum_by(parts, |part| Some(waker(part)?.0));
-    let Some(&((name, pid), time)) = wakers.first() else {
-        return;
-    };
-    let is_lock = draft.finding.kind == Kind::Lock;
-    if is_lock || draft.finding.view.by.is_none() {
-        draft.group_by(Dimension::Label(LabelKey::Waker), Layout::Stacks);
-    }
-    let has_waker = ledger.by_labels(|labels| labels.waker().is_some());
-    let share = time / total(parts.iter().filter(|part| has_waker(part)));
-    if share < 0.3 || time < 0.1 * total(parts) {
-        return;
-    }
-    let is_its = |part: &&Part| waker(part).is_some_and(|(thread, _)| thread == (name, pid));
-    let ended = Vec::from_iter(parts.iter().filter(is_its).copied());
-    let functions = sum_by(&ended, |part| waker(part)?.1);
-    let function = functions.first().map(|&(function, _)| {
-        let function = symbols::demangle(function, symbols::Demangling::Normal);
-        draft.note_function(&function);
-        format!(", in {function}")
-    });
-    let verb = if is_lock { "held it" } else { "answered" };
-    let part = match share {
-        0.8.. => String::new(),
-        _ => format!(" for {} of that time", percent(share)),
-    };
-    let function = function.unwrap_or_default();
-    draft.say(format!("\"{name}\" (pid {pid}) {verb}{part}{function}."));
-    tell_what_waker_did(ledger, draft, &ended, (name, pid));
-}
-
-/// Says what the thread that ended `waits` did during them, if it was profiled and is not one of the
-/// waiting threads.
-fn tell_what_waker_did(ledger: &Ledger, draft: &mut Draft, waits: &[Part], waker: (&str, u32)) {
-    let pid = waker.1.to_string();
-    let mut actors = ledger.actors.iter();
-    let actor = actors.position(|a| (a.thread, a.pid) == (Some(waker.0), Some(&pid)));
-    let Some(actor) = actor.filter(|&a| waits.iter().all(|part| part.actor as usize != a)) else {
-        return;
-    };
-    let times = ledger.by_slice(waits);
-    let is_stalled = |s: u32| times[s as usize] >= 0.9 * ledger.width(s as usize);
-    let meanwhile = ledger.select(|p| p.actor as usize == actor && p.slice.is_some_and(is_stalled));
-    let wait = ledger.by_labels(profile::Labels::wait);
-    let doing = |part: &Part| match (part.activity, wait(part)) {
-        (Activity::Running | Activity::Ready, _) => "was busy",
-        (_, Some(WaitKind::Sleep)) => "slept",
-        (_, Some(WaitKind::Disk)) => "waited for the disk",
-        (_, Some(WaitKind::Peer | WaitKind::Poll)) => "waited for input",
-        (_, Some(WaitKind::Stopped)) => "was stopped",
-        _ => "waited too",
-    };
-    let most = sum_by(&meanwhile, |part| Some(doing(part)));
-    if let Some(&(verb, _)) = (most.first()).filter(|(_, time)| *time >= 0.7 * total(&meanwhile)) {
-        let parts = Vec::from_iter(meanwhile.iter().copied().filter(|p| doing(p) == verb));
-        let place = draft.place(&parts, |part| ledger.tree[part.node].place);
-        draft.say(format!("Meanwhile it {verb}{place}."));
-    }
 }
 
 fn stopped(ledger: &Ledger, parts: &[Part]) -> Option<Finding> {
