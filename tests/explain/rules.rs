@@ -79,6 +79,17 @@ fn pools_with_one_name_are_not_taken_for_one_loop() {
 }
 
 #[test]
+fn idle_threads_of_the_same_name_do_not_thin_out_a_share() {
+    let explained = explain(
+        "app all 20 running work handle
+         app all 20 lock work handle libc.so.6:pthread_mutex_lock
+         app all 600 lock pool libc.so.6:pthread_cond_wait
+         app all 20 other main libc.so.6:sigsuspend",
+    );
+    explained.expect("lock", &["2 \"app\" threads waited 2.00s (50% of"]);
+}
+
+#[test]
 fn a_wait_before_the_loop_does_not_make_the_loop_a_piece_of_work() {
     let explained = explain(
         "app 0..60 20 peer main log_in libc.so.6:read

@@ -3,11 +3,11 @@
 use profile::{LabelKey, StackId, is_own_code};
 use symbols::SourceLine;
 
-use super::ledger::{Ledger, Part, largest_first, sum_by, total};
+use super::ledger::{Activity, Ledger, Part, largest_first, sum_by, total};
 use super::stalls::Stretch;
 use super::tree::NodeId;
 use super::{Finding, Kind, Layout, View};
-use crate::{Dimension, FunctionId, HashMap, IndexSet, ResolvedFunction, shown};
+use crate::{Dimension, FunctionId, HashMap, HashSet, IndexSet, ResolvedFunction, shown};
 
 /// The threads that a finding names have this much of its cost.
 const NAMED_SHARE: f64 = 0.9;
@@ -44,7 +44,12 @@ impl<'l> Draft<'l> {
         });
         let mut is_named = vec![false; ledger.actors.len()];
         (actors.iter()).for_each(|&(actor, _)| is_named[actor as usize] = true);
-        let theirs = || ledger.parts.iter().filter(|p| is_named[p.actor as usize]);
+        let bystanders = bystanders(ledger, parts, &is_named);
+        let is_theirs = |part: &&Part| {
+            is_named[part.actor as usize]
+                && !bystanders.contains(&(part.actor, ledger.tree[part.node].entry))
+        };
+        let theirs = || ledger.parts.iter().filter(is_theirs);
         let names = actors.iter().map(|&(a, time)| (name_of(ledger, a), time));
         let names = Vec::from_iter(largest_first(names).into_iter().map(|(name, _)| name));
 
@@ -295,6 +300,23 @@ pub(super) fn name_of(ledger: &Ledger, actor: u32) -> String {
     let actor = &ledger.actors[actor as usize];
     let app = &ledger.tree.code.selection.name(actor.app).recorded;
     (actor.thread).map_or_else(|| shown(app, false).display().to_string(), Into::into)
+}
+
+/// Threads that share a name with those of `parts`, but were started for another function and were
+/// idle throughout. Each is its actor and that function.
+fn bystanders(ledger: &Ledger, parts: &[Part], is_named: &[bool]) -> HashSet<(u32, NodeId)> {
+    let role = |part: &Part| Some((part.actor, ledger.tree[part.node].entry));
+    let is_idle = |part: &&Part| part.activity == Activity::Idle && is_named[part.actor as usize];
+    let idle = sum_by(ledger.parts.iter().filter(is_idle), role).into_iter();
+    let idle = idle.filter(|&(_, time)| time >= 0.8 * ledger.length);
+    let mut idle = HashSet::from_iter(idle.map(|(role, _)| role));
+    if !idle.is_empty() {
+        let (least, costs) = (total(parts) / 50.0, sum_by(parts, role));
+        for (role, _) in costs.iter().take_while(|(_, cost)| *cost >= least) {
+            idle.remove(role);
+        }
+    }
+    idle
 }
 
 /// How many threads there usually were, if they have `times` in the slices of a wall-clock profile.

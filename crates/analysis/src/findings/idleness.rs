@@ -101,6 +101,7 @@ fn wait_at(tree: &CallTree, node: NodeId, (kind, file): (WaitKind, Option<Ambigu
         WaitKind::Disk => held_up(Kind::Disk),
         WaitKind::Fault => held_up(Kind::PageFaults),
         WaitKind::Stopped => held_up(Kind::Stopped),
+        _ if has(Primitive::AwaitsEnd) => Wait::Known(Activity::Idle),
         WaitKind::Other => Wait::Known(Activity::Blocked),
         WaitKind::Child => Wait::Known(Activity::Idle),
         _ if tree[node].service == Some(Service::Collector) => match is_in_own_code {
@@ -111,7 +112,6 @@ fn wait_at(tree: &CallTree, node: NodeId, (kind, file): (WaitKind, Option<Ambigu
         WaitKind::Lock if is_called_by_python && has(Primitive::TimedCondition) => {
             held_up(Kind::Code)
         }
-        _ if has(Primitive::Joins) => Wait::Known(Activity::Idle),
         _ if has(Primitive::TakesLock) => held_up(Kind::Lock),
         // Python's queues and events wait in its library, and its locks where they are taken.
         WaitKind::Lock if is_called_by_python && !is_in_library(tree, node) => held_up(Kind::Lock),

@@ -50,7 +50,7 @@ pub(super) fn not_shown(ledger: &Ledger) -> Vec<String> {
     );
     let unplaced = time_of(&|part| part.activity != Activity::Ready && lacks_stack(part));
     note(
-        ledger.is_large(unplaced),
+        ledger.is_large(unplaced / 2.0),
         &format!(
             "Where {} went, which has no stacks. Root gets more stacks than an ordinary user.",
             duration(unplaced)

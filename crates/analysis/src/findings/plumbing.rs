@@ -132,12 +132,23 @@ impl Service {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Primitive {
     TakesLock,
-    Joins,
+    /// A wait for a thread's end, or for a signal.
+    AwaitsEnd,
     Accepts,
     /// A wait on a condition variable with a time limit, as CPython's for its global lock.
     TimedCondition,
 }
 
+const END_WORDS: [&str; 8] = [
+    "join",
+    "clockjoin",
+    "timedjoin",
+    "tstate",
+    "pause",
+    "sigsuspend",
+    "sigtimedwait",
+    "sigwait",
+];
 const LOCK_WORDS: [&str; 7] = [
     "lock",
     "mutex",
@@ -156,8 +167,8 @@ impl Primitive {
         let has = |word: &str| words.iter().any(|one| one == word);
         if has("cond") && (has("timedwait") || has("timedwait64")) {
             Some(Self::TimedCondition)
-        } else if has("join") || has("clockjoin") || has("timedjoin") || has("tstate") {
-            Some(Self::Joins)
+        } else if END_WORDS.into_iter().any(has) {
+            Some(Self::AwaitsEnd)
         } else if words
             .last()
             .is_some_and(|w| w == "accept" || w == "accept4")

@@ -3,8 +3,7 @@
 use super::evidence::{amount, duration, percent};
 use super::ledger::Ledger;
 
-/// `is_idle` says that there is no finding, not even of busy code.
-pub(super) fn text(ledger: &Ledger, is_idle: bool) -> String {
+pub(super) fn text(ledger: &Ledger, lacks_findings: bool) -> String {
     let spent = ledger.spent;
     let length = duration(ledger.length);
     let part = |time: f64, whole: f64| format!("{} ({})", duration(time), percent(time / whole));
@@ -33,8 +32,11 @@ pub(super) fn text(ledger: &Ledger, is_idle: bool) -> String {
             part(spent.idle, whole)
         );
     }
-    if is_idle && spent.idle >= 0.9 * whole {
-        text += " The program was idle.";
+    if lacks_findings {
+        text += match spent.idle >= 0.9 * whole {
+            true => " The program was idle.",
+            false => " It hardly ran, and no cause stands out.",
+        };
     }
     text
 }

@@ -25,6 +25,8 @@ pub(super) struct Node {
     pub service: Option<Service>,
     /// Whether this function and all its callers only start a thread.
     pub is_start: bool,
+    /// The function that its thread was started for.
+    pub entry: NodeId,
 }
 
 pub(super) struct CallTree<'a> {
@@ -135,6 +137,10 @@ fn child(nodes: &[Node], parent: NodeId, function: FunctionId, traits: Traits) -
         place: match !traits.is_own && keeps_place && caller.place != ROOT {
             true => caller.place,
             false => nodes.len() as NodeId,
+        },
+        entry: match caller.is_start {
+            true => nodes.len() as NodeId,
+            false => caller.entry,
         },
         service: match (caller.service, traits.service) {
             (Some(outer), Some(inner)) => Some(outer.calling(inner)),
