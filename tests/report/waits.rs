@@ -186,3 +186,28 @@ fn a_path_stays_text_in_every_format() {
         );
     }
 }
+
+#[test]
+fn a_file_is_chosen_by_any_path_to_it_or_as_an_error_lists_it() {
+    let scratch = Scratch::default();
+    scratch.write("data/a,b", "");
+    let labels = format!("call=read|file={}", scratch.path("data/a,b").display());
+    Recording::new()
+        .stamped(0, &labels)
+        .add("app", "main", 3)
+        .save(&scratch);
+    for path in ["data", "./data/", r"'data/a\,b'"] {
+        assert_eq!(
+            rows(&scratch, &format!("opreport -ln file:{path}")),
+            ["3 100.000 main"]
+        );
+    }
+    assert_holds(
+        &refusal(&scratch, "opreport file:data/a,b"),
+        &[r"/data/a\,b"],
+    );
+    assert_holds(
+        &refusal(&scratch, "opreport call:open"),
+        &["has samples.\nThese have: read"],
+    );
+}

@@ -37,7 +37,7 @@ pub enum SpecificationError {
     },
     #[error("time:{range} selects no samples: {cause}.")]
     EmptyRange { range: String, cause: String },
-    #[error("{tag}:{typed} matches no {tag} that has samples. {advice}\nThese have: {known}")]
+    #[error("{tag}:{typed} matches no {tag} that has samples.{}\nThese have: {known}", format!(" {advice}").trim_end())]
     NoSuchName {
         tag: &'static str,
         typed: String,

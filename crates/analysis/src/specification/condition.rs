@@ -7,6 +7,7 @@ use std::path::Path;
 use profile::{LabelKey, Waker};
 
 use super::lists::{numbers, split_list};
+use super::request::FindFile;
 use crate::time::{middle, parse_durations};
 use crate::{Dimension, Pattern, SpecificationError, TimeRange, Value};
 
@@ -62,6 +63,7 @@ impl Condition {
         dimension: Dimension,
         excludes: bool,
         list: &OsStr,
+        find_file: FindFile,
     ) -> Result<Option<Self>, SpecificationError> {
         let tag = [dimension.name(), if excludes { EXCLUDE } else { "" }].concat();
         let (items, typed) = (split_list(list), list.display().to_string());
@@ -75,9 +77,13 @@ impl Condition {
                 let ranges = items.iter().map(|item| durations(&tag, item));
                 Test::Lasts(ranges.collect::<Result<_, _>>()?)
             }
-            Dimension::Label(key) if key.fixed_values().is_empty() => {
-                Test::Patterns(key, items.iter().map(|item| pattern(key, item)).collect())
-            }
+            Dimension::Label(key) if key.fixed_values().is_empty() => Test::Patterns(
+                key,
+                items
+                    .iter()
+                    .map(|item| pattern(key, item, find_file))
+                    .collect(),
+            ),
             Dimension::Label(key) => Test::OneOf(fixed_values(&tag, key, &items)?),
             _ => match numbers(&tag, list)? {
                 Some(ids) => Test::OneOf(ids.into_iter().map(Value::Number).collect()),
@@ -150,7 +156,8 @@ fn durations(tag: &str, item: &OsStr) -> Result<Range<u64>, SpecificationError> 
     })
 }
 
-fn pattern(key: LabelKey, typed: &OsStr) -> Pattern {
+fn pattern(key: LabelKey, typed: &OsStr, find_file: FindFile) -> Pattern {
+    let file = (key == LabelKey::File).then(|| find_file(typed.as_ref()));
     let typed = typed.to_string_lossy();
     if !key.has_paths() {
         return Pattern::new(&*typed);
@@ -158,7 +165,7 @@ fn pattern(key: LabelKey, typed: &OsStr) -> Pattern {
     // The whole line of `/proc/PID/cgroup` may have been pasted, or a slash completed.
     match typed.trim_start_matches("0::").trim_end_matches('/') {
         "" if typed.ends_with('/') => Pattern::new("/"),
-        path => Pattern::new(path),
+        path => Pattern::new(path).or_file(file.flatten()),
     }
 }
 

@@ -122,7 +122,7 @@ impl Specification {
         }
         for ((dimension, excludes), list) in lists {
             spec.conditions
-                .extend(Condition::parse(dimension, excludes, list)?);
+                .extend(Condition::parse(dimension, excludes, list, find_file)?);
         }
         spec.archives = if own_archives.is_empty() {
             common_archives

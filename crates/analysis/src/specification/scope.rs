@@ -113,7 +113,8 @@ fn check_patterns(
         return Ok((!unused.is_empty()).then_some(notice));
     }
     let listed = values.iter().take(MOST_LISTED).copied();
-    let mut known = Vec::from_iter(listed.map(profile::printable)).join(", ");
+    let as_typed = |value| profile::printable(value).replace(',', r"\,");
+    let mut known = Vec::from_iter(listed.map(as_typed)).join(", ");
     if values.len() > MOST_LISTED {
         known += &format!(" and {} more", values.len() - MOST_LISTED);
     }
