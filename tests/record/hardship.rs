@@ -25,12 +25,12 @@ fn samples_lost_while_the_recorder_is_stopped_are_counted_and_shown() {
         return;
     }
     // The timer's periods are drawn for each run, so only another event owes a known number of
-    // samples. Each run of this program has 50,000 faults, and a few more as it starts.
+    // samples. This program has 50,000 faults, and each program a hundred more as it starts.
     let scratch = with("fault_burst", "");
-    let ran = record_with_a_gap(&scratch, "PAGE_FAULTS:50", "./fault_burst", "./fault_burst");
+    let ran = record_with_a_gap(&scratch, "PAGE_FAULTS:50", "./fault_burst", "ls");
     let books = current(&scratch).books;
     assert!(books.lost_by_kernel > 500, "{books:?}");
-    assert_near((books.received + books.lost_by_kernel) as f64, 2000.0, 0.03);
+    assert_near((books.received + books.lost_by_kernel) as f64, 1000.0, 0.03);
     assert_has(
         &ran.stderr,
         &format!(
