@@ -17,7 +17,7 @@ use crate::opening::open_sampler;
 use crate::setup::Setup;
 use crate::tracing::TraceSamplers;
 use crate::wall_clock::WaitSamplers;
-use crate::{Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Unwind};
+use crate::{Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Trace, Unwind};
 
 pub(crate) struct KernelSource {
     sampler: Mutex<Sampler<Role>>,
@@ -84,7 +84,11 @@ impl KernelSource {
                 .into_iter()
                 .map(|r| KernelRing::reader(r, Contents::Stacks, room)),
         );
-        let open = |trace| TraceSamplers::open(trace, &setup.scope, &config, cpus);
+        let open = |trace: &Trace| match TraceSamplers::open(trace, &setup.scope, &config, cpus) {
+            // Waits can do without the closes of descriptors.
+            Err(_) if !trace.counts_calls() => Ok(Default::default()),
+            outcome => outcome,
+        };
         let (traced, of_calls) = setup
             .trace
             .as_ref()

@@ -83,6 +83,10 @@ impl OpenRecorder {
         let events = setup.first_events().len() + usize::from(setup.follows_switches());
         let mut source = KernelSource::open(&setup, plan.unwind, &cpus)
             .map_err(|error| explain_shortage(error, &setup.scope, events, cpus.len()))?;
+        let sees_calls = source.sources().iter().any(|one| one.role.traces());
+        setup
+            .trace
+            .take_if(|trace| !trace.counts_calls() && !sees_calls);
         let notices = std::mem::take(&mut source.notices);
         let watch = |source: &KernelSource, messages: Outbox<_>| {
             let deliver = move |early| messages.send(Message::Early(early));

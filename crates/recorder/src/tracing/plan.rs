@@ -6,9 +6,9 @@ use std::io;
 use std::sync::Arc;
 
 use decode::{ProbeSites, Role, SystemCallPoint, SystemCalls, Tracing};
-use events::{Encoding, Opener};
+use events::Encoding;
 use host::Tracefs;
-use perf::{Probe, Stacks, Stream};
+use perf::{Stacks, Stream};
 use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
 use profile::{Cpu, Event, Unit};
 
@@ -61,17 +61,11 @@ impl Trace {
         Ok(SystemCalls::new(names, entry?, exit?))
     }
 
-    /// `trace`, with all closes of descriptors seen if this user may see them. That proves on which
+    /// `trace`, with all closes of descriptors seen if tracefs can be read. That proves on which
     /// file a short wait was.
     pub(crate) fn with_closes(trace: Option<Self>) -> Option<Self> {
         let mut trace = trace.unwrap_or_default();
-        let may_open = |calls: &SystemCalls| {
-            let Stream {
-                encoding, period, ..
-            } = call_stream(calls.entry.id);
-            Probe.try_open(&encoding, Some(period)).is_ok()
-        };
-        let no_calls = || Self::system_calls(&BTreeSet::new()).ok().filter(may_open);
+        let no_calls = || Self::system_calls(&BTreeSet::new()).ok();
         trace.system_calls = trace.system_calls.or_else(no_calls);
         (trace.system_calls.iter_mut()).for_each(|calls| calls.names_files = true);
         (trace.system_calls.is_some() || trace.counts_calls()).then_some(trace)

@@ -116,6 +116,10 @@ impl Descriptors {
 
     /// Takes a look at the time at which it ended.
     pub fn seen(&mut self, pid: u32, seen: &SeenDescriptor) {
+        // The process has ended, and nothing would remove a new table.
+        if seen.file.is_none() && !self.tables.contains_key(&pid) {
+            return;
+        }
         let slot = self.tables.entry(pid).or_default().slot(seen.descriptor);
         if seen.since < slot.closed {
             return;
