@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,7 +83,9 @@ static void *for_poll(void *unused) {
 }
 
 static void *for_sleep(void *unused) {
-    usleep(600 * MS);
+    usleep(200 * MS);
+    poll(NULL, 0, 200);
+    select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 200 * MS});
     return unused;
 }
 

@@ -134,6 +134,19 @@ impl Sample<'_> {
         }
     }
 
+    /// The first two arguments of the system call in which the sample was taken.
+    pub(crate) fn arguments(&self) -> Option<[u64; 2]> {
+        // Their places among the sampled registers. s390x does not keep the first there.
+        let [first, second] = match std::env::consts::ARCH {
+            "x86_64" => [5, 4],
+            "aarch64" => [0, 1],
+            "powerpc64" => [3, 4],
+            _ => return None,
+        };
+        let registers = self.user.filter(|user| !user.is_32_bit)?.registers;
+        Some([*registers.get(first)?, *registers.get(second)?])
+    }
+
     /// Whether the sample has only fields of a fixed size, and so no callers.
     #[inline]
     pub(crate) fn is_flat(&self) -> bool {

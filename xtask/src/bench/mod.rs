@@ -2,6 +2,7 @@
 
 mod changes;
 mod continuous;
+mod explain;
 mod harness;
 mod interpreters;
 mod java;
@@ -40,6 +41,7 @@ const GROUPS: &[Group] = &[
     ("timeline", timeline::ordinary_recordings),
     ("long", timeline::long_loop),
     ("report", reports::beside_perf_report),
+    ("explain", explain::findings),
     ("python", reports::python_lines),
     ("jvm", reports::libjvm),
     ("stacks", reports::many_stacks),

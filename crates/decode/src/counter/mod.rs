@@ -28,7 +28,7 @@ pub use self::unsampled::{Escaped, Missed};
 use self::unwinders::Unwinders;
 use crate::HashMap;
 use crate::batch::Batch;
-use crate::change::{Change, ThreadId, WakingBy};
+use crate::change::{Change, ThreadId};
 use crate::config::Config;
 use crate::frames::{FrameKinds, KERNEL};
 use crate::interpreted::Reads;
@@ -37,7 +37,7 @@ use crate::origin::Origin;
 use crate::sample::{Mode, Role, Sample};
 use crate::stack::StackWalker;
 use crate::tasks::App;
-use crate::wall_clock::{HeldStack, Inspections, KernelSite, Spending, ThreadClocks, Traffic};
+use crate::wall_clock::{Inspections, Spending, ThreadClocks, Traffic};
 use crate::weight::Remainders;
 
 /// A sample that has its stack, and waits for its application.
@@ -479,45 +479,5 @@ impl Counter {
             return None;
         }
         (self.attributor).attribute(key, event, &mut self.remainders, &mut self.batch)
-    }
-
-    /// `sample` shows where its thread is waking the thread `woken`.
-    fn take_wakers_stack(&mut self, sample: &Sample<'_>, woken: u32) {
-        // An interpreter's frames are known only for the moments at which it was read.
-        if let Some(clocks) = self.clocks.as_mut().filter(|clocks| clocks.follows(woken))
-            && let Some(by @ WakingBy::Thread(_)) = sample.waking_by()
-            && let Some(process) = self.attributor.tasks.process(sample.pid)
-            && !self.walker.reads.is_interpreter(sample.pid)
-        {
-            let base = (self.walker).walk(sample, Some(&process.space), &mut self.batch);
-            let frames = ticks::from_user_space(&self.walker.frames, &self.batch);
-            let stack = HeldStack::new(base, frames, clocks.event, &mut self.batch);
-            waking::note(
-                (sample.time, woken),
-                by,
-                Some(stack),
-                clocks,
-                &self.attributor,
-            );
-        }
-    }
-
-    fn give_to_clock(&mut self, sample: &Sample<'_>) {
-        let (Some(clocks), Some(attribution)) = (&mut self.clocks, &self.attribution) else {
-            return;
-        };
-        let base = (self.walker).walk(sample, attribution.space.as_ref(), &mut self.batch);
-        let (mut frames, mut site) = (&self.walker.frames[..], KernelSite::default());
-        if sample.role.samples_switches() {
-            let in_user_space = ticks::from_user_space(frames, &self.batch);
-            let in_kernel = &frames[..frames.len() - in_user_space.len()];
-            (frames, site) = (in_user_space, clocks.lookups.site(in_kernel));
-        }
-        let tracer = self.tracer.as_mut().filter(|_| site.uses_descriptor);
-        let opening = tracer.and_then(|tracer| tracer.opening_of(sample));
-        match ticks::hold(base, frames, clocks.event, &mut self.batch) {
-            Some(stack) => clocks.sample(sample, stack, site.kind, opening),
-            None => (self.batch.counts(clocks.event)).note_unplaced(Unplaced::NoMapping),
-        }
     }
 }

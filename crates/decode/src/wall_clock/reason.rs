@@ -26,8 +26,16 @@ impl Reason {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct KernelSite {
     pub kind: Option<WaitKind>,
-    /// Whether the system call works on the descriptor in its first argument.
-    pub uses_descriptor: bool,
+    /// The descriptor that the system call works on.
+    pub descriptor: Option<u32>,
+}
+
+/// What a system call's first arguments are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Arguments {
+    Descriptor,
+    /// The one at this position is 0 in a wait for no descriptor, as which Perl and Tcl sleep.
+    CountAt(usize),
 }
 
 /// Looks up what the records of waits give only as numbers.
@@ -62,28 +70,28 @@ fn rank(function: &str) -> usize {
     MARKS.iter().position(matches).unwrap_or(MARKS.len())
 }
 
-/// Whether `function` is the entry of a system call on a descriptor, such as `__x64_sys_fsync`,
-/// `SyS_read` or `ksys_read`. An entry that ends in a jump leaves only its callee on the stack.
-fn uses_descriptor(function: &str) -> bool {
+/// The arguments of the system call whose entry is `function`, such as `__x64_sys_fsync`, `SyS_read`
+/// or `ksys_read`. An entry that ends in a jump leaves only its callee on the stack.
+fn arguments_of(function: &str) -> Option<Arguments> {
     let function = function.split('.').next().unwrap_or(function);
-    let call = function.rsplit_once("sys_").or(function.split_once("SyS_"));
-    [
-        "do_fsync",
-        "do_readv",
-        "do_writev",
-        "do_preadv",
-        "do_pwritev",
-    ]
-    .contains(&function)
-        || call.is_some_and(|(_, call)| Kind::of(call) == Kind::UsesFile)
+    let entry = function.rsplit_once("sys_").or(function.split_once("SyS_"));
+    match (function, entry.map_or("", |(_, call)| call)) {
+        (_, "select") => Some(Arguments::CountAt(0)),
+        (_, "poll") => Some(Arguments::CountAt(1)),
+        // These wait for other descriptors than the one that they name.
+        (_, "epoll_wait" | "epoll_pwait" | "epoll_pwait2") => None,
+        ("do_fsync" | "do_readv" | "do_writev" | "do_preadv" | "do_pwritev", _) => {
+            Some(Arguments::Descriptor)
+        }
+        (_, call) => (Kind::of(call) == Kind::UsesFile).then_some(Arguments::Descriptor),
+    }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Lookups {
     reader: Option<Box<dyn WaitReader>>,
-    /// The [`rank`] of the function at each address and whether it [`uses_descriptor`], if it has
-    /// a name.
-    functions: HashMap<u64, Option<(usize, bool)>>,
+    /// What the function at each address tells, if it has a name: its [`rank`] and its arguments.
+    functions: HashMap<u64, Option<(usize, Option<Arguments>)>>,
     /// The names of the threads that are not recorded, for this batch.
     names: HashMap<u32, Option<Arc<str>>>,
 }
@@ -97,7 +105,7 @@ impl Lookups {
     }
 
     /// `frames` are the kernel's, of a thread that is leaving its CPU.
-    pub fn site(&mut self, frames: &[Frame]) -> KernelSite {
+    pub fn site(&mut self, frames: &[Frame], arguments: Option<[u64; 2]>) -> KernelSite {
         let Some(reader) = &mut self.reader else {
             return KernelSite::default();
         };
@@ -105,16 +113,20 @@ impl Lookups {
         let functions = frames.iter().skip(1).filter_map(|frame| {
             *(self.functions.entry(frame.offset.0)).or_insert_with_key(|&address| {
                 let name = reader.kernel_function(RuntimeAddr(address))?;
-                Some((rank(&name), uses_descriptor(&name)))
+                Some((rank(&name), arguments_of(&name)))
             })
         });
-        let all = functions.reduce(|a, b| (a.0.min(b.0), a.1 || b.1));
-        let kind = all.map(|(rank, _)| MARKS.get(rank).map_or(WaitKind::Other, |mark| mark.0));
-        KernelSite {
-            kind,
-            // A wait in `epoll_wait` is for other descriptors than the one that the call names.
-            uses_descriptor: all.is_some_and(|all| all.1) && kind != Some(WaitKind::Poll),
-        }
+        let Some((rank, meaning)) = functions.reduce(|a, b| (a.0.min(b.0), a.1.or(b.1))) else {
+            return KernelSite::default();
+        };
+        let kind = MARKS.get(rank).map_or(WaitKind::Other, |mark| mark.0);
+        let (kind, descriptor) = match meaning.zip(arguments) {
+            Some((Arguments::Descriptor, [first, _])) => (kind, Some(first as u32)),
+            Some((Arguments::CountAt(at), all)) if all[at] as u32 == 0 => (WaitKind::Sleep, None),
+            _ => (kind, None),
+        };
+        let kind = Some(kind);
+        KernelSite { kind, descriptor }
     }
 
     pub fn name_of_stranger(&mut self, thread: ThreadId) -> Option<Arc<str>> {
@@ -146,6 +158,7 @@ mod tests {
             "vfs_read",
             "__se_sys_futex",
         ];
+        let uses_descriptor = |name| arguments_of(name) == Some(Arguments::Descriptor);
         assert!(uses.into_iter().all(uses_descriptor));
         assert!(!others.into_iter().any(uses_descriptor));
     }

@@ -17,6 +17,8 @@ enum Waits {
     OnDescriptor(Option<WaitKind>),
     /// On a list of descriptors, whose address and length are the first arguments.
     OnList,
+    /// On descriptors below the first argument.
+    OnSet,
     Unknown,
 }
 
@@ -26,9 +28,8 @@ fn waits_of(call: &str) -> Waits {
             Waits::For(WaitKind::Lock)
         }
         "nanosleep" | "clock_nanosleep" | "pause" => Waits::For(WaitKind::Sleep),
-        "select" | "_newselect" | "pselect6" | "epoll_wait" | "epoll_pwait" | "epoll_pwait2" => {
-            Waits::For(WaitKind::Poll)
-        }
+        "epoll_wait" | "epoll_pwait" | "epoll_pwait2" => Waits::For(WaitKind::Poll),
+        "select" | "_newselect" | "pselect6" => Waits::OnSet,
         "poll" | "ppoll" => Waits::OnList,
         "wait4" | "waitid" | "waitpid" | "vfork" | "clone" | "clone3" => {
             Waits::For(WaitKind::Child)
@@ -70,6 +71,10 @@ pub(super) fn of_look(
     let (kind, descriptor) = match waits_of(name.unwrap_or_default()) {
         Waits::For(kind) => (Some(kind), None),
         Waits::OnDescriptor(kind) => (kind, Some(first as u32)),
+        // Perl, Tcl and Python 2 sleep by waiting for no descriptor.
+        Waits::OnSet if first as u32 == 0 => (Some(WaitKind::Sleep), None),
+        Waits::OnList if second == 0 => (Some(WaitKind::Sleep), None),
+        Waits::OnSet => (Some(WaitKind::Poll), None),
         Waits::OnList => {
             let only = Some(first).filter(|_| second == 1).and_then(|list| {
                 Some(u32::from_ne_bytes(thread.memory(list, 4)?.try_into().ok()?))

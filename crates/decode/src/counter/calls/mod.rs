@@ -328,19 +328,10 @@ impl Tracer {
         }
     }
 
-    /// The file behind the first argument of the system call in which `sample` was taken.
-    pub fn opening_of(&mut self, sample: &Sample<'_>) -> Option<Opening> {
-        // The argument's place among the sampled registers. s390x does not keep it there.
-        let position = match std::env::consts::ARCH {
-            "x86_64" => 5,
-            "aarch64" => 0,
-            "powerpc64" => 3,
-            _ => return None,
-        };
+    /// The file behind `descriptor` when `sample` was taken.
+    pub fn opening_of(&mut self, descriptor: u32, sample: &Sample<'_>) -> Option<Opening> {
         let sees_closes = (self.tracing.system_calls.as_ref()).is_some_and(|all| all.names_files);
-        let user = (sample.user.as_ref()).filter(|user| sees_closes && !user.is_32_bit)?;
-        let descriptor = *user.registers.get(position)? as u32;
-        (sample.time >= self.unsure_until)
+        (sees_closes && sample.time >= self.unsure_until)
             .then(|| self.descriptors.opening(sample.thread(), descriptor))
     }
 
