@@ -33,7 +33,7 @@ impl Body {
         let has = |flow| all.iter().any(|instruction| instruction.flow == flow);
 
         let first = all.first().map_or(start, |first| first.offset);
-        let checked = (is_go && has(Flow::Call)).then(|| after_stack_check(&all, &jumps, first));
+        let checked = (is_go && has(Flow::Call)).then(|| after_stack_check(&all, &jumps, start));
         let checked = checked.flatten();
         let from = checked.unwrap_or(first);
         let entry = (all
@@ -74,8 +74,11 @@ impl Body {
 
 /// A Go function first checks its stack. When that has had to grow, or the goroutine to yield, the
 /// function starts again, so only what follows the check runs once for each call.
-fn after_stack_check(all: &[Instruction], jumps: &[(u64, u64)], first: u64) -> Option<u64> {
-    let &(restart, _) = jumps.iter().find(|&&(_, target)| target <= first)?;
+fn after_stack_check(all: &[Instruction], jumps: &[(u64, u64)], start: u64) -> Option<u64> {
+    let beginning = start..=all.first()?.offset;
+    let &(restart, _) = jumps
+        .iter()
+        .find(|(_, target)| beginning.contains(target))?;
     let &(_, target) = jumps.first()?;
     // The code that grows the stack is either jumped over, or jumped to.
     if target > restart {

@@ -32,6 +32,8 @@ fn check(set: InstructionSet, is_go: bool, hex: &str, expected: &str) {
 
 #[test]
 fn returns_and_tail_calls_are_found() {
+    // j .+2; br %r14
+    check(S390x, C, "a7f4000107fe", "entry [0] returns [4]");
     // mov $0xc3, %al; je 1f; rep ret; 1: jne .-256; ret
     check(
         X86_64,
@@ -133,5 +135,12 @@ fn a_go_function_is_entered_after_its_stack_check() {
         GO,
         "4008367c0c00804141000048f4ffff4ba602e87f2000804e",
         "entry [16] returns [20]",
+    );
+    // call .+99; jmp .-64
+    check(
+        X86_64,
+        GO,
+        "e85e000000ebbe",
+        "entry [0] returns [] jumps [-59]",
     );
 }

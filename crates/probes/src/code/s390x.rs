@@ -35,6 +35,8 @@ fn flow(bytes: &[u8], previous: &[u8], offset: u64) -> Flow {
         // basr, bras and brasl
         [0x0d, _] => Flow::Call,
         [0xa7 | 0xc0, ..] if low_half == 5 => Flow::Call,
+        // A trap is a jump into its own second half.
+        [0xa7, _, 0x00, 0x01] if low_half == 4 => Flow::Next,
         // brc and brcl
         [0xa7, _, high, low] if low_half == 4 && mask != 0 => short(high, low),
         [0xc0, _, a, b, c, d] if low_half == 4 && mask != 0 => {
