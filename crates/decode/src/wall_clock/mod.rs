@@ -272,7 +272,7 @@ impl ThreadClocks {
     /// Takes the time up to `time` from the clock of the thread `tid`, if it has one.
     pub fn spend(&mut self, tid: u32, time: u64, spending: Spending) -> Option<(ThreadId, Spent)> {
         let clock = self.threads.get_mut(&tid)?;
-        let mut spent = clock.spend(time.min(self.span.end), spending);
+        let mut spent = clock.spend(self.span.start, time.min(self.span.end), spending);
         self.traffic.undivided += spent.undivided;
         spent.confine_to(&self.span);
         Some((ThreadId::new(clock.pid, tid), spent))

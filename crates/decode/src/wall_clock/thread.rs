@@ -351,8 +351,8 @@ impl ThreadClock {
         self.ready_total.divide(time, total, &mut self.ended);
     }
 
-    /// Takes out the thread's time up to `time`.
-    pub fn spend(&mut self, time: u64, spending: Spending) -> Spent {
+    /// Takes out the thread's time up to `time`, in a recording that began at `start`.
+    pub fn spend(&mut self, start: u64, time: u64, spending: Spending) -> Spent {
         // A runnable thread of which no record tells has kept its CPU.
         if self.wait().is_some_and(|wait| wait.is_ready_throughout()) {
             self.was_running();
@@ -371,7 +371,10 @@ impl ThreadClock {
         for mut wait in self.ended.extract_if(.., is_due) {
             if wait.ready_since.is_none() {
                 let length = wait.to - wait.began;
-                if length < TOO_LONG_TO_ESTIMATE && !self.ready_total.has_covered_a_wait() {
+                // Switches are reported before and after the recording too, and wake-ups are not.
+                let is_counted =
+                    start <= wait.began && wait.to <= time && length < TOO_LONG_TO_ESTIMATE;
+                if is_counted && !self.ready_total.has_covered_a_wait() {
                     self.spent.undivided += length;
                 }
                 self.ready_total.extrapolate(&mut wait);
