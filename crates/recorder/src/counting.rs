@@ -31,7 +31,7 @@ use crate::tracing::{self, Tracing};
 use crate::trial::{DENSE_SAMPLES, Trial};
 use crate::turns::Turns;
 use crate::user_time::UserTime;
-use crate::wall_clock::{WallClock, has_undivided_waits};
+use crate::wall_clock::WallClock;
 use crate::{NewCpus, Plan, Result, RingReader, RingSource, Scope, budget, decoders};
 
 /// With the wait for the next pass, this keeps checkpoints less than a second apart.
@@ -496,7 +496,8 @@ impl Counting {
             lost: lost - std::mem::replace(&mut self.lost_before, lost),
             notices,
             shares: self.sharing.shares(&*self.source),
-            ready_counts_as_blocked: has_undivided_waits(&self.intake.aggregator),
+            ready_counts_as_blocked: (self.wall_clock.as_ref())
+                .is_some_and(|clock| clock.has_undivided_waits(&self.intake.aggregator)),
             updates: std::mem::take(&mut self.intake.updates),
             began,
             coverage,

@@ -43,11 +43,6 @@ pub(crate) fn divides_waits(source: &dyn RingSource) -> bool {
         || samplers::totals_suffice(has(Role::samples_switches))
 }
 
-/// Whether threads have ended before their waits could be divided, often enough to matter.
-pub(crate) fn has_undivided_waits(aggregator: &Aggregator) -> bool {
-    aggregator.traffic().undivided > SECOND / 10
-}
-
 /// When sampling began and ended, on the clock of the records. Each is `u64::MAX` until then.
 #[derive(Debug)]
 pub(crate) struct Span {
@@ -82,6 +77,7 @@ pub(crate) struct WallClock {
     span: Arc<Span>,
     /// `None` if switches cannot be sampled.
     rate: Option<SwitchRate>,
+    has_wake_ups: bool,
     waking_stacks: Option<WakingStacks>,
     /// The roles of the wake-ups, if the kernel's totals could take their place.
     optional_wake_ups: Vec<Role>,
@@ -113,6 +109,7 @@ impl WallClock {
         Ok(Self {
             span,
             rate: samples_switches.then(|| SwitchRate::new(now, can_choose, fastrand::Rng::new())),
+            has_wake_ups: wake_ups[0].is_some(),
             waking_stacks: waking_stacks.map(|role| WakingStacks::new(role, now)),
             optional_wake_ups: Vec::from_iter(
                 wake_ups
@@ -124,6 +121,12 @@ impl WallClock {
             reads_ready_totals,
             inspector: Inspector::start(source, BlockedReader::new(interpreters), deliver)?,
         })
+    }
+
+    /// Whether threads have ended before their waits could be divided, often enough to matter. The
+    /// tracepoints miss only the wake-ups that perf events themselves cause, such as the recorder's.
+    pub fn has_undivided_waits(&self, aggregator: &Aggregator) -> bool {
+        !self.has_wake_ups && aggregator.traffic().undivided > SECOND / 10
     }
 
     /// One switch in so many is sampled just now, if any is.
@@ -188,6 +191,7 @@ impl WallClock {
                 .drain(..)
                 .chain(stacks.map(|s| s.role))
             {
+                self.has_wake_ups = false;
                 let _ = source.retire(role);
             }
         }
