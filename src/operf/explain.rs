@@ -26,9 +26,13 @@ pub fn conclude(flags: &Flags, last_run: &Profile) {
         }
     } else if io::stderr().is_terminal() {
         let flag = session_dir.map(|flag| flag.display().to_string());
-        let command = opreport_command(["--explain"].into_iter().chain(flag.as_deref()));
+        let report = match flags.trace.is_empty() {
+            true => "--explain",
+            false => "--by=call",
+        };
+        let command = opreport_command([report].into_iter().chain(flag.as_deref()));
         tell(match share_running(last_run) {
-            Some(share @ ..0.5) if !flags.target.system_wide => format!(
+            Some(share @ ..0.5) if !flags.target.system_wide && flags.trace.is_empty() => format!(
                 "The program was running for only {:.0}% of the time. To see what it waited for, \
                  record with: operf --explain",
                 share * 100.0

@@ -111,7 +111,8 @@ fn an_event_loop_is_held_up_while_it_awaits_a_reply() {
             replies: [((pid, "tcp 10.0.0.1:80".into()), series(1000))].into(),
             ..Conditions::default()
         };
-        let text = "proxy all 2 running main forward\nproxy all 18 poll main libc.so.6:epoll_wait";
+        let text = "proxy all 2 running main forward\nproxy all 18 poll main libc.so.6:epoll_wait
+                    proxy all 20 poll helper libc.so.6:epoll_wait";
         explain_profile(profile(text, conditions))
     };
     let awaiting = explained(7);

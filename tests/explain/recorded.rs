@@ -1,6 +1,10 @@
 //! `operf --explain` on a program with each cause, and on its healthy twin.
 
-use test_support::{Scratch, is_root, need, need_perf_events, wait_until};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::time::Duration;
+
+use test_support::{Scratch, is_root, need, need_perf_events, need_programs, wait_until};
 
 use crate::{Explained, KINDS_OF_A_HEALTHY_RUN};
 
@@ -175,4 +179,31 @@ fn a_parents_quota_is_found_in_any_recording() {
         let words_of_text = ["/oprofile-quota-", "10% of a CPU"];
         Explained::of(&scratch, words).expect("throttled", &words_of_text);
     }
+}
+
+#[test]
+fn a_script_has_its_sleep_also_in_a_pipeline() {
+    let Some(scratch) = with_workload() else {
+        return;
+    };
+    record(&scratch, "sh -c './slow script | cat'").expect("sleep", &["in nap"]);
+}
+
+#[test]
+fn a_client_that_polls_has_its_slow_server() {
+    let Some(scratch) = with_workload().filter(|_| need_programs(&["curl"])) else {
+        return;
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let server = std::thread::spawn(move || {
+        let mut client = listener.accept().unwrap().0;
+        let request = BufReader::new(&client).lines().map(Result::unwrap);
+        request.take_while(|line| !line.is_empty()).for_each(drop);
+        std::thread::sleep(Duration::from_millis(1500));
+        client.write_all(b"HTTP/1.0 200 OK\r\n\r\n").unwrap();
+    });
+    let explained = record(&scratch, &format!("curl -s --noproxy '*' http://{address}"));
+    server.join().unwrap();
+    explained.expect("peer", &[&address]);
 }

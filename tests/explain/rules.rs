@@ -107,6 +107,9 @@ fn a_sleep_counts_within_work_and_in_a_script_and_not_as_a_loops_pace() {
     assert_eq!(explain(script).expect("sleep", &["in retry"]).seconds, 1.98);
     let paced = "worker all 8 running work handle\nworker all 32 sleep work libc.so.6:nanosleep";
     assert_eq!(explain(paced).kinds(), ["code"]);
+    let feeder = "feeder all 10 sleep feed libc.so.6:nanosleep
+                  feeder all 10 lock feed libc.so.6:sem_wait";
+    assert_eq!(explain(&format!("{paced}\n{feeder}")).kinds(), ["code"]);
 }
 
 #[test]
@@ -206,4 +209,45 @@ fn syncing_is_the_disks_time_also_while_the_kernel_runs() {
     );
     assert_eq!(explained.kinds(), ["disk"]);
     assert_eq!(explained.expect("disk", &["in save"]).seconds, 1.8);
+}
+
+#[test]
+fn a_rare_wait_beside_the_usual_one_holds_up_work() {
+    let explained = explain(
+        "worker !600..1200 2 running work spin
+         worker !600..1200 78 peer work libc.so.6:read file=pipe:[1]
+         worker 600..1200 80 lock work lookup libc.so.6:sem_wait",
+    );
+    assert_eq!(explained.kinds(), ["lock"]);
+    assert_eq!(explained.expect("lock", &["in lookup"]).seconds, 2.4);
+}
+
+#[test]
+fn a_pool_that_is_about_half_busy_is_still_one_loop() {
+    let explained = explain(
+        "worker all 2 running work handle parse
+         worker all 17 peer work handle ask libc.so.6:read
+         worker all 21 peer work next_request libc.so.6:read",
+    );
+    assert_eq!(explained.expect("peer", &["in ask"]).seconds, 1.7);
+}
+
+#[test]
+fn a_sleep_counts_if_the_other_processes_wait_for_its_output_and_not_for_work() {
+    let beside = |other| {
+        explain(&format!(
+            "nap all 20 sleep main libc.so.6:nanosleep\n{other}"
+        ))
+    };
+    let reader = "cat all 20 peer copy libc.so.6:read pid=8";
+    let parent = "job all 20 poll run libc.so.6:poll pid=8 waker=nap~(pid~7)";
+    assert_eq!(
+        [reader, parent].map(|other| beside(other).findings.len()),
+        [1, 1]
+    );
+    assert!(
+        beside("server all 20 poll serve libc.so.6:poll pid=8")
+            .findings
+            .is_empty()
+    );
 }

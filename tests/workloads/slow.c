@@ -21,6 +21,7 @@
 static int healthy, queue[2], backend[2], unused[2];
 static pthread_mutex_t cache = PTHREAD_MUTEX_INITIALIZER;
 static void (*handler)(int);
+static sem_t free_workers;
 
 INLINE void compute(long long time) { burn_until(thread_time() + time); }
 
@@ -66,19 +67,20 @@ KEEP static void handle(int request) {
 }
 
 KEEP static void *worker(void *nothing) {
-    for (int request; (request = next_request()) >= 0;)
+    for (int request; (request = next_request()) >= 0; sem_post(&free_workers))
         handle(request);
     return nothing;
 }
 
-/* Sends 100 requests, 10 ms apart, to `count` workers. */
+/* Sends 100 requests to `count` workers, each 10 ms after one of those became free. */
 static void serve(int count, void (*each)(int)) {
     pthread_t workers[4];
     handler = each;
+    sem_init(&free_workers, 0, (unsigned)count);
     for (int i = 0; i < count; i++)
         workers[i] = start("worker", worker, NULL);
     for (unsigned char request = 0; request < 100; request++)
-        if (usleep(10000) || write(queue[1], &request, 1) != 1)
+        if (sem_wait(&free_workers) || usleep(10000) || write(queue[1], &request, 1) != 1)
             abort();
     close(queue[1]);
     for (int i = 0; i < count; i++)
@@ -117,14 +119,14 @@ KEEP static void ask_backend(int request) {
 
 KEEP static void *answer(void *nothing) {
     for (char byte; read(backend[1], &byte, 1) == 1;)
-        if (usleep(8000) || write(backend[1], &byte, 1) != 1)
+        if (usleep(4000) || write(backend[1], &byte, 1) != 1)
             abort();
     return nothing;
 }
 
 KEEP static void back_off(int request) {
     if (!healthy)
-        usleep(8000);
+        usleep(4000);
     burn(request);
 }
 

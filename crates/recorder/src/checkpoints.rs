@@ -1,7 +1,6 @@
 //! Names each batch of samples and hands it to the sink.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Instant;
 
 use perf::Stacks;
 use profile::{EventId, Notice, Profile, Run};
@@ -124,13 +123,12 @@ impl<S: CheckpointSink> Checkpointer<S> {
         Err(Error::Crashed)
     }
 
-    /// Waits for the next checkpoint, and meanwhile watches the host.
+    /// Waits for the next checkpoint, and until the first follows the target into its cgroup.
     fn receive(&mut self, checkpoints: &Receiver<Checkpoint>) -> Option<Checkpoint> {
-        while let Some(conditions) = self.conditions.as_mut().filter(|_| !self.is_paused)
-            && let Some(time) = conditions.next_look()
+        while let Some(pause) = (self.conditions.as_mut()).and_then(ConditionsWatch::follow_target)
         {
-            match checkpoints.recv_timeout(time.saturating_duration_since(Instant::now())) {
-                Err(RecvTimeoutError::Timeout) => conditions.look(),
+            match checkpoints.recv_timeout(pause) {
+                Err(RecvTimeoutError::Timeout) => {}
                 received => return received.ok(),
             }
         }

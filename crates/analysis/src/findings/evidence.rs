@@ -3,7 +3,7 @@
 use profile::{LabelKey, StackId, is_own_code};
 use symbols::SourceLine;
 
-use super::ledger::{Activity, Ledger, Part, largest_first, sum_by, total};
+use super::ledger::{Ledger, Part, largest_first, sum_by, total};
 use super::stalls::Stretch;
 use super::tree::NodeId;
 use super::{Finding, Kind, Layout, View};
@@ -302,21 +302,31 @@ pub(super) fn name_of(ledger: &Ledger, actor: u32) -> String {
     (actor.thread).map_or_else(|| shown(app, false).display().to_string(), Into::into)
 }
 
-/// Threads that share a name with those of `parts`, but were started for another function and were
-/// idle throughout. Each is its actor and that function.
+/// Threads that share a name with those of `parts`, but were started for another function and bore
+/// next to none of the cost. Each is its actor and that function.
 fn bystanders(ledger: &Ledger, parts: &[Part], is_named: &[bool]) -> HashSet<(u32, NodeId)> {
     let role = |part: &Part| Some((part.actor, ledger.tree[part.node].entry));
-    let is_idle = |part: &&Part| part.activity == Activity::Idle && is_named[part.actor as usize];
-    let idle = sum_by(ledger.parts.iter().filter(is_idle), role).into_iter();
-    let idle = idle.filter(|&(_, time)| time >= 0.8 * ledger.length);
-    let mut idle = HashSet::from_iter(idle.map(|(role, _)| role));
-    if !idle.is_empty() {
+    let named = || {
+        ledger
+            .parts
+            .iter()
+            .filter(|part| is_named[part.actor as usize])
+    };
+    let mut several = sum_by(named().filter(|_| ledger.is_wall_clock()), |p| {
+        Some(p.actor)
+    });
+    several.retain(|&(_, time)| time >= 1.3 * ledger.length);
+    let several = HashSet::from_iter(several.into_iter().map(|(actor, _)| actor));
+    let roles = sum_by(named().filter(|part| several.contains(&part.actor)), role).into_iter();
+    let lasting = roles.filter(|&(_, time)| time >= 0.5 * ledger.length);
+    let mut others = HashSet::from_iter(lasting.map(|(role, _)| role));
+    if !others.is_empty() {
         let (least, costs) = (total(parts) / 50.0, sum_by(parts, role));
         for (role, _) in costs.iter().take_while(|(_, cost)| *cost >= least) {
-            idle.remove(role);
+            others.remove(role);
         }
     }
-    idle
+    others
 }
 
 /// How many threads there usually were, if they have `times` in the slices of a wall-clock profile.

@@ -1,28 +1,22 @@
 //! Tells a thread that waits for work from one that is held up in its work.
 //!
-//! Both may use the same system call. What differs is where the wait lies: a thread's loop waits for
-//! work beside the calls that do the work, and a thread that is held up waits inside those calls.
+//! The kind of a wait often settles that. Where both use the same system call, [`Threads`] decides.
 
 use profile::{LabelKey, Labels, Language, WaitKind};
 
 use super::Kind;
-use super::ledger::{Activity, Ledger, Part, largest_first, sum_by, total};
+use super::ledger::{Activity, Ledger};
+use super::loops::{Program, Threads};
 use super::plumbing::{Primitive, Service};
 use super::tree::{CallTree, NodeId};
-use crate::{HashMap, HashSet};
+use crate::HashMap;
 
-/// A call does its caller's work from this share of it on,
-const WORK_SHARE: f64 = 0.3;
-/// as long as so many seconds were sampled.
-const LEAST_WORK: f64 = 0.005;
-/// Shorter waits at one place are not worth judging, and count as idle.
-const LEAST_WAIT: f64 = 0.02;
 /// How many of a program's own functions can lie between a wait and the one that takes a lock.
 const LOCK_DEPTH: usize = 8;
 
 /// A wait that may be for work or within work. A later one is more typical of waiting for work.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Ambiguous {
+pub(super) enum Ambiguous {
     Sleep,
     /// On a connection that the process opened.
     Reply,
@@ -35,8 +29,8 @@ enum Ambiguous {
     Accept,
 }
 
-#[derive(Clone, Copy)]
-enum Wait {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wait {
     Known(Activity),
     Ambiguous(Ambiguous),
 }
@@ -148,194 +142,4 @@ pub(super) fn primitives(
         // A program's own `join` or `accept` may mean anything.
         (!tree[node].is_own || primitive == Primitive::TakesLock).then_some((node, primitive))
     })
-}
-
-/// What judging one actor's waits needs to know of the others.
-struct Program {
-    /// The actors that do much of the selection's work. Those with one name count together.
-    workers: HashSet<u32>,
-    /// The program that has nearly all the time, if that is the time of one thread. Waits for
-    /// children do not count.
-    lone_app: Option<crate::NameId>,
-}
-
-impl Program {
-    fn new(ledger: &Ledger, waits: &[Wait]) -> Self {
-        let role = |actor: u32| {
-            let actor = &ledger.actors[actor as usize];
-            let name = actor.thread.unwrap_or_default();
-            (
-                actor.app,
-                name.trim_end_matches(|c: char| !c.is_alphabetic()),
-            )
-        };
-        let running = || (ledger.parts.iter()).filter(|part| part.activity == Activity::Running);
-        let (by_actor, all) = (sum_by(running(), |p| Some(p.actor)), total(running()));
-        let roles = largest_first(by_actor.iter().map(|&(a, time)| (role(a), time)));
-        let roles = roles
-            .iter()
-            .take_while(|(_, time)| *time >= WORK_SHARE * all);
-        let roles = Vec::from_iter(roles.map(|&(role, _)| role));
-        let actors = by_actor.iter().map(|&(actor, _)| actor);
-
-        let own = ledger.parts.iter().zip(waits);
-        let own = own.filter(|(_, wait)| !matches!(wait, Wait::Known(Activity::Idle)));
-        let apps = sum_by(own.map(|(part, _)| part), |p| Some(ledger.actor(p).app));
-        let all: f64 = apps.iter().map(|(_, time)| time).sum();
-        // One thread at a time gives about the recording's length.
-        let is_lone = |&&(_, time): &&(_, f64)| time >= 0.75 * all && all < 1.25 * ledger.length;
-        Self {
-            workers: actors.filter(|&a| roles.contains(&role(a))).collect(),
-            lone_app: apps.first().filter(is_lone).map(|&(app, _)| app),
-        }
-    }
-}
-
-/// One actor's parts, in preorder.
-struct Threads<'l> {
-    ledger: &'l Ledger<'l>,
-    parts: &'l [Part],
-    waits: &'l [Wait],
-    /// The running sums of the time in the program's own work. System calls are left out, since
-    /// waiting for work takes some too.
-    work: Vec<f64>,
-}
-
-impl<'l> Threads<'l> {
-    fn new(ledger: &'l Ledger<'l>, parts: &'l [Part], waits: &'l [Wait]) -> Self {
-        let mut work = vec![0.0];
-        for part in parts {
-            let service = ledger.tree[part.node].service;
-            let is_work = part.activity == Activity::Running
-                && !matches!(
-                    service,
-                    Some(Service::SystemCall | Service::Network | Service::Sync)
-                );
-            work.push(work[work.len() - 1] + if is_work { part.time } else { 0.0 });
-        }
-        Self {
-            ledger,
-            parts,
-            waits,
-            work,
-        }
-    }
-
-    fn activities(&self, program: &Program) -> Vec<Activity> {
-        let sites = (self.ambiguous(0..self.parts.len())).map(|(p, wait)| ((p.node, wait), p.time));
-        let sites = largest_first(sites);
-        // No more than a few hundred places can have a noticeable part of the time.
-        let sites = sites
-            .iter()
-            .take(256)
-            .filter(|(_, time)| *time >= LEAST_WAIT);
-        let sites = sites.map(|&(site, _)| site);
-        let held_up = sites.filter(|&(node, wait)| self.is_within_work(node, wait, program));
-        let held_up = HashSet::from_iter(held_up);
-        let activity = |(part, &wait): (&Part, &Wait)| match wait {
-            Wait::Known(activity) => activity,
-            Wait::Ambiguous(wait) if !held_up.contains(&(part.node, wait)) => Activity::Idle,
-            Wait::Ambiguous(Ambiguous::Sleep) => Activity::HeldUp(Kind::Sleep),
-            Wait::Ambiguous(Ambiguous::Signal) => Activity::HeldUp(Kind::Lock),
-            Wait::Ambiguous(_) => Activity::HeldUp(Kind::Peer),
-        };
-        self.parts.iter().zip(self.waits).map(activity).collect()
-    }
-
-    fn is_within_work(&self, node: NodeId, wait: Ambiguous, program: &Program) -> bool {
-        if wait == Ambiguous::Accept {
-            return false;
-        }
-        let tree = &self.ledger.tree;
-        let calls = || (tree.path(node)).take_while(|&call| !tree[tree[call].parent].is_start);
-        let mut has_other_wait = false;
-        for call in calls() {
-            let Some((other_call, other)) = self.wait_beside(call) else {
-                continue;
-            };
-            let [does_work, other_does_work] = [call, other_call].map(|call| self.does_work(call));
-            let is_less_typical = wait <= Ambiguous::Input && other > wait;
-            if does_work && self.work_in(call) > self.work_in(other_call)
-                || is_less_typical && !other_does_work
-            {
-                return true;
-            }
-            has_other_wait = true;
-        }
-        // With no other wait in its loop, a thread is held up only if the program depends on it.
-        let actor = self.parts[0].actor;
-        let is_lone = program.lone_app == Some(self.ledger.actors[actor as usize].app);
-        let is_worker = program.workers.contains(&actor);
-        match wait {
-            Ambiguous::Sleep if is_lone => !has_other_wait,
-            Ambiguous::Sleep => is_worker && calls().any(|call| self.is_most_of_work(call)),
-            Ambiguous::Reply => is_lone || is_worker,
-            Ambiguous::Input => is_lone && !has_other_wait,
-            _ => false,
-        }
-    }
-
-    /// The indexes of the parts in `node` and all that it calls.
-    fn below(&self, node: NodeId) -> std::ops::Range<usize> {
-        let (tree, range) = (&self.ledger.tree, self.ledger.tree.range(node));
-        let index =
-            |position| (self.parts).partition_point(|p| tree.range(p.node).start < position);
-        index(range.start)..index(range.end)
-    }
-
-    fn work_in(&self, node: NodeId) -> f64 {
-        let parts = self.below(node);
-        self.work[parts.end] - self.work[parts.start]
-    }
-
-    fn does_work(&self, call: NodeId) -> bool {
-        let whole = self.work_in(self.ledger.tree[call].parent);
-        self.work_in(call) >= LEAST_WORK.max(WORK_SHARE * whole)
-    }
-
-    fn is_most_of_work(&self, call: NodeId) -> bool {
-        self.work_in(call) >= LEAST_WORK.max(WORK_SHARE * self.work[self.parts.len()])
-    }
-
-    fn ambiguous(
-        &self,
-        indexes: impl Iterator<Item = usize>,
-    ) -> impl Iterator<Item = (&Part, Ambiguous)> {
-        indexes.filter_map(|index| match self.waits[index] {
-            Wait::Ambiguous(wait) => Some((&self.parts[index], wait)),
-            Wait::Known(_) => None,
-        })
-    }
-
-    /// Another call of the same caller in which the same threads wait for input, by turns with `call`.
-    /// Waits at a thread's start or end do not count.
-    fn wait_beside(&self, call: NodeId) -> Option<(NodeId, Ambiguous)> {
-        let (tree, caller) = (&self.ledger.tree, self.ledger.tree[call].parent);
-        let (inner, outer) = (self.below(call), self.below(caller));
-        let beside = self.ambiguous((outer.start..inner.start).chain(inner.end..outer.end));
-        let mut beside = beside
-            .filter(|&(_, wait)| wait > Ambiguous::Reply)
-            .peekable();
-        beside.peek()?;
-        let slices = || self.parts[inner.clone()].iter().filter_map(|p| p.slice);
-        let between = slices().min()? + 1..slices().max()?;
-        let beside = beside.filter(|(part, _)| part.slice.is_some_and(|s| between.contains(&s)));
-        let longest = largest_first(beside.map(|(p, wait)| ((p.node, wait), p.time)));
-        let &((node, wait), _) = longest.first()?;
-        let other_call = tree.path(node).find(|&node| tree[node].parent == caller)?;
-        (!self.is_other_threads(call, other_call)).then_some((other_call, wait))
-    }
-
-    /// Whether the two calls have threads of their own, which never leave them.
-    fn is_other_threads(&self, call: NodeId, other_call: NodeId) -> bool {
-        [call, other_call].into_iter().all(|call| {
-            let times = self.ledger.by_slice(&self.parts[self.below(call)]);
-            let used = || (0..times.len()).filter(|&slice| times[slice] > 0.0);
-            let inner = used().next().unwrap_or(0) + 1..used().next_back().unwrap_or(0);
-            let threads = Vec::from_iter(inner.map(|s| times[s] / self.ledger.width(s)));
-            let usual = (threads.iter().sum::<f64>() / threads.len() as f64).round();
-            let steady = threads.iter().filter(|&&n| (n - usual).abs() < 0.2).count();
-            usual >= 1.0 && steady * 10 >= threads.len() * 9
-        })
-    }
 }

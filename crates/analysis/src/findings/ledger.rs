@@ -104,6 +104,10 @@ impl<'a> Ledger<'a> {
             slow_clock,
             labels: (profile.all_labels().cloned().chain([Labels::default()])).collect(),
         };
+        // A run includes the recorder's start and end, and a wall clock ticks whenever it samples.
+        if ledger.is_wall_clock() && selection.scope.label_words.is_empty() {
+            ledger.length = (0..ledger.slices.len()).map(|s| ledger.width(s)).sum();
+        }
         ledger.add_parts(&slice_of_id);
         ledger
     }

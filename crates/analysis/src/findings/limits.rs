@@ -15,6 +15,10 @@ pub(super) fn not_shown(ledger: &Ledger) -> Vec<String> {
     };
     let has_label = |key| ledger.by_labels(move |labels| labels.get(key).is_some());
     note(
+        crate::is_traced(ledger.event),
+        "Causes, from traced calls alone. opreport --by=call lists those.",
+    );
+    note(
         !ledger.is_wall_clock(),
         "Waits, for a CPU or for anything else. Record with operf --explain or --wall-clock, \
          without --events.",

@@ -11,6 +11,7 @@ mod hot_code;
 mod idleness;
 mod ledger;
 mod limits;
+mod loops;
 mod overheads;
 mod plumbing;
 mod replies;
@@ -40,6 +41,8 @@ pub fn explain(code: &NamedCode) -> Explanation {
     findings.extend(overheads::find(&ledger));
     findings.extend(bursts::find(&ledger));
     findings.extend(hot_code::find(&ledger, &findings));
+    // The time of a traced call can be running or waiting, so no rule applies to it.
+    findings.retain(|_| !crate::is_traced(ledger.event));
     keep_largest(&mut findings);
     Explanation {
         summary: summary::text(&ledger, findings.is_empty()),

@@ -15,14 +15,16 @@ pub(super) fn divide_polls(ledger: &mut Ledger) {
     }
     let polls = ledger.by_labels(|labels| labels.wait() == Some(WaitKind::Poll));
     let is_idle_poll = |part: &Part| part.activity == Activity::Idle && polls(part);
+    let tree = &ledger.tree;
+    let role = |part: &Part| (part.actor, tree[part.node].entry);
     let pollers = ledger.parts.iter().filter(|part| is_idle_poll(part));
-    let pollers = HashSet::from_iter(pollers.map(|part| part.actor));
-    let work = (ledger.parts.iter().filter(|p| pollers.contains(&p.actor))).map(|part| {
+    let pollers = HashSet::from_iter(pollers.map(role));
+    let work = (ledger.parts.iter().filter(|p| pollers.contains(&role(p)))).map(|part| {
         let is_running = part.activity == Activity::Running;
-        (part.actor, if is_running { part.time } else { 0.0 })
+        (role(part), if is_running { part.time } else { 0.0 })
     });
     let (mut pids, mut shares) = (HashSet::default(), HashMap::default());
-    for (actor, _) in largest_first(work) {
+    for (role @ (actor, _), _) in largest_first(work) {
         if pids.insert(ledger.actors[actor as usize].pid) {
             let servers = Vec::from_iter(servers_of(ledger, actor));
             let share = |span| {
@@ -31,12 +33,12 @@ pub(super) fn divide_polls(ledger: &mut Ledger) {
                     .filter_map(|(_, series)| series.rate_at(middle(span)));
                 rates.fold(0.0, f64::max).min(1.0)
             };
-            shares.insert(actor, Vec::from_iter(ledger.spans.iter().map(share)));
+            shares.insert(role, Vec::from_iter(ledger.spans.iter().map(share)));
         }
     }
     let mut awaiting = Vec::new();
     for part in ledger.parts.iter_mut().filter(|part| is_idle_poll(part)) {
-        let share = shares.get(&part.actor).zip(part.slice);
+        let share = shares.get(&role(part)).zip(part.slice);
         let time = part.time * share.map_or(0.0, |(shares, slice)| shares[slice as usize]);
         part.time -= time;
         awaiting.extend((time > 0.0).then_some(Part {

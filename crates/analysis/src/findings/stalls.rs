@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::ledger::{Ledger, Part};
+use super::ledger::{Activity, Ledger, Part, total};
+use crate::HashSet;
 
 /// From this length on, a stall is noticed.
 pub(super) const LEAST_STALL: f64 = 0.09;
@@ -65,9 +66,16 @@ pub(super) fn stretches(ledger: &Ledger, times: &[f64], fill: f64) -> Vec<Stretc
 
 /// The longest stall in `parts`, unless their cause is there most of the time.
 pub(super) fn longest_stall(ledger: &Ledger, parts: &[Part]) -> Option<Stretch> {
-    let times = ledger.by_slice(parts);
+    let mut times = ledger.by_slice(parts);
+    let longest = stretches(ledger, &times, 0.9).into_iter().next();
+    let longest = longest.filter(|stall| stall.seconds >= LEAST_STALL)?;
+    // Waits for a CPU between those of a large cause do not divide that cause into stalls.
+    if ledger.is_large(total(parts)) {
+        let actors = HashSet::from_iter(parts.iter().map(|part| part.actor));
+        let ready = ledger.select(|p| p.activity == Activity::Ready && actors.contains(&p.actor));
+        times = ledger.by_slice(parts.iter().chain(&ready));
+    }
     let present = (0..times.len()).filter(|&slice| times[slice] >= 0.25 * ledger.width(slice));
     let present: f64 = present.map(|slice| ledger.width(slice)).sum();
-    let longest = stretches(ledger, &times, 0.9).into_iter().next();
-    longest.filter(|stall| stall.seconds >= LEAST_STALL && present <= 0.8 * ledger.length)
+    (present <= 0.8 * ledger.length).then_some(longest)
 }

@@ -9,7 +9,7 @@ use super::ledger::{Activity, Ledger, Part, sum_by, total};
 use super::overheads::kind_of;
 use super::plumbing::Primitive;
 use super::replies::slowest_server;
-use super::stalls::{longest_stall, stretches};
+use super::stalls::{Stretch, longest_stall, stretches};
 use super::tree::NodeId;
 use super::{Finding, Kind, Layout, wakers};
 use crate::{Dimension, HashMap, HashSet, IndexMap, NameId};
@@ -129,7 +129,11 @@ fn held_up(ledger: &Ledger, kind: Kind, parts: &[Part]) -> Finding {
     if matches!(kind, Kind::Lock | Kind::Peer) {
         wakers::tell(ledger, &mut draft, &main);
     }
-    if let Some(stall) = longest_stall(ledger, &direct) {
+    // Many short sleeps in a row look like one long one.
+    let is_one_sleep = |stall: &Stretch| stall.seconds >= 0.2 * total(parts);
+    let stall = longest_stall(ledger, &direct);
+    let may_be_many = kind == Kind::Sleep && ledger.is_large(total(parts));
+    if let Some(stall) = stall.filter(|stall| !may_be_many || is_one_sleep(stall)) {
         let when = draft.when(&stall);
         draft.say(format!("The longest stall was {when}."));
         // The view is of all the waits, unless this stall is most of them or all that stands out.

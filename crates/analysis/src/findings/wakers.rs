@@ -68,7 +68,11 @@ fn name_waker<'l>(ledger: &'l Ledger, draft: &mut Draft, waits: &[Part]) -> Opti
         0.8.. => String::new(),
         _ => format!(" for {} of that time", percent(share)),
     };
-    draft.say(format!("\"{name}\" (pid {pid}) {verb}{part}{function}."));
+    let who = match name {
+        Labels::UNKNOWN => format!("The process {pid}"),
+        _ => format!("\"{name}\" (pid {pid})"),
+    };
+    draft.say(format!("{who} {verb}{part}{function}."));
     Some((name, pid))
 }
 

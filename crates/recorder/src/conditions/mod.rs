@@ -23,10 +23,8 @@ pub(crate) struct ConditionsWatch {
     quotas: Option<QuotaWatch>,
     rivals: Option<RivalWatch>,
     replies: Option<ReplyWatch>,
-    started: Instant,
-    /// When to look for the target's quotas next. A command often begins by moving itself into a
-    /// cgroup, so that is done, less and less often, until the first checkpoint.
-    next_follow: Option<Instant>,
+    /// `None` from the first checkpoint on.
+    started: Option<Instant>,
 }
 
 impl ConditionsWatch {
@@ -42,40 +40,31 @@ impl ConditionsWatch {
             busy: BusyTime::now(),
             quotas: QuotaWatch::new(&setup.scope),
             rivals: misses_rivals.then(RivalWatch::start),
-            replies: (setup.follows_switches()).then(|| ReplyWatch::new(first_pids())),
-            started: Instant::now(),
-            next_follow: Some(Instant::now()),
+            replies: (setup.follows_switches())
+                .then(|| ReplyWatch::start(first_pids()))
+                .flatten(),
+            started: Some(Instant::now()),
         };
-        watch.look();
+        watch.follow_target();
         watch
     }
 
-    /// When to [`look`](Self::look) next, if at all before the next checkpoint.
-    pub fn next_look(&self) -> Option<Instant> {
-        let for_replies = self.replies.as_ref().and_then(ReplyWatch::next_look);
-        for_replies.into_iter().chain(self.next_follow).min()
-    }
-
-    /// Reads what does not last until a checkpoint.
-    pub fn look(&mut self) {
-        let is_due = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
-        if is_due(self.next_follow) {
-            self.quotas.iter_mut().for_each(QuotaWatch::follow_target);
-            let pause = self.started.elapsed().max(Duration::from_millis(10));
-            self.next_follow = Some(Instant::now() + pause);
-        }
-        let replies = self.replies.iter_mut();
-        (replies.filter(|watch| is_due(watch.next_look()))).for_each(ReplyWatch::look);
+    /// Looks for the target's quotas, and says when to do so again. A command often begins by moving
+    /// itself into a cgroup, so that is done, less and less often, until the first checkpoint.
+    pub fn follow_target(&mut self) -> Option<Duration> {
+        let pause = self.started?.elapsed().max(Duration::from_millis(10));
+        self.quotas.as_mut()?.follow_target();
+        Some(pause)
     }
 
     /// The conditions since the last call, under which the samples of `new` were taken.
     pub fn read(&mut self, new: &Profile) -> Conditions {
         let span = self.since..now();
-        (self.since, self.next_follow) = (span.end, None);
+        (self.since, self.started) = (span.end, None);
         let before = std::mem::replace(&mut self.busy, BusyTime::now());
         let quotas = self.quotas.as_mut().map(|quotas| quotas.read(new));
         let rivals = self.rivals.as_mut().map(|rivals| rivals.read(new));
-        let replies = self.replies.as_mut().map(|replies| replies.read(new));
+        let replies = self.replies.as_ref().map(|replies| replies.read(new));
         Conditions {
             clock_source: host::clock_source(),
             busy: growth(span.clone(), before.total, self.busy.total),

@@ -1,18 +1,25 @@
 //! Finds when event loops were waiting for replies. A loop's stack is the same whether it waits for
 //! work or for a server that it has asked, so its connections are looked at, at random moments.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::SocketAddr;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use host::Connection;
+use host::{Connection, Process, ProcessList};
 use profile::{LabelKey, Profile, Reading, Series, WaitKind};
 
 use super::now;
+use crate::error::spawn;
+use crate::mutex::lock;
 
 const MEAN_PAUSE: Duration = Duration::from_millis(40);
-/// After a look the watch rests so many times as long, which bounds its cost on any host.
+/// A look earns a rest of so many times its cost, which bounds that cost on any host. The rest is put
+/// off while less than `MOST_OWED` is due, so that a short run has all its looks.
 const REST: u32 = 100;
+const MOST_OWED: Duration = Duration::from_secs(10);
 /// A reply that comes sooner than this is not slow. The kernel's ticks can be as long.
 const LEAST_WAIT: Duration = Duration::from_millis(10);
 
@@ -24,45 +31,72 @@ struct Request {
     waited: Series,
 }
 
+/// It has a thread of its own, since a slow checkpoint must not delay a look.
 pub(super) struct ReplyWatch {
-    /// The processes that may have an event loop.
+    requests: Arc<Mutex<Requests>>,
+    _stop: Sender<()>,
+}
+
+impl ReplyWatch {
+    pub fn start(pids: Vec<u32>) -> Option<Self> {
+        let requests = Arc::new(Mutex::new(Requests::new(pids)));
+        let (shared, (_stop, stopped)) = (requests.clone(), mpsc::channel());
+        let watch = move || {
+            let (mut pause, mut rested) = (MEAN_PAUSE, Instant::now());
+            let random = |pause: Duration| pause.mul_f64(0.5 + fastrand::f64());
+            while stopped.recv_timeout(random(pause)) == Err(RecvTimeoutError::Timeout) {
+                let before = cpu_time();
+                lock(&shared).look();
+                rested = rested.max(Instant::now()) + cpu_time().saturating_sub(before) * REST;
+                let owed = rested.saturating_duration_since(Instant::now());
+                pause = owed.saturating_sub(MOST_OWED).max(MEAN_PAUSE);
+            }
+        };
+        spawn("replies", watch).ok()?;
+        Some(Self { requests, _stop })
+    }
+
+    /// The waits that have ended since the last call. The samples of `new` tell whom to watch next.
+    pub fn read(&self, new: &Profile) -> BTreeMap<(u32, String), Series> {
+        lock(&self.requests).read(new)
+    }
+}
+
+struct Requests {
+    /// The processes that may have an event loop, or start a process that has one.
     pids: HashSet<u32>,
     started: Instant,
     /// The time of the last look, in nanoseconds since 1970.
     looked: u64,
-    next_look: Instant,
     /// By the inode of the socket.
-    requests: HashMap<u32, Request>,
+    pending: HashMap<u32, Request>,
     answered: BTreeMap<(u32, String), Series>,
 }
 
-impl ReplyWatch {
-    pub fn new(pids: Vec<u32>) -> Self {
+impl Requests {
+    fn new(pids: Vec<u32>) -> Self {
         Self {
             pids: HashSet::from_iter(pids),
             started: Instant::now(),
             looked: now(),
-            next_look: Instant::now() + MEAN_PAUSE,
-            requests: HashMap::new(),
+            pending: HashMap::new(),
             answered: BTreeMap::new(),
         }
     }
 
-    pub fn next_look(&self) -> Option<Instant> {
-        (!self.pids.is_empty()).then_some(self.next_look)
-    }
-
-    pub fn look(&mut self) {
-        let cost = CpuClock::start();
-        let mut owners = None;
+    fn look(&mut self) {
+        if self.pids.is_empty() {
+            self.looked = now();
+            return;
+        }
         let pids = self.pids.clone();
-        self.take_in(now(), Connection::outgoing(), |inode| {
-            let sockets = |&pid| Connection::inodes_of(pid).map(move |inode| (inode, pid));
-            let find = || HashMap::<u32, u32>::from_iter(pids.iter().flat_map(sockets));
-            owners.get_or_insert_with(find).get(&inode).copied()
+        let owners = LazyCell::new(|| {
+            let family = ProcessList::now().descendants(|process| pids.contains(&process.pid));
+            let sockets = |p: &Process| Connection::inodes_of(p.pid).zip(std::iter::repeat(p.pid));
+            HashMap::<u32, u32>::from_iter(family.iter().flat_map(sockets))
         });
-        let pause = MEAN_PAUSE.max(cost.elapsed() * REST);
-        self.next_look = Instant::now() + pause.mul_f64(0.5 + fastrand::f64());
+        let owner_of = |inode| owners.get(&inode).copied();
+        self.take_in(now(), Connection::outgoing(), owner_of);
     }
 
     /// A wait counts only once it is answered, or its connection is closed. Logs and metrics are sent
@@ -71,12 +105,12 @@ impl ReplyWatch {
         &mut self,
         time: u64,
         connections: Vec<Connection>,
-        mut owner_of: impl FnMut(u32) -> Option<u32>,
+        owner_of: impl Fn(u32) -> Option<u32>,
     ) {
         let span = std::mem::replace(&mut self.looked, time)..time;
         let amount = time.saturating_sub(span.start);
         let pause = Duration::from_nanos(amount);
-        let mut ended = std::mem::take(&mut self.requests);
+        let mut ended = std::mem::take(&mut self.pending);
         for connection in connections {
             let (sent, received) = (connection.since_sending, connection.since_receiving);
             let is_answered = received.is_some_and(|age| age <= pause + LEAST_WAIT);
@@ -92,7 +126,7 @@ impl ReplyWatch {
                 });
                 let span = span.clone();
                 request.waited.extend([Reading { span, amount }]);
-                self.requests.insert(connection.inode, request);
+                self.pending.insert(connection.inode, request);
             }
         }
         for Request { pid, peer, waited } in ended.into_values() {
@@ -103,30 +137,29 @@ impl ReplyWatch {
         }
     }
 
-    /// The waits that have ended since the last call. The samples of `new` tell whom to watch next.
-    pub fn read(&mut self, new: &Profile) -> BTreeMap<(u32, String), Series> {
-        if self.pids.is_empty() {
-            self.looked = now();
+    fn read(&mut self, new: &Profile) -> BTreeMap<(u32, String), Series> {
+        // A command may have ended with its reply.
+        if self.pending.values().any(|request| request.pid.is_some()) {
+            self.look();
         }
-        let polling = (new.all_labels()).filter(|labels| labels.wait() == Some(WaitKind::Poll));
-        let polling = polling.filter_map(|labels| labels.get(LabelKey::Pid)?.parse().ok());
-        self.pids = polling.collect();
+        // A wait that has just begun may have no samples yet.
+        let mut unseen = std::mem::take(&mut self.pids);
+        for labels in new.all_labels() {
+            let pid = labels.get(LabelKey::Pid).and_then(|pid| pid.parse().ok());
+            pid.inspect(|pid| _ = unseen.remove(pid));
+            let may_poll = matches!(labels.wait(), Some(WaitKind::Poll | WaitKind::Child));
+            self.pids.extend(pid.filter(|_| may_poll));
+        }
+        (self.pids).extend(unseen.into_iter().filter(|&pid| Process::exists(pid)));
+        (self.pids).extend(self.pending.values().filter_map(|request| request.pid));
         std::mem::take(&mut self.answered)
     }
 }
 
-/// Measures this thread's CPU time, which a crowded host does not stretch.
-struct CpuClock(Duration);
-
-impl CpuClock {
-    fn start() -> Self {
-        let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-        Self(time.try_into().unwrap_or_default())
-    }
-
-    fn elapsed(&self) -> Duration {
-        Self::start().0.saturating_sub(self.0)
-    }
+/// This thread's CPU time, which a crowded host does not stretch.
+fn cpu_time() -> Duration {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    time.try_into().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -138,7 +171,7 @@ mod tests {
     /// The milliseconds of waiting that looks find, which are 40 ms apart. Each look has the ages of
     /// the last data sent and received, unless the connection is closed.
     fn waited(looks: &[Option<(u64, Option<u64>)>]) -> u64 {
-        let mut watch = ReplyWatch::new(vec![7]);
+        let mut watch = Requests::new(vec![7]);
         (watch.looked, watch.started) = (0, Instant::now() - Duration::from_secs(1));
         for (look, number) in looks.iter().zip(1..) {
             let connection = look.map(|(sent, received)| Connection {
