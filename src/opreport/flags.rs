@@ -87,6 +87,9 @@ pub struct Flags {
     /// For --format=html, leave out source text and machine code, as for a page that is to be sent away
     #[arg(long)]
     pub no_sources: bool,
+    /// For --format=html, leave inlined functions in their callers
+    #[arg(long, conflicts_with = "inline")]
+    pub no_inline: bool,
     /// For --format=html, look for source files below these directories first
     #[arg(long, value_name = "LIST")]
     pub search_dirs: Option<OsString>,

@@ -67,7 +67,7 @@ impl Plan {
             } else {
                 Reach::Leaves
             },
-            inline: flags.inline,
+            inline: flags.inline || format == Format::Html && !flags.no_inline,
             by_build: style.address,
             ..flags.naming.naming()?
         };
@@ -146,6 +146,7 @@ impl Plan {
                 "--global-percent is meaningless with --symbols and without --details or --callgraph"),
             (xml && diff, "differential profiles are incompatible with --xml"),
             (flags.no_sources && self.format != Format::Html, "--no-sources is only for --format=html"),
+            (flags.no_inline && self.format != Format::Html, "--no-inline is only for --format=html"),
         ];
         let found = conflicts.iter().filter(|(applies, _)| *applies);
         match found.map(|(_, message)| *message).collect::<Vec<_>>() {

@@ -1,5 +1,10 @@
 //! The HTML page, driven in Chromium and in Firefox by the scripts in `browser/`.
 
+#[expect(dead_code, reason = "the judge of estimates uses the rest")]
+#[path = "../../xtask/truth/src/cgroup.rs"]
+mod cgroup;
+mod orders;
+
 use profile::State;
 use test_support::{Scratch, need, need_programs, repo_path};
 
@@ -8,8 +13,8 @@ use crate::fixture::{self, Recording};
 use crate::service;
 use crate::sessions::*;
 
-/// Writes the page, runs `browser/SCRIPT.js` on it, and returns its size. Only the commands that
-/// the page offers can find the session.
+/// Writes the page, runs `browser/SCRIPT.js` on it, and returns its size. Any words after the first
+/// of `script` are its arguments. Only the commands that the page offers can find the session.
 #[track_caller]
 pub fn drive(scratch: &Scratch, arguments: &str, script: &str) -> u64 {
     let started = std::time::Instant::now();
@@ -28,11 +33,12 @@ pub fn drive(scratch: &Scratch, arguments: &str, script: &str) -> u64 {
         if !need_programs(&[browser]) {
             continue;
         }
-        let mut node = scratch.command("node");
-        node.arg(tools.join(format!("browser/{script}.js")));
+        let (mut node, mut words) = (scratch.command("node"), script.split(' '));
+        node.arg(tools.join(format!("browser/{}.js", words.next().unwrap())));
         let output = node
             .arg(scratch.path("report.html"))
             .arg(browser)
+            .args(words)
             .output()
             .unwrap();
         let complaint = String::from_utf8_lossy(&output.stderr);
@@ -175,6 +181,36 @@ fn a_replaced_sort_is_all_that_changed_in_a_rebuilt_program() {
             .save(&scratch);
     }
     drive(&scratch, BOTH, "rebuilt");
+}
+
+#[test]
+fn a_function_that_grew_through_its_callees_leads_a_comparison() {
+    let scratch = Scratch::default();
+    for (start, in_callee) in [(0, 40), (1_000_000, 120)] {
+        let mut side = Recording::lasting(start, 1000);
+        for run in 0..5 {
+            side.run = Recording::lasting(start + 2000 * run, 1000).run;
+            side.at(0, "app", "/");
+            side.add("app", "start main steady", 20_000 + run);
+            for callee in 0..16 {
+                side.add(
+                    "app",
+                    &format!("start main grown part{callee}"),
+                    in_callee + run,
+                );
+            }
+            let (started, ended) = side.run.unwrap();
+            side.profile.runs.extend((run < 4).then(|| profile::Run {
+                started,
+                ended,
+                finished: true,
+                host: "oprofile_data".into(),
+                ..Default::default()
+            }));
+        }
+        side.save(&scratch);
+    }
+    drive(&scratch, BOTH, "callees");
 }
 
 #[test]

@@ -1,8 +1,7 @@
 // Keeps the view in the page's address, so that Back, a reload and a copied link all work.
 
-import { tasks } from "./cells.js";
-import { frames, images, isCode, parentOf, profiles } from "./data.js";
-import { LABEL_CHOICES, NONE, choose, state, watch } from "./state.js";
+import { eventKeys } from "./names.js";
+import { OPENING, choose, differing, state, watch } from "./state.js";
 
 /** @typedef {import("./state.js").Choice} Choice */
 
@@ -10,93 +9,101 @@ import { LABEL_CHOICES, NONE, choose, state, watch } from "./state.js";
 const ONE_STEP = 1000;
 /** Browsers limit how often the address may change, and a held key would exceed that. */
 const REST = 100;
-/** @type {Choice[]} These alone make no step of their own. */
-const MINOR = ["selected", "detail", "overview", "enlarged"];
-/** @type {Choice[]} These change in many small steps. */
-const GRADUAL = ["search", "range", "tables"];
+/** @type {Choice[]} Keys change these in many small steps. */
+const GRADUAL = ["search", "range", "tables", "selected"];
 
 /** The theme is the reader's, and not the view's. */
 const addressed = /** @type {Choice[]} */ (Object.keys(state).filter((name) => name !== "theme"));
 
-/** @param {string} text */
-function isListOfNames(text) {
-  try {
-    return JSON.parse(text).every((/** @type {unknown} */ name) => typeof name === "string");
-  } catch {
-    return false;
-  }
-}
-
 /**
- * Whether this page has such a choice. The link may be that of another page.
+ * Whether this page can show such a choice. A frame or a value that it lacks is kept, and selects
+ * no samples.
  * @param {Choice} choice
  * @param {string} text
  */
 function isPossible(choice, text) {
-  /** @type {(length: number, least?: number) => boolean} */
-  const isBelow = (length, least = 0) => /^-?\d+$/.test(text) && +text >= least && +text < length;
-  if (LABEL_CHOICES.some((other) => other === choice)) return isListOfNames(text);
-  /** @type {Partial<Record<Choice, boolean>>} */
-  const verdicts = {
-    event: isBelow(profiles[0].events.length),
-    task: isBelow(tasks.length, NONE),
-    zoom: isBelow(parentOf.length),
-    image: isBelow(images.length, NONE),
-    selected: isBelow(frames.length) && isCode(+text),
-    range: /^[\d.]+\.\.[\d.]+$/.test(text),
-    shares: text === "selection",
-    basis: text === "share",
-    top: text === "hot",
-    overview: ["flame", "images", "recording"].includes(text),
-    detail: ["source", "assembly"].includes(text),
-    enlarged: [...document.querySelectorAll("section")].some(({ id }) => id === text),
+  const ids = (/** @type {string} */ selector) =>
+    [...document.querySelectorAll(selector)].map(({ id }) => id);
+  /** @type {Partial<Record<Choice, string[]>>} */
+  const possible = {
+    event: eventKeys,
+    shares: ["selection"],
+    basis: ["share"],
+    top: ["hot"],
+    span: ["run"],
+    rows: ["file"],
+    findings: ["hidden"],
+    overview: ids("#overview [role=tabpanel]"),
+    detail: ids("#detail [role=tabpanel]"),
+    enlarged: ids("section"),
   };
-  return verdicts[choice] ?? true;
+  const [from, to] = text.split("..").map(Number);
+  if (choice === "range") return from < to && Number.isFinite(to - from);
+  return possible[choice]?.includes(text) ?? true;
 }
 
-/** Call it last: what has been chosen so far is the view of an address without a fragment. */
+/**
+ * The address of the view that differs from the opening one by `choices`.
+ * @param {import("./state.js").Choices} choices
+ */
+export function addressOf(choices) {
+  const view = { ...OPENING, ...choices };
+  const changed = differing(view, OPENING).filter((choice) => addressed.includes(choice));
+  // Another recording may open on another event.
+  if (eventKeys.length > 1 && changed.length > 0 && changed[0] !== "event")
+    changed.unshift("event");
+  const pairs = changed.flatMap((choice) =>
+    [view[choice] ?? []].flat().map((text) => [choice, text]),
+  );
+  return `#${new URLSearchParams(pairs)}`;
+}
+
+/** @returns {import("./state.js").Choices} */
+function choicesInAddress() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const choices = addressed.map((choice) => {
+    const texts = given.getAll(choice).filter((text) => isPossible(choice, text));
+    return [choice, Array.isArray(OPENING[choice]) ? texts : (texts[0] ?? OPENING[choice])];
+  });
+  return Object.fromEntries(choices);
+}
+
+/** Call it before the panes are set up, which then paint only the view that the address holds. */
 export function setUpAddress() {
-  const initial = { ...state };
   let shown = { ...state };
   let lastStep = { kind: "", time: 0 };
   let timer = 0;
+  const endStep = () => (lastStep = { kind: "", time: 0 });
   const write = (/** @type {"pushState" | "replaceState"} */ how) => {
-    const changed = addressed.filter((choice) => shown[choice] !== initial[choice]);
-    const fragment = new URLSearchParams(changed.map((choice) => [choice, String(shown[choice])]));
     clearTimeout(timer);
     timer = 0;
-    history[how](null, "", `#${fragment}`);
+    history[how](null, "", addressOf(shown));
   };
   const restore = () => {
-    const given = new URLSearchParams(location.hash.slice(1));
-    const choices = addressed.map((choice) => {
-      const text = given.get(choice);
-      if (text === null || !isPossible(choice, text)) return [choice, initial[choice]];
-      return [choice, typeof initial[choice] === "number" ? Number(text) : text];
-    });
     clearTimeout(timer);
     timer = 0;
-    choose(Object.fromEntries(choices));
-    [shown, lastStep] = [{ ...state }, { kind: "", time: 0 }];
+    choose(choicesInAddress());
+    shown = { ...state };
+    endStep();
   };
   const record = () => {
-    const changed = addressed.filter((choice) => shown[choice] !== state[choice]);
+    const changed = differing(state, shown).filter((choice) => addressed.includes(choice));
     if (changed.length === 0) return;
-    const major = changed.filter((choice) => !MINOR.includes(choice));
-    const step = { kind: major.join(), time: performance.now() };
+    const step = { kind: changed.join(), time: performance.now() };
     const goesOn =
-      major.every((choice) => GRADUAL.includes(choice)) &&
+      changed.every((choice) => GRADUAL.includes(choice)) &&
       step.kind === lastStep.kind &&
       step.time - lastStep.time < ONE_STEP;
-    const isNewStep = major.length > 0 && !goesOn;
-    if (isNewStep && timer) write("replaceState");
-    shown = { ...state };
-    if (major.length > 0) lastStep = step;
-    if (isNewStep) write("pushState");
-    else timer ||= window.setTimeout(() => write("replaceState"), REST);
+    if (!goesOn && timer) write("replaceState");
+    [shown, lastStep] = [{ ...state }, step];
+    if (goesOn) timer ||= window.setTimeout(() => write("replaceState"), REST);
+    else write("pushState");
   };
   restore();
   addEventListener("hashchange", restore);
+  // Each click, drag and Enter is a step of its own.
+  for (const type of ["pointerdown", "click"]) addEventListener(type, endStep, true);
+  addEventListener("keydown", ({ key }) => ["Enter", "Escape"].includes(key) && endStep(), true);
   // One action of the reader's can make several choices.
   watch(addressed, () => queueMicrotask(record));
 }

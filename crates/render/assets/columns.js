@@ -4,7 +4,13 @@ import { changeOf, fillOf, formatMeasure, measure, shareOf } from "./costs.js";
 import { SIDE_NAMES, frames, hasStacks, imageOf, isComparison, labelOf } from "./data.js";
 import { element } from "./dom.js";
 import { formatCount, formatShare } from "./format.js";
-import { clearChange, describeEstimate, estimateOf } from "./verdicts.js";
+import {
+  clearChange,
+  describeEstimate,
+  leadingEstimate,
+  verdictOf,
+  weightOfChange,
+} from "./verdicts.js";
 
 /**
  * @typedef {import("./costs.js").Cost} Cost
@@ -118,28 +124,25 @@ export function costColumns(part, title, judged = () => 0) {
 export function selfAndTotalColumns(areFunctions) {
   const judged = (/** @type {number} */ id) => (areFunctions ? id : 0);
   return [
-    ...costColumns("own", "Self", judged),
     ...(isComparison && areFunctions ? [verdictColumn()] : []),
+    ...costColumns("own", "Self", judged),
     ...(hasStacks ? costColumns("total", "Total", judged) : []),
   ];
 }
 
 /** @returns {Column} */
 function verdictColumn() {
-  const verdict = (/** @type {Cost} */ { id }) => estimateOf(id, "own")?.verdict ?? "";
   return {
     title: "Verdict",
-    width: "5.1em",
+    width: "6.5em",
     isNumber: false,
-    value: (cost) => ["slower", "faster", "unclear", ""].indexOf(verdict(cost)),
-    cell: (cost) => {
-      const [estimate, text] = [estimateOf(cost.id, "own"), verdict(cost)];
+    value: weightOfChange,
+    cell: ({ id }) => {
+      const estimate = leadingEstimate(id);
+      if (!estimate) return element("span", {});
+      const text = verdictOf(estimate);
       const style = CHANGE_STYLES[1 + Number(text === "slower") - Number(text === "faster")];
-      return element(
-        "span",
-        { class: style, title: estimate ? describeEstimate(estimate) : "" },
-        text,
-      );
+      return element("span", { class: style, title: describeEstimate(estimate) }, text);
     },
   };
 }

@@ -1,27 +1,40 @@
-// The opreport command that lists the functions of the current view.
+// The command that prints the rows of the current view.
 
-import {
-  chosenColumns,
-  chosenLabels,
-  chosenValues,
-  chosenRange,
-  tasks,
-  timelines,
-} from "./cells.js";
-import {
-  frameOf,
-  frames,
-  imageOf,
-  images,
-  isComparison,
-  pageCommand,
-  pathTo,
-  profiles,
-} from "./data.js";
+import { timelines } from "./cells.js";
+import { commaList, givenFlag, literal, specificationWords } from "./command-selection.js";
+import { spellingsOf, zoomFlags } from "./command-selection.js";
+import { functionCosts, showsAmounts } from "./costs.js";
+import { frames, hasStacks, imageOf, imageOfFrame, images, isComparison } from "./data.js";
+import { packedCells, pageCommand, profiles } from "./data.js";
 import { byId, controlById } from "./dom.js";
 import { matcher } from "./format.js";
-import { NONE, state } from "./state.js";
-import { isLongRun } from "./timeline-canvas.js";
+import { listedFunctions } from "./functions.js";
+import { limitOf } from "./limits.js";
+import { imageKeys } from "./names.js";
+import { weights } from "./selection.js";
+import { state } from "./state.js";
+
+/** A search that finds more functions than this becomes a pattern, if it can. */
+const MOST_NAMES_LISTED = 12;
+
+/** Linux takes no argument of over 128 KiB. */
+const LONGEST_COMMAND = 130_000;
+
+/** @param {{ total: number }[]} parts */
+const sumOfTotals = (parts) => parts.reduce((sum, { total }) => sum + total, 0);
+
+/** `--inclusive` would bring back the samples that `-i`, `-e` or a threshold left out of the page. */
+const isCutByFunction =
+  ["include-symbols", "exclude-symbols"].some(givenFlag) ||
+  timelines.some(
+    ({ stackOf, series }, side) =>
+      stackOf[0] === 0 || sumOfTotals(series) < sumOfTotals(profiles[side].columns),
+  );
+const printsTotals = hasStacks && !isCutByFunction;
+/** Text would list each version of a compiled method by itself. */
+const mergesJit = frames.some(
+  ({ kind }, id) => kind === "function" && imageOf(id)?.origin === "jit",
+);
 
 export function setUpCommand() {
   byId("show-command").addEventListener("click", showCommand);
@@ -33,11 +46,22 @@ export function setUpCommand() {
 }
 
 export function showCommand() {
-  const { words, notes } = viewCommand();
-  const search = matcher(state.search).grep;
-  const grep = search ? ` | grep ${search.map(quoted).join(" ")}` : "";
-  controlById("command-text").value = words.map(quoted).join(" ") + grep;
-  byId("command-notes").textContent = notes.join(" ");
+  /** @type {string[]} */
+  const notes = [];
+  controlById("command-text").value = (state.overview === "traced" ? callsCommand : rowsCommand)(
+    notes,
+  );
+  if (controlById("command-text").value.length > LONGEST_COMMAND) {
+    notes.push("It names more than a command can hold: narrow the search.");
+  }
+  notes.push(
+    packedCells.every(({ covered }) => covered)
+      ? "Run it where this page was made. Its dates are those of this recording, so it refuses " +
+          "any other. After one more recording, this one is session:previous."
+      : "Run it where this page was made. The page has no times of samples, so the command cannot tell " +
+          "whether a later recording has replaced it.",
+  );
+  byId("command-notes").textContent = [...new Set(notes)].join(" ");
   /** @type {HTMLDialogElement} */ (byId("command")).showModal();
   controlById("command-text").select();
 }
@@ -50,63 +74,97 @@ function quoted(word) {
   return `$'${word.replace(/[\p{Cc}'\\]/gu, (sign) => `\\u${code(sign)}`)}'`;
 }
 
-/** @param {string} name As an item of a list of patterns that matches only that name. */
-function literal(name) {
-  return name.replace(/[*?[]/g, "[$&]").replaceAll("\\", "?").replaceAll(",", "\\,");
+/**
+ * @param {string[]} flags They take the place of those that the page was made with.
+ * @param {string[]} words
+ * @param {string[]} dropped Flags of the page's that must not be given.
+ */
+function opreport(flags, words, dropped = []) {
+  const nameOf = (/** @type {string} */ flag) => flag.split("=")[0];
+  const replaced = [...flags, ...dropped].map(nameOf);
+  const isSplit = frames.some(({ name }) => /^\[.*\+0x/.test(name));
+  const given = [...(isSplit ? ["--split-unnamed"] : []), ...pageCommand.flags];
+  const kept = given.filter((flag) => !replaced.includes(nameOf(flag)));
+  return ["opreport", ...flags, ...kept, ...words].map(quoted).join(" ");
 }
 
-function viewCommand() {
-  const { flags, specification: given } = pageCommand;
-  /** @type {Record<string, string>} The words that take the place of any with their tags. */
-  const tags = {};
-  /** @type {string[]} */
-  const notes = [];
-  const { events, columns } = profiles[0];
-  if (events.length > 1) tags.event = events[state.event].name;
-  if (events.filter(({ name }) => name === tags.event).length > 1) {
-    tags.count = String(events[state.event].count);
-    tags["unit-mask"] = String(events[state.event].unit_mask);
-  }
-  const column = state.task === NONE ? undefined : columns[chosenColumns(0).indexOf(true)];
-  for (const id of /** @type {const} */ (["tgid", "tid", "cpu"])) {
-    if (column && column[id] !== null) tags[id] = String(column[id]);
-  }
-  for (const { key } of chosenLabels()) tags[key] = chosenValues(key).map(literal).join(",");
-  const range = chosenRange();
-  // Only a date finds the same rotated sessions again.
-  if (range && (isLongRun || given.some((word) => /^time:.*(:|\d-)/.test(word)))) {
-    const date = (/** @type {number} */ at) => new Date(timelines[0].originMs + 1000 * at);
-    tags.time = range.map((seconds) => date(seconds).toISOString()).join("..");
-  } else if (range) {
-    tags.time = state.range;
-  }
-  const zoomed = pathTo(state.zoom).map((stack) => frameOf[stack]);
-  const app = zoomed.find((frame) => frames[frame].kind === "application");
-  if (app !== undefined) tags.image = literal(String(imageOf(app)?.path));
-  if (state.image !== NONE) tags["lib-image"] = literal(images[state.image].path);
-  if (isComparison) {
-    // The sides may have it in different directories.
-    for (const tag of ["image", "lib-image"].filter((tag) => tag in tags)) {
-      tags[tag] = tags[tag].replace(/.*\//, "*/");
-    }
-  }
-  if (zoomed.length > 1 + Number(app !== undefined)) {
-    notes.push("No word selects one stack or group, so it also has the samples outside the zoom.");
-  }
+/** @param {string[]} notes */
+function callsCommand(notes) {
+  notes.push("It prints the table of traced calls.");
+  const zoom = zoomFlags(notes);
+  // Without a zoom whose frames they name, these would list functions.
+  const dropped = zoom.length > 0 ? [] : ["--inline", "--split-unnamed"];
+  const words = specificationWords({ hasEvent: false });
+  return opreport([`--by=${state.rows}`, ...zoom], words, dropped);
+}
 
-  const isReplaced = (/** @type {string} */ word) => Object.hasOwn(tags, word.split(":")[0]);
-  const added = Object.entries(tags).map((pair) => pair.join(":"));
-  const merged = flags.filter((flag) => flag.startsWith("--merge=")).map((flag) => flag.slice(8));
-  if (tasks.length > 0 || isComparison) merged.push("cpu,tgid");
-  const words = [
-    "opreport",
-    isComparison && state.basis === "amount" ? "--changes" : "--symbols",
-    ...(frames.some(({ name }) => /^\[.*\+0x/.test(name)) ? ["--split-unnamed"] : []),
-    ...flags.filter((flag) => !flag.startsWith("--merge=")),
-    ...(merged.length > 0 ? [`--merge=${merged.join(",")}`] : []),
-    ...added,
-    ...given.filter((word) => !isReplaced(word)),
+/** @param {string[]} notes */
+function rowsCommand(notes) {
+  const names = namesToInclude();
+  const flags = [
+    ...(showsAmounts() ? ["--changes"] : []),
+    printsTotals ? "--inclusive" : "--symbols",
+    ...mergeFlag(),
+    ...zoomFlags(notes),
+    ...(names ? [`--include-symbols=${commaList(names)}`] : []),
+    ...(state.image.includes("/") ? ["--long-filenames"] : []),
   ];
-  notes.push("Run it where this page was made. Its shares are of the selection.");
-  return { words, notes };
+  notes.push(`It prints the table of functions${printsTotals ? "" : ", by their own samples"}.`);
+  if (showsAmounts()) notes.push("It leaves out those without a clear change.");
+  if (names && !printsTotals) notes.push("Its shares are of those functions together.");
+  else if (weights().some(({ selected, whole }) => selected < whole)) {
+    notes.push("Its shares are of the selection.");
+  }
+  const tests = isComparison ? [] : rowTests();
+  const filter = tests.length > 0 ? ` | awk ${quoted(`!/^[0-9]/ || ${tests.join(" && ")}`)}` : "";
+  return opreport(flags, specificationWords({ hasEvent: true })) + filter;
+}
+
+/** The page has one row for a function, whichever programs, threads and CPUs ran it. */
+function mergeFlag() {
+  const hasIds = profiles.some(({ columns }) => columns.some((c) => (c.tgid ?? c.cpu) !== null));
+  const hasApps = frames.filter(({ kind }) => kind === "application").length > 1;
+  const merged = new Set([
+    ...(givenFlag("merge")?.split(",") ?? []),
+    ...(hasApps && !pageCommand.flags.includes("--exclude-dependent") ? ["lib"] : []),
+    ...(hasIds ? ["cpu", "tgid"] : []),
+    ...(mergesJit ? ["jit"] : []),
+  ]);
+  return merged.size > 0 ? [`--merge=${[...merged].join(",")}`] : [];
+}
+
+/** The items of `--include-symbols`, unless all functions are wanted. */
+function namesToInclude() {
+  const [{ test, text }, all] = [matcher(state.search), functionCosts()];
+  // The columns of a comparison are not counts, so there the names also stand for the limits.
+  let wanted = isComparison ? listedFunctions() : all.filter(({ id }) => test(frames[id].name));
+  if (wanted.length === all.length && !isCutByFunction) return undefined;
+  if (!printsTotals) wanted = wanted.filter(({ own }) => own.some(Boolean));
+  const names = [...new Set(wanted.flatMap(({ id }) => spellingsOf(id)))];
+  if (names.length === 0) return ["(no function)"];
+  const isPlain = all.every(({ id }) => test(frames[id].name) === spellingsOf(id).some(test));
+  if (!text || names.length <= MOST_NAMES_LISTED || !isPlain || isComparison || isCutByFunction) {
+    return names;
+  }
+  const eitherCase = (/** @type {string} */ letter) => `[${letter}${letter.toUpperCase()}]`;
+  return [`*${literal(text).replace(/\p{Ll}/gu, eitherCase)}*`];
+}
+
+/** The limits and the image, as awk's conditions on a row. */
+function rowTests() {
+  const { part, least } = limitOf("Functions");
+  const tests = [];
+  const column = part === "total" && printsTotals ? "$3" : "$1";
+  if (least[0] > 0) tests.push(`${column} >= ${Math.min(least[0], Number.MAX_SAFE_INTEGER)}`);
+  // The rows of a single image have no column for it.
+  const { test } = matcher(state.search);
+  const isInOtherImage = (/** @type {import("./costs.js").Cost} */ { id, own }) =>
+    test(frames[id].name) &&
+    (printsTotals || own[0] > 0) &&
+    imageKeys[imageOfFrame[id]] !== state.image;
+  if (state.image !== "" && functionCosts().some(isInOtherImage)) {
+    const isJit = mergesJit && images[imageKeys.indexOf(state.image)]?.origin === "jit";
+    tests.push(`index($0, ${JSON.stringify(` ${isJit ? "[jit]" : state.image} `)})`);
+  }
+  return tests;
 }

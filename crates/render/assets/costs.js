@@ -1,8 +1,9 @@
-// Folds over the table of stacks, for the samples and the zoom that are chosen. Each takes one
-// pass, and counts a sample once however deep its recursion.
+// Folds over the table of stacks, for the selection. Each takes one pass, and counts a sample once
+// however deep its recursion.
 
-import { chosenColumns, isFiltered, chosenSamples, timelines } from "./cells.js";
+import { ID_KEYS } from "./cells.js";
 import {
+  NONE,
   endOf,
   frameOf,
   frames,
@@ -11,62 +12,24 @@ import {
   isCode,
   isComparison,
   parentOf,
-  pathTo,
   profiles,
   verdicts,
 } from "./data.js";
 import { formatAmount, formatShare } from "./format.js";
-import { FILTERS, NONE, choose, state, watch } from "./state.js";
+import { chosenSeries, weights, zoomedStack } from "./selection.js";
+import { SELECTION, VALUE_CHOICES, derived, state } from "./state.js";
 
 /**
- * One side's samples.
- * @typedef {object} Weights
- * @property {Float64Array} bySampledStack For each sampled stack, its samples.
- * @property {Float64Array} own For each stack, the samples that end there.
- * @property {Float64Array} total For each stack, its own samples and those of all that extend it.
- * @property {number} whole All samples of the event and the task.
- * @property {number} chosen The samples of the chosen time and labels, with any below the threshold.
- * @property {import("./data.js").SampledEvent} event
- *
  * A frame's or an image's samples on each side.
  * @typedef {{ id: number, own: number[], total: number[] }} Cost
  */
 
-/** @type {Weights[]} */
-export let weights = [];
-
-// These watchers come first, so the panes find the weights up to date, and a zoom that has samples.
-watch(FILTERS, () => (weights = profiles.map(weigh)));
-watch([...FILTERS, "zoom"], () => {
-  let { zoom } = state;
-  while (zoom > 0 && weights.every(({ total }) => total[zoom] === 0)) zoom = parentOf[zoom];
-  choose({ zoom });
-});
-
 /**
- * @param {import("./data.js").Profile} profile
+ * The samples that percentages are of.
  * @param {number} side
  */
-function weigh({ columns, events }, side) {
-  const [bySampledStack, { stackOf }] = [chosenSamples(side), timelines[side]];
-  const own = new Float64Array(parentOf.length);
-  for (let at = 0; at < stackOf.length; at++) own[stackOf[at]] += bySampledStack[at];
-  const belowThreshold = own[0];
-  own[0] = 0;
-  const total = own.slice();
-  for (let stack = total.length - 1; stack > 0; stack--) total[parentOf[stack]] += total[stack];
-  const isChosen = chosenColumns(side);
-  const whole = columns.reduce((sum, column, at) => sum + (isChosen[at] ? column.total : 0), 0);
-  const chosen = isFiltered() ? total[0] + belowThreshold : whole;
-  return { bySampledStack, own, total, whole, chosen, event: events[state.event] };
-}
-
-/**
- * The samples of the chosen time, names and stack.
- * @param {number} side
- */
-export function selectedSamples(side) {
-  return state.zoom === 0 ? weights[side].chosen : weights[side].total[state.zoom];
+export function baseOfShares(side) {
+  return weights()[side][state.shares === "selection" ? "selected" : "whole"];
 }
 
 /**
@@ -74,12 +37,11 @@ export function selectedSamples(side) {
  * @param {number} samples
  */
 export function shareOf(side, samples) {
-  const base = state.shares === "selection" ? selectedSamples(side) : weights[side].whole;
-  return samples / (base || 1);
+  return samples / (baseOfShares(side) || 1);
 }
 
 /** Whether figures are amounts, and not shares. */
-function showsAmounts() {
+export function showsAmounts() {
   return isComparison && state.basis === "amount";
 }
 
@@ -90,7 +52,7 @@ function showsAmounts() {
  */
 export function fillOf(side, samples) {
   if (!showsAmounts()) return shareOf(side, samples);
-  const wholes = weights.map((_, other) => amountOf(other, 1) / shareOf(other, 1));
+  const wholes = profiles.map((_, other) => amountOf(other, baseOfShares(other)));
   return amountOf(side, samples) / Math.max(...wholes);
 }
 
@@ -101,7 +63,7 @@ export function fillOf(side, samples) {
  */
 export function amountOf(side, samples) {
   const runs = isComparison ? (verdicts?.runs?.[side] ?? profiles[side].runs.length) : 1;
-  return (samples * (weights[side].event.count || 1)) / (runs || 1);
+  return (samples * (weights()[side].event.count || 1)) / (runs || 1);
 }
 
 /**
@@ -116,7 +78,7 @@ export function measure(side, samples) {
 
 /** @param {number} value */
 export function formatMeasure(value) {
-  return showsAmounts() ? formatAmount(value, weights[0].event.unit) : formatShare(value);
+  return showsAmounts() ? formatAmount(value, weights()[0].event.unit) : formatShare(value);
 }
 
 /** @param {number[]} samples */
@@ -125,16 +87,16 @@ export function changeOf([before, after]) {
 }
 
 /**
- * Sums the zoomed stacks by the id that `idOf` gives each: an index below `count`, or `NONE`.
+ * Sums the selected stacks by the id that `idOf` gives each: an index below `count`, or `NONE`.
  * @param {number} count
  * @param {(stack: number) => number} idOf
  * @returns {Cost[]}
  */
-export function costsBy(count, idOf) {
-  const sums = weights.map(({ own, total }) => {
+export function costsBy(count, idOf, sides = weights()) {
+  const sums = sides.map(({ own, total }) => {
     const [owns, totals] = [new Float64Array(count), new Float64Array(count)];
     const countedUpTo = new Int32Array(count);
-    for (let stack = state.zoom; stack < endOf[state.zoom]; stack++) {
+    for (let stack = 0; stack < total.length; stack = total[stack] > 0 ? stack + 1 : endOf[stack]) {
       const id = total[stack] > 0 ? idOf(stack) : NONE;
       if (id === NONE) continue;
       owns[id] += own[stack];
@@ -152,24 +114,33 @@ export function costsBy(count, idOf) {
   }));
 }
 
+/** The functions on the selected stacks, those above a zoom included. */
+export const functionCosts = derived(SELECTION, () =>
+  costsBy(frames.length, (stack) => frameOf[stack]).filter(({ id }) => isCode(id)),
+);
+
 /**
  * The cost of all frames that pass `test`, taken together.
  * @param {(frame: number) => boolean} test
  * @returns {Cost}
  */
-export function costOfFrames(test) {
+export function costOfFrames(test, sides = weights()) {
   const ids = Int32Array.from(frames, (_, frame) => (test(frame) ? 0 : NONE));
-  const nothing = weights.map(() => 0);
-  return costsBy(1, (stack) => ids[frameOf[stack]])[0] ?? { id: 0, own: nothing, total: nothing };
+  const [cost] = costsBy(1, (stack) => ids[frameOf[stack]], sides);
+  const nothing = sides.map(() => 0);
+  return cost ?? { id: 0, own: nothing, total: nothing };
 }
 
 /**
- * The frames next to `frame`, each with the samples that passed between the two.
+ * The frames next to `frame`, each with the samples that passed between the two, or why those are
+ * not known.
  * @param {number} frame
  * @param {"caller" | "callee"} role
+ * @returns {Cost[] | string}
  */
 export function neighbours(frame, role) {
-  if (!hasStacks) return hasArcs ? arcNeighbours(frame, role) : [];
+  if (hasArcs) return arcNeighbours(frame, role);
+  if (!hasStacks) return "Not recorded: use operf --callgraph.";
   const costs = costsBy(frames.length, (stack) => {
     const caller = frameOf[parentOf[stack]];
     if (role === "caller") return frameOf[stack] === frame ? caller : NONE;
@@ -183,17 +154,22 @@ export function neighbours(frame, role) {
  * @param {"caller" | "callee"} role
  */
 function arcNeighbours(frame, role) {
-  const outer = pathTo(state.zoom).map((stack) => frameOf[stack]);
-  // Arcs are not divided into groups, and those of all would pass for one group's.
-  if (outer.some((id) => frames[id].kind === "group") || isFiltered()) return [];
-  const application = outer.find((id) => frames[id].kind === "application");
+  const application = frameOf[zoomedStack()];
+  const isOfIds = (/** @type {string} */ choice) => ID_KEYS.some((id) => choice.endsWith(`.${id}`));
+  const isUndivided =
+    state.range === "" &&
+    state.ends.length === 0 &&
+    ["root", "application"].includes(frames[application]?.kind) &&
+    (state.zoom.length === 0 || !profiles[0].by) &&
+    VALUE_CHOICES.every((choice) => state[choice].length === 0 || isOfIds(choice));
+  if (!isUndivided) return "Call arcs are known only for whole applications and threads.";
   /** @type {Map<number, Cost>} */
   const costs = new Map();
   profiles.forEach((profile, side) => {
-    const columns = [...chosenColumns(side).entries()].flatMap(([at, is]) => (is ? [at] : []));
+    const columns = new Set(chosenSeries(side).map(({ column }) => column));
     for (const arc of profile.arcs) {
       if (arc[role === "caller" ? "callee" : "caller"] !== frame) continue;
-      if (application !== undefined && arc.application !== application) continue;
+      if (state.zoom.length > 0 && arc.application !== application) continue;
       const id = arc[role];
       const cost = costs.get(id) ?? { id, own: [], total: profiles.map(() => 0) };
       for (const column of columns) cost.total[side] += arc.samples[column];

@@ -9,6 +9,9 @@ import { abbreviate } from "./format.js";
  * @property {"root" | "cut" | "group" | "application" | "function" | "unnamed"} kind
  * @property {string} name
  * @property {number | null} image
+ * @property {string[]} [spellings] What opreport calls it, if that is not `name`.
+ * @property {number} [offset] Where it starts, if its image has another function of its name.
+ * @property {{ value: string, seconds: [number, number] | null }} [group] What a group's samples share.
  *
  * @typedef {{ path: string, name: string, origin: "user" | "kernel" | "jit" }} Image
  *
@@ -70,6 +73,7 @@ import { abbreviate } from "./format.js";
  * One side's samples, as cells.rs and addresses.rs describe them.
  * @typedef {object} PackedCells
  * @property {number} origin_ms
+ * @property {[number, number] | null} covered The first and the last second, if samples have times.
  * @property {[number, number][]} slices
  * @property {{ stack_step: number[], address_stack: number[], fell_at_address: number[] }} sampled_stacks
  * @property {{ column: number, labels: Labels, cells: number[] }[]} series
@@ -77,6 +81,16 @@ import { abbreviate } from "./format.js";
  *
  * @typedef {Record<string, string | undefined>} Labels A value for each key that was recorded.
  * @typedef {{ key: string, plural: string, has_paths: boolean }} Label
+ * @typedef {{ value: string, start: number, end: number }} Bucket Of durations, in nanoseconds.
+ *
+ * @typedef {object} Finding
+ * @property {string} title
+ * @property {string} text
+ * @property {number | null} event
+ * @property {Record<string, string[]>} labels
+ * @property {[number, number] | null} seconds
+ * @property {number | null} frame
+ * @property {string | null} by
  *
  * @typedef {object} Estimate
  * @property {number} before
@@ -101,14 +115,22 @@ import { abbreviate } from "./format.js";
  *   profiles: Profile[], images: Image[], frames: Frame[], listings: Listing[][],
  *   stacks: { parent: number[], frame: number[] }, cells: PackedCells[],
  *   labels: Label[], verdicts: Verdicts | null,
- *   command: { flags: string[], specification: string[] }, wall_clock_events: string[]
+ *   command: { flags: string[], specification: string[] }, latencies: Bucket[],
+ *   event_units: ("events" | "cpu_time" | "wall_time" | "calls" | "call_time")[],
+ *   frame_facts: Record<number, Partial<Frame>>,
+ *   explanation: { summary: string, findings: Finding[], not_shown: string[] } | null
  * }}
  */
 const report = JSON.parse(byId("data").textContent);
 
 export const { profiles, images, frames, listings, labels, verdicts } = report;
-export const { cells: packedCells, command: pageCommand } = report;
-for (const frame of frames) frame.name = spelledOut(frame.name);
+export const { cells: packedCells, command: pageCommand, event_units: eventUnits } = report;
+export const { latencies, explanation } = report;
+frames.forEach((frame, id) => {
+  const name = spelledOut(frame.name);
+  if (name !== frame.name) [frame.spellings, frame.name] = [[frame.name], name];
+  Object.assign(frame, report.frame_facts[id]);
+});
 
 /**
  * A row has one line, and would hide what follows a line break.
@@ -154,14 +176,21 @@ export function isCode(frame) {
 }
 
 /**
- * What the nanoseconds of `event` are.
- * @param {SampledEvent} event
+ * What the amounts of an event are.
+ * @param {number} event
  */
-export function kindOfTime(event) {
-  return report.wall_clock_events.includes(event.name)
-    ? "wall-clock time in all threads"
-    : "CPU time";
+export function nounOfEvent(event) {
+  const times = { cpu_time: "CPU time", wall_time: "wall-clock time", call_time: "time in calls" };
+  return { ...times, events: "events", calls: "calls" }[eventUnits[event]];
 }
+
+/** Stands for no frame, no stack and no image. */
+export const NONE = -1;
+
+/** For each frame, the image that its code is in. */
+export const imageOfFrame = Int32Array.from(frames, ({ image }, id) =>
+  isCode(id) ? Number(image) : NONE,
+);
 
 /** @type {string[]} */
 const shortNames = [];
@@ -188,4 +217,14 @@ export function pathTo(stack) {
   const path = [stack];
   while (stack > 0) path.push((stack = parentOf[stack]));
   return path.reverse();
+}
+
+/**
+ * The stacks that extend `stack` by one frame.
+ * @param {number} stack
+ */
+export function calleesOf(stack) {
+  const callees = [];
+  for (let callee = stack + 1; callee < endOf[stack]; callee = endOf[callee]) callees.push(callee);
+  return callees;
 }

@@ -9,27 +9,27 @@ import {
   measure,
   neighbours,
   shareOf,
-  weights,
 } from "./costs.js";
-import {
-  SIDE_NAMES,
-  frames,
-  hasArcs,
-  hasStacks,
-  imageOf,
-  isCode,
-  isComparison,
-  profiles,
-} from "./data.js";
+import { NONE, SIDE_NAMES, frames, hasArcs, hasStacks, imageOf } from "./data.js";
+import { isComparison, profiles } from "./data.js";
 import { byId, element } from "./dom.js";
-import { formatAmount, formatMany, formatShare } from "./format.js";
+import { formatAmount, formatCount, formatMany, formatShare } from "./format.js";
+import { selectFunction, selectedFunction } from "./functions.js";
 import { ListingView } from "./listing.js";
-import { NONE, SCOPE, choose, state, watch } from "./state.js";
+import { nameInKey } from "./names.js";
+import { isZoomed, unzoomedWeights, weights } from "./selection.js";
+import { SCOPE, state, watch } from "./state.js";
 import { Table } from "./table.js";
 import { describeEstimate, estimateOf } from "./verdicts.js";
 
 export function setUpDetail() {
-  watch([...SCOPE, "selected"], describeSelected);
+  watch([...SCOPE, "selected"], () => {
+    const frame = selectedFunction();
+    const absent = state.selected === "" ? "No function is selected" : nameInKey(state.selected);
+    byId("detail-name").textContent = frames[frame]?.name ?? absent;
+    byId("detail-image").textContent = frame === NONE ? "" : (imageOf(frame)?.name ?? "");
+    byId("detail-costs").textContent = describeFunction(frame);
+  });
   setUpNeighbours();
   setUpListings("source");
   setUpListings("assembly");
@@ -42,7 +42,7 @@ function setUpListings(kind) {
   byId(kind).append(note, element("div", { class: "sides" }, ...views.map(({ root }) => root)));
   watch([...SCOPE, "selected", "detail", "enlarged"], () => {
     if (state.detail !== kind) return;
-    for (const view of views) view.measure();
+    for (const view of views) view.measure(selectedFunction());
     // After a rebuild the earlier side has no lines, and the later one gets all the room.
     const empty = views.findIndex(({ absence }) => absence !== undefined);
     const hidden = views.length > 1 ? empty : NONE;
@@ -65,24 +65,31 @@ export function describeSamples(samples) {
     return `${before} → ${after} (${formatChange(changeOf(samples))})`;
   }
   if (samples[0] === 0) return "0";
-  const [{ event }] = weights;
+  const [{ event }] = weights();
   const figures = [formatMany(samples[0], "sample")];
   if (event.count > 1) figures.push(formatAmount(amountOf(0, samples[0]), event.unit));
   return `${formatShare(shareOf(0, samples[0]))} (${figures.join(", ")})`;
 }
 
-function describeSelected() {
-  const { selected } = state;
-  byId("detail-name").textContent = frames[selected]?.name ?? "No function is selected";
-  byId("detail-image").textContent = byId("detail-costs").textContent = "";
-  if (selected === NONE) return;
-  byId("detail-image").textContent = imageOf(selected)?.name ?? "";
-  const { own, total } = costOfFrames((frame) => frame === selected);
-  const facts = [`Self ${describeSamples(own)}`];
-  const estimate = estimateOf(selected, "own");
-  if (estimate) facts.push(describeEstimate(estimate));
-  if (hasStacks) facts.push(`total ${describeSamples(total)}`);
-  byId("detail-costs").textContent = facts.join(" · ");
+/** @param {number} frame */
+function describeFunction(frame) {
+  if (frame === NONE) return state.selected === "" ? "" : "This recording has no samples of it.";
+  const cost = costOfFrames((other) => other === frame);
+  /** @type {(title: string, part: "own" | "total") => string} */
+  const describePart = (title, part) => {
+    const estimate = estimateOf(frame, part);
+    const verdict = estimate ? `, ${describeEstimate(estimate)}` : "";
+    return `${title} ${describeSamples(cost[part])}${verdict}`;
+  };
+  const facts = [describePart("Self", "own")];
+  if (hasStacks) facts.push(describePart("total", "total"));
+  if (!cost.total.some(Boolean)) facts.splice(0, 2, "No selected sample has it on its stack");
+  const unzoomed = isZoomed() ? costOfFrames((id) => id === frame, unzoomedWeights()) : cost;
+  if (String(unzoomed.total) !== String(cost.total)) {
+    const [own, total] = [unzoomed.own, unzoomed.total].map((n) => n.map(formatCount).join(" → "));
+    facts.push(`without the zoom: self ${own}, total ${total} samples`);
+  }
+  return facts.join(" · ");
 }
 
 function setUpNeighbours() {
@@ -90,17 +97,17 @@ function setUpNeighbours() {
     const note = "From call arcs: a recursion counts several times in one sample.";
     byId("calls").append(element("p", { class: "note" }, note));
   }
-  const unrecorded = !hasArcs && !hasStacks && "Not recorded: use operf --callgraph.";
   for (const role of /** @type {const} */ (["caller", "callee"])) {
     const title = role === "caller" ? "Called by" : "Calls";
-    const costs = costColumns("total", "Total", (id) => (role === "caller" ? state.selected : id));
-    const table = new Table(title, [...costs, ...frameColumns(title)], {
-      open: (frame) => isCode(frame) && choose({ selected: frame }),
-    });
+    const judged = (/** @type {number} */ id) => (role === "caller" ? selectedFunction() : id);
+    const columns = [...costColumns("total", "Total", judged), ...frameColumns(title)];
+    const table = new Table(title, columns, { open: selectFunction });
     byId("calls").append(table.root);
-    watch([...SCOPE, "selected", "detail"], () => {
+    watch([...SCOPE, "selected", "detail", "tables"], () => {
       if (state.detail !== "calls") return;
-      table.show(neighbours(state.selected, role), unrecorded || `No ${role} was sampled.`);
+      const found = neighbours(selectedFunction(), role);
+      if (typeof found === "string") table.show([], found);
+      else table.show(found, `No ${role} is in the selection.`);
     });
   }
 }

@@ -42,3 +42,27 @@ export function onKeys(target, actions) {
     actions[event.key]();
   });
 }
+
+/**
+ * @param {Record<string, string>} attributes
+ * @param {string} text
+ * @param {() => void} onClick
+ */
+export function button(attributes, text, onClick) {
+  const made = element("button", attributes, text);
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+/** @param {string} colour */
+export function swatch(colour) {
+  return element("i", { class: "swatch", style: `background: ${colour}` });
+}
+
+/**
+ * @param {string} id
+ * @param {string[][]} entries Names with their colours.
+ */
+export function showLegend(id, entries) {
+  byId(id).replaceChildren(...entries.flatMap(([name, colour]) => [swatch(colour), name]));
+}

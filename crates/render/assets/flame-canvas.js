@@ -1,13 +1,15 @@
 // One side's flame graph, whose boxes stand for the stacks of the chosen tree. Only the levels in view are painted.
 
 import { measure } from "./costs.js";
-import { labelOf } from "./data.js";
+import { NONE, labelOf } from "./data.js";
 import { element } from "./dom.js";
-import { tree } from "./flame-tree.js";
-import { colourOf, neutralColour } from "./palette.js";
-import { NONE, state } from "./state.js";
+import { flameTree } from "./flame-tree.js";
+import { selectedFunction } from "./functions.js";
+import { activityShares, colourOf, neutralColour } from "./palette.js";
 
 const LEVEL_HEIGHT = 18;
+/** The foot of a box divides its wall-clock time by activity. */
+const STRIP_HEIGHT = 3;
 /**
  * The least width of a box, in pixels. Narrower frames are drawn together as one grey box, without
  * their callees.
@@ -44,7 +46,7 @@ export class FlameCanvas {
   }
 
   layOut() {
-    const { root: zoom, depthOf, endOf, totals } = tree;
+    const { root: zoom, depthOf, endOf, frameOf, totals } = flameTree();
     const total = totals[this.#side];
     // Both sides of a comparison have one scale, which the wider fills.
     const widest = Math.max(...totals.map((other, side) => measure(side, other[zoom])));
@@ -57,7 +59,7 @@ export class FlameCanvas {
       const [x, width] = [nextX[level], total[stack] * scale];
       nextX[level] += width;
       nextX[level + 1] = x;
-      if (width >= NARROWEST_BOX) {
+      if (width >= NARROWEST_BOX && frameOf[stack] !== NONE) {
         (levels[level] ??= []).push({ stack: stack++, x, width });
         continue;
       }
@@ -105,20 +107,26 @@ export class FlameCanvas {
    * @param {number} y
    */
   #paintBox({ context, ink, letter }, { stack, x, width }, y) {
-    const frame = tree.frameOf[stack];
+    const frame = flameTree().frameOf[stack];
     const isDimmed = stack === NONE || this.found?.[frame] === false;
     const [inner, height] = [width > 3 ? width - 1 : width, LEVEL_HEIGHT - 1];
     context.fillStyle = isDimmed ? neutralColour() : colourOf(stack, this.found !== undefined);
     context.fillRect(x, y, inner, height);
-    if (stack === NONE) return;
+    let left = x;
+    for (const { colour, share } of isDimmed ? [] : activityShares(stack)) {
+      context.fillStyle = colour;
+      context.fillRect(left, y + height - STRIP_HEIGHT, share * inner, STRIP_HEIGHT);
+      left += share * inner;
+    }
     context.fillStyle = context.strokeStyle = ink;
-    if (stack === this.cursor || (frame === state.selected && width > 3)) {
+    const isMarked = stack === this.cursor || (frame === selectedFunction() && width > 3);
+    if (isMarked && stack !== NONE) {
       const line = (context.lineWidth = stack === this.cursor ? 2 : 1);
       context.strokeRect(x + line / 2, y + line / 2, inner - line, height - line);
     }
     const room = Math.floor((width - 8) / letter);
     if (room < 3) return;
-    const name = labelOf(frame);
+    const name = stack === NONE ? "(too narrow to draw)" : labelOf(frame);
     context.globalAlpha = isDimmed ? 0.55 : 1;
     const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
     context.fillText(label, x + 4, y + LEVEL_HEIGHT / 2, width - 6);
@@ -141,7 +149,7 @@ export class FlameCanvas {
    * @param {number} below
    */
   stacksNear(stack, below) {
-    const boxes = this.#levels[tree.depthOf[stack] - tree.depthOf[tree.root] + below] ?? [];
+    const boxes = this.#levels[levelOf(stack) + below] ?? [];
     return boxes.map((box) => box.stack).filter((other) => other !== NONE);
   }
 
@@ -152,8 +160,14 @@ export class FlameCanvas {
 
   /** @param {number} stack */
   reveal(stack) {
-    const top = (tree.depthOf[stack] - tree.depthOf[tree.root]) * LEVEL_HEIGHT;
+    const top = levelOf(stack) * LEVEL_HEIGHT;
     const { scrollTop, clientHeight } = this.scroller;
     this.scroller.scrollTop = Math.min(top, Math.max(scrollTop, top + LEVEL_HEIGHT - clientHeight));
   }
+}
+
+/** @param {number} stack */
+function levelOf(stack) {
+  const { depthOf, root } = flameTree();
+  return depthOf[stack] - depthOf[root];
 }

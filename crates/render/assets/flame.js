@@ -1,29 +1,18 @@
 // The flame graphs: pointing, zooming and searching, on both sides at once.
 
-import { costOfFrames, weights } from "./costs.js";
-import {
-  LATEST,
-  SIDE_NAMES,
-  depthOf,
-  endOf,
-  frameOf,
-  frames,
-  hasArcs,
-  hasStacks,
-  imageOf,
-  isCode,
-  isComparison,
-  labelOf,
-  pathTo,
-  profiles,
-} from "./data.js";
+import { costOfFrames } from "./costs.js";
+import { LATEST, NONE, SIDE_NAMES, depthOf, frameOf, frames, hasArcs, hasStacks } from "./data.js";
+import { imageOf, isCode, isComparison, profiles } from "./data.js";
 import { describeSamples } from "./detail.js";
-import { byId, element, onKeys } from "./dom.js";
+import { button, byId, element, onKeys, showLegend } from "./dom.js";
 import { FlameCanvas } from "./flame-canvas.js";
-import { tree, zoomFor } from "./flame-tree.js";
-import { matcher } from "./format.js";
-import { legend } from "./palette.js";
-import { NONE, SCOPE, choose, state, watch } from "./state.js";
+import { flameTree, zoomFor } from "./flame-tree.js";
+import { abbreviate } from "./format.js";
+import { foundFunctions, selectFunction, selectedFunction } from "./functions.js";
+import { frameKey, nameInKey, stackKeys } from "./names.js";
+import { activityShares, flameLegend } from "./palette.js";
+import { NO_SAMPLES, isZoomed, weights } from "./selection.js";
+import { SCOPE, SELECTION, choose, state, watch } from "./state.js";
 
 /** How many of a zoomed stack's inner frames the trail names. */
 const TRAIL_LENGTH = 3;
@@ -40,41 +29,37 @@ export function setUpFlameGraphs() {
     listenToPointer(graph);
     listenToKeys(graph, side);
   });
-  if (!hasStacks) {
-    byId("flame-note").textContent =
+  byId("invert").addEventListener("click", toggleInversion);
+  watch(SELECTION, () => {
+    const lack =
       `This session has ${hasArcs ? "only call arcs, not whole stacks" : "no stacks"}, so its ` +
       "functions are shown without callers. Record with operf --callgraph to see them.";
-  }
+    const isEmpty = weights().every(({ total }) => total[0] === 0);
+    byId("flame-note").textContent = isEmpty ? NO_SAMPLES : hasStacks ? "" : lack;
+  });
   watch([...SCOPE, "search", "image"], highlight);
-  watch([...SCOPE, "top", "path"], () => {
+  watch([...SCOPE, "top"], () => {
     for (const graph of graphs) {
       // The nodes of an inverted tree are numbered anew each time.
       if (state.top === "hot") graph.cursor = NONE;
       graph.layOut();
     }
   });
-  watch(["zoom", "top", "path"], () => {
+  watch([...SELECTION, "top"], () => {
     showTrail();
     byId("invert").ariaPressed = String(state.top === "hot");
-    const isWhole = state.zoom === 0 && state.top !== "hot";
-    graphs.forEach((graph) => graph.scrollToLevel(isWhole ? endOfTrunk() : 0));
+    const level = isZoomed() || state.top === "hot" ? 0 : endOfTrunk();
+    for (const graph of graphs) graph.scrollToLevel(level);
   });
-  byId("invert").addEventListener("click", toggleInversion);
   watch(["selected", "search", "image", "theme"], () => {
     for (const graph of graphs) {
-      const frame = tree.frameOf[graph.cursor] ?? 0;
-      const isStale = isCode(frame) && frame !== state.selected;
+      const frame = flameTree().frameOf[graph.cursor] ?? 0;
+      const isStale = isCode(frame) && frame !== selectedFunction();
       if (isStale) graph.cursor = NONE;
       graph.paint();
     }
   });
-  watch([...SCOPE, "theme"], () => {
-    const entries = legend().flatMap(([name, colour]) => [
-      element("i", { style: `background: ${colour}` }),
-      name,
-    ]);
-    byId("flame-legend").replaceChildren(...entries);
-  });
+  watch([...SCOPE, "theme"], () => showLegend("flame-legend", flameLegend()));
 }
 
 /** Gives both graphs of a comparison the same height, so that they can scroll together. */
@@ -85,26 +70,32 @@ function evenOutHeights() {
 
 export function toggleInversion() {
   for (const graph of graphs) graph.cursor = NONE;
-  choose({ top: state.top === "hot" ? "callers" : "hot", path: "", overview: "flame" });
+  choose({ top: state.top === "hot" ? "callers" : "hot", overview: "flame" });
 }
 
-/** Zooms to the heaviest call of the selected function, among the stacks that are shown. */
+/**
+ * Zooms to the heaviest call of the selected function. The inverted graph zooms to the function's own
+ * samples instead, if it has any.
+ */
 export function zoomToSelected() {
-  const { total } = weights[LATEST];
-  let heaviest = NONE;
-  for (let stack = state.zoom; stack < endOf[state.zoom]; stack++) {
-    if (frameOf[stack] === state.selected && total[stack] > (total[heaviest] ?? 0))
-      heaviest = stack;
+  const frame = selectedFunction();
+  const { own } = costOfFrames((other) => other === frame);
+  if (state.top === "hot" && own.some(Boolean)) {
+    return choose({ ends: [frameKey(frame)], overview: "flame" });
   }
-  if (heaviest === NONE) return;
-  const zoom = state.top === "hot" ? { path: String(state.selected) } : { zoom: heaviest };
-  choose({ ...zoom, overview: "flame" });
+  const heat = (/** @type {number} */ stack) =>
+    weights().reduce((sum, { total }) => sum + (total[stack] ?? 0), 0);
+  let heaviest = NONE;
+  frameOf.forEach((other, stack) => {
+    if (other === frame && heat(stack) > heat(heaviest)) heaviest = stack;
+  });
+  if (heaviest !== NONE) choose({ zoom: stackKeys(heaviest), overview: "flame" });
 }
 
 /** The deepest level that nearly all samples pass through. The frames above it say little. */
 function endOfTrunk() {
-  const { total } = weights[LATEST];
-  return depthOf[total.findLastIndex((samples) => samples >= TRUNK_SHARE * total[0])];
+  const { total } = weights()[LATEST];
+  return depthOf[total.findLastIndex((samples) => samples > TRUNK_SHARE * total[0])] ?? 0;
 }
 
 /** @param {FlameCanvas} graph */
@@ -125,9 +116,9 @@ function listenToPointer(graph) {
  */
 function listenToKeys(graph, side) {
   const here = () =>
-    graph.stacksNear(graph.cursor, 0).includes(graph.cursor) ? graph.cursor : tree.root;
+    graph.stacksNear(graph.cursor, 0).includes(graph.cursor) ? graph.cursor : flameTree().root;
   const go = (/** @type {number | undefined} */ stack) => {
-    if (stack !== undefined && stack < tree.root) choose(zoomFor(stack));
+    if (stack !== undefined && stack < flameTree().root) choose(zoomFor(stack));
     pointAt(stack ?? here());
     graph.reveal(here());
   };
@@ -138,12 +129,12 @@ function listenToKeys(graph, side) {
   onKeys(graph.scroller, {
     ArrowLeft: () => sideways(-1),
     ArrowRight: () => sideways(1),
-    ArrowUp: () => go(tree.parentOf[here()]),
+    ArrowUp: () => go(flameTree().parentOf[here()]),
     ArrowDown: () => {
-      const [caller, total] = [here(), tree.totals[side]];
+      const [caller, total] = [here(), flameTree().totals[side]];
       const callees = graph
         .stacksNear(caller, 1)
-        .filter((stack) => tree.parentOf[stack] === caller);
+        .filter((stack) => flameTree().parentOf[stack] === caller);
       go(callees.sort((a, b) => total[b] - total[a])[0]);
     },
     Enter: () => choose(zoomFor(here())),
@@ -154,7 +145,7 @@ function listenToKeys(graph, side) {
 function pointAt(stack) {
   if (stack === NONE) return;
   for (const graph of graphs) graph.cursor = stack;
-  if (isCode(tree.frameOf[stack])) choose({ selected: tree.frameOf[stack] });
+  selectFunction(flameTree().frameOf[stack]);
   for (const graph of graphs) graph.paint();
   showStatus(stack);
 }
@@ -164,7 +155,8 @@ function pointAt(stack) {
  * @param {number} stack
  */
 function zoomTo(stack) {
-  if (stack !== NONE) choose(zoomFor(stack === tree.root ? tree.parentOf[stack] : stack));
+  if (stack !== NONE)
+    choose(zoomFor(stack === flameTree().root ? flameTree().parentOf[stack] : stack));
 }
 
 /** @param {number} stack */
@@ -172,25 +164,20 @@ function showStatus(stack) {
   const status = byId("flame-status");
   byId("flame-legend").hidden = stack !== NONE;
   if (stack === NONE) return status.replaceChildren(restingStatus);
-  const frame = tree.frameOf[stack];
-  const facts = [describeSamples(tree.totals.map((total) => total[stack]))];
+  const frame = flameTree().frameOf[stack];
+  const facts = [describeSamples(flameTree().totals.map((total) => total[stack]))];
   if (isCode(frame) && state.top !== "hot") {
-    facts.push(`self ${describeSamples(weights.map(({ own }) => own[stack]))}`);
+    facts.push(`self ${describeSamples(weights().map(({ own }) => own[stack]))}`);
   }
+  const parts = activityShares(stack).filter(({ share }) => share >= 0.005);
+  facts.push(...parts.map(({ name, share }) => `${name} ${(100 * share).toFixed(0)}%`));
   // The name comes last, because it can be longer than the line.
   if (isCode(frame)) facts.push(String(imageOf(frame)?.name));
   status.replaceChildren(`${facts.join(" · ")} · `, element("b", {}, frames[frame].name));
 }
 
 function highlight() {
-  const { test: matches } = matcher(state.search);
-  const found =
-    state.search.trim() === "" && state.image === NONE
-      ? undefined
-      : frames.map(
-          ({ name, image }, id) =>
-            isCode(id) && [NONE, image].includes(state.image) && matches(name),
-        );
+  const found = state.search.trim() === "" && state.image === "" ? undefined : foundFunctions();
   for (const graph of graphs) graph.found = found;
   restingStatus = found
     ? `Found in ${describeSamples(costOfFrames((frame) => found[frame]).total)}`
@@ -199,21 +186,14 @@ function highlight() {
 }
 
 function showTrail() {
-  const path = state.zoom === 0 ? [] : pathTo(state.zoom);
-  const isLong = path.length > TRAIL_LENGTH + 2;
-  const shown = isLong ? [...path.slice(0, 2), NONE, ...path.slice(-TRAIL_LENGTH)] : path;
-  const steps = shown.map((zoom) => {
-    if (zoom === NONE) return "…";
-    const { name } = frames[frameOf[zoom]];
-    const button = element("button", { title: name }, labelOf(frameOf[zoom]));
-    button.addEventListener("click", () => choose({ zoom }));
-    return button;
+  const names = state.zoom.length === 0 ? [] : [frames[0].name, ...state.zoom.map(nameInKey)];
+  const depths = [...names.keys()];
+  const isLong = depths.length > TRAIL_LENGTH + 2;
+  const shown = isLong ? [0, 1, NONE, ...depths.slice(-TRAIL_LENGTH)] : depths;
+  const steps = shown.map((depth) => {
+    if (depth === NONE) return "…";
+    const zoomOut = () => choose({ zoom: state.zoom.slice(0, depth) });
+    return button({ title: names[depth] }, abbreviate(names[depth]), zoomOut);
   });
-  const trail = steps.flatMap((step) => ["›", step]).slice(1);
-  if (state.top === "hot" && tree.root > 0) {
-    const button = element("button", { class: "chip" }, `${labelOf(tree.frameOf[tree.root])} ×`);
-    button.addEventListener("click", () => choose({ path: "" }));
-    trail.push(button);
-  }
-  byId("trail").replaceChildren(...trail);
+  byId("trail").replaceChildren(...steps.flatMap((step) => ["›", step]).slice(1));
 }

@@ -35,9 +35,9 @@ export function formatAmount(amount, unit) {
 
 /**
  * Reads a search: `/regex/`, perhaps with an `i` after it, or else text that names contain. Case
- * does not matter. `grep` has the arguments for which grep does the same.
+ * does not matter.
  * @param {string} typed
- * @returns {{ test: (name: string) => boolean, grep?: string[], problem?: string }}
+ * @returns {{ test: (name: string) => boolean, text?: string, problem?: string }}
  */
 export function matcher(typed) {
   const search = typed.trim();
@@ -46,13 +46,11 @@ export function matcher(typed) {
   if (source === undefined) {
     const text = search.toLowerCase();
     const problem = search.startsWith("/") ? "A regular expression needs a last slash." : undefined;
-    return { test: (name) => name.toLowerCase().includes(text), grep: ["-iFe", search], problem };
+    return { test: (name) => name.toLowerCase().includes(text), text, problem };
   }
   try {
     const pattern = new RegExp(source, "i");
-    // In a report, a name follows a space and ends its line.
-    const grep = ["-iPe", source.replace(/^\^/, " ")];
-    return { test: (name) => pattern.test(name), grep };
+    return { test: (name) => pattern.test(name) };
   } catch (error) {
     const cause = /** @type {Error} */ (error).message.split(": ").at(-1);
     return { test: () => false, problem: `That is no regular expression: ${cause}.` };
@@ -99,4 +97,19 @@ export function abbreviate(name) {
     }
   }
   return label + name.slice(copiedUpTo);
+}
+
+/**
+ * @template Item
+ * @param {Iterable<Item>} items
+ * @param {(item: Item) => string} keyOf
+ */
+export function groupedBy(items, keyOf) {
+  /** @type {Map<string, Item[]>} */
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
 }

@@ -1,52 +1,67 @@
-// The table of functions.
+// The table of functions, and the one that is selected.
 
 import { frameColumns, selfAndTotalColumns } from "./columns.js";
-import { costOfFrames, costsBy } from "./costs.js";
-import { frameOf, frames, hasStacks, images, isCode } from "./data.js";
+import { functionCosts } from "./costs.js";
+import { NONE, frames, hasStacks, imageOfFrame, isCode, isComparison } from "./data.js";
 import { byId } from "./dom.js";
 import { formatCount, matcher } from "./format.js";
-import { limitFields } from "./limits.js";
-import { NONE, SCOPE, choose, state, watch } from "./state.js";
+import { limitFields, limitOf, withinLimit } from "./limits.js";
+import { frameKey, functionOfKey, imageKeys } from "./names.js";
+import { NO_SAMPLES } from "./selection.js";
+import { SCOPE, choose, derived, state, watch } from "./state.js";
 import { Table } from "./table.js";
+import { weightOfChange } from "./verdicts.js";
+
+const hottestFunction = derived(SCOPE, () => {
+  let [hottest, most] = [NONE, -Infinity];
+  for (const cost of functionCosts()) {
+    const heat = isComparison ? weightOfChange(cost) : cost.own[0];
+    if (heat > most || hottest === NONE) [hottest, most] = [cost.id, heat];
+  }
+  return hottest;
+});
+
+/** The function that the reader has selected, else the hottest. It is NONE if the page lacks it. */
+export const selectedFunction = derived([...SCOPE, "selected"], () =>
+  state.selected === "" ? hottestFunction() : functionOfKey(state.selected),
+);
+
+/** @param {number} frame */
+export function selectFunction(frame) {
+  if (isCode(frame)) choose({ selected: frameKey(frame) });
+}
+
+/** For each frame, whether it is a function that has the chosen image and passes the search. */
+export const foundFunctions = derived(["search", "image"], () => {
+  const { test } = matcher(state.search);
+  const isInImage = (/** @type {number} */ id) =>
+    state.image === "" || imageKeys[imageOfFrame[id]] === state.image;
+  return frames.map(({ name }, id) => isCode(id) && isInImage(id) && test(name));
+});
+
+/** The table's rows. */
+export const listedFunctions = derived([...SCOPE, "search", "image", "tables"], () =>
+  withinLimit(functionCosts(), limitOf("Functions")).filter(({ id }) => foundFunctions()[id]),
+);
 
 export function setUpFunctions() {
   const table = new Table(
     "Functions",
     [...selfAndTotalColumns(true), ...frameColumns("Function")],
-    {
-      select: (selected) => choose({ selected }),
-      open: () => choose({ detail: "source", enlarged: "" }),
-    },
+    { select: selectFunction, open: () => choose({ detail: "source", enlarged: "" }) },
   );
   byId("functions").append(table.root);
+  byId("function-limits").append(...limitFields("Functions", hasStacks));
 
-  /** @type {import("./costs.js").Cost[]} */
-  let all = [];
-  const limits = limitFields("Functions", filter, hasStacks);
-  byId("function-limits").append(...limits.fields);
-  const chip = byId("image-filter");
-  chip.addEventListener("click", () => choose({ image: NONE }));
-
-  function filter() {
-    const [{ test, problem }, passed] = [matcher(state.search), limits.apply(all)];
-    const isInImage = (/** @type {number} */ id) => [NONE, frames[id].image].includes(state.image);
-    const isValid = typeof passed !== "string";
-    const shown = isValid ? passed.filter(({ id }) => isInImage(id) && test(frames[id].name)) : [];
-    const cause = all.length > 0 ? "No function passes the search and the filters." : undefined;
-    table.show(shown, isValid ? (problem ?? cause ?? "The selection has no samples.") : passed);
+  watch([...SCOPE, "search", "image", "tables"], () => {
+    const [all, shown] = [functionCosts(), listedFunctions()];
+    const problem = limitOf("Functions").problem ?? matcher(state.search).problem;
+    const cause = all.length > 0 ? "No function passes the search and the filters." : NO_SAMPLES;
+    table.show(shown, problem ?? cause);
+    table.mark(selectedFunction(), "anywhere");
     const part = shown.length < all.length ? `${formatCount(shown.length)} of ` : "";
     byId("function-count").textContent = part + formatCount(all.length);
-    chip.hidden = state.image === NONE;
-    chip.textContent = `${images[state.image]?.name} ×`;
-  }
-
-  watch(SCOPE, () => {
-    all = costsBy(frames.length, (stack) => frameOf[stack]).filter(({ id }) => isCode(id));
-    filter();
-    const hasSamples = costOfFrames((frame) => frame === state.selected).total.some(Boolean);
-    if (!hasSamples) choose({ selected: table.firstId });
   });
-  watch(["search", "image"], filter);
-  watch(["selected"], () => table.mark(state.selected));
+  watch(["selected"], () => table.mark(selectedFunction()));
   return table;
 }

@@ -1,13 +1,14 @@
-// The header: what was profiled, and the choices of event, task, search and theme.
+// The header: what was profiled, what is selected, and the choices of event, search and theme.
 
-import { chosenLabels, chosenValues, chosenRange, taskName, tasks, timelines } from "./cells.js";
-import { amountOf, selectedSamples, weights } from "./costs.js";
-import { LATEST, SIDE_NAMES, isComparison, kindOfTime, profiles, spelledOut } from "./data.js";
-import { byId, controlById, element } from "./dom.js";
+import { amountOf } from "./costs.js";
+import { LATEST, SIDE_NAMES, eventUnits, isComparison, nounOfEvent } from "./data.js";
+import { profiles, spelledOut } from "./data.js";
+import { byId, element } from "./dom.js";
 import { formatAmount, formatCount, formatMany } from "./format.js";
+import { eventKeys } from "./names.js";
 import { formatDuration } from "./recording.js";
-import { NONE, SCOPE, bind, choose, state, watch } from "./state.js";
-import { describeRange } from "./timeline.js";
+import { chosenEvent, selectedValues, weights } from "./selection.js";
+import { SCOPE, VALUE_CHOICES, bind, choose, state, valueChoices, watch } from "./state.js";
 import { describeVerdicts } from "./verdicts.js";
 
 export function setUpHeader() {
@@ -17,17 +18,16 @@ export function setUpHeader() {
   document.title = byId("title").textContent = names.join(isComparison ? " → " : "; ") || "Profile";
   byId("title").title = paths.join("\n");
   watch(SCOPE, () => {
-    byId("summary").textContent = profiles.map(summary).join("   →   ");
+    byId("summary").title = byId("summary").textContent = profiles.map(summary).join("   →   ");
     byId("verdict").textContent = isComparison ? describeVerdicts() : "";
   });
 
-  const events = profiles[LATEST].events.map(({ name, title }) => (isComparison ? name : title));
-  fillSelect("event", [...events.entries()]);
-  watch(["event"], offerTasks);
-  labelAround("basis").hidden = !isComparison;
-  for (const choice of /** @type {const} */ (["event", "task", "basis", "shares", "search"])) {
-    bind(choice);
-  }
+  const events = profiles[LATEST].events.map(({ name, title }, at) =>
+    element("option", { value: eventKeys[at] }, isComparison ? name : title),
+  );
+  byId("event").append(...events);
+  /** @type {HTMLElement} */ (byId("basis").parentElement).hidden = !isComparison;
+  for (const choice of /** @type {const} */ (["event", "basis", "shares", "search"])) bind(choice);
 
   const dark = matchMedia("(prefers-color-scheme: dark)");
   const followSystem = () => choose({ theme: dark.matches ? "dark" : "light" });
@@ -41,65 +41,37 @@ export function toggleTheme() {
   choose({ theme: state.theme === "dark" ? "light" : "dark" });
 }
 
+/** Whose the selected samples are. Wall-clock time exceeds the run's, so it always says so. */
+function whoseSamples() {
+  const choices = ["thread", "tid", "pid", "tgid", "cgroup"].flatMap(valueChoices);
+  if (!VALUE_CHOICES.some((choice) => choices.includes(choice) && state[choice].length > 0)) {
+    const isCut = profiles[0].only?.some((word) => /^(thread|pid|cgroup)\b/.test(word));
+    return eventUnits[chosenEvent()] === "wall_time" && !isCut ? " in all threads" : "";
+  }
+  const [names, ids] = ["thread", "tid"].map(selectedValues);
+  if (names.length === 0) return ids.length === 1 ? ` in thread ${ids[0]}` : "";
+  if (names.length > 1) return ` in threads of ${formatCount(names.length)} names`;
+  return ` in thread ${ids.length === 1 ? `${ids[0]} ` : ""}${spelledOut(names[0])}`;
+}
+
 /**
  * @param {import("./data.js").Profile} profile
  * @param {number} side
  */
 function summary({ runs, time, only = [] }, side) {
-  const { whole, chosen, total, event } = weights[side];
-  const selected = selectedSamples(side);
+  const { whole, selected, total, event } = weights()[side];
   const facts = [
     (selected < whole ? `${formatCount(selected)} of ` : "") + formatMany(whole, "sample"),
   ];
-  if (state.zoom === 0 && total[0] < chosen) {
-    facts[0] += ` (${formatCount(chosen - total[0])} below the threshold)`;
-  }
-  const unit = event.unit === "events" ? "events" : `of ${kindOfTime(event)}`;
-  if (event.count > 0) facts.push(`${formatAmount(amountOf(side, selected), event.unit)} ${unit}`);
+  if (total[0] < selected) facts[0] += ` (${formatCount(selected - total[0])} below the threshold)`;
+  const noun = (event.unit === "events" ? "" : "of ") + nounOfEvent(chosenEvent());
+  const amount = `${formatAmount(amountOf(side, selected), event.unit)} ${noun}`;
+  if (event.count > 0) facts.push(amount + whoseSamples());
   facts.push(...only);
-  for (const { key } of chosenLabels()) {
-    facts.push(`${key}:${spelledOut(chosenValues(key).join(","))}`);
-  }
-  const range = chosenRange();
-  if (range) {
-    facts.push(describeRange(range));
-  } else if (time) {
+  if (time) {
     facts.push(`from ${time.from.toFixed(3)} to ${time.to.toFixed(3)} s`);
   } else if (runs.length > 0 && !isComparison) {
     facts.push(runs.length > 1 ? `${runs.length} runs` : `${formatDuration(runs[0])} elapsed`);
   }
   return (isComparison ? `${SIDE_NAMES[side]}: ` : "") + facts.join(" · ");
-}
-
-/** Lists all threads or CPUs, also those without samples of the event, so that a choice lasts. */
-function offerTasks() {
-  const names = new Map(timelines[0].series.map(({ column, labels }) => [column, labels.thread]));
-  const columns = profiles[0].columns.map((column, at) => ({ ...column, thread: names.get(at) }));
-  const ofEvent = columns.filter(({ event }) => event === state.event);
-  const totals = new Map(ofEvent.map((column) => [taskName(column), column.total]));
-  const threads = new Map(columns.map((c) => [taskName(c), c.tid === null ? null : c.thread]));
-  /** @type {[number, string][]} */
-  const options = tasks.map((task, at) => {
-    const name = threads.get(task) ? `: ${spelledOut(String(threads.get(task)))}` : "";
-    return [at, `${task}${name} (${formatCount(totals.get(task) ?? 0)})`];
-  });
-  fillSelect("task", [[NONE, "all tasks"], ...options]);
-  const isSeparated = tasks.some((task) => totals.has(task));
-  labelAround("task").hidden = !isSeparated || tasks.length < 2;
-  if (!isSeparated) choose({ task: NONE });
-  controlById("task").value = String(state.task);
-}
-
-/**
- * @param {string} id
- * @param {[number, string][]} options
- */
-function fillSelect(id, options) {
-  const made = options.map(([value, text]) => element("option", { value: String(value) }, text));
-  byId(id).replaceChildren(...made);
-}
-
-/** @param {string} id */
-function labelAround(id) {
-  return /** @type {HTMLElement} */ (byId(id).parentElement);
 }

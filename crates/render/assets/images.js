@@ -1,20 +1,22 @@
 // The tables of applications or groups, and of images, which filter the other panes.
 
 import { costColumns, selfAndTotalColumns, textColumn } from "./columns.js";
-import { costsBy, weights } from "./costs.js";
-import { endOf, frameOf, frames, hasStacks, images, isCode, pathTo, profiles } from "./data.js";
+import { costsBy } from "./costs.js";
+import { NONE, calleesOf, frameOf, frames, hasStacks, imageOfFrame, images } from "./data.js";
+import { profiles } from "./data.js";
 import { byId, element } from "./dom.js";
 import { matcher } from "./format.js";
-import { field, limitFields } from "./limits.js";
-import { NONE, SCOPE, choose, state, watch } from "./state.js";
+import { field, limitFields, limitOf, withinLimit } from "./limits.js";
+import { imageKeys, stackKeys, stackOfKeys } from "./names.js";
+import { NO_SAMPLES, unzoomedWeights, weights } from "./selection.js";
+import { SCOPE, choose, state, tableSetting, watch } from "./state.js";
 import { Table } from "./table.js";
 
 export function setUpImagePanel() {
-  /** @type {number[]} The stacks that are only an application, or only a group. */
-  const outermost = [];
-  for (let stack = 1; stack < endOf[0]; stack = endOf[stack]) {
-    if (["application", "group"].includes(frames[frameOf[stack]].kind)) outermost.push(stack);
-  }
+  /** The stacks that are only an application, or only a group. */
+  const outermost = calleesOf(0).filter((stack) =>
+    ["application", "group"].includes(frames[frameOf[stack]].kind),
+  );
   const { by } = profiles[0];
   if (by) {
     const tab = byId("overview-tabs").querySelector('[aria-controls="images"]');
@@ -37,14 +39,18 @@ export function setUpImagePanel() {
  */
 function setUpOutermost(title, stacks, names, searched) {
   const table = new Table(title, [...costColumns("total", "Total"), ...names], {
-    open: (stack) => choose({ zoom: stack === state.zoom ? 0 : stack, image: NONE }),
+    open: (stack) => choose({ zoom: stack === stackOfKeys(state.zoom) ? [] : stackKeys(stack) }),
   });
-  const costs = () => {
-    const totals = stacks.map((id) => ({ id, total: weights.map(({ total }) => total[id]) }));
-    return totals.map((cost) => ({ ...cost, own: cost.total })).filter((c) => c.own.some(Boolean));
-  };
+  // Those outside the zoom keep their rows, without figures, so that they can be chosen instead.
+  const costs = () =>
+    stacks
+      .filter((id) => unzoomedWeights().some(({ total }) => total[id] > 0))
+      .map((id) => {
+        const samples = weights().map(({ total }) => total[id]);
+        return { id, own: samples, total: samples };
+      });
   addTable(title, table, costs, searched, false);
-  watch(["zoom"], () => table.mark(pathTo(state.zoom)[1] ?? NONE));
+  watch(["zoom"], () => table.mark(stackOfKeys(state.zoom.slice(0, 1)) || NONE));
 }
 
 function setUpImages() {
@@ -52,14 +58,11 @@ function setUpImages() {
   const table = new Table(
     "Images",
     [...selfAndTotalColumns(false), ...pathColumns("Image", image)],
-    {
-      open: (id) => choose({ image: id === state.image ? NONE : id }),
-    },
+    { open: (id) => choose({ image: imageKeys[id] === state.image ? "" : imageKeys[id] }) },
   );
-  const ofFrame = Int32Array.from(frames, ({ image }, id) => (isCode(id) ? Number(image) : NONE));
-  const costs = () => costsBy(images.length, (stack) => ofFrame[frameOf[stack]]);
+  const costs = () => costsBy(images.length, (stack) => imageOfFrame[frameOf[stack]]);
   addTable("Images", table, costs, (id) => image(id).path, hasStacks);
-  watch(["image"], () => table.mark(state.image));
+  watch(["image"], () => table.mark(imageKeys.indexOf(state.image)));
 }
 
 /**
@@ -84,19 +87,16 @@ function pathColumns(title, image) {
 function addTable(title, table, costs, searched, hasTotals) {
   const label = `Search ${title.toLowerCase()}`;
   const search = element("input", { type: "search", placeholder: "Search", "aria-label": label });
-  const limits = limitFields(title, refresh, hasTotals);
-  function refresh() {
-    if (state.overview !== "images") return;
-    const [{ test, problem }, all] = [matcher(search.value), costs()];
-    const passed = limits.apply(all);
-    if (typeof passed === "string") return table.show([], passed);
-    const cause = all.length > 0 ? "Nothing passes the search and the filters." : undefined;
-    const shown = passed.filter(({ id }) => test(searched(id)));
-    table.show(shown, problem ?? cause ?? "The selection has no samples.");
-  }
-  field(`${title}.search`, search, refresh);
-  const fields = element("span", { class: "limits" }, search, ...limits.fields);
-  const bar = element("div", { class: "bar" }, element("h2", {}, title), fields);
+  const fields = [field(`${title}.search`, search), ...limitFields(title, hasTotals)];
+  const limits = element("span", { class: "limits" }, ...fields);
+  const bar = element("div", { class: "bar" }, element("h2", {}, title), limits);
   byId("images").append(element("div", { class: "side" }, bar, table.root));
-  watch([...SCOPE, "overview"], refresh);
+  watch([...SCOPE, "overview", "tables"], () => {
+    if (state.overview !== "images") return;
+    const { test, problem } = matcher(tableSetting(`${title}.search`));
+    const [all, limit] = [costs(), limitOf(title)];
+    const cause = all.length > 0 ? "Nothing passes the search and the filters." : NO_SAMPLES;
+    const shown = withinLimit(all, limit).filter(({ id }) => test(searched(id)));
+    table.show(shown, limit.problem ?? problem ?? cause);
+  });
 }

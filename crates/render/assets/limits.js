@@ -1,41 +1,41 @@
 // The fields above a table, which hide its rows by name, count or percentage.
 
-import { shareOf } from "./costs.js";
+import { baseOfShares } from "./costs.js";
+import { profiles } from "./data.js";
 import { element } from "./dom.js";
 import { parseCount, parsePercent } from "./format.js";
-import { tableSetting } from "./state.js";
+import { chooseTableSetting, tableSetting, watch } from "./state.js";
 
 /**
- * Makes `control` a setting of the page's address, and lets Escape empty it.
+ * Ties `control` to a table's setting, and lets Escape empty it.
  * @template {HTMLInputElement | HTMLSelectElement} Control
  * @param {string} name
  * @param {Control} control
- * @param {() => void} onChange
  */
-export function field(name, control, onChange) {
+export function field(name, control) {
   const initial = control.value;
-  const set = tableSetting(name, (value) => {
-    control.value = value || initial;
-    onChange();
-  });
+  watch(["tables"], () => (control.value = tableSetting(name) || initial));
   control.setAttribute("autocomplete", "off");
-  control.addEventListener("input", () => set(control.value === initial ? "" : control.value));
+  control.addEventListener("input", () =>
+    chooseTableSetting(name, control.value === initial ? "" : control.value),
+  );
   control.addEventListener("keydown", (event) => {
     const isEscape = /** @type {KeyboardEvent} */ (event).key === "Escape";
     if (!isEscape || initial !== "" || control.value === "") return;
     event.stopPropagation();
-    set("");
+    chooseTableSetting(name, "");
   });
   return control;
 }
 
+const LIMIT_PARSERS = { samples: parseCount, percent: parsePercent };
+
 /**
  * Fields for the least samples and percentage that a row must have on either side.
  * @param {string} table
- * @param {() => void} onChange
  * @param {boolean} hasTotals Whether the reader can limit the total instead of self.
  */
-export function limitFields(table, onChange, hasTotals) {
+export function limitFields(table, hasTotals) {
   const part = element(
     "select",
     { "aria-label": "The cost to limit" },
@@ -43,25 +43,41 @@ export function limitFields(table, onChange, hasTotals) {
     element("option", { value: "total" }, "Total"),
   );
   part.hidden = !hasTotals;
-  const [samples, percent] = ["samples", "percent"].map((unit) => {
+  const inputs = Object.entries(LIMIT_PARSERS).map(([unit, parse]) => {
     const placeholder = unit === "samples" ? "≥ samples" : "≥ %";
     const input = element("input", { placeholder, "aria-label": `Least ${unit}` });
-    return field(`${table}.${unit}`, input, onChange);
+    field(`${table}.${unit}`, input);
+    watch(["tables"], () => (input.ariaInvalid = String(Number.isNaN(parse(input.value)))));
+    return input;
   });
-  /**
-   * The rows that pass, or what is wrong with a field.
-   * @param {import("./costs.js").Cost[]} costs
-   */
-  const apply = (costs) => {
-    const [least, leastPercent] = [parseCount(samples.value), parsePercent(percent.value)];
-    samples.ariaInvalid = String(Number.isNaN(least));
-    percent.ariaInvalid = String(Number.isNaN(leastPercent));
-    if (Number.isNaN(least)) return "The least samples must be a number, such as 500 or 1.5k.";
-    if (Number.isNaN(leastPercent)) return "The least percentage must be a number, such as 0.5.";
-    const limited = part.value === "total" ? "total" : "own";
-    /** @type {(count: number, side: number) => boolean} */
-    const isEnough = (count, side) => count >= least && shareOf(side, count) >= leastPercent / 100;
-    return costs.filter((cost) => cost[limited].some(isEnough));
+  return [field(`${table}.limited`, part), ...inputs];
+}
+
+/**
+ * What the fields of `table` ask for, as the least samples on each side, or what is wrong with one.
+ * @param {string} table
+ * @returns {{ part: "own" | "total", least: number[], problem?: string }}
+ */
+export function limitOf(table) {
+  const [samples, percent] = Object.entries(LIMIT_PARSERS).map(([unit, parse]) =>
+    parse(tableSetting(`${table}.${unit}`)),
+  );
+  let problem;
+  if (Number.isNaN(percent)) problem = "The least percentage must be a number, such as 0.5.";
+  if (Number.isNaN(samples)) problem = "The least samples must be a number, such as 500 or 1.5k.";
+  const least = profiles.map((_, side) => Math.max(samples, (percent * baseOfShares(side)) / 100));
+  return {
+    part: tableSetting(`${table}.limited`) === "total" ? "total" : "own",
+    // A product such as 1.1 * 1000 comes out a little too large.
+    least: least.map((count) => (Number.isNaN(count) ? Infinity : Math.ceil(count - 1e-6))),
+    problem,
   };
-  return { fields: [field(`${table}.limited`, part, onChange), samples, percent], apply };
+}
+
+/**
+ * @param {import("./costs.js").Cost[]} costs
+ * @param {ReturnType<typeof limitOf>} limit
+ */
+export function withinLimit(costs, { part, least }) {
+  return costs.filter((cost) => cost[part].some((samples, side) => samples >= least[side]));
 }

@@ -1,9 +1,7 @@
 // What the lines of a listing cost in the chosen samples.
 
-import { timelines } from "./cells.js";
-import { weights } from "./costs.js";
-import { endOf, packedCells } from "./data.js";
-import { NONE, state } from "./state.js";
+import { NONE, packedCells } from "./data.js";
+import { weights } from "./selection.js";
 
 /**
  * For each of `lines`, the samples that fell at its addresses, and those in what was called there. A
@@ -15,11 +13,10 @@ import { NONE, state } from "./state.js";
 export function costsOfAddresses(side, lines) {
   const { address_stack, fell_at_address } = packedCells[side].sampled_stacks;
   const { parent_distance, address } = packedCells[side].address_stacks;
-  const [{ stackOf }, { bySampledStack }] = [timelines[side], weights[side]];
+  const { bySampledStack } = weights()[side];
   // From here on, a stack is an address stack.
   const [own, total] = [0, 1].map(() => new Float64Array(address.length));
-  for (let at = 0; at < stackOf.length; at++) {
-    if (stackOf[at] < state.zoom || stackOf[at] >= endOf[state.zoom]) continue;
+  for (let at = 0; at < bySampledStack.length; at++) {
     total[address_stack[at]] += bySampledStack[at];
     if (fell_at_address[at]) own[address_stack[at]] += bySampledStack[at];
   }

@@ -1,13 +1,12 @@
 // A function's source or assembly on one side, with the cost of each line.
 
 import { barCell } from "./columns.js";
-import { formatMeasure, measure, weights } from "./costs.js";
-import { SIDE_NAMES, frameOf, isComparison, listings, profiles } from "./data.js";
+import { formatMeasure, functionCosts, measure } from "./costs.js";
+import { NONE, SIDE_NAMES, isComparison, listings, profiles } from "./data.js";
 import { element, onKeys } from "./dom.js";
 import { formatCount, formatMany } from "./format.js";
 import { costsOfAddresses } from "./line-costs.js";
 import { RowList } from "./rows.js";
-import { NONE, state } from "./state.js";
 
 /** @typedef {import("./data.js").Line | { caption: string, isNote?: boolean }} Entry */
 
@@ -27,6 +26,8 @@ export class ListingView {
   absence;
   #rows = new RowList((index) => this.#row(index));
   #nothing = element("p", { class: "nothing" });
+  /** What may be wrong with the lines. It stays in view while they scroll. */
+  #warning = element("p", { class: "note" });
   #side;
   #kind;
   #hasCalls;
@@ -51,14 +52,23 @@ export class ListingView {
     const { scroller } = this.#rows;
     scroller.role = "listbox";
     scroller.ariaLabel = kind;
-    this.root = element("div", { class: "side table listing" }, titles, this.#nothing, scroller);
+    this.root = element("div", { class: "side table listing" });
+    this.root.append(this.#warning, titles, this.#nothing, scroller);
     onKeys(scroller, { n: () => this.#stepByHeat(1), p: () => this.#stepByHeat(-1) });
   }
 
-  /** Finds the lines of the selected function, and their costs. */
-  measure() {
-    const listing = listings[this.#side].find(({ frame }) => frame === state.selected);
-    const entries = this.#entriesOf(listing);
+  /**
+   * Finds the lines of a function, and their costs.
+   * @param {number} frame
+   */
+  measure(frame) {
+    const listing = listings[this.#side].find((other) => other.frame === frame);
+    const blocks =
+      this.#kind === "source" ? listing?.source : listing?.assembly && [listing.assembly];
+    const entries =
+      listing && blocks ? entriesOf(blocks, listing.versions) : this.#whyUnlisted(frame);
+    const warnings = new Set(typeof entries === "string" ? [] : blocks?.map(({ note }) => note));
+    this.#warning.textContent = [...warnings].filter(Boolean).join("\n");
     this.#entries = typeof entries === "string" ? [] : entries;
     this.absence = typeof entries === "string" ? entries : undefined;
     const [first, end] = listing?.addresses ?? [0, 0];
@@ -97,31 +107,12 @@ export class ListingView {
     this.#rows.place(this.#hottest[0] ?? NONE, "middle");
   }
 
-  /**
-   * The lines, or why there are none.
-   * @param {import("./data.js").Listing | undefined} listing
-   * @returns {Entry[] | string}
-   */
-  #entriesOf(listing) {
-    const blocks =
-      this.#kind === "source" ? listing?.source : listing?.assembly && [listing.assembly];
-    if (!listing || !blocks) {
-      if (state.selected === NONE) return "No function is selected.";
-      return frameOf.some(
-        (frame, stack) => frame === state.selected && weights[this.#side].total[stack] > 0,
-      )
-        ? "Only the hottest functions are listed. For this one, use opreport -i or opannotate."
-        : "It was not sampled.";
-    }
-    if (blocks.every(({ lines }) => lines.length === 0))
-      return blocks.map(({ note }) => note).join("\n");
-    const { versions } = listing;
-    const version = versions > 1 ? ` (only the hottest of its ${versions} versions)` : "";
-    return blocks.flatMap(({ title, note, lines }) => [
-      { caption: title + version },
-      ...(note ? [{ caption: note, isNote: true }] : []),
-      ...lines.map((line) => line ?? { caption: "⋯" }),
-    ]);
+  /** @param {number} frame */
+  #whyUnlisted(frame) {
+    if (frame === NONE) return "No function is selected.";
+    return functionCosts().some(({ id, total }) => id === frame && total[this.#side] > 0)
+      ? "Only the hottest functions are listed. For this one, use opreport -i or opannotate."
+      : "It was not sampled.";
   }
 
   /** @param {number} step */
@@ -156,4 +147,20 @@ export class ListingView {
     const from = element("span", { class: "from" }, entry.from ?? "");
     return element("div", { role: "option" }, ...numbers, element("span", {}, entry.text), from);
   }
+}
+
+/**
+ * The lines of `blocks` below their captions, or why there are none.
+ * @param {import("./data.js").Block[]} blocks
+ * @param {number} versions
+ * @returns {Entry[] | string}
+ */
+function entriesOf(blocks, versions) {
+  if (blocks.every(({ lines }) => lines.length === 0))
+    return blocks.map(({ note }) => note).join("\n");
+  const version = versions > 1 ? ` (only the hottest of its ${versions} versions)` : "";
+  return blocks.flatMap(({ title, note, lines }) => [
+    { caption: title + version, isNote: note !== null },
+    ...lines.map((line) => line ?? { caption: "⋯" }),
+  ]);
 }

@@ -1,19 +1,21 @@
 // Starts the panes, and gives them their tabs and the keys that work everywhere.
 
 import { setUpAddress } from "./address.js";
-
+import { removeOneChoice, setUpChips } from "./chips.js";
 import { setUpCommand, showCommand } from "./command.js";
-import { hasStacks, isComparison } from "./data.js";
+import { isComparison } from "./data.js";
 import { setUpDetail } from "./detail.js";
 import { byId, onKeys } from "./dom.js";
+import { setUpFindings, toggleFindings } from "./findings.js";
 import { setUpFlameGraphs, toggleInversion, zoomToSelected } from "./flame.js";
 import { setUpFunctions } from "./functions.js";
 import { setUpHeader, toggleTheme } from "./header.js";
-import { setUpPickers } from "./pickers.js";
 import { setUpImagePanel } from "./images.js";
+import { openMenu, setUpPickers } from "./pickers.js";
 import { setUpRecording } from "./recording.js";
-import { LABEL_CHOICES, NONE, choose, state, watch } from "./state.js";
+import { choose, state, watch } from "./state.js";
 import { hasTimeline, setUpTimeline } from "./timeline.js";
+import { hasTracedCalls, setUpTracedCalls } from "./traced.js";
 
 /** @param {"overview" | "detail"} choice */
 function setUpTabs(choice) {
@@ -80,36 +82,40 @@ function goToTimeline() {
   /** @type {HTMLElement} */ (byId("timeline").lastElementChild).focus();
 }
 
-function undoOneChoice() {
-  const focused = document.activeElement;
-  const label = LABEL_CHOICES.find((choice) => state[choice] !== "");
-  if (focused?.matches("input, select") && (focused.id !== "search" || !state.search))
-    goToFunctions();
-  else if (state.search !== "") choose({ search: "" });
-  else if (state.image !== NONE) choose({ image: NONE });
-  else if (state.path !== "") choose({ path: "" });
-  else if (state.zoom !== 0) choose({ zoom: 0 });
-  else if (state.range !== "") choose({ range: "" });
-  else if (label) choose({ [label]: "" });
-  else choose({ enlarged: "" });
+function escapeOneStep() {
+  const [menu, focused] = [openMenu(), document.activeElement];
+  if (menu) {
+    menu.open = false;
+    menu.querySelector("summary")?.focus();
+  } else if (focused?.matches("input, select") && (focused.id !== "search" || !state.search)) {
+    if (byId("functions").hidden) /** @type {HTMLElement} */ (focused).blur();
+    else functionTable.focus();
+  } else if (!removeOneChoice()) {
+    choose({ enlarged: "" });
+  }
 }
 
-if (!hasStacks) choose({ overview: "images" });
+// An address must not open what this page lacks.
+if (!hasTimeline) byId("timeline").remove();
+if (!hasTracedCalls) for (const id of ["traced", "traced-tab"]) byId(id).remove();
+document.body.classList.toggle("comparison", isComparison);
+setUpAddress();
 // These watchers run before those of the panes, which can scroll only while they are visible.
 watch(["enlarged"], showEnlarged);
 setUpTabs("overview");
 setUpTabs("detail");
-document.body.classList.toggle("comparison", isComparison);
+setUpFindings();
 setUpHeader();
 setUpPickers();
-setUpTimeline();
+setUpChips();
+if (hasTimeline) setUpTimeline();
 const functionTable = setUpFunctions();
 setUpDetail();
 setUpFlameGraphs();
 setUpImagePanel();
+if (hasTracedCalls) setUpTracedCalls();
 setUpRecording();
 setUpCommand();
-setUpAddress();
 
 for (const section of sections) {
   section.querySelector(".enlarge")?.addEventListener("click", () => toggleEnlarged(section));
@@ -123,6 +129,8 @@ onKeys(document.documentElement, {
   g: () => goToPanel("overview", "flame"),
   i: () => goToPanel("overview", "images"),
   r: () => goToPanel("overview", "recording"),
+  d: () => hasTracedCalls && goToPanel("overview", "traced"),
+  e: toggleFindings,
   f: () => goToFunctions(),
   l: goToTimeline,
   v: toggleInversion,
@@ -133,5 +141,5 @@ onKeys(document.documentElement, {
   m: () => toggleEnlarged(document.activeElement?.closest("section") ?? byId("overview")),
   z: zoomToSelected,
   t: toggleTheme,
-  Escape: undoOneChoice,
+  Escape: escapeOneStep,
 });

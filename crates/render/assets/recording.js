@@ -1,7 +1,7 @@
 // How each profile was recorded, and what was lost on the way.
 
 import { timelines } from "./cells.js";
-import { SIDE_NAMES, isComparison, kindOfTime, profiles, verdicts } from "./data.js";
+import { SIDE_NAMES, isComparison, nounOfEvent, profiles, verdicts } from "./data.js";
 import { byId, element } from "./dom.js";
 import { formatAmount, formatCount } from "./format.js";
 
@@ -57,10 +57,13 @@ function runFacts(run) {
   ]);
 }
 
-/** @param {import("./data.js").SampledEvent} event */
-function eventFacts(event) {
+/**
+ * @param {import("./data.js").SampledEvent} event
+ * @param {number} index
+ */
+function eventFacts(event, index) {
   const modes = [event.user && "user space", event.kernel && "kernel"].filter(Boolean);
-  const unit = event.unit === "events" ? "events" : `ns of ${kindOfTime(event)}`;
+  const unit = (event.unit === "events" ? "" : "ns of ") + nounOfEvent(index);
   return factList(`Event ${event.title}`, [
     ["meaning", event.description],
     ["one sample", event.count > 0 ? `${formatCount(event.count)} ${unit}` : ""],

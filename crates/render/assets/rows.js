@@ -1,7 +1,7 @@
 // A scrolling list with a cursor. Only the rows in view exist, so its length costs nothing.
 
+import { NONE } from "./data.js";
 import { element, onKeys } from "./dom.js";
-import { NONE } from "./state.js";
 
 const ROW_HEIGHT = 22;
 let rowListCount = 0;

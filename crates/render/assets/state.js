@@ -1,46 +1,61 @@
-// What the reader has chosen. Panes watch it, and never call one another.
+// What the reader has chosen. Only the reader's actions change it. Everything on the page is derived
+// from it, so the order in which choices were made cannot matter.
 
-import { labels } from "./data.js";
+import { dimensions, samplesOfEvent } from "./cells.js";
+import { LATEST, eventUnits, hasStacks } from "./data.js";
 import { controlById } from "./dom.js";
+import { eventKeys } from "./names.js";
 
-/** Stands for no frame and no image, and for all tasks. */
-export const NONE = -1;
+/** @typedef {`${"only" | "without"}.${string}`} ValueChoice */
 
 /**
- * The choice that holds the chosen values of the label `key`, as a JSON array or nothing for all.
+ * The choices that hold the values of a dimension to keep, if not all, and those to leave out.
  * @param {string} key
- * @returns {`label.${string}`}
+ * @returns {[ValueChoice, ValueChoice]}
  */
-export function labelChoice(key) {
-  return `label.${key}`;
+export function valueChoices(key) {
+  return [`only.${key}`, `without.${key}`];
 }
 
-export const LABEL_CHOICES = labels.map(({ key }) => labelChoice(key));
+export const VALUE_CHOICES = dimensions.flatMap(({ key }) => valueChoices(key));
 
+// The counts of the time in calls are no samples.
+const samplesByEvent = eventUnits.map((unit, event) =>
+  unit === "call_time" ? 0 : samplesOfEvent(LATEST, event),
+);
+
+const openingEvent = samplesByEvent.indexOf(Math.max(...samplesByEvent));
+const openingPanel = eventUnits[openingEvent] === "calls" ? "traced" : "flame";
+
+/** Frames, images and events go by their keys: see names.js. */
 const fixedChoices = {
-  event: 0,
-  /** The one thread or CPU that is shown, as an index into `tasks`, or NONE for all. */
-  task: NONE,
+  event: eventKeys[openingEvent],
   /** The seconds that are chosen, as `FROM..TO`, or nothing for all. */
   range: "",
-  /** The stack that every pane is zoomed to. */
-  zoom: 0,
+  /** @type {string[]} The frames that the chosen stacks begin with. */
+  zoom: [],
+  /** @type {string[]} The functions that they end with, the innermost first. */
+  ends: [],
   /** What percentages are of: "all" or "selection". */
   shares: "all",
   /** The image whose functions are listed. */
-  image: NONE,
-  /** The frame whose details are shown. */
-  selected: NONE,
+  image: "",
+  /** The function whose details are shown, or nothing for the hottest. */
+  selected: "",
   search: "",
   /** What a comparison compares: "share" or "amount". */
   basis: "amount",
   /** What the flame graph starts with: "callers" or "hot". */
   top: "callers",
-  /** The frames that the inverted flame graph is zoomed to, with dots between them. */
-  path: "",
+  /** What the timeline shows while a short range is chosen: "range" or "run". */
+  span: "range",
+  /** The label by which traced calls are listed. */
+  rows: "call",
   /** The ids of the two panels that are open. */
-  overview: "flame",
+  overview: hasStacks ? openingPanel : "images",
   detail: "calls",
+  /** "shown" or "hidden". */
+  findings: "shown",
   /** The id of the section that fills the window, if one does. */
   enlarged: "",
   theme: "light",
@@ -49,30 +64,36 @@ const fixedChoices = {
 };
 
 /**
- * Each value is a number or a text, so that the page's address can hold it.
- * @type {typeof fixedChoices & Record<`label.${string}`, string>}
+ * The view that the page opens on. Each value is a text or a list of texts, for the page's address.
+ * @type {Readonly<typeof fixedChoices & Record<ValueChoice, string[]>>}
  */
-export const state = {
+export const OPENING = {
   ...fixedChoices,
-  ...Object.fromEntries(LABEL_CHOICES.map((choice) => [choice, ""])),
+  ...Object.fromEntries(VALUE_CHOICES.map((choice) => [choice, []])),
 };
 
-/** @typedef {keyof typeof state} Choice */
+/** @type {typeof OPENING} */
+export const state = { ...OPENING };
 
-/** @type {Choice[]} The choices that decide which samples have weight. */
-export const FILTERS = ["event", "task", "range", ...LABEL_CHOICES];
-/** @type {Choice[]} The choices that decide which samples are counted, and in what unit. */
-export const SCOPE = [...FILTERS, "zoom", "shares", "basis"];
+/**
+ * @typedef {keyof typeof state} Choice
+ * @typedef {Partial<typeof state>} Choices
+ */
+
+/** @type {Choice[]} The choices of samples by their event, time and labels. */
+export const FILTERS = ["event", "range", ...VALUE_CHOICES];
+/** @type {Choice[]} The choices that make up the selection. */
+export const SELECTION = [...FILTERS, "zoom", "ends"];
+/** @type {Choice[]} Those, and the choices of the unit in which it is shown. */
+export const SCOPE = [...SELECTION, "shares", "basis"];
 
 /** @type {{ choices: Choice[], react: () => void }[]} */
 const watchers = [];
-/** @type {Set<(typeof watchers)[number]>} */
-const due = new Set();
-let isReacting = false;
+/** @type {{ choices: Choice[], forget: () => void }[]} */
+const derivations = [];
 
 /**
- * Calls `react` now, and whenever one of `choices` changes. Watchers take their turns in the order
- * in which they came, also after one of them has chosen something.
+ * Calls `react` now, and whenever one of `choices` changes. It shows the state, and must not change it.
  * @param {Choice[]} choices
  * @param {() => void} react
  */
@@ -81,49 +102,80 @@ export function watch(choices, react) {
   react();
 }
 
-/** @param {Partial<typeof state>} changes */
+/**
+ * A function that returns what `compute` makes of `choices`, and computes it only once for them.
+ * @template Value
+ * @param {Choice[]} choices
+ * @param {() => Value} compute
+ * @returns {() => Value}
+ */
+export function derived(choices, compute) {
+  /** @type {{ value: Value } | undefined} */
+  let known;
+  derivations.push({ choices, forget: () => (known = undefined) });
+  return () => (known ??= { value: compute() }).value;
+}
+
+/**
+ * The choices in which `changes` differ from `base`.
+ * @param {Choices} changes
+ * @param {Choices} base
+ */
+export function differing(changes, base) {
+  const choices = /** @type {Choice[]} */ (Object.keys(changes));
+  return choices.filter((name) => JSON.stringify(changes[name]) !== JSON.stringify(base[name]));
+}
+
+/** @param {Choices | Record<string, string | string[]>} changes */
 export function choose(changes) {
-  const before = { ...state };
+  const changed = differing(/** @type {Choices} */ (changes), state);
   Object.assign(state, changes);
-  const hasChanged = (/** @type {Choice} */ choice) => before[choice] !== state[choice];
-  for (const watcher of watchers) if (watcher.choices.some(hasChanged)) due.add(watcher);
-  if (isReacting) return;
-  isReacting = true;
-  try {
-    for (let next; (next = watchers.find((watcher) => due.delete(watcher)));) next.react();
-  } finally {
-    isReacting = false;
-  }
+  const isDue = (/** @type {Choice[]} */ choices) => choices.some((name) => changed.includes(name));
+  for (const { choices, forget } of derivations) if (isDue(choices)) forget();
+  for (const { choices, react } of watchers) if (isDue(choices)) react();
+}
+
+/**
+ * The choices in which `values` have joined a list of the dimension `key`, or left it if all were in it.
+ * @param {string} key
+ * @param {"only" | "without"} list
+ * @param {string[]} values
+ * @returns {Choices}
+ */
+export function withToggled(key, list, values) {
+  const toggled = new Set(values);
+  const wereIn = values.every((value) => state[`${list}.${key}`].includes(value));
+  const lists = valueChoices(key).map((choice) => {
+    const others = state[choice].filter((value) => !toggled.has(value));
+    return [choice, choice === `${list}.${key}` && !wereIn ? [...others, ...values] : others];
+  });
+  return Object.fromEntries(lists);
 }
 
 /**
  * Ties the input or the select that has the id of `choice` to it.
- * @param {Choice} choice
+ * @param {"event" | "basis" | "shares" | "search" | "rows"} choice
  */
 export function bind(choice) {
   const control = controlById(choice);
-  const parse = typeof state[choice] === "number" ? Number : String;
-  const typed = () => /** @type {Partial<typeof state>} */ ({ [choice]: parse(control.value) });
-  control.addEventListener("input", () => choose(typed()));
-  watch([choice], () => (control.value = String(state[choice])));
+  control.addEventListener("input", () => choose({ [choice]: control.value }));
+  watch([choice], () => (control.value = state[choice]));
+}
+
+const tableSettings = derived(["tables"], () => new URLSearchParams(state.tables));
+
+/** @param {string} name A part of `state.tables`. */
+export function tableSetting(name) {
+  return tableSettings().get(name) ?? "";
 }
 
 /**
- * A part of `state.tables`. `react` is called whenever it changes.
  * @param {string} name
- * @param {(value: string) => void} react
- * @returns {(value: string) => void} The function that changes it.
+ * @param {string} value
  */
-export function tableSetting(name, react) {
-  let last = "";
-  watch(["tables"], () => {
-    const value = new URLSearchParams(state.tables).get(name) ?? "";
-    if (value !== last) react((last = value));
-  });
-  return (value) => {
-    const settings = new URLSearchParams(state.tables);
-    if (value === "") settings.delete(name);
-    else settings.set(name, value);
-    choose({ tables: String(settings) });
-  };
+export function chooseTableSetting(name, value) {
+  const settings = new URLSearchParams(state.tables);
+  if (value === "") settings.delete(name);
+  else settings.set(name, value);
+  choose({ tables: String(settings) });
 }

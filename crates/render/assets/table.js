@@ -1,18 +1,17 @@
 // A table of costs that sorts by any of its columns.
 
-import { element, onKeys } from "./dom.js";
+import { NONE } from "./data.js";
+import { button, element, onKeys } from "./dom.js";
 import { RowList } from "./rows.js";
-import { NONE, tableSetting } from "./state.js";
+import { chooseTableSetting, tableSetting } from "./state.js";
 
 export class Table {
   /** @type {import("./costs.js").Cost[]} */
   #costs = [];
   #columns;
   #titles;
-  #sortedBy = 0;
-  #isDescending = true;
   #marked = NONE;
-  #setOrder;
+  #orderSetting;
   #rows;
   #nothing = element("p", { class: "nothing" });
 
@@ -30,22 +29,15 @@ export class Table {
       (index) => select?.(this.#costs[index].id),
     );
     this.#titles = columns.map(({ title, isNumber, isLesser }, index) => {
-      const button = element("button", {}, title);
-      button.addEventListener("click", () => this.#sortBy(index));
       const cell = element(
         "span",
         { role: "columnheader", class: isNumber ? "number" : "" },
-        button,
+        button({}, title, () => this.#sortBy(index)),
       );
       cell.classList.toggle("lesser", Boolean(isLesser));
       return cell;
     });
-    // The setting is a column's number, with a plus before it for an ascending order.
-    this.#setOrder = tableSetting(`${label}.sort`, (order) => {
-      this.#sortedBy = Number(order) in columns ? Number(order) : 0;
-      this.#isDescending = !order.startsWith("+");
-      this.#sort();
-    });
+    this.#orderSetting = `${label}.sort`;
     const { scroller } = this.#rows;
     const titles = element("div", { class: "titles", role: "row" }, ...this.#titles);
     this.root = element("div", { class: "table", role: "grid", "aria-label": label });
@@ -66,6 +58,7 @@ export class Table {
   }
 
   /**
+   * Call it also when the tables' settings have changed.
    * @param {import("./costs.js").Cost[]} costs
    * @param {string} nothing What to say if there are none.
    */
@@ -88,36 +81,40 @@ export class Table {
   }
 
   /**
-   * Takes the focus, with the cursor on a row.
-   * @param {number} index
+   * Takes the focus.
+   * @param {number} [index] A row to move the cursor to.
    */
-  focus(index = this.#rows.cursor) {
+  focus(index) {
     this.#rows.scroller.focus();
-    this.#rows.moveTo(index);
+    if (index !== undefined) this.#rows.moveTo(index);
   }
 
-  get firstId() {
-    return this.#costs[0]?.id ?? NONE;
+  /** The setting is a column's number, with a plus before it for an ascending order. */
+  get #order() {
+    const setting = tableSetting(this.#orderSetting);
+    const column = Number(setting) in this.#columns ? Number(setting) : 0;
+    return { column, isDescending: !setting.startsWith("+") };
   }
 
   /** @param {number} index */
   #sortBy(index) {
-    const isAgain = index === this.#sortedBy;
-    const isDescending = isAgain ? !this.#isDescending : this.#columns[index].isNumber;
-    this.#setOrder(isDescending ? String(index || "") : `+${index}`);
+    const isAgain = index === this.#order.column;
+    const isDescending = isAgain ? !this.#order.isDescending : this.#columns[index].isNumber;
+    chooseTableSetting(this.#orderSetting, isDescending ? String(index || "") : `+${index}`);
   }
 
   #sort() {
-    const { value } = this.#columns[this.#sortedBy];
-    const sign = this.#isDescending ? -1 : 1;
+    const { column, isDescending } = this.#order;
+    const { value } = this.#columns[column];
+    const sign = isDescending ? -1 : 1;
     const keyed = this.#costs.map((cost) => ({ cost, key: value(cost) }));
     keyed.sort((a, b) => {
       if (a.key !== b.key) return a.key < b.key ? -sign : sign;
       return b.cost.total[0] - a.cost.total[0] || a.cost.id - b.cost.id;
     });
     this.#costs = keyed.map(({ cost }) => cost);
-    const order = this.#isDescending ? "descending" : "ascending";
-    this.#titles.forEach((title, at) => (title.ariaSort = at === this.#sortedBy ? order : null));
+    const order = isDescending ? "descending" : "ascending";
+    this.#titles.forEach((title, at) => (title.ariaSort = at === column ? order : null));
     this.root.ariaRowCount = String(this.#costs.length + 1);
     this.#rows.reset(this.#costs.length);
     this.mark(this.#marked, "anywhere");

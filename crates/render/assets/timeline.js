@@ -1,113 +1,175 @@
 // The timeline: choosing a range of time, and threads, by pointer and by keys.
 
-import { chosenRange, valuesOf, timelines, withToggled } from "./cells.js";
-import { isComparison } from "./data.js";
-import { byId, element } from "./dom.js";
-import { LABEL_CHOICES, choose, labelChoice, watch } from "./state.js";
-import { THREAD_STATES, TimelineCanvas, extent, formatMoment } from "./timeline-canvas.js";
+import { timelines } from "./cells.js";
+import { isComparison, nounOfEvent } from "./data.js";
+import { byId, showLegend } from "./dom.js";
+import { formatAmount } from "./format.js";
+import { NO_RATE, laneThreads, rateAt } from "./lanes.js";
+import { canMagnify, describeRange, extent, formatMoment } from "./moments.js";
+import { inWholeSlices, rangeChoice } from "./moments.js";
+import { activityLegend } from "./palette.js";
+import { chosenEvent, chosenRange, weights } from "./selection.js";
+import { SELECTION, choose, state, watch, withToggled } from "./state.js";
+import { TimelineCanvas, laneName } from "./timeline-canvas.js";
+import { ACTIVITIES, recordedActivities } from "./waits.js";
 
 /** A pointer that moves fewer pixels than this has clicked. */
 const LEAST_DRAG = 3;
-const SHORTEST_RANGE = 0.02;
+/** Within a range, a click that slips must not replace it. */
+const LEAST_DRAG_IN_RANGE = 8;
+/** An edge of the range can be grasped from so many pixels away. */
+const GRIP = 5;
+/** A key moves an end by a little over half a range, which passes the middle of a single slice. */
+const KEY_STEP = 0.501;
 
 /** The runs of a comparison have no time in common. */
 export const hasTimeline = !isComparison && timelines[0].slices.length > 0 && extent[1] > extent[0];
 
 export function setUpTimeline() {
-  if (!hasTimeline) return byId("timeline").remove();
   const picture = new TimelineCanvas();
   picture.scroller.ariaLabel =
     "Timeline: + and - choose a range of time, left and right move it, and with Shift its end. " +
-    "Up, down and Enter choose threads.";
+    "Up and down go to a thread, Enter chooses it, and Delete leaves it out.";
   byId("timeline").append(picture.scroller);
   listenToDrags(picture);
+  listenToPointing(picture);
   listenToTimelineKeys(picture);
-  byId("whole-time").addEventListener("click", () => choose({ range: "" }));
+  byId("magnify").addEventListener("click", () =>
+    choose({ span: state.span === "run" ? "range" : "run" }),
+  );
 
-  watch(["range"], () => {
-    picture.range = chosenRange();
-    byId("whole-time").hidden = !picture.range;
-    showRange(picture);
+  watch([...SELECTION, "span", "enlarged"], () => {
+    byId("magnify").hidden = !canMagnify();
+    byId("magnify").ariaPressed = String(state.span !== "run");
+    showRange(picture, chosenRange());
+    picture.layOut();
   });
-  // The lanes are threads, so choosing threads only marks them.
-  const otherLabels = LABEL_CHOICES.filter((choice) => choice !== labelChoice("thread"));
-  watch(["event", "task", "zoom", ...otherLabels], () => picture.layOut());
-  watch([labelChoice("thread"), "theme"], () => picture.paint());
-  watch(["event"], () => {
-    const states = valuesOf("state").length > 0 ? THREAD_STATES : [];
-    const swatch = (/** @type {string} */ name) =>
-      element("i", { style: `background: var(--${name})` });
-    byId("state-legend").replaceChildren(...states.flatMap((name) => [swatch(name), name]));
-  });
-}
-
-/** @param {[number, number]} range */
-export function describeRange([from, to]) {
-  return `from ${formatMoment(from, 3)} to ${formatMoment(to, 3)}`;
-}
-
-/** @param {TimelineCanvas} picture */
-function showRange(picture) {
-  byId("range").textContent = picture.range
-    ? describeRange(picture.range)
-    : "Drag to choose a time; click names to choose threads.";
-  picture.paint();
-}
-
-/**
- * Chooses the range of this start and length, as far as it fits.
- * @param {number} from
- * @param {number} length
- */
-function chooseRange(from, length) {
-  const size = Math.max(SHORTEST_RANGE, length);
-  const start = Math.max(extent[0], Math.min(from, extent[1] - size));
-  const isWhole = size >= extent[1] - extent[0] - 0.001;
-  choose({ range: isWhole ? "" : `${start.toFixed(3)}..${(start + size).toFixed(3)}` });
+  watch(["theme"], () => picture.paint());
+  watch(["event"], () => showLegend("state-legend", activityLegend()));
 }
 
 /**
  * @param {TimelineCanvas} picture
- * @param {number} lane
+ * @param {number[] | undefined} range
  */
-function toggleLane({ threads }, lane) {
-  if (lane === 0) choose({ [labelChoice("thread")]: "" });
-  else if (lane - 1 in threads) choose(withToggled("thread", threads[lane - 1]));
+function showRange(picture, range) {
+  picture.range = range;
+  byId("range").textContent = range
+    ? describeRange(range)
+    : "Drag to choose a time. Click a name to choose its thread, or × to leave it out.";
+}
+
+/**
+ * Chooses the slices of the range of this start and length, as far as it fits.
+ * @param {number} from
+ * @param {number} length
+ */
+function chooseRange(from, length) {
+  const start = Math.max(extent[0], Math.min(from, extent[1] - length));
+  const range = inWholeSlices(start, start + length);
+  const isWhole = range[0] <= extent[0] && range[1] >= extent[1];
+  if (range[0] < range[1]) choose({ range: isWhole ? "" : rangeChoice(range) });
+}
+
+/**
+ * @param {number} lane
+ * @param {"only" | "without"} list
+ */
+function toggleLane(lane, list) {
+  if (lane === 0) choose({ "only.thread": [], "without.thread": [] });
+  else if (lane - 1 in laneThreads())
+    choose(withToggled("thread", list, [laneThreads()[lane - 1]]));
+}
+
+/**
+ * The end of the range that stays where it is, if `x` is on the other one.
+ * @param {TimelineCanvas} picture
+ * @param {number} x
+ */
+function endOppositeTo(picture, x) {
+  const range = chosenRange() ?? [];
+  const distances = range.map((seconds) => Math.abs(picture.xOf(seconds) - x));
+  const least = Math.min(...distances);
+  return least <= GRIP ? range[1 - distances.indexOf(least)] : undefined;
 }
 
 /** @param {TimelineCanvas} picture */
 function listenToDrags(picture) {
   const { scroller } = picture;
-  /** @type {{ x: number, seconds: number } | undefined} */
-  let anchor;
-  const follow = (/** @type {PointerEvent} */ event) => {
-    if (!anchor || Math.abs(event.clientX - anchor.x) < LEAST_DRAG) return false;
-    const { seconds } = picture.at(event);
-    picture.range = [Math.min(anchor.seconds, seconds), Math.max(anchor.seconds, seconds)];
-    showRange(picture);
-    return true;
-  };
+  /** @type {ReturnType<TimelineCanvas["at"]> | undefined} */
+  let press;
+  /** @type {number[] | undefined} */
+  let dragged;
   const endDrag = () => {
-    [anchor, picture.range] = [undefined, chosenRange()];
-    showRange(picture);
+    press = dragged = undefined;
+    showRange(picture, chosenRange());
+    picture.paint();
   };
   scroller.addEventListener("pointerdown", (event) => {
-    const { seconds, isOnScrollBar } = picture.at(event);
-    if (event.button !== 0 || isOnScrollBar) return;
-    anchor = { x: event.clientX, seconds };
+    if (event.button !== 0 || picture.at(event).part === "scroll bar") return;
+    press = picture.at(event);
     scroller.setPointerCapture(event.pointerId);
   });
-  scroller.addEventListener("pointermove", follow);
+  scroller.addEventListener("pointermove", (event) => {
+    if (!press) return;
+    const { x, seconds } = picture.at(event);
+    const fixed = press.part === "time" ? endOppositeTo(picture, press.x) : undefined;
+    const [from, to] = chosenRange() ?? [NaN, NaN];
+    const isInRange = fixed === undefined && press.seconds > from && press.seconds < to;
+    const least = isInRange ? LEAST_DRAG_IN_RANGE : LEAST_DRAG;
+    // A drag from the names becomes one of time only once it is well over the lanes.
+    const isDrag = press.part === "time" ? Math.abs(x - press.x) >= least : x > LEAST_DRAG_IN_RANGE;
+    if (!dragged && !isDrag) return;
+    dragged = [fixed ?? press.seconds, seconds].sort((a, b) => a - b);
+    showRange(picture, inWholeSlices(dragged[0], dragged[1]));
+    picture.paint();
+  });
   scroller.addEventListener("pointercancel", endDrag);
-  scroller.addEventListener("pointerup", (event) => {
-    if (!anchor) return;
-    const { lane, isOnName } = picture.at(event);
-    if (follow(event) && picture.range)
-      chooseRange(picture.range[0], picture.range[1] - picture.range[0]);
-    else if (isOnName) toggleLane(picture, lane);
-    else choose({ range: "" });
+  scroller.addEventListener("pointerup", () => {
+    if (dragged) chooseRange(dragged[0], dragged[1] - dragged[0]);
+    else if (press?.part === "name") toggleLane(press.lane, "only");
+    else if (press?.part === "cross") toggleLane(press.lane, "without");
     endDrag();
   });
+}
+
+/** @param {TimelineCanvas} picture */
+function listenToPointing(picture) {
+  const [{ scroller }, tip] = [picture, byId("tip")];
+  scroller.addEventListener("pointerleave", () => (tip.hidden = true));
+  scroller.addEventListener("pointermove", (event) => {
+    const { lane, x, seconds, part } = picture.at(event);
+    const isOnEdge = part === "time" && endOppositeTo(picture, x) !== undefined;
+    scroller.style.cursor = isOnEdge ? "ew-resize" : part === "time" ? "" : "pointer";
+    tip.hidden = part !== "time" || !(lane in picture.lanes);
+    if (tip.hidden) return;
+    const figures = describeColumn(picture.lanes, lane, Math.floor(x));
+    tip.textContent = `${formatMoment(seconds, 3)} · ${laneName(lane)}: ${figures}`;
+    tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tip.offsetWidth))}px`;
+    tip.style.top = `${event.clientY + 16}px`;
+  });
+}
+
+/**
+ * What a lane has in one column of pixels.
+ * @param {import("./lanes.js").Lane[]} lanes
+ * @param {number} lane
+ * @param {number} x
+ */
+function describeColumn(lanes, lane, x) {
+  const rate = rateAt(lanes[lane], x);
+  if (rate === 0) return "no samples";
+  const percent = (/** @type {number} */ share) => `${(100 * share).toFixed(0)}%`;
+  if (recordedActivities().length > 0) {
+    const parts = ACTIVITIES.map((name, at) => ({ name, part: lanes[lane].rates[at]?.[x] ?? 0 }));
+    const present = parts.filter(({ part }) => part > NO_RATE).sort((a, b) => b.part - a.part);
+    return present.map(({ name, part }) => `${name} ${percent(part / rate)}`).join(", ");
+  }
+  const [{ event }] = weights();
+  const amount = formatAmount(rate * (event.count || 1), event.unit);
+  const noun = (event.unit === "events" ? "" : "of ") + nounOfEvent(chosenEvent());
+  const all = lanes.slice(1).reduce((sum, other) => sum + rateAt(other, x), 0);
+  return `${percent(rate / all)} of all threads' samples, ${amount} ${noun} a second`;
 }
 
 /** @param {TimelineCanvas} picture */
@@ -116,10 +178,11 @@ function listenToTimelineKeys(picture) {
   for (const name of ["focus", "blur"]) scroller.addEventListener(name, () => picture.paint());
   scroller.addEventListener("keydown", (event) => {
     const [from, to] = chosenRange() ?? extent;
-    const length = to - from;
+    const [length, step] = [to - from, KEY_STEP * (to - from)];
     const sideways = (/** @type {number} */ direction) => {
-      if (event.shiftKey) chooseRange(from, Math.min(length * 1.25 ** direction, extent[1] - from));
-      else if (picture.range) chooseRange(from + (direction * length) / 2, length);
+      const resized = direction > 0 ? length + step : length * 0.8;
+      if (event.shiftKey) chooseRange(from, Math.min(resized, extent[1] - from));
+      else if (picture.range) chooseRange(from + direction * step, length);
       else chooseRange(-direction * Infinity, length / 10);
     };
     /** @type {Record<string, () => void>} */
@@ -128,11 +191,12 @@ function listenToTimelineKeys(picture) {
       ArrowRight: () => sideways(1),
       Home: () => chooseRange(-Infinity, length),
       End: () => chooseRange(Infinity, length),
-      "+": () => chooseRange(from + length / 4, length / 2),
-      "-": () => chooseRange(from - length / 2, length * 2),
+      "+": () => chooseRange(from + step / 2, length - step),
+      "-": () => chooseRange(from - step, length + 2 * step),
       ArrowUp: () => picture.moveTo(picture.lane - 1),
       ArrowDown: () => picture.moveTo(picture.lane + 1),
-      Enter: () => toggleLane(picture, picture.lane),
+      Enter: () => toggleLane(picture.lane, "only"),
+      Delete: () => toggleLane(picture.lane, "without"),
     };
     if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey)
       return;

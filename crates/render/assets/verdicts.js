@@ -1,13 +1,14 @@
 // Which changes of a comparison are more than noise. Only those get a colour.
 
-import { isFiltered } from "./cells.js";
-import { amountOf, changeOf, weights } from "./costs.js";
+import { amountOf, changeOf, measure } from "./costs.js";
 import { isCode, verdicts } from "./data.js";
 import { formatAmount } from "./format.js";
-import { state } from "./state.js";
+import { isFiltered, isZoomed, weights } from "./selection.js";
 
 /** The standard deviations of sampling that a change must exceed where there is no verdict on it. */
 const BEYOND_SAMPLING = 3;
+/** An amount is unchanged if its interval holds 0, and reaches no further than this share of it. */
+const NARROW_INTERVAL = 0.1;
 
 /**
  * What `opreport --changes` says of a function. That is of all samples, so a selection has none.
@@ -15,7 +16,38 @@ const BEYOND_SAMPLING = 3;
  * @param {"own" | "total"} part
  */
 export function estimateOf(frame, part) {
-  return state.zoom === 0 && !isFiltered() ? verdicts?.[part]?.[frame] : undefined;
+  return isZoomed() || isFiltered() ? undefined : verdicts?.[part]?.[frame];
+}
+
+/** @param {import("./data.js").Estimate} estimate */
+export function verdictOf({ verdict, before, low, high }) {
+  const isNarrow = Math.max(-low, high) <= NARROW_INTERVAL * before;
+  return verdict === "unclear" && isNarrow ? "unchanged" : verdict;
+}
+
+/**
+ * The estimate that says most about a function: that of its total, unless only its own cost changed
+ * clearly.
+ * @param {number} frame
+ */
+export function leadingEstimate(frame) {
+  const estimates = [estimateOf(frame, "total"), estimateOf(frame, "own")].filter((one) => !!one);
+  return estimates.find(({ verdict }) => verdict !== "unclear") ?? estimates.at(0);
+}
+
+/**
+ * How much a function's change deserves a look. A change counts by its size and by its share of the
+ * function's cost, so the callers that merely pass it on come after the function that tripled.
+ * @param {import("./costs.js").Cost} cost
+ */
+export function weightOfChange({ id, own, total }) {
+  const weighed = (/** @type {number[]} */ samples) =>
+    changeOf(samples) ** 2 / (Math.max(measure(0, samples[0]), measure(1, samples[1])) || 1);
+  // A function comes before a caller with the very same figures.
+  const weight = Math.max(weighed(own), 0.999 * weighed(total));
+  const isClear = (leadingEstimate(id)?.verdict ?? "unclear") !== "unclear";
+  // Those without a verdict keep their order, below all with one.
+  return isClear ? weight : -1 / weight;
 }
 
 /**
@@ -46,18 +78,19 @@ export function clearChange(frame, part, samples) {
 }
 
 /** @param {import("./data.js").Estimate} estimate */
-export function describeEstimate({ verdict, low, high, runs_to_settle: runs }) {
-  const [from, to] = [low, high].map(
-    (end) => (end < 0 ? "−" : "+") + formatAmount(Math.abs(end), weights[0].event.unit),
+export function describeEstimate(estimate) {
+  const [from, to] = [estimate.low, estimate.high].map(
+    (end) => (end < 0 ? "−" : "+") + formatAmount(Math.abs(end), weights()[0].event.unit),
   );
-  const cure = runs ? `; about ${runs} runs a side would settle it` : "";
+  const [verdict, runs] = [verdictOf(estimate), estimate.runs_to_settle];
+  const cure = verdict === "unclear" && runs ? `; about ${runs} runs a side would settle it` : "";
   return `${verdict} (95% interval ${from} to ${to}${cure})`;
 }
 
 /** The verdict on the total, and what it rests on. */
 export function describeVerdicts() {
   if (!verdicts?.whole) return `No verdicts: ${verdicts?.refusal}`;
-  if (state.zoom > 0 || isFiltered()) return "Verdicts are only for all samples together.";
+  if (isZoomed() || isFiltered()) return "Verdicts are only for all samples together.";
   const basis = verdicts.has_spread
     ? `Amounts are the means of ${verdicts.runs?.join(" and ")} runs.`
     : "With one run a side, the spread between runs is only assumed: use operf --repeat.";

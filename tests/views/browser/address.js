@@ -10,28 +10,18 @@ await read(async (reader, page) => {
     await page.inputValue("#event"),
     ...(await reader.table("Functions")),
   ];
-  const go = async (/** @type {number} */ steps) => {
-    await page.evaluate(
-      (steps) =>
-        new Promise((done) => (addEventListener("hashchange", done), history.go(steps))).then(
-          () => {},
-        ),
-      steps,
-    );
-  };
   const first = await view();
-  await page.selectOption("#event", { label: "TIMER:100000" });
   await page.fill("#search", "/^(pack|send)$/");
   await reader.press("/ Enter");
   const searched = await view();
   await reader.press("z");
   const zoomed = await view();
   assert.notDeepEqual(zoomed, searched);
-  await go(-1);
+  await reader.go(-1);
   assert.deepEqual(await view(), searched);
-  await go(-2);
+  await reader.go(-1);
   assert.deepEqual(await view(), first);
-  await go(3);
+  await reader.go(2);
   assert.deepEqual(await view(), zoomed);
 
   await reader.press("Escape Escape");
@@ -52,7 +42,7 @@ await read(async (reader, page) => {
 
   await page.goto("about:blank");
   await page.goto(
-    link.replace(/#.*/, "#zoom=999&event=7&label.thread=%7B&selected=0&detail=x&path=9.x"),
+    link.replace(/#.*/, "#event=7&range=2..1&detail=traced&overview=traced&enlarged=x"),
   );
   assert.deepEqual(await view(), first);
 });

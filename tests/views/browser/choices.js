@@ -12,13 +12,15 @@ await read(async (reader, page) => {
   await page.selectOption("#event", { label: "PAGE_FAULTS:7" });
   await reader.press("f Home z");
   assert.deepEqual(await trail(), ["all", "editor", "main", "load"]);
-  await page.selectOption("#task", { label: "process 5, thread 6 (10)" });
-  assert.deepEqual([await trail(), await selected()], [["all", "editor", "main"], "draw"]);
-  await page.selectOption("#task", { label: "process 5, thread 5 (20)" });
+  await reader.menu("tid");
+  await page.getByLabel("6", { exact: true }).check();
+  await reader.press("Escape");
+  assert.deepEqual([await trail(), await selected()], [["all", "editor", "main", "load"], "load"]);
+  assert.match(await nothing(), /^No samples/);
   await page.selectOption("#event", { label: "SWITCHES:1" });
-  assert.equal(await reader.text("#task :checked"), "process 5, thread 5 (0)");
-  assert(await page.locator("#task").isVisible());
-  assert.equal(await nothing(), "The selection has no samples.");
+  assert.deepEqual(await reader.chips(), ["tid: 6", "zoom: load"]);
+  await page.getByRole("button", { name: "Remove all" }).click();
+  assert.deepEqual(await reader.functions(), ["draw", "main"]);
   await page.selectOption("#event", { label: "TIMER:100000" });
   assert.match(await reader.text("#flame-legend"), /libz.so/);
 
@@ -37,7 +39,7 @@ await read(async (reader, page) => {
     await page.fill("#search", typed);
     assert.deepEqual(await reader.functions(), ["pack"]);
   }
-  assert.match(await reader.runCommand(), /^250 .* mailer +pack\n200 .* editor +pack\n$/);
+  assert.match(await reader.runCommand(), /symbol name\n450 .* pack\n$/);
   await page.fill("#search", "/pa(ck/");
   assert.match(await nothing(), /^That is no regular expression: \w/);
   await page.fill("#search", "");

@@ -5,11 +5,11 @@ await read(async (reader, page) => {
   assert.match(await reader.text("#summary"), /Before: 1,000 samples.*After: 100 samples/);
   assert.match(await reader.text("#verdict"), /^The total: unclear .* is only assumed/);
   assert.deepEqual(await reader.table("Functions"), [
-    "+50.0 ms||50.0 ms|slower|+50.0 ms||50.0 ms|new|app",
-    "−40.0 ms|60.0 ms|20.0 ms|faster|−40.0 ms|60.0 ms|20.0 ms|slow|app",
-    "−10.0 ms|10.0 ms||faster|−10.0 ms|10.0 ms||gone|app",
-    "0||||0|100 ms|100 ms|main|app",
-    "0|30.0 ms|30.0 ms|unclear|0|30.0 ms|30.0 ms|steady|app",
+    "slower|+50.0 ms||50.0 ms|+50.0 ms||50.0 ms|new|app",
+    "faster|−40.0 ms|60.0 ms|20.0 ms|−40.0 ms|60.0 ms|20.0 ms|slow|app",
+    "faster|−10.0 ms|10.0 ms||−10.0 ms|10.0 ms||gone|app",
+    "unclear|0|||0|100 ms|100 ms|main|app",
+    "unclear|0|30.0 ms|30.0 ms|0|30.0 ms|30.0 ms|steady|app",
   ]);
   const [[slowRed, , slowBlue], [newRed, , newBlue]] = [
     await reader.flameColour(0.4, 3, 0),
@@ -28,5 +28,5 @@ await read(async (reader, page) => {
   await page.mouse.move(...(await reader.flamePoint(0.4, 0, 1)));
   assert.match(await reader.text("#flame-status"), /^Click/);
   await page.selectOption("#basis", "share");
-  assert.match((await reader.table("Functions"))[0], /^−40.00%\|60.00%\|20.00%\|/);
+  assert.match((await reader.table("Functions"))[0], /^\|−40.00%\|60.00%\|20.00%\|/);
 });

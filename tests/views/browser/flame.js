@@ -12,7 +12,7 @@ await read(async (reader, page) => {
   assert.equal(await reader.text("#detail-name"), "send");
   await reader.doubleClick(await reader.flamePoint(0.9, 3));
   assert.deepEqual(await trail(), ["all", "mailer", "main", "send"]);
-  assert.deepEqual(await reader.functions(), ["pack", "send"]);
+  assert.deepEqual(await reader.functions(), ["pack", "send", "main"]);
   await page.mouse.move(...(await reader.flamePoint(0.8, 1)));
   assert.match(await status(), /^22.73% .* pack$/);
   await page.locator("#trail").getByText("all").click();

@@ -15,4 +15,5 @@ await read(async (reader) => {
   ]);
   await reader.press("End Enter");
   assert.deepEqual(await reader.functions(), ["lock", "main"]);
+  assert.match(await reader.runCommand(), /symbol name\n600 .* lock\n0 .* main\n$/);
 });

@@ -10,13 +10,13 @@ await read(async (reader, page) => {
     await cursor("source"),
     "80.00%|1,600||10|        sink += i; /* hot */ // </script><b>|",
   );
+  assert.match(await reader.text("#source .listing > .note"), /newer than the code that ran/);
   await reader.press("s n");
-  assert.equal(await cursor("source"), "5.00%|100||5|    sink = n * 7; /* inlined */|");
+  assert.equal(await cursor("source"), "||5.00%|11|    tucked(n);|");
   await reader.press("Home");
-  const [file, note, first] = await reader.rows("#source .row");
+  const [file, first] = await reader.rows("#source .row");
   assert.match(file, /src\/layers.c$/);
-  assert.match(note, /newer than the code that ran/);
-  assert.match(first, /^\|\|\|1\|\/\* Never run/);
+  assert.match(first, /^\|\|\|5\|/);
 
   await page.setViewportSize({ width: 800, height: 600 });
   await reader.press("s n p");
@@ -32,6 +32,8 @@ await read(async (reader, page) => {
   await reader.press("a");
   assert.match(await cursor("assembly"), /^80.00%\|1,600\|\|[0-9a-f]+\|\w.*\|layers.c:10$/);
 
+  await reader.doubleClick(page.locator("#functions").getByText("tucked"));
+  assert.equal(await cursor("source"), "5.00%|100||5|    sink = n * 7; /* inlined */|");
   await reader.doubleClick(page.locator("#functions").getByText("middle"));
   assert.equal(await cursor("source"), "||85.00%|16|    leaf(n); /* calls leaf */|");
   await reader.press("s n");

@@ -1,7 +1,7 @@
 // Opens the page in the browser that the command line names, and reads it as a person would.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { chromium, firefox } from "playwright-core";
@@ -10,11 +10,22 @@ import { chromium, firefox } from "playwright-core";
 
 const [, , file, program] = process.argv;
 
+/** Firefox's settings that keep it from any traffic of its own. */
+const OFFLINE = {
+  "network.captive-portal-service.enabled": false,
+  "network.connectivity-service.enabled": false,
+  "network.dns.disabled": true,
+  "datareporting.policy.dataSubmissionEnabled": false,
+  "browser.safebrowsing.update.enabled": false,
+  "app.normandy.enabled": false,
+};
+
 function launch() {
   const directories = (process.env.PATH ?? "").split(":");
   const executablePath = directories.map((directory) => `${directory}/${program}`).find(existsSync);
   // This channel drives an unpatched Firefox. Playwright 1.65 asks more of it than the ESR has.
-  if (program !== "chromium") return firefox.launch({ executablePath, channel: "moz-firefox" });
+  if (program !== "chromium")
+    return firefox.launch({ executablePath, channel: "moz-firefox", firefoxUserPrefs: OFFLINE });
   return chromium.launch({
     executablePath,
     chromiumSandbox: process.getuid?.() !== 0,
@@ -41,7 +52,8 @@ export async function read(steps) {
     page.on("pageerror", (error) => complaints.push(String(error.stack)));
     page.on("request", (request) => {
       const asked = request.url().split("#")[0];
-      if (![url, "about:blank", "data:,"].includes(asked)) complaints.push(asked);
+      const isOurPage = asked.startsWith("file:") && request.isNavigationRequest();
+      if (!isOurPage && ![url, "about:blank", "data:,"].includes(asked)) complaints.push(asked);
     });
     page.setDefaultTimeout(120_000);
     const devtools = isChromium ? await page.context().newCDPSession(page) : undefined;
@@ -147,14 +159,25 @@ class Reader {
   }
 
   /**
+   * Where an element is. A locator would cost a large script after each reload.
+   * @param {string} selector
+   * @returns {Promise<DOMRect>}
+   */
+  box(selector, index = 0) {
+    /** @type {(given: [string, number]) => DOMRect} */
+    const find = ([selector, index]) =>
+      document.querySelectorAll(selector)[index].getBoundingClientRect().toJSON();
+    return this.page.evaluate(find, /** @type {[string, number]} */ ([selector, index]));
+  }
+
+  /**
    * A point in a flame graph that is not scrolled.
    * @param {number} across From 0 to 1.
    * @param {number} level
    * @returns {Promise<[number, number]>}
    */
   async flamePoint(across, level, side = 0) {
-    const box = await this.page.locator(".graph canvas").nth(side).boundingBox();
-    assert(box);
+    const box = await this.box(".graph canvas", side);
     return [box.x + across * box.width, box.y + 18 * level + 9];
   }
 
@@ -194,9 +217,8 @@ class Reader {
    */
   async lanePoint(across, lane) {
     await this.settle();
-    const box = await this.page.locator(".lanes canvas").boundingBox();
-    assert(box);
-    return [box.x + 124 + across * (box.width - 124), box.y + 16 * lane + 26];
+    const box = await this.box(".lanes canvas");
+    return [box.x + 140 + across * (box.width - 140), box.y + 16 * lane + 26];
   }
 
   /**
@@ -211,12 +233,47 @@ class Reader {
     await this.page.mouse.up();
   }
 
-  /** What the command prints that the page offers. */
+  /** The command that the page offers, how it ended, and what it printed. */
+  async tryCommand() {
+    const command = await this.page.evaluate(() => {
+      document.getElementById("show-command")?.click();
+      document.querySelector("dialog[open]")?.querySelector("form")?.requestSubmit();
+      return document.querySelector("textarea")?.value;
+    });
+    const script = `set -o pipefail; cd elsewhere; ${command}`;
+    return { command, ...spawnSync("bash", ["-c", script], { encoding: "utf8" }) };
+  }
+
+  /** What the command prints, which must succeed. */
   async runCommand() {
-    await this.page.click("#show-command");
-    const command = await this.page.inputValue("#command-text");
-    await this.page.click("#command form button:last-child");
-    return execFileSync("bash", ["-c", `cd elsewhere; ${command}`], { encoding: "utf8" });
+    const { command, status, stdout, stderr } = await this.tryCommand();
+    assert.equal(status, 0, `${command}\n${stderr}`);
+    return stdout;
+  }
+
+  /** @param {number} steps Through the browser's history, within the page. */
+  go(steps) {
+    return this.page.evaluate(async (steps) => {
+      await new Promise((done) => {
+        addEventListener("hashchange", done, { once: true });
+        history.go(steps);
+      });
+    }, steps);
+  }
+
+  /** The choices that the header lists. */
+  chips() {
+    return this.page.locator(".chip").allTextContents();
+  }
+
+  /**
+   * Opens the menu of a dimension, and returns its rows.
+   * @param {string} key
+   */
+  async menu(key) {
+    await this.page.click(`#pick-${key} summary`);
+    await this.page.waitForSelector(`#pick-${key} .offer label`);
+    return this.rows(`#pick-${key} .offer`);
   }
 
   /**

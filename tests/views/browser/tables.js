@@ -2,9 +2,13 @@ import assert from "node:assert/strict";
 import { read } from "./reader.js";
 
 await read(async (reader, page) => {
+  assert.equal(await page.inputValue("#event"), "TIMER");
+  await page.selectOption("#event", { label: "PAGE_FAULTS:7" });
   assert.deepEqual(await reader.functions(), ["load", "draw", "main"]);
-  await page.selectOption("#task", { label: "process 5, thread 6 (10)" });
-  assert.equal((await reader.table("Functions"))[0], "100.00%|10|100.00%|10|draw|editor");
+  assert.deepEqual(await reader.menu("tid"), ["5|20|66.67%|Leave out", "6|10|33.33%|Leave out"]);
+  await page.getByLabel("6", { exact: true }).check();
+  assert.equal((await reader.table("Functions"))[0], "33.33%|10|33.33%|10|draw|editor");
+  await reader.press("Escape Escape");
   await page.selectOption("#event", { label: "TIMER:100000" });
   assert.match(await reader.text("#summary"), /^1,000 samples · 100 ms of CPU time/);
   assert.deepEqual(await reader.table("Functions"), [

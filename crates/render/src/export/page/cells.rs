@@ -3,6 +3,7 @@
 //! There can be a million cells, so each is two small numbers.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use analysis::{SelectedCell, SelectedSample, TimeWindow};
 use profile::{LabelKey, LabelsId, Profile, Stamp};
@@ -16,6 +17,8 @@ use crate::export::samples::Side;
 pub struct Cells {
     /// Seconds count from this time, which is in milliseconds since 1970.
     origin_ms: f64,
+    /// The first and the last second of the samples, unless they have no times.
+    covered: Option<[f64; 2]>,
     /// The first and the last second of each slice. There are none if the samples have no times.
     slices: Vec<[f64; 2]>,
     sampled_stacks: SampledStackTable,
@@ -70,8 +73,9 @@ impl Cells {
     pub fn new(side: &Side, stacks: &[u32], addresses: &AddressIds) -> Self {
         let (code, selection) = (side.code, side.code.selection);
         let (profile, address_stacks) = (&selection.profile, AddressStacks::new(code, addresses));
-        let has_timeline =
-            selection.query.group_by.is_none() && !profile.lacks_label(LabelKey::Thread);
+        // For a comparison, a session without a timeline gets one slice, and no labels.
+        let has_labels = !profile.lacks_label(LabelKey::Thread);
+        let has_timeline = has_labels && selection.query.group_by.is_none();
         let has_times = has_timeline && !profile.lacks_times();
         let page_cell =
             |sample: &SelectedSample, stack: Option<u32>, stamp: Option<Stamp>| PageCell {
@@ -105,13 +109,12 @@ impl Cells {
         };
         cells.sort_unstable();
 
-        let origin = match &selection.scope.window {
-            Some(window) => window.recorded.start,
-            None => TimeWindow::whole(&[profile]).recorded.start,
-        };
+        let window = selection.scope.window.clone();
+        let window = window.unwrap_or_else(|| TimeWindow::whole(&[profile]));
+        let origin = window.recorded.start;
         let slices = profile.slices().filter(|_| has_times).map(|slice| {
             let span = slice.map_or(0..0, |slice| profile.span_of(slice));
-            [span.start, span.end].map(|time| time.saturating_sub(origin) as f64 / 1e9)
+            seconds(span.start.saturating_sub(origin)..span.end.saturating_sub(origin))
         });
         let slices = Vec::from_iter(slices);
         let mut sampled = Vec::from_iter(cells.iter().map(|cell| cell.stack));
@@ -121,12 +124,17 @@ impl Cells {
         let series = series.map(|cells| Series::new(profile, cells, &sampled, slices.len()));
         Self {
             origin_ms: origin as f64 / 1e6,
+            covered: (has_labels && !profile.lacks_times()).then(|| seconds(window.elapsed())),
             series: series.collect(),
             sampled_stacks: SampledStackTable::new(&sampled),
             slices,
             address_stacks,
         }
     }
+}
+
+pub fn seconds(nanoseconds: Range<u64>) -> [f64; 2] {
+    [nanoseconds.start, nanoseconds.end].map(|time| time as f64 / 1e9)
 }
 
 impl SampledStackTable {

@@ -1,16 +1,17 @@
 //! Puts the page together from its template, its styles, its scripts and its data.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use analysis::is_wall_clock;
-use profile::LabelKey;
+use profile::{Event, LabelKey, Latency, Unit};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::ser::{Formatter, Serializer};
 use sources::SourceSearch;
 
 use super::cells::Cells;
+use super::findings::findings;
+use super::frame_facts::{FrameFacts, frame_facts};
 use super::listing::{FunctionListing, listings};
 use super::verdicts::verdicts;
 use crate::export::forest::Forest;
@@ -21,14 +22,16 @@ macro_rules! assets {
 }
 
 const TEMPLATE: &str = include_str!("../../../assets/page.html");
-const STYLES: [&str; 3] = assets!["theme.css", "layout.css", "tables.css"];
+const STYLES: [&str; 4] = assets!["theme.css", "header.css", "layout.css", "tables.css"];
 /// The page's scripts, each after those that it imports.
 #[rustfmt::skip]
-const MODULES: [&str; 28] = assets![
-    "dom.js", "format.js", "data.js", "state.js", "cells.js", "costs.js", "verdicts.js", "rows.js",
-    "columns.js", "limits.js", "table.js", "functions.js", "images.js", "line-costs.js", "listing.js",
-    "detail.js", "flame-tree.js", "palette.js", "flame-canvas.js", "flame.js", "timeline-canvas.js",
-    "timeline.js", "pickers.js", "recording.js", "command.js", "header.js", "address.js", "main.js"
+const MODULES: [&str; 38] = assets![
+    "dom.js", "format.js", "data.js", "names.js", "cells.js", "state.js", "address.js",
+    "selection.js", "costs.js", "verdicts.js", "waits.js", "moments.js", "call-stats.js",
+    "rows.js", "columns.js", "limits.js", "table.js", "functions.js", "images.js", "traced.js",
+    "line-costs.js", "listing.js", "detail.js", "flame-tree.js", "palette.js", "flame-canvas.js",
+    "flame.js", "lanes.js", "timeline-canvas.js", "timeline.js", "pickers.js", "chips.js",
+    "findings.js", "recording.js", "command-selection.js", "command.js", "header.js", "main.js"
 ];
 
 /// How opreport selected the page's samples, so that the page can offer the command for any view.
@@ -46,18 +49,30 @@ struct PageLabel {
     has_paths: bool,
 }
 
+/// A value of the label `latency`, with its nanoseconds.
+#[derive(Serialize)]
+struct Bucket {
+    value: String,
+    start: u64,
+    end: u64,
+}
+
 #[derive(Serialize)]
 pub struct Page {
     #[serde(flatten)]
     document: Json,
     labels: [PageLabel; LabelKey::ALL.len()],
-    /// The names of the events that count wall-clock time, which the document's units do not tell.
-    wall_clock_events: BTreeSet<String>,
+    /// What each event counts, of which the document tells only whether it is time.
+    event_units: Vec<&'static str>,
+    /// The buckets from that of the shortest traced call to that of the longest.
+    latencies: Vec<Bucket>,
+    frame_facts: BTreeMap<usize, FrameFacts>,
     /// The listings of each side.
     listings: Vec<Vec<FunctionListing>>,
     /// The samples of each side.
     cells: Vec<Cells>,
     verdicts: Option<Value>,
+    explanation: Option<Value>,
     command: PageCommand,
 }
 
@@ -76,8 +91,6 @@ impl Page {
             )
         });
         let (listings, cells) = sides.unzip();
-        let events = export.sides.iter().flat_map(|side| &side.events);
-        let wall_clock_events = events.filter(|event| is_wall_clock(event));
         Self {
             document: Json::without_samples(export, forest),
             labels: LabelKey::ALL.map(|key| PageLabel {
@@ -85,10 +98,18 @@ impl Page {
                 plural: key.plural(),
                 has_paths: key.has_paths(),
             }),
-            wall_clock_events: wall_clock_events.map(|event| event.name.clone()).collect(),
+            event_units: export
+                .latest()
+                .events
+                .iter()
+                .map(|e| unit_name(e))
+                .collect(),
+            latencies: buckets(export),
+            frame_facts: frame_facts(export),
             listings,
             cells,
             verdicts: verdicts(export),
+            explanation: findings(export),
             command,
         }
     }
@@ -112,13 +133,36 @@ impl Page {
             up_to("<!-- data -->")
         )?;
         self.serialize(&mut Serializer::with_formatter(&mut *out, ScriptSafe))?;
-        let script: String = MODULES.into_iter().flat_map(without_imports).collect();
+        let script: String = MODULES.into_iter().flat_map(lines_of_code).collect();
         let before = up_to("<!-- script -->");
         write!(
             out,
             "</script>{before}<script type=\"module\">\n{script}</script>{rest}"
         )
     }
+}
+
+fn unit_name(event: &Event) -> &'static str {
+    match event.unit {
+        Unit::Events => "events",
+        Unit::CpuTime => "cpu_time",
+        Unit::WallTime => "wall_time",
+        Unit::Calls => "calls",
+        Unit::CallTime => "call_time",
+    }
+}
+
+fn buckets(export: &Export) -> Vec<Bucket> {
+    let labels = (export.sides.iter()).flat_map(|side| side.code.selection.profile.all_labels());
+    let seen = Vec::from_iter(labels.filter_map(|labels| labels.latency()));
+    let last = seen.iter().copied().max();
+    let all = std::iter::successors(seen.iter().copied().min(), |bucket| bucket.next());
+    let bucket = |latency: Latency| Bucket {
+        value: latency.to_string(),
+        start: latency.nanoseconds().start,
+        end: latency.nanoseconds().end,
+    };
+    Vec::from_iter(all.take_while(|&one| Some(one) <= last).map(bucket))
 }
 
 /// Writes JSON without any `<`, so that nothing in it can end its `script` element. Only a string
@@ -135,13 +179,19 @@ impl Formatter for ScriptSafe {
     }
 }
 
-/// The lines of `module` less its imports. The page joins all modules into one script, in which all
-/// their names are in scope.
-fn without_imports(module: &str) -> impl Iterator<Item = &str> {
-    let mut in_import = false;
-    module.split_inclusive('\n').filter(move |line| {
-        let is_import = in_import || line.starts_with("import ");
-        in_import = is_import && !line.trim_end().ends_with(';');
-        !is_import
+/// The lines of `module` less its imports, comments and indentation. The page joins all modules into
+/// one script, in which all their names are in scope.
+fn lines_of_code(module: &str) -> impl Iterator<Item = &str> {
+    let mut awaited_end = None;
+    let lines = module.split_inclusive('\n').map(str::trim_start);
+    lines.filter(move |line| {
+        let line = line.trim_end();
+        // A comment that has code after it is a cast.
+        let is_comment = line.starts_with("/**") && !line.contains("*/ ");
+        let end = awaited_end
+            .or(line.starts_with("import ").then_some(";"))
+            .or(is_comment.then_some("*/"));
+        awaited_end = end.filter(|&end| !line.ends_with(end));
+        end.is_none() && !line.starts_with("//")
     })
 }

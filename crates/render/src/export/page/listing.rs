@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use analysis::view::StackWalk;
-use analysis::{FunctionId, share};
+use analysis::{FunctionId, NamedCode, share};
 use profile::Frame;
 use rayon::prelude::*;
 use serde::Serialize;
 use sources::SourceSearch;
+use symbols::SourceLine;
 
 use super::addresses::AddressIds;
 use super::blocks::{AddressCost, Block, Lister};
@@ -70,8 +71,7 @@ pub fn listings(
         );
     }
     let line_of = |&(id, frame): &(FunctionId, Frame)| {
-        let at = side.code.function(id).symbols().line_at(frame.offset)?;
-        Some((id, at, addresses[&(id, frame)]))
+        Some((id, line_in(side.code, id, frame)?, addresses[&(id, frame)]))
     };
     let lines: Vec<_> = frames.par_iter().filter_map(line_of).collect();
     let mut by_file = HashMap::<_, BTreeMap<_, BTreeMap<_, Vec<_>>>>::default();
@@ -109,6 +109,16 @@ pub fn listings(
         }
     });
     (listings.collect(), addresses)
+}
+
+/// The line of `function` at `frame`. Where a call was inlined into it, that is the line of the call.
+fn line_in(code: &NamedCode, function: FunctionId, frame: Frame) -> Option<SourceLine> {
+    let symbols = code.function(function).symbols();
+    let mut outwards = code.functions_at(frame).iter().rev();
+    match outwards.position(|&id| id == function)?.checked_sub(1) {
+        Some(call) => (symbols.inlined_calls_at(frame.offset).into_iter().nth(call))?.called_from,
+        None => symbols.line_at(frame.offset),
+    }
 }
 
 /// Functions by their highest share of any event. Their calls weigh little, since every outer

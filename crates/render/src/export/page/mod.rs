@@ -5,6 +5,8 @@ mod addresses;
 mod blocks;
 mod cells;
 mod costs;
+mod findings;
+mod frame_facts;
 mod html;
 mod listing;
 mod verdicts;

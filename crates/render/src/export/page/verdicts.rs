@@ -1,11 +1,14 @@
 //! What `--changes` says of a comparison, for each frame of the page.
 
-use analysis::changes::{ChangeOptions, Changes};
+use analysis::changes::{ChangeOptions, Changes, Estimate};
 use profile::Notice;
 use serde_json::{Value, json};
 
 use crate::export::Export;
 use crate::export::json_changes::estimate;
+
+/// A function with this share of both sides stands for the whole program.
+const NEARLY_ALL: f64 = 0.95;
 
 /// The verdicts on the functions' own amounts and on their totals, or why there are none.
 pub fn verdicts(export: &Export) -> Option<Value> {
@@ -27,7 +30,8 @@ pub fn verdicts(export: &Export) -> Option<Value> {
         let functions = changes.whole.functions.iter();
         Value::from_iter(functions.filter_map(|function| {
             let frame = export.frames.of_pair(function.pair)?;
-            Some((frame.to_string(), estimate(&function.estimate)))
+            let judged = sharpened(function.estimate, &changes.whole.total);
+            Some((frame.to_string(), estimate(&judged)))
         }))
     };
     Some(json!({
@@ -38,4 +42,15 @@ pub fn verdicts(export: &Export) -> Option<Value> {
         "own": by_frame(&own),
         "total": by_frame(&total),
     }))
+}
+
+/// Each function is judged more strictly than the total, since there are many. For one such as `main`
+/// the total's interval holds too, once it is widened by the change outside the function.
+fn sharpened(mut function: Estimate, total: &Estimate) -> Estimate {
+    if function.before >= NEARLY_ALL * total.before && function.after >= NEARLY_ALL * total.after {
+        let outside = total.change() - function.change();
+        function.low = function.low.max(total.low - outside - outside.abs());
+        function.high = function.high.min(total.high - outside + outside.abs());
+    }
+    function
 }
