@@ -12,7 +12,7 @@ LINKAGE __attribute__((noinline)) void sum_rows(long n) { while (n--) step(n); }
 LINKAGE __attribute__((noinline)) void zero_unused(long n) { while (n--) step(n); }
 int main(int count, char **words) {
     if (count > 5) { audit_unused(count); zero_unused(count + 1); }
-    sum_rows(30000000 + count);
+    sum_rows(120000000 + count);
 }";
 const NAMES: [&str; 3] = ["audit_unused", "sum_rows", "zero_unused"];
 
