@@ -89,6 +89,7 @@ fn refusals_name_the_cause_and_the_cure() {
             "operf -e sched:sched_swich",
             "Did you mean sched:sched_switch",
         ),
+        ("operf -e 'sched:*'", "ophelp --search 'sched'"),
         ("ocount -e sched:sched_swich", "ophelp --tracepoints"),
         ("operf -e sched:sched_switch:0", "below the minimum 1"),
         (

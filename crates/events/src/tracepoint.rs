@@ -21,6 +21,15 @@ pub(crate) fn is_name(name: &str) -> bool {
 /// The tracepoint as an entry of a table, whose code is its id.
 pub(crate) fn find(group: &str, name: &str, host: &Host) -> Result<EventDefinition, Error> {
     let full_name = format!("{group}:{name}");
+    if full_name.contains(['*', '?', '[']) {
+        let words = full_name.replace(['*', '?', '[', ']', ':', '\''], " ");
+        return Err(
+            Error::bad(format!("Cannot find event {full_name}")).and(format!(
+                "Name each tracepoint: patterns are not taken. ophelp --search '{}' lists them.",
+                words.trim()
+            )),
+        );
+    }
     let unavailable =
         |cause| Error::unavailable(format!("Cannot use the tracepoint {full_name}: {cause}."));
     let tracefs = host.tracefs().map_err(unavailable)?;

@@ -81,8 +81,7 @@ impl Error {
 
 /// Plants probes in the functions that `patterns` name, each of the form `[IMAGE:]PATTERN`.
 pub fn plant(patterns: &[String], target: Target) -> Result<Planted, Error> {
-    let requests = patterns.iter().map(|typed| Request::parse(typed));
-    let requests = requests.collect::<Result<Vec<_>, _>>()?;
+    let requests = Request::parse_all(patterns)?;
     let refusal = |cause| Error {
         is_bad_pattern: false,
         ..Error::new(&patterns.join(","), cause)

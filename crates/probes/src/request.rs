@@ -19,13 +19,25 @@ pub(crate) struct Request {
 pub(crate) struct ImagePattern(pub Pattern);
 
 impl Request {
-    pub fn parse(typed: &str) -> Result<Self, Error> {
-        // Two colons belong to a name in C++ or Rust, and one after a bracket to a class or a tag.
-        let (image, function) = match typed.split_once(':') {
-            Some((image, rest)) if !rest.starts_with(':') && !image.contains('[') => {
-                (Some(image), rest)
+    /// `words` have been split at commas. Those within a name's brackets are put together again.
+    pub fn parse_all(words: &[String]) -> Result<Vec<Self>, Error> {
+        let mut whole = Vec::<String>::new();
+        for word in words {
+            match whole.last_mut().filter(|last| has_open_bracket(last)) {
+                Some(last) => *last += &format!(",{word}"),
+                None => whole.push(word.clone()),
             }
-            _ => (None, typed),
+        }
+        whole.iter().map(|typed| Self::parse(typed)).collect()
+    }
+
+    fn parse(typed: &str) -> Result<Self, Error> {
+        // Two colons belong to a name in C++ or Rust, and one after a bracket to a class or a tag.
+        // Of the others, all but the last belong to the image's path.
+        let outside = typed.split('[').next().unwrap_or_default();
+        let (image, function) = match outside.replace("::", "__").rfind(':') {
+            Some(colon) => (Some(&typed[..colon]), &typed[colon + 1..]),
+            None => (None, typed),
         };
         if function.is_empty() || image == Some("") {
             return Err(Error::new(
@@ -56,12 +68,21 @@ impl Request {
         }
         let printed = demangle(original, Demangling::Normal);
         let head = without_parameters(&printed);
-        printed != original && (fits(&printed) || fits(head) || fits(&bare(head)))
+        printed != original
+            && (fits(&printed)
+                || fits(head)
+                || fits(without_return_type(head))
+                || fits(&bare(head)))
     }
 
     pub fn refusal(&self, cause: impl Into<String>) -> Error {
         Error::new(&self.typed, cause)
     }
+}
+
+fn has_open_bracket(text: &str) -> bool {
+    let is_open = |open, close| text.matches(open).count() > text.matches(close).count();
+    is_open('(', ')') || is_open('<', '>') && !text.contains("operator")
 }
 
 fn without_parameters(printed: &str) -> &str {
@@ -79,6 +100,16 @@ fn without_parameters(printed: &str) -> &str {
     }
 }
 
+/// The name of a template's instance begins with its return type.
+fn without_return_type(head: &str) -> &str {
+    let mut depth = 0;
+    let space = head.rfind(|letter| {
+        depth += i32::from(">)".contains(letter)) - i32::from("<(".contains(letter));
+        depth == 0 && letter == ' '
+    });
+    space.map_or(head, |space| &head[space + 1..])
+}
+
 /// A C++ name without its template arguments, its tags, its return type and unnamed namespaces.
 fn bare(head: &str) -> String {
     let mut depth = 0;
@@ -88,8 +119,10 @@ fn bare(head: &str) -> String {
         was_outside && depth == 0
     };
     let named = head.replace("(anonymous namespace)::", "");
-    let plain = String::from_iter(named.chars().filter(outside));
-    plain.rsplit(' ').next().unwrap_or_default().to_owned()
+    without_return_type(&named)
+        .chars()
+        .filter(outside)
+        .collect()
 }
 
 impl ImagePattern {
@@ -119,6 +152,9 @@ mod tests {
             ("sum", "_ZN2tk3sumEPKci", false),
             ("tk::Set::size", "_ZNK2tk3Set4sizeEv", true),
             ("pick", "_Z4pickIiET_S0_", true),
+            ("pick<int, long>", "_Z4pickIilET_S0_", true),
+            ("pick<int, int>", "_Z4pickIilET_S0_", false),
+            ("./a:b/lib.so:tk::sum", "_ZN2tk3sumEPKci", true),
             ("hidden", "_ZN12_GLOBAL__N_16hiddenEv", true),
             ("app::run", "_ZN3app3run17h0123456789abcdefE", true),
             ("main.(*T).Get", "main.(*T).Get", true),
@@ -136,6 +172,14 @@ mod tests {
                 .iter()
                 .all(|bad| Request::parse(bad).is_err())
         );
+    }
+
+    #[test]
+    fn a_comma_within_brackets_ends_no_word() {
+        let expected = ["db::pick<int, long>", "operator<", "sum(int, int)", "main"];
+        let words = Vec::from_iter(expected.join(",").split(',').map(str::to_owned));
+        let requests = Request::parse_all(&words).unwrap();
+        assert_eq!(Vec::from_iter(requests.iter().map(|r| &r.typed)), expected);
     }
 
     #[test]
