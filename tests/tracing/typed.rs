@@ -47,3 +47,15 @@ fn page_faults_are_unwound_if_the_buffers_hold_their_peak() {
     let faults = sums(&scratch, Unit::Events, is_whole);
     assert!(faults[&true] >= 45_000, "{faults:?}");
 }
+
+#[test]
+fn a_tracepoint_has_whole_stacks_without_frame_pointers() {
+    let Some(scratch) = with_calls() else { return };
+    if need("at most 16 CPUs", host::online_cpus().unwrap().len() <= 16) {
+        scratch.sh("operf -g -e syscalls:sys_enter_getppid ./calls flood 100");
+        let folded = scratch.sh("opreport --format=folded").stdout;
+        let counts = folded.lines().filter(|line| line.contains(";flood;often;"));
+        let counts = counts.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap());
+        assert_eq!(counts.sum::<u64>(), 600, "{folded}");
+    }
+}

@@ -60,6 +60,11 @@ pub(crate) enum Kind {
     Plain,
     /// Works on the descriptor in its first argument.
     UsesFile,
+    /// Works on a path, or on the descriptor in its first argument if the argument at this position
+    /// says so. The C library's `fstat` is such a call.
+    MayUseFile {
+        flags_at: u8,
+    },
     /// Returns a new descriptor.
     OpensFile,
     /// Gives an address to the socket in its first argument.
@@ -86,6 +91,8 @@ impl Kind {
             epoll_wait epoll_pwait epoll_pwait2 io_uring_enter";
         match name {
             "open" | "openat" | "openat2" | "creat" => Self::OpensFile,
+            "newfstatat" | "fstatat64" => Self::MayUseFile { flags_at: 3 },
+            "statx" => Self::MayUseFile { flags_at: 2 },
             "connect" | "bind" => Self::NamesSocket,
             "close" => Self::Closes,
             "dup2" | "dup3" => Self::Replaces,
@@ -96,10 +103,26 @@ impl Kind {
         }
     }
 
+    /// What a call of this kind does with these `arguments`.
+    pub fn with(self, arguments: [i64; 4]) -> Self {
+        const AT_EMPTY_PATH: i64 = 0x1000;
+        let Self::MayUseFile { flags_at } = self else {
+            return self;
+        };
+        match arguments[usize::from(flags_at)] & AT_EMPTY_PATH != 0 && arguments[0] as i32 >= 0 {
+            true => Self::UsesFile,
+            false => Self::Plain,
+        }
+    }
+
     pub fn has_file(self) -> bool {
         matches!(
             self,
-            Self::UsesFile | Self::OpensFile | Self::NamesSocket | Self::Closes
+            Self::UsesFile
+                | Self::MayUseFile { .. }
+                | Self::OpensFile
+                | Self::NamesSocket
+                | Self::Closes
         )
     }
 

@@ -1,11 +1,17 @@
 //! The running kernel's rings: how large they are, what stacks fit in them, and reading them.
 
+use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use decode::StackRoom;
 use events::Encoding;
 use perf::{Features, Ring, Rings, Stacks};
+use perf_event_open_sys::bindings::PERF_TYPE_TRACEPOINT;
 
+use crate::copy_allowance::CopyAllowance;
+use crate::mutex::lock;
 use crate::setup::Setup;
 use crate::{RingReader, Unwind, budget};
 
@@ -13,6 +19,8 @@ use crate::{RingReader, Unwind, budget};
 const RING: usize = 512 << 10;
 const RING_FOR_UNWINDING: usize = 4 << 20;
 const ALL_RINGS_FOR_UNWINDING: usize = 256 << 20;
+/// The sizes of the rings for a tracepoint, which has to last some milliseconds of a flood.
+const RINGS_FOR_FLOODS: RangeInclusive<usize> = 16 << 20..=64 << 20;
 /// The seconds of samples that a ring must hold, since draining can be late.
 const RING_SECONDS: f64 = 0.05;
 /// How much of the user's stack to copy: the most that the ring has room for.
@@ -32,7 +40,11 @@ pub(crate) struct MainRings {
     pub stacks: Stacks,
     pub features: Features,
     pub rings: Rings,
+    /// With this, not all copies of stacks are kept.
+    pub allowance: Option<SharedAllowance>,
 }
+
+pub(crate) type SharedAllowance = Arc<Mutex<CopyAllowance>>;
 
 /// Rings for samples that hold no copies of stacks.
 pub(crate) fn without_copies(
@@ -45,6 +57,7 @@ pub(crate) fn without_copies(
         stacks,
         features,
         rings: Rings::map(cpus, RING, features)?,
+        allowance: None,
     })
 }
 
@@ -64,6 +77,7 @@ pub(crate) fn for_interpreter(setup: &Setup, cpus: &[u32]) -> Option<MainRings> 
         stacks,
         features,
         rings,
+        allowance: None,
     })
 }
 
@@ -80,7 +94,8 @@ pub(crate) fn for_unwinding(
         Err(_) if forced => setup
             .nominal_hz()
             .unwrap_or(budget::MOST_UNWOUND_HZ_OF_A_CPU),
-        hz => hz?,
+        Err(reason) => return for_tracepoints(setup, cpus, mask).ok_or(reason),
+        Ok(hz) => hz,
     };
     let [largest, .., smallest] = STACK_COPIES;
     let features = Features::negotiate(
@@ -109,6 +124,37 @@ pub(crate) fn for_unwinding(
         stacks: Stacks::Copy { mask, bytes },
         features,
         rings,
+        allowance: None,
+    })
+}
+
+/// Rings for tracepoints that may be rare or come in floods, if there is room for them.
+fn for_tracepoints(setup: &Setup, cpus: &[u32], mask: u64) -> Option<MainRings> {
+    let streams = setup.streams();
+    if streams
+        .iter()
+        .all(|s| s.encoding.pmu != PERF_TYPE_TRACEPOINT)
+    {
+        return None;
+    }
+    let [_, larger, smaller] = STACK_COPIES;
+    let features = Features::negotiate(
+        &streams,
+        Stacks::Copy {
+            mask,
+            bytes: smaller,
+        },
+    )
+    .ok()?;
+    let (least, most) = RINGS_FOR_FLOODS.into_inner();
+    let wanted = most.min(ALL_RINGS_FOR_UNWINDING / cpus.len().next_power_of_two());
+    let rings = (wanted >= least).then(|| Rings::map(cpus, wanted, features).ok())??;
+    let bytes = if rings.size == most { larger } else { smaller };
+    (rings.size >= least).then(|| MainRings {
+        stacks: Stacks::Copy { mask, bytes },
+        features,
+        rings,
+        allowance: Some(Arc::new(CopyAllowance::new(Instant::now()).into())),
     })
 }
 
@@ -133,6 +179,7 @@ pub(crate) struct KernelRing {
     ring: Ring,
     contents: Contents,
     stack_room: Option<StackRoom>,
+    allowance: Option<SharedAllowance>,
 }
 
 impl KernelRing {
@@ -145,6 +192,20 @@ impl KernelRing {
             ring,
             contents,
             stack_room,
+            allowance: None,
+        })
+    }
+
+    pub fn main(
+        ring: Ring,
+        stack_room: Option<StackRoom>,
+        allowance: Option<SharedAllowance>,
+    ) -> Box<dyn RingReader> {
+        Box::new(Self {
+            ring,
+            contents: Contents::Main,
+            stack_room,
+            allowance,
         })
     }
 }
@@ -168,7 +229,13 @@ impl RingReader for KernelRing {
 
     fn drain(&mut self, out: &mut Vec<u8>) {
         self.ring.drain(|parts| match self.stack_room {
-            Some(room) => room.copy_without_unused(parts, out),
+            Some(room) => {
+                let samples = room.samples_in(parts[0].len() + parts[1].len());
+                let grants =
+                    |allowance: &SharedAllowance| lock(allowance).grants(samples, Instant::now());
+                let keeps = self.allowance.as_ref().is_none_or(grants);
+                (if keeps { room } else { room.emptied() }).copy_without_unused(parts, out);
+            }
             None => parts.iter().for_each(|part| out.extend_from_slice(part)),
         });
     }

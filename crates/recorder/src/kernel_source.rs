@@ -55,6 +55,7 @@ impl KernelSource {
             stacks,
             features,
             rings,
+            allowance,
         } = main;
         let config = SamplerConfig {
             streams: setup.streams(),
@@ -77,7 +78,7 @@ impl KernelSource {
             rings
                 .rings
                 .into_iter()
-                .map(|r| KernelRing::reader(r, Contents::Main, room)),
+                .map(|r| KernelRing::main(r, room, allowance.clone())),
         );
         readers.extend(
             of_switches

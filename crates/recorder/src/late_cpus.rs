@@ -6,7 +6,7 @@ use decode::{Role, StackRoom};
 use host::Process;
 use perf::{CpuWatch, Error, Features, Ring, RingHandle, Rings, Sampler, Target};
 
-use crate::kernel_rings::{Contents, KernelRing, MainRings, stack_room};
+use crate::kernel_rings::{KernelRing, MainRings, SharedAllowance, stack_room};
 use crate::setup::Setup;
 use crate::{NewCpus, Scope, clock};
 
@@ -25,6 +25,7 @@ pub(crate) struct LateEvents {
     /// The descendants that attached processes had before, if they are not sampled.
     pub left_out: Vec<Process>,
     stack_room: Option<StackRoom>,
+    allowance: Option<SharedAllowance>,
     features: Features,
     ring_size: usize,
     /// A CPU that comes back writes to its old ring.
@@ -38,6 +39,7 @@ impl LateCpus {
             stacks,
             features,
             ref rings,
+            ref allowance,
         } = main;
         let cpus = Vec::from_iter(rings.rings.iter().map(|ring| ring.cpu));
         let pids = match &setup.scope {
@@ -67,6 +69,7 @@ impl LateCpus {
                 first: pids.iter().copied().filter_map(Process::find).collect(),
                 left_out,
                 stack_room: stack_room(stacks, features),
+                allowance: allowance.clone(),
                 features,
                 ring_size: rings.size,
                 rings: rings.rings.iter().map(|r| (r.cpu, r.handle())).collect(),
@@ -103,9 +106,9 @@ impl LateCpus {
                 let _ = late.resume();
                 sampler.take_over_cpu(cpu, late);
             }
-            rings.extend(
-                ring.map(|ring| KernelRing::reader(ring, Contents::Main, self.events.stack_room)),
-            );
+            rings.extend(ring.map(|ring| {
+                KernelRing::main(ring, self.events.stack_room, self.events.allowance.clone())
+            }));
         }
         Some(NewCpus { rings, since })
     }

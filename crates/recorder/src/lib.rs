@@ -30,6 +30,7 @@ mod cgroups;
 mod checkpoints;
 mod clock;
 mod conditions;
+mod copy_allowance;
 mod counting;
 mod coverage;
 mod decoders;

@@ -12,6 +12,8 @@ pub struct StackRoom {
     size: usize,
     /// The bytes that follow the room: the size of its used part, and perhaps the cgroup's id.
     after: usize,
+    /// How much of the used part is kept at most.
+    kept: usize,
 }
 
 impl StackRoom {
@@ -20,21 +22,33 @@ impl StackRoom {
         let has = |field: u32| attr.sample_type & u64::from(field) != 0;
         has(PERF_SAMPLE_STACK_USER).then(|| Self {
             size: attr.sample_stack_user as usize,
+            kept: usize::MAX,
             after: WORD + WORD * usize::from(has(PERF_SAMPLE_CGROUP)),
         })
+    }
+
+    /// The same room, of which only the first word is kept.
+    pub fn emptied(self) -> Self {
+        Self { kept: WORD, ..self }
+    }
+
+    /// About how many samples there are in so many `bytes` of a ring.
+    pub fn samples_in(self, bytes: usize) -> usize {
+        bytes / self.size.max(1)
     }
 
     /// Appends the records in `parts` to `out`, each sample with no more room than it used. The
     /// parts are those that a ring's wrap-around cuts its bytes into, always between two words.
     pub fn copy_without_unused(self, parts: [&[u8]; 2], out: &mut Vec<u8>) {
-        Records(parts).copy_without_unused(self.size, self.after, out);
+        Records(parts).copy_without_unused(self, out);
     }
 }
 
 struct Records<'a>([&'a [u8]; 2]);
 
 impl Records<'_> {
-    fn copy_without_unused(&self, room: usize, after_room: usize, out: &mut Vec<u8>) {
+    fn copy_without_unused(&self, shape: StackRoom, out: &mut Vec<u8>) {
+        let (room, after_room) = (shape.size, shape.after);
         let (mut start, len) = (0, self.0[0].len() + self.0[1].len());
         while let Some([a, b, c, d, _, _, e, f]) = self.word(start) {
             let size = usize::from(u16::from_ne_bytes([e, f]));
@@ -49,7 +63,8 @@ impl Records<'_> {
                     .checked_sub(WORD + room + after_room)
                     .filter(|&head| head >= WORD)
                 && number(start + head) == Some(room)
-                && let Some(used) = number(end - after_room).filter(|&used| used < room)
+                && let Some(used) = number(end - after_room).map(|used| used.min(shape.kept))
+                && used < room
             {
                 // No size would follow an empty copy.
                 let (at, kept) = (out.len(), used.max(1).next_multiple_of(WORD));
@@ -128,5 +143,9 @@ mod tests {
         let (with_cgroup, mut out) = (sample(&[7, 32, 1, 2, 3, 4, 9, 5]), Vec::new());
         room(PERF_SAMPLE_CGROUP).copy_without_unused([&with_cgroup, &[]], &mut out);
         assert_eq!(out, sample(&[7, 16, 1, 2, 9, 5]));
+
+        out.clear();
+        (room(0).emptied()).copy_without_unused([&sample(&[7, 32, 1, 2, 3, 4, 32]), &[]], &mut out);
+        assert_eq!(out, sample(&[7, 8, 1, 32]));
     }
 }

@@ -165,12 +165,12 @@ impl Tracer {
         }
     }
 
-    /// The system call whose entry `sample` is of, with its first two arguments.
+    /// The system call whose entry `sample` is of, with its first arguments.
     fn system_call_in(
         &self,
         sample: &Sample<'_>,
         scene: &Scene<'_>,
-    ) -> Option<((Number, SystemCall), [i64; 2])> {
+    ) -> Option<((Number, SystemCall), [i64; 4])> {
         let all = self.tracing.system_calls.as_ref()?;
         let (value, arguments) = all.entry.read(sample.raw_data)?;
         let is_32_bit =

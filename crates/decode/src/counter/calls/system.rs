@@ -24,17 +24,18 @@ impl Tracer {
     pub(super) fn enter_system_call(
         &mut self,
         (number, SystemCall { kind, is_traced }): (Number, SystemCall),
-        arguments: [i64; 2],
+        arguments: [i64; 4],
         sample: &Sample<'_>,
         scene: &mut Scene<'_>,
     ) {
         self.abandon_system_call(sample.tid);
+        let (kind, [first, second, ..]) = (kind.with(arguments), arguments);
         let entry = (Callee::System(number), None);
         let call = is_traced
             .then(|| self.begin(entry, sample, scene))
             .flatten();
         let (arguments, is_sure) = (
-            arguments.map(|a| a as u32),
+            [first as u32, second as u32],
             sample.time >= self.unsure_until,
         );
         let has_descriptor = call.is_some() && matches!(kind, Kind::UsesFile | Kind::Closes);

@@ -191,6 +191,17 @@ fn a_call_on_a_closed_descriptor_does_not_get_the_name_of_its_next_file() {
 }
 
 #[test]
+fn a_stat_has_a_file_only_if_it_is_of_a_descriptor() {
+    let mut recording = Recording::of(&["statx"]);
+    for (flags, lasts) in [(0x1000, 10), (0, 200)] {
+        recording.hit(1, &raw_data(ENTER, &[number("statx"), 3, 0, flags, 0]));
+        recording.hit(lasts, &result_of("statx", 0));
+    }
+    recording.find(Some("/a"));
+    assert_eq!(recording.by(&[File]), rows([("", 1, 200), ("/a", 1, 10)]));
+}
+
+#[test]
 fn a_socket_gets_its_address_when_it_is_connected() {
     let mut recording = Recording::of(&["setsockopt", "write"]);
     recording.call("setsockopt", [3, 0], 10, 0);
