@@ -1,6 +1,7 @@
 //! What tracing needs beside its records: a choice of the calls that get stacks, and looks at the
 //! descriptors that calls use.
 
+mod looks;
 mod members;
 pub(crate) mod notices;
 mod openings;
@@ -14,8 +15,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use decode::{Aggregator, Change, Role, ThreadId};
-use host::OpenFiles;
+use perf::Reading;
 
+use self::looks::Looks;
 pub(crate) use self::openings::OpeningWatch;
 pub(crate) use self::plan::layouts;
 pub use self::plan::{Probes, Trace};
@@ -35,7 +37,7 @@ const REST: u32 = 20;
 
 pub(crate) struct Tracing {
     span: Arc<Span>,
-    files: OpenFiles,
+    looks: Looks,
     /// When a descriptor last came into use.
     last_opening: Instant,
     /// The thread that gives the turns ends with this value. `None` if no calls are counted.
@@ -57,7 +59,7 @@ impl Tracing {
         }
         Ok(Self {
             span,
-            files: OpenFiles::default(),
+            looks: Looks::default(),
             last_opening: Instant::now(),
             turns: trace.counts_calls().then_some(turns),
         })
@@ -78,12 +80,11 @@ impl Tracing {
     }
 
     pub fn after_settling(&mut self, aggregator: &mut Aggregator) {
-        let Some(unread) = aggregator.unread_descriptors() else {
-            return;
-        };
-        self.last_opening = Instant::now();
-        for (thread, descriptor) in unread {
-            let found = openings::look(&mut self.files, thread, descriptor);
+        let unread = aggregator.unread_descriptors();
+        if unread.is_some() {
+            self.last_opening = Instant::now();
+        }
+        for found in self.looks.take(&unread.unwrap_or_default()) {
             aggregator.change(found.time, found.thread, found.change);
         }
     }
@@ -103,12 +104,13 @@ fn give_turns(
         }])
     };
     let mut rate = StackRate::new(fastrand::Rng::new());
-    let (mut began, mut earlier_calls, mut cost) = (Instant::now(), 0, Duration::ZERO);
+    let (mut began, mut earlier, mut cost) = (Instant::now(), Reading::default(), Duration::ZERO);
     while ended.recv_timeout(rate.next_turn().max(cost * REST)) == Err(RecvTimeoutError::Timeout) {
         let (now, old) = (Instant::now(), rate.period);
-        let calls = (source.read(Role::CallStacks)).map_or(earlier_calls, |reading| reading.count);
-        rate.update(now - began, calls.saturating_sub(earlier_calls));
-        (began, earlier_calls) = (now, calls);
+        let reading = source.read(Role::CallStacks).unwrap_or(earlier);
+        let new = reading.since(earlier);
+        rate.update(now - began, new.count, new.lost > 0);
+        (began, earlier) = (now, reading);
         if rate.period != old {
             announce(true);
             // If this fails, each stack still tells its own chance.

@@ -29,12 +29,16 @@ pub(crate) fn of_functions(
     let mut notices = Vec::new();
     let mut unreturned = with_names(&totals.unreturned);
     unreturned.retain(|&(calls, function)| calls > 0 && function.has_times);
-    if let Some((_, most)) = unreturned.iter().max_by_key(|(calls, _)| calls) {
+    if let Some((most, function)) = unreturned.iter().max_by_key(|(calls, _)| calls) {
+        let others = match unreturned.iter().map(|(calls, _)| calls).sum::<u64>() - most {
+            0 => String::new(),
+            others => format!(", and {others} of other functions"),
+        };
         notices.push(Notice::advice(format!(
-            "Calls without a return: {}, mostly of {}. They are counted, and have no time.\n\
-             An exception or a jump left them, or they were still under way.",
-            unreturned.iter().map(|(calls, _)| calls).sum::<u64>(),
-            most.name
+            "Calls without a return: {most} of {}{others}. They are counted, and have no time.
+\
+             An exception, a jump or an exit left them.",
+            function.name
         )));
     }
     let is_costly = totals.cost(cpu_time) >= cpu_time.mul_f64(DOUBLING_SHARE).max(NOTICEABLE);

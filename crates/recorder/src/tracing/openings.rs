@@ -9,13 +9,11 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use decode::{
-    Change, Decoder, Record, Role, SeenDescriptor, SystemCallPoint, SystemCalls, ThreadId,
-    raw_records,
-};
+use decode::{Decoder, Record, Role, SystemCallPoint, SystemCalls, raw_records};
 use host::OpenFiles;
 use perf::{Features, Ring, Rings, Sampler, SamplerConfig, Stacks};
 
+use super::looks::{finding, is_socket};
 use super::plan::{call_stream, kernel_filter};
 use crate::error::spawn;
 use crate::opening::add_scope;
@@ -26,21 +24,6 @@ use crate::{Scope, clock, decoders, pinning};
 const WAKE_UPS: f64 = 10_000.0;
 /// While nobody reads a ring it fills, and the kernel stops waking anyone.
 const PAUSE: Duration = Duration::from_millis(20);
-
-/// Reads what the process of `thread` has open as `descriptor`.
-pub(super) fn look(files: &mut OpenFiles, thread: ThreadId, descriptor: u32) -> Finding {
-    let since = clock::monotonic();
-    let seen = SeenDescriptor {
-        descriptor,
-        since,
-        file: files.find(thread.pid, descriptor).map(|file| file.name),
-    };
-    Finding {
-        time: clock::monotonic(),
-        thread,
-        change: Change::SeenDescriptor(seen.into()),
-    }
-}
 
 /// The threads end when this value is dropped.
 pub(crate) struct OpeningWatch {
@@ -141,7 +124,13 @@ impl Watcher {
             {
                 // After an exec, the standard descriptors are all new to the recorder.
                 let descriptors = result as u32..=if result == 0 { 2 } else { result as u32 };
-                findings.extend(descriptors.map(|one| look(&mut self.files, sample.thread(), one)));
+                for descriptor in descriptors {
+                    let since = clock::monotonic();
+                    let file = self.files.find(sample.pid, descriptor);
+                    if !file.as_ref().is_some_and(is_socket) {
+                        findings.push(finding(sample.thread(), descriptor, since, file));
+                    }
+                }
             }
         }
         findings

@@ -49,13 +49,17 @@ impl StackRate {
     }
 
     /// Chooses the period for the next turn, after one that `lasted` so long and had so many `calls`.
-    pub fn update(&mut self, lasted: Duration, calls: u64) {
+    /// If it `has_lost` stacks, the recorder is behind, and any rate counts as a flood for a while.
+    pub fn update(&mut self, lasted: Duration, calls: u64, has_lost: bool) {
         let (seconds, calls) = (lasted.as_secs_f64(), calls as f64);
         let left = self.allowance + seconds * MOST_STACKS - calls / self.period as f64;
         self.allowance = left.clamp(0.0, MOST_STACKS);
         self.recent_hz = (calls / seconds).max(self.recent_hz * DECAY);
+        if has_lost {
+            (self.allowance, self.recent_hz) = (0.0, self.recent_hz.max(HEAVY_HZ));
+        }
         let is_flood = match self.period {
-            EVERY_CALL => left < 0.0,
+            EVERY_CALL => left < 0.0 || has_lost,
             _ => self.recent_hz > MOST_STACKS,
         };
         let [shorter, longer] = PERIODS[usize::from(self.recent_hz > HEAVY_HZ)];
@@ -80,7 +84,7 @@ mod tests {
             let period = rate.period;
             (lasted, calls) = (lasted + Duration::from_millis(1), calls + more);
             if lasted >= turn {
-                rate.update(lasted, calls);
+                rate.update(lasted, calls, false);
                 (turn, lasted, calls) = (rate.next_turn(), Duration::ZERO, 0);
             }
             period
@@ -93,6 +97,13 @@ mod tests {
         for phases in [[(500, 20); 2], [(50, 400), (950, 0)], [(1, 190), (9, 0)]] {
             assert!(periods(&phases.repeat(30)).iter().all(|&p| p == EVERY_CALL));
         }
+    }
+
+    #[test]
+    fn lost_stacks_end_a_calm_turn() {
+        let mut rate = StackRate::new(Rng::with_seed(1));
+        rate.update(Duration::from_millis(50), 500, true);
+        assert!(PERIODS[0].contains(&rate.period));
     }
 
     #[test]

@@ -307,13 +307,18 @@ impl Tracer {
         self.abandon_functions(pid, |_, _| true);
     }
 
+    /// For the end of the recording or a gap in it, which no call is to blame for.
     fn abandon_all(&mut self) {
         self.descriptors.forget_all();
         for tid in Vec::from_iter(self.threads.keys().copied()) {
             self.abandon_system_call(tid);
         }
-        for pid in Vec::from_iter(self.functions.keys().copied()) {
-            self.abandon_functions(pid, |_, _| true);
+        for open in self
+            .functions
+            .drain()
+            .flat_map(|(_, open)| open.into_values())
+        {
+            self.ledger.add(open.call, None);
         }
     }
 

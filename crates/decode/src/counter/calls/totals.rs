@@ -17,7 +17,7 @@ pub(super) struct ProbeHit {
 pub struct ProbeTotals {
     /// For each function, its calls.
     pub calls: Vec<u64>,
-    /// For each function, those of its calls that have been counted without a return.
+    /// For each function, those of its calls that have been left without a return.
     pub unreturned: Vec<u64>,
     /// For entries and for returns: the hits, and the shortest time until a thread's next hit.
     hits: [(u64, u64); 2],
