@@ -32,6 +32,16 @@ pub fn choose(
             None => functions.push(word.clone()),
         }
     }
+    let is_both = |word: &&String| Trace::system_call_names().contains(word.as_str());
+    for word in functions
+        .iter()
+        .filter(|_| !names.is_empty())
+        .filter(is_both)
+    {
+        tell(format_args!(
+            "operf: Tracing the function {word}. The system call is {SYSTEM}{word}."
+        ));
+    }
     let find = || Trace::system_calls(&names).map_err(|e| Failure::new(e).with_status(CANNOT_OPEN));
     let system_calls = (!names.is_empty()).then(find).transpose()?;
     let planted = (!functions.is_empty()).then(|| plant(&functions, workload));

@@ -5,8 +5,6 @@ use std::time::Duration;
 use decode::{ProbeSites, ProbeTotals};
 use profile::Notice;
 
-/// The probes' cost is taken from their fastest hits, so this share is really about a half.
-const DOUBLING_SHARE: f64 = 0.35;
 const NOTICEABLE: Duration = Duration::from_millis(10);
 
 pub(crate) fn of_losses(records: u64) -> Option<Notice> {
@@ -41,7 +39,7 @@ pub(crate) fn of_functions(
             function.name
         )));
     }
-    let is_costly = totals.cost(cpu_time) >= cpu_time.mul_f64(DOUBLING_SHARE).max(NOTICEABLE);
+    let is_costly = totals.cost(cpu_time) >= (cpu_time / 2).max(NOTICEABLE);
     let hottest = with_names(&totals.calls)
         .into_iter()
         .max_by_key(|&(calls, _)| calls);
