@@ -120,6 +120,26 @@ def threads():
         thread.join()
 
 
+def short_round():
+    # type: () -> None
+    half(5000)
+    third(5000)
+    fifth(5000)
+
+
+def in_short_thread():
+    # type: () -> None
+    thread = threading.Thread(target=short_round)
+    thread.start()
+    thread.join()
+
+
+def short_threads():
+    # type: () -> None
+    """Threads of a millisecond or two, which all do the same."""
+    repeat(in_short_thread)
+
+
 def in_child():
     # type: () -> None
     repeat(lambda: half(20000))

@@ -9,7 +9,7 @@ use crate::{PYTHON, assert_shares, symbols, with_program};
 
 const AS_USER: &str = "setpriv --reuid=4242 --regid=4242 --clear-groups";
 
-/// Records with `flags` until the process with the id in the file `pid` has used 1.2 s of CPU time.
+/// Records with `flags` until the process with the id in the file `pid` has used 2 s of CPU time.
 fn record_running(scratch: &Scratch, flags: &str) {
     wait_until("Python runs", || {
         scratch.path("pid").exists() && scratch.read("pid").ends_with('\n')
@@ -18,7 +18,7 @@ fn record_running(scratch: &Scratch, flags: &str) {
         "used() {{ awk '{{ print $14 + $15 }}' /proc/$(cat pid)/stat; }}
          : >out; operf {flags} >out & recorder=$!
          until grep -q . out; do kill -0 $recorder; sleep 0.05; done
-         enough=$(($(used) + 120))
+         enough=$(($(used) + 200))
          until [ $(used) -ge $enough ]; do sleep 0.05; done
          kill -INT $recorder; wait $recorder"
     ));
@@ -122,6 +122,17 @@ fn an_ordinary_user_gets_true_stacks() {
 }
 
 #[test]
+fn identical_short_threads_have_their_frames_in_their_shares() {
+    let Some(scratch) = with_program(PYTHON) else {
+        return;
+    };
+    scratch.sh(&format!("operf -g {PYTHON} program.py 2500 short_threads"));
+    let stacks = Stacks::of(&scratch, "");
+    stacks.assert_only_along(&["half"], &["start_thread", "short_round", "half"]);
+    assert_shares(&symbols(&scratch, ""));
+}
+
+#[test]
 fn an_embedded_interpreter_is_read() {
     let Some(scratch) = with_program("python3.12") else {
         return;
@@ -159,7 +170,7 @@ fn a_wall_clock_profile_has_the_frames_of_work_and_of_waits() {
     let Some(scratch) = with_program(PYTHON) else {
         return;
     };
-    let parts = "shares nap waits";
+    let parts = "shares shares nap waits";
     scratch.sh(&format!(
         "operf --wall-clock {PYTHON} program.py 1000 {parts}"
     ));

@@ -7,6 +7,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use profile::RuntimeAddr;
 use unwind::UserState;
@@ -21,15 +22,22 @@ const KEPT: u64 = 10_000_000_000;
 /// Where an interpreter's thread was at one moment.
 #[derive(Debug)]
 pub struct ThreadRead {
+    /// Has no calls if the read is not proved to be of that moment.
     pub frames: InterpreterFrames,
-    /// When the thread was free to go on. `None` if the read is not proved to be of that moment,
-    /// and so has no calls.
-    pub finished: Option<u64>,
-    /// The nanoseconds that the reader has spent on this read.
-    pub took: u64,
     /// `None` in a recording without callers. A read is then taken only in the interpreter's own
     /// code, and stands only for the samples there, which keep their addresses.
     pub native: Option<NativeState>,
+    /// Whether a sample has taken its stack from this read.
+    pub is_used: AtomicBool,
+}
+
+/// The time for which a reader has kept a thread from its CPU.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadPause {
+    /// When the thread was free to go on.
+    pub end: u64,
+    /// The nanoseconds that the reader has spent on the read.
+    pub took: u64,
 }
 
 /// The parts of a sample from which its stack is found.
@@ -52,6 +60,11 @@ impl NativeState {
             registers: user.registers.into(),
             stack: user.stack.into(),
         })
+    }
+
+    /// Adds the memory that follows the copy of the stack.
+    pub fn extend_stack(&mut self, bytes: &[u8]) {
+        self.stack.extend_from_slice(bytes);
     }
 
     pub(crate) fn sample(&self) -> Sample<'_> {
@@ -85,6 +98,8 @@ struct TimedRead {
     time: u64,
     /// `None` ends the time for which the read before stands.
     read: Option<Arc<ThreadRead>>,
+    /// Of the read that was taken at this time, which need not be the one that stands.
+    pause: Option<ReadPause>,
     samples: u32,
 }
 
@@ -141,9 +156,8 @@ impl Reads {
         let last = reads
             .partition_point(|read| read.time <= time)
             .checked_sub(1)?;
-        let read = reads[last].read.as_ref()?;
-        let end = read.finished.filter(|&end| time < end)?;
-        Some(end.min(time + read.took))
+        let pause = reads[last].pause.filter(|pause| time < pause.end)?;
+        Some(pause.end.min(time + pause.took))
     }
 
     #[inline]
@@ -151,20 +165,20 @@ impl Reads {
         !self.processes.is_empty() && self.processes.contains_key(&pid)
     }
 
-    /// With `None`, no read stands for the thread from `time` on, as after its exit.
-    pub fn add(&mut self, time: u64, tid: u32, read: Option<ThreadRead>) {
-        if read.is_some() || self.threads.contains_key(&tid) {
-            let reads = self.threads.entry(tid).or_default();
-            let (read, samples) = (read.map(Arc::new), 0);
-            let position = reads.partition_point(|other| other.time <= time);
-            reads.insert(
-                position,
-                TimedRead {
-                    time,
-                    read,
-                    samples,
-                },
-            );
+    /// Lets `read` stand for the thread `tid` from `time` on.
+    pub fn add(&mut self, time: u64, tid: u32, read: Arc<ThreadRead>, pause: Option<ReadPause>) {
+        insert(
+            self.threads.entry(tid).or_default(),
+            time,
+            Some(read),
+            pause,
+        );
+    }
+
+    /// Says that no read stands for the thread `tid` from `time` on, as after its exit.
+    pub fn end(&mut self, time: u64, tid: u32) {
+        if let Some(reads) = self.threads.get_mut(&tid) {
+            insert(reads, time, None, None);
         }
     }
 
@@ -207,7 +221,23 @@ impl Reads {
         }
         last.samples = last.samples.saturating_add(1);
         let stands = last.samples <= scope.most_samples;
-        self.is_repeat = stands && last.samples > 1;
+        self.is_repeat = stands && read.is_used.swap(true, Ordering::Relaxed);
         stands.then(|| read.clone())
     }
+}
+
+fn insert(
+    reads: &mut VecDeque<TimedRead>,
+    time: u64,
+    read: Option<Arc<ThreadRead>>,
+    pause: Option<ReadPause>,
+) {
+    let position = reads.partition_point(|other| other.time <= time);
+    let new = TimedRead {
+        time,
+        read,
+        pause,
+        samples: 0,
+    };
+    reads.insert(position, new);
 }

@@ -64,7 +64,7 @@ pub use format::{
     ByteOrder, Decoder, Dialect, Fields, KernelSymbol, Layout, LayoutError, OpenEvent, RawRecord,
     Record, StackRoom, raw_records,
 };
-pub use interpreted::{NativeState, ReadScope, Reads, ThreadRead};
+pub use interpreted::{NativeState, ReadPause, ReadScope, Reads, ThreadRead};
 pub use labels::CgroupReader;
 pub use maps::{FileId, Mapped, MappedKind, parse_maps};
 pub use nameless::Nameless;

@@ -1,4 +1,4 @@
-//! Timers whose every sample wakes the reader of its CPU's ring.
+//! Timers whose samples wake the reader of their CPU's ring.
 //!
 //! A reader that is tied to that CPU preempts the sampled thread before its next instruction. The
 //! timers also record each switch of their threads, which tells whether that has happened.
@@ -11,6 +11,9 @@ use perf_event_open_sys::ioctls;
 
 use crate::descriptor::Descriptor;
 use crate::{Error, Features, RingHandle, Stacks};
+
+/// The bytes of the stack in the samples of a timer of which only some wake the reader.
+const SHORT_COPY: u32 = 512;
 
 /// What all waking timers of a recording have in common.
 #[derive(Clone, Copy)]
@@ -38,7 +41,6 @@ impl WakingTimers {
             ..Encoding::default()
         };
         let mut attr = features.sampling(&timer, 1 << 30, stacks);
-        attr.wakeup_events = 1;
         attr.set_exclude_callchain_user(1);
         attr.set_context_switch(1);
         attr.set_inherit(1);
@@ -49,9 +51,21 @@ impl WakingTimers {
         (features.monotonic_clock && works(attr)).then_some(Self { attr })
     }
 
-    /// A stopped timer for the thread `tid`, which writes to `ring`.
-    pub fn open(&self, tid: u32, ring: &RingHandle, period: u64) -> Result<WakingTimer, Error> {
+    /// A stopped timer for the thread `tid`, which writes to `ring`. The ring counts the samples of
+    /// all its timers. A sample that makes that count `ticks_per_wake` or more takes so many off
+    /// again, and wakes the reader.
+    pub fn open(
+        &self,
+        tid: u32,
+        ring: &RingHandle,
+        period: u64,
+        ticks_per_wake: u32,
+    ) -> Result<WakingTimer, Error> {
         let mut attr = self.attr;
+        attr.wakeup_events = ticks_per_wake;
+        if ticks_per_wake > 1 {
+            attr.sample_stack_user = attr.sample_stack_user.min(SHORT_COPY);
+        }
         attr.sample_period = period;
         let event = Descriptor::open(attr, Some(tid), Some(ring.cpu))?;
         event.write_to(ring.owner.as_fd())?;

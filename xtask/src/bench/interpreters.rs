@@ -57,6 +57,16 @@ pub fn cpython(bench: &Bench) -> Result<()> {
         ("all", 1.0),
         AtLeast(0.95),
     );
+
+    // Only root can become another user, and any other is one already.
+    bench.sh(&format!(
+        "home=$(mktemp -d); trap 'rm -r $home' EXIT; cp calls.py \"$(command -v operf)\" $home
+         [ $(id -u) != 0 ] || {{ chown -R 4242 $home; as='setpriv --reuid=4242 --regid=4242 --clear-groups'; }}
+         cd $home; $as ./operf -g {WORK}; opreport --format=folded >\"$OLDPWD/as-user\""
+    ))?;
+    let as_user = Shares::of(&bench.sh("cat as-user")?)?.in_python;
+    let work = "The same for an ordinary user";
+    row(work, Percent, as_user, ("all", 1.0), AtLeast(0.95));
     Ok(())
 }
 

@@ -6,6 +6,8 @@
 mod blocked;
 mod builds;
 mod copier;
+mod credit;
+mod pace;
 mod proof;
 mod reader;
 mod readers;
@@ -25,6 +27,9 @@ use unwind::Code;
 
 pub(crate) use self::blocked::BlockedReader;
 use self::builds::Builds;
+use self::credit::Yield;
+use self::pace::Pace;
+use self::proof::{Failure, Tick};
 use self::readers::{Readers, Timers};
 use self::sources::Sources;
 use crate::Scope;
@@ -33,8 +38,8 @@ use crate::setup::Setup;
 
 /// A read delays the program by some tens of microseconds.
 const MOST_READS_A_SECOND: f64 = 1000.0;
-/// The user is told if so few of at least so many reads were proved.
-const FEW_PROVED: f64 = 0.9;
+/// The user is told if so few of at least so many reads have a language's frames.
+const FEW_NAMED: f64 = 0.9;
 const READS_TO_JUDGE: u64 = 100;
 /// A process is remembered for so many nanoseconds after its end, for the samples that still wait.
 const KEPT_AFTER_END: u64 = 2_000_000_000;
@@ -45,6 +50,7 @@ enum News {
     Forked { parent: ThreadId },
     Exec,
     Exit,
+    Ticked(Tick),
 }
 
 struct Interpreter {
@@ -81,8 +87,9 @@ pub(crate) struct Interpreters {
     is_sampling: bool,
     /// Each reason for which frames are missing, with the first process that it held for.
     failures: BTreeMap<String, u32>,
+    /// The reads, and those of them for which no proved one stands.
     reads: u64,
-    proved: u64,
+    unproved: u64,
 }
 
 /// The counting thread does the work, and the recording's owner pauses it and asks for notices.
@@ -127,7 +134,7 @@ impl Interpreters {
             is_sampling: matches!(setup.scope, Scope::Child { from_exec, .. } if from_exec),
             failures: BTreeMap::new(),
             reads: 0,
-            proved: 0,
+            unproved: 0,
         }
     }
 
@@ -159,20 +166,18 @@ impl Interpreters {
     pub fn update(&mut self, now: u64, reads: &mut Reads) {
         self.tidy(now, reads);
         if let Some(Ok(readers)) = &mut self.readers {
-            for mut attempt in readers.collect() {
-                self.sources
-                    .identify(attempt.pid, &mut attempt.read.frames.calls);
-                self.reads += 1;
-                self.proved += u64::from(attempt.read.finished.is_some());
-                reads.add(attempt.time, attempt.tid, Some(attempt.read));
-            }
+            let news = |tick: Tick| {
+                (
+                    tick.time,
+                    ThreadId::new(tick.pid, tick.tid),
+                    News::Ticked(tick),
+                )
+            };
+            self.news.extend(readers.collect().into_iter().map(news));
         }
         let mut news = std::mem::take(&mut self.news);
-        if self.processes.is_empty()
-            && !news
-                .iter()
-                .any(|(.., news)| matches!(news, News::Mapped(_)))
-        {
+        let is_of_interpreter = |news: &News| matches!(news, News::Mapped(_) | News::Ticked(_));
+        if self.processes.is_empty() && !news.iter().any(|(.., news)| is_of_interpreter(news)) {
             return;
         }
         news.sort_by_key(|&(time, ..)| time);
@@ -183,12 +188,10 @@ impl Interpreters {
             }
             self.apply(time, thread, news, reads);
         }
+        self.adjust_paces(reads);
         for (pid, tid) in parents {
-            let timers = self
-                .processes
-                .get(&pid)
-                .and_then(|parent| parent.timers.as_ref());
-            timers.inspect(|timers| timers.vary_periods(tid));
+            self.timers_of(pid)
+                .inspect(|timers| timers.vary_periods(tid));
         }
         let is_due = |pid| !self.wishes.waits_for_samples || reads.has_been_sampled(pid);
         let waiting = self
@@ -196,7 +199,7 @@ impl Interpreters {
             .iter()
             .filter(|&(&pid, process)| process.is_waiting && is_due(pid));
         for pid in Vec::from_iter(waiting.map(|(&pid, _)| pid)) {
-            if let Err(reason) = self.attach(pid, reads) {
+            if let Err(reason) = self.attach(pid, 1, reads) {
                 self.failures.entry(reason).or_insert(pid);
             }
         }
@@ -205,8 +208,19 @@ impl Interpreters {
     fn apply(&mut self, time: u64, thread: ThreadId, news: News, reads: &mut Reads) {
         let known = self.processes.get(&thread.pid);
         let is_stale = known.is_some_and(|known| time < known.since);
+        if let (News::Exec | News::Exit, Some(timers)) = (&news, self.timers_of(thread.pid)) {
+            lock(&timers.credit).end(thread.tid);
+            lock(&timers.pace).ends += u64::from(matches!(news, News::Exit));
+        }
+        if let News::Forked { parent } = news
+            && let Some(timers) = self.timers_of(parent.pid)
+            && let Some(read) = lock(&timers.credit).begin(thread.tid)
+        {
+            reads.add(time, thread.tid, read, None);
+        }
         let (placement, timers) = match news {
-            News::Exit if !thread.is_main() => return reads.add(time, thread.tid, None),
+            News::Ticked(tick) => return self.tick(tick, reads),
+            News::Exit if !thread.is_main() => return reads.end(time, thread.tid),
             _ if is_stale => return,
             News::Exec | News::Exit => return self.end(time, thread.pid, reads),
             News::Forked { parent } if parent.pid == thread.pid => return,
@@ -239,10 +253,62 @@ impl Interpreters {
         self.ended.remove(&thread.pid);
     }
 
+    fn timers_of(&self, pid: u32) -> Option<&Arc<Timers>> {
+        self.processes.get(&pid)?.timers.as_ref()
+    }
+
+    /// Tells `reads` what stands for the thread from `tick` on.
+    fn tick(&mut self, tick: Tick, reads: &mut Reads) {
+        let (mut brought, mut own, mut outcome) = (Yield::Nothing, None, None);
+        if let Some(mut attempt) = tick.attempt {
+            (self.sources).identify(tick.pid, &mut attempt.read.frames.calls);
+            let (read, is_of_user_mode) = (Arc::new(attempt.read), attempt.is_of_user_mode);
+            let result = attempt.outcome;
+            (own, outcome) = (Some(read.clone()), Some(result));
+            // In the kernel, whether the reader is in time depends on what the thread does.
+            brought = match result {
+                Err(Failure::Late) if is_of_user_mode => Yield::Late(read),
+                _ => Yield::Read {
+                    read,
+                    is_of_user_mode,
+                },
+            };
+        }
+        let standing = match self.timers_of(tick.pid) {
+            Some(timers) => {
+                lock(&timers.pace).ticks += 1;
+                lock(&timers.credit).tick(tick.tid, brought)
+            }
+            None => own,
+        };
+        let Some(standing) = standing else { return };
+        if let Some(outcome) = outcome {
+            self.reads += 1;
+            self.unproved += u64::from(outcome.is_err() && standing.frames.calls.is_empty());
+        }
+        reads.add(tick.time, tick.tid, standing, outcome.and_then(Result::ok));
+    }
+
+    /// Gives new timers to the processes whose threads have become much shorter, or longer. One
+    /// that cannot have them keeps its old ones.
+    fn adjust_paces(&mut self, reads: &mut Reads) {
+        let (mut judged, mut changes) = (HashMap::new(), Vec::new());
+        for (&pid, process) in &self.processes {
+            if let Some(timers) = &process.timers {
+                let wanted = judged.entry(Arc::as_ptr(timers));
+                let wanted = wanted.or_insert_with(|| lock(&timers.pace).judge());
+                changes.extend(wanted.map(|ticks_per_read| (pid, ticks_per_read)));
+            }
+        }
+        for (pid, ticks_per_read) in changes {
+            let _ = self.attach(pid, ticks_per_read, reads);
+        }
+    }
+
     /// The process's timers are closed once the children that have inherited them have ended too.
     fn end(&mut self, time: u64, pid: u32, reads: &mut Reads) {
         if self.processes.remove(&pid).is_some() {
-            reads.add(time, pid, None);
+            reads.end(time, pid);
             self.ended.insert(pid, time);
             if let Some(Ok(readers)) = &self.readers {
                 lock(&readers.directory).by_pid.remove(&pid);
@@ -251,7 +317,7 @@ impl Interpreters {
     }
 
     /// The error is the reason for the user.
-    fn attach(&mut self, pid: u32, reads: &mut Reads) -> Result<(), String> {
+    fn attach(&mut self, pid: u32, ticks_per_read: u32, reads: &mut Reads) -> Result<(), String> {
         let Some(process) = self.processes.get_mut(&pid) else {
             return Ok(());
         };
@@ -283,10 +349,9 @@ impl Interpreters {
             cpus: readers.cpus.clone(),
             ..wishes.scope.clone()
         };
-        let timers = readers.attach(pid, &placement, wishes.period)?;
+        let timers = readers.attach(pid, &placement, Pace::new(wishes.period, ticks_per_read))?;
         lock(&readers.directory).by_pid.insert(pid, placement);
-        timers.switch(self.is_sampling);
-        process.timers = Some(Arc::new(timers));
+        (process.timers.insert(Arc::new(timers))).switch(self.is_sampling);
         reads.add_interpreter(pid, true);
         Ok(())
     }
@@ -317,8 +382,8 @@ impl Interpreters {
                 "process {pid} is shown without its Python functions: {reason}."
             ))
         });
-        let share = self.proved as f64 / self.reads as f64;
-        let late = (self.reads >= READS_TO_JUDGE && share < FEW_PROVED).then(|| {
+        let share = 1.0 - self.unproved as f64 / self.reads as f64;
+        let late = (self.reads >= READS_TO_JUDGE && share < FEW_NAMED).then(|| {
             let evidence = format!(
                 "{:.0}% of Python's time is shown without its functions, which could not be read in time.",
                 100.0 * (1.0 - share)

@@ -3,7 +3,7 @@
 //! That is so if the thread left its CPU right after the sample, and got no CPU until the read had
 //! ended. The record of its return can be in any CPU's ring.
 
-use decode::ThreadRead;
+use decode::{ReadPause, ThreadRead};
 
 /// The nanoseconds that the kernel may take from a sample to the switch to the reader. A thread that
 /// is not preempted at once keeps its CPU until the scheduler's next tick, which is far longer.
@@ -17,17 +17,39 @@ pub(super) fn left_at_once(sampled: u64, left: u64) -> bool {
     left.saturating_sub(sampled) <= SWITCH_TIME
 }
 
-pub(super) struct Attempt {
+/// A sample of a timer in an interpreter.
+pub(super) struct Tick {
     pub pid: u32,
     pub tid: u32,
-    /// The time of the sample.
     pub time: u64,
+    /// `None` if the sample was not to wake the reader.
+    pub attempt: Option<Box<Attempt>>,
+}
+
+pub(super) struct Attempt {
     pub read: ThreadRead,
+    pub is_of_user_mode: bool,
+    /// What the sample's copy lacks of the stack.
+    pub rest_of_stack: Vec<u8>,
+    pub outcome: Result<ReadPause, Failure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Failure {
+    /// The thread has run between the sample and the end of the read.
+    Late,
+    Unreadable,
+}
+
+impl Tick {
+    fn end_of_read(&self) -> Option<u64> {
+        Some(self.attempt.as_ref()?.outcome.ok()?.end)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Evidence {
-    pub attempts: Vec<Attempt>,
+    pub ticks: Vec<Tick>,
     /// A thread, and a time at which it got a CPU.
     arrivals: Vec<(u32, u64)>,
     /// Records up to this time may be missing.
@@ -47,33 +69,32 @@ impl Evidence {
     }
 
     pub fn take_from(&mut self, other: &mut Self) {
-        self.attempts.append(&mut other.attempts);
+        self.ticks.append(&mut other.ticks);
         self.arrivals.append(&mut other.arrivals);
         self.note_loss(other.lost_until);
     }
 
-    /// Takes out the attempts that had ended by `time`, up to which all rings have been drained.
-    /// Those that are not proved lose their calls.
-    pub fn judge(&mut self, time: u64) -> Vec<Attempt> {
+    /// Takes out the ticks whose reads had ended by `time`, up to which all rings have been drained.
+    /// Reads that are not proved lose their calls.
+    pub fn judge(&mut self, time: u64) -> Vec<Tick> {
         self.arrivals.sort_unstable();
-        let has_ended = |attempt: &mut Attempt| attempt.read.finished <= Some(time);
-        let mut ended = Vec::from_iter(self.attempts.extract_if(.., has_ended));
-        for attempt in &mut ended {
-            let (tid, sampled) = (attempt.tid, attempt.time);
-            let next = self
-                .arrivals
-                .partition_point(|&arrival| arrival <= (tid, sampled));
-            let has_run = |end| {
-                self.arrivals
-                    .get(next)
-                    .is_some_and(|&next| next <= (tid, end))
+        let has_ended = |tick: &mut Tick| tick.end_of_read() <= Some(time);
+        let mut ended = Vec::from_iter(self.ticks.extract_if(.., has_ended));
+        for tick in &mut ended {
+            let (tid, sampled) = (tick.tid, tick.time);
+            let (Some(end), Some(attempt)) = (tick.end_of_read(), &mut tick.attempt) else {
+                continue;
             };
-            if sampled <= self.lost_until || attempt.read.finished.is_some_and(has_run) {
-                attempt.read.finished = None;
+            let next = (self.arrivals).partition_point(|&arrival| arrival <= (tid, sampled));
+            let has_run = (self.arrivals.get(next)).is_some_and(|&next| next <= (tid, end));
+            if sampled <= self.lost_until || has_run {
+                attempt.outcome = Err(Failure::Late);
                 attempt.read.frames.calls.clear();
+            } else if let Some(native) = &mut attempt.read.native {
+                native.extend_stack(&attempt.rest_of_stack);
             }
         }
-        let waiting = self.attempts.iter().map(|attempt| attempt.time);
+        let waiting = self.ticks.iter().map(|tick| tick.time);
         let oldest = waiting.fold(time.saturating_sub(WRITING_TIME), u64::min);
         self.arrivals.retain(|&(_, time)| time >= oldest);
         ended
@@ -96,22 +117,27 @@ mod tests {
             code: 0..0,
             evaluator: 0..0,
         });
-        let attempts = reads.iter().map(|&(tid, time, finished)| Attempt {
-            pid: tid,
-            tid,
-            time,
-            read: ThreadRead {
-                frames: InterpreterFrames {
-                    interpreter: interpreter.clone(),
-                    calls: Vec::new(),
+        let ticks = reads.iter().map(|&(tid, time, end)| {
+            let (interpreter, calls) = (interpreter.clone(), Vec::new());
+            let attempt = Attempt {
+                read: ThreadRead {
+                    frames: InterpreterFrames { interpreter, calls },
+                    native: None,
+                    is_used: false.into(),
                 },
-                finished: Some(finished),
-                took: finished - time,
-                native: None,
-            },
+                is_of_user_mode: true,
+                rest_of_stack: Vec::new(),
+                outcome: Ok(ReadPause { end, took: 0 }),
+            };
+            Tick {
+                pid: tid,
+                tid,
+                time,
+                attempt: Some(attempt.into()),
+            }
         });
         Evidence {
-            attempts: attempts.collect(),
+            ticks: ticks.collect(),
             ..Evidence::default()
         }
     }
@@ -121,7 +147,7 @@ mod tests {
             evidence
                 .judge(time)
                 .iter()
-                .map(|attempt| attempt.read.finished.is_some()),
+                .map(|tick| tick.end_of_read().is_some()),
         )
     }
 

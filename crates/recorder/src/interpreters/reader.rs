@@ -9,16 +9,17 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, mpsc};
 
 use decode::{
-    Change, Decoder, InterpreterFrames, Mode, NativeState, Record, Sample, ThreadRead, raw_records,
+    Change, Decoder, InterpreterFrames, Mode, NativeState, RawRecord, ReadPause, Record, Sample,
+    ThreadRead, raw_records,
 };
 use perf::Ring;
-use runtimes::Call;
 use runtimes::cpython::Placement;
+use runtimes::{Call, ProcessMemory};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::copier::{Copier, MOST_CALLS};
-use super::proof::{Attempt, Evidence};
+use super::proof::{Attempt, Evidence, Failure, Tick, left_at_once};
 use crate::clock::monotonic;
 use crate::mutex::lock;
 
@@ -26,21 +27,48 @@ use crate::mutex::lock;
 const WAKING_TIME: u64 = 20_000;
 /// If so many reads of one CPU wait for the counting thread, later ones are dropped.
 const MOST_WAITING: usize = 2048;
+/// The most bytes of a stack that are unwound.
+pub(super) const STACK_BYTES: usize = 32 << 10;
 
 /// Where the interpreter is in each process that has timers.
 #[derive(Default)]
 pub(super) struct Directory {
     pub by_pid: HashMap<u32, Arc<Placement>>,
-    /// By the ids of the timers, for children whose births have not been drained yet.
-    pub by_source: HashMap<u64, Arc<Placement>>,
+    /// By the ids of the timers.
+    pub by_source: HashMap<u64, Source>,
+    /// The ids of the timers that have been closed. Their samples may still be in the rings.
+    pub closed: Vec<u64>,
+}
+
+#[derive(Clone)]
+pub(super) struct Source {
+    /// For children whose births have not been drained yet.
+    pub interpreter: Arc<Placement>,
+    pub ticks_per_read: u32,
+}
+
+impl Directory {
+    fn source_of(&self, sample: &Sample<'_>) -> Option<Source> {
+        let source = self.by_source.get(&sample.source)?;
+        let interpreter = self.by_pid.get(&sample.pid);
+        Some(Source {
+            interpreter: interpreter.unwrap_or(&source.interpreter).clone(),
+            ..*source
+        })
+    }
 }
 
 /// One CPU's ring, and what has been taken from it.
 pub(super) struct Post {
     ring: Ring,
     decoder: Decoder,
+    /// The records that have been drained, and not looked at.
     bytes: Vec<u8>,
-    pub evidence: Evidence,
+    /// Follows the kernel's count, by which a sample wakes the reader.
+    ticks: u32,
+    /// The reads in `evidence`.
+    waiting: usize,
+    evidence: Evidence,
 }
 
 impl Post {
@@ -49,24 +77,33 @@ impl Post {
             ring,
             decoder,
             bytes: Vec::new(),
+            ticks: 0,
+            waiting: 0,
             evidence: Evidence::default(),
         }
     }
 
-    /// Drains the ring. Without a `reader`, its samples get no calls.
-    pub fn drain(&mut self, directory: &Mutex<Directory>, mut reader: Option<&mut Reader>) {
+    /// Drains the ring, and moves all that it has told to `all`.
+    pub fn hand_over(&mut self, directory: &Mutex<Directory>, all: &mut Evidence) {
+        self.drain(directory, None);
+        all.take_from(&mut self.evidence);
+        self.waiting = 0;
+    }
+
+    /// Without a `reader`, only a sample whose thread still waits for one can yet get its calls.
+    fn drain(&mut self, directory: &Mutex<Directory>, mut reader: Option<&mut Reader>) {
         let (bytes, evidence) = (&mut self.bytes, &mut self.evidence);
-        bytes.clear();
         self.ring
             .drain(|parts| parts.iter().for_each(|part| bytes.extend_from_slice(part)));
         // The kernel tells of a loss only with the next record that fits.
         if bytes.len() > self.ring.size() * 7 / 8 {
             evidence.note_loss(monotonic());
         }
-        let mut records = raw_records(bytes).peekable();
-        while let Some(raw) = records.next() {
-            let next = records.peek().filter(|_| raw.is_sample());
-            let left = next.and_then(|&next| match self.decoder.decode(next, 0) {
+        let (mut records, mut kept) = (raw_records(bytes), 0);
+        let mut next = records.next();
+        while let Some(raw) = std::mem::replace(&mut next, records.next()) {
+            let switch = next.filter(|_| raw.is_sample());
+            let left = switch.and_then(|switch| match self.decoder.decode(switch, 0) {
                 Record::Change {
                     time,
                     thread,
@@ -74,62 +111,92 @@ impl Post {
                 } => Some((thread.tid, time)),
                 _ => None,
             });
-            match self.decoder.decode(raw, 0) {
-                Record::Sample(sample) if evidence.attempts.len() < MOST_WAITING => {
-                    let left = left
-                        .filter(|&(tid, _)| tid == sample.tid)
-                        .map(|(_, time)| time);
-                    let reader = reader.as_deref_mut().zip(left);
-                    evidence
-                        .attempts
-                        .extend(attempt(&sample, directory, reader));
-                }
+            let sample = match self.decoder.decode(raw, 0) {
+                Record::Sample(sample) => sample,
                 Record::Change {
                     time,
                     thread,
                     change: Change::SwitchedIn { .. },
                 } => {
                     evidence.note_arrival(thread.tid, time);
+                    continue;
                 }
-                Record::Sample(_) | Record::Lost { .. } => evidence.note_loss(monotonic()),
-                _ => {}
+                Record::Lost { .. } => {
+                    evidence.note_loss(monotonic());
+                    continue;
+                }
+                _ => continue,
+            };
+            let Some(source) = lock(directory).source_of(&sample) else {
+                continue;
+            };
+            let left = left.and_then(|(tid, time)| (tid == sample.tid).then_some(time));
+            let wakes = self.ticks + 1 >= source.ticks_per_read;
+            let is_open = || !lock(directory).closed.contains(&sample.source);
+            if wakes && reader.is_none() && (next.is_none() || left.is_some()) && is_open() {
+                let size = |raw: RawRecord<'_>| RawRecord::HEADER_SIZE + raw.body.len();
+                let rest = size(raw) + next.map_or(0, size);
+                let start = raw.body.as_ptr().addr() - bytes.as_ptr().addr();
+                if start - RawRecord::HEADER_SIZE + rest == bytes.len() {
+                    kept = rest;
+                    break;
+                }
+            }
+            self.ticks = self.ticks + 1 - if wakes { source.ticks_per_read } else { 0 };
+            if self.waiting >= MOST_WAITING {
+                evidence.note_loss(monotonic());
+            } else if sample.user.is_some() || source.interpreter.code.contains(&sample.ip.0) {
+                self.waiting += usize::from(wakes);
+                let reader = reader.as_deref_mut().zip(left);
+                evidence.ticks.push(Tick {
+                    pid: sample.pid,
+                    tid: sample.tid,
+                    time: sample.time,
+                    attempt: wakes.then(|| attempt(&sample, source, reader).into()),
+                });
             }
         }
+        drop(records);
+        bytes.drain(..bytes.len() - kept);
     }
 }
 
 /// What `sample` gives. Its calls are read if there is a `reader`, which comes with the time at
 /// which the thread left its CPU.
-fn attempt(
-    sample: &Sample<'_>,
-    directory: &Mutex<Directory>,
-    reader: Option<(&mut Reader, u64)>,
-) -> Option<Attempt> {
-    let directory = lock(directory);
-    let interpreter =
-        (directory.by_pid.get(&sample.pid)).or_else(|| directory.by_source.get(&sample.source));
-    let interpreter = interpreter?.clone();
-    drop(directory);
-    if sample.user.is_none() && !interpreter.code.contains(&sample.ip.0) {
-        return None;
-    }
-    let began = monotonic();
-    let calls = reader.and_then(|(reader, left)| reader.read(sample, left, &interpreter));
-    let now = monotonic();
-    Some(Attempt {
-        pid: sample.pid,
-        tid: sample.tid,
-        time: sample.time,
+fn attempt(sample: &Sample<'_>, source: Source, reader: Option<(&mut Reader, u64)>) -> Attempt {
+    let (began, interpreter) = (monotonic(), source.interpreter);
+    let calls = reader.map_or(Err(Failure::Late), |(reader, left)| {
+        reader.read(sample, left, &interpreter)
+    });
+    let has_short_copy = calls.is_ok() && source.ticks_per_read > 1;
+    let rest_of_stack = has_short_copy.then(|| rest_of_stack(sample)).flatten();
+    let end = monotonic();
+    let took = end - began + WAKING_TIME;
+    let outcome = calls.as_ref().map(|_| ReadPause { end, took });
+    Attempt {
+        outcome: outcome.map_err(|&failure| failure),
+        is_of_user_mode: sample.mode != Mode::Kernel,
+        rest_of_stack: rest_of_stack.unwrap_or_default(),
         read: ThreadRead {
             native: NativeState::of(sample),
-            finished: calls.is_some().then_some(now),
-            took: now - began + WAKING_TIME,
             frames: InterpreterFrames {
                 interpreter,
                 calls: calls.unwrap_or_default(),
             },
+            is_used: false.into(),
         },
-    })
+    }
+}
+
+/// The memory that follows the sample's copy of the stack.
+fn rest_of_stack(sample: &Sample<'_>) -> Option<Vec<u8>> {
+    let user = sample.user?;
+    let start = user.stack_pointer()?.checked_add(user.stack.len() as u64)?;
+    let mut bytes = vec![0; STACK_BYTES.checked_sub(user.stack.len())?];
+    let memory = ProcessMemory { tid: sample.tid };
+    let len = memory.gather([(start, bytes.len())], &mut bytes).ok()?;
+    bytes.truncate(len);
+    Some(bytes)
 }
 
 pub(super) struct Reader {
@@ -171,16 +238,17 @@ impl Reader {
         sample: &Sample<'_>,
         left: u64,
         interpreter: &Arc<Placement>,
-    ) -> Option<Vec<Call>> {
+    ) -> Result<Vec<Call>, Failure> {
         // In the kernel a thread can go on for long, but a real-time reader has its turn before
         // the thread is back in its own code.
         let cannot_have_moved = sample.mode == Mode::Kernel && self.is_real_time;
-        if !cannot_have_moved && !super::proof::left_at_once(sample.time, left) {
-            return None;
+        if !cannot_have_moved && !left_at_once(sample.time, left) {
+            return Err(Failure::Late);
         }
         let depth = if sample.user.is_some() { MOST_CALLS } else { 1 };
         self.copier
             .calls(interpreter, sample.tid, sample.user, depth)
+            .ok_or(Failure::Unreadable)
     }
 }
 

@@ -4,21 +4,24 @@ use std::io::PipeWriter;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use decode::ThreadRead;
 use events::Encoding;
 use host::Process;
 use perf::{Features, RingHandle, Rings, Stacks, WakingTimer, WakingTimers};
 use runtimes::cpython::Placement;
 use rustix::thread::CpuSet;
 
-use super::proof::{Attempt, Evidence};
-use super::reader::{Directory, Post, Reader};
+use super::credit::Credit;
+use super::pace::Pace;
+use super::proof::{Evidence, Tick};
+use super::reader::{Directory, Post, Reader, STACK_BYTES, Source};
 use crate::clock::monotonic;
 use crate::decoders;
 use crate::error::spawn;
 use crate::mutex::lock;
 
 const RING: usize = 32 << 10;
-const RING_FOR_COPIES: usize = 128 << 10;
+const RING_FOR_COPIES: usize = 4 * STACK_BYTES;
 /// A CPU that a real-time task keeps busy is not waited for longer.
 const STARTING_TIME: Duration = Duration::from_secs(1);
 /// One process's timers take at most one in so many of the free descriptors.
@@ -41,7 +44,8 @@ pub(super) struct Timers {
     pub opened: u64,
     /// With the thread that each was opened on.
     timers: Vec<(u32, WakingTimer)>,
-    period: u64,
+    pub pace: Mutex<Pace>,
+    pub credit: Mutex<Credit<Arc<ThreadRead>>>,
     directory: Arc<Mutex<Directory>>,
 }
 
@@ -53,7 +57,7 @@ impl Readers {
         let wanted = if has_callers { RING_FOR_COPIES } else { RING };
         let no_memory = |_| "the locked-memory limit (ulimit -l) leaves no room for its readers";
         let rings = Rings::map(&cpus, wanted, features).map_err(no_memory)?;
-        let bytes = (rings.size / 4).min(RING_FOR_COPIES / 4) as u32;
+        let bytes = (rings.size / 4).min(STACK_BYTES) as u32;
         let stacks = match (has_callers, unwind::register_mask()) {
             (false, _) => Stacks::None,
             (true, Some(mask)) => Stacks::Copy { mask, bytes },
@@ -91,12 +95,12 @@ impl Readers {
         })
     }
 
-    /// Opens stopped timers on all threads of `pid`, with periods around `period`.
+    /// Opens stopped timers on all threads of `pid`, with periods around that of `pace`.
     pub fn attach(
         &self,
         pid: u32,
         interpreter: &Arc<Placement>,
-        period: u64,
+        pace: Pace,
     ) -> Result<Timers, String> {
         let needed = Process::threads_of(pid).len() * self.rings.len();
         if needed > host::free_descriptors() / SHARE_OF_DESCRIPTORS {
@@ -105,35 +109,40 @@ impl Readers {
         let mut timers = Timers {
             opened: monotonic(),
             timers: Vec::new(),
-            period,
+            pace: pace.into(),
+            credit: Credit::new(pace.ticks_per_read).into(),
             directory: self.directory.clone(),
         };
+        let (period, ticks_per_read) = (pace.tick_period(), pace.ticks_per_read);
         // The threads are listed after the first has its timers, so that none of its own is missed.
         let others = std::iter::once_with(|| Process::threads_of(pid)).flatten();
         for tid in std::iter::once(pid).chain(others.filter(|&tid| tid != pid)) {
             for ring in &self.rings {
-                match self.timers.open(tid, ring, around(period)) {
+                match self.timers.open(tid, ring, around(period), ticks_per_read) {
                     Ok(timer) => timers.timers.push((tid, timer)),
                     Err(error) if error.is_task_gone() => break,
                     Err(error) => return Err(error.to_string()),
                 }
             }
         }
-        let sources = timers
-            .timers
-            .iter()
-            .map(|(_, timer)| (timer.source, interpreter.clone()));
+        let source = Source {
+            interpreter: interpreter.clone(),
+            ticks_per_read,
+        };
+        let sources = (timers.timers.iter()).map(|(_, timer)| (timer.source, source.clone()));
         lock(&self.directory).by_source.extend(sources);
         Ok(timers)
     }
 
-    /// The reads that have been judged since the last call.
-    pub fn collect(&mut self) -> Vec<Attempt> {
+    /// The ticks that have been judged since the last call.
+    pub fn collect(&mut self) -> Vec<Tick> {
         let now = monotonic();
         for post in &self.posts {
-            let mut post = lock(post);
-            post.drain(&self.directory, None);
-            self.evidence.take_from(&mut post.evidence);
+            lock(post).hand_over(&self.directory, &mut self.evidence);
+        }
+        let directory = &mut *lock(&self.directory);
+        for source in directory.closed.drain(..) {
+            directory.by_source.remove(&source);
         }
         self.evidence.judge(now)
     }
@@ -156,15 +165,14 @@ impl Timers {
     /// starts would all be read at the same points of their lives.
     pub fn vary_periods(&self, tid: u32) {
         let own = self.timers.iter().filter(|&&(thread, _)| thread == tid);
-        own.for_each(|(_, timer)| timer.set_period(around(self.period)));
+        let period = lock(&self.pace).tick_period();
+        own.for_each(|(_, timer)| timer.set_period(around(period)));
     }
 }
 
 impl Drop for Timers {
     fn drop(&mut self) {
-        let mut directory = lock(&self.directory);
-        for (_, timer) in &self.timers {
-            directory.by_source.remove(&timer.source);
-        }
+        let sources = self.timers.iter().map(|(_, timer)| timer.source);
+        lock(&self.directory).closed.extend(sources);
     }
 }
