@@ -20,7 +20,7 @@ fn a_container_is_named_after_it_has_gone() {
             "mount -t tmpfs tmpfs /tmp; cp -a jit lib /tmp; cd /tmp; exec {NOBODY} ./jit 400 {how}"
         );
         let ran = scratch.sh(&format!(
-            "operf --exit-status unshare --mount --pid --fork --mount-proc sh -ec '{inside}'"
+            "operf -e TIMER:250000 --exit-status unshare --mount --pid --fork --mount-proc sh -ec '{inside}'"
         ));
         assert_eq!(ran.stdout, "1\n");
         symbols(&scratch, "").assert_shares(&SHARES, 4.0);
@@ -39,7 +39,7 @@ fn a_link_at_a_containers_tmp_is_followed_inside_it() {
     scratch.sh("mkdir -p root/var/tmp; ln -s /var/tmp root/tmp
          cc -O1 -static -pthread -fno-stack-protector -I$WORKLOADS/../../crates/opagent/include \\
              $WORKLOADS/jit.c -o root/jit
-         operf --exit-status unshare --root=root /jit 400 map");
+         operf -e TIMER:250000 --exit-status unshare --root=root /jit 400 map");
     symbols(&scratch, "").assert_shares(&SHARES, 4.0);
 }
 
@@ -55,7 +55,7 @@ fn a_process_with_a_clock_of_its_own_is_named_by_time() {
         return;
     }
     scratch.sh(&format!(
-        "operf --exit-status {shifted} ./jit 400 agent reuse"
+        "operf -e TIMER:250000 --exit-status {shifted} ./jit 400 agent reuse"
     ));
     symbols(&scratch, "").assert_shares(&SHARES, 4.0);
 }

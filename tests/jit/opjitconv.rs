@@ -20,7 +20,7 @@ impl Recorded {
         let dump = format!("/tmp/.oprofile/jitdump/{pid}.dump");
         scratch.sh(&format!(
             "operf ./jit 1 agent
-             real=$(DUMPS=. operf --exit-status ./jit 300 oprofile)
+             real=$(DUMPS=. operf -e TIMER:250000 --exit-status ./jit 300 oprofile)
              find oprofile_data/samples/current -maxdepth 1 -type f -delete
              find oprofile_data/samples/current -name \"$real.0x*\" -prune | while read -r region; do
                  mv \"$region\" \"${{region%/*}}/{pid}.${{region##*/$real.}}\"

@@ -11,7 +11,9 @@ use crate::{SHARES, symbols, with_program};
 /// Profiles `jit` with these arguments, asserts the shares, and returns its pid.
 #[track_caller]
 fn profile(scratch: &Scratch, arguments: &str) -> u32 {
-    let ran = scratch.sh(&format!("operf --exit-status ./jit {arguments}"));
+    let ran = scratch.sh(&format!(
+        "operf -e TIMER:250000 --exit-status ./jit {arguments}"
+    ));
     let pid = ran.stdout.trim().parse().unwrap();
     assert!(!ran.stderr.contains("JIT"), "{}", ran.stderr);
     let _ = std::fs::remove_file(format!("/tmp/perf-{pid}.map"));
@@ -158,7 +160,8 @@ fn a_program_linked_statically_to_oprofiles_library_is_understood() {
     let scratch = with_program("jit");
     // Our own agent makes the directory.
     scratch.sh("operf ./jit 1 agent");
-    let ran = scratch.sh("DUMPS=/tmp/.oprofile/jitdump operf --exit-status ./jit 300 oprofile");
+    let ran = scratch
+        .sh("DUMPS=/tmp/.oprofile/jitdump operf -e TIMER:250000 --exit-status ./jit 300 oprofile");
     symbols(&scratch, "").assert_shares(&SHARES, 4.0);
     let dump = format!("/tmp/.oprofile/jitdump/{}.dump", ran.stdout.trim());
     assert!(!Path::new(&dump).exists());
@@ -189,7 +192,10 @@ fn code_from_before_attaching_is_named() {
         wait_until("it has started", || {
             scratch.path("pid").metadata().is_ok_and(|m| m.len() > 0)
         });
-        let mut operf = scratch.start(&format!("operf --pid {} &> log", jit.0.id()));
+        let mut operf = scratch.start(&format!(
+            "operf -e TIMER:250000 --pid {} &> log",
+            jit.0.id()
+        ));
         wait_until("operf has started", || {
             scratch.path("log").exists() && scratch.read("log").contains("Profiler started")
         });
@@ -211,10 +217,10 @@ fn a_recorder_that_has_fallen_behind_still_names_a_process_that_is_gone() {
         "./jit 400 agent wait > pid & until [ -s pid ]; do sleep 0.01; done
          sleep 1.1; kill -STOP $PPID; touch go; wait; kill -CONT $PPID; sleep 2.2",
     );
-    scratch.sh("operf --events=TIMER:1000000 bash behind");
+    scratch.sh("operf --events=TIMER:250000 bash behind");
     let report = symbols(&scratch, "'lib-image:*.jo'");
     report.assert_shares(&SHARES, 4.0);
-    assert!(report.0.len() == 3 && report.total() > 300, "{report:#?}");
+    assert!(report.0.len() == 3 && report.total() > 1200, "{report:#?}");
 }
 
 #[test]
@@ -223,6 +229,6 @@ fn appending_keeps_the_names_of_both_runs() {
         return;
     }
     let scratch = with_program("jit");
-    scratch.sh("operf ./jit 200 agent; operf --append ./jit 200 agent reuse");
+    scratch.sh("operf -e TIMER:250000 ./jit 200 agent; operf -e TIMER:250000 --append ./jit 200 agent reuse");
     symbols(&scratch, "").assert_shares(&SHARES, 4.0);
 }
