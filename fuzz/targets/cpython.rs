@@ -22,16 +22,12 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {
         evaluator: 0..0,
     });
     for depth in [1, 100] {
-        let (record, mut calls) = (8 * u64::from(record), Vec::new());
-        let _ = python.calls(
-            &memory,
-            Thread {
-                record,
-                depth,
-                stack: &memory,
-            },
-            &mut calls,
-        );
-        assert!(calls.len() <= depth);
+        let found = python.calls(Thread {
+            memory: &memory,
+            record: 8 * u64::from(record),
+            depth,
+            stack: &memory,
+        });
+        assert!(found.iter().all(|stack| stack.calls.len() <= depth));
     }
 });

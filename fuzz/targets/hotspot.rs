@@ -5,14 +5,14 @@
 
 #![no_main]
 
-use runtimes::hotspot::{Found, FrameRegisters, InterpreterFrame, Jvm, Library};
-use runtimes::{Memory, Unreadable};
+use runtimes::hotspot::{Found, InterpreterFrame, Jvm, Library, Machine};
+use runtimes::{Memory, Runtime, Unreadable};
 
 /// The tables lie from here on. All lower addresses are the structures', over and over.
 const TABLES: u64 = 1 << 62;
 
 /// Each type with its fields. All are one byte wide, so that most of their values are of use.
-const TYPES: [(&str, &str); 15] = [
+const TYPES: [(&str, &str); 16] = [
     ("CodeHeap", "_memory _segmap _log2_segment_size"),
     ("VirtualSpace", "_low_boundary _high_boundary"),
     ("GrowableArrayBase", "_len"),
@@ -23,6 +23,7 @@ const TYPES: [(&str, &str); 15] = [
         "nmethod",
         "_method _compile_id _metadata_offset _scopes_data_offset _scopes_pcs_offset _dependencies_offset",
     ),
+    ("CodeBlob", "_frame_size"),
     ("PcDesc", "_pc_offset _scope_decode_offset"),
     ("Method", "_constMethod"),
     (
@@ -162,22 +163,22 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
     for address in (0..256).step_by(8) {
         jvm.visit(address, Some(1));
-        let registers = FrameRegisters {
-            rbx: address,
-            r13: address + 32,
-        };
+        let registers = std::array::from_fn(|number| address + 32 * u64::from(number == 13));
         let frame = InterpreterFrame {
             sp: 0,
             pointer: address,
             stack: input,
-            registers: Some(registers).filter(|_| address % 16 == 0),
+            registers: Some(&registers).filter(|_| address % 16 == 0),
         };
-        if let Some(call) = jvm.visit_frame(&frame, Some(1)) {
+        if let Ok(call) = jvm.calls((&frame, Some(1))) {
             jvm.code_at(call.address, Some(2));
         }
         let Some(Found::Code(code)) = jvm.code_at(address, Some(1)) else {
             continue;
         };
+        for machine in [Machine::Aarch64, Machine::Power, Machine::S390x] {
+            code.frame_at(machine, address, address % 16 == 0);
+        }
         assert!(address - code.start < code.size.into());
         assert!(code.bytes.iter().all(|all| all.len() == code.size as usize));
         assert!(code.positions.is_sorted_by(|a, b| a.end < b.end));

@@ -23,13 +23,10 @@ const SHELL: &str = r#"
 
 const ASSEMBLY: &str = "opannotate --assembly --demangle=none -i 'LTiers;third(JI)J'";
 
-/// Interpreted methods are named on this architecture alone.
-const IS_X86_64: bool = cfg!(target_arch = "x86_64");
-
 /// A scratch directory with these workloads, compiled so that Java 8 runs them.
 fn compiled(workloads: &str) -> Option<Scratch> {
     let can_run = need_perf_events() && need_programs(&["java", "javac"]);
-    (can_run && need("x86-64", IS_X86_64)).then(|| {
+    can_run.then(|| {
         let scratch = Scratch::default();
         scratch.sh(&format!(
             "javac -J-XX:TieredStopAtLevel=1 --release 8 -nowarn -d . \"$WORKLOADS\"/{workloads}.java"

@@ -24,15 +24,12 @@ type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState
 pub trait Runtime: Send {
     /// What the runtime must be told of a sampled thread.
     type Thread<'a>;
+    /// The language's calls. CPython keeps them on its heap, and so gives a whole stack at once.
+    /// HotSpot keeps each in a frame of the thread's stack, and is asked as the unwinder comes to it.
+    type Calls;
 
-    /// Appends the calls that `thread` was in, innermost first, and returns whether those are all.
-    /// After an error, `calls` is of no use.
-    fn calls(
-        &mut self,
-        memory: &dyn Memory,
-        thread: Self::Thread<'_>,
-        calls: &mut Vec<Call>,
-    ) -> Result<bool, Unreadable>;
+    /// The calls that `thread` was in.
+    fn calls(&mut self, thread: Self::Thread<'_>) -> Result<Self::Calls, Unreadable>;
 }
 
 /// A running function of the language.

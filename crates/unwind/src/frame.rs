@@ -1,6 +1,7 @@
 //! One frame's registers, and the step to its caller's.
 
 mod chain;
+mod hotspot;
 
 use gimli::{
     CfaRule, Evaluation, EvaluationResult, Location, RegisterRule, UnwindExpression, Value,
@@ -145,7 +146,7 @@ impl<'a> Frame<'a> {
                         self.cfa_by_frame_record(pointer, rule)?
                     }
                     // A callee may have saved the register below its stack, which is not copied.
-                    (Chain::Back(_), Reached::Rule, false) => {
+                    (Chain::Back(_), Reached::Rule | Reached::Chain, false) => {
                         self.load(self.sp()?, self.arch.word)?
                     }
                     _ => self.get(base)?.wrapping_add_signed(offset),

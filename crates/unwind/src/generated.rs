@@ -23,6 +23,8 @@ pub(super) struct GeneratedCode {
     processes: HashMap<u32, Process>,
     /// Rises whenever samples may come that are newer than the pages that have been read.
     pub generation: u64,
+    /// The last step that a JVM decided.
+    of_jvm: Option<Step>,
 }
 
 #[derive(Debug, Default)]
@@ -62,7 +64,7 @@ impl GeneratedCode {
     pub fn step_at(&mut self, task: &Task<'_>, mapping: &Mapping, link: Link) -> &Step {
         let jvm = mapping.code.jvm_in(task.pid);
         if let Some(step) = jvm.and_then(|jvm| java::step_at(jvm, task, link)) {
-            return step;
+            return self.of_jvm.insert(step);
         }
         // A 32-bit process has only low addresses, and other instructions.
         let is_x86_64 = cfg!(target_arch = "x86_64") && link.pc > u32::MAX.into();

@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use gimli::{CfaRule, RegisterRule};
+use runtimes::hotspot::FrameShape;
 
 /// How to get from a frame to its caller's.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -23,6 +24,11 @@ pub(super) enum Step {
     /// A stub stands for the callers of a virtual thread, which the JVM has moved to its heap.
     CallersInHeap,
     Fixed(FixedFrame),
+    /// HotSpot's code on an architecture with a link register.
+    Shaped {
+        shape: FrameShape,
+        keeps_chain: bool,
+    },
     /// The code has moved to another stack and made no frame, so the chain skips its caller.
     HidesCaller,
     /// Nothing describes this code, though its neighbours are described. It is probably
@@ -36,6 +42,7 @@ impl Step {
         match self {
             Self::Rule(rule) => rule.keeps_chain,
             Self::Fixed(frame) => frame.keeps_chain,
+            Self::Shaped { keeps_chain, .. } => *keeps_chain,
             Self::FollowChain | Self::Interpreted | Self::Interpreter => true,
             Self::Outermost
             | Self::LeftGoroutine

@@ -70,7 +70,7 @@ impl Unwinder {
         let jvm = mapping.code.jvm_in(task.pid)?;
         let frame = Frame::innermost(Arch::of_process(state.is_32_bit)?, state)?;
         let step = java::step_at(jvm, task, Link::interrupted(frame.pc()?))?;
-        let call = (*step == Step::Interpreter).then(|| interpreted_call(task, mapping, &frame));
+        let call = (step == Step::Interpreter).then(|| interpreted_call(task, mapping, &frame));
         Some(RuntimeAddr(call??.address))
     }
 
@@ -114,7 +114,7 @@ impl Unwinder {
             if !push(mapping, shown) {
                 return false;
             }
-            let mut is_entering = false;
+            let mut sp_on_entry = None;
             if *step == Step::Interpreter {
                 let call = interpreted_call(task, mapping, &frame);
                 if let Some((pointers, _)) = self.stack_pointers.as_mut().zip(call) {
@@ -123,7 +123,7 @@ impl Unwinder {
                 if !call.map_or(is_caller, |call| push(mapping, RuntimeAddr(call.address))) {
                     return false;
                 }
-                is_entering = call.is_some_and(|call| !call.has_frame);
+                sp_on_entry = call.and_then(|call| call.callers_sp);
             }
 
             was_in_file = table.is_some();
@@ -143,14 +143,15 @@ impl Unwinder {
                     frame.step_by_rule(rule, table, &mut self.restored)
                 }
                 (Step::FollowChain, _) => frame.step_by_chain(),
-                (Step::Interpreter, _) if is_entering => {
-                    let Some(pc) = frame.step_from_entry(|pc| is_generated(task, pc)) else {
+                (Step::Interpreter, _) if let Some(sp) = sp_on_entry => {
+                    let Some(pc) = frame.step_from_entry(sp, |pc| is_generated(task, pc)) else {
                         return false;
                     };
                     Some(pc)
                 }
                 (Step::Interpreted | Step::Interpreter, _) => frame.step_from_interpreter(),
                 (&Step::Fixed(fixed), _) => self.step_by_size(task, &mut frame, fixed),
+                (Step::Shaped { shape, .. }, _) => frame.step_by_shape(shape),
                 (Step::HidesCaller, _) => None,
                 _ => return was_in_file && frame.is_at_end_of_chain(),
             };

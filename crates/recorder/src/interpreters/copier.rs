@@ -44,19 +44,14 @@ impl Copier {
                 return None;
             }
         }
-        let mut calls = Vec::new();
-        let is_whole = runtime
-            .calls(
-                memory,
-                cpython::Thread {
-                    record,
-                    depth,
-                    stack: sampled.unwrap_or_default().stack,
-                },
-                &mut calls,
-            )
-            .ok()?;
-        (is_whole || depth == 1).then_some(calls)
+        let thread = cpython::Thread {
+            memory,
+            record,
+            depth,
+            stack: sampled.unwrap_or_default().stack,
+        };
+        let stack = runtime.calls(thread).ok()?;
+        (stack.is_whole || depth == 1).then_some(stack.calls)
     }
 
     fn state_of(&mut self, interpreter: &Arc<Placement>) -> (&mut CPython, &mut Snapshot) {

@@ -35,14 +35,24 @@ pub struct CPython {
     codes: Codes,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Thread<'a> {
+    /// Its process's memory, as it is while the thread does not run.
+    pub memory: &'a dyn Memory,
     /// An address within the C library's record of the thread.
     pub record: u64,
     /// The most calls that are wanted.
     pub depth: usize,
     /// A copy of the top of the thread's stack, which may be empty.
     pub stack: &'a [u8],
+}
+
+/// A thread's calls, innermost first.
+#[derive(Debug)]
+pub struct Stack {
+    pub calls: Vec<Call>,
+    /// Whether those are all.
+    pub is_whole: bool,
 }
 
 impl CPython {
@@ -194,23 +204,19 @@ impl CPython {
 
 impl Runtime for CPython {
     type Thread<'a> = Thread<'a>;
+    type Calls = Stack;
 
-    fn calls(
-        &mut self,
-        memory: &dyn Memory,
-        thread: Thread<'_>,
-        calls: &mut Vec<Call>,
-    ) -> Result<bool, Unreadable> {
+    fn calls(&mut self, thread: Thread<'_>) -> Result<Stack, Unreadable> {
+        let (memory, depth, mut calls) = (thread.memory, thread.depth, Vec::new());
         self.codes.begin_stack();
-        match self
-            .threads
-            .current(memory, &self.layout, thread.record, thread.stack)?
-        {
-            None => Ok(true),
+        let current = (self.threads).current(memory, &self.layout, thread.record, thread.stack)?;
+        let is_whole = match current {
+            None => true,
             Some(frame) if self.layout.version < Version(3, 11) => {
-                self.frame_objects(memory, frame, thread.depth, calls)
+                self.frame_objects(memory, frame, depth, &mut calls)?
             }
-            Some(current) => self.light_frames(memory, current, thread.depth, calls),
-        }
+            Some(current) => self.light_frames(memory, current, depth, &mut calls)?,
+        };
+        Ok(Stack { calls, is_whole })
     }
 }

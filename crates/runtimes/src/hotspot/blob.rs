@@ -114,7 +114,9 @@ impl<'a> Blob<'a> {
             (range, name) = (part, stub.unwrap_or(name));
         }
         let is_growing = name == "vtable chunks";
+        let frame_words = fields.frame_words.map_or(Ok(0), |at| at.of(&self.header))?;
         let code = GeneratedCode {
+            frame_size: u16::try_from(frame_words).map_or(0, |words| 8 * u32::from(words)),
             kind,
             start: range.start,
             size: u32::try_from(range.end - range.start).or(Err(Unreadable))?,

@@ -27,6 +27,8 @@ pub struct GeneratedCode {
     pub name: String,
     pub start: u64,
     pub size: u32,
+    /// The bytes of its frame on the stack, or 0 if the JVM does not tell.
+    pub frame_size: u32,
     /// `None` for code that is still being added to.
     pub bytes: Option<Vec<u8>>,
     pub method: Option<Arc<Method>>,

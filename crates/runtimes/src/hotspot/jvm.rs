@@ -16,9 +16,9 @@ use super::layout::Layout;
 use super::metered::Metered;
 use super::method::KnownMethods;
 use super::unloads::Unloads;
-use super::{CodeKind, GeneratedCode, InterpretedCall, InterpreterFrame};
-use super::{Library, Method, Unsupported};
-use crate::{Memory, Unreadable};
+use super::{CodeKind, FrameShape, GeneratedCode, InterpretedCall, InterpreterFrame};
+use super::{Library, Machine, Method, Unsupported};
+use crate::{Memory, Runtime, Unreadable};
 
 /// Checking a method takes a dozen reads, so that waits until its samples are named, or this long.
 const METHOD_CHECK_INTERVAL: u64 = 1_000_000_000;
@@ -52,9 +52,24 @@ pub struct Jvm {
     heaps: Vec<Heap>,
     /// The flags are read with the first code, when the JVM has certainly set them.
     flags: Option<Flags>,
+    /// The address that Java returns to when C has called it, or 0 until that is known.
+    return_to_c: u64,
     unloads: Unloads,
     methods: KnownMethods,
     history: History<Content>,
+}
+
+impl Runtime for Jvm {
+    /// An interpreted frame, and the time at which it ran.
+    type Thread<'a> = (&'a InterpreterFrame<'a>, Option<u64>);
+    type Calls = InterpretedCall;
+
+    /// Reads the frame's method, unless it is known.
+    fn calls(&mut self, (frame, time): Self::Thread<'_>) -> Result<InterpretedCall, Unreadable> {
+        let time = self.time_of(time);
+        let call = frame.call(self.layout.frame, |address| self.method(address, time));
+        call.ok_or(Unreadable)
+    }
 }
 
 impl Jvm {
@@ -85,6 +100,7 @@ impl Jvm {
             has_ended: false,
             heaps: Vec::new(),
             flags: None,
+            return_to_c: 0,
             unloads: Unloads::default(),
             methods: KnownMethods::default(),
             history: History::new(),
@@ -132,14 +148,18 @@ impl Jvm {
         }
     }
 
-    /// Reads the method that an interpreted `frame` ran at `time`, unless it is known.
-    pub fn visit_frame(
-        &mut self,
-        frame: &InterpreterFrame<'_>,
-        time: Option<u64>,
-    ) -> Option<InterpretedCall> {
-        let time = self.time_of(time);
-        frame.call(self.layout.version, |address| self.method(address, time))
+    /// The frame of the code that has just been visited for `pc`, where that is no x86-64's. The
+    /// address is a return address if the code `is_calling`.
+    pub fn frame_at(&mut self, pc: u64, is_calling: bool) -> Option<FrameShape> {
+        if let (0, Some(field)) = (self.return_to_c, self.layout.return_to_c) {
+            self.return_to_c = field.read(&*self.memory, 0).unwrap_or(0);
+        }
+        let address = pc.wrapping_sub(is_calling.into());
+        match &self.history.present_at(address)?.code {
+            _ if is_calling && pc == self.return_to_c => Some(FrameShape::EntryFromC),
+            Content::Code(_, code) => Some(code.frame_at(Machine::THIS, pc, is_calling)),
+            Content::Bytecodes(..) => None,
+        }
     }
 
     /// What ran at an `address` that was visited, or that an [`InterpretedCall`] gave. `None` also

@@ -3,11 +3,12 @@
 use super::blob_layout::BlobLayout;
 use super::code_cache::CodeCacheLayout;
 use super::flags::FlagLayout;
+use super::frame::FrameLayout;
 use super::method::MethodLayout;
 use super::stubs::StubList;
-use super::tables::Tables;
+use super::tables::{Field, Tables};
 use super::unloads::CounterLayout;
-use super::{Library, Unsupported};
+use super::{Library, Machine, Unsupported};
 use crate::Memory;
 
 /// The tables do not describe encodings or frames, which a later version may change.
@@ -19,6 +20,9 @@ pub(super) struct Layout {
     pub code_cache: CodeCacheLayout,
     pub blob: BlobLayout,
     pub method: MethodLayout,
+    pub frame: FrameLayout,
+    /// Holds the address that Java returns to when C has called it.
+    pub return_to_c: Option<Field>,
     pub flags: FlagLayout,
     pub counters: Option<CounterLayout>,
     pub stubs: Option<StubList>,
@@ -40,6 +44,8 @@ impl Layout {
             code_cache: CodeCacheLayout::of(&tables)?,
             blob: BlobLayout::of(&tables)?,
             method: MethodLayout::of(&tables, version)?,
+            frame: FrameLayout::of(Machine::THIS, version),
+            return_to_c: tables.field("StubRoutines::_call_stub_return_address").ok(),
             flags: FlagLayout::of(&tables)?,
             counters: CounterLayout::of(&tables).ok(),
             stubs: (library.stub_list).map(|head| StubList::new(head, version)),

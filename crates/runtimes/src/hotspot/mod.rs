@@ -16,8 +16,10 @@ mod history;
 mod jvm;
 mod layout;
 mod library;
+mod machine;
 mod metered;
 mod method;
+mod shape;
 mod stubs;
 mod tables;
 #[cfg(test)]
@@ -25,10 +27,12 @@ mod tests;
 mod unloads;
 
 pub use code::{CodeKind, GeneratedCode, InlineScope, Position};
-pub use frame::{FrameRegisters, InterpretedCall, InterpreterFrame};
+pub use frame::{InterpretedCall, InterpreterFrame};
 pub use jvm::{Found, Jvm};
 pub use library::{Library, is_jvm_library};
+pub use machine::Machine;
 pub use method::Method;
+pub use shape::FrameShape;
 
 /// Why a process that has a JVM's library cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

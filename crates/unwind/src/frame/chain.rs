@@ -1,13 +1,8 @@
 //! The steps that need no rule: by the chain of frames, or by a frame's size.
 
-use runtimes::hotspot::{FrameRegisters, InterpreterFrame};
-
 use super::{Frame, Reached};
 use crate::arch::{Chain, PC};
 use crate::rule::FixedFrame;
-
-/// The most arguments and local variables that a Java method can have.
-const MOST_JAVA_VARIABLES: u64 = 1 << 16;
 
 impl Frame<'_> {
     /// Whether the link to the caller's frame is 0. A thread's outermost frame often has no
@@ -48,53 +43,6 @@ impl Frame<'_> {
         self.pc()
     }
 
-    /// Like [`step_by_chain`](Self::step_by_chain). HotSpot's interpreter extends its caller's
-    /// frame, and keeps the caller's original stack pointer below its own frame record.
-    pub fn step_from_interpreter(&mut self) -> Option<u64> {
-        let word = self.arch.word;
-        let kept = self.load(self.pointer()?.wrapping_sub(word), word);
-        self.step_by_chain()?;
-        let sp = self.sp()?;
-        let is_near = |kept: &u64| kept.wrapping_sub(sp) <= MOST_JAVA_VARIABLES * word;
-        self.sp_before_interpreter = kept.filter(is_near);
-        self.pc()
-    }
-
-    /// This frame, whose address is in HotSpot's interpreter on x86-64.
-    pub fn of_interpreter(&self) -> Option<InterpreterFrame<'_>> {
-        let (sp, pointer) = (self.sp()?, self.pointer()?);
-        let registers = match self.reached {
-            Reached::Interrupt => Some(FrameRegisters {
-                rbx: self.get(3)?,
-                r13: self.get(13)?,
-            }),
-            Reached::Rule | Reached::Chain => None,
-        };
-        let above = usize::try_from(sp.checked_sub(self.stack_start)?).ok()?;
-        Some(InterpreterFrame {
-            sp,
-            pointer,
-            stack: self.stack.get(above..)?,
-            registers,
-        })
-    }
-
-    /// Steps out of a method that HotSpot's interpreter is entering on x86-64, before it has a frame.
-    /// r13 then has the caller's stack pointer. The return address is on top of the stack, or in
-    /// rax while the method's variables are pushed.
-    pub fn step_from_entry(&mut self, is_code: impl Fn(u64) -> bool) -> Option<u64> {
-        let (sp, callers_sp, pointer) = (self.sp()?, self.get(13)?, self.pointer());
-        let is_near = callers_sp.wrapping_sub(sp) <= MOST_JAVA_VARIABLES * self.arch.word;
-        let places = [self.load(sp, self.arch.word), self.get(0)];
-        let pc = places.into_iter().flatten().find(|&pc| is_code(pc));
-        self.become_caller(
-            callers_sp,
-            pc.filter(|_| is_near && pointer != Some(sp))?,
-            pointer,
-        );
-        self.pc()
-    }
-
     /// The stack pointer from which the positions in `fixed` count.
     fn bottom(&self, fixed: FixedFrame) -> Option<u64> {
         (self.sp_before_interpreter.filter(|_| fixed.is_java)).or(self.sp())
@@ -116,7 +64,7 @@ impl Frame<'_> {
         self.pc()
     }
 
-    fn become_caller(&mut self, sp: u64, pc: u64, pointer: Option<u64>) {
+    pub(super) fn become_caller(&mut self, sp: u64, pc: u64, pointer: Option<u64>) {
         (self.known, self.sp_before_interpreter) = (0, None);
         self.reached = Reached::Chain;
         if let Chain::FramePointer(slot) | Chain::FrameRecord(slot) = self.arch.chain {

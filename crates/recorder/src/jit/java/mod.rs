@@ -114,7 +114,7 @@ impl JavaNames {
             None => {
                 let are_unnamed =
                     self.frames.interpreted == 0 && is_many(self.frames.in_interpreter);
-                (are_unnamed && cfg!(target_arch = "x86_64")).then(|| {
+                are_unnamed.then(|| {
                     Notice::advice(format!(
                         "The interpreted methods of process {pid} show as Interpreter"
                     ))

@@ -3,8 +3,11 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use profile::RuntimeAddr;
-use runtimes::hotspot::{CodeKind, InterpretedCall, InterpreterFrame, Jvm, Library, Unsupported};
-use unwind::{JvmReader, Mapping};
+use runtimes::Runtime;
+use runtimes::hotspot::{
+    CodeKind, FrameShape, InterpretedCall, InterpreterFrame, Jvm, Library, Unsupported,
+};
+use unwind::{JvmReader, Link, Mapping};
 
 use crate::clock;
 
@@ -63,8 +66,12 @@ impl JvmReader for SharedJvm {
         self.with(|jvm| jvm.visit(address.0, self.when(time)))
     }
 
+    fn frame_at(&self, link: Link) -> Option<FrameShape> {
+        self.with(|jvm| jvm.frame_at(link.pc, link.is_caller))
+    }
+
     fn visit_frame(&self, frame: &InterpreterFrame<'_>, time: u64) -> Option<InterpretedCall> {
-        self.with(|jvm| jvm.visit_frame(frame, self.when(time)))
+        self.with(|jvm| jvm.calls((frame, self.when(time))).ok())
     }
 
     fn keeps_frame_pointers(&self) -> bool {
