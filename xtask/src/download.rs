@@ -1,5 +1,6 @@
 //! Packages from Debian and conda-forge, unpacked under `target/` and kept there.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -44,16 +45,7 @@ pub fn conda(package: &str, version: &str) -> Result<PathBuf> {
 /// A directory with the files of `packages`, from another release of Debian.
 pub fn debian_packages(suite: &str, packages: &[&str]) -> Result<PathBuf> {
     cached(&format!("{suite}-{}", packages.join("+")), |directory| {
-        let download = tempfile::tempdir_in(directory)?;
-        let mut fetch = Debian::release(suite)?.apt("apt-get");
-        fetch.arg("download").args(packages);
-        fetch.current_dir(&download).run()?;
-        for package in fs::read_dir(&download)? {
-            let mut unpack = Command::new("dpkg-deb");
-            unpack.arg("--extract").arg(package?.path());
-            unpack.arg(directory).run()?;
-        }
-        Ok(())
+        Debian::release(suite)?.extract(packages, directory)
     })
 }
 
@@ -96,6 +88,24 @@ impl Debian {
             at(state).apt("apt-get").arg("update").run()
         })?;
         Ok(at(&state))
+    }
+
+    /// Unpacks all files of `packages` under `directory`.
+    pub fn extract(
+        &self,
+        packages: impl IntoIterator<Item: AsRef<OsStr>>,
+        directory: &Path,
+    ) -> Result<()> {
+        let download = tempfile::tempdir_in(directory)?;
+        let mut fetch = self.apt("apt-get");
+        fetch.arg("download").args(packages);
+        fetch.current_dir(&download).run()?;
+        for package in fs::read_dir(&download)? {
+            let mut unpack = Command::new("dpkg-deb");
+            unpack.arg("--extract").arg(package?.path());
+            unpack.arg(directory).run()?;
+        }
+        Ok(())
     }
 
     /// Unpacks the first file that matches each of `patterns` into `directory`, without its path.

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::checks::Job;
-use super::kernels;
+use super::{kernels, languages};
 use crate::architecture::Architecture;
 use crate::process::{RunCommand, copy_into};
 
@@ -67,6 +67,9 @@ pub fn assemble(
             let directory = root.join(library);
             copy_into(&Path::new("/").join(library), directory.parent().unwrap())?;
         }
+    }
+    for &job in jobs {
+        languages::install(job, architecture, &root)?;
     }
     if jobs.contains(&Job::KernelCode) {
         let kernel = kernels::debug_files()?;

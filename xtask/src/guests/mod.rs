@@ -7,6 +7,7 @@ mod checks;
 mod guest;
 mod image;
 mod kernels;
+mod languages;
 mod qemu;
 mod results;
 
@@ -39,7 +40,7 @@ pub struct Flags {
     /// Test the tools and agents that `dist` has built instead
     #[arg(long)]
     packaged: bool,
-    /// Run only this job; may be repeated
+    /// Run only this job; may be repeated. `java` and `python` run only when named
     #[arg(long = "job")]
     jobs: Vec<Job>,
     /// Boot only this kernel image for x86-64
@@ -63,7 +64,9 @@ impl Flags {
 
     fn jobs_in(&self, guest: &Guest) -> Vec<Job> {
         let jobs = crate::or_all(&self.jobs).iter().copied();
-        jobs.filter(|job| job.runs_in(guest)).collect()
+        let is_wanted = |job: &Job| !(self.jobs.is_empty() && job.is_slow());
+        jobs.filter(|job| is_wanted(job) && job.runs_in(guest))
+            .collect()
     }
 }
 

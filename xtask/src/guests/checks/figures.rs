@@ -17,18 +17,21 @@ pub fn shares(results: &Results, step: &str, event: &str) -> Verdict {
         printed.contains("Profiling through timer") || printed.contains("Counted TIMER ");
     let is_event = is_timer && event == "TIMER" || printed.contains(&format!("Counted {event} "));
     let report = SymbolReport::parse(&printed);
-    let sum = spin_samples(&report);
     ensure!(
-        is_event && sum >= 90 && sum * 2 > report.total(),
+        is_event && spin_samples(&report) * 2 > report.total(),
         "{printed}"
     );
+    compare_shares(|name| report.samples(name)).context(printed)
+}
+
+/// Checks the `samples` of each function of [`SHARES`].
+fn compare_shares(samples: impl Fn(&str) -> u64) -> Verdict {
+    let sum = SHARES.iter().map(|(name, _)| samples(name)).sum();
+    ensure!(sum >= 90, "the three functions have only {sum} samples");
     let mut figures = Vec::new();
     for (name, expected) in SHARES {
-        let share = percent(report.samples(name), sum);
-        ensure!(
-            (share - expected).abs() <= POINTS,
-            "{name} has {share:.1}%:\n{printed}"
-        );
+        let share = percent(samples(name), sum);
+        ensure!((share - expected).abs() <= POINTS, "{name} has {share:.1}%");
         figures.push(format!("{share:.1}"));
     }
     Ok(format!("{}% of {sum} samples", figures.join(", ")))
@@ -104,6 +107,13 @@ impl Stacks {
             Ok((frames, count.parse()?))
         });
         stacks.collect::<Result<_>>().map(Self)
+    }
+
+    /// Checks the innermost frames of [`SHARES`], whose names `name_of` gives.
+    pub fn shares(&self, name_of: fn(&str) -> &str) -> Verdict {
+        compare_shares(|name| {
+            self.count(|frames| matches!(frames, [last] if name_of(last) == name))
+        })
     }
 
     pub fn total(&self) -> u64 {

@@ -5,7 +5,9 @@ mod capabilities;
 mod cgroups;
 mod figures;
 mod hot_plug;
+mod java;
 mod kernel_code;
+mod python;
 mod settings;
 mod shared_counters;
 mod stacks;
@@ -32,7 +34,9 @@ pub enum Job {
     Capabilities,
     Cgroups,
     HotPlug,
+    Java,
     KernelCode,
+    Python,
     Settings,
     SharedCounters,
     Stacks,
@@ -46,12 +50,19 @@ impl Job {
         format!("{}.sh", self.to_possible_value().unwrap().get_name())
     }
 
+    /// Whether it fetches and runs so much that it is left out of the regular checks.
+    pub fn is_slow(self) -> bool {
+        matches!(self, Self::Java | Self::Python)
+    }
+
     /// Emulation is slow, so what depends on the kernel's version alone runs on x86-64 alone.
     pub fn runs_in(self, guest: &Guest) -> bool {
         let is_x86 = guest.architecture == Architecture::X86_64;
         match self {
             Self::Summary => guest.is_power9,
-            Self::Basics | Self::Stacks | Self::WallClock => !guest.is_power9,
+            Self::Basics | Self::Java | Self::Python | Self::Stacks | Self::WallClock => {
+                !guest.is_power9
+            }
             Self::Capabilities | Self::Cgroups | Self::HotPlug | Self::Settings | Self::Targets => {
                 is_x86
             }
@@ -67,6 +78,8 @@ impl Job {
             Self::Cgroups => cgroups::checks(results),
             Self::HotPlug => hot_plug::checks(results),
             Self::KernelCode => kernel_code::checks(results),
+            Self::Java => java::checks(results),
+            Self::Python => python::checks(results),
             Self::Settings => settings::checks(results),
             Self::SharedCounters => shared_counters::checks(results),
             Self::Stacks => stacks::checks(guest, results),
