@@ -15,11 +15,12 @@ use crate::process::{RunCommand, copy_into};
 /// The tools that a guest gets.
 pub const TOOLS: [&str; 4] = ["ocount", "operf", "ophelp", "opreport"];
 /// The programs that the steps profile or need, under `tests`.
-const PROGRAMS: [&str; 7] = [
+const PROGRAMS: [&str; 8] = [
     "guest/grant.c",
     "guest/kernel_hash.c",
     "guest/loop.c",
     "guest/waits.c",
+    "tracing/calls.c",
     "workloads/clock_reads.c",
     "workloads/handler.c",
     "workloads/spin.c",

@@ -35,11 +35,15 @@ pub fn boot(guest: &Guest, kernel: &Path) -> Result<String> {
     } else {
         2
     };
+    // The file system may take half of the memory, and its archive lies beside it at first.
+    let files = fs::metadata(directory.join("initramfs"))?.len();
+    let megabytes = (4 * (files >> 20)).max(1024);
     let log = directory.join("console");
     Command::new("timeout")
         .args([TIME_LIMIT, &format!("qemu-system-{emulator}")])
         .args(machine.split(' '))
-        .args("-accel tcg -m 1024 -nic none -nodefaults -display none -no-reboot".split(' '))
+        .args("-accel tcg -nic none -nodefaults -display none -no-reboot".split(' '))
+        .args(["-m", &megabytes.to_string()])
         .args(["-icount", &format!("shift={shift},sleep=off")])
         .args(["-serial", "stdio", "-kernel"])
         .arg(kernel)

@@ -13,6 +13,7 @@ mod shared_counters;
 mod stacks;
 mod summary;
 mod targets;
+mod tracing;
 mod wall_clock;
 
 use anyhow::Result;
@@ -42,6 +43,7 @@ pub enum Job {
     Stacks,
     Summary,
     Targets,
+    Tracing,
     WallClock,
 }
 
@@ -60,9 +62,12 @@ impl Job {
         let is_x86 = guest.architecture == Architecture::X86_64;
         match self {
             Self::Summary => guest.is_power9,
-            Self::Basics | Self::Java | Self::Python | Self::Stacks | Self::WallClock => {
-                !guest.is_power9
-            }
+            Self::Basics
+            | Self::Java
+            | Self::Python
+            | Self::Stacks
+            | Self::Tracing
+            | Self::WallClock => !guest.is_power9,
             Self::Capabilities | Self::Cgroups | Self::HotPlug | Self::Settings | Self::Targets => {
                 is_x86
             }
@@ -85,6 +90,7 @@ impl Job {
             Self::Stacks => stacks::checks(guest, results),
             Self::Summary => summary::checks(results),
             Self::Targets => targets::checks(results),
+            Self::Tracing => tracing::checks(results),
             Self::WallClock => wall_clock::checks(results),
         }
     }

@@ -24,7 +24,9 @@ fn by_name(results: &Results) -> Verdict {
     let with_stacks = stacks.count(|frames| frames == ["syscall"]);
     ensure!((stacks.total(), with_stacks) == (800, 800), "{stacks:?}");
     let in_often = stacks.count(|frames| frames == ["often", "syscall"]);
-    Ok(format!("800 of 800, and {in_often} of 600 with their caller"))
+    Ok(format!(
+        "800 of 800, and {in_often} of 600 with their caller"
+    ))
 }
 
 fn durations(results: &Results) -> Verdict {
@@ -32,16 +34,25 @@ fn durations(results: &Results) -> Verdict {
     let (failed, slow) = (count("error:EFAULT")?, count("latency:6ms..")?);
     let (all, slept) = (count("call:nanosleep")?, count("latency:200us..")?);
     let figures = format!("{all} calls, {failed} failed, {slept} from 0.2 ms, {slow} from 6 ms");
-    ensure!(all == 21 && failed == 1 && slept >= 20 && slow >= 1, "{figures}");
+    ensure!(
+        all == 21 && failed == 1 && slept >= 20 && slow >= 1,
+        "{figures}"
+    );
     Ok(figures)
 }
 
 fn files(results: &Results) -> Verdict {
     let mut named = 0;
-    for (call, file) in [("call:fsync", "file:*/synced"), ("call:lseek", "file:*/sought")] {
+    for (call, file) in [
+        ("call:fsync", "file:*/synced"),
+        ("call:lseek", "file:*/sought"),
+    ] {
         let count = |word| calls(results, "trace-files", &[word]);
         let right = calls(results, "trace-files", &[call, file])?;
-        ensure!(count(call)? == 30 && count(file)? == right, "{file} is wrong");
+        ensure!(
+            count(call)? == 30 && count(file)? == right,
+            "{file} is wrong"
+        );
         named += right;
     }
     Ok(format!("{named} of 60 named, none wrongly"))
