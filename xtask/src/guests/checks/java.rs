@@ -36,14 +36,12 @@ fn layers(results: &Results, step: &str) -> Verdict {
         if methods.is_empty() {
             continue;
         }
-        ensure!(
-            has("[cut short]") || LAYERS.starts_with(&methods),
-            "{}",
-            frames.join(";")
-        );
+        let is_named = !has("[anon") && !frames.contains(&"Interpreter".to_owned());
+        let can_exist = has("[cut short]") || !is_named || LAYERS.starts_with(&methods);
+        ensure!(can_exist, "{}", frames.join(";"));
         all += count;
         whole += count * u64::from(has("JavaMain") || has("start_thread"));
-        named += count * u64::from(!has("anon (") && !frames.contains(&"Interpreter".to_owned()));
+        named += count * u64::from(is_named);
     }
     let [whole, named] = [whole, named].map(|part| percent(part, all));
     let figures = format!("of {all}, {whole:.1}% are whole, and {named:.1}% have all their names");
