@@ -7,11 +7,20 @@ use serde_json::{Value, json};
 use super::cells::seconds;
 use crate::export::Export;
 
+/// The findings take about 150 bytes for each node of the profile's tree of stacks, which is several
+/// times what the rest of the page takes.
+const MOST_NODES: usize = 250_000;
+const TOO_LARGE: &str = "This profile has too many distinct stacks for the page to hold its findings. \
+                         opreport --explain prints them.";
+
 /// There are no findings for a comparison, or for groups, whose page cannot choose labels or times.
 pub fn findings(export: &Export) -> Option<Value> {
     let ([side], None) = (&export.sides[..], export.group_by()) else {
         return None;
     };
+    if side.code.selection.profile.stacks.id_count() > MOST_NODES {
+        return Some(json!({ "summary": TOO_LARGE, "findings": [], "not_shown": [] }));
+    }
     let finding = |finding: &Finding| {
         let view = &finding.view;
         let event = |name: &String| side.events.iter().position(|event| event.name == *name);

@@ -82,6 +82,8 @@ impl Page {
     ///
     /// The export's code must have been named with [`Naming::by_build`](analysis::Naming::by_build).
     pub fn new(export: &Export, sources: Option<&[SourceSearch]>, command: PageCommand) -> Self {
+        // The findings' tables are freed before the page's are made.
+        let explanation = findings(export);
         let forest = Forest::new(export);
         let sides = forest.of_samples.iter().enumerate().map(|(side, stacks)| {
             let (listings, addresses) = listings(export, side, sources.map(|all| &all[side]));
@@ -109,7 +111,7 @@ impl Page {
             listings,
             cells,
             verdicts: verdicts(export),
-            explanation: findings(export),
+            explanation,
             command,
         }
     }
