@@ -166,9 +166,10 @@ pub(crate) fn stack_room(stacks: Stacks, features: Features) -> Option<StackRoom
 /// What a ring holds, which decides what it means that the ring is full.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Contents {
-    /// The samples that are counted, and the changes of processes. A CPU that comes online late
-    /// has no other ring, and writes its calls there too.
+    /// The samples that are counted, and the changes of processes.
     Main,
+    /// Both that and the calls, in the only ring of a CPU that has come online late.
+    Late,
     /// The entries and returns of traced calls.
     Calls,
     /// The stacks of switches or of calls. Losing one costs no time and no count.
@@ -188,22 +189,18 @@ impl KernelRing {
         contents: Contents,
         stack_room: Option<StackRoom>,
     ) -> Box<dyn RingReader> {
-        Box::new(Self {
-            ring,
-            contents,
-            stack_room,
-            allowance: None,
-        })
+        Self::with_allowance(ring, contents, stack_room, None)
     }
 
-    pub fn main(
+    pub fn with_allowance(
         ring: Ring,
+        contents: Contents,
         stack_room: Option<StackRoom>,
         allowance: Option<SharedAllowance>,
     ) -> Box<dyn RingReader> {
         Box::new(Self {
             ring,
-            contents: Contents::Main,
+            contents,
             stack_room,
             allowance,
         })
@@ -220,11 +217,12 @@ impl RingReader for KernelRing {
     }
 
     fn was_full(&self) -> bool {
-        self.contents == Contents::Main && self.ring.was_full()
+        matches!(self.contents, Contents::Main | Contents::Late) && self.ring.was_full()
     }
 
     fn lacks_calls_until(&self) -> Option<u64> {
-        (self.contents != Contents::Stacks && self.ring.was_full()).then(crate::clock::monotonic)
+        (matches!(self.contents, Contents::Calls | Contents::Late) && self.ring.was_full())
+            .then(crate::clock::monotonic)
     }
 
     fn drain(&mut self, out: &mut Vec<u8>) {

@@ -78,7 +78,7 @@ impl KernelSource {
             rings
                 .rings
                 .into_iter()
-                .map(|r| KernelRing::main(r, room, allowance.clone())),
+                .map(|r| KernelRing::with_allowance(r, Contents::Main, room, allowance.clone())),
         );
         readers.extend(
             of_switches

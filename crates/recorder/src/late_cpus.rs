@@ -6,7 +6,7 @@ use decode::{Role, StackRoom};
 use host::Process;
 use perf::{CpuWatch, Error, Features, Ring, RingHandle, Rings, Sampler, Target};
 
-use crate::kernel_rings::{KernelRing, MainRings, SharedAllowance, stack_room};
+use crate::kernel_rings::{Contents, KernelRing, MainRings, SharedAllowance, stack_room};
 use crate::setup::Setup;
 use crate::{NewCpus, Scope, clock};
 
@@ -107,7 +107,12 @@ impl LateCpus {
                 sampler.take_over_cpu(cpu, late);
             }
             rings.extend(ring.map(|ring| {
-                KernelRing::main(ring, self.events.stack_room, self.events.allowance.clone())
+                KernelRing::with_allowance(
+                    ring,
+                    Contents::Late,
+                    self.events.stack_room,
+                    self.events.allowance.clone(),
+                )
             }));
         }
         Some(NewCpus { rings, since })

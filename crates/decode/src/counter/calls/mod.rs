@@ -281,6 +281,8 @@ impl Tracer {
             {
                 self.descriptors.seen(thread.pid, seen);
             }
+            // The process was read again after a loss, which may have hidden an exec.
+            Change::Running { .. } => self.descriptors.close_range(time, thread.pid, 0..=u32::MAX),
             &Change::StackTurn { is_lottery } => self.lottery_since = is_lottery.then_some(time),
             &Change::CallsLost { until } => {
                 self.unsure_until = self.unsure_until.max(until);
