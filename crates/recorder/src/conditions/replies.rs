@@ -108,8 +108,7 @@ impl Requests {
         owner_of: impl Fn(u32) -> Option<u32>,
     ) {
         let span = std::mem::replace(&mut self.looked, time)..time;
-        let amount = time.saturating_sub(span.start);
-        let pause = Duration::from_nanos(amount);
+        let pause = Duration::from_nanos(time.saturating_sub(span.start));
         let mut ended = std::mem::take(&mut self.pending);
         for connection in connections {
             let (sent, received) = (connection.since_sending, connection.since_receiving);
@@ -124,7 +123,12 @@ impl Requests {
                     peer: connection.peer,
                     waited: Series::default(),
                 });
-                let span = span.clone();
+                // A request may be from before the watch knew of its process.
+                let span = match request.waited.readings() {
+                    [] => span.start.min(time.saturating_sub(sent.as_nanos() as u64))..time,
+                    _ => span.clone(),
+                };
+                let amount = span.end.saturating_sub(span.start);
                 request.waited.extend([Reading { span, amount }]);
                 self.pending.insert(connection.inode, request);
             }
@@ -190,6 +194,8 @@ mod tests {
     #[test]
     fn only_a_request_that_is_answered_was_waited_for() {
         assert_eq!(waited(&[Some((20, None)), Some((60, None)), None]), 80);
+        let seen_late = [None, None, Some((100, None)), None];
+        assert_eq!(waited(&seen_late), 100);
         let kept_alive = [(20, 500), (60, 540), (100, 5), (140, 45)];
         assert_eq!(waited(&kept_alive.map(|(s, r)| Some((s, Some(r))))), 80);
         let stream_of_logs = [20, 60, 15, 55, 30].map(|sent| Some((sent, None)));
