@@ -183,6 +183,7 @@ fn a_service_is_found_when_it_takes_much_of_the_time() {
             ))
         };
         assert_eq!(with(14).kinds(), [kind]);
+        assert_eq!(with(9).kinds(), [kind]);
         assert_eq!(with(14).expect(kind, &["in load"]).seconds, 1.4);
         assert_eq!(with(2).kinds(), ["code"]);
     }

@@ -39,6 +39,15 @@ pub(super) fn find(ledger: &Ledger, others: &[Finding]) -> Option<Finding> {
     if !(others.iter().all(is_of_host) || is_main_activity && ledger.is_large(computing)) {
         return None;
     }
+    // Work that has to be done must not hide a cause of about its size, which can be removed.
+    let is_hidden = |other: &Finding| {
+        let share = other.seconds.map(|seconds| seconds / total(&parts));
+        !matches!(other.kind, Kind::CpuShortage | Kind::Steal)
+            && share.is_some_and(|share| (0.5..1.0).contains(&share))
+    };
+    if others.iter().any(is_hidden) {
+        return None;
+    }
     let hottest = draft.hottest_functions(&running);
     let (who, cost) = (draft.who.clone(), draft.cost());
     let waited = total(&behind);
