@@ -66,7 +66,7 @@ start_postgres() {
     install -d -o postgres data
     as_postgres initdb -N -D data >>log
     as_postgres pg_ctl -D data -w -l data/log -o "-k $PGHOST -h '' -c synchronous_commit=$1" start >>log
-    pgbench -iq 2>>log
+    pgbench -iq 2>pgbench.log
     psql -qc checkpoint
     postmaster=$(head -n 1 data/postmaster.pid)
 }
