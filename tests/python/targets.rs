@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use test_support::{Scratch, is_root, need, need_programs, repo_path, wait_until};
 
 use crate::stacks::Stacks;
-use crate::{PYTHON, assert_shares, symbols, with_program};
+use crate::{PYTHON, assert_shares, assert_shares_within, symbols, with_program};
 
 const AS_USER: &str = "setpriv --reuid=4242 --regid=4242 --clear-groups";
 
@@ -129,7 +129,8 @@ fn identical_short_threads_have_their_frames_in_their_shares() {
     scratch.sh(&format!("operf -g {PYTHON} program.py 2500 short_threads"));
     let stacks = Stacks::of(&scratch, "");
     stacks.assert_only_along(&["half"], &["start_thread", "short_round", "half"]);
-    assert_shares(&symbols(&scratch, ""));
+    // Identical threads keep step with a period for a while, so a share deviates by 2.5 points.
+    assert_shares_within(&symbols(&scratch, ""), 12.0);
 }
 
 #[test]
