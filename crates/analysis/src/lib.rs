@@ -41,7 +41,6 @@ mod error;
 mod events;
 mod names;
 mod pairing;
-mod pattern;
 mod query;
 mod selection;
 mod specification;
@@ -62,13 +61,13 @@ pub use error::SpecificationError;
 pub use events::{event_title, is_timer_interrupt, is_traced, is_wall_clock};
 pub use names::{NameId, NamedImage, shown};
 pub use pairing::{PairedFunction, Pairing, PairingRule};
-pub use pattern::Pattern;
 pub use query::{Arcs, Capacity, Dependents, Query};
 pub use selection::{
     CUT_SHORT, CallerInfo, Column, Columns, ColumnsConflict, Group, GroupKey, SampleSelection,
     SelectedArc, SelectedCell, SelectedSample, SelectionInput, StackEnds,
 };
 pub use specification::{Condition, Filter, FindFile, Request, Scope, Specification, split_list};
+pub use symbols::Pattern;
 pub use time::{Clock, Intervals, TimeRange, TimeWindow, duration, seconds};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

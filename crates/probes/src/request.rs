@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use analysis::Pattern;
+use symbols::Pattern;
 use symbols::{Demangling, demangle};
 
 use crate::Error;
