@@ -144,7 +144,12 @@ impl<'l> Draft<'l> {
         let mut texts = Vec::new();
         for (_, positions, share) in &hottest {
             if texts.is_empty() || *share >= 0.05 {
-                texts.push(format!("{} {}", self.name(&positions[0]), percent(*share)));
+                let mut text = self.name(&positions[0]);
+                if let [_, .., outermost] = &positions[..] {
+                    self.note_function(&outermost.name);
+                    text += &format!(" in {}", outermost.name);
+                }
+                texts.push(format!("{text} {}", percent(*share)));
             }
         }
         texts.join(", ")
