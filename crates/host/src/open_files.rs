@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use procfs_core::net::{TcpNetEntries, TcpState, UdpNetEntries, UnixNetEntries, UnixState};
-use procfs_core::{ExplicitSystemInfo, FromBufRead, FromBufReadSI};
+use procfs_core::net::{TcpNetEntries, TcpState, UdpNetEntries};
+use procfs_core::{ExplicitSystemInfo, FromBufReadSI};
 
 use crate::procfs::proc_dir;
 
@@ -86,10 +86,15 @@ impl OpenFiles {
         };
         let namespace = std::fs::metadata(process.join("ns/net")).map_or(0, |found| found.ino());
         let (key, now) = ((namespace, file), Instant::now());
-        let is_outdated = |table: &SocketTable| {
-            !table.names.contains_key(&inode) && table.may_be_read_again <= now
-        };
-        if self.sockets.get(&key).is_none_or(is_outdated) {
+        // A UDP socket can be connected to one address after another.
+        let table = self.sockets.get(&key);
+        let known = table
+            .filter(|_| protocol != "udp")
+            .and_then(|t| t.names.get(&inode));
+        if known.is_none() {
+            if table.is_some_and(|table| now < table.may_be_read_again) {
+                return protocol.into();
+            }
             if self.sockets.len() >= MOST_TABLES {
                 self.sockets.clear();
             }
@@ -129,14 +134,15 @@ fn socket_names(protocol: &str, text: &str) -> Option<HashMap<u64, Arc<str>>> {
         page_size: 0,
         is_little_endian: cfg!(target_endian = "little"),
     };
-    let text = text.as_bytes();
     let name = |address: SocketAddr, end: &str| {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         Arc::from(format!("{protocol} {address}{end}"))
     };
     Some(match protocol {
         "tcp" => {
-            let all = TcpNetEntries::from_buf_read(text, &system).ok()?.0;
+            let all = TcpNetEntries::from_buf_read(text.as_bytes(), &system)
+                .ok()?
+                .0;
             let listeners = all.iter().filter(|one| one.state == TcpState::Listen);
             let served = HashSet::<u16>::from_iter(listeners.map(|one| one.local_address.port()));
             HashMap::from_iter(all.iter().map(|one| {
@@ -149,32 +155,41 @@ fn socket_names(protocol: &str, text: &str) -> Option<HashMap<u64, Arc<str>>> {
             }))
         }
         "udp" => {
-            let all = UdpNetEntries::from_buf_read(text, &system).ok()?.0;
+            let all = UdpNetEntries::from_buf_read(text.as_bytes(), &system)
+                .ok()?
+                .0;
             HashMap::from_iter(all.iter().map(|one| match one.remote_address.port() {
                 0 => (one.inode, name(one.local_address, " (listening)")),
                 _ => (one.inode, name(one.remote_address, "")),
             }))
         }
-        _ => {
-            let all = UnixNetEntries::from_buf_read(text).ok()?.0;
-            HashMap::from_iter(all.iter().map(|one| {
-                // The table does not tell to which path a client is connected.
-                let named = match (&one.path, &one.state) {
-                    (None, _) => format!("unix:[{}]", one.inode),
-                    (Some(path), UnixState::CONNECTED) => {
-                        format!("unix {} (accepted)", path.display())
-                    }
-                    (Some(path), _) => format!("unix {} (listening)", path.display()),
-                };
-                (one.inode, named.into())
-            }))
-        }
+        _ => text.lines().filter_map(unix_socket).collect(),
     })
+}
+
+/// The inode and the name of the socket in a `line` of `/proc/net/unix`. The line ends with the path,
+/// which procfs-core would cut at a blank.
+fn unix_socket(line: &str) -> Option<(u64, Arc<str>)> {
+    const CONNECTED: &str = "03";
+    let mut rest = line;
+    let [_, _, _, _, _, state, inode] = std::array::from_fn(|_| {
+        let trimmed = rest.trim_start_matches(' ');
+        let field;
+        (field, rest) = trimmed.split_once(' ').unwrap_or((trimmed, ""));
+        field
+    });
+    // The table does not tell to which path a client is connected.
+    let name = match (rest, state) {
+        ("", _) => format!("unix:[{inode}]"),
+        (path, CONNECTED) => format!("unix {path} (accepted)"),
+        (path, _) => format!("unix {path} (listening)"),
+    };
+    Some((inode.parse().ok()?, name.into()))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::net::{TcpListener, TcpStream};
+    use std::net::{TcpListener, TcpStream, UdpSocket};
     use std::os::fd::AsRawFd;
     use std::os::unix::net::{UnixListener, UnixStream};
 
@@ -197,6 +212,17 @@ mod tests {
     }
 
     #[test]
+    fn a_udp_socket_never_keeps_an_earlier_peers_address() {
+        let [socket, first, second] = [(); 3].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+        let mut files = OpenFiles::default();
+        for peer in [first, second].map(|peer| peer.local_addr().unwrap()) {
+            socket.connect(peer).unwrap();
+            let found = files.find(std::process::id(), socket.as_raw_fd().cast_unsigned());
+            assert!(["udp", &format!("udp {peer}")].contains(&&*found.unwrap().name));
+        }
+    }
+
+    #[test]
     fn a_socket_is_named_by_its_servers_address_and_by_its_end() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
@@ -208,7 +234,7 @@ mod tests {
         );
 
         let directory = tempfile::tempdir().unwrap();
-        let path = directory.path().join("socket");
+        let path = directory.path().join("my  socket");
         let listener = UnixListener::bind(&path).unwrap();
         let _client = UnixStream::connect(&path).unwrap();
         assert_eq!(

@@ -284,8 +284,8 @@ impl Counting {
                     drains.request();
                 }
             }
-            Message::Findings(findings) => {
-                for found in findings {
+            Message::Observations(observations) => {
+                for found in observations {
                     (self.intake.aggregator).change(found.time, found.thread, found.change);
                 }
             }

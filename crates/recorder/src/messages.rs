@@ -13,7 +13,7 @@ use crate::images::EarlyFile;
 use crate::jit::JitDiscovery;
 use crate::mailbox::Weighed;
 use crate::sharing::CounterShare;
-use crate::wall_clock::Finding;
+use crate::wall_clock::Observation;
 
 /// When passes of so many bytes are waiting to be counted, draining stops, and the kernel counts
 /// what it has to drop.
@@ -25,7 +25,7 @@ const WAITING_EARLY_MESSAGES: usize = 32;
 pub(crate) enum Message {
     Pass(Pass),
     Early(Vec<EarlyFile>),
-    Findings(Vec<Finding>),
+    Observations(Vec<Observation>),
     /// The recorded cgroup may have been made again.
     CgroupMade,
     Request(Request),
@@ -36,7 +36,7 @@ impl Weighed for Message {
         match self {
             Self::Pass(pass) => pass.weight(),
             Self::Early(_) => WAITING_BYTES / WAITING_EARLY_MESSAGES,
-            Self::Findings(_) | Self::CgroupMade | Self::Request(_) => 0,
+            Self::Observations(_) | Self::CgroupMade | Self::Request(_) => 0,
         }
     }
 }

@@ -129,7 +129,7 @@ impl OpenRecorder {
         let interpreters = interpreters.map(|interpreters| Arc::new(interpreters.into()));
         let deliver = || {
             let messages = messages.clone();
-            move |findings| messages.send(Message::Findings(findings))
+            move |observations| messages.send(Message::Observations(observations))
         };
         let clocks = setup.follows_switches().then(|| {
             WallClock::start(

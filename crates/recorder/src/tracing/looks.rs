@@ -10,7 +10,7 @@ use host::{FileKind, OpenFile, OpenFiles};
 use indexmap::IndexSet;
 
 use crate::clock;
-use crate::wall_clock::Finding;
+use crate::wall_clock::Observation;
 
 /// After reading, wait so many times as long as it took.
 const REST: u32 = 4;
@@ -28,13 +28,13 @@ pub(super) fn finding(
     descriptor: u32,
     since: u64,
     file: Option<OpenFile>,
-) -> Finding {
+) -> Observation {
     let seen = SeenDescriptor {
         descriptor,
         since,
         file: file.map(|file| file.name),
     };
-    Finding {
+    Observation {
         time: clock::monotonic(),
         thread,
         change: Change::SeenDescriptor(seen.into()),
@@ -51,7 +51,7 @@ pub(super) struct Looks {
 
 impl Looks {
     /// Looks at the `new` descriptors, and at those that have waited.
-    pub fn take(&mut self, new: &[(ThreadId, u32)]) -> Vec<Finding> {
+    pub fn take(&mut self, new: &[(ThreadId, u32)]) -> Vec<Observation> {
         let (began, since) = (Instant::now(), clock::monotonic());
         let is_resting = self.rests_until > Some(began);
         let mut due = Vec::from_iter(
@@ -62,19 +62,19 @@ impl Looks {
             self.files = OpenFiles::default();
             due.extend(self.sockets.drain(..));
         }
-        let mut findings = Vec::new();
+        let mut observations = Vec::new();
         for (pid, descriptor) in due {
             match self.files.find(pid, descriptor) {
                 Some(file) if is_resting && is_socket(&file) => {
                     _ = self.sockets.insert((pid, descriptor))
                 }
-                file => findings.push(finding(ThreadId::main(pid), descriptor, since, file)),
+                file => observations.push(finding(ThreadId::main(pid), descriptor, since, file)),
             }
         }
         if !is_resting {
             self.rests_until = Some(Instant::now() + LONGEST_REST.min(began.elapsed() * REST));
         }
-        findings
+        observations
     }
 }
 

@@ -24,7 +24,7 @@ pub use self::plan::{Probes, Trace};
 pub(crate) use self::samplers::TraceSamplers;
 use self::stack_rate::{EVERY_CALL, StackRate};
 use crate::error::spawn;
-use crate::wall_clock::{Finding, Span};
+use crate::wall_clock::{Observation, Span};
 use crate::{Result, RingSource};
 
 /// A descriptor that was not named at its opening must still be open at the next pass over the rings.
@@ -50,7 +50,7 @@ impl Tracing {
         trace: &Trace,
         source: Arc<dyn RingSource>,
         span: Arc<Span>,
-        deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
+        deliver: impl Fn(Vec<Observation>) -> bool + Send + 'static,
     ) -> Result<Self> {
         let (turns, ended) = mpsc::channel();
         if trace.counts_calls() {
@@ -93,11 +93,11 @@ impl Tracing {
 fn give_turns(
     source: &dyn RingSource,
     ended: &Receiver<()>,
-    deliver: impl Fn(Vec<Finding>) -> bool,
+    deliver: impl Fn(Vec<Observation>) -> bool,
 ) {
     perf::ask_to_preempt();
     let announce = |is_lottery| {
-        deliver(vec![Finding {
+        deliver(vec![Observation {
             time: source.now(),
             thread: ThreadId::main(0),
             change: Change::StackTurn { is_lottery },

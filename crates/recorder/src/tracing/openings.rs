@@ -17,7 +17,7 @@ use super::looks::{finding, is_socket};
 use super::plan::{call_stream, kernel_filter};
 use crate::error::spawn;
 use crate::opening::add_scope;
-use crate::wall_clock::Finding;
+use crate::wall_clock::Observation;
 use crate::{Scope, clock, decoders, pinning};
 
 /// Each wake-up delays the program by about 10 µs. There may be so many in a second, also at once.
@@ -38,7 +38,7 @@ impl OpeningWatch {
         calls: &SystemCalls,
         scope: &Scope,
         features: Features,
-        deliver: impl Fn(Vec<Finding>) -> bool + Clone + Send + 'static,
+        deliver: impl Fn(Vec<Observation>) -> bool + Clone + Send + 'static,
     ) -> Option<Self> {
         let (filter, stream) = (calls.filter_of_openings()?, call_stream(calls.exit.id));
         let attr = features.sampling(&stream.encoding, stream.period, Stacks::None);
@@ -96,7 +96,7 @@ struct Watcher {
 }
 
 impl Watcher {
-    fn run(mut self, ended: &PipeReader, deliver: impl Fn(Vec<Finding>) -> bool) {
+    fn run(mut self, ended: &PipeReader, deliver: impl Fn(Vec<Observation>) -> bool) {
         let (mut allowance, mut last_woken) = (WAKE_UPS, Instant::now());
         while !host::is_readable(ended.as_fd()) {
             let is_resting = allowance < 1.0;
@@ -108,15 +108,15 @@ impl Watcher {
             let rested = std::mem::replace(&mut last_woken, Instant::now()).elapsed();
             allowance = WAKE_UPS.min(allowance + rested.as_secs_f64() * WAKE_UPS) - 1.0;
             let bytes = self.ring.drain(|parts| parts.concat());
-            let findings = self.look_at_openings(&bytes);
-            if !findings.is_empty() && !deliver(findings) {
+            let observations = self.look_at_openings(&bytes);
+            if !observations.is_empty() && !deliver(observations) {
                 return;
             }
         }
     }
 
-    fn look_at_openings(&mut self, bytes: &[u8]) -> Vec<Finding> {
-        let mut findings = Vec::new();
+    fn look_at_openings(&mut self, bytes: &[u8]) -> Vec<Observation> {
+        let mut observations = Vec::new();
         for raw in raw_records(bytes) {
             if let Record::Sample(sample) = self.decoder.decode(raw, self.ring.cpu)
                 && let Some((_, [result])) = self.exit.read(sample.raw_data)
@@ -128,11 +128,11 @@ impl Watcher {
                     let since = clock::monotonic();
                     let file = self.files.find(sample.pid, descriptor);
                     if !file.as_ref().is_some_and(is_socket) {
-                        findings.push(finding(sample.thread(), descriptor, since, file));
+                        observations.push(finding(sample.thread(), descriptor, since, file));
                     }
                 }
             }
         }
-        findings
+        observations
     }
 }

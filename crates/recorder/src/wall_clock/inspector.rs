@@ -17,11 +17,11 @@ use crate::{Result, RingSource};
 
 /// As much of a stack as the kernel copies at most, and as much again.
 const STACK_BYTES: usize = 64 << 10;
-/// Findings are handed on after so many inspections, while their threads are still known.
+/// Observations are handed on after so many inspections, while their threads are still known.
 const INSPECTIONS_AT_ONCE: usize = 16;
 
 /// What `/proc` showed of a thread at `time`.
-pub(crate) struct Finding {
+pub(crate) struct Observation {
     pub time: u64,
     pub thread: ThreadId,
     pub change: Change,
@@ -39,7 +39,7 @@ impl Inspector {
     pub fn start(
         source: Arc<dyn RingSource>,
         reader: BlockedReader,
-        deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
+        deliver: impl Fn(Vec<Observation>) -> bool + Send + 'static,
     ) -> Result<Self> {
         let (requests, inbox) = mpsc::channel();
         let backlog = Arc::<AtomicUsize>::default();
@@ -74,12 +74,12 @@ fn run(
     backlog: &AtomicUsize,
     source: &dyn RingSource,
     mut reader: BlockedReader,
-    deliver: impl Fn(Vec<Finding>) -> bool,
+    deliver: impl Fn(Vec<Observation>) -> bool,
 ) {
     // A look that comes late finds nothing.
     perf::ask_for_short_time_slices();
     let (mut due, mut moments) = (VecDeque::new(), Moments::new(fastrand::Rng::new()));
-    let (mut findings, mut files) = (Vec::new(), OpenFiles::default());
+    let (mut observations, mut files) = (Vec::new(), OpenFiles::default());
     loop {
         let next = if due.is_empty() {
             moments.next()
@@ -103,25 +103,25 @@ fn run(
                 standing((look.thread.pid, &thread), moment, &mut files)
             });
             let seen = seen.map(|seen| reader.complete(look.thread, seen));
-            findings.extend(seen.map(|change| found(look.thread, change, source)));
+            observations.extend(seen.map(|change| found(look.thread, change, source)));
         }
         let count = due.len().min(INSPECTIONS_AT_ONCE);
-        findings.extend(
+        observations.extend(
             due.drain(..count)
                 .flat_map(|one| inspect(one, source, &mut reader, &mut files)),
         );
         backlog.fetch_sub(count, Ordering::Relaxed);
         // Waking the counting thread for each random look would cost as much as the look.
-        let is_time = was_asked || count > 0 || findings.len() >= INSPECTIONS_AT_ONCE;
-        if is_time && !findings.is_empty() && !deliver(std::mem::take(&mut findings)) {
+        let is_time = was_asked || count > 0 || observations.len() >= INSPECTIONS_AT_ONCE;
+        if is_time && !observations.is_empty() && !deliver(std::mem::take(&mut observations)) {
             return;
         }
     }
 }
 
-fn found(thread: ThreadId, change: Change, source: &dyn RingSource) -> Finding {
+fn found(thread: ThreadId, change: Change, source: &dyn RingSource) -> Observation {
     let time = source.now();
-    Finding {
+    Observation {
         time,
         thread,
         change,
@@ -133,14 +133,14 @@ fn inspect(
     source: &dyn RingSource,
     reader: &mut BlockedReader,
     files: &mut OpenFiles,
-) -> Vec<Finding> {
+) -> Vec<Observation> {
     let Some(thread) = source.thread(inspection.thread.pid, inspection.thread.tid) else {
         return Vec::new();
     };
     let found = |change| found(inspection.thread, change, source);
-    let mut findings = Vec::new();
+    let mut observations = Vec::new();
     if inspection.wants_ready_total {
-        findings.extend(thread.ready_total().map(Change::ReadyTotal).map(found));
+        observations.extend(thread.ready_total().map(Change::ReadyTotal).map(found));
     }
     if inspection.wants_stack {
         let seen = standing(
@@ -148,9 +148,9 @@ fn inspect(
             (source.now(), None),
             files,
         );
-        findings.extend(seen.map(|seen| found(reader.complete(inspection.thread, seen))));
+        observations.extend(seen.map(|seen| found(reader.complete(inspection.thread, seen))));
     }
-    findings
+    observations
 }
 
 fn standing(

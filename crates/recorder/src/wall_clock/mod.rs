@@ -16,8 +16,8 @@ use std::time::Duration;
 
 use decode::{Aggregator, Role};
 
-pub(crate) use self::inspector::Finding;
 use self::inspector::Inspector;
+pub(crate) use self::inspector::Observation;
 pub(crate) use self::late_wakers::PendingWakers;
 pub(crate) use self::reasons::LiveNames;
 pub(crate) use self::samplers::WaitSamplers;
@@ -93,7 +93,7 @@ impl WallClock {
         source: Arc<dyn RingSource>,
         span: Arc<Span>,
         interpreters: Option<SharedInterpreters>,
-        deliver: impl Fn(Vec<Finding>) -> bool + Send + 'static,
+        deliver: impl Fn(Vec<Observation>) -> bool + Send + 'static,
     ) -> Result<Self> {
         let roles = Vec::from_iter(source.sources().iter().map(|source| source.role));
         let samples_switches = roles.iter().any(|role| role.samples_switches());
