@@ -32,7 +32,7 @@ const MOST_FILES_AT_ONCE: usize = 4;
 const PAUSE: Duration = Duration::from_millis(50);
 /// The bytes of most of a ring.
 const FLOOD: usize = 3 << 10;
-/// Observation a new file earns so many further wake-ups.
+/// Finding a new file earns so many further wake-ups.
 const WAKE_UPS_FOR_A_FILE: f64 = 50.0;
 
 /// How often a thread may wake, as each time delays the profiled program by some microseconds.
