@@ -98,6 +98,10 @@ impl<'a> Frame<'a> {
         self.get(self.arch.sp)
     }
 
+    pub fn has_back_chain(&self) -> bool {
+        matches!(self.arch.chain, Chain::Back(_))
+    }
+
     pub fn set_pointer(&mut self, pointer: u64) {
         if let Chain::FramePointer(slot) = self.arch.chain {
             self.set(slot, Some(pointer));

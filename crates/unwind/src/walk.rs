@@ -82,7 +82,7 @@ impl Unwinder {
         mut push: impl FnMut(&Mapping, RuntimeAddr) -> bool,
     ) -> bool {
         let (mut was_in_file, mut callee) = (false, None);
-        let mut is_scheduling = false;
+        let (mut is_scheduling, mut was_frameless) = (false, false);
         while let Some(pc) = frame.pc() {
             if pc == 0 {
                 return was_in_file;
@@ -162,8 +162,10 @@ impl Unwinder {
                 return rest.is_some_and(|rest| self.join(task, rest, hidden, push));
             }
             callee = Some(shown);
-            // Only an interrupted function can be without a frame of its own.
-            let was_frameless = !is_caller && frame.sp() == sp && caller_pc != Some(pc);
+            // An interrupted function can be without a frame of its own. So can glibc's callers of
+            // POWER's vDSO, which makes room for them. Two such steps in a row could be a loop.
+            let may_lack_frame = !is_caller || frame.has_back_chain() && !was_frameless;
+            was_frameless = may_lack_frame && frame.sp() == sp && caller_pc != Some(pc);
             if !(frame.sp() > sp || was_frameless || is_signal_frame || caller_pc == Some(0)) {
                 return false;
             }

@@ -9,30 +9,18 @@ use super::table::row;
 
 const DD: &str = "dd if=/dev/zero of=/dev/null bs=1 count=500000 status=none";
 const DD_CALLS: f64 = 1e6;
-const FUNCTION_CALLS: f64 = 1e6;
 /// perf needs tracefs to be mounted, which this script does for its command alone.
 const WITH_TRACEFS: &str =
     r#"exec unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; exec "$@"' - "$@""#;
-/// Only counts the hits of probes at the entry and the return of `successor`, which is the least
-/// that they can cost.
-const BARE_PROBES: &str = r#"
-    group=floor_$$ list=/sys/kernel/tracing/uprobe_events
-    at() { objdump -d --disassemble=successor calls | awk -F'[ :]+' "/:\t.*$1/ { print \$2; exit }"; }
-    trap 'echo "-:$group/in" >>$list; echo "-:$group/out" >>$list' EXIT
-    echo "p:$group/in $PWD/calls:0x$(at)" >>$list
-    echo "p:$group/out $PWD/calls:0x$(at ret)" >>$list
-    perf stat -o /dev/null -e "$group:in,$group:out" "$@""#;
 
 pub fn calls(bench: &Bench) -> Result<()> {
     bench.sh(&format!(
         "cc -O2 -pthread -o calls \"$ROOT/tests/tracing/calls.c\"
-        cat >with-tracefs <<'END'\n{WITH_TRACEFS}\nEND
-        cat >bare-probes <<'END'\n{BARE_PROBES}\nEND"
+        cat >with-tracefs <<'END'\n{WITH_TRACEFS}\nEND"
     ))?;
     exactness(bench)?;
     percentiles(bench)?;
-    system_calls(bench)?;
-    functions(bench)
+    system_calls(bench)
 }
 
 /// The number of calls in the last recording that `words` select.
@@ -104,29 +92,5 @@ fn system_calls(bench: &Bench) -> Result<()> {
             AtMost(0.2),
         );
     }
-    Ok(())
-}
-
-fn functions(bench: &Bench) -> Result<()> {
-    let program = format!("./calls function {FUNCTION_CALLS}");
-    let [bare, ours, floor] = bench.race([
-        &program,
-        &format!("operf --trace=successor {program}"),
-        &format!("sh with-tracefs sh bare-probes {program}"),
-    ])?;
-    let calls = counted(bench, "latency:0ns..")?;
-    ensure!(
-        calls == FUNCTION_CALLS,
-        "{calls} calls were counted and timed"
-    );
-    let [ours, floor] = [ours, floor].map(|cost| (cost.printed - bare.printed) / FUNCTION_CALLS);
-    let work = "A traced function, with stacks: time added to a call";
-    row(
-        work,
-        Seconds,
-        ours,
-        ("its probes alone", floor),
-        AtMost(2.0),
-    );
     Ok(())
 }

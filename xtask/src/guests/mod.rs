@@ -182,6 +182,8 @@ fn big_endian_tests() -> Result<String> {
     cargo.args(PORTABLE_TESTS.map(|name| format!("--package=oprofile-{name}")));
     // These compare with a library and tools of this machine's architecture.
     cargo.args(["--", "--skip", "peers::"]);
+    // The host's `/proc/net` has addresses in the host's byte order.
+    cargo.args(["--skip", "a_socket_that_is_connected_again"]);
     let output = cargo.output()?;
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));

@@ -45,7 +45,7 @@ fn files(results: &Results) -> Verdict {
     let mut named = 0;
     for (call, file) in [
         ("call:fsync", "file:*/synced"),
-        ("call:lseek", "file:*/sought"),
+        ("call:*lseek", "file:*/sought"),
     ] {
         let count = |word| calls(results, "trace-files", &[word]);
         let right = calls(results, "trace-files", &[call, file])?;
