@@ -13,7 +13,8 @@ clean_up() {
     [ ${#started[@]} = 0 ] || kill "${started[@]}" 2>/dev/null || true
     [ ! -f data/postmaster.pid ] || as_postgres pg_ctl -D data -m immediate stop >/dev/null
     wait
-    [ ${#groups[@]} = 0 ] || rmdir "${groups[@]}"
+    # A server's children can outlive it for a moment.
+    for group in "${groups[@]}"; do until_true rmdir "$group"; done
 }
 trap clean_up EXIT
 

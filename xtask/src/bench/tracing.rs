@@ -7,8 +7,8 @@ use super::table::Goal::{AtLeast, AtMost};
 use super::table::Unit::{Count, PerSecond, Seconds};
 use super::table::row;
 
-const DD: &str = "dd if=/dev/zero of=/dev/null bs=1 count=500000 status=none";
-const DD_CALLS: f64 = 1e6;
+const DD: &str = "dd if=/dev/zero of=/dev/null bs=1 count=50000 status=none";
+const DD_CALLS: f64 = 1e5;
 /// perf needs tracefs to be mounted, which this script does for its command alone.
 const WITH_TRACEFS: &str =
     r#"exec unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; exec "$@"' - "$@""#;
