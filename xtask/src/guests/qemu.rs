@@ -37,7 +37,8 @@ pub fn boot(guest: &Guest, kernel: &Path) -> Result<String> {
     };
     // The file system may take half of the memory, and its archive lies beside it at first.
     let files = fs::metadata(directory.join("initramfs"))?.len();
-    let megabytes = (4 * (files >> 20)).max(1024);
+    // A POWER guest takes its memory in blocks of 256 MiB.
+    let megabytes = (4 * (files >> 20)).max(1024).next_multiple_of(256);
     let log = directory.join("console");
     Command::new("timeout")
         .args([TIME_LIMIT, &format!("qemu-system-{emulator}")])

@@ -41,7 +41,7 @@ impl ConditionsWatch {
             quotas: QuotaWatch::new(&setup.scope),
             rivals: misses_rivals.then(RivalWatch::start),
             replies: (setup.follows_switches())
-                .then(|| ReplyWatch::start(first_pids()))
+                .then(|| ReplyWatch::start(first_pids(), setup.origin.started))
                 .flatten(),
             started: Some(Instant::now()),
         };

@@ -38,8 +38,9 @@ pub(super) struct ReplyWatch {
 }
 
 impl ReplyWatch {
-    pub fn start(pids: Vec<u32>) -> Option<Self> {
-        let requests = Arc::new(Mutex::new(Requests::new(pids)));
+    /// The run `started` before this watch, and a command may have made its request in between.
+    pub fn start(pids: Vec<u32>, started: u64) -> Option<Self> {
+        let requests = Arc::new(Mutex::new(Requests::new(pids, started)));
         let (shared, (_stop, stopped)) = (requests.clone(), mpsc::channel());
         let watch = move || {
             let (mut pause, mut rested) = (MEAN_PAUSE, Instant::now());
@@ -65,8 +66,9 @@ impl ReplyWatch {
 struct Requests {
     /// The processes that may have an event loop, or start a process that has one.
     pids: HashSet<u32>,
-    started: Instant,
-    /// The time of the last look, in nanoseconds since 1970.
+    /// The start of the run, in nanoseconds since 1970.
+    started: u64,
+    /// The time of the last look, likewise.
     looked: u64,
     /// By the inode of the socket.
     pending: HashMap<u32, Request>,
@@ -74,10 +76,10 @@ struct Requests {
 }
 
 impl Requests {
-    fn new(pids: Vec<u32>) -> Self {
+    fn new(pids: Vec<u32>, started: u64) -> Self {
         Self {
             pids: HashSet::from_iter(pids),
-            started: Instant::now(),
+            started,
             looked: now(),
             pending: HashMap::new(),
             answered: BTreeMap::new(),
@@ -109,6 +111,7 @@ impl Requests {
     ) {
         let span = std::mem::replace(&mut self.looked, time)..time;
         let pause = Duration::from_nanos(time.saturating_sub(span.start));
+        let elapsed = Duration::from_nanos(time.saturating_sub(self.started));
         let mut ended = std::mem::take(&mut self.pending);
         for connection in connections {
             let (sent, received) = (connection.since_sending, connection.since_receiving);
@@ -116,7 +119,7 @@ impl Requests {
             let earlier = (!is_answered).then(|| ended.remove(&connection.inode));
             let earlier = earlier.flatten().filter(|_| sent > pause);
             if received.is_none_or(|age| age > sent)
-                && (LEAST_WAIT..self.started.elapsed()).contains(&sent)
+                && (LEAST_WAIT..elapsed + LEAST_WAIT).contains(&sent)
             {
                 let mut request = earlier.unwrap_or_else(|| Request {
                     pid: owner_of(connection.inode),
@@ -175,8 +178,8 @@ mod tests {
     /// The milliseconds of waiting that looks find, which are 40 ms apart. Each look has the ages of
     /// the last data sent and received, unless the connection is closed.
     fn waited(looks: &[Option<(u64, Option<u64>)>]) -> u64 {
-        let mut watch = Requests::new(vec![7]);
-        (watch.looked, watch.started) = (0, Instant::now() - Duration::from_secs(1));
+        let mut watch = Requests::new(vec![7], 0);
+        watch.looked = 0;
         for (look, number) in looks.iter().zip(1..) {
             let connection = look.map(|(sent, received)| Connection {
                 inode: 1,
@@ -194,6 +197,8 @@ mod tests {
     #[test]
     fn only_a_request_that_is_answered_was_waited_for() {
         assert_eq!(waited(&[Some((20, None)), Some((60, None)), None]), 80);
+        // The kernel counts in ticks, so the first request can seem older than the run.
+        assert_eq!(waited(&[Some((44, None)), None]), 40);
         let seen_late = [None, None, Some((100, None)), None];
         assert_eq!(waited(&seen_late), 100);
         let kept_alive = [(20, 500), (60, 540), (100, 5), (140, 45)];
