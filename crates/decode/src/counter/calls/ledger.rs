@@ -105,7 +105,11 @@ impl Account {
     fn divide(self, is_in_lottery: bool, mut count: impl FnMut(Option<&SampledStack>, Sum)) {
         let weight = |stack: &SampledStack| if is_in_lottery { stack.period - 1 } else { 0 };
         let mut weights: u64 = self.with_stacks.iter().map(|(s, _)| weight(s)).sum();
-        let mut calls: u64 = self.without_stacks.iter().map(|sum| sum.calls).sum();
+        // If stacks were lost, the few that are left must not stand for all calls. They are stretched
+        // by no more than three of their standard deviations.
+        let squares: u64 = self.with_stacks.iter().map(|(s, _)| weight(s).pow(2)).sum();
+        let calls: u64 = self.without_stacks.iter().map(|sum| sum.calls).sum();
+        let mut calls = calls.min(weights + 3 * squares.isqrt());
         let mut others = self.without_stacks.into_iter().peekable();
         for (stack, own) in &self.with_stacks {
             count(Some(stack), *own);
