@@ -3,10 +3,11 @@
 #![no_main]
 
 use profile::Profile;
-use sampledb::file::{ChecksumChain, read};
+use sampledb::file::{ChecksumChain, Encoding, read};
 
 const VERSION_1: &[u8] = include_bytes!("../../crates/sampledb/tests/files/version-1.profile");
 const VERSION_2: &[u8] = include_bytes!("../../crates/sampledb/tests/files/version-2.profile");
+const VERSION_3: &[u8] = include_bytes!("../../crates/sampledb/tests/files/version-3.profile");
 
 /// A file with right checksums around `body`, which a fuzzer would never find.
 fn framed(stored: &[u8], body: &[u8]) -> Vec<u8> {
@@ -17,7 +18,7 @@ fn framed(stored: &[u8], body: &[u8]) -> Vec<u8> {
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let stored = [VERSION_1, VERSION_2][data.len() % 2];
+    let stored = [VERSION_1, VERSION_2, VERSION_3][data.len() / 3 % 3];
     let mut changed = stored[32..].to_vec();
     for &[high, low, byte] in data.as_chunks().0 {
         let at = usize::from(u16::from_be_bytes([high, low])) % changed.len();
@@ -31,8 +32,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     for contents in files.iter().flat_map(|file| read(&file[..])) {
         let mut copy = Profile::default();
         copy.merge(&contents.profile);
-        let again = read(&ChecksumChain::start(&copy).0[..]).unwrap().profile;
-        assert_eq!(again.total(), contents.profile.total());
-        assert_eq!(again.arcs().count(), contents.profile.arcs().count());
+        for encoding in [Encoding::Plain, Encoding::Packed] {
+            let file = ChecksumChain::start_as(encoding, &copy).0;
+            let again = read(&file[..]).unwrap().profile;
+            assert_eq!(again.total(), contents.profile.total());
+            assert_eq!(again.arcs().count(), contents.profile.arcs().count());
+        }
     }
 });

@@ -112,6 +112,15 @@ impl Functions {
             .or_insert(function);
     }
 
+    /// Like [`insert`](Self::insert) for each, and quickest if they are in ascending order.
+    pub fn add_all(&mut self, functions: Vec<Function>) {
+        if self.is_empty() && functions.is_sorted_by(|a, b| a.start < b.start) {
+            self.0 = Arc::new(functions.into_iter().map(|f| (f.start, f)).collect());
+        } else {
+            functions.into_iter().for_each(|f| self.insert(f));
+        }
+    }
+
     pub fn at(&self, offset: Offset) -> Option<&Function> {
         let (_, function) = self.0.range(..=offset).next_back()?;
         (offset.0 - function.start.0 < function.size).then_some(function)

@@ -69,6 +69,10 @@ impl Profile {
         self.images[image.0 as usize].functions.insert(function);
     }
 
+    pub fn add_functions(&mut self, image: ImageId, functions: Vec<Function>) {
+        self.images[image.0 as usize].functions.add_all(functions);
+    }
+
     /// Adds the image and the function of a frame.
     pub fn add_frame(&mut self, (image, offset, function): NamedFrame) -> Frame {
         let image = self.add_image(image);

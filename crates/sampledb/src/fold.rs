@@ -10,7 +10,7 @@ use std::num::NonZeroUsize;
 use foldhash::HashSet;
 use profile::{MAX_STACK_DEPTH, Notice, Profile, Rewrite, StackId, StackTree};
 
-use crate::file::{ChecksumChain, Defect, MAX_FILE_SIZE, check_counts};
+use crate::file::{ChecksumChain, Defect, Encoding, MAX_FILE_SIZE, check_counts};
 
 /// The numbers of frames that folding tries in turn, before it keeps only the sampled one.
 const DEPTHS: [usize; 15] = [256, 192, 128, 96, 64, 48, 32, 24, 16, 12, 8, 6, 4, 3, 2];
@@ -112,12 +112,13 @@ impl StackFolder {
     pub fn encode(
         &mut self,
         profile: &mut Cow<'_, Profile>,
+        encoding: Encoding,
     ) -> Result<(Vec<u8>, ChecksumChain), Defect> {
         check_counts(profile)?;
         self.cut(profile);
         self.most_entries = entries(profile);
         loop {
-            let (bytes, chain) = ChecksumChain::start(profile);
+            let (bytes, chain) = ChecksumChain::start_as(encoding, profile);
             if bytes.len() as u64 <= self.limits.file_size {
                 return Ok((bytes, chain));
             }

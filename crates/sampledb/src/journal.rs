@@ -6,7 +6,7 @@ use std::io::Write;
 use profile::Profile;
 
 use crate::dir::{Dir, SESSION_FILE, Survives};
-use crate::file::{ChecksumChain, Defect};
+use crate::file::{ChecksumChain, Defect, Encoding};
 use crate::fold::{StackFolder, changing};
 use crate::{Error, PROFILE_FILE, Result};
 
@@ -32,9 +32,10 @@ impl Journal {
         profile: &mut Profile,
         folder: &mut StackFolder,
         survives: Survives,
+        encoding: Encoding,
     ) -> Result<Self> {
         profile.bound_timeline();
-        let encoded = changing(profile, |profile| folder.encode(profile));
+        let encoded = changing(profile, |profile| folder.encode(profile, encoding));
         let (bytes, chain) = encoded.map_err(|defect| too_large(session, &defect))?;
         let size = bytes.len() as u64;
         Ok(Self {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use profile::Profile;
 
 use crate::dir::{Dir, PUBLIC_DIR, SESSION_DIR, Survives};
+use crate::file::Encoding;
 use crate::fold::{Limits, StackFolder};
 use crate::journal::Journal;
 use crate::{Result, SessionStore, jit, rotated, sharing};
@@ -23,7 +24,13 @@ impl SessionStore {
             let _ = sharing::share(&samples, &session);
             jit::adopt_jit_objects(&session, &profile)?;
             let mut folder = StackFolder::new(Limits::default(), &profile);
-            Journal::write(&session, &mut profile, &mut folder, Survives::MachineCrash)?;
+            Journal::write(
+                &session,
+                &mut profile,
+                &mut folder,
+                Survives::MachineCrash,
+                Encoding::Plain,
+            )?;
             samples.rename(&draft, &samples, &name)
         };
         write().inspect_err(|_| drop(samples.remove(&draft)))?;

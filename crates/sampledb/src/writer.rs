@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use profile::{Image, Notice, Profile, Rewrite};
 
 use crate::dir::{Dir, Survives};
-use crate::file::check_counts;
+use crate::file::{Encoding, check_counts};
 use crate::fold::{Limits, StackFolder, changing};
 use crate::journal::Journal;
 use crate::lock::Phase;
@@ -22,6 +22,8 @@ use crate::{CURRENT, Claim, Result, jit, rotated, sharing};
 const WORTH_SYNCING: Duration = Duration::from_secs(10);
 /// A small profile's file is rewritten only after minutes, so its slices merge in memory meanwhile.
 const MOST_UNMERGED_SLICES: usize = 2048;
+/// The next checkpoint waits while a session is packed. More stacks than this would make it late.
+const MOST_STACKS_TO_PACK: usize = 1 << 20;
 
 /// How a recording is stored. The default is a new session with a tree.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +97,13 @@ impl SessionWriter {
         let mut start = |session: &Dir| {
             not_shared = sharing::share(samples, session).err();
             jit::adopt_jit_objects(session, &profile)?;
-            Journal::write(session, &mut profile, &mut folder, survives)
+            Journal::write(
+                session,
+                &mut profile,
+                &mut folder,
+                survives,
+                Encoding::Plain,
+            )
         };
         let journal = match &old {
             Some(session) => trash.making_room(|| start(session))?,
@@ -134,7 +142,7 @@ impl SessionWriter {
             self.profile.bound_timeline();
         }
         let must_fold = self.folder.is_due(&self.profile, &new);
-        self.store(Some(&new))?;
+        self.store(Some(&new), Encoding::Plain)?;
         if must_fold {
             let (phase, checkpoint) = self.status();
             let fold = || changing(&mut self.profile, |sum| self.folder.fold(sum));
@@ -204,14 +212,18 @@ impl SessionWriter {
     }
 
     /// Like [`save_as`](Self::save_as), under the name for the time at which the session began.
-    /// [`Retention`](crate::Retention) may delete it.
+    /// The session is packed, and [`Retention`](crate::Retention) may delete it.
     pub fn rotate(&mut self, first: &Profile) -> Result<()> {
         let started = self.profile.runs.first().map_or(0, |run| run.started);
         let name = rotated::free_name(&self.claim.lock.samples, "", started);
         let complete = |this: &mut Self| {
-            match this.with_tree {
-                true => this.publish()?,
-                false => this.compact()?,
+            let encoding = match this.profile.stacks.id_count() <= MOST_STACKS_TO_PACK {
+                true => Encoding::Packed,
+                false => Encoding::Plain,
+            };
+            this.store(None, encoding)?;
+            if this.with_tree {
+                this.derive_files();
             }
             rotated::mark(&this.session, &name)
         };
@@ -269,7 +281,13 @@ impl SessionWriter {
         mark_last_run(&mut first, self.is_paused);
         let mut folder = StackFolder::new(self.folder.limits, &first);
         let start = |session: &Dir| {
-            Journal::write(session, &mut first, &mut folder, Survives::ProcessDeath)
+            Journal::write(
+                session,
+                &mut first,
+                &mut folder,
+                Survives::ProcessDeath,
+                Encoding::Plain,
+            )
         };
         let journal = rotation::rotate(samples, &self.claim.trash, old, start)?;
         self.session = samples.dir(CURRENT)?;
@@ -283,12 +301,12 @@ impl SessionWriter {
 
     /// Rewrites the profile file as one block.
     fn compact(&mut self) -> Result<()> {
-        self.store(None)
+        self.store(None, Encoding::Plain)
     }
 
     /// Brings the profile file up to date. If the file lacks only `new` and has room, that is
     /// appended.
-    fn store(&mut self, new: Option<&Profile>) -> Result<()> {
+    fn store(&mut self, new: Option<&Profile>, encoding: Encoding) -> Result<()> {
         let survives = match self.holds_earlier_runs || self.since.elapsed() > WORTH_SYNCING {
             true => Survives::MachineCrash,
             false => Survives::ProcessDeath,
@@ -301,7 +319,13 @@ impl SessionWriter {
             {
                 return Ok(journal);
             }
-            Journal::write(&self.session, &mut self.profile, &mut self.folder, survives)
+            Journal::write(
+                &self.session,
+                &mut self.profile,
+                &mut self.folder,
+                survives,
+                encoding,
+            )
         })?);
         Ok(())
     }

@@ -10,6 +10,7 @@ use profile::{Image, ImageId, Notice, Profile, Whereabouts};
 
 use super::member::{Member, MemberData};
 use super::paths::{ARCHIVED_SESSION_DIR, SOURCES_MARKER, confine};
+use crate::file::Encoding;
 use crate::fold::{Limits, StackFolder};
 use crate::jit::jit_object;
 use crate::tree::abi::{self, ABI};
@@ -129,7 +130,7 @@ impl ArchiveBuilder {
         };
         let mut profile = Cow::Borrowed(profile);
         let mut folder = StackFolder::new(self.limits, &profile);
-        match folder.encode(&mut profile) {
+        match folder.encode(&mut profile, Encoding::Plain) {
             Ok((bytes, _)) => {
                 self.add_stats(&inside, first, &profile);
                 self.add_derived(&inside, first, PROFILE_FILE.as_ref(), bytes);

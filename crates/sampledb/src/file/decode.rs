@@ -10,21 +10,21 @@ use profile::{
     Unit, Unplaced,
 };
 
-use super::conditions;
 use super::defect::{Defect, within};
 use super::limits::{MAX_EVENTS, MAX_RUNS, MAX_SETTINGS};
 use super::timeline::TimelineReader;
 use super::version_1::implied_unit;
 use super::wire::{OUT_OF_RANGE, Reader, UNITS, tag};
+use super::{conditions, packed};
 
 type Result<T = ()> = std::result::Result<T, Defect>;
 
 /// The profile so far, and what the block's indexes stand for in it.
-struct Block {
+pub struct Block {
     version: u32,
-    profile: Profile,
+    pub profile: Profile,
     events: Vec<EventId>,
-    images: Vec<ImageId>,
+    pub images: Vec<ImageId>,
     /// The number of frames of each stack, whose index is the same as in the profile.
     depths: Vec<u32>,
 }
@@ -50,27 +50,11 @@ pub fn block(body: &[u8], version: u32, options: &mut Sections) -> Result<Profil
     };
     let mut sections = Reader(body);
     while !sections.0.is_empty() {
-        let (tag, mut input) = sections.section()?;
+        let (tag, input) = sections.section()?;
         match tag {
-            _ if options.only_runs && tag != tag::RUNS => continue,
-            tag::EVENTS => input.list(|input| block.event(input))?,
-            tag::IMAGES => input.list(|input| block.image(input))?,
-            tag::STACKS => input.list(|input| block.stack(input))?,
-            tag::SAMPLES => input.list(|input| block.samples(input))?,
-            tag::ARCS => input.list(|input| block.arc(input))?,
-            tag::RUNS => input.list(|input| block.run(input))?,
-            tag::BOOKS => block.books(&mut input)?,
-            tag::TIMELINE if options.skips_timeline => continue,
-            tag::TIMELINE => block.timeline(&mut input, options)?,
-            tag::CONDITIONS => block.conditions(&mut input)?,
-            optional if optional % 2 == 0 => {
-                options.unknown = Some(optional);
-                continue;
-            }
-            required => return Err(Defect::NewerSection(required)),
-        }
-        if !input.0.is_empty() {
-            return Err(Defect::Malformed("a section is longer than its contents"));
+            _ if options.only_runs && tag != tag::RUNS => {}
+            tag::PACKED => packed::read(input, &mut block, options)?,
+            _ => block.plain_section(tag, input, options)?,
         }
     }
     if !block.profile.cells_fit() {
@@ -80,6 +64,30 @@ pub fn block(body: &[u8], version: u32, options: &mut Sections) -> Result<Profil
 }
 
 impl Block {
+    pub fn plain_section(&mut self, tag: u64, mut input: Reader, options: &mut Sections) -> Result {
+        match tag {
+            tag::EVENTS => input.list(|input| self.event(input))?,
+            tag::IMAGES => input.list(|input| self.image(input))?,
+            tag::STACKS => input.list(|input| self.stack(input))?,
+            tag::SAMPLES => input.list(|input| self.samples(input))?,
+            tag::ARCS => input.list(|input| self.arc(input))?,
+            tag::RUNS => input.list(|input| self.run(input))?,
+            tag::BOOKS => self.books(&mut input)?,
+            tag::TIMELINE if options.skips_timeline => return Ok(()),
+            tag::TIMELINE => self.timeline(&mut input, options)?,
+            tag::CONDITIONS => self.conditions(&mut input)?,
+            optional if optional % 2 == 0 => {
+                options.unknown = Some(optional);
+                return Ok(());
+            }
+            required => return Err(Defect::NewerSection(required)),
+        }
+        match input.0.is_empty() {
+            true => Ok(()),
+            false => Err(Defect::Malformed("a section is longer than its contents")),
+        }
+    }
+
     fn event(&mut self, input: &mut Reader) -> Result {
         let mut event = Event {
             name: input.text()?,
@@ -110,10 +118,10 @@ impl Block {
         let path = OsStr::from_bytes(input.bytes()?);
         let mut image = Image::new(path, kind(input)?, identity(input)?);
         image.mtime = input.number()?;
-        let mut start = 0u64;
+        let (mut start, mut functions) = (0u64, Vec::new());
         input.list(|input| {
             start = start.checked_add(input.number()?).ok_or(OUT_OF_RANGE)?;
-            image.functions.insert(Function {
+            functions.push(Function {
                 start: Offset(start),
                 size: input.number()?.min(u64::MAX - start),
                 address: LinkAddr(input.number()?),
@@ -121,6 +129,7 @@ impl Block {
             });
             Ok(())
         })?;
+        image.functions.add_all(functions);
         self.images.push(self.profile.add_image(image));
         Ok(())
     }
@@ -133,12 +142,16 @@ impl Block {
         let Some(callers) = index.and_then(|index| self.profile.stacks.id_at(index)) else {
             return Err(OUT_OF_RANGE);
         };
+        let frame = self.frame(input)?;
+        self.add_stack(callers, frame).map(drop)
+    }
+
+    #[inline(always)]
+    pub fn add_stack(&mut self, callers: StackId, frame: Frame) -> Result<StackId> {
         let depth = self.depths[callers.index()] + 1;
         within("frames in a stack", depth as usize, MAX_STACK_DEPTH)?;
-        let frame = self.frame(input)?;
-        self.profile.stacks.push_new(callers, frame);
         self.depths.push(depth);
-        Ok(())
+        Ok(self.profile.stacks.push_new(callers, frame))
     }
 
     fn samples(&mut self, input: &mut Reader) -> Result {
@@ -151,13 +164,19 @@ impl Block {
         })
     }
 
-    fn timeline(&mut self, input: &mut Reader, options: &mut Sections) -> Result {
-        let mut timeline = TimelineReader::new(input, self.version, &mut self.profile)?;
+    /// Reads the slices and the sets of labels.
+    pub fn stamps(&mut self, input: &mut Reader, options: &mut Sections) -> Result<TimelineReader> {
+        let timeline = TimelineReader::new(input, self.version, &mut self.profile)?;
         if timeline.has_unknown_keys {
             options.unknown = Some(tag::TIMELINE);
         }
+        Ok(timeline)
+    }
+
+    fn timeline(&mut self, input: &mut Reader, options: &mut Sections) -> Result {
+        let mut timeline = self.stamps(input, options)?;
         input.list(|input| {
-            let (context, labels) = (self.context(input)?, timeline.labels(input)?);
+            let (context, labels) = (self.context(input)?, timeline.labels(input.number()?)?);
             let mut index = 0;
             input.list(|input| {
                 let stack = self.next_stack(input, &mut index)?;
@@ -250,7 +269,7 @@ impl Block {
         })
     }
 
-    fn context(&self, input: &mut Reader) -> Result<Context> {
+    pub fn context(&self, input: &mut Reader) -> Result<Context> {
         Ok(Context {
             event: input.entry(&self.events)?,
             app: input.entry(&self.images)?,

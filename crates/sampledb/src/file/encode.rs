@@ -3,7 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 
 use profile::{
-    Books, Context, Event, Frame, Identity, Image, ImageKind, Language, Profile, Run, Unplaced,
+    Books, Context, Event, Frame, Functions, Identity, Image, ImageKind, Language, Profile, Run,
+    Unplaced,
 };
 
 use super::limits::{MAX_EVENTS, MAX_SETTINGS};
@@ -12,11 +13,9 @@ use super::{conditions, timeline};
 
 pub fn block(profile: &Profile) -> Vec<u8> {
     let mut out = Writer::default();
-    out.section(tag::EVENTS, |out| {
-        out.list(profile.events(), |out, (_, e)| event(out, e));
-    });
+    events(&mut out, profile);
     out.section(tag::IMAGES, |out| {
-        out.list(profile.images(), |out, (_, i)| image(out, i));
+        out.list(profile.images(), |out, (_, i)| image(out, i, &i.functions));
     });
     out.section(tag::STACKS, |out| {
         out.list(profile.stacks.iter(), |out, (stack, callers, innermost)| {
@@ -29,6 +28,30 @@ pub fn block(profile: &Profile) -> Vec<u8> {
         });
     });
     out.section(tag::SAMPLES, |out| samples(out, profile));
+    arcs(&mut out, profile);
+    runs(&mut out, profile);
+    books(&mut out, profile);
+    if profile.cells().next().is_some() {
+        out.section(tag::TIMELINE, |out| timeline::write(out, profile));
+    }
+    conditions(&mut out, profile);
+    out.0
+}
+
+pub fn events(out: &mut Writer, profile: &Profile) {
+    out.section(tag::EVENTS, |out| {
+        out.list(profile.events(), |out, (_, e)| event(out, e));
+    });
+}
+
+pub fn images_without_functions(out: &mut Writer, profile: &Profile) {
+    let none = Functions::default();
+    out.section(tag::IMAGES, |out| {
+        out.list(profile.images(), |out, (_, i)| image(out, i, &none));
+    });
+}
+
+pub fn arcs(out: &mut Writer, profile: &Profile) {
     out.section(tag::ARCS, |out| {
         out.list(profile.loose_arcs(), |out, (arc, count)| {
             context(out, arc.context);
@@ -37,16 +60,21 @@ pub fn block(profile: &Profile) -> Vec<u8> {
             out.number(count);
         });
     });
+}
+
+pub fn runs(out: &mut Writer, profile: &Profile) {
     out.section(tag::RUNS, |out| out.list(&profile.runs, run));
-    out.section(tag::BOOKS, |out| books(out, &profile.books));
-    if profile.cells().next().is_some() {
-        out.section(tag::TIMELINE, |out| timeline::write(out, profile, context));
-    }
+}
+
+pub fn books(out: &mut Writer, profile: &Profile) {
+    out.section(tag::BOOKS, |out| tallies(out, &profile.books));
+}
+
+pub fn conditions(out: &mut Writer, profile: &Profile) {
     let all = || profile.runs.iter().map(|run| &run.conditions);
     if all().any(|conditions| *conditions != Default::default()) {
         out.section(tag::CONDITIONS, |out| out.list(all(), conditions::write));
     }
-    out.0
 }
 
 fn event(out: &mut Writer, event: &Event) {
@@ -65,7 +93,7 @@ fn event(out: &mut Writer, event: &Event) {
     out.number(UNITS.iter().take_while(|&&unit| unit != event.unit).count() as u64);
 }
 
-fn image(out: &mut Writer, image: &Image) {
+fn image(out: &mut Writer, image: &Image, functions: &Functions) {
     out.bytes(image.path.as_os_str().as_bytes());
     match &image.kind {
         ImageKind::File => out.number(0u8),
@@ -96,7 +124,7 @@ fn image(out: &mut Writer, image: &Image) {
     identity(out, &image.identity);
     out.number(image.mtime);
     let mut previous = 0;
-    out.list(image.functions.iter(), |out, function| {
+    out.list(functions.iter(), |out, function| {
         out.number(function.start.0 - previous);
         out.number(function.size);
         out.number(function.address.0);
@@ -134,7 +162,7 @@ fn frame(out: &mut Writer, frame: Frame) {
     out.number(frame.offset.0);
 }
 
-fn context(out: &mut Writer, context: Context) {
+pub fn context(out: &mut Writer, context: Context) {
     out.number(context.event.0);
     out.number(context.app.0);
     out.optional(context.tgid);
@@ -168,7 +196,7 @@ fn run(out: &mut Writer, run: &Run) {
     );
 }
 
-fn books(out: &mut Writer, books: &Books) {
+fn tallies(out: &mut Writer, books: &Books) {
     out.number(books.received);
     out.number(books.lost_by_kernel);
     out.number(books.driver_overflows);

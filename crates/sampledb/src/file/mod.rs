@@ -6,6 +6,7 @@ mod decode;
 mod defect;
 mod encode;
 mod limits;
+mod packed;
 mod timeline;
 mod version_1;
 mod wire;
@@ -15,6 +16,7 @@ use std::io::{self, Read};
 use profile::Profile;
 
 use defect::within;
+use limits::PLAIN_VERSION;
 
 pub(crate) use decode::Sections;
 pub use defect::Defect;
@@ -25,6 +27,8 @@ pub(crate) use version_1::implied_unit;
 const MAGIC: [u8; 8] = *b"\x89OPROF\r\n";
 /// The size of the file's header, and of each block's. Both end in their own checksum.
 const HEADER_SIZE: usize = 16;
+/// The most memory that is reserved for a block before its bytes have been read.
+const LARGEST_GUESS: u64 = 64 << 20;
 
 /// What a file holds up to its first defect.
 #[derive(Debug)]
@@ -32,6 +36,14 @@ pub struct ProfileFile {
     pub profile: Profile,
     /// What is wrong with the rest of the file, if there is more.
     pub defect: Option<Defect>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// Quick to write and to read.
+    Plain,
+    /// Small.
+    Packed,
 }
 
 /// The state for writing or reading a file's next block: the checksum of the last header. Each
@@ -42,15 +54,26 @@ pub struct ChecksumChain(u32);
 impl ChecksumChain {
     /// The bytes of a file that holds `profile`, and the chain to go on with.
     pub fn start(profile: &Profile) -> (Vec<u8>, Self) {
+        Self::start_as(Encoding::Plain, profile)
+    }
+
+    pub fn start_as(encoding: Encoding, profile: &Profile) -> (Vec<u8>, Self) {
+        let (version, body) = match encoding {
+            Encoding::Plain => (PLAIN_VERSION, encode::block(profile)),
+            Encoding::Packed => (VERSION, packed::block(profile)),
+        };
         let mut chain = Self::default();
-        let mut bytes = chain.header(MAGIC, VERSION).to_vec();
-        chain.push_block(&mut bytes, profile);
+        let mut bytes = chain.header(MAGIC, version).to_vec();
+        chain.push_body(&mut bytes, body);
         (bytes, chain)
     }
 
     /// Appends the block that adds `profile` to the file.
     pub fn push_block(&mut self, bytes: &mut Vec<u8>, profile: &Profile) {
-        let body = encode::block(profile);
+        self.push_body(bytes, encode::block(profile));
+    }
+
+    fn push_body(&mut self, bytes: &mut Vec<u8>, body: Vec<u8>) {
         bytes.extend(self.header((body.len() as u64).to_le_bytes(), crc32fast::hash(&body)));
         bytes.extend(body);
     }
@@ -142,7 +165,8 @@ fn read_block(
 }
 
 fn read_up_to(file: &mut impl Read, size: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    // The size may be forged, but memory that stays unused costs nothing.
+    let mut bytes = Vec::with_capacity(size.min(LARGEST_GUESS) as usize);
     file.take(size).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

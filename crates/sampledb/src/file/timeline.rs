@@ -8,8 +8,8 @@ use indexmap::IndexSet;
 use profile::{Cell, Context, LabelKey, Labels, LabelsId, Profile, Slice, SliceId, Stamp};
 
 use super::defect::Defect;
-use super::version_1;
-use super::wire::{OUT_OF_RANGE, Reader, Writer};
+use super::wire::{OUT_OF_RANGE, Reader, Writer, entry};
+use super::{encode, version_1};
 
 /// A cell is one number: its distance from the slice before, with these two bits below it.
 const MORE_CELLS: u64 = 2;
@@ -32,9 +32,8 @@ struct Group {
     out: Writer,
 }
 
-pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, Context)) {
-    let slices = write_slices(out, profile);
-    write_labels(out, profile);
+pub fn write(out: &mut Writer, profile: &Profile) {
+    let slices = write_stamps(out, profile);
 
     let (mut keys, mut last) = (IndexSet::<(Context, LabelsId), RandomState>::default(), 0);
     let mut group_of = |cell: &Cell| {
@@ -70,7 +69,7 @@ pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, 
     out.list(
         keys.into_iter().zip(groups),
         |out, ((of, labels), group)| {
-            context(out, of);
+            encode::context(out, of);
             out.number(labels.index() as u64);
             out.number(group.stacks);
             out.0.extend(group.out.0);
@@ -78,7 +77,14 @@ pub fn write(out: &mut Writer, profile: &Profile, context: impl Fn(&mut Writer, 
     );
 }
 
-/// Returns the position in the file of each slice. Position 0 is that of samples without a time.
+/// Writes the slices and the sets of labels. Returns the position in the file of each slice. Position
+/// 0 is that of samples without a time.
+pub fn write_stamps(out: &mut Writer, profile: &Profile) -> Vec<u32> {
+    let positions = write_slices(out, profile);
+    write_labels(out, profile);
+    positions
+}
+
 fn write_slices(out: &mut Writer, profile: &Profile) -> Vec<u32> {
     let sorted = Vec::from_iter(BTreeSet::from_iter(profile.slices().flatten()));
     let by_run = Vec::from_iter(sorted.chunk_by(|a, b| a.origin == b.origin));
@@ -171,8 +177,12 @@ impl TimelineReader {
         })
     }
 
-    pub fn labels(&self, input: &mut Reader) -> Result<LabelsId, Defect> {
-        input.entry(&self.labels)
+    pub fn labels(&self, index: u64) -> Result<LabelsId, Defect> {
+        entry(&self.labels, index)
+    }
+
+    pub fn slice(&self, position: u64) -> Result<SliceId, Defect> {
+        entry(&self.slices, position)
     }
 
     /// Reads the cells of one stack.
@@ -185,8 +195,7 @@ impl TimelineReader {
         loop {
             let number = input.number()?;
             position = position.saturating_add(number >> FLAG_BITS);
-            let slice = usize::try_from(position).ok();
-            let &slice = slice.and_then(|i| self.slices.get(i)).ok_or(OUT_OF_RANGE)?;
+            let slice = self.slice(position)?;
             let count = match number & COUNT_FOLLOWS {
                 0 => 1,
                 _ => input.number()?,

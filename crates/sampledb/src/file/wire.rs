@@ -16,6 +16,7 @@ pub mod tag {
     pub const BOOKS: u64 = 13;
     pub const TIMELINE: u64 = 14;
     pub const CONDITIONS: u64 = 16;
+    pub const PACKED: u64 = 17;
 }
 
 /// A unit is stored as its position here.
@@ -76,17 +77,36 @@ impl Writer {
 
 pub struct Reader<'a>(pub &'a [u8]);
 
-const OVERRUN: Defect = Defect::Malformed("a value runs past the end of its section");
+pub const OVERRUN: Defect = Defect::Malformed("a value runs past the end of its section");
 pub const OUT_OF_RANGE: Defect = Defect::Malformed("a number is out of range");
 
 impl<'a> Reader<'a> {
-    #[inline]
+    #[inline(always)]
+    pub fn byte(&mut self) -> Result<u8, Defect> {
+        match self.0.split_off_first() {
+            Some(&byte) => Ok(byte),
+            None => Err(OVERRUN),
+        }
+    }
+
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64, Defect> {
+        // Nearly all numbers have up to three bytes.
+        let low = |byte: u8| u64::from(byte & 0x7f);
+        let value;
+        (value, self.0) = match *self.0 {
+            [a @ ..0x80, ref rest @ ..] => (low(a), rest),
+            [a, b @ ..0x80, ref rest @ ..] => (low(a) | low(b) << 7, rest),
+            [a, b, c @ ..0x80, ref rest @ ..] => (low(a) | low(b) << 7 | low(c) << 14, rest),
+            _ => return self.long_number(),
+        };
+        Ok(value)
+    }
+
+    fn long_number(&mut self) -> Result<u64, Defect> {
         let mut value = 0;
         for shift in (0..u64::BITS).step_by(7) {
-            let Some(&byte) = self.0.split_off_first() else {
-                return Err(OVERRUN);
-            };
+            let byte = self.byte()?;
             let bits = u64::from(byte & 0x7f);
             if (bits << shift) >> shift != bits {
                 break;
@@ -99,6 +119,7 @@ impl<'a> Reader<'a> {
         Err(OUT_OF_RANGE)
     }
 
+    #[inline(always)]
     pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Defect> {
         self.number()?.try_into().map_err(|_| OUT_OF_RANGE)
     }
@@ -109,11 +130,9 @@ impl<'a> Reader<'a> {
     }
 
     /// The entry of `table` whose index comes next.
+    #[inline(always)]
     pub fn entry<T: Copy>(&mut self, table: &[T]) -> Result<T, Defect> {
-        match table.get(self.narrow::<usize>()?) {
-            Some(&entry) => Ok(entry),
-            None => Err(OUT_OF_RANGE),
-        }
+        entry(table, self.number()?)
     }
 
     pub fn bytes(&mut self) -> Result<&'a [u8], Defect> {
@@ -123,7 +142,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn text(&mut self) -> Result<String, Defect> {
-        Ok(String::from_utf8_lossy(self.bytes()?).into_owned())
+        self.bytes().map(text_of)
     }
 
     /// Calls `read` for each item of a list. Its length may be forged, so no memory is reserved.
@@ -139,4 +158,20 @@ impl<'a> Reader<'a> {
         let (tag, length) = (self.number()?, self.narrow::<usize>()?);
         Ok((tag, Self(self.0.split_off(..length).ok_or(OVERRUN)?)))
     }
+}
+
+#[inline(always)]
+pub fn entry<T: Copy>(table: &[T], index: u64) -> Result<T, Defect> {
+    match usize::try_from(index)
+        .ok()
+        .and_then(|index| table.get(index))
+    {
+        Some(&entry) => Ok(entry),
+        None => Err(OUT_OF_RANGE),
+    }
+}
+
+pub fn text_of(bytes: &[u8]) -> String {
+    // The check alone is several times as fast as the conversion.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), str::to_owned)
 }

@@ -5,6 +5,7 @@ mod common;
 mod hostile;
 mod locks;
 mod modes;
+mod packed;
 mod profile_file;
 mod recording;
 mod timeline;

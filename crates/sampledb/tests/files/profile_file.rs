@@ -12,7 +12,7 @@ use crate::common::*;
 const VERSION_1: &[u8] = include_bytes!("version-1.profile");
 
 /// A file of the given version with one block, made as docs/internals/file-layouts.md says.
-fn framed(version: u32, body: &[u8]) -> Vec<u8> {
+pub fn framed(version: u32, body: &[u8]) -> Vec<u8> {
     let mut covered = [&b"\x89OPROF\r\n"[..], &version.to_le_bytes()].concat();
     let mut file = [&covered[..], &crc32fast::hash(&covered).to_le_bytes()].concat();
     covered.extend((body.len() as u64).to_le_bytes());
@@ -22,7 +22,7 @@ fn framed(version: u32, body: &[u8]) -> Vec<u8> {
     [&file, body].concat()
 }
 
-fn body_of(file: &[u8]) -> &[u8] {
+pub fn body_of(file: &[u8]) -> &[u8] {
     &file[32..]
 }
 
@@ -38,10 +38,10 @@ fn a_file_of_version_1_is_read_for_ever() {
 #[test]
 fn a_newer_version_is_refused_by_name_even_beside_a_tree() {
     let store = Store::with(&varied());
-    fs::write(store.path("current/profile"), framed(3, b"")).unwrap();
+    fs::write(store.path("current/profile"), framed(4, b"")).unwrap();
     let refusal = message(store.try_open("current"));
-    assert!(refusal.contains("profile format version 3"), "{refusal}");
-    assert!(message(store.claim().current()).contains("version 3"));
+    assert!(refusal.contains("profile format version 4"), "{refusal}");
+    assert!(message(store.claim().current()).contains("version 4"));
 }
 
 #[test]

@@ -10,9 +10,10 @@ use crate::common::*;
 
 const VERSION_1: &[u8] = include_bytes!("version-1-timeline.profile");
 const VERSION_2: &[u8] = include_bytes!("version-2.profile");
+pub const VERSION_3: &[u8] = include_bytes!("version-3.profile");
 
 /// Adds `count` to every stack of `profile`.
-fn add_cells(profile: &mut Profile, slice: Option<Slice>, labels: &Labels, count: u64) {
+pub fn add_cells(profile: &mut Profile, slice: Option<Slice>, labels: &Labels, count: u64) {
     let stamp = Stamp {
         slice: profile.add_slice(slice),
         labels: profile.add_labels(labels),
@@ -22,7 +23,7 @@ fn add_cells(profile: &mut Profile, slice: Option<Slice>, labels: &Labels, count
     }
 }
 
-fn timed() -> Profile {
+pub fn timed() -> Profile {
     let mut profile = varied();
     let origin = profile.runs[0].started;
     let wide = Slice {
@@ -48,20 +49,21 @@ fn timed() -> Profile {
     profile
 }
 
-fn cells(profile: &Profile) -> BTreeMap<String, u64> {
+pub fn cells(profile: &Profile) -> BTreeMap<String, u64> {
     let mut sums = BTreeMap::new();
     for cell in profile.cells() {
         let (slice, labels) = (cell.stamp.slice, cell.stamp.labels);
         let stamp = (profile.slice(slice), profile.labels(labels));
-        let key = (cell.sample.context, cell.sample.stack, stamp);
+        let frames = Vec::from_iter(profile.stacks.frames(cell.sample.stack));
+        let key = (cell.sample.context, frames, stamp);
         *sums.entry(format!("{key:?}")).or_default() += cell.sample.count;
     }
     sums
 }
 
 #[test]
-fn every_version_is_read_for_ever_and_the_last_is_written_alike_everywhere() {
-    for file in [VERSION_1, VERSION_2] {
+fn every_version_is_read_for_ever_and_a_plain_file_is_written_alike_everywhere() {
+    for file in [VERSION_1, VERSION_2, VERSION_3] {
         let stored = read(file).unwrap().profile;
         assert_eq!(facts(&stored), facts(&timed()));
         assert_eq!(cells(&stored), cells(&timed()));
@@ -70,9 +72,15 @@ fn every_version_is_read_for_ever_and_the_last_is_written_alike_everywhere() {
 }
 
 #[test]
-fn a_file_of_version_1_can_be_appended_to() {
+fn a_file_of_every_version_can_be_appended_to() {
+    [VERSION_1, VERSION_2, VERSION_3]
+        .into_iter()
+        .for_each(append_to);
+}
+
+fn append_to(file: &[u8]) {
     let store = Store::new();
-    write(&store.path("current/profile"), VERSION_1);
+    write(&store.path("current/profile"), file);
     let mut writer = store
         .claim()
         .begin(
