@@ -11,16 +11,11 @@ use crate::process::RunCommand;
 
 pub const STATIC: &str = "-Ctarget-feature=+crt-static";
 
-/// Sets the environment of a command that is or runs Cargo, to build into `target_directory`.
+/// Sets the environment of a command that is or runs Cargo, to build into `target/cross`.
 /// The standard library is built from source unless rustup has installed it.
-pub fn configure(
-    architecture: Architecture,
-    command: &mut Command,
-    target_directory: &Path,
-    rustflags: &str,
-) -> Result<()> {
+pub fn configure(architecture: Architecture, command: &mut Command, rustflags: &str) -> Result<()> {
     command
-        .env("CARGO_TARGET_DIR", target_directory)
+        .env("CARGO_TARGET_DIR", crate::cross_directory())
         .env("CARGO_BUILD_TARGET", architecture.target())
         .env(architecture.variable("LINKER"), architecture.tool("gcc"))
         .env(architecture.variable("RUSTFLAGS"), rustflags)

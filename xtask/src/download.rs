@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
 
 use crate::architecture::Architecture;
 use crate::process::{RunCommand, empty_directory};
@@ -43,7 +42,7 @@ pub fn conda(package: &str, version: &str) -> Result<PathBuf> {
 }
 
 /// A directory with the files of `packages`, from another release of Debian.
-pub fn debian_packages(suite: &str, packages: &[&str]) -> Result<PathBuf> {
+pub fn debian_packages(suite: &str, packages: &[String]) -> Result<PathBuf> {
     cached(&format!("{suite}-{}", packages.join("+")), |directory| {
         Debian::release(suite)?.extract(packages, directory)
     })
@@ -56,9 +55,9 @@ pub struct Debian {
 }
 
 impl Debian {
-    /// The release that this machine runs, for all four architectures.
+    /// The release that this machine runs, for all its architectures.
     pub fn this_release() -> Result<Self> {
-        Self::fetch("debian", Architecture::value_variants(), |sources| sources)
+        Self::fetch("debian", &Architecture::IN_DEBIAN, |sources| sources)
     }
 
     /// Another release, for x86-64.

@@ -5,6 +5,7 @@ mod bench;
 mod cross;
 mod dist;
 mod download;
+mod glibc;
 mod guests;
 mod process;
 mod tables;

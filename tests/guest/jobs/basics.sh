@@ -5,7 +5,7 @@
 case $(uname -m) in
 # QEMU notices that its instruction counter has overflowed only at the next system call.
 aarch64) named=CPU_CYCLES:1000000 count='-e INST_RETIRED loop' ;;
-ppc64le) named=PM_RUN_INST_CMPL:250000 count='-e INST_RETIRED loop' ;;
+ppc64*) named=PM_RUN_INST_CMPL:250000 count='-e INST_RETIRED loop' ;;
 *) named=CYCLES:3000000 count='spin 300' ;;
 esac
 

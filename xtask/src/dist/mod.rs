@@ -1,6 +1,5 @@
-//! Builds a tarball for each architecture and an RPM for x86-64, in OProfile's layout.
+//! Builds a tarball and an RPM for each architecture, in OProfile's layout.
 
-mod glibc;
 mod licences;
 mod rpm;
 
@@ -12,8 +11,8 @@ use anyhow::{Result, ensure};
 
 use crate::architecture::Architecture;
 use crate::cross;
+use crate::glibc::Glibc;
 use crate::process::{RunCommand, cargo, copy_into, empty_directory, files_in};
-use glibc::Glibc;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -33,7 +32,7 @@ pub fn build(architectures: &[Architecture]) -> Result<()> {
         let glibc = Glibc::oldest(architecture)?;
         add_tools(architecture, &glibc, &prefix.join("bin"))?;
         add_agents(architecture, &glibc, &prefix.join("lib64/oprofile"))?;
-        Glibc::check(&[files_in(&prefix.join("bin"))?, shared_libraries(&prefix)?].concat())?;
+        check(&glibc, &prefix)?;
 
         let tarball = out.join(format!("{name}.tar.gz"));
         Command::new("tar")
@@ -49,9 +48,8 @@ pub fn build(architectures: &[Architecture]) -> Result<()> {
             .current_dir(&out)
             .run()?;
         println!("{}", tarball.display());
-        if architecture == Architecture::X86_64 {
-            println!("{}", rpm::build(VERSION, &prefix, &out)?.display());
-        }
+        let rpm = rpm::build(VERSION, architecture, &prefix, &out)?;
+        println!("{}", rpm.display());
     }
     Ok(())
 }
@@ -65,26 +63,20 @@ pub fn prefix(architecture: Architecture) -> PathBuf {
     crate::root().join("target/dist").join(name(architecture))
 }
 
-/// Runs a program that loads both packaged agents and writes a dump, under the C library that
-/// they were linked against.
+/// Runs a program that loads both packaged agents and writes a dump, with the oldest C library.
 pub fn try_agents(architecture: Architecture, scratch: &Path) -> Result<String> {
     let (prefix, glibc) = (prefix(architecture), Glibc::oldest(architecture)?);
     let (lib, program) = (prefix.join("lib64/oprofile"), scratch.join("agent_calls"));
-    Command::new(architecture.tool("gcc"))
-        .args(glibc.linker_flags())
+    glibc
+        .compiler()
         .arg(crate::root().join("tests/workloads/agent_calls.c"))
         .arg(format!("-I{}/include", prefix.display()))
-        // The old C library comes without the kernel's headers.
-        .args([
-            "-idirafter/usr/include",
-            "-idirafter/usr/include/x86_64-linux-gnu",
-        ])
         .arg(format!("-L{}", lib.display()))
-        .args(["-Wl,--no-as-needed", "-lopagent", "-ljvmti_oprofile"])
-        .args(["-pthread", "-o"])
+        .arg(format!("-Wl,-rpath,{}", lib.display()))
+        .args(["-lopagent", "-ljvmti_oprofile", "-o"])
         .arg(&program)
         .run()?;
-    let pid = glibc.emulate(architecture, &program, &lib)?.read()?;
+    let pid = glibc.emulate(&program)?.read()?;
     let dump = format!("/tmp/.oprofile/jitdump/{}.dump", pid.trim());
     let bytes = fs::read(&dump)?;
     fs::remove_file(dump)?;
@@ -118,18 +110,15 @@ fn add_common_files(prefix: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Makes `command` build with the same flags for the tools and the agents, which share libraries.
+fn configure(architecture: Architecture, glibc: &Glibc, command: &mut Command) -> Result<()> {
+    let rustflags = glibc.rustflags().join(" ");
+    cross::configure(architecture, command, &rustflags)
+}
+
 fn add_tools(architecture: Architecture, glibc: &Glibc, bin: &Path) -> Result<()> {
-    let rustflags = match architecture {
-        Architecture::X86_64 => glibc.rustflags(),
-        _ => cross::STATIC.to_owned(),
-    };
     let mut build = cargo("build");
-    cross::configure(
-        architecture,
-        &mut build,
-        &crate::cross_directory(),
-        &rustflags,
-    )?;
+    configure(architecture, glibc, &mut build)?;
     build.args(["--release", "--bins"]).run()?;
 
     let built = crate::cross_directory()
@@ -141,15 +130,9 @@ fn add_tools(architecture: Architecture, glibc: &Glibc, bin: &Path) -> Result<()
     Ok(())
 }
 
-/// Builds the agents. They are loaded into other programs, and so cannot be static.
 fn add_agents(architecture: Architecture, glibc: &Glibc, lib: &Path) -> Result<()> {
     let mut build = Command::new(crate::root().join("crates/opagent/build-agents"));
-    cross::configure(
-        architecture,
-        &mut build,
-        &crate::cross_directory().join("agents"),
-        "",
-    )?;
+    configure(architecture, glibc, &mut build)?;
     build
         .env("CC", architecture.tool("gcc"))
         .env("LDFLAGS", glibc.linker_flags().join(" "))
@@ -158,8 +141,14 @@ fn add_agents(architecture: Architecture, glibc: &Glibc, lib: &Path) -> Result<(
         .run()
 }
 
-fn shared_libraries(prefix: &Path) -> Result<Vec<PathBuf>> {
-    let mut libraries = files_in(&prefix.join("lib64/oprofile"))?;
-    libraries.retain(|path| path.extension().is_some_and(|end| end == "so"));
-    Ok(libraries)
+/// Fails unless all binaries suit the oldest C library, and each tool starts.
+fn check(glibc: &Glibc, prefix: &Path) -> Result<()> {
+    for tool in files_in(&prefix.join("bin"))? {
+        glibc.check(&tool)?;
+        glibc.emulate(&tool)?.arg("--help").read()?;
+    }
+    for agent in ["libopagent.so", "libjvmti_oprofile.so"] {
+        glibc.check(&prefix.join("lib64/oprofile").join(agent))?;
+    }
+    Ok(())
 }

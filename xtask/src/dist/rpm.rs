@@ -1,15 +1,21 @@
-//! Wraps the files of the x86-64 tarball as an RPM.
+//! Wraps the files of a tarball as an RPM.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
+use crate::architecture::Architecture;
 use crate::process::RunCommand;
 
-pub fn build(version: &str, prefix: &Path, out: &Path) -> Result<PathBuf> {
+pub fn build(
+    version: &str,
+    architecture: Architecture,
+    prefix: &Path,
+    out: &Path,
+) -> Result<PathBuf> {
     let scratch = tempfile::tempdir_in(out)?;
-    let name = format!("oprofile-rs-{version}-1.x86_64.rpm");
+    let name = format!("oprofile-rs-{version}-1.{}.rpm", architecture.name());
     let mut rpmbuild = Command::new("rpmbuild");
     for definition in [
         format!("_topdir {}", scratch.path().display()),
@@ -21,7 +27,7 @@ pub fn build(version: &str, prefix: &Path, out: &Path) -> Result<PathBuf> {
         rpmbuild.args(["--define", &definition]);
     }
     rpmbuild
-        .args(["-bb", "--quiet", "--target=x86_64"])
+        .args(["-bb", "--quiet", "--target", architecture.name()])
         .arg(crate::root().join("xtask/oprofile-rs.spec"))
         .run()?;
     Ok(out.join(name))

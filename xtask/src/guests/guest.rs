@@ -16,7 +16,7 @@ pub enum Kernel {
     Debian12,
     /// Linux 5.10, the oldest that Debian's mirrors have.
     Debian11,
-    /// An image for x86-64 that was built elsewhere, with its drivers built in.
+    /// An image that was built elsewhere, with its drivers built in.
     Given(PathBuf),
 }
 
@@ -24,6 +24,8 @@ impl Guest {
     pub fn all_of(architecture: Architecture) -> Vec<Self> {
         let usual = || Self::booting(architecture, Kernel::Debian12);
         let second = match architecture {
+            // Debian has no kernel for it.
+            Architecture::Ppc64 => return Vec::new(),
             Architecture::X86_64 => Some(Self::booting(architecture, Kernel::Debian11)),
             Architecture::Ppc64le => Some(Self {
                 is_power9: true,

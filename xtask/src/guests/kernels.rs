@@ -18,6 +18,7 @@ fn meta_package(architecture: Architecture) -> &'static str {
         Architecture::S390x => "linux-image-s390x",
         // Under QEMU, older kernels mark samples of user space as the kernel's.
         Architecture::Ppc64le => "linux-image-6.12-powerpc64le-64k",
+        Architecture::Ppc64 => unreachable!("its guest boots only a given kernel"),
         Architecture::Aarch64 => "linux-image-cloud-arm64",
         Architecture::X86_64 => "linux-image-cloud-amd64",
     }

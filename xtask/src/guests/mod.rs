@@ -16,12 +16,13 @@ use std::process::Command;
 use std::thread;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::architecture::Architecture;
 use crate::cross;
 use crate::dist;
-use crate::process::{RunCommand, cargo, empty_directory};
+use crate::glibc::Glibc;
+use crate::process::{RunCommand, cargo, copy_into, empty_directory};
 use checks::{Job, Verdicts};
 use guest::{Guest, Kernel};
 use results::Results;
@@ -43,23 +44,37 @@ pub struct Flags {
     /// Run only this job; may be repeated. `java` and `python` run only when named
     #[arg(long = "job")]
     jobs: Vec<Job>,
-    /// Boot only this kernel image for x86-64
-    #[arg(long, conflicts_with = "architectures")]
+    /// Boot only this kernel image, for the one architecture that is named, or else for x86-64
+    #[arg(long)]
     kernel: Option<PathBuf>,
+    /// Give an x86-64 guest RHEL 6's glibc, and link its tools and programs for that
+    #[arg(long, requires_all = ["kernel", "files"])]
+    oldest_glibc: bool,
+    /// Add this directory's files to the guest's. With --oldest-glibc, and for ppc64, it must hold
+    /// a static bin/busybox
+    #[arg(long, value_name = "DIR", requires = "kernel")]
+    files: Option<PathBuf>,
     /// Only these architectures
     architectures: Vec<Architecture>,
 }
 
 impl Flags {
-    fn guests(&self) -> Vec<Guest> {
-        if let Some(path) = &self.kernel {
-            return vec![Guest::booting(
-                Architecture::X86_64,
-                Kernel::Given(path.clone()),
-            )];
-        }
-        let architectures = crate::or_all(&self.architectures).iter().copied();
-        architectures.flat_map(Guest::all_of).collect()
+    fn guests(&self) -> Result<Vec<Guest>> {
+        let Some(path) = &self.kernel else {
+            let has_kernels = !self.architectures.contains(&Architecture::Ppc64);
+            ensure!(has_kernels, "the ppc64 guest needs --kernel and --files");
+            let architectures = crate::or_all(&self.architectures).iter().copied();
+            return Ok(architectures.flat_map(Guest::all_of).collect());
+        };
+        let architecture = match self.architectures[..] {
+            [] | [Architecture::X86_64] => Architecture::X86_64,
+            _ if self.oldest_glibc => bail!("--oldest-glibc is for x86-64"),
+            [Architecture::Ppc64] if self.files.is_none() => bail!("the ppc64 guest needs --files"),
+            [architecture] => architecture,
+            _ => bail!("--kernel is for one architecture"),
+        };
+        let kernel = Kernel::Given(path.clone());
+        Ok(vec![Guest::booting(architecture, kernel)])
     }
 
     fn jobs_in(&self, guest: &Guest) -> Vec<Job> {
@@ -71,10 +86,14 @@ impl Flags {
 }
 
 pub fn test(flags: &Flags) -> Result<()> {
-    cargo("build").arg("--workspace").args(tool_flags()).run()?;
-    let mut guests = flags.guests();
+    let mut guests = flags.guests()?;
     guests.retain(|guest| !flags.jobs_in(guest).is_empty());
     ensure!(!guests.is_empty(), "none of these guests runs these jobs");
+    // The results are read with this machine's opreport.
+    let mut build_opreport = cargo("build");
+    build_opreport
+        .args(["--workspace", "--bin=opreport"])
+        .run()?;
 
     // A guest uses one core, so the next is built while it runs.
     let consoles = thread::scope(|scope| {
@@ -108,30 +127,62 @@ pub fn test(flags: &Flags) -> Result<()> {
 /// Makes the guest's file system, and returns its kernel.
 fn build(guest: &Guest, flags: &Flags) -> Result<PathBuf> {
     let (started, architecture) = (Instant::now(), guest.architecture);
-    let tools = match architecture {
-        _ if flags.packaged => dist::prefix(architecture).join("bin"),
-        Architecture::X86_64 => crate::root().join("target/debug"),
-        _ => {
-            cross_cargo("build", architecture)?
-                .args(tool_flags())
-                .run()?;
-            let target = crate::cross_directory().join(architecture.target());
-            target.join("guest")
-        }
-    };
     let directory = guest.directory();
     empty_directory(&directory)?;
-    image::assemble(architecture, &flags.jobs_in(guest), &tools, &directory)?;
+    let (root, jobs) = (directory.join("root"), flags.jobs_in(guest));
+    let is_x86 = architecture == Architecture::X86_64;
+    // Today's kernels lack the page of system calls that RHEL 6's glibc uses on x86-64.
+    let has_oldest_glibc = flags.oldest_glibc || flags.packaged && !is_x86;
+    let glibc = has_oldest_glibc.then(|| Glibc::oldest(architecture));
+    let glibc = glibc.transpose()?;
+    let tools = match flags.packaged {
+        true => dist::prefix(architecture).join("bin"),
+        false => build_tools(guest, glibc.as_ref())?,
+    };
+    image::add_tools(guest, &tools, glibc.as_ref(), &root)?;
+    let for_programs = glibc.as_ref().filter(|_| flags.oldest_glibc);
+    image::add_programs(architecture, for_programs, &root)?;
+    image::add_jobs(architecture, &jobs, &root)?;
+    if let Some(files) = &flags.files {
+        image::add_files(files, &root)?;
+    }
+    if !root.join("bin/busybox").exists() {
+        let suits = !flags.oldest_glibc && Architecture::IN_DEBIAN.contains(&architecture);
+        ensure!(suits, "the directory of --files has no bin/busybox");
+        copy_into(&kernels::busybox(architecture)?, &root.join("bin"))?;
+    }
+    image::pack(&root, &directory)?;
     let kernel = kernels::image(guest)?;
     println!("{}: built in {:.0?}", guest.name(), started.elapsed());
     Ok(kernel)
+}
+
+/// Returns the directory that the guest's tools are then in.
+fn build_tools(guest: &Guest, glibc: Option<&Glibc>) -> Result<PathBuf> {
+    let architecture = guest.architecture;
+    let flags = image::tools(guest).map(|tool| format!("--bin={tool}"));
+    if architecture != Architecture::X86_64 {
+        cross_cargo("build", architecture)?.args(flags).run()?;
+        let target = crate::cross_directory().join(architecture.target());
+        return Ok(target.join("guest"));
+    }
+    if let Some(glibc) = glibc {
+        // Only the last step differs from the usual build, so the libraries are not built again.
+        for flag in flags {
+            let rustflags = glibc.rustflags();
+            cargo("rustc").args([&flag, "--"]).args(rustflags).run()?;
+        }
+    } else {
+        cargo("build").arg("--workspace").args(flags).run()?;
+    }
+    Ok(crate::root().join("target/debug"))
 }
 
 fn judge(guest: &Guest, console: &str, flags: &Flags) -> Result<Verdicts> {
     let results = Results::unpack(console, &guest.directory())?;
     let jobs = flags.jobs_in(guest).into_iter();
     let mut verdicts: Verdicts = jobs.flat_map(|job| job.judge(guest, &results)).collect();
-    if !flags.jobs.is_empty() || guest.kernel != Kernel::Debian12 || guest.is_power9 {
+    if !flags.jobs.is_empty() || guest.kernel == Kernel::Debian11 || guest.is_power9 {
         return Ok(verdicts);
     }
     if flags.packaged {
@@ -141,10 +192,6 @@ fn judge(guest: &Guest, console: &str, flags: &Flags) -> Result<Verdicts> {
         verdicts.push(("unit tests, big-endian", big_endian_tests()));
     }
     Ok(verdicts)
-}
-
-fn tool_flags() -> [String; image::TOOLS.len()] {
-    image::TOOLS.map(|tool| format!("--bin={tool}"))
 }
 
 /// A Cargo command that builds static programs for a guest, optimized just enough to keep up with
@@ -165,12 +212,7 @@ fn cross_cargo(subcommand: &str, architecture: Architecture) -> Result<Command> 
             "--config=profile.guest.package.oprofile-{name}.opt-level=0"
         ));
     }
-    cross::configure(
-        architecture,
-        &mut cargo,
-        &crate::cross_directory(),
-        cross::STATIC,
-    )?;
+    cross::configure(architecture, &mut cargo, cross::STATIC)?;
     Ok(cargo)
 }
 

@@ -20,9 +20,11 @@ pub fn boot(guest: &Guest, kernel: &Path) -> Result<String> {
     let (emulator, machine, console) = match architecture {
         Architecture::S390x => ("s390x", "-M s390-ccw-virtio -cpu max", "ttysclp0"),
         _ if guest.is_power9 => ("ppc64", "-M pseries,x-vof=on -cpu power9", "hvc0"),
-        Architecture::Ppc64le => ("ppc64", "-M pseries,x-vof=on -cpu power10", "hvc0"),
+        Architecture::Ppc64 | Architecture::Ppc64le => {
+            ("ppc64", "-M pseries,x-vof=on -cpu power10", "hvc0")
+        }
         Architecture::Aarch64 => ("aarch64", "-M virt -cpu neoverse-n1 -smp 2", "ttyAMA0"),
-        // A machine that kernels as old as 3.10 know.
+        // A machine that kernels as old as 2.6.32 know.
         _ if matches!(guest.kernel, Kernel::Given(_)) => {
             ("x86_64", "-M pc -cpu Nehalem -smp 3", "ttyS0")
         }
@@ -50,7 +52,7 @@ pub fn boot(guest: &Guest, kernel: &Path) -> Result<String> {
         .arg(kernel)
         .arg("-initrd")
         .arg(directory.join("initramfs"))
-        .args(["-append", &format!("console={console} quiet panic=-1")])
+        .args(["-append", &format!("console={console} quiet panic=1")])
         .stdin(Stdio::null())
         .stdout(File::create(&log)?)
         .stderr(File::create(directory.join("qemu.log"))?)

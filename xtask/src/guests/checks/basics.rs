@@ -10,7 +10,9 @@ const LOOP_INSTRUCTIONS: f64 = 400e6;
 pub fn checks(guest: &Guest, results: &Results) -> Verdicts {
     let (cpu, default, named) = match guest.architecture {
         Architecture::S390x => ("IBM z15", "TIMER", None),
-        Architecture::Ppc64le => ("ppc64 POWER10", "CYCLES", Some("PM_RUN_INST_CMPL")),
+        Architecture::Ppc64 | Architecture::Ppc64le => {
+            ("ppc64 POWER10", "CYCLES", Some("PM_RUN_INST_CMPL"))
+        }
         Architecture::Aarch64 => ("ARM Neoverse N1", "CPU_CYCLES", Some("CPU_CYCLES")),
         _ if matches!(guest.kernel, Kernel::Given(_)) => ("Intel Core/i7", "TIMER", None),
         Architecture::X86_64 => ("Intel Ice Lake server", "TIMER", None),
