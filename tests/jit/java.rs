@@ -29,7 +29,7 @@ fn methods_and_lines_get_their_shares() {
     let Some(scratch) = compiled() else { return };
     let agent = "-agentpath:$PWD/lib/libjvmti_oprofile.so";
     let ran = scratch.sh(&format!(
-        "operf --exit-status java {agent} {NO_INLINING} Shares 1000"
+        "operf --exit-status java {agent} {NO_INLINING} Shares 2400"
     ));
     assert!(
         !ran.stderr.contains("jvmti") && ran.stdout.is_empty(),
@@ -65,7 +65,7 @@ fn inlined_methods_keep_their_lines() {
     let Some(scratch) = compiled() else { return };
     scratch.sh(
         "LD_LIBRARY_PATH=$PWD/lib operf --exit-status java -agentlib:jvmti_oprofile \
-         '-XX:CompileCommand=dontinline,Shares::round' -Xbatch Shares 1000",
+         '-XX:CompileCommand=dontinline,Shares::round' -Xbatch Shares 2400",
     );
     let report = symbols(&scratch, "'lib-image:*.jo'");
     assert!(
@@ -103,7 +103,7 @@ fn a_map_that_is_written_at_exit_names_the_whole_run() {
     let map = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
     scratch.write(
         "run",
-        format!("echo $$ > pid; exec java {map} {NO_INLINING} Shares 1500"),
+        format!("echo $$ > pid; exec java {map} {NO_INLINING} Shares 2400"),
     );
     scratch.sh("cc -shared -fPIC -o forbid.so $WORKLOADS/forbid_memory.c
          LD_PRELOAD=$PWD/forbid.so operf --exit-status bash run; rm /tmp/perf-$(cat pid).map");

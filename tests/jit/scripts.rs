@@ -8,7 +8,7 @@ use crate::{assert_shares_of_lines, assert_shares_of_versions, line_number, samp
 fn profile_node(flag: &str) -> Scratch {
     let scratch = Scratch::default();
     scratch.sh(&format!(
-        "pid=$(operf --exit-status node {flag} --no-turbo-inlining - 800 < \"$WORKLOADS/shares.js\")
+        "pid=$(operf --exit-status node {flag} --no-turbo-inlining - 2400 < \"$WORKLOADS/shares.js\")
          rm -f /tmp/perf-$pid.map"
     ));
     assert_shares_of_versions(&symbols(&scratch, ""), "{} ");
@@ -58,7 +58,7 @@ fn python_functions_appear_in_stacks() {
         return;
     }
     scratch.sh(&format!(
-        "pid=$(operf --exit-status -g '{}' -X perf \"$WORKLOADS/shares.py\" 1000)
+        "pid=$(operf --exit-status -g '{}' -X perf \"$WORKLOADS/shares.py\" 2400)
          rm /tmp/perf-$pid.map",
         python.trim_end()
     ));

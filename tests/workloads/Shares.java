@@ -32,7 +32,6 @@ public class Shares {
         ThreadMXBean clock = ManagementFactory.getThreadMXBean();
         for (int i = 0; i < 20_000; i++) round(10);
         long deadline = clock.getCurrentThreadCpuTime() + Long.parseLong(args[0]) * 1_000_000;
-        // A round lasts many periods of the timer, so that no period is in step with the rounds.
-        while (clock.getCurrentThreadCpuTime() < deadline) round(1_000_000);
+        while (clock.getCurrentThreadCpuTime() < deadline) round(20_000);
     }
 }

@@ -23,5 +23,4 @@ function round(unit) {
 console.log(process.pid);
 for (let i = 0; i < 20000; i++) round(10);
 const deadline = process.cpuUsage().user + Number(process.argv[2]) * 1000;
-// A round lasts many periods of the timer, so that no period is in step with the rounds.
-while (process.cpuUsage().user < deadline) round(1000000);
+while (process.cpuUsage().user < deadline) round(20000);

@@ -7,8 +7,7 @@ import os
 import sys
 import time
 
-# A round lasts many periods of the timer, so that no period is in step with the rounds.
-UNIT = 100_000
+UNIT = 2000
 
 
 def half() -> None:

@@ -5,8 +5,8 @@
 
 use std::ffi::c_void;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 use rustix::io::Errno;
@@ -23,10 +23,38 @@ const LARGEST_RECORD: u64 = 1 << 16;
 pub struct Ring {
     pub cpu: u32,
     handle: RingHandle,
-    /// The control page, which the data follows.
+    pages: Arc<Pages>,
+    was_full: bool,
+}
+
+/// A ring's memory: the control page, and then `size` bytes of data.
+#[derive(Debug)]
+struct Pages {
     base: *mut c_void,
     size: usize,
-    was_full: bool,
+}
+
+// SAFETY: the mapping is not tied to a thread.
+unsafe impl Send for Pages {}
+// SAFETY: the head and the tail are atomic, and only the one `Ring` reads the data.
+unsafe impl Sync for Pages {}
+
+impl Pages {
+    fn head_and_tail(&self) -> (&AtomicU64, &AtomicU64) {
+        let control = self.base.cast::<perf_event_mmap_page>();
+        // SAFETY: the control page stays mapped as long as `self`, and both words are aligned.
+        unsafe {
+            let (head, tail) = (&raw mut (*control).data_head, &raw mut (*control).data_tail);
+            (AtomicU64::from_ptr(head), AtomicU64::from_ptr(tail))
+        }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping made in `Ring::map`, and no borrow of it outlives `self`.
+        let _ = unsafe { rustix::mm::munmap(self.base, page_size() + self.size) };
+    }
 }
 
 /// Connects further events to a ring, also while another thread reads it.
@@ -34,16 +62,20 @@ pub struct Ring {
 pub struct RingHandle {
     pub(crate) cpu: u32,
     pub(crate) owner: Arc<Descriptor>,
+    pages: Weak<Pages>,
 }
 
 impl RingHandle {
     pub fn cpu(&self) -> u32 {
         self.cpu
     }
-}
 
-// SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
-unsafe impl Send for Ring {}
+    /// How many bytes the kernel has written so far, or `None` if the ring has gone.
+    pub fn written(&self) -> Option<u64> {
+        let pages = self.pages.upgrade()?;
+        Some(pages.head_and_tail().0.load(Ordering::Relaxed))
+    }
+}
 
 impl Ring {
     /// A small ring that wakes its reader for every record.
@@ -80,12 +112,16 @@ impl Ring {
                 0,
             )
         };
-        let (cpu, owner) = (cpu.unwrap_or(0), Arc::new(owner));
+        let base = base.map_err(|errno| Error::Map(errno.into()))?;
+        let (cpu, pages) = (cpu.unwrap_or(0), Arc::new(Pages { base, size }));
         Ok(Self {
             cpu,
-            handle: RingHandle { cpu, owner },
-            base: base.map_err(|errno| Error::Map(errno.into()))?,
-            size,
+            handle: RingHandle {
+                cpu,
+                owner: Arc::new(owner),
+                pages: Arc::downgrade(&pages),
+            },
+            pages,
             was_full: false,
         })
     }
@@ -95,7 +131,7 @@ impl Ring {
     }
 
     pub fn size(&self) -> usize {
-        self.size
+        self.pages.size
     }
 
     /// Whether the last drain came so late that a record may not have fitted.
@@ -106,18 +142,13 @@ impl Ring {
     /// Lends all waiting records to `copy`, and then frees their space. They come in the two parts
     /// that the ring's wrap-around cuts them into, and a record may span both.
     pub fn drain<T>(&mut self, copy: impl FnOnce([&[u8]; 2]) -> T) -> T {
-        let control = self.base.cast::<perf_event_mmap_page>();
-        // SAFETY: the control page stays mapped as long as `self`, and both words are aligned.
-        let (head, tail) = unsafe {
-            let (head, tail) = (&raw mut (*control).data_head, &raw mut (*control).data_tail);
-            (AtomicU64::from_ptr(head), AtomicU64::from_ptr(tail))
-        };
+        let (head, tail) = self.pages.head_and_tail();
         let (from, to) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
-        let parts = waiting(from, to, self.size).map(|part| {
+        let parts = waiting(from, to, self.size()).map(|part| {
             // SAFETY: the part lies in the data area, and the kernel leaves the bytes between
             // tail and head alone until the tail moves.
             unsafe {
-                let data = self.base.cast::<u8>().add(page_size());
+                let data = self.pages.base.cast::<u8>().add(page_size());
                 std::slice::from_raw_parts(data.add(part.start), part.len())
             }
         });
@@ -125,7 +156,7 @@ impl Ring {
         tail.store(to, Ordering::Release);
         // The kernel has written on while the records were copied.
         let used = head.load(Ordering::Acquire).wrapping_sub(from);
-        self.was_full = used + LARGEST_RECORD >= self.size as u64;
+        self.was_full = used + LARGEST_RECORD >= self.size() as u64;
         copied
     }
 }
@@ -141,13 +172,6 @@ impl AsFd for Ring {
     /// Readable when the ring should be drained: for a main ring, when it is a quarter full.
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.handle.owner.as_fd()
-    }
-}
-
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping made in `map`, and no borrow of it outlives `drain`.
-        let _ = unsafe { rustix::mm::munmap(self.base, page_size() + self.size) };
     }
 }
 

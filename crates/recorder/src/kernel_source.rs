@@ -17,7 +17,9 @@ use crate::opening::open_sampler;
 use crate::setup::Setup;
 use crate::tracing::TraceSamplers;
 use crate::wall_clock::WaitSamplers;
-use crate::{Error, NewCpus, Result, RingReader, RingSource, RunningProcess, Scope, Trace, Unwind};
+use crate::{
+    Error, NewCpus, Reach, Result, RingReader, RingSource, RunningProcess, Scope, Trace, Unwind,
+};
 
 pub(crate) struct KernelSource {
     sampler: Mutex<Sampler<Role>>,
@@ -39,6 +41,8 @@ pub(crate) struct KernelSource {
     rings: Mutex<Vec<Box<dyn RingReader>>>,
     /// The rings of the CPUs that were online at the start.
     first_cpus: Vec<RingHandle>,
+    /// What each of those rings had been given when the last turn began.
+    written_at_turn: Mutex<Vec<Option<u64>>>,
 }
 
 impl KernelSource {
@@ -118,11 +122,21 @@ impl KernelSource {
             features,
             rings: readers.into(),
             first_cpus,
+            written_at_turn: Mutex::default(),
         })
     }
 
     pub fn sampler(&self) -> MutexGuard<'_, Sampler<Role>> {
         lock(&self.sampler)
+    }
+
+    /// The CPUs, in their order, whose rings have got nothing since the last call.
+    fn cpus_without_new_records(&self) -> Vec<u32> {
+        let written = Vec::from_iter(self.first_cpus.iter().map(RingHandle::written));
+        let earlier = std::mem::replace(&mut *lock(&self.written_at_turn), written.clone());
+        let rings = self.first_cpus.iter().zip(written.into_iter().zip(earlier));
+        let quiet = rings.filter(|(_, (now, then))| now.is_some() && now == then);
+        quiet.map(|(ring, _)| ring.cpu()).collect()
     }
 
     /// Collects what `act` gives for each sampler.
@@ -266,17 +280,20 @@ impl RingSource for KernelSource {
         self.is_sampling.load(Ordering::Relaxed)
     }
 
-    fn take_turn(&self, period: u64) -> Result<()> {
+    fn take_turn(&self, period: u64, reach: Reach) -> Result<()> {
+        let mut spared = self.cpus_without_new_records();
+        spared.retain(|_| reach == Reach::BusyCpus);
         let mut sampler = self.sampler();
         // The events of a CPU stay off for good once it has been offline.
         if sampler.sources().any(|source| source.sees_strangers) {
             sampler.close_whole_cpus(&host::online_cpus()?);
         }
-        Ok(sampler.take_turn(period)?)
+        Ok(sampler.take_turn(period, &spared)?)
     }
 
     fn take_stack_turn(&self, period: u64) -> Result<()> {
-        (self.traced.of_stacks.iter()).try_for_each(|sampler| Ok(lock(sampler).take_turn(period)?))
+        (self.traced.of_stacks.iter())
+            .try_for_each(|sampler| Ok(lock(sampler).take_turn(period, &[])?))
     }
 
     fn open_whole_cpus(&self, processes: &[u32]) -> Result<()> {

@@ -81,5 +81,5 @@ pub use recording::{Finished, OpenRecorder, Recording};
 pub use rotation::Rotation;
 pub use running::RunningProcess;
 pub use sink::CheckpointSink;
-pub use source::{NewCpus, RingReader, RingSource};
+pub use source::{NewCpus, Reach, RingReader, RingSource};
 pub use tracing::{Probes, Trace};

@@ -9,6 +9,15 @@ use profile::Notice;
 
 use crate::{Result, RunningProcess};
 
+/// The CPUs on which a new turn begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    AllCpus,
+    /// Those that have had a record since the last turn. A turn then costs no more on a large
+    /// machine than on a small one.
+    BusyCpus,
+}
+
 /// The buffer that the records of one CPU are written to.
 pub trait RingReader: Send {
     fn cpu(&self) -> u32;
@@ -95,7 +104,7 @@ pub trait RingSource: Send + Sync {
     }
 
     /// Gives the turn to the stream with `period`, of those that take turns.
-    fn take_turn(&self, _period: u64) -> Result<()> {
+    fn take_turn(&self, _period: u64, _reach: Reach) -> Result<()> {
         Ok(())
     }
 

@@ -139,12 +139,6 @@ impl Program {
             .any(|crew| crew.runner != Runner::Main && is_short(crew))
     }
 
-    /// Whether a loop keeps the pace of one of the recorder's periods.
-    pub fn is_in_lockstep(&self) -> bool {
-        let mut steps = self.crews.iter().flat_map(|crew| &crew.steps);
-        steps.any(|step| matches!(step.action, Action::Lockstep { .. }))
-    }
-
     /// The script, or `None` if it needs one of the recorder's `periods` and there is none.
     pub fn script(&self, periods: &[f64]) -> Option<String> {
         let mut script = String::new();

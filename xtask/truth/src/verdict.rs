@@ -23,9 +23,6 @@ const SWITCH: f64 = 15.0 * MICROSECOND;
 /// A timer that expires on the way into or out of a page fault finds the function that faulted. In
 /// a virtual machine, perf gave that function 0.16 µs for each fault.
 const FAULT: f64 = 0.4 * MICROSECOND;
-/// A period that a loop is in step with meets one phase of the loop for a whole turn. An average
-/// turn is a hundredth of the run, and one turn in three is that period's.
-const OBSERVATIONS_IN_LOCKSTEP: f64 = 300.0;
 
 /// The least and the most that a time can truly be.
 #[derive(Clone, Copy, Debug, Default)]
@@ -197,10 +194,6 @@ impl Verdict {
                 program.tasks() as f64,
             ),
             _ => (ticks, clocks.sum(|account| account.stretches)),
-        };
-        let observations = match program.is_in_lockstep() {
-            true => observations.min(OBSERVATIONS_IN_LOCKSTEP),
-            false => observations,
         };
         let variance_of_total = (pieces / 4.0).min(ticks) / (ticks * ticks);
         let row = |(name, truth): (String, Span), measured: f64, observations: f64| {

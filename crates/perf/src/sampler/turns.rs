@@ -18,8 +18,8 @@ pub struct Turn<Role> {
 }
 
 impl<Role: Copy + Eq> Sampler<Role> {
-    /// Gives the turn to the streams with `period`.
-    pub fn take_turn(&mut self, period: u64) -> Result<(), Error> {
+    /// Gives the turn to the streams with `period`. The CPUs in the sorted list `spared` stay as they are.
+    pub fn take_turn(&mut self, period: u64, spared: &[u32]) -> Result<(), Error> {
         let Some(turn) = &mut self.config.turn else {
             return Ok(());
         };
@@ -42,6 +42,9 @@ impl<Role: Copy + Eq> Sampler<Role> {
         let is_beside =
             |a: &OpenEvent<Role>, b: &OpenEvent<Role>| (a.task, a.cpu) == (b.task, b.cpu);
         for events in self.opened.chunk_by_mut(is_beside) {
+            if spared.binary_search(&events[0].cpu).is_ok() {
+                continue;
+            }
             let changing = events
                 .iter_mut()
                 .filter(|e| takes_part(e) && e.rests != rests(e));

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Counting;
-use crate::clock;
 use crate::turns::{Activity, Events};
+use crate::{Reach, clock};
 
 impl Counting {
     pub(super) fn look_needs_records(&self) -> bool {
@@ -39,10 +39,10 @@ impl Counting {
 }
 
 impl Events for Counting {
-    fn take_turn(&mut self, period: u64) -> Duration {
+    fn take_turn(&mut self, period: u64, reach: Reach) -> Duration {
         let before = clock::thread_time();
         // An event whose CPU has gone refuses this, and has nothing to sample.
-        let _ = self.source.take_turn(period);
+        let _ = self.source.take_turn(period, reach);
         Duration::from_nanos(clock::thread_time() - before)
     }
 

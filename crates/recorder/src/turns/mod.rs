@@ -16,10 +16,11 @@ use profile::EventId;
 
 pub(crate) use self::short_tasks::Activity;
 use self::short_tasks::{Remedy, ShortTasks};
+use crate::Reach;
 
-/// A turn lasts about this part of the run so far. The error that one turn can cause, and the
-/// delay before short tasks are noticed, then stay small beside the whole at little cost.
-const PARTS_OF_THE_RUN: u32 = 50;
+/// A turn lasts about this part of the run so far. A loop in step with a period shows one phase
+/// for a whole turn, and this keeps the standard deviation of its shares within 2 points.
+const PARTS_OF_THE_RUN: u32 = 200;
 const SHORTEST: Duration = Duration::from_millis(5);
 const LONGEST: Duration = Duration::from_millis(200);
 /// A turn holds at least and, at a low rate, at most so many periods.
@@ -46,7 +47,7 @@ pub(crate) struct Periods {
 /// What the turns act on.
 pub(crate) trait Events {
     /// Returns the CPU time that it took.
-    fn take_turn(&mut self, period: u64) -> Duration;
+    fn take_turn(&mut self, period: u64, reach: Reach) -> Duration;
 
     /// Lets whole CPUs take the place of the tasks' events from the next turn on. Returns false if
     /// that is not allowed.
@@ -116,7 +117,12 @@ impl Turns {
                 self.dice.choice(others).unwrap_or(self.period)
             }
         };
-        let cost = events.take_turn(self.period);
+        let reach = if has_changed {
+            Reach::AllCpus
+        } else {
+            Reach::BusyCpus
+        };
+        let cost = events.take_turn(self.period, reach);
         self.not_before = now + (cost * TIMES_ITS_COST).max(self.periods.interval * FEWEST_PERIODS);
         self.sampled = activity.sampled;
     }

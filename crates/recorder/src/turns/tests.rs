@@ -18,7 +18,7 @@ struct Kernel {
 }
 
 impl Events for Kernel {
-    fn take_turn(&mut self, period: u64) -> Duration {
+    fn take_turn(&mut self, period: u64, _: Reach) -> Duration {
         (self.turn, self.turns) = (period, self.turns + 1);
         Duration::from_micros(40)
     }
@@ -118,11 +118,12 @@ fn a_loop_in_step_with_one_of_the_periods_keeps_its_shares() {
         let mut run = Run::new(seed, true);
         let round = run.turns.periods.usual[seed as usize % 3] / [1, 4, 11][seed as usize / 3 % 3];
         errors.push(share_of_first_half(&mut run, round) - 50.0);
-        assert!(run.kernel.turns < 200 && !run.kernel.has_whole_cpus);
+        assert!(run.kernel.turns < 400 && !run.kernel.has_whole_cpus);
     }
     let mean = |of: fn(&f64) -> f64| errors.iter().map(of).sum::<f64>() / errors.len() as f64;
     assert!(mean(|error| *error).abs() < 1.0, "biased: {errors:?}");
-    assert!(mean(|error| error * error).sqrt() < 3.5, "{errors:?}");
+    // A third of the error that a share of 2,000 samples may have: see docs/internals/truth.md.
+    assert!(mean(|error| error * error).sqrt() < 2.3, "{errors:?}");
 }
 
 #[test]

@@ -176,17 +176,6 @@ fn a_function_may_have_the_edges_of_its_page_faults_and_not_their_whole_time() {
 }
 
 #[test]
-fn a_loop_in_lockstep_may_be_off_by_some_turns_and_not_by_all_of_one_period() {
-    let (period, choice) = (MILLISECOND, 0);
-    let program = program(Runner::Main, Action::Lockstep { period, choice });
-    let off = |moved: i32| {
-        let folded = format!("work_0 {}\nwork_1 {}\nchacha 300", 600 + moved, 600 - moved);
-        off_with(&program, CLOCKS, Mode::Plain, User::Root, &folded)
-    };
-    assert_eq!([off(150), off(250)], ["", "work_0 work_1"]);
-}
-
-#[test]
 fn fair_samples_pass_even_when_they_are_few() {
     let mut random = fastrand::Rng::with_seed(1);
     let stacks = [
