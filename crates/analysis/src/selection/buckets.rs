@@ -99,9 +99,17 @@ impl Buckets {
         arcs.collect()
     }
 
-    /// The bucket of a count that has been sorted, or of a cell of such a count.
-    pub fn find(&self, at: Coordinates) -> Option<usize> {
-        *self.known.get(&self.relevant_part(at))?
+    /// Finds the bucket of a count that has been sorted, or of a cell of such a count.
+    pub fn finder(&self) -> impl FnMut(Coordinates) -> Option<usize> {
+        // Most cells are in the bucket of the one before.
+        let (mut previous, mut bucket) = (None, None);
+        move |at| {
+            let at = self.relevant_part(at);
+            if previous != Some(at) {
+                (previous, bucket) = (Some(at), self.known.get(&at).copied().flatten());
+            }
+            bucket
+        }
     }
 
     /// The value of a count in `dimension`. A time becomes the interval around it.
@@ -131,7 +139,8 @@ impl Buckets {
         query: &Query,
         counts: impl Iterator<Item = (Coordinates, StackCount)>,
     ) -> Vec<BucketSample> {
-        let mut samples = Vec::with_capacity(counts.size_hint().1.unwrap_or(0));
+        let is_of_cells = self.reads_cells();
+        let mut samples = Vec::<BucketSample>::with_capacity(counts.size_hint().1.unwrap_or(0));
         // Most counts are in the bucket of the one before.
         let (mut previous, mut bucket) = (None, None);
         for (
@@ -145,13 +154,20 @@ impl Buckets {
             if previous != Some(at) {
                 (previous, bucket) = (Some(at), self.find_or_add(profile, query, at));
             }
-            if let Some(bucket) = bucket.filter(|_| count > 0) {
-                samples.push(BucketSample {
+            match (bucket.filter(|_| count > 0), samples.last_mut()) {
+                // The cells of one count mostly follow each other.
+                (Some(bucket), Some(last))
+                    if is_of_cells && (last.bucket, last.stack) == (bucket, stack) =>
+                {
+                    last.count = last.count.saturating_add(count);
+                }
+                (Some(bucket), _) => samples.push(BucketSample {
                     bucket,
                     stack,
                     leaf,
                     count,
-                });
+                }),
+                (None, _) => {}
             }
         }
         samples

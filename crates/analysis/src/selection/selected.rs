@@ -241,14 +241,15 @@ impl SampleSelection {
     }
 
     fn cells_in_buckets(&self) -> impl Iterator<Item = (usize, SelectedCell)> {
-        self.profile.cells().filter_map(|stored| {
+        let mut bucket_at = self.buckets.finder();
+        self.profile.cells().filter_map(move |stored| {
             let StackCount {
                 context,
                 stack,
                 leaf,
                 count,
             } = stored.sample;
-            let bucket = self.buckets.find(Coordinates::from(&stored))?;
+            let bucket = bucket_at(Coordinates::from(&stored))?;
             let sample = SelectedSample {
                 column: self.column_of_bucket[bucket],
                 app: self.names.app_of(context.app, leaf.image),

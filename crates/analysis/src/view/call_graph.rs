@@ -1,13 +1,14 @@
 //! The call graph: each function with its direct callers and callees.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use super::order::Order;
 use super::row::SymbolRow;
 use super::symbol_list::SymbolList;
 use crate::counts::sum_by_key;
 use crate::{
-    ColumnCounts, FunctionId, Group, IndexMap, IndexSet, NameId, NamedCode, NamedImage,
+    ColumnCounts, FunctionId, Group, HashMap, IndexMap, IndexSet, NameId, NamedCode, NamedImage,
     ResolvedFunction,
 };
 
@@ -16,7 +17,7 @@ type Key = (FunctionId, NameId);
 /// The call graph of one group.
 pub struct CallGraph<'a> {
     pub group: &'a Group,
-    pub totals: ColumnCounts,
+    pub totals: Arc<ColumnCounts>,
     pub entries: Vec<CallGraphEntry<'a>>,
     pub has_several_apps: bool,
 }
@@ -158,18 +159,18 @@ fn arcs_by_function(code: &NamedCode, group: &Group) -> Vec<((Key, Key), ColumnC
 struct Ranks {
     paths: IndexSet<NameId>,
     /// For each function with samples or arcs, the ranks of its image and its name.
-    functions: Vec<Option<(usize, usize)>>,
+    functions: HashMap<FunctionId, (usize, usize)>,
 }
 
 impl Ranks {
     fn new(code: &NamedCode, sampled: &[SymbolRow], arcs: &[((Key, Key), ColumnCounts)]) -> Self {
         let (mut paths, mut names) = (IndexSet::default(), IndexSet::default());
-        let mut functions = vec![None; code.functions.len()];
+        let mut functions = HashMap::default();
         let in_arcs = arcs
             .iter()
             .flat_map(|&((caller, callee), _)| [caller, callee]);
         for (id, app) in sampled.iter().map(SymbolRow::key).chain(in_arcs) {
-            functions[id.0 as usize].get_or_insert_with(|| {
+            functions.entry(id).or_insert_with(|| {
                 let ResolvedFunction {
                     image_name, symbol, ..
                 } = code.function(id);
@@ -184,7 +185,7 @@ impl Ranks {
     }
 
     fn of(&self, line: &Neighbour) -> [Option<usize>; 3] {
-        let (image, name) = self.functions[line.function.id.0 as usize].unzip();
+        let (image, name) = self.functions.get(&line.function.id).copied().unzip();
         [image, self.paths.get_index_of(&line.app.id), name]
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use profile::{LabelKey, Labels, Latency, Unit};
 
-use crate::{Dimension, Group, HashMap, NamedCode, SelectedCell, is_traced, share};
+use crate::{Dimension, Group, NamedCode, SelectedCell, is_traced, share};
 
 /// A number of calls, and their time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,7 +79,7 @@ impl<'a> CallSummary<'a> {
     /// [have whole calls](crate::SampleSelection::has_whole_calls).
     pub fn new(code: &NamedCode<'a>) -> Self {
         let (selection, profile) = (code.selection, &code.selection.profile);
-        let mut sums = HashMap::<_, CallSum>::default();
+        let mut parts = Vec::new();
         for (group, SelectedCell { sample, stored }) in selection.cells_in_groups() {
             let event = &selection.columns[sample.column].event;
             if is_traced(event) && code.innermost(sample.stack).is_some_and(|f| f.is_selected) {
@@ -88,17 +88,21 @@ impl<'a> CallSummary<'a> {
                     Unit::Calls => (amount, 0),
                     _ => (0, amount),
                 };
-                let sum = sums.entry((group, stored.stamp)).or_default();
-                sum.add(CallSum { calls, nanoseconds });
+                let key = (stored.stamp.labels, stored.stamp.slice, group);
+                parts.push((key, CallSum { calls, nanoseconds }));
             }
         }
+        // Cells come mostly in the order of their labels, which this sort makes use of.
+        parts.sort_by_key(|&(key, _)| key);
 
         let buckets = Vec::from_iter(profile.all_labels().map(Labels::latency));
         let mut rows = Vec::from_iter(selection.groups.iter().map(|g| (g, CallStats::default())));
         let mut total = CallSum::default();
-        for ((group, stamp), sum) in sums {
-            let has_failed = profile.labels(stamp.labels).get(LabelKey::Error).is_some();
-            (rows[group].1).add(sum, buckets[stamp.labels.index()], has_failed);
+        for same in parts.chunk_by(|a, b| a.0 == b.0) {
+            let ((labels, _, group), mut sum) = same[0];
+            same[1..].iter().for_each(|&(_, more)| sum.add(more));
+            let has_failed = profile.labels(labels).get(LabelKey::Error).is_some();
+            (rows[group].1).add(sum, buckets[labels.index()], has_failed);
             total.add(sum);
         }
         let by = selection.query.group_by;

@@ -31,7 +31,7 @@ pub fn differences<'a>(
         rows: compared_rows(
             pairing,
             lists.map(|list| list.map_or(Vec::new(), |list| list.rows)),
-            &totals,
+            [&totals[0], &totals[1]],
         ),
         totals: totals[1].clone(),
         has_several_apps,
@@ -42,7 +42,7 @@ pub fn differences<'a>(
 fn compared_rows<'a>(
     pairing: &Pairing<'a>,
     [before, after]: [Vec<SymbolRow<'a>>; 2],
-    totals: &[ColumnCounts; 2],
+    totals: [&ColumnCounts; 2],
 ) -> Vec<SymbolRow<'a>> {
     let columns = pairing.codes[1].selection.columns.len();
     let mut unpaired = IndexMap::<_, VecDeque<_>>::default();
@@ -56,7 +56,7 @@ fn compared_rows<'a>(
     for row in &mut rows {
         let earlier = (unpaired.get_mut(&key(pairing, 1, row))).and_then(VecDeque::pop_front);
         row.change = Some(earlier.map_or(ShareChange::Added, |earlier| {
-            ShareChange::between([earlier.weight(), row.weight()], totals.each_ref(), columns)
+            ShareChange::between([earlier.weight(), row.weight()], totals, columns)
         }));
     }
     let removed = unpaired.into_values().flatten();

@@ -5,9 +5,8 @@ use rayon::prelude::*;
 use super::row::SymbolRow;
 use crate::{IndexMap, IndexSet, ResolvedFunction, shown};
 
-/// How many numbers a row is sorted by: one for each key except the symbol's name, and one more if the
-/// row has both its own and inclusive samples.
-const MOST_FIELDS: usize = 6;
+/// The bits of a sort key that hold the row's index. Those above hold its first fields.
+const INDEX_BITS: u32 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SortKey {
@@ -69,27 +68,54 @@ impl Order {
             .into_par_iter()
             .map(ResolvedFunction::name)
             .collect();
-        let mut order = Vec::from_iter((0..items.len()).map(|index| {
-            let value = |field| fields.get(field).map_or(0, |field: &Vec<u64>| field[index]);
-            (std::array::from_fn::<_, MOST_FIELDS, _>(value), index)
-        }));
-        order.par_sort_unstable_by(|&(ref a, i), &(ref b, j)| {
-            let ordering = (a[..before_name].cmp(&b[..before_name]))
-                .then_with(|| names[i].cmp(names[j]))
-                .then_with(|| a.cmp(b));
-            if self.reverse {
-                ordering.reverse()
-            } else {
-                ordering
-            }
-            .then(i.cmp(&j))
+        let compare = |fields: &[Vec<u64>], i: usize, j: usize| {
+            (fields.iter().map(|field| field[i])).cmp(fields.iter().map(|field| field[j]))
+        };
+        let index = |key: &u128| *key as u32 as usize;
+        let mut order = self.packed_keys(&fields[..before_name], items.len());
+        order.sort_unstable();
+        let ties = order.par_chunk_by_mut(|a, b| a >> INDEX_BITS == b >> INDEX_BITS);
+        ties.for_each(|tied| {
+            tied.sort_by(|a, b| {
+                let (i, j) = if self.reverse {
+                    (index(b), index(a))
+                } else {
+                    (index(a), index(b))
+                };
+                compare(&fields[..before_name], i, j)
+                    .then_with(|| names[i].cmp(names[j]))
+                    .then_with(|| compare(&fields[before_name..], i, j))
+            })
         });
-        let mut unsorted: Vec<_> = items.drain(..).map(Some).collect();
-        items.extend(
-            order
-                .iter()
-                .filter_map(|&(_, index)| unsorted[index].take()),
-        );
+        let mut unsorted: Vec<_> = std::mem::take(items).into_iter().map(Some).collect();
+        *items = (order.iter().map(|key| unsorted[index(key)].take()))
+            .map(|item| item.expect("each index comes once"))
+            .collect();
+    }
+
+    /// For each row, one number of as many of its first `fields` as fit, and then its index.
+    fn packed_keys(&self, fields: &[Vec<u64>], rows: usize) -> Vec<u128> {
+        let (mut keys, mut used) = (vec![0_u128; rows], INDEX_BITS);
+        for field in fields {
+            let (least, most) = (field.iter()).fold((u64::MAX, 0), |(least, most), &value| {
+                (value.min(least), value.max(most))
+            });
+            let bits = u64::BITS - most.saturating_sub(least).leading_zeros();
+            used += bits;
+            if used > u128::BITS {
+                break;
+            }
+            for (key, &value) in keys.iter_mut().zip(field) {
+                *key = *key << bits
+                    | u128::from(if self.reverse {
+                        most - value
+                    } else {
+                        value - least
+                    });
+            }
+        }
+        (keys.iter_mut().zip(0..)).for_each(|(key, index)| *key = *key << INDEX_BITS | index);
+        keys
     }
 }
 

@@ -1,5 +1,7 @@
 //! The flat profile: a row for each function in each application.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::order::Order;
@@ -12,7 +14,7 @@ use crate::{ColumnCounts, Columns, FunctionId, Group, HashMap, NameId, NamedCode
 pub struct SymbolList<'a> {
     pub group: &'a Group,
     /// The totals of all groups together.
-    pub totals: ColumnCounts,
+    pub totals: Arc<ColumnCounts>,
     pub rows: Vec<SymbolRow<'a>>,
     /// Whether the selection has several applications, listed or not.
     pub has_several_apps: bool,
@@ -59,7 +61,7 @@ impl<'a> SymbolList<'a> {
         let is_elsewhere = |row: &SymbolRow| !code.selection.applications.contains(&row.app.id);
         let has_several_apps = code.selection.has_several_apps()
             || inclusive && rows.iter().flatten().any(is_elsewhere);
-        let lists = groups.iter().zip(rows);
+        let (lists, totals) = (groups.iter().zip(rows), Arc::new(totals));
         lists
             .map(|(group, rows)| Self {
                 group,
@@ -107,17 +109,20 @@ impl<'a> SymbolList<'a> {
         }
     }
 
-    /// Gives the list a column for each of the [events](crate::Columns::events) of `columns`.
-    pub fn sum_by_event(&mut self, columns: &Columns) {
-        let events = columns.event_indexes();
-        let of_rows = self.rows.iter_mut().flat_map(|row| {
-            let of_details = row.details.iter_mut().map(|detail| &mut detail.counts);
-            of_details
-                .chain(&mut row.inclusive)
-                .chain([&mut row.counts])
-        });
-        for counts in of_rows.chain([&mut self.totals]) {
-            *counts = counts.regrouped(&events);
+    /// Gives `lists`, which are of one report, a column for each of the
+    /// [events](crate::Columns::events) of `columns`.
+    pub fn sum_by_event(lists: &mut [Self], columns: &Columns) {
+        let (events, mut totals) = (columns.event_indexes(), None);
+        for list in lists {
+            let of_rows = list.rows.iter_mut().flat_map(|row| {
+                let of_details = row.details.iter_mut().map(|detail| &mut detail.counts);
+                of_details
+                    .chain(&mut row.inclusive)
+                    .chain([&mut row.counts])
+            });
+            of_rows.for_each(|counts| *counts = counts.regrouped(&events));
+            list.totals =
+                Arc::clone(totals.get_or_insert_with(|| Arc::new(list.totals.regrouped(&events))));
         }
     }
 
@@ -159,8 +164,9 @@ fn sampled_rows<'a>(code: &'a NamedCode<'a>, samples: &[SelectedSample]) -> Vec<
             continue;
         };
         match firsts.get_mut(function.0 as usize) {
+            // As one condition it nearly always holds, so the CPU goes on while the table is fetched.
             Some(first)
-                if first.count == 0 || (first.app, first.column) == (app, column as u32) =>
+                if (first.count == 0) | (first.app == app) & (first.column == column as u32) =>
             {
                 *first = FirstSum {
                     app,

@@ -2,6 +2,9 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use crate::HashMap;
 
 /// The edges of the buckets within one power of ten. They are round numbers, so that a range which
 /// a user types, such as `5ms..`, divides no bucket.
@@ -46,12 +49,11 @@ impl Latency {
 
     /// The bucket that is displayed as `text`.
     pub fn parse(text: &str) -> Option<Self> {
-        let (start, _) = text.split_once("..")?;
-        let in_unit = |(name, size): (&str, u64)| {
-            Some(start.strip_suffix(name)?.parse::<f64>().ok()? * size as f64)
-        };
-        let bucket = Self::of(UNITS.into_iter().find_map(in_unit)?.round() as u64);
-        (bucket.to_string() == text).then_some(bucket)
+        static BY_TEXT: LazyLock<HashMap<String, Latency>> = LazyLock::new(|| {
+            let all = std::iter::successors(Some(Latency(0)), |bucket| bucket.next());
+            all.map(|bucket| (bucket.to_string(), bucket)).collect()
+        });
+        BY_TEXT.get(text).copied()
     }
 }
 

@@ -194,13 +194,14 @@ impl JsonProfile {
             .then(|| CallSummary::new(code).rows);
         let calls = HashMap::from_iter(calls.iter().flatten().map(|(g, stats)| (&g.key, stats)));
         // The lists are in the order of the export's groups, and include those without samples.
-        let mut lists = lists(&selection.groups).into_iter();
+        let mut lists = lists(&selection.groups);
+        SymbolList::sum_by_event(&mut lists, &selection.columns);
+        let mut lists = lists.into_iter();
         for group in &side.groups {
             let list = lists.find(|list| list.group.key == group.group.key);
             let (Some(mut list), Some(key)) = (list, &group.group.key) else {
                 continue;
             };
-            list.sum_by_event(&selection.columns);
             list.sort(&options.order);
             let counts = forest.counts(export, index, group.samples.clone(), &side.event_of_column);
             let totals = group.totals.regrouped(&side.event_of_column);

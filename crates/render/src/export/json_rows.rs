@@ -41,7 +41,12 @@ impl JsonRow {
 
 impl Serialize for Dense {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq((0..self.width).map(|column| self.counts.get(column)))
+        let mut rest = self.counts.iter().peekable();
+        let count = |column| {
+            rest.next_if(|&(next, _)| next == column)
+                .map_or(0, |(_, count)| count)
+        };
+        serializer.collect_seq((0..self.width).map(count))
     }
 }
 

@@ -21,6 +21,9 @@ fn percentage(fraction: f64, sign: &str) -> String {
     let value = fraction * 100.0;
     let digits = if value == 0.0 {
         "0".to_owned()
+    } else if let Some(units) = ten_thousandths(value).filter(|_| value > 0.001) {
+        let width = if sign.is_empty() { 2 } else { 1 };
+        return format!("{sign}{:width$}.{:04}", units / 10_000, units % 10_000);
     } else if value.abs() > 0.001 {
         format!("{sign}{value:.4}")
     } else {
@@ -28,6 +31,14 @@ fn percentage(fraction: f64, sign: &str) -> String {
         format!("{sign}{mantissa}e{exponent:+03}")
     };
     format!("{digits:>7}")
+}
+
+/// `value` rounded to four decimals, unless it is so large or so near a tie that only the exact and much
+/// slower way can tell.
+fn ten_thousandths(value: f64) -> Option<u32> {
+    let scaled = value * 1e4;
+    let rounded = (scaled + 0.5) as u32;
+    (scaled < 1e8 && (scaled - f64::from(rounded)).abs() < 0.499).then_some(rounded)
 }
 
 /// `value` in six significant digits, with or without trailing zeros: `%#g` or `%g`.
@@ -88,6 +99,15 @@ mod tests {
         assert_eq!(texts, expected);
         let growths = [0.5, -0.025, 0.0, 1.0].map(growth);
         assert_eq!(growths, ["+50.0000", "-2.5000", "      0", "+100.0000"]);
+    }
+
+    #[test]
+    fn percentages_are_rounded_exactly() {
+        for (count, total) in (1..20_000).flat_map(|count| [(count, 20_011), (count, 80_000)]) {
+            let value = share(count, total) * 100.0;
+            assert_eq!(percent(count, total), format!("{value:7.4}"));
+            assert_eq!(growth(share(count, total)), format!("{value:+7.4}"));
+        }
     }
 
     #[test]

@@ -1,13 +1,16 @@
 //! Symbol lists, details and call graphs as text. They share one set of fields.
 
+use std::hint::black_box;
 use std::io::{self, Write};
 
-use analysis::view::{CallGraph, Neighbours, SymbolList};
+use analysis::view::{CallGraph, Neighbours, SymbolList, SymbolRow};
 use analysis::{ColumnCounts, Group};
 
 use super::groups::GroupLabels;
 use super::lines::{LineTopic, TableLine, TableWriter};
 use super::style::Style;
+
+const ROWS_FETCHED_AT_ONCE: usize = 64;
 
 /// Writes the lists as one table. If they are of groups with keys, each line names its group.
 pub fn symbols(
@@ -70,12 +73,25 @@ fn group_labels<'a>(
     Some(GroupLabels::new(listed, by, style))
 }
 
+/// Brings the names of `rows` into the CPU's cache. Sorted rows point all over memory, and a short loop
+/// lets the fetches overlap.
+fn fetched<'r, 'a>(rows: &'r [SymbolRow<'a>]) -> &'r [SymbolRow<'a>] {
+    for SymbolRow { function, .. } in rows {
+        black_box((
+            function.name().bytes().next(),
+            function.build,
+            function.image_name.id,
+        ));
+    }
+    rows
+}
+
 fn write_list(
     table: &mut TableWriter,
     list: &SymbolList,
     sums: &mut ColumnCounts,
 ) -> io::Result<()> {
-    for row in &list.rows {
+    for row in list.rows.chunks(ROWS_FETCHED_AT_ONCE).flat_map(fetched) {
         table.write(&TableLine::of(row, &list.totals), sums)?;
         let totals = if table.style.global_percent {
             &list.totals
