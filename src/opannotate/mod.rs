@@ -43,7 +43,7 @@ fn annotate(flags: Flags) -> Result<ExitCode> {
         by_build: true,
         ..flags.naming.naming()?
     };
-    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, ReadFor::Report)?;
+    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, ReadFor::Flat)?;
     let selected = reporting::select(loaded)?;
     let columns = &selected.selection.columns;
     let mut header = text::header_lines(columns, columns.dimension()?);

@@ -62,7 +62,7 @@ fn archive(flags: Flags) -> Result<ExitCode> {
     let spec = reporting::one_specification(&flags.words)?;
     let destination = Destination::of(&flags)?;
     let query = Query::new(spec.clone());
-    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, ReadFor::Copy)?;
+    let loaded = reporting::load(query, &flags.common, Announce::SessionDir, ReadFor::Archive)?;
     reporting::tell_time(&loaded.scope);
     for location in &loaded.locations {
         if !location.session_dir().starts_with(SYSTEM_SESSION_DIR) {

@@ -31,7 +31,7 @@ pub fn tell(words: impl IntoIterator<Item = OsString>) -> Result<()> {
     let (query, directory) = (plan.queries[0].clone(), &plan.flags.common.session_dir);
     let locations = load::locations(&query.spec, directory.as_deref(), &Silent)?;
     let locator = symbols::Locator::new(Default::default(), &[])?;
-    let loaded = load::read_sessions(query, locations, locator, ReadFor::Copy, &Silent)?;
+    let loaded = load::read_sessions(query, locations, locator, ReadFor::Everything, &Silent)?;
     Ok(text(&mut io::stderr(), &plan, &reporting::select(loaded)?)?)
 }
 

@@ -91,9 +91,18 @@ fn purpose(plan: &Plan) -> ReadFor {
     let is_page = plan.format == Format::Html;
     if plan.flags.changes || is_page && plan.queries.len() > 1 {
         ReadFor::Changes
-    } else if plan.flags.explain || is_page && plan.flags.by.is_none() {
-        ReadFor::Copy
-    } else {
+    } else if plan.flags.explain
+        || is_page && (plan.flags.by.is_none() || plan.queries[0].needs_timeline())
+    {
+        ReadFor::Everything
+    } else if plan.format.is_export()
+        || plan.flags.callgraph
+        || plan.flags.inclusive
+        || plan.flags.stack_begins.is_some()
+        || plan.flags.stack_ends.is_some()
+    {
         ReadFor::Report
+    } else {
+        ReadFor::Flat
     }
 }

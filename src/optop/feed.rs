@@ -171,7 +171,7 @@ impl<'a> Feed<'a> {
         let length = self.length.as_nanos() as u64;
         let recent = store.open_during(|recorded| recorded.end.saturating_sub(length)..u64::MAX)?;
         let sessions = match recent {
-            Some(recent) => recent.sessions,
+            Some(recent) => recent,
             None => vec![store.open("current".as_ref())?],
         };
         let profiles = sessions.into_iter().map(|session| session.profile);

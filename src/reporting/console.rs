@@ -1,6 +1,7 @@
 //! What the user sees while sessions are read.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use analysis::notices::{missing_debug_info, unmatched_symbols};
 use analysis::{NamedCode, Scope};
@@ -8,7 +9,7 @@ use load::{Observer, SelectedProfile};
 use profile::Notice;
 use sampledb::Session;
 
-use super::progress::with_progress;
+use super::progress::{with_changing_progress, with_progress};
 use crate::cli;
 
 pub struct Console {
@@ -29,11 +30,29 @@ impl Observer for Console {
         with_progress(step, work)
     }
 
-    fn opened(&self, session: &Session) -> io::Result<()> {
-        match self.lists_sessions {
-            true => describe(session),
-            false => Ok(()),
-        }
+    fn counting<T>(
+        &self,
+        step: &'static str,
+        done: &AtomicUsize,
+        total: usize,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let message = || match total {
+            1 => step.to_owned(),
+            _ => format!(
+                "{step}: session {} of {total}",
+                done.load(Ordering::Relaxed)
+            ),
+        };
+        with_changing_progress(message, work)
+    }
+
+    fn describe(&self, session: &Session) -> Option<String> {
+        self.lists_sessions.then(|| describe(session))
+    }
+
+    fn print(&self, description: &str) -> io::Result<()> {
+        io::stdout().write_all(description.as_bytes())
     }
 }
 
@@ -64,7 +83,7 @@ pub fn tell_time(scope: &Scope) {
     }
 }
 
-fn describe(Session { path, profile, .. }: &Session) -> io::Result<()> {
+fn describe(Session { path, profile, .. }: &Session) -> String {
     let mut lines = vec![
         format!("session {}: {} samples", path.display(), profile.total()),
         format!("  {:?}", profile.books),
@@ -76,5 +95,8 @@ fn describe(Session { path, profile, .. }: &Session) -> io::Result<()> {
             image.identity
         ));
     }
-    (lines.iter()).try_for_each(|line| writeln!(io::stdout(), "{}", profile::printable(line)))
+    lines
+        .iter()
+        .map(|line| format!("{}\n", profile::printable(line)))
+        .collect()
 }

@@ -11,6 +11,14 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// Runs `work`, which must print nothing. If it takes more than a second, a terminal shows `step`.
 pub fn with_progress<T>(step: &'static str, work: impl FnOnce() -> T) -> T {
+    with_changing_progress(|| step.to_owned(), work)
+}
+
+/// Like [`with_progress`], with a `message` that is made anew whenever it is shown.
+pub fn with_changing_progress<T>(
+    message: impl Fn() -> String + Send,
+    work: impl FnOnce() -> T,
+) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
@@ -22,9 +30,9 @@ pub fn with_progress<T>(step: &'static str, work: impl FnOnce() -> T) -> T {
                 let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
                 let spinner = ProgressBar::new_spinner()
                     .with_style(style.expect("the template is valid"))
-                    .with_message(step)
                     .with_elapsed(PATIENCE);
                 while goes_on(TICK) {
+                    spinner.set_message(message());
                     spinner.tick();
                 }
                 spinner.finish_and_clear();

@@ -84,7 +84,7 @@ pub fn load(
     load::read_sessions(query, locations, locator, purpose, &console).map_err(load_failure)
 }
 
-/// Merges the sessions of a tool that cannot compare profiles, and applies their query.
+/// Applies the query of a tool that cannot compare profiles.
 pub fn select(loaded: Loaded) -> Result<SelectedProfile> {
     Ok(SelectedProfile::of_sides(vec![loaded], CONSOLE)
         .map_err(load_failure)?

@@ -13,6 +13,7 @@ mod fixture;
 mod gprof;
 mod inputs;
 mod live_view;
+mod many_sessions;
 mod messages;
 mod narrowing;
 mod odd_input;

@@ -66,7 +66,9 @@ pub use selection::{
     CUT_SHORT, CallerInfo, Column, Columns, ColumnsConflict, Group, GroupKey, SampleSelection,
     SelectedArc, SelectedCell, SelectedSample, SelectionInput, StackEnds,
 };
-pub use specification::{Condition, Filter, FindFile, Request, Scope, Specification, split_list};
+pub use specification::{
+    Condition, Cut, CutOutcome, Filter, FindFile, Request, Scope, Specification, split_list,
+};
 pub use symbols::Pattern;
 pub use time::{Clock, Intervals, TimeRange, TimeWindow, duration, seconds};
 

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use profile::FrameView;
+use profile::{FrameView, LabelKey, Profile};
 
-use crate::{Dimension, Specification};
+use crate::{Dimension, Specification, is_traced};
 
 /// Which samples a report is about, and how they are divided into groups and columns.
 #[derive(Clone, Debug)]
@@ -99,6 +99,25 @@ impl Query {
     /// The dimensions that divide the samples, into groups or into columns.
     pub fn divisions(&self) -> impl Iterator<Item = Dimension> {
         self.group_by.iter().chain(&self.columns).copied()
+    }
+
+    /// Drops from `profile`, which has been [cut](crate::Cut), the slices and the labels that the
+    /// query does not divide it by.
+    pub fn coarsen(&self, profile: &mut Profile) {
+        // The statistics of calls are the more exact, the fewer calls share a cell.
+        if profile.events().any(|(_, event)| is_traced(event)) {
+            return;
+        }
+        let divides_by = |dimension| self.divisions().any(|other| other == dimension);
+        let is_needed = |&key: &LabelKey| {
+            divides_by(Dimension::Label(key))
+                || key == LabelKey::Thread && self.group_by == Some(Dimension::ThreadId)
+        };
+        let keys = Vec::from_iter(LabelKey::ALL.into_iter().filter(is_needed));
+        profile.coarsen_timeline(
+            divides_by(Dimension::Time) || divides_by(Dimension::Run),
+            &keys,
+        );
     }
 
     /// Whether the profile must be read with its cells. A thread's id is listed with the thread's name.

@@ -1,7 +1,7 @@
 //! Where a sampled cgroup's own files are while it lives: below the root of one of its processes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -11,8 +11,6 @@ use profile::{Profile, Run};
 use sampledb::SessionStore;
 use symbols::Locator;
 
-use crate::LoadedSession;
-
 /// Paths of cgroups.
 type CgroupPaths = BTreeSet<Arc<str>>;
 
@@ -20,33 +18,57 @@ type CgroupPaths = BTreeSet<Arc<str>>;
 /// inode of the root.
 type View = (Option<PathBuf>, u64, u64);
 
-/// Makes `locator` look in the cgroups of `sessions`, which are from `store`.
-///
-/// If they were read without their labels and do not say which cgroup was recorded, the labels are
-/// read only once a missing binary turns up in some process's root.
-pub(super) fn search(locator: &Locator, store: SessionStore, sessions: &[LoadedSession]) {
-    let profiles = || sessions.iter().map(|loaded| &loaded.session.profile);
-    let labels = CgroupPaths::from_iter(profiles().flat_map(labels_of));
-    let targets = profiles().flat_map(|profile| &profile.runs).map(target_of);
-    let targets = Option::<CgroupPaths>::from_iter(targets).unwrap_or_default();
-    let names = Vec::from_iter(sessions.iter().map(|loaded| loaded.name.clone()));
-    let are_known = !labels.is_empty() || !targets.is_empty();
-    let members = move || match (labels.is_empty(), targets.is_empty()) {
-        (false, _) => labelled(&labels),
-        (_, false) => (targets.iter().flat_map(|path| Cgroup::find(&**path)))
-            .flat_map(|cgroup| cgroup.processes())
-            .collect(),
-        _ => labelled(&stored(&store, &names)),
-    };
-    let (views, of_members) = (LazyLock::new(Views::now), OnceLock::new());
-    let choose = move |holds: &dyn Fn(&Path) -> bool| {
-        if !views.others.iter().any(|root| holds(root)) {
-            return None;
+/// What some sessions tell of the cgroups that they sampled.
+pub(super) struct SampledCgroups {
+    labels: CgroupPaths,
+    /// The cgroups that were recorded, unless any run recorded something else.
+    targets: Option<CgroupPaths>,
+    sessions: BTreeSet<OsString>,
+}
+
+impl SampledCgroups {
+    pub fn of(name: &OsStr, profile: &Profile) -> Self {
+        Self {
+            labels: labels_of(profile).collect(),
+            targets: profile.runs.iter().map(target_of).collect(),
+            sessions: [name.to_owned()].into(),
         }
-        let roots: &Vec<_> = of_members.get_or_init(|| views.roots_of(members()));
-        roots.iter().find(|root| holds(root)).cloned()
-    };
-    locator.search_process_roots(choose, are_known);
+    }
+
+    pub fn append(&mut self, more: Self) {
+        self.labels.extend(more.labels);
+        self.sessions.extend(more.sessions);
+        match (&mut self.targets, more.targets) {
+            (Some(targets), Some(more)) => targets.extend(more),
+            _ => self.targets = None,
+        }
+    }
+
+    /// Makes `locator` look in the cgroups of the sessions, which are from `store`.
+    ///
+    /// If they were read without their labels and do not say which cgroup was recorded, the labels are
+    /// read only once a missing binary turns up in some process's root.
+    pub fn search(self, locator: &Locator, store: SessionStore) {
+        let (labels, targets, names) =
+            (self.labels, self.targets.unwrap_or_default(), self.sessions);
+        let are_known = !labels.is_empty() || !targets.is_empty();
+        let members = move || match (labels.is_empty(), targets.is_empty()) {
+            (false, _) => labelled(&labels),
+            (_, false) => (targets.iter().flat_map(|path| Cgroup::find(&**path)))
+                .flat_map(|cgroup| cgroup.processes())
+                .collect(),
+            _ => labelled(&stored(&store, &names)),
+        };
+        let (views, of_members) = (LazyLock::new(Views::now), OnceLock::new());
+        let choose = move |holds: &dyn Fn(&Path) -> bool| {
+            if !views.others.iter().any(|root| holds(root)) {
+                return None;
+            }
+            let roots: &Vec<_> = of_members.get_or_init(|| views.roots_of(members()));
+            roots.iter().find(|root| holds(root)).cloned()
+        };
+        locator.search_process_roots(choose, are_known);
+    }
 }
 
 fn labels_of(profile: &Profile) -> impl Iterator<Item = Arc<str>> {
@@ -61,7 +83,7 @@ fn target_of(run: &Run) -> Option<Arc<str>> {
     subject.strip_prefix("cgroup ").map(Into::into)
 }
 
-fn stored(store: &SessionStore, names: &[OsString]) -> CgroupPaths {
+fn stored(store: &SessionStore, names: &BTreeSet<OsString>) -> CgroupPaths {
     let sessions = names
         .iter()
         .flat_map(|name| store.open_session_or_file(name));

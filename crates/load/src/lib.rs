@@ -1,7 +1,7 @@
 //! Reading the sessions that a profile specification names, for a report or an archive.
 //!
 //! This is where `sampledb` meets `analysis`, which knows no files. [`read_sessions`] opens the
-//! sessions of some [`locations`], and cuts them down to a query's scope. They then become a
+//! sessions of some [`locations`], cuts them down to a query's scope, and adds them up. They then become a
 //! [`SelectedProfile`] or [`archive_contents`].
 //!
 //! ```
@@ -27,8 +27,8 @@
 #![forbid(unsafe_code)]
 
 mod archive;
+mod chosen;
 mod containers;
-mod continuous;
 mod error;
 mod hints;
 mod loaded;
@@ -38,6 +38,7 @@ mod observer;
 mod selected;
 mod session_names;
 mod sessions;
+mod sum;
 mod timeline;
 
 pub use archive::{ArchiveOptions, archive_contents};

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 
 use analysis::{Query, Scope, Specification};
-use sampledb::{Session, SessionStore};
+use profile::Profile;
+use sampledb::{RecordedModes, Session, SessionStore};
 use sources::SourceSearch;
 use symbols::Locator;
 
@@ -13,7 +14,10 @@ pub struct Loaded {
     pub query: Query,
     pub locator: Locator,
     pub locations: Vec<SessionStore>,
-    /// The sessions that held samples before they were cut down. There is at least one.
+    /// The sum of the sessions, cut down to `scope`. It is empty for an archive.
+    pub(crate) sum: Profile,
+    pub(crate) modes: RecordedModes,
+    /// For an archive, the sessions that held samples before they were cut down. There is at least one.
     pub sessions: Vec<LoadedSession>,
     pub scope: Scope,
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use analysis::notices::crowded_out_events;
 use analysis::{NamedCode, Naming, SampleSelection, SelectionInput};
 use profile::Notice;
-use sampledb::{RecordedModes, SessionStore, empty_sum};
+use sampledb::{RecordedModes, SessionStore};
 use sources::SourceSearch;
 use symbols::Locator;
 
@@ -22,60 +22,41 @@ pub struct SelectedProfile {
 }
 
 impl SelectedProfile {
-    /// Merges the sessions of each side, and applies the side's query. It fails if a side is empty.
+    /// Applies the query of each side to the sum of its sessions. It fails if a side is empty.
     pub fn of_sides(mut sides: Vec<Loaded>, observer: &impl Observer) -> Result<Vec<Self>> {
-        let (mut modes, mut inputs) = (Vec::new(), Vec::new());
-        for Loaded {
-            query,
-            locator,
-            sessions,
-            scope,
-            ..
-        } in &mut sides
-        {
-            let all = Vec::from_iter(sessions.iter().map(|loaded| &loaded.session));
-            let recorded = RecordedModes::of(&all, |event| query.spec.admits_event(event));
-            recorded.check_sum()?;
-            modes.push(recorded);
-            let mut profile = empty_sum(&all);
-            let mut profiles = sessions.drain(..).map(|loaded| loaded.session.profile);
-            if profile.events().len() == 0 {
-                profile = profiles.next().unwrap_or_default();
-            }
-            observer.during("Merging sessions", || {
-                profiles.for_each(|more| profile.merge(&more))
-            });
+        let mut inputs = Vec::new();
+        for side in &mut sides {
+            side.modes.check_sum()?;
             inputs.push(SelectionInput {
-                profile,
-                scope: scope.clone(),
-                query,
-                locator,
+                profile: side.modes.widen(std::mem::take(&mut side.sum)),
+                scope: side.scope.clone(),
+                query: &side.query,
+                locator: &side.locator,
             });
         }
         let selections = observer.during("Selecting samples", || SampleSelection::of_sides(inputs));
         (BTreeSet::from_iter(selections.iter().filter_map(crowded_out_events)).into_iter())
             .for_each(|notice| observer.tell(notice));
-        let selected =
-            (sides.into_iter().zip(modes).zip(selections)).map(|((side, modes), selection)| {
-                let (spec, profiles) = (&side.query.spec, [&selection.profile]);
-                if selection.is_empty() {
-                    return Err(no_match::too_strict(
-                        spec,
-                        side.query.group_by,
-                        &profiles,
-                        &side.locations,
-                    ));
-                }
-                (notices::missing_ids(spec, &profiles).into_iter())
-                    .for_each(|notice| observer.tell(notice));
-                Ok(Self {
-                    selection,
-                    modes,
-                    told: Mutex::default(),
-                    locator: side.locator,
-                    locations: side.locations,
-                })
-            });
+        let selected = (sides.into_iter().zip(selections)).map(|(side, selection)| {
+            let (spec, profiles) = (&side.query.spec, [&selection.profile]);
+            if selection.is_empty() {
+                return Err(no_match::too_strict(
+                    spec,
+                    side.query.group_by,
+                    &profiles,
+                    &side.locations,
+                ));
+            }
+            (notices::missing_ids(spec, &profiles).into_iter())
+                .for_each(|notice| observer.tell(notice));
+            Ok(Self {
+                selection,
+                modes: side.modes,
+                told: Mutex::default(),
+                locator: side.locator,
+                locations: side.locations,
+            })
+        });
         selected.collect()
     }
 

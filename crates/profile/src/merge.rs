@@ -5,10 +5,16 @@ use crate::{CallArc, Context, Frame, Profile, Run, StackCount, StackId, StackTre
 impl Profile {
     /// Adds all of `other`. Events, images and runs that both have become one.
     pub fn merge(&mut self, other: &Profile) {
+        self.merge_innermost(other, usize::MAX);
+    }
+
+    /// Like [`merge`](Self::merge), but each stack keeps only its innermost `depth` frames.
+    pub fn merge_innermost(&mut self, other: &Profile, depth: usize) {
         let images: Vec<_> = other.images().map(|(_, i)| self.copy_image(i)).collect();
         let image = |id: crate::ImageId| images[id.0 as usize];
-        self.merge_with(
+        self.add_mapped(
             other,
+            depth,
             |_, frame| Frame {
                 image: image(frame.image),
                 ..frame
@@ -61,12 +67,12 @@ impl Profile {
             stacks[empty.index()] = Some(empty);
         }
         let too_deep = deeper_than(depth, &other.stacks);
-        let mut missing = Vec::new();
+        let (mut missing, mut kept) = (Vec::new(), Vec::new());
         self.add_counts(other, |this, sample| {
             let context = file(this, sample.context, sample.leaf)?;
             if too_deep.get(sample.stack.index()) == Some(&true) {
-                let kept: Vec<_> = other.stacks.frames(sample.stack).take(depth).collect();
-                let ours = kept.into_iter().rfold(StackId::CUT, |callers, frame| {
+                kept.extend(other.stacks.frames(sample.stack).take(depth));
+                let ours = kept.drain(..).rfold(StackId::CUT, |callers, frame| {
                     let frame = map_frame(this, frame);
                     this.stacks.push(callers, frame)
                 });
@@ -140,15 +146,7 @@ impl Profile {
 
     /// Adds `run`, or a later or an earlier state of a run that is known.
     pub fn add_run(&mut self, run: &Run) {
-        let is_same = |known: &&mut Run| (known.started, &known.host) == (run.started, &run.host);
-        let Some(known) = self.runs.iter_mut().rfind(is_same) else {
-            return self.runs.push(run.clone());
-        };
-        let earlier = match (known.finished, known.ended) > (run.finished, run.ended) {
-            true => run.conditions.clone(),
-            false => std::mem::replace(known, run.clone()).conditions,
-        };
-        known.conditions.add_earlier(earlier);
+        self.runs.add(run);
     }
 }
 

@@ -7,7 +7,7 @@ use crate::image::ImageKey;
 use crate::timeline::Cells;
 use crate::{
     Books, CallArc, Context, Event, EventId, Frame, Function, Image, ImageId, IndexMap, NamedFrame,
-    Run, StackId, StackTree,
+    Runs, StackId, StackTree,
 };
 
 /// All samples of one stack in one context.
@@ -29,7 +29,7 @@ pub struct Profile {
     pub(crate) cells: Cells,
     pub(crate) loose_arcs: IndexMap<CallArc, u64>,
     pub stacks: StackTree,
-    pub runs: Vec<Run>,
+    pub runs: Runs,
     pub books: Books,
 }
 

@@ -15,8 +15,10 @@ const MISSES: usize = 3;
 pub struct SessionsDuring {
     /// From the start of the first rotated session to the end of the last, or of `current`.
     pub recorded: Range<u64>,
-    /// The sessions that overlap the stretch, oldest first.
-    pub sessions: Vec<Session>,
+    /// The names of the rotated sessions that overlap the stretch, oldest first.
+    pub closed: Vec<OsString>,
+    /// `current`, if it overlaps the stretch. It has been read, since it may be closed at any moment.
+    pub current: Option<Session>,
 }
 
 impl SessionStore {
@@ -33,10 +35,10 @@ impl SessionStore {
         runs.last().is_some_and(|run| run.rotation.is_none())
     }
 
-    /// Reads the rotated sessions and `current`, as far as they overlap the times that `choose`
+    /// Finds the rotated sessions and `current`, as far as they overlap the times that `choose`
     /// picks from those recorded. All times are in nanoseconds since 1970. It is `None` if no
     /// session was rotated.
-    pub fn open_during(
+    pub fn find_during(
         &self,
         choose: impl FnOnce(&Range<u64>) -> Range<u64>,
     ) -> Result<Option<SessionsDuring>> {
@@ -89,11 +91,30 @@ impl SessionStore {
         chosen.extend_from_slice(&all[from..to]);
         chosen.extend(beyond(&mut all[to..].iter()));
 
-        let mut sessions: Vec<_> = Result::from_iter(chosen.iter().map(|name| self.open(name)))?;
-        let start = |session: &Session| session.profile.runs.first().map(|run| run.started);
-        let is_new = |current: &Session| sessions.iter().all(|s| start(s) != start(current));
-        let current = current.filter(|current| start(current).is_some() && is_new(current));
-        sessions.extend(current);
-        Ok(Some(SessionsDuring { recorded, sessions }))
+        let start = |session: &Session| Some(session.profile.runs.first()?.started);
+        // If it has been closed, its name is that of its start, or of a later second.
+        let is_closed = |started: u64| {
+            let name = OsString::from(name_at(started));
+            let mut later = chosen.iter().filter(|&other| *other >= name);
+            later.any(|other| span_of(other).is_some_and(|span| span.start == started))
+        };
+        let current = current.filter(|current| start(current).is_some_and(|at| !is_closed(at)));
+        Ok(Some(SessionsDuring {
+            recorded,
+            closed: chosen,
+            current,
+        }))
+    }
+
+    /// Reads all sessions that [`find_during`](Self::find_during) finds, oldest first.
+    pub fn open_during(
+        &self,
+        choose: impl FnOnce(&Range<u64>) -> Range<u64>,
+    ) -> Result<Option<Vec<Session>>> {
+        let open = |found: SessionsDuring| {
+            let closed = found.closed.iter().map(|name| self.open(name));
+            closed.chain(found.current.map(Ok)).collect()
+        };
+        self.find_during(choose)?.map(open).transpose()
     }
 }

@@ -59,7 +59,7 @@ pub use claim::Claim;
 pub use dir::find_session_dir;
 pub use during::SessionsDuring;
 pub use error::{Error, Result};
-pub use recorded_modes::{ModesDiffer, RecordedModes, empty_sum};
+pub use recorded_modes::{ModesDiffer, RecordedModes};
 pub use retention::Retention;
 pub use session::Session;
 pub use sharing::share_with_sudo_caller;

@@ -17,8 +17,14 @@ pub struct ModesDiffer(String);
 
 type Result<T> = std::result::Result<T, ModesDiffer>;
 
-/// The selected events whose modes are known.
-pub struct RecordedModes(Vec<RecordedEvent>);
+/// The selected events of some sessions.
+#[derive(Default)]
+pub struct RecordedModes {
+    /// Each event in each of its modes, with the first session that has it so.
+    known: Vec<RecordedEvent>,
+    /// The events of OProfile's sample trees, which do not record modes.
+    in_trees: Vec<Event>,
+}
 
 #[derive(Clone)]
 struct RecordedEvent {
@@ -29,18 +35,65 @@ struct RecordedEvent {
 
 impl RecordedModes {
     pub fn of(sessions: &[&Session], is_selected: impl Fn(&Event) -> bool) -> Self {
-        let known = sessions.iter().filter(|session| knows_modes(session));
-        let events = known.flat_map(|session| {
-            let events = session.profile.events().map(|(_, event)| event);
-            events
-                .filter(|event| is_selected(event))
-                .map(|event| RecordedEvent {
-                    event: event.clone(),
-                    modes: Modes::of(event),
-                    session: session.path.clone(),
-                })
-        });
-        Self(events.collect())
+        let mut all = Self::default();
+        for session in sessions {
+            let events = session.profile.events().map(|(_, event)| event.clone());
+            for event in events.filter(&is_selected) {
+                match session.tree_files.is_empty() {
+                    true => all.add_known(RecordedEvent {
+                        modes: Modes::of(&event),
+                        event,
+                        session: session.path.clone(),
+                    }),
+                    false => all.add_from_tree(event),
+                }
+            }
+        }
+        all
+    }
+
+    /// Adds the events of further sessions.
+    pub fn append(&mut self, later: Self) {
+        later
+            .known
+            .into_iter()
+            .for_each(|event| self.add_known(event));
+        later
+            .in_trees
+            .into_iter()
+            .for_each(|event| self.add_from_tree(event));
+    }
+
+    fn add_known(&mut self, new: RecordedEvent) {
+        let is_same =
+            |old: &RecordedEvent| old.modes == new.modes && old.event.measures_same_as(&new.event);
+        if !self.known.iter().any(is_same) {
+            self.known.push(new);
+        }
+    }
+
+    fn add_from_tree(&mut self, new: Event) {
+        if !self.in_trees.iter().any(|old| old.measures_same_as(&new)) {
+            self.in_trees.push(new);
+        }
+    }
+
+    /// `sum`, which is that of the sessions, with the right modes in its events.
+    ///
+    /// A tree's samples may be of either mode, but in a sum an event keeps the modes that it was first
+    /// added with. So an event that is in a tree, and excludes a mode in another session, gets both.
+    pub fn widen(&self, sum: Profile) -> Profile {
+        let is_in_a_tree = |event: &Event| self.in_trees.iter().any(|e| e.measures_same_as(event));
+        let narrow = self.known.iter().filter(|known| known.modes != Modes::Both);
+        let mut widened = Profile::default();
+        for known in narrow.filter(|known| is_in_a_tree(&known.event)) {
+            widened.add_event(Modes::Both.given_to(&known.event));
+        }
+        if widened.events().len() == 0 {
+            return sum;
+        }
+        widened.merge(&sum);
+        widened
     }
 
     /// Fails if events that would share a column differ in their modes.
@@ -52,25 +105,22 @@ impl RecordedModes {
     /// comparison is of shares.
     pub fn check_comparison(&self, later: &Self) -> Result<()> {
         let has_peer = |ours: &&RecordedEvent| {
-            (later.0.iter())
+            (later.known.iter())
                 .any(|peer| is_same_kind(&ours.event, &peer.event) && ours.modes == peer.modes)
         };
-        let unmatched = Self(
-            self.0
-                .iter()
-                .filter(|ours| !has_peer(ours))
-                .cloned()
-                .collect(),
-        );
+        let unmatched = Self {
+            known: Vec::from_iter(self.known.iter().filter(|ours| !has_peer(ours)).cloned()),
+            in_trees: Vec::new(),
+        };
         unmatched.check(later, "compare", is_same_kind)
     }
 
     fn check(&self, other: &Self, verb: &str, pairs: fn(&Event, &Event) -> bool) -> Result<()> {
-        for ours in &self.0 {
+        for ours in &self.known {
             let conflicts = |theirs: &&RecordedEvent| {
                 pairs(&ours.event, &theirs.event) && ours.modes != theirs.modes
             };
-            if let Some(theirs) = other.0.iter().find(conflicts) {
+            if let Some(theirs) = other.known.iter().find(conflicts) {
                 return Err(ModesDiffer(format!(
                     "cannot {verb} samples of {} that were taken in different modes: {} has {}, \
                      and {} has {}. Report on each by itself, or record both in the same modes.",
@@ -84,32 +134,6 @@ impl RecordedModes {
         }
         Ok(())
     }
-}
-
-/// An empty profile to add `sessions` to.
-///
-/// A sample tree does not record modes, so its samples may be of either. In a sum, an event keeps
-/// the modes that it was first added with. So an event that is in a tree, and excludes a mode in
-/// another session, is added here first with both modes.
-pub fn empty_sum(sessions: &[&Session]) -> Profile {
-    let events = |known: bool| {
-        let sessions = sessions
-            .iter()
-            .filter(move |session| knows_modes(session) == known);
-        sessions.flat_map(|session| session.profile.events().map(|(_, event)| event))
-    };
-    let narrow = events(true).filter(|event| Modes::of(event) != Modes::Both);
-    let shared = narrow.filter(|event| events(false).any(|other| other.measures_same_as(event)));
-    let mut sum = Profile::default();
-    for event in shared {
-        sum.add_event(Modes::Both.given_to(event));
-    }
-    sum
-}
-
-/// OProfile's sample tree does not record modes.
-fn knows_modes(session: &Session) -> bool {
-    session.tree_files.is_empty()
 }
 
 fn is_same_kind(a: &Event, b: &Event) -> bool {

@@ -68,7 +68,8 @@ pub(crate) fn runs_of(session: &Dir) -> Vec<Run> {
     let file = session.file(PROFILE_FILE).ok();
     let file = file.filter(|&(_, size)| size <= file::MAX_FILE_SIZE);
     let read = file.and_then(|(f, _)| file::read_sections(BufReader::new(f), &mut sections).ok());
-    read.map(|stored| stored.profile.runs).unwrap_or_default()
+    read.map(|stored| stored.profile.runs.to_vec())
+        .unwrap_or_default()
 }
 
 fn span(runs: &[Run]) -> Option<Range<u64>> {

@@ -52,6 +52,12 @@ impl Session {
         }
     }
 
+    pub fn has_samples(&self) -> bool {
+        self.sections.has_skipped_counts
+            || self.profile.samples().any(|sample| sample.count > 0)
+            || self.profile.loose_arcs().len() > 0
+    }
+
     pub(crate) fn read(
         dir: &Dir,
         last_run: LastRun,

@@ -1,6 +1,7 @@
 //! Where sessions are looked for: a session directory, or an archive.
 
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
@@ -23,7 +24,7 @@ use crate::{CURRENT, Error, LOCAL_SESSION_DIR, PREVIOUS, Result, SAMPLES, Sessio
 pub const SYSTEM_SESSION_DIR: &str = "/var/lib/oprofile/";
 
 /// The most rotated sessions that a reader keeps from being deleted, since each takes a descriptor.
-/// The oldest are read first, and retention would delete them first.
+/// It keeps the oldest, which retention would delete first.
 const MOST_HELD: usize = 32;
 
 /// A session directory or an archive, from which sessions are read by name.
@@ -37,7 +38,7 @@ pub struct SessionStore {
     asked: SystemTime,
     pub(crate) sections: Sections,
     /// The locked directories of rotated sessions, whose JIT code a report may yet read.
-    held: Arc<Mutex<Vec<Dir>>>,
+    held: Arc<Mutex<BTreeMap<OsString, Dir>>>,
 }
 
 impl SessionStore {
@@ -84,6 +85,13 @@ impl SessionStore {
     /// Makes the sessions open without their slices and labels, which is quicker.
     pub fn without_timeline(mut self) -> Self {
         self.sections.skips_timeline = true;
+        self
+    }
+
+    /// Makes the sessions open with nothing but their runs, and with whether they
+    /// [have samples](Session::has_samples). That is much quicker.
+    pub fn with_only_runs(mut self) -> Self {
+        self.sections.only_runs = true;
         self
     }
 
@@ -187,8 +195,9 @@ impl SessionStore {
                     && flock(&dir, FlockOperation::NonBlockingLockShared).is_ok();
                 let session = Session::read(&dir, last_run, self.archive_root(), self.sections)?;
                 let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
-                if is_held && held.len() < MOST_HELD {
-                    held.push(dir);
+                held.extend(is_held.then(|| (name.to_owned(), dir)));
+                if held.len() > MOST_HELD {
+                    held.pop_last();
                 }
                 session
             }

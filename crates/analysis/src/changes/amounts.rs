@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::observed::Observed;
+use super::run_amounts::RunAmounts;
 use super::runs::{RunSamples, SideRuns};
 use crate::view::StackWalk;
 use crate::{HashMap, NamedCode, Pairing, SelectedSample};
@@ -17,13 +18,22 @@ pub(super) struct Measurer<'a> {
     pairing: &'a Pairing<'a>,
     /// The walk that adds callees to amounts, if they are included.
     walk: Option<StackWalk<'a>>,
+    counts_per_sample: f64,
+    /// Each sampling count, with a column that has it. There can be a column for each of thousands of
+    /// threads, but there are few counts.
+    periods: BTreeMap<u64, usize>,
 }
 
 impl<'a> Measurer<'a> {
     pub fn new(pairing: &'a Pairing<'a>, side: usize, runs: SideRuns<'a>, inclusive: bool) -> Self {
         let code = pairing.codes[side];
+        let columns = code.selection.columns.iter().zip(0..);
         Self {
             code,
+            counts_per_sample: runs.counts_per_sample(),
+            periods: columns
+                .map(|(column, index)| (column.event.count, index))
+                .collect(),
             runs,
             side,
             pairing,
@@ -50,15 +60,19 @@ impl<'a> Measurer<'a> {
         let walk = self.walk.as_ref().filter(|_| with_callees);
         let mut all = HashMap::<Subject, Observed>::default();
         // Runs that cannot be told apart are one observation of their mean.
-        let pooled = (self.runs.count() / samples.by_run.len().max(1)) as f64;
-        for (run, of_run) in samples.by_run.iter().enumerate() {
+        let pooled = if self.runs.are_apart {
+            1.0
+        } else {
+            self.runs.count() as f64
+        };
+        for (&run, of_run) in &samples.by_run {
             for (subject, amount) in self.sums(of_run, walk, |step| step) {
                 let observed = all.entry(subject).or_insert_with(|| self.nothing());
-                observed.runs[run] = amount / pooled;
+                observed.runs.push(run, amount / pooled);
             }
         }
         // Each sample is drawn from `step` events, so at a count of 1 none is left to chance.
-        let scale = self.runs.counts_per_sample() / self.runs.count() as f64 / pooled;
+        let scale = self.counts_per_sample / self.runs.count() as f64 / pooled;
         for (subject, variance) in self.sums(&samples.variances, walk, |step| step * (step - 1.0)) {
             let observed = all.entry(subject).or_insert_with(|| self.nothing());
             observed.sampling_variance = variance * scale;
@@ -78,7 +92,7 @@ impl<'a> Measurer<'a> {
             1
         };
         Observed {
-            runs: vec![0.0; runs],
+            runs: RunAmounts::new(runs, []),
             sampling_variance: 0.0,
             step: self.step(0),
         }
@@ -93,10 +107,8 @@ impl<'a> Measurer<'a> {
     ) -> HashMap<Subject, f64> {
         let mut sums = HashMap::<Subject, f64>::default();
         let is_selected = |function: usize| self.pairing.functions[function].is_selected;
-        // There can be a column for each of thousands of threads, but there are few sampling counts.
         let columns = &self.code.selection.columns;
-        let by_count = (columns.iter().zip(0..)).map(|(column, index)| (column.event.count, index));
-        for (period, column) in BTreeMap::from_iter(by_count) {
+        for (&period, &column) in &self.periods {
             let weight = weight(self.step(column));
             let mut add =
                 |subject, count: u64| *sums.entry(subject).or_default() += count as f64 * weight;

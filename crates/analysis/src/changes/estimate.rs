@@ -5,7 +5,8 @@
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use super::observed::{Observed, variance};
+use super::observed::Observed;
+use super::run_amounts::RunAmounts;
 use super::turns::Turns;
 
 /// More runs a side than this are not worth suggesting.
@@ -48,10 +49,13 @@ struct Noise {
 impl Noise {
     /// `growth` is the factor by which the later side is expected to follow the earlier one's drift.
     fn of_turns([before, after]: &[Observed; 2], growth: f64) -> Self {
-        let turns = before.runs.iter().zip(&after.runs);
-        let differences = Vec::from_iter(turns.map(|(before, after)| after - growth * before));
+        let expected = before
+            .runs
+            .parts()
+            .map(|(turn, amount)| (turn, -growth * amount));
+        let differences = RunAmounts::new(before.runs.len(), after.runs.parts().chain(expected));
         let rounding = before.rounding_variance() + after.rounding_variance();
-        let (of_one, turns) = (variance(&differences).max(rounding), differences.len());
+        let (of_one, turns) = (differences.variance().max(rounding), differences.len());
         Self {
             variance: of_one / turns as f64,
             freedom: (turns - 1) as f64,
@@ -206,7 +210,7 @@ mod tests {
     fn the_intervals_are_those_of_the_tables() {
         let margin = |before: &[f64], after: &[f64], turns: Option<Turns>, risk| {
             let observed = |runs: &[f64]| Observed {
-                runs: runs.to_vec(),
+                runs: RunAmounts::new(runs.len(), runs.iter().copied().enumerate()),
                 ..Observed::default()
             };
             let sides = [before, after].map(observed);

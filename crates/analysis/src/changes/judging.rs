@@ -16,7 +16,7 @@ use super::repeats::has_pieces;
 use super::runs::{RunSamples, SideRuns};
 use super::turns::Turns;
 use crate::notices::unlike_sides;
-use crate::{CallerInfo, Dimension, Pairing, SampleSelection, event_title};
+use crate::{CallerInfo, Dimension, HashMap, Pairing, SampleSelection, event_title};
 
 /// The chance that the total's interval misses the true change, however many functions there are.
 const TOTALS_RISK: f64 = 0.04;
@@ -153,8 +153,10 @@ impl Changes {
         );
         let images = ImageAmounts::new(pairing, &sides, &whole.samples);
         let whole = judge.table(&whole, total);
+        let mut of_images = HashMap::default();
         let least_new_costs = whole.functions.iter().map(|function| {
-            let net = judge.estimate(&images.with_sources(&function.image));
+            let net = (of_images.entry(&function.image))
+                .or_insert_with(|| judge.estimate(&images.with_sources(&function.image)));
             function.estimate.low.min(net.low.max(total.low))
         });
         if !options.by.is_some_and(Dimension::has_own_order) {

@@ -9,6 +9,7 @@ mod moves;
 mod observed;
 mod paths;
 mod repeats;
+mod run_amounts;
 mod runs;
 mod turns;
 

@@ -21,26 +21,32 @@ pub(super) struct ImageAmounts<'a> {
 
 impl<'a> ImageAmounts<'a> {
     pub fn new(pairing: &Pairing<'a>, sides: &[Measurer; 2], samples: &[RunSamples; 2]) -> Self {
-        let nothing = || sides.each_ref().map(Measurer::nothing);
-        let mut images = BTreeMap::new();
+        let mut functions = BTreeMap::<_, [Vec<Observed>; 2]>::new();
         for side in 0..2 {
             let mut own = Vec::from_iter(sides[side].measure(&samples[side], false));
             // A fixed order gives the same sums, to the last bit, in every report.
             own.sort_unstable_by_key(|&(subject, _)| subject);
             for (subject, observed) in own {
                 if let Some(function) = subject {
-                    let image = images.entry(pairing.functions[function].image);
-                    image.or_insert_with(nothing)[side].add(&observed);
+                    functions
+                        .entry(pairing.functions[function].image)
+                        .or_default()[side]
+                        .push(observed);
                 }
             }
         }
-        let mut shrunk = nothing();
-        images.retain(|_, image: &mut [Observed; 2]| {
-            let has_shrunk = image[1].mean() < image[0].mean();
-            if has_shrunk {
-                add(&mut shrunk, image);
-            }
-            !has_shrunk
+        let images = functions.into_iter().map(|(image, functions)| {
+            (
+                image,
+                [0, 1].map(|side| sides[side].nothing().plus(functions[side].iter())),
+            )
+        });
+        let (shrunk, images): (BTreeMap<_, _>, _) =
+            images.partition(|(_, [before, after])| after.mean() < before.mean());
+        let shrunk = [0, 1].map(|side| {
+            sides[side]
+                .nothing()
+                .plus(shrunk.values().map(|image| &image[side]))
         });
         Self {
             others: images,
@@ -50,14 +56,7 @@ impl<'a> ImageAmounts<'a> {
 
     /// The amount of `image` together with all images from which cost may have moved to it.
     pub fn with_sources(&self, image: &Path) -> [Observed; 2] {
-        let mut sum = self.shrunk.clone();
-        if let Some(own) = self.others.get(image) {
-            add(&mut sum, own);
-        }
-        sum
+        let own = self.others.get(image);
+        [0, 1].map(|side| (self.shrunk[side].clone()).plus(own.iter().map(|own| &own[side])))
     }
-}
-
-fn add(sum: &mut [Observed; 2], more: &[Observed; 2]) {
-    (sum.iter_mut().zip(more)).for_each(|(sum, more)| sum.add(more));
 }

@@ -1,10 +1,11 @@
 //! One amount in each run of one side, with its mean and its variance.
 
+use super::run_amounts::RunAmounts;
+
 /// One amount on one side.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Observed {
-    /// The amount in each run.
-    pub runs: Vec<f64>,
+    pub runs: RunAmounts,
     /// The variance of one run's amount that sampling alone causes.
     pub sampling_variance: f64,
     /// The amount of one count. Runs that agree to the count may still differ by less.
@@ -13,13 +14,19 @@ pub(super) struct Observed {
 
 impl Observed {
     pub fn mean(&self) -> f64 {
-        mean(&self.runs)
+        self.runs.mean()
     }
 
-    /// Adds another amount of the same runs.
-    pub fn add(&mut self, other: &Self) {
-        (self.runs.iter_mut().zip(&other.runs)).for_each(|(sum, more)| *sum += more);
-        self.sampling_variance += other.sampling_variance;
+    /// Adds other amounts of the same runs.
+    pub fn plus<'a>(self, others: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let parts = others.clone().flat_map(|other| other.runs.parts());
+        Self {
+            runs: RunAmounts::new(self.runs.len(), self.runs.parts().chain(parts)),
+            sampling_variance: others.fold(self.sampling_variance, |sum, other| {
+                sum + other.sampling_variance
+            }),
+            step: self.step,
+        }
     }
 
     pub fn rounding_variance(&self) -> f64 {
@@ -30,17 +37,7 @@ impl Observed {
     pub fn variance(&self) -> f64 {
         match self.runs.len() {
             0 | 1 => self.sampling_variance,
-            _ => variance(&self.runs).max(self.rounding_variance()),
+            _ => self.runs.variance().max(self.rounding_variance()),
         }
     }
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len().max(1) as f64
-}
-
-pub(super) fn variance(values: &[f64]) -> f64 {
-    let mean = mean(values);
-    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    squares / (values.len() - 1) as f64
 }

@@ -32,7 +32,7 @@ pub(super) fn explain(
     for ((side, samples), sign) in sides.into_iter().zip([-1.0, 1.0]) {
         // Slices divide a stack's samples, which need to be walked only once.
         let mut stacks = IndexMap::default();
-        for sample in samples.by_run.iter().flatten() {
+        for sample in samples.by_run.values().flatten() {
             let (_, amount) = stacks.entry(sample.stack).or_insert((sample, 0.0));
             *amount += sample.count as f64 * side.step(sample.column);
         }

@@ -17,8 +17,8 @@ const FILLED: f64 = 0.95;
 /// The samples of all runs, or of one group in them.
 #[derive(Default)]
 pub(super) struct RunSamples {
-    /// The samples of each run. If the runs cannot be told apart there is one list for all.
-    pub by_run: Vec<Vec<SelectedSample>>,
+    /// The samples of each run that has any. If the runs cannot be told apart there is one list for all.
+    pub by_run: BTreeMap<usize, Vec<SelectedSample>>,
     /// The samples of all runs, in each of which `count` is the variance of its count.
     pub variances: Vec<SelectedSample>,
 }
@@ -83,7 +83,7 @@ impl<'a> SideRuns<'a> {
             return self.divide(|_| Some(())).remove(&()).unwrap_or_default();
         }
         RunSamples {
-            by_run: vec![self.selection.samples.clone()],
+            by_run: [(0, self.selection.samples.clone())].into(),
             variances: self.selection.samples.clone(),
         }
     }
@@ -132,8 +132,7 @@ impl<'a> SideRuns<'a> {
             let slice = profile.slice(stored.stamp.slice);
             let run = slice.map_or(0, |slice| self.repeats.index(slice.origin));
             let (samples, waits) = groups.entry(key).or_default();
-            samples.by_run.resize(self.count(), Vec::new());
-            samples.by_run[run].push(sample);
+            samples.by_run.entry(run).or_default().push(sample);
             match profile.labels(stored.stamp.labels).state() {
                 None | Some(State::Running) => samples.variances.push(sample),
                 Some(_) => waits.push(cell),

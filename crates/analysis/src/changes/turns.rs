@@ -1,15 +1,20 @@
 //! Which runs of the two sides were recorded next to each other.
 
 use super::observed::Observed;
+use super::run_amounts::RunAmounts;
 
 /// Fewer turns tell too little of the noise.
 const FEWEST_TURNS: usize = 3;
 /// With more runs than this in the average turn, the sides were recorded in blocks.
 const MOST_RUNS_IN_A_TURN: usize = 3;
 
-/// For each turn, the indexes of each side's runs in it. A turn has a run of each side, in either
-/// order, and any runs to spare.
-pub(super) struct Turns(Vec<[Vec<usize>; 2]>);
+/// A turn has a run of each side, in either order, and any runs to spare.
+pub(super) struct Turns {
+    /// For each turn, how many runs each side has in it.
+    sizes: Vec<[usize; 2]>,
+    /// For each side, the turn of each run.
+    of_run: [Vec<usize>; 2],
+}
 
 impl Turns {
     /// The turns of runs with these `starts`, if the sides took turns.
@@ -21,29 +26,32 @@ impl Turns {
         if runs.windows(2).any(|pair| pair[0].0.0 == pair[1].0.0) {
             return None;
         }
-        let (mut turns, mut open) = (Vec::new(), [Vec::new(), Vec::new()]);
+        let (mut sizes, mut open) = (Vec::new(), [0, 0]);
+        let mut of_run = starts.each_ref().map(|starts| vec![0; starts.len()]);
         for &((_, index), side) in &runs {
-            open[side].push(index);
-            if !open[1 - side].is_empty() {
-                turns.push(std::mem::take(&mut open));
+            of_run[side][index] = sizes.len();
+            open[side] += 1;
+            if open[1 - side] > 0 {
+                sizes.push(std::mem::take(&mut open));
             }
         }
-        for (last, spare) in turns.last_mut()?.iter_mut().zip(open) {
-            last.extend(spare);
-        }
-        let are_short = runs.len() <= turns.len() * MOST_RUNS_IN_A_TURN;
-        (turns.len() >= FEWEST_TURNS && are_short).then_some(Self(turns))
+        // The runs that are left over go in the last turn.
+        let last = sizes.len().checked_sub(1)?;
+        (0..2).for_each(|side| sizes[last][side] += open[side]);
+        (of_run.iter_mut().flatten()).for_each(|turn| *turn = last.min(*turn));
+        let are_short = runs.len() <= sizes.len() * MOST_RUNS_IN_A_TURN;
+        (sizes.len() >= FEWEST_TURNS && are_short).then_some(Self { sizes, of_run })
     }
 
     /// The sides with one amount for each turn.
     pub fn means(&self, sides: &[Observed; 2]) -> [Observed; 2] {
         [0, 1].map(|side| {
-            let mean = |turn: &[Vec<usize>; 2]| {
-                let amounts = turn[side].iter().map(|&run| sides[side].runs[run]);
-                amounts.sum::<f64>() / turn[side].len() as f64
-            };
+            let parts = sides[side].runs.parts().map(|(run, amount)| {
+                let turn = self.of_run[side][run];
+                (turn, amount / self.sizes[turn][side] as f64)
+            });
             Observed {
-                runs: self.0.iter().map(mean).collect(),
+                runs: RunAmounts::new(self.sizes.len(), parts),
                 ..sides[side]
             }
         })

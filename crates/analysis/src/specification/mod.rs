@@ -6,6 +6,7 @@
 mod condition;
 mod filter;
 mod lists;
+mod pattern_use;
 mod request;
 mod scope;
 
@@ -14,4 +15,4 @@ pub use filter::Filter;
 pub(crate) use filter::ImageFilter;
 pub use lists::split_list;
 pub use request::{FindFile, Request, Specification};
-pub use scope::Scope;
+pub use scope::{Cut, CutOutcome, Scope};

@@ -1,17 +1,14 @@
 //! Cutting profiles down to the time and the labels that a specification asks for.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::ops::Range;
 
-use profile::{LabelKey, Notice, Profile, Slice};
+use profile::{Notice, Profile, Slice};
 
-use super::condition::{Condition, matches_label};
+use super::condition::Condition;
+use super::pattern_use::PatternUse;
 use super::request::Specification;
-use crate::time::middle;
-use crate::{Dimension, HashSet, Pattern, SpecificationError, TimeWindow};
-
-/// How many of a label's values an error lists.
-const MOST_LISTED: usize = 12;
+use crate::time::{SlicesMet, hull, middle, recorded_by};
+use crate::{Dimension, HashSet, SpecificationError, TimeRange, TimeWindow};
 
 /// What profiles were cut down to, for headers to tell. The default is the whole of them.
 #[derive(Clone, Debug, Default)]
@@ -23,33 +20,116 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// Leaves in `profiles` only the cells that `spec` selects by time, run and label, and warns of
-    /// patterns that match nothing. It fails if nothing is left.
-    ///
-    /// Times count from the earliest run of all `profiles`. They count back from the latest, or from
-    /// `recording_end` if the recording goes on in sessions that were not read.
+    /// Applies a [`Cut`] to `profiles`, which are all that there are.
     pub fn cut(
         spec: &Specification,
         profiles: &mut [&mut Profile],
         recording_end: u64,
     ) -> Result<(Self, Vec<Notice>), SpecificationError> {
-        let conditions = spec.conditions().iter();
-        let conditions = Vec::from_iter(conditions.filter(|c| c.dimension.is_in_timeline()));
-        if conditions.is_empty() {
-            return Ok(Default::default());
+        let runs = profiles.iter().flat_map(|profile| &profile.runs);
+        let runs = Vec::from_iter(runs.map(|run| run.started..run.ended));
+        let cut = Cut::new(spec, &runs, recording_end);
+        let mut outcome = cut.apply(&mut Profile::default());
+        profiles
+            .iter_mut()
+            .for_each(|profile| outcome.append(cut.apply(profile)));
+        cut.scope(outcome)
+    }
+}
+
+/// Leaves in profiles only the cells that a specification selects by time, run and label. It takes
+/// them one by one, so that they need not all be in memory.
+pub struct Cut<'a> {
+    on_labels: Vec<&'a Condition>,
+    on_slices: Vec<&'a Condition>,
+    range: Option<&'a TimeRange>,
+    /// The stretches of time that `range` asks for.
+    times: Vec<Range<u64>>,
+    /// The words of all conditions.
+    words: String,
+}
+
+/// What a [`Cut`] has met in some profiles.
+#[derive(Default)]
+pub struct CutOutcome {
+    recorded: Option<Range<u64>>,
+    /// For each stretch of time that is asked for.
+    slices: Vec<SlicesMet>,
+    /// For each condition that has patterns.
+    patterns: Vec<PatternUse>,
+    has_samples_left: bool,
+}
+
+impl<'a> Cut<'a> {
+    /// `runs` are those of all profiles, and only matter to `time:`. Times count from the earliest.
+    /// They count back from the latest, or from `recording_end` if the recording goes on in sessions
+    /// that are not read.
+    pub fn new(spec: &'a Specification, runs: &[Range<u64>], recording_end: u64) -> Self {
+        let conditions = || (spec.conditions().iter()).filter(|c| c.dimension.is_in_timeline());
+        let (on_labels, on_slices) =
+            conditions().partition(|c| matches!(c.dimension, Dimension::Label(_)));
+        let recorded = TimeWindow::all_of(hull(runs.iter().cloned())).recorded;
+        let range = spec.time_range();
+        Self {
+            on_labels,
+            on_slices,
+            range,
+            times: range.map_or(Vec::new(), |range| {
+                range.times(&recorded, runs, recording_end)
+            }),
+            words: Vec::from_iter(conditions().map(|c| c.word.as_str())).join(" "),
         }
-        let all = Vec::from_iter(profiles.iter().map(|profile| &**profile));
-        let mut notices = Vec::new();
-        for (key, patterns) in conditions
+    }
+
+    pub fn apply(&self, profile: &mut Profile) -> CutOutcome {
+        if self.words.is_empty() {
+            return CutOutcome::default();
+        }
+        let spans = || (profile.slices().flatten()).map(|slice| profile.span_of(slice));
+        let slices = self
+            .times
             .iter()
-            .filter_map(|condition| condition.patterns())
-        {
-            notices.extend(check_patterns(key, patterns, &all)?);
+            .map(|part| SlicesMet::new(part, spans()))
+            .collect();
+        let patterns = self.on_labels.iter().filter_map(|c| c.patterns());
+        let patterns = patterns
+            .map(|(key, all)| PatternUse::new(key, all, profile))
+            .collect();
+        let recorded = recorded_by(profile);
+
+        let is_kept = |&slice: &Slice| {
+            let time = middle(&profile.span_of(slice));
+            (self.range.is_none() || self.times.iter().any(|part| part.contains(&time)))
+                && (self.on_slices.iter())
+                    .all(|c| c.accepts(c.dimension.value_of_slice(profile, slice)))
+        };
+        let kept = HashSet::from_iter(profile.slices().flatten().filter(is_kept));
+        *profile = std::mem::take(profile).narrowed(
+            |slice| slice.map_or(self.on_slices.is_empty(), |slice| kept.contains(&slice)),
+            |labels| {
+                (self.on_labels.iter()).all(|c| c.accepts(c.dimension.value_of_labels(labels)))
+            },
+        );
+        CutOutcome {
+            recorded,
+            slices,
+            patterns,
+            has_samples_left: profile.total() > 0,
         }
-        let chosen = spec
-            .time_range()
-            .map(|range| range.choose(&all, recording_end));
-        let (times, window) = chosen.transpose()?.unzip();
+    }
+
+    /// What all profiles were cut down to, with warnings of patterns that match nothing. It fails if
+    /// nothing is left.
+    pub fn scope(&self, outcome: CutOutcome) -> Result<(Scope, Vec<Notice>), SpecificationError> {
+        let mut notices = Vec::new();
+        let patterns = self.on_labels.iter().filter_map(|c| c.patterns());
+        for ((key, patterns), used) in patterns.zip(outcome.patterns) {
+            notices.extend(used.check(key, patterns)?);
+        }
+        let whole = TimeWindow::all_of(outcome.recorded);
+        let window = (self.range)
+            .map(|range| range.window(whole, &outcome.slices))
+            .transpose()?;
         if window
             .as_ref()
             .is_some_and(|window| !window.gaps.is_empty())
@@ -60,31 +140,12 @@ impl Scope {
                 "to choose one, give the date and the offset, as in time:2026-10-25T02:10+01:00..";
             notices.push(Notice::note(evidence).with_cure(cure));
         }
-
-        let (on_labels, on_slices): (Vec<&Condition>, Vec<_>) =
-            (conditions.iter()).partition(|c| matches!(c.dimension, Dimension::Label(_)));
-        for profile in profiles.iter_mut() {
-            let is_kept = |&slice: &Slice| {
-                let time = middle(&profile.span_of(slice));
-                times
-                    .as_ref()
-                    .is_none_or(|times| times.iter().any(|part| part.contains(&time)))
-                    && (on_slices.iter())
-                        .all(|c| c.accepts(c.dimension.value_of_slice(profile, slice)))
-            };
-            let kept = HashSet::from_iter(profile.slices().flatten().filter(is_kept));
-            **profile = std::mem::take(*profile).narrowed(
-                |slice| slice.map_or(on_slices.is_empty(), |slice| kept.contains(&slice)),
-                |labels| (on_labels.iter()).all(|c| c.accepts(c.dimension.value_of_labels(labels))),
-            );
+        if !self.words.is_empty() && !outcome.has_samples_left {
+            return Err(SpecificationError::NothingLeft(self.words.clone()));
         }
-        if profiles.iter().all(|profile| profile.total() == 0) {
-            let words = Vec::from_iter(conditions.iter().map(|c| c.word.as_str()));
-            return Err(SpecificationError::NothingLeft(words.join(" ")));
-        }
-        let label_words = on_labels.iter().map(|c| c.word.clone()).collect();
+        let label_words = self.on_labels.iter().map(|c| c.word.clone()).collect();
         Ok((
-            Self {
+            Scope {
                 window,
                 label_words,
             },
@@ -93,56 +154,12 @@ impl Scope {
     }
 }
 
-/// Fails if none of `patterns` matches a value in `profiles`, and warns if only some do.
-fn check_patterns(
-    key: LabelKey,
-    patterns: &[Pattern],
-    profiles: &[&Profile],
-) -> Result<Option<Notice>, SpecificationError> {
-    let values = values_by_samples(key, profiles);
-    let is_unused = |pattern: &&Pattern| {
-        !values
-            .iter()
-            .any(|value| matches_label(key, pattern, value))
-    };
-    let unused = patterns.iter().filter(is_unused);
-    let unused = Vec::from_iter(unused.map(|pattern| pattern.typed().to_string_lossy()));
-    let (tag, typed) = (key.name(), unused.join(","));
-    if unused.len() < patterns.len() {
-        let notice = Notice::warning(format!("{tag}:{typed} matches no {tag} that has samples"));
-        return Ok((!unused.is_empty()).then_some(notice));
+impl CutOutcome {
+    /// Adds what the same cut has met in further profiles.
+    pub fn append(&mut self, later: Self) {
+        self.recorded = hull(self.recorded.take().into_iter().chain(later.recorded));
+        (self.slices.iter_mut().zip(later.slices)).for_each(|(met, more)| met.append(more));
+        (self.patterns.iter_mut().zip(later.patterns)).for_each(|(used, more)| used.append(more));
+        self.has_samples_left |= later.has_samples_left;
     }
-    let listed = values.iter().take(MOST_LISTED).copied();
-    let as_typed = |value| profile::printable(value).replace(',', r"\,");
-    let mut known = Vec::from_iter(listed.map(as_typed)).join(", ");
-    if values.len() > MOST_LISTED {
-        known += &format!(" and {} more", values.len() - MOST_LISTED);
-    }
-    Err(SpecificationError::NoSuchName {
-        tag,
-        typed,
-        advice: key.pattern_advice(),
-        known,
-    })
-}
-
-/// The values of `key` that have samples, those with the most first.
-fn values_by_samples<'a>(key: LabelKey, profiles: &[&'a Profile]) -> Vec<&'a str> {
-    let mut sums = BTreeMap::<_, u64>::new();
-    for profile in profiles {
-        let mut counts = vec![0_u64; profile.all_labels().len()];
-        for cell in profile.cells() {
-            let count = &mut counts[cell.stamp.labels.index()];
-            *count = count.saturating_add(cell.sample.count);
-        }
-        for (labels, count) in profile.all_labels().zip(counts) {
-            if let Some(value) = labels.get(key).filter(|_| count > 0) {
-                let sum = sums.entry(value).or_default();
-                *sum = sum.saturating_add(count);
-            }
-        }
-    }
-    let mut values = Vec::from_iter(sums.keys().copied());
-    values.sort_by_key(|value| Reverse(sums[value]));
-    values
 }

@@ -4,11 +4,13 @@ mod durations;
 mod intervals;
 mod moment;
 mod range;
+mod slices_met;
 mod window;
 
 pub use durations::duration;
 pub(crate) use durations::parse_durations;
 pub use intervals::Intervals;
 pub use range::TimeRange;
-pub(crate) use window::middle;
+pub(crate) use slices_met::SlicesMet;
 pub use window::{Clock, TimeWindow, seconds};
+pub(crate) use window::{hull, middle, recorded_by};

@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use profile::Profile;
 
 use super::moment::{Crossings, Instant, Moment};
-use super::window::{TimeWindow, middle, seconds};
+use super::slices_met::{SlicesMet, overlap};
+use super::window::{TimeWindow, seconds};
 use crate::SpecificationError;
 
 const BACKWARDS: &str = "it does not end after it starts";
@@ -95,32 +95,37 @@ impl TimeRange {
         SpecificationError::EmptyRange { range, cause }
     }
 
-    /// The times in which the middle of a chosen slice lies, and those that the slices then cover.
-    /// `profiles` may be a part of a recording, which goes on to `recording_end`.
-    pub(crate) fn choose(
+    /// The times in which the middle of a chosen slice lies. `runs` take up `recorded`, and may be a
+    /// part of a recording that goes on to `recording_end`.
+    pub(crate) fn times(
         &self,
-        profiles: &[&Profile],
+        recorded: &Range<u64>,
+        runs: &[Range<u64>],
         recording_end: u64,
-    ) -> Result<(Vec<Range<u64>>, TimeWindow), SpecificationError> {
-        let whole = TimeWindow::whole(profiles);
-        let runs = profiles.iter().flat_map(|profile| &profile.runs);
-        let mut runs = Vec::from_iter(runs.map(|run| run.started..run.ended));
-        runs.extend(runs.is_empty().then(|| whole.recorded.clone()));
-        let recording = whole.recorded.start..whole.recorded.end.max(recording_end);
-        let asked = resolve([self.from, self.to], &recording, &runs);
-        let times = Vec::from_iter(asked.iter().map(|part| clamp(part.start)..clamp(part.end)));
+    ) -> Vec<Range<u64>> {
+        let runs = match runs {
+            [] => std::slice::from_ref(recorded),
+            _ => runs,
+        };
+        let recording = recorded.start..recorded.end.max(recording_end);
+        let asked = resolve([self.from, self.to], &recording, runs);
+        Vec::from_iter(asked.iter().map(|part| clamp(part.start)..clamp(part.end)))
+    }
 
-        let spans = (profiles.iter()).flat_map(|p| p.slices().flatten().map(|s| p.span_of(s)));
-        let is_asked_for = |span: &Range<u64>| times.iter().any(|part| overlap(part, span));
-        let spans = Vec::from_iter(spans.filter(is_asked_for));
-        if !(spans.iter()).any(|span| times.iter().any(|part| part.contains(&middle(span)))) {
-            let cause = match spans.first() {
-                _ if times.is_empty() => format!("{BACKWARDS}, in the recording of {whole}"),
+    /// What the slices cover of `whole`. `met` has the slices of each of the [`times`](Self::times).
+    pub(crate) fn window(
+        &self,
+        whole: TimeWindow,
+        met: &[SlicesMet],
+    ) -> Result<TimeWindow, SpecificationError> {
+        if met.iter().all(|met| met.chosen.is_none()) {
+            let cause = match met.iter().find_map(|met| met.cut.first()) {
+                _ if met.is_empty() => format!("{BACKWARDS}, in the recording of {whole}"),
                 Some(span) => format!(
                     "it holds the middle of no slice. Widen it: the slices there are {} s long",
                     seconds(span.end - span.start)
                 ),
-                None if is_asked_for(&whole.recorded) => {
+                None if met.iter().any(|met| overlap(&met.asked, &whole.recorded)) => {
                     format!("nothing was sampled then, in the recording of {whole}")
                 }
                 None => format!("it lies outside the recording, which covers {whole}"),
@@ -128,32 +133,10 @@ impl TimeRange {
             let range = self.typed.clone();
             return Err(SpecificationError::EmptyRange { range, cause });
         }
-        let parts = (times.iter()).map(|part| covered(part, &whole.recorded, &spans));
+        let parts = met.iter().map(|met| met.covered(&whole.recorded));
         let parts = Vec::from_iter(parts.filter(|part| !part.is_empty()));
-        Ok((times, whole.covering(&parts)))
+        Ok(whole.covering(&parts))
     }
-}
-
-fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
-/// What is covered by those `spans` whose middles lie in `asked`. A time without any slice was idle,
-/// and counts as covered.
-fn covered(asked: &Range<u64>, recorded: &Range<u64>, spans: &[Range<u64>]) -> Range<u64> {
-    let spans = spans.iter().filter(|span| overlap(span, asked));
-    let (chosen, cut): (Vec<_>, Vec<_>) = spans.partition(|span| asked.contains(&middle(span)));
-    let (mut start, mut end) = (asked.start.max(recorded.start), asked.end.min(recorded.end));
-    for span in cut {
-        match middle(span) < asked.start {
-            true => start = start.max(span.end),
-            false => end = end.min(span.start),
-        }
-    }
-    for span in chosen {
-        (start, end) = (start.min(span.start), end.max(span.end));
-    }
-    start..end
 }
 
 /// The stretches, in ascending order, in which the clock was between the two ends. A time of day is

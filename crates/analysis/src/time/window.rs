@@ -22,11 +22,10 @@ pub struct TimeWindow {
 impl TimeWindow {
     /// All the time that `profiles` recorded.
     pub fn whole(profiles: &[&Profile]) -> Self {
-        let spans = profiles.iter().flat_map(|profile| {
-            let runs = profile.runs.iter().map(|run| run.started..run.ended);
-            runs.chain((profile.slices().flatten()).map(|slice| profile.span_of(slice)))
-        });
-        let recorded = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        Self::all_of(hull(profiles.iter().copied().filter_map(recorded_by)))
+    }
+
+    pub(crate) fn all_of(recorded: Option<Range<u64>>) -> Self {
         let Range { start, end } = recorded.unwrap_or_default();
         Self {
             recorded: start..end.max(start),
@@ -95,6 +94,17 @@ impl fmt::Display for TimeWindow {
             write!(out, ", without {from}..{to} s")
         })
     }
+}
+
+/// From the start of the earliest run or slice of `profile` to the end of the latest.
+pub(crate) fn recorded_by(profile: &Profile) -> Option<Range<u64>> {
+    let runs = profile.runs.iter().map(|run| run.started..run.ended);
+    hull(runs.chain((profile.slices().flatten()).map(|slice| profile.span_of(slice))))
+}
+
+/// From the earliest start of `spans` to the latest end.
+pub(crate) fn hull(spans: impl IntoIterator<Item = Range<u64>>) -> Option<Range<u64>> {
+    (spans.into_iter()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
 }
 
 /// The moment by which a slice belongs to a range of time.

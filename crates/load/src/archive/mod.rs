@@ -14,7 +14,7 @@ use profile::{ImageKind, Notice, Profile};
 use rayon::prelude::*;
 use sampledb::archive::{ArchiveBuilder, NeededImage, needed_images};
 use sampledb::tree::TreeFile;
-use sampledb::{RecordedModes, Session, empty_sum};
+use sampledb::{RecordedModes, Session};
 use symbols::Locator;
 use symbols::kernel::kallsyms;
 
@@ -64,9 +64,9 @@ pub fn archive_contents(
     }
     for part in parts.values_mut().filter(|part| part.sessions.len() > 1) {
         let sessions = Vec::from_iter(part.sessions.iter().map(|&(session, _)| session));
-        RecordedModes::of(&sessions, |event| spec.admits_event(event)).check_sum()?;
-        let selected = std::mem::replace(&mut part.selected, empty_sum(&sessions));
-        part.selected.merge(&selected);
+        let modes = RecordedModes::of(&sessions, |event| spec.admits_event(event));
+        modes.check_sum()?;
+        part.selected = modes.widen(std::mem::take(&mut part.selected));
     }
 
     let mut contents = ArchiveBuilder::default();

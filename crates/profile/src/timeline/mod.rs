@@ -129,7 +129,7 @@ impl Profile {
     /// is never empty.
     pub fn span_of(&self, slice: Slice) -> Range<u64> {
         let [start, end] = [slice.start, slice.end()].map(|t| slice.origin.saturating_add(t));
-        let run = self.runs.iter().rfind(|run| run.started == slice.origin);
+        let run = self.runs.started_at(slice.origin);
         let start = start.min(u64::MAX - 1);
         start..run.map_or(end, |run| run.ended.min(end)).max(start + 1)
     }
@@ -176,6 +176,22 @@ impl Profile {
                 },
             ));
         self.cells.replace(self.slices().collect(), &labels);
+    }
+
+    /// Joins the cells that differ only in labels other than `keys`, or in their slices unless
+    /// `keeps_slices`. Where nothing is kept, the timeline goes.
+    pub fn coarsen_timeline(&mut self, keeps_slices: bool, keys: &[LabelKey]) {
+        if !keeps_slices && keys.is_empty() {
+            self.cells = Cells::default();
+            return;
+        }
+        let kept = |labels: &Labels| {
+            let pairs = labels.iter().filter(|(key, _)| keys.contains(key));
+            Labels::from_iter(pairs.map(|(key, value)| (key, value.clone())))
+        };
+        let labels = Vec::from_iter(self.all_labels().map(kept));
+        let slices = self.slices().map(|slice| slice.filter(|_| keeps_slices));
+        self.cells.replace(slices.collect(), &labels);
     }
 
     /// Whether the time of any count is unknown.

@@ -69,7 +69,7 @@ fn during(scratch: &Scratch, minutes: std::ops::Range<f64>) -> Vec<Profile> {
     let time = |minutes: f64| START + (minutes * MINUTE as f64) as u64;
     let store = SessionStore::directory(scratch.dir()).without_waiting();
     let found = store.open_during(|_| time(minutes.start)..time(minutes.end));
-    let sessions = found.unwrap().unwrap().sessions;
+    let sessions = found.unwrap().unwrap();
     Vec::from_iter(sessions.into_iter().map(|session| session.profile))
 }
 

@@ -36,6 +36,8 @@ pub struct Sections {
     pub skips_timeline: bool,
     /// Whether to leave out all but the runs.
     pub only_runs: bool,
+    /// Whether any counts were left out for `only_runs`.
+    pub has_skipped_counts: bool,
     /// The tag of a section from a later release that was skipped, in whole or in part.
     pub unknown: Option<u64>,
 }
@@ -50,8 +52,14 @@ pub fn block(body: &[u8], version: u32, options: &mut Sections) -> Result<Profil
     };
     let mut sections = Reader(body);
     while !sections.0.is_empty() {
-        let (tag, input) = sections.section()?;
+        let (tag, mut input) = sections.section()?;
         match tag {
+            tag::PACKED if options.only_runs => {
+                options.has_skipped_counts |= packed::has_counts(input)?
+            }
+            tag::SAMPLES | tag::ARCS if options.only_runs => {
+                options.has_skipped_counts |= input.number()? > 0
+            }
             _ if options.only_runs && tag != tag::RUNS => {}
             tag::PACKED => packed::read(input, &mut block, options)?,
             _ => block.plain_section(tag, input, options)?,

@@ -139,7 +139,7 @@ fn what_folding_cannot_make_readable_is_refused_and_the_file_stays() {
         let event = Event::default();
         events.add_event(Event { count, ..event });
     }
-    runs.runs = vec![Run::default(); MAX_RUNS + 1];
+    *runs.runs = vec![Run::default(); MAX_RUNS + 1];
     name.runs[0].host = "x".repeat(5000);
     for (new, limit) in [(events, "events"), (runs, "runs"), (name, "bytes")] {
         let dir = TempDir::new().unwrap();

@@ -50,3 +50,9 @@ pub fn read(input: Reader, block: &mut Block, options: &mut Sections) -> Result<
         false => Err(Defect::Malformed("a column is longer than its contents")),
     }
 }
+
+/// Whether the section has any counts, without unpacking it.
+pub fn has_counts(mut input: Reader) -> Result<bool, Defect> {
+    (0..Column::Counts as usize).try_for_each(|_| input.section().map(drop))?;
+    Ok(input.number()? > 0)
+}
