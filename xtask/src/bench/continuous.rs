@@ -11,7 +11,7 @@ use super::table::row;
 const MINUTES: f64 = 10.0;
 
 /// The start of a script that keeps all CPUs compiling until it ends.
-fn while_compiling() -> String {
+pub fn while_compiling() -> String {
     format!(
         "touch busy; trap 'rm busy; wait' EXIT
         for cpu in $(seq $(nproc)); do
@@ -31,7 +31,6 @@ pub fn ten_minutes(bench: &Bench) -> Result<()> {
     ))?;
     let busy = ticks / bench.number("getconf CLK_TCK")?;
     let report = bench.sh("opreport -l -n --session-dir=always 'session:*'")?;
-    let cpus = bench.number("nproc")?;
     ensure!(
         report.contains("cc1plus") && total(&report) > 0.9 * 20.0 * busy,
         "{} samples are too few for {busy} busy seconds",
@@ -48,9 +47,6 @@ pub fn ten_minutes(bench: &Bench) -> Result<()> {
         ("limit", 64e6),
         AtMost(1.0),
     );
-    let disk = bench.number("du -s -B1 always | cut -f1; rm -r always")? * 1440.0 / MINUTES / cpus;
-    let work = "The same: disk for each day and CPU";
-    row(work, Bytes, disk, ("limit", 200e6), AtMost(1.0));
     Ok(())
 }
 

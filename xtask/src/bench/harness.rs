@@ -25,9 +25,6 @@ pub struct Options {
     /// Measure the tools and `synthetic` in DIR, instead of making a release build
     #[arg(long, value_name = "DIR")]
     tools: Option<PathBuf>,
-    /// The directory with the tools and `synthetic` of an earlier build, for the group timeline
-    #[arg(long, value_name = "DIR")]
-    earlier: Option<PathBuf>,
 }
 
 /// Each group of rows has its own, so that none meets the files of another.
@@ -36,8 +33,6 @@ pub struct Bench {
     rounds: usize,
     /// The directory of the tools, unless they are built here.
     tools: Option<PathBuf>,
-    /// Scripts know it as `$EARLIER`.
-    earlier: Option<PathBuf>,
 }
 
 /// The absolute path of `dir`, which must hold the `programs`.
@@ -59,10 +54,6 @@ impl Bench {
             dir: tempfile::tempdir()?,
             rounds: flags.rounds.max(1),
             tools: directory_of(flags.tools.as_deref(), &["operf", "opreport", "synthetic"])?,
-            earlier: directory_of(
-                flags.earlier.as_deref(),
-                &["operf", "opreport", "synthetic"],
-            )?,
         };
         if bench.tools.is_none() {
             bench.sh("cd \"$ROOT\"; cargo build -q --release -p oprofile-rs -p synthetic")?;
@@ -85,8 +76,7 @@ impl Bench {
         bash.args(["-e", "-c", &script])
             .current_dir(self.dir.path())
             .env("ROOT", crate::root())
-            .env("TOOLS", self.tools.clone().unwrap_or_default())
-            .env("EARLIER", self.earlier.clone().unwrap_or_default());
+            .env("TOOLS", self.tools.clone().unwrap_or_default());
         // perf keeps a cache of binaries there.
         let output = bash
             .env("PERF_BUILDID_DIR", self.dir.path().join("cache"))
@@ -114,10 +104,6 @@ impl Bench {
     pub fn last_cost(&self) -> Result<(f64, f64)> {
         let field = |number| self.number(&format!("cut -d ' ' -f {number} cost"));
         Ok((field(2)?, field(3)?))
-    }
-
-    pub fn has_earlier_build(&self) -> bool {
-        self.earlier.is_some()
     }
 
     /// The bytes that the session in `dir` takes on disk, with its sample tree.

@@ -4,6 +4,7 @@ mod changes;
 mod continuous;
 mod explain;
 mod harness;
+mod history;
 mod interpreters;
 mod java;
 mod naming;
@@ -34,6 +35,9 @@ const GROUPS: &[Group] = &[
     ("rotate", continuous::ten_minutes),
     ("month", continuous::month),
     ("week", continuous::week),
+    ("disk", history::disk),
+    ("sessions", history::many_sessions),
+    ("proportion", history::in_proportion),
     ("top", continuous::live_view),
     ("switches", wall_clock::switches),
     ("calls", tracing::calls),

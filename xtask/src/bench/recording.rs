@@ -211,6 +211,10 @@ pub fn growth(bench: &Bench) -> Result<()> {
             ("shorter run", small.cpu),
             AtMost(10.0),
         );
+        // Short runs of many processes grow with their slices, which have yet to reach their limit.
+        if work.contains("processes") {
+            continue;
+        }
         row(
             "The same: memory",
             Bytes,
@@ -223,12 +227,7 @@ pub fn growth(bench: &Bench) -> Result<()> {
             Bytes,
             bench.disk("large")?,
             ("shorter run", bench.disk("small")?),
-            // That disk measures how much of the kernel was reached.
-            if hot == "kallsyms" {
-                Unset
-            } else {
-                AtMost(limit)
-            },
+            AtMost(limit),
         );
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Benchmarks at sizes that no test machine reaches. `cargo xtask bench` runs them.
 
+mod history;
 mod long_loop;
 mod replay;
 mod rotation;
@@ -21,6 +22,11 @@ fn main() -> Result<()> {
         ["session", dir, stacks, images] => {
             session::write(dir.as_ref(), stacks.parse()?, images.parse()?)?
         }
+        ["history", dir, sessions, samples] => {
+            history::sessions(dir.as_ref(), sessions.parse()?, samples.parse()?)?
+        }
+        ["runs", file, runs] => history::runs(file.as_ref(), runs.parse()?)?,
+        ["threads", file, threads] => history::threads(file.as_ref(), threads.parse()?)?,
         ["loop", dir, seconds, hertz] => {
             long_loop::record(dir.as_ref(), seconds.parse()?, hertz.parse()?)?
         }
@@ -34,7 +40,8 @@ fn main() -> Result<()> {
         }
         _ => bail!(
             "usage: synthetic replay DEPTH | session DIR STACKS IMAGES | loop DIR SECONDS HZ | \
-             rotate DIR PROGRAM DAYS MINUTES KEPT_DAYS | unwind LIBRARY THREADS"
+             rotate DIR PROGRAM DAYS MINUTES KEPT_DAYS | unwind LIBRARY THREADS | \
+             history DIR SESSIONS SAMPLES | runs FILE RUNS | threads FILE THREADS"
         ),
     }
     Ok(())
