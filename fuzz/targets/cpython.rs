@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use runtimes::Runtime;
-use runtimes::cpython::{CPython, Layout, Placement, Thread};
+use runtimes::cpython::{FrameReader, Layout};
+use runtimes::{CallReader, Thread};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {
     let (version, record, bytes) = input;
@@ -15,13 +15,10 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {
     };
     let mut memory = Vec::from_iter(bytes.iter().flat_map(word));
     memory.extend(bytes);
-    let mut python = CPython::new(&Placement {
-        layout: Layout::ALL[usize::from(version) % Layout::ALL.len()],
-        root: 0,
-        code: 0..0,
-        evaluator: 0..0,
-    });
-    for depth in [1, 100] {
+    let layout = Layout::ALL[usize::from(version) % Layout::ALL.len()];
+    let mut python = FrameReader::new(layout, 0);
+    // The last read finds the code objects that the one before has remembered.
+    for depth in [1, 100, 100] {
         let found = python.calls(Thread {
             memory: &memory,
             record: 8 * u64::from(record),

@@ -6,7 +6,7 @@
 #![no_main]
 
 use runtimes::hotspot::{Found, InterpreterFrame, Jvm, Library, Machine};
-use runtimes::{Memory, Runtime, Unreadable};
+use runtimes::{Memory, Unreadable};
 
 /// The tables lie from here on. All lower addresses are the structures', over and over.
 const TABLES: u64 = 1 << 62;
@@ -170,7 +170,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             stack: input,
             registers: Some(&registers).filter(|_| address % 16 == 0),
         };
-        if let Ok(call) = jvm.calls((&frame, Some(1))) {
+        if let Some(call) = jvm.visit_frame(&frame, Some(1)) {
             jvm.code_at(call.address, Some(2));
         }
         let Some(Found::Code(code)) = jvm.code_at(address, Some(1)) else {

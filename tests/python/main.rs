@@ -37,16 +37,17 @@ fn symbols(scratch: &Scratch, flags: &str) -> SymbolReport {
 /// Asserts that the three functions of the part `shares` have most of the samples, in their shares.
 #[track_caller]
 fn assert_shares(report: &SymbolReport) {
-    assert_shares_within(report, 6.0);
+    assert_shares_in_part(report, 2);
 }
 
+/// The three functions must have more than one in so many `parts` of the samples.
 #[track_caller]
-fn assert_shares_within(report: &SymbolReport, points: f64) {
+fn assert_shares_in_part(report: &SymbolReport, parts: u64) {
     let own = SymbolReport(
         SHARES
             .map(|(name, _)| (report.samples(name), name.to_owned()))
             .into(),
     );
-    assert!(own.total() * 2 > report.total(), "{report:#?}");
-    own.assert_shares(&SHARES, points);
+    assert!(own.total() * parts > report.total(), "{report:#?}");
+    own.assert_shares(&SHARES, 6.0);
 }

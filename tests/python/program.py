@@ -140,6 +140,25 @@ def short_threads():
     repeat(in_short_thread)
 
 
+def named_round(work):
+    # type: (Callable[[int], None]) -> None
+    ctypes.CDLL(None).prctl(15, work.__name__.encode())  # PR_SET_NAME
+    work(5000)
+
+
+def in_named_thread():
+    # type: () -> None
+    thread = threading.Thread(target=named_round, args=[random.choice([half, third, fifth])])
+    thread.start()
+    thread.join()
+
+
+def named_threads():
+    # type: () -> None
+    """Threads of under a millisecond, each with the name of the one function that it runs."""
+    repeat(in_named_thread)
+
+
 def in_child():
     # type: () -> None
     repeat(lambda: half(20000))

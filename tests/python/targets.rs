@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use test_support::{Scratch, is_root, need, need_programs, repo_path, wait_until};
 
 use crate::stacks::Stacks;
-use crate::{PYTHON, assert_shares, assert_shares_within, symbols, with_program};
+use crate::{PYTHON, SHARES, assert_shares, assert_shares_in_part, symbols, with_program};
 
 const AS_USER: &str = "setpriv --reuid=4242 --regid=4242 --clear-groups";
 
@@ -126,11 +126,30 @@ fn identical_short_threads_have_their_frames_in_their_shares() {
     let Some(scratch) = with_program(PYTHON) else {
         return;
     };
-    scratch.sh(&format!("operf -g {PYTHON} program.py 2500 short_threads"));
+    scratch.sh(&format!("operf -g {PYTHON} program.py 4000 short_threads"));
     let stacks = Stacks::of(&scratch, "");
     stacks.assert_only_along(&["half"], &["start_thread", "short_round", "half"]);
-    // Identical threads keep step with a period for a while, so a share deviates by 2.5 points.
-    assert_shares_within(&symbols(&scratch, ""), 12.0);
+    // Starting and ending the threads takes about half of the time.
+    assert_shares_in_part(&symbols(&scratch, ""), 3);
+}
+
+#[test]
+fn a_short_thread_shows_only_the_function_that_it_ran() {
+    let Some(scratch) = with_program(PYTHON) else {
+        return;
+    };
+    for flag in ["-g", "--wall-clock"] {
+        scratch.sh(&format!(
+            "operf {flag} {PYTHON} program.py 700 named_threads"
+        ));
+        for (thread, _) in SHARES {
+            let stacks = Stacks::of(&scratch, &format!("thread:{thread}"));
+            for (function, _) in SHARES {
+                let is_shown = stacks.through(&[function]) > 0;
+                assert_eq!(is_shown, function == thread, "{flag}, {thread}: {stacks:?}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use profile::Interrupt;
-use runtimes::Call;
-use runtimes::cpython::Placement;
+use runtimes::{Call, Placement};
 use unwind::{Code, Mapping};
 
 use crate::wall_clock::Reason;

@@ -4,31 +4,58 @@
 //! their own takes at moments that have nothing to do with the program. A read stands for its
 //! thread's time until the next read, and the samples in between measure that time. So totals, times
 //! and labels are those of the samples, however many more of them there are than reads.
+//!
+//! A short thread can end before its read has had all its weight. The samples of threads that were
+//! not read then make that up, and are filed under the thread that was.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use profile::RuntimeAddr;
+use profile::{Labels, RuntimeAddr};
 use unwind::UserState;
 
 use crate::HashMap;
-use crate::change::InterpreterFrames;
+use crate::change::{InterpreterFrames, ThreadId};
 use crate::sample::{Mode, Role, Sample};
 
 /// Nanoseconds after which the last read of a thread is forgotten.
 const KEPT: u64 = 10_000_000_000;
+/// Nanoseconds after which a read takes no more samples of other threads.
+const OPEN_TO_OTHERS: u64 = 1_000_000_000;
 
 /// Where an interpreter's thread was at one moment.
 #[derive(Debug)]
 pub struct ThreadRead {
+    pub(crate) thread: ThreadId,
+    time: u64,
     /// Has no calls if the read is not proved to be of that moment.
     pub frames: InterpreterFrames,
     /// `None` in a recording without callers. A read is then taken only in the interpreter's own
     /// code, and stands only for the samples there, which keep their addresses.
     pub native: Option<NativeState>,
     /// Whether a sample has taken its stack from this read.
-    pub is_used: AtomicBool,
+    is_used: AtomicBool,
+    /// The labels of the thread, once another thread's sample has been filed under them.
+    pub(crate) labels: OnceLock<Labels>,
+}
+
+impl ThreadRead {
+    pub fn new(
+        thread: ThreadId,
+        time: u64,
+        frames: InterpreterFrames,
+        native: Option<NativeState>,
+    ) -> Self {
+        Self {
+            thread,
+            time,
+            frames,
+            native,
+            is_used: false.into(),
+            labels: OnceLock::new(),
+        }
+    }
 }
 
 /// The time for which a reader has kept a thread from its CPU.
@@ -204,6 +231,25 @@ impl Reads {
     /// The read that stands for `sample`, which is of an interpreter.
     pub(crate) fn standing_for(&mut self, sample: &Sample<'_>) -> Option<Arc<ThreadRead>> {
         self.processes.get_mut(&sample.pid)?.has_been_sampled = true;
+        let (position, read) = self.find(sample)?;
+        let read = read.clone();
+        self.threads.get_mut(&sample.tid)?[position].samples += 1;
+        self.is_repeat = read.is_used.swap(true, Ordering::Relaxed);
+        Some(read)
+    }
+
+    /// The read that would stand for `sample`, if that is of another thread.
+    #[inline]
+    pub(crate) fn of_other_thread(&self, sample: &Sample<'_>) -> Option<&ThreadRead> {
+        if !self.is_interpreter(sample.pid) {
+            return None;
+        }
+        let (_, read) = self.find(sample)?;
+        (read.thread.tid != sample.tid).then_some(read)
+    }
+
+    /// The read that stands for `sample`, and its position among those of the sample's thread.
+    fn find(&self, sample: &Sample<'_>) -> Option<(usize, &Arc<ThreadRead>)> {
         let scope = &self.scope;
         let is_of_read =
             sample.role.samples_switches() && self.end_of_read(sample.tid, sample.time).is_some();
@@ -212,17 +258,15 @@ impl Reads {
         {
             return None;
         }
-        let reads = self.threads.get_mut(&sample.tid)?;
+        let reads = self.threads.get(&sample.tid)?;
         let position = reads.partition_point(|read| read.time <= sample.time);
-        let last = reads.get_mut(position.checked_sub(1)?)?;
-        let read = last.read.as_ref()?;
-        if read.native.is_none() && !read.frames.interpreter.code.contains(&sample.ip.0) {
-            return None;
-        }
-        last.samples = last.samples.saturating_add(1);
-        let stands = last.samples <= scope.most_samples;
-        self.is_repeat = stands && read.is_used.swap(true, Ordering::Relaxed);
-        stands.then(|| read.clone())
+        let position = position.checked_sub(1)?;
+        let read = reads[position].read.as_ref()?;
+        let is_own = read.thread.tid == sample.tid;
+        let stands = (read.native.is_some() || read.frames.interpreter.code.contains(&sample.ip.0))
+            && (is_own || sample.time.saturating_sub(read.time) <= OPEN_TO_OTHERS)
+            && reads[position].samples < scope.most_samples;
+        stands.then_some((position, read))
     }
 }
 

@@ -13,6 +13,7 @@ use crate::interpreters::SharedInterpreters;
 use crate::jit::JitDetector;
 use crate::messages::CodeUpdates;
 use crate::mutex::lock;
+use crate::runtime_files::RuntimeFiles;
 use crate::setup::Setup;
 use crate::throttling::Throttling;
 use crate::wall_clock::LiveNames;
@@ -38,6 +39,7 @@ impl Progress {
 pub(crate) struct Intake {
     pub aggregator: Aggregator,
     pub images: Images,
+    runtimes: RuntimeFiles,
     jit: JitDetector,
     /// `None` if the records are not of living processes.
     pub interpreters: Option<SharedInterpreters>,
@@ -88,6 +90,7 @@ impl Intake {
         Self {
             aggregator: Aggregator::new(config),
             images: Images::new(files, setup.features),
+            runtimes: RuntimeFiles::default(),
             jit: JitDetector::new(setup.features.monotonic_clock),
             interpreters,
             throttling: Throttling::default(),
@@ -149,8 +152,10 @@ impl Intake {
     }
 
     fn change(&mut self, time: u64, thread: ThreadId, change: Change) {
-        if let (Some(interpreters), Change::Fork { .. } | Change::Exec { .. } | Change::Exit) =
-            (&self.interpreters, &change)
+        if let (
+            Some(interpreters),
+            Change::Fork { .. } | Change::Exec { .. } | Change::Name { .. } | Change::Exit,
+        ) = (&self.interpreters, &change)
         {
             lock(interpreters).change(time, thread, &change);
         }
@@ -180,9 +185,10 @@ impl Intake {
         if let Some((listener, image)) = self.listener.as_ref().zip(code.image()) {
             listener.0(mapped.pid, &image.path);
         }
-        self.jit.notice(mapped, &code, time, &mut self.updates.jit);
-        if let Some(interpreters) = &self.interpreters {
-            lock(interpreters).mapped(time, mapped, &code);
+        let runtime = self.runtimes.find(mapped, &code);
+        (self.jit).notice(mapped, &code, runtime.as_ref(), time, &mut self.updates.jit);
+        if let Some((interpreters, runtime)) = self.interpreters.as_ref().zip(runtime) {
+            lock(interpreters).mapped(time, mapped.pid, runtime);
         }
         let may_be_copy = code.image().is_none() && mapped.is_compilers();
         let copies = may_be_copy.then(|| self.images.copies_in(mapped));

@@ -59,6 +59,7 @@ mod recovery;
 pub mod replay;
 mod rotation;
 mod running;
+mod runtime_files;
 mod setup;
 mod sharing;
 mod sink;

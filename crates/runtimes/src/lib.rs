@@ -3,47 +3,32 @@
 //! That memory is untrusted input: every read and every loop here is bounded, and nothing is ever
 //! written. The runtime runs on this machine, so it has our byte order. Only 64-bit processes are
 //! read.
+//!
+//! To add a language, implement [`Runtime`] and list it in [`RUNTIMES`]. If its calls lie on the
+//! heap, as those of PHP and Ruby do, a [`CallReader`] is all that the recorder needs besides.
+//!
+//! ```
+//! use oprofile_runtimes::Build;
+//!
+//! assert!(Build::may_be_in("/usr/lib/libpython3.12.so.1.0".as_ref()));
+//! assert!(Build::may_be_in("/jdk/lib/server/libjvm.so".as_ref()));
+//! assert!(!Build::may_be_in("/usr/lib/libc.so.6".as_ref()));
+//! ```
 
 pub mod cpython;
+mod heap;
 pub mod hotspot;
 mod memory;
 mod process;
+mod runtime;
 mod snapshot;
 mod splice;
 
-use profile::SourceFrame;
-
+pub use heap::{Anchor, Call, CallReader, Placement, Stack, Thread};
 pub use memory::{Memory, Unreadable};
 pub use process::ProcessMemory;
+pub use runtime::{Build, Frames, Instance, RUNTIMES, Runtime, without_functions};
 pub use snapshot::Snapshot;
 pub use splice::{NativeFrame, NativeKind, runners};
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
-
-/// A language's runtime in one process.
-pub trait Runtime: Send {
-    /// What the runtime must be told of a sampled thread.
-    type Thread<'a>;
-    /// The language's calls. CPython keeps them on its heap, and so gives a whole stack at once.
-    /// HotSpot keeps each in a frame of the thread's stack, and is asked as the unwinder comes to it.
-    type Calls;
-
-    /// The calls that `thread` was in.
-    fn calls(&mut self, thread: Self::Thread<'_>) -> Result<Self::Calls, Unreadable>;
-}
-
-/// A running function of the language.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Call {
-    pub frame: SourceFrame,
-    pub anchor: Anchor,
-}
-
-/// Which native frame runs a call. In a stack, the call stands as that frame's caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Anchor {
-    /// The frame whose part of the thread's stack has this address.
-    At(u64),
-    /// The next frame of the evaluator, which holds one of these words.
-    Holding([u64; 2]),
-}

@@ -1,5 +1,7 @@
 //! Bounded reads of a process's memory.
 
+use std::ops::Range;
+
 /// The memory is not mapped, may not be read, or does not hold what it should.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the runtime's memory could not be read")]
@@ -11,6 +13,9 @@ const MAX_LEN: u64 = 1 << 20;
 pub trait Memory {
     /// Fills all of `bytes` from `address`.
     fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Unreadable>;
+
+    /// Says that these addresses will probably be read soon.
+    fn prefetch(&self, _places: &[Range<u64>]) {}
 }
 
 /// Each method reads at `offset` from `base`. Both may come from the process, so their sum wraps.
@@ -33,14 +38,24 @@ impl dyn Memory + '_ {
         self.array(base, offset).map(u64::from_ne_bytes)
     }
 
-    /// A `len` of over 1 MiB is refused.
     pub fn bytes(&self, base: u64, offset: u64, len: u64) -> Result<Vec<u8>, Unreadable> {
+        let mut bytes = Vec::new();
+        self.refill(&mut bytes, base, offset, len).map(|()| bytes)
+    }
+
+    /// Replaces `bytes`. A `len` of over 1 MiB is refused.
+    pub fn refill(
+        &self,
+        bytes: &mut Vec<u8>,
+        base: u64,
+        offset: u64,
+        len: u64,
+    ) -> Result<(), Unreadable> {
         if len > MAX_LEN {
             return Err(Unreadable);
         }
-        let mut bytes = vec![0; len as usize];
-        self.read(base.wrapping_add(offset), &mut bytes)?;
-        Ok(bytes)
+        bytes.resize(len as usize, 0);
+        self.read(base.wrapping_add(offset), bytes)
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::harness::Bench;
 use super::table::Goal::{AtLeast, AtMost, Unset};
-use super::table::Unit::{Bytes, Percent, Seconds};
+use super::table::Unit::{Percent, Seconds};
 use super::table::row;
 
 /// The stacks that have a frame of a JVM's generated code.
@@ -61,40 +61,6 @@ pub fn names(bench: &Bench) -> Result<()> {
         (share - 0.2).abs(),
         ("limit", 0.03),
         AtMost(1.0),
-    );
-    Ok(())
-}
-
-/// A Python server has the same target, and is measured in the same way.
-pub fn rotation(bench: &Bench) -> Result<()> {
-    bench.sh("javac -d . \"$ROOT/tests/workloads/Layers.java\"")?;
-    rotate_on(bench, "JVM", "java Layers 1000000")?;
-    let python = "/usr/bin/python3 \"$ROOT/tests/python/program.py\" 1000000 chains";
-    rotate_on(bench, "Python", python)
-}
-
-fn rotate_on(bench: &Bench, name: &str, server: &str) -> Result<()> {
-    let record = |seconds: u32| {
-        let ticks = bench.number(&format!(
-            "{server} & server=$!; trap 'kill $server' EXIT; sleep 10
-            cpu() {{ awk '{{ print $14 + $15 }}' /proc/$server/stat; }}; before=$(cpu)
-            ./measure cost operf -g --rotate=60 --duration={seconds} --pid $server >/dev/null
-            echo $(($(cpu) - before))"
-        ))?;
-        let (cpu, memory) = bench.last_cost()?;
-        anyhow::Ok((cpu * bench.number("getconf CLK_TCK")? / ticks, memory))
-    };
-    let ((_, early_memory), (share, memory)) = (record(70)?, record(250)?);
-    let work = format!(
-        "`operf -g --rotate=60` on a busy {name}, 4 minutes: recorder's share of its CPU time"
-    );
-    row(&work, Percent, share, ("limit", 0.0025), AtMost(1.0));
-    row(
-        "The same: memory",
-        Bytes,
-        memory,
-        ("after a minute", early_memory),
-        AtMost(1.1),
     );
     Ok(())
 }

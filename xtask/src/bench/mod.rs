@@ -12,6 +12,7 @@ mod probes;
 mod recording;
 mod reports;
 mod runtimes;
+mod servers;
 mod table;
 mod timeline;
 mod tracing;
@@ -54,7 +55,7 @@ const GROUPS: &[Group] = &[
     ("runtimes", runtimes::runtimes),
     ("cpython", interpreters::cpython),
     ("java", java::names),
-    ("java-rotate", java::rotation),
+    ("servers", servers::rotation),
     ("alarms", changes::false_alarms),
 ];
 

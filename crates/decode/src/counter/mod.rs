@@ -6,6 +6,7 @@ mod attribution;
 mod calls;
 mod entering;
 mod flat;
+mod interpreted;
 mod taken;
 mod ticks;
 mod unsampled;
@@ -383,6 +384,8 @@ impl Counter {
         if let Some(reason) = attribution.reason_for_no_frame(sample.mode) {
             return batch.counts(event).note_unplaced(reason);
         }
+        let (context, labels) =
+            (self.attributor).filing(sample, attribution, &mut self.walker.reads, batch);
         if !matches!(sample.role, Role::Count(_)) {
             return self.give_to_clock(sample);
         }
@@ -401,9 +404,8 @@ impl Counter {
         };
         let stamp = Stamp {
             slice: batch.counts(event).slice(self.origin, sample.time).id,
-            labels: attribution.labels,
+            labels,
         };
-        let context = attribution.context;
         let counts = self.remainders.counts(attribution.weight, 1);
         if attribution.is_loading {
             let waiting = LoadingSample {

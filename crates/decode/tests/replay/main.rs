@@ -2,6 +2,7 @@
 
 mod bytes;
 mod calls;
+mod interpreted;
 mod labels;
 mod layouts;
 mod model;

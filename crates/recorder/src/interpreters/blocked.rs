@@ -36,6 +36,7 @@ impl BlockedReader {
         let interpreter = lock(all)
             .processes
             .get(&thread.pid)?
+            .program
             .placement
             .clone()
             .ok()?;

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use runtimes::cpython::{self, CPython, Placement};
-use runtimes::{Call, Memory, ProcessMemory, Runtime, Snapshot};
+use runtimes::{Call, CallReader, Memory, Placement, ProcessMemory, Snapshot, Thread};
 use unwind::UserState;
 
 /// A deeper stack keeps only its native frames.
@@ -17,7 +16,7 @@ const COMPARED_BYTES: usize = 512;
 pub(super) struct Copier {
     /// The last one used comes first. Forked processes share an entry, since nothing in one is
     /// believed without a check.
-    known: Vec<(Arc<Placement>, CPython, Snapshot)>,
+    known: Vec<(Arc<Placement>, Box<dyn CallReader>, Snapshot)>,
 }
 
 impl Copier {
@@ -31,7 +30,7 @@ impl Copier {
         depth: usize,
     ) -> Option<Vec<Call>> {
         let record = ProcessMemory { tid }.thread_record()?;
-        let (runtime, snapshot) = self.state_of(interpreter);
+        let (reader, snapshot) = self.state_of(interpreter);
         snapshot.renew(tid);
         let memory: &dyn Memory = snapshot;
         if let Some(user) = sampled {
@@ -44,17 +43,17 @@ impl Copier {
                 return None;
             }
         }
-        let thread = cpython::Thread {
+        let thread = Thread {
             memory,
             record,
             depth,
             stack: sampled.unwrap_or_default().stack,
         };
-        let stack = runtime.calls(thread).ok()?;
+        let stack = reader.calls(thread).ok()?;
         (stack.is_whole || depth == 1).then_some(stack.calls)
     }
 
-    fn state_of(&mut self, interpreter: &Arc<Placement>) -> (&mut CPython, &mut Snapshot) {
+    fn state_of(&mut self, interpreter: &Arc<Placement>) -> (&mut dyn CallReader, &mut Snapshot) {
         match self
             .known
             .iter()
@@ -65,13 +64,13 @@ impl Copier {
                 self.known.truncate(MOST_INTERPRETERS - 1);
                 let new = (
                     interpreter.clone(),
-                    CPython::new(interpreter),
+                    interpreter.reader(),
                     Snapshot::default(),
                 );
                 self.known.insert(0, new);
             }
         }
-        let (_, runtime, snapshot) = &mut self.known[0];
-        (runtime, snapshot)
+        let (_, reader, snapshot) = &mut self.known[0];
+        (&mut **reader, snapshot)
     }
 }

@@ -3,18 +3,24 @@
 //! A timer starts anew in each thread, so a slow one would read all short threads at the same few
 //! points of their lives. Their timers therefore tick several times for each read, and the ticks
 //! are counted on from one thread to the next. Each read is worth that many ticks. What a thread
-//! has not used up when it ends goes to the threads that begin.
+//! has not used up when it ends is used by the threads that begin. Their samples then give the read
+//! its weight, and are filed under the thread that was read.
+//!
+//! A late read is worth nothing. But a thread that has run for long without a wait meets the
+//! scheduler's decisions at random points of its work. Its proved reads are then a random part of
+//! all, and are weighted up by the late ones.
 
 use std::collections::{HashMap, VecDeque};
 
 /// The most reads that a thread, and that the ended threads, can have in store.
 const THREADS_STORE: usize = 4;
 const ENDED_STORE: usize = 32;
-/// How many reads of young threads are remembered.
-const REMEMBERED: usize = 16;
-/// A new thread borrows only for the time of so many reads.
+/// A new thread uses the credit of ended ones only for the time of so many reads.
 const YOUTH: u32 = 4;
-/// After so many late reads in a row, an earlier one no longer stands in.
+/// For some milliseconds after a wait, whether a reader is late depends on the time since the wait,
+/// and so on the function that runs. A thread is steady after so many reads without one.
+const READS_TO_STEADY: u32 = 16;
+/// So many late reads in a row are no chance.
 const MOST_LATE: u32 = 8;
 
 /// What a tick has brought.
@@ -22,11 +28,11 @@ pub(super) enum Yield<R> {
     Nothing,
     Read {
         read: R,
-        /// Whether it may stand in for a late one.
+        /// In the kernel, whether the reader is in time depends on what the thread does.
         is_of_user_mode: bool,
     },
-    /// The scheduler has kept the reader waiting, which says nothing of where the thread was. This
-    /// is what is known without a read.
+    /// The scheduler has kept the reader waiting while the thread was in user mode. This is what is
+    /// known without a read.
     Late(R),
 }
 
@@ -35,11 +41,15 @@ type Store<R> = VecDeque<(R, u32)>;
 
 struct Account<R> {
     store: Store<R>,
-    /// The ticks for which the thread may still borrow.
+    /// The ticks for which the thread may still use the credit of ended threads.
     youth: u32,
-    /// What stood for its last tick, and its own last read that can stand in for a late one.
+    /// What stood for the thread's last tick.
     standing: Option<R>,
-    substitute: Option<R>,
+    /// The thread's reads, late ones included: all, and those since its last wait.
+    reads: u32,
+    reads_since_wait: u32,
+    /// The last read in user mode, if the thread has been steady since.
+    steady_read: Option<R>,
     late_in_a_row: u32,
 }
 
@@ -48,13 +58,8 @@ pub(super) struct Credit<R> {
     ticks_per_read: u32,
     threads: HashMap<u32, Account<R>>,
     of_ended: Store<R>,
-    /// The latest reads of young threads.
-    of_young: VecDeque<R>,
     /// What stood for a young thread's last tick, of which it has on average used only half.
     half_used: Option<R>,
-    births: usize,
-    /// Counts the picks from `of_young`.
-    picks: usize,
 }
 
 impl<R: Clone> Credit<R> {
@@ -63,39 +68,27 @@ impl<R: Clone> Credit<R> {
             ticks_per_read,
             threads: HashMap::new(),
             of_ended: Store::new(),
-            of_young: VecDeque::new(),
             half_used: None,
-            births: 0,
-            picks: 0,
         }
     }
 
-    /// What stands for the thread `tid` from its birth to its first tick. That time earns no credit,
-    /// so it must favour no part of a life. Half of it makes up for the threads' last ticks.
-    pub fn begin(&mut self, tid: u32) -> Option<R> {
-        self.births += 1;
-        let half_used = self
-            .half_used
-            .take()
-            .filter(|_| self.births.is_multiple_of(2));
-        let standing = half_used.or_else(|| self.any_of_young());
+    pub fn begin(&mut self, tid: u32) {
+        let youth = match self.ticks_per_read {
+            1 => 0,
+            ticks => YOUTH * ticks,
+        };
         let account = Account {
-            youth: if self.ticks_per_read > 1 {
-                YOUTH * self.ticks_per_read
-            } else {
-                0
-            },
-            standing: standing.clone(),
+            youth,
             ..Account::new()
         };
         self.threads.insert(tid, account);
-        standing
     }
 
-    fn any_of_young(&mut self) -> Option<R> {
-        self.picks += 1;
-        let turn = self.picks.checked_rem(self.of_young.len())?;
-        Some(self.of_young[turn].clone())
+    /// What stands for the half of a tick before the thread's first, if that is its next tick. It
+    /// makes up for the last tick of an ended thread. The time before stays without a read.
+    pub fn before_first_tick(&mut self, tid: u32) -> Option<R> {
+        let is_first = self.threads.get(&tid)?.youth == YOUTH * self.ticks_per_read;
+        self.half_used.take_if(|_| is_first)
     }
 
     pub fn end(&mut self, tid: u32) {
@@ -108,31 +101,40 @@ impl<R: Clone> Credit<R> {
         }
     }
 
+    /// Notes that the thread `tid` has begun to wait.
+    pub fn wait(&mut self, tid: u32) {
+        if let Some(account) = self.threads.get_mut(&tid) {
+            (account.reads_since_wait, account.steady_read) = (0, None);
+        }
+    }
+
+    /// Notes that the thread `tid` has a new name, under which its earlier reads must not count.
+    pub fn rename(&mut self, tid: u32) {
+        self.wait(tid);
+        if let Some(account) = self.threads.get_mut(&tid) {
+            account.standing = None;
+            account.store.clear();
+        }
+    }
+
+    pub fn reads_of(&self, tid: u32) -> u32 {
+        self.threads.get(&tid).map_or(0, |account| account.reads)
+    }
+
     /// What stands for the thread `tid` until its next tick.
     pub fn tick(&mut self, tid: u32, brought: Yield<R>) -> Option<R> {
-        let is_young = (self.threads.get(&tid)).is_some_and(|account| account.youth > 0);
-        let mut of_sibling = None;
-        match &brought {
-            Yield::Read { read, .. } if is_young => {
-                put(&mut self.of_young, read.clone(), REMEMBERED)
-            }
-            Yield::Late(_) if is_young => of_sibling = self.any_of_young(),
-            _ => {}
-        }
         let account = self.threads.entry(tid).or_insert_with(Account::new);
-        if let Some(read) = of_sibling.or_else(|| account.accept(brought)) {
-            put(
-                &mut account.store,
-                (read, self.ticks_per_read),
-                THREADS_STORE,
-            );
+        if let Some(read) = account.accept(brought) {
+            let credit = (read, self.ticks_per_read);
+            put(&mut account.store, credit, THREADS_STORE);
         }
+        let is_young = account.youth > 0;
         account.youth = account.youth.saturating_sub(1);
-        if let Some(own) = take(&mut account.store) {
-            account.standing = Some(own);
-        } else if is_young && let Some(lent) = take(&mut self.of_ended) {
-            account.standing = Some(lent);
-        }
+        // Among other threads a lasting one is read at uneven intervals, and its read stands on.
+        account.standing = take(&mut account.store).or_else(|| match is_young {
+            true => take(&mut self.of_ended),
+            false => account.standing.take(),
+        });
         account.standing.clone()
     }
 }
@@ -143,31 +145,35 @@ impl<R: Clone> Account<R> {
             store: Store::new(),
             youth: 0,
             standing: None,
-            substitute: None,
+            reads: 0,
+            reads_since_wait: 0,
+            steady_read: None,
             late_in_a_row: 0,
         }
     }
 
     /// The read that earns the credit of a tick.
     fn accept(&mut self, brought: Yield<R>) -> Option<R> {
-        match brought {
-            Yield::Nothing => None,
+        let read = match brought {
+            Yield::Nothing => return None,
             Yield::Read {
                 read,
                 is_of_user_mode,
             } => {
-                if is_of_user_mode {
-                    (self.substitute, self.late_in_a_row) = (Some(read.clone()), 0);
+                if is_of_user_mode && self.reads_since_wait >= READS_TO_STEADY {
+                    (self.steady_read, self.late_in_a_row) = (Some(read.clone()), 0);
                 }
-                Some(read)
+                read
             }
             Yield::Late(without_calls) => {
                 self.late_in_a_row = self.late_in_a_row.saturating_add(1);
-                let substitute = self.substitute.clone();
-                let substitute = substitute.filter(|_| self.late_in_a_row <= MOST_LATE);
-                Some(substitute.unwrap_or(without_calls))
+                self.steady_read.take_if(|_| self.late_in_a_row > MOST_LATE);
+                self.steady_read.clone().unwrap_or(without_calls)
             }
-        }
+        };
+        self.reads = self.reads.saturating_add(1);
+        self.reads_since_wait = self.reads_since_wait.saturating_add(1);
+        Some(read)
     }
 }
 
@@ -187,93 +193,4 @@ fn take<R: Clone>(store: &mut Store<R>) -> Option<R> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const SHARES: [f64; 3] = [0.5, 0.3, 0.2];
-    const LISTENER: usize = 3;
-
-    fn read(read: usize) -> Yield<usize> {
-        let is_of_user_mode = true;
-        Yield::Read {
-            read,
-            is_of_user_mode,
-        }
-    }
-
-    /// A listener starts identical threads of `life` microseconds, which run three functions in
-    /// turn. Returns the shares that those get of the threads' time.
-    fn shares_of_threads(life: f64, late: f64, random: &mut fastrand::Rng) -> [f64; 3] {
-        const TICKS_PER_READ: u32 = 8;
-        let (mut credit, mut ticks) = (Credit::new(TICKS_PER_READ), 0);
-        let (mut times, mut period) = ([0.0; 3], 0.0);
-        let mut brought = |function, random: &mut fastrand::Rng| {
-            ticks += 1;
-            match ticks % TICKS_PER_READ {
-                0 if random.f64() < late => Yield::Late(usize::MAX),
-                0 => read(function),
-                _ => Yield::Nothing,
-            }
-        };
-        for tid in 2..6000 {
-            if tid % 20 == 2 {
-                period = 100.0 + 87.0 * random.f64();
-            }
-            for _ in 0..random.u32(1..3) {
-                let standing = credit.tick(1, brought(LISTENER, random));
-                assert!(standing.is_none_or(|function| function >= LISTENER));
-            }
-            let (mut standing, mut age) = (credit.begin(tid), 0.0);
-            loop {
-                if let Some(time) = standing.and_then(|function| times.get_mut(function)) {
-                    *time += f64::min(period, life - age);
-                }
-                assert_ne!(standing, Some(LISTENER));
-                age += period;
-                let function = match age / life {
-                    ..0.5 => 0,
-                    ..0.8 => 1,
-                    ..1.0 => 2,
-                    _ => break,
-                };
-                standing = credit.tick(tid, brought(function, random));
-            }
-            credit.end(tid);
-        }
-        times.map(|time| time / life / 5998.0)
-    }
-
-    #[test]
-    fn identical_short_threads_get_their_true_shares() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for life in [1000.0, 1300.0, 2000.0, 3000.0, 10_000.0] {
-            for late in [0.0, 0.15] {
-                let shares = shares_of_threads(life, late, &mut random);
-                // Nothing is seen of the first half of a tick.
-                let unseen = [72.0 / life, 0.0, 0.0];
-                let seen = |i: usize| (SHARES[i] - unseen[i]) / (1.0 - unseen[0]);
-                let is_close = |i: usize| (shares[i] - seen(i)).abs() < 0.03;
-                assert!((0..3).all(is_close), "{life} us, {late} late: {shares:?}");
-                assert!(shares.iter().sum::<f64>() > 0.99, "{life} us: {shares:?}");
-            }
-        }
-    }
-
-    #[test]
-    fn a_read_stands_in_for_a_few_late_ones() {
-        let mut credit = Credit::new(1);
-        assert_eq!(credit.tick(7, Yield::Late(0)), Some(0));
-        assert_eq!(credit.tick(7, read(1)), Some(1));
-        let in_kernel = Yield::Read {
-            read: 2,
-            is_of_user_mode: false,
-        };
-        assert_eq!(credit.tick(7, in_kernel), Some(2));
-        for _ in 0..MOST_LATE {
-            assert_eq!(credit.tick(7, Yield::Late(0)), Some(1));
-        }
-        assert_eq!(credit.tick(7, Yield::Late(0)), Some(0));
-        credit.end(7);
-        assert_eq!(credit.begin(8), None);
-    }
-}
+mod tests;

@@ -4,7 +4,6 @@
 //! that wake the readers.
 
 mod blocked;
-mod builds;
 mod copier;
 mod credit;
 mod pace;
@@ -17,18 +16,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::ErrorKind;
 use std::sync::{Arc, Mutex};
 
-use decode::{Change, Mapped, ReadScope, Reads, ThreadId};
+use decode::{Change, ReadScope, Reads, ThreadId};
 use events::Encoding;
 use perf::Features;
 use profile::Notice;
-use runtimes::ProcessMemory;
-use runtimes::cpython::{Placement, Unsupported};
-use unwind::Code;
+use runtimes::{Frames, Instance, Placement, ProcessMemory, without_functions};
 
 pub(crate) use self::blocked::BlockedReader;
-use self::builds::Builds;
 use self::credit::Yield;
-use self::pace::Pace;
+use self::pace::{Pace, READS_AT_ONE_PERIOD};
 use self::proof::{Failure, Tick};
 use self::readers::{Readers, Timers};
 use self::sources::Sources;
@@ -46,15 +42,31 @@ const KEPT_AFTER_END: u64 = 2_000_000_000;
 
 /// What a record says of a process.
 enum News {
-    Mapped(Result<Arc<Placement>, Unsupported>),
+    Mapped(Program),
     Forked { parent: ThreadId },
     Exec,
     Exit,
+    Renamed,
+    Waited,
     Ticked(Tick),
 }
 
+#[derive(Clone, PartialEq, Eq)]
+struct Program {
+    language: &'static str,
+    /// The error is why this build cannot be read.
+    placement: Result<Arc<Placement>, String>,
+}
+
+#[derive(Default)]
+struct ReadCounts {
+    all: u64,
+    /// The reads for which no proved one stands.
+    unproved: u64,
+}
+
 struct Interpreter {
-    placement: Result<Arc<Placement>, Unsupported>,
+    program: Program,
     /// The time of the news that made it known. Older news is of the program before.
     since: u64,
     timers: Option<Arc<Timers>>,
@@ -76,7 +88,6 @@ struct Wishes {
 
 pub(crate) struct Interpreters {
     wishes: Wishes,
-    builds: Builds,
     sources: Sources,
     news: Vec<(u64, ThreadId, News)>,
     processes: HashMap<u32, Interpreter>,
@@ -85,11 +96,10 @@ pub(crate) struct Interpreters {
     /// The error is why there can be none.
     readers: Option<Result<Readers, String>>,
     is_sampling: bool,
-    /// Each reason for which frames are missing, with the first process that it held for.
-    failures: BTreeMap<String, u32>,
-    /// The reads, and those of them for which no proved one stands.
-    reads: u64,
-    unproved: u64,
+    /// Each language and reason for which frames are missing, with the first process that it held for.
+    failures: BTreeMap<(&'static str, String), u32>,
+    /// By language.
+    reads: BTreeMap<&'static str, ReadCounts>,
 }
 
 /// The counting thread does the work, and the recording's owner pauses it and asks for notices.
@@ -125,7 +135,6 @@ impl Interpreters {
                 waits_for_samples: setup.scope.is_per_cpu(),
                 scope,
             },
-            builds: Builds::default(),
             sources: Sources::default(),
             news: Vec::new(),
             processes: HashMap::new(),
@@ -133,22 +142,20 @@ impl Interpreters {
             readers: None,
             is_sampling: matches!(setup.scope, Scope::Child { from_exec, .. } if from_exec),
             failures: BTreeMap::new(),
-            reads: 0,
-            unproved: 0,
+            reads: BTreeMap::new(),
         }
     }
 
-    pub fn mapped(&mut self, time: u64, mapped: &Mapped<'_>, code: &Arc<Code>) {
-        let placement = match self.builds.of(code) {
-            None => return,
-            Some(Err(unsupported)) => Err(*unsupported),
-            Some(Ok(build)) => match build.placed(mapped.start.0..mapped.end.0, mapped.offset.0) {
-                Some(placement) => Ok(Arc::new(placement)),
-                None => return,
-            },
-        };
-        self.news
-            .push((time, ThreadId::main(mapped.pid), News::Mapped(placement)));
+    /// Notes that the process `pid` has mapped `runtime`.
+    pub fn mapped(&mut self, time: u64, pid: u32, runtime: Instance) {
+        if let Frames::OnHeap(placement) = runtime.frames {
+            let language = runtime.language;
+            let news = News::Mapped(Program {
+                language,
+                placement,
+            });
+            self.news.push((time, ThreadId::main(pid), news));
+        }
     }
 
     pub fn change(&mut self, time: u64, thread: ThreadId, change: &Change) {
@@ -156,6 +163,7 @@ impl Interpreters {
             Change::Fork { parent } => News::Forked { parent },
             Change::Exec { .. } => News::Exec,
             Change::Exit => News::Exit,
+            Change::Name { .. } => News::Renamed,
             _ => return,
         };
         self.news.push((time, thread, news));
@@ -166,14 +174,11 @@ impl Interpreters {
     pub fn update(&mut self, now: u64, reads: &mut Reads) {
         self.tidy(now, reads);
         if let Some(Ok(readers)) = &mut self.readers {
-            let news = |tick: Tick| {
-                (
-                    tick.time,
-                    ThreadId::new(tick.pid, tick.tid),
-                    News::Ticked(tick),
-                )
-            };
-            self.news.extend(readers.collect().into_iter().map(news));
+            let (ticks, waits) = readers.collect();
+            let ticked = |tick: Tick| (tick.time, tick.thread, News::Ticked(tick));
+            self.news.extend(ticks.into_iter().map(ticked));
+            let waited = |(time, thread)| (time, thread, News::Waited);
+            self.news.extend(waits.into_iter().map(waited));
         }
         let mut news = std::mem::take(&mut self.news);
         let is_of_interpreter = |news: &News| matches!(news, News::Mapped(_) | News::Ticked(_));
@@ -181,26 +186,19 @@ impl Interpreters {
             return;
         }
         news.sort_by_key(|&(time, ..)| time);
-        let mut parents = HashSet::new();
         for (time, thread, news) in news {
-            if let News::Forked { parent } = news {
-                parents.insert((parent.pid, parent.tid));
-            }
             self.apply(time, thread, news, reads);
         }
         self.adjust_paces(reads);
-        for (pid, tid) in parents {
-            self.timers_of(pid)
-                .inspect(|timers| timers.vary_periods(tid));
-        }
         let is_due = |pid| !self.wishes.waits_for_samples || reads.has_been_sampled(pid);
         let waiting = self
             .processes
             .iter()
             .filter(|&(&pid, process)| process.is_waiting && is_due(pid));
-        for pid in Vec::from_iter(waiting.map(|(&pid, _)| pid)) {
+        let waiting = waiting.map(|(&pid, process)| (pid, process.program.language));
+        for (pid, language) in Vec::from_iter(waiting) {
             if let Err(reason) = self.attach(pid, 1, reads) {
-                self.failures.entry(reason).or_insert(pid);
+                self.failures.entry((language, reason)).or_insert(pid);
             }
         }
     }
@@ -214,12 +212,21 @@ impl Interpreters {
         }
         if let News::Forked { parent } = news
             && let Some(timers) = self.timers_of(parent.pid)
-            && let Some(read) = lock(&timers.credit).begin(thread.tid)
         {
-            reads.add(time, thread.tid, read, None);
+            lock(&timers.credit).begin(thread.tid);
         }
-        let (placement, timers) = match news {
+        let (program, timers) = match news {
             News::Ticked(tick) => return self.tick(tick, reads),
+            News::Waited | News::Renamed => {
+                let Some(timers) = self.timers_of(thread.pid) else {
+                    return;
+                };
+                if matches!(news, News::Waited) {
+                    return lock(&timers.credit).wait(thread.tid);
+                }
+                lock(&timers.credit).rename(thread.tid);
+                return reads.end(time, thread.tid);
+            }
             News::Exit if !thread.is_main() => return reads.end(time, thread.tid),
             _ if is_stale => return,
             News::Exec | News::Exit => return self.end(time, thread.pid, reads),
@@ -227,24 +234,26 @@ impl Interpreters {
             News::Forked { parent } => match self.processes.get(&parent.pid) {
                 Some(parent) => {
                     let inherited = parent.timers.clone().filter(|timers| timers.opened < time);
-                    (parent.placement.clone(), inherited)
+                    (parent.program.clone(), inherited)
                 }
                 None => return self.end(time, thread.pid, reads),
             },
             // The mappings of a process are told again after a loss.
-            News::Mapped(placement) if known.is_some_and(|known| known.placement == placement) => {
+            News::Mapped(program) if known.is_some_and(|known| known.program == program) => {
                 return;
             }
-            News::Mapped(placement) => (placement, None),
+            News::Mapped(program) => (program, None),
         };
-        if let (Some(Ok(readers)), Ok(placement), Some(_)) = (&self.readers, &placement, &timers) {
+        if let (Some(Ok(readers)), Ok(placement), Some(_)) =
+            (&self.readers, &program.placement, &timers)
+        {
             lock(&readers.directory)
                 .by_pid
                 .insert(thread.pid, placement.clone());
         }
         reads.add_interpreter(thread.pid, timers.is_some());
         let interpreter = Interpreter {
-            placement,
+            program,
             since: time,
             is_waiting: timers.is_none(),
             timers,
@@ -259,13 +268,13 @@ impl Interpreters {
 
     /// Tells `reads` what stands for the thread from `tick` on.
     fn tick(&mut self, tick: Tick, reads: &mut Reads) {
+        let ThreadId { pid, tid } = tick.thread;
         let (mut brought, mut own, mut outcome) = (Yield::Nothing, None, None);
         if let Some(mut attempt) = tick.attempt {
-            (self.sources).identify(tick.pid, &mut attempt.read.frames.calls);
-            let (read, is_of_user_mode) = (Arc::new(attempt.read), attempt.is_of_user_mode);
-            let result = attempt.outcome;
+            (self.sources).identify(pid, &mut attempt.read.frames.calls);
+            let (result, is_of_user_mode) = (attempt.outcome, attempt.is_of_user_mode);
+            let read = Arc::new(attempt.read);
             (own, outcome) = (Some(read.clone()), Some(result));
-            // In the kernel, whether the reader is in time depends on what the thread does.
             brought = match result {
                 Err(Failure::Late) if is_of_user_mode => Yield::Late(read),
                 _ => Yield::Read {
@@ -274,29 +283,40 @@ impl Interpreters {
                 },
             };
         }
-        let standing = match self.timers_of(tick.pid) {
+        let standing = match self.timers_of(pid) {
             Some(timers) => {
-                lock(&timers.pace).ticks += 1;
-                lock(&timers.credit).tick(tick.tid, brought)
+                let (mut pace, mut credit) = (lock(&timers.pace), lock(&timers.credit));
+                pace.ticks += 1;
+                pace.is_outgrown |= outcome.is_some()
+                    && credit.reads_of(tid) == READS_AT_ONE_PERIOD
+                    && !timers.were_opened_on(tid);
+                if let Some(read) = credit.before_first_tick(tid) {
+                    let since = tick.time.saturating_sub(pace.mean_period() / 2);
+                    reads.add(since, tid, read, None);
+                }
+                credit.tick(tid, brought)
             }
             None => own,
         };
-        let Some(standing) = standing else { return };
-        if let Some(outcome) = outcome {
-            self.reads += 1;
-            self.unproved += u64::from(outcome.is_err() && standing.frames.calls.is_empty());
+        let Some(standing) = standing else {
+            return reads.end(tick.time, tid);
+        };
+        if let Some((outcome, process)) = outcome.zip(self.processes.get(&pid)) {
+            let counts = self.reads.entry(process.program.language).or_default();
+            counts.all += 1;
+            counts.unproved += u64::from(outcome.is_err() && standing.frames.calls.is_empty());
         }
-        reads.add(tick.time, tick.tid, standing, outcome.and_then(Result::ok));
+        reads.add(tick.time, tid, standing, outcome.and_then(Result::ok));
     }
 
-    /// Gives new timers to the processes whose threads have become much shorter, or longer. One
-    /// that cannot have them keeps its old ones.
+    /// Gives new timers to the processes whose threads have become much shorter or longer, or have
+    /// outgrown the timers that they inherited. One that cannot have them keeps its old ones.
     fn adjust_paces(&mut self, reads: &mut Reads) {
         let (mut judged, mut changes) = (HashMap::new(), Vec::new());
         for (&pid, process) in &self.processes {
             if let Some(timers) = &process.timers {
                 let wanted = judged.entry(Arc::as_ptr(timers));
-                let wanted = wanted.or_insert_with(|| lock(&timers.pace).judge());
+                let wanted = wanted.or_insert_with(|| timers.judge_pace());
                 changes.extend(wanted.map(|ticks_per_read| (pid, ticks_per_read)));
             }
         }
@@ -322,10 +342,7 @@ impl Interpreters {
             return Ok(());
         };
         process.is_waiting = false;
-        let placement = process
-            .placement
-            .clone()
-            .map_err(|reason| reason.to_string())?;
+        let placement = process.program.placement.clone()?;
         let wishes = &self.wishes;
         let like = wishes
             .like
@@ -358,7 +375,6 @@ impl Interpreters {
 
     /// Lets go of what is not needed for the samples after `time`.
     fn tidy(&mut self, time: u64, reads: &mut Reads) {
-        self.builds.forget_unmapped();
         let is_old = |_: &u32, ended: &mut u64| ended.saturating_add(KEPT_AFTER_END) < time;
         for (pid, _) in self.ended.extract_if(is_old) {
             reads.remove_interpreter(pid);
@@ -377,21 +393,21 @@ impl Interpreters {
     }
 
     pub fn notices(&self) -> Vec<Notice> {
-        let failures = self.failures.iter().map(|(reason, pid)| {
-            Notice::note(format!(
-                "process {pid} is shown without its Python functions: {reason}."
-            ))
+        let failures = (self.failures.iter()).map(|((language, reason), &pid)| {
+            Notice::note(without_functions(language, pid, reason))
         });
-        let share = 1.0 - self.unproved as f64 / self.reads as f64;
-        let late = (self.reads >= READS_TO_JUDGE && share < FEW_NAMED).then(|| {
-            let evidence = format!(
-                "{:.0}% of Python's time is shown without its functions, which could not be read in time.",
-                100.0 * (1.0 - share)
-            );
-            match rustix::process::geteuid().is_root() {
-                true => Notice::note(evidence),
-                false => Notice::note(evidence).with_cure("Record as root, or raise ulimit -r to 1."),
-            }
+        let late = self.reads.iter().filter_map(|(language, reads)| {
+            let share = reads.unproved as f64 / reads.all as f64;
+            (reads.all >= READS_TO_JUDGE && share > 1.0 - FEW_NAMED).then(|| {
+                let notice = Notice::note(format!(
+                    "{:.0}% of {language}'s time is shown without its functions, which could not be read in time.",
+                    100.0 * share
+                ));
+                match rustix::process::geteuid().is_root() {
+                    true => notice,
+                    false => notice.with_cure("Record as root, or raise ulimit -r to 1."),
+                }
+            })
         });
         failures.chain(late).collect()
     }

@@ -8,6 +8,9 @@ const SHORTEST_TICK: u64 = 125_000;
 const ENDS_TO_JUDGE: u64 = 8;
 /// Slower ticks are wanted only after so many nanoseconds of CPU time.
 const TIME_TO_JUDGE: u64 = 2_000_000_000;
+/// The period of an inherited timer cannot be changed. A thread that has had so many reads at that
+/// one period should get timers of its own.
+pub(super) const READS_AT_ONE_PERIOD: u32 = 128;
 
 #[derive(Clone, Copy)]
 pub(super) struct Pace {
@@ -17,6 +20,8 @@ pub(super) struct Pace {
     /// The ticks, and the threads that have ended, since the last judgement.
     pub ticks: u64,
     pub ends: u64,
+    /// Whether a thread has had too many reads at one period.
+    pub is_outgrown: bool,
 }
 
 impl Pace {
@@ -26,15 +31,33 @@ impl Pace {
             ticks_per_read,
             ticks: 0,
             ends: 0,
+            is_outgrown: false,
         }
     }
 
-    pub fn tick_period(self) -> u64 {
+    /// A period around that of the ticks.
+    pub fn draw_period(self) -> u64 {
+        let period = self.tick_period();
+        fastrand::u64(period - period / 5..=period.saturating_add(period / 2))
+    }
+
+    /// The mean of the periods that are drawn.
+    pub fn mean_period(self) -> u64 {
+        self.tick_period() / 20 * 23
+    }
+
+    fn tick_period(self) -> u64 {
         self.read_period / u64::from(self.ticks_per_read)
     }
 
-    /// The ticks per read that would suit the threads, if those differ enough from the present.
-    pub fn judge(&mut self) -> Option<u32> {
+    /// The ticks per read for new timers, if those are wanted. There are so many `timers` now.
+    pub fn judge(&mut self, timers: usize) -> Option<u32> {
+        let reads = self.ticks / u64::from(self.ticks_per_read);
+        // Opening a timer costs about as much as a read.
+        if self.is_outgrown && reads >= 8 * timers as u64 {
+            self.is_outgrown = false;
+            return Some(self.ticks_per_read);
+        }
         let time = self.ticks.saturating_mul(self.tick_period());
         let life = time.checked_div(self.ends).unwrap_or(u64::MAX);
         let tick = (life / TICKS_OF_A_THREAD).max(SHORTEST_TICK);
@@ -57,7 +80,7 @@ mod tests {
     fn ticks_are_fast_only_while_threads_are_short() {
         let judge = |ticks_per_read, ticks, ends| {
             let new = Pace::new(1_000_000, ticks_per_read);
-            Pace { ticks, ends, ..new }.judge()
+            Pace { ticks, ends, ..new }.judge(2)
         };
         assert_eq!(judge(1, 0, 7), None);
         assert_eq!(judge(1, 0, 8), Some(8));

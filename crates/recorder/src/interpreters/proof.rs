@@ -3,7 +3,7 @@
 //! That is so if the thread left its CPU right after the sample, and got no CPU until the read had
 //! ended. The record of its return can be in any CPU's ring.
 
-use decode::{ReadPause, ThreadRead};
+use decode::{ReadPause, ThreadId, ThreadRead};
 
 /// The nanoseconds that the kernel may take from a sample to the switch to the reader. A thread that
 /// is not preempted at once keeps its CPU until the scheduler's next tick, which is far longer.
@@ -19,8 +19,7 @@ pub(super) fn left_at_once(sampled: u64, left: u64) -> bool {
 
 /// A sample of a timer in an interpreter.
 pub(super) struct Tick {
-    pub pid: u32,
-    pub tid: u32,
+    pub thread: ThreadId,
     pub time: u64,
     /// `None` if the sample was not to wake the reader.
     pub attempt: Option<Box<Attempt>>,
@@ -50,6 +49,8 @@ impl Tick {
 #[derive(Default)]
 pub(super) struct Evidence {
     pub ticks: Vec<Tick>,
+    /// A time, and a thread that began to wait then.
+    pub waits: Vec<(u64, ThreadId)>,
     /// A thread, and a time at which it got a CPU.
     arrivals: Vec<(u32, u64)>,
     /// Records up to this time may be missing.
@@ -64,12 +65,22 @@ impl Evidence {
         }
     }
 
+    /// Of a thread's waits between two ticks, one is enough.
+    pub fn note_wait(&mut self, thread: ThreadId, time: u64) {
+        let last_tick = self.ticks.last().map_or(0, |tick| tick.time);
+        let is_repeat = |&(then, same): &(u64, ThreadId)| same == thread && then > last_tick;
+        if !self.waits.last().is_some_and(is_repeat) && self.waits.len() < MOST_ARRIVALS {
+            self.waits.push((time, thread));
+        }
+    }
+
     pub fn note_loss(&mut self, until: u64) {
         self.lost_until = self.lost_until.max(until);
     }
 
     pub fn take_from(&mut self, other: &mut Self) {
         self.ticks.append(&mut other.ticks);
+        self.waits.append(&mut other.waits);
         self.arrivals.append(&mut other.arrivals);
         self.note_loss(other.lost_until);
     }
@@ -81,7 +92,7 @@ impl Evidence {
         let has_ended = |tick: &mut Tick| tick.end_of_read() <= Some(time);
         let mut ended = Vec::from_iter(self.ticks.extract_if(.., has_ended));
         for tick in &mut ended {
-            let (tid, sampled) = (tick.tid, tick.time);
+            let (tid, sampled) = (tick.thread.tid, tick.time);
             let (Some(end), Some(attempt)) = (tick.end_of_read(), &mut tick.attempt) else {
                 continue;
             };
@@ -106,32 +117,32 @@ mod tests {
     use std::sync::Arc;
 
     use decode::InterpreterFrames;
-    use runtimes::cpython::{Layout, Placement};
+    use runtimes::Placement;
+    use runtimes::cpython::{FrameReader, Layout};
 
     use super::*;
 
     fn evidence(reads: &[(u32, u64, u64)]) -> Evidence {
         let interpreter = Arc::new(Placement {
-            layout: Layout::ALL[0],
+            pattern: Arc::new(FrameReader::new(Layout::ALL[0], 0)),
             root: 0,
             code: 0..0,
             evaluator: 0..0,
         });
         let ticks = reads.iter().map(|&(tid, time, end)| {
             let (interpreter, calls) = (interpreter.clone(), Vec::new());
+            let (thread, frames) = (
+                ThreadId::main(tid),
+                InterpreterFrames { interpreter, calls },
+            );
             let attempt = Attempt {
-                read: ThreadRead {
-                    frames: InterpreterFrames { interpreter, calls },
-                    native: None,
-                    is_used: false.into(),
-                },
+                read: ThreadRead::new(thread, time, frames, None),
                 is_of_user_mode: true,
                 rest_of_stack: Vec::new(),
                 outcome: Ok(ReadPause { end, took: 0 }),
             };
             Tick {
-                pid: tid,
-                tid,
+                thread,
                 time,
                 attempt: Some(attempt.into()),
             }

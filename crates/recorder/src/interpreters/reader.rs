@@ -6,19 +6,19 @@
 use std::collections::HashMap;
 use std::io::PipeReader;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 
 use decode::{
     Change, Decoder, InterpreterFrames, Mode, NativeState, RawRecord, ReadPause, Record, Sample,
-    ThreadRead, raw_records,
+    StackRoom, ThreadRead, raw_records,
 };
-use perf::Ring;
-use runtimes::cpython::Placement;
-use runtimes::{Call, ProcessMemory};
+use perf::{Ring, WakingTimer};
+use runtimes::{Call, Placement, ProcessMemory};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::copier::{Copier, MOST_CALLS};
+use super::pace::Pace;
 use super::proof::{Attempt, Evidence, Failure, Tick, left_at_once};
 use crate::clock::monotonic;
 use crate::mutex::lock;
@@ -44,7 +44,26 @@ pub(super) struct Directory {
 pub(super) struct Source {
     /// For children whose births have not been drained yet.
     pub interpreter: Arc<Placement>,
-    pub ticks_per_read: u32,
+    pub pace: Pace,
+    pub timer: Weak<WakingTimer>,
+    /// The thread that the timer was opened on.
+    pub tid: u32,
+}
+
+impl Source {
+    /// Now and then draws the timer's period anew, after a read of the thread `tid`. At one period
+    /// a loop could keep step with the reads, and threads that inherit the timer would all be read
+    /// at the same points of their lives.
+    fn vary_period(&self, tid: u32) {
+        // A new period begins at once. The timer's own thread loses nothing by that only just after
+        // its tick.
+        let is_rare = tid != self.tid && self.pace.ticks_per_read == 1;
+        if fastrand::u8(..if is_rare { 64 } else { 8 }) == 0
+            && let Some(timer) = self.timer.upgrade()
+        {
+            timer.set_period(self.pace.draw_period());
+        }
+    }
 }
 
 impl Directory {
@@ -53,6 +72,7 @@ impl Directory {
         let interpreter = self.by_pid.get(&sample.pid);
         Some(Source {
             interpreter: interpreter.unwrap_or(&source.interpreter).clone(),
+            timer: source.timer.clone(),
             ..*source
         })
     }
@@ -62,6 +82,7 @@ impl Directory {
 pub(super) struct Post {
     ring: Ring,
     decoder: Decoder,
+    stack_room: Option<StackRoom>,
     /// The records that have been drained, and not looked at.
     bytes: Vec<u8>,
     /// Follows the kernel's count, by which a sample wakes the reader.
@@ -72,10 +93,11 @@ pub(super) struct Post {
 }
 
 impl Post {
-    pub fn new(ring: Ring, decoder: Decoder) -> Self {
+    pub fn new(ring: Ring, decoder: Decoder, stack_room: Option<StackRoom>) -> Self {
         Self {
             ring,
             decoder,
+            stack_room,
             bytes: Vec::new(),
             ticks: 0,
             waiting: 0,
@@ -93,10 +115,16 @@ impl Post {
     /// Without a `reader`, only a sample whose thread still waits for one can yet get its calls.
     fn drain(&mut self, directory: &Mutex<Directory>, mut reader: Option<&mut Reader>) {
         let (bytes, evidence) = (&mut self.bytes, &mut self.evidence);
-        self.ring
-            .drain(|parts| parts.iter().for_each(|part| bytes.extend_from_slice(part)));
+        let mut drained = bytes.len();
+        self.ring.drain(|parts| {
+            drained += parts[0].len() + parts[1].len();
+            match self.stack_room {
+                Some(room) => room.copy_without_unused(parts, bytes),
+                None => parts.iter().for_each(|part| bytes.extend_from_slice(part)),
+            }
+        });
         // The kernel tells of a loss only with the next record that fits.
-        if bytes.len() > self.ring.size() * 7 / 8 {
+        if drained > self.ring.size() * 7 / 8 {
             evidence.note_loss(monotonic());
         }
         let (mut records, mut kept) = (raw_records(bytes), 0);
@@ -121,6 +149,18 @@ impl Post {
                     evidence.note_arrival(thread.tid, time);
                     continue;
                 }
+                Record::Change {
+                    time,
+                    thread,
+                    change:
+                        Change::SwitchedOut {
+                            is_preempted: false,
+                            ..
+                        },
+                } => {
+                    evidence.note_wait(thread, time);
+                    continue;
+                }
                 Record::Lost { .. } => {
                     evidence.note_loss(monotonic());
                     continue;
@@ -131,7 +171,7 @@ impl Post {
                 continue;
             };
             let left = left.and_then(|(tid, time)| (tid == sample.tid).then_some(time));
-            let wakes = self.ticks + 1 >= source.ticks_per_read;
+            let wakes = self.ticks + 1 >= source.pace.ticks_per_read;
             let is_open = || !lock(directory).closed.contains(&sample.source);
             if wakes && reader.is_none() && (next.is_none() || left.is_some()) && is_open() {
                 let size = |raw: RawRecord<'_>| RawRecord::HEADER_SIZE + raw.body.len();
@@ -142,15 +182,17 @@ impl Post {
                     break;
                 }
             }
-            self.ticks = self.ticks + 1 - if wakes { source.ticks_per_read } else { 0 };
+            self.ticks = self.ticks + 1 - if wakes { source.pace.ticks_per_read } else { 0 };
             if self.waiting >= MOST_WAITING {
                 evidence.note_loss(monotonic());
             } else if sample.user.is_some() || source.interpreter.code.contains(&sample.ip.0) {
                 self.waiting += usize::from(wakes);
+                if wakes && reader.is_some() {
+                    source.vary_period(sample.tid);
+                }
                 let reader = reader.as_deref_mut().zip(left);
                 evidence.ticks.push(Tick {
-                    pid: sample.pid,
-                    tid: sample.tid,
+                    thread: sample.thread(),
                     time: sample.time,
                     attempt: wakes.then(|| attempt(&sample, source, reader).into()),
                 });
@@ -168,23 +210,24 @@ fn attempt(sample: &Sample<'_>, source: Source, reader: Option<(&mut Reader, u64
     let calls = reader.map_or(Err(Failure::Late), |(reader, left)| {
         reader.read(sample, left, &interpreter)
     });
-    let has_short_copy = calls.is_ok() && source.ticks_per_read > 1;
+    let has_short_copy = calls.is_ok() && source.pace.ticks_per_read > 1;
     let rest_of_stack = has_short_copy.then(|| rest_of_stack(sample)).flatten();
     let end = monotonic();
     let took = end - began + WAKING_TIME;
     let outcome = calls.as_ref().map(|_| ReadPause { end, took });
+    let outcome = outcome.map_err(|&failure| failure);
+    let calls = calls.unwrap_or_default();
+    let frames = InterpreterFrames { interpreter, calls };
     Attempt {
-        outcome: outcome.map_err(|&failure| failure),
+        outcome,
         is_of_user_mode: sample.mode != Mode::Kernel,
         rest_of_stack: rest_of_stack.unwrap_or_default(),
-        read: ThreadRead {
-            native: NativeState::of(sample),
-            frames: InterpreterFrames {
-                interpreter,
-                calls: calls.unwrap_or_default(),
-            },
-            is_used: false.into(),
-        },
+        read: ThreadRead::new(
+            sample.thread(),
+            sample.time,
+            frames,
+            NativeState::of(sample),
+        ),
     }
 }
 

@@ -4,11 +4,11 @@ use std::io::PipeWriter;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use decode::ThreadRead;
+use decode::{StackRoom, ThreadId, ThreadRead};
 use events::Encoding;
 use host::Process;
 use perf::{Features, RingHandle, Rings, Stacks, WakingTimer, WakingTimers};
-use runtimes::cpython::Placement;
+use runtimes::Placement;
 use rustix::thread::CpuSet;
 
 use super::credit::Credit;
@@ -43,7 +43,7 @@ pub(super) struct Readers {
 pub(super) struct Timers {
     pub opened: u64,
     /// With the thread that each was opened on.
-    timers: Vec<(u32, WakingTimer)>,
+    timers: Vec<(u32, Arc<WakingTimer>)>,
     pub pace: Mutex<Pace>,
     pub credit: Mutex<Credit<Arc<ThreadRead>>>,
     directory: Arc<Mutex<Directory>>,
@@ -71,7 +71,8 @@ impl Readers {
         let mut posts = Vec::new();
         for ring in rings.rings {
             let (cpu, handle) = (ring.cpu, ring.handle());
-            let post = Post::new(ring, decoders::of_one_event(features, &timers.attr));
+            let decoder = decoders::of_one_event(features, &timers.attr);
+            let post = Post::new(ring, decoder, StackRoom::of(&timers.attr));
             let post = Arc::new(Mutex::new(post));
             posts.push((cpu, handle, post.clone()));
             let (directory, ended, started) = (directory.clone(), ended.clone(), started.clone());
@@ -113,29 +114,35 @@ impl Readers {
             credit: Credit::new(pace.ticks_per_read).into(),
             directory: self.directory.clone(),
         };
-        let (period, ticks_per_read) = (pace.tick_period(), pace.ticks_per_read);
         // The threads are listed after the first has its timers, so that none of its own is missed.
         let others = std::iter::once_with(|| Process::threads_of(pid)).flatten();
         for tid in std::iter::once(pid).chain(others.filter(|&tid| tid != pid)) {
             for ring in &self.rings {
-                match self.timers.open(tid, ring, around(period), ticks_per_read) {
-                    Ok(timer) => timers.timers.push((tid, timer)),
+                match self
+                    .timers
+                    .open(tid, ring, pace.draw_period(), pace.ticks_per_read)
+                {
+                    Ok(timer) => timers.timers.push((tid, timer.into())),
                     Err(error) if error.is_task_gone() => break,
                     Err(error) => return Err(error.to_string()),
                 }
             }
         }
-        let source = Source {
-            interpreter: interpreter.clone(),
-            ticks_per_read,
-        };
-        let sources = (timers.timers.iter()).map(|(_, timer)| (timer.source, source.clone()));
+        let sources = timers.timers.iter().map(|(tid, timer)| {
+            let source = Source {
+                interpreter: interpreter.clone(),
+                pace,
+                timer: Arc::downgrade(timer),
+                tid: *tid,
+            };
+            (timer.source, source)
+        });
         lock(&self.directory).by_source.extend(sources);
         Ok(timers)
     }
 
-    /// The ticks that have been judged since the last call.
-    pub fn collect(&mut self) -> Vec<Tick> {
+    /// The ticks that have been judged since the last call, and the waits that have begun.
+    pub fn collect(&mut self) -> (Vec<Tick>, Vec<(u64, ThreadId)>) {
         let now = monotonic();
         for post in &self.posts {
             lock(post).hand_over(&self.directory, &mut self.evidence);
@@ -144,13 +151,9 @@ impl Readers {
         for source in directory.closed.drain(..) {
             directory.by_source.remove(&source);
         }
-        self.evidence.judge(now)
+        let waits = std::mem::take(&mut self.evidence.waits);
+        (self.evidence.judge(now), waits)
     }
-}
-
-/// A period that no program keeps step with, other than by rare chance.
-fn around(period: u64) -> u64 {
-    fastrand::u64(period - period / 5..=period.saturating_add(period / 2))
 }
 
 impl Timers {
@@ -161,12 +164,13 @@ impl Timers {
         }
     }
 
-    /// A timer starts anew in each thread that inherits it. With one period, the threads that `tid`
-    /// starts would all be read at the same points of their lives.
-    pub fn vary_periods(&self, tid: u32) {
-        let own = self.timers.iter().filter(|&&(thread, _)| thread == tid);
-        let period = lock(&self.pace).tick_period();
-        own.for_each(|(_, timer)| timer.set_period(around(period)));
+    pub fn were_opened_on(&self, tid: u32) -> bool {
+        self.timers.iter().any(|&(thread, _)| thread == tid)
+    }
+
+    /// The ticks per read for the timers that should replace these, if any should.
+    pub fn judge_pace(&self) -> Option<u32> {
+        lock(&self.pace).judge(self.timers.len())
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use decode::{Mapped, MappedKind};
-use runtimes::hotspot::is_jvm_library;
+use runtimes::{Frames, Instance};
 use symbols::jit::{JitProcess, is_dump};
 use unwind::{Backing, Code};
 
@@ -41,11 +41,13 @@ impl JitDetector {
         }
     }
 
-    /// Adds to `found` what a mapping of `code` at `time` gives away.
+    /// Adds to `found` what a mapping of `code` at `time` gives away. `runtime` is the one that
+    /// the code holds.
     pub fn notice(
         &mut self,
         mapped: &Mapped<'_>,
         code: &Arc<Code>,
+        runtime: Option<&Instance>,
         time: u64,
         found: &mut Vec<JitDiscovery>,
     ) {
@@ -55,8 +57,11 @@ impl JitDetector {
             _ => None,
         };
         let is_jit_memory = matches!(code.backing, Backing::Anonymous(_)) && mapped.is_compilers();
-        let is_jvm = matches!(mapped.kind(), MappedKind::File(path) if is_jvm_library(path));
-        if dump.is_none() && !is_jit_memory && !is_jvm {
+        let library = runtime.and_then(|runtime| match &runtime.frames {
+            Frames::OnStack(library) => Some(library),
+            Frames::OnHeap(_) => None,
+        });
+        if dump.is_none() && !is_jit_memory && library.is_none() {
             return;
         }
         let Sighting { jvm, .. } = self.watched.entry(pid).or_insert_with(|| {
@@ -72,8 +77,8 @@ impl JitDetector {
         if is_jit_memory {
             code.set_memory_reader(super::memory::read);
             code.set_jvm(jvm.clone());
-        } else if is_jvm {
-            jvm.set_library(mapped.with_code(code.clone()));
+        } else if let Some(library) = library {
+            jvm.set_library(library);
         }
         found.extend(dump.map(|path| JitDiscovery::Dump { pid, time, path }));
     }

@@ -1,36 +1,17 @@
 //! Tells a CPython from its exported symbols, which stripping leaves alone.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use elf::{Elf, ElfSegment, ElfSymbol, string_at};
 use object::elf::SHT_DYNSYM;
 
+use super::FrameReader;
 use super::layout::{DEBUG_WORDS, Layout, Version};
-use crate::HashMap;
-
-/// A program or a library that holds a CPython whose frames can be read.
-#[derive(Clone, Debug)]
-pub struct Build {
-    /// The placement at link-time addresses.
-    linked: Placement,
-    /// Where in the file the evaluator begins.
-    evaluator_offset: u64,
-}
-
-/// Where a CPython is in a process.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Placement {
-    pub layout: Layout,
-    /// The address of the variable from which the threads are found.
-    pub root: u64,
-    /// The machine code of the whole file.
-    pub code: Range<u64>,
-    /// The function that runs bytecode.
-    pub evaluator: Range<u64>,
-}
+use crate::{HashMap, Placement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unsupported {
+pub(super) enum Unsupported {
     #[error("it is CPython {0}, and only 2.7 and 3.6 to 3.14 are known")]
     Version(Version),
     #[error("it is an old CPython, and only 2.7 and 3.6 to 3.14 are known")]
@@ -45,6 +26,7 @@ pub enum Unsupported {
     Unusual,
 }
 
+const IN_EVERY_VERSION: &str = "PyEval_EvalFrameEx";
 /// Before 3.11 no variable holds the version. Each of these symbols is new in its version.
 const FIRST_SYMBOLS: [(&str, Version); 5] = [
     ("PyIter_Send", Version(3, 10)),
@@ -54,38 +36,40 @@ const FIRST_SYMBOLS: [(&str, Version); 5] = [
     ("_PyEval_EvalFrameDefault", Version(3, 6)),
 ];
 
-impl Build {
-    /// `None` if the file holds no CPython.
-    pub fn of(elf: &Elf) -> Option<Result<Self, Unsupported>> {
-        let table = elf.symbols(SHT_DYNSYM).ok()??;
-        let defined = table.iter().filter(|symbol| symbol.section.is_some());
-        let named = defined.filter_map(|symbol| {
-            let name = table.names.get(symbol.name as usize..)?;
-            let is_pythons = name.starts_with(b"Py") || name.starts_with(b"_Py");
-            is_pythons.then(|| (string_at(&name[..name.len().min(64)], 0), symbol))
-        });
-        let exports = Exports {
-            elf,
-            symbols: named.collect(),
-        };
-        exports.get("PyEval_EvalFrameEx").map(|_| exports.build())
+/// The file's CPython at link-time addresses. `None` if the file holds none.
+pub(super) fn find(elf: &Elf) -> Option<Result<Placement, Unsupported>> {
+    if rules_out(elf, IN_EVERY_VERSION) == Some(true) {
+        return None;
     }
+    let table = elf.symbols(SHT_DYNSYM).ok()??;
+    let defined = table.iter().filter(|symbol| symbol.section.is_some());
+    let named = defined.filter_map(|symbol| {
+        let name = table.names.get(symbol.name as usize..)?;
+        let is_pythons = name.starts_with(b"Py") || name.starts_with(b"_Py");
+        is_pythons.then(|| (string_at(&name[..name.len().min(64)], 0), symbol))
+    });
+    let exports = Exports {
+        elf,
+        symbols: named.collect(),
+    };
+    exports.get(IN_EVERY_VERSION).map(|_| exports.placement())
+}
 
-    /// Where this CPython is in a process that maps the file, from `offset` on, at `addresses`.
-    /// `None` unless that mapping holds the evaluator.
-    pub fn placed(&self, addresses: Range<u64>, offset: u64) -> Option<Placement> {
-        let distance = self.evaluator_offset.checked_sub(offset)?;
-        let evaluator = addresses.start.checked_add(distance)?;
-        let bias = evaluator.wrapping_sub(self.linked.evaluator.start);
-        let moved =
-            |range: &Range<u64>| range.start.wrapping_add(bias)..range.end.wrapping_add(bias);
-        addresses.contains(&evaluator).then(|| Placement {
-            layout: self.linked.layout,
-            root: self.linked.root.wrapping_add(bias),
-            code: moved(&self.linked.code),
-            evaluator: moved(&self.linked.evaluator),
-        })
-    }
+/// Whether the Bloom filter of the loader's hash table shows that `name` is not exported. That
+/// spares reading the symbols of a large program.
+fn rules_out(elf: &Elf, name: &str) -> Option<bool> {
+    let table = elf.contents_of(".gnu.hash")?;
+    let (words, shift) = (elf.number(&table, 8, 4)?, elf.number(&table, 12, 4)?);
+    let hash = u64::from(object::elf::gnu_hash(name.as_bytes()));
+    let size = u64::from(elf.address_size());
+    let position = (hash / (8 * size)).checked_rem(words)?;
+    let word = elf.number(&table, 16 + position * size, size as usize)?;
+    let hashes = [hash, hash.checked_shr(shift as u32)?];
+    Some(
+        hashes
+            .iter()
+            .any(|hash| word >> (hash % (8 * size)) & 1 == 0),
+    )
 }
 
 struct Exports<'a> {
@@ -146,7 +130,7 @@ impl Exports<'_> {
         }
     }
 
-    fn build(&self) -> Result<Build, Unsupported> {
+    fn placement(&self) -> Result<Placement, Unsupported> {
         let layout = self.layout()?;
         let root = self.first_of(["_PyRuntime", "_PyThreadState_Current"])?;
         let evaluator = self.first_of(["_PyEval_EvalFrameDefault", "PyEval_EvalFrameEx"])?;
@@ -159,19 +143,14 @@ impl Exports<'_> {
         let span = |segment: &ElfSegment| {
             segment.address..segment.address.saturating_add(segment.file_size)
         };
-        let own = segments
-            .clone()
-            .find(|segment| span(segment).contains(&evaluator.address));
-        let own = own.ok_or(Unsupported::Unusual)?;
         let join = |a: Range<u64>, b: Range<u64>| a.start.min(b.start)..a.end.max(b.end);
-        Ok(Build {
-            linked: Placement {
-                layout,
-                root: root.address,
-                code: segments.map(span).fold(span(own), join),
-                evaluator: evaluator.address..evaluator.address.saturating_add(evaluator.size),
-            },
-            evaluator_offset: own.offset.wrapping_add(evaluator.address - own.address),
+        let code = segments.map(span).reduce(join);
+        let code = code.filter(|code| code.contains(&evaluator.address));
+        Ok(Placement {
+            root: root.address,
+            code: code.ok_or(Unsupported::Unusual)?,
+            evaluator: evaluator.address..evaluator.address.saturating_add(evaluator.size),
+            pattern: Arc::new(FrameReader::new(layout, root.address)),
         })
     }
 }

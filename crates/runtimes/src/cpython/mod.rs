@@ -1,222 +1,39 @@
-//! CPython's frames.
-//!
-//! They lie on the heap and change within microseconds, so the thread must not run while they are
-//! read. It may have been stopped at any instruction, also halfway through linking a frame. Links
-//! that can then be stale are checked, and a stack that fails a check is refused.
+//! CPython 2.7 and 3.6 to 3.14, read from outside.
 
 mod build;
 mod code;
+mod frames;
 mod layout;
 mod lines;
 mod threads;
 
-pub use build::{Build, Placement, Unsupported};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use elf::Elf;
+use profile::has_pythons_name;
+
+use crate::{Frames, Runtime};
+
+pub use frames::FrameReader;
 pub use layout::{Layout, Version};
 
-use self::code::Codes;
-use self::threads::Threads;
-use crate::{Anchor, Call, Memory, Runtime, Unreadable};
-
-// The owners of a frame, since 3.11. Each higher number marks the evaluator's own frames, which
-// lie on the thread's stack and run no code.
-const OWNED_BY_THREAD: u8 = 0;
-const OWNED_BY_EVALUATOR: u8 = 3;
-/// The words that a frame of 3.11 has before its variables.
-const FRAME_HEAD_WORDS: u64 = 9;
-/// A thread's frames follow each other in chunks of whole pages, after a head of three words.
-const CHUNK_ALIGNMENT: u64 = 4096;
-const CHUNK_HEAD: u64 = 24;
-
-/// The CPython of one process.
-#[derive(Debug)]
-pub struct CPython {
-    layout: Layout,
-    threads: Threads,
-    codes: Codes,
-}
-
-#[derive(Clone, Copy)]
-pub struct Thread<'a> {
-    /// Its process's memory, as it is while the thread does not run.
-    pub memory: &'a dyn Memory,
-    /// An address within the C library's record of the thread.
-    pub record: u64,
-    /// The most calls that are wanted.
-    pub depth: usize,
-    /// A copy of the top of the thread's stack, which may be empty.
-    pub stack: &'a [u8],
-}
-
-/// A thread's calls, innermost first.
-#[derive(Debug)]
-pub struct Stack {
-    pub calls: Vec<Call>,
-    /// Whether those are all.
-    pub is_whole: bool,
-}
-
-impl CPython {
-    pub fn new(placement: &Placement) -> Self {
-        Self {
-            layout: placement.layout,
-            threads: Threads::new(placement.root),
-            codes: Codes::default(),
-        }
-    }
-
-    /// Up to 3.10, each frame is an object and has a frame of the evaluator to itself.
-    fn frame_objects(
-        &mut self,
-        memory: &dyn Memory,
-        mut frame: u64,
-        depth: usize,
-        calls: &mut Vec<Call>,
-    ) -> Result<bool, Unreadable> {
-        let layout = &self.layout;
-        let unit = if layout.version == Version(3, 10) {
-            2
-        } else {
-            1
-        };
-        for _ in 0..depth {
-            let code = memory.u64(frame, layout.code)?;
-            let position = u64::try_from(memory.u32(frame, layout.position)?.cast_signed());
-            let position = position.ok().map(|position| position * unit);
-            calls.push(Call {
-                frame: self
-                    .codes
-                    .at(memory, layout, code)?
-                    .frame(layout.version, position),
-                anchor: Anchor::Holding([frame, code]),
-            });
-            frame = memory.u64(frame, layout.caller)?;
-            if frame == 0 {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Since 3.11, one frame of the evaluator runs all calls that follow each other in Python.
-    fn light_frames(
-        &mut self,
-        memory: &dyn Memory,
-        current: u64,
-        depth: usize,
-        calls: &mut Vec<Call>,
-    ) -> Result<bool, Unreadable> {
-        let layout = self.layout;
-        let has_entry_frames = layout.version >= Version(3, 12);
-        let (mut evaluator, mut frame) = (current, current);
-        if layout.version <= Version(3, 12) {
-            frame = memory.u64(evaluator, layout.evaluator_frame)?;
-        }
-        if depth > 1 {
-            self.check_new_frame(memory, frame)?;
-        }
-        let (first, mut anchored) = (calls.len(), calls.len());
-        // Each call can have a shim and a frame of the evaluator beside it.
-        for _ in 0..depth.saturating_mul(4) {
-            let caller = memory.u64(frame, layout.caller)?;
-            let mut anchor = None;
-            if memory.u8(frame, layout.owner)? >= OWNED_BY_EVALUATOR {
-                anchor = Some(frame);
-            } else {
-                let (code, position) = self.code_and_position(memory, frame)?;
-                let code = self.codes.at(memory, &layout, code)?;
-                calls.extend((!code.is_shim()).then(|| Call {
-                    frame: code.frame(layout.version, position),
-                    anchor: Anchor::At(u64::MAX),
-                }));
-                if !has_entry_frames && memory.u8(frame, layout.is_entry)? != 0 {
-                    anchor = Some(evaluator);
-                }
-            }
-            if let Some(anchor) = anchor {
-                calls[anchored..]
-                    .iter_mut()
-                    .for_each(|call| call.anchor = Anchor::At(anchor));
-                anchored = calls.len();
-                // An evaluator's record is published before it is filled in.
-                if layout.version <= Version(3, 12) {
-                    evaluator = memory.u64(evaluator, layout.evaluator_frame + 8)?;
-                    if memory.u64(evaluator, layout.evaluator_frame)? != caller {
-                        return Err(Unreadable);
-                    }
-                }
-            }
-            if caller == 0 {
-                // A generator loses its caller as it yields, and is no outermost frame for that.
-                return anchor.map(|_| true).ok_or(Unreadable);
-            }
-            if calls.len() - first >= depth {
-                break;
-            }
-            frame = caller;
-        }
-        Ok(false)
-    }
-
-    fn code_and_position(
-        &self,
-        memory: &dyn Memory,
-        frame: u64,
-    ) -> Result<(u64, Option<u64>), Unreadable> {
-        // Since 3.14 the lowest bits of a reference are tags.
-        let code = memory.u64(frame, self.layout.code)? & !3;
-        let start = code.wrapping_add(self.layout.bytecode);
-        Ok((
-            code,
-            memory.u64(frame, self.layout.position)?.checked_sub(start),
-        ))
-    }
-
-    /// A frame that has not begun to run may still have the caller of the last frame in its place.
-    /// With its true caller, it lies right after the thread's next frame.
-    fn check_new_frame(&self, memory: &dyn Memory, new: u64) -> Result<(), Unreadable> {
-        let layout = &self.layout;
-        let is_threads = |frame| Ok(memory.u8(frame, layout.owner)? == OWNED_BY_THREAD);
-        let has_run = || Ok(self.code_and_position(memory, new)?.1 > Some(0));
-        if !is_threads(new)? || has_run()? || new % CHUNK_ALIGNMENT == CHUNK_HEAD {
-            return Ok(());
-        }
-        let mut frame = new;
-        // Generators and the evaluator's frames lie elsewhere.
-        for _ in 0..256 {
-            frame = memory.u64(frame, layout.caller)?;
-            if frame == 0 {
-                return Ok(());
-            }
-            if is_threads(frame)? {
-                let (code, _) = self.code_and_position(memory, frame)?;
-                let mut words = u64::from(memory.u32(code, layout.frame_size)?);
-                if layout.version == Version(3, 11) {
-                    words += u64::from(memory.u32(code, layout.locals)?) + FRAME_HEAD_WORDS;
-                }
-                return (frame.wrapping_add(8 * words) == new)
-                    .then_some(())
-                    .ok_or(Unreadable);
-            }
-        }
-        Err(Unreadable)
-    }
-}
+pub struct CPython;
 
 impl Runtime for CPython {
-    type Thread<'a> = Thread<'a>;
-    type Calls = Stack;
+    fn language(&self) -> &'static str {
+        "Python"
+    }
 
-    fn calls(&mut self, thread: Thread<'_>) -> Result<Stack, Unreadable> {
-        let (memory, depth, mut calls) = (thread.memory, thread.depth, Vec::new());
-        self.codes.begin_stack();
-        let current = (self.threads).current(memory, &self.layout, thread.record, thread.stack)?;
-        let is_whole = match current {
-            None => true,
-            Some(frame) if self.layout.version < Version(3, 11) => {
-                self.frame_objects(memory, frame, depth, &mut calls)?
-            }
-            Some(current) => self.light_frames(memory, current, depth, &mut calls)?,
-        };
-        Ok(Stack { calls, is_whole })
+    /// A program of any name can have CPython linked into it. Other libraries are not looked at.
+    fn may_be_in(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        !name.windows(3).any(|part| part == b".so") || has_pythons_name(path)
+    }
+
+    fn find_in(&self, elf: &Elf) -> Option<Frames> {
+        let found = build::find(elf)?.map_err(|cause| cause.to_string());
+        Some(Frames::OnHeap(found.map(Arc::new)))
     }
 }

@@ -18,7 +18,7 @@ use super::method::KnownMethods;
 use super::unloads::Unloads;
 use super::{CodeKind, FrameShape, GeneratedCode, InterpretedCall, InterpreterFrame};
 use super::{Library, Machine, Method, Unsupported};
-use crate::{Memory, Runtime, Unreadable};
+use crate::{Memory, Unreadable};
 
 /// Checking a method takes a dozen reads, so that waits until its samples are named, or this long.
 const METHOD_CHECK_INTERVAL: u64 = 1_000_000_000;
@@ -57,19 +57,6 @@ pub struct Jvm {
     unloads: Unloads,
     methods: KnownMethods,
     history: History<Content>,
-}
-
-impl Runtime for Jvm {
-    /// An interpreted frame, and the time at which it ran.
-    type Thread<'a> = (&'a InterpreterFrame<'a>, Option<u64>);
-    type Calls = InterpretedCall;
-
-    /// Reads the frame's method, unless it is known.
-    fn calls(&mut self, (frame, time): Self::Thread<'_>) -> Result<InterpretedCall, Unreadable> {
-        let time = self.time_of(time);
-        let call = frame.call(self.layout.frame, |address| self.method(address, time));
-        call.ok_or(Unreadable)
-    }
 }
 
 impl Jvm {
@@ -146,6 +133,16 @@ impl Jvm {
             Content::Code(_, code) => Some(code.kind),
             Content::Bytecodes(..) => None,
         }
+    }
+
+    /// Reads the method of an interpreted `frame` that ran at `time`, unless it is known.
+    pub fn visit_frame(
+        &mut self,
+        frame: &InterpreterFrame<'_>,
+        time: Option<u64>,
+    ) -> Option<InterpretedCall> {
+        let time = self.time_of(time);
+        frame.call(self.layout.frame, |address| self.method(address, time))
     }
 
     /// The frame of the code that has just been visited for `pc`, where that is no x86-64's. The

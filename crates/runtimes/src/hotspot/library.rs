@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use object::elf::SHT_DYNSYM;
 
 use super::Unsupported;
+use crate::runtime::bias;
 use crate::{Memory, Unreadable};
 
 const EXPORT_PREFIX: &str = "gHotSpotVM";
@@ -34,25 +35,33 @@ impl Library {
     pub fn mapped(file: &File, start: u64, offset: u64) -> Result<Self, Unsupported> {
         let elf = ElfInput::of_file(file).and_then(Elf::parse);
         let elf = elf.or(Err(Unsupported::NoLibrary))?;
-        let mut segments = elf.headers.segments.iter();
-        let code = segments.find(|s| s.is_code && offset < s.offset.saturating_add(s.file_size));
+        let bias = bias(&elf.headers.segments, start, offset).ok_or(Unsupported::NotHotSpot)?;
+        Ok(Self::linked(&elf)?.moved_by(bias))
+    }
+
+    pub(super) fn linked(elf: &Elf) -> Result<Self, Unsupported> {
         let symbols = elf.symbols(SHT_DYNSYM).or(Err(Unsupported::NoLibrary))?;
         let symbols = symbols.filter(|_| elf.headers.is_64);
-        let (code, symbols) = code.zip(symbols).ok_or(Unsupported::NotHotSpot)?;
-        let linked = code.address.wrapping_sub(code.offset).wrapping_add(offset);
-        let in_process = |address: u64| address.wrapping_sub(linked).wrapping_add(start);
+        let symbols = symbols.ok_or(Unsupported::NotHotSpot)?;
         let exports = symbols.iter().filter_map(|symbol| {
             let name = string_at(&symbols.names, symbol.name);
             let name = str::from_utf8(name.strip_prefix(EXPORT_PREFIX.as_bytes())?).ok()?;
-            Some((name.to_owned(), in_process(symbol.address)))
+            Some((name.to_owned(), symbol.address))
         });
         let exports: HashMap<_, _> = exports.take(64).collect();
         if exports.is_empty() {
             return Err(Unsupported::NotHotSpot);
         }
         let [stub_list] = elf.addresses_of([STUB_LIST]);
-        let stub_list = stub_list.map(in_process);
         Ok(Self { exports, stub_list })
+    }
+
+    pub(crate) fn moved_by(&self, bias: u64) -> Self {
+        let mut moved = self.clone();
+        for address in moved.exports.values_mut().chain(&mut moved.stub_list) {
+            *address = address.wrapping_add(bias);
+        }
+        moved
     }
 }
 

@@ -26,6 +26,12 @@ mod tables;
 mod tests;
 mod unloads;
 
+use std::path::Path;
+
+use elf::Elf;
+
+use crate::{Frames, Runtime};
+
 pub use code::{CodeKind, GeneratedCode, InlineScope, Position};
 pub use frame::{InterpretedCall, InterpreterFrame};
 pub use jvm::{Found, Jvm};
@@ -33,6 +39,22 @@ pub use library::{Library, is_jvm_library};
 pub use machine::Machine;
 pub use method::Method;
 pub use shape::FrameShape;
+
+pub struct HotSpot;
+
+impl Runtime for HotSpot {
+    fn language(&self) -> &'static str {
+        "Java"
+    }
+
+    fn may_be_in(&self, path: &Path) -> bool {
+        is_jvm_library(path)
+    }
+
+    fn find_in(&self, elf: &Elf) -> Option<Frames> {
+        Some(Frames::OnStack(Library::linked(elf)))
+    }
+}
 
 /// Why a process that has a JVM's library cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -8,7 +8,8 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use profile::{Function, NamedFrame, Notice, Offset, RuntimeAddr};
-use runtimes::hotspot::{CodeKind, Found, GeneratedCode, Unsupported};
+use runtimes::hotspot::{CodeKind, Found, GeneratedCode, HotSpot, Unsupported};
+use runtimes::{Runtime, without_functions};
 use symbols::jit::JitProcess;
 
 pub(crate) use self::reader::SharedJvm;
@@ -97,9 +98,7 @@ impl JavaNames {
         let is_many =
             |count: u64| count > TOLERATED_GAP && count * TOLERATED_GAP > self.frames.named;
         let warning = |cause: &dyn std::fmt::Display| {
-            Notice::warning(format!(
-                "Java methods of process {pid} lack their names: {cause}."
-            ))
+            Notice::warning(without_functions(HotSpot.language(), pid, cause))
         };
         match self.jvm.failure() {
             // It has ended before it was first looked at.
@@ -108,7 +107,7 @@ impl JavaNames {
                 warning(cause).with_cure("Record with operf --java, which loads an agent.")
             }),
             None if is_many(self.frames.in_doubt) => Some(
-                warning(&"the JVM freed their code before it could be read")
+                warning(&"the JVM freed much of their code before it could be read")
                     .with_cure("Start it with the agent libjvmti_oprofile.so."),
             ),
             None => {

@@ -3,11 +3,10 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use profile::RuntimeAddr;
-use runtimes::Runtime;
 use runtimes::hotspot::{
     CodeKind, FrameShape, InterpretedCall, InterpreterFrame, Jvm, Library, Unsupported,
 };
-use unwind::{JvmReader, Link, Mapping};
+use unwind::{JvmReader, Link};
 
 use crate::clock;
 
@@ -16,7 +15,7 @@ use crate::clock;
 pub(crate) struct SharedJvm {
     pid: u32,
     has_monotonic_times: bool,
-    library: OnceLock<Mapping>,
+    library: OnceLock<Result<Library, Unsupported>>,
     /// The JVM is opened at its first sample in generated code.
     opened: OnceLock<Result<Mutex<Jvm>, Unsupported>>,
 }
@@ -31,15 +30,15 @@ impl SharedJvm {
         })
     }
 
-    pub fn set_library(&self, mapping: Mapping) {
-        self.library.get_or_init(|| mapping);
+    pub fn set_library(&self, library: &Result<Library, Unsupported>) {
+        self.library.get_or_init(|| library.clone());
     }
 
     pub fn with<T>(&self, read: impl FnOnce(&mut Jvm) -> Option<T>) -> Option<T> {
         let library = self.library.get()?;
         let opened = self
             .opened
-            .get_or_init(|| self.open(library).map(Mutex::new));
+            .get_or_init(|| self.open(&library.clone()?).map(Mutex::new));
         read(&mut *opened.as_ref().ok()?.lock().ok()?)
     }
 
@@ -48,12 +47,9 @@ impl SharedJvm {
         self.opened.get()?.as_ref().err()
     }
 
-    fn open(&self, mapping: &Mapping) -> Result<Jvm, Unsupported> {
-        let file = mapping.code.reader().and_then(|reader| reader.file());
-        let file = file.ok_or(Unsupported::NoLibrary)?;
-        let library = Library::mapped(file, mapping.start.0, mapping.offset.0)?;
+    fn open(&self, library: &Library) -> Result<Jvm, Unsupported> {
         let directory = host::proc_dir(self.pid).ok_or(Unsupported::Unreadable)?;
-        Jvm::of_process(&directory, &library, clock::monotonic)
+        Jvm::of_process(&directory, library, clock::monotonic)
     }
 
     fn when(&self, time: u64) -> Option<u64> {
@@ -71,7 +67,7 @@ impl JvmReader for SharedJvm {
     }
 
     fn visit_frame(&self, frame: &InterpreterFrame<'_>, time: u64) -> Option<InterpretedCall> {
-        self.with(|jvm| jvm.calls((frame, self.when(time))).ok())
+        self.with(|jvm| jvm.visit_frame(frame, self.when(time)))
     }
 
     fn keeps_frame_pointers(&self) -> bool {
