@@ -1,6 +1,6 @@
 //! Where a function is entered and left.
 
-use crate::code::{Flow, Instruction, InstructionSet};
+use instructions::{Flow, Instruction, InstructionSet};
 
 /// Before version 1.17, Go on x86-64 loads the goroutine from thread-local storage.
 const OLD_GO_PROLOGUE: [u8; 3] = [0x64, 0x48, 0x8b];
@@ -31,9 +31,11 @@ impl Body {
             _ => None,
         }));
         let has = |flow| all.iter().any(|instruction| instruction.flow == flow);
+        let calls =
+            has(Flow::IndirectCall) || all.iter().any(|at| matches!(at.flow, Flow::Call(_)));
 
         let first = all.first().map_or(start, |first| first.offset);
-        let checked = (is_go && has(Flow::Call)).then(|| after_stack_check(&all, &jumps, start));
+        let checked = (is_go && calls).then(|| after_stack_check(&all, &jumps, start));
         let checked = checked.flatten();
         let from = checked.unwrap_or(first);
         let entry = (all
@@ -64,9 +66,7 @@ impl Body {
             entry,
             returns,
             loops_to_entry,
-            is_self_contained: continues_at.is_empty()
-                && !has(Flow::Call)
-                && !has(Flow::IndirectJump),
+            is_self_contained: continues_at.is_empty() && !calls && !has(Flow::IndirectJump),
             continues_at,
         }
     }

@@ -12,6 +12,7 @@ use guard::RootedPath;
 use profile::{Function, ImageKind};
 use symbols::FunctionTable;
 
+use crate::machine::native_set;
 use crate::{Body, InstructionSet};
 
 /// A file's device and inode.
@@ -66,7 +67,7 @@ impl OpenImage {
     fn read(id: FileId, file: File, path: RootedPath) -> Option<Self> {
         let set = parse(&file)
             .filter(Elf::has_code)
-            .and_then(|elf| InstructionSet::of_native(&elf))?;
+            .and_then(|elf| native_set(&elf))?;
         let (identity, _) = symbols::identify(&file).ok()?;
         Some(Self {
             set,

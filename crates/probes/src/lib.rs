@@ -16,10 +16,10 @@
 //! ```
 
 mod body;
-mod code;
 mod group;
 mod image;
 mod loader;
+mod machine;
 mod planting;
 mod request;
 mod scope;
@@ -33,8 +33,8 @@ use decode::ProbeSites;
 use profile::Notice;
 
 pub use body::Body;
-pub use code::InstructionSet;
 use group::ProbeGroup;
+pub use instructions::InstructionSet;
 use request::Request;
 
 /// Whose functions are meant.

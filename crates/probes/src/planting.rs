@@ -8,6 +8,7 @@ use decode::{PROBE_FIELDS, ProbeSites};
 
 use crate::Planted;
 use crate::group::{MOST_TRACEPOINTS, ProbeGroup};
+use crate::machine::Registers;
 use crate::selection::{Probe, Selection};
 
 const MOST_PROBES: usize = 4096;
@@ -88,7 +89,7 @@ fn plant_shared(probes: &[(&Probe, u64)], group: &mut ProbeGroup) -> bool {
 
 /// The probe's place and its fields. One that shares a tracepoint has all fields, and a `number`.
 fn definition(probe: &Probe, offset: u64, number: Option<usize>) -> String {
-    let registers = probe.image.set.registers();
+    let registers = Registers::of(probe.image.set);
     let mut values = vec![
         registers.stack_pointer.to_owned(),
         registers.return_address.to_owned(),

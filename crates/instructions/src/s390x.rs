@@ -1,6 +1,6 @@
 //! z/Architecture, where the first two bits of an instruction give its length.
 
-use super::{Flow, Instruction, jump};
+use super::{Flow, Instruction, target};
 
 pub(super) fn decode(mut code: &[u8], mut offset: u64) -> Vec<Instruction> {
     let (mut instructions, mut previous) = (Vec::new(), &[][..]);
@@ -19,7 +19,9 @@ pub(super) fn decode(mut code: &[u8], mut offset: u64) -> Vec<Instruction> {
 }
 
 fn flow(bytes: &[u8], previous: &[u8], offset: u64) -> Flow {
-    let short = |high, low| jump(offset, u16::from_be_bytes([high, low]).into(), 16, 2);
+    let near = |high, low| target(offset, u16::from_be_bytes([high, low]).into(), 16, 2);
+    let far = |field| target(offset, u32::from_be_bytes(field), 32, 2);
+    let short = |high, low| Flow::Jump(near(high, low));
     // Most branches have a mask of conditions, and then a register or more of their code.
     let (mask, low_half) = (bytes[1] >> 4, bytes[1] & 0xf);
     match *bytes {
@@ -33,15 +35,14 @@ fn flow(bytes: &[u8], previous: &[u8], offset: u64) -> Flow {
         // bc and bic
         [0x47, ..] | [0xe3, .., 0x47] if mask != 0 => Flow::IndirectJump,
         // basr, bras and brasl
-        [0x0d, _] => Flow::Call,
-        [0xa7 | 0xc0, ..] if low_half == 5 => Flow::Call,
+        [0x0d, _] => Flow::IndirectCall,
+        [0xa7, _, high, low] if low_half == 5 => Flow::Call(near(high, low)),
+        [0xc0, _, a, b, c, d] if low_half == 5 => Flow::Call(far([a, b, c, d])),
         // A trap is a jump into its own second half.
         [0xa7, _, 0x00, 0x01] if low_half == 4 => Flow::Next,
         // brc and brcl
         [0xa7, _, high, low] if low_half == 4 && mask != 0 => short(high, low),
-        [0xc0, _, a, b, c, d] if low_half == 4 && mask != 0 => {
-            jump(offset, u32::from_be_bytes([a, b, c, d]), 32, 2)
-        }
+        [0xc0, _, a, b, c, d] if low_half == 4 && mask != 0 => Flow::Jump(far([a, b, c, d])),
         // Those that count or compare, and then branch by a distance
         [0xa7, _, high, low] if low_half == 6 || low_half == 7 => short(high, low),
         [0x84 | 0x85, _, high, low]

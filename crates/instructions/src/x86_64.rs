@@ -17,12 +17,14 @@ pub(super) fn decode(code: &[u8], start: u64) -> Vec<Instruction> {
         let is_delicate = decoded.has_lock_prefix()
             || VECTOR_PREFIXES.contains(&first_byte)
             || ![Register::None, Register::FS, Register::GS].contains(&decoded.segment_prefix());
+        let is_direct = decoded.op0_kind() == OpKind::NearBranch64;
         let flow = match decoded.mnemonic() {
             Mnemonic::INVALID => Flow::Invalid,
-            Mnemonic::Call => Flow::Call,
+            Mnemonic::Call if is_direct => Flow::Call(decoded.near_branch64()),
+            Mnemonic::Call => Flow::IndirectCall,
             Mnemonic::Ret if is_delicate => Flow::UnsureReturn,
             Mnemonic::Ret => Flow::Return,
-            _ if decoded.op0_kind() == OpKind::NearBranch64 => Flow::Jump(decoded.near_branch64()),
+            _ if is_direct => Flow::Jump(decoded.near_branch64()),
             Mnemonic::Jmp => Flow::IndirectJump,
             Mnemonic::Int3 | Mnemonic::Hlt | Mnemonic::Ud2 => Flow::Delicate,
             _ if is_delicate => Flow::Delicate,
