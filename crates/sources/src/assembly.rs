@@ -11,6 +11,7 @@ use profile::{Image, ImageKind, Offset};
 use rayon::prelude::*;
 use symbols::Binary;
 
+use crate::excerpt::Excerpt;
 use crate::{Objdump, ObjdumpError, SourceSearch, source_lines};
 
 /// With more pieces than this, one run over the image is quicker than a run for each.
@@ -89,9 +90,18 @@ impl<'a> Assembly<'a> {
                 || sources.has_directories()
                 || (runs.par_iter()).any(|(_, range)| objdump.could_block(binary, range.clone())));
         objdump.source &= !adds_source;
+        let has_debug_info = || rows[0].function.symbols().has_debug_info();
+        let wanted = pieces.iter().map(|piece| piece.addresses.clone());
+        let excerpt = (pieces.len() > MOST_RUNS && !objdump.may_need_context(has_debug_info()))
+            .then(|| Excerpt::new(binary, wanted))
+            .flatten();
         let listings = runs.into_par_iter().map(|(pieces, range)| {
             let mut listing = ObjdumpOutput::new(pieces);
-            let complaint = objdump.run(binary, range, |line| listing.read(line))?;
+            let read = |line| listing.read(line);
+            let complaint = match &excerpt {
+                Some(excerpt) => excerpt.disassemble(&objdump, read),
+                None => objdump.run(binary, range, read),
+            }?;
             Ok((listing, complaint))
         });
         let listings = listings.collect::<Result<Vec<_>, ObjdumpError>>();

@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 mod assembly;
+mod excerpt;
 mod objdump;
 mod search;
 

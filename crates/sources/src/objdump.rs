@@ -46,6 +46,16 @@ impl Objdump {
             })
     }
 
+    /// Whether an instruction's text can depend on the code before it or on the binary's directory,
+    /// as its source does. Options for the disassembler, such as `-Mintel`, change neither.
+    pub(crate) fn may_need_context(&self, has_debug_info: bool) -> bool {
+        self.source && has_debug_info
+            || !self
+                .params
+                .iter()
+                .all(|param| param.as_bytes().starts_with(b"-M"))
+    }
+
     /// Whether objdump, run as root, could hang while it reads the sources of `range`: `binary` is
     /// another user's, and names a source that is not a regular file.
     pub(crate) fn could_block(&self, binary: &Binary, range: Option<Range<u64>>) -> bool {

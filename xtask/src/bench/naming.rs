@@ -1,12 +1,13 @@
-//! How many samples get a name, and how many stacks are whole, on a distribution's own programs.
+//! How many samples get a name, and how many stacks are whole, on a distribution's own programs. And
+//! what the assembly of code without names costs.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::harness::{Bench, total};
 use super::recording::COMPILE;
 use super::reports::record_for_both;
-use super::table::Goal::AtLeast;
-use super::table::Unit::Percent;
+use super::table::Goal::{AtLeast, AtMost};
+use super::table::Unit::{Percent, Seconds};
 use super::table::row;
 
 const PROGRAMS: [(&str, &str); 3] = [
@@ -60,5 +61,25 @@ pub fn whole_stacks(bench: &Bench) -> Result<()> {
             AtLeast(1.0),
         );
     }
+    Ok(())
+}
+
+pub fn stripped_assembly(bench: &Bench) -> Result<()> {
+    bench.sh(&format!(
+        "operf -g sh -c 'for run in 1 2 3 4 5 6 7 8; do {COMPILE}; done'"
+    ))?;
+    let [assembly, page] = bench.race(["opannotate -a -t 1", "opreport --format=html"])?;
+    let stretches = bench.number("grep -c '/cc1plus>: ' out.0")?;
+    ensure!(
+        stretches > 50.0,
+        "cc1plus has only {stretches} stretches of unnamed code"
+    );
+    row(
+        "`opannotate -a -t 1`, eight g++ compiles",
+        Seconds,
+        assembly.wall,
+        ("`--format=html`", page.wall),
+        AtMost(2.0),
+    );
     Ok(())
 }
