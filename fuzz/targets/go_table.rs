@@ -17,6 +17,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         assert!(covered <= function.start && function.start < function.end);
         assert!(!function.name().is_empty());
         covered = function.end;
+        function.first_line();
         function.is_top_of_stack();
         for address in [function.start, function.start.midpoint(covered)] {
             assert_eq!(table.function_at(address).unwrap().start, function.start);

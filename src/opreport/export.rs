@@ -30,8 +30,10 @@ pub fn check(plan: &Plan, sides: &[SelectedProfile]) -> Result<()> {
             .map(|event| analysis::event_title(event));
         titles.collect::<Vec<_>>().join(", ")
     };
-    if matches!(plan.format, Format::Folded | Format::Flamegraph)
-        && let Some(side) = events.iter().position(|events| events.len() > 1)
+    if matches!(
+        plan.format,
+        Format::Folded | Format::Flamegraph | Format::LlvmProfile
+    ) && let Some(side) = events.iter().position(|events| events.len() > 1)
     {
         bail!(
             "this format holds one event, and the profile has {}. Choose one with event:, count: \
@@ -147,7 +149,9 @@ pub fn write(
             });
             output.write(|out| page.write(out))
         }
-        Format::Text | Format::Xml => unreachable!("these are not exports"),
+        Format::Text | Format::Xml | Format::LlvmProfile => {
+            unreachable!("these have their own writers")
+        }
     }?;
     for (side, code) in sides.iter().zip(&codes) {
         warn_of_images(side, code, needs_lines);

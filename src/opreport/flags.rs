@@ -132,6 +132,8 @@ pub enum Format {
     Pprof,
     /// One page to explore in a browser
     Html,
+    /// LLVM's sample profile of one binary, for clang -fprofile-sample-use
+    LlvmProfile,
 }
 
 impl Format {

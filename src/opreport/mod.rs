@@ -4,7 +4,7 @@ mod changes;
 pub(crate) mod explain;
 mod export;
 mod flags;
-
+mod llvm_profile;
 mod plan;
 mod stacks;
 mod tables;
@@ -60,6 +60,7 @@ fn report(flags: Flags) -> Result<ExitCode> {
     let mut status = ExitCode::SUCCESS;
     match plan.format.is_export() {
         _ if plan.flags.changes => status = changes::write(&plan, &sides, open)?,
+        _ if plan.format == Format::LlvmProfile => llvm_profile::write(&plan, &sides[0], open)?,
         true => export::write(&plan, &sides, None, &mut open()?)?,
         false if plan.flags.explain => explain::write(&plan, &sides[0], &mut open()?)?,
         false => tables::write(&plan, &sides, &mut open()?)?,

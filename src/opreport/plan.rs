@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
 use analysis::view::{Order, RowOptions, SortKey};
-use analysis::{Arcs, Capacity, Dimension, Naming, Query, Reach, SampleSelection, Specification};
+use analysis::{
+    Arcs, Capacity, Dependents, Dimension, Naming, Query, Reach, SampleSelection, Specification,
+};
 use anyhow::{Result, bail};
 use clap::ValueEnum;
-use profile::Notice;
+use profile::{FrameView, Notice};
 use render::text::Style;
 use render::xml;
 
@@ -145,6 +147,9 @@ impl Plan {
             (self.by_symbol && flags.global_percent && !flags.details && !flags.callgraph,
                 "--global-percent is meaningless with --symbols and without --details or --callgraph"),
             (xml && diff, "differential profiles are incompatible with --xml"),
+            (self.format == Format::LlvmProfile && diff, "--format=llvm-profile takes one profile"),
+            (self.format == Format::LlvmProfile && (flags.by.is_some() || flags.inline || flags.inclusive),
+                "--format=llvm-profile is incompatible with --by, --inline and --inclusive"),
             (flags.no_sources && self.format != Format::Html, "--no-sources is only for --format=html"),
             (flags.no_inline && self.format != Format::Html, "--no-inline is only for --format=html"),
         ];
@@ -221,7 +226,15 @@ fn query(flags: &Flags, format: Format, spec: Specification, is_comparison: bool
     let roots = spec.archives.iter().chain(&flags.common.root);
     let roots = roots.filter(|root| flags.long_filenames && root.is_dir());
     let shown_roots = roots.filter_map(|root| root.canonicalize().ok()).collect();
-    let plain = flags.naming.query(spec);
+    let mut plain = flags.naming.query(spec);
+    if format == Format::LlvmProfile {
+        // An executable wins over its libraries.
+        plain = Query {
+            dependents: Dependents::AsLastResort,
+            frames: FrameView::Native,
+            ..plain.merging_all()
+        };
+    }
     // Groups take the place of the ids' columns, except where they are only labels.
     let has_groups = flags.by.is_some() || flags.changes;
     let columns = match format {
@@ -236,7 +249,7 @@ fn query(flags: &Flags, format: Format, spec: Specification, is_comparison: bool
         columns,
         capacity: match format {
             _ if flags.changes => Capacity::OneEvent,
-            Format::Folded | Format::Flamegraph => Capacity::OneEvent,
+            Format::Folded | Format::Flamegraph | Format::LlvmProfile => Capacity::OneEvent,
             Format::Text => Capacity::OneDimension,
             _ => Capacity::Everything,
         },

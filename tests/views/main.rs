@@ -1,12 +1,13 @@
 //! opreport's formats for other programs and for browsers.
 
-#[expect(dead_code, reason = "the tests of the text reports use the rest")]
 #[path = "../report/fixture.rs"]
 mod fixture;
 #[path = "../report/service.rs"]
 mod service;
 
+mod assembly;
 mod comparisons;
+mod compilers;
 mod groups;
 mod json;
 mod labels;

@@ -31,7 +31,7 @@ mod strings;
 mod tables;
 
 pub use file::Elf;
-pub use go::{GoFunction, GoTable};
+pub use go::{GoFunction, GoInlinedCall, GoTable};
 pub use headers::{ElfHeaders, ElfSection, ElfSegment, build_id_in};
 pub use input::{ElfInput, ReadAt, part_of};
 pub use packed::PackedSection;

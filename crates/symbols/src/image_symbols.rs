@@ -15,7 +15,8 @@ use crate::descriptors::following;
 use crate::kernel::kallsyms::Kallsyms;
 use crate::object_files::ObjectFiles;
 use crate::{
-    Binary, InlinedCall, Locator, Problem, Rules, SourceLine, hint, is_folded, true_names,
+    Binary, InlinedCall, Locator, Problem, Rules, SourceLine, SourcePosition, hint, is_folded,
+    true_names,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -175,6 +176,42 @@ impl ImageSymbols {
             })
         };
         inlined().unwrap_or_default()
+    }
+
+    /// The positions of the instruction at `offset`: one for each inlined call, innermost first, and
+    /// then the one in the function that holds it.
+    pub fn positions_at(&self, offset: Offset) -> Vec<SourcePosition> {
+        let described = || {
+            let (files, address) = (self.files_with_lines(offset)?, self.linked(offset)?);
+            let of_go = || {
+                files
+                    .go_table()?
+                    .positions_at(&files.binary.as_ref().ok()?.elf, address)
+            };
+            of_go().or_else(|| files.debug_info()?.positions_at(address, self.rules))
+        };
+        described().unwrap_or_else(|| {
+            vec![SourcePosition {
+                at: self.line_at(offset),
+                ..SourcePosition::default()
+            }]
+        })
+    }
+
+    /// Whether the image has code from Go. Its file is opened only if the stored names suggest so:
+    /// each of Go's stacks starts in its runtime.
+    pub fn is_go(&self) -> bool {
+        let is_of_go = |function: &Function| {
+            let name = &function.name;
+            name.starts_with("runtime.") || name.starts_with("main.") && name != "main.cold"
+        };
+        let functions = &self.image.functions;
+        let files = match self.image.kind {
+            ImageKind::File if functions.is_empty() => self.files(),
+            ImageKind::File if functions.iter().any(is_of_go) => self.needed_files(),
+            _ => None,
+        };
+        files.is_some_and(|files| files.go_table().is_some())
     }
 
     /// The machine code of `symbol`.

@@ -48,7 +48,7 @@ mod unnamed;
 
 pub use copied_code::LoadedCode;
 pub use demangle::{Demangling, demangle};
-pub use dwarf::{InlinedCall, SourceLine};
+pub use dwarf::{InlinedCall, SourceLine, SourcePosition};
 pub use folded_name::{is_folded, true_names};
 pub use image_files::ImageFiles;
 pub use image_symbols::{ImageSymbols, Symbol};

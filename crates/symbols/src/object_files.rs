@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use elf::Elf;
 use guard::RootedPath;
+use instructions::InstructionSet;
 use object::{Architecture, elf as abi};
 use profile::{Identity, Image, ImageKind, LinkAddr};
 use tempfile::TempPath;
@@ -30,6 +31,20 @@ pub struct Binary {
     pub address_size: u8,
     pub big_endian: bool,
     pub architecture: Architecture,
+}
+
+impl Binary {
+    /// `None` if the binary's code cannot be decoded.
+    pub fn instruction_set(&self) -> Option<InstructionSet> {
+        Some(match (self.architecture, self.big_endian) {
+            (Architecture::X86_64, _) => InstructionSet::X86_64,
+            (Architecture::Aarch64, _) => InstructionSet::Aarch64,
+            (Architecture::PowerPc64, true) => InstructionSet::Ppc64,
+            (Architecture::PowerPc64, false) => InstructionSet::Ppc64le,
+            (Architecture::S390x, _) => InstructionSet::S390x,
+            _ => return None,
+        })
+    }
 }
 
 pub(crate) struct ObjectFiles {
@@ -150,9 +165,17 @@ impl ObjectFiles {
 
     /// The lines of a Go program that has no DWARF.
     pub fn go_lines(&self) -> Option<&GoLines> {
+        self.dwarf_holder().is_none().then(|| self.go_table())?
+    }
+
+    /// The table that every Go program has. It names functions as Go's compiler does.
+    pub fn go_table(&self) -> Option<&GoLines> {
         let lines = self.go_lines.get_or_init(|| {
-            let is_needed = self.rules == Rules::Full && self.dwarf_holder().is_none();
-            let binary = self.binary.as_ref().ok().filter(|_| is_needed)?;
+            let binary = self
+                .binary
+                .as_ref()
+                .ok()
+                .filter(|_| self.rules == Rules::Full)?;
             GoLines::read(binary, &self.finder.log)
         });
         lines.as_ref()

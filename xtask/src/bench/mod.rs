@@ -1,6 +1,7 @@
 //! Measures the tools beside perf, and checks each report that it measures.
 
 mod changes;
+mod compiler;
 mod continuous;
 mod explain;
 mod harness;
@@ -52,6 +53,8 @@ const GROUPS: &[Group] = &[
     ("stacks", reports::many_stacks),
     ("names", naming::names),
     ("whole", naming::whole_stacks),
+    ("annotate", naming::stripped_assembly),
+    ("pgo", compiler::gains),
     ("runtimes", runtimes::runtimes),
     ("cpython", interpreters::cpython),
     ("java", java::names),

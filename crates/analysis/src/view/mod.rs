@@ -3,6 +3,7 @@
 mod call_graph;
 mod calls;
 mod difference;
+mod executions;
 mod group_summary;
 mod order;
 mod row;
@@ -15,6 +16,7 @@ mod tables;
 pub use call_graph::{CallGraph, CallGraphEntry, Neighbour, Neighbours};
 pub use calls::{CallStats, CallSum, CallSummary};
 pub use difference::differences;
+pub use executions::{BodyCounts, BodyPlace, Executions, LineCount};
 pub use group_summary::{GroupRow, GroupSummary};
 pub use order::{Order, SortKey};
 pub use row::{Detail, ShareChange, SymbolRow};

@@ -13,6 +13,7 @@ const FILES: u64 = 4;
 const LINES: u64 = 5;
 const TABLE_COUNT: u64 = 6;
 const UNIT: u64 = 7;
+const FIRST_LINE: u64 = 8;
 
 // The bytes of an entry's last field.
 const FLAGS: usize = 1;
@@ -48,6 +49,16 @@ pub struct GoFunction<'a> {
     pub end: u64,
     /// An offset into [`GoTable::names`].
     pub name_offset: u32,
+}
+
+/// A call that Go's compiler has replaced by the code of its callee.
+pub struct GoInlinedCall<'a> {
+    /// The callee's name.
+    pub name: &'a [u8],
+    /// The line at which the callee's definition starts, or 0 before Go 1.20.
+    pub first_line: u32,
+    /// An address that has the line of the call.
+    pub caller: u64,
 }
 
 impl GoTable {
@@ -127,14 +138,20 @@ impl<'a> GoFunction<'a> {
         is_name(files, offset).then(|| (string_at(files, offset), line))
     }
 
-    /// The functions that are inlined at `address`, innermost first, each with an address that has
-    /// the line of its call. They are listed outside the table, so `elf` must be the file that it
-    /// was read from.
-    pub fn inlined(&self, elf: &Elf, mut address: u64) -> Vec<(&'a [u8], u64)> {
-        // The size of a call, and where in it are the callee's name and the caller's instruction.
-        let (size, name, caller) = match self.table.layout {
-            Layout::Go1_16 | Layout::Go1_18 => (20, 12, 16),
-            Layout::Go1_20 => (16, 4, 8),
+    /// The line at which the function's definition starts, or 0 before Go 1.20.
+    pub fn first_line(&self) -> u32 {
+        let is_listed = self.table.layout == Layout::Go1_20;
+        self.field(FIRST_LINE).filter(|_| is_listed).unwrap_or(0)
+    }
+
+    /// The calls that are inlined at `address`, innermost first. They are listed outside the table,
+    /// so `elf` must be the file that it was read from.
+    pub fn inlined(&self, elf: &Elf, mut address: u64) -> Vec<GoInlinedCall<'a>> {
+        // The size of a call, and where in it are the callee's name, the caller's instruction and
+        // the callee's first line.
+        let (size, name, caller, first_line) = match self.table.layout {
+            Layout::Go1_16 | Layout::Go1_18 => (20, 12, 16, None),
+            Layout::Go1_20 => (16, 4, 8, Some(12)),
         };
         let names = self.table.names();
         let calls = std::iter::from_fn(|| {
@@ -144,7 +161,12 @@ impl<'a> GoFunction<'a> {
             let call = elf.stored(call, size, limits::GO_TABLE).ok()?;
             address = self.start.checked_add(elf.number(&call, caller, 4)?)?;
             let name = elf.number(&call, name, 4)? as u32;
-            is_name(names, name).then(|| (string_at(names, name), address))
+            let first_line = first_line.and_then(|at| elf.number(&call, at, 4));
+            is_name(names, name).then(|| GoInlinedCall {
+                name: string_at(names, name),
+                first_line: first_line.unwrap_or(0) as u32,
+                caller: address,
+            })
         });
         calls.take(MAX_INLINE_DEPTH).collect()
     }

@@ -6,5 +6,5 @@ mod module;
 mod table;
 mod values;
 
-pub use function::GoFunction;
+pub use function::{GoFunction, GoInlinedCall};
 pub use table::GoTable;

@@ -7,7 +7,7 @@ use gimli::{AttributeValue, DebugInfoOffset, Reader as _, UnitOffset, UnitRef};
 use super::reader::{Dwarf, Reader};
 
 /// An inlined copy points to an abstract function, and that to its declaration.
-const MOST_LINKS: usize = 4;
+pub(super) const MOST_LINKS: usize = 4;
 
 pub(super) fn collect(dwarf: &Dwarf, names: &mut BTreeSet<String>) -> gimli::Result<()> {
     let mut headers = Vec::new();

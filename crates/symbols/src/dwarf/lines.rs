@@ -22,10 +22,13 @@ pub struct SourceLine {
     pub line: u32,
 }
 
+// A large library has millions of rows.
+#[repr(Rust, packed(4))]
 struct Row {
     address: u64,
     file: u32,
     line: u32,
+    discriminator: u32,
 }
 
 pub(super) struct LineTable {
@@ -62,6 +65,7 @@ impl LineTable {
                         address,
                         file: row.file_index() as u32,
                         line: row.line().map_or(0, |line| line.get() as u32),
+                        discriminator: row.discriminator() as u32,
                     });
                 } else if let Some(start) = rows.get(first) {
                     sequences.push((start.address..address, (first, rows.len())));
@@ -88,14 +92,16 @@ impl LineTable {
         self.sequences.ranges().collect()
     }
 
-    pub fn at(&self, address: u64) -> Option<SourceLine> {
+    /// The line at `address`, and its discriminator.
+    pub fn at(&self, address: u64) -> Option<(SourceLine, u32)> {
         let (first, end) = self.sequences.at(address)?;
         let rows = &self.rows[first..end];
         let row = rows[..rows.partition_point(|row| row.address <= address)].last()?;
-        Some(SourceLine {
+        let line = SourceLine {
             file: self.files.get(row.file as usize)?.clone()?,
             line: row.line,
-        })
+        };
+        Some((line, row.discriminator))
     }
 }
 

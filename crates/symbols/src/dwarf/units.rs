@@ -66,12 +66,13 @@ impl Units {
         }
     }
 
+    /// The line at `address`, and its discriminator.
     pub fn line_at(
         &self,
         dwarf: &Dwarf,
         address: u64,
         fault: &OnceLock<String>,
-    ) -> Option<SourceLine> {
+    ) -> Option<(SourceLine, u32)> {
         let unit = self.listed.at(address).or_else(|| {
             let unlisted = self.unlisted.get_or_init(|| self.scan(dwarf, fault));
             unlisted.at(address)

@@ -9,25 +9,29 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use profile::{Frame, ImageId, LabelKey, Notice, StackId};
 use prost::Message;
+use symbols::SourcePosition;
 
 use super::proto;
 use super::sample_types::sample_types;
 use crate::export::Export;
 use crate::export::frames::build_id;
 use crate::export::samples::Side;
-use crate::{IndexMap, IndexSet};
+use crate::{HashSet, IndexMap, IndexSet};
 
 /// Mappings start and end at multiples of this, which no page size exceeds.
 const MAPPING_ALIGNMENT: u64 = 1 << 16;
 
-/// Writes one profile, with source files and lines if the export's rows have those.
+/// Writes one profile, with source files and lines if the export's rows have those. Go's code
+/// always has them, and its inlined calls, since `go build -pgo` goes by those.
 pub fn pprof(out: &mut dyn Write, export: &Export) -> io::Result<()> {
+    let images = export.latest().code.images();
     let mut writer = PprofWriter {
         export,
         side: export.latest(),
         strings: IndexSet::from_iter([String::new()]),
         locations: IndexSet::default(),
         functions: IndexSet::default(),
+        go_images: HashSet::from_iter(images.filter_map(|(id, image)| image.is_go().then_some(id))),
     };
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
     let side = writer.side;
@@ -52,8 +56,9 @@ struct PprofWriter<'a> {
     /// The frames of all samples so far. `None` stands for the missing frames of a stack that was
     /// cut short.
     locations: IndexSet<Option<Frame>>,
-    /// Each function's name, symbol and file, as indexes into `strings`.
-    functions: IndexSet<[i64; 3]>,
+    /// Each function's name, symbol and file, as indexes into `strings`, and its first line.
+    functions: IndexSet<[i64; 4]>,
+    go_images: HashSet<ImageId>,
 }
 
 impl PprofWriter<'_> {
@@ -128,12 +133,16 @@ impl PprofWriter<'_> {
         });
         let location = location.collect();
         let functions = self.functions.iter().enumerate();
-        let function = functions.map(|(index, &[name, system_name, filename])| proto::Function {
-            id: id(index),
-            name,
-            system_name,
-            filename,
-        });
+        let function =
+            functions.map(
+                |(index, &[name, system_name, filename, start_line])| proto::Function {
+                    id: id(index),
+                    name,
+                    system_name,
+                    filename,
+                    start_line,
+                },
+            );
         let function = function.collect();
 
         let sample_type = self.sample_types();
@@ -202,6 +211,7 @@ impl PprofWriter<'_> {
             let memory_start = limit.saturating_add(MAPPING_ALIGNMENT);
             limit = memory_start.saturating_add(size);
             let build_id = build_id(selection.profile.image(image)).unwrap_or_default();
+            let has_lines = debug_info || self.go_images.contains(&image);
             let mapping = proto::Mapping {
                 id: id(index),
                 memory_start,
@@ -210,8 +220,8 @@ impl PprofWriter<'_> {
                 filename: self.string(&selection.name_of(image).resolved.to_string_lossy()),
                 build_id: self.string(&build_id),
                 has_functions: true,
-                has_filenames: debug_info,
-                has_line_numbers: debug_info,
+                has_filenames: has_lines,
+                has_line_numbers: has_lines,
             };
             (image, mapping)
         });
@@ -222,16 +232,26 @@ impl PprofWriter<'_> {
     fn lines(&mut self, frame: Frame, debug_info: bool) -> Vec<proto::Line> {
         let (code, frames) = (self.side.code, &self.export.frames);
         let chain = code.functions_at(frame);
-        let mut positions = Vec::new();
-        if debug_info && let Some(&outermost) = chain.first() {
-            let symbols = code.function(outermost).symbols();
-            positions.push(symbols.line_at(frame.offset));
-            let calls = symbols.inlined_calls_at(frame.offset).into_iter();
-            positions.extend(calls.map(|call| call.called_from));
-        }
+        let is_go = self.go_images.contains(&frame.image);
+        let mut positions = match chain.first() {
+            Some(&id) if debug_info || is_go => {
+                code.function(id).symbols().positions_at(frame.offset)
+            }
+            _ => Vec::new(),
+        };
         // Without `--inline`, the chain has only the outermost function.
-        let mut positions = positions.drain(positions.len().saturating_sub(chain.len())..);
-        let lines = chain.iter().rev().map(|&id| {
+        let chain = if is_go {
+            &chain[..chain.len().min(1)]
+        } else {
+            chain
+        };
+        let mut of_chain = positions
+            .split_off(positions.len().saturating_sub(chain.len()))
+            .into_iter();
+        let inlined = positions.iter().filter(|_| is_go);
+        let mut lines =
+            Vec::from_iter(inlined.map(|at| self.line(&at.function, &at.function, Some(at))));
+        lines.extend(chain.iter().rev().map(|&id| {
             let function = code.function(id);
             let name = &frames.list[frames.of_function(0, id)].name;
             let symbol = &function.symbol;
@@ -240,17 +260,22 @@ impl PprofWriter<'_> {
             } else {
                 &symbol.name
             };
-            self.line(name, symbol, positions.next().flatten())
-        });
-        lines.collect()
+            self.line(name, symbol, of_chain.next().as_ref())
+        }));
+        lines
     }
 
-    fn line(&mut self, name: &str, symbol: &str, at: Option<symbols::SourceLine>) -> proto::Line {
-        let file = at.as_ref().map(|at| at.file.to_string_lossy());
-        let function = [name, symbol, &file.unwrap_or_default()].map(|text| self.string(text));
+    fn line(&mut self, name: &str, symbol: &str, position: Option<&SourcePosition>) -> proto::Line {
+        let file = position.and_then(|position| Some(position.at.as_ref()?.file.to_string_lossy()));
+        let [name, symbol, file] =
+            [name, symbol, &file.unwrap_or_default()].map(|text| self.string(text));
+        let first_line = position.map_or(0, |position| position.first_line.into());
         proto::Line {
-            function_id: id(self.functions.insert_full(function).0),
-            line: at.map_or(0, |at| at.line.into()),
+            function_id: id(self
+                .functions
+                .insert_full([name, symbol, file, first_line])
+                .0),
+            line: position.map_or(0, |position| position.line().into()),
         }
     }
 
