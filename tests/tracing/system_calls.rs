@@ -69,6 +69,18 @@ fn a_descriptor_that_is_used_again_never_gets_the_other_files_name() {
 }
 
 #[test]
+fn a_descriptor_that_io_uring_has_closed_loses_its_name() {
+    let Some(scratch) = with_calls() else { return };
+    scratch.sh("cc -O2 -o ring \"$WORKLOADS/../tracing/ring_close.c\"");
+    // Containers and hardened hosts forbid io_uring, and then nothing can be closed through it.
+    if scratch.try_sh("./ring").status != Some(3) {
+        scratch.sh("operf --exit-status --trace=sys:fsync,sys:lseek ./ring");
+        let files = calls_by(&scratch, &[LabelKey::Call, LabelKey::File]);
+        assert_eq!(files.get("lseek [unknown]"), Some(&20), "{files:?}");
+    }
+}
+
+#[test]
 fn a_file_that_is_open_for_microseconds_is_named() {
     let Some(scratch) = with_calls() else { return };
     let preempts = scratch.try_sh("chrt -f 1 true").status == Some(0);

@@ -52,9 +52,7 @@ impl Aggregator {
         let Some((woken, change)) = sample.wake_up() else {
             return false;
         };
-        if let Some(change) = change {
-            self.change(sample.time, woken, change);
-        }
+        self.change(sample.time, woken, change);
         true
     }
 

@@ -65,7 +65,8 @@ pub enum Change {
         cpu: u32,
         is_preempted: bool,
     },
-    /// The thread is about to be [woken](Self::Woken).
+    /// The thread is being woken. It can run from now on, or from a [later time](Self::Woken) if the
+    /// wake-up has to be sent to another CPU.
     Waking(WakingBy),
     /// The thread can run again. The kernel does not tell its process.
     Woken,

@@ -16,7 +16,8 @@ pub enum Role {
     Running,
     /// A sample at one switch in `period` tells the threads' clocks in which stack a wait lies.
     Switches { period: u16 },
-    /// Each sample tells that a thread was woken. Its id is at the byte `tid_at` of the raw data.
+    /// Each sample tells that a wake-up has reached its thread's CPU. The thread's id is at the
+    /// byte `tid_at` of the raw data.
     WakeUps { tid_at: u16 },
     /// Each sample tells of the entry or the return of a [traced](crate::Tracing) call.
     Calls,
@@ -102,12 +103,13 @@ impl Sample<'_> {
 
     /// The thread whose wake-up the sample tells of, and what it tells, if that is its role.
     #[inline]
-    pub(crate) fn wake_up(&self) -> Option<(ThreadId, Option<Change>)> {
+    pub(crate) fn wake_up(&self) -> Option<(ThreadId, Change)> {
         let (tid_at, change) = match self.role {
-            Role::WakeUps { tid_at } => (tid_at, Some(Change::Woken)),
+            Role::WakeUps { tid_at } => (tid_at, Change::Woken),
             Role::Wakings { tid_at, is_late } => {
                 let is_sure = |by: &_| !is_late || *by != WakingBy::Interrupt(Interrupt::Hard);
-                (tid_at, self.waking_by().filter(is_sure).map(Change::Waking))
+                let by = self.waking_by().filter(is_sure);
+                (tid_at, by.map_or(Change::Woken, Change::Waking))
             }
             _ => return None,
         };

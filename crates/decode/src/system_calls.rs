@@ -153,7 +153,7 @@ impl SystemCallPoint {
     /// The number and the `N` words after it, if this tracepoint wrote `raw_data`.
     #[inline]
     pub fn read<const N: usize>(&self, raw_data: &[u8]) -> Option<(i32, [i64; N])> {
-        if u64::from(u16::from_ne_bytes(*raw_data.first_chunk()?)) != self.id {
+        if tracepoint_of(raw_data)? != self.id {
             return None;
         }
         let (words, _padding) = raw_data.get(self.number_at..)?.as_chunks();
@@ -161,6 +161,11 @@ impl SystemCallPoint {
         let word = |bytes| isize::from_ne_bytes(bytes) as i64;
         Some((word(number) as i32, rest.first_chunk()?.map(word)))
     }
+}
+
+#[inline]
+fn tracepoint_of(raw_data: &[u8]) -> Option<u64> {
+    Some(u16::from_ne_bytes(*raw_data.first_chunk()?).into())
 }
 
 /// The system calls that are traced.
@@ -174,9 +179,20 @@ pub struct SystemCalls {
     traces_all: bool,
     /// Whether the calls that close descriptors are seen, also where they are not traced.
     pub names_files: bool,
+    /// The tracepoint at which a request is given to an io_uring, if the kernel has one.
+    pub ring_request: Option<u64>,
 }
 
 impl SystemCalls {
+    /// The filter for the requests to an io_uring that connect, close or bind a descriptor.
+    pub const FILTER_OF_RING_REQUESTS: &str = "opcode==16||opcode==19||opcode==56";
+
+    /// Whether a call with this name, if it blocks, waits for the descriptor in its first argument.
+    pub fn waits_for_descriptor(name: &str) -> bool {
+        // A wait in epoll is for other descriptors than the one that the call names.
+        matches!(Kind::of(name), Kind::UsesFile | Kind::NamesSocket) && !name.starts_with("epoll_")
+    }
+
     /// The names of all calls, also of those that only programs of 32 bits have.
     pub fn names() -> BTreeSet<&'static str> {
         Number::all().filter_map(Number::known_name).collect()
@@ -193,6 +209,7 @@ impl SystemCalls {
             exit,
             table: Vec::from_iter(Number::all().map(Number::known_name).map(describe)),
             traces_all,
+            ring_request: None,
             names_files: traced.iter().any(|name| Kind::of(name).has_file()),
         }
     }
@@ -204,6 +221,10 @@ impl SystemCalls {
             kind: Kind::Plain,
             is_traced: self.traces_all,
         })
+    }
+
+    pub(crate) fn is_ring_request(&self, raw_data: &[u8]) -> bool {
+        self.ring_request.is_some() && tracepoint_of(raw_data) == self.ring_request
     }
 
     /// Without any, the calls are followed only for what they do to descriptors.

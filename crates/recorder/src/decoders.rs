@@ -13,7 +13,7 @@ pub(crate) fn of_recording(setup: &Setup) -> Decoder {
     let with_stacks = main
         .iter()
         .chain(waits.clone().flat_map(|waits| waits.with_stacks()));
-    let wake_ups = waits.flat_map(|waits| &waits.wake_ups);
+    let wake_ups = waits.flat_map(|waits| waits.wakings.iter().chain(&waits.arrivals));
     let traced = Vec::from_iter(
         setup
             .trace

@@ -284,6 +284,7 @@ impl Counter {
             (Change::Waking(by), Some(clocks)) => {
                 clocks.count_waking(by);
                 waking::note((time, thread.tid), by, None, clocks, &self.attributor);
+                clocks.apply(time, thread, &Change::Woken);
             }
             // Most changes of a wall-clock recording concern nothing but a clock.
             (

@@ -6,7 +6,7 @@ use profile::{Frame, RuntimeAddr, WaitKind};
 
 use crate::HashMap;
 use crate::change::ThreadId;
-use crate::system_calls::Kind;
+use crate::system_calls::SystemCalls;
 
 /// What a wait is for, as far as that is known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -78,12 +78,10 @@ fn arguments_of(function: &str) -> Option<Arguments> {
     match (function, entry.map_or("", |(_, call)| call)) {
         (_, "select") => Some(Arguments::CountAt(0)),
         (_, "poll") => Some(Arguments::CountAt(1)),
-        // These wait for other descriptors than the one that they name.
-        (_, "epoll_wait" | "epoll_pwait" | "epoll_pwait2") => None,
         ("do_fsync" | "do_readv" | "do_writev" | "do_preadv" | "do_pwritev", _) => {
             Some(Arguments::Descriptor)
         }
-        (_, call) => (Kind::of(call) == Kind::UsesFile).then_some(Arguments::Descriptor),
+        (_, call) => SystemCalls::waits_for_descriptor(call).then_some(Arguments::Descriptor),
     }
 }
 

@@ -200,10 +200,11 @@ impl ThreadClock {
         (self.activity, self.is_inspected) = (Activity::Waiting(wait), false);
     }
 
-    /// A thread can be woken before it has left its CPU, which then changes nothing.
+    /// A thread can be woken before it has left its CPU, which then changes nothing. Of two records
+    /// of one wake-up, the later one is that of its arrival.
     pub fn wake(&mut self, time: u64) {
-        if let Some(wait) = self.wait() {
-            wait.ready_since.get_or_insert(time);
+        if let Some(wait) = self.wait().filter(|wait| !wait.is_ready_throughout()) {
+            wait.ready_since = Some(time);
         }
     }
 

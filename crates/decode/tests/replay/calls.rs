@@ -22,6 +22,7 @@ const CALL_TIME: EventId = EventId(2);
 const ENTER: u16 = 1;
 const EXIT: u16 = 2;
 const PROBE: u16 = 3;
+const RING_REQUEST: u16 = 1000;
 /// Where the program of a process of 64 bits lies.
 const HIGH: u64 = 1 << 40;
 
@@ -56,8 +57,10 @@ impl Recording {
             ends: Vec::from_iter((nth % 2 == 1).then_some(nth / 2)),
         };
         let traced = names.iter().copied().collect();
+        let mut system_calls = SystemCalls::new(&traced, point(ENTER), point(EXIT));
+        system_calls.ring_request = Some(RING_REQUEST.into());
         let tracing = Tracing {
-            system_calls: Some(SystemCalls::new(&traced, point(ENTER), point(EXIT))),
+            system_calls: Some(system_calls),
             sites: Arc::new(ProbeSites {
                 functions: ["f", "loops", "untimed"].map(function).into(),
                 sites: (0..5).map(site).collect(),

@@ -3,7 +3,7 @@
 mod random;
 mod wakers;
 
-use oprofile_decode::{BlockedAt, Origin};
+use oprofile_decode::{BlockedAt, Origin, WakingBy};
 
 use super::*;
 
@@ -206,6 +206,26 @@ fn the_kernels_total_gives_each_wake_up_the_same_wait_for_a_cpu() {
         ("ready a+30", 6),
         ("blocked a+40", 94),
         ("ready a+40", 6),
+    ]);
+}
+
+#[test]
+fn a_thread_is_ready_from_its_waking_or_else_from_the_arrival_of_that() {
+    let mut scene = Scene::command();
+    for (address, is_sent_ahead) in [(0x10, false), (0x20, true)] {
+        scene.sample(EVERY_SWITCH, address);
+        scene.leave(false);
+        scene.time += 50 * MS;
+        scene.tell(Change::Waking(WakingBy::Thread(ThreadId::main(1))));
+        scene.time += 20 * MS;
+        is_sent_ahead.then(|| scene.wake(PID));
+        scene.return_after(30);
+    }
+    scene.assert_ends_with(&[
+        ("blocked a+10", 50),
+        ("ready a+10", 50),
+        ("blocked a+20", 70),
+        ("ready a+20", 30),
     ]);
 }
 

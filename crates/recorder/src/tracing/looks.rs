@@ -23,7 +23,7 @@ pub(super) fn is_socket(file: &OpenFile) -> bool {
 }
 
 /// The end of a look that began at `since`.
-pub(super) fn finding(
+pub(super) fn observation(
     thread: ThreadId,
     descriptor: u32,
     since: u64,
@@ -68,7 +68,9 @@ impl Looks {
                 Some(file) if is_resting && is_socket(&file) => {
                     _ = self.sockets.insert((pid, descriptor))
                 }
-                file => observations.push(finding(ThreadId::main(pid), descriptor, since, file)),
+                file => {
+                    observations.push(observation(ThreadId::main(pid), descriptor, since, file))
+                }
             }
         }
         if !is_resting {

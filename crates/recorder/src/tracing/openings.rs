@@ -13,7 +13,7 @@ use decode::{Decoder, Record, Role, SystemCallPoint, SystemCalls, raw_records};
 use host::OpenFiles;
 use perf::{Features, Ring, Rings, Sampler, SamplerConfig, Stacks};
 
-use super::looks::{finding, is_socket};
+use super::looks::{is_socket, observation};
 use super::plan::{call_stream, kernel_filter};
 use crate::error::spawn;
 use crate::opening::add_scope;
@@ -128,7 +128,7 @@ impl Watcher {
                     let since = clock::monotonic();
                     let file = self.files.find(sample.pid, descriptor);
                     if !file.as_ref().is_some_and(is_socket) {
-                        observations.push(finding(sample.thread(), descriptor, since, file));
+                        observations.push(observation(sample.thread(), descriptor, since, file));
                     }
                 }
             }

@@ -58,7 +58,13 @@ impl Trace {
                 _ => Error::NoTracefs(error),
             })
         });
-        Ok(SystemCalls::new(names, entry?, exit?))
+        let mut calls = SystemCalls::new(names, entry?, exit?);
+        // The tracepoint has had the first name since Linux 6.3.
+        let of_rings = ["io_uring_submit_req", "io_uring_submit_sqe"].into_iter();
+        let mut of_rings = of_rings.filter_map(|name| tracefs.tracepoint("io_uring", name).ok());
+        calls.ring_request =
+            (of_rings.find(|point| point.field("opcode").is_some())).map(|point| point.id);
+        Ok(calls)
     }
 
     /// `trace`, with all closes of descriptors seen if tracefs can be read. That proves on which

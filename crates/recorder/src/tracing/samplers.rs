@@ -5,7 +5,7 @@
 
 use std::sync::Mutex;
 
-use decode::Role;
+use decode::{Role, SystemCalls};
 use perf::{Rings, Sampler, SamplerConfig, Stacks, Stream, Turn};
 use profile::Notice;
 
@@ -70,6 +70,16 @@ impl TraceSamplers {
                 filter_of_stacks: calls.filter_of_stacks(),
             };
             samplers.add(group, main, &rings)?;
+            if let Some(request) = calls.ring_request.filter(|_| calls.names_files) {
+                let group = Group {
+                    scope,
+                    entries: &[],
+                    returns: &[request],
+                    filter_of_calls: Some(SystemCalls::FILTER_OF_RING_REQUESTS.into()),
+                    filter_of_stacks: None,
+                };
+                samplers.add(group, main, &rings)?;
+            }
         }
         if !trace.probes.entries.is_empty() {
             // The event of a cgroup would plant its probes in every process that maps their file.

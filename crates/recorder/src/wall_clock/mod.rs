@@ -32,14 +32,14 @@ const LOOK_OFTEN: Duration = Duration::from_millis(10);
 const LOOK_RARELY: Duration = Duration::from_millis(50);
 /// A record gets its time just before it is written, and is in its ring so many nanoseconds later.
 const WRITING_TAKES: u64 = 2_000_000;
-/// Beyond so many wake-ups of other tasks in a second, reporting them costs the host too much.
+/// Beyond so many records of other tasks' wake-ups in a second, they cost the host too much.
 const MOST_OTHER_WAKE_UPS: u64 = 400_000;
 const SECOND: u64 = 1_000_000_000;
 
 /// Whether the waits for a CPU can be told from the others.
 pub(crate) fn divides_waits(source: &dyn RingSource) -> bool {
     let has = |wanted: fn(Role) -> bool| source.sources().iter().any(|s| wanted(s.role));
-    has(|role| matches!(role, Role::WakeUps { .. }))
+    has(|role| matches!(role, Role::Wakings { .. }))
         || samplers::totals_suffice(has(Role::samples_switches))
 }
 
@@ -101,8 +101,8 @@ impl WallClock {
             .any(|role| matches!(*role, Role::Switches { period } if period != EVERY_SWITCH));
         let find = |is_it: fn(&Role) -> bool| roles.iter().copied().find(is_it);
         let wake_ups = [
-            find(|role| matches!(role, Role::WakeUps { .. })),
             find(|role| matches!(role, Role::Wakings { .. })),
+            find(|role| matches!(role, Role::WakeUps { .. })),
         ];
         let waking_stacks = find(|role| matches!(role, Role::WakingStacks { .. }));
         let (now, reads_ready_totals) = (source.now(), samplers::totals_suffice(samples_switches));

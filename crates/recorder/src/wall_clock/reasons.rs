@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use decode::{Reason, ThreadId, WaitReader};
+use decode::{Reason, SystemCalls, ThreadId, WaitReader};
 use host::{FileKind, OpenFiles, SystemCall, Thread};
 use profile::{RuntimeAddr, WaitKind};
 use symbols::RunningKernel;
@@ -13,8 +13,6 @@ use crate::mutex::lock;
 /// What a system call's name alone tells of a wait in it.
 enum Waits {
     For(WaitKind),
-    /// On the descriptor that is the first argument, and with a kind if every file gives the same.
-    OnDescriptor(Option<WaitKind>),
     /// On a list of descriptors, whose address and length are the first arguments.
     OnList,
     /// On descriptors below the first argument.
@@ -36,13 +34,11 @@ fn waits_of(call: &str) -> Waits {
         }
         "sync" | "msync" | "io_getevents" | "io_pgetevents" => Waits::For(WaitKind::Disk),
         "socketcall" => Waits::For(WaitKind::Peer),
-        "flock" | "fcntl" => Waits::OnDescriptor(Some(WaitKind::Lock)),
+        "flock" | "fcntl" => Waits::For(WaitKind::Lock),
         "fsync" | "fdatasync" | "sync_file_range" | "sync_file_range2" | "syncfs" | "fallocate"
-        | "ftruncate" | "getdents" | "getdents64" => Waits::OnDescriptor(Some(WaitKind::Disk)),
+        | "ftruncate" | "getdents" | "getdents64" => Waits::For(WaitKind::Disk),
         "accept" | "accept4" | "connect" | "recv" | "recvfrom" | "recvmsg" | "recvmmsg"
-        | "send" | "sendto" | "sendmsg" | "sendmmsg" => Waits::OnDescriptor(Some(WaitKind::Peer)),
-        "read" | "readv" | "pread64" | "preadv" | "preadv2" | "write" | "writev" | "pwrite64"
-        | "pwritev" | "pwritev2" => Waits::OnDescriptor(None),
+        | "send" | "sendto" | "sendmsg" | "sendmmsg" => Waits::For(WaitKind::Peer),
         _ => Waits::Unknown,
     }
 }
@@ -68,9 +64,11 @@ pub(super) fn of_look(
         arguments: [first, second],
     } = call?;
     let name = syscall_numbers::native::sys_call_name(number.into());
-    let (kind, descriptor) = match waits_of(name.unwrap_or_default()) {
-        Waits::For(kind) => (Some(kind), None),
-        Waits::OnDescriptor(kind) => (kind, Some(first as u32)),
+    let name = name.unwrap_or_default();
+    let own = SystemCalls::waits_for_descriptor(name).then_some(first as u32);
+    let (kind, descriptor) = match waits_of(name) {
+        Waits::For(kind) => (Some(kind), own),
+        Waits::Unknown if own.is_some() => (None, own),
         // Perl, Tcl and Python 2 sleep by waiting for no descriptor.
         Waits::OnSet if first as u32 == 0 => (Some(WaitKind::Sleep), None),
         Waits::OnList if second == 0 => (Some(WaitKind::Sleep), None),

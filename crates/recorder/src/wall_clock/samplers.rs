@@ -1,13 +1,14 @@
 //! Opens the events that tell of waits, and says what is missing without them.
 
-use std::sync::Mutex;
+use std::ffi::CStr;
+use std::sync::{Arc, Mutex};
 
 use decode::{Role, SampledKernel};
 use events::Opener;
-use host::Cgroup;
 use perf::{Probe, Ring, Rings, Sampler, SamplerConfig, Stacks, Stream, Target};
 use profile::Notice;
 
+use super::streams::SENT_AHEAD;
 use crate::Result;
 use crate::opening::open_sampler;
 use crate::setup::Setup;
@@ -45,13 +46,19 @@ impl WaitSamplers {
             has_clocks: false,
             ..main.clone()
         };
-        let wake_ups = Some(&streams.wake_ups)
-            .filter(|all| !all.is_empty())
-            .and_then(|all| {
-                let config = config(all, Stacks::None);
-                let mut sampler = on_whole_cpus(config, None, main_rings)?;
-                sampler.resume().ok().map(|()| sampler)
-            });
+        let start = |stream: &Option<Stream<Role>>, filter: Option<&CStr>| {
+            let config = config(&[stream.clone()?], Stacks::None);
+            let sampler = Sampler::new(config, None).ok()?;
+            let mut sampler =
+                on_whole_cpus(sampler.with_filter(filter.map(Arc::from)), main_rings)?;
+            sampler.resume().ok().map(|()| sampler)
+        };
+        let wake_ups = start(&streams.wakings, None);
+        // An old kernel's filters cannot test a bit.
+        let mut filters = [Some(SENT_AHEAD), None]
+            .into_iter()
+            .filter(|_| wake_ups.is_some());
+        let arrivals = filters.find_map(|filter| start(&streams.arrivals, filter));
         let samples_switches = may_sample(&streams.every_switch);
         notices.extend((!samples_switches).then(no_switch_samples));
         if wake_ups.is_none() && !totals_suffice(samples_switches) {
@@ -59,7 +66,7 @@ impl WaitSamplers {
         }
         let mut inherited = vec![streams.every_switch.clone()];
         inherited.extend(wake_ups.as_ref().and(streams.waking_stacks.clone()));
-        samplers.on_whole_cpus.extend(wake_ups.map(Mutex::new));
+        (samplers.on_whole_cpus).extend(wake_ups.into_iter().chain(arrivals).map(Mutex::new));
         if !samples_switches {
             return Ok((samplers, Vec::new()));
         }
@@ -69,7 +76,8 @@ impl WaitSamplers {
         let every = config(&inherited, main.stacks);
         samplers.every_switch = Some(open_sampler(every, &setup.scope, &rings)?.0.into());
         let some = config(&streams.some_switches, main.stacks);
-        let some = on_whole_cpus(some, setup.scope.cgroup(), &rings);
+        let some = Sampler::new(some, setup.scope.cgroup()).ok();
+        let some = some.and_then(|sampler| on_whole_cpus(sampler, &rings));
         samplers.on_whole_cpus.extend(some.map(Mutex::new));
         Ok((samplers, rings.rings))
     }
@@ -80,12 +88,7 @@ impl WaitSamplers {
 }
 
 /// `None` without the right to sample whole CPUs.
-fn on_whole_cpus(
-    config: SamplerConfig<Role>,
-    cgroup: Option<&Cgroup>,
-    rings: &Rings,
-) -> Option<Sampler<Role>> {
-    let mut sampler = Sampler::new(config, cgroup).ok()?;
+fn on_whole_cpus(mut sampler: Sampler<Role>, rings: &Rings) -> Option<Sampler<Role>> {
     sampler.add(Target::System, &rings.handles()).ok()?;
     Some(sampler)
 }

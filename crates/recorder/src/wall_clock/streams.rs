@@ -1,5 +1,7 @@
 //! The events that tell of waits, as far as this kernel and this user have them.
 
+use std::ffi::CStr;
+
 use decode::Role;
 use events::Encoding;
 use host::Tracefs;
@@ -8,6 +10,10 @@ use perf_event_open_sys::bindings as sys;
 
 use super::switch_rate::{EVERY_SWITCH, PERIODS};
 
+/// The kernel's filter for the wake-ups that another CPU may have sent. They arrive in a hard
+/// interrupt or in the idle task, and all others within a microsecond of their start.
+pub(super) const SENT_AHEAD: &CStr = c"common_flags&8||common_pid==0";
+
 #[derive(Clone, Debug)]
 pub(crate) struct WaitStreams {
     /// The profiled tasks inherit this stream.
@@ -15,9 +21,11 @@ pub(crate) struct WaitStreams {
     /// These are opened on whole CPUs. An inherited event would start its period anew in each task,
     /// and never sample a short one.
     pub some_switches: Vec<Stream<Role>>,
-    /// When threads are woken, and by whom. These are opened on whole CPUs too, since any task or
-    /// interrupt can wake a thread.
-    pub wake_ups: Vec<Stream<Role>>,
+    /// When threads are woken, and by whom. This stream is opened on whole CPUs too, since any task
+    /// or interrupt can wake a thread.
+    pub wakings: Option<Stream<Role>>,
+    /// When wake-ups reach their threads' CPUs, which matters only for those [`SENT_AHEAD`].
+    pub arrivals: Option<Stream<Role>>,
     /// The profiled tasks inherit this stream too.
     pub waking_stacks: Option<Stream<Role>>,
 }
@@ -30,14 +38,12 @@ impl WaitStreams {
         let (woken, waking) = (find("sched_wakeup"), find("sched_waking"));
         // Before Linux 4.3 there is only the first, which may come on the woken thread's CPU.
         let (is_late, waking) = (waking.is_none(), waking.or(woken));
-        let wake_ups = [
-            woken.map(|point| point.stream(|tid_at| Role::WakeUps { tid_at })),
-            waking.map(|point| point.stream(|tid_at| Role::Wakings { tid_at, is_late })),
-        ];
+        let arrival = woken.filter(|_| !is_late);
         Self {
             every_switch: switches(EVERY_SWITCH),
             some_switches: PERIODS.map(switches).into(),
-            wake_ups: wake_ups.into_iter().flatten().collect(),
+            wakings: waking.map(|point| point.stream(|tid_at| Role::Wakings { tid_at, is_late })),
+            arrivals: arrival.map(|point| point.stream(|tid_at| Role::WakeUps { tid_at })),
             waking_stacks: waking.map(|point| point.stream(|tid_at| Role::WakingStacks { tid_at })),
         }
     }

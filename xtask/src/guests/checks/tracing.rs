@@ -10,6 +10,7 @@ pub fn checks(results: &Results) -> Verdicts {
         ("system calls by name", by_name(results)),
         ("durations and errors of calls", durations(results)),
         ("files of calls", files(results)),
+        ("calls of the whole system", of_the_system(results)),
         ("tracing as a user is refused", refusal(results)),
     ]
 }
@@ -56,6 +57,12 @@ fn files(results: &Results) -> Verdict {
         named += right;
     }
     Ok(format!("{named} of 60 named, none wrongly"))
+}
+
+fn of_the_system(results: &Results) -> Verdict {
+    let counted = calls(results, "trace-system", &["call:getppid", "thread:calls"])?;
+    ensure!(counted == 800, "{counted} of 800");
+    Ok("800 of 800".to_owned())
 }
 
 fn refusal(results: &Results) -> Verdict {

@@ -47,6 +47,8 @@ struct Table {
     slots: HashMap<u32, Slot>,
     /// When the descriptors that have no slot may last have been closed.
     closed: u64,
+    /// Whether the process closes descriptors where no record shows which, or when.
+    has_unseen_closes: bool,
 }
 
 impl Table {
@@ -68,10 +70,14 @@ pub(super) struct Descriptors {
 impl Descriptors {
     #[inline]
     pub fn opening(&mut self, thread: ThreadId, descriptor: u32) -> Opening {
-        let slot = self.tables.entry(thread.pid).or_default().slot(descriptor);
-        let opening = slot.opening.get_or_insert_with(|| {
+        let table = self.tables.entry(thread.pid).or_default();
+        let has_unseen_closes = table.has_unseen_closes;
+        let opening = table.slot(descriptor).opening.get_or_insert_with(|| {
             let opening = Opening::default();
-            self.unread.push((thread, descriptor, opening.clone()));
+            match has_unseen_closes {
+                true => opening.give_up(),
+                false => self.unread.push((thread, descriptor, opening.clone())),
+            }
             opening
         });
         opening.clone()
@@ -94,6 +100,12 @@ impl Descriptors {
         closed.for_each(|(_, mut slot)| slot.close(time));
     }
 
+    /// From now on no descriptor of the process `pid` gets a name.
+    pub fn lose_track(&mut self, pid: u32) {
+        self.close_range(0, pid, 0..=u32::MAX);
+        self.tables.entry(pid).or_default().has_unseen_closes = true;
+    }
+
     pub fn forget_process(&mut self, pid: u32) {
         let table = self.tables.remove(&pid).unwrap_or_default();
         table.slots.into_values().for_each(|mut slot| slot.close(0));
@@ -101,7 +113,10 @@ impl Descriptors {
 
     pub fn forget_all(&mut self) {
         for pid in Vec::from_iter(self.tables.keys().copied()) {
-            self.forget_process(pid);
+            match self.tables[&pid].has_unseen_closes {
+                true => self.lose_track(pid),
+                false => self.forget_process(pid),
+            }
         }
     }
 
@@ -120,8 +135,10 @@ impl Descriptors {
         if seen.file.is_none() && !self.tables.contains_key(&pid) {
             return;
         }
-        let slot = self.tables.entry(pid).or_default().slot(seen.descriptor);
-        if seen.since < slot.closed {
+        let table = self.tables.entry(pid).or_default();
+        let has_unseen_closes = table.has_unseen_closes;
+        let slot = table.slot(seen.descriptor);
+        if has_unseen_closes || seen.since < slot.closed {
             return;
         }
         match &seen.file {

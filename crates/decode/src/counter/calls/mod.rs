@@ -160,6 +160,8 @@ impl Tracer {
             self.leave_system_call(number, result, sample);
         } else if let Some((call, arguments)) = self.system_call_in(sample, scene) {
             self.enter_system_call(call, arguments, sample, scene);
+        } else if (tracing.system_calls.iter()).any(|all| all.is_ring_request(sample.raw_data)) {
+            self.descriptors.lose_track(sample.pid);
         } else if let Some((site, frame)) = tracing.sites.read(sample.raw_data) {
             self.hit_probe(site, frame, sample, scene);
         }

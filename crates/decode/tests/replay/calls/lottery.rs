@@ -51,6 +51,19 @@ fn a_stack_weighs_by_the_inverse_of_its_chance() {
 }
 
 #[test]
+fn the_few_stacks_that_a_full_ring_has_left_do_not_stand_for_all_calls() {
+    let mut recording = Recording::of(&["getppid"]);
+    recording.step(change(0, Change::StackTurn { is_lottery: true }));
+    for nth in 0..1000 {
+        (nth < 4).then(|| recording.stack(&entry("getppid", [0, 0]), 1, 11));
+        recording.call("getppid", [0, 0], 1000, 1);
+    }
+    // Four stacks stand for 40 other calls, give or take three times 20.
+    let sums = recording.by_stack();
+    assert_eq!((sums["app+1"].0, sums[NO_STACK].0), (104, 896));
+}
+
+#[test]
 fn no_stack_is_lent_to_other_labels_to_a_calm_turn_or_in_a_tasks_first_turn() {
     let mut recording = Recording::of(&["getppid"]);
     let entry = entry("getppid", [0, 0]);

@@ -130,6 +130,22 @@ fn a_look_names_the_calls_before_and_after_it_until_the_close() {
 }
 
 #[test]
+fn no_look_holds_once_a_process_has_closed_through_io_uring() {
+    let mut recording = Recording::of(&["write"]);
+    recording.call("write", [3, 0], 10, 1);
+    recording.find(Some("/a"));
+    recording.hit(1, &raw_data(RING_REQUEST, &[]));
+    // The request may be carried out at any later time.
+    recording.step(recording.seen(3, Some("/a")));
+    recording.call("write", [3, 0], 100, 1);
+    recording.find(Some("/a"));
+    assert_eq!(
+        recording.by(&[File]),
+        rows([("/a", 1, 10), ("[unknown]", 1, 100)])
+    );
+}
+
+#[test]
 fn a_descriptor_that_was_used_again_before_the_look_ended_gets_no_name() {
     let reuses: [fn(&mut Recording); 5] = [
         |recording| recording.call("close", [3, 0], 1, 0),

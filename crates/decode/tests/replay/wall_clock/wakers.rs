@@ -59,11 +59,7 @@ impl Team {
     }
 
     fn wake(&mut self, tid: u32, by: WakingBy) {
-        for change in [
-            Change::Waking(by),
-            Change::Woken,
-            Change::SwitchedIn { cpu: 0 },
-        ] {
+        for change in [Change::Waking(by), Change::SwitchedIn { cpu: 0 }] {
             self.tell(tid, change);
         }
     }
