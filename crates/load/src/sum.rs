@@ -112,9 +112,14 @@ impl<O: Observer> SessionReader<'_, O> {
             drop_conditions(&mut profile);
             self.query.coarsen(&mut profile);
         }
-        // An interpreter's samples belong to a caller, which a flat sum is about to lose.
-        if self.purpose == ReadFor::Flat && !self.is_alone {
-            profile = profile.in_view(self.query.frames).unwrap_or(profile);
+        // An interpreter's samples belong to a caller, which a flat sum is about to lose. The callers go
+        // at once, since the selection would apply the view to them a second time.
+        if self.purpose == ReadFor::Flat
+            && !self.is_alone
+            && let Some(viewed) = profile.in_view(self.query.frames)
+        {
+            profile = Profile::default();
+            profile.merge_innermost(&viewed, 1);
         }
         profile
     }
