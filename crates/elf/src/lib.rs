@@ -18,6 +18,7 @@
 #![forbid(unsafe_code)]
 
 mod compression;
+mod descriptors;
 mod file;
 mod go;
 mod headers;
@@ -30,6 +31,7 @@ mod relocate;
 mod strings;
 mod tables;
 
+pub use descriptors::Descriptors;
 pub use file::Elf;
 pub use go::{GoFunction, GoInlinedCall, GoTable};
 pub use headers::{ElfHeaders, ElfSection, ElfSegment, build_id_in};

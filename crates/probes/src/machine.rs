@@ -9,11 +9,13 @@ pub(crate) fn native_set(elf: &Elf) -> Option<InstructionSet> {
     let (set, name) = match (elf.headers.machine, elf.is_big_endian()) {
         (abi::EM_X86_64, false) => (X86_64, "x86_64"),
         (abi::EM_AARCH64, false) => (Aarch64, "aarch64"),
+        (abi::EM_PPC64, true) => (Ppc64, "powerpc64"),
         (abi::EM_PPC64, false) => (Ppc64le, "powerpc64"),
         (abi::EM_S390, true) => (S390x, "s390x"),
         _ => return None,
     };
-    (elf.headers.is_64 && name == std::env::consts::ARCH).then_some(set)
+    let is_native_order = elf.is_big_endian() == cfg!(target_endian = "big");
+    (elf.headers.is_64 && is_native_order && name == std::env::consts::ARCH).then_some(set)
 }
 
 /// What the kernel's probes call the values that tell one call from another.

@@ -60,10 +60,11 @@ impl Request {
             return false;
         }
         let fits = |form: &str| self.function.matches(Path::new(form));
+        let (dotted, name) = (name, profile::without_dot(name));
         let ends = COPY_MARKS.iter().chain(&["@"]);
         let end = ends.filter_map(|mark| name.find(mark)).min();
         let original = &name[..end.unwrap_or(name.len())];
-        if fits(name) || end.is_some() && fits(original) {
+        if fits(name) || name != dotted && fits(dotted) || end.is_some() && fits(original) {
             return true;
         }
         let printed = demangle(original, Demangling::Normal);
@@ -160,6 +161,9 @@ mod tests {
             ("main.(*T).Get", "main.(*T).Get", true),
             ("parse", "parse.constprop.0", true),
             ("parse", "parse@@V2", true),
+            ("parse", ".parse.constprop.0", true),
+            (".parse", ".parse", true),
+            ("tk::sum", "._ZN2tk3sumEPKci", true),
             ("parse", "parser", false),
             ("parse*", "parse.cold", false),
             ("lib:tk::s*", "_ZN2tk3sumEPKci", true),

@@ -98,7 +98,7 @@ impl<'a> Fold<'a> {
             let mut names = image
                 .functions
                 .iter()
-                .map(|function| function.name.as_str());
+                .map(|function| crate::without_dot(&function.name));
             match image.kind {
                 ImageKind::File if has_pythons_name(&image.path) => PythonsPart::All,
                 ImageKind::File if names.any(|name| PYTHONS_EVALUATORS.contains(&name)) => {
@@ -218,6 +218,7 @@ impl<'a> Fold<'a> {
         match self.parts[frame.image.0 as usize] {
             PythonsPart::Nothing => false,
             PythonsPart::ByName => (self.name(frame.image, frame.offset))
+                .map(crate::without_dot)
                 .is_none_or(|name| name.starts_with("Py") || name.starts_with("_Py")),
             PythonsPart::All => true,
         }

@@ -96,6 +96,12 @@ pub struct Function {
     pub name: String,
 }
 
+/// A function's `name` as other architectures have it. On big-endian ppc64 a dot before the name
+/// tells the code from the function's descriptor.
+pub fn without_dot(name: &str) -> &str {
+    name.strip_prefix('.').unwrap_or(name)
+}
+
 /// A frame that is not part of a profile yet: its image, its offset there, and its function if
 /// that is known.
 pub type NamedFrame = (Image, Offset, Option<Function>);

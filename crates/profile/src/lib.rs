@@ -51,6 +51,7 @@ pub use event::{Cpu, Event, EventId, Unit};
 pub use frame_view::{FrameView, has_pythons_name};
 pub use image::{
     Function, Functions, Identity, Image, ImageId, ImageKind, Language, NamedFrame, Whereabouts,
+    without_dot,
 };
 pub use labels::{Interrupt, LabelKey, Labels, Latency, State, WaitKind, Waker};
 pub use model::{Profile, StackCount};

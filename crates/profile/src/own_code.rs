@@ -70,6 +70,7 @@ const RUSTS_CRATES: [&str; 8] = [
 
 /// Whether `function`, which is a name as a profile stores it, is the program's own work.
 pub fn is_own_code(image: &Image, function: &str) -> bool {
+    let function = crate::without_dot(function);
     let file = image.path.file_name().unwrap_or_default().to_string_lossy();
     let starts = |text: &str, all: &[&str]| all.iter().any(|start| text.starts_with(start));
     match image.kind {
@@ -115,6 +116,7 @@ mod tests {
         let file = ImageKind::File;
         for (kind, path, function, is_own) in [
             (&file, "/bin/app", "lookup", true),
+            (&file, "/bin/app", "._start", false),
             (&file, "/lib/libc.so.6", "read", false),
             (&file, "/bin/app", "_RNvCs1a2B_3app6lookup", true),
             (&file, "/bin/app", "_RNvNtCs1a2B_3std6thread5sleep", false),

@@ -60,14 +60,14 @@ pub(crate) fn name_of(symbols: &[Namesake], may_fold_globals: bool) -> String {
 }
 
 fn is_mangled(name: &str) -> bool {
-    let name = name.trim_start_matches('.');
+    let name = profile::without_dot(name);
     name.starts_with("_Z") || name.starts_with("_R")
 }
 
 /// Whether C reserves `name` for the compiler and its library. gfortran and Cython give such names
 /// to their users' functions.
 fn is_reserved(name: &str) -> bool {
-    let bytes = name.trim_start_matches('.').as_bytes();
+    let bytes = profile::without_dot(name).as_bytes();
     matches!(bytes, [b'_', b'_' | b'A'..=b'Z', ..])
         && !is_mangled(name)
         && !name.contains("_MOD_")
@@ -79,7 +79,7 @@ fn is_reserved(name: &str) -> bool {
 fn source_name(symbol: &str) -> String {
     let name = demangle(symbol, Demangling::Normal);
     if name == symbol {
-        let stem = symbol.trim_start_matches('.').split(['.', '@']).next();
+        let stem = profile::without_dot(symbol).split(['.', '@']).next();
         let stem = stem.unwrap_or_default();
         return match is_mangled(stem) {
             true => stem.replace("C2", "C1").replace("D2", "D1"),

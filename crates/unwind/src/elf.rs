@@ -82,7 +82,7 @@ impl ElfParts {
             address_size: elf.address_size(),
             segments: segments.collect(),
             stubs: stubs.into_iter().flatten().collect(),
-            entry: headers.entry,
+            entry: elf.code_address(headers.entry),
             code_size: headers.code_sections().map(|s| u128::from(s.size)).sum(),
         }
     }

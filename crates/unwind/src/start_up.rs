@@ -31,7 +31,7 @@ pub(super) fn is_at(code: &Code, table: &CallFrameTable, offset: Offset) -> bool
         return false;
     };
     let is_one_of = |names: &[&str], name: &str| {
-        let name = name.trim_start_matches('_');
+        let name = profile::without_dot(name).trim_start_matches('_');
         names.iter().any(|known| name.starts_with(known))
     };
     match reader.function_at(offset) {

@@ -108,3 +108,32 @@ fn on_s390x_a_zero_ends_only_a_chain_that_was_followed() {
     frame.step_by_chain().unwrap();
     assert!(frame.pc() == Some(0xa) && frame.is_at_end_of_chain());
 }
+
+/// The table is read in this machine's byte order, and ELFv1 exists in both.
+#[test]
+fn with_elfv1_a_stack_ends_at_the_code_of_the_entry_point() {
+    let assembly = r#".abiversion 1
+        .section .opd, "aw"; .globl _start; _start: .quad start_code, .TOC.@tocbase, 0
+        .text
+        start_code: bl caller; in_start: nop
+        caller: .cfi_startproc; mflr 0; std 0, 16(1); stdu 1, -112(1)
+        .cfi_def_cfa_offset 112; .cfi_offset 65, 16
+        bl leaf; in_caller: nop; .skip 64; .cfi_endproc
+        leaf: .cfi_startproc; blr; .cfi_endproc"#;
+    let Some(library) = Library::of("powerpc64le", assembly) else {
+        return;
+    };
+    let [leaf, in_caller, in_start] =
+        ["leaf", "in_caller", "in_start"].map(|at| library.offset(at));
+    let mut stack = [7; 17];
+    (stack[0], stack[14], stack[16]) = (SP + 112, 0, in_start);
+    let stack = stack.map(u64::to_ne_bytes);
+    let mut frame = frame(&POWERPC64, &[(1, SP), (33, in_caller)], &stack);
+    let steps = [leaf, in_caller].map(|at| library.step(&mut frame, at));
+    assert_eq!(steps, [Some((in_caller, SP)), Some((in_start, SP + 112))]);
+    let mut context = UnwindContext::new();
+    let last = library
+        .table
+        .step_at(Offset(in_start), &mut context, || None);
+    assert!(last == Some(Step::Outermost));
+}

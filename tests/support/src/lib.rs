@@ -217,6 +217,8 @@ impl SymbolReport {
         let is_last = |names: &str| {
             names
                 .strip_suffix(symbol)
+                // On big-endian ppc64 a function's name has a dot before it.
+                .map(|rest| rest.strip_suffix('.').unwrap_or(rest))
                 .is_some_and(|rest| rest.is_empty() || rest.ends_with(' '))
         };
         self.0

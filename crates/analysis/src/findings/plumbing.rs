@@ -88,6 +88,7 @@ const SYSTEM_CALL_ENTRIES: [&str; 5] = [
 impl Service {
     /// The service that the function with the stored `name` begins.
     pub fn of(image: &Image, name: &str) -> Option<Self> {
+        let name = profile::without_dot(name);
         let starts = |text: &str, all: &[&str]| all.iter().any(|start| text.starts_with(start));
         let has = |all: &[&str]| all.iter().any(|part| name.contains(part));
         if image.is_kernel() {

@@ -62,10 +62,15 @@ const MARKS: [(WaitKind, &[&str]); 8] = [
     (WaitKind::Peer, &["pipe_read", "pipe_write", "pipe_wait", "^wait_for_partner", "^sock_", "^sk_", "^unix_", "^inet", "^tcp_", "^__skb_"]),
 ];
 
+/// A compiler's copies of a function are named as in `do_wait.isra.0`.
+fn source_name(function: &str) -> &str {
+    let function = profile::without_dot(function);
+    function.split('.').next().unwrap_or(function)
+}
+
 /// The position in [`MARKS`] of the first kind that `function` matches, or else their number.
 fn rank(function: &str) -> usize {
-    // A compiler's copies of a function are named as in `do_wait.isra.0`.
-    let function = format!("^{}$", function.split('.').next().unwrap_or(function));
+    let function = format!("^{}$", source_name(function));
     let matches = |(_, marks): &(_, &[&str])| marks.iter().any(|mark| function.contains(mark));
     MARKS.iter().position(matches).unwrap_or(MARKS.len())
 }
@@ -73,7 +78,7 @@ fn rank(function: &str) -> usize {
 /// The arguments of the system call whose entry is `function`, such as `__x64_sys_fsync`, `SyS_read`
 /// or `ksys_read`. An entry that ends in a jump leaves only its callee on the stack.
 fn arguments_of(function: &str) -> Option<Arguments> {
-    let function = function.split('.').next().unwrap_or(function);
+    let function = source_name(function);
     let entry = function.rsplit_once("sys_").or(function.split_once("SyS_"));
     match (function, entry.map_or("", |(_, call)| call)) {
         (_, "select") => Some(Arguments::CountAt(0)),
@@ -170,6 +175,7 @@ mod tests {
             ("sk_wait_data tcp_recvmsg nfs_file_read", "disk"),
             ("wait_woken sk_wait_data tcp_recvmsg", "peer"),
             ("do_wait.isra.0 kernel_wait4", "child"),
+            (".schedule .do_wait.isra.0", "child"),
             ("do_signal_stop get_signal arch_do_signal", "stopped"),
             ("schedule_hrtimeout_range ep_poll", "poll"),
             ("do_nanosleep SyS_nanosleep", "sleep"),

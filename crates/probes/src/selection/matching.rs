@@ -113,7 +113,7 @@ impl Matches {
     }
 
     fn choosers(&self) -> Option<String> {
-        let example = self.choosers.first()?.trim_start_matches('_');
+        let example = profile::without_dot(self.choosers.first()?).trim_start_matches('_');
         let names = some_of(self.choosers.iter().map(String::as_str));
         Some(format!(
             "for {names}, the loader chooses among several implementations.\nTrace those, by a pattern such as '__{example}_*', with \

@@ -134,6 +134,7 @@ impl Exports<'_> {
         let layout = self.layout()?;
         let root = self.first_of(["_PyRuntime", "_PyThreadState_Current"])?;
         let evaluator = self.first_of(["_PyEval_EvalFrameDefault", "PyEval_EvalFrameEx"])?;
+        let start = self.elf.code_address(evaluator.address);
         let segments = self
             .elf
             .headers
@@ -145,11 +146,11 @@ impl Exports<'_> {
         };
         let join = |a: Range<u64>, b: Range<u64>| a.start.min(b.start)..a.end.max(b.end);
         let code = segments.map(span).reduce(join);
-        let code = code.filter(|code| code.contains(&evaluator.address));
+        let code = code.filter(|code| code.contains(&start));
         Ok(Placement {
             root: root.address,
             code: code.ok_or(Unsupported::Unusual)?,
-            evaluator: evaluator.address..evaluator.address.saturating_add(evaluator.size),
+            evaluator: start..start.saturating_add(evaluator.size),
             pattern: Arc::new(FrameReader::new(layout, root.address)),
         })
     }

@@ -35,8 +35,7 @@ pub fn demangle(name: &str, mode: Demangling) -> Cow<'_, str> {
 }
 
 fn native(name: &str, mode: Demangling) -> Option<String> {
-    // The dot marks the code of a function that has a descriptor, on ppc64.
-    let name = name.strip_prefix('.').unwrap_or(name);
+    let name = profile::without_dot(name);
     let (name, version) = name.split_at(name.find('@').unwrap_or(name.len()));
     let demangled = rust(name).or_else(|| {
         let demangled = cxx::demangle(name)?;

@@ -1,5 +1,7 @@
 //! One line of kallsyms, and which of several names for an address is the best.
 
+use profile::without_dot;
+
 use crate::folded_name;
 
 /// The names of folded functions are joined up to about this length.
@@ -65,7 +67,8 @@ pub(super) fn folded_name(name: &[u8], other: &[u8]) -> Option<String> {
         !rank.is_mark && rank.leading_underscores == 0
     };
     let (name, other) = (str::from_utf8(name).ok()?, str::from_utf8(other).ok()?);
-    let is_namesake = |known: &str| known.split('.').next() == name.split('.').next();
+    let is_namesake =
+        |known: &str| without_dot(known).split('.').next() == without_dot(name).split('.').next();
     let is_folded = is_plain(name.as_bytes())
         && is_plain(other.as_bytes())
         && (1..MAX_FOLDED_NAME).contains(&other.len())
@@ -92,8 +95,22 @@ pub(super) fn rank(name: &[u8]) -> Rank {
         "init_module",
         "cleanup_module",
     ];
+    let name = name.strip_prefix(b".").unwrap_or(name);
     Rank {
         is_mark: MARKS.iter().any(|mark| name.ends_with(mark.as_bytes())),
         leading_underscores: name.iter().take_while(|&&byte| byte == b'_').count(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_dot_of_ppc64_changes_no_choice() {
+        assert!(rank(b".sys_read") < rank(b".__se_sys_read"));
+        assert_eq!(folded_name(b".one.localalias", b".one"), None);
+        let both = folded_name(b".two", b".one");
+        assert_eq!(both.unwrap(), ".two | .one [identical code]");
     }
 }

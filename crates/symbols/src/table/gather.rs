@@ -3,7 +3,8 @@
 use std::io;
 
 use bytes::Bytes;
-use elf::{Elf, ElfSection, ElfSymbol, ElfSymbols, GoTable, string_at};
+use elf::{Descriptors, Elf, ElfSection, ElfSymbol, ElfSymbols, GoTable, string_at};
+use foldhash::HashSet;
 use object::elf as abi;
 use profile::LinkAddr;
 
@@ -68,7 +69,7 @@ pub(super) fn all(
         binary,
         address_map,
         rules,
-        descriptors: Descriptors::of(binary),
+        descriptors: binary.descriptors(),
         candidates: Vec::new(),
         strings: vec![Bytes::default()],
         made_names: vec![0],
@@ -141,18 +142,38 @@ struct Gatherer<'a> {
     made_names: Vec<u8>,
 }
 
-impl Gatherer<'_> {
+impl<'a> Gatherer<'a> {
     fn add_table(&mut self, symbols: &ElfSymbols) {
         self.strings.push(symbols.names.clone());
-        let mut source_file = 0;
+        let (mut source_file, labelled) = (0, self.labelled_functions(symbols));
         for symbol in symbols.iter() {
             if symbol.kind == abi::STT_FILE {
                 source_file = symbol.name;
-            } else if symbol.kind != abi::STT_SECTION {
+            } else if symbol.kind != abi::STT_SECTION
+                && !(self.described(&symbol)).is_some_and(|(code, _)| labelled.contains(&code))
+            {
                 let candidate = self.candidate_of(&symbol, &symbols.names, source_file);
                 self.candidates.extend(candidate);
             }
         }
+    }
+
+    /// The functions with descriptors whose code has a symbol of its own, as in Linux on ppc64.
+    /// Their descriptors' symbols have the size of a descriptor, and not that of the code.
+    fn labelled_functions(&self, symbols: &ElfSymbols) -> HashSet<u64> {
+        if self.descriptors.is_none() {
+            return HashSet::default();
+        }
+        let labels = symbols.iter().filter(|symbol| {
+            let name = symbols.names.get(symbol.name as usize);
+            symbol.kind == abi::STT_FUNC && name == Some(&b'.')
+        });
+        labels.map(|symbol| symbol.address).collect()
+    }
+
+    /// The code that `symbol` leads to, if it is a descriptor's.
+    fn described(&self, symbol: &ElfSymbol) -> Option<(u64, &'a ElfSection)> {
+        self.descriptors.as_ref()?.code_of(symbol)
     }
 
     /// `None` if `symbol` names no code.
@@ -166,10 +187,10 @@ impl Gatherer<'_> {
         // This runs to the end of the table, because finding the end of every name would be slow.
         let text = names.get(symbol.name as usize..)?;
         let mut candidate = if !section.is_code() {
-            let (entry, code) = self.descriptors.as_ref()?.entry(symbol, section)?;
+            let (entry, code) = self.described(symbol)?;
             let name = self.make_name(".", text, "");
             self.candidate(entry, code, name)?
-        } else if is_marker(text) {
+        } else if is_marker(text) && !self.is_dotted_function(symbol) {
             return None;
         } else if text.starts_with(b"\0") {
             if self.rules == Rules::Full {
@@ -200,6 +221,11 @@ impl Gatherer<'_> {
         // A label at the very end of its section, such as `_etext`, names no code.
         (self.rules == Rules::OProfile || candidate.start < candidate.section_end)
             .then_some(candidate)
+    }
+
+    /// On ppc64 the code of a function `Load` is named `.Load`, like an assembler's label.
+    fn is_dotted_function(&self, symbol: &ElfSymbol) -> bool {
+        self.descriptors.is_some() && symbol.kind == abi::STT_FUNC
     }
 
     fn add_go(&mut self, go: &GoTable) {
@@ -294,37 +320,4 @@ fn rank(symbol: &ElfSymbol, text: &[u8]) -> u8 {
     ];
     let bits = drawbacks.into_iter().map(u8::from);
     bits.fold(0, |rank, drawback| rank << 1 | drawback)
-}
-
-/// On big-endian ppc64 (ELFv1) a function's symbol is that of a descriptor, whose first word is
-/// the address of the code. Only the binary has their contents, not its debug file.
-struct Descriptors<'a> {
-    binary: &'a Elf<'a>,
-    contents: Bytes,
-    /// The sections of code, in ascending order of their addresses.
-    code: Vec<&'a ElfSection>,
-}
-
-impl<'a> Descriptors<'a> {
-    fn of(binary: &'a Elf<'a>) -> Option<Self> {
-        let is_ppc64 = binary.headers.machine == abi::EM_PPC64;
-        let contents = is_ppc64.then(|| binary.contents_of(".opd"))??;
-        let mut code: Vec<_> = binary.headers.code_sections().collect();
-        code.sort_by_key(|section| (section.address, section.size));
-        Some(Self {
-            binary,
-            contents,
-            code,
-        })
-    }
-
-    /// The address of the code of `symbol`, and the section that it is in.
-    fn entry(&self, symbol: &ElfSymbol, section: &ElfSection) -> Option<(u64, &'a ElfSection)> {
-        let offset = symbol.address.checked_sub(section.address)?;
-        let is_descriptor = section.name() == b".opd";
-        let entry = is_descriptor.then(|| self.binary.number(&self.contents, offset, 8))??;
-        let not_above = self.code.partition_point(|code| code.address <= entry);
-        let code = self.code[..not_above].last()?;
-        (entry < code.end()).then_some((entry, *code))
-    }
 }

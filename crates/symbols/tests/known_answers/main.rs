@@ -3,6 +3,7 @@
 mod changing_files;
 mod debug_files;
 mod demangling;
+mod descriptors;
 mod dwarf;
 mod go;
 mod hostile;

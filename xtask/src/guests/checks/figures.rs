@@ -103,8 +103,9 @@ impl Stacks {
         let folded = opreport.arg("--format=folded").args(words).read()?;
         let stacks = folded.lines().map(|line| {
             let (stack, count) = line.rsplit_once(' ').context(folded.clone())?;
-            let frames = stack.split(';').map(str::to_owned).collect();
-            Ok((frames, count.parse()?))
+            // On big-endian ppc64 a function's name has a dot before it.
+            let frames = stack.split(';').map(|name| name.trim_start_matches('.'));
+            Ok((frames.map(str::to_owned).collect(), count.parse()?))
         });
         stacks.collect::<Result<_>>().map(Self)
     }
