@@ -145,7 +145,11 @@ fn add_agents(architecture: Architecture, glibc: &Glibc, lib: &Path) -> Result<(
 fn check(glibc: &Glibc, prefix: &Path) -> Result<()> {
     for tool in files_in(&prefix.join("bin"))? {
         glibc.check(&tool)?;
-        glibc.emulate(&tool)?.arg("--help").read()?;
+        // The tools differ in the stream and the status of their help, as OProfile's do.
+        let help = glibc.emulate(&tool)?.arg("--help").output()?;
+        let text = String::from_utf8_lossy(&[help.stdout, help.stderr].concat()).into_owned();
+        let has_started = text.to_lowercase().contains("usage");
+        ensure!(has_started, "{} does not start:\n{text}", tool.display());
     }
     for agent in ["libopagent.so", "libjvmti_oprofile.so"] {
         glibc.check(&prefix.join("lib64/oprofile").join(agent))?;

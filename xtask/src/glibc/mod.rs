@@ -131,6 +131,8 @@ impl Glibc {
         let mut gcc = Command::new(self.architecture.tool("gcc"));
         gcc.args(self.linker_flags());
         gcc.arg("-isystem").arg(self.debian.join("include"));
+        // The linker looks here for what the program's own libraries need.
+        gcc.arg(format!("-Wl,-rpath-link,{}", self.stubs.display()));
         gcc.args(["-pthread", "-Wl,--no-as-needed", "-lrt"]);
         gcc
     }
