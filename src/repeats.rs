@@ -5,8 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Result, bail};
-use host::{InputError, RepeatedInput};
-use rustix::process::{Resource, getrlimit, setrlimit};
+use host::{DescriptorLimit, InputError, RepeatedInput};
 
 use crate::cli::Failure;
 use crate::launcher::{SharedFlags, status_code};
@@ -33,11 +32,11 @@ pub fn run_series(
     let input = (count > 1).then(|| RepeatedInput::of_command(&flags.command));
     let mut input = input.transpose().map_err(refuse)?;
     // Each run raises this process's limit after its fork, and the next fork must not inherit that.
-    let descriptors = getrlimit(Resource::Nofile);
+    let descriptors = DescriptorLimit::get();
     let mut code = 0;
     for number in 1..=count {
         if number > 1 {
-            setrlimit(Resource::Nofile, descriptors)?;
+            descriptors.set()?;
         }
         let outcome = match &mut input {
             Some(input) => input.feed(|| run(number)).map_err(refuse)??,

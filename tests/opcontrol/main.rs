@@ -4,6 +4,7 @@
 mod channel;
 mod filing;
 mod lifecycle;
+mod old_kernels;
 mod settings;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

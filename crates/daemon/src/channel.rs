@@ -9,12 +9,13 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
+use guard::{HeldName, path_of};
 use profile::Notice;
 use rustix::fs::{AtFlags, Mode, OFlags, unlinkat};
 use rustix::net::sockopt::socket_peercred;
@@ -117,11 +118,8 @@ impl Channel {
     }
 
     fn connect(&self, socket: &str) -> Result<Option<UnixStream>> {
-        // `connect` would follow a link at the socket's name, but not through this handle.
-        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let stream = rustix::fs::openat(&self.0, socket, flags, Mode::empty())
-            .map_err(io::Error::from)
-            .and_then(|file| UnixStream::connect(path_of(&file)));
+        let stream =
+            HeldName::of_socket(&self.0, socket).and_then(|held| UnixStream::connect(held.path()));
         match stream {
             Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
                 Ok(None)
@@ -144,6 +142,7 @@ impl Channel {
         let bind = |name, mask| {
             let usual = umask(Mode::from_raw_mode(mask));
             #[allow(clippy::disallowed_methods, reason = "the directory is held open")]
+            // The path of a socket may have only 107 bytes.
             let socket = UnixListener::bind(path_of(&self.0).join(name));
             umask(usual);
             socket.and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
@@ -156,11 +155,6 @@ impl Channel {
         listener.write(LOCK, &std::process::id().to_string())?;
         Ok(listener)
     }
-}
-
-/// A short path for `file`, since the path of a socket may have only 107 bytes.
-fn path_of(file: &OwnedFd) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 fn is_trusted(user: Uid) -> bool {

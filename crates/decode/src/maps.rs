@@ -98,6 +98,21 @@ impl<'a> Mapped<'a> {
     }
 }
 
+/// x86-64's page of code that all processes of 64 bits have, and that no record tells of. Up to
+/// Linux 3.0, reading the time runs there.
+pub(crate) fn vsyscall_page(pid: u32) -> Mapping {
+    let mapped = Mapped {
+        pid,
+        start: RuntimeAddr(0xffff_ffff_ff60_0000),
+        end: RuntimeAddr(0xffff_ffff_ff60_1000),
+        offset: Offset(0),
+        is_executable: true,
+        id: FileId::Unknown,
+        name: b"[vsyscall]",
+    };
+    mapped.with_code(mapped.anonymous())
+}
+
 /// The mappings in the text of `/proc/PID/maps`.
 pub fn parse_maps(pid: u32, maps: &[u8]) -> impl Iterator<Item = Mapped<'_>> {
     maps.split(|&byte| byte == b'\n').filter_map(move |line| {

@@ -8,6 +8,7 @@ use unwind::{AddressSpace, Code, Mapping};
 
 use crate::HashMap;
 use crate::change::{Change, ThreadId};
+use crate::maps::vsyscall_page;
 
 /// Nanoseconds for which a process is remembered after its exit record. The kernel still has
 /// its memory to free then, and is sampled doing so.
@@ -67,6 +68,9 @@ impl Process {
             self.app = App::Program(mapping.code.clone());
         }
         self.top = self.top.max(mapping.end.0);
+        if mapping.code.is(&ImageKind::Vdso) && !self.is_32_bit() {
+            self.space.insert(vsyscall_page(pid));
+        }
         self.space.insert(mapping);
     }
 }

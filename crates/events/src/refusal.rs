@@ -4,6 +4,10 @@ use std::{fs, io};
 
 /// What an error of `perf_event_open` means on this machine, and what to change.
 pub fn explain_refusal(error: &io::Error) -> String {
+    // An error that is not the kernel's own has its cure already.
+    if error.get_ref().is_some() {
+        return error.to_string();
+    }
     let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
     let paranoid = paranoid.ok().and_then(|text| text.trim().parse().ok());
     let status = host::read_status("/proc/self".as_ref());

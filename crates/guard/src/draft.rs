@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -31,7 +31,7 @@ impl Draft {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         Ok(Self {
             file: fs::openat(&directory, &hidden_name, flags, 0o600.into())?.into(),
-            path: format!("/proc/self/fd/{}/{hidden_name}", directory.as_raw_fd()).into(),
+            path: crate::path_of(&directory).join(&hidden_name),
             directory,
             hidden_name,
             final_name: final_name.into(),

@@ -16,6 +16,12 @@ pub enum Error {
     )]
     UntrustedLink(PathBuf),
     #[error(
+        "{} is a symbolic link in another user's directory, which root does not follow before \
+         Linux 2.6.39; name its target",
+        .0.display()
+    )]
+    ExchangeableLink(PathBuf),
+    #[error(
         "{} is a link or a FIFO that another user controls, which root does not open",
         .0.display()
     )]

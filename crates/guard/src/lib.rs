@@ -32,6 +32,7 @@ mod access;
 mod acl;
 mod draft;
 mod error;
+mod handle;
 mod open;
 mod output;
 mod rooted;
@@ -45,6 +46,7 @@ pub use access::{
 };
 pub use draft::Draft;
 pub use error::{AccessError, Error};
+pub use handle::{HeldName, hold, path_of};
 pub use open::{Links, make_directory, open_at, open_regular, open_to_append, temporary_directory};
 pub use output::{Readers, create, create_below};
 pub use rooted::{ResolvedPath, RootedPath};

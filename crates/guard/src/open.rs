@@ -12,7 +12,7 @@ use crate::walk::{DIRECTORY, Walk};
 use crate::{Error, trust};
 
 /// With these flags, opening a FIFO does not block, and a terminal does not become ours.
-const HARMLESS: OFlags = OFlags::NONBLOCK.union(OFlags::NOCTTY);
+pub(crate) const HARMLESS: OFlags = OFlags::NONBLOCK.union(OFlags::NOCTTY);
 
 /// Which symbolic links are followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,10 +70,7 @@ pub fn temporary_directory() -> PathBuf {
         return chosen;
     }
     let is_roots = |directory: &Path| {
-        fs::lstat(directory).is_ok_and(|stat| {
-            let is_sticky = Mode::from_raw_mode(stat.st_mode).contains(Mode::SVTX);
-            !trust::others_can_write(&stat) || is_sticky && stat.st_uid == trust::ROOT
-        })
+        fs::lstat(directory).is_ok_and(|stat| !trust::others_can_exchange(&stat))
     };
     match open_at(CWD, &chosen, DIRECTORY, Links::Trusted).and_then(|_| Ok(chosen.canonicalize()?))
     {

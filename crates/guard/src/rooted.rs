@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
+use crate::handle::may_pass_unopened;
 use crate::trust::{self, LinkUse};
 use crate::walk::{DIRECTORY, MAX_LINKS, names_last_first};
 use crate::{Error, Links};
@@ -64,6 +65,8 @@ impl RootedPath {
         let open_root = || rustix::fs::open(&self.root, DIRECTORY, Mode::empty());
         let mut directory = open_root()?;
         let mut inside = PathBuf::from("/");
+        // The way on from `directory`, through directories that could not be opened.
+        let mut unopened = PathBuf::new();
         let mut link_owners = Vec::new();
         let mut pending: Vec<OsString> = names_last_first(&self.inside).collect();
         loop {
@@ -71,19 +74,22 @@ impl RootedPath {
             if name == ".." {
                 // The kernel's `..` would leave the root if the directory had been moved out.
                 inside.pop();
+                unopened.clear();
                 pending.extend(names_last_first(&inside));
                 (directory, inside) = (open_root()?, "/".into());
                 continue;
             }
-            let stat = rustix::fs::statat(&directory, &name, AtFlags::SYMLINK_NOFOLLOW)?;
+            let way = unopened.join(&name);
+            let stat = rustix::fs::statat(&directory, &way, AtFlags::SYMLINK_NOFOLLOW)?;
             if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink {
                 link_owners.push(stat.st_uid);
                 if link_owners.len() > MAX_LINKS {
                     return Err(Errno::LOOP.into());
                 }
-                let link = rustix::fs::readlinkat(&directory, &name, Vec::new())?;
+                let link = rustix::fs::readlinkat(&directory, &way, Vec::new())?;
                 let link = Path::new(OsStr::from_bytes(link.as_bytes()));
                 if link.is_absolute() {
+                    unopened.clear();
                     (directory, inside) = (open_root()?, "/".into());
                 }
                 pending.extend(names_last_first(link));
@@ -96,13 +102,17 @@ impl RootedPath {
                 return Ok(ResolvedPath {
                     place: Self::new(&self.root, inside),
                     directory,
-                    name,
+                    name: way.into(),
                     stat,
                     link_owners,
                 });
             }
             let flags = DIRECTORY | OFlags::NOFOLLOW;
-            directory = rustix::fs::openat(&directory, &name, flags, Mode::empty())?;
+            (directory, unopened) = match rustix::fs::openat(&directory, &way, flags, Mode::empty())
+            {
+                Err(errno) if may_pass_unopened(errno) => (directory, way),
+                opened => (opened?, PathBuf::new()),
+            };
         }
     }
 }

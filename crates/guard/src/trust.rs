@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use rustix::fs::Stat;
+use rustix::fs::{Mode, Stat};
 
 pub const ROOT: u32 = 0;
 
@@ -35,6 +35,12 @@ pub fn is_root() -> bool {
 /// Whether a user other than root can make names in `directory`.
 pub fn others_can_write(directory: &Stat) -> bool {
     directory.st_uid != ROOT || directory.st_mode & 0o022 != 0
+}
+
+/// Whether a user other than root can put something else in the place of a name of root's.
+pub fn others_can_exchange(directory: &Stat) -> bool {
+    let is_sticky = Mode::from_raw_mode(directory.st_mode).contains(Mode::SVTX);
+    others_can_write(directory) && !(is_sticky && directory.st_uid == ROOT)
 }
 
 fn is_trusted_by(user: u32, link_owner: u32, link_use: LinkUse) -> bool {

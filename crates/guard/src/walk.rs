@@ -8,9 +8,10 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 
-use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::handle::{HeldName, may_pass_unopened, path_of};
 use crate::trust::{self, LinkUse};
 use crate::{Error, access};
 
@@ -104,19 +105,23 @@ impl Walk {
             if pending.is_empty() {
                 return Ok(entry);
             }
-            directory = self.enter(&entry)?;
+            directory = match (self.enter(&entry), pending.last_mut()) {
+                (Err(errno), Some(next)) if next != "." && may_pass_unopened(errno) => {
+                    *next = Path::new(&entry.name).join(&next).into();
+                    entry.directory
+                }
+                (entered, _) => entered?,
+            };
         }
         Err(Errno::NOENT.into())
     }
 
     fn look_at(self, directory: &OwnedFd, name: &OsStr) -> Result<Found, Error> {
-        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let link = match fs::openat(directory, name, flags, Mode::empty()) {
+        let link = match HeldName::new(directory, name) {
             Err(Errno::NOENT) => return Ok(Found::NoLink),
-            opened => opened?,
+            held => held?,
         };
-        let stat = fs::fstat(&link)?;
-        if FileType::from_raw_mode(stat.st_mode) != FileType::Symlink {
+        if !link.is_link() {
             return Ok(Found::NoLink);
         }
         // Other users keep the kernel's own rules, such as `fs.protected_symlinks`.
@@ -129,10 +134,12 @@ impl Walk {
             },
             false => LinkUse::Manage,
         };
-        let is_in_proc = fs::fstatfs(directory).is_ok_and(|fs| fs.f_type == fs::PROC_SUPER_MAGIC);
+        // Before Linux 3.12, `fstatfs` takes no descriptor that was opened with `O_PATH`.
+        let file_system = fs::fstatfs(directory).or_else(|_| fs::statfs(path_of(directory)));
+        let is_in_proc = file_system.is_ok_and(|found| found.f_type == fs::PROC_SUPER_MAGIC);
         // In a user namespace these two belong to nobody.
         let is_own_process = is_in_proc && (name == "self" || name == "thread-self");
-        if !is_own_process && !trust::is_trusted(stat.st_uid, link_use) {
+        if !is_own_process && !trust::is_trusted(link.stat.st_uid, link_use) {
             return Err(match link_use {
                 LinkUse::Overwrite { .. } => Error::UntrustedOutput(name.into()),
                 _ => Error::UntrustedLink(name.into()),
@@ -142,8 +149,8 @@ impl Walk {
         if is_in_proc {
             return Ok(Found::LinkForKernel);
         }
-        let target = fs::readlinkat(&link, "", Vec::new())?;
-        Ok(Found::LinkTo(OsStr::from_bytes(target.as_bytes()).into()))
+        let target = link.target()?.map(Found::LinkTo);
+        target.ok_or_else(|| Error::ExchangeableLink(name.into()))
     }
 
     fn enter(self, entry: &Entry) -> Result<OwnedFd, Errno> {

@@ -1,5 +1,6 @@
 //! Starting the command as if we were not there, and ending it with all that it started.
 
+use std::collections::HashSet;
 use std::ffi::{CString, OsString};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
@@ -49,8 +50,9 @@ impl Pending {
         let (mut wait, go) = io::pipe()?;
         let (exec_error, mut report) = io::pipe()?;
         let earlier_children = our_children();
-        // Orphans then become our children, where `Child::end` finds them.
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        // Orphans then become our children, where `Child::end` finds them. Before Linux 3.4 the
+        // call fails, and they become init's.
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 
         // SAFETY: the child makes only async-signal-safe calls, and never returns from here.
         let pid = check(unsafe { libc::fork() })?;
@@ -138,15 +140,16 @@ impl Child {
         // After a signal from the terminal, the first step only waits.
         let mut steps = vec![stop.pass_on, Some(libc::SIGTERM), Some(libc::SIGKILL)];
         steps.dedup();
+        let mut family = Vec::new();
         for mut signal in steps {
             let deadline = Instant::now() + GRACE;
             while Instant::now() < deadline {
-                let family = self.family();
+                family = self.family(&family);
                 if family.is_empty() {
                     return Ok(self.status());
                 }
                 if let Some(signal) = signal {
-                    for member in family {
+                    for member in &family {
                         // SAFETY: sending a signal touches no memory.
                         unsafe { libc::kill(member.pid.cast_signed(), signal) };
                     }
@@ -163,21 +166,24 @@ impl Child {
     /// The descendants that still run after the command has ended.
     pub fn survivors(&mut self) -> Vec<Process> {
         if has_children() {
-            self.family()
+            self.family(&[])
         } else {
             Vec::new()
         }
     }
 
-    /// The command and its descendants, as far as they still run.
-    fn family(&mut self) -> Vec<Process> {
+    /// The command and its descendants, as far as they still run. Those that were `known` before
+    /// are found again even if init has adopted them.
+    fn family(&mut self, known: &[Process]) -> Vec<Process> {
         if check_proc_shows_others().is_err() {
             return Vec::from_iter(self.status().is_none().then_some(self.process));
         }
         // Older children were left to us by the shell that exec'd us.
         let birth = |process: &Process| (process.started, process.pid);
-        ProcessList::now()
-            .descendants(|p| p.parent == std::process::id() && birth(p) >= birth(&self.process))
+        let known = HashSet::<_>::from_iter(known.iter().map(birth));
+        let is_ours =
+            |p: &Process| p.parent == std::process::id() && birth(p) >= birth(&self.process);
+        ProcessList::now().descendants(|p| is_ours(p) || known.contains(&birth(p)))
     }
 }
 

@@ -48,7 +48,9 @@ pub use cgroup::{Cgroup, CgroupError, CgroupIds, CgroupWatch, CpuGroups, CpuLimi
 pub use connections::Connection;
 pub use cpu_time::{CpuTime, clock_source};
 pub use cpus::{ONLINE_CPUS_FILE, may_run_on, online_cpus, parse_cpu_list, possible_cpus};
-pub use descriptors::{free_descriptors, is_readable, raise_descriptor_limit, wait_for_any};
+pub use descriptors::{
+    DescriptorLimit, free_descriptors, is_readable, raise_descriptor_limit, wait_for_any,
+};
 pub use error::{Error, check};
 pub use heap::HugePageHeap;
 pub use input::{InputError, RepeatedInput};

@@ -84,8 +84,7 @@ impl Agent {
         for (name, file) in &self.files {
             let mut bytes = vec![0; file.metadata()?.len() as usize];
             file.read_exact_at(&mut bytes, 0)?;
-            File::create_new(crate::user::path_of(&directory).join(name))?
-                .write_all_at(&bytes, 0)?;
+            File::create_new(guard::path_of(&directory).join(name))?.write_all_at(&bytes, 0)?;
         }
         let name = Path::new(copy.path().file_name().unwrap_or_default());
         let path = name.join(FILE);

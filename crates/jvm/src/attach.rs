@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use guard::RootedPath;
+use guard::path_of;
 use host::Process;
 use rustix::fs::StatVfsMountFlags;
 use tempfile::TempDir;
@@ -14,7 +15,7 @@ use crate::error::cannot;
 use crate::lease::Lease;
 use crate::socket::Connection;
 use crate::trigger::Trigger;
-use crate::user::{User, path_of};
+use crate::user::User;
 use crate::{Agent, Error, JvmProcess, agent};
 
 /// HotSpot uses this directory whatever `java.io.tmpdir` and `TMPDIR` say.

@@ -1,20 +1,17 @@
 //! HotSpot's socket for requests. Each connection carries one.
 
-use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::fs::AtFlags;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
 use crate::Error;
 use crate::error::cannot;
-use crate::user::path_of;
 
 /// The answer comes when the agent has described all code, of which a server has 100 MB or more.
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
@@ -36,16 +33,13 @@ impl Connection {
     /// nothing listens yet.
     pub fn open(tmp: &OwnedFd, own_pid: u32, pid: u32) -> Result<Option<Self>, Error> {
         let connect = || {
-            // A link in its place could lead to any socket of this machine.
-            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
             let name = name(own_pid);
-            let file = File::from(rustix::fs::openat(tmp, name, flags, Mode::empty()).ok()?);
-            file.metadata().ok().filter(|m| m.file_type().is_socket())?;
+            let held = guard::HeldName::of_socket(tmp, &name).ok()?;
             // Without blocking, since a listener that takes no connections would hold us for good.
             let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
             let socket =
                 rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None);
-            let (socket, address) = (socket.ok()?, SocketAddrUnix::new(path_of(&file)).ok()?);
+            let (socket, address) = (socket.ok()?, SocketAddrUnix::new(held.path()).ok()?);
             rustix::net::connect(&socket, &address).ok()?;
             Some(socket)
         };
@@ -117,7 +111,10 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let _listener = UnixListener::bind(directory.path().join(".java_pid1")).unwrap();
         std::os::unix::fs::symlink(".java_pid1", directory.path().join(".java_pid2")).unwrap();
-        let (tmp, pid) = (File::open(&directory).unwrap().into(), std::process::id());
+        let (tmp, pid) = (
+            std::fs::File::open(&directory).unwrap().into(),
+            std::process::id(),
+        );
         assert!(matches!(Connection::open(&tmp, 1, pid), Ok(Some(_))));
         assert!(matches!(Connection::open(&tmp, 2, pid), Ok(None)));
         let of_another = Connection::open(&tmp, 1, pid + 1);

@@ -1,9 +1,6 @@
 //! Acting as a JVM's user. A JVM takes requests only from its own user, and root must not follow
 //! that user's links.
 
-use std::os::fd::AsRawFd;
-use std::path::PathBuf;
-
 use rustix::process::{Gid, Uid, getegid, geteuid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
@@ -38,9 +35,4 @@ impl User {
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
-}
-
-/// A short path to an open file or directory, which works for any of our threads' users.
-pub(crate) fn path_of(file: &impl AsRawFd) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }

@@ -37,10 +37,12 @@ impl Stacks {
     }
 }
 
-/// The optional attributes that events are opened with. The default has none, and suits Linux 3.10.
+/// The optional attributes that events are opened with. The default has none, and suits Linux 3.0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Features {
-    /// Mappings come with their inode, and an exec is told apart from a rename (Linux 3.16).
+    /// A chain can leave out the kernel's frames (Linux 3.7). Older kernels need not be told.
+    pub partial_chains: bool,
+    /// Mappings come with their inode, and an exec is told apart from a rename (3.16).
     pub exec_marks: bool,
     /// Times are `CLOCK_MONOTONIC` (4.1).
     pub monotonic_clock: bool,
@@ -78,7 +80,7 @@ impl Features {
         if stacks.has_callers() {
             fields |= sys::PERF_SAMPLE_CALLCHAIN;
             // Recent kernels refuse their own chain to users who may not sample them.
-            attr.set_exclude_callchain_kernel(event.exclude_kernel.into());
+            attr.set_exclude_callchain_kernel((event.exclude_kernel && self.partial_chains).into());
         }
         if let Stacks::Copy { mask, bytes } | Stacks::Innermost { mask, bytes } = stacks {
             fields |= sys::PERF_SAMPLE_REGS_USER | sys::PERF_SAMPLE_STACK_USER;

@@ -3,6 +3,7 @@
 use std::io;
 
 use events::{Encoding, Opener};
+use perf_event_open_sys::bindings::PERF_COUNT_SW_CPU_CLOCK;
 
 use crate::attributes::{self, Features, Stacks, Stream};
 use crate::descriptor::Descriptor;
@@ -18,17 +19,47 @@ impl Opener for Probe {
             Some(period) => Features::default().sampling(encoding, period, Stacks::None),
             None => attributes::counting(encoding),
         };
-        Descriptor::open_raw(attr, Some(0), None).map(drop)
+        match Descriptor::open_raw(attr, Some(0), None) {
+            Err(error)
+                if error.raw_os_error() == Some(libc::EINVAL)
+                    && period.is_some()
+                    && lacks_times_in_records() =>
+            {
+                Err(io::Error::new(io::ErrorKind::Unsupported, too_old()))
+            }
+            opened => opened.map(drop),
+        }
     }
 }
 
+/// Whether the kernel refuses `sample_id_all`. Its records of mappings then have no times, and so
+/// cannot be put in order with the samples of other CPUs.
+fn lacks_times_in_records() -> bool {
+    let opens = |has_times: bool| {
+        let mut attr = Features::default().silent();
+        attr.config = PERF_COUNT_SW_CPU_CLOCK.into();
+        attr.set_sample_id_all(has_times.into());
+        Descriptor::open_raw(attr, Some(0), None).is_ok()
+    };
+    !opens(true) && opens(false)
+}
+
+fn too_old() -> String {
+    format!(
+        "Linux {} is too old to be profiled: its perf events lack sample_id_all.\n\
+         Update the kernel. That of RHEL 6.8 works, and so does Linux 3.0.",
+        rustix::system::uname().release().to_string_lossy()
+    )
+}
+
 /// A kernel that has one of these features has all that come later in this list.
-const NEWEST_FIRST: [fn(&mut Features) -> &mut bool; 5] = [
+const NEWEST_FIRST: [fn(&mut Features) -> &mut bool; 6] = [
     |features| &mut features.loss_counts,
     |features| &mut features.build_ids,
     |features| &mut features.kernel_symbols,
     |features| &mut features.monotonic_clock,
     |features| &mut features.exec_marks,
+    |features| &mut features.partial_chains,
 ];
 
 impl Features {
@@ -95,8 +126,9 @@ mod tests {
     #[test]
     fn an_old_kernel_gets_the_attributes_it_knows() {
         let found = |refuses| kernel(refuses, libc::EINVAL).ok();
-        assert_eq!(found(|f| f.exec_marks), Some(Features::default()));
+        assert_eq!(found(|f| f.partial_chains), Some(Features::default()));
         let linux_4_18 = Features {
+            partial_chains: true,
             exec_marks: true,
             monotonic_clock: true,
             ..Features::default()

@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 
 use guard::{ResolvedPath, RootedPath};
 use rustix::io::Errno;
-use rustix::process::{Resource, getrlimit};
 
 /// The kept files leave this many descriptors free, and three quarters of all others.
 const RESERVED: u64 = 32;
@@ -52,7 +51,7 @@ pub(crate) fn following<T>(
 
 /// Keeps `file` open until it is released, or until newer files need the room.
 pub(crate) fn keep(file: &Arc<File>) -> Weak<File> {
-    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let limit = host::DescriptorLimit::get().soft;
     let room = (limit.saturating_sub(RESERVED) / 4).min(MAX_KEPT) as usize;
     let mut kept = kept();
     kept.push_back(file.clone());

@@ -92,6 +92,17 @@ fn an_old_kernels_exec_is_told_from_a_rename_by_the_vdso() {
 }
 
 #[test]
+fn the_vsyscall_page_has_its_samples_though_no_record_tells_of_it() {
+    let profile = replay([
+        exec(7),
+        map(7, 0x1000..0x2000, "a"),
+        map(7, 0x7fff_0000_0000..0x7fff_0000_1000, Image::VDSO),
+        sample(7, 0xffff_ffff_ff60_0140),
+    ]);
+    assert_counts(&profile, &[("a [vsyscall]+140", 1)]);
+}
+
+#[test]
 fn a_reused_pid_is_a_new_process_and_is_not_freed_with_the_old_one() {
     let start = [exec(1), map(1, 0x1000..0x2000, "init"), fork(1, 7), exec(7)];
     let old = [

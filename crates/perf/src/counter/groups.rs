@@ -46,7 +46,7 @@ pub(super) fn open_events(
             });
             // The kernel refuses a group whose events cannot have counters at once. POWER9, for
             // one, has both branch events on the same counter.
-            let in_group = leader.and_then(|leader| open(attr, Some(leader)).ok());
+            let in_group = leader.and_then(|leader| open(as_member(attr), Some(leader)).ok());
             new.is_outside_group |= event.joins_previous && in_group.is_none();
             new.pmus
                 .push(in_group.map_or_else(|| open(attr, None), Ok)?);
@@ -54,4 +54,11 @@ pub(super) fn open_events(
         opened.push(new);
     }
     Ok(opened)
+}
+
+/// A member that is enabled counts whenever its leader does. A disabled one would never begin before
+/// Linux 3.3, where an exec enables only the leaders.
+fn as_member(mut attr: perf_event_attr) -> perf_event_attr {
+    attr.set_disabled(0);
+    attr
 }

@@ -6,14 +6,12 @@
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use decode::{FileId, Mapped};
 use profile::{Identity, Image, ImageKind};
-use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::version::{FileVersion, change_time};
@@ -65,9 +63,9 @@ impl EarlyHandle {
     /// Is quick, and reads nothing.
     pub fn open(pid: u32, path: &Path) -> Option<Self> {
         let in_its_root =
-            || open_handle(&host::proc_dir(pid)?.join("root").join(relative(path))).ok();
+            || guard::hold(&host::proc_dir(pid)?.join("root").join(relative(path))).ok();
         // The way through `/proc` is several times slower, and only a container needs it.
-        let handle = open_handle(path).ok().or_else(in_its_root)?;
+        let handle = guard::hold(path).ok().or_else(in_its_root)?;
         let metadata = handle.metadata().ok()?;
         Some(Self { handle, metadata })
     }
@@ -91,7 +89,7 @@ impl Search<'_> {
         let paths = roots.chain(["/".into()]).map(|root| root.join(relative));
         let by_link = self.links().map(|link| (link, false));
         for (location, is_by_path) in by_link.chain(paths.map(|path| (path, true))) {
-            let opened = open_handle(&location);
+            let opened = guard::hold(&location);
             let opened = opened.and_then(|handle| reopen(&handle, is_by_path.then_some(relative)));
             match opened {
                 Ok(file) => match self.identify(file) {
@@ -114,7 +112,7 @@ impl Search<'_> {
         let by_link = self.links().map(|link| (link, None));
         let locations = by_link.chain([(by_path, Some(relative))]);
         let mut files =
-            locations.flat_map(|(location, path)| reopen(&open_handle(&location)?, path));
+            locations.flat_map(|(location, path)| reopen(&guard::hold(&location)?, path));
         files.find(|file| file.metadata().is_ok_and(|found| self.allows(&found)))
     }
 
@@ -215,15 +213,10 @@ fn relative(path: &Path) -> &Path {
     path.strip_prefix("/").unwrap_or(path)
 }
 
-/// Holds on to `location` without opening it: that blocks on a FIFO, and a device may act on it.
-fn open_handle(location: &Path) -> io::Result<File> {
-    Ok(rustix::fs::open(location, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?.into())
-}
-
 /// Opens `handle` if it is a regular file. The kernel reports paths without links, so if the
 /// file's real path does not end with the `reported` one, a link on the way has been planted.
 fn reopen(handle: &File, reported: Option<&Path>) -> io::Result<File> {
-    let link = format!("/proc/self/fd/{}", handle.as_raw_fd());
+    let link = guard::path_of(handle);
     let is_at = |path: &Path| {
         let real = std::fs::read_link(&link).unwrap_or_default();
         let real = real.as_os_str().as_bytes();

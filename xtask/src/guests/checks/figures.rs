@@ -25,7 +25,7 @@ pub fn shares(results: &Results, step: &str, event: &str) -> Verdict {
 }
 
 /// Checks the `samples` of each function of [`SHARES`].
-fn compare_shares(samples: impl Fn(&str) -> u64) -> Verdict {
+pub fn compare_shares(samples: impl Fn(&str) -> u64) -> Verdict {
     let sum = SHARES.iter().map(|(name, _)| samples(name)).sum();
     ensure!(sum >= 90, "the three functions have only {sum} samples");
     let mut figures = Vec::new();

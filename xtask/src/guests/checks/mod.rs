@@ -8,6 +8,7 @@ mod hot_plug;
 mod java;
 mod kernel_code;
 mod python;
+mod runbook;
 mod settings;
 mod shared_counters;
 mod stacks;
@@ -38,6 +39,7 @@ pub enum Job {
     Java,
     KernelCode,
     Python,
+    Runbook,
     Settings,
     SharedCounters,
     Stacks,
@@ -54,7 +56,7 @@ impl Job {
 
     /// Whether it fetches and runs so much that it is left out of the regular checks.
     pub fn is_slow(self) -> bool {
-        matches!(self, Self::Java | Self::Python)
+        matches!(self, Self::Java | Self::Python | Self::Runbook)
     }
 
     /// Emulation is slow, so what depends on the kernel's version alone runs on x86-64 alone.
@@ -72,6 +74,7 @@ impl Job {
                 is_x86
             }
             Self::KernelCode => is_x86 && guest.kernel == Kernel::Debian12,
+            Self::Runbook => is_x86 && matches!(guest.kernel, Kernel::Given(_)),
             Self::SharedCounters => guest.architecture == Architecture::Aarch64,
         }
     }
@@ -85,6 +88,7 @@ impl Job {
             Self::KernelCode => kernel_code::checks(results),
             Self::Java => java::checks(results),
             Self::Python => python::checks(results),
+            Self::Runbook => runbook::checks(results),
             Self::Settings => settings::checks(results),
             Self::SharedCounters => shared_counters::checks(results),
             Self::Stacks => stacks::checks(guest, results),
