@@ -41,9 +41,9 @@ fn a_user_records_stacks_below_a_directory_that_cannot_be_listed() {
         "mkdir -p bin homes/own; cp $(type -p operf opreport opannotate) bin; chmod 755 .
          cc -g -O1 -fno-omit-frame-pointer -pthread -o homes/own/spin \"$WORKLOADS/spin.c\"
          chmod 711 homes; chown 65534 homes/own; {OLD} own=$PWD/homes/own
-         {AS_NOBODY} operf -d $own -g -e TIMER:1000000:0:0:1 $own/spin 200 >&2
-         {AS_NOBODY} opreport --session-dir=$own --format=folded
-         {AS_NOBODY} opreport --session-dir=$own --symbols --debug-info"
+         {AS_NOBODY} operf -d $own/data -g -e TIMER:1000000:0:0:1 $own/spin 200 >&2
+         {AS_NOBODY} opreport --session-dir=$own/data --format=folded
+         {AS_NOBODY} opreport --session-dir=$own/data --symbols --debug-info"
     ));
     assert_has(&ran.stderr, "the kernel cannot copy user stacks");
     assert_has(&ran.stdout, ";main;outer;half ");
@@ -109,6 +109,8 @@ fn what_the_kernel_cannot_do_is_refused_with_the_cause() {
         ("operf --unwind=dwarf", "cannot copy user stacks"),
         ("NO_SAMPLE_ID_ALL=1 operf", "is too old to be profiled"),
     ] {
-        control.assert_fails(&format!("{OLD} {command} true"), cause);
+        let ran = control.try_sh(&format!("{OLD} {command} true"));
+        assert!(matches!(ran.status, Some(1 | 2)), "{ran:?}");
+        assert_has(&ran.stderr, cause);
     }
 }

@@ -24,7 +24,7 @@ static long open_event(struct request request) {
     if (is_too_new(request.attr, request.flags))
         return refuse(EINVAL);
     /* An exec enables only the leaders of groups. */
-    if (request.group != -1)
+    if ((int)request.group != -1)
         request.attr->enable_on_exec = 0;
     return pass_on(request);
 }

@@ -7,7 +7,7 @@ prefix='/srv/perf tools+1'
 tools='oparchive opcontrol oprofiled operf ocount ophelp opreport'
 mkdir -p "$prefix/bin" "$prefix/lib64/oprofile" /root /var/lib /home/user
 for tool in $tools; do mv "/bin/$tool" "$prefix/bin"; done
-cp /lib/libopagent.so.1 /lib/libjvmti_oprofile.so "$prefix/lib64/oprofile"
+mv /lib64/libopagent.so* /lib64/libjvmti_oprofile.so* "$prefix/lib64/oprofile"
 # As on many shared hosts, users cannot list the directory of all homes.
 chmod 711 /home
 cp /bin/spin /bin/spin_with_frames /home/user
@@ -16,8 +16,8 @@ export PATH="$prefix/bin:/bin"
 
 release=$(uname -r)
 insmod "/lib/modules/$release/brd.ko"
-disk='dd if=/dev/ram0 of=/dev/null bs=512 count=4000 iflag=direct'
-java="LD_LIBRARY_PATH='$prefix/lib64/oprofile:/jdk/lib/amd64/jli' /jdk/bin/java -cp /jdk/workloads"
+disk='for _ in 1 2 3 4; do dd if=/dev/ram0 of=/dev/null bs=64k count=256; done'
+java="LD_LIBRARY_PATH='$prefix/lib64/oprofile' /jdk/bin/java -cp /jdk/workloads"
 java="$java -agentlib:jvmti_oprofile -Xmx64m -XX:+UseSerialGC -Xbatch -XX:-Inline Tiers 1000 5000"
 
 step root runbook-opcontrol "
@@ -27,11 +27,11 @@ step root runbook-opcontrol "
 step user runbook-dump 'opcontrol --dump'
 step root runbook-archive "
     oparchive -p /lib/modules/$release -o /tmp/out >&2
-    opcontrol --reset >&2
+    opcontrol --shutdown >&2; opcontrol --reset >&2
     find /tmp/out -type f >&2
     opreport --symbols archive:/tmp/out"
 step root runbook-java "
-    opcontrol --start >&2; $java >&2; opcontrol --shutdown >&2
+    opcontrol --start --event=TIMER:1000000 >&2; $java >&2; opcontrol --shutdown >&2
     opreport --symbols"
 profile root runbook-gzip "--vmlinux /boot/vmlinux-$release.gz -e TIMER:200000 $random"
 

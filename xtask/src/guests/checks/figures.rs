@@ -37,12 +37,12 @@ pub fn compare_shares(samples: impl Fn(&str) -> u64) -> Verdict {
     Ok(format!("{}% of {sum} samples", figures.join(", ")))
 }
 
-/// Checks that the kernel's functions are named. The step reads /dev/urandom, which runs ChaCha.
+/// Checks that the kernel's functions are named. The step reads /dev/urandom, which runs ChaCha or SHA-1.
 /// Old kernels run it with interrupts off, so that the timer fires where they are turned on again.
 pub fn kernel_symbols(results: &Results, step: &str, image: &str) -> Verdict {
     let printed = results.step(step)?.stdout;
     let report = SymbolReport::parse(&printed);
-    let functions = ["chacha", "spin_unlock_irqrestore"];
+    let functions = ["chacha", "sha_transform", "spin_unlock_irqrestore"];
     let samples = functions.map(|name| samples_with(&report, &[image, name]));
     let chacha: u64 = samples.iter().sum();
     ensure!(chacha * 4 > report.total(), "{printed}");

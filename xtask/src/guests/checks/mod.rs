@@ -7,6 +7,7 @@ mod figures;
 mod hot_plug;
 mod java;
 mod kernel_code;
+mod oldest;
 mod python;
 mod runbook;
 mod settings;
@@ -80,6 +81,9 @@ impl Job {
     }
 
     pub fn judge(self, guest: &Guest, results: &Results) -> Verdicts {
+        if let Some(verdicts) = oldest::checks(self, results) {
+            return verdicts;
+        }
         match self {
             Self::Basics => basics::checks(guest, results),
             Self::Capabilities => capabilities::checks(results),

@@ -68,7 +68,7 @@ fn archive(results: &Results) -> Verdict {
         results.step("runbook-opcontrol")?,
         results.step("runbook-archive")?,
     );
-    let has_files = ["/vmlinux\n", "/brd.ko\n", "/bin/spin\n"].map(|end| ran.stderr.contains(end));
+    let has_files = ["/vmlinux\n", "/brd\n", "/bin/spin\n"].map(|end| ran.stderr.contains(end));
     ensure!(has_files == [true; 3], "{}", ran.stderr);
     let is_same = ran.stdout.contains("half") && before.stdout.ends_with(&ran.stdout);
     ensure!(is_same, "{}\nwas:\n{}", ran.stdout, before.stdout);
