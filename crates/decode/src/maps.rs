@@ -98,7 +98,7 @@ impl<'a> Mapped<'a> {
     }
 }
 
-/// x86-64's page of code that all processes of 64 bits have, and that no record tells of. Up to
+/// x86-64's page of code that all processes have, and that no record tells of. Up to
 /// Linux 3.0, reading the time runs there.
 pub(crate) fn vsyscall_page(pid: u32) -> Mapping {
     let mapped = Mapped {

@@ -40,7 +40,10 @@ pub(crate) struct Process {
 
 impl Process {
     fn after_exec(pid: u32) -> Self {
+        let mut space = AddressSpace::default();
+        space.insert(vsyscall_page(pid));
         Self {
+            space,
             app: App::Loading,
             threads: [pid].into(),
             ..Self::default()
@@ -68,9 +71,6 @@ impl Process {
             self.app = App::Program(mapping.code.clone());
         }
         self.top = self.top.max(mapping.end.0);
-        if mapping.code.is(&ImageKind::Vdso) && !self.is_32_bit() {
-            self.space.insert(vsyscall_page(pid));
-        }
         self.space.insert(mapping);
     }
 }

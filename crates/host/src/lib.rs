@@ -27,6 +27,7 @@
 mod account;
 pub mod bpf;
 mod cgroup;
+mod clock;
 mod connections;
 mod cpu_time;
 mod cpus;
@@ -45,6 +46,7 @@ mod tracefs;
 
 pub use account::{BusyTime, TimeAccount};
 pub use cgroup::{Cgroup, CgroupError, CgroupIds, CgroupWatch, CpuGroups, CpuLimit};
+pub use clock::{time_since_boot, timer_resolution};
 pub use connections::Connection;
 pub use cpu_time::{CpuTime, clock_source};
 pub use cpus::{ONLINE_CPUS_FILE, may_run_on, online_cpus, parse_cpu_list, possible_cpus};

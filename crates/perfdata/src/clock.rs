@@ -202,7 +202,8 @@ impl RecordingClock {
 
     /// Whether the records' times allow that they were written since this machine booted.
     pub fn fits_this_boot(&self) -> bool {
-        let boot = origin_of(ClockId::Boottime);
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let boot = now.saturating_sub(host::time_since_boot()).as_nanos() as WallTime;
         match self.origin {
             Origin::Exact(_) => self.estimate(self.first) >= boot,
             _ => {

@@ -61,7 +61,8 @@ impl Setup {
         let trial = adapts.then(|| trial::propose(&mut choices, &scope, cpus));
         // Nothing tells how many CPUs a command will use, and mostly it is one.
         let busy_cpus = if scope.is_per_cpu() { cpus } else { 1 };
-        let notices = Vec::from_iter(budget::slow_down(&mut choices, plan.unwind, busy_cpus));
+        let mut notices = Vec::from_iter(budget::slow_down(&mut choices, plan.unwind, busy_cpus));
+        notices.extend(coarse_timer(&choices, host::timer_resolution()));
         let has_clocks = choices.iter().any(|c| c.event.unit == Unit::WallTime);
         let mut dice = Rng::new();
         let events = (0..)
@@ -180,6 +181,23 @@ impl Setup {
     }
 }
 
+/// Warns of a kernel whose timer can fire only at its ticks, which are `resolution` apart.
+fn coarse_timer(choices: &[Choice], resolution: Duration) -> Option<Notice> {
+    let tick = resolution.as_nanos() as u64;
+    // Each period is rounded up to whole ticks, which matters little from this many on.
+    let least_count = 20 * tick;
+    let is_too_dense = |choice: &Choice| choice.is_timer() && choice.event.count < least_count;
+    choices.iter().any(is_too_dense).then(|| {
+        let evidence = format!(
+            "this kernel has no high-resolution timers, so TIMER fires only at its ticks of \
+             {resolution:?}, and gives too few samples for the time.\n"
+        );
+        let cure =
+            format!("Boot without highres=off and nmi_watchdog=1, or use TIMER:{least_count}.");
+        Notice::warning(evidence).with_cure(cure)
+    })
+}
+
 /// The periods of the timer, or of cycles if they are the default. A count that the user has given
 /// for another event is its period.
 fn periods(
@@ -219,6 +237,16 @@ mod tests {
     use super::*;
     use crate::Unwind;
     use crate::replay::timer;
+
+    #[test]
+    fn a_timer_that_fires_only_at_ticks_is_told_of() {
+        let warning = |count, resolution| coarse_timer(&[timer(count)], resolution);
+        let tick = Duration::from_millis(1);
+        let told = warning(100_000, tick).unwrap().to_string();
+        assert!(told.contains("TIMER:20000000"), "{told}");
+        assert!(warning(20_000_000, tick).is_none());
+        assert!(warning(10_000, Duration::from_nanos(1)).is_none());
+    }
 
     #[test]
     fn stacks_are_unwound_by_the_rate_of_all_cpus_together() {

@@ -18,7 +18,7 @@ release=$(uname -r)
 insmod "/lib/modules/$release/brd.ko"
 disk='for _ in 1 2 3 4; do dd if=/dev/ram0 of=/dev/null bs=64k count=256; done'
 java="LD_LIBRARY_PATH='$prefix/lib64/oprofile' /jdk/bin/java -cp /jdk/workloads"
-java="$java -agentlib:jvmti_oprofile -Xmx64m -XX:+UseSerialGC -Xbatch -XX:-Inline Tiers 1000 5000"
+java="$java -agentlib:jvmti_oprofile -Xmx64m -XX:+UseSerialGC -Xbatch -XX:-Inline Tiers 1000 30000"
 
 step root runbook-opcontrol "
     opcontrol --setup --vmlinux=/usr/lib/debug/lib/modules/$release/vmlinux

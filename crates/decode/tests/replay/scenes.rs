@@ -96,10 +96,15 @@ fn the_vsyscall_page_has_its_samples_though_no_record_tells_of_it() {
     let profile = replay([
         exec(7),
         map(7, 0x1000..0x2000, "a"),
-        map(7, 0x7fff_0000_0000..0x7fff_0000_1000, Image::VDSO),
         sample(7, 0xffff_ffff_ff60_0140),
     ]);
-    assert_counts(&profile, &[("a [vsyscall]+140", 1)]);
+    assert_counts(
+        &profile,
+        &[(
+            "a [vsyscall] (tgid:7 range:0xffffffffff600000-0xffffffffff600fff)+140",
+            1,
+        )],
+    );
 }
 
 #[test]

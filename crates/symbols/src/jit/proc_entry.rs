@@ -101,7 +101,7 @@ impl ProcEntry {
 /// The second since 1970 in which a process started, or the one before it.
 pub fn start_second(start_ticks: u64) -> i64 {
     let since_boot = start_ticks / rustix::param::clock_ticks_per_second();
-    let age = now(ClockId::Boottime) / SECOND - since_boot as i64;
+    let age = host::time_since_boot().as_secs() as i64 - since_boot as i64;
     // Rounding the three times to seconds can make the result one too late.
     now(ClockId::Realtime) / SECOND - age - 1
 }

@@ -3,8 +3,9 @@
 use anyhow::ensure;
 use test_support::SymbolReport;
 
-use super::figures::{Stacks, all_of_spin, cpu_time, kernel_symbols, percent, samples_with};
+use super::figures::{all_of_spin, cpu_time, kernel_symbols, percent, samples_with};
 use super::figures::{compare_shares, spin_samples, spin_time};
+use super::stacks::{is_spinning, whole_stacks};
 use super::{Results, Verdict, Verdicts};
 
 /// The nanoseconds that a sample of the default event stands for.
@@ -90,7 +91,5 @@ fn listing(results: &Results, step: &str) -> Verdict {
 }
 
 fn stacks(results: &Results, step: &str) -> Verdict {
-    let stacks = Stacks::of(results, step, &[])?;
-    let whole = |name: &str| stacks.count(|frames| frames.starts_with(&["main", "outer", name]));
-    compare_shares(whole).map_err(|error| error.context(format!("{stacks:?}")))
+    whole_stacks(results, step, is_spinning)
 }

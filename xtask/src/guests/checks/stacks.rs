@@ -30,7 +30,7 @@ pub fn checks(guest: &Guest, results: &Results) -> Verdicts {
     verdicts
 }
 
-fn is_spinning(frames: &[&str]) -> bool {
+pub fn is_spinning(frames: &[&str]) -> bool {
     matches!(frames, ["main", "outer", name, ..] if SHARES.iter().any(|share| share.0 == *name))
 }
 
@@ -42,7 +42,7 @@ fn is_handling(frames: &[&str]) -> bool {
 }
 
 /// Checks that nearly all stacks have a run of innermost frames for which `is_whole` holds.
-fn whole_stacks(results: &Results, step: &str, is_whole: fn(&[&str]) -> bool) -> Verdict {
+pub fn whole_stacks(results: &Results, step: &str, is_whole: fn(&[&str]) -> bool) -> Verdict {
     let stacks = Stacks::of(results, step, &[])?;
     let (whole, all) = (stacks.count(is_whole), stacks.total());
     ensure!(
