@@ -38,9 +38,9 @@ fn a_user_records_stacks_below_a_directory_that_cannot_be_listed() {
         return;
     };
     let ran = control.sh(&format!(
-        "mkdir -p bin homes/own; cp $(type -p operf opreport opannotate) bin; chmod 755 .
+        "mkdir -p bin homes/own/data; cp $(type -p operf opreport opannotate) bin; chmod 755 .
          cc -g -O1 -fno-omit-frame-pointer -pthread -o homes/own/spin \"$WORKLOADS/spin.c\"
-         chmod 711 homes; chown 65534 homes/own; {OLD} own=$PWD/homes/own
+         chmod 711 homes; chown -R 65534 homes/own; {OLD} own=$PWD/homes/own
          {AS_NOBODY} operf -d $own/data -g -e TIMER:1000000:0:0:1 $own/spin 200 >&2
          {AS_NOBODY} opreport --session-dir=$own/data --format=folded
          {AS_NOBODY} opreport --session-dir=$own/data --symbols --debug-info"

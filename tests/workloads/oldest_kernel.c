@@ -23,6 +23,8 @@ static int is_too_new(const struct perf_event_attr *attr, long flags) {
 static long open_event(struct request request) {
     if (is_too_new(request.attr, request.flags))
         return refuse(EINVAL);
+    /* Only recent kernels demand this of a user who may not sample them. */
+    request.attr->exclude_callchain_kernel = request.attr->exclude_kernel;
     /* An exec enables only the leaders of groups. */
     if ((int)request.group != -1)
         request.attr->enable_on_exec = 0;

@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
+use rustix::thread::gettid;
 
 use crate::open::HARMLESS;
 use crate::trust;
@@ -41,7 +42,15 @@ pub(crate) fn may_pass_unopened(errno: Errno) -> bool {
 
 /// A short path to an open file or directory, which works for any of our threads' users.
 pub fn path_of(file: &impl AsRawFd) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    thread_local! {
+        /// If a process has file capabilities or has changed its user, the kernels of RHEL 6 and
+        /// SLES 11 open its directory of descriptors only to its main thread.
+        static DIRECTORY: String = match fs::stat("/proc/self/fd/.") {
+            Err(Errno::ACCESS) => format!("/proc/self/task/{}/fd", gettid().as_raw_pid()),
+            _ => "/proc/self/fd".to_owned(),
+        };
+    }
+    DIRECTORY.with(|directory| format!("{directory}/{}", file.as_raw_fd()).into())
 }
 
 /// Holds on to what `path` leads to, without waiting for a FIFO or making a device act. The file is

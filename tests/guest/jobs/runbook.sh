@@ -35,9 +35,11 @@ step root runbook-java "
     opreport --symbols"
 profile root runbook-gzip "--vmlinux /boot/vmlinux-$release.gz -e TIMER:200000 $random"
 
+# Linux 3.0 copies no stacks, and RHEL 6's timer loses the frame pointer.
+case $release in 3.0.*) program=spin_with_frames ;; *) program=spin ;; esac
 for who in root user; do
     step $who runbook-ls-$who 'operf ls -l ~; opreport'
-    step $who runbook-stacks-$who 'operf -g /home/user/spin_with_frames 300'
+    step $who runbook-stacks-$who "operf -g /home/user/$program 300"
     step $who runbook-count-$who 'ocount -b /home/user/spin 300'
 done
 step user runbook-home "cd /home/user; operf $timer ./spin 300; opreport --symbols"

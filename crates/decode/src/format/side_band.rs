@@ -132,7 +132,10 @@ fn mapping<'a>(raw: RawRecord<'a>, time: u64, dialect: &Dialect) -> Option<Recor
             false => inode(file)?,
         };
         let (protection, _flags) = (body.u32()?, body.u32()?);
-        is_executable = protection & PROT_EXEC != 0;
+        // Before Linux 4.10, memory without a file has no protection here, and only the flag tells.
+        if protection != 0 {
+            is_executable = protection & PROT_EXEC != 0;
+        }
     }
     let mapped = Mapped {
         pid,

@@ -125,6 +125,25 @@ fn each_field_is_found() {
 }
 
 #[test]
+fn an_old_kernels_anonymous_code_is_known_by_its_flag_alone() {
+    let is_code = |flag: u32| {
+        let no_file_and_no_protection = vec![0; 32];
+        let parts = [
+            ids(7, 8),
+            words(&[0x1000, 0x500, 0]),
+            no_file_and_no_protection,
+            b"//anon\0\0".to_vec(),
+            ids(7, 8),
+            words(&[60, 1]),
+        ];
+        let ring = record(sys::PERF_RECORD_MMAP2, flag as u16 | 2, &parts);
+        let raw = raw_records(&ring).next().unwrap();
+        matches!(unwinding_decoder().decode(raw, 0), Record::Mapped { .. })
+    };
+    assert!(is_code(0) && !is_code(sys::PERF_RECORD_MISC_MMAP_DATA));
+}
+
+#[test]
 fn losses_and_throttling_reach_the_books() {
     let trailer = [ids(7, 8), words(&[60, SOURCE])].concat();
     let lost = record(2, 0, &[words(&[SOURCE, 33]), trailer.clone()]);
