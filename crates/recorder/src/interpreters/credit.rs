@@ -117,8 +117,9 @@ impl<R: Clone> Credit<R> {
         }
     }
 
-    pub fn reads_of(&self, tid: u32) -> u32 {
-        self.threads.get(&tid).map_or(0, |account| account.reads)
+    /// `None` if the thread `tid` has neither begun nor ticked.
+    pub fn reads_of(&self, tid: u32) -> Option<u32> {
+        self.threads.get(&tid).map(|account| account.reads)
     }
 
     /// What stands for the thread `tid` until its next tick.

@@ -187,7 +187,12 @@ impl Interpreters {
         }
         news.sort_by_key(|&(time, ..)| time);
         for (time, thread, news) in news {
-            self.apply(time, thread, news, reads);
+            // The readers' rings are drained later than those that tell of a thread's birth.
+            if matches!(news, News::Ticked(_)) && time > now && !self.knows(thread) {
+                self.news.push((time, thread, news));
+            } else {
+                self.apply(time, thread, news, reads);
+            }
         }
         self.adjust_paces(reads);
         let is_due = |pid| !self.wishes.waits_for_samples || reads.has_been_sampled(pid);
@@ -262,6 +267,12 @@ impl Interpreters {
         self.ended.remove(&thread.pid);
     }
 
+    fn knows(&self, ThreadId { pid, tid }: ThreadId) -> bool {
+        self.timers_of(pid).is_some_and(|timers| {
+            lock(&timers.credit).reads_of(tid).is_some() || timers.were_opened_on(tid)
+        })
+    }
+
     fn timers_of(&self, pid: u32) -> Option<&Arc<Timers>> {
         self.processes.get(&pid)?.timers.as_ref()
     }
@@ -288,7 +299,7 @@ impl Interpreters {
                 let (mut pace, mut credit) = (lock(&timers.pace), lock(&timers.credit));
                 pace.ticks += 1;
                 pace.is_outgrown |= outcome.is_some()
-                    && credit.reads_of(tid) == READS_AT_ONE_PERIOD
+                    && credit.reads_of(tid) == Some(READS_AT_ONE_PERIOD)
                     && !timers.were_opened_on(tid);
                 if let Some(read) = credit.before_first_tick(tid) {
                     let since = tick.time.saturating_sub(pace.mean_period() / 2);
