@@ -41,11 +41,12 @@ fn chains(results: &Results, step: &str) -> Verdict {
     let is_whole =
         |frames: &[&str]| frames[0] == "__libc_start_main" && frames.contains(&"<module>");
     let whole = percent(stacks.count(is_whole), with_frames);
-    // The interpreter's start runs no function of the program's, and has few samples.
-    let share = percent(with_frames, stacks.total());
+    // Starting, parsing and ending run no function, and take a seventh of an emulated run.
+    let is_unread = |frames: &[&str]| frames[0] == "_PyEval_EvalFrameDefault";
+    let running = with_frames + stacks.count(is_unread);
+    let share = percent(with_frames, running);
     let figures = format!(
-        "{share:.1}% of {} samples have Python's frames, and {whole:.1}% of those are whole",
-        stacks.total()
+        "{share:.1}% of {running} samples in the evaluator have Python's frames, and {whole:.1}% of those are whole"
     );
     ensure!(deep >= 300 && share >= 85.0 && whole >= 95.0, "{figures}");
     Ok(figures)
