@@ -1,8 +1,9 @@
-//! opannotate's assembly of many pieces, for which objdump reads a copy that lacks the other code.
+//! The assembly of many pieces, for which objdump reads a copy that lacks the other code.
 
 use test_support::{Scratch, need_programs};
 
 use crate::fixture::{Program, Recording};
+use crate::sessions::page_data;
 
 /// A library of 240 functions, of which every fourth has samples. Half of those have no name.
 fn scattered_samples(prefix: &str) -> Scratch {
@@ -38,7 +39,7 @@ fn skipping_the_unsampled_code_changes_no_line() {
         let scratch = scattered_samples(&prefix);
         // This stands in for objdump, and notes how many lines it had to print.
         let counter = format!(
-            "#!/bin/sh\n{} \"$@\" >all; wc -l <all >lines; exec cat all\n",
+            "#!/bin/sh\n{} \"$@\" >all; wc -l <all >>lines; exec cat all\n",
             scratch
                 .sh(&format!("command -v {prefix}-objdump"))
                 .stdout
@@ -50,7 +51,9 @@ fn skipping_the_unsampled_code_changes_no_line() {
         ));
         // With any parameter but -M, objdump reads the binary itself.
         let [skipping, whole] = ["", "--objdump-params=--no-show-raw-insn"].map(|flag| {
-            let script = format!("PATH=$PWD/bin:$PATH opannotate -a {flag} | sed '1,/^ \\*\\//d'");
+            let script = format!(
+                "rm -f lines; PATH=$PWD/bin:$PATH opannotate -a {flag} | sed '1,/^ \\*\\//d'"
+            );
             let listing = scratch.sh(&script).stdout;
             (
                 listing,
@@ -65,5 +68,29 @@ fn skipping_the_unsampled_code_changes_no_line() {
             skipping.1,
             whole.1
         );
+    }
+}
+
+#[test]
+fn the_page_has_the_instructions_that_objdump_prints() {
+    let prefix = format!("{}-linux-gnu", std::env::consts::ARCH);
+    if !need_programs(&[&format!("{prefix}-gcc"), "objdump"]) {
+        return;
+    }
+    let scratch = scattered_samples(&prefix);
+    let whole = scratch.sh("objdump -d --no-show-raw-insn many").stdout;
+    let page = page_data(&scratch, "");
+    let listings = page["listings"][0].as_array().unwrap();
+    assert_eq!(listings.len(), 60);
+    for listing in listings {
+        let lines = listing["assembly"]["lines"].as_array().unwrap();
+        assert!(
+            !lines[0]["addresses"].is_null() && lines.len() > 20,
+            "{listing}"
+        );
+        for line in lines {
+            let [at, text] = ["at", "text"].map(|key| line[key].as_str().unwrap());
+            assert!(whole.contains(&format!(" {at}:\t{text}\n")), "{line}");
+        }
     }
 }

@@ -47,9 +47,9 @@ pub enum LineKind<'a> {
 }
 
 /// Code to show: a function, or a stretch of unnamed code.
-struct CodeRange<'a> {
+pub(crate) struct CodeRange<'a> {
     row: &'a SymbolRow<'a>,
-    addresses: Range<u64>,
+    pub addresses: Range<u64>,
     details: &'a [Detail],
 }
 
@@ -122,6 +122,20 @@ impl<'a> Assembly<'a> {
         }
         Ok(assembly)
     }
+
+    /// The assembly of `row`, from what objdump has printed for each range of its addresses.
+    pub(crate) fn of_lines<I: Iterator<Item = Vec<u8>>>(
+        row: &'a SymbolRow<'a>,
+        lines_in: impl Fn(Range<u64>) -> I,
+    ) -> Self {
+        let mut assembly = Self::default();
+        for piece in CodeRange::of(row).chunks(1) {
+            let mut listing = ObjdumpOutput::new(piece);
+            let _ = lines_in(piece[0].addresses.clone()).try_for_each(|line| listing.read(line));
+            listing.finish(&mut assembly, None);
+        }
+        assembly
+    }
 }
 
 impl<'a> AssemblyLine<'a> {
@@ -135,7 +149,7 @@ impl<'a> AssemblyLine<'a> {
 }
 
 impl<'a> CodeRange<'a> {
-    fn of(row: &'a SymbolRow<'a>) -> Vec<Self> {
+    pub fn of(row: &'a SymbolRow<'a>) -> Vec<Self> {
         let symbol = &row.function.symbol;
         let piece = |start: u64, size: u64, details| Self {
             row,
@@ -299,12 +313,12 @@ impl<'a, 'p> ObjdumpOutput<'a, 'p> {
 }
 
 /// The address that starts an instruction (`  11a9:<tab>`) or a label (`000011a9 <f>:`).
-struct LeadingAddress {
-    address: u64,
-    is_label: bool,
+pub(crate) struct LeadingAddress {
+    pub address: u64,
+    pub is_label: bool,
 }
 
-fn leading_address(line: &[u8]) -> Option<LeadingAddress> {
+pub(crate) fn leading_address(line: &[u8]) -> Option<LeadingAddress> {
     let text = line.trim_ascii_start();
     let (digits, rest) = text.split_at(text.iter().position(|b| !b.is_ascii_hexdigit())?);
     let address = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;

@@ -21,6 +21,8 @@ const TAIL: u64 = 32;
 /// How many bytes before a range are filled with instructions that do nothing. objdump leaves up to
 /// three zeros unskipped, and the instruction that it makes of them must not reach into the range.
 const LEAD: usize = 16;
+/// How much of the end of `.text` is kept. On POWER the stubs that lead to libraries lie there.
+const KEPT_END: u64 = 1 << 16;
 const NARROWEST_GAP: u64 = 128;
 /// About how many bytes are copied in the time in which objdump disassembles one.
 const COPIED_PER_DISASSEMBLED: u64 = 100;
@@ -99,8 +101,11 @@ fn gaps(elf: &Elf, wanted: impl Iterator<Item = Range<u64>>) -> Option<Vec<Range
     (text.offset.checked_add(text.size)? <= elf.input.size()).then_some(())?;
     let (mut gaps, mut kept) = (Vec::new(), TAIL);
     for range in wanted {
-        let start = range.start.saturating_sub(text.address);
-        if (kept.saturating_add(NARROWEST_GAP)..text.size).contains(&start) {
+        let start = match range.start.saturating_sub(text.address) {
+            beyond if beyond >= text.size => text.size.saturating_sub(KEPT_END) & !3,
+            start => start,
+        };
+        if start >= kept.saturating_add(NARROWEST_GAP) {
             gaps.push(text.offset + kept..text.offset + start);
         }
         kept = kept.max(range.end.saturating_sub(text.address).saturating_add(TAIL));

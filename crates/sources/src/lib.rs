@@ -9,10 +9,12 @@
 #![forbid(unsafe_code)]
 
 mod assembly;
+mod disassembly;
 mod excerpt;
 mod objdump;
 mod search;
 
 pub use assembly::{Assembly, AssemblyLine, LineKind};
+pub use disassembly::Disassembly;
 pub use objdump::{Objdump, ObjdumpError};
 pub use search::{SourceFile, SourceSearch, source_lines};

@@ -9,7 +9,7 @@ use analysis::view::{Detail, SymbolRow};
 use analysis::{ColumnCounts, ResolvedFunction};
 use profile::{Image, Offset};
 use serde::Serialize;
-use sources::{Assembly, LineKind, Objdump, SourceSearch, source_lines};
+use sources::{Assembly, Disassembly, LineKind, Objdump, SourceSearch, source_lines};
 
 use super::costs::Cost;
 
@@ -63,7 +63,7 @@ pub struct Lister<'a> {
     pub image: &'a Image,
 }
 
-impl Lister<'_> {
+impl<'a> Lister<'a> {
     /// The path to show for the source file `name`, its text, and why that is missing or may be wrong.
     fn read(&self, name: &Path) -> (PathBuf, Vec<u8>, Option<String>) {
         let Some(sources) = self.sources else {
@@ -139,30 +139,31 @@ impl Lister<'_> {
         }
     }
 
-    pub fn assembly(&self, costs: &FunctionCosts) -> Block {
+    /// `ready` has the instructions of [`row`](Self::row), unless objdump is still to be run for them.
+    pub fn assembly(&self, costs: &FunctionCosts, ready: Option<&Disassembly>) -> Block {
         let title = self.function.image_name.resolved.display().to_string();
-        let (lines, note) = match self.instructions(costs) {
+        let (lines, note) = match self.instructions(costs, ready) {
             Ok(lines) => (lines, None),
             Err(cause) => (Vec::new(), Some(cause)),
         };
         Block { title, note, lines }
     }
 
-    fn instructions(&self, costs: &FunctionCosts) -> Result<Vec<Option<ListingLine>>, String> {
+    fn instructions(
+        &self,
+        costs: &FunctionCosts,
+        ready: Option<&Disassembly>,
+    ) -> Result<Vec<Option<ListingLine>>, String> {
         let (sources, symbols) = (self.sources.ok_or(LEFT_OUT)?, self.function.symbols());
         let binary = symbols.binary().ok_or(NO_BINARY)?;
-        let row = SymbolRow {
-            function: self.function,
-            app: self.function.image_name,
-            counts: ColumnCounts::default(),
-            inclusive: None,
-            details: self.details(costs),
-            change: None,
-        };
+        let row = self.row(costs);
         let Some(known) = row.details.first() else {
             return Err("Nothing tells where the instructions of this code begin.".to_owned());
         };
-        let assembly = Assembly::new(&[&row], self.image, binary, &Objdump::default(), sources);
+        let assembly = match ready {
+            Some(ready) => Ok(ready.of(&row)),
+            None => Assembly::new(&[&row], self.image, binary, &Objdump::default(), sources),
+        };
         let lines = assembly.map_err(|error| error.to_string())?.lines;
         let instructions = lines.iter().filter_map(|line| match line.kind {
             LineKind::Instruction(address) => Some((address, line)),
@@ -206,6 +207,18 @@ impl Lister<'_> {
                 from: from.filter(|from| previous.replace(from.clone()).as_ref() != Some(from)),
             }
         }))
+    }
+
+    /// The code that the function's assembly shows.
+    pub fn row(&self, costs: &FunctionCosts) -> SymbolRow<'a> {
+        SymbolRow {
+            function: self.function,
+            app: self.function.image_name,
+            counts: ColumnCounts::default(),
+            inclusive: None,
+            details: self.details(costs),
+            change: None,
+        }
     }
 
     /// The addresses that objdump can be asked about.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use analysis::view::StackWalk;
+use analysis::view::{StackWalk, SymbolRow};
 use analysis::{FunctionId, NamedCode, share};
-use profile::Frame;
+use profile::{Frame, ImageId};
 use rayon::prelude::*;
 use serde::Serialize;
-use sources::SourceSearch;
+use sources::{Disassembly, SourceSearch};
 use symbols::SourceLine;
 
 use super::addresses::AddressIds;
@@ -17,7 +17,7 @@ use crate::export::Export;
 use crate::export::samples::Side;
 use crate::{HashMap, HashSet, IndexMap};
 
-/// A page has to be small enough to mail, and each disassembly is a run of objdump.
+/// A page has to be small enough to mail.
 const MOST_SOURCES: usize = 400;
 const MOST_DISASSEMBLIES: usize = 60;
 
@@ -84,13 +84,23 @@ pub fn listings(
             .push(*address);
     }
 
-    let listings = hottest.par_iter().enumerate().map(|(rank, id)| {
+    let lister = |id: &FunctionId| {
         let function = side.code.function(*id);
-        let lister = Lister {
+        Lister {
             sources,
             function,
             image: side.code.selection.profile.image(function.image),
-        };
+        }
+    };
+    let disassembled = hottest
+        .iter()
+        .take(MOST_DISASSEMBLIES)
+        .filter(|_| sources.is_some());
+    let rows = Vec::from_iter(disassembled.map(|id| lister(id).row(&by_offset[id])));
+    let ready = disassemblies(side.code, &rows);
+
+    let listings = hottest.par_iter().enumerate().map(|(rank, id)| {
+        let (lister, function) = (lister(id), side.code.function(*id));
         let mut files: Vec<_> = by_file.get(id).into_iter().flatten().collect();
         files.sort_by_key(|(file, _)| function.line().map(|at| &at.file) != Some(file));
         let frame = export.frames.of_function(index, *id);
@@ -105,10 +115,28 @@ pub fn listings(
                 true => vec![lister.no_source()],
                 false => files.iter().map(|(f, l)| lister.source(f, l)).collect(),
             },
-            assembly: (rank < MOST_DISASSEMBLIES).then(|| lister.assembly(&by_offset[id])),
+            assembly: (rank < MOST_DISASSEMBLIES)
+                .then(|| lister.assembly(&by_offset[id], ready.get(&function.image))),
         }
     });
     (listings.collect(), addresses)
+}
+
+/// Disassembles the `rows` of each image at once, where that saves time: at each start objdump reads
+/// all of an image's code and sorts its symbols.
+fn disassemblies(code: &NamedCode, rows: &[SymbolRow]) -> HashMap<ImageId, Disassembly> {
+    let mut by_image = BTreeMap::<_, Vec<_>>::new();
+    for row in rows.iter().filter(|row| !row.details.is_empty()) {
+        by_image.entry(row.function.image).or_default().push(row);
+    }
+    let all = by_image.into_par_iter().filter_map(|(id, rows)| {
+        let (image, binary) = (
+            code.selection.profile.image(id),
+            rows[0].function.symbols().binary()?,
+        );
+        Some((id, Disassembly::new(&rows, image, binary)?))
+    });
+    all.collect()
 }
 
 /// The line of `function` at `frame`. Where a call was inlined into it, that is the line of the call.
