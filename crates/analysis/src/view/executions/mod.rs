@@ -144,7 +144,8 @@ impl Callees<'_> {
             let described = described.filter(|outermost| outermost.first_line > 0);
             let name = described.map(|outermost| outermost.function).or_else(|| {
                 let symbol = self.symbols.symbol_at(target)?;
-                let name = symbol.name.trim_end_matches("@plt");
+                // Big-endian POWER has a dot before the name of a function's code.
+                let name = symbol.name.trim_start_matches('.').trim_end_matches("@plt");
                 (!self.symbols.is_unnamed(&symbol)).then(|| name.into())
             });
             name.filter(|name| is_symbol(name))
