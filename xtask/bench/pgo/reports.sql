@@ -1,4 +1,4 @@
--- A web server's log, with other tables, keys and queries than those of the training.
+-- Few large statements on a web server's log, with other tables and queries than the training.
 CREATE TABLE pages (path TEXT PRIMARY KEY, section TEXT, bytes INTEGER) WITHOUT ROWID;
 CREATE TABLE hits (at INTEGER, visitor INTEGER, path TEXT, status INTEGER, ms INTEGER);
 WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 8999)
