@@ -81,19 +81,23 @@ impl<'a> Frame<'a> {
         })
     }
 
+    #[inline]
     fn get(&self, slot: u8) -> Option<u64> {
         (self.known >> slot & 1 == 1).then(|| self.values[usize::from(slot)])
     }
 
+    #[inline]
     fn set(&mut self, slot: u8, value: Option<u64>) {
         self.values[usize::from(slot)] = value.unwrap_or(0);
         self.known = self.known & !(1 << slot) | u64::from(value.is_some()) << slot;
     }
 
+    #[inline]
     pub fn pc(&self) -> Option<u64> {
         Some(self.get(PC)? & self.arch.address_mask)
     }
 
+    #[inline]
     pub fn sp(&self) -> Option<u64> {
         self.get(self.arch.sp)
     }
@@ -113,6 +117,7 @@ impl<'a> Frame<'a> {
         self.load(pointer.checked_add(self.arch.word)?, self.arch.word)
     }
 
+    #[inline]
     pub fn pointer(&self) -> Option<u64> {
         match self.arch.chain {
             Chain::FramePointer(slot) | Chain::FrameRecord(slot) => self.get(slot),
@@ -120,6 +125,7 @@ impl<'a> Frame<'a> {
         }
     }
 
+    #[inline]
     fn load(&self, address: u64, size: u64) -> Option<u64> {
         let bytes = self
             .stack
@@ -129,6 +135,14 @@ impl<'a> Frame<'a> {
             8 => Some(u64::from_ne_bytes(*bytes.first_chunk()?)),
             _ => None,
         }
+    }
+
+    /// The caller's value of the register in `slot`, which a rule says is saved at `address`.
+    #[inline]
+    fn saved_at(&self, address: u64, slot: u8) -> Option<u64> {
+        // In an epilogue the rule still names the address that was just popped.
+        let is_popped = || matches!(self.stack_start.checked_sub(address), Some(1..=RED_ZONE));
+        (self.load(address, self.arch.word)).or_else(|| self.get(slot).filter(|_| is_popped()))
     }
 
     /// Becomes the caller's frame, and returns its program counter. `restored` is working space.
@@ -159,12 +173,8 @@ impl<'a> Frame<'a> {
             CfaRule::Expression(at) => evaluate(at, None)?,
         };
         restored.clear();
-        for &(slot, ref saved) in &rule.saved {
-            let load = |address| match self.stack_start.checked_sub(address) {
-                // In an epilogue the rule still names the address that was just popped.
-                Some(1..=RED_ZONE) => self.get(slot),
-                _ => self.load(address, self.arch.word),
-            };
+        for &(slot, ref saved) in &rule.saved.others {
+            let load = |address| self.saved_at(address, slot);
             let value = match *saved {
                 RegisterRule::SameValue => self.get(slot),
                 RegisterRule::Offset(offset) => load(cfa.wrapping_add_signed(offset)),
@@ -184,7 +194,15 @@ impl<'a> Frame<'a> {
         } else {
             Reached::Rule
         };
-        self.set(self.arch.sp, Some(cfa.wrapping_sub(self.arch.cfa_above_sp)));
+        let mut sp = Some(cfa.wrapping_sub(self.arch.cfa_above_sp));
+        for &(slot, offset) in rule.saved.nearby() {
+            let value = self.saved_at(cfa.wrapping_add_signed(offset.into()), slot);
+            match slot == self.arch.sp {
+                true => sp = value,
+                false => self.set(slot, value),
+            }
+        }
+        self.set(self.arch.sp, sp);
         for &RestoredRegister { slot, value } in restored.iter() {
             self.set(slot, value);
         }
@@ -199,8 +217,8 @@ impl<'a> Frame<'a> {
     /// Finds the canonical frame address from the frame pointer, which points to where `rule` says
     /// that the caller's frame pointer is saved.
     fn cfa_by_frame_record(&self, pointer: u8, rule: &Rule) -> Option<u64> {
-        match rule.saved.iter().find(|&&(slot, _)| slot == pointer)? {
-            &(_, RegisterRule::Offset(offset)) => self.get(pointer)?.checked_sub_signed(offset),
+        match rule.saved.of(pointer)? {
+            RegisterRule::Offset(offset) => self.get(pointer)?.checked_sub_signed(offset),
             _ => None,
         }
     }

@@ -46,9 +46,7 @@ impl Unwinder {
             is_here.then(|| table.function_at(mapping.offset_of(address)))?
         };
         let is_stale = || function_at(RuntimeAddr(link_register)) == function_at(address);
-        let mut saved = rule.saved.iter();
-        let saved = saved.find(|&&(slot, _)| slot == rule.return_address);
-        Some(match saved.map(|(_, rule)| rule) {
+        Some(match rule.saved.of(rule.return_address) {
             Some(RegisterRule::Offset(16)) if has_frame => PowerCallers::Slot,
             Some(RegisterRule::Offset(_) | RegisterRule::Register(_)) if is_stale() => {
                 PowerCallers::Lost

@@ -74,8 +74,7 @@ pub(super) struct FixedFrame {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Rule {
     pub cfa: CfaRule<usize>,
-    /// The rule for each slot that has one. Other registers keep their values.
-    pub saved: Box<[(u8, RegisterRule<usize>)]>,
+    pub saved: SavedRegisters,
     pub return_address: u8,
     /// The caller was interrupted, so its address is no return address.
     pub is_signal_frame: bool,
@@ -83,6 +82,50 @@ pub(super) struct Rule {
     pub go_role: Option<GoRole>,
     pub encoding: gimli::Encoding,
     pub section: Section,
+}
+
+/// The rule for each slot that has one. Other registers keep their values.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct SavedRegisters {
+    /// Nearly every rule is a small offset from the canonical frame address. Those rules take
+    /// little room, and can be applied in any order.
+    nearby: [(u8, i16); 12],
+    nearby_count: u8,
+    pub others: Box<[(u8, RegisterRule<usize>)]>,
+}
+
+impl SavedRegisters {
+    /// Slots, each with the offset at which it is saved.
+    #[inline]
+    pub fn nearby(&self) -> &[(u8, i16)] {
+        &self.nearby[..self.nearby_count.into()]
+    }
+
+    pub fn of(&self, wanted: u8) -> Option<RegisterRule<usize>> {
+        let nearby = self.nearby().iter();
+        let nearby = nearby.map(|&(slot, offset)| (slot, RegisterRule::Offset(offset.into())));
+        let mut all = nearby.chain(self.others.iter().cloned());
+        all.find_map(|(slot, rule)| (slot == wanted).then_some(rule))
+    }
+}
+
+impl From<&[(u8, RegisterRule<usize>)]> for SavedRegisters {
+    fn from(rules: &[(u8, RegisterRule<usize>)]) -> Self {
+        let (mut saved, mut others) = (Self::default(), Vec::new());
+        for &(slot, ref rule) in rules {
+            if let &RegisterRule::Offset(offset) = rule
+                && let Ok(offset) = offset.try_into()
+                && let Some(free) = saved.nearby.get_mut(usize::from(saved.nearby_count))
+            {
+                *free = (slot, offset);
+                saved.nearby_count += 1;
+            } else {
+                others.push((slot, rule.clone()));
+            }
+        }
+        saved.others = others.into();
+        saved
+    }
 }
 
 /// The functions of Go's runtime that bear on how the rest of a stack is read.
@@ -102,7 +145,8 @@ impl Hash for Rule {
             CfaRule::RegisterAndOffset { offset, .. } => offset.hash(state),
             CfaRule::Expression(at) => at.offset.hash(state),
         }
-        for (slot, rule) in &self.saved {
+        self.saved.nearby().hash(state);
+        for (slot, rule) in &self.saved.others {
             match rule {
                 RegisterRule::Offset(offset) => (slot, offset).hash(state),
                 RegisterRule::Expression(at) => (slot, at.offset).hash(state),

@@ -37,10 +37,40 @@ pub struct CallFrameTable {
     shift: u64,
 }
 
+/// A large program has 100,000 of these, so each takes only 16 bytes.
 #[derive(Debug)]
 struct DescribedFunction {
-    addresses: Range<u64>,
-    entry: Entry,
+    start: u64,
+    size: u32,
+    /// The entry's offset in its section, shifted left over a bit that is set for `.debug_frame`.
+    entry: u32,
+}
+
+impl DescribedFunction {
+    /// `None` for a function that is empty, or of 4 GiB or more.
+    fn new(addresses: Range<u64>, entry: Entry) -> Option<Self> {
+        let size = addresses.end.checked_sub(addresses.start)?;
+        let is_debug = entry.section != Section::EhFrame;
+        Some(Self {
+            start: addresses.start,
+            size: u32::try_from(size).ok().filter(|&size| size > 0)?,
+            entry: u32::try_from(entry.offset << 1 | usize::from(is_debug)).ok()?,
+        })
+    }
+
+    fn addresses(&self) -> Range<u64> {
+        self.start..self.start + u64::from(self.size)
+    }
+
+    fn entry(&self) -> Entry {
+        Entry {
+            section: match self.entry & 1 {
+                0 => Section::EhFrame,
+                _ => Section::DebugFrame,
+            },
+            offset: self.entry as usize >> 1,
+        }
+    }
 }
 
 /// Where a function's call-frame information lies.
@@ -71,14 +101,12 @@ impl CallFrameTable {
         };
         let mut functions = table.index(&table.eh_frame(), Section::EhFrame);
         functions.extend(table.index(&table.debug_frame(), Section::DebugFrame));
-        functions.sort_unstable_by_key(|function| function.addresses.start);
+        functions.sort_unstable_by_key(|function| function.start);
 
-        let described = functions
-            .iter()
-            .map(|function| u128::from(function.addresses.end - function.addresses.start));
+        let described = functions.iter().map(|function| u128::from(function.size));
         table.covers_most_code = described.sum::<u128>() * 2 > table.elf.code_size;
         let signposts = functions.iter().step_by(STRIDE);
-        table.signposts = signposts.map(|function| function.addresses.start).collect();
+        table.signposts = signposts.map(|function| function.start).collect();
         table.functions = functions;
         table
     }
@@ -140,16 +168,14 @@ impl CallFrameTable {
             CieOrFde::Fde(partial) => partial.parse(&mut common_entry).ok(),
             CieOrFde::Cie(_) => None,
         });
-        let functions = functions.map(|function| DescribedFunction {
-            addresses: function.initial_address()..function.end_address(),
-            entry: Entry {
+        let described = functions.filter_map(|function| {
+            let entry = Entry {
                 section: which,
                 offset: function.offset(),
-            },
+            };
+            DescribedFunction::new(function.initial_address()..function.end_address(), entry)
         });
-        functions
-            .filter(|function| !function.addresses.is_empty())
-            .collect()
+        described.collect()
     }
 
     fn address_of(&self, offset: Offset) -> Option<u64> {
@@ -167,14 +193,13 @@ impl CallFrameTable {
         let passed = self.signposts.partition_point(|&start| start <= address);
         let mut chunks = self.functions.chunks(STRIDE);
         let near = chunks.nth(passed.saturating_sub(1))?;
-        near.iter()
-            .rfind(|function| function.addresses.start <= address)
+        near.iter().rfind(|function| function.start <= address)
     }
 
     /// The addresses of the described function at `offset`.
-    pub(super) fn function_at(&self, offset: Offset) -> Option<&Range<u64>> {
+    pub(super) fn function_at(&self, offset: Offset) -> Option<Range<u64>> {
         let address = self.address_of(offset)?;
-        let addresses = &self.function_before(address)?.addresses;
+        let addresses = self.function_before(address)?.addresses();
         addresses.contains(&address).then_some(addresses)
     }
 
@@ -204,18 +229,17 @@ impl CallFrameTable {
 
     /// Where the last described function before `offset` ends, or else 0.
     pub(super) fn end_of_last_function(&self, offset: Offset) -> Offset {
-        let distance = self
-            .address_of(offset)
-            .and_then(|address| address.checked_sub(self.function_before(address)?.addresses.end));
+        let distance = self.address_of(offset).and_then(|address| {
+            address.checked_sub(self.function_before(address)?.addresses().end)
+        });
         Offset(distance.map_or(0, |distance| offset.0.saturating_sub(distance)))
     }
 
     /// Where the next described function after `offset` begins.
     pub(super) fn next_function(&self, offset: Offset) -> Option<Offset> {
         let address = self.address_of(offset)?;
-        let passed =
-            (self.functions).partition_point(|function| function.addresses.start <= address);
-        let next = &self.functions.get(passed)?.addresses;
+        let passed = (self.functions).partition_point(|function| function.start <= address);
+        let next = self.functions.get(passed)?;
         Some(Offset(offset.0.checked_add(next.start - address)?))
     }
 
@@ -231,8 +255,8 @@ impl CallFrameTable {
             return Some(step);
         }
         let before = self.function_before(address);
-        if let Some(function) = before.filter(|function| function.addresses.contains(&address)) {
-            return Some(self.described(function.entry, address, arch, context));
+        if let Some(function) = before.filter(|function| function.addresses().contains(&address)) {
+            return Some(self.described(function.entry(), address, arch, context));
         }
         if self.elf.stubs.iter().any(|stubs| stubs.contains(&address))
             && let Some(rule) = undescribed::in_stub(arch)
@@ -244,17 +268,17 @@ impl CallFrameTable {
             .get_or_init(|| debug_file().map(Box::new))
             && let address = address.wrapping_sub(debug.shift)
             && let Some(function) = debug.function_before(address)
-            && function.entry.section == Section::DebugFrame
-            && function.addresses.contains(&address)
+            && function.entry().section == Section::DebugFrame
+            && function.addresses().contains(&address)
         {
             let entry = Entry {
                 section: Section::InDebugFile,
-                ..function.entry
+                ..function.entry()
             };
             return Some(debug.described(entry, address, arch, context));
         }
         let is_entry = address.wrapping_sub(self.elf.entry) < ENTRY_CODE
-            && before.is_none_or(|function| function.addresses.start < self.elf.entry);
+            && before.is_none_or(|function| function.start < self.elf.entry);
         (is_entry && self.covers_most_code).then_some(Step::Outermost)
     }
 
@@ -294,12 +318,13 @@ impl CallFrameTable {
         let saved = row
             .registers()
             .filter_map(|(reg, rule)| Some((slot(*reg)?, rule.clone())));
-        let saved: Box<[_]> = saved.collect();
+        let mut all_saved = Vec::with_capacity(row.registers().count());
+        all_saved.extend(saved);
         let is_unlinked = function.is_signal_trampoline() && !arch.has_back_chain();
         Some(Step::Rule(Rule {
             cfa: row.cfa().clone(),
-            keeps_chain: !is_unlinked && arch.is_chained(row.cfa(), &saved),
-            saved,
+            keeps_chain: !is_unlinked && arch.is_chained(row.cfa(), &all_saved),
+            saved: all_saved[..].into(),
             return_address: slot(return_address)?,
             is_signal_frame: function.is_signal_trampoline(),
             go_role: None,

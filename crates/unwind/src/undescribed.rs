@@ -18,7 +18,7 @@ pub(super) fn rule(
             register: Register(arch.sp.into()),
             offset: rise + arch.cfa_above_sp.cast_signed(),
         },
-        saved,
+        saved: saved[..].into(),
         return_address,
         is_signal_frame: return_address == PC,
         keeps_chain: arch.has_back_chain(),

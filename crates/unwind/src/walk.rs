@@ -14,6 +14,12 @@ use crate::unwinder::Unwinder;
 use crate::x86::CallSite;
 
 impl UserState<'_> {
+    /// The place of the stack pointer among the [registers](Self::registers) of a sample of 64 bits.
+    pub fn position_of_stack_pointer() -> Option<usize> {
+        let arch = Arch::of_process(false)?;
+        arch.sampled.iter().position(|&(_, slot)| slot == arch.sp)
+    }
+
     /// The address of the first byte of the copy.
     pub fn stack_pointer(&self) -> Option<u64> {
         Frame::innermost(Arch::of_process(self.is_32_bit)?, self)?.sp()
@@ -83,13 +89,16 @@ impl Unwinder {
     ) -> bool {
         let (mut was_in_file, mut callee) = (false, None);
         let (mut is_scheduling, mut was_frameless) = (false, false);
+        let mut last_mapping: Option<&Mapping> = None;
         while let Some(pc) = frame.pc() {
             if pc == 0 {
                 return was_in_file;
             }
             let is_caller = frame.reached != Reached::Interrupt;
             let link = Link { pc, is_caller };
-            let Some(mapping) = task.space.find(link.address()) else {
+            let same = last_mapping.filter(|last| (last.start..last.end).contains(&link.address()));
+            last_mapping = same.or_else(|| task.space.find(link.address()));
+            let Some(mapping) = last_mapping else {
                 return false;
             };
             if frame.pointer().is_none()
@@ -101,11 +110,11 @@ impl Unwinder {
                 pointers.push(frame.sp().unwrap_or(0));
             }
             let (step, table) = self.known.at(task, mapping, link);
-            if *step == Step::Planted {
+            if matches!(step, Step::Planted) {
                 return frame.reached == Reached::Rule && push(mapping, RuntimeAddr(pc));
             }
             // The stub made no call: its address was put in the place of the caller's.
-            if *step == Step::CallersInHeap && is_caller {
+            if matches!(step, Step::CallersInHeap) && is_caller {
                 return false;
             }
             // Nothing called a signal trampoline: the handler returns to its first byte.
@@ -115,7 +124,7 @@ impl Unwinder {
                 return false;
             }
             let mut sp_on_entry = None;
-            if *step == Step::Interpreter {
+            if matches!(step, Step::Interpreter) {
                 let call = interpreted_call(task, mapping, &frame);
                 if let Some((pointers, _)) = self.stack_pointers.as_mut().zip(call) {
                     pointers.push(frame.sp().unwrap_or(0));
@@ -129,7 +138,8 @@ impl Unwinder {
             was_in_file = table.is_some();
             is_scheduling |= step.has_role(GoRole::Scheduler);
             let (sp, pointer) = (frame.sp(), frame.pointer());
-            let (keeps_chain, hides_caller) = (step.keeps_chain(), *step == Step::HidesCaller);
+            let (keeps_chain, hides_caller) =
+                (step.keeps_chain(), matches!(step, Step::HidesCaller));
             let caller_pc = match (step, table) {
                 (Step::Outermost, _) => return true,
                 (Step::LeftGoroutine, _) => return is_scheduling,

@@ -9,6 +9,7 @@ mod raw;
 mod record;
 mod samples;
 mod side_band;
+mod start_up_block;
 mod unused_stack;
 
 pub use self::decoder::{Decoder, LayoutError, OpenEvent};

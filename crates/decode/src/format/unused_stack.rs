@@ -3,6 +3,9 @@
 use perf_event_open_sys::bindings::{
     PERF_RECORD_SAMPLE, PERF_SAMPLE_CGROUP, PERF_SAMPLE_STACK_USER, perf_event_attr,
 };
+use unwind::UserState;
+
+use super::start_up_block;
 
 const WORD: usize = 8;
 
@@ -14,15 +17,21 @@ pub struct StackRoom {
     after: usize,
     /// How much of the used part is kept at most.
     kept: usize,
+    /// How many bytes before the room's size the stack pointer is.
+    stack_pointer: Option<usize>,
 }
 
 impl StackRoom {
     /// `None` if the samples of an event with the attributes `attr` hold no copy of the stack.
     pub fn of(attr: &perf_event_attr) -> Option<Self> {
         let has = |field: u32| attr.sample_type & u64::from(field) != 0;
+        let registers = attr.sample_regs_user.count_ones() as usize;
+        let stack_pointer = UserState::position_of_stack_pointer()
+            .and_then(|position| Some(WORD * registers.checked_sub(position)?));
         has(PERF_SAMPLE_STACK_USER).then(|| Self {
             size: attr.sample_stack_user as usize,
             kept: usize::MAX,
+            stack_pointer,
             after: WORD + WORD * usize::from(has(PERF_SAMPLE_CGROUP)),
         })
     }
@@ -37,8 +46,8 @@ impl StackRoom {
         bytes / self.size.max(1)
     }
 
-    /// Appends the records in `parts` to `out`, each sample with no more room than it used. The
-    /// parts are those that a ring's wrap-around cuts its bytes into, always between two words.
+    /// Appends the records in `parts` to `out`, each sample with no more room than its frames use.
+    /// The parts are those that a ring's wrap-around cuts its bytes into, always between two words.
     pub fn copy_without_unused(self, parts: [&[u8]; 2], out: &mut Vec<u8>) {
         Records(parts).copy_without_unused(self, out);
     }
@@ -66,6 +75,13 @@ impl Records<'_> {
                 && let Some(used) = number(end - after_room).map(|used| used.min(shape.kept))
                 && used < room
             {
+                let stack_pointer = shape.stack_pointer.filter(|&back| back <= head);
+                let frames = stack_pointer.and_then(|back| {
+                    let stack = self.up_to_seam(start + head + WORD)?;
+                    let address = u64::from_ne_bytes(self.word(start + head - back)?);
+                    start_up_block::bytes_below(&stack[..used.min(stack.len())], address)
+                });
+                let used = frames.unwrap_or(used);
                 // No size would follow an empty copy.
                 let (at, kept) = (out.len(), used.max(1).next_multiple_of(WORD));
                 self.copy(start, start + head + WORD + kept, out);
@@ -81,13 +97,17 @@ impl Records<'_> {
         self.copy(start, len, out);
     }
 
-    fn word(&self, at: usize) -> Option<[u8; WORD]> {
+    /// The bytes from `at` to the end of the part that they are in.
+    fn up_to_seam(&self, at: usize) -> Option<&[u8]> {
         let [first, second] = self.0;
-        let rest = match at.checked_sub(first.len()) {
-            Some(at) => second.get(at..)?,
-            None => &first[at..],
-        };
-        rest.first_chunk().copied()
+        match at.checked_sub(first.len()) {
+            Some(at) => second.get(at..),
+            None => Some(&first[at..]),
+        }
+    }
+
+    fn word(&self, at: usize) -> Option<[u8; WORD]> {
+        self.up_to_seam(at)?.first_chunk().copied()
     }
 
     fn copy(&self, start: usize, end: usize, out: &mut Vec<u8>) {
@@ -147,5 +167,32 @@ mod tests {
         out.clear();
         (room(0).emptied()).copy_without_unused([&sample(&[7, 32, 1, 2, 3, 4, 32]), &[]], &mut out);
         assert_eq!(out, sample(&[7, 8, 1, 32]));
+    }
+
+    #[test]
+    fn a_first_thread_loses_what_lies_above_its_auxiliary_vector() {
+        let (mask, position) = (
+            unwind::register_mask(),
+            UserState::position_of_stack_pointer(),
+        );
+        let (mask, position) = mask.zip(position).unwrap();
+        let attr = perf_event_attr {
+            sample_type: PERF_SAMPLE_STACK_USER.into(),
+            sample_regs_user: mask,
+            sample_stack_user: 128,
+            ..perf_event_attr::default()
+        };
+        let sample = |stack_pointer, words: usize| {
+            let mut head = vec![0; mask.count_ones() as usize];
+            head[position] = stack_pointer;
+            let stack = [0xa, 11, 0, 12, 0, 13, 0, 14, 0, 23, 0, 25, 0x1070, 7, 7, 7];
+            let fields = [&head[..], &[8 * words as u64], &stack[..words], &[120]];
+            record(PERF_RECORD_SAMPLE, &fields.concat())
+        };
+        for (stack_pointer, words) in [(0x1000, 11), (0x2000, 15)] {
+            let (room, mut out) = (StackRoom::of(&attr).unwrap(), Vec::new());
+            room.copy_without_unused([&sample(stack_pointer, 16), &[]], &mut out);
+            assert_eq!(out, sample(stack_pointer, words));
+        }
     }
 }
