@@ -156,6 +156,11 @@ impl Aggregator {
         self.counter.reads().settle(horizon);
     }
 
+    /// Whether a change has yet to be settled.
+    pub fn has_waiting_changes(&self) -> bool {
+        self.queue.has_changes()
+    }
+
     /// Takes the reads of interpreters' threads, before the samples that they stand for.
     pub fn reads(&mut self) -> &mut Reads {
         self.counter.reads()

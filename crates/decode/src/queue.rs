@@ -129,6 +129,10 @@ impl Queue {
         self.changes.push(waiting);
     }
 
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
     pub fn set_horizon(&mut self, horizon: u64) {
         self.horizon = horizon;
         let due = self.changes.iter().filter(|change| change.time <= horizon);

@@ -1,6 +1,7 @@
 //! Feeds drained records to the aggregator, and hands its counts on at each checkpoint.
 
 mod books;
+mod holding;
 mod turn_taking;
 
 use std::collections::{HashMap, VecDeque};
@@ -15,7 +16,7 @@ use perf::Stacks;
 use profile::{Coverage, EventId, Notice, Unit};
 
 use crate::coverage::Totals;
-use crate::drain::{Drains, Pass};
+use crate::drain::{self, Drains, Pass};
 use crate::error::spawn;
 use crate::escapes::Escapes;
 use crate::images::EarlyFile;
@@ -29,13 +30,13 @@ use crate::setup::{SampledEvent, Setup};
 use crate::sharing::Sharing;
 use crate::tracing::{self, Tracing};
 use crate::trial::{DENSE_SAMPLES, Trial};
-use crate::turns::Turns;
+use crate::turns::{Turns, TurnsThread};
 use crate::user_time::UserTime;
 use crate::wall_clock::WallClock;
 use crate::{NewCpus, Plan, Result, RingReader, RingSource, Scope, budget, decoders};
 
-/// With the wait for the next pass, this keeps checkpoints less than a second apart.
-const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(750);
+/// With the time that a checkpoint takes, this keeps checkpoints less than a second apart.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(800);
 
 pub(crate) struct Counting {
     setup: Setup,
@@ -53,7 +54,7 @@ pub(crate) struct Counting {
     estimated_origin: u64,
     wall_clock: Option<WallClock>,
     tracing: Option<Tracing>,
-    turns: Option<Turns>,
+    turns: Option<TurnsThread>,
     began: Instant,
     sharing: Sharing,
     recovery: Recovery,
@@ -92,9 +93,7 @@ impl Counting {
             estimated_origin: 0,
             wall_clock,
             tracing,
-            turns: (setup.periods.clone()).map(|periods| {
-                Turns::new(periods, !setup.scope.is_per_cpu(), fastrand::Rng::new())
-            }),
+            turns: None,
             began: Instant::now(),
             sharing: Sharing::new(setup),
             recovery: Recovery::default(),
@@ -123,9 +122,11 @@ impl Counting {
         self.cpus = rings.len();
         self.learn_sources();
         let drains = Drains::start(rings, move |pass| messages.send(Message::Pass(pass)))?;
-        // With several threads, the changes of one would wait for the passes of the others.
-        if self.session_timer.is_some() && drains.is_one_thread() {
-            drains.hold_samples();
+        if let Some(periods) = self.setup.periods.clone() {
+            let is_inherited = !self.setup.scope.is_per_cpu();
+            let turns = Turns::new(periods, is_inherited, fastrand::Rng::new());
+            self.turns = Some(TurnsThread::start(turns, &self.source, self.began)?);
+            drains.watch_for_tasks(is_inherited);
         }
         if self.wall_clock.is_some()
             || self.tracing.is_some()
@@ -182,6 +183,7 @@ impl Counting {
             time: self.source.now(),
         };
         self.catch_up(drains, inbox)?;
+        self.hold_at_start_of_batch(drains);
         let next_step = match request {
             None => NextStep::GoOn,
             Some(Request::Act(action, reply)) => NextStep::Act(action, reply),
@@ -212,26 +214,25 @@ impl Counting {
         let in_session = (self.session_timer.as_ref()).map(|t| t.time_left(self.source.now()));
         let due = Instant::now() + CHECKPOINT_INTERVAL.min(in_session.unwrap_or(Duration::MAX));
         while self.requests.is_empty() && Instant::now() < due {
-            let look =
-                (self.turns.as_ref()).map(|t| t.next_look.saturating_sub(self.began.elapsed()));
-            // A look waits for the records that have been asked for, however long they take.
-            let look = look.filter(|_| drains.have_answered());
             let intervals = [
                 self.wall_clock.as_ref().map(WallClock::interval),
                 self.tracing.as_ref().and_then(Tracing::interval),
             ];
             let interval = intervals.into_iter().flatten().min();
-            let left = in_session.map(|_| due.saturating_duration_since(Instant::now()));
-            let wait = [look, interval, left].into_iter().flatten().min();
-            match inbox.receive(wait.unwrap_or(Duration::MAX)) {
+            // While samples are held, no pass leads to a survey. A continuous recording saves
+            // these wake-ups, and makes do with its checkpoints.
+            let needs_survey = in_session.is_none() && self.source.may_change_unseen();
+            let survey = needs_survey.then_some(drain::INTERVAL * 5 / 4);
+            let left = due.saturating_duration_since(Instant::now());
+            let wait = [interval, survey]
+                .into_iter()
+                .flatten()
+                .fold(left, Ord::min);
+            match inbox.receive(wait) {
                 Ok(message) => self.receive(message, drains),
                 Err(RecvTimeoutError::Timeout) if wait == left => break,
-                Err(RecvTimeoutError::Timeout)
-                    if interval.is_none() && !self.look_needs_records() =>
-                {
-                    self.look_at_turns();
-                }
-                Err(RecvTimeoutError::Timeout) => drains.request(),
+                Err(RecvTimeoutError::Timeout) if interval.is_some() => drains.request(),
+                Err(RecvTimeoutError::Timeout) => self.survey(drains),
                 Err(RecvTimeoutError::Disconnected) => return ControlFlow::Break(()),
             }
         }
@@ -296,7 +297,8 @@ impl Counting {
 
     fn take(&mut self, pass: Pass, drains: &mut Drains) {
         self.may_have_lost |= pass.may_have_lost;
-        let has_whole_cpus = self.turns.as_ref().is_some_and(Turns::has_whole_cpus);
+        let has_whole_cpus =
+            (self.turns.as_ref()).is_some_and(|thread| thread.turns().has_whole_cpus());
         self.intake
             .set_tasks_have_own_events(self.source.is_sampling() && !has_whole_cpus);
         // The changes go first, so that most samples can be counted where they lie.
@@ -336,11 +338,17 @@ impl Counting {
             .progress
             .samples
             .store(samples, Ordering::Relaxed);
-        self.look_at_turns();
+        self.judge_tasks(drains);
         self.look_at_escapes(horizon);
         if let Some(user_time) = self.user_time.as_mut().filter(|_| self.intake.forks > 0) {
             user_time.follow(|| self.intake.aggregator.processes());
         }
+        self.survey(drains);
+        self.hold_after_pass(drains);
+    }
+
+    /// Keeps up with what no record tells of.
+    fn survey(&mut self, drains: &mut Drains) {
         self.follow_cgroup();
         self.follow_cpus(drains);
         self.recovery.run_if_needed(&*self.source, &mut self.intake);

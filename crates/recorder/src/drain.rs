@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
@@ -17,12 +17,21 @@ const RINGS_PER_THREAD: usize = 32;
 /// Rings are read this often even if they are not filling, so that a new mapping's file is
 /// opened while its process probably still lives. A short command is looked at sooner.
 const FIRST_INTERVAL: Duration = Duration::from_millis(5);
-const INTERVAL: Duration = Duration::from_millis(100);
+pub(crate) const INTERVAL: Duration = Duration::from_millis(100);
+/// While new tasks are watched for, the interval is this part of the run so far. What short tasks
+/// lose before they are noticed then stays small beside the whole.
+const WATCHFUL_PARTS: u32 = 50;
 /// Rings that fill sooner are read at once, but handed on only with so many bytes. Each pass finds
 /// the counting thread's caches cold.
-const WORTH_A_PASS: usize = 512 << 10;
+pub(crate) const WORTH_A_PASS: usize = 512 << 10;
 /// After a flood, the buffers of any further passes are freed.
 const MOST_SPARE_PASSES: usize = 32;
+
+/// The longest time between two reads of the rings, when the recording has lasted for `elapsed`.
+pub(crate) fn interval(elapsed: Duration, watches_for_tasks: bool) -> Duration {
+    let parts = if watches_for_tasks { WATCHFUL_PARTS } else { 1 };
+    (elapsed / parts).clamp(FIRST_INTERVAL, INTERVAL)
+}
 
 /// One read of one ring.
 #[derive(Debug)]
@@ -41,6 +50,8 @@ pub(crate) struct Pass {
     rings: Vec<RingRead>,
     /// Where in `rings` the last round begins.
     last_round: usize,
+    /// So many of the first bytes are known to hold nothing but samples.
+    plain_bytes: usize,
     thread: usize,
     began: Marks,
     /// Whether one of its rings was full.
@@ -64,6 +75,14 @@ impl Pass {
     pub fn weight(&self) -> usize {
         self.bytes.capacity().max(WORTH_A_PASS)
     }
+
+    fn has_only_samples(&mut self) -> bool {
+        let is_plain = raw_records(&self.bytes[self.plain_bytes..]).all(|raw| raw.is_sample());
+        if is_plain {
+            self.plain_bytes = self.bytes.len();
+        }
+        is_plain
+    }
 }
 
 /// What had happened before a pass's last round began.
@@ -81,7 +100,8 @@ struct SharedMarks {
     latest_record: AtomicU64,
     requests: AtomicU64,
     is_over: AtomicBool,
-    holds_samples: AtomicBool,
+    most_held_bytes: AtomicUsize,
+    watches_for_tasks: AtomicBool,
     is_urgent: AtomicBool,
 }
 
@@ -125,6 +145,7 @@ impl Drains {
                 wake: wake.clone(),
                 shared: self.shared.clone(),
                 spare,
+                began: Instant::now(),
             };
             let deliver = self.deliver.clone();
             spawn("drain", move || drain.run(&*deliver))?;
@@ -167,10 +188,18 @@ impl Drains {
         let _ = self.threads[pass.thread].spare_passes.send(pass);
     }
 
-    /// From now on, a pass that has only samples waits until it is asked for or has grown. At low
-    /// rates, waking the counting thread costs more than counting does.
-    pub fn hold_samples(&self) {
-        self.shared.holds_samples.store(true, Ordering::Relaxed);
+    /// From now on, a pass that has only samples waits until it is asked for or has so many `bytes`.
+    /// At usual rates, waking the counting thread and warming its caches costs more than counting does.
+    pub fn hold_samples(&self, bytes: usize) {
+        self.shared.most_held_bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    /// Says whether new tasks must be noticed soon. When that begins, a pass is asked for.
+    pub fn watch_for_tasks(&self, watches: bool) {
+        let did_watch = (self.shared.watches_for_tasks).swap(watches, Ordering::Relaxed);
+        if watches && !did_watch {
+            self.request();
+        }
     }
 
     /// Has the threads run ahead of the profiled ones, as far as this user may. Switches and copied
@@ -209,19 +238,18 @@ struct Drain {
     wake: Arc<OwnedFd>,
     shared: Arc<SharedMarks>,
     spare: Receiver<Pass>,
+    began: Instant,
 }
 
 impl Drain {
     fn run(mut self, deliver: impl Fn(Pass) -> bool) {
-        let (mut interval, mut spares) = (FIRST_INTERVAL, Vec::new());
-        let mut hurries = false;
+        let (mut spares, mut hurries) = (Vec::new(), false);
         loop {
             if !hurries && self.shared.is_urgent.load(Ordering::Relaxed) {
                 hurries = true;
                 perf::ask_to_preempt();
             }
-            let mut due = Instant::now() + interval;
-            interval = INTERVAL.min(interval * 2);
+            let mut due = self.due_after(Instant::now());
             let mut is_asked_for = self.wait(due);
             // The one that came back last is the likeliest to be in the cache.
             spares.extend(self.spare.try_iter());
@@ -230,7 +258,7 @@ impl Drain {
             pass.thread = self.thread;
             pass.bytes.clear();
             pass.rings.clear();
-            pass.may_have_lost = false;
+            (pass.plain_bytes, pass.may_have_lost) = (0, false);
             loop {
                 if self.shared.is_over.load(Ordering::SeqCst) {
                     return;
@@ -238,10 +266,14 @@ impl Drain {
                 pass.began.requests = self.shared.requests.load(Ordering::SeqCst);
                 pass.began.latest_record = self.shared.latest_record.load(Ordering::SeqCst);
                 self.read_rings(&mut pass);
-                if Instant::now() >= due && self.may_hold(&pass) {
-                    due = Instant::now() + interval;
+                if is_asked_for {
+                    break;
                 }
-                if is_asked_for || pass.bytes.len() >= WORTH_A_PASS || Instant::now() >= due {
+                let (now, size) = (Instant::now(), pass.bytes.len());
+                let most_held = self.shared.most_held_bytes.load(Ordering::Relaxed);
+                if size < most_held && pass.has_only_samples() {
+                    due = self.due_after(now);
+                } else if size >= WORTH_A_PASS || now >= due {
                     break;
                 }
                 is_asked_for = self.wait(due);
@@ -263,9 +295,10 @@ impl Drain {
         rustix::io::read(&self.wake, &mut [0; 8]).is_ok()
     }
 
-    fn may_hold(&self, pass: &Pass) -> bool {
-        self.shared.holds_samples.load(Ordering::Relaxed)
-            && raw_records(&pass.bytes).all(|record| record.is_sample())
+    /// When the rings must be read again if they were read `now`.
+    fn due_after(&self, now: Instant) -> Instant {
+        let watches = self.shared.watches_for_tasks.load(Ordering::Relaxed);
+        now + interval(now - self.began, watches)
     }
 
     fn read_rings(&mut self, pass: &mut Pass) {
@@ -289,17 +322,23 @@ mod tests {
     use crate::replay::{Replay, RingScript};
 
     #[test]
-    fn samples_can_be_held_until_another_record_comes() {
+    fn samples_can_be_held_until_another_record_comes_or_they_are_many() {
         let kernel = Replay::new(1);
         let (sender, passes) = mpsc::channel();
         let deliver = move |pass| sender.send(pass).is_ok();
         let mut drains = Drains::start(Vec::new(), deliver).unwrap();
-        drains.hold_samples();
+        drains.hold_samples(WORTH_A_PASS);
         drains.add(kernel.clone().take_rings()).unwrap();
         kernel.write_at_once([(0, RingScript::default().sample(1, 7, 0x10))]);
         assert!(passes.recv_timeout(3 * INTERVAL).is_err());
         kernel.write_at_once([(0, RingScript::default().exec(2, 7))]);
         assert_eq!(raw_records(&passes.recv().unwrap().bytes).count(), 2);
+
+        let many = (0..WORTH_A_PASS as u64 / 32).fold(RingScript::default(), |script, time| {
+            script.sample(3 + time, 7, 0x10)
+        });
+        kernel.write_at_once([(0, many)]);
+        assert!(passes.recv().unwrap().bytes.len() > WORTH_A_PASS);
     }
 
     #[test]

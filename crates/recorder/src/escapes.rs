@@ -49,6 +49,10 @@ impl Escapes {
         self.exits.push((pid, time));
     }
 
+    pub fn follows_any(&self) -> bool {
+        !self.living.is_empty()
+    }
+
     /// Adds what the processes have used since the last call to the `[not sampled]` of `events`.
     /// `aggregator` has settled up to `horizon`, which is `u64::MAX` at the end.
     pub fn look(&mut self, horizon: u64, events: &[SampledEvent], aggregator: &mut Aggregator) {

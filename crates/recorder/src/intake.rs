@@ -56,6 +56,7 @@ pub(crate) struct Intake {
     tasks_have_own_events: bool,
     /// Whether any process has been seen with a program. A command has none before its exec.
     pub has_mappings: bool,
+    has_generated_code: bool,
     pub progress: Arc<Progress>,
 }
 
@@ -102,6 +103,7 @@ impl Intake {
             forks_with_own_events: 0,
             tasks_have_own_events: true,
             has_mappings: false,
+            has_generated_code: false,
             progress: Arc::default(),
         }
     }
@@ -191,11 +193,18 @@ impl Intake {
             lock(interpreters).mapped(time, mapped.pid, runtime);
         }
         let may_be_copy = code.image().is_none() && mapped.is_compilers();
+        self.has_generated_code |= may_be_copy;
         let copies = may_be_copy.then(|| self.images.copies_in(mapped));
         let process = ThreadId::main(mapped.pid);
         for mapping in std::iter::once(mapped.with_code(code)).chain(copies.unwrap_or_default()) {
             self.aggregator.change(time, process, Change::Map(mapping));
         }
+    }
+
+    /// Whether samples may have frames that only their process's memory explains.
+    pub fn has_runtimes(&self) -> bool {
+        let mut interpreters = self.interpreters.iter();
+        self.has_generated_code || interpreters.any(|all| !lock(all).are_absent())
     }
 
     /// Must be called between the changes of a pass and its samples.

@@ -41,6 +41,7 @@ pub(crate) struct KernelSource {
     rings: Mutex<Vec<Box<dyn RingReader>>>,
     /// The rings of the CPUs that were online at the start.
     first_cpus: Vec<RingHandle>,
+    may_change_unseen: bool,
     /// What each of those rings had been given when the last turn began.
     written_at_turn: Mutex<Vec<Option<u64>>>,
 }
@@ -122,6 +123,9 @@ impl KernelSource {
             features,
             rings: readers.into(),
             first_cpus,
+            // The events of tasks outlast a CPU's time offline, so only a further CPU lacks them.
+            may_change_unseen: setup.scope.is_per_cpu()
+                || host::possible_cpus().is_none_or(|possible| possible != cpus),
             written_at_turn: Mutex::default(),
         })
     }
@@ -137,6 +141,18 @@ impl KernelSource {
         let rings = self.first_cpus.iter().zip(written.into_iter().zip(earlier));
         let quiet = rings.filter(|(_, (now, then))| now.is_some() && now == then);
         quiet.map(|(ring, _)| ring.cpu()).collect()
+    }
+
+    /// The events of a CPU stay off for good once it has been offline.
+    fn close_whole_cpus_that_are_offline(&self) {
+        let mut sampler = self.sampler();
+        if sampler.sources().any(|source| source.sees_strangers)
+            && let Ok(online) = host::online_cpus()
+            && sampler.close_whole_cpus(&online)
+        {
+            // Such a CPU gets no samples until a turn has reached it.
+            lock(&self.written_at_turn).clear();
+        }
     }
 
     /// Collects what `act` gives for each sampler.
@@ -225,6 +241,7 @@ impl RingSource for KernelSource {
 
     /// The switches and the calls on a new CPU get their times, and no stacks of their own.
     fn follow_cpus(&self, known: &dyn Fn() -> Vec<u32>) -> Option<NewCpus> {
+        self.close_whole_cpus_that_are_offline();
         // A group that is gone takes no events.
         if self.scope.cgroup().is_some_and(Cgroup::is_absent) {
             return None;
@@ -238,6 +255,10 @@ impl RingSource for KernelSource {
             &mut Vec::from_iter(samplers.iter_mut().map(|s| &mut **s)),
             known,
         )
+    }
+
+    fn may_change_unseen(&self) -> bool {
+        self.may_change_unseen
     }
 
     fn follow_cgroup(&self) -> bool {
@@ -283,12 +304,7 @@ impl RingSource for KernelSource {
     fn take_turn(&self, period: u64, reach: Reach) -> Result<()> {
         let mut spared = self.cpus_without_new_records();
         spared.retain(|_| reach == Reach::BusyCpus);
-        let mut sampler = self.sampler();
-        // The events of a CPU stay off for good once it has been offline.
-        if sampler.sources().any(|source| source.sees_strangers) {
-            sampler.close_whole_cpus(&host::online_cpus()?);
-        }
-        Ok(sampler.take_turn(period, &spared)?)
+        Ok(self.sampler().take_turn(period, &spared)?)
     }
 
     fn take_stack_turn(&self, period: u64) -> Result<()> {

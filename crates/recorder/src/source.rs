@@ -83,6 +83,12 @@ pub trait RingSource: Send + Sync {
     /// processes that have been seen so far.
     fn follow_cpus(&self, known: &dyn Fn() -> Vec<u32>) -> Option<NewCpus>;
 
+    /// Whether [`follow_cpus`](Self::follow_cpus) or [`follow_cgroup`](Self::follow_cgroup) may
+    /// ever find something.
+    fn may_change_unseen(&self) -> bool {
+        true
+    }
+
     /// Opens the events again if the recorded cgroup has been made again, and returns whether it has.
     fn follow_cgroup(&self) -> bool {
         false

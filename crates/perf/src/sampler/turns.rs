@@ -83,12 +83,13 @@ impl<Role: Copy + Eq> Sampler<Role> {
     }
 
     /// Closes the events of whole CPUs but for those on the CPUs that are `kept`. The tasks' own
-    /// events go on from the next turn.
-    pub fn close_whole_cpus(&mut self, kept: &[u32]) {
+    /// events go on from the next turn. Returns whether there were any.
+    pub fn close_whole_cpus(&mut self, kept: &[u32]) -> bool {
         let goes =
             |event: &mut OpenEvent<Role>| event.sees_strangers() && !kept.contains(&event.cpu);
-        for event in Vec::from_iter(self.opened.extract_if(.., goes)) {
-            self.close(event);
-        }
+        let going = Vec::from_iter(self.opened.extract_if(.., goes));
+        let has_any = !going.is_empty();
+        going.into_iter().for_each(|event| self.close(event));
+        has_any
     }
 }

@@ -1,49 +1,41 @@
-//! Connects the turns to the recording's events.
+//! Tells the turns of the recording's tasks, and carries out their remedies for short ones.
 
 use std::time::Duration;
 
 use super::Counting;
-use crate::turns::{Activity, Events};
-use crate::{Reach, clock};
+use crate::Reach;
+use crate::drain::Drains;
+use crate::turns::{Activity, Events, timed_turn};
 
 impl Counting {
-    pub(super) fn look_needs_records(&self) -> bool {
-        (self.turns.as_ref()).is_some_and(|turns| turns.needs_records(self.began.elapsed()))
-    }
-
-    pub(super) fn look_at_turns(&mut self) {
-        let Some(mut turns) = self
-            .turns
-            .take_if(|turns| turns.next_look <= self.began.elapsed())
-        else {
+    pub(super) fn judge_tasks(&mut self, drains: &Drains) {
+        // The exec of a command turns the first period on, so the turns must wait for that.
+        let Some(thread) = self.turns.take_if(|_| self.intake.has_mappings) else {
             return;
         };
+        thread.begin();
+        let (mut turns, now) = (thread.turns(), self.began.elapsed());
         let (aggregator, periods) = (&self.intake.aggregator, &turns.periods);
         let sampled = aggregator.sampled(periods.event);
         let counts = (sampled.by_tasks + sampled.on_whole_cpus) as f64 / periods.count as f64;
         let activity = Activity {
             forks: self.intake.forks,
-            // The exec of a command turns the first period on, so the turns must wait for that.
-            threads: if self.intake.has_mappings {
-                aggregator.threads()
-            } else {
-                0
-            },
+            threads: aggregator.threads(),
             sampled: periods.interval.mul_f64(counts),
         };
-        // No timer is on between two turns. A thread that lost its CPU there could wait behind
-        // hundreds of busy ones, and nothing would count their time.
-        perf::without_preemption(|| turns.look(self.began.elapsed(), activity, self));
-        self.turns = Some(turns);
+        if turns.judge(now, activity) {
+            // No timer is on for a moment.
+            perf::without_preemption(|| turns.change_remedy(now, self));
+        }
+        drains.watch_for_tasks(turns.watches_for_tasks(now));
+        drop(turns);
+        self.turns = Some(thread);
     }
 }
 
 impl Events for Counting {
     fn take_turn(&mut self, period: u64, reach: Reach) -> Duration {
-        let before = clock::thread_time();
-        // An event whose CPU has gone refuses this, and has nothing to sample.
-        let _ = self.source.take_turn(period, reach);
-        Duration::from_nanos(clock::thread_time() - before)
+        timed_turn(&*self.source, period, reach)
     }
 
     fn open_whole_cpus(&mut self) -> bool {

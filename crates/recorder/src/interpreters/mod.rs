@@ -158,6 +158,11 @@ impl Interpreters {
         }
     }
 
+    /// Whether no recorded process has an interpreter.
+    pub fn are_absent(&self) -> bool {
+        self.processes.is_empty()
+    }
+
     pub fn change(&mut self, time: u64, thread: ThreadId, change: &Change) {
         let news = match *change {
             Change::Fork { parent } => News::Forked { parent },

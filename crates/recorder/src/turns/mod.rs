@@ -7,6 +7,7 @@
 mod short_tasks;
 #[cfg(test)]
 mod tests;
+mod thread;
 
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use profile::EventId;
 
 pub(crate) use self::short_tasks::Activity;
 use self::short_tasks::{Remedy, ShortTasks};
+pub(crate) use self::thread::{TurnsThread, timed_turn};
 use crate::Reach;
 
 /// A turn lasts about this part of the run so far. A loop in step with a period shows one phase
@@ -44,7 +46,7 @@ pub(crate) struct Periods {
     pub fits_whole_cpus: bool,
 }
 
-/// What the turns act on.
+/// What a change of the remedy for short tasks acts on.
 pub(crate) trait Events {
     /// Returns the CPU time that it took.
     fn take_turn(&mut self, period: u64, reach: Reach) -> Duration;
@@ -60,27 +62,27 @@ pub(crate) struct Turns {
     pub periods: Periods,
     /// `None` if the events are those of whole CPUs anyway.
     short_tasks: Option<ShortTasks>,
+    /// The costliest remedy that is worth it, and the one that is in force.
+    need: Option<Remedy>,
     remedy: Option<Remedy>,
     period: u64,
     dice: Rng,
     /// When to look again, and the earliest end of this turn, both since the recording began.
     pub next_look: Duration,
     not_before: Duration,
-    /// What had been sampled when this turn began.
-    sampled: Duration,
 }
 
 impl Turns {
     pub fn new(periods: Periods, is_inherited: bool, dice: Rng) -> Self {
         Self {
             short_tasks: is_inherited.then(|| ShortTasks::new(periods.interval)),
+            need: None,
             remedy: None,
             period: periods.usual[0],
             periods,
             dice,
             next_look: SHORTEST,
             not_before: Duration::ZERO,
-            sampled: Duration::ZERO,
         }
     }
 
@@ -88,67 +90,62 @@ impl Turns {
         self.remedy == Some(Remedy::WholeCpus)
     }
 
-    /// Whether a look needs the latest records, which it takes to notice short tasks in time.
-    pub fn needs_records(&self, now: Duration) -> bool {
+    pub fn has_remedy(&self) -> bool {
+        self.remedy.is_some()
+    }
+
+    /// Whether there are no short tasks `now`, so that some may begin unnoticed.
+    pub fn watches_for_tasks(&self, now: Duration) -> bool {
         (self.short_tasks.as_ref()).is_some_and(|tasks| !tasks.are_expected(now))
     }
 
     /// Begins another turn if one is due. Call it once `now` has reached [`next_look`](Self::next_look).
-    pub fn look(&mut self, now: Duration, activity: Activity, events: &mut impl Events) {
+    /// `take_turn` is as [`Events::take_turn`].
+    pub fn look(&mut self, now: Duration, take_turn: impl FnOnce(u64, Reach) -> Duration) {
         let longest = LONGEST.max(self.periods.interval * MOST_PERIODS);
         let mean = (now / PARTS_OF_THE_RUN).clamp(SHORTEST, longest);
         self.next_look = now + mean.mul_f64(0.5 + self.dice.f64());
-
-        let has_changed = self.choose_remedy(now, activity, events);
-        let is_idle = self.needs_records(now) && activity.sampled == self.sampled;
-        let is_over = now >= self.not_before && !is_idle;
-        if !(has_changed || is_over) {
-            return;
+        if now >= self.not_before {
+            self.begin_turn(now, |period| take_turn(period, Reach::BusyCpus));
         }
+    }
+
+    fn begin_turn(&mut self, now: Duration, take_turn: impl FnOnce(u64) -> Duration) {
         self.period = match self.periods.dense {
             Some(dense) if self.remedy == Some(Remedy::Dense) => dense,
             _ => {
-                let others = self
-                    .periods
-                    .usual
-                    .iter()
-                    .filter(|&&other| other != self.period);
-                let others = Vec::from_iter(others.copied());
+                let usual = self.periods.usual.iter().copied();
+                let others = Vec::from_iter(usual.filter(|&other| other != self.period));
                 self.dice.choice(others).unwrap_or(self.period)
             }
         };
-        let reach = if has_changed {
-            Reach::AllCpus
-        } else {
-            Reach::BusyCpus
-        };
-        let cost = events.take_turn(self.period, reach);
+        let cost = take_turn(self.period);
         self.not_before = now + (cost * TIMES_ITS_COST).max(self.periods.interval * FEWEST_PERIODS);
-        self.sampled = activity.sampled;
     }
 
-    /// Returns whether the remedy for short tasks has changed.
-    fn choose_remedy(
-        &mut self,
-        now: Duration,
-        activity: Activity,
-        events: &mut impl Events,
-    ) -> bool {
-        let Some(short_tasks) = &mut self.short_tasks else {
-            return false;
-        };
-        let need = short_tasks.judge(now, activity);
-        let has_whole_cpus = self.remedy == Some(Remedy::WholeCpus);
-        if need.is_some() && !has_whole_cpus && self.periods.fits_whole_cpus {
+    /// Takes the latest `activity`. Returns whether [`change_remedy`](Self::change_remedy) is due.
+    pub fn judge(&mut self, now: Duration, activity: Activity) -> bool {
+        self.need = (self.short_tasks.as_mut()).and_then(|tasks| tasks.judge(now, activity));
+        self.best_remedy() != self.remedy
+    }
+
+    pub fn change_remedy(&mut self, now: Duration, events: &mut impl Events) {
+        if self.has_whole_cpus() {
+            events.close_whole_cpus();
+        } else if self.best_remedy() == Some(Remedy::WholeCpus) {
             // A refusal is for good.
             self.periods.fits_whole_cpus = events.open_whole_cpus();
-        } else if need.is_none() && has_whole_cpus {
-            events.close_whole_cpus();
         }
-        let remedy = match self.periods.fits_whole_cpus {
-            true => need.map(|_| Remedy::WholeCpus),
-            false => need.filter(|&need| need == Remedy::Dense),
-        };
-        std::mem::replace(&mut self.remedy, remedy) != remedy
+        if self.best_remedy() != self.remedy {
+            self.remedy = self.best_remedy();
+            self.begin_turn(now, |period| events.take_turn(period, Reach::AllCpus));
+        }
+    }
+
+    fn best_remedy(&self) -> Option<Remedy> {
+        match self.periods.fits_whole_cpus {
+            true => self.need.map(|_| Remedy::WholeCpus),
+            false => self.need.filter(|&need| need == Remedy::Dense),
+        }
     }
 }

@@ -36,6 +36,8 @@ impl Events for Kernel {
 struct Run {
     turns: Turns,
     kernel: Kernel,
+    /// When the rings are next read.
+    next_pass: u64,
 }
 
 impl Run {
@@ -66,6 +68,7 @@ impl Run {
         Self {
             turns: Turns::new(periods, true, dice),
             kernel,
+            next_pass: 0,
         }
     }
 
@@ -85,15 +88,22 @@ impl Run {
                 .find(|(p, _)| *p == kernel.turn)
                 .unwrap();
             let left = &mut left[usize::from(kernel.has_whole_cpus)];
-            let step = (*left).min(end.min(look) - kernel.now);
+            let step = (*left).min(end.min(look).min(self.next_pass) - kernel.now);
             (kernel.now, *left) = (kernel.now + step, *left - step);
             if *left == 0 {
                 (*left, sampled) = (*period, sampled + *period);
                 kernel.activity.sampled += Duration::from_nanos(*period);
             }
+            let now = Duration::from_nanos(kernel.now);
             if kernel.now >= look {
-                self.turns
-                    .look(Duration::from_nanos(kernel.now), kernel.activity, kernel);
+                (self.turns).look(now, |period, reach| kernel.take_turn(period, reach));
+            }
+            if kernel.now >= self.next_pass {
+                if self.turns.judge(now, kernel.activity) {
+                    self.turns.change_remedy(now, kernel);
+                }
+                let interval = crate::drain::interval(now, self.turns.watches_for_tasks(now));
+                self.next_pass = (now + interval).as_nanos() as u64;
             }
         }
         sampled
