@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::harness::{Bench, LEAN_PERF};
+use super::harness::{Bench, LEAN_PERF, ResourceUse};
 use super::table::Goal::{AtLeast, AtMost, Unset};
 use super::table::Unit::{Bytes, PerSecond, Percent, Seconds};
 use super::table::row;
@@ -10,6 +10,37 @@ use super::table::row;
 const OPERF_10_KHZ: &str = "operf -e TIMER:100000";
 const SESSION: &str = "oprofile_data";
 pub const COMPILE: &str = "g++ -O2 -c compile.cc";
+/// perf takes about 110 ms to start, which in a shorter run would hide what its samples cost.
+const SHORTEST_RUN: f64 = 10.0;
+
+/// A command that runs `script` so many `times`, or more often if that would not last long enough.
+fn repeated(bench: &Bench, name: &str, script: &str, times: u32) -> Result<String> {
+    let repeats = format!("for ((run = 0; run < $1; run++)); do {script}; done");
+    bench.sh(&format!("echo '{repeats}' >{name}"))?;
+    let once = bench.number(&format!(
+        "./measure cost bash {name} 1; cut -d ' ' -f 1 cost"
+    ))?;
+    let needed = (1.2 * SHORTEST_RUN / once).ceil() as u32;
+    Ok(format!("bash {name} {}", times.max(needed)))
+}
+
+fn cpu_of_long_run(cost: ResourceUse) -> Result<f64> {
+    let wall = cost.wall;
+    ensure!(wall >= SHORTEST_RUN, "the run lasted only {wall} s");
+    Ok(cost.cpu)
+}
+
+fn ensure_few_lost(bench: &Bench, samples: f64) -> Result<()> {
+    let last_run = "tail -n 13 oprofile_data/samples/operf.log";
+    let lost = bench.number(&format!(
+        "{last_run} | awk '/lost/ {{ n += $NF }} END {{ print n }}'"
+    ))?;
+    ensure!(
+        lost < samples / 1000.0,
+        "{lost} of {samples} samples were lost"
+    );
+    Ok(())
+}
 
 fn lean_perf(count: u32, command: &str) -> String {
     format!("{LEAN_PERF} -c {count} {command}")
@@ -40,34 +71,30 @@ pub fn start(bench: &Bench) -> Result<()> {
 }
 
 pub fn cost(bench: &Bench) -> Result<()> {
-    for (work, command, hot) in [
-        ("two-thread loop", "./spin 4000 2", "half"),
-        ("3,000 processes", "bash processes 3000", "kallsyms"),
-        ("g++ compile", COMPILE, "cc1plus"),
+    let processes = repeated(bench, "bursts", "bash processes 3000", 1)?;
+    let compiles = repeated(bench, "compiles", COMPILE, 1)?;
+    for (work, command, hot, goal) in [
+        ("two busy threads for 15 s", "./spin 15000 2", "half", 0.25),
+        ("short processes", processes.as_str(), "kallsyms", 0.5),
+        ("g++ compiles", compiles.as_str(), "cc1plus", 0.5),
     ] {
-        let [_, first, ours, perf] = bench.race([
-            "rm -f /run/oprofile-kallsyms",
-            &format!("{OPERF_10_KHZ} {command}"),
-            &format!("{OPERF_10_KHZ} {command}"),
-            &lean_perf(100_000, command),
-        ])?;
-        let samples = bench.verified_samples(SESSION, hot)?;
-        let lost = "tail -n 13 oprofile_data/samples/operf.log | awk '/lost/ { n += $NF } END { print n }'";
-        let lost = bench.number(lost)?;
-        ensure!(
-            lost < samples / 1000.0,
-            "{lost} of {samples} samples were lost"
-        );
+        let operf = format!("{OPERF_10_KHZ} {command}");
+        let [ours, perf] = bench.race([&operf, &lean_perf(100_000, command)])?;
+        ensure_few_lost(bench, bench.verified_samples(SESSION, hot)?)?;
         row(
             &format!("Recorder CPU at 10 kHz, {work}"),
             Seconds,
-            ours.cpu,
-            ("lean perf", perf.cpu),
-            AtMost(0.5),
+            cpu_of_long_run(ours)?,
+            ("lean perf", cpu_of_long_run(perf)?),
+            AtMost(goal),
         );
-        let (added, limit) = (first.cpu - ours.cpu, ("limit", 0.07));
-        let without = "The same: added without the saved kernel symbols";
-        row(without, Seconds, added, limit, AtMost(1.0));
+        // This work needs the most of the kernel's names.
+        if hot == "kallsyms" {
+            let [_, first] = bench.race(["rm -f /run/oprofile-kallsyms", &operf])?;
+            let (added, limit) = (cpu_of_long_run(first)? - ours.cpu, ("limit", 0.07));
+            let without = "The same: added without the saved kernel symbols";
+            row(without, Seconds, added, limit, AtMost(1.0));
+        }
         let limit = if hot == "half" {
             ("lean perf", perf.memory)
         } else {
@@ -86,7 +113,7 @@ pub fn cost(bench: &Bench) -> Result<()> {
 
 pub fn each_further_sample(bench: &Bench) -> Result<()> {
     // At 50 kHz, so that the samples cost more than the checkpoints. The first second is not timed.
-    let (work, timed_share) = ("./work steady 5", 5.0 / 6.0);
+    let (work, timed_share) = ("./work steady 10", 10.0 / 11.0);
     let [ours, perf] = bench.race([
         &format!("operf -e TIMER:20000 {work}"),
         &lean_perf(20_000, work),
@@ -104,24 +131,22 @@ pub fn each_further_sample(bench: &Bench) -> Result<()> {
 }
 
 pub fn unwinding(bench: &Bench) -> Result<()> {
-    let [ours, perf] = bench.race_times(
-        2,
-        [
-            &format!("operf --unwind=dwarf -e TIMER:1000000 {COMPILE}"),
-            &format!("perf record -q --call-graph dwarf -e cpu-clock -c 1000000 {COMPILE}"),
-        ],
-    )?;
-    bench.verified_samples(SESSION, "cc1plus")?;
+    let compiles = repeated(bench, "compiles", COMPILE, 8)?;
+    let [ours, perf] = bench.race([
+        &format!("operf -g {compiles}"),
+        &lean_perf(1_000_000, &format!("--call-graph dwarf {compiles}")),
+    ])?;
+    ensure_few_lost(bench, bench.verified_samples(SESSION, "cc1plus")?)?;
     ensure!(
         bench.sh("opreport -c")?.contains("toplev::main"),
         "the stacks do not reach main"
     );
     row(
-        "`--unwind=dwarf` at 1 kHz, g++ compile: CPU",
+        "`operf -g` at 1 kHz, eight g++ compiles: recorder CPU",
         Seconds,
-        ours.cpu,
-        ("perf", perf.cpu),
-        AtMost(0.25),
+        cpu_of_long_run(ours)?,
+        ("lean perf with DWARF stacks", cpu_of_long_run(perf)?),
+        AtMost(0.4),
     );
     let sizes = (
         profile_size(bench, SESSION)?,
@@ -189,7 +214,7 @@ pub fn growth(bench: &Bench) -> Result<()> {
         ),
         (
             "Fibonacci with `-g`, 10 times longer",
-            ["-g ./work fibonacci 10", "-g ./work fibonacci 100"].map(dense),
+            ["-g ./work fibonacci 25", "-g ./work fibonacci 250"].map(dense),
             "fibonacci",
             10.0,
         ),
@@ -207,7 +232,7 @@ pub fn growth(bench: &Bench) -> Result<()> {
         row(
             &format!("{work}: CPU"),
             Seconds,
-            large.cpu,
+            cpu_of_long_run(large)?,
             ("shorter run", small.cpu),
             AtMost(10.0),
         );
