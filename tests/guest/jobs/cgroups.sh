@@ -3,6 +3,9 @@
 # Cgroups of version 1, laid out as on RHEL 7 and 8.
 
 groups=/sys/fs/cgroup
+# RHEL 6 has its own place.
+[ -d $groups ] || groups=/cgroup
+mkdir -p $groups
 mount -t tmpfs cgroups $groups
 mkdir $groups/perf_event $groups/systemd
 mount -t cgroup -o perf_event cgroup $groups/perf_event

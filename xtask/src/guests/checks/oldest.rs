@@ -2,6 +2,7 @@
 
 use anyhow::ensure;
 
+use super::stacks::{is_spinning, whole_stacks};
 use super::{Job, Results, Verdict, Verdicts};
 
 /// The checks that take the place of those of `job`, if the guest's kernel is too old for that job.
@@ -11,6 +12,11 @@ pub fn checks(job: Job, results: &Results) -> Option<Verdicts> {
     let is_oldest = is_3_0 || release.starts_with("2.6.");
     let verdict = match job {
         Job::Stacks if is_3_0 => ("-g follows frame pointers", replaced(results)),
+        // RHEL 6's timer loses the frame pointer, so the kernel's chains have no callers.
+        Job::Stacks if is_oldest => (
+            "stacks without frame pointers",
+            whole_stacks(results, "stacks", is_spinning),
+        ),
         Job::Tracing if is_oldest => ("--trace is refused", refused(results, "trace-flood")),
         Job::WallClock if is_oldest => ("--wall-clock is refused", refused(results, "wall-clock")),
         _ => return None,
