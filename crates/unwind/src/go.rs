@@ -93,6 +93,6 @@ fn rule(size: i64, arch: &Arch) -> Rule {
         .chain(pointer.map(|slot| (slot, saved_pointer)));
     Rule {
         keeps_chain: pointer.is_some(),
-        ..undescribed::rule(arch, rise, saved.collect(), arch.return_address)
+        ..undescribed::rule(arch, rise, &Vec::from_iter(saved), arch.return_address)
     }
 }

@@ -10,7 +10,7 @@ use crate::rule::{Rule, Section};
 pub(super) fn rule(
     arch: &Arch,
     rise: i64,
-    saved: Box<[(u8, RegisterRule<usize>)]>,
+    saved: &[(u8, RegisterRule<usize>)],
     return_address: u8,
 ) -> Rule {
     Rule {
@@ -18,7 +18,7 @@ pub(super) fn rule(
             register: Register(arch.sp.into()),
             offset: rise + arch.cfa_above_sp.cast_signed(),
         },
-        saved: saved[..].into(),
+        saved: saved.into(),
         return_address,
         is_signal_frame: return_address == PC,
         keeps_chain: arch.has_back_chain(),
@@ -34,7 +34,7 @@ pub(super) fn rule(
 
 /// The rule in a PLT stub. It only jumps on, so its caller's address is still in the link register.
 pub(super) fn in_stub(arch: &Arch) -> Option<Rule> {
-    (arch.has_bare_stubs).then(|| rule(arch, 0, Box::default(), arch.return_address))
+    (arch.has_bare_stubs).then(|| rule(arch, 0, &[], arch.return_address))
 }
 
 /// The rule at `offset` of the `vdso`, if a signal handler returns there. In a caller, the offset
@@ -50,5 +50,5 @@ pub(super) fn at_signal_return(arch: &Arch, vdso: &[u8], offset: Offset) -> Opti
         let offset = (found.position)(bit.into()) - arch.cfa_above_sp.cast_signed();
         (slot, RegisterRule::Offset(offset))
     });
-    Some(rule(arch, 0, saved.collect(), PC))
+    Some(rule(arch, 0, &Vec::from_iter(saved), PC))
 }
