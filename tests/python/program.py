@@ -148,7 +148,9 @@ def named_round(work):
 
 def in_named_thread():
     # type: () -> None
-    thread = threading.Thread(target=named_round, args=[random.choice([half, third, fifth])])
+    thread = threading.Thread(
+        target=named_round, args=[random.choice([half, third, fifth])]
+    )
     thread.start()
     thread.join()
 

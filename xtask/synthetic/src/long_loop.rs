@@ -13,7 +13,7 @@ use unwind::{Backing, Code, ImageBytes, Mapping};
 
 use crate::{Dice, SECOND, STARTED, timer};
 
-const CHECKPOINT_INTERVAL: u64 = 750_000_000;
+const CHECKPOINT_INTERVAL: u64 = 800_000_000;
 const PID: u32 = 7;
 const BASE: u64 = 0x40_0000;
 /// Each function with its tenths of the time.

@@ -25,10 +25,10 @@ use crate::Reach;
 const PARTS_OF_THE_RUN: u32 = 200;
 const SHORTEST: Duration = Duration::from_millis(5);
 const LONGEST: Duration = Duration::from_millis(200);
-/// A turn holds at least and, at a low rate, at most so many periods.
+/// The average turn holds at least and, at a low rate, at most so many periods.
 const FEWEST_PERIODS: u32 = 3;
 const MOST_PERIODS: u32 = 20;
-/// A turn lasts at least so many times as long as it took to begin it.
+/// The average turn lasts at least so many times as long as it took to begin.
 const TIMES_ITS_COST: u32 = 100;
 
 /// The periods of the event that takes turns.
@@ -67,9 +67,8 @@ pub(crate) struct Turns {
     remedy: Option<Remedy>,
     period: u64,
     dice: Rng,
-    /// When to look again, and the earliest end of this turn, both since the recording began.
-    pub next_look: Duration,
-    not_before: Duration,
+    /// When this turn ends, since the recording began.
+    pub ends: Duration,
 }
 
 impl Turns {
@@ -81,8 +80,7 @@ impl Turns {
             period: periods.usual[0],
             periods,
             dice,
-            next_look: SHORTEST,
-            not_before: Duration::ZERO,
+            ends: SHORTEST,
         }
     }
 
@@ -99,15 +97,10 @@ impl Turns {
         (self.short_tasks.as_ref()).is_some_and(|tasks| !tasks.are_expected(now))
     }
 
-    /// Begins another turn if one is due. Call it once `now` has reached [`next_look`](Self::next_look).
-    /// `take_turn` is as [`Events::take_turn`].
-    pub fn look(&mut self, now: Duration, take_turn: impl FnOnce(u64, Reach) -> Duration) {
-        let longest = LONGEST.max(self.periods.interval * MOST_PERIODS);
-        let mean = (now / PARTS_OF_THE_RUN).clamp(SHORTEST, longest);
-        self.next_look = now + mean.mul_f64(0.5 + self.dice.f64());
-        if now >= self.not_before {
-            self.begin_turn(now, |period| take_turn(period, Reach::BusyCpus));
-        }
+    /// Begins another turn. Call it once `now` has reached [`ends`](Self::ends). `take_turn` is as
+    /// [`Events::take_turn`].
+    pub fn go_on(&mut self, now: Duration, take_turn: impl FnOnce(u64, Reach) -> Duration) {
+        self.begin_turn(now, |period| take_turn(period, Reach::BusyCpus));
     }
 
     fn begin_turn(&mut self, now: Duration, take_turn: impl FnOnce(u64) -> Duration) {
@@ -120,7 +113,12 @@ impl Turns {
             }
         };
         let cost = take_turn(self.period);
-        self.not_before = now + (cost * TIMES_ITS_COST).max(self.periods.interval * FEWEST_PERIODS);
+        let interval = self.periods.interval;
+        let usual = (now / PARTS_OF_THE_RUN).clamp(SHORTEST, LONGEST.max(interval * MOST_PERIODS));
+        let mean = usual
+            .max(cost * TIMES_ITS_COST)
+            .max(interval * FEWEST_PERIODS);
+        self.ends = now + mean.mul_f64(0.5 + self.dice.f64());
     }
 
     /// Takes the latest `activity`. Returns whether [`change_remedy`](Self::change_remedy) is due.

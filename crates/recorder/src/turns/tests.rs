@@ -81,22 +81,22 @@ impl Run {
     fn work(&mut self, length: u64) -> u64 {
         let (end, mut sampled) = (self.kernel.now + length, 0);
         while self.kernel.now < end {
-            let (kernel, look) = (&mut self.kernel, self.turns.next_look.as_nanos() as u64);
+            let (kernel, turn_ends) = (&mut self.kernel, self.turns.ends.as_nanos() as u64);
             let (period, left) = kernel
                 .left
                 .iter_mut()
                 .find(|(p, _)| *p == kernel.turn)
                 .unwrap();
             let left = &mut left[usize::from(kernel.has_whole_cpus)];
-            let step = (*left).min(end.min(look).min(self.next_pass) - kernel.now);
+            let step = (*left).min(end.min(turn_ends).min(self.next_pass) - kernel.now);
             (kernel.now, *left) = (kernel.now + step, *left - step);
             if *left == 0 {
                 (*left, sampled) = (*period, sampled + *period);
                 kernel.activity.sampled += Duration::from_nanos(*period);
             }
             let now = Duration::from_nanos(kernel.now);
-            if kernel.now >= look {
-                (self.turns).look(now, |period, reach| kernel.take_turn(period, reach));
+            if kernel.now >= turn_ends {
+                (self.turns).go_on(now, |period, reach| kernel.take_turn(period, reach));
             }
             if kernel.now >= self.next_pass {
                 if self.turns.judge(now, kernel.activity) {

@@ -64,12 +64,12 @@ impl Shared {
                 continue;
             }
             let (mut turns, now) = (lock(&self.turns), began.elapsed());
-            if now >= turns.next_look {
-                turns.look(now, |period, reach| timed_turn(source, period, reach));
+            if now >= turns.ends {
+                turns.go_on(now, |period, reach| timed_turn(source, period, reach));
             }
-            let next_look = turns.next_look;
+            let ends = turns.ends;
             drop(turns);
-            thread::park_timeout(next_look.saturating_sub(began.elapsed()));
+            thread::park_timeout(ends.saturating_sub(began.elapsed()));
         }
     }
 }
