@@ -65,6 +65,10 @@ impl Locator {
         let mut add = |file: &RootedPath, inside: PathBuf| found.files.push((file.path(), inside));
         if let Some(binary) = &binary {
             add(&binary.location, archived.inside.clone());
+            // Scripts give a report on the archive the `-p` that found the module.
+            if image.kind == ImageKind::Module && binary.location.inside != archived.inside {
+                add(&binary.location, binary.location.inside.clone());
+            }
         }
         let location = self.location_of(image, binary.as_ref());
         let debug = finder.debug_file(&location, binary.as_ref().map(|b| &b.elf), &image.identity);

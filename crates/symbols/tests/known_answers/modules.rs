@@ -26,6 +26,9 @@ fn assert_module(prefix: &str, compress: &str) {
     assert_landmark(&symbols, landmark, &script);
     let unpacked = std::fs::read(&symbols.binary().unwrap().path).unwrap();
     assert!(unpacked == std::fs::read(scratch.path("whole")).unwrap());
+    let found = locator(&image, image_path(scratch.path("modules"))).files(&image);
+    let archived = Vec::from_iter(found.files.iter().map(|(_, inside)| inside));
+    assert_eq!(archived, [&image.path, &found.files[0].0]);
     assert_eq!(
         warnings(&open(&image)),
         "warning: /foo_bar could not be found.\n"
