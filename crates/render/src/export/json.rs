@@ -16,6 +16,7 @@ use super::frames::build_id;
 use super::json_facts::{books, event, run};
 use super::json_groups::{self, JsonGroup, JsonGroups};
 use super::json_rows::{JsonRow, arcs, symbol};
+use super::json_text::JsonText;
 use super::samples::Export;
 use crate::HashMap;
 
@@ -100,7 +101,7 @@ impl Json {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        serde_json::to_writer(&mut *out, self)?;
+        JsonText::Alone.write(out, self)?;
         writeln!(out)
     }
 

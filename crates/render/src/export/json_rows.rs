@@ -1,5 +1,7 @@
 //! The rows of the JSON document: its symbols, and its arcs.
 
+use std::fmt::Write;
+
 use analysis::view::{CallGraph, Detail, Order, SymbolList, SymbolRow};
 use analysis::{CallerInfo, ColumnCounts};
 use serde::{Serialize, Serializer};
@@ -39,14 +41,20 @@ impl JsonRow {
     }
 }
 
+/// Only [`JsonText`](super::json_text::JsonText) can write this. The zeros of a row are copied in runs,
+/// since writing them one by one would take nearly all of the time.
 impl Serialize for Dense {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut rest = self.counts.iter().peekable();
-        let count = |column| {
-            rest.next_if(|&(next, _)| next == column)
-                .map_or(0, |(_, count)| count)
-        };
-        serializer.collect_seq((0..self.width).map(count))
+        let (mut text, mut next) = (String::from("["), 0);
+        for (column, count) in self.counts.iter() {
+            text += &"0,".repeat(column - next);
+            let _ = write!(text, "{count},");
+            next = column + 1;
+        }
+        text += &"0,".repeat(self.width - next);
+        text.truncate(text.trim_end_matches(',').len());
+        text.push(']');
+        serializer.serialize_bytes(text.as_bytes())
     }
 }
 

@@ -13,6 +13,7 @@ mod json_facts;
 mod json_findings;
 mod json_groups;
 mod json_rows;
+mod json_text;
 mod llvm_profile;
 mod page;
 mod pprof;

@@ -6,7 +6,6 @@ use std::io::{self, Write};
 use profile::{Event, LabelKey, Latency, Unit};
 use serde::Serialize;
 use serde_json::Value;
-use serde_json::ser::{Formatter, Serializer};
 use sources::SourceSearch;
 
 use super::cells::Cells;
@@ -15,6 +14,7 @@ use super::frame_facts::{FrameFacts, frame_facts};
 use super::listing::{FunctionListing, listings};
 use super::verdicts::verdicts;
 use crate::export::forest::Forest;
+use crate::export::json_text::JsonText;
 use crate::export::{Export, Json};
 
 macro_rules! assets {
@@ -134,7 +134,7 @@ impl Page {
             r#"{}<script id="data" type="application/json">"#,
             up_to("<!-- data -->")
         )?;
-        self.serialize(&mut Serializer::with_formatter(&mut *out, ScriptSafe))?;
+        JsonText::InScript.write(out, self)?;
         let script: String = MODULES.into_iter().flat_map(lines_of_code).collect();
         let before = up_to("<!-- script -->");
         write!(
@@ -165,20 +165,6 @@ fn buckets(export: &Export) -> Vec<Bucket> {
         end: latency.nanoseconds().end,
     };
     Vec::from_iter(all.take_while(|&one| Some(one) <= last).map(bucket))
-}
-
-/// Writes JSON without any `<`, so that nothing in it can end its `script` element. Only a string
-/// can hold one.
-struct ScriptSafe;
-
-impl Formatter for ScriptSafe {
-    fn write_string_fragment<W: Write + ?Sized>(
-        &mut self,
-        out: &mut W,
-        text: &str,
-    ) -> io::Result<()> {
-        out.write_all(text.replace('<', "\\u003c").as_bytes())
-    }
 }
 
 /// The lines of `module` less its imports, comments and indentation. The page joins all modules into
