@@ -72,14 +72,14 @@ pub(super) fn demangle(name: &str) -> Option<String> {
 fn print(name: &str, options: DemangleOptions) -> Option<String> {
     let mut printer = Printer {
         marks_parameters: name.contains("DpU2$"),
-        ..Printer::default()
+        text: Bounded(String::with_capacity(2 * name.len())),
+        is_parameter: Vec::new(),
     };
     let symbol = Symbol::new(name.as_bytes()).ok()?;
     let printed = symbol.structured_demangle(&mut printer, &options);
     printed.ok().map(|()| printer.text.0)
 }
 
-#[derive(Default)]
 struct Printer {
     text: Bounded,
     marks_parameters: bool,
@@ -88,9 +88,11 @@ struct Printer {
 
 impl DemangleWrite for Printer {
     fn push_demangle_node(&mut self, node: DemangleNodeType) {
-        let is_parameter = self.marks_parameters && node == DemangleNodeType::TemplateParam;
-        self.is_parameter.push(is_parameter);
-        self.text.0.extend(is_parameter.then_some(OPEN));
+        if self.marks_parameters {
+            let is_parameter = node == DemangleNodeType::TemplateParam;
+            self.is_parameter.push(is_parameter);
+            self.text.0.extend(is_parameter.then_some(OPEN));
+        }
     }
 
     fn write_string(&mut self, text: &str) -> fmt::Result {
