@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use crate::cpu_time::CpuTime;
-use crate::procfs::{has_our_ids, numbered_entries, our_id, proc_dir};
+use crate::procfs::{has_our_ids, numbered_entries, our_id, our_pid, proc_dir};
 use crate::task_files::read_stat;
 
 #[derive(Clone, Debug)]
@@ -46,6 +46,14 @@ impl Thread {
 
     pub(crate) fn cpu_time(&self) -> Option<CpuTime> {
         Some(read_stat(&self.directory).ok()?.own_time)
+    }
+
+    /// The processes that the thread has started. `None` if the kernel does not list them, or the
+    /// thread has gone.
+    pub fn children(&self) -> Option<Vec<u32>> {
+        let list = std::fs::read_to_string(self.directory.join("children")).ok()?;
+        let child = |shown: &str| our_pid(shown.parse().ok()?);
+        Some(Vec::from_iter(list.split_whitespace().filter_map(child)))
     }
 
     /// The nanoseconds for which the thread has waited for a CPU, unless the kernel does not keep them.

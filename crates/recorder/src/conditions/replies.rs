@@ -8,10 +8,11 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use host::{Connection, Process, ProcessList};
+use host::{Connection, Process, ProcessList, Thread};
 use profile::{LabelKey, Profile, Reading, Series, WaitKind};
 
 use super::now;
+use crate::clock;
 use crate::error::spawn;
 use crate::mutex::lock;
 
@@ -46,9 +47,10 @@ impl ReplyWatch {
             let (mut pause, mut rested) = (MEAN_PAUSE, Instant::now());
             let random = |pause: Duration| pause.mul_f64(0.5 + fastrand::f64());
             while stopped.recv_timeout(random(pause)) == Err(RecvTimeoutError::Timeout) {
-                let before = cpu_time();
+                let before = clock::thread_time();
                 lock(&shared).look();
-                rested = rested.max(Instant::now()) + cpu_time().saturating_sub(before) * REST;
+                let cost = Duration::from_nanos(clock::thread_time() - before);
+                rested = rested.max(Instant::now()) + cost * REST;
                 let owed = rested.saturating_duration_since(Instant::now());
                 pause = owed.saturating_sub(MOST_OWED).max(MEAN_PAUSE);
             }
@@ -87,7 +89,7 @@ impl Requests {
     }
 
     fn look(&mut self) {
-        if self.pids.is_empty() {
+        if self.pending.is_empty() && !self.pids.iter().copied().any(may_have_socket) {
             self.looked = now();
             return;
         }
@@ -163,10 +165,13 @@ impl Requests {
     }
 }
 
-/// This thread's CPU time, which a crowded host does not stretch.
-fn cpu_time() -> Duration {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-    time.try_into().unwrap_or_default()
+/// Whether the process `pid` or a descendant may have a socket. The kernel takes milliseconds to list
+/// its connections, however few there are, and far less to tell this.
+fn may_have_socket(pid: u32) -> bool {
+    let in_children = |thread: &Thread| {
+        (thread.children()).is_none_or(|children| children.into_iter().any(may_have_socket))
+    };
+    Connection::inodes_of(pid).next().is_some() || Thread::all_of(pid).iter().any(in_children)
 }
 
 #[cfg(test)]
@@ -192,6 +197,30 @@ mod tests {
             watch.take_in(number * 40 * MS, Vec::from_iter(connection), |_| Some(7));
         }
         watch.answered.values().map(Series::total).sum::<u64>() / MS
+    }
+
+    #[test]
+    fn a_socket_is_found_in_a_child_and_not_where_there_is_none() {
+        use std::io::Read;
+        use std::process::{Command, Stdio};
+
+        if Thread::all_of(std::process::id())[0].children().is_none() {
+            return;
+        }
+        let (socket, _peer) = std::os::unix::net::UnixStream::pair().unwrap();
+        let socket = Stdio::from(std::os::fd::OwnedFd::from(socket));
+        for (stderr, has_socket) in [(socket, true), (Stdio::null(), false)] {
+            // Only `cat` keeps what the shell gets as its stderr.
+            let script = "exec 3<&0; cat <&3 >/dev/null & exec 2>&-; echo; wait";
+            let mut command = Command::new("sh");
+            command.args(["-c", script]).stderr(stderr);
+            let command = command.stdin(Stdio::piped()).stdout(Stdio::piped());
+            let mut shell = command.spawn().unwrap();
+            let stdout = shell.stdout.as_mut().unwrap();
+            stdout.read_exact(&mut [0]).unwrap();
+            assert_eq!(may_have_socket(shell.id()), has_socket);
+            shell.wait().unwrap();
+        }
     }
 
     #[test]
