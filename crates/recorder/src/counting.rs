@@ -69,6 +69,7 @@ pub(crate) struct Counting {
     whole_cpu_sources: [Vec<u64>; 2],
     /// When the last checkpoint was handed on, and the number of samples by then.
     last_checkpoint: (Instant, u64),
+    forks_at_checkpoint: u64,
 }
 
 impl Counting {
@@ -104,6 +105,7 @@ impl Counting {
             user_time: None,
             whole_cpu_sources: Default::default(),
             last_checkpoint: (Instant::now(), 0),
+            forks_at_checkpoint: 0,
         }
     }
 
@@ -184,6 +186,7 @@ impl Counting {
         };
         self.catch_up(drains, inbox)?;
         self.hold_at_start_of_batch(drains);
+        self.note_exits(drains);
         let next_step = match request {
             None => NextStep::GoOn,
             Some(Request::Act(action, reply)) => NextStep::Act(action, reply),

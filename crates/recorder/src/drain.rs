@@ -24,6 +24,9 @@ const WATCHFUL_PARTS: u32 = 50;
 /// Rings that fill sooner are read at once, but handed on only with so many bytes. Each pass finds
 /// the counting thread's caches cold.
 pub(crate) const WORTH_A_PASS: usize = 512 << 10;
+/// Each exit of a task wakes whoever waits for a ring. Amid many exits, rings that cannot fill so
+/// soon are read this often, and not waited for.
+const AMID_EXITS: Duration = Duration::from_millis(25);
 /// After a flood, the buffers of any further passes are freed.
 const MOST_SPARE_PASSES: usize = 32;
 
@@ -103,6 +106,7 @@ struct SharedMarks {
     most_held_bytes: AtomicUsize,
     watches_for_tasks: AtomicBool,
     is_urgent: AtomicBool,
+    is_amid_exits: AtomicBool,
 }
 
 struct DrainHandle {
@@ -208,6 +212,12 @@ impl Drains {
         self.shared.is_urgent.store(true, Ordering::Relaxed);
     }
 
+    /// Says whether tasks end so often that waiting for the rings costs more than reading them.
+    pub fn set_amid_exits(&self, is_amid: bool) {
+        let is_amid = is_amid && !self.shared.is_urgent.load(Ordering::Relaxed);
+        self.shared.is_amid_exits.store(is_amid, Ordering::Relaxed);
+    }
+
     /// Asks every thread for a pass now.
     pub fn request(&self) {
         self.shared.requests.fetch_add(1, Ordering::SeqCst);
@@ -288,8 +298,12 @@ impl Drain {
 
     /// Waits until a ring is filling, or at most until `due`. Tells whether a pass was asked for.
     fn wait(&self, due: Instant) -> bool {
-        let rings = self.rings.iter().filter_map(|ring| ring.wakeup());
-        let left = due.saturating_duration_since(Instant::now());
+        let (rings, longest) = match self.shared.is_amid_exits.load(Ordering::Relaxed) {
+            true => (&[][..], AMID_EXITS),
+            false => (&self.rings[..], INTERVAL),
+        };
+        let rings = rings.iter().filter_map(|ring| ring.wakeup());
+        let left = due.saturating_duration_since(Instant::now()).min(longest);
         // After a failed wait there is still nothing better to do than to drain.
         let _ = host::wait_for_any(rings.chain([self.wake.as_fd()]), Some(left));
         rustix::io::read(&self.wake, &mut [0; 8]).is_ok()
@@ -339,6 +353,19 @@ mod tests {
         });
         kernel.write_at_once([(0, many)]);
         assert!(passes.recv().unwrap().bytes.len() > WORTH_A_PASS);
+    }
+
+    #[test]
+    fn amid_exits_the_rings_are_still_read() {
+        let kernel = Replay::new(1);
+        let (sender, passes) = mpsc::channel();
+        let deliver = move |pass| sender.send(pass).is_ok();
+        let mut drains = Drains::start(Vec::new(), deliver).unwrap();
+        drains.hold_samples(WORTH_A_PASS);
+        drains.set_amid_exits(true);
+        drains.add(kernel.clone().take_rings()).unwrap();
+        kernel.write_at_once([(0, RingScript::default().exec(2, 7))]);
+        assert_eq!(raw_records(&passes.recv().unwrap().bytes).count(), 1);
     }
 
     #[test]

@@ -11,6 +11,10 @@ use crate::escapes::Escapes;
 
 /// Some hundreds of copies of stacks.
 const MOST_BYTES_OF_COPIES: usize = 2 << 20;
+/// So many new tasks between two checkpoints wake the draining thread more often than a timer would.
+const MANY_TASKS: u64 = 64;
+/// With so many flat samples a second, a ring lasts half a second.
+const SLOW_HZ: f64 = 20_000.0;
 
 impl Counting {
     pub(super) fn hold_after_pass(&self, drains: &Drains) {
@@ -20,6 +24,15 @@ impl Counting {
     /// A batch's first samples come soon, since each process's cgroup may be read with them.
     pub(super) fn hold_at_start_of_batch(&self, drains: &Drains) {
         self.hold(drains, false);
+    }
+
+    /// Only a ring of small samples at a known rate is sure to last while nobody waits for it.
+    pub(super) fn note_exits(&mut self, drains: &Drains) {
+        let forks = self.intake.forks;
+        let new = forks - std::mem::replace(&mut self.forks_at_checkpoint, forks);
+        let is_slow = self.setup.stacks == Stacks::None
+            && self.setup.nominal_hz().is_some_and(|hz| hz <= SLOW_HZ);
+        drains.set_amid_exits(new >= MANY_TASKS && is_slow && !self.setup.scope.is_per_cpu());
     }
 
     fn hold(&self, drains: &Drains, can_wait: bool) {

@@ -3,7 +3,7 @@
 //! The process, its container or the file may be gone, and another file may have the path. So a
 //! file is used only if it is the one that the kernel described.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
@@ -21,12 +21,12 @@ const GONE: &str = "it was deleted or replaced before it could be opened";
 const UNREADABLE: &str = "this user may not read it";
 const NO_DESCRIPTOR: &str = "there was no descriptor left to open it (ulimit -n)";
 
-/// How mappings refer to a file.
+/// How mappings refer to a file. A path is kept as plain bytes, which compare much faster.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum FileKey {
-    BuildId(PathBuf, Vec<u8>),
+    BuildId(OsString, Vec<u8>),
     /// The path, the device, and the inode's number and generation.
-    Inode(PathBuf, (u32, u32), u64, u64),
+    Inode(OsString, (u32, u32), u64, u64),
 }
 
 impl FileKey {

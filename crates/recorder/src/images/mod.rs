@@ -9,12 +9,12 @@ mod vdso;
 mod version;
 mod watch;
 
-use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use decode::{FileId, Mapped, MappedKind};
+use foldhash::{HashMap, HashSet};
 use perf::Features;
 use profile::{Identity, Image, ImageKind};
 use symbols::naming::missing_code;
@@ -27,6 +27,7 @@ pub(crate) use self::files::OpenFiles;
 use self::find::{EarlyHandle, FileKey, FoundFile, Search, is_volatile};
 use self::vdso::Vdsos;
 pub(crate) use self::watch::{EarlyFile, MappingWatch};
+use crate::clock;
 
 /// A program that a build runs again and again stays open for so many checkpoints in between.
 const IDLE_CHECKPOINTS: u32 = 8;
@@ -37,6 +38,9 @@ struct Held {
     code: Arc<Code>,
     file: Arc<ImageFile>,
     idle_checkpoints: u32,
+    /// The file was intact at this time, and so for all mappings before it. A build maps the same
+    /// few files thousands of times a second.
+    checked_at: u64,
 }
 
 pub(crate) struct Images {
@@ -56,12 +60,12 @@ impl Images {
     pub fn new(files: OpenFiles, features: Features) -> Self {
         Self {
             files,
-            held: HashMap::new(),
-            first_checksums: HashMap::new(),
+            held: HashMap::default(),
+            first_checksums: HashMap::default(),
             containers: Containers::new(),
             vdsos: Vdsos::default(),
-            parents: HashMap::new(),
-            gaps: HashMap::new(),
+            parents: HashMap::default(),
+            gaps: HashMap::default(),
             has_monotonic_times: features.monotonic_clock,
         }
     }
@@ -84,7 +88,7 @@ impl Images {
     /// Lets go of what only tells apart the files of one session.
     pub fn start_session(&mut self) {
         let held = self.held.values().filter_map(|held| held.code.image());
-        let paths = HashSet::<_>::from_iter(held.map(|image| &image.path));
+        let paths = HashSet::from_iter(held.map(|image| &image.path));
         (self.first_checksums).retain(|(path, _), _| paths.contains(path));
     }
 
@@ -168,7 +172,9 @@ impl Images {
         let held = self.held.get_mut(&key)?;
         let is_the_one = match key {
             FileKey::BuildId(..) => !held.file.has_failed(),
-            FileKey::Inode(..) => held.file.is_intact() && !search.rules_out(&held.file.version),
+            FileKey::Inode(..) => {
+                held.was_intact_at(search.time) && !search.rules_out(&held.file.version)
+            }
         };
         is_the_one.then(|| held.use_again())
     }
@@ -203,6 +209,7 @@ impl Images {
             code: code.clone(),
             file: file.clone(),
             idle_checkpoints: 0,
+            checked_at: 0,
         };
         self.held.insert(key, held);
         (code, Some(file))
@@ -210,6 +217,16 @@ impl Images {
 }
 
 impl Held {
+    fn was_intact_at(&mut self, time: Option<u64>) -> bool {
+        if time.is_some_and(|time| time < self.checked_at) {
+            return true;
+        }
+        let now = clock::monotonic();
+        let is_intact = self.file.is_intact();
+        self.checked_at = if is_intact { now } else { 0 };
+        is_intact
+    }
+
     fn use_again(&mut self) -> Arc<Code> {
         self.idle_checkpoints = 0;
         self.code.clone()

@@ -106,10 +106,11 @@ fn write_slices(out: &mut Writer, profile: &Profile) -> Vec<u32> {
 /// positions in that list.
 fn write_labels(out: &mut Writer, profile: &Profile) {
     let pairs = profile.all_labels().flat_map(Labels::iter);
-    let texts = BTreeSet::from_iter(pairs.flat_map(|(key, value)| [key.name(), value]));
-    let texts = Vec::from_iter(texts);
+    let texts = pairs.flat_map(|(key, value)| [key.name(), value]);
+    let mut texts = IndexSet::<&str, RandomState>::from_iter(texts);
+    texts.sort_unstable();
     out.list(&texts, |out, text| out.text(text));
-    let position = |text: &str| texts.partition_point(|&other| other < text) as u64;
+    let position = |text: &str| texts.get_index_of(text).expect("all texts are listed") as u64;
     out.list(profile.all_labels(), |out, labels| {
         out.list(Vec::from_iter(labels.iter()), |out, (key, value)| {
             out.number(position(key.name()));
