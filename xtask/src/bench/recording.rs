@@ -137,16 +137,23 @@ pub fn unwinding(bench: &Bench) -> Result<()> {
         &lean_perf(1_000_000, &format!("--call-graph dwarf {compiles}")),
     ])?;
     ensure_few_lost(bench, bench.verified_samples(SESSION, "cc1plus")?)?;
-    ensure!(
-        bench.sh("opreport -c")?.contains("toplev::main"),
-        "the stacks do not reach main"
-    );
+    // perf only copies the stacks while it records, and unwinds them in its report.
+    let [our_report, perf_report] =
+        bench.race(["opreport -c", "perf report --stdio --no-inline"])?;
+    bench.sh("grep -q toplev::main out.0; grep -q toplev::main out.1")?;
     row(
         "`operf -g` at 1 kHz, eight g++ compiles: recorder CPU",
         Seconds,
         cpu_of_long_run(ours)?,
         ("lean perf with DWARF stacks", cpu_of_long_run(perf)?),
         AtMost(0.4),
+    );
+    row(
+        "The same, with a report of the callers",
+        Seconds,
+        ours.cpu + our_report.cpu,
+        ("and `perf report`", perf.cpu + perf_report.cpu),
+        AtMost(0.5),
     );
     let sizes = (
         profile_size(bench, SESSION)?,
