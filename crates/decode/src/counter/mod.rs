@@ -271,7 +271,7 @@ impl Counter {
             {
                 // The sample of a switch lacks the language's frames, which only a look can find.
                 if !is_preempted {
-                    clocks.forget_switch_sample(thread.tid);
+                    clocks.leave_to_looks(thread.tid);
                 }
                 // The time that a reader takes is no wait of the program's.
                 let resumable = self

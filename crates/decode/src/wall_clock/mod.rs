@@ -220,6 +220,7 @@ impl ThreadClocks {
                     period,
                     kind,
                     opening,
+                    lacks_language: false,
                 },
             ),
             None => {
@@ -230,9 +231,10 @@ impl ThreadClocks {
     }
 
     /// Leaves the wait that the thread `tid` is about to begin to the looks.
-    pub fn forget_switch_sample(&mut self, tid: u32) {
-        if let Some(clock) = self.threads.get_mut(&tid) {
-            clock.switch_sample = None;
+    pub fn leave_to_looks(&mut self, tid: u32) {
+        let clock = self.threads.get_mut(&tid);
+        if let Some(sample) = clock.and_then(|clock| clock.switch_sample.as_mut()) {
+            sample.lacks_language = true;
         }
     }
 

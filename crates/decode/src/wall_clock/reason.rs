@@ -6,6 +6,7 @@ use profile::{Frame, RuntimeAddr, WaitKind};
 
 use crate::HashMap;
 use crate::change::ThreadId;
+use crate::frames::DOUBT;
 use crate::system_calls::SystemCalls;
 
 /// What a wait is for, as far as that is known.
@@ -113,7 +114,10 @@ impl Lookups {
             return KernelSite::default();
         };
         // One frame is only the scheduler's, on a kernel that cannot follow its own stack.
-        let functions = frames.iter().skip(1).filter_map(|frame| {
+        let calls = frames.iter().zip(frames.iter().skip(1));
+        // A doubtful caller may be no code, which only reading all the kernel's symbols would show.
+        let sure = calls.filter(|&(callee, caller)| ![callee, caller].contains(&&DOUBT));
+        let functions = sure.filter_map(|(_, frame)| {
             *(self.functions.entry(frame.offset.0)).or_insert_with_key(|&address| {
                 let name = reader.kernel_function(RuntimeAddr(address))?;
                 Some((rank(&name), arguments_of(&name)))
@@ -164,6 +168,29 @@ mod tests {
         let uses_descriptor = |name| arguments_of(name) == Some(Arguments::Descriptor);
         assert!(uses.into_iter().all(uses_descriptor));
         assert!(!others.into_iter().any(uses_descriptor));
+    }
+
+    #[test]
+    fn a_doubtful_caller_does_not_decide() {
+        #[derive(Debug)]
+        struct Names;
+        impl WaitReader for Names {
+            fn kernel_function(&mut self, RuntimeAddr(address): RuntimeAddr) -> Option<String> {
+                let names = ["futex_wait", "schedule", "do_futex", "do_nanosleep"];
+                Some(names[address as usize].into())
+            }
+
+            fn thread_name(&mut self, _: ThreadId) -> Option<Arc<str>> {
+                None
+            }
+        }
+        let at = |address| Frame {
+            offset: profile::Offset(address),
+            image: profile::ImageId(9),
+        };
+        let frames = [at(1), DOUBT, at(2), at(3)];
+        let site = Lookups::new(Some(Box::new(Names))).site(&frames, None);
+        assert_eq!(site.kind, Some(WaitKind::Sleep));
     }
 
     #[test]

@@ -29,6 +29,8 @@ pub(super) struct SwitchSample {
     pub period: u64,
     pub kind: Option<WaitKind>,
     pub opening: Option<Opening>,
+    /// Whether the stack lacks the frames of a language, which only a look can find.
+    pub lacks_language: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +47,8 @@ pub(super) struct Wait {
     /// A stack that was found without regard to chance, and so stands for this wait alone.
     pub stack: Option<HeldStack>,
     pub chosen: Option<(HeldStack, Chance)>,
+    /// An interpreter's stack without its language, for a long wait that no look finds.
+    pub native_stack: Option<Box<HeldStack>>,
     pub reason: Reason,
     /// The file that the wait is on, whose name comes a little after the wait's switch.
     pub opening: Option<Opening>,
@@ -68,6 +72,7 @@ impl Wait {
             blocked_until: began,
             stack: None,
             chosen: None,
+            native_stack: None,
             reason: Reason::default(),
             opening: None,
             ending: None,
@@ -88,11 +93,13 @@ impl Wait {
             period,
             kind,
             opening,
+            lacks_language,
         }: SwitchSample,
     ) {
         self.reason.kind = self.reason.kind.or(kind);
         self.opening = self.opening.take().or(opening);
         match period {
+            _ if lacks_language => self.native_stack = Some(stack.into()),
             1 => self.stack = Some(stack),
             _ => self.chosen = Some((stack, Chance::OneIn(period))),
         }
@@ -137,7 +144,8 @@ impl Wait {
             && self.to - self.began < TOO_LONG_TO_ESTIMATE;
         let place = match is_estimated {
             true => Place::Estimated,
-            false => (self.best_stack().cloned()).map_or(Place::Unknown, Place::Stack),
+            false => (self.best_stack().or(self.native_stack.as_deref()).cloned())
+                .map_or(Place::Unknown, Place::Stack),
         };
         let stretch = |state, times, cause: Cause| Stretch {
             state,

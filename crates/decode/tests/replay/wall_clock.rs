@@ -187,6 +187,24 @@ fn a_wait_lends_its_stack_to_no_other_of_its_length() {
 }
 
 #[test]
+fn an_interpreters_long_wait_keeps_its_native_stack_unless_a_look_finds_it() {
+    let mut scene = Scene::command();
+    scene.aggregator.reads().add_interpreter(PID, true);
+    scene.wait(300, Some((EVERY_SWITCH, 0x20)));
+    scene.sample(EVERY_SWITCH, 0x20);
+    scene.leave(false);
+    scene.see_blocked(scene.time + 1, 0x30);
+    scene.return_after(200);
+    // Looks at random moments divide the short waits.
+    scene.wait(20, Some((EVERY_SWITCH, 0x40)));
+    scene.assert_ends_with(&[
+        ("blocked a+20", 300),
+        ("blocked a+30", 200),
+        ("blocked [no stack]+0", 20),
+    ]);
+}
+
+#[test]
 fn the_kernels_total_gives_each_wake_up_the_same_wait_for_a_cpu() {
     let mut scene = Scene::command();
     scene.tell(Change::ReadyTotal(77 * MS));
