@@ -10,8 +10,7 @@ step root offline-ocount 'ocount -b --system-wide --separate-cpu --time-interval
 # spin is started and mapped on the new CPU. The recorder follows it there, for the reason in init.
 # shellcheck disable=SC2016 # The step's shell expands these.
 follow='for task in /proc/$(pidof operf)/task/*; do taskset -p 2 ${task##*/}; done >/dev/null'
-# A shell becomes its last command, so spin's clock would include the time to start the CPU.
-on_new_cpu="echo 1 >$online; $follow; sleep 2; taskset 2 spin 300 && true"
+on_new_cpu="echo 1 >$online; $follow; sleep 2; taskset 2 spin 300"
 step root new-cpu-command "operf $timer sh -c '$on_new_cpu'; opreport --symbols"
 echo 0 >$online
 step root new-cpu-system "operf $timer --system-wide sh -c '$on_new_cpu'; opreport --symbols"
