@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock, Weak};
@@ -90,7 +91,7 @@ pub(super) struct ImageFile {
     image: Image,
     /// The open file, unless it had to be read at once and closed.
     bytes: ImageBytes,
-    pub version: FileVersion,
+    version: FileVersion,
     /// Where the debug files are, if not in our own file system.
     container: Option<Arc<Container>>,
     /// `None` if the file was overwritten.
@@ -110,6 +111,11 @@ impl ImageFile {
     /// Whether the file is open, and has the contents that it was found with.
     pub fn is_intact(&self) -> bool {
         matches!(&self.bytes, ImageBytes::Open(file) if self.version.is_still_in(file))
+    }
+
+    /// Whether the file is open, and has no name any more.
+    pub fn is_deleted(&self) -> bool {
+        matches!(&self.bytes, ImageBytes::Open(file) if file.metadata().is_ok_and(|m| m.nlink() == 0))
     }
 
     /// Whether an attempt to read the file has failed.

@@ -42,6 +42,11 @@ impl FileKey {
             FileId::Unknown => None,
         }
     }
+
+    pub fn path(&self) -> &Path {
+        let (Self::BuildId(path, _) | Self::Inode(path, ..)) = self;
+        Path::new(path)
+    }
 }
 
 pub(super) struct FoundFile {

@@ -5,6 +5,7 @@ mod containers;
 mod copies;
 mod files;
 mod find;
+mod held;
 mod vdso;
 mod version;
 mod watch;
@@ -22,30 +23,18 @@ use unwind::{Code, Mapping};
 
 use self::containers::Containers;
 use self::copies::Gap;
-use self::files::ImageFile;
 pub(crate) use self::files::OpenFiles;
-use self::find::{EarlyHandle, FileKey, FoundFile, Search, is_volatile};
+use self::find::{EarlyHandle, FoundFile, Search, is_volatile};
+use self::held::HeldFiles;
 use self::vdso::Vdsos;
 pub(crate) use self::watch::{EarlyFile, MappingWatch};
-use crate::clock;
 
-/// A program that a build runs again and again stays open for so many checkpoints in between.
-const IDLE_CHECKPOINTS: u32 = 8;
 /// How many ancestors of a process that has gone are asked for their view of the file system.
 const ANCESTORS: usize = 4;
 
-struct Held {
-    code: Arc<Code>,
-    file: Arc<ImageFile>,
-    idle_checkpoints: u32,
-    /// The file was intact at this time, and so for all mappings before it. A build maps the same
-    /// few files thousands of times a second.
-    checked_at: u64,
-}
-
 pub(crate) struct Images {
     files: OpenFiles,
-    held: HashMap<FileKey, Held>,
+    held: HeldFiles,
     /// The checksum of the first file that had each path, size and second.
     first_checksums: HashMap<(PathBuf, Identity), u32>,
     containers: Containers,
@@ -60,7 +49,7 @@ impl Images {
     pub fn new(files: OpenFiles, features: Features) -> Self {
         Self {
             files,
-            held: HashMap::default(),
+            held: HeldFiles::default(),
             first_checksums: HashMap::default(),
             containers: Containers::new(),
             vdsos: Vdsos::default(),
@@ -78,18 +67,13 @@ impl Images {
     pub fn release_unmapped(&mut self) {
         self.parents.clear();
         self.gaps.clear();
-        self.held.retain(|_, held| {
-            let in_use = Arc::strong_count(&held.code) > 1;
-            held.idle_checkpoints = if in_use { 0 } else { held.idle_checkpoints + 1 };
-            held.idle_checkpoints < IDLE_CHECKPOINTS
-        });
+        self.held.release_unmapped();
     }
 
     /// Lets go of what only tells apart the files of one session.
     pub fn start_session(&mut self) {
-        let held = self.held.values().filter_map(|held| held.code.image());
-        let paths = HashSet::from_iter(held.map(|image| &image.path));
-        (self.first_checksums).retain(|(path, _), _| paths.contains(path));
+        let paths = HashSet::from_iter(self.held.paths());
+        (self.first_checksums).retain(|(path, _), _| paths.contains(&**path));
     }
 
     /// The code of a mapping that was made while recording, at `time`.
@@ -143,19 +127,13 @@ impl Images {
         let reads_early = time.is_some() && is_volatile(path);
         let time = time.filter(|_| self.has_monotonic_times);
         let search = Search { mapped, path, time };
-        if let Some(code) = self.still_held(&search) {
+        if let Some(code) = self.held.find(&search) {
             return code;
         }
         let found = early.and_then(|early| search.try_early(early));
         let found = found.map_or_else(|| search.run(family(&self.parents, mapped.pid)), Ok);
         match (found, mapped.id) {
-            (Ok(found), _) if !is_memory || is_elf(&found.file) => {
-                let (code, new_file) = self.hold(found);
-                if let Some(file) = new_file.filter(|_| reads_early) {
-                    self.files.read_early(&file);
-                }
-                code
-            }
+            (Ok(found), _) if !is_memory || is_elf(&found.file) => self.hold(found, reads_early),
             (Err(reason), FileId::BuildId(id)) => {
                 missing(path, Identity::BuildId(id.into()), mapped.pid, reason)
             }
@@ -167,69 +145,33 @@ impl Images {
         }
     }
 
-    fn still_held(&mut self, search: &Search<'_>) -> Option<Arc<Code>> {
-        let key = FileKey::of(search.mapped, search.path)?;
-        let held = self.held.get_mut(&key)?;
-        let is_the_one = match key {
-            FileKey::BuildId(..) => !held.file.has_failed(),
-            FileKey::Inode(..) => {
-                held.was_intact_at(search.time) && !search.rules_out(&held.file.version)
-            }
-        };
-        is_the_one.then(|| held.use_again())
-    }
-
-    /// The code of `found`, and its file unless that was held already.
-    fn hold(&mut self, found: FoundFile) -> (Arc<Code>, Option<Arc<ImageFile>>) {
+    fn hold(&mut self, found: FoundFile, reads_early: bool) -> Arc<Code> {
         let FoundFile {
             key,
-            mut image,
+            image,
             file,
             version,
             pid,
         } = found;
-        if let Some(held) = self.held.get_mut(&key)
-            && held.file.version.has_contents_of(&version)
-            && !held.file.has_failed()
-        {
-            return (held.use_again(), None);
-        }
-        let container = self.containers.of(family(&self.parents, pid));
-        let file = self.files.hold(&image, file, version, container);
-        // A profile tells files without a build-id apart by size and second. One that has those of
-        // an earlier file gets its checksum as a build-id, or the two would share their names.
-        if let Some(checksum) = file.version.checksum {
-            let lookalikes = (image.path.clone(), image.identity.clone());
-            if *self.first_checksums.entry(lookalikes).or_insert(checksum) != checksum {
-                image.identity = Identity::BuildId(checksum.to_be_bytes().into());
-            }
-        }
-        let code = file.clone().code(image, pid);
-        let held = Held {
-            code: code.clone(),
-            file: file.clone(),
-            idle_checkpoints: 0,
-            checked_at: 0,
+        let open = || {
+            let container = self.containers.of(family(&self.parents, pid));
+            self.files.hold(&image, file, version.clone(), container)
         };
-        self.held.insert(key, held);
-        (code, Some(file))
-    }
-}
-
-impl Held {
-    fn was_intact_at(&mut self, time: Option<u64>) -> bool {
-        if time.is_some_and(|time| time < self.checked_at) {
-            return true;
-        }
-        let now = clock::monotonic();
-        let is_intact = self.file.is_intact();
-        self.checked_at = if is_intact { now } else { 0 };
-        is_intact
-    }
-
-    fn use_again(&mut self) -> Arc<Code> {
-        self.idle_checkpoints = 0;
-        self.code.clone()
+        self.held.hold(key, version.clone(), open, |file| {
+            if reads_early {
+                self.files.read_early(file);
+            }
+            let mut image = image.clone();
+            // A profile tells files without a build-id apart by size and second. One that has those
+            // of an earlier file gets its checksum as a build-id, or the two would share their names.
+            if let Some(checksum) = version.checksum {
+                let lookalikes = (image.path.clone(), image.identity.clone());
+                if *self.first_checksums.entry(lookalikes).or_insert(checksum) != checksum {
+                    image.identity = Identity::BuildId(checksum.to_be_bytes().into());
+                }
+            }
+            file.clone().code(image, pid)
+        })
     }
 }
 

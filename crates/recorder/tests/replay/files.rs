@@ -79,3 +79,40 @@ fn a_file_that_was_written_after_the_mapping_gives_no_names_and_a_warning() {
         finished.warnings
     );
 }
+
+/// How many files at the program's path this process has open, the deleted ones included.
+fn open_copies(scratch: &Scratch) -> usize {
+    let app = scratch.path("app").display().to_string();
+    let descriptors = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
+    let files = descriptors.filter_map(|entry| entry.path().read_link().ok());
+    files
+        .filter(|file| file.to_string_lossy().starts_with(&app))
+        .count()
+}
+
+#[test]
+fn deleted_copies_of_a_program_are_closed_and_keep_their_names() {
+    let (scratch, scene) = (programs("sha1"), Scene::new(1));
+    let copies = [["first"; 6], ["other"; 6]].concat();
+    for (pid, name) in (PID..).zip(copies) {
+        // The times of files lag by up to a clock tick.
+        scratch.sh(&format!("rm app; cp {name} app; sleep 0.02"));
+        run(&scene, &scratch, pid, now());
+        scene.checkpoint();
+    }
+    // Each program has its first copy and its last.
+    assert_eq!(open_copies(&scratch), 4);
+    for pid in PID..PID + 12 {
+        scene.kernel.write(0, |ring| ring.exit(now(), pid));
+    }
+    // A process is forgotten at the first record that comes a while after its exit.
+    scratch.sh("rm app; sleep 0.3");
+    scene.kernel.write(0, |ring| ring.exec(now(), PID + 12));
+    for _ in 0..5 {
+        scene.checkpoint();
+    }
+    assert_eq!(open_copies(&scratch), 0);
+    let (profile, finished) = scene.finish();
+    assert_eq!(counts(&profile), named([("first", 6), ("other", 6)]));
+    assert_eq!(finished.warnings, []);
+}
