@@ -178,6 +178,15 @@ fn a_java_method_has_the_frame_that_its_prologue_makes() {
             "java 64 Some(56)",
         ),
         ("here: pop rax; jmp [r10 + 8 * rbx]", "Some(Interpreted)"),
+        // An adapter from interpreted to compiled code, in HotSpot's encoding.
+        (
+            "mov rax, [rsp]; here: {load} mov r11, rsp; and rsp, -16; push rax; jmp r11",
+            "0 None",
+        ),
+        (
+            "mov rax, [rsp]; here: {load} mov r11, rsp; sub rsp, 16; and rsp, -16; push rax; jmp r11",
+            "0 None",
+        ),
     ] {
         let assembly = format!("{earlier}; {}", assembly.replace("BANG", BANG));
         let found = step(&assembly, |code, pc| {
