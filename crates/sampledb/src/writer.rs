@@ -22,6 +22,9 @@ use crate::{CURRENT, Claim, Result, jit, rotated, sharing};
 const WORTH_SYNCING: Duration = Duration::from_secs(10);
 /// A small profile's file is rewritten only after minutes, so its slices merge in memory meanwhile.
 const MOST_UNMERGED_SLICES: usize = 2048;
+/// Each short process brings a set of labels. They are folded in memory once they have doubled,
+/// and grown by so many more.
+const MOST_NEW_LABELS: usize = 4096;
 /// The next checkpoint waits while a session is packed. More stacks than this would make it late.
 const MOST_STACKS_TO_PACK: usize = 1 << 20;
 
@@ -51,6 +54,8 @@ pub struct SessionWriter {
     with_tree: bool,
     profile: Profile,
     folder: StackFolder,
+    /// The number of sets of labels that were left when the timeline was last bounded.
+    bounded_labels: usize,
     /// `None` while the file lags behind `profile`, or ends in a write that failed.
     journal: Option<Journal>,
     /// What the session held before this recording.
@@ -116,6 +121,7 @@ impl SessionWriter {
             session,
             claim,
             with_tree: options.with_tree,
+            bounded_labels: 0,
             profile,
             folder,
             journal: Some(journal),
@@ -138,8 +144,11 @@ impl SessionWriter {
         let mut new = Cow::Borrowed(new);
         self.folder.cut(&mut new);
         self.profile.merge(&new);
-        if self.profile.slices().len() > MOST_UNMERGED_SLICES + self.profile.runs.len() {
+        if self.profile.slices().len() > MOST_UNMERGED_SLICES + self.profile.runs.len()
+            || self.profile.all_labels().len() > 2 * self.bounded_labels + MOST_NEW_LABELS
+        {
             self.profile.bound_timeline();
+            self.bounded_labels = self.profile.all_labels().len();
         }
         let must_fold = self.folder.is_due(&self.profile, &new);
         self.store(Some(&new), Encoding::Plain)?;
@@ -292,7 +301,7 @@ impl SessionWriter {
         let journal = rotation::rotate(samples, &self.claim.trash, old, start)?;
         self.session = samples.dir(CURRENT)?;
         self.journal = Some(journal);
-        self.profile = first;
+        (self.profile, self.bounded_labels) = (first, 0);
         self.warnings.extend(self.folder.take_warning());
         self.folder = folder;
         self.before = LogFigures::default();

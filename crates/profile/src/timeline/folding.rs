@@ -1,7 +1,8 @@
 //! Folds the values of a label that has too many.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 /// This many values of one key are kept as they are. As many again are kept without their numbers.
 pub(super) const MOST_NAMES: usize = 1024;

@@ -25,6 +25,8 @@ pub use self::slice::Slice;
 pub use self::stamp::{LabelsId, SliceId, Stamp};
 use crate::{Context, EventId, LabelKey, Labels, Profile, Run, StackCount, StackId};
 
+const FETCHED_AT_ONCE: usize = 512;
+
 /// The part of a count that has one stamp. Several cells may differ in nothing but their counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cell {
@@ -100,20 +102,45 @@ impl Profile {
         self.cells.list.iter().filter_map(|cell| self.cell(cell))
     }
 
-    /// The cells in ascending order of their stacks. It sorts their positions in linear time, since
-    /// a sorted copy would double a recorder's memory.
-    pub fn cells_by_stack(&self) -> impl Iterator<Item = Cell> {
+    /// Gives each count that has cells to `visit`, in ascending order of their stacks, with the stamp
+    /// and the part of each cell. It sorts the cells' positions in linear time, since a sorted copy
+    /// would double a recorder's memory.
+    pub fn visit_cells(&self, mut visit: impl FnMut(Context, StackId, &mut [(Stamp, u64)])) {
         let list = &self.cells.list;
-        let stacks = || (list.iter()).map(|cell| self.counts.key(cell.entry).1.index());
-        let mut next = vec![0_u32; self.stacks.id_count()];
-        stacks().for_each(|stack| next[stack] += 1);
-        (next.iter_mut()).fold(0, |start, next| start + std::mem::replace(next, start));
+        let mut next = vec![0_u32; self.counts.len()];
+        list.iter().for_each(|cell| next[cell.entry as usize] += 1);
+        let all = (self.counts.iter().zip(0..)).map(|((_, stack, _), entry)| (stack, entry));
+        let mut entries = Vec::from_iter(all.filter(|&(_, entry)| next[entry as usize] > 0));
+        entries.sort_unstable_by_key(|&(stack, entry)| {
+            (stack.index() as u64) << 32 | u64::from(entry)
+        });
+        (entries.iter()).fold(0, |start, &(_, entry)| {
+            start + std::mem::replace(&mut next[entry as usize], start)
+        });
         let mut positions = vec![0_u32; list.len()];
-        for (position, stack) in (0..).zip(stacks()) {
-            positions[next[stack] as usize] = position;
-            next[stack] += 1;
+        for (position, cell) in (0..).zip(list) {
+            positions[next[cell.entry as usize] as usize] = position;
+            next[cell.entry as usize] += 1;
         }
-        (positions.into_iter()).filter_map(|position| self.cell(&list[position as usize]))
+        // A loop that only fetches waits for many lines of memory at once.
+        let chunks = positions.chunks(FETCHED_AT_ONCE);
+        let mut cells =
+            chunks.flat_map(|chunk| Vec::from_iter(chunk.iter().map(|&at| list[at as usize])));
+        let (mut parts, mut start) = (Vec::new(), 0);
+        for (stack, entry) in entries {
+            let end = next[entry as usize] as usize;
+            parts.clear();
+            parts.extend(
+                cells
+                    .by_ref()
+                    .take(end - start)
+                    .map(|cell| (cell.stamp, cell.count)),
+            );
+            if !stack.is_empty() {
+                visit(self.counts.key(entry).0, stack, &mut parts);
+            }
+            start = end;
+        }
     }
 
     #[inline]

@@ -124,7 +124,7 @@ impl Images {
             MappedKind::File(path) => (path, false),
         };
         self.gaps.remove(&mapped.pid);
-        let reads_early = time.is_some() && is_volatile(path);
+        let is_new = time.is_some();
         let time = time.filter(|_| self.has_monotonic_times);
         let search = Search { mapped, path, time };
         if let Some(code) = self.held.find(&search) {
@@ -133,7 +133,9 @@ impl Images {
         let found = early.and_then(|early| search.try_early(early));
         let found = found.map_or_else(|| search.run(family(&self.parents, mapped.pid)), Ok);
         match (found, mapped.id) {
-            (Ok(found), _) if !is_memory || is_elf(&found.file) => self.hold(found, reads_early),
+            (Ok(found), _) if !is_memory || is_elf(&found.file) => {
+                self.hold(found, is_new && is_volatile(path))
+            }
             (Err(reason), FileId::BuildId(id)) => {
                 missing(path, Identity::BuildId(id.into()), mapped.pid, reason)
             }

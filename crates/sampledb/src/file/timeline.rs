@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
-use profile::{Cell, Context, LabelKey, Labels, LabelsId, Profile, Slice, SliceId, Stamp};
+use indexmap::{IndexMap, IndexSet};
+use profile::{LabelKey, Labels, LabelsId, Profile, Slice, SliceId, Stamp};
 
 use super::defect::Defect;
 use super::wire::{OUT_OF_RANGE, Reader, Writer, entry};
@@ -15,14 +15,6 @@ use super::{encode, version_1};
 const MORE_CELLS: u64 = 2;
 const COUNT_FOLLOWS: u64 = 1;
 const FLAG_BITS: u32 = 2;
-
-/// A cell of one stack, by the positions that it has in the file.
-#[derive(Clone, Copy)]
-struct Placed {
-    group: u32,
-    slice: u32,
-    count: u64,
-}
 
 /// The cells of one context and its labels, as far as they have been written.
 #[derive(Default)]
@@ -35,46 +27,32 @@ struct Group {
 pub fn write(out: &mut Writer, profile: &Profile) {
     let slices = write_stamps(out, profile);
 
-    let (mut keys, mut last) = (IndexSet::<(Context, LabelsId), RandomState>::default(), 0);
-    let mut group_of = |cell: &Cell| {
-        let key = (cell.sample.context, cell.stamp.labels);
-        if keys.get_index(last) != Some(&key) {
-            last = keys.insert_full(key).0;
-        }
-        last
-    };
-    // Groups are written in the order in which their first cells were added.
-    let count = profile.cells().map(|cell| group_of(&cell) + 1).max();
-    let mut groups = Vec::from_iter((0..count.unwrap_or(0)).map(|_| Group::default()));
-    let (mut cells, mut of_stack) = (profile.cells_by_stack().peekable(), Vec::new());
-    while let Some(cell) = cells.next() {
-        of_stack.push(Placed {
-            group: group_of(&cell) as u32,
-            slice: slices[cell.stamp.slice.index()],
-            count: cell.sample.count,
-        });
-        let stack = cell.sample.stack;
-        if cells.peek().is_some_and(|next| next.sample.stack == stack) {
-            continue;
-        }
-        of_stack.sort_unstable_by_key(|cell| (cell.group, cell.slice));
-        for cells in of_stack.chunk_by(|a, b| a.group == b.group) {
-            let group = &mut groups[cells[0].group as usize];
+    let (mut groups, mut last) = (IndexMap::<_, Group, RandomState>::default(), 0);
+    profile.visit_cells(|context, stack, cells| {
+        cells.sort_unstable_by_key(|(stamp, _)| (stamp.labels, slices[stamp.slice.index()]));
+        for cells in cells.chunk_by(|(a, _), (b, _)| a.labels == b.labels) {
+            let key = (context, cells[0].0.labels);
+            if groups
+                .get_index(last)
+                .is_none_or(|(other, _)| *other != key)
+            {
+                let entry = groups.entry(key);
+                last = entry.index();
+                entry.or_default();
+            }
+            let group = &mut groups[last];
             group.out.number((stack.index() - group.last_stack) as u64);
-            write_cells(&mut group.out, cells);
+            write_cells(&mut group.out, cells, &slices);
             (group.stacks, group.last_stack) = (group.stacks + 1, stack.index());
         }
-        of_stack.clear();
-    }
-    out.list(
-        keys.into_iter().zip(groups),
-        |out, ((of, labels), group)| {
-            encode::context(out, of);
-            out.number(labels.index() as u64);
-            out.number(group.stacks);
-            out.0.extend(group.out.0);
-        },
-    );
+    });
+    groups.sort_unstable_by_key(|&(context, labels), _| (labels, context));
+    out.list(groups, |out, ((of, labels), group)| {
+        encode::context(out, of);
+        out.number(labels.index() as u64);
+        out.number(group.stacks);
+        out.0.extend(group.out.0);
+    });
 }
 
 /// Writes the slices and the sets of labels. Returns the position in the file of each slice. Position
@@ -119,19 +97,20 @@ fn write_labels(out: &mut Writer, profile: &Profile) {
     });
 }
 
-/// Writes the cells of one stack, which are in the order of their slices.
-fn write_cells(out: &mut Writer, cells: &[Placed]) {
-    let mut by_slice = cells.chunk_by(|a, b| a.slice == b.slice).peekable();
+/// Writes the cells of one stack, which are in the order of their slices' `positions`.
+fn write_cells(out: &mut Writer, cells: &[(Stamp, u64)], positions: &[u32]) {
+    let mut by_slice = cells.chunk_by(|(a, _), (b, _)| a == b).peekable();
     let mut previous = 0;
     while let Some(same) = by_slice.next() {
-        let count = (same.iter()).fold(0_u64, |sum, cell| sum.saturating_add(cell.count));
+        let count = (same.iter()).fold(0_u64, |sum, &(_, count)| sum.saturating_add(count));
         let more = by_slice.peek().map_or(0, |_| MORE_CELLS);
         let follows = if count == 1 { 0 } else { COUNT_FOLLOWS };
-        out.number(u64::from(same[0].slice - previous) << FLAG_BITS | more | follows);
+        let position = positions[same[0].0.slice.index()];
+        out.number(u64::from(position - previous) << FLAG_BITS | more | follows);
         if count != 1 {
             out.number(count);
         }
-        previous = same[0].slice;
+        previous = position;
     }
 }
 

@@ -1,11 +1,12 @@
 //! Names the frames of a batch, each from its own source of names.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use decode::{AnonymousFrame, Batch, Namer, UnnamedFrame};
+use foldhash::HashMap;
 use profile::{
     EventId, Frame, Identity, Image, ImageId, ImageKind, NamedFrame, Offset, Profile, RuntimeAddr,
 };
@@ -65,7 +66,7 @@ impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
         Self {
             kernel,
             jit,
-            ids: HashMap::new(),
+            ids: HashMap::default(),
             last: None,
             unread: BTreeMap::new(),
         }
@@ -106,7 +107,16 @@ impl<K: KernelNames, J: JitNames> SymbolNamer<K, J> {
         // Where a module's last function ends is a guess, and a BPF program may lie before that.
         let in_core = matches!(image.kind, ImageKind::Kallsyms | ImageKind::Vmlinux);
         let extent = function.as_ref().map(|f| (f.start, f.size));
-        let frame = profile.add_frame((image, offset, function));
+        let frame = match self.last {
+            // Finding the core's id again would cost more than naming the address did.
+            Some(LastFunction { start, .. })
+                if in_core && profile.image(start.image).kind == image.kind =>
+            {
+                (function.into_iter()).for_each(|f| profile.add_function(start.image, f));
+                Frame { offset, ..start }
+            }
+            _ => profile.add_frame((image, offset, function)),
+        };
         self.last = extent.filter(|_| in_core).map(|(start, size)| {
             let first = address.0.wrapping_sub(frame.offset.0.wrapping_sub(start.0));
             LastFunction {
