@@ -82,8 +82,13 @@ pub fn spin_samples(report: &SymbolReport) -> u64 {
 
 /// Checks that a step reports the CPU time of `spin`, sampled at 1 kHz.
 pub fn all_of_spin(results: &Results, step: &str) -> Verdict {
+    all_of_spin_after(0, results, step)
+}
+
+/// Like [`all_of_spin`], where the process used `earlier` milliseconds before it became `spin`.
+pub fn all_of_spin_after(earlier: u64, results: &Results, step: &str) -> Verdict {
     let ran = results.step(step)?;
-    let milliseconds = spin_time(&ran.stdout)? / 1e6;
+    let milliseconds = spin_time(&ran.stdout)? / 1e6 - earlier as f64;
     let samples = spin_samples(&SymbolReport::parse(&ran.stdout));
     let figures = format!("{samples} samples for {milliseconds:.0} ms");
     let is_close = (samples as f64 / milliseconds - 1.0).abs() <= 0.1;

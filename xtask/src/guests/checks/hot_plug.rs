@@ -1,23 +1,36 @@
 //! CPUs that are offline, or that come online during a run.
 
 use anyhow::ensure;
+use test_support::SymbolReport;
 
-use super::figures::{all_of_spin, shares};
+use super::figures::{all_of_spin_after, shares};
 use super::{Results, Verdict, Verdicts};
+use crate::process::RunCommand;
 
 pub fn checks(results: &Results) -> Verdicts {
     vec![
         ("an offline CPU", offline_cpu(results)),
         (
             "a new CPU under a command",
-            all_of_spin(results, "new-cpu-command"),
+            new_cpu(results, "new-cpu-command"),
         ),
-        ("a new CPU under --pid", all_of_spin(results, "new-cpu-pid")),
+        ("a new CPU under --pid", new_cpu(results, "new-cpu-pid")),
         (
             "a new CPU under --system-wide",
-            all_of_spin(results, "new-cpu-system"),
+            new_cpu(results, "new-cpu-system"),
         ),
     ]
+}
+
+/// The shell that starts the CPU may become `spin`, whose clock then includes the shell's time.
+fn new_cpu(results: &Results, step: &str) -> Verdict {
+    results.step(step)?;
+    let mut opreport = results.opreport(step);
+    // A process is listed under its last program.
+    let of_shells = opreport.args(["--by=pid", "*busybox"]).read()?;
+    let earlier = SymbolReport::parse(&of_shells).samples("spin");
+    let figures = all_of_spin_after(earlier, results, step)?;
+    Ok(format!("{figures}, after {earlier} as the shell"))
 }
 
 /// Checks the steps in which CPU 1 of three is offline, and `spin` runs on CPU 2.
