@@ -91,7 +91,7 @@ pub(super) struct ImageFile {
     image: Image,
     /// The open file, unless it had to be read at once and closed.
     bytes: ImageBytes,
-    version: FileVersion,
+    pub version: FileVersion,
     /// Where the debug files are, if not in our own file system.
     container: Option<Arc<Container>>,
     /// `None` if the file was overwritten.

@@ -150,30 +150,35 @@ impl Images {
     fn hold(&mut self, found: FoundFile, reads_early: bool) -> Arc<Code> {
         let FoundFile {
             key,
-            image,
+            mut image,
             file,
             version,
             pid,
         } = found;
-        let open = || {
-            let container = self.containers.of(family(&self.parents, pid));
-            self.files.hold(&image, file, version.clone(), container)
-        };
-        self.held.hold(key, version.clone(), open, |file| {
+        if let Some(code) = self.held.find_again(&key, &version) {
+            return code;
+        }
+        let take_over = || self.held.take_over(&image.path, &version);
+        let earlier_code = self.has_monotonic_times.then(take_over).flatten();
+        let container = self.containers.of(family(&self.parents, pid));
+        let file = self.files.hold(&image, file, version, container);
+        let is_copy = earlier_code.is_some();
+        let code = earlier_code.unwrap_or_else(|| {
             if reads_early {
-                self.files.read_early(file);
+                self.files.read_early(&file);
             }
-            let mut image = image.clone();
             // A profile tells files without a build-id apart by size and second. One that has those
             // of an earlier file gets its checksum as a build-id, or the two would share their names.
-            if let Some(checksum) = version.checksum {
+            if let Some(checksum) = file.version.checksum {
                 let lookalikes = (image.path.clone(), image.identity.clone());
                 if *self.first_checksums.entry(lookalikes).or_insert(checksum) != checksum {
                     image.identity = Identity::BuildId(checksum.to_be_bytes().into());
                 }
             }
             file.clone().code(image, pid)
-        })
+        });
+        self.held.insert(key, file, code.clone(), is_copy);
+        code
     }
 }
 
