@@ -92,3 +92,22 @@ fn more_libraries_than_descriptors_all_have_names_and_callers() {
         ";main;entry;hot ",
     );
 }
+
+#[test]
+fn programs_that_have_ended_and_are_deleted_are_closed_for_an_ordinary_user() {
+    if !need_perf_events() || !need("perf events for ordinary users", paranoia() <= 2) {
+        return;
+    }
+    let scratch = with("spin", "");
+    scratch.write(
+        "job",
+        "copies() { ls -l /proc/$PPID/fd | grep -c /copy; }
+         for i in 1 2 3 4 5 6 7 8; do cp spin copy$i; ./copy$i 50 >/dev/null; done
+         copies; rm copy?
+         for i in $(seq 300); do [ $(copies) = 0 ] && break; sleep 0.1; done
+         copies",
+    );
+    let ran = as_user(&scratch, "operf -e TIMER:1000000 sh job");
+    let (before, after) = ran.stdout.split_once('\n').unwrap();
+    assert!(before != "0" && after == "0\n", "{ran:?}");
+}

@@ -5,13 +5,14 @@
 //! Nothing tells whose samples a full ring has lost, so no task is given those.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use indexmap::IndexMap;
 use profile::{Context, EventId, Identity, Image, ImageKind, LabelKey, Labels, StackId, Stamp};
 use unwind::{Backing, Code, ImageBytes};
 
 use super::attribution::{Attributor, app_id};
+use crate::HashMap;
 use crate::batch::Batch;
 use crate::change::ThreadId;
 use crate::frames::{KERNEL, NOT_SAMPLED};
@@ -57,6 +58,8 @@ pub(super) struct EndedTasks {
     groups: IndexMap<GroupKey, Group, foldhash::fast::RandomState>,
     /// How many times the groups' intervals have been doubled.
     doublings: u32,
+    /// A stand-in for each program, by its code's key. The code itself would keep its file open.
+    programs: HashMap<usize, (Weak<Code>, Arc<Code>)>,
 }
 
 impl EndedTasks {
@@ -65,9 +68,16 @@ impl EndedTasks {
             return;
         };
         let process = attributor.tasks.process(thread.pid);
-        let app = process.map_or(&App::Kernel, |process| &process.app);
+        let app = match process.map_or(&App::Kernel, |process| &process.app) {
+            App::Program(code) if let Some(image) = code.image() => {
+                let new = || (Arc::downgrade(code), without_file(image.clone(), code.pid));
+                let (_, stand_in) = self.programs.entry(code.key()).or_insert_with(new);
+                App::Program(stand_in.clone())
+            }
+            other => other.clone(),
+        };
         let key = GroupKey {
-            app: match app {
+            app: match &app {
                 App::Program(code) => Some(code.key()),
                 App::Kernel | App::Loading => None,
             },
@@ -76,7 +86,7 @@ impl EndedTasks {
             interval: (time / FINEST) >> self.doublings,
         };
         let group = || Group {
-            app: app.clone(),
+            app,
             time,
             tasks: 0,
         };
@@ -145,11 +155,10 @@ impl Escaped {
     pub fn new(pid: u32, name: &str, path: Option<PathBuf>) -> Self {
         let path = path.unwrap_or_else(|| format!("/{name}").into());
         let image = Image::new(path, ImageKind::File, Identity::Unavailable);
-        let program = Code::new(Backing::Image(image, ImageBytes::Unavailable), pid, None);
         Self {
             pid,
             name: name.into(),
-            program,
+            program: without_file(image, pid),
         }
     }
 
@@ -179,6 +188,10 @@ impl Escaped {
             .add(counts, origin, batch);
         }
     }
+}
+
+fn without_file(image: Image, pid: u32) -> Arc<Code> {
+    Code::new(Backing::Image(image, ImageBytes::Unavailable), pid, None)
 }
 
 /// All that a count of `[not sampled]` is filed under.
