@@ -200,8 +200,10 @@ fn memory_and_descriptors_stay_flat_under_churn() {
     let job = "while :; do cp short_threads copy; ./copy 20; rm copy; ls / | sort; done >/dev/null";
     let mut operf = start_operf(&scratch, &format!("operf -e TIMER:500000 sh -c '{job}'"));
     let process = format!("/proc/{}", operf.0.id());
-    let peaks_of_a_third = || {
-        let (began, mut peaks) = (Instant::now(), (0, 0));
+    // A new file has a handle until the counting thread takes that. So the most descriptors at any
+    // moment tell only how long a busy machine has held that thread up.
+    let figures_of_a_third = || {
+        let (began, mut peak, mut open) = (Instant::now(), 0, Vec::new());
         while began.elapsed() < Duration::from_secs(seconds) / 3 {
             let status = scratch.read(format!("{process}/status"));
             let kilobytes = status
@@ -211,21 +213,25 @@ fn memory_and_descriptors_stay_flat_under_churn() {
                 .split_whitespace()
                 .next()
                 .unwrap();
-            let descriptors = std::fs::read_dir(format!("{process}/fd")).unwrap().count();
-            peaks = (
-                peaks.0.max(kilobytes.parse::<u64>().unwrap()),
-                peaks.1.max(descriptors),
-            );
+            peak = peak.max(kilobytes.parse::<u64>().unwrap());
+            let descriptors = std::fs::read_dir(format!("{process}/fd")).unwrap();
+            let files = Vec::from_iter(descriptors.flat_map(|entry| entry?.path().read_link()));
+            let copies = files
+                .iter()
+                .filter(|f| f.to_string_lossy().contains("/copy"));
+            open.push((files.len(), copies.count()));
             std::thread::sleep(Duration::from_millis(200));
         }
-        peaks
+        open.sort_unstable();
+        let (descriptors, copies) = open[open.len() / 2];
+        (peak, descriptors, copies)
     };
-    let [_warming_up, middle, last] = [(); 3].map(|()| peaks_of_a_third());
+    let [_warming_up, middle, last] = [(); 3].map(|()| figures_of_a_third());
     signal(&scratch, "INT", &operf);
     assert_eq!(status_of(&mut operf), Some(0));
-    println!("peak (kB, descriptors): {middle:?}, then {last:?}");
+    println!("(peak kB, median descriptors, copies among them): {middle:?}, then {last:?}");
     assert!(
-        last.0 <= middle.0 + middle.0 / 5 + 1024 && last.1 <= middle.1 + 4,
+        last.0 <= middle.0 + middle.0 / 5 + 1024 && last.1 <= middle.1 + 4 && last.2 <= 8,
         "{middle:?}, then {last:?}"
     );
 }
