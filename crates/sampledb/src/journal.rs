@@ -13,7 +13,7 @@ use crate::{Error, PROFILE_FILE, Result};
 /// The file is rewritten as one block when it has grown to this many times its size as one
 /// block, and by at least the slack. So rewriting costs a constant share of the appending.
 const GROWTH: u64 = 4;
-const SLACK: u64 = 4 << 20;
+const SLACK: u64 = 256 << 10;
 
 #[derive(Debug)]
 pub struct Journal {
